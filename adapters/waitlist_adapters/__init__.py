@@ -1,0 +1,1 @@
+"""Adapters: the database, file readers, model backends, pages and the command line."""

@@ -1,0 +1,59 @@
+"""The root command: finds subcommands, sets up logging and turns refusals into exit code 1."""
+
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+import waitlist
+from waitlist.domain.errors import WaitlistError
+from waitlist_adapters.cli import commands
+
+
+class _Root(click.Group):
+    """Each module of `commands` holds the `command` of the same name."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return import_module(f"{commands.__name__}.{cmd_name}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except WaitlistError as error:
+            click.echo(error, err=True)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            click.echo(f"{place}{error.strerror or error}", err=True)
+        ctx.exit(1)
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(waitlist.__version__, prog_name="waitlist")
+@click.option("-v", "--verbose", is_flag=True, help="Log each step to standard error.")
+def main(verbose: bool) -> None:
+    """Forecast death and transplant on a liver waiting list, and keep every forecast for audit.
+
+    \b
+    Examples:
+      waitlist demo
+      waitlist ingest listings.csv updates.csv
+      waitlist train
+      waitlist score --format csv > today.csv
+      waitlist audit show L17
+
+    Exit codes: 0 done, 1 refused or a failed check, 2 wrong usage.
+    """
+    if verbose:
+        import logging
+
+        logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(message)s")
+        logging.getLogger("waitlist").setLevel(logging.INFO)

@@ -1,0 +1,1 @@
+"""The methods of `Centre`, grouped by who calls them."""

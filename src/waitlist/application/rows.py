@@ -1,0 +1,42 @@
+"""Rows handed to a caller, who can turn them into a data frame."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from waitlist.domain.table import DATE, TEXT, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+#: Columns that hold whole numbers but may be missing, and so travel as floats.
+_WHOLE = {"meld", "meld_na", "meld3", "meld3_no_albumin", "child_pugh", "lab_age", "model_id"}
+
+
+@attrs.frozen(eq=False)
+class Rows(Table):
+    """A result. Index it by column name, loop over its rows as dicts, or convert it."""
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self.records()
+
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(dict(self.columns))
+
+    def to_polars(self) -> "pl.DataFrame":
+        import polars as pl
+
+        def series(name: str) -> pl.Series:
+            column = self[name]
+            if column.dtype == TEXT:
+                return pl.Series(name, column.tolist(), dtype=pl.String, strict=False)
+            if column.dtype == DATE:
+                return pl.Series(name, column, dtype=pl.Date)
+            values = pl.Series(name, column, nan_to_null=True)
+            return values.cast(pl.Int64) if name in _WHOLE else values
+
+        return pl.DataFrame([series(name) for name in self.names])

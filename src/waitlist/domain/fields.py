@@ -1,0 +1,191 @@
+"""The facts that can be recorded about a listing and in an update, with units and limits."""
+
+import enum
+from typing import Any
+
+import attrs
+import numpy as np
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Floats
+
+
+class Kind(enum.Enum):
+    NUMBER = "number"
+    YES_NO = "yes/no"
+    TEXT = "text"
+    DATE = "date"
+
+
+@attrs.frozen
+class Field:
+    """One recordable fact. Text with `levels` takes only those values."""
+
+    name: str
+    kind: Kind
+    low: float = -np.inf
+    high: float = np.inf
+    unit: str = ""
+    levels: tuple[str, ...] = ()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return TEXT if self.kind is Kind.TEXT else DATE if self.kind is Kind.DATE else NUMBER
+
+    @property
+    def limits(self) -> str:
+        return f"{self.low:g}-{self.high:g} {self.unit}".strip()
+
+    def implausible(self, values: Floats) -> Bools:
+        """Which values no patient could have. Missing values are plausible."""
+        return (values < self.low) | (values > self.high)
+
+    def check(self, values: Floats) -> None:
+        """Refuse values that no patient could have, such as those in another unit."""
+        wrong = self.implausible(values)
+        if wrong.any():
+            raise InvalidValue(
+                f"{self.name} {values[wrong].flat[0]:g} is outside {self.limits}; "
+                "correct it or its unit, or leave it empty if it is not known"
+            )
+
+
+def _number(name: str, low: float, high: float, unit: str = "") -> Field:
+    return Field(name, Kind.NUMBER, low, high, unit)
+
+
+def _yes_no(name: str) -> Field:
+    return Field(name, Kind.YES_NO, 0, 1)
+
+
+def _text(name: str, *levels: str) -> Field:
+    return Field(name, Kind.TEXT, levels=levels)
+
+
+def _by_name(*fields: Field) -> dict[str, Field]:
+    return {field.name: field for field in fields}
+
+
+LAB_FIELDS = _by_name(
+    _number("bilirubin", 0.05, 100, "mg/dL"),
+    _number("inr", 0.5, 30),
+    _number("creatinine", 0.05, 30, "mg/dL"),
+    _number("sodium", 90, 200, "mmol/L"),
+    _number("albumin", 0.3, 10, "g/dL"),
+)
+LABS = tuple(LAB_FIELDS)
+
+#: What a value in SI units (µmol/L, or g/L for albumin) is divided by to give the stored unit.
+SI_PER_US_UNIT = {"bilirubin": 17.1, "creatinine": 88.4, "albumin": 10.0}
+
+#: The usual diagnoses. Any other text is stored as it is.
+DIAGNOSES = (
+    "MASH",
+    "MetALD",
+    "cryptogenic",
+    "alcohol",
+    "HBV",
+    "HCV",
+    "HCC",
+    "other_malignancy",
+    "acute_liver_failure",
+    "autoimmune",
+    "PBC",
+    "PSC",
+    "metabolic",
+    "graft_failure",
+    "other",
+)
+
+_KARNOFSKY = _number("karnofsky", 0, 100)
+
+#: What is true of a listing on the day it is made.
+AT_LISTING_FIELDS = _by_name(
+    _text("patient_id"),
+    Field("listed_on", Kind.DATE),
+    _number("age", 0, 110, "years"),
+    Field("birth_date", Kind.DATE),
+    _text("sex", "F", "M"),
+    _text("race"),
+    _text("blood_type", "O", "A", "B", "AB"),
+    _number("height_cm", 30, 250, "cm"),
+    _number("weight_kg", 1, 400, "kg"),
+    _number("bmi", 8, 100),
+    _text("diagnosis"),
+    _text("secondary_diagnosis"),
+    _text("diagnosis_code"),
+    _text("secondary_diagnosis_code"),
+    _yes_no("diabetes"),
+    _yes_no("hypertension"),
+    _yes_no("bacterial_peritonitis"),
+    _yes_no("variceal_bleed"),
+    _yes_no("hbv"),
+    _yes_no("hcv"),
+    _yes_no("hcc"),
+    _yes_no("previous_transplant"),
+    _text("multi_organ", "none", "kidney", "other"),
+    _text("medical_condition", "icu", "hospital", "home"),
+    _KARNOFSKY,
+    _text("centre"),
+    _text("region"),
+)
+
+#: How a listing ended. `removal_code` is the registry's own code.
+REMOVAL_FIELDS = _by_name(
+    Field("removed_on", Kind.DATE),
+    _text("outcome", *Outcome),
+    _text("removal_code"),
+)
+
+LISTING_FIELDS = AT_LISTING_FIELDS | REMOVAL_FIELDS
+
+UPDATE_FIELDS = LAB_FIELDS | _by_name(
+    _yes_no("dialysis"),
+    _number("ascites", 0, 2),  # absent, slight, moderate
+    _number("encephalopathy", 0, 2),  # none, grade 1-2, grade 3-4
+    _KARNOFSKY,
+    _yes_no("active"),
+    _yes_no("exception"),
+    _yes_no("status_1"),
+    _number("allocation_score", -99, 99),  # the score on record, exception points included
+)
+
+FIELDS = LISTING_FIELDS | UPDATE_FIELDS
+
+#: An update with 1 here gives the outcome away ("inactive, transplant pending", a removal row).
+ANNOUNCES_OUTCOME = "announces_outcome"
+
+#: Columns named `<lab>_<note>` describe a lab's value and are corrected or withdrawn with it:
+#: `bound` is -1 for "<" and 1 for ">", `delay` the days until the result was issued, and
+#: `reference` the sender's own identifier for the result.
+LAB_NOTES = {lab: (f"{lab}_bound", f"{lab}_delay", f"{lab}_reference") for lab in LABS}
+
+#: Columns that say whose a row is, when it holds and where it came from.
+BOOKKEEPING = (
+    "source",
+    "listing_id",
+    "key",
+    "listing",
+    "patient",
+    "date",
+    "second",
+    "draw",
+    "batch",
+    "followed_until",
+    "unconfirmed",
+    "file",
+    "line",
+)
+
+_BUILT_IN = {
+    *FIELDS,
+    *BOOKKEEPING,
+    ANNOUNCES_OUTCOME,
+    *(note for notes in LAB_NOTES.values() for note in notes),
+}
+
+
+def kept(names: list[str]) -> list[str]:
+    """Those of `names` that are the user's own columns."""
+    return [name for name in names if name not in _BUILT_IN]

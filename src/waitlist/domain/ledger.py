@@ -1,0 +1,72 @@
+"""The entries of the record: batches of facts, models and scoring runs."""
+
+from datetime import date, datetime
+
+import attrs
+
+from waitlist.domain.model_card import ModelCard
+
+
+@attrs.frozen
+class Stamp:
+    """Who made an entry, when, and with which version of the package."""
+
+    by: str
+    at: datetime
+    version: str
+
+
+@attrs.frozen(kw_only=True)
+class Batch:
+    """One import, correction or withdrawal."""
+
+    id: int
+    source: str
+    format: str
+    extracted_on: date
+    simulated: bool
+    stamp: Stamp
+
+
+@attrs.frozen(kw_only=True)
+class ModelEntry:
+    """A stored model."""
+
+    id: int
+    card: ModelCard
+    current: bool
+    stamp: Stamp
+
+
+@attrs.frozen(kw_only=True)
+class RunEntry:
+    """A stored scoring run."""
+
+    id: int
+    on: date
+    #: The last batch of facts that the run saw.
+    batch: int
+    model_id: int | None
+    days: tuple[int, ...]
+    #: Dated before the end of its model's training data, so no test of that model.
+    in_sample: bool
+    #: Of everyone waiting, not of named listings.
+    whole_list: bool
+    listings: int
+    stamp: Stamp
+
+
+@attrs.frozen
+class Verification:
+    """The result of checking the whole record. `head` is the hash of its last entry."""
+
+    entries: int
+    head: str
+    problems: tuple[str, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok

@@ -1,0 +1,103 @@
+"""A candidate as known on a given day: listing facts, values carried forward, and scores."""
+
+import numpy as np
+
+from waitlist.domain.fields import AT_LISTING_FIELDS, LAB_NOTES, LABS, UPDATE_FIELDS, kept
+from waitlist.domain.history import History
+from waitlist.domain.scores import MELD_FAMILY
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Column,
+    Dates,
+    Ints,
+    Table,
+    blank,
+    days_between,
+    is_missing,
+)
+
+DAYS_PER_YEAR = 365.25
+
+#: What holds until an update says otherwise.
+_PRESUMED = {"dialysis": 0.0, "active": 1.0, "exception": 0.0, "status_1": 0.0}
+
+
+def state_on(history: History, rows: Ints, days: Dates) -> Table:
+    """One row for each listing `rows[i]` as known at the close of `days[i]`.
+
+    Columns: `source`, `listing_id`, `on`, `days_waited`; every at-listing field, with `age` as of
+    that day beside `age_at_listing` and `female`; the last value of every update field and kept
+    column; `<lab>_age` and `dialysis_age` in days, with `lab_age` for the oldest lab; any
+    `<lab>_bound`; and the MELD family, capped. Nothing dated after a row's day affects it.
+    """
+    state = _at_listing(history.listings, rows, days)
+    updates, last = history.updates, history.last_update(rows, days)
+    first = history.first_update[rows]
+
+    carried: dict[str, Column] = {}
+    for name in [*UPDATE_FIELDS, *kept(updates.names)]:
+        origin = last_recorded(updates, name, first, last)
+        values = _pick(updates, name, origin)
+        if name in state:
+            values = np.where(origin < 0, state[name], values)
+        elif name in _PRESUMED:
+            values[origin < 0] = _PRESUMED[name]
+        carried[name] = values
+        if name in LABS or name == "dialysis":
+            carried[f"{name}_age"] = days_between(_pick(updates, "date", origin), days)
+        if name in LABS and (bound := LAB_NOTES[name][0]) in updates:
+            carried[bound] = _pick(updates, bound, origin)
+
+    lab_age = np.fmax.reduce([carried[f"{lab}_age"] for lab in LABS])
+    state = state.assign(**carried, lab_age=lab_age)
+    return state.assign(**{name: score(state) for name, score in MELD_FAMILY.items()})
+
+
+def last_recorded(updates: Table, name: str, first: Ints, last: Ints) -> Ints:
+    """The latest row from `first[i]` to `last[i]` of `updates` that has a `name`, or -1."""
+    if name not in updates or not len(updates):
+        return np.full(len(last), -1)
+    recorded = np.where(is_missing(updates[name]), -1, np.arange(len(updates)))
+    found = np.maximum.accumulate(recorded)[last]
+    return np.where((last >= 0) & (found >= first), found, -1)
+
+
+def _pick(table: Table, name: str, rows: Ints) -> Column:
+    """Values by row number, missing at -1."""
+    if name not in table:
+        return blank(len(rows), UPDATE_FIELDS[name].dtype)
+    values = blank(len(rows), table[name].dtype)
+    found = rows >= 0
+    values[found] = table[name][rows[found]]
+    return values
+
+
+def _at_listing(listings: Table, rows: Ints, days: Dates) -> Table:
+    own = listings.select(["source", "listing_id", *AT_LISTING_FIELDS, *kept(listings.names)])
+    own = own.take(rows)
+    own = own.assign(**{name: own.get(name, f.dtype) for name, f in AT_LISTING_FIELDS.items()})
+
+    waited = days_between(own["listed_on"], days)
+    born, sex = own.get("birth_date", DATE), own.get("sex", TEXT)
+    dated = ~np.isnat(born)
+    age_at_listing = np.where(dated, _years_between(born, own["listed_on"]), own["age"])
+    computed_bmi = own["weight_kg"] / (own["height_cm"] / 100) ** 2
+    return own.assign(
+        on=days,
+        days_waited=waited,
+        age=np.where(dated, _years_between(born, days), own["age"] + waited / DAYS_PER_YEAR),
+        age_at_listing=age_at_listing,
+        female=np.where(is_missing(sex), np.nan, sex == "F"),
+        bmi=np.where(np.isnan(own["bmi"]), computed_bmi, own["bmi"]),
+    )
+
+
+def _years_between(born: Dates, days: Dates) -> Column:
+    """Age in years, which is a whole number exactly on a birthday."""
+    if np.isnat(born).all():
+        return np.full(len(born), np.nan)
+    born_month, month = born.astype("datetime64[M]"), days.astype("datetime64[M]")
+    months = (month - born_month) / np.timedelta64(1, "M")
+    day_of_month = days_between(month, days) - days_between(born_month, born)
+    return (months + day_of_month / 31) / 12

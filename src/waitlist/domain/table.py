@@ -1,0 +1,155 @@
+"""Named columns of equal length: the form in which many rows travel.
+
+Each kind of column has one array type and one spelling of "missing":
+
+| Kind           | Array type       | Missing |
+|----------------|------------------|---------|
+| number, yes/no | `float64` (1, 0) | NaN     |
+| text           | `object` of str  | None    |
+| date           | `datetime64[D]`  | NaT     |
+
+Integer and boolean columns, such as row numbers, have no missing values.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from waitlist.domain.errors import InvalidValue
+
+Column = NDArray[Any]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+Texts = NDArray[np.object_]
+Dates = NDArray[np.datetime64]
+
+NUMBER = np.dtype(np.float64)
+TEXT = np.dtype(object)
+DATE = np.dtype("datetime64[D]")
+
+
+def blank(length: int, dtype: np.dtype[Any]) -> Column:
+    """A column of nothing but missing values."""
+    return np.full(length, None, dtype=dtype if dtype.kind in "OM" else NUMBER)
+
+
+def is_missing(column: Column) -> Bools:
+    """Which values of a column of any kind are missing."""
+    if column.dtype == TEXT:
+        return np.equal(column, np.array(None))
+    return column != column
+
+
+def days_between(earlier: Dates | np.datetime64, later: Dates | np.datetime64) -> Floats:
+    """Whole days from `earlier` to `later`; NaN where either is missing."""
+    return np.asarray((later - earlier) / np.timedelta64(1, "D"))
+
+
+def factorize(values: Iterable[Any]) -> tuple[Ints, list[Any]]:
+    """Number the distinct values in order of first appearance; give the codes and the values."""
+    items = values.tolist() if isinstance(values, np.ndarray) else list(values)
+    code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
+    return np.fromiter(map(code_of.__getitem__, items), np.int64, len(items)), list(code_of)
+
+
+def positions(values: Column, among: Column) -> Ints:
+    """Where each of `values` stands in `among`, or -1."""
+    codes, distinct = factorize(values)
+    place = dict(zip(among.tolist(), range(len(among)), strict=True))
+    return np.array([place.get(value, -1) for value in distinct], dtype=np.int64)[codes]
+
+
+def run_starts(*keys: Column) -> Bools:
+    """Mark the first row of each run of rows that are equal in all of `keys`."""
+    starts = np.zeros(len(keys[0]), dtype=bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def rank_in_run(starts: Bools) -> Ints:
+    """Count 0, 1, 2, ... afresh from each marked row."""
+    row = np.arange(len(starts))
+    return row - np.maximum.accumulate(np.where(starts, row, 0))
+
+
+def as_numbers(values: Any, name: str) -> Floats:
+    """A caller's number or numbers as floats. None, NaN, `pandas.NA` and "" are all missing."""
+    try:
+        return np.asarray(values, dtype=NUMBER)
+    except (TypeError, ValueError):
+        items = np.asarray(values, dtype=object)
+    try:
+        floats = [np.nan if is_blank(item) else float(item) for item in items.flat]
+    except (TypeError, ValueError):
+        raise InvalidValue(f"{name} must be a number, or empty if it is not known") from None
+    return np.array(floats, dtype=NUMBER).reshape(items.shape)
+
+
+def is_blank(value: object) -> bool:
+    """Whether a caller's single value is one of the spellings of missing."""
+    return value is None or str(value).strip() in ("", "nan", "<NA>", "NaT")
+
+
+@attrs.frozen(eq=False)
+class Table:
+    """Named columns of equal length. Methods give new tables and never write to a column."""
+
+    columns: Mapping[str, Column] = attrs.field(factory=dict, repr=lambda c: repr(list(c)))
+
+    @classmethod
+    def concat(cls, tables: Sequence["Table"]) -> Self:
+        """Stack tables. A column that one of them lacks is missing in its rows."""
+        filled = [table for table in tables if len(table)] or list(tables)
+        dtypes = {name: table[name].dtype for table in filled for name in table.names}
+        return cls(
+            {
+                name: np.concatenate([table.get(name, dtype) for table in filled])
+                for name, dtype in dtypes.items()
+            }
+        )
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values()), ()))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.columns
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def get(self, name: str, dtype: np.dtype[Any] = NUMBER) -> Column:
+        """The column, or a blank one of `dtype` if the table lacks it."""
+        return self.columns[name] if name in self.columns else blank(len(self), dtype)
+
+    def take(self, rows: Column | slice) -> Self:
+        """The rows picked by positions, a mask or a slice."""
+        return self._with({name: column[rows] for name, column in self.columns.items()})
+
+    def select(self, names: Iterable[str]) -> Self:
+        """Those of the named columns that the table has, in that order."""
+        return self._with({name: self[name] for name in names if name in self})
+
+    def drop(self, *names: str) -> Self:
+        return self.select(name for name in self.columns if name not in names)
+
+    def assign(self, **columns: Column) -> Self:
+        """Add or replace columns."""
+        return self._with({**self.columns, **columns})
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Each row as a dict of plain Python values, with None for missing."""
+        plain = [np.where(is_missing(c), np.array(None), c).tolist() for c in self.columns.values()]
+        return (dict(zip(self.columns, row, strict=True)) for row in zip(*plain, strict=True))
+
+    def _with(self, columns: Mapping[str, Column]) -> Self:
+        return attrs.evolve(self, columns=columns)
