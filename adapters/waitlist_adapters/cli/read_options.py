@@ -1,0 +1,57 @@
+"""The options of every command that reads input, one for each field of `ReadOptions`."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from waitlist_adapters.cli import options
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _split_at_commas(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    return [name.strip() for names in given for name in names.split(",") if name.strip()]
+
+
+_OPTIONS = (
+    click.option(
+        "--units",
+        type=click.Choice(["us", "si"], case_sensitive=False),
+        help="Units of labs whose header names none. [default: us]",
+    ),
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"], case_sensitive=False),
+        help="Whether 01/02/2021 is day first or month first.",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"], case_sensitive=False),
+        help="The decimal mark, where numbers such as 1,234 leave it open.",
+    ),
+    click.option(
+        "--keep",
+        multiple=True,
+        metavar="COLUMNS",
+        callback=_split_at_commas,
+        help="Your own columns to keep, separated by commas.",
+    ),
+    click.option(
+        "--mapping", type=options.PATH, help="A TOML file that names columns and translates values."
+    ),
+    click.option("--skip-bad", is_flag=True, help="Leave out rows with bad values, and list them."),
+    click.option("--preliminary", is_flag=True, help="Take unconfirmed FHIR results too."),
+    click.option("--encoding", help="Text encoding, if not UTF-8, UTF-16 or Windows-1252."),
+    click.option("--sheet", help="The one sheet of a workbook to read."),
+)
+
+
+def read_options(command: Command) -> Command:
+    """Add the options. Their values arrive as keyword arguments for `ReadOptions`.
+
+    `source` and `extracted_on` are left to the commands that store what they read.
+    """
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
