@@ -1,0 +1,104 @@
+"""Sets a page in the shared layout and writes it beside its results."""
+
+import re
+from functools import partial
+from importlib.resources import files
+from numbers import Integral
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+import attrs
+import jinja2
+from markupsafe import Markup
+
+from waitlist.application import wording
+from waitlist.domain.ports.pages import Cell, Figure, LineChart, Page, Strong, TextTable
+from waitlist_adapters.reporting import strict_json
+from waitlist_adapters.reporting.palette import Look, Palette
+
+_STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{wording.MISSING}$|$")
+
+
+class HtmlPages:
+    """Implements `Pages` with one self-contained HTML file a page."""
+
+    def write(self, page: Page, results: Any, folder: Path) -> Path:
+        html, json = _render(page), strict_json.dumps(results)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _write_private(folder / "results.json", json)
+        _write_private(folder / "index.html", html)
+        return folder / "index.html"
+
+
+def _write_private(path: Path, text: str) -> None:
+    """Replace `path` at once by a file that only its owner can read."""
+    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
+        draft.write(text)
+    Path(draft.name).replace(path)
+
+
+def _render(page: Page) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "cell": _cell,
+        "number_columns": _number_columns,
+        "drawn": partial(_draw, Palette()),
+    }
+    templates.globals |= {"static": _static, "numbers": {"Table": 0, "Figure": 0}}
+    templates.add_extension("jinja2.ext.do")
+    return templates.get_template("page.html").render(page=page)
+
+
+def _static(name: str) -> Markup:
+    """A style sheet or script of this package, to be set in the page as it is."""
+    return Markup((files(__package__) / "static" / name).read_text(encoding="utf-8"))
+
+
+def _cell(value: Cell) -> str:
+    if isinstance(value, Strong):
+        return value.text
+    if isinstance(value, str):
+        return value
+    return wording.number(value, 0 if isinstance(value, Integral) else 3)
+
+
+def _number_columns(table: TextTable) -> set[int]:
+    """The columns to align right: those after the first that hold mostly numbers."""
+    rows = [row for row in table.rows if len(row) > 1]
+    return {
+        place
+        for place, column in enumerate(zip(*rows, strict=False))
+        if place and 2 * sum(bool(_STARTS_WITH_NUMBER.match(_cell(c))) for c in column) > len(rows)
+    }
+
+
+@attrs.frozen
+class _Drawn:
+    images: list[str]
+    #: Each labelled series, with its look and the style of its key.
+    legend: list[tuple[str, Look, str]]
+
+
+def _draw(palette: Palette, figure: Figure) -> _Drawn:
+    from waitlist_adapters.reporting import charts  # matplotlib is slow to import
+
+    styles: dict[str, str] = {}
+    for chart in figure.charts:
+        if isinstance(chart, LineChart):
+            styles |= {line.label: "area" if chart.stacked else line.style for line in chart.lines}
+        else:
+            styles |= {each.label: "area" if chart.bars else "points" for each in chart.series}
+    looks = palette.looks(styles)
+    across = figure.across if len(figure.charts) > 1 else 1
+    return _Drawn(
+        [charts.image(chart, looks, across) for chart in figure.charts],
+        [(label, looks[label], style) for label, style in styles.items() if label],
+    )
