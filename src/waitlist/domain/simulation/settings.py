@@ -1,0 +1,65 @@
+"""What kind of waiting list to simulate."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import attrs
+
+from waitlist.domain.errors import InvalidValue
+
+
+def _between(low: float, high: float, default: float | None) -> Any:
+    def check(_: object, field: "attrs.Attribute[Any]", value: float | None) -> None:
+        if value is not None and not low <= value <= high:
+            raise InvalidValue(f"{field.name} must be from {low:g} to {high:g}, not {value}")
+
+    return attrs.field(default=default, validator=check)
+
+
+@attrs.frozen(kw_only=True)
+class SimulationSettings:
+    """The world to simulate. A strength of 1 is the usual effect, and 0 turns it off."""
+
+    #: By default one for every 300 listings, up to 120.
+    centres: int | None = _between(1, 1000, None)
+    #: Listings are spread over this many years before the last day.
+    years: float = _between(0.01, 50, 10)
+    #: Only listings that the `mash` cohort keeps.
+    mash_only: bool = False
+    #: Deaths follow the published MELD 3.0 formula, on the labs of the listing day, unrounded.
+    meld3_deaths: bool = False
+
+    #: How much centres differ in the score that gets an offer, and how much that drifts.
+    centre_effect: float = _between(0, 5, 1)
+    #: How much blood type and height matter to that score.
+    matching_effect: float = _between(0, 5, 1)
+    #: How much frailty and age, which no lab shows, matter to death.
+    frailty_effect: float = _between(0, 5, 1)
+    #: How fast the liver drifts.
+    drift: float = _between(0, 5, 1)
+    #: How often the disease flares.
+    flares: float = _between(0, 5, 1)
+    #: How far a lab result strays from the state of the organ.
+    lab_noise: float = _between(0, 5, 1)
+    #: How often a value goes unrecorded.
+    missing: float = _between(0, 5, 1)
+
+    #: Multiplies every transplant rate. At 0 each history is complete: nobody is transplanted.
+    transplant_rate: float = _between(0, 100, 1)
+    #: From `shift_on`, the rate of deceased-donor transplant is multiplied by `shift`.
+    shift: float = _between(0, 100, 1)
+    shift_on: date | None = None
+
+
+#: Worlds that differ enough for a model tuned on one to be tested on the others.
+PRESETS: Mapping[str, SimulationSettings] = {
+    "registry": SimulationSettings(),
+    "mash": SimulationSettings(mash_only=True),
+    "single_centre": SimulationSettings(centres=1, years=15),
+    "scarce": SimulationSettings(transplant_rate=0.35, centre_effect=1.8, matching_effect=2),
+    "volatile": SimulationSettings(flares=2.5, drift=2, lab_noise=2, missing=4, frailty_effect=1.6),
+    "plain": SimulationSettings(
+        meld3_deaths=True, centre_effect=0, matching_effect=0, flares=0.3, missing=0, years=4
+    ),
+}
