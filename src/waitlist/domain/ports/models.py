@@ -3,7 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, Table, Texts
+
+DEFAULT_MODEL = "default"
 
 
 class CompetingRiskModel(Protocol):
@@ -32,6 +35,22 @@ class CompetingRiskModel(Protocol):
         """Why each row's forecast deserves doubt, joined by "; "; "" where nothing does."""
 
 
+class TrainedModel(CompetingRiskModel, Protocol):
+    """A model from a backend. Only some backends have each method below; the rest refuse."""
+
+    def offers(self, method: str) -> bool:
+        """Whether this model has the method of that name."""
+
+    def single_cause_risk(self, rows: Table, days: Sequence[int]) -> Floats:
+        """1 - survival with the other causes censored, in the shape of `incidence`."""
+
+    def draws(self, rows: Table, days: Sequence[int]) -> Floats:
+        """Forecasts that the training data also supports, as (rows, draws, causes, days)."""
+
+    def hazard_ratios(self) -> Table:
+        """A row per cause and term, with the hazard ratio and its interval."""
+
+
 class Backends(Protocol):
     """Every kind of model that can be trained and served, by name."""
 
@@ -44,13 +63,24 @@ class Backends(Protocol):
         *,
         patient: Ints | None = None,
         weight: Floats | None = None,
+        causes: int | None = None,
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
-    ) -> CompetingRiskModel:
-        """Train on every column of `rows`. `days` run to the event, or to censoring at cause 0."""
+        progress: Progress = silent,
+    ) -> TrainedModel:
+        """Train on every column of `rows`. `days` run to the event, or to censoring at cause 0.
+
+        The horizon is the longest of `days`, and `causes` is by default the highest of `cause`.
+        """
 
     def save(self, model: CompetingRiskModel) -> bytes:
         """The model as safetensors bytes."""
 
-    def load(self, weights: bytes) -> CompetingRiskModel:
+    def load(self, weights: bytes) -> TrainedModel:
         """Rebuild a saved model, with neither torch nor scikit-survival."""
+
+    def reads(self, backend: str) -> tuple[str, ...]:
+        """The columns that a formula needs; none for a backend that takes any."""
+
+    def search_space(self, backend: str) -> Mapping[str, Sequence[Any]]:
+        """The values worth trying for each setting."""

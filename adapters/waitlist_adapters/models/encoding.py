@@ -1,0 +1,233 @@
+"""Columns of any kind as a matrix of numbers, by rules fixed on the training rows."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Literal, Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Column,
+    Floats,
+    Ints,
+    Table,
+    Texts,
+    as_numbers,
+    factorize,
+    is_blank,
+    is_missing,
+)
+
+#: A level held by fewer patients could identify one of them, and is too rare to learn from.
+FEWEST_PATIENTS = 5
+#: The commonest levels are kept, so that a column of free text cannot swell the matrix.
+MOST_LEVELS = 300
+#: Forecasts are made after training ends, so a date is flagged only this long after.
+GRACE_DAYS = 365
+
+_MISSING, _UNSEEN = -1, -2
+
+
+@attrs.frozen
+class Term:
+    """One column of the matrix. Divide a coefficient by `scale` for the feature's own unit.
+
+    The levels of a category are collinear: an unpenalised model drops the `reference`.
+    """
+
+    feature: str
+    kind: Literal["number", "missing", "reference", "level"]
+    level: str | None = None
+    scale: float = 1.0
+
+    @property
+    def name(self) -> str:
+        if self.kind == "missing":
+            return f"{self.feature} missing"
+        return self.feature if self.level is None else f"{self.feature}={self.level}"
+
+
+@attrs.frozen
+class Number:
+    """A number or a date: imputed by its median, held within its range, and standardised."""
+
+    name: str
+    is_date: bool
+    median: float
+    low: float
+    high: float
+    mean: float
+    #: 0 for a constant, which gives no term.
+    scale: float
+    #: 0 where too few patients lack the value for that to be a term.
+    share_missing: float
+
+    @classmethod
+    def fit(cls, name: str, column: Column, patient: Ints) -> Self:
+        values = _as_floats(column, name)
+        missing = np.isnan(values)
+        known = values[~missing]
+        median, low, high = float(np.median(known)), float(known.min()), float(known.max())
+        filled = np.where(missing, median, values)
+        common = len(np.unique(patient[missing])) >= FEWEST_PATIENTS
+        return cls(
+            name,
+            column.dtype.kind == "M",
+            median,
+            *_rounded_outward(low, high),
+            mean=float(filled.mean()),
+            scale=float(filled.std()) if low < high else 0.0,
+            share_missing=float(missing.mean()) if common else 0.0,
+        )
+
+
+@attrs.frozen
+class Category:
+    """Text as one centred indicator per level. Any other value stands at the average."""
+
+    name: str
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, name: str, column: Column, patient: Ints) -> Self:
+        codes, values = factorize(column)
+        holders = np.unique(patient * len(values) + codes) % len(values)
+        patients, rows = np.bincount(holders), np.bincount(codes)
+        common = [i for i, v in enumerate(values) if patients[i] >= FEWEST_PATIENTS and v]
+        common = sorted(common, key=lambda i: (-patients[i], values[i]))[:MOST_LEVELS]
+        shares = rows[common] / rows[common].sum()
+        return cls(name, tuple(values[i] for i in common), tuple(shares.tolist()))
+
+    def codes(self, column: Column) -> Ints:
+        """Each value's place among the levels, or else that it is missing or unseen."""
+        codes, values = factorize(column)
+        places = [_MISSING if is_blank(v) else self._places.get(v, _UNSEEN) for v in values]
+        return np.array(places, dtype=np.int64)[codes]
+
+    @cached_property
+    def indicators(self) -> Floats:
+        """The terms of each code; the two last rows serve the negative codes."""
+        count = len(self.levels)
+        centred = np.vstack([np.eye(count) - self.shares, np.zeros((2, count))])
+        return centred if count > 1 else centred[:, :0]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
+
+@attrs.frozen
+class Encoding:
+    """The rules for each feature. A row's terms never depend on the other rows."""
+
+    numbers: tuple[Number, ...]
+    categories: tuple[Category, ...]
+
+    @classmethod
+    def fit(cls, rows: Table, patient: Ints) -> Self:
+        """Learn from the training rows. A column with nothing to learn from is left out."""
+        filled = {name: c for name, c in rows.columns.items() if not is_missing(c).all()}
+        numbers = [Number.fit(name, c, patient) for name, c in filled.items() if c.dtype != TEXT]
+        texts = [Category.fit(name, c, patient) for name, c in filled.items() if c.dtype == TEXT]
+        return cls(tuple(numbers), tuple(text for text in texts if text.levels))
+
+    @cached_property
+    def features(self) -> tuple[str, ...]:
+        return (*(n.name for n in self.numbers), *(c.name for c in self.categories))
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """What each column of `apply` stands for."""
+        return (
+            *(Term(n.name, "number", scale=n.scale) for n in self.numbers if n.scale),
+            *(Term(n.name, "missing") for n in self.numbers if n.share_missing),
+            *(
+                Term(category.name, "level" if place else "reference", level)
+                for category in self.categories
+                for place, level in enumerate(category.levels)
+                if len(category.levels) > 1
+            ),
+        )
+
+    def apply(self, rows: Table) -> Floats:
+        """The matrix of shape (rows, terms)."""
+        values = self._values(rows)
+        median, low, high, mean, scale, share_missing, _ = self._rules
+        missing = np.isnan(values)
+        centred = np.where(missing, median, values.clip(low, high)) - mean
+        return np.hstack(
+            [
+                centred[:, scale > 0] / scale[scale > 0],
+                (missing - share_missing)[:, share_missing > 0],
+                *(c.indicators[c.codes(rows[c.name])] for c in self.categories),
+            ]
+        )
+
+    def flags(self, rows: Table) -> Texts:
+        """What was imputed, unseen or outside the training range in each row."""
+        values = self._values(rows)
+        _, low, high, *_, grace = self._rules
+        codes = np.array([c.codes(rows[c.name]) for c in self.categories])
+        codes = codes.reshape(len(self.categories), len(rows)).T
+        outside = (values < low) | (values > high + grace)
+        doubts = np.hstack([np.isnan(values), codes == _MISSING, outside, codes == _UNSEEN])
+        pattern, patterns = factorize(map(bytes, doubts))
+        texts = ["; ".join(self._reasons(np.frombuffer(p, dtype=bool))) for p in patterns]
+        return np.array(texts, dtype=TEXT)[pattern]
+
+    def _reasons(self, doubts: Bools) -> Iterator[str]:
+        imputed, strange = doubts.reshape(2, len(self.features)).tolist()
+        count = len(self.numbers)
+        for reason, names, marks in [
+            ("imputed", self.features, imputed),
+            ("unseen category", self.features[count:], strange[count:]),
+            ("outside the training range", self.features[:count], strange[:count]),
+        ]:
+            if marked := [name for name, mark in zip(names, marks, strict=True) if mark]:
+                yield f"{reason}: {', '.join(marked)}"
+
+    def _values(self, rows: Table) -> Floats:
+        require_columns(rows, self.features)
+        values = np.empty((len(self.numbers), len(rows)))
+        for place, number in enumerate(self.numbers):
+            values[place] = _as_floats(rows[number.name], number.name)
+        return values.T
+
+    @cached_property
+    def _rules(self) -> Floats:
+        rules = [
+            (n.median, n.low, n.high, n.mean, n.scale, n.share_missing, n.is_date * GRACE_DAYS)
+            for n in self.numbers
+        ]
+        return np.array(rules, dtype=NUMBER).reshape(-1, 7).T
+
+
+def require_columns(rows: Table, names: Sequence[str]) -> None:
+    """Refuse rows that lack a column which a model reads."""
+    if absent := [name for name in names if name not in rows]:
+        raise InvalidValue(
+            f"the model needs {', '.join(absent)}, which these rows lack; "
+            "add each such column, leaving values empty where they are not known"
+        )
+
+
+def _as_floats(column: Column, name: str) -> Floats:
+    if column.dtype.kind == "M":
+        return (column - np.datetime64(0, "D")) / np.timedelta64(1, "D")
+    return as_numbers(column, name)
+
+
+def _rounded_outward(low: float, high: float) -> tuple[float, float]:
+    """Widen a range to round numbers, so that a model holds no patient's extreme value."""
+    if low == high:
+        return low, high
+    step = 10 ** np.floor(np.log10((high - low) / 10))
+    return min(low, float(np.floor(low / step) * step)), max(
+        high, float(np.ceil(high / step) * step)
+    )

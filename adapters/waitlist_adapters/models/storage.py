@@ -1,0 +1,70 @@
+"""A model as safetensors bytes: numeric arrays and a JSON header, with nothing that can run."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import safetensors.numpy
+
+from waitlist.domain.errors import InvalidValue
+from waitlist_adapters.models.backend import Arrays
+from waitlist_adapters.models.encoding import Category, Encoding, Number
+
+#: Raise this when a saved model would be read, or its features computed, differently.
+FORMAT = 1
+
+_HEADER, _DIGEST = "waitlist.header", "waitlist.sha256"
+
+
+def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
+    """The header and the arrays, with a digest that shows any damage to either."""
+    text = json.dumps({"format": FORMAT, **header}, sort_keys=True)
+    tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    tensors[_HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
+    return safetensors.numpy.save({**tensors, _DIGEST: np.frombuffer(_digest(tensors), np.uint8)})
+
+
+def unpack(content: bytes) -> tuple[dict[str, Any], Arrays]:
+    """What was given to `pack`."""
+    try:
+        arrays = safetensors.numpy.load(content)
+        intact = arrays.pop(_DIGEST).tobytes() == _digest(arrays)
+        header = json.loads(arrays.pop(_HEADER).tobytes())
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        intact = False
+    if not intact:
+        raise InvalidValue(
+            "this is not a waitlist model, or it is damaged or cut short; export or save it again"
+        )
+    if (found := header.pop("format")) > FORMAT:
+        raise InvalidValue(
+            f"this model is in format {found}, and this version of waitlist reads formats up to "
+            f"{FORMAT}; upgrade waitlist"
+        )
+    return header, arrays
+
+
+def encoding_to_json(encoding: Encoding) -> dict[str, Any]:
+    return attrs.asdict(encoding)
+
+
+def encoding_from_json(stored: Mapping[str, Any]) -> Encoding:
+    """Written without cattrs, which takes longer to import than a forecast takes to make."""
+    return Encoding(
+        tuple(Number(**number) for number in stored["numbers"]),
+        tuple(
+            Category(c["name"], tuple(c["levels"]), tuple(c["shares"]))
+            for c in stored["categories"]
+        ),
+    )
+
+
+def _digest(arrays: Arrays) -> bytes:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.digest()

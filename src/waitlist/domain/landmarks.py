@@ -1,0 +1,118 @@
+"""Rows to train and test on: a listing on some day, and what followed."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.features import features_on
+from waitlist.domain.fields import ANNOUNCES_OUTCOME
+from waitlist.domain.history import History
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import (
+    DATE,
+    Column,
+    Dates,
+    Floats,
+    Ints,
+    Table,
+    days_between,
+    rank_in_run,
+    run_starts,
+)
+
+#: Days between the calendar dates on which everyone waiting gives a row.
+LATTICE_DAYS = 60
+
+
+@attrs.frozen(eq=False)
+class Landmarks:
+    """Listing `listing[i]` of `history` on day `on[i]` ended `days[i]` later by `cause[i]`."""
+
+    history: History
+    listing: Ints
+    on: Dates
+    days: Ints
+    cause: Ints
+    #: Less than 1 for a row soon after another, which mostly repeats it.
+    weight: Floats
+
+    @classmethod
+    def at(cls, history: History, listing: Ints, on: Dates) -> Self:
+        """The given listings on the given days, followed to their end."""
+        days = days_between(on, history.end[listing]).astype(np.int64)
+        return cls(history, listing, on, days, history.cause[listing], np.ones(len(listing)))
+
+    def __len__(self) -> int:
+        return len(self.listing)
+
+    @property
+    def patient(self) -> Ints:
+        return self.history.patient[self.listing]
+
+    def features(self, needed: Sequence[str] = ()) -> Table:
+        return features_on(self.history, self.listing, self.on, needed)
+
+    def take(self, rows: Column) -> Self:
+        columns = ("listing", "on", "days", "cause", "weight")
+        return attrs.evolve(self, **{name: getattr(self, name)[rows] for name in columns})
+
+    def sample(self, most: int, seed: int) -> Self:
+        """At most `most` rows, drawn with no regard to what followed them."""
+        if len(self) <= most:
+            return self
+        return self.take(
+            np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False))
+        )
+
+    def cut(self, horizon: int) -> Self:
+        """Censor whatever came more than `horizon` days after its row."""
+        cause = np.where(self.days > horizon, Cause.CENSORED, self.cause)
+        return attrs.evolve(self, days=np.minimum(self.days, horizon), cause=cause)
+
+
+def listing_rows(history: History) -> Landmarks:
+    """Each listing on the day it was made, even if it ended that day."""
+    return Landmarks.at(
+        _unannounced(history), np.arange(len(history)), history.listings["listed_on"]
+    )
+
+
+def landmark_rows(history: History) -> Landmarks:
+    """Each listing on its first day, on each day with an update, and on a lattice of dates.
+
+    Whether a day gives a row, and its weight, depend only on what was known by then. After the
+    first day, the day on which a listing ends gives no row.
+    """
+    history = _unannounced(history)
+    listed_on = history.listings["listed_on"]
+    lattice_listing, lattice_on = _lattice(listed_on, history.end)
+    listing = np.concatenate([history.updates["listing"], lattice_listing])
+    on = np.concatenate([history.updates["date"], lattice_on])
+    waiting = (on > listed_on[listing]) & (on < history.end[listing])
+    listing = np.concatenate([np.arange(len(history)), listing[waiting]])
+    on = np.concatenate([listed_on, on[waiting]])
+
+    order = np.lexsort((on, listing))
+    order = order[run_starts(listing[order], on[order])]
+    rows = Landmarks.at(history, listing[order], on[order])
+    since_previous = days_between(np.roll(rows.on, 1), rows.on)
+    weight = np.where(run_starts(rows.listing), 1, np.sqrt(since_previous.clip(1) / LATTICE_DAYS))
+    return attrs.evolve(rows, weight=weight)
+
+
+def _lattice(listed_on: Dates, end: Dates) -> tuple[Ints, Dates]:
+    first = listed_on.astype(np.int64) // LATTICE_DAYS + 1
+    counts = (end.astype(np.int64) // LATTICE_DAYS + 1 - first).clip(0)
+    listing = np.repeat(np.arange(len(first)), counts)
+    step = first[listing] + rank_in_run(run_starts(listing))
+    return listing, (step * LATTICE_DAYS).astype(DATE)
+
+
+def _unannounced(history: History) -> History:
+    """Without the updates that give an outcome away, which a model would otherwise lean on."""
+    announces = history.updates.get(ANNOUNCES_OUTCOME) == 1
+    if not announces.any():
+        return history
+    return attrs.evolve(history, updates=history.updates.take(~announces))
