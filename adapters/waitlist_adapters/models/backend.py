@@ -1,13 +1,13 @@
 """What a kind of model provides. Encoding, checks, flags and storage are done for it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol, TypeVar
 
 import attrs
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.table import Column, Floats, Ints, Table
+from waitlist.domain.table import Column, Floats, Ints
 from waitlist_adapters.models.encoding import Term
 
 #: A trained model as named numeric arrays, which is all that is stored of it.
@@ -61,14 +61,6 @@ class Backend(Protocol):
 
     def load(self, arrays: Arrays, /) -> Predictor:
         """Build the predictor from what `fit` gave, with numpy alone."""
-
-
-@attrs.frozen
-class Formula:
-    """A score from the columns that it `reads`. Training learns what each value forecasts."""
-
-    reads: tuple[str, ...] = attrs.field(converter=tuple)
-    score: Callable[[Table], Floats]
 
 
 def settings_from(kind: type[_Settings], given: Mapping[str, Any]) -> _Settings:

@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue
+from waitlist.domain.ports.models import Formula
 from waitlist.domain.table import Floats, Ints, Table, Texts, as_numbers
-from waitlist_adapters.models.backend import Arrays, Formula, Predictor
+from waitlist_adapters.models.backend import Arrays, Predictor
 from waitlist_adapters.models.encoding import Encoding, require_columns
 
 #: Rows forecast at a time, which bounds memory and keeps the work in the processor's cache.

@@ -8,12 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue, NotFound, TooFewEvents
-from waitlist.domain.ports.models import DEFAULT_MODEL, CompetingRiskModel
+from waitlist.domain.ports.models import DEFAULT_MODEL, CompetingRiskModel, Formula
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import Floats, Ints, Table
 from waitlist_adapters.models import storage
-from waitlist_adapters.models.backend import Arrays, Backend, Formula, TrainingData
+from waitlist_adapters.models.backend import Arrays, Backend, TrainingData
 from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.models.fitted import FittedModel, inputs_of
 

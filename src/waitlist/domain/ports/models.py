@@ -1,7 +1,9 @@
 """Forecasting models, and the backends that train, save and rebuild them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
+
+import attrs
 
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, Table, Texts
@@ -49,6 +51,14 @@ class TrainedModel(CompetingRiskModel, Protocol):
 
     def hazard_ratios(self) -> Table:
         """A row per cause and term, with the hazard ratio and its interval."""
+
+
+@attrs.frozen
+class Formula:
+    """A score from the columns that it `reads`. Training learns what each value forecasts."""
+
+    reads: tuple[str, ...] = attrs.field(converter=tuple)
+    score: Callable[[Table], Floats]
 
 
 class Backends(Protocol):
