@@ -1,0 +1,158 @@
+"""Finds a built-in cohort by name, or reads one from a TOML file."""
+
+import tomllib
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cattrs
+
+from waitlist.domain.cohorts import BUILT_IN, Cohort, Condition, Rule
+from waitlist.domain.cohorts.rules import Value
+from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.fields import FIELDS
+from waitlist.domain.outcomes import Cause, Outcome
+
+MOST_BYTES = 100_000
+LONGEST_FOLLOW_UP = 100 * 366
+
+_Alternatives = tuple[dict[str, Condition], ...]
+
+
+@attrs.frozen
+class _RuleEntry:
+    name: str
+    keep: _Alternatives = ()
+    drop: _Alternatives = ()
+
+
+@attrs.frozen
+class _CohortFile:
+    """The keys of a file. One that is left out keeps the value of the cohort it `extends`."""
+
+    name: str | None = None
+    extends: str | None = None
+    rules: tuple[_RuleEntry, ...] = ()
+    listed_from: date | None = None
+    listed_until: date | None = None
+    followed_until: date | None = None
+    follow_up_days: int | None = None
+    censor_at_exception: bool | None = None
+    grouping: dict[Outcome, Cause] = attrs.field(factory=dict)
+
+
+def read_cohort(name_or_path: Path | str) -> Cohort:
+    """The built-in cohort of that name, or else the one that the file defines."""
+    if built_in := BUILT_IN.get(str(name_or_path).lower()):
+        return built_in
+    path = Path(name_or_path)
+    if not path.is_file():
+        raise NotFound(f"No cohort {name_or_path}. Give {', '.join(BUILT_IN)} or a TOML file.")
+    if path.stat().st_size > MOST_BYTES:
+        raise InvalidValue(f"{path}: a cohort file may have at most {MOST_BYTES:,} bytes.")
+    try:
+        entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _cohort(_converter().structure(entries, _CohortFile), default_name=path.stem)
+    except cattrs.BaseValidationError as error:
+        problems = cattrs.transform_error(error, path="", format_exception=_explain)
+    except RecursionError:
+        problems = ["it is nested too deeply"]
+    except ValueError as error:
+        problems = [str(error)]
+    problems = [problem.replace(" @ .", ", at ").removesuffix(" @ ") for problem in problems]
+    raise InvalidValue("\n  ".join([f"{path} is not a valid cohort file:", *problems]))
+
+
+def _cohort(file: _CohortFile, default_name: str) -> Cohort:
+    if file.extends is not None and file.extends not in BUILT_IN:
+        raise ValueError(f"extends must be {' or '.join(BUILT_IN)}, not {file.extends!r}")
+    if file.follow_up_days is not None and not 0 < file.follow_up_days <= LONGEST_FOLLOW_UP:
+        raise ValueError(f"follow_up_days must be from 1 to {LONGEST_FOLLOW_UP}")
+    if file.listed_from and file.listed_until and file.listed_from > file.listed_until:
+        raise ValueError("listed_from is after listed_until")
+    base = BUILT_IN[file.extends] if file.extends else Cohort(name=default_name)
+    settings = attrs.asdict(file, recurse=False, filter=lambda _, value: value is not None)
+    settings.pop("extends", None)
+    settings["name"] = file.name or default_name
+    settings["rules"] = (*base.rules, *map(_rule, file.rules))
+    settings["grouping"] = {**base.grouping, **file.grouping}
+    return attrs.evolve(base, **settings)
+
+
+def _rule(entry: _RuleEntry) -> Rule:
+    alternatives = entry.keep or entry.drop
+    if bool(entry.keep) == bool(entry.drop) or not all(alternatives):
+        raise ValueError(f'the rule "{entry.name}" needs conditions under one of keep and drop')
+    for conditions in alternatives:
+        for name, condition in conditions.items():
+            if condition == Condition():
+                raise ValueError(f'the rule "{entry.name}" has an empty condition on {name}')
+            _check_levels(name, [*(condition.one_of or ()), *(condition.none_of or ())])
+    return Rule(entry.name, alternatives, keep=bool(entry.keep))
+
+
+def _check_levels(name: str, values: list[Value]) -> None:
+    """A misspelt level would quietly match nobody."""
+    levels = FIELDS[name].levels if name in FIELDS else ()
+    for value in values:
+        if levels and str(value).casefold() not in map(str.casefold, levels):
+            raise ValueError(f"{name} is one of {', '.join(levels)}, never {value!r}")
+
+
+def _converter() -> cattrs.Converter:
+    """Checks types instead of coercing them, and expands the short forms of a condition."""
+    converter = cattrs.Converter(forbid_extra_keys=True)
+    for kind, allowed, wanted in (
+        (str, (str,), "text in quotes"),
+        (bool, (bool,), "true or false"),
+        (int, (int,), "a whole number"),
+        (float, (int, float), "a number"),
+        (date, (date,), "a date without quotes, such as 2016-01-15"),
+        (Value, (str, bool, int, float), "text, a number, true or false"),
+    ):
+        converter.register_structure_hook(kind, _only(allowed, wanted))
+    converter.register_structure_hook(Outcome, lambda name, _: _member(Outcome, name))
+    converter.register_structure_hook(Cause, lambda name, _: _member(Cause, name))
+    in_full = converter.get_structure_hook(Condition)
+    converter.register_structure_hook(Condition, lambda given, _: in_full(_spelt_out(given), _))
+    listed = converter.get_structure_hook(_Alternatives)
+    converter.register_structure_hook_func(
+        lambda kind: kind == _Alternatives, lambda given, _: listed(_as_list(given), _)
+    )
+    return converter
+
+
+def _only(allowed: tuple[type, ...], wanted: str) -> Any:
+    def check(value: object, _: object) -> object:
+        if type(value) not in allowed:
+            raise InvalidValue(f"{value!r} should be {wanted}")
+        return value
+
+    return check
+
+
+def _member(kind: type[Outcome] | type[Cause], name: object) -> Outcome | Cause:
+    members = {key.lower(): member for key, member in kind.__members__.items()}
+    if str(name) not in members:
+        raise InvalidValue(f"{name!r} should be one of {', '.join(members)}")
+    return members[str(name)]
+
+
+def _spelt_out(given: object) -> dict[str, object]:
+    """`sex = "F"` is short for `sex = { one_of = ["F"] }`."""
+    parts = given if isinstance(given, dict) else {"one_of": given}
+    return {key: _as_list(part) if key.endswith("_of") else part for key, part in parts.items()}
+
+
+def _as_list(given: object) -> list[object]:
+    return given if isinstance(given, list) else [given]
+
+
+def _explain(error: BaseException, kind: type | None) -> str:
+    if isinstance(error, cattrs.ForbiddenExtraKeysError):
+        known = ", ".join(attrs.fields_dict(error.cl))
+        return f"{', '.join(sorted(error.extra_fields))} is not one of the keys {known}"
+    if isinstance(error, InvalidValue):
+        return str(error)
+    return cattrs.v.format_exception(error, kind)

@@ -1,0 +1,98 @@
+"""Tables as CSV, xlsx or Parquet, with no cell or header that a spreadsheet would run."""
+
+import math
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from waitlist.application.rows import Rows
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.table import Table
+
+MOST_XLSX_ROWS = 1_048_575
+
+#: Where a formula could begin. A spreadsheet set up for semicolons starts a cell after each one.
+_FORMULA = r"(^|;)([\t\r]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+_PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
+
+
+def write_table(table: Table, path: Path) -> None:
+    """Write in the format that the suffix names, whole or not at all, for the owner's eyes only."""
+    write = _WRITERS.get(path.suffix.lower())
+    if write is None:
+        raise InvalidValue(f"{path}: the name must end in one of {', '.join(_WRITERS)}")
+    with private_file(path) as file:
+        write(table, file)
+
+
+def write_csv(table: Table, stream: IO[str]) -> None:
+    """Write CSV to a text stream. Text that could run as a formula gets an apostrophe in front."""
+    stream.write(_inert(table).write_csv())
+
+
+@contextmanager
+def private_file(path: Path) -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that takes the name `path` once it is complete."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+    try:
+        with os.fdopen(handle, "wb") as file:
+            yield file
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def frame_of(table: Table) -> pl.DataFrame:
+    return Rows(table.columns).to_polars()
+
+
+def _inert(table: Table) -> pl.DataFrame:
+    frame = frame_of(table).with_columns(_as_text(pl.col(pl.String)))
+    headers = pl.DataFrame({"name": frame.columns}, schema={"name": pl.String})
+    frame.columns = headers.select(_as_text(pl.col("name"))).to_series().to_list()
+    return frame
+
+
+def _as_text(cells: pl.Expr) -> pl.Expr:
+    marked = cells.str.replace_all(_FORMULA, "${1}'${2}")
+    return pl.when(cells.str.contains(_PLAIN_NUMBER)).then(cells).otherwise(marked)
+
+
+def _write_xlsx(table: Table, file: IO[bytes]) -> None:
+    """Each cell is written under its own type, so text is never taken for a formula or a link."""
+    import xlsxwriter
+
+    if len(table) > MOST_XLSX_ROWS:
+        raise InvalidValue(
+            f"A sheet holds {MOST_XLSX_ROWS:,} rows and this table has {len(table):,}. "
+            "Write CSV or Parquet instead."
+        )
+    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd"}
+    with xlsxwriter.Workbook(file, options) as workbook:
+        sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for column, name in enumerate(table.names):
+            sheet.set_column(column, column, max(len(name) + 2, 12))
+            sheet.write_string(0, column, name, bold)
+        for row, cells in enumerate(frame_of(table).iter_rows(), start=1):
+            for column, cell in enumerate(cells):
+                if isinstance(cell, date):
+                    sheet.write_datetime(row, column, cell)
+                elif isinstance(cell, int | float) and math.isfinite(cell):
+                    sheet.write(row, column, cell)
+                elif cell is not None:
+                    sheet.write_string(row, column, str(cell))
+
+
+_WRITERS: dict[str, Callable[[Table, IO[bytes]], object]] = {
+    ".csv": lambda table, file: _inert(table).write_csv(file),
+    ".xlsx": _write_xlsx,
+    ".parquet": lambda table, file: frame_of(table).write_parquet(file),
+}
