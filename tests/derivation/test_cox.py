@@ -72,6 +72,21 @@ def test_a_weight_counts_as_that_many_copies_of_the_row(sample):
     assert weighted.hazard == approx(copied.hazard)
 
 
+def test_the_clustered_covariance_is_the_infinitesimal_jackknife(sample):
+    cluster, nudge = np.arange(300) % 30, 1e-3
+    influence = np.array(
+        [
+            fit_cox(*sample, weights=1 + nudge * (cluster == each)).coefficients
+            - fit_cox(*sample, weights=1 - nudge * (cluster == each)).coefficients
+            for each in range(30)
+        ]
+    ) / (2 * nudge)
+
+    fit = fit_cox(*sample, cluster=cluster)
+
+    assert fit.covariance == approx(influence.T @ influence, rel=1e-3)
+
+
 def test_constant_and_copied_columns_change_no_prediction(sample):
     x, days, event = sample
     padded = np.column_stack([x, x[:, 0], np.full(300, 0.1)])

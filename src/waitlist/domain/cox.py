@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue, TooFewEvents
-from waitlist.domain.table import Bools, Column, Floats, run_starts
+from waitlist.domain.table import Bools, Column, Floats, Ints, run_starts
 
 _MOST_STEPS = 50
 _MOST_HALVINGS = 30
@@ -25,7 +25,7 @@ class CoxFit:
     """A fitted model. Hazards are relative to a row at `centre`, the mean of the training rows."""
 
     coefficients: Floats
-    #: The inverse of the information, any penalty included.
+    #: The inverse of the information, any penalty included; with clusters, the robust sandwich.
     covariance: Floats
     #: The partial log-likelihood, without the penalty, and the same with every coefficient 0.
     log_likelihood: float
@@ -67,11 +67,13 @@ def fit_cox(
     weights: Floats | None = None,
     penalty: Floats | None = None,
     start: Floats | None = None,
+    cluster: Ints | None = None,
 ) -> CoxFit:
     """Maximise the partial log-likelihood less `b' penalty b / 2`, from `start` or else from 0.
 
     `x` has a row per subject and no missing values. Someone censored on a day is at risk for that
     day's events. A constant column gets the coefficient 0, and copies of a column share theirs.
+    Rows that share a `cluster` number, such as one patient's, count as one independent unit.
     """
     risk_sets = _RiskSets(x, days, event, weights)
     columns = x.shape[1]
@@ -94,13 +96,17 @@ def fit_cox(
         at, (gradient, information) = better, risk_sets.derivatives(better)
 
     covariance = _inverse(information + penalty, basis)
+    degrees_of_freedom = float(np.sum(covariance * information))
+    if cluster is not None:
+        influence = covariance @ risk_sets.score_residuals(at, cluster)
+        covariance = influence @ influence.T
     struck = risk_sets.events > 0
     return CoxFit(
         coefficients=at.coefficients,
         covariance=covariance,
         log_likelihood=at.log_likelihood,
         null_log_likelihood=null.log_likelihood,
-        degrees_of_freedom=float(np.sum(covariance * information)),
+        degrees_of_freedom=degrees_of_freedom,
         centre=risk_sets.centre,
         event_days=risk_sets.days[struck][::-1],
         hazard=(risk_sets.events / at.at_risk)[struck][::-1],
@@ -130,7 +136,7 @@ class _RiskSets:
         if not weights @ event > 0:
             raise TooFewEvents("a Cox model cannot be fitted without a single event")
         order = np.argsort(days, kind="stable")[::-1]
-        order = order[weights[order] > 0]
+        self.order = order = order[weights[order] > 0]
         self.weights = weights[order]
         columns = np.take(x.T, order, axis=1).astype(np.float64, order="C", copy=False)
         first = columns[:, 0].copy()  # taken off first, so that a constant column is exactly 0
@@ -142,9 +148,9 @@ class _RiskSets:
         self.starts = np.flatnonzero(run_starts(days[order]))
         self.sizes = np.diff(self.starts, append=len(order))
         self.days = days[order][self.starts].astype(np.float64)
-        event_weights = self.weights * event[order]
-        self.events = np.add.reduceat(event_weights, self.starts)
-        self.observed = columns @ event_weights
+        self.event_weights = self.weights * event[order]
+        self.events = np.add.reduceat(self.event_weights, self.starts)
+        self.observed = columns @ self.event_weights
         variance = np.einsum("ij,ij,j->i", columns, columns, self.weights) / self.weights.sum()
         self.most_information = variance * self.events.sum()
 
@@ -158,13 +164,33 @@ class _RiskSets:
 
     def derivatives(self, at: _Point) -> tuple[Floats, Floats]:
         """The gradient of the log-likelihood, and the observed information."""
-        scratch = self.columns * at.relative_hazard
-        means = np.cumsum(np.add.reduceat(scratch, self.starts, axis=1), axis=1) / at.at_risk
-        cumulative = np.cumsum((self.events / at.at_risk)[::-1])[::-1]
-        expected = at.relative_hazard * np.repeat(cumulative, self.sizes)
-        np.multiply(self.columns, np.sqrt(expected), out=scratch)
-        information = scratch @ scratch.T - (means * self.events) @ means.T
+        means = self._means(at)
+        expected = at.relative_hazard * self._while_at_risk(self.events / at.at_risk)
+        scaled = self.columns * np.sqrt(expected)
+        information = scaled @ scaled.T - (means * self.events) @ means.T
         return self.observed - means @ self.events, information
+
+    def score_residuals(self, at: _Point, cluster: Ints) -> Floats:
+        """Each cluster's share of the gradient, as columns."""
+        means, steps = self._means(at), self.events / at.at_risk
+        unexpected = self.event_weights - at.relative_hazard * self._while_at_risk(steps)
+        members = np.unique(cluster[self.order], return_inverse=True)[1]
+        residuals = (
+            column * unexpected
+            - self.event_weights * np.repeat(mean, self.sizes)
+            + at.relative_hazard * self._while_at_risk(mean * steps)
+            for column, mean in zip(self.columns, means, strict=True)
+        )
+        return np.array([np.bincount(members, residual) for residual in residuals])
+
+    def _means(self, at: _Point) -> Floats:
+        """Each column's mean in each risk set, weighted by hazard."""
+        daily = np.add.reduceat(self.columns * at.relative_hazard, self.starts, axis=1)
+        return np.cumsum(daily, axis=1) / at.at_risk
+
+    def _while_at_risk(self, daily: Floats) -> Floats:
+        """For each row, the total of `daily` up to its last day."""
+        return np.repeat(np.cumsum(daily[::-1])[::-1], self.sizes)
 
 
 def _climb(risk_sets: _RiskSets, at: _Point, step: Floats, penalty: Floats) -> _Point | None:
