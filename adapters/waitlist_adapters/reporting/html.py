@@ -5,7 +5,6 @@ from functools import partial
 from importlib.resources import files
 from numbers import Integral
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 import attrs
@@ -14,6 +13,7 @@ from markupsafe import Markup
 
 from waitlist.application import wording
 from waitlist.domain.ports.pages import Cell, Figure, LineChart, Page, Strong, TextTable
+from waitlist_adapters.private_file import private_file
 from waitlist_adapters.reporting import strict_json
 from waitlist_adapters.reporting.palette import Look, Palette
 
@@ -24,18 +24,11 @@ class HtmlPages:
     """Implements `Pages` with one self-contained HTML file a page."""
 
     def write(self, page: Page, results: Any, folder: Path) -> Path:
-        html, json = _render(page), strict_json.dumps(results)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _write_private(folder / "results.json", json)
-        _write_private(folder / "index.html", html)
+        texts = {"results.json": strict_json.dumps(results), "index.html": _render(page)}
+        for name, text in texts.items():
+            with private_file(folder / name) as file:
+                file.write(text.encode())
         return folder / "index.html"
-
-
-def _write_private(path: Path, text: str) -> None:
-    """Replace `path` at once by a file that only its owner can read."""
-    with NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-    Path(draft.name).replace(path)
 
 
 def _render(page: Page) -> str:
