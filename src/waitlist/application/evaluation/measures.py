@@ -1,0 +1,127 @@
+"""The catalogue of what `evaluate` measures."""
+
+import enum
+from collections.abc import Callable, Iterable, Iterator
+
+import attrs
+import numpy as np
+
+from waitlist.application.evaluation.rivals import Rival
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.metrics import accuracy, ranking
+from waitlist.domain.metrics.coherence import Coherence, coherent
+from waitlist.domain.metrics.estimate import Estimate
+from waitlist.domain.metrics.horizon import Horizon
+from waitlist.domain.table import Bools, Floats
+
+#: The rival that gives everyone the observed incidence, and owns figures that need no forecast.
+NO_MODEL = "no model"
+#: The rival that acts on everyone, in a decision curve.
+EVERYONE = "everyone"
+
+CURVE, NET_BENEFIT = "calibration_curve", "net_benefit"
+
+
+class Needs(enum.Enum):
+    RANKS = enum.auto()
+    CHANCES = enum.auto()
+    BOTH_CAUSES = enum.auto()
+
+
+@attrs.frozen
+class Measure:
+    """One metric: how it is estimated for a rival, for no model, or for both."""
+
+    name: str
+    of_rival: Callable[[Horizon, Rival], Estimate] | None = None
+    of_no_model: Callable[[Horizon], Estimate] | None = None
+    needs: Needs = Needs.CHANCES
+    #: Whether other causes compete unless the caller says otherwise.
+    competing: bool = True
+    whole_curves: bool = False
+    limits: tuple[float, float] = (0.0, 1.0)
+    threshold: float = np.nan
+
+    def suits(self, rival: Rival, of: int) -> bool:
+        if self.of_rival is None or rival.causes < (2 if self.needs is Needs.BOTH_CAUSES else of):
+            return False
+        return self.needs is Needs.RANKS or not rival.is_score
+
+
+def chosen(
+    names: Iterable[str] | None, *, competing: bool | None, has_grid: bool, thresholds: Floats
+) -> list[Measure]:
+    """The named measures, or all that can be had, each treating other causes as asked."""
+    every = list(_catalogue(thresholds, weigh_events=competing is not False))
+    possible = [measure for measure in every if has_grid or not measure.whole_curves]
+    if names is not None:
+        wanted = {names} if isinstance(names, str) else set(names)
+        known = dict.fromkeys(measure.name for measure in every)
+        if unknown := wanted - {*known, NET_BENEFIT}:
+            raise InvalidValue(f"{min(unknown)!r} is no metric; choose from {', '.join(known)}")
+        if lacking := wanted & {measure.name for measure in every if measure not in possible}:
+            raise InvalidValue(f"{min(lacking)} needs whole curves; give their days as grid=")
+        possible = [measure for measure in possible if measure.name in wanted]
+    if competing is None:
+        return possible
+    return [
+        each if each.needs is Needs.BOTH_CAUSES else attrs.evolve(each, competing=competing)
+        for each in possible
+    ]
+
+
+def _catalogue(thresholds: Floats, *, weigh_events: bool) -> Iterator[Measure]:
+    yield Measure("observed", of_no_model=lambda horizon: horizon.observed)
+    yield Measure("expected", _on_the_day(accuracy.expected))
+    yield Measure("brier", _on_the_day(accuracy.brier), accuracy.brier_null)
+    yield Measure("brier_gain", _on_the_day(accuracy.brier_gain), limits=(-np.inf, 1))
+    yield Measure("auc", _on_the_day(ranking.auc), needs=Needs.RANKS)
+    yield Measure("harrell_c", _on_the_day(ranking.harrell_c), needs=Needs.RANKS, competing=False)
+    yield Measure("uno_c", _on_the_day(ranking.uno_c), needs=Needs.RANKS, competing=False)
+    yield Measure(
+        "time_dependent_c", _along_curves, needs=Needs.RANKS, competing=False, whole_curves=True
+    )
+    yield Measure("observed_expected", _on_the_day(accuracy.observed_expected), limits=(0, np.inf))
+    yield Measure(
+        "calibration_slope", _on_the_day(accuracy.calibration_slope), limits=(-np.inf, np.inf)
+    )
+    yield Measure(CURVE)
+    yield from _coherence(weigh_events)
+    yield from map(_net_benefit, thresholds)
+
+
+def _on_the_day(
+    metric: Callable[[Horizon, Floats], Estimate],
+) -> Callable[[Horizon, Rival], Estimate]:
+    return lambda horizon, rival: metric(horizon, rival.risk(horizon.of, horizon.day))
+
+
+def _along_curves(horizon: Horizon, rival: Rival) -> Estimate:
+    if rival.is_score:
+        return ranking.harrell_c(horizon, rival.risk(horizon.of, horizon.day))
+    return ranking.time_dependent_c(horizon, rival.risks[:, horizon.of - 1], rival.grid)
+
+
+def _coherence(weighted: bool) -> Iterator[Measure]:
+    def among(horizon: Horizon) -> Coherence:
+        return Coherence(horizon.follow_up, horizon.day, weighted)
+
+    def right(horizon: Horizon, rival: Rival) -> Bools:
+        return coherent(horizon.follow_up, rival.risks, rival.grid)
+
+    shared = Measure("", needs=Needs.BOTH_CAUSES, whole_curves=True)
+    yield attrs.evolve(shared, name="cec", of_rival=lambda h, r: among(h).overall(right(h, r)))
+    yield attrs.evolve(
+        shared, name="cec_balanced", of_rival=lambda h, r: among(h).balanced(right(h, r))
+    )
+    yield attrs.evolve(shared, name="cec_baseline", of_no_model=lambda h: among(h).baseline())
+
+
+def _net_benefit(threshold: float) -> Measure:
+    return Measure(
+        NET_BENEFIT,
+        _on_the_day(lambda horizon, risk: accuracy.net_benefit(horizon, risk, threshold)),
+        lambda horizon: accuracy.net_benefit(horizon, np.ones(len(horizon.cases)), threshold),
+        limits=(-np.inf, 1),
+        threshold=float(threshold),
+    )

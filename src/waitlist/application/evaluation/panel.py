@@ -1,0 +1,205 @@
+"""All the figures of one group of rows, for one cause and day at a time."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from waitlist.application.evaluation.measures import (
+    CURVE,
+    EVERYONE,
+    NET_BENEFIT,
+    NO_MODEL,
+    Measure,
+    Needs,
+)
+from waitlist.application.evaluation.result import BOTH, Finding
+from waitlist.application.evaluation.rivals import Rival
+from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
+from waitlist.domain.metrics import accuracy
+from waitlist.domain.metrics.coherence import CAUSES
+from waitlist.domain.metrics.estimate import Estimate
+from waitlist.domain.metrics.follow_up import FollowUp
+from waitlist.domain.metrics.horizon import Horizon, cause_name
+from waitlist.domain.metrics.intervals import Interval, Resamples
+from waitlist.domain.table import Bools, Ints
+
+#: With fewer patients than this having the event, resampling them says nothing reliable.
+FEWEST_FOR_AN_INTERVAL = 5
+CURVE_POINTS = 10
+
+
+@attrs.frozen(eq=False)
+class _Draft:
+    """A finding that still lacks its interval. `patients` counts those with the event."""
+
+    finding: Finding
+    estimate: Estimate | None
+    patients: int
+    limits: tuple[float, float]
+
+
+@attrs.frozen(eq=False)
+class Panel:
+    """The rivals on one group of rows. Without `resamples` there are no intervals."""
+
+    follow_up: FollowUp
+    patient: Ints
+    rivals: Sequence[Rival]
+    resamples: Resamples | None
+    subgroup: tuple[str, str]
+
+    def findings(self, measures: Sequence[Measure], of: int, day: float) -> list[Finding]:
+        question = _Question(self, of, day)
+        figures: list[_Draft] = []
+        differences: list[Finding] = []
+        for measure in measures:
+            if measure.name == CURVE:
+                figures += question.curves(measure)
+            elif of == 1 or measure.needs is not Needs.BOTH_CAUSES:
+                alone = question.figures(measure)
+                figures += alone.values()
+                differences += map(self._paired, question.differences(measure, alone))
+        return [*self._with_intervals(figures), *differences]
+
+    def _with_intervals(self, drafts: Sequence[_Draft]) -> Iterator[Finding]:
+        estimates = [draft.estimate for draft in drafts if draft.estimate]
+        intervals = iter(self.resamples.intervals(estimates) if self.resamples else ())
+        for draft in drafts:
+            wanted = self.resamples and draft.estimate
+            yield _finished(draft, next(intervals)) if wanted else draft.finding
+
+    def _paired(self, draft: _Draft) -> Finding:
+        if self.resamples and draft.estimate:
+            return _finished(draft, self.resamples.paired(draft.estimate))
+        return draft.finding
+
+
+def _finished(draft: _Draft, interval: Interval) -> Finding:
+    if draft.patients < FEWEST_FOR_AN_INTERVAL:
+        reason = f"no interval: fewer than {FEWEST_FOR_AN_INTERVAL} patients had the event"
+        return attrs.evolve(draft.finding, reason=reason)
+    if np.isnan(interval.low):
+        return attrs.evolve(draft.finding, reason="no interval: it is the same in every resample")
+    return attrs.evolve(
+        draft.finding,
+        low=float(max(interval.low, draft.limits[0])),
+        high=float(min(interval.high, draft.limits[1])),
+        standard_error=float(interval.standard_error),
+        p_value=float(interval.p_value),
+    )
+
+
+@attrs.frozen(eq=False)
+class _Question:
+    """One cause and day. A rival of None is the forecast of no model."""
+
+    panel: Panel
+    of: int
+    day: float
+    _horizons: dict[tuple[bool, bytes], Horizon] = attrs.field(factory=dict)
+
+    def figures(self, measure: Measure) -> dict[Rival | None, _Draft]:
+        entrants: list[Rival | None] = [r for r in self.panel.rivals if measure.suits(r, self.of)]
+        entrants += [None] if measure.of_no_model else []
+        return {rival: self._figure(measure, rival, self._known(rival)) for rival in entrants}
+
+    def differences(self, measure: Measure, alone: dict[Rival | None, _Draft]) -> Iterator[_Draft]:
+        for pair in itertools.combinations(alone, 2):
+            shared = self._known(pair[0]) & self._known(pair[1])
+            first, second = (
+                alone[rival]
+                if np.array_equal(shared, self._known(rival))
+                else self._figure(measure, rival, shared)
+                for rival in pair
+            )
+            gap = first.estimate - second.estimate if first.estimate and second.estimate else None
+            finding = attrs.evolve(
+                first.finding,
+                rival=second.finding.model,
+                estimate=gap.value if gap else np.nan,
+                reason=first.finding.reason or second.finding.reason,
+            )
+            yield _Draft(finding, gap, first.patients, (-np.inf, np.inf))
+
+    def curves(self, measure: Measure) -> Iterator[_Draft]:
+        for rival in self.panel.rivals:
+            if rival.is_score or rival.causes < self.of or not self._rows(rival.known).any():
+                continue
+            risk = rival.risk(self.of, self.day)
+            horizon = self._horizon(measure, rival.known)
+            for rows, part in accuracy.by_risk(horizon, risk, CURVE_POINTS):
+                among = np.zeros(len(risk), dtype=bool)
+                among[rows] = True
+                expected = accuracy.expected(part, risk[rows]).value
+                observed = _observed_within(part, rows, len(risk))
+                yield self._draft(measure, rival.name, among, observed, expected=expected)
+
+    def _figure(self, measure: Measure, rival: Rival | None, known: Bools) -> _Draft:
+        def estimate() -> Estimate:
+            if not self._rows(known).any():
+                raise TooFewEvents("no row has a forecast")
+            horizon = self._horizon(measure, known)
+            if rival and measure.of_rival:
+                return measure.of_rival(horizon, rival)
+            assert measure.of_no_model
+            return measure.of_no_model(horizon)
+
+        name = rival.name if rival else EVERYONE if measure.name == NET_BENEFIT else NO_MODEL
+        return self._draft(measure, name, known, estimate)
+
+    def _draft(
+        self, measure: Measure, name: str, among: Bools, work: Callable[[], Estimate], **more: Any
+    ) -> _Draft:
+        try:
+            estimate, reason = work(), None
+        except (TooFewEvents, BeyondFollowUp) as refusal:
+            estimate, reason = None, str(refusal)
+        both = measure.needs is Needs.BOTH_CAUSES
+        follow_up = self.panel.follow_up
+        cases = [among & follow_up.cases(of, self.day) for of in (CAUSES if both else [self.of])]
+        events = np.logical_or.reduce(cases)
+        finding = Finding(
+            model=name,
+            metric=measure.name,
+            cause=BOTH if both else cause_name(self.of),
+            day=int(self.day) if self.day == int(self.day) else self.day,
+            other_causes="competing" if measure.competing else "censored",
+            subgroup=self.panel.subgroup[0],
+            level=self.panel.subgroup[1],
+            threshold=measure.threshold,
+            estimate=float(estimate.value) if estimate else np.nan,
+            rows=int(np.count_nonzero(self._rows(among))),
+            events=int(np.count_nonzero(events)),
+            reason=reason,
+            **more,
+        )
+        patients = np.count_nonzero(np.bincount(self.panel.patient[events]))
+        return _Draft(finding, estimate, int(patients), measure.limits)
+
+    def _horizon(self, measure: Measure, known: Bools) -> Horizon:
+        """Rows without a forecast get no weight, which keeps all influences aligned."""
+        key = (measure.competing, known.tobytes())
+        if key not in self._horizons:
+            whole = self.panel.follow_up
+            seen = attrs.evolve(whole, weight=whole.weight * known)
+            seen = seen if measure.competing else seen.censoring_all_but(self.of)
+            self._horizons[key] = Horizon(seen, self.of, self.day)
+        return self._horizons[key]
+
+    def _known(self, rival: Rival | None) -> Bools:
+        return rival.known if rival else np.ones(len(self.panel.follow_up), dtype=bool)
+
+    def _rows(self, among: Bools) -> Bools:
+        return among & (self.panel.follow_up.weight > 0)
+
+
+def _observed_within(part: Horizon, rows: Ints, length: int) -> Callable[[], Estimate]:
+    def observed() -> Estimate:
+        influence = np.zeros(length)
+        influence[rows] = part.observed.influence
+        return Estimate(part.observed.value, influence)
+
+    return observed

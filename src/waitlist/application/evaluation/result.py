@@ -1,0 +1,166 @@
+"""What `evaluate` gives back."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from waitlist.application.evaluation.measures import CURVE, NET_BENEFIT
+from waitlist.application.rows import Rows
+from waitlist.domain.errors import NotFound
+from waitlist.domain.metrics.horizon import cause_name
+from waitlist.domain.table import TEXT
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
+#: The subgroup and level of a figure on all rows.
+ALL = ("all", "all")
+#: The cause of a figure that sets death against transplant.
+BOTH = "both"
+
+
+@attrs.frozen(kw_only=True)
+class Finding:
+    """One figure, or one difference (`model` minus `rival`), with its 95% interval."""
+
+    model: str
+    rival: str | None = None
+    metric: str
+    cause: str
+    day: float
+    #: "competing" or "censored".
+    other_causes: str
+    subgroup: str
+    level: str
+    threshold: float = np.nan
+    #: The mean forecast, at a point of a calibration curve.
+    expected: float = np.nan
+    estimate: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    standard_error: float = np.nan
+    p_value: float = np.nan
+    rows: int
+    events: int
+    #: Why the estimate or its interval is missing.
+    reason: str | None = None
+
+
+_WHAT = ("metric", "cause", "day", "other_causes")
+_WHERE = ("subgroup", "level")
+_HOW_MUCH = ("estimate", "low", "high", "standard_error")
+_FROM = ("rows", "events", "reason")
+_TEXTS = {"model", "rival", "metric", "cause", "other_causes", *_WHERE, "reason"}
+
+
+@attrs.frozen(eq=False, repr=False)
+class Evaluation:
+    """Every figure and difference. Look one up, or take a whole table."""
+
+    findings: Sequence[Finding]
+    bootstrap: int
+    seed: int
+
+    @cached_property
+    def figures(self) -> Rows:
+        """A row per model, metric, cause, day and subgroup."""
+        found = [f for f in self.findings if not f.rival and f.metric not in (CURVE, NET_BENEFIT)]
+        return _rows(found, "model", *_WHAT, *_WHERE, *_HOW_MUCH, *_FROM)
+
+    @cached_property
+    def differences(self) -> Rows:
+        """`model` minus `rival`, on the rows that both forecast."""
+        found = [f for f in self.findings if f.rival]
+        columns = ("model", "rival", *_WHAT, "threshold", *_WHERE, *_HOW_MUCH, "p_value", *_FROM)
+        return _rows(found, *columns)
+
+    @cached_property
+    def calibration(self) -> Rows:
+        """Observed risk (`estimate`) against mean forecast (`expected`), by tenth of forecast."""
+        found = [f for f in self.findings if f.metric == CURVE]
+        return _rows(found, "model", *_WHAT[1:], "expected", *_HOW_MUCH, *_FROM)
+
+    @cached_property
+    def net_benefit(self) -> Rows:
+        """Decision curves, with the model "everyone" acting on all rows."""
+        found = [f for f in self.findings if f.metric == NET_BENEFIT and not f.rival]
+        return _rows(found, "model", *_WHAT[1:], "threshold", *_HOW_MUCH, *_FROM)
+
+    def figure(
+        self, model: str, metric: str, day: float, of: int = 1, *, subgroup: tuple[str, str] = ALL
+    ) -> Finding:
+        """One figure. Raises `NotFound` if it was not asked for or does not apply to the model."""
+        return self._find(model, None, metric, day, of, subgroup)
+
+    def difference(
+        self,
+        model: str,
+        rival: str,
+        metric: str,
+        day: float,
+        of: int = 1,
+        *,
+        subgroup: tuple[str, str] = ALL,
+    ) -> Finding:
+        """`model` minus `rival`, in either order."""
+        try:
+            found = self._find(rival, model, metric, day, of, subgroup)
+        except NotFound:
+            return self._find(model, rival, metric, day, of, subgroup)
+        turned = {"estimate": -found.estimate, "low": -found.high, "high": -found.low}
+        return attrs.evolve(found, model=model, rival=rival, **turned)  # type: ignore[arg-type]
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """The figures as a pandas frame."""
+        return self.figures.to_pandas()
+
+    def to_polars(self) -> "pl.DataFrame":
+        """The figures as a polars frame."""
+        return self.figures.to_polars()
+
+    def tables(self) -> Mapping[str, Rows]:
+        """The four tables by name."""
+        names = ("figures", "differences", "calibration", "net_benefit")
+        return {name: getattr(self, name) for name in names}
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}={len(rows)} rows" for name, rows in self.tables().items())
+        return f"Evaluation({sizes}, bootstrap={self.bootstrap})"
+
+    def _find(
+        self,
+        model: str,
+        rival: str | None,
+        metric: str,
+        day: float,
+        of: int,
+        subgroup: tuple[str, str],
+    ) -> Finding:
+        for cause in (cause_name(of), BOTH):
+            if found := self._index.get((model, rival, metric, cause, day, *subgroup)):
+                return found
+        against = f" against {rival!r}" if rival else ""
+        raise NotFound(
+            f"there is no {metric} of {model!r}{against} for {cause_name(of)}, day {day}"
+        )
+
+    @cached_property
+    def _index(self) -> dict[tuple[Any, ...], Finding]:
+        return {
+            (f.model, f.rival, f.metric, f.cause, f.day, f.subgroup, f.level): f
+            for f in self.findings
+            if f.metric not in (CURVE, NET_BENEFIT)
+        }
+
+
+def _rows(findings: Sequence[Finding], *names: str) -> Rows:
+    return Rows(
+        {
+            name: np.array([getattr(f, name) for f in findings], TEXT if name in _TEXTS else None)
+            for name in names
+        }
+    )
