@@ -1,10 +1,7 @@
 """Tables as CSV, xlsx or Parquet, with no cell or header that a spreadsheet would run."""
 
 import math
-import os
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import IO
@@ -14,6 +11,7 @@ import polars as pl
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Table
+from waitlist_adapters.private_file import private_file
 
 MOST_XLSX_ROWS = 1_048_575
 
@@ -31,22 +29,9 @@ def write_table(table: Table, path: Path) -> None:
         write(table, file)
 
 
-def write_csv(table: Table, stream: IO[str]) -> None:
-    """Write CSV to a text stream. Text that could run as a formula gets an apostrophe in front."""
-    stream.write(_inert(table).write_csv())
-
-
-@contextmanager
-def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that takes the name `path` once it is complete."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
-    try:
-        with os.fdopen(handle, "wb") as file:
-            yield file
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+def write_csv(table: Table, stream: IO[bytes]) -> None:
+    """Write CSV in UTF-8. Text that could run as a formula gets an apostrophe in front."""
+    stream.write(_inert(table).write_csv().encode())
 
 
 def frame_of(table: Table) -> pl.DataFrame:
@@ -92,7 +77,7 @@ def _write_xlsx(table: Table, file: IO[bytes]) -> None:
 
 
 _WRITERS: dict[str, Callable[[Table, IO[bytes]], object]] = {
-    ".csv": lambda table, file: _inert(table).write_csv(file),
+    ".csv": write_csv,
     ".xlsx": _write_xlsx,
     ".parquet": lambda table, file: frame_of(table).write_parquet(file),
 }
