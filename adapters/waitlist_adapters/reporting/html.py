@@ -14,8 +14,8 @@ from markupsafe import Markup
 from waitlist.application import wording
 from waitlist.domain.ports.pages import Cell, Figure, LineChart, Page, Strong, TextTable
 from waitlist_adapters.private_file import private_file
-from waitlist_adapters.reporting import strict_json
-from waitlist_adapters.reporting.palette import Look, Palette
+from waitlist_adapters.reporting import packing, strict_json
+from waitlist_adapters.reporting.palette import OUTCOME_COLOURS, Look, Palette
 
 _STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{wording.MISSING}$|$")
 
@@ -35,6 +35,7 @@ def _render(page: Page) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
+        extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -43,10 +44,15 @@ def _render(page: Page) -> str:
         "kind": lambda block: type(block).__name__,
         "cell": _cell,
         "number_columns": _number_columns,
+        "packed": packing.packed,
         "drawn": partial(_draw, Palette()),
     }
-    templates.globals |= {"static": _static, "numbers": {"Table": 0, "Figure": 0}}
-    templates.add_extension("jinja2.ext.do")
+    templates.globals |= {
+        "static": _static,
+        "colours": OUTCOME_COLOURS,
+        "numbers": {"Table": 0, "Figure": 0},
+    }
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return templates.get_template("page.html").render(page=page)
 
 

@@ -11,7 +11,7 @@ _COLOURS = (_BLUE, _VERMILION, _GREEN, "#cc79a7", _ORANGE, "#56b4e9", "#332288",
 _MARKERS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼"}
 
 #: Outcomes look the same on every page.
-_OUTCOMES = {
+OUTCOME_COLOURS = {
     "death": _VERMILION,
     "transplant": _BLUE,
     "other removal": _ORANGE,
@@ -35,7 +35,7 @@ class Palette:
     """Gives a label the same look throughout a page, unless a figure has that colour in use."""
 
     def __init__(self) -> None:
-        self._colours = dict(_OUTCOMES)
+        self._colours = dict(OUTCOME_COLOURS)
 
     def looks(self, labels: Iterable[str]) -> dict[str, Look]:
         """The looks of the series of one figure."""

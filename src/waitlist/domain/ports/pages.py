@@ -9,7 +9,8 @@ from typing import Any, Literal, Protocol
 
 import attrs
 
-from waitlist.domain.table import Column
+from waitlist.domain.review.dossier import Dossier
+from waitlist.domain.table import Column, Table
 
 #: Coordinates: numbers, where NaN leaves a gap, or on the x axis a column of dates.
 Values = Sequence[float] | Column
@@ -123,6 +124,31 @@ class TextTable:
 
 
 @attrs.frozen
+class RosterColumn:
+    """How a column of a roster is shown. A "change" is of a chance, in percentage points."""
+
+    name: str
+    heading: str
+    kind: Literal["listing", "text", "flags", "date", "whole", "signed", "chance", "change"]
+    #: Offer the column's values as a filter with this name.
+    choose: str = ""
+    #: Leave the column out on a phone.
+    minor: bool = False
+
+
+@attrs.frozen
+class Roster:
+    """Candidates that the reader sorts and filters. Each row's `key` opens that one's page."""
+
+    name: str
+    rows: Table
+    columns: Sequence[RosterColumn]
+    #: What to say when there is no row.
+    empty: str
+    note: str = ""
+
+
+@attrs.frozen
 class Heading:
     """A heading within a section."""
 
@@ -153,7 +179,7 @@ class Facts:
 
 
 #: A `str` is a paragraph.
-Block = str | Heading | Callout | Bullets | Facts | TextTable | Figure
+Block = str | Heading | Callout | Bullets | Facts | TextTable | Figure | Roster
 
 
 @attrs.frozen
@@ -174,6 +200,8 @@ class Page:
     subtitle: str = ""
     #: What comes before the first section: an abstract, or headline figures.
     summary: Sequence[Block] = ()
+    #: The candidates' own pages. A page with no section shows the first of them.
+    dossier: Dossier | None = None
 
 
 class Pages(Protocol):

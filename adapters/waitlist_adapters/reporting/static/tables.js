@@ -1,0 +1,81 @@
+// Reads the tables that packing.py writes, and shows their rows. Data only ever becomes text nodes.
+"use strict";
+
+const MISSING = "–";
+
+class PackedTable {
+  constructor(script) {
+    Object.assign(this, JSON.parse(script.textContent));
+  }
+
+  row(index) {
+    const row = {};
+    for (const [name, { values, levels }] of Object.entries(this.columns)) {
+      row[name] = levels ? levels[values[index]] : values[index];
+    }
+    return row;
+  }
+
+  rowsOf(key) {
+    const place = this.keys.indexOf(key);
+    if (place < 0) return [];
+    const [start, end] = this.starts.slice(place, place + 2);
+    return Array.from({ length: end - start }, (_, offset) => this.row(start + offset));
+  }
+
+  // For a table with one row for each key.
+  rows() {
+    return this.keys.map((key, index) => Object.assign(this.row(index), { key }));
+  }
+}
+
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+function signed(value, digits) {
+  const size = Math.abs(value).toFixed(digits);
+  return Number(size) === 0 ? size : (value > 0 ? "+" : "−") + size;
+}
+
+function chance(value) {
+  if (value < 0.0005) return "<0.1%";
+  return value >= 0.9995 ? ">99.9%" : `${(100 * value).toFixed(1)}%`;
+}
+
+// A number beside a bar that runs left or right. Twenty percentage points fill it.
+function effect(value) {
+  const bar = element("i", { className: value > 0 ? "raises" : "lowers" });
+  bar.style.width = `${50 * Math.min(Math.abs(value) / 0.2, 1)}%`;
+  return element("span", { className: "bar" }, signed(100 * value, 1), element("b", {}, bar));
+}
+
+const FORMATS = {
+  listing: (value, row) => element("a", { href: `#candidate-${row.key}` }, value),
+  whole: (value) => String(Math.floor(value)).replace("-", "−"),
+  signed: (value) => signed(value, 0),
+  change: (value) => signed(100 * value, 1),
+  chance,
+  effect,
+};
+
+function formatted(kind, value, row) {
+  return value == null ? MISSING : (FORMATS[kind] ?? String)(value, row);
+}
+
+// Each heading names its column in data-name and the way to show it in data-kind.
+function fillTable(table, rows) {
+  const headings = [...table.tHead.rows[0].cells];
+  const body = element("tbody");
+  for (const row of rows) {
+    const cells = headings.map(({ dataset: { name, kind }, className }) => {
+      const cell = element("td", { className }, formatted(kind, row[name], row));
+      Object.assign(cell.dataset, { name, kind });
+      return cell;
+    });
+    body.append(element("tr", {}, ...cells));
+  }
+  table.tBodies[0].replaceWith(body);
+}

@@ -1,0 +1,1 @@
+"""What the transplant team sees: worklists, candidates, monitoring, and their pages."""

@@ -1,0 +1,1 @@
+"""The rules and arithmetic behind what the transplant team reviews."""

@@ -1,0 +1,75 @@
+"""Who belongs on each worklist."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import LABS
+from waitlist.domain.recertification import Recertification
+from waitlist.domain.scores import meld3_mortality
+from waitlist.domain.table import TEXT, Floats, Table, Texts
+
+HIGH_NEED, UNDERSTATED = "high risk, low access", "MELD understates"
+OVERDUE, INCOMPLETE, DUE = "overdue", "incomplete", "due"
+
+_PUBLISHED_DAY = 90
+
+
+def _between(low: float, high: float, default: float) -> Any:
+    def check(_: object, field: "attrs.Attribute[float]", value: float) -> None:
+        if not low <= value <= high:  # also rejects NaN
+            raise InvalidValue(f"{field.name} must be from {low:g} to {high:g}, not {value!r}")
+
+    return attrs.field(default=default, validator=check)
+
+
+@attrs.frozen(kw_only=True)
+class ReviewRules:
+    """The thresholds of the team's views. Chances are fractions, so 5% is 0.05."""
+
+    #: The views show and compare the chances within this many days.
+    day: int = _between(1, 3652, 91)
+    #: The least chance of death that puts anyone on the living-donor worklist.
+    high_death: float = _between(0, 1, 0.05)
+    #: A chance of a deceased-donor organ at or below this is low.
+    low_access: float = _between(0, 1, 0.25)
+    #: MELD understates a chance of death that is this many times its published risk.
+    understated: float = _between(1, 100, 1.5)
+    #: Risk is rising when the chance of death has grown by this much.
+    rise: float = _between(0, 1, 0.02)
+    #: Labs are due when they expire within this many days.
+    due_within: int = _between(0, 3652, 7)
+    recertification: Recertification = attrs.field(factory=Recertification)
+
+    def meld3_risk(self, meld3: Floats) -> Floats:
+        """The published 90-day risk without transplant, carried to `day` at a constant rate."""
+        return 1 - (1 - meld3_mortality(meld3, _PUBLISHED_DAY)) ** (self.day / _PUBLISHED_DAY)
+
+    def referral_reasons(self, death: Floats, deceased_donor: Floats, meld3: Floats) -> Texts:
+        """Why each candidate is on the living-donor worklist; "" for those who are not."""
+        at_risk = death >= self.high_death
+        need = at_risk & (deceased_donor <= self.low_access)
+        understated = at_risk & (death >= self.understated * self.meld3_risk(meld3))
+        reasons = np.array(["", HIGH_NEED, UNDERSTATED, f"{HIGH_NEED}; {UNDERSTATED}"], dtype=TEXT)
+        return reasons[need + 2 * understated]
+
+    def lab_schedule(self, state: Table) -> Table:
+        """When each row's labs expire, counted from the oldest of the five.
+
+        `labs` is "overdue", "incomplete" (a lab was never recorded), "due", or "" if in date.
+        """
+        interval = self.recertification.interval(state)
+        days_left = interval - state["lab_age"]
+        incomplete = np.isnan([state[lab] for lab in LABS]).any(axis=0)
+        standing = [days_left < 0, incomplete, days_left <= self.due_within]
+        return Table(
+            {
+                "labs": np.select(standing, [OVERDUE, INCOMPLETE, DUE], "").astype(TEXT),
+                "oldest_lab_on": state["on"] - state["lab_age"].astype("timedelta64[D]"),
+                "interval": interval,
+                "due_on": state["on"] + days_left.astype("timedelta64[D]"),
+                "days_left": days_left,
+            }
+        )
