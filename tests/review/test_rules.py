@@ -1,0 +1,77 @@
+from datetime import date
+
+import numpy as np
+import pytest
+from pytest import approx
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.recertification import Recertification
+from waitlist.domain.review.rules import ReviewRules
+from waitlist.domain.table import Table
+
+
+def reasons(rules, *rows):
+    return rules.referral_reasons(*np.array(rows, dtype=float).T).tolist()
+
+
+def test_the_worklist_takes_high_risk_with_low_access_and_risk_that_meld_understates():
+    # Published 90-day risk: 5.3% at MELD 20, 12.4% at 25, 2.6% at 16.
+    assert reasons(
+        ReviewRules(day=90, high_death=0.05, low_access=0.25, understated=1.5),
+        (0.06, 0.10, 20),
+        (0.09, 0.60, 20),
+        (0.06, 0.10, 16),
+        (0.15, 0.70, 25),
+        (0.04, 0.01, 6),
+        (0.06, 0.10, np.nan),
+    ) == [
+        "high risk, low access",
+        "MELD understates",
+        "high risk, low access; MELD understates",
+        "",
+        "",
+        "high risk, low access",
+    ]
+
+
+def test_the_published_risk_is_carried_to_a_later_day_at_a_constant_rate():
+    assert ReviewRules(day=180).meld3_risk(np.array([20.0])) == approx([1 - 0.9471**2], abs=1e-4)
+
+
+@pytest.mark.parametrize("wrong", [{"high_death": 5}, {"rise": float("nan")}, {"day": 0}])
+def test_a_threshold_out_of_range_is_refused_by_name(wrong):
+    with pytest.raises(InvalidValue, match=f"{next(iter(wrong))} must be from"):
+        ReviewRules(**wrong)
+
+
+def schedule(rules, meld3, lab_age, albumin=3.0):
+    labs = dict.fromkeys(["bilirubin", "inr", "creatinine", "sodium"], 1.0)
+    values = labs | {"albumin": albumin, "meld3": meld3, "lab_age": lab_age}
+    state = Table({name: np.array([value], dtype=float) for name, value in values.items()})
+    state = state.assign(on=np.array(["2021-03-31"], dtype="datetime64[D]"))
+    (row,) = rules.lab_schedule(state).records()
+    return row["labs"], row["due_on"]
+
+
+@pytest.mark.parametrize(
+    ("meld3", "lab_age", "expected"),
+    [
+        (25, 8, ("overdue", date(2021, 3, 30))),
+        (25, 7, ("due", date(2021, 3, 31))),
+        (24, 8, ("", date(2021, 4, 22))),
+        (19, 23, ("due", date(2021, 4, 7))),
+        (18, 91, ("overdue", date(2021, 3, 30))),
+        (10, 91, ("", date(2021, 12, 30))),
+    ],
+)
+def test_labs_fall_due_by_the_recertification_table(meld3, lab_age, expected):
+    assert schedule(ReviewRules(), meld3, lab_age) == expected
+
+
+def test_a_centre_can_use_its_own_table():
+    rules = ReviewRules(recertification=Recertification({6: 14}))
+    assert schedule(rules, 10, 15) == ("overdue", date(2021, 3, 30))
+
+
+def test_a_candidate_who_lacks_a_lab_is_on_the_lab_list():
+    assert schedule(ReviewRules(), np.nan, np.nan, albumin=np.nan) == ("incomplete", None)
