@@ -96,7 +96,7 @@ class Category:
 
     @classmethod
     def fit(cls, name: str, column: Column, patient: Ints) -> Self:
-        codes, values = factorize(column)
+        codes, values = _labelled(column)
         holders = np.unique(patient * len(values) + codes) % len(values)
         patients, rows = np.bincount(holders), np.bincount(codes)
         common = [i for i, v in enumerate(values) if patients[i] >= FEWEST_PATIENTS and v]
@@ -106,8 +106,8 @@ class Category:
 
     def codes(self, column: Column) -> Ints:
         """Each value's place among the levels, or else that it is missing or unseen."""
-        codes, values = factorize(column)
-        places = [_MISSING if is_blank(v) else self._places.get(v, _UNSEEN) for v in values]
+        codes, values = _labelled(column)
+        places = [self._places.get(value, _UNSEEN) if value else _MISSING for value in values]
         return np.array(places, dtype=np.int64)[codes]
 
     @cached_property
@@ -215,6 +215,14 @@ def require_columns(rows: Table, names: Sequence[str]) -> None:
             f"the model needs {', '.join(absent)}, which these rows lack; "
             "add each such column, leaving values empty where they are not known"
         )
+
+
+def _labelled(column: Column) -> tuple[Ints, list[str]]:
+    """Codes and their labels. Every spelling of missing is "", and 7, 7.0 and "7" are one."""
+    codes, values = factorize(column)
+    whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
+    merged, labels = factorize("" if is_blank(value) else str(value) for value in whole)
+    return merged[codes], labels
 
 
 def _as_floats(column: Column, name: str) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from importlib import import_module
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -85,6 +86,12 @@ class ModelBackends:
         header, arrays = storage.unpack(weights)
         encoding = storage.encoding_from_json(header["encoding"])
         return _build(header["backend"], header["causes"], header["horizon"], encoding, arrays)
+
+    def write(self, path: Path, weights: bytes, notes: Mapping[str, Any]) -> None:
+        storage.write(path, weights, notes)
+
+    def read(self, path: Path) -> tuple[bytes, dict[str, Any]]:
+        return storage.read(path)
 
     def reads(self, backend: str) -> tuple[str, ...]:
         formula = _find(backend)[1]

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -12,9 +13,12 @@ import safetensors.numpy
 from waitlist.domain.errors import InvalidValue
 from waitlist_adapters.models.backend import Arrays
 from waitlist_adapters.models.encoding import Category, Encoding, Number
+from waitlist_adapters.private_file import private_file
 
 #: Raise this when a saved model would be read, or its features computed, differently.
 FORMAT = 1
+
+LARGEST_FILE = 2**30
 
 _HEADER, _DIGEST = "waitlist.header", "waitlist.sha256"
 
@@ -39,12 +43,35 @@ def unpack(content: bytes) -> tuple[dict[str, Any], Arrays]:
         raise InvalidValue(
             "this is not a waitlist model, or it is damaged or cut short; export or save it again"
         )
-    if (found := header.pop("format")) > FORMAT:
+    if (found := header["format"]) > FORMAT:
         raise InvalidValue(
             f"this model is in format {found}, and this version of waitlist reads formats up to "
             f"{FORMAT}; upgrade waitlist"
         )
     return header, arrays
+
+
+def write(path: Path, weights: bytes, notes: Mapping[str, Any]) -> None:
+    """One safetensors file, with the notes in its header. It replaces only another model."""
+    if path.exists() and path.stat().st_size:
+        try:
+            read(path)
+        except InvalidValue:
+            raise InvalidValue(f"{path} exists and is not a model; choose another name") from None
+    header, arrays = unpack(weights)
+    with private_file(path) as file:
+        file.write(pack({**header, "notes": notes}, arrays))
+
+
+def read(path: Path) -> tuple[bytes, dict[str, Any]]:
+    if path.stat().st_size > LARGEST_FILE:
+        raise InvalidValue(f"{path} is over 1 GiB, which is too large to be a waitlist model")
+    try:
+        header, arrays = unpack(path.read_bytes())
+    except InvalidValue as error:
+        raise InvalidValue(f"{path}: {error}") from None
+    notes = header.pop("notes", {})
+    return pack(header, arrays), notes
 
 
 def encoding_to_json(encoding: Encoding) -> dict[str, Any]:

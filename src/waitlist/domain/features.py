@@ -26,7 +26,8 @@ _TYPICAL = {
     "female": 0.4,
 }
 
-#: Race is left out on purpose, and so are identifiers and registries' own codes.
+#: Left out on purpose: race, identifiers, registries' own codes, and `multi_organ`, which a
+#: registry may set after the day of listing.
 _RECORDED = (
     *LABS,
     "dialysis",
@@ -36,7 +37,6 @@ _RECORDED = (
     "active",
     "exception",
     "status_1",
-    "allocation_score",
     "age",
     "female",
     "blood_type",
@@ -52,10 +52,8 @@ _RECORDED = (
     "hcv",
     "hcc",
     "previous_transplant",
-    "multi_organ",
     "medical_condition",
     "centre",
-    "region",
 )
 _DERIVED = ("severity", "severity_smoothed", "days_waited", "lab_age", "era")
 
@@ -101,14 +99,15 @@ def model_inputs(history: History, features: Table) -> Table:
     Kept dates are left out, as a date in an extract is often written after the day it describes.
     """
     own = [*kept(history.listings.names), *kept(history.updates.names)]
-    own = [name for name in own if features[name].dtype.kind != "M" and not _names_race(name)]
+    own = [name for name in own if features[name].dtype.kind != "M" and not names_race(name)]
     given = [name for name in (*_RECORDED, *own) if not is_missing(features[name]).all()]
     trends = [name + _TREND for name in _smoothed(history) if name in given]
     derived = [name for name in _DERIVED if not is_missing(features[name]).all()]
     return features.select([*given, *trends, *derived])
 
 
-def _names_race(name: str) -> bool:
+def names_race(name: str) -> bool:
+    """Whether a user's own column holds race or ethnicity, which is never a feature."""
     words = "".join(c if c.isalpha() else " " for c in name.lower()).split()
     return any(
         word == "race" or word.startswith(("ethnic", "ethcat", "hispanic")) for word in words

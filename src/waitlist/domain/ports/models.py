@@ -1,6 +1,7 @@
 """Forecasting models, and the backends that train, save and rebuild them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import attrs
@@ -88,6 +89,12 @@ class Backends(Protocol):
 
     def load(self, weights: bytes) -> TrainedModel:
         """Rebuild a saved model, with neither torch nor scikit-survival."""
+
+    def write(self, path: Path, weights: bytes, notes: Mapping[str, Any]) -> None:
+        """Put a saved model in a file, with notes such as its card as JSON."""
+
+    def read(self, path: Path) -> tuple[bytes, dict[str, Any]]:
+        """What was given to `write`. Refuses any other file, and a damaged one."""
 
     def reads(self, backend: str) -> tuple[str, ...]:
         """The columns that a formula needs; none for a backend that takes any."""

@@ -1,0 +1,83 @@
+"""Encoded rows as the columns of an additive model: straight lines, bends and products."""
+
+from statistics import NormalDist
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.table import Column, Floats, Ints
+
+#: Where a curve may bend, in standard deviations of its evened-out feature.
+_KNOTS = np.array([-1.3, -0.45, 0.45, 1.3])
+_FEWEST_VALUES_TO_BEND = 3
+_FURTHEST = 4.0
+_MOST_ROWS = 5000
+
+_SHARES = (np.arange(100) + 0.5) / 100
+_NORMAL = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
+_WIDTHS = np.array([10, 2, 0.7, 0.25, 0.1, 0.04])
+
+
+@attrs.frozen(eq=False)
+class Basis:
+    """How to build the columns. Each array but `curved` and `pairs` has a row per curved term."""
+
+    #: The terms that take enough values for a curve.
+    curved: Ints
+    #: Origin, width, mean and scale of the inverse hyperbolic sine that evens out a skewed term.
+    evening: Floats
+    #: The intercept and slope taken from each bend, so that bends carry no straight-line effect.
+    straight: Floats
+    #: The two terms of each product.
+    pairs: Ints
+
+    @classmethod
+    def fit(cls, x: Floats) -> Self:
+        x = x[:: 1 + len(x) // _MOST_ROWS]
+        curved = np.flatnonzero([len(np.unique(term)) >= _FEWEST_VALUES_TO_BEND for term in x.T])
+        evening = np.array([_evening(term) for term in x.T[curved]]).reshape(-1, 4)
+        basis = cls(curved, evening, np.zeros((len(curved), 2, len(_KNOTS))), np.zeros((0, 2), int))
+        for straight, term in zip(basis.straight, basis.evened(x).T[curved], strict=True):
+            line = np.column_stack([np.ones(len(x)), term])
+            straight[:] = np.linalg.lstsq(line, _bends(term).T)[0]
+        return basis
+
+    def evened(self, x: Floats) -> Floats:
+        """The terms, with each curved one made roughly normal."""
+        origin, width, mean, scale = self.evening.T
+        evened = x.copy()
+        evened[:, self.curved] = (np.arcsinh((x[:, self.curved] - origin) / width) - mean) / scale
+        return evened.clip(-_FURTHEST, _FURTHEST, out=evened)
+
+    def columns(self, evened: Column) -> Column:
+        """Shape (columns, rows): the terms, the bends knot by knot, and then the products."""
+        terms = np.ascontiguousarray(evened.T)
+        curved = terms[self.curved]
+        intercept, slope = self.straight.astype(terms.dtype).transpose(1, 2, 0)[..., None]
+        bends = _bends(curved) - intercept - slope * curved
+        return np.vstack([terms, *bends, products(terms, self.pairs)])
+
+    @property
+    def bent(self) -> Ints:
+        """The term of each bend in `columns`."""
+        return np.tile(self.curved, len(_KNOTS))
+
+
+def products(terms: Column, pairs: Ints) -> Column:
+    return terms[pairs[:, 0]] * terms[pairs[:, 1]]
+
+
+def _bends(values: Column) -> Column:
+    """A rounded corner at each knot, straight on either side so that it extrapolates safely."""
+    return np.sqrt(np.subtract.outer(_KNOTS.astype(values.dtype), values) ** 2 + 0.1)
+
+
+def _evening(term: Floats) -> tuple[float, float, float, float]:
+    """Of a few origins and widths, those that bring the term's quantiles closest to normal."""
+    quantiles = np.quantile(term, _SHARES)
+    origin, width = (grid.ravel() for grid in np.meshgrid(quantiles[[0, 50, -1]], _WIDTHS))
+    tried = np.arcsinh((quantiles - origin[:, None]) / width[:, None])
+    best = np.argmax(tried @ _NORMAL / (tried.std(axis=1) + 1e-9) - 0.05 / width**0.5)
+    evened = np.arcsinh((term - origin[best]) / width[best])
+    return origin[best], width[best], evened.mean(), evened.std()

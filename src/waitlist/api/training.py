@@ -1,0 +1,79 @@
+"""Train, list and exchange models."""
+
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from waitlist.api.base import Connected
+from waitlist.application.rows import Rows
+from waitlist.domain.ledger import ModelEntry
+from waitlist.domain.ports.models import DEFAULT_MODEL
+
+
+class Training(Connected):
+    """Train, list and exchange models."""
+
+    def train(
+        self,
+        model: str | None = None,
+        *,
+        cohort: str | Path | None = None,
+        until: date | None = None,
+        seed: int = 0,
+        rows: str = "landmark",
+        horizon: int | None = None,
+        settings: Mapping[str, Any] | None = None,
+        search: int = 0,
+    ) -> ModelEntry:
+        """Train a model, validate it on held-out patients, store it and make it current.
+
+        `model` is "default", "cox", "rsf", "deephit" or a registered name. `until` hides
+        everything later. `rows="listing"` trains on the day of listing alone. `horizon` is the
+        last day to forecast, by default five years or as far as the data goes. `search` tries
+        that many settings first. The result's `card.validation` holds the figures.
+        """
+        from waitlist.application.train import TrainingPlan, train
+
+        plan = TrainingPlan(
+            model=model or DEFAULT_MODEL, rows=rows, horizon=horizon, seed=seed, settings=settings
+        )
+        return train(
+            self.store,
+            self.adapters.backends,
+            self.history(cohort, until),
+            plan,
+            cohort=self.adapters.reader.cohort(cohort).name
+            if isinstance(cohort, str | Path)
+            else cohort and cohort.name,
+            search=search,
+            progress=self.progress,
+        )
+
+    def models(self) -> Rows:
+        """Every stored model, oldest first."""
+        from waitlist.application.models import list_models
+
+        return list_models(self.store)
+
+    def model(self, model_id: int | None = None) -> ModelEntry:
+        """A model's entry and card; by default the current model's."""
+        from waitlist.application.models import model_entry
+
+        return model_entry(self.store, model_id)
+
+    def use_model(self, model_id: int) -> None:
+        """Score with this model from now on. Earlier runs keep theirs."""
+        self.store.make_current(model_id)
+
+    def export_model(self, path: Path | str, model_id: int | None = None) -> ModelEntry:
+        """Write a model and its card to one file; by default the current model."""
+        from waitlist.application.models import export_model
+
+        return export_model(self.store, self.adapters.backends, Path(path), model_id)
+
+    def import_model(self, path: Path | str) -> ModelEntry:
+        """Store a model that was exported elsewhere, and make it current."""
+        from waitlist.application.models import import_model
+
+        return import_model(self.store, self.adapters.backends, Path(path))

@@ -1,0 +1,90 @@
+"""How a waiting list becomes the rows that a model is trained on."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.features import model_inputs
+from waitlist.domain.history import History
+from waitlist.domain.landmarks import Landmarks, landmark_rows, listing_rows
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
+from waitlist.domain.ports.progress import Progress, silent
+from waitlist.domain.table import Column, Table
+
+ROWS = {"landmark": landmark_rows, "listing": listing_rows}
+#: 120 months.
+LONGEST_HORIZON = 3653
+USUAL_HORIZON = 1826
+#: Further landmark rows add little, and this bounds memory on a national list.
+MOST_ROWS = 300_000
+
+
+@attrs.frozen(kw_only=True)
+class TrainingPlan:
+    """What to train, and on which rows."""
+
+    model: str = DEFAULT_MODEL
+    rows: str = "landmark"
+    #: Follow-up after each row is cut at this many days.
+    horizon: int = attrs.field(
+        default=None, converter=attrs.converters.default_if_none(USUAL_HORIZON)
+    )
+    seed: int = 0
+    settings: Mapping[str, Any] = attrs.field(
+        default=None, converter=attrs.converters.default_if_none(factory=dict)
+    )
+
+    def __attrs_post_init__(self) -> None:
+        if self.rows not in ROWS:
+            raise InvalidValue(f"rows must be {' or '.join(ROWS)}, not {self.rows!r}")
+        if not 1 <= self.horizon <= LONGEST_HORIZON:
+            raise InvalidValue(
+                f"horizon must be from 1 to {LONGEST_HORIZON} days (120 months), not {self.horizon}"
+            )
+
+
+def training_rows(history: History, plan: TrainingPlan) -> Landmarks:
+    return ROWS[plan.rows](history).sample(MOST_ROWS, plan.seed).cut(plan.horizon)
+
+
+@attrs.frozen(eq=False)
+class TrainingSet:
+    """Rows with their outcomes, the columns that a model learns from, and MELD 3.0."""
+
+    rows: Landmarks
+    inputs: Table
+    meld3: Column
+    causes: int
+
+    @classmethod
+    def of(cls, backends: Backends, history: History, plan: TrainingPlan) -> Self:
+        reads = backends.reads(plan.model)
+        rows = training_rows(history, plan)
+        features = rows.features()
+        inputs = features.select(reads) if reads else model_inputs(history, features)
+        return cls(rows, inputs, features["meld3"], int(np.max(history.cause, initial=Cause.OTHER)))
+
+    def take(self, picked: Column) -> Self:
+        return type(self)(
+            self.rows.take(picked), self.inputs.take(picked), self.meld3[picked], self.causes
+        )
+
+    def fit(
+        self, backends: Backends, plan: TrainingPlan, progress: Progress = silent
+    ) -> TrainedModel:
+        return backends.fit(
+            plan.model,
+            self.inputs,
+            self.rows.days,
+            self.rows.cause,
+            patient=self.rows.patient,
+            weight=self.rows.weight,
+            causes=self.causes,
+            seed=plan.seed,
+            settings=plan.settings,
+            progress=progress,
+        )
