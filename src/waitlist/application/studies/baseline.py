@@ -71,7 +71,7 @@ def baseline_block(rows: Sequence[BaselineRow], caption: str) -> TextTable:
     groups = list(rows[0].summaries)
     cells: list[list[Cell]] = [
         [
-            row.variable if row.level is None else f"{row.variable}: {row.level}",
+            row.variable if row.level is None else f"{row.variable}: {row.level.replace('_', ' ')}",
             *map(str, row.summaries.values()),
             row.missing,
             "" if row.p_value is None else wording.p_value(row.p_value),

@@ -126,7 +126,7 @@ class DerivedScore:
 
     def __str__(self) -> str:
         terms = (
-            f"{'−' if points < 0 else '+'} {abs(points):.3g} {self.written_term(term)}"
+            f"{'−' if points < 0 else '+'} {abs(points):g} {self.written_term(term)}"
             for term, points in self.points.items()
         )
         return " ".join([f"{self.constant:.2f}".replace("-", "−"), *terms])

@@ -1,0 +1,50 @@
+"""Derive and validate a score."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from waitlist.api.base import Connected
+
+if TYPE_CHECKING:
+    from waitlist.application.studies.meld3.study import Meld3Study
+    from waitlist.domain.cohorts import Cohort
+
+
+class Derivation(Connected):
+    """Derive and validate a score."""
+
+    def study_meld3(
+        self,
+        out: str | Path | None = None,
+        *,
+        cohort: "str | Path | Cohort" = "meld3",
+        later_from: date | None = None,
+        seed: int = 0,
+        **plan: Any,
+    ) -> "Meld3Study":
+        """Derive a score from the stored candidates as MELD 3.0 was derived, and validate it.
+
+        Args:
+            out: A folder for `index.html`, `results.json` and a TOML file per derived score.
+            cohort: A built-in name, a file of rules or a `Cohort`.
+            later_from: The first day of the later period; by default the last 15% of listings.
+            seed: Picks the 70/30 split.
+            plan: Any of `variables`, `floors`, `ceilings`, `scales`, `interactions` and `alpha`,
+                as in `ceilings={"creatinine": 3}`. See `DerivationPlan`.
+        """
+        from waitlist.api.score_files import save_score
+        from waitlist.application.studies.meld3.page import study_page
+        from waitlist.application.studies.meld3.study import study_meld3
+        from waitlist.domain.derivation.plan import DerivationPlan
+
+        checked = DerivationPlan(**plan)
+        rules = self.adapters.reader.cohort(cohort) if isinstance(cohort, str | Path) else cohort
+        study = study_meld3(
+            self.history(), rules, checked, later_from=later_from, seed=seed, progress=self.progress
+        )
+        if out is not None:
+            self.adapters.pages.write(study_page(study), study.results(), Path(out))
+            for name, derived in study.derived.items():
+                save_score(derived.score, Path(out) / f"{name}.toml")
+        return study
