@@ -1,0 +1,1 @@
+"""Replay a waiting list against a supply of organs, under one policy or another."""
