@@ -76,5 +76,11 @@ class Reader(Protocol):
         `encephalopathy`, and kept columns.
         """
 
+    def donors(self, given: object, options: ReadOptions) -> Table:
+        """One row per donor: `date`, `blood_type`, and `centre` and `region` if it has them."""
+
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         """A built-in cohort, or one defined in a TOML file."""
+
+    def write(self, table: Table, path: Path) -> None:
+        """Write a table as CSV, xlsx or Parquet, whichever the path's suffix names."""

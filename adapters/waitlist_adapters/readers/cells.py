@@ -1,0 +1,155 @@
+"""One column of an input, read by looking once at each distinct value."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Set
+from typing import Any, Self
+
+import attrs
+import numpy as np
+import polars as pl
+
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Ints, Texts
+from waitlist_adapters.readers.problems import Faults
+
+#: The spellings of "not known", in lower case.
+MISSING = frozenset(
+    {"", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}
+    | {"\\n", "none", "missing", "null or missing", "unknown", "unk", "not known", "nd"}
+    | {"not done", "not available", "not recorded"}
+)
+
+YES_NO = dict.fromkeys(["yes", "y", "true", "t", "1"], 1.0) | dict.fromkeys(
+    ["no", "n", "false", "f", "0", "none"], 0.0
+)
+
+_LONGEST_TEXT = 200
+_LONGEST_SHOWN = 40
+_NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_DECIMAL = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", re.IGNORECASE)
+_WHOLE_AS_FLOAT = re.compile(r"(0|[1-9]\d*)\.0+|\d(\.\d+)?e\+\d+", re.IGNORECASE)
+
+
+class BadCell(ValueError):
+    """A cell cannot be read. The message follows the cell's text, as in "is not a date"."""
+
+
+def tidy(text: str) -> str:
+    """Text without invisible characters, stray spaces or variant forms of letters and digits."""
+    if not (text.isascii() and text.isprintable()):
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return " ".join(text.split())
+
+
+def key(text: str) -> str:
+    """A name or word reduced to what matters: "Listed On" and "listed_on" have one key."""
+    return _NOT_A_LETTER_OR_DIGIT.sub("", tidy(text).casefold().replace("μ", "u"))
+
+
+def word_key(text: str) -> str:
+    """Like `key`, but numbers compare by value: "1.0" is "1", and "1.2" is not "12"."""
+    if _DECIMAL.fullmatch(text):
+        return f"{round(float(text.replace(',', '.')), 9):.15g}"
+    return key(text) or text
+
+
+def shown(text: object) -> str:
+    """A cell as messages quote it."""
+    whole = str(text)
+    return repr(whole if len(whole) <= _LONGEST_SHOWN else whole[:_LONGEST_SHOWN] + "...")
+
+
+def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
+    """A code for each cell and the texts that codes stand for. Null has the code after them."""
+    texts = cells.drop_nulls().unique()
+    codes = cells.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(len(texts))
+    return codes.to_numpy(), texts
+
+
+@attrs.frozen(eq=False)
+class CellColumn:
+    """The cells under one header, as text or as the numbers or dates that the source holds."""
+
+    header: str
+    cells: pl.Series
+    faults: Faults
+
+    def take(self, rows: Bools) -> Self:
+        return attrs.evolve(self, cells=self.cells.filter(rows), faults=self.faults.take(rows))
+
+    def holding(self, cells: pl.Series) -> Self:
+        return attrs.evolve(self, cells=cells)
+
+    def flag(self, wrong: Bools, why: str) -> None:
+        """Report cells, each quoted before `why`."""
+        self.faults.flag(self.header, wrong, lambda row: f"{shown(self.cells[row])} {why}")
+
+    def refuse(self, why: str) -> None:
+        self.faults.refuse(self.header, why)
+
+    def parse(
+        self,
+        function: Callable[[str], Any],
+        dtype: np.dtype[Any],
+        *,
+        missing: Set[str] = MISSING,
+        blank: Any = None,
+    ) -> Column:
+        """Apply `function` to each tidied cell. Missing and bad cells become `blank`."""
+        codes, texts = distinct(self.cells.cast(pl.String))
+        values, faults = [], {}
+        for code, text in enumerate(map(tidy, texts.to_list())):
+            try:
+                values.append(blank if text.lower() in missing else function(text))
+            except BadCell as fault:
+                values.append(blank)
+                faults[code] = f"{shown(text)} {fault}"
+        if faults:
+            wrong = np.isin(codes, list(faults))
+            self.faults.flag(self.header, wrong, lambda row: faults[codes[row]])
+        return np.array([*values, blank], dtype=dtype)[codes]
+
+    def text(self) -> Texts:
+        return self.parse(short_text, TEXT)
+
+    def identifiers(self) -> Texts:
+        """Text as written, except that whole numbers lose the ".0" of having been floats."""
+        codes, texts = distinct(self.cells.cast(pl.String))
+        values = np.array([*texts.to_list(), None], dtype=TEXT)[codes]
+        plain = texts.str.contains(r"^[A-Za-z_-]{0,30}[0-9][A-Za-z0-9_-]{0,60}$").to_numpy()
+        if not plain.all():
+            odd = np.append(~plain, False)[codes]
+            values[odd] = self.take(odd).parse(_identifier, TEXT)
+        return values
+
+    def words(self, meanings: Mapping[str, Any], dtype: np.dtype[Any], expected: str) -> Column:
+        """Translate cells by their `word_key`. `expected` tells the user what would do."""
+
+        def meaning(text: str) -> Any:
+            word = word_key(text)
+            if word not in meanings:
+                raise BadCell(f"is not {expected}.")
+            return meanings[word]
+
+        return self.parse(meaning, dtype, missing=MISSING - meanings.keys())
+
+    def yes_no(self) -> Column:
+        return self.words({**YES_NO, "u": None}, NUMBER, "yes or no")
+
+
+def short_text(text: str) -> str:
+    if len(text) > _LONGEST_TEXT:
+        raise BadCell(f"is longer than {_LONGEST_TEXT} characters.")
+    return text
+
+
+def _identifier(text: str) -> str:
+    if not _WHOLE_AS_FLOAT.fullmatch(short_text(text)):
+        return text
+    if "e" not in text.lower():
+        return text.partition(".")[0]
+    number = float(text)
+    if number >= 1e11 or not number.is_integer():  # spreadsheets round from twelve digits on
+        raise BadCell("has lost digits in a spreadsheet. Export the column as text.")
+    return str(int(number))

@@ -1,0 +1,1 @@
+"""A centre's own tables: listings, updates, or one row per result."""

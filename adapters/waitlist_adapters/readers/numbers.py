@@ -1,0 +1,119 @@
+"""Numbers as people write them: 1.5, 1,5, 1 234, <0.2, 174 cm."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import attrs
+import numpy as np
+import polars as pl
+
+from waitlist.domain.table import NUMBER, Floats
+from waitlist_adapters.readers.cells import BadCell, CellColumn
+
+_MEASUREMENT = re.compile(
+    r"(?P<bound>[<>≤≥])?=? ?(?P<number>[-+]?(\d[\d.,' ]*)?[.,]?\d+\.?(e[-+]?\d+)?)"
+    r" ?(?P<unit>([^\W\d]|[%{\[]).*)?",
+    re.IGNORECASE | re.ASCII,
+)
+_GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}(?P<gap>[.,' ])\d{3}((?P=gap)\d{3})*)([.,]\d+)?")
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_BOUNDS = {None: np.nan, "<": -1.0, "≤": -1.0, ">": 1.0, "≥": 1.0}
+_MARKS = {"point": ".", "comma": ","}
+_NOT_A_NUMBER = "is not a number. Correct it, or leave it empty if it is not known."
+
+
+@attrs.frozen(eq=False)
+class Measurements:
+    """Numbers as written. `bounds` and `divisors` are NaN where a cell has no sign or unit."""
+
+    values: Floats
+    bounds: Floats | None = None
+    divisors: Floats | None = None
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+    """The mark, "point" or "comma", if the numbers that only one of them can read all agree."""
+    texts = [column.unique() for column in columns if column.dtype == pl.String]
+    seen = [
+        name
+        for name, mark in _MARKS.items()
+        for pattern in [rf"^\s*-?(0[{mark}]\d+|[\d.,]*\d[{mark}](\d\d?|\d{{4,}}))\s*$"]
+        if any(
+            (text.str.contains(pattern) & (text.str.count_matches(mark, literal=True) == 1)).any()
+            for text in texts
+        )
+    ]
+    return seen[0] if len(seen) == 1 else None
+
+
+def read_measurements(
+    column: CellColumn,
+    decimal: Callable[[], str | None],
+    *,
+    most: float = np.inf,
+    divisor: Callable[[str], float] | None = None,
+) -> Measurements:
+    """Read numbers, with any bound or unit written beside them.
+
+    `decimal` is asked only about numbers such as 1,234, and only if `most` allows thousands.
+    `divisor` converts a unit, or raises `BadCell`; without it, units are refused.
+    """
+    cells = column.cells
+    if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
+        cells = cells.cast(pl.String)
+    plain = cells.cast(pl.Float64, strict=False)
+    hard = cells.is_not_null() & ~plain.is_finite().fill_null(False)
+    if most >= 1000 and cells.dtype == pl.String:
+        hard |= cells.str.contains(_EITHER_WAY).fill_null(False)
+    values = plain.to_numpy(writable=True)
+    if not hard.any():
+        return Measurements(values)
+
+    def measurement(text: str) -> tuple[float, float, float]:
+        found = _MEASUREMENT.fullmatch(text.replace("−", "-").replace("μ", "u").replace("’", "'"))
+        if not found or (found["unit"] and not divisor):
+            raise BadCell(_NOT_A_NUMBER)
+        digits = found["number"]
+        if most >= 1000 and re.match(_EITHER_WAY, digits):
+            digits = _settled(digits, decimal(), column)
+        unit = divisor(found["unit"]) if divisor and found["unit"] else np.nan
+        return _number(digits), _BOUNDS[found["bound"]], unit
+
+    rows = hard.to_numpy()
+    parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3)
+    values[rows] = parsed[:, 0]
+
+    def spread(part: Floats) -> Floats | None:
+        if np.isnan(part).all():
+            return None
+        whole = np.full(len(values), np.nan)
+        whole[rows] = part
+        return whole
+
+    return Measurements(values, spread(parsed[:, 1]), spread(parsed[:, 2]))
+
+
+def _settled(digits: str, decimal: str | None, column: CellColumn) -> str:
+    """1,234 or 1.234 with its thousands mark, if that is what it has, taken out."""
+    if decimal is None and "," in digits:
+        column.refuse(
+            "numbers such as 1,234 could have a decimal comma or a thousands comma. "
+            "Pass --decimal comma or --decimal point."
+        )
+    return digits if _MARKS[decimal or "point"] in digits else re.sub("[.,]", "", digits)
+
+
+def _number(digits: str) -> float:
+    """A lone point or comma is the decimal mark; other marks must group thousands."""
+    grouped = _GROUPED.fullmatch(digits)
+    if grouped and not re.match(_EITHER_WAY, digits):
+        fraction = digits[grouped.end(1) :]
+        if not fraction.startswith(grouped["gap"]):
+            digits = grouped[1].replace(grouped["gap"], "") + fraction
+    try:
+        number = float(digits.replace(",", "."))
+    except ValueError:
+        number = np.inf
+    if not np.isfinite(number):
+        raise BadCell(_NOT_A_NUMBER)
+    return number

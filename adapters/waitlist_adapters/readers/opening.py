@@ -1,0 +1,89 @@
+"""Turning what the user gave into sources. A file's content says what it is, not its name."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import attrs
+
+from waitlist.domain.errors import BadInput, InvalidValue
+from waitlist_adapters.readers.centre.headers import field_of
+from waitlist_adapters.readers.delimited import open_delimited
+from waitlist_adapters.readers.frames import open_frame, open_parquet
+from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.registries.containers import open_registry_file
+from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.text import as_text, read_bytes
+
+#: The files of a folder that are looked at.
+_SUFFIXES = {
+    *(".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"),
+    *(".json", ".ndjson", ".jsonl", ".dat", ".sas7bdat", ".dta"),
+}
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_SIGNATURES = {
+    b"\x1f\x8b": "is compressed. Unpack it first.",
+    b"%PDF": "is a PDF. Export the table as CSV or xlsx.",
+    b"SQLite format": "is a database, not a table. Name a database with --db.",
+}
+
+
+@attrs.frozen
+class JsonText:
+    name: str
+    text: bytes = attrs.field(repr=False)
+
+
+def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Source | JsonText]]:
+    """What each input holds: a folder or a workbook may hold several tables."""
+    for number, given in enumerate(inputs, start=1):
+        if isinstance(given, str | os.PathLike):
+            yield list(_open_path(Path(given), reading))
+        elif frame := open_frame(given, f"frame {number}" if len(inputs) > 1 else "frame"):
+            yield [frame]
+        else:
+            kind = type(given).__name__
+            raise InvalidValue(f"Give a path, a pandas frame or a polars frame, not a {kind}.")
+
+
+def _open_path(path: Path, reading: Reading) -> Iterator[Source | JsonText]:
+    for file in _files_in(path) if path.is_dir() else [path]:
+        try:
+            yield from _open_file(file, reading)
+        except BadInput as refusal:
+            reading.problems.refusals += refusal.problems
+        except OSError as error:
+            reading.problems.refusals.append(f"{file}: {error.strerror or error}.")
+
+
+def _files_in(folder: Path) -> list[Path]:
+    """Hidden files and Excel's lock files are passed over."""
+    files = [
+        file
+        for file in sorted(folder.iterdir())
+        if file.suffix.lower() in _SUFFIXES and file.is_file() and file.name[0] not in ".~"
+    ]
+    if not files:
+        raise BadInput([f"{folder}: holds no file of a kind that can be read."])
+    return files
+
+
+def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
+    if registry_file := open_registry_file(path, reading):
+        return [registry_file]
+    name, data, vocabulary = path.name, read_bytes(path), partial(field_of, reading=reading)
+    if data.startswith(_WORKBOOK_SIGNATURES):
+        from waitlist_adapters.readers.workbook import open_workbook
+
+        return open_workbook(data, name, reading.options.sheet, vocabulary)
+    if data.startswith(b"PAR1"):
+        return [open_parquet(data, name)]
+    for signature, fault in _OTHER_SIGNATURES.items():
+        if data.startswith(signature):
+            raise BadInput([f"{name}: {fault}"])
+    data = as_text(data, reading.options.encoding, name)
+    if re.match(rb'\s*(\[\s*)?\{\s*["}]', data):
+        return [JsonText(name, data)]
+    return [open_delimited(data, name, vocabulary)]

@@ -1,0 +1,112 @@
+"""One import in progress, and what a format must do to take part in it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol, Self
+
+import attrs
+import numpy as np
+import polars as pl
+
+from waitlist.domain.errors import BadInput
+from waitlist.domain.extract import Extract
+from waitlist.domain.ports.reader import ReadOptions
+from waitlist_adapters.readers.cells import CellColumn, distinct, key, tidy, word_key
+from waitlist_adapters.readers.mapping import ColumnMapping
+from waitlist_adapters.readers.problems import Faults, Problems
+from waitlist_adapters.readers.sheet import Sheet
+from waitlist_adapters.readers.sources import Cells, Source
+
+
+@attrs.frozen(eq=False)
+class Reading:
+    options: ReadOptions
+    mapping: ColumnMapping
+    problems: Problems
+    #: The rows are people to forecast, who need no identifier or listing date.
+    candidates: bool = False
+
+    @classmethod
+    def start(cls, options: ReadOptions, *, candidates: bool = False) -> Self:
+        mapping = ColumnMapping.read(Path(options.mapping)) if options.mapping else ColumnMapping()
+        return cls(options, mapping, Problems(options.skip_bad), candidates)
+
+    def has(self, source: Source, *names: str) -> bool:
+        """Whether the source has all these columns, under their own or the user's headers."""
+        return {self._key(name) for name in names} <= set(map(key, source.headers)) - {""}
+
+    def sheet(
+        self,
+        source: Source,
+        names: Iterable[str],
+        *,
+        lenient: bool = False,
+        date_order: str | None = None,
+    ) -> Sheet:
+        """Load those of the named columns that the source has.
+
+        `date_order` is the format's custom, which the user's option overrides.
+        """
+        keys = list(map(key, source.headers))
+        found = {name: self._key(name) for name in names if self._key(name) in set(keys) - {""}}
+        twice = [name for name, wanted in found.items() if keys.count(wanted) > 1]
+        if twice:
+            raise BadInput(
+                [f"{source.name}: has two columns {name}. Remove one." for name in twice]
+            )
+        positions = {name: keys.index(wanted) for name, wanted in found.items()}
+        return self.load(source, positions, lenient=lenient, date_order=date_order)
+
+    def load(
+        self,
+        source: Source,
+        positions: Mapping[str, int],
+        *,
+        lenient: bool = False,
+        date_order: str | None = None,
+    ) -> Sheet:
+        """Load columns by position, with the values that the mapping translates replaced."""
+        cells = source.load(sorted(set(positions.values())) or [0])
+        self._report_broken(cells, lenient)
+        count = len(next(iter(cells.columns.values())))
+        lines = np.arange(1, count + 1) if cells.lines is None else cells.lines
+        counted_in = "row" if cells.lines is None else "line"
+        faults = Faults(self.problems, source.name, lines, counted_in, lenient)
+        columns = {
+            name: CellColumn(source.headers[at], self.translated(name, cells.columns[at]), faults)
+            for name, at in positions.items()
+        }
+        return Sheet(columns, faults, self.options.date_order or date_order, self.options.decimal)
+
+    def translated(self, name: str, cells: pl.Series) -> pl.Series:
+        words = self.mapping.values.get(key(name))
+        if not words:
+            return cells
+        codes, texts = distinct(cells.cast(pl.String))
+        meant = [words.get(word_key(tidy(text)), text) for text in texts]
+        return pl.Series([*meant, None], dtype=pl.String).gather(codes)
+
+    def _key(self, name: str) -> str:
+        return key(self.mapping.header_for(name))
+
+    def _report_broken(self, cells: Cells, lenient: bool) -> None:
+        self.problems.left_out["wrong number of cells"] += len(cells.broken)
+        if cells.broken and not lenient:
+            self.problems.bad_rows(
+                np.array(list(cells.broken)),
+                lambda line: f"{cells.name}, line {line}: {cells.broken[line]}",
+                cells.name,
+            )
+
+
+class Format(Protocol):
+    """A way of laying out a waiting list in tables."""
+
+    @property
+    def name(self) -> str: ...
+
+    def recognises(self, source: Source, reading: Reading) -> bool:
+        """Whether the headers are those of one of this format's tables."""
+
+    def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
+        """Read the tables that it recognised, reporting faults to `reading.problems`."""

@@ -1,0 +1,84 @@
+"""Joining and thinning rows that have been read: repeats, and results that make one panel."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from waitlist.domain.table import (
+    TEXT,
+    Bools,
+    Column,
+    Ints,
+    Table,
+    factorize,
+    is_missing,
+    rank_in_run,
+    run_starts,
+)
+
+#: The columns that say where a row came from, for messages.
+PLACE = ("file", "line")
+
+#: The columns that say whose an update is and when it holds.
+MOMENT = ("listing_id", "patient_id", "date", "second")
+
+
+def group_numbers(table: Table, names: Sequence[str]) -> Ints:
+    """For each row, the first row that equals it in the named columns. Missing equals missing."""
+    keys = _comparable(table.select(names))
+    if not keys.width:
+        return np.zeros(len(table), dtype=np.int64)
+    first = keys.with_row_index("#").select(pl.col("#").first().over(keys.columns))
+    return first.to_series().cast(pl.Int64).to_numpy()
+
+
+def has_values(table: Table) -> Bools:
+    """Which rows say anything beyond whose they are, when and from where."""
+    found = np.zeros(len(table), dtype=bool)
+    for column in table.drop(*MOMENT, *PLACE).columns.values():
+        found |= ~is_missing(column)
+    return found
+
+
+def repeats(table: Table) -> Bools:
+    """Mark each row that a later row repeats exactly, so that the last word stays the last."""
+    repeated = np.zeros(len(table), dtype=bool)
+    crowded = np.flatnonzero(_comparable(table.select(MOMENT[:3])).is_duplicated())
+    if len(crowded):
+        backwards, facts = crowded[::-1], table.drop(*PLACE)
+        first = group_numbers(facts.take(backwards), facts.names)
+        repeated[backwards] = first != np.arange(len(first))
+    return repeated
+
+
+def coalesce(table: Table, groups: Ints) -> Table:
+    """One row for each of `group_numbers`, with the first value of each column that it has."""
+    leaders = groups == np.arange(len(groups))
+    if leaders.all():
+        return table
+    columns = table.columns.items()
+    return Table({name: column[first_known(column, groups)[leaders]] for name, column in columns})
+
+
+def first_known(column: Column, groups: Ints) -> Ints:
+    """For each row, the first row of its group that has a value, or else the group's first."""
+    known = np.flatnonzero(~is_missing(column))[::-1]
+    origin = np.arange(len(column))
+    origin[groups[known]] = known
+    return origin[groups]
+
+
+def as_panels(results: Table, tests: Ints) -> Table:
+    """Join rows of one result each. A test done twice at one moment starts a second panel."""
+    moment = group_numbers(results, MOMENT)
+    order = np.lexsort((tests, moment))
+    draw = np.empty(len(results), dtype=np.int64)
+    draw[order] = rank_in_run(run_starts(moment[order], tests[order]))
+    panel = group_numbers(Table({"moment": moment, "draw": draw}), ["moment", "draw"])
+    return coalesce(results, panel)
+
+
+def _comparable(table: Table) -> pl.DataFrame:
+    columns = enumerate(table.columns.values())
+    return pl.DataFrame({str(at): factorize(c)[0] if c.dtype == TEXT else c for at, c in columns})

@@ -1,0 +1,62 @@
+"""Files as bytes, and bytes as UTF-8 text."""
+
+import codecs
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+
+from waitlist.domain.errors import BadInput, InvalidValue
+from waitlist_adapters.readers import limits
+
+_USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+
+
+def read_bytes(path: Path, most: int = limits.TEXT_BYTES) -> bytes:
+    """The content of a file or pipe of at most `most` bytes."""
+    if path.stat().st_size <= most:
+        blocks, size = [], 0
+        with path.open("rb") as file:
+            while size <= most and (block := file.read(path.stat().st_size or limits.MIB)):
+                blocks.append(block)
+                size += len(block)
+        if size <= most:
+            return b"".join(blocks)
+    raise BadInput([limits.too_large(path.name, f"{most // limits.MIB:,} MiB")])
+
+
+def read_text(path: Path, encoding: str | None, most: int = limits.TEXT_BYTES) -> bytes:
+    """A text file as UTF-8 with plain line ends."""
+    return as_text(read_bytes(path, most), encoding, path.name)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, None, limits.SETTINGS_BYTES).decode())
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput([f"{path.name}: is not valid TOML: {error}."]) from None
+    except RecursionError:
+        raise BadInput([f"{path.name}: is nested too deeply to be a file of settings."]) from None
+
+
+def as_text(data: bytes, encoding: str | None, name: str) -> bytes:
+    """`data` as UTF-8 with plain line ends."""
+    decoded = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=[_codec_name(encoding)] if encoding else _USUAL_ENCODINGS,
+        threshold=float("inf"),  # tables are not prose, so none is too untidy to be text
+        preemptive_behaviour=False,
+    ).best()
+    if decoded is None:
+        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
+        raise BadInput([f"{name}: is not {expected} text. Name its encoding with --encoding."])
+    text = decoded.output()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _codec_name(encoding: str) -> str:
+    try:
+        return codecs.lookup(encoding).name.removesuffix("-sig")
+    except LookupError:
+        raise InvalidValue(f"{encoding!r} is not an encoding; try one such as cp1250") from None

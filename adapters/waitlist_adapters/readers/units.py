@@ -1,0 +1,117 @@
+"""Units of measure, and telling a column in the wrong unit from a few bad values."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from waitlist.domain.fields import SI_PER_US_UNIT, Field
+from waitlist.domain.table import Floats
+from waitlist_adapters.readers.cells import BadCell, CellColumn, key
+
+
+def _units(*groups: tuple[str, float]) -> dict[str, float]:
+    return {unit: divisor for names, divisor in groups for unit in names.split()}
+
+
+def _mass_or_molar(lab: str) -> dict[str, float]:
+    molar = SI_PER_US_UNIT[lab]
+    return _units(("mgdl mg100ml mg%", 1), ("mgl", 10), ("umoll micromoll mcmoll um", molar)) | {
+        "mmoll": molar / 1000
+    }
+
+
+#: For each field, what a value in a unit is divided by to give the stored unit, by `unit_key`.
+DIVISORS: Mapping[str, Mapping[str, float]] = {
+    "bilirubin": _mass_or_molar("bilirubin"),
+    "creatinine": _mass_or_molar("creatinine"),
+    "albumin": _units(("gdl gmdl g100ml g%", 1), ("gl", SI_PER_US_UNIT["albumin"])),
+    "sodium": _units(("mmoll meql mm", 1)),
+    "inr": _units(("inr ratio 1", 1)),
+    "height_cm": _units(("cm", 1), ("m", 0.01), ("in inch inches ini inus", 1 / 2.54)),
+    "weight_kg": _units(("kg kgs", 1), ("g", 1000), ("lb lbs pounds lbav", 1 / 0.45359237)),
+    "bmi": _units(("kgm2", 1)),
+    "age": _units(("years year yrs yr y a", 1), ("months mo", 12), ("days", 365.25)),
+    "karnofsky": _units(("%", 1)),
+}
+
+#: The other unit that each field is often in.
+_OTHER_UNIT = {
+    "bilirubin": "umol/L",
+    "creatinine": "umol/L",
+    "albumin": "g/L",
+    "weight_kg": "lb",
+    "height_cm": "in",
+}
+
+#: Where the median of a real waiting list lies, with much room to spare.
+_USUAL_MEDIAN = {
+    "bilirubin": (0.3, 20),
+    "creatinine": (0.1, 15),
+    "albumin": (0.8, 8),
+    "weight_kg": (1, 135),
+}
+
+#: Fewer distinct values than this may be one unusual patient, not a waiting list.
+_ENOUGH_TO_JUDGE = 15
+
+
+def unit_key(unit: str) -> str:
+    return key(unit) + "%" * unit.strip(" )]").endswith("%")
+
+
+def divisor(field: str, unit: str) -> float:
+    """What a value of `field` in `unit` is divided by to give the stored unit."""
+    found = DIVISORS.get(field, {}).get(unit_key(unit))
+    if found is None:
+        raise BadCell(f"is not in a known unit of {field}. Convert it, or correct the unit.")
+    return found
+
+
+def within_limits(column: CellColumn, values: Floats, field: Field, *, stated: bool) -> Floats:
+    """`values` without those that no patient could have. `stated` says their unit was given."""
+    wrong = field.implausible(values)
+    why = _wrong_unit(values[~np.isnan(values)], field, stated)
+    if why:
+        column.refuse(why)
+    else:
+        column.flag(wrong, f"is outside {field.limits}. Correct it, or leave it empty.")
+    return np.where(wrong, np.nan, values) if wrong.any() else values
+
+
+def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
+    """Why the column as a whole cannot be in the unit it was read in, if it cannot."""
+    values = values[values > 0]  # zero and below are codes for "not done", in any unit
+    if not len(values) or field.name not in DIVISORS:
+        return None
+    high, low = int((values > field.high).sum()), int((values < field.low).sum())
+    sample = values[:: len(values) // 10_000 + 1]
+    median = float(np.median(sample))
+    least, most = _USUAL_MEDIAN.get(field.name, (0, np.inf))
+    unusual = not least <= median <= most
+    if (high + low and unusual) or (max(high, low) >= 3 and high + low > len(values) / 10):
+        side = f"above {field.high:g}" if high >= low else f"below {field.low:g}"
+        finding = f"{max(high, low):,} of {len(values):,} values are {side}"
+        return _advice(finding, field, too_high=high >= low)
+    if unusual and len(np.unique(sample)) >= _ENOUGH_TO_JUDGE:
+        if median < least:
+            return _advice(f"half of the values are below {least:g}", field, too_high=False)
+        if not stated and sample.min() >= most / 7:
+            finding = _advice(f"half of the values are above {most:g}", field, too_high=True)
+            return f'{finding} If they are right, name the column "{_header(field, field.unit)}".'
+    return None
+
+
+def _advice(finding: str, field: Field, *, too_high: bool) -> str:
+    text = f"{finding}, which is not plausible{f' in {field.unit}' if field.unit else ''}.\n    "
+    if field.name in SI_PER_US_UNIT:
+        unit, units = (_OTHER_UNIT[field.name], "si") if too_high else (field.unit, "us")
+        header = _header(field, unit)
+        return f'{text}If they are in {unit}, rename the column "{header}" or pass --units {units}.'
+    if field.name in _OTHER_UNIT:
+        header = _header(field, _OTHER_UNIT[field.name])
+        return f'{text}Name their unit in the header, like "{header}".'
+    return f"{text}Check that this is the right column, and convert it if need be."
+
+
+def _header(field: Field, unit: str) -> str:
+    return f"{field.name.partition('_')[0]} ({unit})"
