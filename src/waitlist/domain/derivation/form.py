@@ -75,7 +75,8 @@ class Sample:
 
     def having(self, *names: str) -> Self:
         """Those with a value of each of `names`."""
-        return self.take(~np.isnan([self.state.get(name) for name in names]).any(axis=0))
+        gaps = np.isnan([self.state.get(name) for name in names]).sum(axis=0)
+        return self.take(gaps == 0)
 
     def is_continuous(self, name: str) -> bool:
         return len(np.unique(self.state[name])) > _MOST_GRADES
