@@ -159,7 +159,7 @@ def test_a_model_ranks_by_the_risk_of_death_without_a_transplant():
             return rates / total * -np.expm1(-total * np.array(days))
 
     listings = {"higher forecast": {"score": 30}, "sicker": {"score": 5}}
-    assert takers(listings, [{}], policy=ByRisk(Model())) == ["sicker"]
+    assert takers(listings, [{}], policy=ByRisk(Model(), date(2019, 1, 1))) == ["sicker"]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """Replay allocation under other policies."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 #: A built-in score, a score file, "random", "model" (the current one), "model:3", or a `Score`.
 PolicySpec = str | Path | Score
+Policies = PolicySpec | Sequence[PolicySpec] | Mapping[str, PolicySpec]
 
 DEFAULT_POLICIES = ("meld_na", "meld3", "meld3_no_albumin")
 
@@ -28,7 +29,7 @@ class Allocation(Connected):
 
     def allocate(
         self,
-        policies: PolicySpec | Iterable[PolicySpec] | Mapping[str, PolicySpec] = DEFAULT_POLICIES,
+        policies: Policies = DEFAULT_POLICIES,
         *,
         out: Path | str | None = None,
         donors: object = None,
@@ -77,21 +78,21 @@ class Allocation(Connected):
             saved = self.store.model(model_id)
             if saved.card.simulated and not history.simulated:
                 raise InvalidValue("A model trained on simulated listings cannot rank real ones.")
-            return ByRisk(self.adapters.backends.load(saved.weights))
+            return ByRisk(self.adapters.backends.load(saved.weights), saved.card.trained_until)
         (score,) = load_scores(spec).values()
         return ByScore(score)
 
 
-def _named(
-    policies: PolicySpec | Iterable[PolicySpec] | Mapping[str, PolicySpec],
-) -> Mapping[str, PolicySpec]:
+def _named(policies: Policies) -> Mapping[str, PolicySpec]:
     """A file is named by its stem and a function by its name; a repeat is numbered."""
     if isinstance(policies, Mapping):
         return policies
-    several = isinstance(policies, Iterable) and not isinstance(policies, str)
+    if isinstance(policies, str) or not isinstance(policies, Sequence):
+        policies = [policies]
     named: dict[str, PolicySpec] = {}
-    for place, spec in enumerate(policies if several else [policies], start=1):
-        is_text = isinstance(spec, str | Path)
-        name = Path(spec).stem if is_text else getattr(spec, "__name__", "score")
+    for place, spec in enumerate(policies, start=1):
+        name = (
+            Path(spec).stem if isinstance(spec, str | Path) else getattr(spec, "__name__", "score")
+        )
         named[f"{name} ({place})" if name in named else name] = spec
     return named

@@ -1,6 +1,6 @@
 """Replay a stored list under several policies, and compare the deaths and transplants."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
 
 import attrs
@@ -100,7 +100,15 @@ def allocate(
         summary=Rows(compare(replications, list(policies)).columns),
         replications=replications,
         recorded=Rows(tally(scenario.candidates, scenario.recorded).columns),
-        warnings=_warnings(scenario, donors),
+        warnings=(
+            *_supply_warnings(supply, float(np.nanmean(replications["unused_livers"]))),
+            *_list_warnings(scenario),
+            *(
+                f"{name} {text}"
+                for name, each in policies.items()
+                for text in each.caveats(scenario)
+            ),
+        ),
     )
 
 
@@ -136,19 +144,28 @@ def _replicate(
     return Table.concat(tallies)
 
 
-def _warnings(scenario: Scenario, donors: Table | None) -> tuple[str, ...]:
+def _supply_warnings(supply: int, unused: float) -> Iterator[str]:
+    if not supply:
+        yield (
+            "No deceased-donor transplant is recorded in this period, so there were no livers to "
+            "allocate. Choose other dates, or give a file of donors."
+        )
+    if unused > _NOTABLE_SHARE * supply:
+        yield (
+            f"On average {unused:,.1f} of {supply:,} livers found no taker, which adds deaths "
+            "under every policy. A short list needs a higher chance of acceptance."
+        )
+
+
+def _list_warnings(scenario: Scenario) -> Iterator[str]:
     """Each way in which this list falls short of what a replay needs."""
     spells, count = scenario.spells, len(scenario)
     recipients = scenario.listing[scenario.recorded == Cause.TRANSPLANT]
     deaths = (spells.history.cause == Cause.DEATH).sum()
     unmatched = (scenario.stand_ins.shortfall[recipients] > POOR_MATCH_POINTS).sum()
-    unscored = np.isnan(spells.state["meld3"][spells.last[scenario.listing]]).sum()
+    unscored = np.isnan(scenario.last_known["meld3"]).sum()
     untyped = is_missing(scenario.candidates.get("blood_type", TEXT)).sum()
     checks = {
-        "No deceased-donor transplant is recorded in this period, so there were no livers to "
-        "allocate. Choose other dates, or give a file of donors.": (
-            donors is None and not len(recipients)
-        ),
         f"The list records few deaths ({deaths}) to continue futures from. A difference between "
         "policies may be peculiar to these candidates.": deaths < _FEW_DEATHS,
         f"For {unmatched:,} of {len(recipients):,} recipients nobody as sick kept waiting, so "
@@ -157,4 +174,4 @@ def _warnings(scenario: Scenario, donors: Table | None) -> tuple[str, ...]:
         "was never recorded earns no points.": unscored > _NOTABLE_SHARE * count,
         f"{untyped:,} of {count:,} candidates have no blood type, and count as type O.": untyped,
     }
-    return tuple(warning for warning, applies in checks.items() if applies)
+    return (warning for warning, applies in checks.items() if applies)

@@ -1,12 +1,16 @@
 """Ways to rank candidates. Each gives points on the MELD scale, which exceptions also use."""
 
+from collections.abc import Iterator
+from datetime import date
 from itertools import pairwise
 from typing import Protocol
 
 import attrs
 import numpy as np
 
+from waitlist.domain.allocation.scenario import Scenario
 from waitlist.domain.allocation.spells import Spells
+from waitlist.domain.derivation.formula import DerivedScore
 from waitlist.domain.features import features_on
 from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.scores import Score
@@ -15,7 +19,7 @@ from waitlist.domain.table import DATE, Floats, Table
 LOWEST_SCORE = 6
 
 #: Values that earn no points, for a candidate who has never had one recorded.
-NO_POINTS = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5, "female": 0}
+_NO_POINTS = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5, "female": 0}
 
 _RISK_DAYS = (3, 7, 14, 30, 60, 90)
 _ROWS_AT_ONCE = 50_000
@@ -25,6 +29,9 @@ class Policy(Protocol):
     def points(self, spells: Spells) -> Floats | None:
         """The points of each spell before exceptions, or None to leave the order to a lottery."""
 
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        """Reasons to doubt this policy's result, each to follow the policy's name."""
+
 
 @attrs.frozen
 class ByScore:
@@ -33,11 +40,23 @@ class ByScore:
     score: Score
 
     def points(self, spells: Spells) -> Floats:
-        state = spells.state
-        filled = {name: np.nan_to_num(state[name], nan=value) for name, value in NO_POINTS.items()}
-        points = self.score(state.assign(**filled))
-        on_record = np.nan_to_num(state["allocation_score"], nan=LOWEST_SCORE)
+        points = self._scores(spells.state)
+        on_record = np.nan_to_num(spells.state["allocation_score"], nan=LOWEST_SCORE)
         return np.where(np.isnan(points), on_record, points)
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        if unscored := np.isnan(self._scores(scenario.last_known)).sum():
+            yield (
+                f"gives no score to {unscored:,} of {len(scenario):,} candidates. They keep the "
+                f"score on record, or else get {LOWEST_SCORE}."
+            )
+        real = not scenario.spells.history.simulated
+        if real and isinstance(self.score, DerivedScore) and self.score.simulated:
+            yield "was derived from simulated candidates, and these are real."
+
+    def _scores(self, state: Table) -> Floats:
+        filled = {name: np.nan_to_num(state[name], nan=value) for name, value in _NO_POINTS.items()}
+        return self.score(state.assign(**filled))
 
 
 @attrs.frozen
@@ -49,6 +68,7 @@ class ByRisk:
     """
 
     model: CompetingRiskModel
+    trained_until: date
 
     def points(self, spells: Spells) -> Floats:
         hazard = np.empty(len(spells))
@@ -57,6 +77,13 @@ class ByRisk:
             features = features_on(spells.history, rows, days, self.model.features)
             hazard[first:stop] = self._death_hazard(features)
         return np.sort(spells.state["severity"])[np.searchsorted(np.sort(hazard), hazard)]
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        if self.trained_until >= scenario.start:
+            yield (
+                f"was trained on data up to {self.trained_until}, and may have seen who died in "
+                f"this period. For a fair test, train with --until before {scenario.start}."
+            )
 
     def _death_hazard(self, features: Table) -> Floats:
         """Death's share of the hazard of leaving, summed over short steps."""
@@ -74,3 +101,6 @@ class AtRandom:
 
     def points(self, spells: Spells) -> None:
         return None
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        return iter(())

@@ -31,10 +31,10 @@ class OfferRules:
     #: A liver that this many candidates decline is not used.
     most_offers: int = attrs.field(default=100)
     #: Points for being in the donor's region, and further points for being at the same centre.
-    region_points: float = attrs.field(default=10, validator=_is_points)
-    centre_points: float = attrs.field(default=3, validator=_is_points)
+    region_points: float = attrs.field(default=10.0, validator=_is_points)
+    centre_points: float = attrs.field(default=3.0, validator=_is_points)
     #: The score of an exception whose points are not on record.
-    exception_score: float = attrs.field(default=28, validator=_is_points)
+    exception_score: float = attrs.field(default=28.0, validator=_is_points)
 
     @acceptance.validator
     def _is_a_chance(self, _: object, value: float) -> None:

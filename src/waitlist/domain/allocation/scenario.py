@@ -72,6 +72,11 @@ class Scenario:
         return self.spells.history.listings.take(self.listing)
 
     @cached_property
+    def last_known(self) -> Table:
+        """Each candidate's last recorded state."""
+        return self.spells.state.take(self.spells.last[self.listing])
+
+    @cached_property
     def days(self) -> range:
         """The period, in days from 1970."""
         first, last = np.array([self.start, self.end], dtype=DATE).astype(np.int64).tolist()

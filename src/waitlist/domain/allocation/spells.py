@@ -80,7 +80,8 @@ def one_listing_at_a_time(history: History) -> History:
     listed = history.listings["listed_on"]
     order = np.lexsort((listed, -history.end.astype(np.int64), history.patient))
     shared = order[np.bincount(history.patient)[history.patient[order]] > 1]
-    keep, next_listed = np.ones(len(history), dtype=bool), {}
+    keep = np.ones(len(history), dtype=bool)
+    next_listed: dict[int, np.datetime64] = {}
     for row, patient in zip(shared, history.patient[shared], strict=True):
         keep[row] = patient not in next_listed or history.end[row] <= next_listed[patient]
         if keep[row]:

@@ -19,6 +19,8 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.table import Floats, Ints, rank_in_run, run_starts
 
 _NEIGHBOURS = 40
+#: The search may settle for a stand-in this much further off, which makes it several times faster.
+_NEAR_ENOUGH = 0.7
 #: Days into a spell at which its candidate, if still waiting, can stand in for another.
 _MOMENTS = np.array([0, 1, 2, 3, 4, 5, 7, 10, 14, 21, 30, 45, 65, 90, 130, 180, 270, 365, 550, 730])
 #: Common states are thinned to this many moments for each point of severity.
@@ -65,7 +67,7 @@ class StandIns:
         count = min(_NEIGHBOURS, len(spell))
         tree = KDTree(pool, leafsize=32, balanced_tree=False)
         near = np.zeros((len(spells.end), count), dtype=np.int64)
-        near[cut] = tree.query(wanted, k=range(1, count + 1))[1]
+        near[cut] = tree.query(wanted, k=range(1, count + 1), eps=_NEAR_ENOUGH)[1]
         gap = np.zeros(near.shape)
         gap[cut] = pool[near[cut], 0] - wanted[:, :1]
         weight = _balancing_weights(gap)

@@ -1,7 +1,7 @@
 """Who is listed, where and when."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -140,8 +140,6 @@ def typical(diagnosis: Texts, trait: str) -> Floats:
     return np.array([usual[name] for name in diagnosis], dtype=float)
 
 
-def _choose(
-    shares: Mapping[str, float] | Mapping[str | None, float], count: int, rng: Generator
-) -> Texts:
+def _choose(shares: Mapping[Any, float], count: int, rng: Generator) -> Texts:
     weights = np.array(list(shares.values()))
     return rng.choice(np.array(list(shares), dtype=TEXT), count, p=weights / weights.sum())
