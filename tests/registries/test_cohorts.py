@@ -201,7 +201,7 @@ def test_a_file_extends_a_built_in_cohort(tmp_path):
         ('rules = [{ name = "r", keep = { sex = "woman" } }]', "sex is one of F, M"),
         ("name = ", "line 1|end of document"),
         pytest.param("name = " + "[" * 5000, "nested", id="deep"),
-        pytest.param("#" * 100_001, "at most 100,000 bytes", id="long"),
+        pytest.param("#" * (2**20 + 1), "over the limit", id="long"),
     ],
 )
 def test_a_faulty_file_is_refused_with_the_cause(tmp_path, text, message):

@@ -1,6 +1,5 @@
 """Finds a built-in cohort by name, or reads one from a TOML file."""
 
-import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -10,11 +9,11 @@ import cattrs
 
 from waitlist.domain.cohorts import BUILT_IN, Cohort, Condition, Rule
 from waitlist.domain.cohorts.rules import Value
-from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.errors import BadInput, InvalidValue, NotFound
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.outcomes import Cause, Outcome
+from waitlist_adapters.readers.text import read_toml
 
-MOST_BYTES = 100_000
 LONGEST_FOLLOW_UP = 100 * 366
 
 _Alternatives = tuple[dict[str, Condition], ...]
@@ -49,15 +48,13 @@ def read_cohort(name_or_path: Path | str) -> Cohort:
     path = Path(name_or_path)
     if not path.is_file():
         raise NotFound(f"No cohort {name_or_path}. Give {', '.join(BUILT_IN)} or a TOML file.")
-    if path.stat().st_size > MOST_BYTES:
-        raise InvalidValue(f"{path}: a cohort file may have at most {MOST_BYTES:,} bytes.")
     try:
-        entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        entries = read_toml(path)
         return _cohort(_converter().structure(entries, _CohortFile), default_name=path.stem)
     except cattrs.BaseValidationError as error:
         problems = cattrs.transform_error(error, path="", format_exception=_explain)
-    except RecursionError:
-        problems = ["it is nested too deeply"]
+    except BadInput as error:
+        problems = error.problems
     except ValueError as error:
         problems = [str(error)]
     problems = [problem.replace(" @ .", ", at ").removesuffix(" @ ") for problem in problems]

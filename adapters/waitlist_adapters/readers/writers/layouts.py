@@ -1,5 +1,7 @@
 """Writes a list as the files that a centre or a registry would deliver."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,9 @@ from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FIELDS, Kind
 from waitlist.domain.table import TEXT, Floats, Table, Texts
+from waitlist_adapters.readers.registries.srtr import SRTR
+from waitlist_adapters.readers.registries.star import STAR
+from waitlist_adapters.readers.writers.registry_layouts import write_registry
 from waitlist_adapters.readers.writers.tables import write_table
 
 
@@ -37,4 +42,8 @@ def _yes_no(values: Floats) -> Texts:
     return np.array(["no", "yes", None], dtype=TEXT)[np.nan_to_num(values, nan=2).astype(int)]
 
 
-_LAYOUTS = {"centre": _write_centre}
+_LAYOUTS: dict[str, Callable[[Extract, Path], list[Path]]] = {
+    "centre": _write_centre,
+    "srtr": partial(write_registry, SRTR),
+    "star": partial(write_registry, STAR),
+}

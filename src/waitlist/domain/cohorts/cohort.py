@@ -7,10 +7,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.cohorts.rules import Rule, facts_at_listing
-from waitlist.domain.fields import REMOVAL_FIELDS
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping
-from waitlist.domain.table import DATE, TEXT, Bools, Dates, Table, blank, is_missing
+from waitlist.domain.table import DATE, TEXT, Bools, Dates, Table, is_missing
 
 
 @attrs.frozen(eq=False)
@@ -66,7 +65,7 @@ class Cohort:
             "note": np.array([step.note for step in steps], dtype=TEXT),
         }
         members = attrs.evolve(history.take(after[-1]), grouping=self.grouping)
-        return Selection(_censored(members, self._last_days(members)), Table(flow))
+        return Selection(members.followed_to(self._last_days(members)), Table(flow))
 
     def _steps(self, history: History) -> Iterator[_Step]:
         yield _Step("All listings", np.ones(len(history), dtype=bool))
@@ -102,16 +101,3 @@ def _unsupported(rule: Rule, absent: list[str]) -> str | None:
         return None
     extent = "Cannot be applied" if absent == rule.fields else "Applied in part"
     return f"{extent}: the data has no {' or '.join(absent)}"
-
-
-def _censored(history: History, last: Dates) -> History:
-    """Hide what came after each listing's last day. An outcome on that day stands."""
-    listings, later = history.listings, history.end > last
-    removal = listings.select(REMOVAL_FIELDS).columns
-    listings = listings.assign(
-        followed_until=np.where(later, last, listings["followed_until"]),
-        **{name: np.where(later, blank(1, c.dtype), c) for name, c in removal.items()},
-    )
-    updates = history.updates
-    updates = updates.take(~(updates["date"] > last[updates["listing"]]))
-    return attrs.evolve(history, listings=listings, updates=updates)

@@ -1,0 +1,151 @@
+"""The cells of a registry's table. Nobody can mend them, so a bad one becomes missing.
+
+A column that is mostly bad is another matter: it is not what its name promises, and is refused.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+import polars as pl
+
+from waitlist.domain.fields import Field
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts, factorize
+from waitlist_adapters.readers.cells import BadCell, key, short_text, word_key
+from waitlist_adapters.readers.centre.values import read_kept
+from waitlist_adapters.readers.dates import orders_shown
+from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.registries.codes import Codes
+from waitlist_adapters.readers.sheet import Sheet
+
+_TOO_FEW_TO_JUDGE = 4
+_IN_THOUSANDS = re.compile(r"[1-9][.,' ](?!000)\d{3}")
+
+#: Counts in this range are a spreadsheet's days, or yyyymmdd. To SAS they would be after 2042,
+#: or seconds into the early 1960s.
+_NOT_SAS_DATES = (30_000, 1e8)
+
+
+@attrs.frozen(eq=False)
+class RegistryCells:
+    sheet: Sheet
+    reading: Reading
+    #: The user's own choice of further columns.
+    kept: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.sheet)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.sheet
+
+    def take(self, rows: Bools) -> Self:
+        return self if rows.all() else attrs.evolve(self, sheet=self.sheet.take(rows))
+
+    def without(self, unwanted: Bools, reason: str) -> Self:
+        """Leave rows out, and count them."""
+        self.reading.problems.left_out[reason] += int(unwanted.sum())
+        return self.take(~unwanted)
+
+    def codes(self, name: str) -> Texts:
+        """Codes in upper case: "8" for 8, 8.0 and Stata's "   8: Died" alike."""
+        return self.sheet.parse(name, _code, TEXT)
+
+    def whole_numbers(self, name: str) -> Floats:
+        return self._checked(name, lambda: self.sheet.parse(name, _whole_number, NUMBER))
+
+    def decoded(
+        self, name: str, table: Codes, dtype: np.dtype[Any], *, open_ended: bool = False
+    ) -> Column:
+        """What each code means. A code that `table` lacks is counted, and reads as missing.
+
+        In an `open_ended` table, any number is a possible code.
+        """
+        numbers, found = factorize(self.codes(name))
+        counts = dict(zip(found, np.bincount(numbers).tolist(), strict=True))
+        counts.pop(None, None)
+        unknown = {code: count for code, count in counts.items() if code not in table}
+        foreign = sum(n for code, n in unknown.items() if not (open_ended and code.isdigit()))
+        if not self._is_refused(name, foreign, sum(counts.values()) - foreign):
+            for code, count in unknown.items():
+                self.reading.problems.unknown_codes[f"{self.sheet[name].header} {code}"] += count
+        return np.array([table.get(code) for code in found], dtype)[numbers]
+
+    def measured(self, name: str, field: Field, divisor: float = 1) -> Floats:
+        """Numbers in the field's unit, once divided by `divisor`, and within its limits."""
+        values = self._checked(name, lambda: self.sheet.numbers(name))
+        return self.sheet.within(name, np.round(values / divisor, 12), field, stated=False)
+
+    def moments(self, name: str) -> tuple[Dates, Floats]:
+        """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up."""
+        counts = self.sheet[name].cells.head(10_000).cast(pl.String).cast(pl.Float64, strict=False)
+        typical = float(np.median(counts.drop_nulls().to_numpy())) if counts.count() else 0
+        origin = "spreadsheet" if _NOT_SAS_DATES[0] < typical < _NOT_SAS_DATES[1] else "sas"
+        before = self._made_missing(name)
+        days, seconds = self.sheet.moments(name, origin=origin)
+        self._is_refused(name, self._made_missing(name) - before, (~np.isnat(days)).sum() // 9)
+        return days, seconds
+
+    def dates(self, name: str) -> Dates:
+        return self.moments(name)[0]
+
+    def kept_columns(self) -> dict[str, Column]:
+        return {name: read_kept(self.sheet, name) for name in self.kept}
+
+    def _checked(self, name: str, read: Callable[[], Floats]) -> Floats:
+        before = self._made_missing(name)
+        values = read()
+        self._is_refused(name, self._made_missing(name) - before, int(np.isfinite(values).sum()))
+        return values
+
+    def _made_missing(self, name: str) -> int:
+        return self.reading.problems.made_missing[self.sheet[name].header]
+
+    def _is_refused(self, name: str, unreadable: int, most: int) -> bool:
+        if unreadable <= max(most, _TOO_FEW_TO_JUDGE):
+            return False
+        self.sheet[name].refuse(
+            f"{unreadable:,} cells do not hold what the registry records there. Export the column "
+            f'as delivered, codes and not labels, or pass it over with {name} = "" under '
+            "[columns] in a --mapping file."
+        )
+        return True
+
+
+def _code(cell: str) -> str:
+    code = short_text(cell).partition(":")[0].strip()
+    return (key(code) if _IN_THOUSANDS.fullmatch(code) else word_key(code)).upper()
+
+
+def _whole_number(cell: str) -> float:
+    if not re.fullmatch(r"-?[0-9]{1,15}", code := _code(cell)):
+        raise BadCell("is not a whole number.")
+    return float(code)
+
+
+def in_date_order(tables: Mapping[RegistryCells, Iterable[str]]) -> list[RegistryCells]:
+    """Settle the order of day and month from each table's date columns.
+
+    Registries write the month first. A copy saved by a spreadsheet may have it second, which its
+    own dates show, or else those of the tables that came with it.
+    """
+    shown = {
+        table: {
+            order
+            for name in names
+            if name in table and table.sheet[name].cells.dtype == pl.String
+            for order in orders_shown(table.sheet[name].cells)
+        }
+        for table, names in tables.items()
+    }
+    anywhere = set().union(*shown.values())
+
+    def settled(table: RegistryCells) -> RegistryCells:
+        order = table.sheet.date_order or (
+            "dmy" if (shown[table] or anywhere) == {"dmy"} else "mdy"
+        )
+        return attrs.evolve(table, sheet=attrs.evolve(table.sheet, date_order=order))
+
+    return [settled(table) for table in tables]

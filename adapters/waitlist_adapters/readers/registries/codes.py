@@ -1,0 +1,99 @@
+"""What the codes of SRTR and OPTN mean. Where several mean the same, the usual one comes first."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TypeVar
+
+from waitlist.domain.outcomes import Outcome
+
+_Meaning = TypeVar("_Meaning", bound=Hashable)
+
+#: A code table, in upper case. The meaning None says "unknown" or "not applicable".
+Codes = Mapping[str, object]
+
+
+def _table(codes_by_meaning: Mapping[_Meaning, Iterable[int | str]]) -> dict[str, _Meaning]:
+    return {str(code): meaning for meaning, codes in codes_by_meaning.items() for code in codes}
+
+
+def _listed(*codes: int) -> tuple[str, ...]:
+    return tuple(map(str, codes))
+
+
+LISTED_IN_ERROR = "10"
+TRANSPLANTED_ELSEWHERE = ("14", "3")
+
+#: A death during the operation (21, 23) is a transplant: the candidate's wait ended with an organ.
+REMOVALS = _table(
+    {
+        Outcome.TRANSPLANT: [4, 18, 19, 21, 22, 2, 14, 3],
+        Outcome.LIVING_DONOR: [15, 23],
+        Outcome.DEATH: [8],
+        Outcome.TOO_SICK: [13],
+        Outcome.IMPROVED: [12],
+        Outcome.TRANSFERRED: [7],
+        Outcome.REMOVED_IN_ERROR: [16, 10],
+        Outcome.OTHER: [9, 5, 6, 11, 17, 20, 24, *range(40, 46)],
+    }
+)
+
+DIAGNOSES = _table(
+    {
+        "MASH": [4214, 4221],
+        "MetALD": [4222],
+        "cryptogenic": [4213, 4208],
+        "alcohol": [4215, 4216, 4217, 4218, 4219],
+        "HBV": [4202, 4207, 4592],
+        "HCV": [4204, 4206, 4593],
+        "HCC": [4401, 4400, 4402],
+        "other_malignancy": [4403, 4404, 4405, 4410, 4420, 4430],
+        "acute_liver_failure": [*range(4100, 4109), 4110],
+        "autoimmune": [4212],
+        "PBC": [4220],
+        "PSC": [4242, 4240, 4241, 4245],
+        "metabolic": [*range(4300, 4309), 4315],
+        "graft_failure": [4598],
+        "other": [999],
+    }
+)
+
+#: The diagnosis codes that imply each of these fields.
+IMPLIED_BY_DIAGNOSIS = {
+    "hbv": _listed(4102, 4106, 4107, 4202, 4206, 4207, 4592),
+    "hcv": _listed(4104, 4106, 4204, 4206, 4216, 4593),
+    "hcc": _listed(4400, 4401, 4402),
+}
+
+#: Status and lab-score codes are the MELD or PELD plus this.
+SCORE_OFFSET = 6200
+SCORED_STATUSES = range(6101, 6300)
+STATUS_1 = (6011, 6010, 6012)
+INACTIVE = 6999
+UNSCORED_STATUSES = (6050, 6002, 6004, 6020, 6025, 6029, 6030, 6040)
+#: The reasons for being inactive that give a transplant away: pending, and done but not removed.
+TRANSPLANT_AT_HAND = (12, 10)
+
+APPROVED_EXCEPTIONS = (5, 10, 14, 16, 18, 30)
+HCC_EXCEPTIONS = (1, 3, 10)
+
+_UNKNOWN = [998, 996]
+
+YES_NO = _table({1.0: ["Y", "YES", 1, "TRUE"], 0.0: ["N", "NO", 0, "FALSE"], None: ["U", "A"]})
+SEXES = _table({"F": ["F", "FEMALE"], "M": ["M", "MALE"], None: ["U"]})
+BLOOD_TYPES = _table(
+    {"O": ["O"], "A": ["A", "A1", "A2"], "B": ["B"], "AB": ["AB", "A1B", "A2B"], None: ["Z", "UNK"]}
+)
+GRADES = _table({0.0: [1], 1.0: [2], 2.0: [3], None: [4]})
+DIABETES = _table({0.0: [1], 1.0: [5, 2, 3, 4], None: _UNKNOWN})
+MEDICAL_CONDITIONS = _table({"icu": [1], "hospital": [2], "home": [3], None: _UNKNOWN})
+
+#: The three levels of assistance that preceded Karnofsky's scale, as a value in each one's band.
+ASSISTANCE = {1: 90.0, 2: 70.0, 3: 30.0}
+FUNCTIONAL_STATUSES = {
+    **{str(scale + tens): float(tens) for scale in (2000, 4000) for tens in range(10, 101, 10)},
+    **{str(level): karnofsky for level, karnofsky in ASSISTANCE.items()},
+    **dict.fromkeys(map(str, _UNKNOWN)),
+}
+
+ETHNIC_CATEGORIES = _table(
+    {"White": [1], "Black": [2], "Hispanic": [4], "Asian": [5], "Other": [9, 6, 7], None: _UNKNOWN}
+)

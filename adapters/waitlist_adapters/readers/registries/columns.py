@@ -1,0 +1,150 @@
+"""How a registry's column holds a field. Each kind of column can be read and written."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Protocol
+
+import attrs
+import numpy as np
+
+from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT, Field
+from waitlist.domain.table import NUMBER, TEXT, Column, Table, factorize, is_missing
+from waitlist_adapters.readers.cells import BadCell, key
+from waitlist_adapters.readers.centre.values import read_field
+from waitlist_adapters.readers.registries.cells import RegistryCells
+from waitlist_adapters.readers.registries.codes import YES_NO, Codes
+from waitlist_adapters.readers.units import divisor
+
+#: Begins the header of a column that the user joined to a registry's table, as in ADDED_HBV.
+ADDED = "ADDED_"
+
+
+class RegistryColumn(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def read(self, cells: RegistryCells, field: Field) -> Column:
+        """The field's values, in stored units."""
+
+    def write(self, values: Column) -> Column:
+        """The cells that hold those values."""
+
+
+#: For each field, the columns that may hold it. The first with a value in a row gives it.
+Columns = Mapping[str, tuple[RegistryColumn, ...]]
+
+
+@attrs.frozen
+class Measured:
+    """A number, with `per` of the column's units to one of the field's."""
+
+    name: str
+    per: float = 1
+
+    def read(self, cells: RegistryCells, field: Field) -> Column:
+        return cells.measured(self.name, field, self._divisor(cells, field))
+
+    def write(self, values: Column) -> Column:
+        return values * self.per
+
+    def _divisor(self, cells: RegistryCells, field: Field) -> float:
+        """The registry's own unit, unless the user says that the column was converted."""
+        stated, units = cells.reading.mapping.units, cells.reading.options.units
+        if unit := stated.get(key(self.name)) or stated.get(key(field.name)):
+            try:
+                return divisor(field.name, unit)
+            except BadCell as fault:
+                cells.sheet[self.name].refuse(f"{unit!r} {fault}")
+        if units and field.name in SI_PER_US_UNIT:
+            return SI_PER_US_UNIT[field.name] if units == "si" else 1
+        return self.per
+
+
+@attrs.frozen
+class Coded:
+    name: str
+    table: Codes = attrs.field(factory=lambda: YES_NO)
+
+    def read(self, cells: RegistryCells, field: Field) -> Column:
+        return cells.decoded(self.name, self.table, field.dtype)
+
+    def write(self, values: Column) -> Column:
+        code_of = {meaning: code for code, meaning in reversed(list(self.table.items()))}
+        cells = np.full(len(values), None, TEXT)
+        given = ~is_missing(values)
+        numbers, meanings = factorize(values[given])
+        cells[given] = np.array([code_of.get(meaning) for meaning in meanings], TEXT)[numbers]
+        return cells
+
+
+@attrs.frozen
+class Counted:
+    """A count, of which any above 0 is a yes."""
+
+    name: str
+
+    def read(self, cells: RegistryCells, field: Field) -> Column:
+        return cells.whole_numbers(self.name).clip(0, 1)
+
+    def write(self, values: Column) -> Column:
+        return values
+
+
+@attrs.frozen
+class Named:
+    """An identifier or a name, taken as written."""
+
+    name: str
+
+    def read(self, cells: RegistryCells, field: Field) -> Column:
+        return cells.sheet.identifiers(self.name)
+
+    def write(self, values: Column) -> Column:
+        return values
+
+
+@attrs.frozen
+class Added:
+    """A field that the user joined to the registry's table, written as in a centre's files."""
+
+    name: str
+
+    def read(self, cells: RegistryCells, field: Field) -> Column:
+        alone = attrs.evolve(cells.sheet, columns={field.name: cells.sheet[self.name]})
+        return read_field(alone, field.name, None, cells.reading.options.units)[field.name]
+
+    def write(self, values: Column) -> Column:
+        return values
+
+
+def added(fields: Iterable[str]) -> Columns:
+    return {name: (Added(ADDED + name.upper()),) for name in fields}
+
+
+def names_of(columns: Columns) -> Iterator[str]:
+    return (column.name for choices in columns.values() for column in choices)
+
+
+def read_fields(cells: RegistryCells, columns: Columns) -> Table:
+    """Those of the fields that `cells` has a column for."""
+    fields = Table()
+    for name, choices in columns.items():
+        for column in choices:
+            if column.name in cells:
+                fields = filled(fields, Table({name: column.read(cells, FIELDS[name])}))
+    return fields
+
+
+def filled(table: Table, fallback: Table) -> Table:
+    """`table`, with what it lacks taken from the same rows of `fallback`."""
+    return table.assign(
+        **{
+            name: np.where(is_missing(table[name]), other, table[name]) if name in table else other
+            for name, other in fallback.columns.items()
+        }
+    )
+
+
+def any_yes(cells: RegistryCells, names: tuple[str, ...]) -> Column:
+    """Which rows say yes in any of these columns."""
+    flags = [cells.decoded(name, YES_NO, NUMBER) == 1 for name in names if name in cells]
+    return np.any([np.zeros(len(cells), dtype=bool), *flags], axis=0)
