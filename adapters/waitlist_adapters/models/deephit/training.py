@@ -1,0 +1,135 @@
+"""Training DeepHit, until patients who were held out gain no more."""
+
+import copy
+import math
+from collections.abc import Iterator
+from itertools import islice
+
+import attrs
+import numpy as np
+import torch
+from torch import Tensor
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.metrics import aalen_johansen
+from waitlist.domain.table import Bools, Floats, Ints
+from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.deephit.loss import Outcomes, likelihood_loss, total_loss
+from waitlist_adapters.models.deephit.network import Networks
+from waitlist_adapters.models.deephit.optimiser import AveragedAdam
+from waitlist_adapters.models.deephit.serving import softened
+from waitlist_adapters.models.deephit.settings import Settings
+from waitlist_adapters.models.research import EDGES
+
+_FEWEST_FOLDS = 5
+_MOST_ROWS_CHECKED = 4096
+_LEAST_GAIN = 3e-4  # in log-likelihood per row
+_STEPS_BETWEEN_CHECKS = (5, 30)
+_TASK = "Training DeepHit"
+
+
+@attrs.frozen(eq=False)
+class _Batch:
+    """Rows as the networks read them. A network ignores those to which it gives no weight."""
+
+    x: Tensor
+    outcomes: Outcomes
+    weight: Tensor
+
+
+@attrs.frozen(eq=False)
+class _Rows:
+    """The training rows, and which of them each network holds out, as (networks, rows)."""
+
+    data: TrainingData
+    held: Bools
+    edges: Floats
+    device: torch.device
+
+    def to_train(self, size: int, rng: np.random.Generator) -> Iterator[_Batch]:
+        """Shuffled rows without end, in batches of nearly equal size."""
+        count = len(self.data.days)
+        while True:
+            for rows in np.array_split(rng.permutation(count), math.ceil(count / size)):
+                yield self._batch(rows, ~self.held[:, rows])
+
+    def to_check(self, rng: np.random.Generator) -> _Batch:
+        rows = rng.permutation(np.flatnonzero(self.held.any(axis=0)))[:_MOST_ROWS_CHECKED]
+        return self._batch(rows, self.held[:, rows])
+
+    def _batch(self, rows: Ints, read: Bools) -> _Batch:
+        data = self.data
+        x, weight = (
+            torch.from_numpy(np.ascontiguousarray(array, dtype=np.float32)).to(self.device)
+            for array in (softened(data.x[rows]).T, read * data.weight[rows])
+        )
+        ended = Outcomes.of(data.days[rows], data.cause[rows], data.causes, self.edges, self.device)
+        return _Batch(x.expand(len(read), -1, -1), ended, weight)
+
+
+class _EarlyStop:
+    """Remembers the networks at their best on the rows that they hold out."""
+
+    def __init__(self, held_out: _Batch, patience: int) -> None:
+        self._held_out, self._patience = held_out, patience
+        self._lowest, self._misses = math.inf, 0
+        self.best: dict[str, Tensor] = {}
+
+    def is_due(self, networks: Networks) -> bool:
+        rows = self._held_out
+        with torch.no_grad():
+            loss = likelihood_loss(networks(rows.x), rows.outcomes, rows.weight).sum().item()
+        self._misses = 0 if loss < self._lowest - _LEAST_GAIN else self._misses + 1
+        if loss < self._lowest:
+            self._lowest, self.best = loss, copy.deepcopy(networks.state_dict())
+        return self._misses == self._patience
+
+
+@torch.inference_mode(False)  # a host may have turned gradients off
+def train(data: TrainingData, settings: Settings) -> Networks:
+    """Each network holds out its own fold, and all stop when those folds together are best."""
+    data = attrs.evolve(data, weight=data.weight / data.weight.mean())
+    rng, device = np.random.default_rng(data.seed), _device(settings.device)
+    edges = EDGES[settings.bins](data.horizon)
+    rows = _Rows(data, _held_out(data, settings, rng), edges, device)
+    stop = _EarlyStop(rows.to_check(rng), settings.patience) if settings.patience else None
+    between = int(np.clip(len(data.days) / settings.batch, *_STEPS_BETWEEN_CHECKS))
+
+    generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
+    design = data.x.shape[1], edges, _marginal_logits(data, edges), settings, generator
+    live, averaged = Networks(*design), Networks(*design).eval()
+    optimiser = AveragedAdam(live, averaged, 2 * between, settings)
+    for step, batch in enumerate(islice(rows.to_train(settings.batch, rng), settings.steps), 1):
+        optimiser.step(total_loss(live(batch.x), batch.outcomes, batch.weight, settings).sum())
+        if step % between == 0:
+            data.progress(_TASK, step, settings.steps)
+            if stop and stop.is_due(averaged):
+                break
+    data.progress(_TASK, settings.steps, settings.steps)
+
+    if stop and stop.best:
+        averaged.load_state_dict(stop.best)
+    if not all(values.isfinite().all() for values in averaged.parameters()):
+        raise InvalidValue("DeepHit's training diverged; lower learning_rate or ranking")
+    return averaged
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise InvalidValue(f"torch cannot use the device {name!r} here; try 'cpu'") from None
+
+
+def _held_out(data: TrainingData, settings: Settings, rng: np.random.Generator) -> Bools:
+    fold = rng.permutation(data.patient.max() + 1) % max(settings.networks, _FEWEST_FOLDS)
+    return (fold[data.patient] == np.arange(settings.networks)[:, None]) & bool(settings.patience)
+
+
+def _marginal_logits(data: TrainingData, edges: Floats) -> Floats:
+    """Those of the Aalen-Johansen estimate, against the cell of no event."""
+    incidence = aalen_johansen(
+        data.days, data.cause, edges[1:], causes=data.causes, weight=data.weight
+    )
+    floor = 0.01 / len(data.days)
+    return np.log((np.diff(incidence, prepend=0) + floor) / (1 - incidence[:, -1].sum() + floor))

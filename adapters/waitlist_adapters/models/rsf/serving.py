@@ -1,0 +1,74 @@
+"""Forecasts from the nodes of survival trees."""
+
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.table import Column, Floats, Ints
+from waitlist_adapters.models.backend import Arrays
+from waitlist_adapters.models.hazards import incidence_from_hazards, locate
+
+_LEAST_SURVIVAL = 1e-12
+_STEPS_BETWEEN_CHECKS = 4
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Forests:
+    """The nodes of every tree of every cause, numbered together.
+
+    Both branches of a leaf lead back to it, so all rows can step down all trees at once.
+    """
+
+    #: The first node of each tree, in the shape (causes, trees).
+    roots: Ints
+    #: A row takes a node's second branch where its `term` exceeds the `threshold`.
+    term: Ints
+    threshold: Floats
+    branches: Ints
+    #: Each node's row in `survival`, or -1 if it is not a leaf.
+    leaf: Ints
+    #: Shape (leaves, bins): the Kaplan-Meier estimate of a leaf at the end of each bin.
+    survival: Column
+    edges: Floats
+
+    @classmethod
+    def of(cls, arrays: Arrays) -> Self:
+        """Widen the stored numbers of nodes and terms to those that numpy indexes with."""
+        wide = {name: arrays[name].astype(np.int64) for name in ("roots", "term", "branches")}
+        at_leaf = wide["branches"][:, 0] == np.arange(len(wide["branches"]))
+        return cls(**{**arrays, **wide}, leaf=np.where(at_leaf, at_leaf.cumsum() - 1, -1))
+
+    def incidence(self, x: Floats, days: Ints) -> Floats:
+        hazards = np.diff(self._cumulative_hazard(x, days))
+        return incidence_from_hazards(hazards, self.edges, days)
+
+    def single_cause_risk(self, x: Floats, days: Ints) -> Floats:
+        cumulative = self._cumulative_hazard(x, days)
+        index, part = locate(self.edges, days)
+        return -np.expm1(-cumulative[..., index] - np.diff(cumulative)[..., index] * part)
+
+    def _cumulative_hazard(self, x: Floats, days: Ints) -> Floats:
+        """From the mean of the trees' survival, at day 0 and at each edge that `days` need."""
+        leaves = self._leaves(x)
+        survival = np.zeros((len(x), len(self.roots), self.survival.shape[1]))
+        for tree in leaves:
+            survival += self.survival.take(tree, axis=0)
+        survival = survival[..., : locate(self.edges, days)[0].max() + 1] / len(leaves)
+        return np.pad(-np.log(np.maximum(survival, _LEAST_SURVIVAL)), [(0, 0), (0, 0), (1, 0)])
+
+    def _leaves(self, x: Floats) -> Ints:
+        """The leaf that each row reaches, in the shape (trees, rows, causes)."""
+        causes, trees = self.roots.shape
+        reached = np.repeat(self.roots.T[:, None], len(x), axis=1).ravel()
+        start = np.tile(np.repeat(np.arange(len(x)) * x.shape[1], causes), trees)
+        values = x.ravel()
+        moving = np.flatnonzero(self.leaf[reached] < 0)
+        while len(moving):
+            node, row = reached[moving], start[moving]
+            for _ in range(_STEPS_BETWEEN_CHECKS):
+                above = values.take(row + self.term.take(node)) > self.threshold.take(node)
+                node = self.branches.take(2 * node + above)
+            reached[moving] = node
+            moving = moving[self.leaf.take(node) < 0]
+        return self.leaf[reached].reshape(trees, len(x), causes)

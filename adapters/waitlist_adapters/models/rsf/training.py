@@ -1,0 +1,138 @@
+"""Growing a scikit-survival forest for each cause, and exporting its trees.
+
+The cost of a log-rank split grows with the distinct values and the distinct times, so the trees
+see each term as a quantile and each time as a bin.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from sksurv.ensemble import ExtraSurvivalTrees, RandomSurvivalForest
+from sksurv.util import Surv
+
+from waitlist.domain.table import Bools, Column, Floats, Ints
+from waitlist_adapters.models.backend import Arrays, TrainingData
+from waitlist_adapters.models.hazards import locate
+from waitlist_adapters.models.research import EDGES
+from waitlist_adapters.models.rsf.settings import Settings
+
+_QUANTILES = 32
+
+
+@attrs.frozen(eq=False)
+class Quantiles:
+    """The values at which each term may be cut, as (terms, cuts), filled up with infinity."""
+
+    cuts: Floats
+
+    @classmethod
+    def of(cls, x: Floats) -> Self:
+        cuts = np.full((max(x.shape[1], 1), _QUANTILES + 1), np.inf)
+        for row, column in zip(cuts, x.T, strict=False):
+            found = _cuts(np.sort(column))
+            row[: len(found)] = found
+        return cls(cuts)
+
+    def apply(self, x: Floats) -> Column:
+        """How many cuts each value exceeds. Rows with no terms get one constant column."""
+        ranks = np.zeros((len(x), len(self.cuts)), dtype=np.float32, order="F")
+        for term, column in enumerate(x.T):
+            ranks[:, term] = np.searchsorted(self.cuts[term], column)
+        return ranks
+
+
+def _cuts(ordered: Floats) -> Floats:
+    """Halfway from each quantile to the next value, so that no cut is a patient's own value."""
+    quantiles = np.unique(ordered[np.arange(_QUANTILES) * len(ordered) // _QUANTILES])
+    quantiles = np.union1d(quantiles[quantiles < ordered[-1]], ordered[ordered < ordered[-1]][-1:])
+    return (quantiles + ordered[np.searchsorted(ordered, quantiles, side="right")]) / 2
+
+
+@attrs.frozen(eq=False)
+class _Tree:
+    """One tree in the terms of `Forests`, with its own nodes numbered from 0."""
+
+    term: Ints
+    threshold: Floats
+    branches: Ints
+    survival: Floats
+
+    @classmethod
+    def of(cls, grown: Any, quantiles: Quantiles, bins: int) -> Self:
+        """Export a scikit-survival tree."""
+        nodes = grown.tree_
+        leaf = nodes.children_left < 0
+        term = np.where(leaf, 0, nodes.feature)
+        children = np.column_stack([nodes.children_left, nodes.children_right])
+        survival = np.pad(nodes.value[leaf, :, 1], [(0, 0), (1, 0)], constant_values=1)
+        return cls(
+            term,
+            quantiles.cuts[term, np.where(leaf, 0, nodes.threshold).astype(int)],
+            np.where(leaf[:, None], np.arange(len(leaf))[:, None], children),
+            survival[:, np.searchsorted(grown.unique_times_, np.arange(1, bins + 1), "right")],
+        )
+
+    @classmethod
+    def without_events(cls, bins: int) -> Self:
+        """A single leaf that everyone survives."""
+        return cls(np.zeros(1, int), np.zeros(1), np.zeros((1, 2), int), np.ones((1, bins)))
+
+
+def train(data: TrainingData, settings: Settings) -> Arrays:
+    """What `Forests.of` takes."""
+    edges, quantiles = EDGES[settings.bins](data.horizon), Quantiles.of(data.x)
+    ranks, bins = quantiles.apply(data.x), len(edges) - 1
+    trees: list[_Tree] = []
+    for cause in range(1, data.causes + 1):
+        if (data.cause == cause).any():
+            forest = grow(ranks, cause, edges, data, settings)
+            trees += [_Tree.of(tree, quantiles, bins) for tree in forest.estimators_]
+        else:
+            trees += [_Tree.without_events(bins)] * settings.trees
+        data.progress("Growing forests", cause, data.causes)
+    return {**_joined(trees, data.causes), "edges": edges}
+
+
+def grow(ranks: Column, cause: int, edges: Floats, data: TrainingData, settings: Settings) -> Any:
+    """The scikit-survival forest of one cause, with the other causes censored."""
+    event = data.cause == cause
+    index, part = locate(edges, data.days)
+    # Censoring moves to the nearer edge, which on average keeps the time at risk.
+    bins_at_risk = index + (event | (part > 0.5))
+    sample = _sample_size(data, settings)
+    kind = ExtraSurvivalTrees if settings.cuts == "random" else RandomSurvivalForest
+    forest = kind(
+        n_estimators=settings.trees,
+        min_samples_leaf=settings.leaf or _leaf_size(sample, event, data),
+        max_features=settings.features or "sqrt",
+        max_samples=sample,
+        n_jobs=settings.jobs or -1,
+        random_state=np.random.default_rng([data.seed, cause]).integers(2**31),
+    )
+    weight = data.weight / data.weight.mean() if np.ptp(data.weight) else None
+    return forest.fit(ranks, Surv.from_arrays(event, bins_at_risk), sample_weight=weight)
+
+
+def _sample_size(data: TrainingData, settings: Settings) -> int:
+    rows = len(data.days)
+    wanted = rows * settings.sample if settings.sample else 50 * np.sqrt(rows)
+    return int(np.clip(wanted, 1, rows))
+
+
+def _leaf_size(sample: int, event: Bools, data: TrainingData) -> int:
+    return 15
+
+
+def _joined(trees: Sequence[_Tree], causes: int) -> Arrays:
+    sizes = np.array([len(tree.term) for tree in trees])
+    roots = sizes.cumsum() - sizes
+    branches = [tree.branches + root for tree, root in zip(trees, roots, strict=True)]
+    return {
+        "roots": roots.reshape(causes, -1),
+        "term": np.concatenate([tree.term for tree in trees], dtype=np.int32),
+        "threshold": np.concatenate([tree.threshold for tree in trees]),
+        "branches": np.concatenate(branches, dtype=np.int32),
+        "survival": np.concatenate([tree.survival for tree in trees], dtype=np.float32),
+    }
