@@ -1,5 +1,13 @@
+from . import metrics as metrics
 from .api.centre import Centre as Centre
+from .api.score_files import load_scores as load_scores
+from .application.evaluation.compare import evaluate as evaluate
+from .application.rows import Rows as Rows
+from .application.score import Run as Run
 from .bootstrap import connect as connect
+from .bootstrap import fit as fit
+from .bootstrap import load_model as load_model
+from .bootstrap import register_model as register_model
 from .domain.calculators import child_pugh as child_pugh
 from .domain.calculators import meld as meld
 from .domain.calculators import meld3 as meld3
@@ -19,5 +27,7 @@ from .domain.errors import TooFewEvents as TooFewEvents
 from .domain.errors import WaitlistError as WaitlistError
 from .domain.outcomes import Cause as Cause
 from .domain.outcomes import Outcome as Outcome
+from .domain.ports.models import Formula as Formula
+from .domain.simulation import simulate as simulate
 
 __version__: str

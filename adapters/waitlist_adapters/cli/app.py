@@ -33,13 +33,22 @@ class _Root(click.Group):
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             click.echo(f"{place}{error.strerror or error}", err=True)
-        ctx.exit(1)
+        raise click.exceptions.Exit(1)
 
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(waitlist.__version__, prog_name="waitlist")
 @click.option("-v", "--verbose", is_flag=True, help="Log each step to standard error.")
-def main(verbose: bool) -> None:
+@click.option(
+    "--lock-timeout",
+    type=click.FloatRange(0, 86_400),
+    default=60,
+    envvar="WAITLIST_LOCK_TIMEOUT",
+    metavar="SECONDS",
+    show_default=True,
+    help="How long a write waits for another.",
+)
+def main(verbose: bool, lock_timeout: float) -> None:
     """Forecast death and transplant on a liver waiting list, and keep every forecast for audit.
 
     \b

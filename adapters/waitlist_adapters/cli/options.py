@@ -56,6 +56,19 @@ out = click.option(
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 cohort = click.option("--cohort", metavar="NAME|FILE", help="mash, meld3, or a TOML file of rules.")
 source = click.option("--source", help="Whose identifiers these are, where two sources share one.")
+on = click.option("--on", type=DATE, help="The day to forecast from. [default: today]")
+days = click.option(
+    "--days", type=DAYS, default="30,91,183,365", show_default=True, help="Days ahead to forecast."
+)
+
+
+def assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    """The callback of an argument that takes `name=value` pairs."""
+    pairs = [text.partition("=") for text in given]
+    for name, equals, _value in pairs:
+        if not equals:
+            raise click.BadParameter(f"{name!r} is not of the form creatinine=2.4")
+    return {name.strip(): value for name, _equals, value in pairs}
 
 
 def open_centre(database: str) -> "Centre":
@@ -64,4 +77,6 @@ def open_centre(database: str) -> "Centre":
     from waitlist_adapters.cli.progress import progress_bars
 
     context = click.get_current_context()
-    return context.with_resource(connect(database, progress=context.with_resource(progress_bars())))
+    progress = context.with_resource(progress_bars())
+    patience = context.find_root().params["lock_timeout"]
+    return context.with_resource(connect(database, lock_timeout=patience, progress=progress))

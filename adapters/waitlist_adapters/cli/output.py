@@ -1,6 +1,7 @@
 """Rows on standard output: as a table for people, or as CSV or JSON for programs."""
 
 import json
+import re
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,14 @@ if TYPE_CHECKING:
     from waitlist.domain.table import Table
 
 
-def print_rows(table: "Table", row_format: str = "table") -> None:
-    """Print every row. Only the `table` format rounds."""
+def print_rows(
+    table: "Table", row_format: str = "table", *, brief: str = ".*", sideways: bool = False
+) -> None:
+    """Print every row. Only the `table` format rounds.
+
+    That format shows just the columns whose names match `brief`, and `sideways` turns it so that
+    a few wide rows fit the screen.
+    """
     from waitlist.application.rows import Rows
 
     rows = Rows(table.columns)
@@ -23,18 +30,26 @@ def print_rows(table: "Table", row_format: str = "table") -> None:
     elif row_format == "json":
         click.echo(json.dumps(list(rows), default=str))
     else:
-        click.echo(_aligned(rows))
+        shown = rows.select(name for name in rows.names if re.fullmatch(brief, name, re.DOTALL))
+        click.echo(_aligned(shown, sideways))
 
 
-def _aligned(rows: "Table") -> str:
-    records = list(rows.records())
-    columns = []
-    for name in rows.names:
-        cells = [_printable(name), *(_cell(record[name]) for record in records)]
-        width = max(map(len, cells))
-        justify = str.rjust if rows[name].dtype.kind in "fiu" else str.ljust
-        columns.append([justify(cell, width) for cell in cells])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+def print_forecasts(table: "Table", row_format: str) -> None:
+    """Forecasts, of which the `table` format leaves out the inputs."""
+    print_rows(table, row_format, brief=r"run_id|listing_id|meld3|.*_\d+|flags")
+
+
+def _aligned(rows: "Table", sideways: bool) -> str:
+    lines = [list(map(_printable, rows.names))]
+    lines += [list(map(_cell, record.values())) for record in rows.records()]
+    numeric = [rows[name].dtype.kind in "fiu" for name in rows.names]
+    if sideways:
+        lines, numeric = [list(line) for line in zip(*lines, strict=True)], [False] * len(lines)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    template = "  ".join(
+        f"{{:{'>' if n else '<'}{w}}}" for n, w in zip(numeric, widths, strict=True)
+    )
+    return "\n".join(template.format(*line).rstrip() for line in lines)
 
 
 def _cell(value: Any) -> str:

@@ -1,17 +1,29 @@
 """What every group of `Centre` methods works with."""
 
+from collections.abc import Sequence
 from datetime import date
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import attrs
 
+from waitlist.application.serving import ModelShelf
+from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.extract import Extract
+from waitlist.domain.history import History
 from waitlist.domain.ports.models import Backends
 from waitlist.domain.ports.progress import Progress
+from waitlist.domain.ports.reader import Reader, ReadOptions
 from waitlist.domain.ports.store import Store
+from waitlist.domain.table import Table
 
 if TYPE_CHECKING:
+    from waitlist.domain.cohorts import Cohort
     from waitlist.domain.ports.pages import Pages
-    from waitlist.domain.ports.reader import Reader
+
+    #: A built-in cohort's name, the path of a TOML file, or the cohort itself.
+    CohortName = str | Path | Cohort
 
 
 class Adapters(Protocol):
@@ -21,7 +33,7 @@ class Adapters(Protocol):
     def backends(self) -> Backends: ...
 
     @property
-    def reader(self) -> "Reader": ...
+    def reader(self) -> Reader: ...
 
     @property
     def pages(self) -> "Pages": ...
@@ -36,3 +48,49 @@ class Connected:
     store: Store
     adapters: Adapters
     progress: Progress
+    shelf: ModelShelf = attrs.field(init=False)
+
+    @shelf.default
+    def _shelf(self) -> ModelShelf:
+        return ModelShelf(self.store, lambda weights: self.adapters.backends.load(weights))
+
+    def history(self, cohort: "CohortName | None" = None, until: date | None = None) -> History:
+        """Every stored listing, or those of a cohort, with everything after `until` hidden."""
+        rules = cohort and self._cohort(cohort)
+        history = self.store.history()
+        if until is not None:
+            history = history.until(as_date(until, "until"))
+        return rules.select(history).history if rules else history
+
+    def _extract(
+        self, inputs: Sequence[object], options: ReadOptions, *, unstored: bool = False
+    ) -> Extract:
+        """Read files and frames, or gather objects. A list stands for its items."""
+        items = [one for i in inputs for one in (i if isinstance(i, list | tuple) else [i])]
+        candidates = [item for item in items if isinstance(item, Patient | Listing)]
+        if candidates and len(candidates) == len(items):
+            extract = extract_of(candidates)
+        elif len(items) == 1 and isinstance(items[0], Extract):
+            extract = items[0]
+        else:
+            reader = self.adapters.reader
+            return (reader.candidates if unstored else reader.read)(items, options)
+        return attrs.evolve(
+            extract,
+            source=options.source or extract.source,
+            extracted_on=options.extracted_on or extract.extracted_on,
+        )
+
+    def _listing(self, listing_id: str, source: str | None) -> Table:
+        return self.store.find([str(listing_id)], source)
+
+    def _cohort(self, cohort: "CohortName") -> "Cohort":
+        return self.adapters.reader.cohort(cohort) if isinstance(cohort, str | Path) else cohort
+
+    def _day(self, on: date | str | None) -> date:
+        """The day asked for, by default today. The future is refused."""
+        today = self.adapters.today()
+        day = today if on is None else as_date(on, "on")
+        if day > today:
+            raise InvalidValue(f"{day} is in the future; give today or an earlier day")
+        return day

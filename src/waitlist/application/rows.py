@@ -12,7 +12,16 @@ if TYPE_CHECKING:
     import polars as pl
 
 #: Columns that hold whole numbers but may be missing, and so travel as floats.
-_WHOLE = {"meld", "meld_na", "meld3", "meld3_no_albumin", "child_pugh", "lab_age", "model_id"}
+_WHOLE = {
+    "meld",
+    "meld_na",
+    "meld3",
+    "meld3_no_albumin",
+    "child_pugh",
+    "lab_age",
+    "model_id",
+    "run_id",
+}
 
 
 @attrs.frozen(eq=False)
@@ -20,7 +29,10 @@ class Rows(Table):
     """A result. Index it by column name, loop over its rows as dicts, or convert it."""
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return self.records()
+        for record in self.records():
+            yield record | {
+                n: int(record[n]) for n in _WHOLE & record.keys() if record[n] is not None
+            }
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd

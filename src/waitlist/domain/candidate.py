@@ -13,6 +13,8 @@ from waitlist.domain.fields import FIELDS, LISTING_FIELDS, UPDATE_FIELDS, Field,
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.table import DATE, TEXT, Column, Table, as_numbers, is_blank
 
+_YES_NO = {"yes": 1, "true": 1, "no": 0, "false": 0}
+
 
 def as_moment(value: Any, name: str = "date") -> dt.date:
     """A date, or a date and time, from itself or from ISO text."""
@@ -167,6 +169,8 @@ def _column(field: Field, values: Sequence[Any]) -> Column:
         return np.array([v if v is None else as_date(v, field.name) for v in values], dtype=DATE)
     if field.kind is Kind.TEXT:
         return np.array([v if v is None else _level(field, str(v)) for v in values], dtype=TEXT)
+    if field.kind is Kind.YES_NO:
+        values = [_YES_NO.get(v.casefold(), v) if isinstance(v, str) else v for v in values]
     numbers = as_numbers(values, field.name)
     field.check(numbers)
     return numbers

@@ -10,6 +10,9 @@ from waitlist.domain.table import DATE, Table
 
 DEFAULT_SOURCE = "centre"
 
+#: The `format` of what a person typed, as opposed to an extract of another system.
+TYPED = "typed"
+
 #: The `second` of an update that has no time of day. It precedes that day's timed updates.
 UNTIMED = -1
 
@@ -34,7 +37,8 @@ class Extract:
     `updates` has `listing_id` (or else `patient_id`), `date`, optionally `second` (of the day;
     NaN if untimed), and any update fields and lab notes. Rows that share a listing, date and
     second are successive draws. Either table may hold kept columns, and `file` and `line` for
-    messages. `withdrawals` names values to take back: the keys of `updates`, and `field`.
+    messages. `withdrawals` names values to take back: the keys of `updates`, `field`, and
+    optionally the sender's `reference`. With neither date nor reference it is a listing's field.
     """
 
     listings: Table = attrs.field(factory=Table)

@@ -173,7 +173,7 @@ BOOKKEEPING = (
     "draw",
     "batch",
     "followed_until",
-    "unconfirmed",
+    "dropped_on",
     "file",
     "line",
 )

@@ -32,9 +32,9 @@ class History:
     """Listings and their updates, corrections applied. Fields nobody recorded may be absent.
 
     `listings` has `source`, `listing_id`, `listed_on`, `followed_until` (the last extract that
-    held it), listing fields and kept columns; from a store also `key` and `unconfirmed` (absent
-    from a newer full extract). `updates` has `listing` (a row number in `listings`), `date`,
-    update fields and kept columns, in order of listing and then of time.
+    held it), listing fields and kept columns; from a store also `key` and `dropped_on` (the first
+    later full extract that lacked it). `updates` has `listing` (a row number in `listings`),
+    `date`, update fields and kept columns, in order of listing and then of time.
     """
 
     listings: Table
@@ -126,16 +126,23 @@ class History:
     def until(self, day: date) -> Self:
         """Hide everything later than `day`: listings, updates, outcomes and unissued results."""
         last = np.datetime64(day, "D")
-        begun = self.take(self.listings["listed_on"] <= last)
-        later = begun.listings.get("removed_on", DATE) > last
-        listings = _hidden(begun.listings, list(REMOVAL_FIELDS), later).assign(
-            followed_until=np.where(later, last, np.minimum(begun.listings["followed_until"], last))
+        begun = self.listings["listed_on"] <= last
+        history = self if begun.all() else self.take(begun)
+        return history.followed_to(np.full(len(history), last))
+
+    def followed_to(self, last: Dates) -> Self:
+        """Hide what happened to each listing after its own `last` day; NaT hides nothing."""
+        later = self.listings.get("removed_on", DATE) > last
+        listings = _hidden(self.listings, list(REMOVAL_FIELDS), later).assign(
+            followed_until=np.where(later, last, np.fmin(self.listings["followed_until"], last))
         )
-        updates = begun.updates.take(begun.updates["date"] <= last)
+        updates = self.updates
+        if (hidden := updates["date"] > last[updates["listing"]]).any():
+            updates = updates.take(~hidden)
         for lab, notes in LAB_NOTES.items():
             if f"{lab}_delay" in updates:
-                unissued = updates[f"{lab}_delay"] > days_between(updates["date"], last)
-                updates = _hidden(updates, [lab, *notes], unissued)
+                elapsed = days_between(updates["date"], last[updates["listing"]])
+                updates = _hidden(updates, [lab, *notes], updates[f"{lab}_delay"] > elapsed)
         return attrs.evolve(self, listings=listings, updates=updates)
 
 

@@ -15,6 +15,8 @@ class Outcome(enum.StrEnum):
     OTHER = "other"
     TRANSFERRED = "transferred"
     REMOVED_IN_ERROR = "removed_in_error"
+    #: Follow-up ended with the listing's fate unknown.
+    CENSORED = "censored"
 
 
 class Cause(enum.IntEnum):
@@ -39,4 +41,5 @@ DEFAULT_GROUPING: Grouping = {
     Outcome.OTHER: Cause.OTHER,
     Outcome.TRANSFERRED: Cause.CENSORED,
     Outcome.REMOVED_IN_ERROR: Cause.CENSORED,
+    Outcome.CENSORED: Cause.CENSORED,
 }

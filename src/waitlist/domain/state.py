@@ -6,15 +6,13 @@ from waitlist.domain.fields import AT_LISTING_FIELDS, LAB_NOTES, LABS, UPDATE_FI
 from waitlist.domain.history import History
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import (
-    DATE,
-    TEXT,
     Column,
     Dates,
     Ints,
     Table,
-    blank,
     days_between,
     is_missing,
+    pick,
 )
 
 DAYS_PER_YEAR = 365.25
@@ -31,23 +29,24 @@ def state_on(history: History, rows: Ints, days: Dates) -> Table:
     column; `<lab>_age` and `dialysis_age` in days, with `lab_age` for the oldest lab; any
     `<lab>_bound`; and the MELD family, capped. Nothing dated after a row's day affects it.
     """
-    state = _at_listing(history.listings, rows, days)
+    known_at_listing = ["source", "listing_id", *AT_LISTING_FIELDS, *kept(history.listings.names)]
+    state = person_on(history.listings.select(known_at_listing).take(rows), days)
     updates, last = history.updates, history.last_update(rows, days)
     first = history.first_update[rows]
 
     carried: dict[str, Column] = {}
     for name in [*UPDATE_FIELDS, *kept(updates.names)]:
         origin = last_recorded(updates, name, first, last)
-        values = _pick(updates, name, origin)
+        values = pick(updates.get(name), origin)
         if name in state:
             values = np.where(origin < 0, state[name], values)
         elif name in _PRESUMED:
             values[origin < 0] = _PRESUMED[name]
         carried[name] = values
         if name in LABS or name == "dialysis":
-            carried[f"{name}_age"] = days_between(_pick(updates, "date", origin), days)
+            carried[f"{name}_age"] = days_between(pick(updates["date"], origin), days)
         if name in LABS and (bound := LAB_NOTES[name][0]) in updates:
-            carried[bound] = _pick(updates, bound, origin)
+            carried[bound] = pick(updates[bound], origin)
 
     lab_age = np.fmax.reduce([carried[f"{lab}_age"] for lab in LABS])
     state = state.assign(**carried, lab_age=lab_age)
@@ -63,33 +62,21 @@ def last_recorded(updates: Table, name: str, first: Ints, last: Ints) -> Ints:
     return np.where((last >= 0) & (found >= first), found, -1)
 
 
-def _pick(table: Table, name: str, rows: Ints) -> Column:
-    """Values by row number, missing at -1."""
-    if name not in table:
-        return blank(len(rows), UPDATE_FIELDS[name].dtype)
-    values = blank(len(rows), table[name].dtype)
-    found = rows >= 0
-    values[found] = table[name][rows[found]]
-    return values
-
-
-def _at_listing(listings: Table, rows: Ints, days: Dates) -> Table:
-    own = listings.select(["source", "listing_id", *AT_LISTING_FIELDS, *kept(listings.names)])
-    own = own.take(rows)
-    own = own.assign(**{name: own.get(name, f.dtype) for name, f in AT_LISTING_FIELDS.items()})
-
-    waited = days_between(own["listed_on"], days)
-    born, sex = own.get("birth_date", DATE), own.get("sex", TEXT)
-    dated = ~np.isnat(born)
-    age_at_listing = np.where(dated, _years_between(born, own["listed_on"]), own["age"])
-    computed_bmi = own["weight_kg"] / (own["height_cm"] / 100) ** 2
-    return own.assign(
+def person_on(facts: Table, days: Dates) -> Table:
+    """Rows of at-listing `facts`, with every such field, as they stand on `days`."""
+    facts = facts.assign(
+        **{name: facts.get(name, f.dtype) for name, f in AT_LISTING_FIELDS.items()}
+    )
+    listed_on, born, sex = facts["listed_on"], facts["birth_date"], facts["sex"]
+    waited, dated = days_between(listed_on, days), ~np.isnat(born)
+    computed_bmi = facts["weight_kg"] / (facts["height_cm"] / 100) ** 2
+    return facts.assign(
         on=days,
         days_waited=waited,
-        age=np.where(dated, _years_between(born, days), own["age"] + waited / DAYS_PER_YEAR),
-        age_at_listing=age_at_listing,
+        age=np.where(dated, _years_between(born, days), facts["age"] + waited / DAYS_PER_YEAR),
+        age_at_listing=np.where(dated, _years_between(born, listed_on), facts["age"]),
         female=np.where(is_missing(sex), np.nan, sex == "F"),
-        bmi=np.where(np.isnan(own["bmi"]), computed_bmi, own["bmi"]),
+        bmi=np.where(np.isnan(facts["bmi"]), computed_bmi, facts["bmi"]),
     )
 
 

@@ -44,6 +44,22 @@ def is_missing(column: Column) -> Bools:
     return column != column
 
 
+def pick(column: Column, rows: Ints) -> Column:
+    """Values by position, missing where the position is -1."""
+    values = blank(len(rows), column.dtype)
+    found = rows >= 0
+    values[found] = column[rows[found]]
+    return values
+
+
+def as_text(column: Column) -> Texts:
+    """Any values as text, whole numbers without a decimal point."""
+    texts = blank(len(column), TEXT)
+    known = ~is_missing(column)
+    texts[known] = [v if isinstance(v, str) else f"{v:.15g}" for v in column[known].tolist()]
+    return texts
+
+
 def days_between(earlier: Dates | np.datetime64, later: Dates | np.datetime64) -> Floats:
     """Whole days from `earlier` to `later`; NaN where either is missing."""
     return np.asarray((later - earlier) / np.timedelta64(1, "D"))

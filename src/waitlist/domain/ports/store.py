@@ -1,25 +1,104 @@
 """The append-only record of facts, models and forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import date
+from pathlib import Path
 from typing import Protocol
 
+import attrs
+
+from waitlist.domain.forecast import Chances
 from waitlist.domain.history import History
-from waitlist.domain.ledger import Batch, ModelEntry, RunEntry
+from waitlist.domain.ledger import Batch, ModelEntry, RunEntry, Verification
 from waitlist.domain.model_card import SavedModel
-from waitlist.domain.table import Ints, Table
+from waitlist.domain.table import Ints, Table, Texts
+from waitlist.domain.versions.coverage import Coverage
+from waitlist.domain.versions.precedence import Versions
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class NewBatch:
+    """Row versions to store, each table in order of its key."""
+
+    source: str
+    format: str
+    simulated: bool
+    typed: bool
+    coverage: Coverage
+    #: `key` and `listing_id` of listings that the store has not met.
+    identities: Table
+    listings: Table
+    updates: Table
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class NewRun:
+    """Forecasts to store, in order of `key`."""
+
+    on: date
+    batch: int
+    model_id: int | None
+    days: tuple[int, ...]
+    in_sample: bool
+    whole_list: bool
+    #: `key`, and the labs, scores and flags that `Store.forecasts` gives back.
+    candidates: Table
+    #: The model's other inputs.
+    inputs: Table
+    chances: Chances
+
+
+class Facts(Protocol):
+    """The stored facts, with every other writer shut out."""
+
+    def simulated(self) -> bool | None:
+        """Whether the stored listings are simulated; None if there are none."""
+
+    def keys(self, source: str, listing_ids: Texts) -> Ints:
+        """The key of each listing of `source`, or -1."""
+
+    def patient_keys(self, source: str, patient_ids: Sequence[str]) -> Ints:
+        """The keys of the listings that were ever recorded under any of `patient_ids`."""
+
+    def waiting_keys(self, source: str, day: date) -> Ints:
+        """The keys of the listings of `source` that were waiting on `day`."""
+
+    def next_key(self) -> int:
+        """The lowest key above all that were ever used."""
+
+    def listing_versions(self, keys: Ints) -> Versions:
+        """Slots are keys."""
+
+    def update_versions(self, keys: Ints) -> Versions:
+        """Slots are those of `draws.slot_of`."""
+
+    def extracts(self, source: str, since: date) -> Iterator[Coverage]:
+        """What each extract dated `since` or later covered, newest first."""
+
+    def append(self, batch: NewBatch) -> int:
+        """Store a batch and give its number."""
 
 
 class Store(Protocol):
     """Nothing stored is ever overwritten, and each write is stored whole or not at all."""
+
+    def facts(self, *, dry_run: bool = False) -> AbstractContextManager[Facts]:
+        """Hold the facts still while a batch is made. A dry run may not append."""
 
     def history(
         self, *, keys: Ints | None = None, waiting_on: date | None = None, batch: int | None = None
     ) -> History:
         """All listings, or those with `keys` or waiting on a day, as known after `batch`."""
 
-    def find(self, listing_ids: Sequence[str], source: str | None = None) -> Ints:
-        """The key of each listing. Refuses an identifier that is unknown or in two sources."""
+    def versions(self, key: int) -> tuple[Table, Table]:
+        """Every version of one listing's facts and of its updates, each with its `batch`."""
+
+    def find(self, listing_ids: Sequence[str], source: str | None = None) -> Table:
+        """`key` and `source` of each listing. Refuses one that is unknown or in two sources."""
+
+    def find_patient(self, patient_id: str, source: str | None = None) -> Ints:
+        """The keys of a patient's listings, with the same refusals as `find`."""
 
     def batches(self) -> list[Batch]:
         """Every batch, oldest first."""
@@ -39,14 +118,41 @@ class Store(Protocol):
     def make_current(self, model_id: int) -> None:
         """Raises `NotFound`."""
 
-    def runs(self) -> list[RunEntry]:
-        """Every run, oldest first."""
+    def add_run(self, run: NewRun) -> RunEntry:
+        """Store a run."""
 
-    def forecasts(self, *, runs: Sequence[int] | None = None, keys: Ints | None = None) -> Table:
+    def runs(self, ids: Sequence[int] | None = None) -> list[RunEntry]:
+        """Every run, or those of `ids` that exist, oldest first."""
+
+    def forecasts(
+        self, *, runs: Sequence[int] | None = None, keys: Ints | None = None, inputs: bool = False
+    ) -> Table:
         """Stored forecasts of some runs, of some listings or of both, by run and then by key.
 
         Columns: `run_id`, `on`, `model_id`, `batch`, `in_sample`, `key`, `source`, `listing_id`,
         the five labs, `dialysis`, `active`, `lab_age`, the MELD family, `flags`, and for each day
         `death_30`, `transplant_30`, `other_30`, `waiting_30` and, where living donors are
-        modelled, `deceased_donor_30`.
+        modelled, `deceased_donor_30`. A run without a model has `death_without_transplant_30` and
+        `_90` in their place. `inputs` adds all else that the model was given.
         """
+
+    def erase(self, keys: Ints) -> int:
+        """Remove every trace of some listings, and give the number of the entry that says so."""
+
+    def scrub(self) -> None:
+        """Rewrite the files, so that nothing erased lingers in them. `erase` ends with this."""
+
+    def verify(self, head: str | None = None) -> Verification:
+        """Check every entry against its hash, and that the chain passes through `head`."""
+
+    def upgrade(self) -> tuple[str | None, str]:
+        """Bring the format up to date; give the version before and after."""
+
+    def backup(self, path: Path) -> None:
+        """Write a consistent copy, even during writes, as a new SQLite file."""
+
+    def restore(self, path: Path) -> None:
+        """Fill an empty store from a backup."""
+
+    def close(self) -> None:
+        """Release connections, unless the host owns them."""

@@ -1,0 +1,96 @@
+from datetime import date
+
+import click
+
+from waitlist.domain.errors import WaitlistError
+from waitlist_adapters.cli import options
+from waitlist_adapters.cli.output import print_forecasts, print_rows
+
+
+@click.group("audit")
+def command() -> None:
+    """Look up, reproduce and verify past forecasts.
+
+    \b
+    Examples:
+      waitlist audit show L17
+      waitlist audit show L17 --on 2021-03-02
+      waitlist audit runs --since 2021-01-01
+      waitlist audit changes 11 12
+      waitlist audit replay 12
+      waitlist audit verify
+    """
+
+
+@command.command()
+@click.argument("listing_id")
+@options.db
+@click.option("--on", type=options.DATE, help="Only what was known and forecast on this day.")
+@options.source
+@options.row_format
+def show(listing_id: str, db: str, on: date | None, source: str | None, row_format: str) -> None:
+    """Every forecast given for a listing, with its inputs and model."""
+    centre = options.open_centre(db)
+    if on is None:
+        rows = centre.audit(listing_id, source=source)
+    else:
+        rows = centre.known(listing_id, on, source=source)
+    print_rows(rows, row_format, sideways=len(rows) <= 4)
+
+
+@command.command()
+@options.db
+@click.option("--since", type=options.DATE)
+@click.option("--until", type=options.DATE)
+@options.row_format
+def runs(db: str, since: date | None, until: date | None, row_format: str) -> None:
+    """The stored runs, by date."""
+    print_rows(options.open_centre(db).runs(since=since, until=until), row_format)
+
+
+@command.command()
+@click.argument("run_id", type=int)
+@options.db
+@options.row_format
+def run(run_id: int, db: str, row_format: str) -> None:
+    """The forecasts of one stored run."""
+    print_forecasts(options.open_centre(db).run(run_id), row_format)
+
+
+@command.command()
+@click.argument("before", type=int, required=False)
+@click.argument("after", type=int, required=False)
+@options.db
+@options.row_format
+def changes(before: int | None, after: int | None, db: str, row_format: str) -> None:
+    """What moved between two runs; by default the last two of the whole list."""
+    rows = options.open_centre(db).changes(before, after)
+    print_rows(rows, row_format, brief=r"listing_id|status|changed|meld3|(meld3|death.*)_change")
+
+
+@command.command()
+@click.argument("run_id", type=int)
+@options.db
+def replay(run_id: int, db: str) -> None:
+    """Recompute a run from the facts and model that it had."""
+    result = options.open_centre(db).replay(run_id)
+    if not result.ok:
+        raise WaitlistError(
+            f"Run {run_id} does not reproduce for {len(result.differing):,} listings, "
+            f"such as {result.differing[0]!r}. Run: waitlist audit verify"
+        )
+    click.echo(
+        f"Run {run_id} reproduces: {result.listings:,} forecasts, "
+        f"largest difference {result.largest_difference:.1g}."
+    )
+
+
+@command.command()
+@options.db
+@click.option("--head", help="A head printed earlier, which the record must still contain.")
+def verify(db: str, head: str | None) -> None:
+    """Check that nothing stored was altered or removed, and print the head of the chain."""
+    result = options.open_centre(db).verify(head)
+    if not result.ok:
+        raise WaitlistError("\n  ".join(["The record does not verify:", *result.problems]))
+    click.echo(f"The record verifies: {result.entries:,} entries.\nHead: {result.head}")

@@ -1,0 +1,37 @@
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+from waitlist_adapters.cli import options
+from waitlist_adapters.cli.output import print_forecasts
+from waitlist_adapters.cli.read_options import read_options
+
+
+@click.command("forecast")
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True, type=options.PATH)
+@options.db
+@options.on
+@options.days
+@options.row_format
+@read_options
+def command(
+    paths: tuple[Path, ...],
+    db: str,
+    on: date | None,
+    days: tuple[int, ...],
+    row_format: str,
+    **given: Any,
+) -> None:
+    """Forecast candidates who are not stored.
+
+    It uses the current model and stores nothing. Rows without a listing date count as listed on
+    the day of the forecast, and those not waiting on that day are passed over.
+
+    \b
+    Examples:
+      waitlist forecast referrals.csv
+      waitlist forecast listings.csv updates.csv --on 2021-03-02 --format json
+    """
+    print_forecasts(options.open_centre(db).forecast(*paths, on=on, days=days, **given), row_format)

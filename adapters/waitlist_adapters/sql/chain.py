@@ -1,0 +1,89 @@
+"""Appending to the ledger, and reading who made its entries."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from waitlist.domain.errors import StoreError
+from waitlist.domain.ledger import Stamp
+from waitlist.domain.table import Ints, Table
+from waitlist_adapters.sql import bulk, digests
+from waitlist_adapters.sql.tables import EntryKind, ledger, listings
+
+_HEAD = sa.select(ledger.c.position, ledger.c.hash).order_by(ledger.c.position.desc()).limit(1)
+_LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa.bindparam("kind"))
+
+
+def last_number(connection: sa.Connection, kind: EntryKind) -> int:
+    """The number of the latest entry of a kind; 0 if there is none."""
+    return connection.scalar(_LAST_NUMBER, {"kind": kind.name}) or 0
+
+
+def append(
+    connection: sa.Connection,
+    kind: EntryKind,
+    stamp: Stamp,
+    header: Mapping[str, Any],
+    parts: Mapping[sa.Table, Table] | None = None,
+    salts: Mapping[int, str] | None = None,
+) -> int:
+    """Store an entry with its rows, each part in primary-key order, and give its number."""
+    number = last_number(connection, kind) + 1
+    header = {**header, "id": number}
+    connection.execute(kind.header.insert(), header)
+
+    hashes = {}
+    for table, rows in (parts or {}).items():
+        if len(rows):
+            entries = np.full(len(rows), number)
+            rows = rows.assign(**{kind.name: entries})
+            bulk.insert(connection, table, rows)
+            leaves = digests.leaves(table, rows, entries, salts or {})
+            hashes[table.name] = sha256(b"".join(leaf.digest for leaf in leaves)).digest()
+
+    position, previous = connection.execute(_HEAD).first() or (0, digests.GENESIS)
+    entry = {
+        "position": position + 1,
+        "kind": kind.name,
+        "number": number,
+        "made_by": stamp.by,
+        "made_at": stamp.at.isoformat(),  # as text, because SQLite would drop the offset
+        "version": stamp.version,
+        "digest": digests.entry_digest(header, hashes),
+    }
+    connection.execute(ledger.insert(), entry | {"hash": digests.link(previous, entry)})
+    return number
+
+
+def is_intact(connection: sa.Connection, kind: EntryKind, header: Mapping[str, Any]) -> bool:
+    """Whether an entry that has no rows but its header is as it was stored."""
+    own = (ledger.c.kind == kind.name) & (ledger.c.number == header["id"])
+    return connection.scalar(sa.select(ledger.c.digest).where(own)) == digests.entry_digest(
+        header, {}
+    )
+
+
+def salts_of(connection: sa.Connection, keys: Ints) -> dict[int, str]:
+    """The salt of each of some distinct listings, which must all still be stored."""
+    query = sa.select(listings.c.key, listings.c.salt)
+    rows = connection.execute(query.where(bulk.among(connection, listings.c.key, keys))).all()
+    if len(rows) < len(keys):
+        raise StoreError(
+            "A patient was erased while this ran, so nothing was stored; run it again."
+        )
+    return {row.key: row.salt for row in rows}
+
+
+def stamped(kind: EntryKind, *columns: sa.ColumnElement[Any] | sa.Table) -> sa.Select[Any]:
+    """A query of header `columns`, oldest first, whose rows `stamp_of` can read."""
+    belongs = (ledger.c.kind == kind.name) & (ledger.c.number == kind.header.c.id)
+    query = sa.select(*columns, ledger.c.made_by, ledger.c.made_at, ledger.c.version)
+    return query.join_from(kind.header, ledger, belongs).order_by(kind.header.c.id)
+
+
+def stamp_of(row: sa.Row[Any]) -> Stamp:
+    return Stamp(row.made_by, datetime.fromisoformat(row.made_at), row.version)

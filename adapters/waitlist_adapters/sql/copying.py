@@ -1,0 +1,50 @@
+"""Backups, which are SQLite files whatever the database, and restoring them."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+
+from waitlist.domain.errors import StoreError
+from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.database import Database, driver_of
+from waitlist_adapters.sql.schema import Schema
+from waitlist_adapters.sql.tables import ENTRY_KINDS, ledger
+
+
+def back_up(schema: Schema, path: Path) -> None:
+    schema.require()
+    if path.exists():
+        raise StoreError(f"{path} exists; give the backup a new name.")
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        draft = Path(folder, "backup.db")
+        draft.touch(mode=0o600)
+        if schema.database.file:
+            with schema.database.snapshot() as source, closing(sqlite3.connect(draft)) as target:
+                source.execute(sa.select(ledger).limit(1)).all()  # which fixes the moment copied
+                driver_of(source).backup(target)
+        else:
+            with closing(Database.at(draft)) as database:
+                copy(schema, Schema(database))
+        draft.replace(path)
+
+
+def restore(path: Path, schema: Schema) -> None:
+    with closing(Database.at(path)) as database:
+        copy(Schema(database), schema)
+
+
+def copy(source: Schema, target: Schema) -> None:
+    """Copy the whole record, hashes included, into a database that has none."""
+    with source.reading() as old, target.writing() as new:
+        if new.scalar(sa.select(sa.func.count()).select_from(ledger)):
+            raise StoreError(f"{target.database.name} already holds a waiting list; use a new one.")
+        for table in (ledger, *(kind.header for kind in ENTRY_KINDS)):
+            for rows in old.execute(sa.select(table)).mappings().partitions(100):
+                new.execute(table.insert(), [dict(row) for row in rows])
+        for table in (part for kind in ENTRY_KINDS for part in kind.parts):
+            for piece in bulk.scan(old, table):
+                bulk.insert(new, table, piece)

@@ -1,0 +1,109 @@
+"""The hashes of the record. Stored databases depend on every byte of what is hashed here.
+
+The rows of one listing in one table and entry make a *leaf*, hashed with that listing's random
+salt. An entry's digest covers its header row and its leaves, and the ledger chains the digests.
+Erasure deletes rows and salt and keeps the leaves: the chain still verifies, and without the salt
+a leaf cannot be tested against guesses.
+"""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import date
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from waitlist.domain.table import TEXT, Column, Table, factorize, is_missing, run_starts
+from waitlist_adapters.sql.bulk import as_stored, dtype_of
+
+GENESIS = "0" * 64
+_ROWS_AT_A_TIME = 4_000
+
+
+class Leaf(NamedTuple):
+    entry: int
+    key: int
+    digest: bytes
+
+
+def leaves(
+    table: sa.Table, rows: Table, entries: Column, salts: Mapping[int, str]
+) -> Iterator[Leaf]:
+    """Hash `rows`, which are in primary-key order and belong to `entries`, by entry and key."""
+    if (np.diff(entries) < 0).any():
+        order = np.argsort(entries, kind="stable")
+        rows, entries = rows.take(order), entries[order]
+    keys = rows.get("key")
+    edges = np.append(np.flatnonzero(run_starts(entries, keys)), len(rows))
+    first = 0
+    while first < len(edges) - 1:
+        last = max(first + 1, np.searchsorted(edges, edges[first] + _ROWS_AT_A_TIME, "right") - 1)
+        starts = edges[first:last]
+        records = _records(table, rows.take(slice(starts[0], edges[last])))
+        offsets = ((edges[first : last + 1] - starts[0]) * records.shape[1]).tolist()
+        data = memoryview(records.reshape(-1))
+        groups = zip(
+            entries[starts].tolist(), keys[starts].tolist(), offsets, offsets[1:], strict=False
+        )
+        for entry, key, begin, end in groups:
+            leaf = sha256(salts.get(key, "").encode())
+            leaf.update(data[begin:end])
+            yield Leaf(entry, key, leaf.digest())
+        first = last
+
+
+def entry_digest(header: Mapping[str, Any], parts: Mapping[str, bytes]) -> str:
+    """`parts` gives, for each table with rows in the entry, the hash of its leaves in key order."""
+    return _digest([dict(header), parts])
+
+
+def link(previous: str, entry: Mapping[str, Any]) -> str:
+    """The hash of a ledger row, which covers every row before it."""
+    return _digest([previous, {name: entry[name] for name in entry if name != "hash"}])
+
+
+def _digest(value: object) -> str:
+    def plain(item: date | bytes) -> str:
+        return item.isoformat() if isinstance(item, date) else sha256(item).hexdigest()
+
+    return sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()
+
+
+def _records(table: sa.Table, rows: Table) -> Column:
+    """Each row as bytes of a fixed width: its numbers as doubles, then the hash of its texts."""
+    textual = [column.name for column in table.c if dtype_of(column) == TEXT]
+    numeric = [column.name for column in table.c if column.name not in textual]
+    records = np.full((len(rows), len(numeric) + 4), np.nan, dtype="<f8")
+    for place, name in enumerate(numeric):
+        if name in rows:
+            records[:, place] = as_stored(rows[name])
+    records += 0.0  # -0.0 comes back from SQLite as 0.0
+    records[np.isnan(records)] = np.nan  # one bit pattern for every NaN
+    data = records.view(np.uint8)
+    data[:, -32:] = _text_hashes([rows.get(name, TEXT) for name in textual])
+    return data
+
+
+def _text_hashes(columns: list[Column]) -> Column | int:
+    if all(is_missing(column).all() for column in columns):
+        return 0
+    codes, distinct = factorize(zip(*columns, strict=True))
+    hashes = b"".join(map(_text_hash, distinct))
+    return np.frombuffer(hashes, np.uint8).reshape(-1, 32)[codes]
+
+
+def _text_hash(values: tuple[str | bytes | None, ...]) -> bytes:
+    """0xFF and 0xFE occur in no UTF-8 text, so the parts cannot run together."""
+    if values.count(None) == len(values):
+        return bytes(32)
+    parts = [
+        b"\xfe"
+        if value is None
+        else value.encode()
+        if isinstance(value, str)
+        else value.hex().encode()
+        for value in values
+    ]
+    return sha256(b"\xff".join(parts)).digest()

@@ -1,0 +1,86 @@
+"""Columns that share one column of the database: rare facts, model inputs and sets of keys."""
+
+import json
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Column,
+    Ints,
+    Table,
+    as_text,
+    blank,
+    factorize,
+    is_missing,
+)
+
+
+def pack_extra(rows: Table, table: sa.Table) -> Table:
+    """Move the columns that `table` lacks into `extra`, as a JSON object per row."""
+    others = sorted(name for name in rows.names if name not in table.c)
+    if not others:
+        return rows
+    members = np.full(len(rows), "", dtype=TEXT)
+    for name in others:
+        known = ~is_missing(rows[name])
+        codes, values = factorize(rows[name][known])
+        texts = [f",{json.dumps(name)}:{json.dumps(value)}" for value in values]
+        members[known] += np.array(texts, dtype=TEXT)[codes]
+    extra = np.array([f"{{{text[1:]}}}" if text else None for text in members], dtype=TEXT)
+    return rows.drop(*others).assign(extra=extra)
+
+
+def unpack_extra(rows: Table) -> Table:
+    """The reverse of `pack_extra`. A column that holds any text is text."""
+    known = np.flatnonzero(~is_missing(rows["extra"]))
+    codes, texts = factorize(rows["extra"][known])
+    objects = json.loads(f"[{','.join(texts)}]")
+    columns = {}
+    for name in sorted({name for one in objects for name in one}):
+        values = np.array([one.get(name) for one in objects], dtype=TEXT)
+        textual = any(isinstance(value, str) for value in values)
+        columns[name] = blank(len(rows), TEXT if textual else NUMBER)
+        columns[name][known] = (as_text(values) if textual else values.astype(NUMBER))[codes]
+    return Table({**rows.drop("extra").columns, **columns})
+
+
+def pack_inputs(inputs: Table) -> tuple[str, dict[str, Column]]:
+    """The names of `inputs` as JSON, and per row its numbers as bytes and its texts as JSON."""
+    texts = [name for name in inputs.names if inputs[name].dtype == TEXT]
+    numbers = inputs.drop(*texts).names
+    columns: dict[str, Column] = {}
+    if numbers:
+        matrix = np.column_stack([inputs[name] for name in numbers]).astype("<f8")
+        columns["input_numbers"] = np.array(list(map(bytes, matrix)), dtype=TEXT)
+    if texts:
+        codes, distinct = factorize(zip(*(inputs[name] for name in texts), strict=True))
+        columns["input_texts"] = np.array(list(map(json.dumps, distinct)), dtype=TEXT)[codes]
+    return json.dumps([numbers, texts]), columns
+
+
+def unpack_inputs(names: str, numbers: Sequence[bytes] | Column, texts: Column) -> Table:
+    """The reverse of `pack_inputs`."""
+    number_names, text_names = json.loads(names)
+    columns: dict[str, Column] = {}
+    if number_names:
+        matrix = np.frombuffer(b"".join(numbers), "<f8").reshape(-1, len(number_names))
+        columns |= zip(number_names, matrix.T, strict=True)
+    if text_names:
+        cells = np.array(json.loads(f"[{','.join(texts)}]"), dtype=TEXT)
+        columns |= zip(text_names, cells.reshape(-1, len(text_names)).T, strict=True)
+    return Table(columns)
+
+
+def pack_keys(keys: Ints) -> bytes | None:
+    """A set of keys as a compressed bitmap."""
+    return zlib.compress(np.packbits(np.bincount(keys) > 0).tobytes()) if len(keys) else None
+
+
+def unpack_keys(packed: bytes | None) -> Ints:
+    bitmap = zlib.decompress(packed) if packed else b""
+    return np.flatnonzero(np.unpackbits(np.frombuffer(bitmap, np.uint8)).view(bool))

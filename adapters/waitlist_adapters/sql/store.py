@@ -1,0 +1,132 @@
+"""The `Store` port. Each method is one transaction."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import date
+from pathlib import Path
+
+import attrs
+import numpy as np
+
+from waitlist.domain.errors import StoreError
+from waitlist.domain.history import History
+from waitlist.domain.ledger import Batch, ModelEntry, RunEntry, Stamp, Verification
+from waitlist.domain.model_card import SavedModel
+from waitlist.domain.ports.store import Facts, NewRun
+from waitlist.domain.table import Ints, Table
+from waitlist_adapters.sql import copying, erasure, history, lookup, models, tables
+from waitlist_adapters.sql.database import Database
+from waitlist_adapters.sql.facts import SqlFacts
+from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs
+from waitlist_adapters.sql.schema import Schema
+from waitlist_adapters.sql.verify import verify
+
+
+@attrs.frozen
+class SqlStore:
+    schema: Schema
+    stamp: Callable[[], Stamp]
+
+    @contextmanager
+    def facts(self, *, dry_run: bool = False) -> Iterator[Facts]:
+        if dry_run and not self.schema.exists():
+            with closing(Database.at(":memory:")) as empty, Schema(empty).writing() as connection:
+                yield SqlFacts(connection, self.stamp)
+        else:
+            with self.schema.reading() if dry_run else self.schema.writing() as connection:
+                yield SqlFacts(connection, self.stamp)
+
+    def history(
+        self, *, keys: Ints | None = None, waiting_on: date | None = None, batch: int | None = None
+    ) -> History:
+        with self.schema.reading() as connection:
+            return history.read_history(connection, keys, waiting_on, batch)
+
+    def versions(self, key: int) -> tuple[Table, Table]:
+        with self.schema.reading() as connection:
+            return (
+                history.versions(connection, tables.listing_facts, np.array([key])),
+                history.versions(connection, tables.updates, np.array([key])),
+            )
+
+    def find(self, listing_ids: Sequence[str], source: str | None = None) -> Table:
+        with self.schema.reading() as connection:
+            return lookup.find(connection, listing_ids, source)
+
+    def find_patient(self, patient_id: str, source: str | None = None) -> Ints:
+        with self.schema.reading() as connection:
+            return lookup.find_patient(connection, patient_id, source)
+
+    def batches(self) -> list[Batch]:
+        with self.schema.reading() as connection:
+            return history.read_batches(connection)
+
+    def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
+        with self.schema.writing() as connection:
+            number = models.add_model(connection, saved, self.stamp())
+            if current:
+                models.make_current(connection, number, self.stamp())
+            return number
+
+    def model(self, model_id: int) -> SavedModel:
+        with self.schema.reading() as connection:
+            return models.read_model(connection, model_id)
+
+    def models(self) -> list[ModelEntry]:
+        with self.schema.reading() as connection:
+            return models.read_entries(connection)
+
+    def current_model_id(self) -> int | None:
+        with self.schema.reading() as connection:
+            return models.current_id(connection)
+
+    def make_current(self, model_id: int) -> None:
+        self.schema.require()
+        with self.schema.writing() as connection:
+            models.make_current(connection, model_id, self.stamp())
+
+    def add_run(self, run: NewRun) -> RunEntry:
+        with self.schema.writing() as connection:
+            return add_run(connection, run, self.stamp())
+
+    def runs(self, ids: Sequence[int] | None = None) -> list[RunEntry]:
+        with self.schema.reading() as connection:
+            return read_runs(connection, ids)
+
+    def forecasts(
+        self, *, runs: Sequence[int] | None = None, keys: Ints | None = None, inputs: bool = False
+    ) -> Table:
+        with self.schema.reading() as connection:
+            return read_forecasts(connection, runs, keys, inputs)
+
+    def erase(self, keys: Ints) -> int:
+        with self.schema.writing() as connection:
+            number = erasure.erase(connection, keys, self.stamp())
+        try:
+            self.scrub()
+        except StoreError as error:
+            raise StoreError(
+                f"The patient is erased, but traces may remain on disk. {error} "
+                "Then run: waitlist db scrub"
+            ) from None
+        return number
+
+    def scrub(self) -> None:
+        self.schema.require()
+        erasure.scrub(self.schema.database)
+
+    def verify(self, head: str | None = None) -> Verification:
+        with self.schema.reading() as connection:
+            return verify(connection, head)
+
+    def upgrade(self) -> tuple[str | None, str]:
+        return self.schema.upgrade()
+
+    def backup(self, path: Path) -> None:
+        copying.back_up(self.schema, path)
+
+    def restore(self, path: Path) -> None:
+        copying.restore(path, self.schema)
+
+    def close(self) -> None:
+        self.schema.database.close()

@@ -1,0 +1,159 @@
+"""The tables. Their names are prefixed because the database may be a host's.
+
+Each header table (`batches`, `models`, ...) has one row per ledger entry of its kind. The other
+tables hold rows about one listing, found by its `key`; a person's identifiers are only in
+`listings` and `listing_facts`, so that erasing those rows leaves nothing that names them.
+"""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+import attrs
+import sqlalchemy as sa
+
+from waitlist.domain.fields import LABS, LISTING_FIELDS, UPDATE_FIELDS, Field, Kind
+from waitlist.domain.scores import MELD_FAMILY
+
+#: The migration that these definitions describe.
+FORMAT = "0001"
+VERSION_TABLE = "waitlist_version"
+
+metadata = sa.MetaData()
+
+
+class Day(sa.TypeDecorator[date]):
+    """A date stored as days since 1970, which loads in bulk with no parsing."""
+
+    impl = sa.Integer
+    cache_ok = True
+
+    def process_bind_param(self, value: date | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else (value - date(1970, 1, 1)).days
+
+
+def is_ours(name: str | None, kind: str, parents: object) -> bool:
+    """Keeps alembic away from a host's tables."""
+    return kind != "table" or str(name).startswith("waitlist_")
+
+
+def _table(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
+    return sa.Table(f"waitlist_{name}", metadata, *columns)
+
+
+def _primary(name: str, kind: Any = sa.Integer) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _required(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind) for name in names]
+
+
+def _facts(fields: Iterable[Field]) -> list[sa.Column[Any]]:
+    """A column per field, and `extra` for rare and kept columns as a JSON object."""
+    kinds = {Kind.TEXT: sa.Text, Kind.DATE: Day}
+    columns: list[sa.Column[Any]] = [
+        sa.Column(f.name, kinds.get(f.kind, sa.Double)) for f in fields
+    ]
+    return [*columns, sa.Column("extra", sa.Text)]
+
+
+ledger = _table(
+    "ledger",
+    _primary("position"),
+    *_required(sa.Text, "kind"),
+    *_required(sa.Integer, "number"),
+    *_required(sa.Text, "made_by", "made_at", "version", "digest", "hash"),
+    sa.Index("waitlist_ledger_unique", "kind", "number", unique=True),
+)
+batches = _table(
+    "batches",
+    _primary("id"),
+    *_required(sa.Text, "source", "format"),
+    *_required(sa.Date, "extracted_on"),
+    *_required(sa.Boolean, "simulated", "typed", "is_full"),
+    *_optional(sa.LargeBinary, "listed", "updated"),  # sets of keys
+    *_optional(sa.Date, "first_update", "last_update"),
+    sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),
+)
+models = _table(
+    "models", _primary("id"), *_required(sa.Text, "card"), *_required(sa.LargeBinary, "weights")
+)
+activations = _table("activations", _primary("id"), *_required(sa.Integer, "model"))
+runs = _table(
+    "runs",
+    _primary("id"),
+    *_required(sa.Date, "on_date"),
+    *_required(sa.Integer, "batch", "listings"),
+    *_optional(sa.Integer, "model"),
+    *_required(sa.Boolean, "in_sample", "whole_list"),
+    *_required(sa.Text, "days", "input_names"),
+)
+erasures = _table("erasures", _primary("id"), *_required(sa.Integer, "listings"))
+
+listings = _table(
+    "listings",
+    _primary("key"),
+    *_required(sa.Integer, "batch"),
+    *_required(sa.Text, "source", "listing_id", "salt"),
+    sa.Index("waitlist_listings_unique", "listing_id", "source", unique=True),
+)
+listing_facts = _table(
+    "listing_facts",
+    _primary("key"),
+    _primary("batch"),
+    *_facts(LISTING_FIELDS.values()),
+    sa.Index("waitlist_listing_facts_patient", "patient_id"),
+)
+updates = _table(
+    "updates",
+    _primary("key"),
+    _primary("date", Day),
+    *map(_primary, ("second", "draw", "batch")),
+    *_facts(UPDATE_FIELDS.values()),
+)
+forecasts = _table(
+    "forecasts",
+    *map(_primary, ("run", "key")),
+    *_optional(sa.Double, *LABS, "dialysis", "active", "lab_age", *MELD_FAMILY),
+    *_optional(sa.Text, "flags", "input_texts"),
+    *_optional(sa.LargeBinary, "input_numbers"),
+    sa.Index("waitlist_forecasts_key", "key"),
+)
+chances = _table(
+    "chances",
+    *map(_primary, ("run", "key", "day")),
+    *_optional(sa.Double, "death", "transplant", "deceased_donor", "other", "waiting"),
+    *_optional(sa.Double, "death_without_transplant"),
+)
+#: The digest of each erased listing's rows in one entry and part, which stands in for them.
+erased = _table(
+    "erased",
+    *map(_primary, ("key", "part", "entry")),
+    *_required(sa.Integer, "erasure"),
+    *_required(sa.Text, "digest"),
+)
+
+
+@attrs.frozen(eq=False)
+class EntryKind:
+    """A kind of ledger entry. Rows of its `parts` give the entry's number in the column `name`."""
+
+    name: str
+    header: sa.Table
+    parts: tuple[sa.Table, ...] = ()
+
+
+BATCH = EntryKind("batch", batches, (listings, listing_facts, updates))
+MODEL = EntryKind("model", models)
+ACTIVATION = EntryKind("activation", activations)
+RUN = EntryKind("run", runs, (forecasts, chances))
+ERASURE = EntryKind("erasure", erasures, (erased,))
+ENTRY_KINDS = (BATCH, MODEL, ACTIVATION, RUN, ERASURE)
+
+#: The tables that erasure empties, by the number under which `erased.part` refers to each.
+ERASABLE = {1: listings, 2: listing_facts, 3: updates, 4: forecasts, 5: chances}

@@ -1,0 +1,95 @@
+"""Forecast, and audit past forecasts."""
+
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from waitlist.api.base import Connected
+from waitlist.application.audit import (
+    Replay,
+    known_on,
+    list_runs,
+    replay,
+    run_entry,
+    stored_forecasts,
+)
+from waitlist.application.changes import changes
+from waitlist.application.rows import Rows
+from waitlist.application.score import Run, forecast_unstored, score_list
+from waitlist.domain.candidate import as_date
+from waitlist.domain.forecast import DEFAULT_DAYS, as_days
+from waitlist.domain.history import History
+from waitlist.domain.ledger import Verification
+from waitlist.domain.ports.reader import ReadOptions
+
+
+class Forecasting(Connected):
+    """Forecast, and audit past forecasts."""
+
+    def score(
+        self,
+        listing_ids: str | Iterable[str] | None = None,
+        *,
+        on: date | None = None,
+        days: Iterable[int] = DEFAULT_DAYS,
+        source: str | None = None,
+    ) -> Run:
+        """Forecast everyone waiting `on` a day (today by default), or some listings; store the run.
+
+        Nothing dated after that day is used. With no trained model the run holds the MELD family,
+        and MELD 3.0's published risk of death without a transplant.
+        """
+        keys = None
+        if listing_ids is not None:
+            named = [listing_ids] if isinstance(listing_ids, str | int) else listing_ids
+            keys = self.store.find([str(one) for one in named], source)["key"]
+        day, served = self._day(on), self.shelf.current()
+        return score_list(self.store, served, on=day, days=as_days(days), keys=keys)
+
+    def forecast(
+        self,
+        *inputs: object,
+        on: date | None = None,
+        days: Iterable[int] = DEFAULT_DAYS,
+        **options: Any,
+    ) -> Rows:
+        """Forecast candidates who are not stored, from any input of `ingest`; store nothing.
+
+        A lone table needs no identifiers or dates: its rows then count as listed `on` that day.
+        Columns that the model was trained on are kept without being named.
+        """
+        day, served = self._day(on), self.shelf.current()
+        extract = self._extract(inputs, ReadOptions(extracted_on=day, **options), unstored=True)
+        return forecast_unstored(History.of(extract), served, day, as_days(days))
+
+    def audit(self, listing_id: str, *, source: str | None = None) -> Rows:
+        """Every forecast given for a listing, oldest first, with its inputs, model and author."""
+        return stored_forecasts(self.store, keys=self._listing(listing_id, source)["key"])
+
+    def known(self, listing_id: str, on: date, *, source: str | None = None) -> Rows:
+        """The forecast that stood on a day, then that day's values with all later corrections."""
+        return known_on(self.store, self._listing(listing_id, source)["key"][0], self._day(on))
+
+    def runs(self, *, since: date | None = None, until: date | None = None) -> Rows:
+        """The stored runs, or those dated from `since` to `until`."""
+        return list_runs(self.store, since and as_date(since), until and as_date(until))
+
+    def run(self, run_id: int) -> Run:
+        """A stored run, with the inputs of each forecast."""
+        entry = run_entry(self.store, run_id)
+        return Run(stored_forecasts(self.store, runs=[entry.id]).columns, entry=entry)
+
+    def changes(self, before: int | None = None, after: int | None = None) -> Rows:
+        """What moved between two runs; by default the last two of the whole list."""
+        return changes(self.store, before, after)
+
+    def replay(self, run_id: int) -> Replay:
+        """Recompute a run from the facts and model that it had. The result is true if all agree."""
+        return replay(self.store, self.shelf, run_id)
+
+    def verify(self, head: str | None = None) -> Verification:
+        """Check every hash of the record. The result is true if nothing was altered.
+
+        Keep its `head` elsewhere and pass it later: only that shows the newest entries removed.
+        """
+        return self.store.verify(head)

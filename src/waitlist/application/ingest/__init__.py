@@ -1,0 +1,1 @@
+"""Storing facts: imports, typed corrections and withdrawals."""

@@ -1,0 +1,39 @@
+"""Score each row of a table of labs on its own, with no store."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import numpy as np
+
+from waitlist.application.rows import Rows
+from waitlist.domain.fields import LABS, kept
+from waitlist.domain.flags import as_flags, score_doubts
+from waitlist.domain.forecast import PUBLISHED_DAYS, chance_columns, published_chances
+from waitlist.domain.scores import MELD_FAMILY, Score, child_pugh
+from waitlist.domain.state import person_on
+from waitlist.domain.table import DATE, Table
+
+
+def score_panels(
+    panels: Table, today: date, *, capped: bool = True, more: Mapping[str, Score] | None = None
+) -> Rows:
+    """The MELD family, any `more` scores, and Child-Turcotte-Pugh where the table allows it."""
+    drawn_on, listed_on = panels.get("date", DATE), panels.get("listed_on", DATE)
+    on = np.where(np.isnat(drawn_on), listed_on, drawn_on)
+    on = np.where(np.isnat(on), np.datetime64(today), on)
+    state = person_on(panels.assign(listed_on=np.where(np.isnat(listed_on), on, listed_on)), on)
+
+    scores = {
+        n: score(state, capped=capped) for n, score in {**MELD_FAMILY, **(more or {})}.items()
+    }
+    if "ascites" in panels and "encephalopathy" in panels:
+        scores["child_pugh"] = child_pugh(state)
+    return Rows(
+        {
+            **panels.select(["listing_id", "patient_id", "date", *kept(panels.names)]).columns,
+            **scores,
+            **chance_columns(published_chances(scores["meld3"]), PUBLISHED_DAYS),
+            **panels.select(LABS).columns,
+            "flags": as_flags(score_doubts(state.assign(**scores))),
+        }
+    )

@@ -1,0 +1,148 @@
+"""Forecast those who are waiting, and keep the result for audit."""
+
+from datetime import date
+
+import attrs
+import numpy as np
+
+from waitlist.application.log import log
+from waitlist.application.rows import Rows
+from waitlist.application.serving import Served
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.features import features_on
+from waitlist.domain.fields import LABS
+from waitlist.domain.flags import as_flags, record_doubts, score_doubts
+from waitlist.domain.forecast import (
+    PUBLISHED_DAYS,
+    Chances,
+    chance_columns,
+    chances_of,
+    published_chances,
+)
+from waitlist.domain.history import History
+from waitlist.domain.ledger import RunEntry
+from waitlist.domain.ports.store import NewRun, Store
+from waitlist.domain.scores import MELD_FAMILY
+from waitlist.domain.table import DATE, Ints, Table
+
+#: What is shown and stored beside every forecast, whatever the model reads.
+SHOWN = (*MELD_FAMILY, *LABS, "dialysis", "active", "lab_age")
+
+
+@attrs.frozen(eq=False)
+class Run(Rows):
+    """The forecasts of one stored run, a row per listing."""
+
+    entry: RunEntry = attrs.field(kw_only=True)
+
+    @property
+    def id(self) -> int:
+        return self.entry.id
+
+
+@attrs.frozen(eq=False)
+class Forecasts:
+    """Candidates on one day: their `SHOWN` values and flags, other inputs, and chances."""
+
+    identities: Table
+    candidates: Table
+    inputs: Table
+    chances: Chances
+    days: tuple[int, ...]
+
+    def rows(self, run_id: int | None, on: date, model_id: int | None) -> Table:
+        count = len(self.identities)
+        return Table(
+            {
+                "run_id": np.full(count, np.nan if run_id is None else run_id),
+                "listing_id": self.identities["listing_id"],
+                "meld3": self.candidates["meld3"],
+                **chance_columns(self.chances, self.days),
+                **self.candidates.columns,
+                "on": np.full(count, on, dtype=DATE),
+                "model_id": np.full(count, model_id, dtype=float),
+                "source": self.identities["source"],
+            }
+        )
+
+
+def score_list(
+    store: Store,
+    served: Served | None,
+    *,
+    on: date,
+    days: tuple[int, ...],
+    keys: Ints | None = None,
+) -> Run:
+    """Forecast everyone waiting on `on`, or the listings with `keys`, and store the run."""
+    history = store.history(waiting_on=on) if keys is None else store.history(keys=keys)
+    _refuse_those_not_waiting(history, on)
+    forecasts = forecast(history, served, on, days)
+    model_id = served.id if served else None
+    entry = store.add_run(
+        NewRun(
+            on=on,
+            batch=history.batch,
+            model_id=model_id,
+            days=forecasts.days,
+            in_sample=served is not None and on < served.card.trained_until,
+            whole_list=keys is None,
+            candidates=forecasts.candidates.assign(key=history.listings["key"]),
+            inputs=forecasts.inputs,
+            chances=forecasts.chances,
+        )
+    )
+    log.info("scored", run=entry.id, listings=entry.listings, model=model_id, batch=entry.batch)
+    rows = forecasts.rows(entry.id, on, model_id)
+    return Run(rows.assign(in_sample=np.full(len(rows), entry.in_sample)).columns, entry=entry)
+
+
+def forecast(history: History, served: Served | None, on: date, days: tuple[int, ...]) -> Forecasts:
+    """Forecast every listing of `history`, all begun by `on`, from what was known on that day.
+
+    With no model, MELD 3.0's published mortality takes the place of the chances.
+    """
+    if served and served.card.simulated and not history.simulated and len(history):
+        raise InvalidValue(
+            f"Model {served.id} was trained on simulated listings, so it cannot forecast real "
+            "candidates; train or import one made from real data."
+        )
+    known, needed = history.until(on), served.model.features if served else ()
+    features = features_on(known, np.arange(len(known)), np.full(len(known), on, DATE), needed)
+    doubts = record_doubts(features, known.listings) | score_doubts(features)
+    if served:
+        chances = chances_of(served.model.incidence(features, days))
+        flags = as_flags(doubts, served.model.flags(features))
+    else:
+        chances, days, flags = (
+            published_chances(features["meld3"]),
+            PUBLISHED_DAYS,
+            as_flags(doubts),
+        )
+    return Forecasts(
+        identities=features.select(["source", "listing_id"]),
+        candidates=features.select(SHOWN).assign(flags=flags),
+        inputs=features.select(needed).drop(*SHOWN, "era"),  # the era is the run's own date
+        chances=chances,
+        days=days,
+    )
+
+
+def forecast_unstored(
+    history: History, served: Served | None, on: date, days: tuple[int, ...]
+) -> Rows:
+    """Forecast those in `history` who are waiting on `on`, and store nothing."""
+    waiting = history.waiting_on(on)
+    if not waiting.any():
+        _refuse_those_not_waiting(history, on)
+    forecasts = forecast(history.take(waiting), served, on, days)
+    return Rows(forecasts.rows(None, on, served.id if served else None).drop("source").columns)
+
+
+def _refuse_those_not_waiting(history: History, on: date) -> None:
+    for listing in history.listings.take(~history.waiting_on(on)).records():
+        begun = listing["listed_on"] <= on
+        why = (
+            f"removed on {listing['removed_on']}" if begun else f"listed on {listing['listed_on']}"
+        )
+        raise InvalidValue(f"Listing {listing['listing_id']!r} was not waiting on {on}: {why}.")

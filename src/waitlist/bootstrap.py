@@ -1,0 +1,107 @@
+"""Wiring: the only module of the library that names adapters. Each loads when first used."""
+
+import getpass
+import os
+from datetime import UTC, date, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from waitlist import __version__
+from waitlist.domain.ledger import Stamp
+from waitlist.domain.ports.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from waitlist.api.centre import Centre
+    from waitlist.application.fit import Forecaster
+    from waitlist.domain.ports.models import Backends, Formula
+    from waitlist.domain.ports.pages import Pages
+    from waitlist.domain.ports.reader import Reader
+    from waitlist_adapters.models.backend import Backend
+    from waitlist_adapters.sql.database import Location
+
+
+class DefaultAdapters:
+    @cached_property
+    def backends(self) -> "Backends":
+        from waitlist_adapters.models import ModelBackends
+
+        return ModelBackends()
+
+    @cached_property
+    def reader(self) -> "Reader":
+        from waitlist_adapters.readers import FileReader
+
+        return FileReader()
+
+    @cached_property
+    def pages(self) -> "Pages":
+        from waitlist_adapters.reporting import HtmlPages
+
+        return HtmlPages()
+
+    def today(self) -> date:
+        return date.today()
+
+
+def connect(
+    database: "Location | None" = None,
+    *,
+    user: str | None = None,
+    lock_timeout: float = 60,
+    progress: Progress = silent,
+) -> "Centre":
+    """Open the waiting list in a SQLite file, at a URL, or on a host's own SQLAlchemy `Engine`.
+
+    The default is `WAITLIST_DB`, else `waitlist.db`. A new database is created on the first write.
+    `user` is recorded as the author of every entry; the default is `WAITLIST_USER`, else the login
+    name. A write waits `lock_timeout` seconds for another to finish.
+    """
+    from waitlist.api.centre import Centre
+    from waitlist_adapters.sql.database import Database
+    from waitlist_adapters.sql.schema import Schema
+    from waitlist_adapters.sql.store import SqlStore
+
+    author = user or os.environ.get("WAITLIST_USER") or _login_name()
+    if database is None:
+        database = os.environ.get("WAITLIST_DB") or "waitlist.db"
+    schema = Schema(Database.at(database, lock_timeout))
+    store = SqlStore(schema, stamp=lambda: Stamp(author, datetime.now(UTC), __version__))
+    return Centre(store, DefaultAdapters(), progress)
+
+
+def fit(
+    X: Any, days: "ArrayLike", cause: "ArrayLike", model: str | None = None, **options: Any
+) -> "Forecaster":
+    """Train on an array or a data frame, with no database.
+
+    `cause` is 0 for censored, 1 for death, 2 for transplant and 3 for other. `model` is "deephit",
+    "rsf" or "cox"; leave it out for the default. `options` are `seed`, `patient` (to split by),
+    `weight`, `horizon`, `search`, and the model's own settings.
+    """
+    from waitlist.application.fit import fit
+
+    return fit(DefaultAdapters().backends, X, days, cause, model=model, **options)
+
+
+def load_model(path: Path | str) -> "Forecaster":
+    """Read a file from `Forecaster.save` or from `waitlist models export`."""
+    from waitlist.application.fit import load_model
+
+    return load_model(DefaultAdapters().backends, path)
+
+
+def register_model(name: str, model: "Backend | Formula") -> None:
+    """Offer your own model or formula under `name`, to train and to serve in this process."""
+    from waitlist_adapters.models import register
+
+    register(name, model)
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under a number that has no name
+        return "unknown"

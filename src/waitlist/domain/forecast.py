@@ -1,0 +1,59 @@
+"""A forecast as users read it: four chances that sum to 1, by day."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+
+import numpy as np
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.scores import meld3_mortality
+from waitlist.domain.table import Floats
+
+DEFAULT_DAYS = (30, 91, 183, 365)
+#: The days of MELD 3.0's published mortality that stand in for a forecast where there is no model.
+PUBLISHED_DAYS = (30, 90)
+
+#: By outcome, an array of shape (rows, days).
+Chances = Mapping[str, Floats]
+
+
+def as_days(days: int | Iterable[int]) -> tuple[int, ...]:
+    """The days asked for, in order and once each."""
+    given = list(days) if isinstance(days, Iterable) else [days]
+    if not given or not all(isinstance(d, Real) and d >= 1 and d % 1 == 0 for d in given):
+        raise InvalidValue("days must be whole numbers from 1 up, such as 30,91")
+    return tuple(sorted({int(day) for day in given}))
+
+
+def chances_of(incidence: Floats) -> Chances:
+    """Group a model's (rows, causes, days). `transplant` includes living donors."""
+    by_cause = dict(enumerate(incidence.swapaxes(0, 1), start=1))
+    nothing = np.zeros_like(incidence[:, 0])
+    death, deceased_donor = by_cause.pop(Cause.DEATH), by_cause.pop(Cause.TRANSPLANT, nothing)
+    living_donor = by_cause.pop(Cause.LIVING_DONOR, None)
+    chances = {"death": death, "transplant": deceased_donor}
+    if living_donor is not None:
+        chances |= {"transplant": deceased_donor + living_donor, "deceased_donor": deceased_donor}
+    other = sum(by_cause.values(), nothing)
+    waiting = np.maximum(1 - death - chances["transplant"] - other, 0)
+    return chances | {"other": other, "waiting": waiting}
+
+
+def published_chances(meld3: Floats) -> Chances:
+    """MELD 3.0's own mortality by `PUBLISHED_DAYS`, which supposes that nobody is transplanted."""
+    by_day = [meld3_mortality(meld3, day) for day in PUBLISHED_DAYS]
+    return {"death_without_transplant": np.column_stack(by_day)}
+
+
+def chance_column(outcome: str, day: int) -> str:
+    return f"{outcome}_{day}"
+
+
+def chance_columns(chances: Chances, days: Sequence[int]) -> dict[str, Floats]:
+    """`death_30`, `transplant_30` and the rest, day by day."""
+    return {
+        chance_column(outcome, day): values[:, place]
+        for place, day in enumerate(days)
+        for outcome, values in chances.items()
+    }
