@@ -122,6 +122,16 @@ def test_other_variables_get_their_own_scale_and_direction():
     assert score.points["bilirubin"] / score.points["height_cm"] == approx(12, rel=0.15)
 
 
+def test_a_scale_is_never_kept_on_the_strength_of_a_bound_that_was_dropped():
+    sample = sample_with(lambda state: 12 + 3 * state["bilirubin"].clip(1, 8), rows=1500)
+    free, strict = (DerivationPlan(variables=["bilirubin"], alpha=a) for a in (0.05, 1e-300))
+
+    with_bound, without = (derive(sample, plan, simulated=True).form for plan in (free, strict))
+
+    assert with_bound.variables["bilirubin"].scale == "natural"
+    assert without.variables["bilirubin"] == PLAN.starting_point("bilirubin")
+
+
 def test_straight_lines_seldom_gain_a_bound_or_an_interaction():
     def straight(state):
         return 16 + np.log(state["bilirubin"].clip(1)) * 5 + np.log(state["inr"].clip(1)) * 9

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from waitlist.api.base import Connected
+from waitlist.domain.candidate import as_date
 
 if TYPE_CHECKING:
     from waitlist.application.studies.meld3.study import Meld3Study
@@ -19,7 +20,7 @@ class Derivation(Connected):
         out: str | Path | None = None,
         *,
         cohort: "str | Path | Cohort" = "meld3",
-        later_from: date | None = None,
+        later_from: date | str | None = None,
         seed: int = 0,
         **plan: Any,
     ) -> "Meld3Study":
@@ -39,9 +40,13 @@ class Derivation(Connected):
         from waitlist.domain.derivation.plan import DerivationPlan
 
         checked = DerivationPlan(**plan)
-        rules = self.adapters.reader.cohort(cohort) if isinstance(cohort, str | Path) else cohort
         study = study_meld3(
-            self.history(), rules, checked, later_from=later_from, seed=seed, progress=self.progress
+            self.history(),
+            self._cohort(cohort),
+            checked,
+            later_from=None if later_from is None else as_date(later_from, "later_from"),
+            seed=seed,
+            progress=self.progress,
         )
         if out is not None:
             self.adapters.pages.write(study_page(study), study.results(), Path(out))

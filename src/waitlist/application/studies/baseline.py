@@ -1,4 +1,4 @@
-"""A study's first table: who the candidates were, in all and by group, with a test per variable."""
+"""A study's first tables: how its cohort was cut, and who the candidates were."""
 
 from collections.abc import Mapping, Sequence
 
@@ -85,6 +85,17 @@ def baseline_block(rows: Sequence[BaselineRow], caption: str) -> TextTable:
         note="Median (quartiles), or count (share of those with a value). Groups are compared "
         "by the Kruskal-Wallis test for numbers and by the chi-square test for counts.",
     )
+
+
+def flow_block(flow: Table, cohort_name: str) -> TextTable:
+    """A cohort's flow table as a page shows it, with any rule that the data could not support."""
+    steps = list(flow.records())
+    rows: list[list[Cell]] = [
+        [step["step"], step["removed"] if place else "", step["remaining"]]
+        for place, step in enumerate(steps)
+    ]
+    notes = " ".join(f"{step['step']}. {step['note']}." for step in steps if step["note"])
+    return TextTable(f"Flow of the cohort {cohort_name}", ["Step", "Removed", "Left"], rows, notes)
 
 
 _Described = tuple[dict[str | None, dict[str, Summary]], float | None]

@@ -1,12 +1,11 @@
 """Choosing each variable's scale and bounds by likelihood, with the other terms in the model."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 import attrs
 import numpy as np
 
-from waitlist.domain.cox import CoxFit
 from waitlist.domain.derivation.form import Form, Sample
 from waitlist.domain.derivation.formula import Scale
 from waitlist.domain.derivation.plan import LOW_SIDE_ONLY, DerivationPlan, Side
@@ -60,23 +59,22 @@ class Shapes:
 def choose_shapes(sample: Sample, form: Form, plan: DerivationPlan) -> Shapes:
     """Give each continuous variable its best scale and bounds, then drop the unproven bounds."""
     shaped = [name for name in form.variables if sample.is_continuous(name)]
-    scales = []
+    scales = {}
     for name in shaped:
-        best = {
-            scale: _with_best_bounds(sample, form.changing(name, scale=scale), name, plan)
-            for scale in _scales_to_try(sample, name, plan)
-        }
-        fits = {scale: fit.log_likelihood for scale, (_, fit) in best.items()}
-        usual = plan.starting_point(name).scale
-        chosen = max(fits, key=lambda scale: fits[scale] + CLEAR_GAIN * (scale == usual))
-        form = best[chosen][0]
-        scales.append(ScaleChoice(name, chosen, fits))
+        bounded = [
+            _with_best_bounds(sample, each, name, plan)
+            for each in _on_each_scale(sample, form, name, plan)
+        ]
+        form, scales[name] = _best_scale(sample, bounded, name, plan)
 
     bounds = _judge_bounds(sample, form, shaped, plan)
     for bound in bounds:
-        if not bound.kept:
-            form = form.changing(bound.variable, **{bound.side: None})
-    return Shapes(form, scales, bounds)
+        if not bound.kept and bound.value is not None:
+            # The scale may have won only with the help of this bound, so it is chosen again.
+            name, form = bound.variable, form.changing(bound.variable, **{bound.side: None})
+            unbounded = _on_each_scale(sample, form, name, plan)
+            form, scales[name] = _best_scale(sample, unbounded, name, plan)
+    return Shapes(form, list(scales.values()), bounds)
 
 
 def round_values(values: Floats, quantiles: Floats) -> Floats:
@@ -85,17 +83,25 @@ def round_values(values: Floats, quantiles: Floats) -> Floats:
     return np.round(np.quantile(values, quantiles), -int(np.floor(np.log10(spread / 3))))
 
 
-def _scales_to_try(sample: Sample, name: str, plan: DerivationPlan) -> list[Scale]:
+def _on_each_scale(sample: Sample, form: Form, name: str, plan: DerivationPlan) -> list[Form]:
     start = plan.starting_point(name)
     limits = [limit for limit in (start.low, start.high) if limit is not None]
     if name in plan.scales or min([sample.state[name].min(), *limits]) <= 0:
-        return [start.scale]
-    return ["natural", "log"]
+        return [form]
+    return [form.changing(name, scale=scale) for scale in get_args(Scale)]
 
 
-def _with_best_bounds(
-    sample: Sample, form: Form, name: str, plan: DerivationPlan
-) -> tuple[Form, CoxFit]:
+def _best_scale(
+    sample: Sample, forms: list[Form], name: str, plan: DerivationPlan
+) -> tuple[Form, ScaleChoice]:
+    by_scale = {form.variables[name].scale: form for form in forms}
+    fits = {scale: sample.fit(form).log_likelihood for scale, form in by_scale.items()}
+    usual = plan.starting_point(name).scale
+    chosen = max(fits, key=lambda scale: fits[scale] + CLEAR_GAIN * (scale == usual))
+    return by_scale[chosen], ScaleChoice(name, chosen, fits)
+
+
+def _with_best_bounds(sample: Sample, form: Form, name: str, plan: DerivationPlan) -> Form:
     sides = plan.open_sides(name)
     form = form.changing(name, **dict.fromkeys(sides))
     fit = sample.fit(form)
@@ -110,7 +116,7 @@ def _with_best_bounds(
             fit = sample.fit(trial, near=fit)
             trials.append((trial, fit))
         form, fit = max(trials, key=lambda trial: trial[1].log_likelihood)
-    return form, fit
+    return form
 
 
 def _places(sample: Sample, form: Form, name: str, side: Side) -> list[float | None]:

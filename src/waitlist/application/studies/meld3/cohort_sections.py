@@ -3,7 +3,7 @@
 import numpy as np
 
 from waitlist.application import wording
-from waitlist.application.studies.baseline import baseline_block
+from waitlist.application.studies.baseline import baseline_block, flow_block
 from waitlist.application.studies.meld3.labels import label, unit
 from waitlist.application.studies.meld3.population import DAYS, DEVELOPMENT, LATER
 from waitlist.application.studies.meld3.study import Group, Meld3Study
@@ -52,7 +52,7 @@ def candidates(study: Meld3Study) -> Section:
         "Candidates",
         [
             text,
-            _flow(study),
+            flow_block(study.flow, study.cohort),
             TextTable(
                 "The sets of the study",
                 ["Set", "Listed", "Candidates", "Deaths", f"{DAYS}-day survival"],
@@ -95,16 +95,6 @@ def hazard_ratio(effect: Effect | None) -> str:
     with np.errstate(over="ignore"):
         ratio, low, high = np.exp([effect.coefficient, effect.low, effect.high])
     return wording.interval(ratio, low, high, 2)
-
-
-def _flow(study: Meld3Study) -> TextTable:
-    steps = list(study.flow.records())
-    rows: list[list[Cell]] = [
-        [step["step"], step["removed"] if place else "", step["remaining"]]
-        for place, step in enumerate(steps)
-    ]
-    notes = " ".join(f"{step['step']}. {step['note']}." for step in steps if step["note"])
-    return TextTable(f"Flow of the cohort {study.cohort}", ["Step", "Removed", "Left"], rows, notes)
 
 
 def _survival(title: str, groups: dict[str, Group]) -> LineChart:

@@ -122,7 +122,7 @@ def _scales(derived: Derived) -> TextTable:
         "Choice of scale",
         ["Variable", "Scale", "Log-likelihood, log less natural"],
         [row(choice) for choice in derived.scales],
-        note="Each scale has its best bounds. The usual scale (log for bilirubin, INR and "
+        note="Bounds that failed their test are left out. The usual scale (log for bilirubin, INR and "
         f"creatinine, otherwise natural) stands unless the other gains more than {CLEAR_GAIN:g}.",
     )
 
