@@ -42,6 +42,11 @@ _OPTIONS = (
     ),
     click.option("--skip-bad", is_flag=True, help="Leave out rows with bad values, and list them."),
     click.option("--preliminary", is_flag=True, help="Take unconfirmed FHIR results too."),
+    click.option(
+        "--identifier-system",
+        metavar="URI",
+        help="The system of the FHIR identifiers that you store as patient_id.",
+    ),
     click.option("--encoding", help="Text encoding, if not UTF-8, UTF-16 or Windows-1252."),
     click.option("--sheet", help="The one sheet of a workbook to read."),
 )

@@ -36,7 +36,7 @@ class Delimited:
     first_line: int = 1
 
     def load(self, positions: Sequence[int]) -> Cells:
-        _check_size(self.data, self.name, self.first_line)
+        limits.check_lines(self.data, self.name, self.first_line)
         return self._load_regular(positions) or self._load_irregular(positions)
 
     def _load_regular(self, positions: Sequence[int]) -> Cells | None:
@@ -70,42 +70,48 @@ class Delimited:
         return Cells(self.name, dict(zip(ordered, frame, strict=True)), lines)
 
     def _load_irregular(self, positions: Sequence[int]) -> Cells:
-        schema = dict.fromkeys(map(str, positions), pl.String)
-        batches, lines = [pl.DataFrame(schema=schema)], []
-        broken: dict[int, str] = {}
-        rows = self._whole_rows(broken)
-        while batch := [
-            (line, [row[at] or None for at in positions])
-            for line, row in islice(rows, _ROWS_PER_BATCH)
-        ]:
-            lines += [line for line, _ in batch]
-            batches.append(pl.DataFrame([row for _, row in batch], schema=schema, orient="row"))
-        columns = dict(zip(positions, pl.concat(batches), strict=True))
-        return Cells(self.name, columns, np.array(lines, dtype=np.int64), broken)
+        """A row with more or fewer cells than its fellows may have slipped sideways."""
+        schema: dict[str, type[pl.DataType]] = {
+            "line": pl.Int64,
+            "width": pl.Int64,
+            "fits": pl.Boolean,
+        }
+        schema |= dict.fromkeys(map(str, positions), pl.String)
+        batches, rows = [pl.DataFrame(schema=schema)], self._measured_rows(positions)
+        while batch := list(islice(rows, _ROWS_PER_BATCH)):
+            batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
+        frame, width = pl.concat(batches), len(self.headers)
 
-    def _whole_rows(self, broken: dict[int, str]) -> Iterator[tuple[int, list[str]]]:
-        """Rows with a cell for each header. A row of another width may have slipped sideways."""
-        named = max(at for at, header in enumerate(self.headers) if header) + 1
-        width = None
+        widths = frame["width"].filter(frame["fits"])
+        if (
+            width not in widths
+            and widths.n_unique() == 1
+            and (len(widths) > 1 or widths[0] < width)
+        ):
+            width = widths[0]  # some programs end every row, or the header alone, with a separator
+        whole = frame["fits"] & (frame["width"] == width)
+        broken = {
+            line: f"has {cells} cells where the header has {len(self.headers)}. Put cells that "
+            f"contain {self.separator!r} in quotes, and keep empty ones."
+            for line, cells in frame.filter(~whole).select("line", "width").iter_rows()
+        }
+        frame = frame.filter(whole)
+        columns = {at: frame[str(at)] for at in positions}
+        return Cells(self.name, columns, frame["line"].to_numpy(), broken)
+
+    def _measured_rows(self, positions: Sequence[int]) -> Iterator[list[object]]:
+        """Each row's line and width, whether it fits under the named headers, and its cells."""
+        named = max((at for at, header in enumerate(self.headers) if header), default=0) + 1
         for line, row in _rows(self.data, self.separator, self.quoted, self.name, self.first_line):
-            if not "".join(row).strip():
-                continue
-            fits = len(row) >= named and not "".join(row[len(self.headers) :]).strip()
-            if width is None and fits:
-                width = len(row)  # some programs end every row, or the header alone, with a gap
-            if fits and len(row) in (width, len(self.headers)):
-                yield line, row
-            else:
-                broken[line] = (
-                    f"has {len(row)} cells where the header has {len(self.headers)}. Put cells "
-                    f"that contain {self.separator!r} in quotes, and keep empty ones."
-                )
+            if "".join(row).strip():
+                fits = len(row) >= named and not "".join(row[len(self.headers) :]).strip()
+                yield [line, len(row), fits, *((fits and row[at]) or None for at in positions)]
 
 
 def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:
     """Find the separator and the header of a table."""
     head = text[: limits.LINE_BYTES + 1].split(b"\n", limits.HEADER_LINES)[: limits.HEADER_LINES]
-    _check_size(head[0], name, 1)
+    limits.check_lines(head[0], name, 1)
     start = b"\n".join(head)
     heads = {gap: list(_rows(start, gap, True, name, 1, whole=False)) for gap in _SEPARATORS}
     heads = {gap: rows for gap, rows in heads.items() if gap == "," or gap.encode() in start}
@@ -157,17 +163,3 @@ def _rows(
                 else "has a quotation mark that does not close its cell"
             )
             raise BadInput([f"{name}, line {line}: {fault}. Correct the line."]) from None
-
-
-def _check_size(data: bytes, name: str, first_line: int) -> None:
-    start = 0
-    while start + limits.LINE_BYTES < len(data):
-        end = data.rfind(b"\n", start, start + limits.LINE_BYTES + 1)
-        if end < 0:
-            line = first_line + data.count(b"\n", 0, start)
-            raise BadInput(
-                [limits.too_large(f"{name}, line {line}", "1 MiB a line", "Shorten it.")]
-            )
-        start = end + 1
-    if len(data) > limits.ROWS and data.count(b"\n") > limits.ROWS:
-        raise BadInput([limits.too_large(name, f"{limits.ROWS:,} rows", "Split it.")])

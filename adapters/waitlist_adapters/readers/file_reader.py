@@ -20,9 +20,9 @@ from waitlist_adapters.readers.centre.lone_tables import (
     read_panels,
 )
 from waitlist_adapters.readers.centre.table import kept_names
-from waitlist_adapters.readers.opening import JsonText, open_inputs
+from waitlist_adapters.readers.opening import open_inputs
 from waitlist_adapters.readers.reading import Format, Reading
-from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.sources import JsonText, Source
 
 if TYPE_CHECKING:
     from waitlist.domain.cohorts import Cohort
@@ -110,13 +110,14 @@ def _sort_by_format(
     if not inputs:
         raise InvalidValue("Give at least one file, folder or frame to read.")
     tables: dict[Format, list[Source]] = {}
-    documents, problems = [], reading.problems
+    documents: list[JsonText] = []
+    problems = reading.problems
     for parts in inputs:
-        unknown = []
+        unknown: list[Source | JsonText] = []
         for part in parts:
-            if isinstance(part, JsonText):
+            if isinstance(part, JsonText) and part.is_fhir:
                 documents.append(part)
-            elif format := _format_of(part, reading):
+            elif not isinstance(part, JsonText) and (format := _format_of(part, reading)):
                 tables.setdefault(format, []).append(part)
             else:
                 unknown.append(part)
@@ -133,7 +134,9 @@ def _format_of(source: Source, reading: Reading) -> Format | None:
     return next((f for f in (*registries.FORMATS, _CENTRE) if f.recognises(source, reading)), None)
 
 
-def _not_recognised(source: Source) -> str:
+def _not_recognised(source: Source | JsonText) -> str:
+    if isinstance(source, JsonText):
+        return f"{source.name}: is JSON but not FHIR, as it has no resourceType. Save it as CSV."
     if not source.headers:
         return f"{source.name}: is empty."
     return (

@@ -1,5 +1,7 @@
 """How much input is taken. Anything larger is refused before it is parsed."""
 
+from waitlist.domain.errors import BadInput
+
 MIB = 2**20
 
 #: Text and workbooks are held whole, so these bound the memory that reading takes.
@@ -20,3 +22,16 @@ HEADER_LINES = 30
 
 def too_large(name: str, what: str, fix: str = "Split it, or save fewer columns.") -> str:
     return f"{name}: is over the limit of {what}. {fix}"
+
+
+def check_lines(text: bytes, name: str, first_line: int) -> None:
+    """Refuse text with too long a line, or with too many."""
+    start = 0
+    while start + LINE_BYTES < len(text):
+        end = text.rfind(b"\n", start, start + LINE_BYTES + 1)
+        if end < 0:
+            place = f"{name}, line " + str(first_line + text.count(b"\n", 0, start))
+            raise BadInput([too_large(place, f"{LINE_BYTES // MIB} MiB a line", "Shorten it.")])
+        start = end + 1
+    if len(text) > ROWS and text.count(b"\n") > ROWS:
+        raise BadInput([too_large(name, f"{ROWS:,} rows", "Split it.")])

@@ -6,15 +6,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-import attrs
-
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers.centre.headers import field_of
 from waitlist_adapters.readers.delimited import open_delimited
 from waitlist_adapters.readers.frames import open_frame, open_parquet
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.containers import open_registry_file
-from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.sources import JsonText, Source
 from waitlist_adapters.readers.text import as_text, read_bytes
 
 #: The files of a folder that are looked at.
@@ -30,12 +28,6 @@ _OTHER_SIGNATURES = {
 }
 
 
-@attrs.frozen
-class JsonText:
-    name: str
-    text: bytes = attrs.field(repr=False)
-
-
 def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Source | JsonText]]:
     """What each input holds: a folder or a workbook may hold several tables."""
     for number, given in enumerate(inputs, start=1):
@@ -49,7 +41,10 @@ def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Sou
 
 
 def _open_path(path: Path, reading: Reading) -> Iterator[Source | JsonText]:
-    for file in _files_in(path) if path.is_dir() else [path]:
+    files = _files_in(path) if path.is_dir() else [path]
+    if not files:
+        reading.problems.refusals.append(f"{path}: holds no file of a kind that can be read.")
+    for file in files:
         try:
             yield from _open_file(file, reading)
         except BadInput as refusal:
@@ -60,14 +55,11 @@ def _open_path(path: Path, reading: Reading) -> Iterator[Source | JsonText]:
 
 def _files_in(folder: Path) -> list[Path]:
     """Hidden files and Excel's lock files are passed over."""
-    files = [
+    return [
         file
         for file in sorted(folder.iterdir())
         if file.suffix.lower() in _SUFFIXES and file.is_file() and file.name[0] not in ".~"
     ]
-    if not files:
-        raise BadInput([f"{folder}: holds no file of a kind that can be read."])
-    return files
 
 
 def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
@@ -84,6 +76,6 @@ def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
         if data.startswith(signature):
             raise BadInput([f"{name}: {fault}"])
     data = as_text(data, reading.options.encoding, name)
-    if re.match(rb'\s*(\[\s*)?\{\s*["}]', data):
+    if re.match(rb'[\s[]*+(\{\s*["}]|(?<=\[)\]|(?<=\[)$)', data):
         return [JsonText(name, data)]
     return [open_delimited(data, name, vocabulary)]

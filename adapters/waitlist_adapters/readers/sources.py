@@ -31,3 +31,15 @@ class Source(Protocol):
 
     def load(self, positions: Sequence[int]) -> Cells:
         """The columns at these positions, of which there is at least one."""
+
+
+@attrs.frozen
+class JsonText:
+    """A JSON or NDJSON file, which is no table."""
+
+    name: str
+    text: bytes = attrs.field(repr=False)
+
+    @property
+    def is_fhir(self) -> bool:
+        return b'"resourceType"' in self.text

@@ -35,7 +35,7 @@ DIVISORS: Mapping[str, Mapping[str, float]] = {
 }
 
 #: The other unit that each field is often in.
-_OTHER_UNIT = {
+OTHER_UNIT = {
     "bilirubin": "umol/L",
     "creatinine": "umol/L",
     "albumin": "g/L",
@@ -104,11 +104,11 @@ def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
 def _advice(finding: str, field: Field, *, too_high: bool) -> str:
     text = f"{finding}, which is not plausible{f' in {field.unit}' if field.unit else ''}.\n    "
     if field.name in SI_PER_US_UNIT:
-        unit, units = (_OTHER_UNIT[field.name], "si") if too_high else (field.unit, "us")
+        unit, units = (OTHER_UNIT[field.name], "si") if too_high else (field.unit, "us")
         header = _header(field, unit)
         return f'{text}If they are in {unit}, rename the column "{header}" or pass --units {units}.'
-    if field.name in _OTHER_UNIT:
-        header = _header(field, _OTHER_UNIT[field.name])
+    if field.name in OTHER_UNIT:
+        header = _header(field, OTHER_UNIT[field.name])
         return f'{text}Name their unit in the header, like "{header}".'
     return f"{text}Check that this is the right column, and convert it if need be."
 

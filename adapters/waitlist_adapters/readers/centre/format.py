@@ -41,8 +41,8 @@ class CentreFormat:
 
     def recognises(self, source: Source, reading: Reading) -> bool:
         found = find_columns(source, reading).keys()
-        dated = found & {"listed_on", "date"} and len(found) > 1
-        return bool(dated or found & set(LABS) or holds_results(found))
+        placed = reading.candidates or found & {"listed_on", "date"}
+        return bool((placed and len(found) > 1) or found & set(LABS) or holds_results(found))
 
     def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
         lone = reading.candidates and len(sources) == 1

@@ -11,7 +11,7 @@ import polars as pl
 from waitlist.domain import fields
 from waitlist.domain.table import TEXT, Bools, Column, Table, is_missing
 from waitlist_adapters.readers.cells import key
-from waitlist_adapters.readers.centre.headers import find_columns
+from waitlist_adapters.readers.centre.headers import COLUMNS, find_columns
 from waitlist_adapters.readers.centre.values import read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
 from waitlist_adapters.readers.reading import Reading
@@ -33,6 +33,7 @@ class CentreTable:
     @classmethod
     def load(cls, source: Source, wanted: Iterable[str], reading: Reading) -> Self:
         """Load the wanted fields and the kept columns, and note the rest as ignored."""
+        _check_mapping(reading)
         found = find_columns(source, reading)
         chosen = {name: found[name] for name in wanted if name in found}
         for name in kept_names(reading):
@@ -133,3 +134,12 @@ def _refuse_dialysis_in_disguise(source: Source, ignored: list[str], reading: Re
                 f"{source.name}, {header}: if this is dialysis in the week before the labs, rename "
                 'it "dialysis". If not, put dialysis = "" under [columns] in a --mapping file.'
             )
+
+
+def _check_mapping(reading: Reading) -> None:
+    mapping, known = reading.mapping, set(map(key, [*COLUMNS, *kept_names(reading)]))
+    reading.problems.refusals += [
+        f"{mapping.file}: {name!r} is not a field, nor a column named by --keep. Correct it."
+        for name in [*mapping.columns, *mapping.units, *mapping.values]
+        if name not in known
+    ]

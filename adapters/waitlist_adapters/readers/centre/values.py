@@ -21,7 +21,7 @@ from waitlist_adapters.readers.centre.words import DIAGNOSIS, WORDS
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.units import divisor
 
-_GRADES = {
+GRADES = {
     "ascites": "absent, slight or moderate (0, 1 or 2)",
     "encephalopathy": "none, grade 1-2 or grade 3-4 (0, 1 or 2)",
 }
@@ -35,7 +35,7 @@ def read_field(sheet: Sheet, name: str, unit: str | None, units: str | None) -> 
     `unit` is the one stated for the column, and `units` the system that the user chose.
     """
     field = FIELDS[name]
-    if name in _GRADES:
+    if name in GRADES:
         return {name: _grades(sheet, name)}
     if field.kind is Kind.NUMBER:
         return _quantities(sheet, field, unit, units)
@@ -129,8 +129,8 @@ def _grades(sheet: Sheet, name: str) -> Floats:
     numbers = column.cells.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
     if numbers.is_in([3.0, 4.0]).any():
         column.refuse(
-            f"has grades above 2, so it is not on the scale {_GRADES[name]}. "
+            f"has grades above 2, so it is not on the scale {GRADES[name]}. "
             f"Translate its grades under [values.{name}] in a --mapping file."
         )
         return np.full(len(sheet), np.nan)
-    return column.words(WORDS[name], NUMBER, _GRADES[name])
+    return column.words(WORDS[name], NUMBER, GRADES[name])

@@ -45,6 +45,8 @@ class ReadOptions:
     skip_bad: bool = False
     #: Take FHIR results that the laboratory has not confirmed.
     preliminary: bool = False
+    #: The system of the FHIR identifiers that the centre stores as `patient_id`.
+    identifier_system: str | None = None
     source: str | None = None
     extracted_on: date | None = None
     encoding: str | None = None
