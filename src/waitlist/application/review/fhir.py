@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
+from waitlist.application.review.snapshot import Snapshot
 from waitlist.domain.errors import NotFound
 from waitlist.domain.ledger import RunEntry
-from waitlist.domain.table import Table
+from waitlist.domain.table import TEXT
 
 Resource = dict[str, Any]
 
@@ -20,18 +21,18 @@ _OUTCOMES = {
 _TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "code": "HTEST"}
 
 
-def risk_assessments(
-    run: RunEntry, forecasts: Table, *, simulated: bool, patient_system: str | None = None
-) -> Resource:
+def risk_assessments(now: Snapshot, patient_system: str | None) -> Resource:
     """A collection Bundle with a resource for each forecast. The same forecast keeps its id."""
+    run, history = now.run, now.history
     if run.model_id is None:
         raise NotFound(f"Run {run.id} had no model, so it has no forecasts. Train, then score.")
     entries = []
-    for row in forecasts.records():
+    patient_ids = history.listings.get("patient_id", TEXT)
+    for row in now.forecasts.assign(patient_id=patient_ids).records():
         name = f"waitlist:{run.stamp.at.isoformat()}/{run.id}/{row['key']}"
         identity = str(uuid.uuid5(uuid.NAMESPACE_URL, name))
         resource = {"resourceType": "RiskAssessment", "id": identity}
-        marks = {"meta": {"security": [_TEST_DATA]}} if simulated else {}
+        marks = {"meta": {"security": [_TEST_DATA]}} if history.simulated else {}
         content = _assessment(run, row, patient_system)
         entries.append({"fullUrl": f"urn:uuid:{identity}", "resource": resource | marks | content})
     bundle = {"resourceType": "Bundle", "type": "collection"}

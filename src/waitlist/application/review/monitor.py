@@ -31,6 +31,7 @@ class Monitoring:
 
     day: int
     model_id: int | None
+    simulated: bool
     #: The current model's latest forecasts whose days have run out.
     recent: Comparison = attrs.field(factory=Comparison)
     #: Every model's forecasts, by "Period" and by subgroup, and then by level.
@@ -58,6 +59,12 @@ class Monitoring:
         ]
         columns = {name: np.array([record[name] for record in records]) for name in records[0]}
         return Rows(columns | {name: columns[name].astype(TEXT) for name in ("group", "level")})
+
+    @property
+    def results(self) -> dict[str, object]:
+        """Everything, for results.json."""
+        findings = attrs.asdict(self, recurse=False)
+        return {"verdict": self.verdict, "message": str(self)} | findings
 
     def __str__(self) -> str:
         drifted = ", ".join(one.input for one in self.drift if one.drifted)
@@ -97,8 +104,9 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
         day = min(max(runs, key=lambda run: run.id).days) if runs else 30
     elif runs and day not in stored_days:
         raise InvalidValue(f"No stored run forecasts day {day}; choose one of {stored_days}")
+    simulated = any(batch.simulated for batch in store.batches())
     if model_id is None or not runs:
-        return Monitoring(day=day, model_id=model_id)
+        return Monitoring(day=day, model_id=model_id, simulated=simulated)
 
     history = store.history()
     followed = _followed(store, history, [run for run in runs if day in run.days], day)
@@ -107,6 +115,7 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
     result = Monitoring(
         day=day,
         model_id=model_id,
+        simulated=simulated,
         recent=compare(_recent(followed.take(followed["model_id"] == model_id), day), day),
         groups={
             name: _by_level(counted, levels, day) for name, levels in _groups(history, counted)

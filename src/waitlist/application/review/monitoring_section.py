@@ -12,6 +12,7 @@ from waitlist.domain.ports.pages import (
     Cell,
     Estimates,
     Figure,
+    Page,
     Rule,
     Section,
     Strong,
@@ -21,6 +22,12 @@ from waitlist.domain.review.drift import LARGE_SHIFT, Drift
 from waitlist.domain.review.monitoring import CONFIDENCE, TOLERANCE, Comparison, Tally, Verdict
 
 _TONES = {Verdict.HOLDS: "good", Verdict.RECALIBRATE: "warning", Verdict.TOO_EARLY: "plain"}
+
+
+def monitoring_page(result: Monitoring) -> Page:
+    return Page(
+        "Does the model still hold?", [monitoring_section(result)], simulated=result.simulated
+    )
 
 
 def monitoring_section(result: Monitoring) -> Section:

@@ -18,6 +18,7 @@ class Dossier:
     run_id: int
     on: date
     model_id: int | None
+    simulated: bool
     day: int
     #: The date of the run that `moves` compares with.
     since: date | None

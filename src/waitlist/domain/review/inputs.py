@@ -18,7 +18,7 @@ _SCORES = {"severity", "severity_smoothed", *MELD_FAMILY}
 _BEHIND_SCORES = (*LABS, "dialysis", "female")
 
 #: Columns that are exchanged together with the input that they belong to.
-_PART_OF = {"weight_kg": "height_cm", "allocation_score": "exception", "region": "centre"}
+_PART_OF = {"weight_kg": "height_cm"}
 
 _LABELS = {
     "meld3": "MELD 3.0",

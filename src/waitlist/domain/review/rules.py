@@ -39,6 +39,8 @@ class ReviewRules:
     understated: float = _between(1, 100, 1.5)
     #: Risk is rising when the chance of death has grown by this much.
     rise: float = _between(0, 1, 0.02)
+    #: It is also rising when MELD 3.0 has grown by this many points.
+    meld3_rise: int = _between(1, 40, 3)
     #: Labs are due when they expire within this many days.
     due_within: int = _between(0, 3652, 7)
     recertification: Recertification = attrs.field(factory=Recertification)

@@ -1,0 +1,37 @@
+"""`waitlist whatif`."""
+
+from typing import Any
+
+import click
+
+from waitlist_adapters.cli import options, review_options
+
+
+@click.command()
+@click.argument("listing_id")
+@click.argument(
+    "values", nargs=-1, required=True, metavar="NAME=VALUE...", callback=options.assignments
+)
+@options.on
+@options.days
+@options.source
+@options.row_format
+@options.db
+def command(listing_id: str, values: dict[str, str], row_format: str, db: str, **when: Any) -> None:
+    """Forecast one candidate under other labs or status, and store nothing.
+
+    Labs are in US units. The result is an association, not the effect of a treatment.
+
+    \b
+    Examples:
+      waitlist whatif L17 creatinine=2.4 sodium=128
+      waitlist whatif L17 active=0 --days 91
+    """
+    from waitlist.application.review.what_if import CAVEAT
+
+    if taken := sorted(values.keys() & {*when, "listing_id"}):
+        raise click.UsageError(f"{taken[0]} is not a lab or a status")
+    rows = options.open_centre(db).what_if(listing_id, **when, **values)
+    chances = [name for name in rows.names if name.startswith(("death_", "transplant_"))]
+    review_options.print_view(rows, row_format, "scenario", *chances, "flags")
+    click.echo(CAVEAT, err=True)

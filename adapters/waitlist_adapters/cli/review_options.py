@@ -1,0 +1,107 @@
+"""Options that choose a run and set the rules of the team's views."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from waitlist_adapters.cli import options
+
+if TYPE_CHECKING:
+    from waitlist.application.rows import Rows
+    from waitlist.domain.review.rules import ReviewRules
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_CHANCE = click.FloatRange(0, 1)
+
+
+def _intervals(_: click.Context, __: click.Parameter, text: str | None) -> dict[int, int] | None:
+    if text is None:
+        return None
+    try:
+        bands = dict(map(int, band.split(":")) for band in text.split(","))  # type: ignore[misc]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not of the form 25:7,19:30,11:90,6:365") from None
+    return bands
+
+
+run = click.option("--run", type=int, help="Show this stored run. [default: the latest]")
+on = click.option("--on", type=options.DATE, help="Show the list as of this day.")
+since = click.option(
+    "--since", type=int, metavar="RUN", help="Compare with this run. [default: the one before]"
+)
+day = click.option(
+    "--day", type=click.IntRange(min=1), help="Show chances within this many days. [default: 91]"
+)
+page = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Also write a page to this folder.",
+)
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    def decorate(command: _Command) -> _Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+which_run = _together(run, on, day)
+worklist_rule = _together(
+    click.option(
+        "--high-death", type=_CHANCE, help="Least chance of death on the worklist. [default: 0.05]"
+    ),
+    click.option(
+        "--low-access",
+        type=_CHANCE,
+        help="A chance of a deceased donor up to this is low. [default: 0.25]",
+    ),
+    click.option(
+        "--understated",
+        type=float,
+        help="MELD understates this many times its published risk. [default: 1.5]",
+    ),
+)
+rising_rule = _together(
+    click.option("--rise", type=_CHANCE, help="Least rise in the chance of death. [default: 0.02]"),
+    click.option("--meld3-rise", type=int, help="Least rise in MELD 3.0. [default: 3]"),
+)
+labs_rule = _together(
+    click.option(
+        "--due-within", type=int, metavar="DAYS", help="Look this far ahead for labs. [default: 7]"
+    ),
+    click.option(
+        "--intervals",
+        callback=_intervals,
+        metavar="MELD:DAYS,...",
+        help="Days that labs stay valid, from each MELD 3.0 up. [default: 25:7,19:30,11:90,6:365]",
+    ),
+)
+
+
+def rules_of(given: dict[str, Any]) -> "ReviewRules":
+    """The usual rules, with those that were given in their place."""
+    from waitlist.domain.recertification import Recertification
+    from waitlist.domain.review.rules import ReviewRules
+
+    chosen = {name: value for name, value in given.items() if value is not None}
+    if "intervals" in chosen:
+        chosen["recertification"] = Recertification(chosen.pop("intervals"))
+    return ReviewRules(**chosen)
+
+
+def say_written(out: Path | None) -> None:
+    if out:
+        click.echo(f"Wrote {out / 'index.html'}", err=True)
+
+
+def print_view(rows: "Rows", row_format: str, *shown: str) -> None:
+    """A table shows only the listing, its MELD 3.0 and `shown`; CSV and JSON show all."""
+    from waitlist_adapters.cli.output import print_rows
+
+    names = ["listing_id", "meld3", *shown]
+    print_rows(rows.select(names) if row_format == "table" else rows, row_format)
