@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from waitlist.api.base import Connected
 from waitlist.application.rows import Rows
-from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
+
+if TYPE_CHECKING:
+    from waitlist.api.base import CohortName
 
 _FORMATS = ("csv", "xlsx", "parquet")
 
@@ -14,7 +17,7 @@ _FORMATS = ("csv", "xlsx", "parquet")
 class Exchange(Connected):
     """Cut cohorts and export what is stored."""
 
-    def cohort(self, cohort: Cohort | Path | str) -> Rows:
+    def cohort(self, cohort: "CohortName") -> Rows:
         """The flow table of "mash", "meld3" or a TOML file: how many listings each rule removed.
 
         `undecided` counts the listings for which a missing value could have changed a rule's
@@ -27,7 +30,7 @@ class Exchange(Connected):
         folder: Path | str,
         *,
         format: str = "csv",
-        cohort: Cohort | Path | str | None = None,
+        cohort: "CohortName | None" = None,
         runs: Sequence[int] | None = None,
     ) -> list[Path]:
         """Write `listings`, `updates`, `runs` and `forecasts` as "csv", "xlsx" or "parquet" files.
@@ -45,6 +48,3 @@ class Exchange(Connected):
         for path in sorted(files, key=lambda path: -len(files[path])):
             self.adapters.reader.write(files[path], path)
         return list(files)
-
-    def _cohort(self, cohort: Cohort | Path | str) -> Cohort:
-        return cohort if isinstance(cohort, Cohort) else self.adapters.reader.cohort(cohort)

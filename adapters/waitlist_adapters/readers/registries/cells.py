@@ -4,14 +4,15 @@ A column that is mostly bad is another matter: it is not what its name promises,
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, Self
 
 import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.fields import Field
+from waitlist.domain.fields import LAB_NOTES, Field
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts, factorize
 from waitlist_adapters.readers.cells import BadCell, key, short_text, word_key
 from waitlist_adapters.readers.centre.values import read_kept
@@ -19,6 +20,7 @@ from waitlist_adapters.readers.dates import orders_shown
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.codes import Codes
 from waitlist_adapters.readers.sheet import Sheet
+from waitlist_adapters.readers.units import divisor
 
 _TOO_FEW_TO_JUDGE = 4
 _IN_THOUSANDS = re.compile(r"[1-9][.,' ](?!000)\d{3}")
@@ -54,7 +56,10 @@ class RegistryCells:
         return self.sheet.parse(name, _code, TEXT)
 
     def whole_numbers(self, name: str) -> Floats:
-        return self._checked(name, lambda: self.sheet.parse(name, _whole_number, NUMBER))
+        before = self._made_missing(name)
+        values = self.sheet.parse(name, _whole_number, NUMBER)
+        self._is_refused(name, self._made_missing(name) - before, np.isfinite(values).sum())
+        return values
 
     def decoded(
         self, name: str, table: Codes, dtype: np.dtype[Any], *, open_ended: bool = False
@@ -73,10 +78,23 @@ class RegistryCells:
                 self.reading.problems.unknown_codes[f"{self.sheet[name].header} {code}"] += count
         return np.array([table.get(code) for code in found], dtype)[numbers]
 
-    def measured(self, name: str, field: Field, divisor: float = 1) -> Floats:
-        """Numbers in the field's unit, once divided by `divisor`, and within its limits."""
-        values = self._checked(name, lambda: self.sheet.numbers(name))
-        return self.sheet.within(name, np.round(values / divisor, 12), field, stated=False)
+    def measured(self, name: str, field: Field, per: float, *, stated: bool) -> dict[str, Column]:
+        """The field, within its limits, and a lab's bounds if it has any.
+
+        A number is divided by `per`, unless its cell names a unit. `stated` says the user chose it.
+        """
+        before = self._made_missing(name)
+        read = self.sheet.measurements(name, divisor=partial(divisor, field.name))
+        self._is_refused(name, self._made_missing(name) - before, np.isfinite(read.values).sum())
+        divisors = per if read.divisors is None else np.nan_to_num(read.divisors, nan=per)
+        values = self.sheet.within(name, np.round(read.values / divisors, 12), field, stated=stated)
+        if read.bounds is None:
+            return {field.name: values}
+        if field.name in LAB_NOTES:
+            bounds = np.where(np.isnan(values), np.nan, read.bounds)
+            return {field.name: values, LAB_NOTES[field.name][0]: bounds}
+        self.sheet[name].flag(~np.isnan(read.bounds), "is a bound. Give a plain number.")
+        return {field.name: np.where(np.isnan(read.bounds), values, np.nan)}
 
     def moments(self, name: str) -> tuple[Dates, Floats]:
         """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up."""
@@ -94,16 +112,10 @@ class RegistryCells:
     def kept_columns(self) -> dict[str, Column]:
         return {name: read_kept(self.sheet, name) for name in self.kept}
 
-    def _checked(self, name: str, read: Callable[[], Floats]) -> Floats:
-        before = self._made_missing(name)
-        values = read()
-        self._is_refused(name, self._made_missing(name) - before, int(np.isfinite(values).sum()))
-        return values
-
     def _made_missing(self, name: str) -> int:
         return self.reading.problems.made_missing[self.sheet[name].header]
 
-    def _is_refused(self, name: str, unreadable: int, most: int) -> bool:
+    def _is_refused(self, name: str, unreadable: int, most: int | np.integer) -> bool:
         if unreadable <= max(most, _TOO_FEW_TO_JUDGE):
             return False
         self.sheet[name].refuse(

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
+import numpy as np
+
 from waitlist.domain.outcomes import Outcome
 
 _Meaning = TypeVar("_Meaning", bound=Hashable)
@@ -63,7 +65,9 @@ IMPLIED_BY_DIAGNOSIS = {
     "hcc": _listed(4400, 4401, 4402),
 }
 
-#: Status and lab-score codes are the MELD or PELD plus this.
+MELD_BEGAN = np.datetime64("2002-02-27")
+
+#: Status codes are the MELD or PELD plus this.
 SCORE_OFFSET = 6200
 SCORED_STATUSES = range(6101, 6300)
 STATUS_1 = (6011, 6010, 6012)
@@ -78,6 +82,7 @@ HCC_EXCEPTIONS = (1, 3, 10)
 _UNKNOWN = [998, 996]
 
 YES_NO = _table({1.0: ["Y", "YES", 1, "TRUE"], 0.0: ["N", "NO", 0, "FALSE"], None: ["U", "A"]})
+FLAG = {"1": 1.0, "0": 0.0} | YES_NO
 SEXES = _table({"F": ["F", "FEMALE"], "M": ["M", "MALE"], None: ["U"]})
 BLOOD_TYPES = _table(
     {"O": ["O"], "A": ["A", "A1", "A2"], "B": ["B"], "AB": ["AB", "A1B", "A2B"], None: ["Z", "UNK"]}

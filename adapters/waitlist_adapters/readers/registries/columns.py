@@ -22,8 +22,8 @@ class RegistryColumn(Protocol):
     @property
     def name(self) -> str: ...
 
-    def read(self, cells: RegistryCells, field: Field) -> Column:
-        """The field's values, in stored units."""
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
+        """The field's column in stored units, and a lab's bounds if it has any."""
 
     def write(self, values: Column) -> Column:
         """The cells that hold those values."""
@@ -40,14 +40,15 @@ class Measured:
     name: str
     per: float = 1
 
-    def read(self, cells: RegistryCells, field: Field) -> Column:
-        return cells.measured(self.name, field, self._divisor(cells, field))
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
+        per = self._stated(cells, field)
+        return cells.measured(self.name, field, per or self.per, stated=per is not None)
 
     def write(self, values: Column) -> Column:
         return values * self.per
 
-    def _divisor(self, cells: RegistryCells, field: Field) -> float:
-        """The registry's own unit, unless the user says that the column was converted."""
+    def _stated(self, cells: RegistryCells, field: Field) -> float | None:
+        """What `per` is instead, if the user says that the column was converted."""
         stated, units = cells.reading.mapping.units, cells.reading.options.units
         if unit := stated.get(key(self.name)) or stated.get(key(field.name)):
             try:
@@ -56,7 +57,7 @@ class Measured:
                 cells.sheet[self.name].refuse(f"{unit!r} {fault}")
         if units and field.name in SI_PER_US_UNIT:
             return SI_PER_US_UNIT[field.name] if units == "si" else 1
-        return self.per
+        return None
 
 
 @attrs.frozen
@@ -64,8 +65,8 @@ class Coded:
     name: str
     table: Codes = attrs.field(factory=lambda: YES_NO)
 
-    def read(self, cells: RegistryCells, field: Field) -> Column:
-        return cells.decoded(self.name, self.table, field.dtype)
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
+        return {field.name: cells.decoded(self.name, self.table, field.dtype)}
 
     def write(self, values: Column) -> Column:
         code_of = {meaning: code for code, meaning in reversed(list(self.table.items()))}
@@ -82,8 +83,8 @@ class Counted:
 
     name: str
 
-    def read(self, cells: RegistryCells, field: Field) -> Column:
-        return cells.whole_numbers(self.name).clip(0, 1)
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
+        return {field.name: cells.whole_numbers(self.name).clip(0, 1)}
 
     def write(self, values: Column) -> Column:
         return values
@@ -95,8 +96,8 @@ class Named:
 
     name: str
 
-    def read(self, cells: RegistryCells, field: Field) -> Column:
-        return cells.sheet.identifiers(self.name)
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
+        return {field.name: cells.sheet.identifiers(self.name)}
 
     def write(self, values: Column) -> Column:
         return values
@@ -108,9 +109,9 @@ class Added:
 
     name: str
 
-    def read(self, cells: RegistryCells, field: Field) -> Column:
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
         alone = attrs.evolve(cells.sheet, columns={field.name: cells.sheet[self.name]})
-        return read_field(alone, field.name, None, cells.reading.options.units)[field.name]
+        return read_field(alone, field.name, None, cells.reading.options.units)
 
     def write(self, values: Column) -> Column:
         return values
@@ -130,7 +131,7 @@ def read_fields(cells: RegistryCells, columns: Columns) -> Table:
     for name, choices in columns.items():
         for column in choices:
             if column.name in cells:
-                fields = filled(fields, Table({name: column.read(cells, FIELDS[name])}))
+                fields = filled(fields, Table(column.read(cells, FIELDS[name])))
     return fields
 
 

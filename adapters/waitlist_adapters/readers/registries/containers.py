@@ -131,7 +131,7 @@ class _Headerless:
 
     def load(self, positions: Sequence[int]) -> Cells:
         parts = [block.load(positions) for block in self._blocks()]
-        lines = np.concatenate([part.lines for part in parts])  # type: ignore[arg-type]
+        lines = np.concatenate([part.lines for part in parts])
         broken = {line: fault for part in parts for line, fault in part.broken.items()}
         if len(broken) > len(lines):
             raise BadInput(

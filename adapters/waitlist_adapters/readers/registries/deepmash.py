@@ -9,7 +9,7 @@ from datetime import date
 import numpy as np
 
 from waitlist.domain.extract import Extract
-from waitlist.domain.fields import FIELDS, UPDATE_FIELDS
+from waitlist.domain.fields import FIELDS, LAB_NOTES, UPDATE_FIELDS
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Floats, Table, blank, is_missing
@@ -18,8 +18,8 @@ from waitlist_adapters.readers.centre.table import kept_names
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.cells import RegistryCells
 from waitlist_adapters.readers.registries.columns import Columns, Measured, names_of, read_fields
+from waitlist_adapters.readers.registries.headers import load_cells, with_units_of
 from waitlist_adapters.readers.registries.schema import SIMULATED
 from waitlist_adapters.readers.rows import group_numbers
 from waitlist_adapters.readers.sheet import Sheet
@@ -68,7 +68,9 @@ class DeepMashFormat:
     name = "deepmash"
 
     def recognises(self, source: Source, reading: Reading) -> bool:
-        return reading.has(source, "CAN_AGE_AT_LISTING", "CANHX_BILI")
+        reading = with_units_of(source, reading)
+        has_labs = reading.has(source, "CANHX_BILI") or reading.has(source, "CANHX_INR")
+        return has_labs and reading.has(source, "CAN_AGE_AT_LISTING")
 
     def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
         rows = Table.concat([_read_rows(source, reading) for source in sources])
@@ -78,6 +80,7 @@ class DeepMashFormat:
             for row in rows.take(np.flatnonzero(repeated)[:5]).records()
         ]
         findings = [name for name in UPDATE_FIELDS if name != "karnofsky"]
+        findings += [bound for bound, *_ in LAB_NOTES.values()]
         updates = rows.select(["listing_id", *findings]).assign(date=rows["listed_on"])
         return Extract(
             rows.drop(*findings, SIMULATED),
@@ -89,11 +92,12 @@ class DeepMashFormat:
 
 
 def _read_rows(source: Source, reading: Reading) -> Table:
-    sheet = reading.sheet(source, [*_NAMES, *kept_names(reading)])
-    used = {column.header for column in sheet.columns.values()}
-    reading.problems.ignored_columns += [h for h in source.headers if h and h not in used]
+    cells = load_cells(source, [*_NAMES, *kept_names(reading)], _MEASURED, reading, lenient=False)
+    sheet = cells.sheet
     numbered = np.arange(1, len(sheet) + 1).astype(str).astype(TEXT)
     listing_id = sheet.identifiers(_ID) if _ID in sheet else numbered
+    if _ID not in sheet and not reading.candidates:
+        reading.problems.refusals.append(f"{source.name}: needs a {_ID} column to be stored.")
     sheet.flag(_ID, is_missing(listing_id) & ~sheet.bad, "is empty. Fill it in.")
     rows = Table(
         {
@@ -106,7 +110,7 @@ def _read_rows(source: Source, reading: Reading) -> Table:
                 {"1": "icu", "2": None, "0.5": None}, TEXT, "1, 2 or 0.5"
             ),
             "allocation_score": _meld(sheet),
-            **read_fields(RegistryCells(sheet, reading), _MEASURED).columns,
+            **read_fields(cells, _MEASURED).columns,
             **{field: _yes_no(sheet, name) for field, name in _YES_NO.items()},
             **{field: _one_hot(sheet, field) for field in _ONE_HOT},
             **{name: read_kept(sheet, name) for name in kept_names(reading) if name in sheet},

@@ -13,6 +13,7 @@ from waitlist_adapters.readers.registries.assembly import assemble
 from waitlist_adapters.readers.registries.cells import RegistryCells, in_date_order
 from waitlist_adapters.readers.registries.columns import ADDED
 from waitlist_adapters.readers.registries.exceptions import read_approvals
+from waitlist_adapters.readers.registries.headers import load_cells, with_units_of
 from waitlist_adapters.readers.registries.registrations import read_registrations
 from waitlist_adapters.readers.registries.schema import (
     ORGAN,
@@ -71,7 +72,7 @@ class RegistryFormat:
 
     def _layout(self, source: Source, reading: Reading) -> _Layout | None:
         """Which of the registry's tables this is. The history repeats the listing's columns."""
-        registry = self.registry
+        registry, reading = self.registry, with_units_of(source, reading)
         if not reading.has(source, registry.listing_id):
             return None
         if registry.exceptions and reading.has(source, registry.exceptions.began_on):
@@ -85,7 +86,7 @@ class RegistryFormat:
         return None
 
     def _has_removals(self, source: Source, reading: Reading) -> bool:
-        columns = self.registry.listings
+        columns, reading = self.registry.listings, with_units_of(source, reading)
         ends = (columns.removed_on, columns.followed_until)
         return reading.has(source, columns.removal_code) and any(
             reading.has(source, name) for name in ends
@@ -101,10 +102,8 @@ class RegistryFormat:
                 "would seem to be waiting. Give any other names in a --mapping file."
             )
         kept = [] if isinstance(layout, ExceptionColumns) else _keepable(layout, reading)
-        sheet = reading.sheet(source, [*filter(None, names), *kept], lenient=True)
-        used = {column.header for column in sheet.columns.values()}
-        reading.problems.ignored_columns += [h for h in source.headers if h and h not in used]
-        return RegistryCells(sheet, reading, kept=tuple(name for name in kept if name in sheet))
+        cells = load_cells(source, [*names, *kept], layout.every_field, reading, lenient=True)
+        return attrs.evolve(cells, kept=tuple(name for name in kept if name in cells))
 
 
 def _keepable(layout: ListingColumns | HistoryColumns, reading: Reading) -> list[str]:

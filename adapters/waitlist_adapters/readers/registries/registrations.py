@@ -5,7 +5,18 @@ from datetime import date
 import attrs
 import numpy as np
 
-from waitlist.domain.table import TEXT, Bools, Table, Texts, factorize, is_missing, positions
+from waitlist.domain.fields import LABS
+from waitlist.domain.table import (
+    TEXT,
+    Bools,
+    Column,
+    Dates,
+    Table,
+    Texts,
+    factorize,
+    is_missing,
+    positions,
+)
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.cells import RegistryCells
 from waitlist_adapters.readers.registries.columns import any_yes, filled, read_fields
@@ -37,7 +48,7 @@ class Registrations:
 def read_registrations(cells: RegistryCells, registry: Registry) -> Registrations:
     columns, identifiers = registry.listings, cells.sheet.identifiers(registry.listing_id)
     organ = cells.codes(ORGAN)
-    for_liver = is_missing(organ) | (organ == "LI")
+    for_liver = is_missing(organ) | (organ == "LI") | (organ == "LIVER")
     never_listed = is_missing(identifiers) | (cells.codes(columns.origin) == "L")
     other_organs = _other_organs(cells.take(~for_liver & ~never_listed), columns)
     cells = cells.without(~for_liver, "registrations for another organ")
@@ -50,7 +61,7 @@ def read_registrations(cells: RegistryCells, registry: Registry) -> Registration
     listings = Table({"listing_id": cells.sheet.identifiers(registry.listing_id)})
     listings = listings.assign(listed_on=listed_on, **_at_listing(cells, columns).columns)
     listings = listings.assign(**removals.columns, **cells.kept_columns())
-    first_status = read_statuses(cells, columns.first_status)
+    first_status = _since_meld(read_statuses(cells, columns.first_status), listed_on, cells)
     ungraded = read_fields(cells, columns.ungraded)
     return Registrations(listings, first_status, ungraded, other_organs, identifiers, extracted_on)
 
@@ -87,6 +98,15 @@ def with_other_organs(listings: Table, others: Table) -> Table:
     return filled(listings, Table({"multi_organ": multi_organ}))
 
 
+def _since_meld(first_status: Table, listed_on: Dates, cells: RegistryCells) -> Table:
+    """No panel was collected before MELD, so an earlier listing's "initial" labs came later."""
+    early, panel = listed_on < codes.MELD_BEGAN, first_status.select(LABS).columns
+    for lab, values in panel.items():
+        lost = int((early & ~np.isnan(values)).sum())
+        cells.reading.problems.made_missing[f"{lab} at a listing before {codes.MELD_BEGAN}"] += lost
+    return first_status.assign(**{lab: np.where(early, np.nan, v) for lab, v in panel.items()})
+
+
 def _at_listing(cells: RegistryCells, columns: ListingColumns) -> Table:
     facts = read_fields(cells, columns.fields)
     diagnoses = _diagnoses(cells, columns)
@@ -106,7 +126,8 @@ def _at_listing(cells: RegistryCells, columns: ListingColumns) -> Table:
 def _diagnoses(cells: RegistryCells, columns: ListingColumns) -> Table:
     """Both diagnoses with their codes, and what the codes imply. An unknown code is "other"."""
     table = {**codes.DIAGNOSES, **cells.reading.mapping.values.get("diagnosis", {})}
-    found, given = {}, []
+    found: dict[str, Column] = {}
+    given = []
     for field, name in zip(("diagnosis", "secondary_diagnosis"), columns.diagnoses, strict=True):
         if name in cells:
             code, group = cells.codes(name), cells.decoded(name, table, TEXT, open_ended=True)

@@ -63,6 +63,10 @@ class ListingColumns:
     keepable: re.Pattern[str]
 
     @property
+    def every_field(self) -> Columns:
+        return {**self.fields, **self.first_status.fields}
+
+    @property
     def dates(self) -> list[str]:
         ends = [self.removed_on, self.followed_until, self.transplanted_on, *self.died_on]
         return [self.listed_on, *ends]
@@ -98,6 +102,10 @@ class HistoryColumns:
     keepable: re.Pattern[str]
 
     @property
+    def every_field(self) -> Columns:
+        return self.status.fields
+
+    @property
     def dates(self) -> list[str]:
         return [self.date, self.moment, self.ended_on]
 
@@ -120,6 +128,10 @@ class ExceptionColumns:
     ended_on: str
     diagnosis: str
     decision: str
+
+    @property
+    def every_field(self) -> Columns:
+        return {}
 
     @property
     def dates(self) -> list[str]:

@@ -61,7 +61,7 @@ _STATUS_HISTORY = HistoryColumns(
             "dialysis": (Coded("CANHX_DIAL_PRIOR_WEEK"),),
             "ascites": (Coded("CANHX_ASCITES", codes.GRADES),),
             "encephalopathy": (Coded("CANHX_ENCEPH", codes.GRADES),),
-            "exception": (Counted("CANHX_EXC_FLG"),),
+            "exception": (Coded("CANHX_EXC_FLG", codes.FLAG),),
         },
         status="CANHX_STAT_CD",
         inactive_reason="CANHX_REASON_STAT_INACT",

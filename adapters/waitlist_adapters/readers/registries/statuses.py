@@ -3,7 +3,7 @@
 import numpy as np
 
 from waitlist.domain.extract import UNTIMED
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LAB_NOTES, LABS
 from waitlist.domain.table import NUMBER, Bools, Floats, Table, factorize, is_missing
 from waitlist_adapters.readers.dates import read_times
 from waitlist_adapters.readers.registries import codes
@@ -19,6 +19,7 @@ from waitlist_adapters.readers.registries.schema import (
 #: Columns that travel with the updates until the rows are in order, and are not stored.
 STATUS, EDITED, SEQUENCE, HCC_EXCEPTION = WORKING = ("_status", "_edited", "_sequence", "_hcc")
 
+_BOUNDS = [bound for bound, *_ in LAB_NOTES.values()]
 _LOWEST_MELD = 6
 _KNOWN_STATUSES = {
     str(code): code
@@ -108,7 +109,7 @@ def without_repeated_labs(rows: Table) -> Table:
     others = [STATUS, ANNOUNCES_OUTCOME, "exception", "dialysis"]
     explained = ~_as_before(rows, others) | (rows.get(EDITED) == 1) | _as_before(rows, ["date"])
     repeated = explained & _as_before(rows, ["listing_id", *LABS])
-    blanked = dict.fromkeys(LABS, repeated) | {
+    blanked = dict.fromkeys([*LABS, *_BOUNDS], repeated) | {
         "dialysis": repeated & _as_before(rows, ["dialysis"])
     }
     return rows.assign(

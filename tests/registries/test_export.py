@@ -1,0 +1,77 @@
+import csv
+import io
+from datetime import date
+
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import waitlist
+from waitlist_adapters.cli.app import main
+
+NAMES = ["listings", "updates", "runs", "forecasts"]
+
+
+@pytest.fixture(scope="module")
+def database(samples, tmp_path_factory):
+    """The SRTR sample, with a run that four listings waited for and a run for two."""
+    path = tmp_path_factory.mktemp("export") / "centre.db"
+    with waitlist.connect(path) as centre:
+        centre.ingest(samples / "srtr")
+        centre.correct("1004", centre="=1+1")
+        centre.score(on=date(2020, 1, 1))
+        centre.score(on=date(2021, 3, 2))
+    return path
+
+
+def run(database, *arguments):
+    return CliRunner().invoke(main, [*map(str, arguments), "--db", str(database)])
+
+
+def test_export_writes_every_fact_and_run_with_formulas_disarmed(database, tmp_path):
+    assert run(database, "export", "--out", tmp_path).exit_code == 0
+    tables = {name: pl.read_csv(tmp_path / f"{name}.csv") for name in NAMES}
+    assert [len(table) for table in tables.values()] == [16, 202, 2, 4 + 2]
+    assert tables["listings"].filter(listing_id=1004)["centre"].item() == "'=1+1"
+
+
+def test_export_narrows_to_a_cohort_and_a_run(database, tmp_path):
+    run(
+        database, "export", "--out", tmp_path, "--cohort", "mash", "--run", 1, "--format", "parquet"
+    )
+    listings, _, runs, forecasts = (pl.read_parquet(tmp_path / f"{n}.parquet") for n in NAMES)
+    ends = listings.select("listing_id", "outcome", "follow_up_days", "cause").rows()
+    assert ends[:3] == [
+        ("1003", "other", 56, 0),
+        ("1006", "death", 567, 1),
+        ("1008", "living_donor", 487, 2),
+    ]
+    assert runs["run_id"].to_list() == [1]
+    assert forecasts["listing_id"].to_list() == ["1006", "1008", "1010"]
+
+
+@pytest.mark.parametrize("file_format", ["csv", "xlsx", "parquet"])
+def test_exported_facts_can_be_imported_again(samples, tmp_path, file_format):
+    with waitlist.connect(tmp_path / "a.db") as first, waitlist.connect(tmp_path / "b.db") as again:
+        first.ingest(samples / "srtr")
+        listings, updates, *_ = first.export(tmp_path / "out", format=file_format)
+        again.ingest(listings, updates, source="srtr", extracted_on=date(2021, 3, 2))
+        assert list(again.listings()) == list(first.listings())
+
+
+def test_an_unknown_run_is_refused_and_nothing_is_written(database, tmp_path):
+    result = run(database, "export", "--out", tmp_path, "--run", 9)
+    assert (result.exit_code, list(tmp_path.iterdir())) == (1, [])
+    assert "There is no run 9" in result.stderr
+
+
+def test_the_cohort_command_prints_the_flow_table(database):
+    rows = list(
+        csv.DictReader(io.StringIO(run(database, "cohort", "mash", "--format", "csv").stdout))
+    )
+    assert [(row["removed"], row["remaining"]) for row in rows[:3]] == [
+        ("0", "16"),
+        ("0", "16"),
+        ("8", "8"),
+    ]
+    assert rows[-1]["remaining"] == "8"
