@@ -38,7 +38,8 @@ def test_the_interval_for_rare_events_is_poissons_exact_one():
 
 def test_the_forecast_is_ranked_beside_meld():
     rows = followed([5, 99, 99], [1, 0, 0], death=[0.3, 0.2, 0.1], meld3=[20, 30, 10])
-    auc = compare(rows, day=30).auc
+    assert np.isnan(compare(rows, day=30).auc.forecast)
+    auc = compare(Table.concat([rows] * 10), day=30).auc
     assert (auc.forecast, auc.meld3) == approx((1, 0.5))
 
 

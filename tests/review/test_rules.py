@@ -73,5 +73,14 @@ def test_a_centre_can_use_its_own_table():
     assert schedule(rules, 10, 15) == ("overdue", date(2021, 3, 30))
 
 
+def test_a_table_that_leaves_out_low_scores_is_refused():
+    with pytest.raises(InvalidValue, match="must start at MELD 6"):
+        ReviewRules(recertification=Recertification({25: 7}))
+
+
+def test_a_child_with_no_meld_is_not_passed_as_in_date():
+    assert schedule(ReviewRules(), np.nan, 400) == ("no schedule", None)
+
+
 def test_a_candidate_who_lacks_a_lab_is_on_the_lab_list():
     assert schedule(ReviewRules(), np.nan, np.nan, albumin=np.nan) == ("incomplete", None)

@@ -9,7 +9,8 @@ def number(value: float | None, digits: int = 3, *, signed: bool = False) -> str
     """1234.5 to one digit is "1,234.5". Negatives get a true minus sign."""
     if value is None or not math.isfinite(value):
         return MISSING
-    return f"{value:{'+' if signed else ''}z,.{digits}f}".replace("-", "−")
+    sign = "+" if signed and round(value, digits) else ""
+    return f"{value:{sign}z,.{digits}f}".replace("-", "−")
 
 
 def percent(share: float | None, digits: int = 1, *, signed: bool = False) -> str:

@@ -38,7 +38,7 @@ function textsOf(summary, forecast) {
   const counts = outOf100(forecast);
   for (const name of OUTCOMES) {
     texts[name] = chance(forecast[name]);
-    texts[`of_100_${name}`] = counts[name] || "fewer than 1";
+    texts[`of_100_${name}`] = counts[name] ? `about ${counts[name]}` : "fewer than 1";
   }
   return {
     ...texts,
@@ -48,10 +48,13 @@ function textsOf(summary, forecast) {
   };
 }
 
-function plotOf(slot, { summary: [summary], curves, updates, past }, forecast) {
+function plotOf(slot, parts, forecast) {
+  const { summary: [summary], curves, updates, past } = parts;
   const name = slot.dataset.plot;
   if (name === "people") return peoplePlot(outOf100(forecast));
-  if (name === "curves") return curvesPlot(curves, DAY, slot.clientWidth);
+  if (name === "curves") {
+    return curvesPlot(curves, parts.forecast.map((row) => row.day), DAY, slot.clientWidth);
+  }
   const points = OUTCOMES.includes(name)
     ? past.map((row) => ({ date: row.on, value: row[name] == null ? null : 100 * row[name] }))
     : updates.map((row) => ({ date: row.date, value: row[name] }));

@@ -44,7 +44,7 @@ function peoplePlot(counts) {
   return canvas(200, 200, "100 people by outcome", dots);
 }
 
-function curvesPlot(curves, markedDay, width) {
+function curvesPlot(curves, days, markedDay, width) {
   const rows = [{ day: 0, death: 0, transplant: 0, other: 0 }, ...curves];
   const [height, last] = [230, rows.at(-1).day];
   const [x, y] = [scale(0, last, 38, width - 14), scale(0, 1, height - 20, 8)];
@@ -52,7 +52,6 @@ function curvesPlot(curves, markedDay, width) {
     const points = rows.map((row) => `${x(row.day)},${y(top(row))}`).join(" ");
     return shape("polygon", { points: `${points} ${x(last)},${y(0)} ${x(0)},${y(0)}`, class: outcome });
   };
-  const days = roundTicks(0, last).filter((day) => day <= last);
   return canvas(width, height, "Stacked chances of each outcome by day", [
     area("waiting", () => 1),
     area("other", (row) => row.death + row.transplant + row.other),
@@ -61,7 +60,7 @@ function curvesPlot(curves, markedDay, width) {
     shape("path", { d: `M${x(markedDay)},${y(0)} V${y(1)}`, class: "mark" }),
     caption(x(markedDay) + 4, y(1) + 13, "start", `day ${markedDay}`),
     ...[0, 25, 50, 75, 100].map((tick) => caption(33, y(tick / 100) + 4, "end", `${tick}%`)),
-    ...days.map((day) => caption(x(day), height - 5, "middle", day)),
+    ...[0, ...days].map((day) => caption(x(day), height - 5, "middle", day)),
   ]);
 }
 

@@ -45,10 +45,10 @@ function chance(value) {
   return value >= 0.9995 ? ">99.9%" : `${(100 * value).toFixed(1)}%`;
 }
 
-// A number beside a bar that runs left or right. Twenty percentage points fill it.
+// A number beside a bar that runs left or right. The style sheet sets its scale.
 function effect(value) {
   const bar = element("i", { className: value > 0 ? "raises" : "lowers" });
-  bar.style.width = `${50 * Math.min(Math.abs(value) / 0.2, 1)}%`;
+  bar.style.width = `min(50%, ${Math.abs(value)} * var(--per-chance))`;
   return element("span", { className: "bar" }, signed(100 * value, 1), element("b", {}, bar));
 }
 
@@ -73,6 +73,7 @@ function fillTable(table, rows) {
     const cells = headings.map(({ dataset: { name, kind }, className }) => {
       const cell = element("td", { className }, formatted(kind, row[name], row));
       Object.assign(cell.dataset, { name, kind });
+      if (kind === "chance") cell.style.setProperty("--chance", row[name] ?? 0);
       return cell;
     });
     body.append(element("tr", {}, ...cells));

@@ -16,7 +16,16 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.review.drift import Drift, drift
 from waitlist.domain.review.monitoring import CONFIDENCE, Comparison, Verdict, compare, spaced
 from waitlist.domain.state import state_on
-from waitlist.domain.table import DATE, TEXT, Table, Texts, days_between, factorize, positions
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Floats,
+    Table,
+    Texts,
+    days_between,
+    factorize,
+    positions,
+)
 
 #: The verdict rests on this many days of the latest forecasts, so a good past cannot hide a shift.
 RECENT_DAYS = 183
@@ -172,13 +181,13 @@ def _groups(history: History, counted: Table) -> Iterator[tuple[str, Texts]]:
     months = counted["on"].astype("datetime64[M]").astype(np.int64)
     yield "Period", np.array([f"{1970 + m // 12} Q{m % 12 // 3 + 1}" for m in months], dtype=TEXT)
     state = state_on(history, counted["row"], counted["on"])
-    yield "MELD 3.0", _banded(counted["meld3"], [15, 25], ["6-14", "15-24", "25-40"])
-    yield "Age", _banded(state["age"], [50, 65], ["0-49", "50-64", "65+"])
+    yield "MELD 3.0", _banded(counted["meld3"], [15, 25], ["14 or less", "15 to 24", "25 or more"])
+    yield "Age", _banded(state["age"], [50, 65], ["49 or less", "50 to 64", "65 or more"])
     for name in ("sex", "blood_type", "diagnosis", "race", "centre"):
         yield name.replace("_", " ").capitalize(), _largest(state[name])
 
 
-def _banded(values: np.ndarray, edges: Sequence[int], names: Sequence[str]) -> Texts:
+def _banded(values: Floats, edges: Sequence[int], names: Sequence[str]) -> Texts:
     bands = np.array(names, dtype=TEXT)[np.digitize(values, edges)]
     return np.where(np.isnan(values), np.array(None), bands)
 
@@ -190,9 +199,8 @@ def _largest(levels: Texts) -> Texts:
 
 
 def _by_level(counted: Table, levels: Texts, day: int) -> dict[str, Comparison]:
-    """Numbered levels such as "6-14" sort by their number."""
     named = {level for level in levels if level is not None}
-    ordered = sorted(named, key=lambda text: (text == "all others", text.split("-")[0].zfill(2)))
+    ordered = sorted(named, key=lambda text: (text == "all others", text.lower()))
     return {level: compare(counted.take(levels == level), day) for level in ordered}
 
 

@@ -19,7 +19,14 @@ from waitlist.domain.ports.pages import (
     TextTable,
 )
 from waitlist.domain.review.drift import LARGE_SHIFT, Drift
-from waitlist.domain.review.monitoring import CONFIDENCE, TOLERANCE, Comparison, Tally, Verdict
+from waitlist.domain.review.monitoring import (
+    CONFIDENCE,
+    FEWEST_EVENTS,
+    TOLERANCE,
+    Comparison,
+    Tally,
+    Verdict,
+)
 
 _TONES = {Verdict.HOLDS: "good", Verdict.RECALIBRATE: "warning", Verdict.TOO_EARLY: "plain"}
 
@@ -72,7 +79,8 @@ def _by_group(result: Monitoring) -> TextTable:
         rows,
         note="A person counts again only once their last counted forecast has run out. Events "
         "seen are weighted up for those lost to follow-up. A bold ratio meets the rule above, "
-        "which among many subgroups can happen by chance.",
+        "which among many subgroups can happen by chance. "
+        f"An AUC needs {FEWEST_EVENTS} deaths.",
         spans=[("", 2), ("Deaths", 3), ("Transplants", 3), ("AUC for death", 3)],
     )
 

@@ -105,7 +105,8 @@ def _in_words(name: str, value: Any) -> str:
         return str(value)
     if name in _GRADES and value.is_integer():
         return _GRADES[name][int(value)]
-    return f"{int(value) if name == 'age' else value:,g} {_UNITS.get(name, '')}".strip()
+    unit = _UNITS.get(name, "").removesuffix("s" if value == 1 else "")
+    return f"{int(value) if name == 'age' else value:,g} {unit}".strip()
 
 
 def _typical(name: str, values: Column) -> Column:

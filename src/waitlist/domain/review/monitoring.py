@@ -1,12 +1,12 @@
 """Forecasts against what then happened, and the verdict on whether a model still holds."""
 
 import enum
-from collections.abc import Sequence
 
 import attrs
 import numpy as np
 from scipy.special import gammaincinv
 
+from waitlist.domain.derivation.effects import Z_95
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.metrics import ranking
 from waitlist.domain.metrics.follow_up import FollowUp
@@ -19,10 +19,8 @@ from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
 #: is significant, and on a short one a large error can be chance.
 TOLERANCE = 1.25
 CONFIDENCE = 0.995
-#: With fewer events expected than this, a quiet result says nothing.
-FEWEST_EXPECTED = 10
-
-_Z_95 = 1.959964
+#: With fewer events than this, a quiet result says nothing and neither does an AUC.
+FEWEST_EVENTS = 10
 
 
 class Verdict(enum.StrEnum):
@@ -76,7 +74,7 @@ class Comparison:
         tallies = self.tallies.values()
         if any(tally.off for tally in tallies):
             return Verdict.RECALIBRATE
-        enough = any(tally.expected >= FEWEST_EXPECTED for tally in tallies)
+        enough = any(tally.expected >= FEWEST_EVENTS for tally in tallies)
         return Verdict.HOLDS if enough else Verdict.TOO_EARLY
 
 
@@ -133,19 +131,19 @@ def _tally(horizon: Horizon, chances: Floats) -> Tally:
     scale, tail = variance / expected, (1 - CONFIDENCE) / 2
     low = gammaincinv(observed / scale, tail) if observed else 0.0
     high = gammaincinv(observed / scale + 1, 1 - tail)
-    bounds: Sequence[float] = (np.array([low, high]) * scale / expected).tolist()
-    return Tally(observed, expected, observed / expected, *bounds)
+    ratios = np.array([observed, low * scale, high * scale]) / expected
+    return Tally(observed, expected, *ratios.tolist())
 
 
 def _ranking(follow_up: FollowUp, followed: Table, scored: Bools, day: int) -> Ranking:
     """Both are judged on the rows that have a MELD 3.0, with the variance summed by patient."""
     horizon, rows = Horizon(follow_up.take(scored), Cause.DEATH, day), followed.take(scored)
+    if horizon.cases.sum() < FEWEST_EVENTS:
+        return Ranking()
     try:
         ours, meld3 = (ranking.auc(horizon, rows[name]) for name in ("death", "meld3"))
     except (TooFewEvents, BeyondFollowUp):
         return Ranking()
-    if horizon.cases.sum() < FEWEST_EXPECTED:
-        return Ranking(float(ours.value), float(meld3.value))
     gain = ours - meld3
-    margin = _Z_95 * np.linalg.norm(np.bincount(rows["patient"], gain.influence))
+    margin = Z_95 * np.linalg.norm(np.bincount(rows["patient"], gain.influence))
     return Ranking(*map(float, (ours.value, meld3.value, gain.value - margin, gain.value + margin)))

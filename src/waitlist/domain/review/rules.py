@@ -12,9 +12,10 @@ from waitlist.domain.scores import meld3_mortality
 from waitlist.domain.table import TEXT, Floats, Table, Texts
 
 HIGH_NEED, UNDERSTATED = "high risk, low access", "MELD understates"
-OVERDUE, INCOMPLETE, DUE = "overdue", "incomplete", "due"
+OVERDUE = "overdue"
 
 _PUBLISHED_DAY = 90
+_LOWEST_MELD = 6
 
 
 def _between(low: float, high: float, default: float) -> Any:
@@ -45,6 +46,13 @@ class ReviewRules:
     due_within: int = _between(0, 3652, 7)
     recertification: Recertification = attrs.field(factory=Recertification)
 
+    @recertification.validator
+    def _covers_everyone(self, _: object, table: Recertification) -> None:
+        if min(table.intervals, default=np.inf) > _LOWEST_MELD or min(table.intervals.values()) < 1:
+            raise InvalidValue(
+                f"intervals must start at MELD {_LOWEST_MELD}, and each must be at least a day"
+            )
+
     def meld3_risk(self, meld3: Floats) -> Floats:
         """The published 90-day risk without transplant, carried to `day` at a constant rate."""
         return 1 - (1 - meld3_mortality(meld3, _PUBLISHED_DAY)) ** (self.day / _PUBLISHED_DAY)
@@ -60,15 +68,21 @@ class ReviewRules:
     def lab_schedule(self, state: Table) -> Table:
         """When each row's labs expire, counted from the oldest of the five.
 
-        `labs` is "overdue", "incomplete" (a lab was never recorded), "due", or "" if in date.
+        `labs` is "overdue", "incomplete" (a lab was never recorded), "no schedule" (a child has no
+        MELD), "due", or "" if in date.
         """
         interval = self.recertification.interval(state)
         days_left = interval - state["lab_age"]
         incomplete = np.isnan([state[lab] for lab in LABS]).any(axis=0)
-        standing = [days_left < 0, incomplete, days_left <= self.due_within]
+        standing = {
+            OVERDUE: days_left < 0,
+            "incomplete": incomplete,
+            "no schedule": np.isnan(interval),
+            "due": days_left <= self.due_within,
+        }
         return Table(
             {
-                "labs": np.select(standing, [OVERDUE, INCOMPLETE, DUE], "").astype(TEXT),
+                "labs": np.select(list(standing.values()), list(standing), "").astype(TEXT),
                 "oldest_lab_on": state["on"] - state["lab_age"].astype("timedelta64[D]"),
                 "interval": interval,
                 "due_on": state["on"] + days_left.astype("timedelta64[D]"),

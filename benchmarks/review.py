@@ -1,0 +1,148 @@
+"""Whether monitoring speaks when it should, and whether the worklist finds those who die waiting.
+
+python -m benchmarks.review monitoring [--seeds 40]
+python -m benchmarks.review worklist [--seeds 10]
+"""
+
+import argparse
+import tempfile
+from contextlib import contextmanager
+from datetime import date, timedelta
+from pathlib import Path
+
+import attrs
+import numpy as np
+from scipy import stats
+
+import waitlist
+from waitlist.application.review.monitor import monitor
+from waitlist.application.train import TrainingPlan, fit_history
+from waitlist.domain.model_card import ModelCard, SavedModel
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.simulation import PRESETS, SimulationSettings, simulate
+from waitlist.domain.table import days_between, positions
+
+END = date(2024, 12, 31)
+TRAINED = END - timedelta(360)
+MONTHS = [TRAINED + timedelta(30 * month) for month in range(13)]
+SHIFTED_AFTER = 6  # months
+
+STEADY = SimulationSettings(centres=1, centre_effect=0)
+SHIFT_ON = MONTHS[SHIFTED_AFTER] + timedelta(1)
+WORLDS = {
+    "Nothing changes": STEADY,
+    "Transplant rate halves": attrs.evolve(STEADY, shift=0.5, shift_on=SHIFT_ON),
+    "Transplant rate doubles": attrs.evolve(STEADY, shift=2, shift_on=SHIFT_ON),
+    "Organ supply wanders": SimulationSettings(centres=1),
+}
+
+
+@contextmanager
+def trained_centre(listings, seed, settings):
+    """A simulated list with the default model, trained a year before the end and not validated."""
+    with tempfile.TemporaryDirectory() as folder, waitlist.connect(Path(folder) / "c.db") as centre:
+        centre.ingest(simulate(listings, seed=seed, until=END, settings=settings).extract)
+        backends = centre.adapters.backends
+        model = fit_history(backends, centre.history(until=TRAINED), TrainingPlan())
+        card = ModelCard(
+            backend="default",
+            features=model.features,
+            causes=model.causes,
+            horizon=model.horizon,
+            simulated=True,
+            trained_until=TRAINED,
+        )
+        centre.store.add_model(SavedModel(card, backends.save(model)))
+        yield centre
+
+
+@attrs.frozen
+class StoreAsOf:
+    """A store that does not yet know what happens after a day."""
+
+    store: object
+    known: object
+
+    def history(self):
+        return self.known
+
+    def __getattr__(self, name):
+        return getattr(self.store, name)
+
+
+def monthly_alarms(seed, settings):
+    """Score and monitor every 30 days for a year. Give each check's alarm and drift."""
+    with trained_centre(4_000, seed, settings) as centre:
+        history, checks = centre.history(), []
+        for month in MONTHS:
+            centre.score(on=month, days=[30])
+            if month > TRAINED:
+                result = monitor(StoreAsOf(centre.store, history.until(month)))
+                checks.append((not result.ok, any(one.drifted for one in result.drift)))
+    return np.array(checks).T
+
+
+def monitoring(seeds):
+    print(
+        "| World | Checks with an alarm | Centres alarmed in months 1-6 | In months 7-12 "
+        "| Median months from the shift | Checks that name drift |\n|---|--:|--:|--:|--:|--:|"
+    )
+    for name, settings in WORLDS.items():
+        alarms, drifts = np.stack([monthly_alarms(s, settings) for s in range(seeds)], axis=1)
+        early, late = np.hsplit(alarms, [SHIFTED_AFTER])
+        waited = np.where(late.any(axis=1), late.argmax(axis=1) + 1, np.inf)
+        delay = f"{np.median(waited):g}" if settings.shift_on else ""
+        alarmed = " | ".join(f"{part.any(axis=1).sum()} of {seeds}" for part in (early, late))
+        print(
+            f"| {name} | {alarms.mean():.1%} | {alarmed} | {delay} | {drifts.mean():.1%} |",
+            flush=True,
+        )
+
+
+def found_by_each(seed, settings):
+    """Among those under MELD 25: candidates, listed, deaths, and deaths found by worklist and MELD.
+
+    MELD takes as many as the worklist does. Those tied at its last score count in proportion.
+    """
+    with trained_centre(17_551, seed, settings) as centre:
+        rows, history = centre.waiting(on=TRAINED), centre.history()
+    rows = rows.take(rows["meld3"] < 25)
+    row = positions(rows["listing_id"], history.listings["listing_id"])
+    days = days_between(np.datetime64(TRAINED), history.end[row])
+    listed, meld = rows["referral"] != "", rows["meld3"]
+    last = np.sort(meld)[-listed.sum()]
+    share = (meld > last) + (meld == last) * (listed.sum() - (meld > last).sum()) / (
+        meld == last
+    ).sum()
+    died = [(history.cause[row] == Cause.DEATH) & (days <= day) for day in (91, 360)]
+    return [[len(rows), listed.sum(), d.sum(), d @ (1.0 * listed), d @ share] for d in died]
+
+
+def worklist(seeds):
+    print(
+        "| World | Died within | Candidates | Listed | Deaths | Found by the worklist "
+        "| Found by top MELD | More per list (95% interval) |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+    )
+    for preset in ("registry", "scarce", "volatile"):
+        counts = np.array([found_by_each(seed, PRESETS[preset]) for seed in range(seeds)])
+        for day, lists in zip((91, 360), counts.swapaxes(0, 1), strict=True):
+            gain = lists[:, 3] - lists[:, 4]
+            low, high = stats.ttest_1samp(gain, 0).confidence_interval()
+            totals = " | ".join(f"{total:,.0f}" for total in lists.sum(axis=0))
+            more = f"{gain.mean():+.1f} ({low:+.1f} to {high:+.1f})"
+            print(f"| {preset} | {day} days | {totals} | {more} |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["monitoring", "worklist"])
+    parser.add_argument("--seeds", type=int)
+    arguments = parser.parse_args()
+    if arguments.part == "monitoring":
+        monitoring(arguments.seeds or 40)
+    else:
+        worklist(arguments.seeds or 10)
+
+
+if __name__ == "__main__":
+    main()
