@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Mapping, Set
+from functools import lru_cache
 from typing import Any, Self
 
 import attrs
@@ -42,6 +43,7 @@ def tidy(text: str) -> str:
     return " ".join(text.split())
 
 
+@lru_cache(maxsize=4096)
 def key(text: str) -> str:
     """A name or word reduced to what matters: "Listed On" and "listed_on" have one key."""
     return _NOT_A_LETTER_OR_DIGIT.sub("", tidy(text).casefold().replace("μ", "u"))
@@ -60,11 +62,31 @@ def shown(text: object) -> str:
     return repr(whole if len(whole) <= _LONGEST_SHOWN else whole[:_LONGEST_SHOWN] + "...")
 
 
+def coded_text() -> pl.Categorical:
+    """A type that holds a column of text in a quarter of the space, each distinct cell once."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def is_text(cells: pl.Series) -> bool:
+    return isinstance(cells.dtype, pl.String | pl.Categorical)
+
+
+def texts_in(cells: pl.Series) -> pl.Series:
+    """The distinct cells as text, without null."""
+    return cells.unique().drop_nulls().cast(pl.String)
+
+
 def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
-    """A code for each cell and the texts that codes stand for. Null has the code after them."""
-    texts = cells.drop_nulls().unique()
-    codes = cells.cast(pl.Enum(texts)).to_physical().cast(pl.Int64).fill_null(len(texts))
-    return codes.to_numpy(), texts
+    """A code for each cell and the texts that codes stand for. The code of null is -1."""
+    if not isinstance(cells.dtype, pl.Categorical):
+        cells = cells.cast(pl.String).cast(coded_text())
+    numbers = cells.to_physical().cast(pl.Int64)
+    held = (numbers.fill_null(-1) if numbers.has_nulls() else numbers).to_numpy()
+    row_of = np.full(held.max(initial=-1) + 2, -1)  # the last place is that of null
+    row_of[held] = np.arange(len(held))
+    used = row_of[:-1] >= 0
+    texts = cells.gather(row_of[:-1][used]).cast(pl.String)
+    return held if used.all() else np.append(np.cumsum(used) - 1, -1)[held], texts
 
 
 @attrs.frozen(eq=False)
@@ -97,7 +119,7 @@ class CellColumn:
         blank: Any = None,
     ) -> Column:
         """Apply `function` to each tidied cell. Missing and bad cells become `blank`."""
-        codes, texts = distinct(self.cells.cast(pl.String))
+        codes, texts = distinct(self.cells)
         values, faults = [], {}
         for code, text in enumerate(map(tidy, texts.to_list())):
             try:
@@ -108,14 +130,14 @@ class CellColumn:
         if faults:
             wrong = np.isin(codes, list(faults))
             self.faults.flag(self.header, wrong, lambda row: faults[codes[row]])
-        return np.array([*values, blank], dtype=dtype)[codes]
+        return np.array([*values, blank], dtype=dtype).take(codes, axis=0)
 
     def text(self) -> Texts:
         return self.parse(short_text, TEXT)
 
     def identifiers(self) -> Texts:
         """Text as written, except that whole numbers lose the ".0" of having been floats."""
-        codes, texts = distinct(self.cells.cast(pl.String))
+        codes, texts = distinct(self.cells)
         values = np.array([*texts.to_list(), None], dtype=TEXT)[codes]
         plain = texts.str.contains(r"^[A-Za-z_-]{0,30}[0-9][A-Za-z0-9_-]{0,60}$").to_numpy()
         if not plain.all():

@@ -11,8 +11,8 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from waitlist.domain.table import DATE, NUMBER, Dates, Floats
-from waitlist_adapters.readers.cells import BadCell, CellColumn, shown, tidy
+from waitlist.domain.table import DATE, NUMBER, Column, Dates, Floats
+from waitlist_adapters.readers.cells import BadCell, CellColumn, shown, texts_in, tidy
 
 ORDERS = ("dmy", "mdy")
 SECONDS_PER_DAY = 86_400
@@ -33,6 +33,7 @@ _TIME = re.compile(
 _DAY_THEN_TIME = r"^(?P<day>.*?\d)(?:,?\s+|[T:])(?P<time>\d\d?:\d\d.*)$"
 
 _SPREADSHEET_ORIGIN, _SAS_ORIGIN = date(1899, 12, 30), date(1960, 1, 1)
+_NO_DAY = np.datetime64("NaT", "D").astype(np.int64)
 _NOT_A_DATE = "is not a date. Write it like 2021-03-02."
 
 
@@ -62,7 +63,7 @@ def read_moments(
     days, times = _split(column.cells)
     order = order or _settle_order(column, days, elsewhere)
 
-    def moment(text: str) -> tuple[float, float]:
+    def moment(text: str) -> tuple[int, int]:
         text = text.lower()
         if _COUNT.fullmatch(text) and not (origin != "sas" and re.fullmatch(r"\d{8}", text)):
             day, second = _counted(float(text.replace(",", ".")), origin, birth)
@@ -70,7 +71,7 @@ def read_moments(
             day, second = _written(text, order, birth), 0
         return (day - date(1970, 1, 1)).days, second
 
-    parsed = column.holding(days).parse(moment, NUMBER, blank=(np.nan, np.nan))
+    parsed = column.holding(days).parse(moment, np.dtype(np.int64), blank=(_NO_DAY, 0))
     seconds = parsed[:, 1] if times is None else read_times(column.holding(times))
     return parsed[:, 0].astype(DATE), _timed(seconds)
 
@@ -80,7 +81,7 @@ def read_times(column: CellColumn) -> Floats:
     return column.parse(_second_of_day, NUMBER)
 
 
-def _timed(seconds: Floats) -> Floats | None:
+def _timed(seconds: Column) -> Floats | None:
     timed = seconds > 0
     return np.where(timed, seconds, np.nan) if timed.any() else None
 
@@ -101,16 +102,16 @@ def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     """The day and the time of each cell apart, since few of either are distinct."""
     if cells.dtype.is_float():
         cells = cells.cast(pl.String).str.strip_suffix(".0")
-    cells = cells.cast(pl.String)
-    if not cells.str.contains(":", literal=True).any():
+    if not texts_in(cells).str.contains(":", literal=True).any():
         return cells, None
+    cells = cells.cast(pl.String)
     parts = cells.str.extract_groups(_DAY_THEN_TIME).struct
     times = parts.field("time").str.replace(r"(:\d\d:\d\d)[.,]\d+", "${1}")
     return parts.field("day").fill_null(cells), times
 
 
 def _in_digits(days: pl.Series) -> list[re.Match[str]]:
-    texts = days.drop_nulls().unique().sort()
+    texts = texts_in(days).sort()
     texts = texts.filter(~texts.str.contains(r"^[0-9]{4}"))
     return [found for text in texts if (found := _IN_DIGITS.fullmatch(tidy(text)))]
 

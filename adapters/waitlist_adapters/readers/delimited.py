@@ -16,6 +16,7 @@ import polars as pl
 
 from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
+from waitlist_adapters.readers.cells import coded_text
 from waitlist_adapters.readers.layout import Vocabulary, find_layout, is_footer
 from waitlist_adapters.readers.sources import Cells
 
@@ -34,6 +35,8 @@ class Delimited:
     quoted: bool = True
     #: The line of the file at which `data` starts.
     first_line: int = 1
+    #: Give each column as `coded_text`, which saves memory but cannot be stacked on another.
+    coded: bool = False
 
     def load(self, positions: Sequence[int]) -> Cells:
         limits.check_lines(self.data, self.name, self.first_line)
@@ -60,6 +63,7 @@ class Delimited:
             has_header=False,
             columns=ordered,
             infer_schema=False,
+            schema_overrides=[coded_text() for _ in self.headers] if self.coded else None,
             separator=self.separator,
             quote_char='"' if self.quoted else None,
         )
@@ -123,7 +127,7 @@ def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:
     first_line = starts[layout.skip]
     offset = sum(len(line) + 1 for line in head[: first_line - 1])
     data = text[offset : _end_of_table(text, gap)]
-    return Delimited(name, data, layout.headers, gap, first_line=first_line)
+    return Delimited(name, data, layout.headers, gap, first_line=first_line, coded=True)
 
 
 def _end_of_table(text: bytes, separator: str) -> int:

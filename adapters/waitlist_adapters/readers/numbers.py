@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.table import NUMBER, Floats
-from waitlist_adapters.readers.cells import BadCell, CellColumn
+from waitlist.domain.table import NUMBER, Bools, Floats
+from waitlist_adapters.readers.cells import BadCell, CellColumn, distinct, is_text, texts_in
 
 _MEASUREMENT = re.compile(
     r"(?P<bound>[<>≤≥])?=? ?(?P<number>[-+]?(\d[\d.,' ]*)?[.,]?\d+\.?(e[-+]?\d+)?)"
@@ -33,7 +33,7 @@ class Measurements:
 
 def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
     """The mark, "point" or "comma", if the numbers that only one of them can read all agree."""
-    texts = [column.unique() for column in columns if column.dtype == pl.String]
+    texts = [texts_in(column) for column in columns if is_text(column)]
     seen = [
         name
         for name, mark in _MARKS.items()
@@ -58,15 +58,8 @@ def read_measurements(
     `decimal` is asked only about numbers such as 1,234, and only if `most` allows thousands.
     `divisor` converts a unit, or raises `BadCell`; without it, units are refused.
     """
-    cells = column.cells
-    if not (cells.dtype.is_numeric() or cells.dtype == pl.String):
-        cells = cells.cast(pl.String)
-    plain = cells.cast(pl.Float64, strict=False)
-    hard = cells.is_not_null() & ~plain.is_finite().fill_null(False)
-    if most >= 1000 and cells.dtype == pl.String:
-        hard |= cells.str.contains(_EITHER_WAY).fill_null(False)
-    values = plain.to_numpy(writable=True)
-    if not hard.any():
+    values, rows = _plain_numbers(column.cells, most)
+    if not rows.any():
         return Measurements(values)
 
     def measurement(text: str) -> tuple[float, float, float]:
@@ -79,7 +72,6 @@ def read_measurements(
         unit = divisor(found["unit"]) if divisor and found["unit"] else np.nan
         return _number(digits), _BOUNDS[found["bound"]], unit
 
-    rows = hard.to_numpy()
     parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3)
     values[rows] = parsed[:, 0]
 
@@ -91,6 +83,20 @@ def read_measurements(
         return whole
 
     return Measurements(values, spread(parsed[:, 1]), spread(parsed[:, 2]))
+
+
+def _plain_numbers(cells: pl.Series, most: float) -> tuple[Floats, Bools]:
+    """The numbers that polars can read, and which cells need a closer look."""
+    if cells.dtype.is_numeric():
+        values = cells.cast(pl.Float64).to_numpy(writable=True)
+        return values, np.isinf(values)
+    codes, texts = distinct(cells)
+    values = texts.cast(pl.Float64, strict=False).to_numpy()
+    hard = ~np.isfinite(values)
+    if most >= 1000:
+        hard |= texts.str.contains(_EITHER_WAY).to_numpy()
+    rows = np.append(hard, False)[codes] if hard.any() else np.zeros(len(codes), dtype=bool)
+    return np.append(values, np.nan)[codes], rows
 
 
 def _settled(digits: str, decimal: str | None, column: CellColumn) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist_adapters.readers.cells import CellColumn, distinct, key, tidy, word_key
+from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, key, tidy, word_key
 from waitlist_adapters.readers.mapping import ColumnMapping
 from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.sheet import Sheet
@@ -55,7 +55,13 @@ class Reading:
                 [f"{source.name}: has two columns {name}. Remove one." for name in twice]
             )
         positions = {name: keys.index(wanted) for name, wanted in found.items()}
-        return self.load(source, positions, lenient=lenient, date_order=date_order)
+        sheet = self.load(source, positions, lenient=lenient, date_order=date_order)
+        plain = {
+            n: c.holding(c.cells.cast(pl.String))
+            for n, c in sheet.columns.items()
+            if is_text(c.cells)
+        }
+        return attrs.evolve(sheet, columns={**sheet.columns, **plain})
 
     def load(
         self,
@@ -82,7 +88,7 @@ class Reading:
         words = self.mapping.values.get(key(name))
         if not words:
             return cells
-        codes, texts = distinct(cells.cast(pl.String))
+        codes, texts = distinct(cells)
         meant = [words.get(word_key(tidy(text)), text) for text in texts]
         return pl.Series([*meant, None], dtype=pl.String).gather(codes)
 

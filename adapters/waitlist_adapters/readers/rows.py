@@ -11,6 +11,7 @@ from waitlist.domain.table import (
     Column,
     Ints,
     Table,
+    Texts,
     factorize,
     is_missing,
     rank_in_run,
@@ -44,8 +45,7 @@ def has_values(table: Table) -> Bools:
 def repeats(table: Table) -> Bools:
     """Mark each row that a later row repeats exactly, so that the last word stays the last."""
     repeated = np.zeros(len(table), dtype=bool)
-    crowded = np.flatnonzero(_comparable(table.select(MOMENT[:3])).is_duplicated())
-    if len(crowded):
+    if len(table) and len(crowded := _sharing_a_day(table)):
         backwards, facts = crowded[::-1], table.drop(*PLACE)
         first = group_numbers(facts.take(backwards), facts.names)
         repeated[backwards] = first != np.arange(len(first))
@@ -79,6 +79,22 @@ def as_panels(results: Table, tests: Ints) -> Table:
     return coalesce(results, panel)
 
 
+def _sharing_a_day(table: Table) -> Ints:
+    """The rows that may have the owner and date of another. A false match does no harm."""
+    mixed = table["date"].astype(np.int64)
+    for owner in table.select(["listing_id", "patient_id"]).columns.values():
+        mixed += _numbered(owner) << 20
+    order = np.argsort(mixed, kind="stable")
+    again = np.flatnonzero(np.diff(mixed[order]) == 0)
+    return np.union1d(order[again], order[again + 1])
+
+
 def _comparable(table: Table) -> pl.DataFrame:
     columns = enumerate(table.columns.values())
-    return pl.DataFrame({str(at): factorize(c)[0] if c.dtype == TEXT else c for at, c in columns})
+    return pl.DataFrame({str(at): _numbered(c) if c.dtype == TEXT else c for at, c in columns})
+
+
+def _numbered(texts: Texts) -> Ints:
+    """Rows of one listing mostly lie together, so only the first of each run is looked up."""
+    starts = run_starts(texts)
+    return factorize(texts[starts])[0][np.cumsum(starts) - 1]

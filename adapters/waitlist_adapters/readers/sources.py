@@ -11,7 +11,10 @@ from waitlist.domain.table import Ints
 
 @attrs.frozen(eq=False)
 class Cells:
-    """Some columns of a source, by position. Empty cells are null."""
+    """Some columns of a source, by position. Empty cells are null.
+
+    A column holds numbers, dates, datetimes, or text as `pl.String` or `cells.coded_text()`.
+    """
 
     name: str
     columns: Mapping[int, pl.Series]

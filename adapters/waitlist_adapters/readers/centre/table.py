@@ -6,11 +6,10 @@ from typing import Self
 
 import attrs
 import numpy as np
-import polars as pl
 
 from waitlist.domain import fields
 from waitlist.domain.table import TEXT, Bools, Column, Table, is_missing
-from waitlist_adapters.readers.cells import key
+from waitlist_adapters.readers.cells import is_text, key
 from waitlist_adapters.readers.centre.headers import COLUMNS, find_columns
 from waitlist_adapters.readers.centre.values import read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
@@ -104,7 +103,7 @@ class CentreTable:
 
     def orders_shown(self) -> set[str]:
         columns = [self.sheet[name] for name in _DATES if name in self]
-        texts = [column for column in columns if column.cells.dtype == pl.String]
+        texts = [column for column in columns if is_text(column.cells)]
         return set().union(*(orders_shown(column.cells, column.header) for column in texts))
 
 

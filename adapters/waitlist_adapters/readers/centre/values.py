@@ -14,6 +14,7 @@ from waitlist_adapters.readers.cells import (
     BadCell,
     short_text,
     shown,
+    texts_in,
     tidy,
     word_key,
 )
@@ -59,8 +60,8 @@ def read_kept(sheet: Sheet, name: str) -> Column:
     cells = sheet[name].cells
     if cells.dtype.is_numeric():
         return sheet.numbers(name)
-    counts = cells.cast(pl.String).drop_nulls().alias("cell").value_counts()
-    texts = [(tidy(text), count) for text, count in counts.rows()]
+    counts = cells.drop_nulls().alias("cell").value_counts()
+    texts = [(tidy(str(text)), count) for text, count in counts.rows()]
     texts = [(text, count) for text, count in texts if text.lower() not in MISSING]
     numeric = sum(count for text, count in texts if _NUMBER.fullmatch(text))
     padded = any(re.fullmatch(r"0\d+", text) for text, _ in texts)  # codes such as 007
@@ -126,7 +127,7 @@ def _fill_units(sheet: Sheet, name: str, divisors: Floats, usual: float, *, stat
 def _grades(sheet: Sheet, name: str) -> Floats:
     """A 3 or a 4 shows that the column's 1 and 2 are on another scale too."""
     column = sheet[name]
-    numbers = column.cells.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False)
+    numbers = texts_in(column.cells).str.strip_chars().cast(pl.Float64, strict=False)
     if numbers.is_in([3.0, 4.0]).any():
         column.refuse(
             f"has grades above 2, so it is not on the scale {GRADES[name]}. "
