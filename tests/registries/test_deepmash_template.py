@@ -59,7 +59,7 @@ def test_labs_are_in_si_units_and_codes_are_the_templates_own(template):
         "diabetes": 1,
         "dialysis": 0,
         "ascites": None,
-        "medical_condition": None,
+        "medical_condition": "home",
     }
     found = at_listing(template({}))
     assert {name: found[name] for name in expected} == expected

@@ -64,6 +64,19 @@ def test_listing_labs_stand_alone_where_the_history_starts_later(star):
     assert column(extract.updates, "bilirubin") == [2.5, 4]
 
 
+def test_a_transfer_does_not_bring_the_initial_labs_back_as_new(star):
+    moved = {"PT_CODE": 9, "REM_CD": 7, "END_DATE": "03/15/2020"}
+    extract = star({"PT_CODE": 9}, moved, history=[{}, {"CHG_DATE": "02/15/2020", "INR": 2}])
+    assert extract.listings["listed_on"][0] == date(2020, 3, 15)
+    assert column(extract.updates.take(extract.updates["listing_id"] == "1"), "inr") == [1.4, 2]
+
+
+def test_changes_of_one_day_are_ordered_by_time_and_then_by_serial_number(star):
+    changes = [("14:30:00", 1, 4), ("09:00:00", 10, 3), ("09:00:00", 9, 2)]
+    history = [{"CHG_TIME": t, "WLREG_AUDIT_ID_CODE": n, "INR": inr} for t, n, inr in changes]
+    assert column(star({}, history=history).updates, "inr") == [2, 3, 4]
+
+
 def test_the_initial_labs_of_a_listing_from_before_meld_are_not_backdated(star):
     extract = star({"INIT_DATE": "02/26/2002"}, {"INIT_DATE": "02/27/2002"})
     assert column(extract.updates, "bilirubin") == [None, 2.5]

@@ -17,6 +17,7 @@ from waitlist_adapters.readers.registries.registrations import (
     unusable,
     with_other_organs,
 )
+from waitlist_adapters.readers.rows import has_values
 
 _NO_UPDATES = Table({"listing_id": np.empty(0, TEXT), "date": np.empty(0, DATE)})
 
@@ -73,7 +74,7 @@ def _with_listings(
 def _opened_by(first_status: Table, history: Table) -> Table:
     """The history, with each listing's first status filling the gaps in its first day's first row.
 
-    It becomes a row of its own only where there is no such row, so that no draw counts twice.
+    It becomes a row of its own only where the history starts later, so that no draw counts twice.
     """
     listing = positions(history["listing_id"], first_status["listing_id"])
     listed_on = np.append(first_status["date"], np.datetime64("NaT", "D"))[listing]
@@ -85,16 +86,12 @@ def _opened_by(first_status: Table, history: Table) -> Table:
     columns = {name: history.get(name).copy() for name in facts.names}
     for name, values in filled(Table(columns).take(rows), facts.take(opened)).columns.items():
         columns[name][rows] = values
-    alone = np.zeros(len(first_status), dtype=bool)
-    for values in facts.columns.values():
-        alone |= ~is_missing(values)
-    alone[opened] = False
     history = history.assign(**columns)
-    return (
-        statuses.in_order(Table.concat([first_status.take(alone), history]))
-        if alone.any()
-        else history
-    )
+    alone = has_values(first_status)
+    alone[listing[history["date"] <= listed_on]] = False
+    if not alone.any():
+        return history
+    return statuses.in_order(Table.concat([first_status.take(alone), history]))
 
 
 def _with_hcc(listings: Table, rows: Table) -> Table:

@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.fields import LAB_NOTES, Field
-from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts, factorize
-from waitlist_adapters.readers.cells import BadCell, key, short_text, word_key
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts
+from waitlist_adapters.readers.cells import BadCell, is_text, key, short_text, word_key
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.dates import orders_shown
 from waitlist_adapters.readers.reading import Reading
@@ -68,15 +68,17 @@ class RegistryCells:
 
         In an `open_ended` table, any number is a possible code.
         """
-        numbers, found = factorize(self.codes(name))
-        counts = dict(zip(found, np.bincount(numbers).tolist(), strict=True))
-        counts.pop(None, None)
+        found: dict[str, int] = {}
+        numbers = self.sheet[name].parse(
+            lambda cell: found.setdefault(_code(cell), len(found) + 1), np.dtype(np.int64), blank=0
+        )
+        counts = dict(zip(found, np.bincount(numbers)[1:].tolist(), strict=True))
         unknown = {code: count for code, count in counts.items() if code not in table}
         foreign = sum(n for code, n in unknown.items() if not (open_ended and code.isdigit()))
         if not self._is_refused(name, foreign, sum(counts.values()) - foreign):
             for code, count in unknown.items():
                 self.reading.problems.unknown_codes[f"{self.sheet[name].header} {code}"] += count
-        return np.array([table.get(code) for code in found], dtype)[numbers]
+        return np.array([None, *map(table.get, found)], dtype)[numbers]
 
     def measured(self, name: str, field: Field, per: float, *, stated: bool) -> dict[str, Column]:
         """The field, within its limits, and a lab's bounds if it has any.
@@ -147,7 +149,7 @@ def in_date_order(tables: Mapping[RegistryCells, Iterable[str]]) -> list[Registr
         table: {
             order
             for name in names
-            if name in table and table.sheet[name].cells.dtype == pl.String
+            if name in table and is_text(table.sheet[name].cells)
             for order in orders_shown(table.sheet[name].cells)
         }
         for table, names in tables.items()

@@ -105,9 +105,9 @@ def _read_rows(source: Source, reading: Reading) -> Table:
             **_follow_up(sheet, reading),
             "diagnosis": np.full(len(sheet), "MASH", TEXT),
             "sex": sheet[_SEX].words({"1": "F", "0": "M", "f": "F", "m": "M"}, TEXT, "1 or 0"),
-            # The template's "not in ICU" does not say whether at home or in hospital.
+            # The template's 2 is anyone not in an ICU, and most of those are at home.
             "medical_condition": sheet[_CONDITION].words(
-                {"1": "icu", "2": None, "0.5": None}, TEXT, "1, 2 or 0.5"
+                {"1": "icu", "2": "home", "0.5": None}, TEXT, "1, 2 or 0.5"
             ),
             "allocation_score": _meld(sheet),
             **read_fields(cells, _MEASURED).columns,

@@ -13,7 +13,6 @@ from waitlist.domain.table import (
     Dates,
     Table,
     Texts,
-    factorize,
     is_missing,
     positions,
 )
@@ -29,6 +28,7 @@ from waitlist_adapters.readers.registries.schema import (
     Registry,
 )
 from waitlist_adapters.readers.registries.statuses import read_statuses
+from waitlist_adapters.readers.rows import group_numbers
 
 
 @attrs.frozen(eq=False)
@@ -54,12 +54,13 @@ def read_registrations(cells: RegistryCells, registry: Registry) -> Registration
     cells = cells.without(~for_liver, "registrations for another organ")
     cells = cells.without(never_listed[for_liver], "recipients who were never listed")
     in_error = cells.codes(columns.removal_code) == codes.LISTED_IN_ERROR
+    listing_id = identifiers[for_liver & ~never_listed][~in_error]
     cells = cells.without(in_error, "registrations made in error")
 
     listed_on = cells.dates(columns.listed_on)
     removals, extracted_on = read_removals(cells, columns, listed_on)
-    listings = Table({"listing_id": cells.sheet.identifiers(registry.listing_id)})
-    listings = listings.assign(listed_on=listed_on, **_at_listing(cells, columns).columns)
+    listings = Table({"listing_id": listing_id, "listed_on": listed_on})
+    listings = listings.assign(**_at_listing(cells, columns).columns)
     listings = listings.assign(**removals.columns, **cells.kept_columns())
     first_status = _since_meld(read_statuses(cells, columns.first_status), listed_on, cells)
     ungraded = read_fields(cells, columns.ungraded)
@@ -72,12 +73,11 @@ def unusable(listings: Table) -> dict[str, Bools]:
     undated = np.isnat(listed_on) | (np.isnat(removed_on) & ~is_missing(listings["outcome"]))
     backwards = removed_on < listed_on
     # STAR repeats a registration for each transplant. The one that ended the wait came first.
-    sound = np.flatnonzero(~undated & ~backwards)
-    sound = sound[np.argsort(removed_on[sound], kind="stable")]
-    repeated = ~undated & ~backwards
-    repeated[
-        sound[np.unique(factorize(listings["listing_id"][sound])[0], return_index=True)[1]]
-    ] = 0
+    by_end = np.argsort(removed_on, kind="stable")
+    by_end = by_end[~(undated | backwards)[by_end]]
+    first = group_numbers(listings.select(["listing_id"]).take(by_end), ["listing_id"])
+    repeated = np.zeros(len(listings), dtype=bool)
+    repeated[by_end] = first != np.arange(len(first))
     return {
         "registrations without a date of listing or of removal": undated,
         "registrations removed before they were made": backwards,

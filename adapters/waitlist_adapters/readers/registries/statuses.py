@@ -82,7 +82,7 @@ def _of_status(status: Floats) -> dict[str, Floats]:
 
 def _sequence(cells: RegistryCells, columns: HistoryColumns) -> Floats:
     if columns.serial in cells:
-        return cells.sheet[columns.serial].cells.cast(float, strict=False).to_numpy()
+        return cells.sheet.numbers(columns.serial)
     ended_on = cells.dates(columns.ended_on)
     return np.where(np.isnat(ended_on), np.nan, ended_on.astype(np.int64))
 
