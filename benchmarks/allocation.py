@@ -1,6 +1,6 @@
 """How well continued futures stand in for real ones, and how fast a national replay runs.
 
-python -m benchmarks.allocation            # both
+python -m benchmarks.allocation            # everything
 python -m benchmarks.allocation --timing   # speed alone
 """
 
@@ -23,6 +23,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld, meld3, meld3_no_albumin, meld_na
 from waitlist.domain.simulation import PRESETS, simulate
+from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE
 from waitlist_adapters.reporting import HtmlPages
 
@@ -93,7 +94,6 @@ def accuracy():
         ("Half the organs", "registry", 20_000, 5_250, OfferRules()),
         ("Volatile disease", "volatile", 20_000, 10_500, OfferRules()),
         ("MASH only", "mash", 20_000, 10_500, OfferRules()),
-        ("One centre", "single_centre", 2_000, 1_050, OfferRules()),
     ]
     print(f"| List | Candidates | Donors | {' | '.join(POLICIES)} |")
     print("|---" * (3 + len(POLICIES)) + "|")
@@ -105,6 +105,41 @@ def accuracy():
         ]
         present = (history.end >= np.datetime64(START)).sum()
         print(f"| {name} | {present:,} | {livers:,} | {' | '.join(cells)} |", flush=True)
+
+
+def small_lists(count=20):
+    errors = []
+    for seed in range(200, 200 + count):
+        history, donors = complete_world(2_000, 1_050, seed=seed, preset="single_centre")
+        policies = list(POLICIES.values())
+        true, continued = complete_and_continued(history, donors, policies, OfferRules())
+        errors.append(continued / true - 1)
+    print(f"| Over {count} lists of one centre | {' | '.join(POLICIES)} |")
+    print("|---" * (1 + len(POLICIES)) + "|")
+    print(f"| Mean error | {' | '.join(f'{e:+.1%}' for e in np.mean(errors, axis=0))} |")
+    print(f"| SD | {' | '.join(f'{e:.1%}' for e in np.std(errors, axis=0, ddof=1))} |")
+    print(f"| Within 5% | {' | '.join(map(str, (np.abs(errors) <= 0.05).sum(axis=0)))} |")
+
+
+def simulator():
+    began = time.process_time()
+    updates = len(simulate(230_000, seed=0, until=END).extract.updates)
+    print(f"230,000 listings, {updates:,} updates: {time.process_time() - began:.1f} CPU-seconds")
+    mash = History.of(simulate(17_551, seed=0, until=END, settings=PRESETS["mash"]).extract)
+    state = state_on(mash, np.arange(len(mash)), mash.listings["listed_on"])
+    died, deceased_donor = mash.cause == Cause.DEATH, mash.cause == Cause.TRANSPLANT
+    transplanted = deceased_donor | (mash.cause == Cause.LIVING_DONOR)
+    print("\n| MASH listings | Simulated |\n|---|---|")
+    mean, spread = np.nanmean(state["meld"]), np.nanstd(state["meld"])
+    print(f"| MELD at listing (SD) | {mean:.1f} ({spread:.1f}) |")
+    for name, which in {
+        "Women": state["female"],
+        "Transplanted": transplanted,
+        "Of those, from a deceased donor": deceased_donor[transplanted],
+        "Died or too sick": died,
+        "Events in the first 30 days": mash.days[died | transplanted] <= 30,
+    }.items():
+        print(f"| {name} | {which.mean():.1%} |")
 
 
 def timing():
@@ -133,6 +168,6 @@ if __name__ == "__main__":
     parser.add_argument("--timing", action="store_true", help="measure speed alone")
     timing_only = parser.parse_args().timing
     timing()
-    if not timing_only:
+    for part in () if timing_only else (accuracy, small_lists, simulator):
         print()
-        accuracy()
+        part()

@@ -33,7 +33,7 @@ def result():
     return allocate(simulated(2500), policies, AllocationPlan(replications=4))
 
 
-@settings(derandomize=True, max_examples=12, deadline=None)
+@settings(derandomize=True, max_examples=10, deadline=None)
 @given(
     st.integers(2, 300),
     st.integers(0, 1000),

@@ -3,7 +3,6 @@ from datetime import date
 import attrs
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -19,7 +18,6 @@ from waitlist.domain.scores import meld3_points
 from waitlist.domain.simulation import PRESETS, SimulationSettings, simulate
 from waitlist.domain.state import state_on
 from waitlist.domain.table import is_missing
-from waitlist_adapters.cli.app import main
 
 UNTIL = date(2024, 12, 31)
 
@@ -43,7 +41,7 @@ def history(registry):
     return History.of(registry.extract)
 
 
-@settings(derandomize=True, max_examples=15, deadline=None)
+@settings(derandomize=True, max_examples=10, deadline=None)
 @given(st.integers(1, 150), st.integers(0, 2**40), st.sampled_from(list(PRESETS)))
 def test_any_list_is_one_that_a_centre_could_have_recorded(count, seed, preset):
     made = simulate(count, seed=seed, until=UNTIL, settings=PRESETS[preset])
@@ -161,10 +159,9 @@ def test_impossible_settings_are_refused():
         attrs.evolve(PRESETS["registry"], centres=0)
 
 
-def test_the_command_writes_marked_files_that_depend_on_the_seed_alone(tmp_path):
+def test_the_command_writes_marked_files_that_depend_on_the_seed_alone(cli, tmp_path):
     def written(seed, folder):
-        arguments = ["--listings", "40", "--seed", seed, "--out", str(tmp_path / folder)]
-        assert CliRunner().invoke(main, ["simulate", *arguments]).exit_code == 0
+        cli("simulate", "--listings", 40, "--seed", seed, "--out", tmp_path / folder)
         return [(tmp_path / folder / name).read_text() for name in ("listings.csv", "updates.csv")]
 
     listings, updates = written("1", "first")

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from waitlist.api.base import Connected
 from waitlist.domain.allocation.rules import OfferRules
+from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.scores import Score
 
 if TYPE_CHECKING:
+    from waitlist.api.base import CohortName
     from waitlist.application.allocate import AllocationResult
     from waitlist.domain.allocation.policies import Policy
 
@@ -35,7 +37,7 @@ class Allocation(Connected):
         donors: object = None,
         start: date | None = None,
         end: date | None = None,
-        cohort: Path | str | None = None,
+        cohort: "CohortName | None" = None,
         replications: int = 10,
         rules: OfferRules | None = None,
         seed: int = 0,
@@ -51,12 +53,16 @@ class Allocation(Connected):
         from waitlist.application.allocation_page import allocation_page
 
         plan = AllocationPlan(
-            start=start, end=end, replications=replications, seed=seed, rules=rules or OfferRules()
+            start=None if start is None else as_date(start, "start"),
+            end=None if end is None else as_date(end, "end"),
+            replications=replications,
+            seed=seed,
+            rules=rules or OfferRules(),
         )
         supply = None if donors is None else self.adapters.reader.donors(donors, ReadOptions())
-        history = self.store.history()
+        history = self.history()
         if cohort is not None:  # its members, but not its limit on follow-up, which hides futures
-            history = history.take(self.adapters.reader.cohort(cohort).members(history))
+            history = history.take(self._cohort(cohort).members(history))
         chosen = {name: self._policy(spec, history) for name, spec in _named(policies).items()}
         result = allocate(history, chosen, plan, supply, self.progress)
         if out is not None:
@@ -72,13 +78,12 @@ class Allocation(Connected):
         if spec == "random":
             return AtRandom()
         if isinstance(spec, str) and (named := re.fullmatch(r"model(?::([0-9]{1,9}))?", spec)):
-            model_id = int(named[1]) if named[1] else self.store.current_model_id()
-            if model_id is None:
+            served = self.shelf.numbered(int(named[1])) if named[1] else self.shelf.current()
+            if served is None:
                 raise NotFound("There is no model to rank by. Run `waitlist train` first.")
-            saved = self.store.model(model_id)
-            if saved.card.simulated and not history.simulated:
+            if served.card.simulated and not history.simulated:
                 raise InvalidValue("A model trained on simulated listings cannot rank real ones.")
-            return ByRisk(self.adapters.backends.load(saved.weights), saved.card.trained_until)
+            return ByRisk(served.model, served.card.trained_until)
         (score,) = load_scores(spec).values()
         return ByScore(score)
 

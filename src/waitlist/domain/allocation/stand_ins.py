@@ -16,9 +16,9 @@ from scipy.spatial import KDTree
 from waitlist.domain.allocation.spells import Spells
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import LABS
-from waitlist.domain.table import Floats, Ints, rank_in_run, run_starts
+from waitlist.domain.table import Bools, Floats, Ints, rank_in_run, run_starts
 
-_NEIGHBOURS = 40
+_NEIGHBOURS = 80
 #: The search may settle for a stand-in this much further off, which makes it several times faster.
 _NEAR_ENOUGH = 0.7
 #: Days into a spell at which its candidate, if still waiting, can stand in for another.
@@ -70,7 +70,9 @@ class StandIns:
         near[cut] = tree.query(wanted, k=range(1, count + 1), eps=_NEAR_ENOUGH)[1]
         gap = np.zeros(near.shape)
         gap[cut] = pool[near[cut], 0] - wanted[:, :1]
-        weight = _balancing_weights(gap)
+        # A listing's own past is known to hold no death, so it stands in only if nothing else can.
+        own = spells.listing[spell[near]] == np.arange(len(near))[:, None]
+        weight = _balancing_weights(gap, allowed=~own | own.all(axis=1, keepdims=True))
         return cls(spell[near], day[near], weight.cumsum(axis=1), -(weight * gap).sum(axis=1))
 
     def draw(self, listings: Ints, rng: Generator) -> tuple[Ints, Ints]:
@@ -106,11 +108,11 @@ def _describe(spells: Spells, spell: Ints, day: Ints, rng: Generator) -> Floats:
     return np.column_stack(columns) + rng.normal(0, 0.01, (len(spell), len(columns)))
 
 
-def _balancing_weights(gap: Floats) -> Floats:
+def _balancing_weights(gap: Floats, allowed: Bools) -> Floats:
     """Weights in proportion to exp(tilt × gap), with the tilt that brings each mean gap to 0."""
     tilt, step = np.zeros((len(gap), 1)), _MOST_TILT / 2
     for _ in range(10):  # bisection
-        tilt -= step * np.sign((np.exp(tilt * gap) * gap).sum(axis=1, keepdims=True))
+        tilt -= step * np.sign((allowed * np.exp(tilt * gap) * gap).sum(axis=1, keepdims=True))
         step /= 2
-    weight = np.exp(tilt * gap)
+    weight = allowed * np.exp(tilt * gap)
     return weight / weight.sum(axis=1, keepdims=True)
