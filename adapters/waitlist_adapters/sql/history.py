@@ -37,8 +37,7 @@ def read_history(
     everyone = keys is None and waiting_on is None
     rows = versions(connection, updates, None if everyone else facts["key"], batch)
     latest = np.roll(run_starts(rows["key"], rows["date"], rows["second"], rows["draw"]), -1)
-    if not latest.all():
-        rows = rows.take(latest)
+    rows = rows.take(latest)
     recorded = [name for name in rows.names if not is_missing(rows[name]).all()]
     rows = (
         rows.select(["date", "batch", *recorded])

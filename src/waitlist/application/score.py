@@ -102,15 +102,11 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
 
     With no model, MELD 3.0's published mortality takes the place of the chances.
     """
-    if served and served.card.simulated and not history.simulated and len(history):
-        raise InvalidValue(
-            f"Model {served.id} was trained on simulated listings, so it cannot forecast real "
-            "candidates; train or import one made from real data."
-        )
     known, needed = history.until(on), served.model.features if served else ()
     features = features_on(known, np.arange(len(known)), np.full(len(known), on, DATE), needed)
     doubts = record_doubts(features, known.listings) | score_doubts(features)
     if served:
+        served.refuse_if_unfit_for(history)
         chances = chances_of(served.model.incidence(features, days))
         flags = as_flags(doubts, served.model.flags(features))
     else:

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import attrs
 
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.history import History
 from waitlist.domain.model_card import ModelCard
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.ports.store import Store
@@ -14,6 +16,14 @@ class Served:
     id: int
     card: ModelCard
     model: TrainedModel
+
+    def refuse_if_unfit_for(self, history: History) -> None:
+        """What was learnt from a simulation says nothing about real people."""
+        if self.card.simulated and not history.simulated and len(history):
+            raise InvalidValue(
+                f"Model {self.id} was trained on simulated listings, so it cannot forecast real "
+                "candidates; train or import one made from real data."
+            )
 
 
 @attrs.define

@@ -136,9 +136,7 @@ class History:
         listings = _hidden(self.listings, list(REMOVAL_FIELDS), later).assign(
             followed_until=np.where(later, last, np.fmin(self.listings["followed_until"], last))
         )
-        updates = self.updates
-        if (hidden := updates["date"] > last[updates["listing"]]).any():
-            updates = updates.take(~hidden)
+        updates = self.updates.take(~(self.updates["date"] > last[self.updates["listing"]]))
         for lab, notes in LAB_NOTES.items():
             if f"{lab}_delay" in updates:
                 elapsed = days_between(updates["date"], last[updates["listing"]])

@@ -122,6 +122,8 @@ class Table:
     def concat(cls, tables: Sequence["Table"]) -> Self:
         """Stack tables. A column that one of them lacks is missing in its rows."""
         filled = [table for table in tables if len(table)] or list(tables)
+        if len(filled) == 1:
+            return cls(filled[0].columns)
         dtypes = {name: table[name].dtype for table in filled for name in table.names}
         return cls(
             {
@@ -149,6 +151,8 @@ class Table:
 
     def take(self, rows: Column | slice) -> Self:
         """The rows picked by positions, a mask or a slice."""
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
+            return self
         return self._with({name: column[rows] for name, column in self.columns.items()})
 
     def select(self, names: Iterable[str]) -> Self:

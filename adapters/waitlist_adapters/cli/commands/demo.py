@@ -5,7 +5,7 @@ import click
 from waitlist_adapters.cli import options
 from waitlist_adapters.cli.output import print_rows
 
-_LISTINGS = 4_000
+LISTINGS = 4_000
 _SHOWN = r"run_id|listing_id|meld3|(death|transplant|other|waiting)_91"
 
 
@@ -32,8 +32,8 @@ def command(out: Path) -> None:
     centre = options.open_centre(str(database))
     today = centre.adapters.today()
 
-    _step(f"Simulate {_LISTINGS:,} listings and import the files")
-    files = write_extract(simulate(_LISTINGS, seed=0, until=today).extract, out / "simulated")
+    _step(f"Simulate {LISTINGS:,} listings and import the files")
+    files = write_extract(simulate(LISTINGS, seed=0, until=today).extract, out / "simulated")
     click.echo(centre.ingest(*files, extracted_on=today))
 
     _step("Train, and validate on held-out patients")

@@ -45,11 +45,10 @@ class _Matcher:
     def keyed(self, rows: Table) -> Table:
         rows = rows.assign(date=rows.get("date", DATE))
         named = ~is_missing(rows.get("listing_id", TEXT))
-        parts = [self._by_listing(rows if named.all() else rows.take(named))]
+        parts = [self._by_listing(rows.take(named))]
         if not named.all():
             parts.append(self._by_patient(rows.take(~named)))
-        matched = parts[0] if len(parts) == 1 else Table.concat(parts)
-        return matched.drop("listing_id", "patient_id", "file", "line")
+        return Table.concat(parts).drop("listing_id", "patient_id", "file", "line")
 
     def _by_listing(self, rows: Table) -> Table:
         codes, distinct = factorize(rows.get("listing_id", TEXT))

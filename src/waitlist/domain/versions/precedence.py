@@ -91,8 +91,7 @@ class Merged:
 
     @property
     def to_store(self) -> Table:
-        keep = self.new | self.changed
-        return self.rows if keep.all() else self.rows.take(keep)
+        return self.rows.take(self.new | self.changed)
 
 
 def merge(

@@ -1,0 +1,67 @@
+"""A throwaway PostgreSQL cluster that listens only on a socket in its own folder."""
+
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+
+def programs():
+    """The folder of `initdb`, or None. Debian keeps it off the PATH."""
+    found = shutil.which("initdb") or max(
+        Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None
+    )
+    return found and Path(found).parent
+
+
+class Cluster:
+    def __init__(self, folder):
+        self._folder, self._numbers = folder, itertools.count()
+
+    def url(self, name):
+        return f"postgresql://tester@/{name}?host={self._folder}"
+
+    def execute(self, statement):
+        engine = sa.create_engine(
+            self.url("postgres"), isolation_level="AUTOCOMMIT", poolclass=sa.NullPool
+        )
+        with engine.connect() as connection:
+            connection.exec_driver_sql(statement)
+
+    def new_database(self):
+        name = f"centre_{next(self._numbers)}"
+        self.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+@contextmanager
+def cluster(durable=False):
+    """A running cluster. Unless `durable`, it does not wait for the disk."""
+    owner = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if owner:
+            shutil.chown(folder, owner)
+
+        def run(program, *arguments):
+            command = [programs() / program, "-D", f"{folder}/data", *arguments]
+            subprocess.run(command, user=owner, cwd=folder, check=True, capture_output=True)
+
+        run(
+            "initdb",
+            "--username=tester",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-locale",
+            "--no-sync",
+        )
+        options = f"-k {folder} -c listen_addresses= -c fsync={'on' if durable else 'off'}"
+        run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
+        try:
+            yield Cluster(folder)
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
