@@ -8,7 +8,6 @@ import numpy as np
 
 from waitlist.domain.table import TEXT, Bools, Floats, Ints, Table
 from waitlist_adapters.models.encoding import Term
-from waitlist_adapters.models.hazards import incidence_from_hazards
 
 _Z_95 = NormalDist().inv_cdf(0.975)
 _LARGEST_EXPONENT = 200.0
@@ -27,12 +26,17 @@ class CoxModels:
     baseline: Floats
 
     def incidence(self, x: Floats, days: Ints) -> Floats:
+        """The product-limit form, which stays calibrated where many events share a day."""
         steps = self._steps_by(days)
-        needed = max(steps.max(), 1)
-        hazards = self._relative_hazard(x) * self.baseline[:, :needed]
-        return incidence_from_hazards(hazards, np.arange(needed + 1), steps)
+        baseline = np.pad(self.baseline[:, : steps.max()], [(0, 0), (1, 0)])
+        chance = self._relative_hazard(x) * baseline
+        ending = chance.sum(axis=1, keepdims=True)
+        chance /= np.maximum(ending, 1)
+        chance[..., 1:] *= np.maximum(1 - ending[..., :-1], 0).cumprod(axis=2)
+        return chance.cumsum(axis=2, out=chance)[..., steps]
 
     def single_cause_risk(self, x: Floats, days: Ints) -> Floats:
+        """From Breslow's survival, as scikit-survival gives it."""
         cumulative = np.pad(self.baseline.cumsum(axis=1), [(0, 0), (1, 0)])
         return -np.expm1(-self._relative_hazard(x) * cumulative[:, self._steps_by(days)])
 

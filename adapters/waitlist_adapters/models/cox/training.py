@@ -73,12 +73,12 @@ def _fit(x: Floats, event: Bools, penalty: Floats, data: TrainingData) -> CoxFit
         event,
         weights=data.weight * patients / data.weight.sum(),
         penalty=np.diag(penalty),
-        start=_descend(x, data.days, event, penalty / patients),
+        start=descend(x, data.days, event, penalty / patients),
         cluster=None if independent else data.patient,
     )
 
 
-def _descend(x: Floats, days: Ints, event: Bools, penalty_per_row: Floats) -> Floats | None:
+def descend(x: Floats, days: Ints, event: Bools, penalty_per_row: Floats) -> Floats | None:
     """Coxnet's coefficients under a ridge penalty; None where it has none to give."""
     if min(x.shape) < 2:
         return None

@@ -18,6 +18,7 @@ from waitlist_adapters.models.deephit.settings import ACTIVATIONS, Settings
 _FUNCTIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": nn.functional.silu}
 #: Blurring averages Adam's steps, which would leave the last layer the slowest to learn.
 _BLURRED_GAIN = 2
+_FIRST_GATE = 0.2
 
 
 class Layer(nn.Module):
@@ -88,6 +89,8 @@ class Networks(nn.Module):
         blur = _blur(edges, settings.smoothing)
         self.output = Output(settings.specific[-1], marginal, blur, networks, generator)
         self.layers = nn.ModuleList([*self.shared, *self.specific, self.output])
+        gates = self.output.biases.new_ones(networks, terms, 1)
+        self.gates = nn.Parameter(gates * _FIRST_GATE) if settings.gates else gates
 
     def forward(self, x: Tensor) -> Tensor:
         """From (networks, terms, rows) to the mass of each cell, as (networks, cells, rows).
@@ -95,7 +98,7 @@ class Networks(nn.Module):
         The cells are each cause's bins in turn, and last that of no event by the final bin.
         """
         networks, _, rows = x.shape
-        hidden = x
+        hidden = x = x * self.gates
         for layer in self.shared:
             hidden = self._activate(layer(hidden))
         hidden = torch.cat([x, hidden], dim=1)
@@ -114,7 +117,8 @@ class Networks(nn.Module):
             for name, values in zip(("weights", "biases"), layer.in_effect(), strict=True)
         }
         activation = np.array([ACTIVATIONS.index(self.settings.activation)])
-        return {**arrays, "activation": activation, "edges": self.edges}
+        gates = self.gates.numpy(force=True)
+        return {**arrays, "gates": gates, "activation": activation, "edges": self.edges}
 
     def _activate(self, x: Tensor) -> Tensor:
         x = _FUNCTIONS[self.settings.activation](x)

@@ -30,6 +30,8 @@ def softened(x: Floats) -> Floats:
 class DeepHit:
     """Networks of one design. A layer is its weights and its biases, and rows are columns."""
 
+    #: What each network multiplies each term by, in the shape (networks, terms, 1).
+    gates: Floats
     #: Weights in the shape (networks, outputs, inputs).
     shared: Sequence[Layer]
     #: Weights in the shape (networks, causes, outputs, inputs). The last layer gives the bins.
@@ -40,6 +42,7 @@ class DeepHit:
     @classmethod
     def of(cls, arrays: Arrays) -> Self:
         return cls(
+            gates=arrays["gates"],
             shared=_layers(arrays, "shared"),
             specific=_layers(arrays, "specific"),
             activate=_FUNCTIONS[ACTIVATIONS[arrays["activation"].item()]],
@@ -55,10 +58,9 @@ class DeepHit:
 
     def mass(self, x: Floats) -> Floats:
         """Each row's chance of each cause in each bin, in the shape (rows, causes, bins)."""
-        hidden = inputs = softened(x).T
+        hidden = inputs = self.gates * softened(x).T
         for weights, biases in self.shared:
             hidden = self.activate(weights @ hidden + biases)
-        inputs = np.broadcast_to(inputs, (len(hidden), *inputs.shape))
         hidden = np.concatenate([inputs, hidden], axis=1)[:, None]
         for weights, biases in self.specific[:-1]:
             hidden = self.activate(weights @ hidden + biases)

@@ -21,6 +21,8 @@ class Settings:
     bins: Literal["widening", "monthly"] = "widening"
     #: How far in log time the bins share what they learn; 0 for not at all.
     smoothing: float = attrs.field(default=1.5, validator=ge(0))
+    #: Whether each term passes a learned gate, which starts nearly shut and so keeps out noise.
+    gates: bool = True
     #: Networks trained side by side, whose forecasts are averaged.
     networks: int = attrs.field(default=4, validator=ge(1))
 
@@ -31,12 +33,12 @@ class Settings:
     sigma: float = attrs.field(default=0.5, validator=ge(0.02))
 
     learning_rate: float = attrs.field(default=0.015, validator=gt(0))
-    weight_decay: float = attrs.field(default=0.2, validator=ge(0))
+    weight_decay: float = attrs.field(default=0.1, validator=ge(0))
     batch: int = attrs.field(default=512, validator=ge(1))
     #: The most steps to take.
     steps: int = attrs.field(default=5000, validator=ge(1))
     #: Stop after this many checks of held-out patients without a gain; None never to stop early.
-    patience: int | None = attrs.field(default=3, validator=optional(ge(1)))
+    patience: int | None = attrs.field(default=4, validator=optional(ge(1)))
     #: A torch device, such as "cuda". The trained model is served on the processor.
     device: str = "cpu"
 
@@ -50,6 +52,7 @@ PRESETS = {
         "dropout": 0.4,
         "bins": "monthly",
         "smoothing": 0.0,
+        "gates": False,
         "networks": 1,
         "likelihood": 5.0,
         "ranking": 0.1,

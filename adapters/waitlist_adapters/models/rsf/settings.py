@@ -9,7 +9,7 @@ from attrs.validators import ge, gt, le, optional
 @attrs.frozen(kw_only=True)
 class Settings:
     #: Trees for each cause.
-    trees: int = attrs.field(default=60, validator=ge(1))
+    trees: int = attrs.field(default=100, validator=ge(1))
     #: The fewest rows in a leaf. By default it grows with the data and with a cause's rarity.
     leaf: int | None = attrs.field(default=None, validator=optional(ge(1)))
     #: The share of the terms tried at each split; None for the square root of their number.

@@ -19,6 +19,10 @@ from waitlist_adapters.models.research import EDGES
 from waitlist_adapters.models.rsf.settings import Settings
 
 _QUANTILES = 32
+_SAMPLE_PER_ROOT = 40
+_EVENTS_PER_LEAF = 4
+_SMALLEST_LEAF = 10
+_FEWEST_LEAVES, _MOST_LEAVES = 40, 600
 
 
 @attrs.frozen(eq=False)
@@ -98,31 +102,46 @@ def train(data: TrainingData, settings: Settings) -> Arrays:
 def grow(ranks: Column, cause: int, edges: Floats, data: TrainingData, settings: Settings) -> Any:
     """The scikit-survival forest of one cause, with the other causes censored."""
     event = data.cause == cause
-    index, part = locate(edges, data.days)
-    # Censoring moves to the nearer edge, which on average keeps the time at risk.
-    bins_at_risk = index + (event | (part > 0.5))
     sample = _sample_size(data, settings)
     kind = ExtraSurvivalTrees if settings.cuts == "random" else RandomSurvivalForest
     forest = kind(
         n_estimators=settings.trees,
-        min_samples_leaf=settings.leaf or _leaf_size(sample, event, data),
+        min_samples_leaf=settings.leaf or _leaf_size(sample, event),
         max_features=settings.features or "sqrt",
         max_samples=sample,
         n_jobs=settings.jobs or -1,
         random_state=np.random.default_rng([data.seed, cause]).integers(2**31),
     )
-    weight = data.weight / data.weight.mean() if np.ptp(data.weight) else None
-    return forest.fit(ranks, Surv.from_arrays(event, bins_at_risk), sample_weight=weight)
+    # Trees that see a single time keep no curve, so one more row is censored before the first bin.
+    outcome = Surv.from_arrays(np.append(event, False), np.append(_bins(event, edges, data), 0))
+    weight = np.append(data.weight / data.weight.mean(), 1) if np.ptp(data.weight) else None
+    return forest.fit(np.vstack([ranks, ranks[:1]]), outcome, sample_weight=weight)
+
+
+def _bins(event: Bools, edges: Floats, data: TrainingData) -> Ints:
+    """How many bins each row is at risk in.
+
+    Censoring moves to the nearer edge. Of the competing events in a bin, half count as coming
+    before its events and half after, which holds even where times were recorded in whole months.
+    """
+    index, part = locate(edges, data.days)
+    competing = (data.cause > 0) & ~event
+    after = np.where(competing, competing.cumsum() % 2 == 0, part > 0.5)
+    return index + (event | after)
 
 
 def _sample_size(data: TrainingData, settings: Settings) -> int:
+    """By default it grows as the root of the data, in which a patient's later rows count less."""
     rows = len(data.days)
-    wanted = rows * settings.sample if settings.sample else 50 * np.sqrt(rows)
+    worth = np.sqrt(rows * (data.patient.max() + 1))
+    wanted = rows * settings.sample if settings.sample else _SAMPLE_PER_ROOT * np.sqrt(worth)
     return int(np.clip(wanted, 1, rows))
 
 
-def _leaf_size(sample: int, event: Bools, data: TrainingData) -> int:
-    return 15
+def _leaf_size(sample: int, event: Bools) -> int:
+    """Enough rows for a few events, unless that would leave a tree with hardly a split."""
+    wanted = min(_EVENTS_PER_LEAF / event.mean(), sample / _FEWEST_LEAVES)
+    return int(max(wanted, sample / _MOST_LEAVES, _SMALLEST_LEAF))
 
 
 def _joined(trees: Sequence[_Tree], causes: int) -> Arrays:

@@ -1,0 +1,39 @@
+import json
+import subprocess
+import sys
+
+import pytest
+from pytest import approx
+
+import waitlist
+
+QUICK = {"cox": {}, "rsf": {"trees": 2}, "deephit": {"steps": 2}}
+
+SERVE = """
+import json, sys, waitlist
+risks = [waitlist.load_model(path).incidence([[0.5, -1, 0]], [91]) for path in sys.argv[1:]]
+loaded = [name for name in ("torch", "sksurv", "sklearn") if name in sys.modules]
+print(json.dumps({"death": [risk[0, 0, 0] for risk in risks], "loaded": loaded}))
+"""
+
+
+def test_serving_loads_neither_torch_nor_scikit_survival(data, tmp_path):
+    expected = []
+    for name, settings in QUICK.items():
+        model = waitlist.fit(data.x, data.days, data.cause, model=name, **settings)
+        model.save(tmp_path / name)
+        expected.append(model.incidence([[0.5, -1, 0]], [91])[0, 0, 0])
+
+    output = subprocess.check_output([sys.executable, "-c", SERVE, *QUICK], cwd=tmp_path)
+
+    assert json.loads(output) == {"death": approx(expected, abs=1e-12), "loaded": []}
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_training_without_the_extra_gives_the_install_command(data, name, monkeypatch):
+    monkeypatch.delitem(sys.modules, f"waitlist_adapters.models.{name}.training", raising=False)
+    for module in ("torch", "sksurv.ensemble", "sksurv.linear_model"):
+        monkeypatch.setitem(sys.modules, module, None)
+
+    with pytest.raises(waitlist.MissingExtra, match=r'pip install "\.\[research\]"'):
+        waitlist.fit(data.x, data.days, data.cause, model=name)
