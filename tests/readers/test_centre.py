@@ -150,6 +150,7 @@ def test_other_columns_are_named_and_only_those_asked_for_are_kept(read, refusal
     [
         (updates("inr;INR", "1;2"), "'inr' and 'INR' both look like inr"),
         (updates("inr;dialysed twice this week", "1;yes"), 'rename it "dialysis"'),
+        (updates("inr;Dialysis (ever)", "1;yes"), 'rename it "dialysis"'),
         ("date,inr\n2021-03-02,1", "has no listing_id column"),
         ("listing_id,inr\nL1,1", "or date column"),
         (updates("glucose", 5), "or lab column"),
@@ -158,6 +159,12 @@ def test_other_columns_are_named_and_only_those_asked_for_are_kept(read, refusal
 )
 def test_columns_that_are_unclear_or_absent_are_refused(text, fault, refusal):
     assert fault in refusal(text)
+
+
+def test_a_row_number_beside_a_record_number_is_not_taken_for_a_listing(read):
+    extract = read("id,mrn,date,inr,Dialysis (Y/N)\n1,P7,2021-03-02,1.5,Y")
+
+    assert facts(extract.updates) == [{"patient_id": "P7", "date": DAY, "inr": 1.5, "dialysis": 1}]
 
 
 def test_the_simulated_mark_is_carried(read, refusal):
@@ -193,6 +200,7 @@ def test_panels_keep_every_row_in_its_place(read, refusal):
 
     assert column(rows, "sex") == ["F", None, "F", "M"]
     assert column(rows, "inr") == [1.5, None, 1.5, None]
+    assert "none of its tests" in refusal("test,value\nglucose,5", method="panels")
     assert "has no lab column" in refusal(listings("sex", "F"), method="panels")
 
 

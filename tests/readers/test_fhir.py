@@ -6,6 +6,7 @@ from datetime import date
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 
+import waitlist
 from tests.readers.support import column, facts
 
 DAY = date(2021, 3, 2)
@@ -172,3 +173,21 @@ def test_a_faulty_result_is_refused_or_skipped(faulty, fault, read, refusal):
 
 def test_a_line_that_was_cut_short_is_named(refusal):
     assert "a.csv, line 4: is not valid JSON" in refusal(ndjson(*PANEL)[:-20])
+
+
+def test_a_feed_corrects_and_withdraws_what_it_stored(save, tmp_path):
+    def creatinine_after(*resources):
+        summary = centre.ingest(save(ndjson(*resources), "labs.ndjson"))
+        return column(centre.listings(), "creatinine")[0], summary
+
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(save("listing_id,patient_id,listed_on,creatinine\nL1,P1,2021-01-05,0.9"))
+        stranger = observation(subject={"reference": "Patient/P9"})
+        moved = observation(2, status="corrected", effectiveDateTime="2021-03-01T08:00:00-05:00")
+
+        value, summary = creatinine_after(observation(5), stranger)
+        assert (value, summary.notes.left_out) == (5, {"results that match no patient": 1})
+        assert creatinine_after(observation(1, status="corrected"))[0] == 1
+        assert creatinine_after(observation(5))[0] == 1  # the old file again
+        assert creatinine_after(moved)[0] == 2
+        assert creatinine_after(observation(status="entered-in-error"))[0] == 0.9

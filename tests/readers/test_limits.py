@@ -22,11 +22,12 @@ def test_a_huge_file_is_refused_unread(refusal, save):
     ("text", "limit"),
     [
         (HEADER + "L1,2021-03-02,1\nL2,2021-03-02," + "1" * 2**21 + "\n", "line 3: is over"),
+        (HEADER + "L1,2021-03-02," + "1" * 100_000 + "x", "longer than 200 characters"),
         ("x" * 2**21, "1 MiB a line"),
         ("listing_id,date,inr" + ",x" * 2_000, "2,000 columns"),
         ('{"resourceType": "Bundle", "entry": ' + "[" * 100_000, "64 levels of nesting"),
     ],
-    ids=["long row", "no line end", "wide", "deep"],
+    ids=["long row", "long cell", "no line end", "wide", "deep"],
 )
 def test_text_past_a_limit_is_refused(text, limit, refusal):
     assert limit in refusal(text)

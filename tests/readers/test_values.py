@@ -72,7 +72,7 @@ def test_a_two_digit_year_of_birth_is_in_the_past(read):
 
 
 def test_decimal_commas_exponents_and_typed_units_are_numbers(read):
-    text = updates("creatinine", "1,5", " 1.5 ", "15e-1", "1,500", "1.5 mg/dL", "132.6 µmol/L")
+    text = updates("creatinine", "1,5", " 1.5 ", "15e-1", "1,500", "1.5 (H)", "132.6 µmol/L H")
 
     assert column(read(text).updates, "creatinine") == [1.5] * 6
 
@@ -149,6 +149,9 @@ def test_heights_and_weights_are_converted(read):
         (listings("age;height", "50;68"), '"height (in)"'),
         (listings("weight", *range(130, 260, 5)), '"weight (lb)"'),
         (updates("ascites", 1, 2, 3), "not on the scale"),
+        (updates("ascites (1-3)", 1, 2), "not on the scale"),
+        (updates("dialysis", 1, 1, 2), "not on the scale yes or no"),
+        (updates("karnofsky", 0.8, 1), "not on the scale 0-100"),
     ],
 )
 def test_a_column_in_the_wrong_unit_is_refused_even_when_skipping(text, advice, refusal):
@@ -168,9 +171,9 @@ def test_a_result_without_a_unit_among_si_results_is_refused(refusal):
 def test_identifiers_are_text(read, refusal):
     text = "listing_id,date,inr\n" + "{},2021-03-02,1\n" * 5
 
-    extract = read(text.format("007", "1001.0", " A 1 ", "1e+05", "12.10"))
+    extract = read(text.format("007", "1001.0", '="08"', "1e+05", "12.10"))
 
-    assert column(extract.updates, "listing_id") == ["007", "1001", "A 1", "100000", "12.10"]
+    assert column(extract.updates, "listing_id") == ["007", "1001", "08", "100000", "12.10"]
     assert "has lost digits" in refusal(text.format("1.23457E+11", 2, 3, 4, 5))
 
 

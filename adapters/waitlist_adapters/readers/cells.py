@@ -53,7 +53,7 @@ def word_key(text: str) -> str:
     """Like `key`, but numbers compare by value: "1.0" is "1", and "1.2" is not "12"."""
     if _DECIMAL.fullmatch(text):
         return f"{round(float(text.replace(',', '.')), 9):.15g}"
-    return key(text) or text
+    return text if "<" in text or ">" in text else key(text) or text
 
 
 def shown(text: object) -> str:
@@ -123,7 +123,7 @@ class CellColumn:
         values, faults = [], {}
         for code, text in enumerate(map(tidy, texts.to_list())):
             try:
-                values.append(blank if text.lower() in missing else function(text))
+                values.append(blank if text.lower() in missing else function(short_text(text)))
             except BadCell as fault:
                 values.append(blank)
                 faults[code] = f"{shown(text)} {fault}"
@@ -133,7 +133,7 @@ class CellColumn:
         return np.array([*values, blank], dtype=dtype).take(codes, axis=0)
 
     def text(self) -> Texts:
-        return self.parse(short_text, TEXT)
+        return self.parse(str, TEXT)
 
     def identifiers(self) -> Texts:
         """Text as written, except that whole numbers lose the ".0" of having been floats."""
@@ -167,7 +167,9 @@ def short_text(text: str) -> str:
 
 
 def _identifier(text: str) -> str:
-    if not _WHOLE_AS_FLOAT.fullmatch(short_text(text)):
+    if guarded := re.fullmatch(r'="(.+)"', text):  # how exports keep zeros in front from Excel
+        return guarded[1]
+    if not _WHOLE_AS_FLOAT.fullmatch(text):
         return text
     if "e" not in text.lower():
         return text.partition(".")[0]

@@ -52,10 +52,10 @@ class Delimited:
         gaps = line.str.count_matches(self.separator, literal=True)
         shape = pl.scan_lines(self.data, name="line").select(
             regular=sound & (gaps == len(self.headers) - 1),
-            filled=pl.col("line").str.contains(rf'[^\s"{gap}]'),
+            filled=~sound | pl.col("line").str.contains(rf'[^\s"{gap}]'),
         )
         regular, filled = shape.collect(engine="streaming") if self.data else (None, None)
-        if regular is None or filled is None or not regular.all():
+        if regular is None or filled is None or not regular[0] or not (regular | ~filled).all():
             return None
         ordered = sorted(positions)
         frame = pl.read_csv(
@@ -65,6 +65,7 @@ class Delimited:
             infer_schema=False,
             schema_overrides=[coded_text() for _ in self.headers] if self.coded else None,
             separator=self.separator,
+            truncate_ragged_lines=True,  # only blank lines can be ragged here
             quote_char='"' if self.quoted else None,
         )
         if len(frame) != len(filled):
@@ -84,6 +85,8 @@ class Delimited:
         batches, rows = [pl.DataFrame(schema=schema)], self._measured_rows(positions)
         while batch := list(islice(rows, _ROWS_PER_BATCH)):
             batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
+            if len(batch) == _ROWS_PER_BATCH and not batches[-1]["fits"].any():
+                raise BadInput([f"{self.name}, from line {batch[0][0]}: no row fits the header."])
         frame, width = pl.concat(batches), len(self.headers)
 
         widths = frame["width"].filter(frame["fits"])
@@ -115,7 +118,6 @@ class Delimited:
 def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:
     """Find the separator and the header of a table."""
     head = text[: limits.LINE_BYTES + 1].split(b"\n", limits.HEADER_LINES)[: limits.HEADER_LINES]
-    limits.check_lines(head[0], name, 1)
     start = b"\n".join(head)
     heads = {gap: list(_rows(start, gap, True, name, 1, whole=False)) for gap in _SEPARATORS}
     heads = {gap: rows for gap, rows in heads.items() if gap == "," or gap.encode() in start}

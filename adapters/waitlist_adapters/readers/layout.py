@@ -14,9 +14,7 @@ Row = Sequence[str]
 Vocabulary = Callable[[str], str | None]
 
 _VALUE = re.compile(r"[-<>]?\d[\d\W]*")
-_FOOTER = re.compile(
-    r"((grand )?totals?|sum|mean|average):?|```|\(\d+ rows?( affected)?\)", re.IGNORECASE
-)
+_FOOTER = re.compile(r"(grand )?totals?:?|```|\(\d+ rows?( affected)?\)", re.IGNORECASE)
 _UNITS = {unit for units in DIVISORS.values() for unit in units if len(unit) > 1} | {"%"}
 
 

@@ -28,7 +28,7 @@ def check_lines(text: bytes, name: str, first_line: int) -> None:
     """Refuse text with too long a line, or with too many."""
     start = 0
     while start + LINE_BYTES < len(text):
-        end = text.rfind(b"\n", start, start + LINE_BYTES + 1)
+        end = max(text.rfind(mark, start, start + LINE_BYTES + 1) for mark in (b"\n", b"\r"))
         if end < 0:
             place = f"{name}, line " + str(first_line + text.count(b"\n", 0, start))
             raise BadInput([too_large(place, f"{LINE_BYTES // MIB} MiB a line", "Shorten it.")])

@@ -15,6 +15,8 @@ _MEASUREMENT = re.compile(
     r" ?(?P<unit>([^\W\d]|[%{\[]).*)?",
     re.IGNORECASE | re.ASCII,
 )
+_HIGH_OR_LOW = re.compile(r"(?:(?<=\d) ?| )(HH?|LL?|\((HH?|LL?)\))$")  # a laboratory's flag
+_PLAIN_SIGNS = str.maketrans("−μ’", "-u'")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}(?P<gap>[.,' ])\d{3}((?P=gap)\d{3})*)([.,]\d+)?")
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _BOUNDS = {None: np.nan, "<": -1.0, "≤": -1.0, ">": 1.0, "≥": 1.0}
@@ -63,7 +65,7 @@ def read_measurements(
         return Measurements(values)
 
     def measurement(text: str) -> tuple[float, float, float]:
-        found = _MEASUREMENT.fullmatch(text.replace("−", "-").replace("μ", "u").replace("’", "'"))
+        found = _MEASUREMENT.fullmatch(_HIGH_OR_LOW.sub("", text).translate(_PLAIN_SIGNS))
         if not found or (found["unit"] and not divisor):
             raise BadCell(_NOT_A_NUMBER)
         digits = found["number"]

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from waitlist.domain.errors import BadInput, InvalidValue
+from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.centre.headers import field_of
 from waitlist_adapters.readers.delimited import open_delimited
 from waitlist_adapters.readers.frames import open_frame, open_parquet
@@ -20,6 +21,7 @@ _SUFFIXES = {
     *(".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"),
     *(".json", ".ndjson", ".jsonl", ".dat", ".sas7bdat", ".dta"),
 }
+_JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_SIGNATURES = {
     b"\x1f\x8b": "is compressed. Unpack it first.",
@@ -75,7 +77,15 @@ def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
     for signature, fault in _OTHER_SIGNATURES.items():
         if data.startswith(signature):
             raise BadInput([f"{name}: {fault}"])
+    _check_size(data, name)
     data = as_text(data, reading.options.encoding, name)
-    if re.match(rb'[\s[]*+(\{\s*["}]|(?<=\[)\]|(?<=\[)$)', data):
-        return [JsonText(name, data)]
-    return [open_delimited(data, name, vocabulary)]
+    return [JsonText(name, data) if _JSON.match(data) else open_delimited(data, name, vocabulary)]
+
+
+def _check_size(data: bytes, name: str) -> None:
+    """Decoding takes several times the memory of the file, so limits are checked first."""
+    if not _JSON.match(data) or JsonText(name, data).one_per_line:
+        limits.check_lines(data, name, 1)
+    elif len(data) > limits.BUNDLE_BYTES:
+        size = f"{limits.BUNDLE_BYTES // limits.MIB} MiB for one JSON document"
+        raise BadInput([limits.too_large(name, size, "Export NDJSON, or smaller Bundles.")])

@@ -11,7 +11,7 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, key, tidy, word_key
+from waitlist_adapters.readers.cells import CellColumn, distinct, key, tidy, word_key
 from waitlist_adapters.readers.mapping import ColumnMapping
 from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.sheet import Sheet
@@ -35,18 +35,8 @@ class Reading:
         """Whether the source has all these columns, under their own or the user's headers."""
         return {self._key(name) for name in names} <= set(map(key, source.headers)) - {""}
 
-    def sheet(
-        self,
-        source: Source,
-        names: Iterable[str],
-        *,
-        lenient: bool = False,
-        date_order: str | None = None,
-    ) -> Sheet:
-        """Load those of the named columns that the source has.
-
-        `date_order` is the format's custom, which the user's option overrides.
-        """
+    def sheet(self, source: Source, names: Iterable[str], *, lenient: bool = False) -> Sheet:
+        """Load those of the named columns that the source has."""
         keys = list(map(key, source.headers))
         found = {name: self._key(name) for name in names if self._key(name) in set(keys) - {""}}
         twice = [name for name, wanted in found.items() if keys.count(wanted) > 1]
@@ -55,22 +45,9 @@ class Reading:
                 [f"{source.name}: has two columns {name}. Remove one." for name in twice]
             )
         positions = {name: keys.index(wanted) for name, wanted in found.items()}
-        sheet = self.load(source, positions, lenient=lenient, date_order=date_order)
-        plain = {
-            n: c.holding(c.cells.cast(pl.String))
-            for n, c in sheet.columns.items()
-            if is_text(c.cells)
-        }
-        return attrs.evolve(sheet, columns={**sheet.columns, **plain})
+        return self.load(source, positions, lenient=lenient)
 
-    def load(
-        self,
-        source: Source,
-        positions: Mapping[str, int],
-        *,
-        lenient: bool = False,
-        date_order: str | None = None,
-    ) -> Sheet:
+    def load(self, source: Source, positions: Mapping[str, int], *, lenient: bool = False) -> Sheet:
         """Load columns by position, with the values that the mapping translates replaced."""
         cells = source.load(sorted(set(positions.values())) or [0])
         self._report_broken(cells, lenient)
@@ -82,7 +59,7 @@ class Reading:
             name: CellColumn(source.headers[at], self.translated(name, cells.columns[at]), faults)
             for name, at in positions.items()
         }
-        return Sheet(columns, faults, self.options.date_order or date_order, self.options.decimal)
+        return Sheet(columns, faults, self.options.date_order, self.options.decimal)
 
     def translated(self, name: str, cells: pl.Series) -> pl.Series:
         words = self.mapping.values.get(key(name))

@@ -1,5 +1,6 @@
 """A table in any container, of which only the wanted columns are loaded."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -42,6 +43,10 @@ class JsonText:
 
     name: str
     text: bytes = attrs.field(repr=False)
+
+    @property
+    def one_per_line(self) -> bool:
+        return bool(re.match(rb"[^{\[]{0,99}\{[^\n]*\}\s*\n\s*\{", self.text))
 
     @property
     def is_fhir(self) -> bool:

@@ -31,7 +31,7 @@ DIVISORS: Mapping[str, Mapping[str, float]] = {
     "weight_kg": _units(("kg kgs", 1), ("g", 1000), ("lb lbs pounds lbav", 1 / 0.45359237)),
     "bmi": _units(("kgm2", 1)),
     "age": _units(("years year yrs yr y a", 1), ("months mo", 12), ("days", 365.25)),
-    "karnofsky": _units(("%", 1)),
+    "karnofsky": _units(("% 0100 10100", 1)),
 }
 
 #: The other unit that each field is often in.

@@ -77,6 +77,8 @@ _HELPERS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")]
 COLUMNS = tuple(dict.fromkeys([*SYNONYMS, *FIELDS, *_HELPERS, ANNOUNCES_OUTCOME, "simulated"]))
 
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]\W*")
+#: A note that says how values are written, as in "(Y/N)", and not that they are something else.
+_HOW_WRITTEN = re.compile(r"[/\d]|^$|yy|week|grade|text|iso|abo|utc", re.IGNORECASE)
 
 
 class Rank(enum.IntEnum):
@@ -126,7 +128,9 @@ def match_header(header: str) -> Match | None:
         note, other = bracketed[2], _NAMES.get(key(bracketed[2]))
         if other and other.field == named.field:
             return named
-        known = unit_key(note) in DIVISORS.get(named.field, ())
+        if named.field not in DIVISORS:
+            return Match(named.field, Rank.QUALIFIED, note) if _HOW_WRITTEN.search(note) else None
+        known = unit_key(note) in DIVISORS[named.field]
         return Match(named.field, named.rank if known else Rank.QUALIFIED, note)
     for cut in range(min(len(whole), 60), 1, -1):
         named, unit = _NAMES.get(whole[:cut]), unit_key(header)[cut:]
@@ -156,7 +160,9 @@ def find_columns(source: Source, reading: Reading) -> dict[str, list[tuple[int, 
             ranked[name].setdefault(Rank.OWN + 1, []).append((at, _bracketed_unit(header)))
         if match and not claims and mapped.get(match.field) != "":
             ranked[match.field].setdefault(match.rank, []).append((at, match.unit))
-    return {name: by_rank[max(by_rank)] for name, by_rank in ranked.items()}
+    if "patient_id" in ranked and "listed_on" not in ranked and not reading.candidates:
+        ranked["listing_id"].pop(Rank.LOOSE, None)  # among results, "id" may number the rows
+    return {name: by_rank[max(by_rank)] for name, by_rank in ranked.items() if by_rank}
 
 
 def _bracketed_unit(header: str) -> str | None:

@@ -59,7 +59,7 @@ def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) ->
         def describe(row: int, name: str = name, first: np.ndarray = first) -> str:
             return (
                 f"{file[row]}, line {line[row]}, {name}: differs from {file[first[row]]}, line "
-                f"{line[first[row]]}, which has the same listing_id. Give each listing its own."
+                f"{line[first[row]]}, with the same listing_id. Make them agree, or renumber one."
             )
 
         problems.bad_rows(rows[~disputed[rows]], describe, name)

@@ -4,7 +4,7 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LABS
-from waitlist.domain.table import Table
+from waitlist.domain.table import Column, Table
 from waitlist_adapters.readers.centre.format import holds_results
 from waitlist_adapters.readers.centre.headers import find_columns
 from waitlist_adapters.readers.centre.table import CentreTable, share_date_order
@@ -31,10 +31,13 @@ def read_panels(source: Source, reading: Reading) -> Table:
     labs = RESULT_COLUMNS if by_result else (*_PANEL, *_LAB_PARTS, "unit")
     table = _load(source, ["listing_id", "date", "female", *_PERSON, *labs], reading)
     sheet = table.sheet
-    person = {"listing_id": sheet.identifiers("listing_id")} if "listing_id" in table else {}
+    person: dict[str, Column] = {}
+    person |= {"listing_id": sheet.identifiers("listing_id")} if "listing_id" in table else {}
     person |= {"date": sheet.dates("date")} if "date" in table else {}
     person |= table.fields(_PERSON) | table.kept()
     values, tests = result_values(table) if by_result else (update_values(table, _PANEL), None)
+    if not values and len(sheet):
+        raise BadInput([f"{source.name}: none of its tests is a lab ({', '.join(LABS)})."])
     if sheet.bad.any():
         values = {name: np.where(sheet.bad, np.nan, column) for name, column in values.items()}
     rows = Table(person | values)

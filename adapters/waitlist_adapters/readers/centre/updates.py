@@ -70,7 +70,7 @@ def with_listing_day(at_listing: Table, updates: Table) -> Table:
     """Add the labs of a listings table, joined to any update of that day that agrees with them."""
     at_listing = at_listing.take(has_values(at_listing))
     if not len(at_listing) or not len(updates):
-        return Table.concat([at_listing, updates])
+        return at_listing if len(at_listing) else updates
     owner = "listing_id" if "listing_id" in updates else "patient_id"
     listing = positions(updates[owner], at_listing.get(owner, TEXT))
     rows = np.flatnonzero((listing >= 0) & (updates["date"] == at_listing["date"][listing]))

@@ -12,7 +12,6 @@ from waitlist_adapters.readers.cells import (
     MISSING,
     YES_NO,
     BadCell,
-    short_text,
     shown,
     texts_in,
     tidy,
@@ -36,8 +35,14 @@ def read_field(sheet: Sheet, name: str, unit: str | None, units: str | None) -> 
     `unit` is the one stated for the column, and `units` the system that the user chose.
     """
     field = FIELDS[name]
+    if _on_another_scale(sheet, field, unit or ""):
+        sheet[name].refuse(
+            f"is not on the scale {_scale(field)}. "
+            f"Translate its values under [values.{name}] in a --mapping file."
+        )
+        return {name: np.full(len(sheet), np.nan)}
     if name in GRADES:
-        return {name: _grades(sheet, name)}
+        return {name: sheet[name].words(WORDS[name], NUMBER, GRADES[name])}
     if field.kind is Kind.NUMBER:
         return _quantities(sheet, field, unit, units)
     if field.kind is Kind.DATE:
@@ -49,9 +54,7 @@ def read_field(sheet: Sheet, name: str, unit: str | None, units: str | None) -> 
     if field.kind is Kind.YES_NO:
         return {name: sheet.yes_no(name)}
     if name in ("diagnosis", "secondary_diagnosis"):
-        return {
-            name: sheet.parse(name, lambda t: DIAGNOSIS.get(word_key(t)) or short_text(t), TEXT)
-        }
+        return {name: sheet.parse(name, lambda t: DIAGNOSIS.get(word_key(t)) or t, TEXT)}
     return {name: sheet.identifiers(name)}
 
 
@@ -70,7 +73,7 @@ def read_kept(sheet: Sheet, name: str) -> Column:
     words = {word_key(text) for text, _ in texts}
     if words <= YES_NO.keys() - {"t", "f", "n"} or words in ({"y", "n"}, {"n"}):
         return sheet.yes_no(name)
-    return sheet[name].parse(short_text, TEXT, missing=MISSING - {"none"})
+    return sheet[name].parse(str, TEXT, missing=MISSING - {"none"})
 
 
 def _quantities(
@@ -124,14 +127,20 @@ def _fill_units(sheet: Sheet, name: str, divisors: Floats, usual: float, *, stat
     return np.where(absent, usual, divisors)
 
 
-def _grades(sheet: Sheet, name: str) -> Floats:
-    """A 3 or a 4 shows that the column's 1 and 2 are on another scale too."""
-    column = sheet[name]
-    numbers = texts_in(column.cells).str.strip_chars().cast(pl.Float64, strict=False)
-    if numbers.is_in([3.0, 4.0]).any():
-        column.refuse(
-            f"has grades above 2, so it is not on the scale {GRADES[name]}. "
-            f"Translate its grades under [values.{name}] in a --mapping file."
-        )
-        return np.full(len(sheet), np.nan)
-    return column.words(WORDS[name], NUMBER, GRADES[name])
+def _on_another_scale(sheet: Sheet, field: Field, note: str) -> bool:
+    """Whether some codes show that the others, though valid here, mean something else."""
+    if not (field.name in GRADES or field.name == "karnofsky" or field.kind is Kind.YES_NO):
+        return False
+    numbers = texts_in(sheet[field.name].cells).str.strip_chars().cast(pl.Float64, strict=False)
+    codes = set(numbers.drop_nulls().drop_nans())
+    if field.name == "karnofsky":
+        return 0 < max(codes, default=0) <= 5  # ECOG, or a spreadsheet's 80% as 0.8
+    if field.kind is Kind.YES_NO:
+        return 2 in codes and 0 not in codes
+    return bool(codes & {3, 4} or (codes and re.search("[01] ?- ?[34]", note)))
+
+
+def _scale(field: Field) -> str:
+    return (
+        "yes or no (1 or 0)" if field.kind is Kind.YES_NO else GRADES.get(field.name, field.limits)
+    )

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +12,6 @@ from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.sources import JsonText
 
-_ONE_PER_LINE = re.compile(rb"\s*\{[^\n]*\}[ \t]*\n\s*\{")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -36,14 +34,10 @@ class Resource:
 def resources_in(document: JsonText) -> Iterator[Resource]:
     """Every resource, those inside Bundles included."""
     name, text = document.name, document.text
-    if not _ONE_PER_LINE.match(text):
-        if len(text) > limits.BUNDLE_BYTES:
-            size = f"{limits.BUNDLE_BYTES // limits.MIB} MiB for one JSON document"
-            raise BadInput([limits.too_large(name, size, "Export NDJSON, or smaller Bundles.")])
+    if not document.one_per_line:
         for number, (content, url) in enumerate(_unbundled(_parsed(text, name, 1)), start=1):
             yield Resource(content, Place(name, "entry", number), url)
         return
-    limits.check_lines(text, name, 1)
     for number, line in enumerate(io.BytesIO(text), start=1):
         if not line.isspace():
             for content, url in _unbundled(_parsed(line, name, number)):
