@@ -1,6 +1,6 @@
 import csv
 import io
-from datetime import date
+from datetime import date, datetime
 
 import polars as pl
 import pytest
@@ -54,9 +54,12 @@ def test_export_narrows_to_a_cohort_and_a_run(database, tmp_path):
 def test_exported_facts_can_be_imported_again(samples, tmp_path, file_format):
     with waitlist.connect(tmp_path / "a.db") as first, waitlist.connect(tmp_path / "b.db") as again:
         first.ingest(samples / "srtr")
+        for hour, inr in [(14, 2.0), (9, 3.0)]:
+            first.update("1004", date=datetime(2021, 3, 1, hour, 5), inr=inr)
         listings, updates, *_ = first.export(tmp_path / "out", format=file_format)
         again.ingest(listings, updates, source="srtr", extracted_on=date(2021, 3, 2))
         assert list(again.listings()) == list(first.listings())
+        assert again.history().updates["second"].max() == 14 * 3600 + 5 * 60
 
 
 def test_an_unknown_run_is_refused_and_nothing_is_written(database, tmp_path):

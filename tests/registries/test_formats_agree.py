@@ -134,6 +134,18 @@ def test_stata_labels_short_floats_milliseconds_and_latin_1(tmp_path):
     assert found == ["1", date(2020, 1, 1), date(2020, 1, 31), "death", 30.1, "Hôpital"]
 
 
+def test_a_sas_file_in_latin_1_with_plain_day_counts_and_a_time(tmp_path):
+    path = tmp_path / "liver_wlhistory_data.sas7bdat"
+    cells = {"wl_id_code": ["H?pital"], "chg_date": [21915.0], "chg_time": [1430.0], "inr": [1.5]}
+    pyreadstat.write_sas7bdat(pl.DataFrame(cells), path, variable_format={"chg_time": "TIME8."})
+    content = bytearray(path.read_bytes().replace(b"H?pital", "Hôpital".encode("latin-1")))
+    content[70] = 29  # the header's code for Latin-1
+    path.write_bytes(content)
+    assert facts(read(path))[1] == [
+        {"listing_id": "Hôpital", "date": date(2020, 1, 1), "second": 1430, "inr": 1.5}
+    ]
+
+
 def test_a_frame_from_pandas_read_sas_has_bytes_float_identifiers_and_seconds():
     import pandas as pd
 

@@ -153,12 +153,24 @@ def test_headerless_text_reads_the_same_in_small_blocks(delivery, monkeypatch):
     assert list(read(delivery).updates.records()) == whole
 
 
+def test_the_column_lists_may_be_named_too_as_a_shell_pattern_does(delivery):
+    named = FileReader().read(sorted(delivery.iterdir()), ReadOptions())
+    assert list(named.updates.records()) == list(read(delivery).updates.records())
+    assert (len(named.listings), named.notes.left_out) == (16, {})
+
+
 def test_a_column_list_may_have_markup_and_further_cells(delivery):
     path = delivery / "LIVER_DATA.htm"
     page = path.read_text().replace("<td>", '<TD class="l">\n <b>').replace("</td>", "</b><td>8.")
     path.unlink()
     path.with_suffix(".html").write_text(page)
     assert len(read(delivery).listings) == 16
+
+
+def test_a_line_over_the_limit_is_refused(delivery):
+    (delivery / "LIVER_DATA.DAT").write_bytes(b"1" * (2**20 + 1))
+    with pytest.raises(BadInput, match="line 1: is over the limit of 1 MiB a line"):
+        read(delivery)
 
 
 def test_a_missing_or_mismatched_column_list_is_refused(delivery):

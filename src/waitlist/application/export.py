@@ -6,9 +6,10 @@ import numpy as np
 
 from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.domain.cohorts import Cohort
+from waitlist.domain.extract import UNTIMED
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import TEXT, Table
+from waitlist.domain.table import TEXT, Table, factorize
 
 _INTERNAL = ("key", "listing", "patient", "draw")
 
@@ -38,8 +39,19 @@ def export_tables(
 
 
 def _updates(history: History) -> Table:
-    owners = history.listings.select(["source", "listing_id"]).take(history.updates["listing"])
-    return owners.assign(**history.updates.columns)
+    updates = history.updates
+    keys = history.listings.select(["source", "listing_id"]).take(updates["listing"])
+    keys = keys.assign(date=updates["date"])
+    if (updates.get("second") >= 0).any():
+        codes, seconds = factorize(updates["second"])
+        keys = keys.assign(time=np.array([_clock(second) for second in seconds], TEXT)[codes])
+    return keys.assign(**updates.drop("second").columns)
+
+
+def _clock(second: int) -> str | None:
+    if second == UNTIMED:
+        return None
+    return f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}"
 
 
 def _for_export(table: Table, simulated: bool) -> Table:

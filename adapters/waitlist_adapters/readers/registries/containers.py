@@ -14,6 +14,7 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.delimited import Delimited
+from waitlist_adapters.readers.frames import Frame
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Cells, Source
 from waitlist_adapters.readers.text import as_text, read_text
@@ -35,6 +36,9 @@ def open_registry_file(path: Path, reading: Reading) -> Source | None:
     suffix, encoding = path.suffix.lower(), reading.options.encoding
     if suffix in (".sas7bdat", ".dta"):
         return _DataSet(path, encoding)
+    if suffix in (".htm", ".html") and any(path.with_suffix(s).is_file() for s in (".DAT", ".dat")):
+        # Named beside its table, as by `ingest star/*`: it has the columns and adds no rows.
+        return Frame(path.name, _column_list(path), lambda _: pl.Series(dtype=pl.String))
     if suffix != ".dat":
         return None
     for ending in (".htm", ".html", ".HTM", ".HTML"):
