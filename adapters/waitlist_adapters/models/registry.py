@@ -11,12 +11,14 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue, NotFound, TooFewEvents
 from waitlist.domain.ports.models import DEFAULT_MODEL, CompetingRiskModel, Formula
 from waitlist.domain.ports.progress import Progress, silent
+from waitlist.domain.recalibration import Recalibration
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import Floats, Ints, Table
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Arrays, Backend, TrainingData
 from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.models.fitted import FittedModel, inputs_of
+from waitlist_adapters.models.recalibrated import load_predictor, with_recalibration
 
 #: Installed packages offer models under this group, so that the command line finds them too.
 ENTRY_POINTS = "waitlist.models"
@@ -37,6 +39,13 @@ def register(name: str, model: Backend | Formula) -> None:
 class ModelBackends:
     """The `Backends` port."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Carry what the host has registered into joblib's worker processes."""
+        return {"registered": _registered}
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        _registered.update(state["registered"])
+
     def fit(
         self,
         backend: str,
@@ -52,6 +61,8 @@ class ModelBackends:
         progress: Progress = silent,
     ) -> FittedModel:
         trainer, formula = _find(backend)
+        if seed < 0:
+            raise InvalidValue(f"seed must be 0 or more, not {seed}")
         if not cause.any() or not days.any():
             raise TooFewEvents("training needs at least 1 event, and follow-up of at least 1 day")
         rows = inputs_of(backend, formula, rows)
@@ -71,9 +82,13 @@ class ModelBackends:
         arrays = trainer.fit(data, settings or {})
         return _build(backend, data.causes, data.horizon, encoding, arrays)
 
+    def recalibrated(self, model: CompetingRiskModel, recalibration: Recalibration) -> FittedModel:
+        model = _ours(model)
+        arrays = with_recalibration(model.arrays, recalibration)
+        return _build(model.backend, model.causes, model.horizon, model.encoding, arrays)
+
     def save(self, model: CompetingRiskModel) -> bytes:
-        if not isinstance(model, FittedModel):
-            raise InvalidValue("only a model that a backend trained can be saved")
+        model = _ours(model)
         header = {
             "backend": model.backend,
             "causes": model.causes,
@@ -101,6 +116,12 @@ class ModelBackends:
         return getattr(_find(backend)[0], "SEARCH_SPACE", {})
 
 
+def _ours(model: CompetingRiskModel) -> FittedModel:
+    if not isinstance(model, FittedModel):
+        raise InvalidValue("only a model that a backend trained can be saved or recalibrated")
+    return model
+
+
 def _build(name: str, causes: int, horizon: int, encoding: Encoding, arrays: Arrays) -> FittedModel:
     backend, formula = _find(name)
     return FittedModel(
@@ -109,7 +130,7 @@ def _build(name: str, causes: int, horizon: int, encoding: Encoding, arrays: Arr
         horizon=horizon,
         encoding=encoding,
         arrays=arrays,
-        predictor=backend.load(arrays),
+        predictor=load_predictor(backend, arrays),
         formula=formula,
     )
 

@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from waitlist.api.base import Connected
 from waitlist.application.rows import Rows
 from waitlist.domain.ledger import ModelEntry
 from waitlist.domain.ports.models import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from waitlist.api.base import CohortName
 
 
 class Training(Connected):
@@ -18,7 +21,7 @@ class Training(Connected):
         self,
         model: str | None = None,
         *,
-        cohort: str | Path | None = None,
+        cohort: "CohortName | None" = None,
         until: date | None = None,
         seed: int = 0,
         rows: str = "landmark",
@@ -38,14 +41,13 @@ class Training(Connected):
         plan = TrainingPlan(
             model=model or DEFAULT_MODEL, rows=rows, horizon=horizon, seed=seed, settings=settings
         )
+        rules = self._cohort(cohort) if cohort else None
         return train(
             self.store,
             self.adapters.backends,
-            self.history(cohort, until),
+            self.history(rules, until),
             plan,
-            cohort=self.adapters.reader.cohort(cohort).name
-            if isinstance(cohort, str | Path)
-            else cohort and cohort.name,
+            cohort=rules.name if rules else None,
             search=search,
             progress=self.progress,
         )

@@ -65,6 +65,7 @@ def import_model(store: Store, backends: Backends, path: Path) -> ModelEntry:
             "import a file written by `waitlist models export`"
         ) from None
     backends.load(weights)
-    model_id = store.add_model(SavedModel(attrs.evolve(card, parent=None), weights))
+    card = attrs.evolve(card, parent=None, data={**card.data, "imported": True})
+    model_id = store.add_model(SavedModel(card, weights))
     log.info("model imported", model=model_id, backend=card.backend)
     return model_entry(store, model_id)

@@ -45,7 +45,7 @@ def search_settings(
         raise InvalidValue(f"a search needs at least 1 trial, not {trials}")
     if np.count_nonzero(cause) < FOLDS:
         raise TooFewEvents(f"a search needs at least {FOLDS} events, one for each fold")
-    candidates = _candidates(backends.search_space(model), fixed, trials, seed)
+    candidates = candidate_settings(backends.search_space(model), fixed, trials, seed)
     fold = fold_numbers(cause, FOLDS, patient=patient, seed=seed)
     at = np.unique(np.quantile(days[cause > 0], [0.25, 0.5, 0.75]).astype(int).clip(1))
 
@@ -85,7 +85,7 @@ def search_settings(
     return candidates[order[0]], Rows({"settings": tried, "brier": mean}).take(order)
 
 
-def _candidates(
+def candidate_settings(
     space: Mapping[str, Sequence[Any]], fixed: Mapping[str, Any], count: int, seed: int
 ) -> list[dict[str, Any]]:
     """The defaults, then distinct points of the grid in a seeded order."""

@@ -59,7 +59,9 @@ def train(
         seed=plan.seed,
         settings=dict(plan.settings),
         data={**counts, "rows": len(data.rows), "kind_of_rows": plan.rows, "batch": history.batch},
-        validation=validate(backends, data, plan, progress),
+        validation=validate(
+            backends, data, lambda part: part.fit(backends, plan), plan.seed, progress
+        ),
     )
     model_id = store.add_model(SavedModel(card, backends.save(model)))
     log.info("model trained", model=model_id, backend=plan.model, listings=len(history))

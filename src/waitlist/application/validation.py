@@ -9,14 +9,15 @@ import numpy as np
 from waitlist.application.training_set import TrainingPlan, TrainingSet
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.folds import fold_numbers
+from waitlist.domain.forecast import chances_of
 from waitlist.domain.metrics import accuracy, ranking
 from waitlist.domain.metrics.estimate import Estimate
 from waitlist.domain.metrics.follow_up import FollowUp
 from waitlist.domain.metrics.horizon import Horizon, cause_name
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.ports.models import Backends, TrainedModel
+from waitlist.domain.ports.models import Backends, CompetingRiskModel, TrainedModel
 from waitlist.domain.ports.progress import Progress
-from waitlist.domain.table import Floats, Table
+from waitlist.domain.table import Floats, Ints, Table
 
 DAYS = (91, 365)
 FOLDS = 5
@@ -24,11 +25,15 @@ FOLDS = 5
 ENOUGH_PATIENTS = 400
 #: One score needs few rows to learn what each of its values forecasts.
 _MOST_MELD_ROWS = 30_000
-_MELD_PLAN = TrainingPlan(model="meld3")
+_MELD_PLAN = TrainingPlan(model="meld3", settings={"networks": 0})
 
 
 def validate(
-    backends: Backends, data: TrainingSet, plan: TrainingPlan, progress: Progress
+    backends: Backends,
+    data: TrainingSet,
+    fit: Callable[[TrainingSet], TrainedModel],
+    seed: int,
+    progress: Progress,
 ) -> dict[str, Any]:
     """The `validation` of a model card: `patients` held out, and `figures` by outcome and day.
 
@@ -36,7 +41,7 @@ def validate(
     """
     rows, scored = data.rows, ~np.isnan(data.meld3)
     compared = scored.mean() >= 0.5
-    fold = fold_numbers(rows.cause, FOLDS, patient=rows.patient, seed=plan.seed)
+    fold = fold_numbers(rows.cause, FOLDS, patient=rows.patient, seed=seed)
     folds = min(FOLDS, -(-ENOUGH_PATIENTS * FOLDS // len(np.unique(rows.patient))))
     reach = min(rows.days[fold != number].max() for number in range(folds))
     days = sorted({min(day, int(reach)) for day in DAYS})
@@ -48,9 +53,9 @@ def validate(
         held, taught = fold == number, np.flatnonzero(fold != number)
         if not rows.cause[taught].any():
             continue
-        ours[held] = _chances(data.take(taught).fit(backends, plan), data.inputs.take(held), days)
+        ours[held] = death_and_transplant(fit(data.take(taught)), data.inputs.take(held), days)
         if compared:
-            melds[held] = _chances(
+            melds[held] = death_and_transplant(
                 _meld_model(backends, by_meld.take(taught)), by_meld.inputs.take(held), days
             )
     progress("Validating", folds, folds)
@@ -77,15 +82,14 @@ def _meld_model(backends: Backends, data: TrainingSet) -> TrainedModel:
     return data.take(np.union1d(picked, data.rows.days.argmax())).fit(backends, _MELD_PLAN)
 
 
-def _chances(model: TrainedModel, inputs: Table, days: list[int]) -> Floats:
-    """Death, and transplant from any donor."""
-    chances = model.incidence(inputs, days)
-    living = chances[:, Cause.LIVING_DONOR - 1 :].sum(axis=1)
-    return np.stack([chances[:, 0], chances[:, 1] + living], axis=1)
+def death_and_transplant(model: CompetingRiskModel, inputs: Table, days: list[int]) -> Floats:
+    """Death, and transplant from any donor, in the shape (rows, 2, days)."""
+    chances = chances_of(model.incidence(inputs, days))
+    return np.stack([chances["death"], chances["transplant"]], axis=1)
 
 
 def _figures(
-    horizon: Horizon, listing: Any, risk: Floats, meld: tuple[Floats, Floats] | None
+    horizon: Horizon, listing: Ints, risk: Floats, meld: tuple[Floats, Floats] | None
 ) -> dict[str, Any]:
     """MELD 3.0 is ranked by the score itself, and given chances by a model of that score alone."""
     return {

@@ -6,14 +6,16 @@ import numpy as np
 
 from waitlist.domain.fields import LABS, kept
 from waitlist.domain.history import History
-from waitlist.domain.scores import meld3_points
+from waitlist.domain.scores import MELD_FAMILY, meld3_points
+from waitlist.domain.smoothing import trends
 from waitlist.domain.state import state_on
 from waitlist.domain.table import NUMBER, Dates, Floats, Ints, Table, is_missing
 
-#: A smoothed value weighs this many of the latest results, halving a weight every so many days.
-RESULTS_SMOOTHED = 8
+#: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
+_RISE_HALF_LIVES = {"recent_score_rise": 20, "lasting_score_rise": 2000}
 
+_GRADES = ("ascites", "encephalopathy", "karnofsky")
 _TREND = "_trend"
 
 #: Stand-ins, typical of a waiting list, that let `severity` rank a candidate who lacks a value.
@@ -31,9 +33,7 @@ _TYPICAL = {
 _RECORDED = (
     *LABS,
     "dialysis",
-    "ascites",
-    "encephalopathy",
-    "karnofsky",
+    *_GRADES,
     "active",
     "exception",
     "status_1",
@@ -55,42 +55,48 @@ _RECORDED = (
     "medical_condition",
     "centre",
 )
-_DERIVED = ("severity", "severity_smoothed", "days_waited", "lab_age", "era")
+SEVERITIES = ("severity", "severity_smoothed")
+_DERIVED = (*SEVERITIES, *_RISE_HALF_LIVES, "days_waited", "lab_age", "era")
 
 
 def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str] = ()) -> Table:
     """Every column of `state_on`, and these:
 
+    - `<name>_trend`, for each lab, grade and kept number: the last result less the smoothed one;
     - `severity`: unrounded, uncapped MELD 3.0, with a typical value for any missing input;
     - `severity_smoothed`: the same from the smoothed labs;
-    - `<name>_trend`, for each lab and kept number: the last result less the smoothed value, on
-      a log-like scale; 0 with fewer than two results;
+    - `recent_score_rise` and `lasting_score_rise`: how far `severity` stands above its level
+      of the last weeks, and of the last years;
     - `era`: the day itself.
 
     Pass a model's features as `needed`: a kept column that nobody in `history` has is then
     given as missing. A row depends neither on other listings nor on anything after its day.
     """
+    updates, span = history.updates, (history.first_update[rows], history.last_update(rows, days))
+    half_lives = (HALF_LIFE_DAYS, *_RISE_HALF_LIVES.values())
+    of_labs = np.array([trends(updates, lab, *span, half_lives) for lab in LABS]).swapaxes(0, 1)
+    usual = dict(zip(LABS, of_labs[0], strict=True))
+    usual |= {n: trends(updates, n, *span, half_lives[:1])[0] for n in _smoothed_besides(updates)}
+
     state = state_on(history, rows, days)
-    first, last = history.first_update[rows], history.last_update(rows, days)
-    trends = {
-        name + _TREND: _trend(history.updates, name, first, last) for name in _smoothed(history)
-    }
-    features = with_severity(state.assign(**trends, era=days))
-    for name in needed:
-        if name not in features:
-            absent = np.full(len(rows), 0.0 if name.endswith(_TREND) else np.nan)
-            features = features.assign(**{name: absent})
-    return features
+    now, smoothed, *earlier = _severities(state, of_labs)
+    features = state.assign(
+        **{name + _TREND: trend for name, trend in usual.items()},
+        **{name: now - level for name, level in zip(_RISE_HALF_LIVES, earlier, strict=True)},
+        severity=now,
+        severity_smoothed=smoothed,
+        era=days,
+    )
+    absent = [name for name in needed if name not in features]
+    return features.assign(
+        **{name: np.full(len(rows), 0.0 if name.endswith(_TREND) else np.nan) for name in absent}
+    )
 
 
 def with_severity(features: Table) -> Table:
     """Compute both severities from the labs and their trends, as after changing a lab."""
-    now = {n: np.where(np.isnan(features[n]), value, features[n]) for n, value in _TYPICAL.items()}
-    smoothed = {lab: now[lab] * np.exp(-features[lab + _TREND]) for lab in LABS}
-    current = features.select(["dialysis", "age_at_listing"]).assign(**now)
-    return features.assign(
-        severity=meld3_points(current), severity_smoothed=meld3_points(current.assign(**smoothed))
-    )
+    now, smoothed = _severities(features, np.array([[features[lab + _TREND] for lab in LABS]]))
+    return features.assign(severity=now, severity_smoothed=smoothed)
 
 
 def model_inputs(history: History, features: Table) -> Table:
@@ -101,9 +107,19 @@ def model_inputs(history: History, features: Table) -> Table:
     own = [*kept(history.listings.names), *kept(history.updates.names)]
     own = [name for name in own if features[name].dtype.kind != "M" and not names_race(name)]
     given = [name for name in (*_RECORDED, *own) if not is_missing(features[name]).all()]
-    trends = [name + _TREND for name in _smoothed(history) if name in given]
-    derived = [name for name in _DERIVED if not is_missing(features[name]).all()]
-    return features.select([*given, *trends, *derived])
+    changing = [name + _TREND for name in given if (abs(features.get(name + _TREND)) > 0).any()]
+    derived = ["days_waited"]
+    if set(LABS) & set(given):
+        derived += [*SEVERITIES, "lab_age", *(n for n in _RISE_HALF_LIVES if features[n].any())]
+    if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
+        derived += ["era"]
+    return features.select([*given, *changing, *derived])
+
+
+def own_columns(features: Sequence[str]) -> list[str]:
+    """Those of a model's features that are the user's kept columns."""
+    made = {*_DERIVED, *MELD_FAMILY, "female", *(name + _TREND for name in features)}
+    return kept([name for name in features if name not in made])
 
 
 def names_race(name: str) -> bool:
@@ -114,23 +130,14 @@ def names_race(name: str) -> bool:
     )
 
 
-def _smoothed(history: History) -> list[str]:
-    updates = history.updates
-    return [*LABS, *(name for name in kept(updates.names) if updates[name].dtype == NUMBER)]
+def _smoothed_besides(updates: Table) -> list[str]:
+    """What is smoothed besides the labs."""
+    return [*_GRADES, *(name for name in kept(updates.names) if updates[name].dtype == NUMBER)]
 
 
-def _trend(updates: Table, name: str, first: Ints, last: Ints) -> Floats:
-    """How far each row's last result of `name` stands above the weighted mean of its results."""
-    recorded = np.flatnonzero(~np.isnan(updates.get(name)))
-    if not len(recorded):
-        return np.zeros(len(last))
-    scale = np.log if name in LABS else np.arcsinh  # a kept number may be 0 or below
-    values, days = scale(updates[name][recorded]), updates["date"][recorded].astype(np.int64)
-
-    latest = np.searchsorted(recorded, last, side="right") - 1
-    window = latest[:, None] - np.arange(RESULTS_SMOOTHED)
-    own = window >= np.searchsorted(recorded, first)[:, None]
-    window = np.where(own, window, window[:, :1])
-    weight = own * np.exp2((days[window] - days[window[:, :1]]) / HALF_LIFE_DAYS)
-    above = values[window[:, :1]] - values[window]
-    return (weight * above).sum(axis=1) / np.maximum(weight.sum(axis=1), 1)
+def _severities(state: Table, lab_trends: Floats) -> Floats:
+    """MELD 3.0 points now, and then with each of (smoothings, labs, rows) taken off the labs."""
+    now = {n: np.where(np.isnan(state[n]), value, state[n]) for n, value in _TYPICAL.items()}
+    factors = np.exp(-np.concatenate([np.zeros_like(lab_trends[:1]), lab_trends]))
+    labs = {lab: now[lab] * factors[:, place] for place, lab in enumerate(LABS)}
+    return meld3_points(state.select(["dialysis", "age_at_listing"]).assign(**now | labs))

@@ -11,7 +11,10 @@ from waitlist.domain.table import Column, Floats, Ints
 #: Where a curve may bend, in standard deviations of its evened-out feature.
 _KNOTS = np.array([-1.3, -0.45, 0.45, 1.3])
 _FEWEST_VALUES_TO_BEND = 3
+_BEND_VARIANCE = 0.3
+#: Standard deviations at which a term is held, so that no single value has much leverage.
 _FURTHEST = 4.0
+#: Enough rows to see the shape of a term.
 _MOST_ROWS = 5000
 
 _SHARES = (np.arange(100) + 0.5) / 100
@@ -63,6 +66,13 @@ class Basis:
         """The term of each bend in `columns`."""
         return np.tile(self.curved, len(_KNOTS))
 
+    def strengths(self, coefficients: Floats) -> Floats:
+        """How much each term matters: roughly the variance of all the effects that it is in."""
+        count = len(coefficients) - len(self.bent) - len(self.pairs)
+        lines, bends, paired = np.split(coefficients**2, [count, count + len(self.bent)])
+        bent = np.bincount(self.bent, bends * _BEND_VARIANCE, count)
+        return lines + bent + np.bincount(self.pairs.ravel(), paired.repeat(2), count)
+
 
 def products(terms: Column, pairs: Ints) -> Column:
     return terms[pairs[:, 0]] * terms[pairs[:, 1]]
@@ -78,6 +88,7 @@ def _evening(term: Floats) -> tuple[float, float, float, float]:
     quantiles = np.quantile(term, _SHARES)
     origin, width = (grid.ravel() for grid in np.meshgrid(quantiles[[0, 50, -1]], _WIDTHS))
     tried = np.arcsinh((quantiles - origin[:, None]) / width[:, None])
-    best = np.argmax(tried @ _NORMAL / (tried.std(axis=1) + 1e-9) - 0.05 / width**0.5)
+    likeness = tried @ _NORMAL / (tried.std(axis=1) + 1e-9)
+    best = np.argmax(likeness - 0.05 / np.sqrt(width))  # a near tie goes to the gentler change
     evened = np.arcsinh((term - origin[best]) / width[best])
     return origin[best], width[best], evened.mean(), evened.std()

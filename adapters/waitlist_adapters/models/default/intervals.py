@@ -8,25 +8,25 @@ import numpy as np
 from waitlist.domain.table import Column, Floats, Ints
 from waitlist_adapters.models.backend import TrainingData
 
-_MOST_INTERVALS = 12
 TIME_SHAPES = 3
+_MOST_INTERVALS = 12
+#: At 1 each event would count once in every interval. Beyond 1, the distant intervals, which
+#: mostly repeat the same patients, have less say in effects that the near ones share.
+_REPEAT_DISCOUNT = 1.5
 
 
 @attrs.frozen(eq=False)
 class Intervals:
-    """Each row's weighted time at risk in each interval, and its weighted event.
-
-    A patient with many rows has their one event counted many times, most of all in long
-    intervals. The weights bring that back to once in each interval.
-    """
+    """Each row's weighted time at risk in each interval, and how the row ended."""
 
     edges: Floats
     #: Shape (intervals, rows), in widths of the interval.
     exposure: Column
-    #: The interval in which each row ends, its cause and the weight of that event.
+    #: The interval in which each row ends, and the weight of its event: 0 if it was censored.
     last: Ints
-    cause: Ints
     event: Column
+    cause: Ints
+    patient: Ints
     #: Shape (TIME_SHAPES, intervals): a constant, a slope and a bow, to vary an effect over time.
     shapes: Floats
 
@@ -36,38 +36,46 @@ class Intervals:
         count, ended = len(edges) - 1, data.cause > 0
         last = np.searchsorted(edges[1:-1], data.days)
         weight = data.weight / data.weight.mean()
-        rows = np.bincount(last, weight * ended, count)
-        patients = np.bincount(np.unique((data.patient * count + last)[ended]) % count, None, count)
-        once = (patients + 1) / (rows + 1)
-        once = once * _discount(edges, rows, patients, data)
+
+        # A patient with many rows has one event counted many times, most of all in long intervals.
+        events = np.bincount(last, weight * ended, count) + 1
+        distinct = np.unique((data.patient * count + last)[ended]) % count
+        share = (np.bincount(distinct, minlength=count) + 1) / events
+        discount = (share / share.max()) ** _REPEAT_DISCOUNT
 
         # An event falls, on average, in the middle of its day.
         at_risk = np.where(ended, np.maximum(data.days - 0.5, 0.25), data.days)
         exposure = ((at_risk - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1)
         return cls(
             edges,
-            (exposure * weight * once[:, None]).astype(np.float32),
+            (exposure * weight * discount[:, None]).astype(np.float32),
             last,
+            (ended * weight * discount[last]).astype(np.float32),
             data.cause,
-            (ended * weight * once[last]).astype(np.float32),
-            _shapes(edges, rows * once + 1),
+            data.patient,
+            _shapes(edges, events * discount),
         )
 
+    def events(self, cause: int) -> Column:
+        """The weighted events of one cause, in the shape of `exposure`."""
+        events = np.zeros_like(self.exposure)
+        events[self.last, np.arange(len(self.last))] = self.event * (self.cause == cause)
+        return events
 
-def _discount(edges, rows, patients, data):
-    if len(np.unique(data.patient)) == len(data.patient):
-        return 1
-    mid = (edges[1:] + edges[:-1]) / 2
-    return 1 / (1 + mid / DISCOUNT)
+    def repetition(self, cause: int) -> float:
+        """How many times over the rows count the evidence on a cause: the design effect.
 
-
-DISCOUNT = 1e9
+        It comes from the events alone. One taken from residuals falls as a model overfits, and
+        so invites more overfitting.
+        """
+        counted = np.bincount(self.patient, self.event * (self.cause == cause))
+        return float((counted @ counted + 1) / (counted.sum() + 1))
 
 
 def _edges(data: TrainingData) -> Floats:
-    """Intervals that share the events about evenly, with narrower ones first and last."""
-    shares = (1 - np.cos(np.linspace(0, np.pi, _MOST_INTERVALS + 1)[1:-1])) / 2
-    shares = (shares + np.linspace(0, 1, _MOST_INTERVALS + 1)[1:-1]) / 2
+    """Intervals that share the events about evenly, with fewer in the first and the last."""
+    even = np.linspace(0, 1, _MOST_INTERVALS + 1)[1:-1]
+    shares = (even + np.sin(even * np.pi / 2) ** 2) / 2
     inner = np.quantile(data.days[data.cause > 0], shares).round()
     return np.unique([0, *inner, data.horizon]).astype(float)
 

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import attrs
 
 from waitlist.domain.ports.progress import Progress, silent
+from waitlist.domain.recalibration import Recalibration
 from waitlist.domain.table import Floats, Ints, Table, Texts
 
 DEFAULT_MODEL = "default"
@@ -83,6 +84,9 @@ class Backends(Protocol):
 
         The horizon is the longest of `days`, and `causes` is by default the highest of `cause`.
         """
+
+    def recalibrated(self, model: CompetingRiskModel, recalibration: Recalibration) -> TrainedModel:
+        """The same model with its hazards adjusted."""
 
     def save(self, model: CompetingRiskModel) -> bytes:
         """The model as safetensors bytes."""

@@ -1,0 +1,86 @@
+"""How far each parameter is shrunk, learned from the data by MacKay's evidence update.
+
+Parameters come in groups, such as the bends of one feature or the levels of one category. Each
+group has its own variance, drawn toward that of its kind. So a feature with a clear effect is
+left almost free, and one without is shrunk to nearly nothing.
+"""
+
+import enum
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.table import Floats, Ints
+
+
+class Kind(enum.IntEnum):
+    LINE = 0
+    BEND = 1
+    LEVEL = 2
+    PRODUCT = 3
+    BASELINE_STEP = 4
+    #: Keeps the variance that it was given.
+    FIXED = 5
+
+
+#: By kind, the standard deviation before any data, on the scale of the log hazard.
+_USUAL = np.array([0.12, 0.03, 0.12, 0.1, 0.3, 0.6])
+#: How many parameters' worth of evidence it takes to move a kind, and a group within its kind.
+_KIND_STRENGTH, _GROUP_STRENGTH = 4.0, 0.4
+
+
+@attrs.frozen(eq=False)
+class Prior:
+    """An independent normal distribution for each parameter."""
+
+    mean: Floats
+    variance: Floats
+    group: Ints
+    kind: Ints
+
+    @classmethod
+    def of(cls, kind: Ints | Kind, group: Ints, mean: Floats | None = None) -> Self:
+        kinds = np.full(len(group), kind)
+        return cls(np.zeros(len(group)) if mean is None else mean, _USUAL[kinds] ** 2, group, kinds)
+
+    @classmethod
+    def fixed(cls, mean: Floats, deviation: Floats) -> Self:
+        return cls(mean, deviation**2, np.arange(len(mean)), np.full(len(mean), Kind.FIXED))
+
+    def __add__(self, other: "Prior") -> "Prior":
+        """These parameters and then the other's, in groups apart."""
+        return Prior(
+            np.r_[self.mean, other.mean],
+            np.r_[self.variance, other.variance],
+            np.r_[self.group, other.group + self.group.max(initial=-1) + 1],
+            np.r_[self.kind, other.kind],
+        )
+
+    def penalty(self, values: Floats) -> float:
+        return float(((values - self.mean) ** 2 / self.variance).sum() / 2)
+
+    def precision(self, information: Floats) -> Floats:
+        """That of the posterior, given the likelihood's."""
+        return information + np.diag(1 / self.variance)
+
+    def learned_from(self, pull: Floats, information: Floats) -> Self:
+        """One update of the variances, for a likelihood whose slope at `mean` is `pull`."""
+        covariance = np.linalg.inv(self.precision(information))
+        squares = (covariance @ pull) ** 2
+        freedom = (1 - covariance.diagonal() / self.variance).clip(0)
+
+        def pooled(by: Ints, squares: Floats, toward: Floats, strength: float) -> Floats:
+            total = np.bincount(by, squares)[by] + strength * toward
+            return total / (np.bincount(by, freedom)[by] + strength)
+
+        # The second pass counts each group at its kind's scale, so that a few large effects
+        # do not loosen all the rest.
+        counted = squares
+        for _ in range(2):
+            usual = pooled(self.kind, counted, _USUAL[self.kind] ** 2, _KIND_STRENGTH)
+            variance = pooled(self.group, squares, usual, _GROUP_STRENGTH)
+            counted = squares * usual / variance
+        return attrs.evolve(
+            self, variance=np.where(self.kind == Kind.FIXED, self.variance, variance)
+        )

@@ -1,0 +1,121 @@
+"""Train the default model: additive hazards, then products of features, then networks."""
+
+import attrs
+import numpy as np
+
+from waitlist.domain.features import SEVERITIES
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import Column, Ints, factorize
+from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.default.additive import Additive
+from waitlist_adapters.models.default.basis import Basis, products
+from waitlist_adapters.models.default.intervals import Intervals
+from waitlist_adapters.models.default.network import train_networks
+from waitlist_adapters.models.default.prior import Kind, Prior
+from waitlist_adapters.models.default.serving import Ensemble, hazards_from
+from waitlist_adapters.models.default.settings import Settings
+
+DRAWS = 40
+
+#: The log hazard per point of MELD 3.0 that a model starts from. Death's is a little under the
+#: published 0.177, as a score ages; organs go by the score too.
+_PER_MELD_POINT: dict[int, float] = {Cause.DEATH: 0.14, Cause.TRANSPLANT: 0.1}
+_SCREENING_ROUNDS = 2
+#: A product is only looked for between one of this many strongest terms and any other.
+_STRONGEST = 12
+#: With fewer patients who had an event, networks find nothing that holds up.
+_FEWEST_FOR_NETWORKS = 300
+#: An effect this large enters the networks at full size, and none enters below the least share.
+_FULL_EFFECT, _LEAST_RELEVANCE = 0.3, 0.05
+_CHUNK = 4096
+
+
+def train(data: TrainingData, settings: Settings) -> Ensemble:
+    rng = np.random.default_rng(data.seed)
+    intervals, basis = Intervals.of(data), Basis.fit(data.x)
+    group = factorize((term.feature, term.level is None and term.kind) for term in data.terms)[0]
+    evened, columns = _expanded(basis, data.x)
+    models = [Additive(intervals, cause + 1, settings.caution) for cause in range(data.causes)]
+    stages = len(models) + 2
+    for cause, model in enumerate(models, 1):
+        data.progress("Training", cause - 1, stages)
+        model.extend(_prior_of_terms(data, group, cause) + Prior.of(Kind.BEND, basis.bent))
+        model.improve(columns, steps=5)
+
+    data.progress("Training", stages - 2, stages)
+    for _ in range(_SCREENING_ROUNDS):
+        pairs = _promising_pairs(models, basis, columns[: len(group)], group, settings.products)
+        if not len(pairs):
+            break
+        basis = attrs.evolve(basis, pairs=np.vstack([basis.pairs, pairs]))
+        columns = np.vstack([columns, products(columns, pairs)])
+        for model in models:
+            model.extend(Prior.of(Kind.PRODUCT, np.arange(len(pairs))))
+            model.improve(columns, steps=2)
+    for model in models:
+        model.improve(columns, steps=4)
+
+    data.progress("Training", stages - 1, stages)
+    drawn = zip(*(model.draws(DRAWS, rng) for model in models), strict=True)
+    links, coefficients = (np.stack(by_cause, axis=1) for by_cause in drawn)
+    relevance = _relevance(basis, coefficients[0], group, intervals)
+    ensemble = Ensemble(basis, intervals.edges, links, coefficients, relevance)
+    if settings.networks and len(np.unique(data.patient[data.cause > 0])) >= _FEWEST_FOR_NETWORKS:
+        index = coefficients[0].astype(np.float32) @ columns
+        del columns
+        inputs, hazards = (
+            ensemble.network_inputs(evened, index),
+            hazards_from(ensemble.log_hazards(index)),
+        )
+        layers = train_networks(inputs, hazards, intervals, settings, rng)
+        ensemble = attrs.evolve(ensemble, layers=layers)
+    data.progress("Training", stages, stages)
+    return ensemble
+
+
+def _expanded(basis: Basis, x: Column) -> tuple[Column, Column]:
+    """The evened terms and the basis's columns, in single precision and built in pieces."""
+    evened = np.empty(x.shape, np.float32)
+    columns = np.empty((x.shape[1] + len(basis.bent), len(x)), np.float32)
+    for start in range(0, len(x), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        evened[rows] = basis.evened(x[rows])
+        columns[:, rows] = basis.columns(evened[rows])
+    return evened, columns
+
+
+def _prior_of_terms(data: TrainingData, group: Ints, cause: int) -> Prior:
+    """No effect, but for MELD 3.0 where the rows come from a waiting list."""
+    kind = np.where(np.bincount(group)[group] > 2, Kind.LEVEL, Kind.LINE)
+    mean, names = np.zeros(len(group)), [term.name for term in data.terms]
+    if cause in _PER_MELD_POINT and set(SEVERITIES) <= set(names):
+        score = names.index(SEVERITIES[0])
+        kind[score], mean[score] = Kind.FIXED, _PER_MELD_POINT[cause] * data.terms[score].scale
+    return Prior.of(kind, group, mean)
+
+
+def _promising_pairs(
+    models: list[Additive], basis: Basis, terms: Column, group: Ints, most: int
+) -> Ints:
+    """New pairs of terms whose product passes a score test for some cause, allowing for chance."""
+    found, squares = set(), terms**2
+    for model in models:
+        strong = np.argsort(-basis.strengths(model.coefficients), kind="stable")[:_STRONGEST]
+        # Half from the model and half from the residuals, as either alone fails on rare values.
+        noise = (model.curvature + model.residual**2) * (model.repetition / 2)
+        score = (terms[strong] * model.residual) @ terms.T
+        chi_square = score**2 / ((squares[strong] * noise) @ squares.T + 1e-3)
+        chi_square *= group[strong, None] != group
+        for place in np.argsort(-chi_square, axis=None, kind="stable")[:most]:
+            if chi_square.flat[place] > 2 * np.log(chi_square.size):
+                row, other = divmod(place, len(terms))
+                found.add((min(strong[row], other), max(strong[row], other)))
+    return np.array(sorted(found - set(map(tuple, basis.pairs))), dtype=np.int64)
+
+
+def _relevance(basis: Basis, coefficients: Column, group: Ints, intervals: Intervals) -> Column:
+    """Scale the networks' inputs by how much each has mattered, so they look there first."""
+    events = np.bincount(intervals.cause, intervals.event, len(coefficients) + 1)[1:]
+    strength = events @ np.array([basis.strengths(own) for own in coefficients]) / events.sum()
+    effect = np.sqrt(np.bincount(group, strength) / np.bincount(group))[group]
+    return np.r_[(effect / _FULL_EFFECT).clip(_LEAST_RELEVANCE, 1), np.sqrt(events / events.max())]
