@@ -1,7 +1,7 @@
 """Whether monitoring speaks when it should, and whether the worklist finds those who die waiting.
 
 python -m benchmarks.review monitoring [--seeds 40]
-python -m benchmarks.review worklist [--seeds 10]
+python -m benchmarks.review worklist [--seeds 5]
 """
 
 import argparse
@@ -82,12 +82,14 @@ def monthly_alarms(seed, settings):
     return np.array(checks).T
 
 
-def monitoring(seeds):
+def monitoring(steady_seeds):
+    """False alarms are rare, so the steady world gets four times the seeds of the others."""
     print(
         "| World | Checks with an alarm | Centres alarmed in months 1-6 | In months 7-12 "
         "| Median months from the shift | Checks that name drift |\n|---|--:|--:|--:|--:|--:|"
     )
     for name, settings in WORLDS.items():
+        seeds = steady_seeds if settings is STEADY else max(steady_seeds // 4, 1)
         alarms, drifts = np.stack([monthly_alarms(s, settings) for s in range(seeds)], axis=1)
         early, late = np.hsplit(alarms, [SHIFTED_AFTER])
         waited = np.where(late.any(axis=1), late.argmax(axis=1) + 1, np.inf)
@@ -141,7 +143,7 @@ def main():
     if arguments.part == "monitoring":
         monitoring(arguments.seeds or 40)
     else:
-        worklist(arguments.seeds or 10)
+        worklist(arguments.seeds or 5)
 
 
 if __name__ == "__main__":

@@ -112,14 +112,14 @@ def test_every_candidates_page_draws_and_fits_a_phone(page, report):
     assert drawn == [[None, 360]] * len(rows)
 
 
-def test_a_candidates_own_page_holds_nobody_else_and_prints_on_three_sheets(page, centre, tmp_path):
+def test_a_candidates_own_page_holds_nobody_else_and_prints_on_two_sheets(page, centre, tmp_path):
     name, other = centre.waiting()["listing_id"][:2]
     centre.candidate(name, out=tmp_path)
     assert f'"{other}"' not in (tmp_path / "index.html").read_text(encoding="utf-8")
 
     page.goto((tmp_path / "index.html").as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Listing {name}")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 3
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 2
 
 
 def test_markup_in_an_identifier_or_a_diagnosis_shows_as_text(page, tmp_path):

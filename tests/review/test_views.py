@@ -201,6 +201,7 @@ def test_every_command_prints_its_rows(cli, centre, steady_db, tmp_path):
         result = cli(*arguments, "--db", steady_db)
         heading, *lines = result.stdout.splitlines()
         assert (result.exit_code, column in heading.split(), bool(lines)) == (0, True, True)
+    assert cli("record", name, "--format", "csv", "--db", steady_db).stdout.startswith("date,")
     assert cli("card", "--out", tmp_path, "--db", steady_db).exit_code == 0
     assert "held out from training" in (tmp_path / "index.html").read_text(encoding="utf-8")
 
@@ -246,8 +247,10 @@ def test_the_audit_extract_keeps_corrected_and_withdrawn_values(untrained, tmp_p
 
     later = found.facts.take(found.facts["batch"] > 1).select(["field", "change", "was", "value"])
     assert [tuple(row.values()) for row in later] == [
-        ("creatinine", "corrected", "1.5", "2.5"),
+        ("creatinine", "corrected", "1.5 mg/dL", "2.5 mg/dL"),
         ("inr", "withdrawn", "1.5", None),
     ]
     assert list(found.forecasts["creatinine"]) == [2.5]
-    assert "Creatinine 2.5 (was 1.5)" in (tmp_path / "index.html").read_text(encoding="utf-8")
+    assert "Creatinine: 2.5 mg/dL (was 1.5 mg/dL)" in (tmp_path / "index.html").read_text(
+        encoding="utf-8"
+    )

@@ -9,7 +9,6 @@ import click
 from waitlist_adapters.cli import options
 
 if TYPE_CHECKING:
-    from waitlist.application.rows import Rows
     from waitlist.domain.review.rules import ReviewRules
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -20,10 +19,10 @@ def _intervals(_: click.Context, __: click.Parameter, text: str | None) -> dict[
     if text is None:
         return None
     try:
-        bands = dict(map(int, band.split(":")) for band in text.split(","))  # type: ignore[misc]
+        bands = (band.split(":") for band in text.split(","))
+        return {int(lowest): int(days) for lowest, days in bands}
     except ValueError:
         raise click.BadParameter(f"{text!r} is not of the form 25:7,19:30,11:90,6:365") from None
-    return bands
 
 
 run = click.option("--run", type=int, help="Show this stored run. [default: the latest]")
@@ -97,11 +96,3 @@ def rules_of(given: dict[str, Any]) -> "ReviewRules":
 def say_written(out: Path | None) -> None:
     if out:
         click.echo(f"Wrote {out / 'index.html'}", err=True)
-
-
-def print_view(rows: "Rows", row_format: str, *shown: str) -> None:
-    """A table shows only the listing, its MELD 3.0 and `shown`; CSV and JSON show all."""
-    from waitlist_adapters.cli.output import print_rows
-
-    names = ["listing_id", "meld3", *shown]
-    print_rows(rows.select(names) if row_format == "table" else rows, row_format)

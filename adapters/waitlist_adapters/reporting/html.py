@@ -17,7 +17,7 @@ from waitlist_adapters.private_file import private_file
 from waitlist_adapters.reporting import packing, strict_json
 from waitlist_adapters.reporting.palette import OUTCOME_COLOURS, Look, Palette
 
-_STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{wording.MISSING}$|$")
+_STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{wording.MISSING}$")
 
 
 class HtmlPages:
@@ -71,11 +71,12 @@ def _cell(value: Cell) -> str:
 
 def _number_columns(table: TextTable) -> set[int]:
     """The columns to align right: those after the first that hold mostly numbers."""
-    rows = [row for row in table.rows if len(row) > 1]
+    columns = zip(*(map(_cell, row) for row in table.rows if len(row) > 1), strict=False)
+    filled = ([text for text in column if text] for column in columns)
     return {
         place
-        for place, column in enumerate(zip(*rows, strict=False))
-        if place and 2 * sum(bool(_STARTS_WITH_NUMBER.match(_cell(c))) for c in column) > len(rows)
+        for place, texts in enumerate(filled)
+        if place and 2 * sum(bool(_STARTS_WITH_NUMBER.match(text)) for text in texts) > len(texts)
     }
 
 

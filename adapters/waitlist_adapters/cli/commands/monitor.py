@@ -28,11 +28,8 @@ def command(day: int | None, out: Path | None, row_format: str, db: str) -> None
       waitlist monitor --day 91 --out monitoring
     """
     result = options.open_centre(db).monitor(day=day, out=out)
-    tallies = (
-        f"{name}_{part}" for name in ("death", "transplant") for part in ("observed", "expected")
-    )
-    shown = ("group", "level", "forecasts", *tallies, "auc_forecast", "auc_meld3")
-    print_rows(result.rows.select(shown) if row_format == "table" else result.rows, row_format)
+    shown = r"group|level|forecasts|.*_(observed|expected)|auc_(forecast|meld3)"
+    print_rows(result.rows, row_format, brief=shown)
     review_options.say_written(out)
     click.echo(result, err=True)
     if not result.ok:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
+from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -26,6 +27,4 @@ def command(
     """
     chosen = review_options.rules_of(rules)
     rows = options.open_centre(db).rising(run=run, on=on, since=since, rules=chosen)
-    death = f"death_{chosen.day}"
-    shown = ("meld3_change", f"{death}_before", death, f"{death}_change", "status", "flags")
-    review_options.print_view(rows, row_format, *shown)
+    print_rows(rows, row_format, brief=r"listing_id|meld3(_change)?|death_.*|status|flags")

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
+from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -27,5 +28,6 @@ def command(
     """
     chosen = review_options.rules_of(rules)
     rows = options.open_centre(db).waiting(run=run, on=on, since=since, rules=chosen)
-    chances = [name for name in rows.names if name.startswith(("death_", "transplant_"))]
-    review_options.print_view(rows, row_format, "meld3_change", *chances, "status", "flags")
+    print_rows(
+        rows, row_format, brief=r"listing_id|meld3(_change)?|(death|transplant)_.*|status|flags"
+    )

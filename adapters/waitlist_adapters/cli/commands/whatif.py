@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from waitlist_adapters.cli import options, review_options
+from waitlist_adapters.cli import options
+from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -32,6 +33,5 @@ def command(listing_id: str, values: dict[str, str], row_format: str, db: str, *
     if taken := sorted(values.keys() & {*when, "listing_id"}):
         raise click.UsageError(f"{taken[0]} is not a lab or a status")
     rows = options.open_centre(db).what_if(listing_id, **when, **values)
-    chances = [name for name in rows.names if name.startswith(("death_", "transplant_"))]
-    review_options.print_view(rows, row_format, "scenario", *chances, "flags")
+    print_rows(rows, row_format, brief=r"scenario|meld3|(death|transplant)_.*|flags")
     click.echo(CAVEAT, err=True)

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
+from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -26,5 +27,5 @@ def command(run: int | None, on: date | None, row_format: str, db: str, **rules:
     """
     chosen = review_options.rules_of(rules)
     rows = options.open_centre(db).worklist(run=run, on=on, rules=chosen)
-    chances = (f"{name}_{chosen.day}" for name in ("death", "meld3_risk", "deceased_donor"))
-    review_options.print_view(rows, row_format, *chances, "status", "referral", "flags")
+    shown = r"listing_id|meld3|(death|deceased_donor|meld3_risk)_\d+|referral|status|flags"
+    print_rows(rows, row_format, brief=shown)

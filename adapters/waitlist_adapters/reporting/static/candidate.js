@@ -32,6 +32,19 @@ function addRanges(row) {
   }
 }
 
+// Inputs that came together share a row.
+function byOrigin(sources) {
+  const groups = new Map();
+  for (const row of sources) {
+    const together = `${row.date} ${row.origin}`;
+    groups.set(together, [...(groups.get(together) ?? []), row]);
+  }
+  return [...groups.values()].map((rows) => ({
+    ...rows[0],
+    inputs: rows.map(({ input, value }) => `${input}: ${value}`).join("; "),
+  }));
+}
+
 function textsOf(summary, forecast) {
   const texts = { ...summary, overdue: summary.labs === "overdue" };
   if (!forecast) return texts;
@@ -64,6 +77,7 @@ function plotOf(slot, parts, forecast) {
 
 function drawCandidate(parts) {
   parts.forecast.forEach(addRanges);
+  parts.sources = byOrigin(parts.sources);
   const forecast = parts.forecast.find((row) => row.day === DAY);
   const texts = textsOf(parts.summary[0], forecast);
   const has = (name) => Boolean(name in parts ? parts[name].length : texts[name]);
@@ -94,6 +108,8 @@ function followAddress() {
   if (open && !reportPage.hidden) reportScroll = scrollY;
   [reportPage.hidden, candidatePage.hidden] = [open, !open];
   if (open) drawCandidate(parts);
+  const title = document.querySelector("main:not([hidden]) h1").textContent;
+  document.documentElement.style.setProperty("--running-title", `"${CSS.escape(title)}"`);
   if (open || returning) scrollTo(0, open ? 0 : reportScroll);
 }
 

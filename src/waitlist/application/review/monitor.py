@@ -43,6 +43,8 @@ class Monitoring:
     simulated: bool
     #: The current model's latest forecasts whose days have run out.
     recent: Comparison = attrs.field(factory=Comparison)
+    #: The date of the last of them.
+    judged_until: date | None = None
     #: Every model's forecasts, by "Period" and by subgroup, and then by level.
     groups: dict[str, dict[str, Comparison]] = attrs.field(factory=dict)
     #: The date of the list that the latest one is compared with.
@@ -93,11 +95,10 @@ class Monitoring:
             f"{tally.high:.2f})"
             for name, tally in self.recent.tallies.items()
         )
-        if self.ok:
-            return f"Model {self.model_id} holds. Its recent forecasts were followed by {seen}."
+        verdict = "Model {} holds." if self.ok else "Recalibrate or retrain model {}."
         return (
-            f"Recalibrate or retrain model {self.model_id}. "
-            f"Its recent forecasts were followed by {seen}."
+            f"{verdict.format(self.model_id)} Its latest {self.day}-day forecasts, made up to "
+            f"{self.judged_until}, were followed by {seen}."
         )
 
 
@@ -120,12 +121,14 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
     history = store.history()
     followed = _followed(store, history, [run for run in runs if day in run.days], day)
     counted = followed.take(spaced(followed["patient"], followed["on"], day))
+    recent = _recent(followed.take(followed["model_id"] == model_id), day)
     since = _reference_day(store, history, model_id, runs)
     result = Monitoring(
         day=day,
         model_id=model_id,
         simulated=simulated,
-        recent=compare(_recent(followed.take(followed["model_id"] == model_id), day), day),
+        recent=compare(recent, day),
+        judged_until=recent["on"].max().item() if len(recent) else None,
         groups={
             name: _by_level(counted, levels, day) for name, levels in _groups(history, counted)
         },

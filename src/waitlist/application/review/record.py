@@ -16,7 +16,7 @@ from waitlist.domain.extract import UNTIMED
 from waitlist.domain.fields import BOOKKEEPING, LABS
 from waitlist.domain.ports.pages import Block, Cell, Page, Section, TextTable
 from waitlist.domain.ports.store import Store
-from waitlist.domain.review.inputs import label
+from waitlist.domain.review.inputs import label, value_in_words
 from waitlist.domain.table import DATE, TEXT, Table
 
 
@@ -59,20 +59,20 @@ def _edits(versions: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield {
                 "date": after.get("date"),
                 "time": None if second == UNTIMED else str(timedelta(seconds=int(second))),
-                "field": name,
-                "value": _text(new),
+                "field": str(name),
+                "value": _text(name, new),
                 "change": "recorded"
                 if old is None
                 else "withdrawn"
                 if new is None
                 else "corrected",
-                "was": _text(old),
+                "was": _text(name, old),
                 "batch": after["batch"],
             }
 
 
-def _text(value: object) -> str | None:
-    return None if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+def _text(name: str, value: object) -> str | None:
+    return None if value is None else value_in_words(name, value)
 
 
 def record_page(found: Record) -> Page:
@@ -99,12 +99,9 @@ def _updates(facts: Table) -> list[Block]:
     rows: list[list[Cell]] = []
     versions = groupby(facts.records(), lambda row: (row["date"], row["time"], row["origin"]))
     for (day, time, origin), edits in versions:
-        values = "; ".join(f"{label(edit['field'])} {_edit(edit)}" for edit in edits)
+        values = "; ".join(f"{label(edit['field'])}: {_edit(edit)}" for edit in edits)
         rows.append([f"{day} {time or ''}".strip(), values, origin])
-    note = "Labs are in US units. For dialysis, status and exception points, 1 is yes and 0 is no."
-    table = TextTable(
-        "Labs and status, by clinical date.", ["Date", "Values", "Origin"], rows, note
-    )
+    table = TextTable("Labs and status, by clinical date.", ["Date", "Values", "Origin"], rows)
     return [table if rows else "No update is stored."]
 
 
@@ -125,7 +122,7 @@ def _forecasts(forecasts: Rows) -> list[Block]:
     for row in forecasts:
         run = [str(row["run_id"]), str(row["on"])]
         made = f"{row['made_by']}, {row['made_at'][:10]}, version {row['version']}"
-        labs = [_text(row[lab] and round(row[lab], 2)) for lab in LABS]
+        labs = [row[lab] and f"{row[lab]:.4g}" for lab in LABS]
         given.append([*run, row["model_id"], *labs, number(row["meld3"], 0), made, row["flags"]])
         by_day = [
             percent(row.get(f"{name}_{day}")) for name in ("death", "transplant") for day in days

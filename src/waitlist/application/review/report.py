@@ -75,13 +75,15 @@ def _summary(board: Board, monitoring: Monitoring | None, today: date) -> list[B
         headlines["On the living-donor worklist"] = len(board.worklist())
     headlines["With labs overdue"] = int((board.table["labs"] == OVERDUE).sum())
     if board.since:
-        headlines[f"Rising since {board.since.on}"] = len(board.rising())
+        headlines["With rising risk"] = len(board.rising())
     if monitoring:
         headlines["Monitoring"] = monitoring.verdict.capitalize()
 
     blocks: list[Block] = [Facts(headlines, large=True)]
     if (age := (today - board.snapshot.run.on).days) > FRESH_DAYS:
         blocks.append(Callout(f"This is the list as it stood {age:,} days ago.", "warning"))
+    if not board.snapshot.run.whole_list:
+        blocks.append(Callout("This run holds only some of those waiting.", "warning"))
     if monitoring is None:
         blocks.append(Callout("There is no trained model, so this report shows scores and labs."))
     elif not monitoring.ok:

@@ -13,11 +13,11 @@ _DIAGNOSIS = RosterColumn("diagnosis", "Diagnosis", "text", choose="Diagnosis", 
 _STATUS = RosterColumn("status", "Status", "text", choose="Status", minor=True)
 _MELD = RosterColumn("meld3", "MELD 3.0", "whole")
 _MELD_CHANGE = RosterColumn("meld3_change", "MELD change", "signed", minor=True)
-_FLAGS = RosterColumn("flags", "Flags", "flags", minor=True)
+_FLAGS = RosterColumn("flags", "Flags", "flags")
 
 
 def the_list(board: Board) -> Section:
-    columns = [_LISTING, *_centre(board), _AGE, _SEX, _BLOOD_TYPE, _DIAGNOSIS, _STATUS, _MELD]
+    columns = [_LISTING, *_whose(board), _AGE, _SEX, _BLOOD_TYPE, _DIAGNOSIS, _STATUS, _MELD]
     if board.since:
         columns.append(_MELD_CHANGE)
     if board.snapshot.served:
@@ -39,7 +39,7 @@ def the_list(board: Board) -> Section:
 def worklist(board: Board) -> Section:
     rules = board.rules
     columns = [
-        *(_LISTING, *_centre(board), _AGE, _BLOOD_TYPE, _STATUS, _MELD, _death(board)),
+        *(_LISTING, *_whose(board), _AGE, _BLOOD_TYPE, _STATUS, _MELD, _death(board)),
         _chance(board, "meld3_risk", "MELD’s published risk", minor=True),
         _chance(board, "deceased_donor", "Deceased donor"),
         RosterColumn("referral", "Reason", "text", choose="Reason", minor=True),
@@ -63,7 +63,7 @@ def worklist(board: Board) -> Section:
 
 def labs_due(board: Board) -> Section:
     columns = [
-        *(_LISTING, *_centre(board), _STATUS, _MELD),
+        *(_LISTING, *_whose(board), _STATUS, _MELD),
         RosterColumn("labs", "Labs", "text", choose="Labs"),
         RosterColumn("oldest_lab_on", "Oldest lab", "date", minor=True),
         RosterColumn("interval", "Valid for, days", "whole", minor=True),
@@ -85,7 +85,7 @@ def rising(board: Board) -> Section:
     title, rules, since = "Rising risk", board.rules, board.since
     if since is None:
         return Section(title, ["There is no earlier run to compare with."])
-    columns = [_LISTING, *_centre(board), _AGE, _DIAGNOSIS, _STATUS, _MELD, _MELD_CHANGE]
+    columns = [_LISTING, *_whose(board), _AGE, _DIAGNOSIS, _STATUS, _MELD, _MELD_CHANGE]
     rule = f"Since run {since.id} of {since.on}, MELD 3.0 has risen by {rules.meld3_rise} or more"
     note = ""
     if board.snapshot.served and since.model_id and rules.day in since.days:
@@ -105,11 +105,13 @@ def rising(board: Board) -> Section:
     return Section(title, [f"{rule}.", roster])
 
 
-def _centre(board: Board) -> list[RosterColumn]:
-    several = len(set(board.table["centre"])) > 1
-    return (
-        [RosterColumn("centre", "Centre", "text", choose="Centre", minor=True)] if several else []
-    )
+def _whose(board: Board) -> list[RosterColumn]:
+    """The source and the centre, where the list has several."""
+    return [
+        RosterColumn(name, name.capitalize(), "text", choose=name.capitalize(), minor=True)
+        for name in ("source", "centre")
+        if len(set(board.table[name])) > 1
+    ]
 
 
 def _chance(board: Board, outcome: str, heading: str, *, minor: bool = False) -> RosterColumn:

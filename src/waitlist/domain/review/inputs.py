@@ -33,6 +33,7 @@ _LABELS = {
     "active": "Status",
     "exception": "Exception points",
     "lab_age": "Age of labs",
+    "patient_id": "Patient",
     "era": "Calendar date",
 }
 _UNITS = {"days_waited": "days", "lab_age": "days"} | {n: f.unit for n, f in FIELDS.items()}
@@ -92,13 +93,15 @@ def label(name: str) -> str:
 
 
 def in_words(name: str, values: Column) -> Texts:
-    """Values with their unit, or as the words that their codes stand for."""
-    rounded = np.round(values, 2 if name in LABS else 1) if values.dtype.kind == "f" else values
-    codes, distinct = factorize(np.where(is_missing(values), np.array(None), rounded))
-    return np.array([_in_words(name, value) for value in distinct], dtype=TEXT)[codes]
+    """A column's values, rounded and in words."""
+    if values.dtype.kind == "f":
+        values = np.floor(values) if name == "age" else np.round(values, 2)
+    codes, distinct = factorize(np.where(is_missing(values), np.array(None), values))
+    return np.array([value_in_words(name, value) for value in distinct], dtype=TEXT)[codes]
 
 
-def _in_words(name: str, value: Any) -> str:
+def value_in_words(name: str, value: Any) -> str:
+    """One value with its unit, or as the word that its code stands for."""
     if value is None:
         return NOT_RECORDED
     if not isinstance(value, float):
@@ -106,7 +109,7 @@ def _in_words(name: str, value: Any) -> str:
     if name in _GRADES and value.is_integer():
         return _GRADES[name][int(value)]
     unit = _UNITS.get(name, "").removesuffix("s" if value == 1 else "")
-    return f"{int(value) if name == 'age' else value:,g} {unit}".strip()
+    return f"{value:,g} {unit}".strip()
 
 
 def _typical(name: str, values: Column) -> Column:
