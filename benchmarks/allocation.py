@@ -13,6 +13,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 
+from benchmarks.measuring import print_table
 from waitlist.application.allocate import AllocationPlan, allocate
 from waitlist.application.allocation_page import allocation_page
 from waitlist.domain.allocation.policies import AtRandom, ByScore
@@ -95,16 +96,16 @@ def accuracy():
         ("Volatile disease", "volatile", 20_000, 10_500, OfferRules()),
         ("MASH only", "mash", 20_000, 10_500, OfferRules()),
     ]
-    print(f"| List | Candidates | Donors | {' | '.join(POLICIES)} |")
-    print("|---" * (3 + len(POLICIES)) + "|")
-    for seed, (name, preset, candidates, livers, rules) in enumerate(cases, start=100):
+
+    def row(seed, name, preset, candidates, livers, rules):
         history, donors = complete_world(candidates, livers, seed=seed, preset=preset)
         true, continued = complete_and_continued(history, donors, list(POLICIES.values()), rules)
-        cells = [
-            f"{c:,.0f} / {t:,.0f} ({c / t - 1:+.1%})" for t, c in zip(true, continued, strict=True)
-        ]
-        present = (history.end >= np.datetime64(START)).sum()
-        print(f"| {name} | {present:,} | {livers:,} | {' | '.join(cells)} |", flush=True)
+        pairs = zip(continued, true, strict=True)
+        cells = [f"{c:,.0f} / {t:,.0f} ({c / t - 1:+.1%})" for c, t in pairs]
+        return [name, f"{(history.end >= np.datetime64(START)).sum():,}", f"{livers:,}", *cells]
+
+    rows = (row(seed, *case) for seed, case in enumerate(cases, start=100))
+    print_table(["List", "Candidates", "Donors", *POLICIES], rows)
 
 
 def small_lists(count=20):
@@ -114,32 +115,32 @@ def small_lists(count=20):
         policies = list(POLICIES.values())
         true, continued = complete_and_continued(history, donors, policies, OfferRules())
         errors.append(continued / true - 1)
-    print(f"| Over {count} lists of one centre | {' | '.join(POLICIES)} |")
-    print("|---" * (1 + len(POLICIES)) + "|")
-    print(f"| Mean error | {' | '.join(f'{e:+.1%}' for e in np.mean(errors, axis=0))} |")
-    print(f"| SD | {' | '.join(f'{e:.1%}' for e in np.std(errors, axis=0, ddof=1))} |")
-    print(f"| Within 5% | {' | '.join(map(str, (np.abs(errors) <= 0.05).sum(axis=0)))} |")
+    rows = [
+        ["Mean error", *(f"{error:+.1%}" for error in np.mean(errors, axis=0))],
+        ["SD", *(f"{error:.1%}" for error in np.std(errors, axis=0, ddof=1))],
+        ["Within 5%", *(np.abs(errors) <= 0.05).sum(axis=0)],
+    ]
+    print_table([f"Over {count} lists of one centre", *POLICIES], rows)
 
 
 def simulator():
     began = time.process_time()
     updates = len(simulate(230_000, seed=0, until=END).extract.updates)
-    print(f"230,000 listings, {updates:,} updates: {time.process_time() - began:.1f} CPU-seconds")
+    print(f"\n230,000 listings, {updates:,} updates: {time.process_time() - began:.1f} CPU-seconds")
     mash = History.of(simulate(17_551, seed=0, until=END, settings=PRESETS["mash"]).extract)
     state = state_on(mash, np.arange(len(mash)), mash.listings["listed_on"])
     died, deceased_donor = mash.cause == Cause.DEATH, mash.cause == Cause.TRANSPLANT
     transplanted = deceased_donor | (mash.cause == Cause.LIVING_DONOR)
-    print("\n| MASH listings | Simulated |\n|---|---|")
-    mean, spread = np.nanmean(state["meld"]), np.nanstd(state["meld"])
-    print(f"| MELD at listing (SD) | {mean:.1f} ({spread:.1f}) |")
-    for name, which in {
+    shares = {
         "Women": state["female"],
         "Transplanted": transplanted,
         "Of those, from a deceased donor": deceased_donor[transplanted],
         "Died or too sick": died,
         "Events in the first 30 days": mash.days[died | transplanted] <= 30,
-    }.items():
-        print(f"| {name} | {which.mean():.1%} |")
+    }
+    meld_at_listing = f"{np.nanmean(state['meld']):.1f} ({np.nanstd(state['meld']):.1f})"
+    rows = [[name, f"{which.mean():.1%}"] for name, which in shares.items()]
+    print_table(["MASH listings", "Simulated"], [["MELD at listing (SD)", meld_at_listing], *rows])
 
 
 def timing():
@@ -156,10 +157,17 @@ def timing():
     with tempfile.TemporaryDirectory() as folder:
         HtmlPages().write(allocation_page(result), result, Path(folder))
     wall, processor = time.perf_counter() - wall, time.process_time() - processor
-    print("| Candidates | Donors | Policies × replications | Wall time | CPU time |")
-    print("|---|---|---|---|---|")
-    print(
-        f"| {result.candidates:,} | {result.donors:,} | 3 × 10 | {wall:.0f} s | {processor:.0f} s |"
+    print_table(
+        ["Candidates", "Donors", "Policies × replications", "Wall time", "CPU time"],
+        [
+            [
+                f"{result.candidates:,}",
+                f"{result.donors:,}",
+                "3 × 10",
+                f"{wall:.0f} s",
+                f"{processor:.0f} s",
+            ]
+        ],
     )
 
 
@@ -168,6 +176,7 @@ if __name__ == "__main__":
     parser.add_argument("--timing", action="store_true", help="measure speed alone")
     timing_only = parser.parse_args().timing
     timing()
-    for part in () if timing_only else (accuracy, small_lists, simulator):
-        print()
-        part()
+    if not timing_only:
+        accuracy()
+        small_lists()
+        simulator()

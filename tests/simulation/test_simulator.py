@@ -169,3 +169,18 @@ def test_the_command_writes_marked_files_that_depend_on_the_seed_alone(cli, tmp_
     assert all("simulated" in text.splitlines()[0].split(",") for text in (listings, updates))
     assert written("1", "again") == [listings, updates]
     assert written("2", "other")[0] != listings
+
+
+@pytest.mark.parametrize(
+    ("layout", "name"), [("centre", "updates.csv"), ("star", "LIVER_DATA.DAT")]
+)
+def test_the_command_replaces_its_own_files_but_never_real_ones(cli, tmp_path, layout, name):
+    def run(folder):
+        return cli("simulate", "--listings", 5, "--layout", layout, "--out", folder)
+
+    (tmp_path / name).write_text("listing_id,date\n")
+    refused = run(tmp_path)
+    assert refused.exit_code == 1
+    assert f"{name} is not simulated" in refused.stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["listing_id,date\n"]
+    assert [run(tmp_path / "own").exit_code for _ in range(2)] == [0, 0]

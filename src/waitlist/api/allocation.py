@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from waitlist.api.base import Connected
 from waitlist.domain.allocation.rules import OfferRules
 from waitlist.domain.candidate import as_date
-from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.errors import NotFound
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.scores import Score
@@ -81,8 +81,7 @@ class Allocation(Connected):
             served = self.shelf.numbered(int(named[1])) if named[1] else self.shelf.current()
             if served is None:
                 raise NotFound("There is no model to rank by. Run `waitlist train` first.")
-            if served.card.simulated and not history.simulated:
-                raise InvalidValue("A model trained on simulated listings cannot rank real ones.")
+            served.refuse_if_unfit_for(history)
             return ByRisk(served.model, served.card.trained_until)
         (score,) = load_scores(spec).values()
         return ByScore(score)
