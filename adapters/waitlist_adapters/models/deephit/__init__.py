@@ -8,7 +8,7 @@ from waitlist_adapters.models.deephit.serving import DeepHit
 from waitlist_adapters.models.deephit.settings import PRESETS, Settings
 from waitlist_adapters.models.research import research_extra, with_preset
 
-SEARCH_SPACE = {"shared": [(32,), (64, 64)], "dropout": [0.0, 0.2], "ranking": [0.001, 0.01]}
+SEARCH_SPACE = {"shared": [(32,), (64, 64)], "dropout": [0.0, 0.2], "learning_rate": [0.015, 0.005]}
 
 
 def fit(data: TrainingData, settings: Mapping[str, Any]) -> Arrays:
