@@ -1,7 +1,209 @@
 """Evaluate and recalibrate models."""
 
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+
 from waitlist.api.base import Connected
+from waitlist.application.serving import Served
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.forecast import DEFAULT_DAYS
+from waitlist.domain.history import History
+from waitlist.domain.ledger import ModelEntry
+from waitlist.domain.model_card import ModelCard
+from waitlist.domain.ports.models import DEFAULT_MODEL
+from waitlist.domain.ports.reader import ReadOptions
+
+if TYPE_CHECKING:
+    from waitlist.api.base import CohortName
+    from waitlist.application.evaluation.assessment import Assessment
+    from waitlist.application.evaluation.trials import Trial
+    from waitlist.application.studies.deepmash.study import DeepMashStudy
+    from waitlist.application.training_set import TrainingPlan
 
 
 class Evaluation(Connected):
     """Evaluate and recalibrate models."""
+
+    def evaluate(
+        self,
+        out: str | Path | None = None,
+        *,
+        models: Sequence[str] = (),
+        backtest: bool | date = False,
+        external: object = None,
+        model_id: int | None = None,
+        scores: Sequence[str | Path] = ("meld3", "meld_na"),
+        rivals: Sequence[str] = (),
+        cohort: "CohortName | None" = None,
+        days: Sequence[int] = DEFAULT_DAYS,
+        rows: str | None = None,
+        folds: int = 5,
+        bootstrap: int = 1000,
+        competing: bool | None = None,
+        seed: int = 0,
+    ) -> "Assessment":
+        """Test on outcomes that a model has not seen, by default by cross-validation.
+
+        Args:
+            out: A folder for `index.html` and `results.json`.
+            models: The kinds of model to train, the one of most interest first. By default the
+                stored model's kind, settings and cohort, or else the default model.
+            backtest: Replay the list instead, from this day; True for the middle of its listings.
+            external: Test the stored model as it is instead, on another `Centre`, or on files or
+                frames as `ingest` takes them.
+            model_id: The stored model; by default the current one.
+            scores: Built-in scores, or score files, to compare with.
+            rivals: Kept columns to compare with: a score, or the stem of `theirs_death_30` and
+                the like.
+            rows: "landmark" for days throughout each wait, or "listing" for its first day alone.
+            folds: The folds of a cross-validation, or how often a backtest trains.
+            bootstrap, competing: As in `waitlist.evaluate`.
+        """
+        from waitlist.api.score_files import load_scores
+        from waitlist.application.evaluation import trials
+        from waitlist.application.evaluation.assessment import Questions, assess
+        from waitlist.application.evaluation.page import assessment_page
+
+        if external is not None and (backtest or models):
+            raise InvalidValue("external validation trains nothing; leave out backtest and models")
+        questions = Questions(load_scores(*scores), _names(rivals), days, bootstrap, competing)
+        uses_stored = model_id is not None or (not models and self.store.current_model_id())
+        stored = self._stored(model_id) if uses_stored or external is not None else None
+        card = stored.card if stored else None
+        cohort = cohort or _built_in_cohort(card)
+        plans = _plans(_names(models), card, rows, seed)
+
+        if stored and external is not None:
+            trial = self._external_trial(stored, external, cohort, *plans.values())
+        else:
+            given = (
+                trials.Entrants(self.adapters.backends, plans, questions.columns),
+                self.history(cohort),
+            )
+            start = backtest if isinstance(backtest, date) else None
+            trial = (
+                trials.backtest(*given, start=start, trainings=folds, progress=self.progress)
+                if backtest
+                else trials.cross_validation(*given, folds=folds, seed=seed, progress=self.progress)
+            )
+        name = self._cohort(cohort).name if cohort else None
+        found = assess(trial, questions, cohort=name, seed=seed, progress=self.progress)
+        if out is not None:
+            self.adapters.pages.write(assessment_page(found), found.results(), Path(out))
+        return found
+
+    def recalibrate(
+        self,
+        model_id: int | None = None,
+        *,
+        cohort: "CohortName | None" = None,
+        until: date | None = None,
+        seed: int = 0,
+    ) -> ModelEntry:
+        """Fit a stored model, by default the current one, to this list's outcomes.
+
+        The result is stored as a new model whose card names its `parent`, and becomes current.
+        `cohort` is by default the parent's, and `until` hides everything later.
+        """
+        from waitlist.application.evaluation.recalibrate import recalibrate
+
+        parent = self._stored(model_id)
+        history = self.history(cohort or _built_in_cohort(parent.card), until)
+        backends = self.adapters.backends
+        return recalibrate(self.store, backends, history, parent, seed=seed, progress=self.progress)
+
+    def study_deepmash(
+        self,
+        out: str | Path | None = None,
+        *,
+        cohort: "CohortName" = "mash",
+        external: object = None,
+        quick: bool = False,
+        authors: bool = False,
+        seed: int = 0,
+    ) -> "DeepMashStudy":
+        """Run the DeepMASH paper's protocol on the stored cohort. Needs the `research` extra.
+
+        Args:
+            out: A folder for `index.html` and `results.json`.
+            external: A second cohort to test on: another `Centre`, or files or frames.
+            quick: A small version, to see that it runs.
+            authors: Train DeepHit with the authors' released settings, which is much slower.
+        """
+        from waitlist.application.studies.deepmash.page import study_page
+        from waitlist.application.studies.deepmash.protocol import FULL, QUICK
+        from waitlist.application.studies.deepmash.study import study_deepmash
+
+        study = study_deepmash(
+            self.adapters.backends,
+            self.history(),
+            self._cohort(cohort),
+            attrs.evolve(QUICK if quick else FULL, authors=authors),
+            external=None if external is None else self._elsewhere(external),
+            seed=seed,
+            progress=self.progress,
+        )
+        if out is not None:
+            self.adapters.pages.write(study_page(study), study.results(), Path(out))
+        return study
+
+    def _stored(self, model_id: int | None) -> Served:
+        from waitlist.application.models import model_entry
+
+        served = self.shelf.numbered(model_entry(self.store, model_id).id)
+        assert served
+        return served
+
+    def _external_trial(
+        self,
+        stored: Served,
+        external: object,
+        cohort: "CohortName | None",
+        plan: "TrainingPlan",
+    ) -> "Trial":
+        from waitlist.application.evaluation.trials import external_validation
+
+        history = self._elsewhere(external)
+        return external_validation(
+            stored,
+            self._cohort(cohort).select(history).history if cohort else history,
+            plan,
+            trained_on=None if stored.card.data.get("imported") else self.history(),
+        )
+
+    def _elsewhere(self, given: object) -> History:
+        """Another centre's listings, or those of files or frames, which are not stored."""
+        if isinstance(given, Connected):
+            return given.history()
+        return History.of(self._extract([given], ReadOptions()))
+
+
+def _names(given: Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _built_in_cohort(card: ModelCard | None) -> str | None:
+    from waitlist.domain.cohorts import BUILT_IN
+
+    return card.cohort if card and card.cohort in BUILT_IN else None
+
+
+def _plans(
+    models: Sequence[str], card: ModelCard | None, rows: str | None, seed: int
+) -> dict[str, "TrainingPlan"]:
+    """By name, how to train the stored model's like, and then each of `models`."""
+    from waitlist.application.training_set import TrainingPlan
+    from waitlist.domain.scores import MELD_FAMILY
+
+    rows = rows or (card.data.get("kind_of_rows") if card else None) or "landmark"
+    settings = ({card.backend: card.settings} if card else {}) | {name: {} for name in models}
+    return {
+        f"{name}_fitted" if name in MELD_FAMILY else name: TrainingPlan(
+            model=name, rows=rows, seed=seed, settings=each
+        )
+        for name, each in (settings or {DEFAULT_MODEL: {}}).items()
+    }

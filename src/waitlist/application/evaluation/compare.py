@@ -62,7 +62,7 @@ def evaluate(
     follow_up = FollowUp.of(days, cause, weight)
     horizons, axis = _checked_axis(at, grid)
     rivals = _checked_rivals(forecasts, len(follow_up), axis)
-    _check_resampling(bootstrap, seed)
+    check_bootstrap(bootstrap)
     patients = _patients(patient, len(follow_up))
     groups = [(ALL, np.arange(len(follow_up))), *_groups(subgroups or {}, len(follow_up))]
     overall = measures.chosen(
@@ -111,15 +111,13 @@ def _checked_rivals(forecasts: Mapping[str, ArrayLike], rows: int, axis: Floats)
     return [Rival.of(str(name), values, rows, axis) for name, values in forecasts.items()]
 
 
-def _check_resampling(bootstrap: int, seed: int) -> None:
+def check_bootstrap(bootstrap: int) -> None:
     whole = isinstance(bootstrap, int | np.integer)
     if not whole or not (bootstrap == 0 or FEWEST_REPLICATES <= bootstrap <= MOST_REPLICATES):
         raise InvalidValue(
             f"bootstrap must be {FEWEST_REPLICATES} to {MOST_REPLICATES:,} replicates, "
             f"or 0 for no intervals, not {bootstrap!r}"
         )
-    if seed < 0:
-        raise InvalidValue(f"seed cannot be negative, as {seed} is")
 
 
 def _patients(patient: ArrayLike | None, rows: int) -> Ints:

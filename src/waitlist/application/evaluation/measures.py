@@ -20,6 +20,8 @@ NO_MODEL = "no model"
 EVERYONE = "everyone"
 
 CURVE, NET_BENEFIT = "calibration_curve", "net_benefit"
+#: The metrics that read a forecast on every day of a grid.
+WHOLE_CURVES = ("time_dependent_c", "cec", "cec_balanced", "cec_baseline")
 
 
 class Needs(enum.Enum):
@@ -38,7 +40,6 @@ class Measure:
     needs: Needs = Needs.CHANCES
     #: Whether other causes compete unless the caller says otherwise.
     competing: bool = True
-    whole_curves: bool = False
     limits: tuple[float, float] = (0.0, 1.0)
     threshold: float = np.nan
 
@@ -53,13 +54,13 @@ def chosen(
 ) -> list[Measure]:
     """The named measures, or all that can be had, each treating other causes as asked."""
     every = list(_catalogue(thresholds, weigh_events=competing is not False))
-    possible = [measure for measure in every if has_grid or not measure.whole_curves]
+    possible = [measure for measure in every if has_grid or measure.name not in WHOLE_CURVES]
     if names is not None:
         wanted = {names} if isinstance(names, str) else set(names)
         known = dict.fromkeys(measure.name for measure in every)
         if unknown := wanted - {*known, NET_BENEFIT}:
             raise InvalidValue(f"{min(unknown)!r} is no metric; choose from {', '.join(known)}")
-        if lacking := wanted & {measure.name for measure in every if measure not in possible}:
+        if lacking := wanted - {NET_BENEFIT, *(measure.name for measure in possible)}:
             raise InvalidValue(f"{min(lacking)} needs whole curves; give their days as grid=")
         possible = [measure for measure in possible if measure.name in wanted]
     if competing is None:
@@ -78,9 +79,7 @@ def _catalogue(thresholds: Floats, *, weigh_events: bool) -> Iterator[Measure]:
     yield Measure("auc", _on_the_day(ranking.auc), needs=Needs.RANKS)
     yield Measure("harrell_c", _on_the_day(ranking.harrell_c), needs=Needs.RANKS, competing=False)
     yield Measure("uno_c", _on_the_day(ranking.uno_c), needs=Needs.RANKS, competing=False)
-    yield Measure(
-        "time_dependent_c", _along_curves, needs=Needs.RANKS, competing=False, whole_curves=True
-    )
+    yield Measure("time_dependent_c", _along_curves, needs=Needs.RANKS, competing=False)
     yield Measure("observed_expected", _on_the_day(accuracy.observed_expected), limits=(0, np.inf))
     yield Measure(
         "calibration_slope", _on_the_day(accuracy.calibration_slope), limits=(-np.inf, np.inf)
@@ -109,7 +108,7 @@ def _coherence(weighted: bool) -> Iterator[Measure]:
     def right(horizon: Horizon, rival: Rival) -> Bools:
         return coherent(horizon.follow_up, rival.risks, rival.grid)
 
-    shared = Measure("", needs=Needs.BOTH_CAUSES, whole_curves=True)
+    shared = Measure("", needs=Needs.BOTH_CAUSES)
     yield attrs.evolve(shared, name="cec", of_rival=lambda h, r: among(h).overall(right(h, r)))
     yield attrs.evolve(
         shared, name="cec_balanced", of_rival=lambda h, r: among(h).balanced(right(h, r))

@@ -57,7 +57,7 @@ class Resamples:
         for at, estimate in enumerate(estimates):
             errors[at], influences[at] = self._standardised(estimate)
         values = [estimate.value for estimate in estimates]
-        return list(map(_percentiles, values, errors, influences, self.shifts(influences)))
+        return list(map(_percentiles, values, errors, influences, self._shifts(influences)))
 
     def paired(self, difference: Estimate) -> Interval:
         """A symmetric interval that agrees with its p-value.
@@ -73,7 +73,12 @@ class Resamples:
         low, high = difference.value + error * stdtrit(freedom, _LIMITS)
         return Interval(low, high, error, 2 * stdtr(freedom, -abs(difference.value) / error))
 
-    def shifts(self, influences: Column) -> Floats:
+    def replicates(self, estimate: Estimate) -> Floats:
+        """The estimate in each resample."""
+        influence = np.bincount(self.patient, estimate.influence).astype(np.float32)
+        return estimate.value + self._shifts(influence[None])[0].astype(np.float64)
+
+    def _shifts(self, influences: Column) -> Floats:
         """How far each replicate moves each estimate, in the shape (estimates, replicates)."""
         chunks = (self.counts[at : at + _CHUNK] for at in range(0, len(self.counts), _CHUNK))
         return np.hstack([influences @ chunk.astype(np.float32).T for chunk in chunks])

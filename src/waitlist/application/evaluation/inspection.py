@@ -1,0 +1,179 @@
+"""What a model leans on, and in which direction. These are associations, not causes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from waitlist.application.fit import Forecaster
+from waitlist.application.frames import as_table, named_columns
+from waitlist.application.rows import Rows
+from waitlist.domain.errors import InvalidValue, TooFewEvents
+from waitlist.domain.metrics import ranking
+from waitlist.domain.metrics.follow_up import FollowUp
+from waitlist.domain.metrics.horizon import Horizon, cause_name
+from waitlist.domain.ports.progress import Progress, silent
+from waitlist.domain.review.inputs import Input
+from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, factorize, is_missing
+
+SHUFFLES = 20
+_QUANTILES = np.linspace(0.05, 0.95, 10)
+_MOST_LEVELS = 10
+
+#: Each row's chance of each cause by one day, in the shape (rows, causes).
+Chances = Callable[[Table], Floats]
+
+
+@attrs.frozen
+class Columns(Input):
+    """Columns that are exchanged as they stand, with nothing recomputed from them."""
+
+    def exchanged(self, features: Table, other: Table) -> Table:
+        return features.assign(**other.select(self.columns).columns)
+
+
+def importance(
+    model: Forecaster,
+    X: Any,
+    days: ArrayLike,
+    cause: ArrayLike,
+    day: int,
+    *,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    shuffles: int = SHUFFLES,
+    seed: int = 0,
+) -> Rows:
+    """How far Harrell's C by `day` drops when a feature is shuffled, for each cause.
+
+    Use rows that `model` was not trained on. A text column is shuffled whole. So are the columns
+    of each of `groups`, and one-hot columns that share a name up to the last underscore.
+    """
+    features, follow_up = _features(model, X), FollowUp.of(days, cause)
+    if len(features) != len(follow_up):
+        raise InvalidValue(f"X has {len(features)} rows and days has {len(follow_up)}")
+    inputs = _grouped(features, groups or {})
+    return shuffled_drops(_by(model, day), inputs, features, follow_up, day, shuffles, seed)
+
+
+def effect_curves(model: Forecaster, X: Any, day: int) -> Rows:
+    """The mean chance of each cause by `day` if every row had each value of each feature."""
+    features = _features(model, X)
+    inputs = {name: Columns((name,)) for name in features.names}
+    return mean_effects(_by(model, day), inputs, features)
+
+
+def shuffled_drops(
+    chances: Chances,
+    inputs: Mapping[str, Input],
+    features: Table,
+    follow_up: FollowUp,
+    day: int,
+    shuffles: int = SHUFFLES,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Rows:
+    """Columns: `feature`, `cause`, `mean` and `sd` of the drop, and the `reason` if it is missing.
+
+    Within a cause, the largest drop comes first.
+    """
+    if shuffles < 2:
+        raise InvalidValue(f"a standard deviation needs at least 2 shuffles, not {shuffles}")
+    actual, random = chances(features), np.random.default_rng(seed)
+    causes = range(1, actual.shape[1] + 1)
+    horizons = [Horizon(follow_up.censoring_all_but(of), of, day) for of in causes]
+    intact, reasons = zip(*map(_concordance, horizons, actual.T), strict=True)
+    orders = [random.permutation(len(features)) for _ in range(shuffles)]
+
+    drops = np.empty((len(inputs), len(causes), shuffles))
+    for place, one in enumerate(inputs.values()):
+        own = features.select(one.columns)
+        for shuffle, order in enumerate(orders):
+            risks = chances(one.exchanged(features, own.take(order))).T
+            left = [_concordance(*each)[0] for each in zip(horizons, risks, strict=True)]
+            drops[place, :, shuffle] = np.subtract(intact, left)
+        progress("Shuffling features", place + 1, len(inputs))
+
+    mean = drops.mean(axis=2).ravel()
+    of = np.tile(np.arange(len(causes)), len(inputs))
+    table = {
+        "feature": np.repeat(np.array(list(inputs), TEXT), len(causes)),
+        "cause": np.array([cause_name(each) for each in causes], TEXT)[of],
+        "mean": mean,
+        "sd": drops.std(axis=2, ddof=1).ravel(),
+        "reason": np.array(reasons, TEXT)[of],
+    }
+    return Rows(table).take(np.lexsort((-mean, of)))
+
+
+def leading(drops: Table, count: int = 6) -> list[str]:
+    """The features with the largest drop for any cause."""
+    return list(dict.fromkeys(drops["feature"][np.argsort(-drops["mean"], kind="stable")]))[:count]
+
+
+def mean_effects(chances: Chances, inputs: Mapping[str, Input], features: Table) -> Rows:
+    """Columns: `feature`, a number's `value` or a text's `level`, and a mean chance per cause."""
+    parts = []
+    for name, one in inputs.items():
+        values = _probes(features[one.name])
+        settings = (
+            features.assign(**{one.name: np.repeat(v, len(features))}) for v in values[:, None]
+        )
+        means = np.array([chances(one.exchanged(features, each)).mean(axis=0) for each in settings])
+        numeric = values.dtype == NUMBER
+        columns = {
+            "feature": np.full(len(values), name, TEXT),
+            "value": values if numeric else np.full(len(values), np.nan),
+            "level": np.full(len(values), None) if numeric else values.astype(str).astype(TEXT),
+        }
+        parts.append(Table(columns | {cause_name(of): m for of, m in enumerate(means.T, 1)}))
+    return Rows.concat(parts)
+
+
+def _concordance(horizon: Horizon, risk: Floats) -> tuple[float, str | None]:
+    try:
+        return ranking.harrell_c(horizon, risk).value, None
+    except TooFewEvents as reason:
+        return np.nan, str(reason)
+
+
+def _probes(column: Column) -> Column:
+    """The commonest levels of text; else values from the 5th to the 95th percentile."""
+    known = column[~is_missing(column)]
+    if column.dtype == TEXT:
+        codes, levels = factorize(known)
+        commonest = np.argsort(-np.bincount(codes), kind="stable")[:_MOST_LEVELS]
+        return np.array(levels, TEXT)[commonest]
+    if len(distinct := np.unique(known)) <= _MOST_LEVELS:
+        return distinct
+    return np.unique(np.sort(known)[(_QUANTILES * len(known)).astype(np.int64)])
+
+
+def _by(model: Forecaster, day: int) -> Chances:
+    return lambda rows: model.incidence(rows, [day])[:, :, 0]
+
+
+def _features(model: Forecaster, X: Any) -> Table:
+    columns = named_columns(X, model.columns)
+    return as_table({name: columns[name] for name in model.features if name in columns})
+
+
+def _grouped(features: Table, groups: Mapping[str, Sequence[str]]) -> dict[str, Input]:
+    """The caller's groups, then one-hot groups, then every other column alone."""
+    named = [name for columns in groups.values() for name in columns]
+    if unknown := [name for name in named if name not in features]:
+        raise InvalidValue(f"groups names {unknown[0]!r}, which is not a feature of the model")
+    stems: dict[str, list[str]] = defaultdict(list)
+    for name in features.drop(*named).names:
+        binary = features[name].dtype == NUMBER and np.isin(features[name], (0, 1)).all()
+        stems[name.rpartition("_")[0] if binary else ""].append(name)
+
+    found = dict(groups)
+    for stem, names in stems.items():
+        one_hot = (
+            stem and len(names) > 1 and np.sum([features[n] for n in names], axis=0).max() <= 1
+        )
+        found |= {f"{stem}_*": names} if one_hot else {name: [name] for name in names}
+    return {name: Columns(tuple(columns)) for name, columns in found.items()}

@@ -1,0 +1,212 @@
+"""Three ways to make forecasts for outcomes that the model has not seen."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import attrs
+import numpy as np
+
+from waitlist.application.serving import Served
+from waitlist.application.training_set import TrainingPlan, TrainingSet, training_rows
+from waitlist.domain.errors import InvalidValue, TooFewEvents
+from waitlist.domain.features import features_on
+from waitlist.domain.fields import kept
+from waitlist.domain.folds import fold_numbers
+from waitlist.domain.history import History
+from waitlist.domain.landmarks import Landmarks, listing_rows
+from waitlist.domain.ports.models import Backends, CompetingRiskModel
+from waitlist.domain.ports.progress import Progress
+from waitlist.domain.table import DATE, TEXT, Bools, Dates, Ints, Table
+
+#: More rows than this are sampled. Their patients, not their number, set the intervals' width.
+MOST_TEST_ROWS = 40_000
+#: A backtest forecasts the whole list this often, or less often if that gives too many rows.
+CENSUS_DAYS = 30
+
+
+@attrs.frozen
+class Entrants:
+    """The models to train, by name. None may learn from the kept columns of `rivals`."""
+
+    backends: Backends
+    plans: Mapping[str, TrainingPlan]
+    rivals: Sequence[str] = ()
+
+    def training_set(self, history: History, plan: TrainingPlan) -> TrainingSet:
+        own, hidden = kept([*history.listings.names, *history.updates.names]), []
+        for rival in self.rivals:
+            stems = (f"{rival}_death_", f"{rival}_transplant_")
+            if not (columns := [name for name in own if name == rival or name.startswith(stems)]):
+                raise InvalidValue(
+                    f"no kept column is named {rival} or {rival}_death_30 and the like; "
+                    "store a rival's columns with `waitlist ingest --keep`"
+                )
+            hidden += columns
+        blind = attrs.evolve(
+            history, listings=history.listings.drop(*hidden), updates=history.updates.drop(*hidden)
+        )
+        return TrainingSet.of(self.backends, blind, plan)
+
+    def trained_on(self, history: History) -> dict[str, CompetingRiskModel]:
+        return {
+            name: self.training_set(history, plan).fit(self.backends, plan)
+            for name, plan in self.plans.items()
+        }
+
+
+@attrs.frozen(eq=False)
+class Round:
+    """Models by name, and the rows of the trial that they never saw."""
+
+    models: Mapping[str, CompetingRiskModel]
+    tested: Ints
+    #: In a backtest, the last day that the models knew of.
+    trained_until: date | None = None
+
+
+@attrs.frozen(eq=False)
+class Trial:
+    """Test rows with their features. Each row belongs to one round."""
+
+    method: str
+    rows: Landmarks
+    features: Table
+    rounds: Sequence[Round]
+    notes: Sequence[str] = ()
+
+
+def cross_validation(
+    entrants: Entrants,
+    history: History,
+    *,
+    folds: int,
+    seed: int,
+    progress: Progress,
+) -> Trial:
+    """Train on all folds of patients but one and test on that one, in turn."""
+    _check_has_events(history)
+    backends, plans = entrants.backends, entrants.plans
+    fold = fold_numbers(history.cause, folds, patient=history.patient, seed=seed)
+    rows = training_rows(history, next(iter(plans.values()))).sample(MOST_TEST_ROWS, seed)
+    models: list[dict[str, CompetingRiskModel]] = [{} for _ in range(folds)]
+    for place, (name, plan) in enumerate(plans.items()):
+        data = entrants.training_set(history, plan)
+        for number, trained in enumerate(models):
+            progress("Training", place * folds + number, len(plans) * folds)
+            trained[name] = data.take(fold[data.rows.listing] != number).fit(backends, plan)
+    progress("Training", len(plans) * folds, len(plans) * folds)
+    tested = (np.flatnonzero(fold[rows.listing] == number) for number in range(folds))
+    rounds = list(map(Round, models, tested))
+    return Trial("cross-validation", rows, rows.features(_needed(rounds)), rounds)
+
+
+def backtest(
+    entrants: Entrants,
+    history: History,
+    *,
+    start: date | None,
+    trainings: int,
+    progress: Progress,
+) -> Trial:
+    """Replay the list from `start`: retrain at even intervals, and forecast everyone waiting.
+
+    Each model and each forecast is made from `History.until` its day, as in live use.
+    """
+    if trainings < 1:
+        raise InvalidValue(f"a backtest must train at least once, not {trainings} times")
+    _check_has_events(history)
+    history = listing_rows(history).history  # without the updates that announce an outcome
+    census = _census_days(history, start)
+    periods = [days for days in np.array_split(census, trainings) if len(days)]
+
+    rounds, listings, tables, count = [], [], [], 0
+    for number, days in enumerate(periods):
+        progress("Replaying the list", number, len(periods))
+        past = history.until(days[0].item())
+        _check_has_events(past, f" by {days[0]}; start the backtest later")
+        models = entrants.trained_on(past)
+        needed = [name for model in models.values() for name in model.features]
+        waiting = [np.flatnonzero(_followed_from(history, day)) for day in days]
+        tables += [_as_known(history, *each, needed) for each in zip(waiting, days, strict=True)]
+        listings += waiting
+        tested = np.arange(count, count := count + sum(map(len, waiting)))
+        rounds.append(Round(models, tested, days[0].item()))
+    progress("Replaying the list", len(periods), len(periods))
+    features = Table.concat(tables)
+    rows = Landmarks.at(history, np.concatenate(listings), features["on"])
+    return Trial("backtest", rows, features, rounds)
+
+
+def external_validation(
+    served: Served,
+    history: History,
+    plan: TrainingPlan,
+    *,
+    trained_on: History | None,
+) -> Trial:
+    """Test a stored model as it is. Rows that it was trained on, in `trained_on`, are left out."""
+    _check_has_events(history)
+    served.refuse_if_unfit_for(history)
+    card, model = served.card, served.model
+    offered = training_rows(history, plan)
+    earlier = offered.on <= np.datetime64(card.trained_until)
+    notes = []
+    if trained_on is not None:
+        seen = earlier & _also_in(history, trained_on)[offered.listing]
+        if seen.all():
+            raise InvalidValue(
+                f"the model was trained on these very listings, up to {card.trained_until}; "
+                "give another list, or cross-validate instead"
+            )
+        offered = offered.take(~seen)
+        if seen.any():
+            notes.append(f"{seen.sum():,} rows that the model was trained on were left out.")
+    elif earlier.any():
+        notes.append(
+            f"The model was trained elsewhere on data up to {card.trained_until}. If that data "
+            "held these patients, as a national registry would, the figures flatter it."
+        )
+    tested = offered.sample(MOST_TEST_ROWS, plan.seed)
+    rounds = [Round({f"model {served.id}": model}, np.arange(len(tested)))]
+    return Trial("external validation", tested, tested.features(model.features), rounds, notes)
+
+
+def _check_has_events(history: History, advice: str = "; ingest some, or widen the cohort") -> None:
+    if not len(history) or not history.cause.any():
+        raise TooFewEvents(f"there are no listings with an outcome{advice}")
+
+
+def _needed(rounds: Sequence[Round]) -> list[str]:
+    return [name for each in rounds for model in each.models.values() for name in model.features]
+
+
+def _census_days(history: History, start: date | None) -> Dates:
+    """Evenly spaced days from `start`, by default the day by which half the listings were made."""
+    listed_on = history.listings["listed_on"]
+    first = np.sort(listed_on)[len(history) // 2] if start is None else np.datetime64(start, "D")
+    last = history.end.max()
+    waited = (history.end - np.maximum(listed_on, first)).astype(np.int64).clip(0).sum()
+    if not waited:
+        raise InvalidValue(f"follow-up ends on {last}, so a backtest cannot start on {first}")
+    step = max(CENSUS_DAYS, -(-int(waited) // MOST_TEST_ROWS))
+    return np.arange(first, last, step, dtype=DATE)
+
+
+def _followed_from(history: History, day: np.datetime64) -> Bools:
+    return history.waiting_on(day.item()) & (history.end > day)
+
+
+def _as_known(history: History, rows: Ints, day: np.datetime64, needed: Sequence[str]) -> Table:
+    known = history.take(rows).until(day.item())
+    return features_on(known, np.arange(len(rows)), np.full(len(rows), day), needed)
+
+
+def _also_in(history: History, other: History) -> Bools:
+    """Which listings are in both. Two lists may share identifiers, so more must agree."""
+
+    def identities(listings: Table) -> list[str]:
+        columns = [listings["listing_id"], listings["listed_on"], listings.get("sex", TEXT)]
+        return list(map(str, zip(*columns, listings.get("blood_type", TEXT), strict=True)))
+
+    known = set(identities(other.listings))
+    return np.array([identity in known for identity in identities(history.listings)], dtype=bool)
