@@ -6,10 +6,7 @@ python -m benchmarks.meld3_study --timing   # the timing alone
 
 import argparse
 import resource
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
@@ -18,6 +15,7 @@ import attrs
 import numpy as np
 
 import waitlist
+from benchmarks.measuring import WAITLIST, print_table, process_cost
 from waitlist.application.studies.meld3 import published
 from waitlist.application.studies.meld3.population import DAYS, DEVELOPMENT, VALIDATION, enrol
 from waitlist.domain.cohorts import MELD3
@@ -165,20 +163,11 @@ def timing() -> Iterator[tuple[str, str]]:
         database = Path(folder) / "study.db"
         with waitlist.connect(database) as centre:
             centre.ingest(simulated_cohort(0))
-        program = Path(sys.executable).with_name("waitlist")
-        began = time.perf_counter()
-        command = [program, "study", "meld3", "--db", database, "--out", Path(folder) / "study"]
-        subprocess.run(command, check=True, capture_output=True)
-        wall = time.perf_counter() - began
+        out = Path(folder) / "study"
+        cost, _ = process_cost(WAITLIST, "study", "meld3", "--db", database, "--out", out)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    yield "Wall time", f"{wall:.1f} s"
+    yield "Wall time", f"{cost.seconds:.1f} s"
     yield "CPU time", f"{usage.ru_utime + usage.ru_stime:.1f} s"
-
-
-def print_table(header: Sequence[str], rows: Iterator[Sequence[str]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(row), "|")
-    print()
 
 
 def main() -> None:

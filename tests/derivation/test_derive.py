@@ -132,6 +132,16 @@ def test_a_scale_is_never_kept_on_the_strength_of_a_bound_that_was_dropped():
     assert without.variables["bilirubin"] == PLAN.starting_point("bilirubin")
 
 
+def test_a_ceiling_is_placed_where_low_albumin_raises_the_risk_if_there_is_such_a_place():
+    def dips_at_the_bottom(state):
+        return np.interp(state["albumin"], [1.2, 2.2, 3.4, 4.8], [8, 30, 30, 12])
+
+    sample = sample_with(dips_at_the_bottom, rows=1500)
+    plan = DerivationPlan(variables=["albumin"], floors={"albumin": None})
+
+    assert derive(sample, plan, simulated=True).score.points["albumin"] > 0
+
+
 def test_straight_lines_seldom_gain_a_bound_or_an_interaction():
     def straight(state):
         return 16 + np.log(state["bilirubin"].clip(1)) * 5 + np.log(state["inr"].clip(1)) * 9

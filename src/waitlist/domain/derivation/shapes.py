@@ -6,8 +6,9 @@ from typing import Literal, get_args
 import attrs
 import numpy as np
 
+from waitlist.domain.cox import CoxFit
 from waitlist.domain.derivation.form import Form, Sample
-from waitlist.domain.derivation.formula import Scale
+from waitlist.domain.derivation.formula import TIMES, Scale
 from waitlist.domain.derivation.plan import LOW_SIDE_ONLY, DerivationPlan, Side
 from waitlist.domain.derivation.significance import holm, likelihood_ratio_p
 from waitlist.domain.table import Floats
@@ -95,10 +96,16 @@ def _best_scale(
     sample: Sample, forms: list[Form], name: str, plan: DerivationPlan
 ) -> tuple[Form, ScaleChoice]:
     by_scale = {form.variables[name].scale: form for form in forms}
-    fits = {scale: sample.fit(form).log_likelihood for scale, form in by_scale.items()}
-    usual = plan.starting_point(name).scale
-    chosen = max(fits, key=lambda scale: fits[scale] + CLEAR_GAIN * (scale == usual))
-    return by_scale[chosen], ScaleChoice(name, chosen, fits)
+    fits = {scale: sample.fit(form) for scale, form in by_scale.items()}
+
+    def merit(scale: Scale) -> tuple[bool, float]:
+        head_start = CLEAR_GAIN * (scale == plan.starting_point(name).scale)
+        known_way = _runs_the_known_way(by_scale[scale], fits[scale], name)
+        return known_way, fits[scale].log_likelihood + head_start
+
+    chosen = max(fits, key=merit)
+    log_likelihood = {scale: fit.log_likelihood for scale, fit in fits.items()}
+    return by_scale[chosen], ScaleChoice(name, chosen, log_likelihood)
 
 
 def _with_best_bounds(sample: Sample, form: Form, name: str, plan: DerivationPlan) -> Form:
@@ -114,9 +121,19 @@ def _with_best_bounds(sample: Sample, form: Form, name: str, plan: DerivationPla
         for place in places:
             trial = form.changing(name, **{side: place})
             fit = sample.fit(trial, near=fit)
-            trials.append((trial, fit))
-        form, fit = max(trials, key=lambda trial: trial[1].log_likelihood)
+            trials.append((_runs_the_known_way(trial, fit, name), fit.log_likelihood, trial))
+        *_, form = max(trials, key=lambda trial: trial[:2])
     return form
+
+
+def _runs_the_known_way(form: Form, fit: CoxFit, name: str) -> bool:
+    """With few deaths, some ceiling may by chance make a low sodium or albumin look protective.
+
+    Such a place is a last resort. A variable in an interaction has no one slope to judge.
+    """
+    interacts = any(name in term.split(TIMES) for term in form.interactions)
+    slope = float(fit.coefficients[form.terms.index(name)])
+    return name not in LOW_SIDE_ONLY or interacts or slope > 0
 
 
 def _places(sample: Sample, form: Form, name: str, side: Side) -> list[float | None]:

@@ -102,12 +102,15 @@ def _spline(name: str, curve: Curve, variable: Variable) -> LineChart:
     spline, low, high, chosen = np.exp(
         np.clip([curve.spline, curve.low, curve.high, curve.chosen], -10, 10)
     )
+    # A wide band runs off the chart instead of flattening the curves.
+    least = max(min(low.min(), chosen.min()), min(spline.min(), chosen.min()) / 3)
+    most = min(max(high.max(), chosen.max()), max(spline.max(), chosen.max()) * 3)
     bounds = [at for at in (variable.low, variable.high) if at is not None and x[0] <= at <= x[-1]]
     return LineChart(
         label(name),
         [Line("Spline", x, spline, low, high), Line("Chosen form", x, chosen, style="dashed")],
         x=Axis(with_unit(name), log=variable.scale == "log" and bool(x[0] > 0)),
-        y=Axis("Hazard ratio", log=True),
+        y=Axis("Hazard ratio", least, most, log=True),
         rules=[Rule(x=at, label=f"{at:g}") for at in bounds],
     )
 
@@ -122,8 +125,9 @@ def _scales(derived: Derived) -> TextTable:
         "Choice of scale",
         ["Variable", "Scale", "Log-likelihood, log less natural"],
         [row(choice) for choice in derived.scales],
-        note="Bounds that failed their test are left out. The usual scale (log for bilirubin, INR and "
-        f"creatinine, otherwise natural) stands unless the other gains more than {CLEAR_GAIN:g}.",
+        note="Bounds that failed their test are left out. The usual scale (log for bilirubin, INR "
+        "and creatinine, otherwise natural) stands unless the other gains more than "
+        f"{CLEAR_GAIN:g}.",
     )
 
 
