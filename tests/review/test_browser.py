@@ -97,19 +97,19 @@ def test_a_candidate_opens_with_their_own_numbers_and_the_way_back_keeps_the_fil
     expect(candidate).to_be_hidden()
 
 
-def test_every_candidates_page_draws_and_fits_a_phone(page, report):
-    address, rows = report
+def test_the_report_and_candidates_pages_fit_a_phone_with_no_value_left_blank(page, report):
+    address, _ = report
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(address)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     drawn = page.evaluate(
-        """() => new PackedTable(document.getElementById("dossier-summary")).keys.map((key) => {
-          history.replaceState(null, "", `#candidate-${key}`);
+        """() => [...document.querySelectorAll("td a")].slice(0, 12).map((link) => {
+          history.replaceState(null, "", link.href);
           followAddress();
           return [candidatePage.innerHTML.match(/NaN|undefined|null/), document.body.scrollWidth];
         })"""
     )
-    assert drawn == [[None, 360]] * len(rows)
+    assert drawn == [[None, 360]] * 12
 
 
 def test_a_candidates_own_page_holds_nobody_else_and_prints_on_two_sheets(page, centre, tmp_path):

@@ -18,7 +18,7 @@ from waitlist_adapters.cli.output import print_rows
 @options.source
 @options.row_format
 @options.db
-def command(listing_id: str, values: dict[str, str], row_format: str, db: str, **when: Any) -> None:
+def command(listing_id: str, values: dict[str, Any], row_format: str, db: str, **when: Any) -> None:
     """Forecast one candidate under other labs or status, and store nothing.
 
     Labs are in US units. The result is an association, not the effect of a treatment.

@@ -44,7 +44,8 @@ def _facts(entry: ModelEntry) -> Facts:
     counts = [f"{card.data[n]:,} {n.replace('_', ' ')}" for n in _COUNTED if n in card.data]
     facts: dict[str, Cell] = {
         "Model": f"Number {entry.id}, of the kind “{card.backend}”",
-        "Recalibrates": card.parent and f"Model {card.parent}",
+        "Recalibrates": card.parent
+        and f"Model {card.parent}, to {card.data['recalibrated_on']:,} listings",
         "Stored": f"{stamp.at.date()} by {stamp.by}, with waitlist {stamp.version}",
         "Trained on": ", ".join(counts) + (" (simulated)" if card.simulated else ""),
         "Cohort": card.cohort,

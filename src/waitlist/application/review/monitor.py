@@ -219,7 +219,7 @@ def _list_on(history: History, day: date) -> Table:
 
 
 def _flat(comparison: Comparison) -> dict[str, float]:
-    flat = {}
+    flat: dict[str, float] = {}
     for name, part in attrs.asdict(comparison).items():
         flat |= (
             {f"{name}_{k}": v for k, v in part.items()} if isinstance(part, dict) else {name: part}

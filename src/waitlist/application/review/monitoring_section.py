@@ -17,6 +17,7 @@ from waitlist.domain.ports.pages import (
     Section,
     Strong,
     TextTable,
+    Tone,
 )
 from waitlist.domain.review.drift import LARGE_SHIFT, Drift
 from waitlist.domain.review.monitoring import (
@@ -28,7 +29,11 @@ from waitlist.domain.review.monitoring import (
     Verdict,
 )
 
-_TONES = {Verdict.HOLDS: "good", Verdict.RECALIBRATE: "warning", Verdict.TOO_EARLY: "plain"}
+_TONES: Mapping[Verdict, Tone] = {
+    Verdict.HOLDS: "good",
+    Verdict.RECALIBRATE: "warning",
+    Verdict.TOO_EARLY: "plain",
+}
 
 
 def monitoring_page(result: Monitoring) -> Page:

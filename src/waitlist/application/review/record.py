@@ -39,7 +39,7 @@ def record(store: Store, listing_id: str, key: int) -> Record:
         *_edits(list(listing.records())),
         *(e for _, rows in draws for e in _edits(list(rows))),
     ]
-    kinds = {"date": DATE, "batch": np.int64}
+    kinds: dict[str, Any] = {"date": DATE, "batch": np.int64}
     facts = {name: np.array([e[name] for e in edits], kinds.get(name, TEXT)) for name in edits[0]}
     batches = store.batches()
     return Record(

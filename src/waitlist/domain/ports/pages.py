@@ -14,6 +14,7 @@ from waitlist.domain.table import Column, Table
 
 #: Coordinates: numbers, where NaN leaves a gap, or on the x axis a column of dates.
 Values = Sequence[float] | Column
+Tone = Literal["plain", "good", "warning"]
 
 
 @attrs.frozen
@@ -160,7 +161,7 @@ class Callout:
     """A finding or a caveat set apart from the text."""
 
     text: str
-    tone: Literal["plain", "good", "warning"] = "plain"
+    tone: Tone = "plain"
 
 
 @attrs.frozen

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.domain.features import with_severity
+from waitlist.domain.features import SEVERITIES, with_severity
 from waitlist.domain.fields import FIELDS, LABS, Kind
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import TEXT, Bools, Column, Table, Texts, factorize, is_missing
@@ -14,14 +14,17 @@ from waitlist.domain.table import TEXT, Bools, Column, Table, Texts, factorize, 
 NOT_RECORDED = "not recorded"
 
 _TREND = "_trend"
-_SCORES = {"severity", "severity_smoothed", *MELD_FAMILY}
+_SCORES = {*SEVERITIES, *MELD_FAMILY}
 _BEHIND_SCORES = (*LABS, "dialysis", "female")
 
 #: Columns that are exchanged together with the input that they belong to.
-_PART_OF = {"weight_kg": "height_cm"}
+_PART_OF = {"weight_kg": "height_cm", "lasting_score_rise": "recent_score_rise"}
 
 _LABELS = {
+    "meld": "MELD",
+    "meld_na": "MELD-Na",
     "meld3": "MELD 3.0",
+    "recent_score_rise": "Recent change in MELD",
     "inr": "INR",
     "bmi": "BMI",
     "hbv": "Hepatitis B",
@@ -36,7 +39,11 @@ _LABELS = {
     "patient_id": "Patient",
     "era": "Calendar date",
 }
-_UNITS = {"days_waited": "days", "lab_age": "days"} | {n: f.unit for n, f in FIELDS.items()}
+_UNITS = {name: field.unit for name, field in FIELDS.items()} | {
+    "days_waited": "days",
+    "lab_age": "days",
+    "recent_score_rise": "points",
+}
 _GRADES = {name: ("no", "yes") for name, field in FIELDS.items() if field.kind is Kind.YES_NO} | {
     "female": ("male", "female"),
     "active": ("inactive", "active"),
@@ -66,8 +73,9 @@ class Input:
         return with_severity(changed.assign(**scores))
 
     def shown(self, features: Table) -> Texts:
-        """Each row's value in words. A lab far from its recent results says which way it went."""
-        words, trend = in_words(self.name, features[self.name]), features.get(self.name + _TREND)
+        """Each row's value in words. A value far from its recent ones says which way it went."""
+        words = in_words(self.name, features[self.name])
+        trend = features.get(self.name + _TREND)
         course = np.select([trend > 0.15, trend < -0.15], [", rising", ", falling"], "")
         return words + course.astype(TEXT)
 
@@ -95,7 +103,7 @@ def label(name: str) -> str:
 def in_words(name: str, values: Column) -> Texts:
     """A column's values, rounded and in words."""
     if values.dtype.kind == "f":
-        values = np.floor(values) if name == "age" else np.round(values, 2)
+        values = np.floor(values) if name == "age" else np.round(values, 2 if name in LABS else 1)
     codes, distinct = factorize(np.where(is_missing(values), np.array(None), values))
     return np.array([value_in_words(name, value) for value in distinct], dtype=TEXT)[codes]
 
@@ -109,7 +117,7 @@ def value_in_words(name: str, value: Any) -> str:
     if name in _GRADES and value.is_integer():
         return _GRADES[name][int(value)]
     unit = _UNITS.get(name, "").removesuffix("s" if value == 1 else "")
-    return f"{value:,g} {unit}".strip()
+    return f"{value:z,g} {unit}".strip()
 
 
 def _typical(name: str, values: Column) -> Column:
