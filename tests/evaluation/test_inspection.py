@@ -49,12 +49,14 @@ def test_shuffling_a_perfect_ranking_costs_a_half_and_an_unused_feature_nothing(
     features = Table({"used": -days, "unused": days})
     inputs = {name: Columns((name,)) for name in features.names}
     seen = FollowUp.of(days, np.ones(400))
-    drops = shuffled_drops(lambda rows: rows["used"][:, None], inputs, features, seen, 400)
+    drops = shuffled_drops(lambda rows: rows["used"][:, None, None], inputs, features, seen, [400])
     assert drops["mean"] == approx([0.5, 0], abs=0.015)
     assert drops["sd"] == approx([1 / (3 * 400**0.5), 0], abs=0.006)  # half of Kendall's tau's
 
 
 def test_an_effect_is_the_mean_forecast_with_everyone_at_that_value():
     features = Table({"a": np.array([0.0, 1, 1]), "b": np.array([0.1, 0.2, 0.6])})
-    found = mean_effects(lambda r: (r["a"] * r["b"])[:, None], {"a": Columns(("a",))}, features)
+    found = mean_effects(
+        lambda r: (r["a"] * r["b"])[:, None, None], {"a": Columns(("a",))}, features
+    )
     assert (found["value"].tolist(), found["death"]) == ([0, 1], approx([0, 0.3]))

@@ -100,3 +100,9 @@ def test_a_cohort_with_too_few_events_is_refused(cli, simulated, tmp_path):
     ran = cli("study", "deepmash", "--db", tmp_path / "small.db", "--out", tmp_path / "out")
     assert ran.exit_code == 1
     assert "at least 10 deaths and 10 transplants" in ran.stderr
+
+
+def test_the_stored_list_is_no_external_cohort(folder):
+    with waitlist.connect(folder / "centre.db") as centre:
+        with pytest.raises(waitlist.InvalidValue, match="600 external listings are also in"):
+            centre.study_deepmash(external=centre)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from waitlist.application.evaluation.trials import Trial
     from waitlist.application.studies.deepmash.study import DeepMashStudy
     from waitlist.application.training_set import TrainingPlan
+    from waitlist.domain.ports.pages import Page
 
 
 class Evaluation(Connected):
@@ -93,7 +94,7 @@ class Evaluation(Connected):
         name = self._cohort(cohort).name if cohort else None
         found = assess(trial, questions, cohort=name, seed=seed, progress=self.progress)
         if out is not None:
-            self.adapters.pages.write(assessment_page(found), found.results(), Path(out))
+            self._write_with_progress(assessment_page(found), found.results(), out)
         return found
 
     def recalibrate(
@@ -148,8 +149,13 @@ class Evaluation(Connected):
             progress=self.progress,
         )
         if out is not None:
-            self.adapters.pages.write(study_page(study), study.results(), Path(out))
+            self._write_with_progress(study_page(study), study.results(), out)
         return study
+
+    def _write_with_progress(self, page: "Page", results: object, out: str | Path) -> None:
+        self.progress("Drawing the page", 0, 1)
+        self.adapters.pages.write(page, results, Path(out))
+        self.progress("Drawing the page", 1, 1)
 
     def _stored(self, model_id: int | None) -> Served:
         from waitlist.application.models import model_entry
@@ -200,7 +206,8 @@ def _plans(
     from waitlist.domain.scores import MELD_FAMILY
 
     rows = rows or (card.data.get("kind_of_rows") if card else None) or "landmark"
-    settings = ({card.backend: card.settings} if card else {}) | {name: {} for name in models}
+    settings = {card.backend: card.settings} if card else {}
+    settings |= {name: {} for name in models}
     return {
         f"{name}_fitted" if name in MELD_FAMILY else name: TrainingPlan(
             model=name, rows=rows, seed=seed, settings=each

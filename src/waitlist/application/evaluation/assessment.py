@@ -202,13 +202,13 @@ def _inspect(
     features, chances = trial.features.take(rows), _chances_by(model, day)
     inputs = {one.name: one for one in inputs_of(model.features)}
     drops = shuffled_drops(
-        chances, inputs, features, follow_up.take(rows), day, seed=seed, progress=progress
+        chances, inputs, features, follow_up.take(rows), [day], seed=seed, progress=progress
     )
     return drops, mean_effects(chances, {n: inputs[n] for n in leading(drops)}, features)
 
 
 def _chances_by(model: CompetingRiskModel, day: int) -> Chances:
-    return lambda rows: death_and_transplant(model, rows, [day])[:, :, 0]
+    return lambda rows: death_and_transplant(model, rows, [day])
 
 
 def _counts(trial: Trial) -> dict[str, int | date]:

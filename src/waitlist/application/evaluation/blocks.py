@@ -39,6 +39,10 @@ METRICS = {
     "cec_balanced": "Balanced CEC",
     "cec_baseline": "Always the commoner event",
 }
+RANKING_NOTE = (
+    "The best of a column is bold. The C-indices censor the other cause, so over long horizons "
+    "they mark down a model for knowing that the sickest are transplanted first. The AUC does not."
+)
 _MODELS = {
     "default": "Default model",
     "cox": "CoxPH",
@@ -158,13 +162,9 @@ class Presenter:
         for day in days:
             for of, cause in CAUSES.items():
                 parts = self._by_model(self.evaluation.calibration, of, day)
-                limits = ("low", "high") if len(parts) < 3 else ()
-                lines = [
-                    Line(name, *(p[c] for c in ("expected", "estimate", *limits)), style="marked")
-                    for name, p in parts.items()
-                ]
-                axes = (Axis(label, 0, percent=True) for label in ("Forecast", "Observed"))
-                charts.append(LineChart(f"{cause}, {self.days[day]}", lines, *axes, diagonal=True))
+                lines = [_calibration_line(*each, bars=len(parts) < 3) for each in parts.items()]
+                x, y = (Axis(label, 0, percent=True) for label in ("Forecast", "Observed"))
+                charts.append(LineChart(f"{cause}, {self.days[day]}", lines, x, y, diagonal=True))
         note = (
             "Each point is a tenth of the forecasts, against the Aalen-Johansen incidence in it. "
             "Above the diagonal, the forecast was too low."
@@ -192,6 +192,11 @@ class Presenter:
         own = table.take((table["cause"] == cause_name(of)) & (table["day"] == day))
         names = [name for name in (*self.models, EVERYONE) if name in own["model"]]
         return {model_label(name): own.take(own["model"] == name) for name in names}
+
+
+def _calibration_line(name: str, points: Table, *, bars: bool) -> Line:
+    line = Line(name, points["expected"], points["estimate"], style="marked")
+    return attrs.evolve(line, low=points["low"], high=points["high"]) if bars else line
 
 
 def _heading(finding: Finding) -> str:

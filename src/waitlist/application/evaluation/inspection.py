@@ -21,9 +21,9 @@ from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, factorize
 
 SHUFFLES = 20
 _QUANTILES = np.linspace(0.05, 0.95, 10)
-_MOST_LEVELS = 10
+_MOST_LEVELS = 8
 
-#: Each row's chance of each cause by one day, in the shape (rows, causes).
+#: Each row's chance of each cause by some days, in the shape (rows, causes, days).
 Chances = Callable[[Table], Floats]
 
 
@@ -55,7 +55,7 @@ def importance(
     if len(features) != len(follow_up):
         raise InvalidValue(f"X has {len(features)} rows and days has {len(follow_up)}")
     inputs = _grouped(features, groups or {})
-    return shuffled_drops(_by(model, day), inputs, features, follow_up, day, shuffles, seed)
+    return shuffled_drops(_by(model, day), inputs, features, follow_up, [day], shuffles, seed)
 
 
 def effect_curves(model: Forecaster, X: Any, day: int) -> Rows:
@@ -70,30 +70,34 @@ def shuffled_drops(
     inputs: Mapping[str, Input],
     features: Table,
     follow_up: FollowUp,
-    day: int,
+    days: Sequence[int],
     shuffles: int = SHUFFLES,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Rows:
     """Columns: `feature`, `cause`, `mean` and `sd` of the drop, and the `reason` if it is missing.
 
-    Within a cause, the largest drop comes first.
+    The drop is in the time-dependent C-index over `days`, which for one day is Harrell's. Within
+    a cause, the largest comes first.
     """
     if shuffles < 2:
         raise InvalidValue(f"a standard deviation needs at least 2 shuffles, not {shuffles}")
     actual, random = chances(features), np.random.default_rng(seed)
     causes = range(1, actual.shape[1] + 1)
-    horizons = [Horizon(follow_up.censoring_all_but(of), of, day) for of in causes]
-    intact, reasons = zip(*map(_concordance, horizons, actual.T), strict=True)
+    horizons = [Horizon(follow_up.censoring_all_but(of), of, days[-1]) for of in causes]
+
+    def concordances(risks: Floats) -> list[tuple[float, str | None]]:
+        return [_concordance(horizon, risks[:, horizon.of - 1], days) for horizon in horizons]
+
+    intact, reasons = zip(*concordances(actual), strict=True)
     orders = [random.permutation(len(features)) for _ in range(shuffles)]
 
     drops = np.empty((len(inputs), len(causes), shuffles))
     for place, one in enumerate(inputs.values()):
         own = features.select(one.columns)
         for shuffle, order in enumerate(orders):
-            risks = chances(one.exchanged(features, own.take(order))).T
-            left = [_concordance(*each)[0] for each in zip(horizons, risks, strict=True)]
-            drops[place, :, shuffle] = np.subtract(intact, left)
+            left = concordances(chances(one.exchanged(features, own.take(order))))
+            drops[place, :, shuffle] = np.subtract(intact, [c for c, _ in left])
         progress("Shuffling features", place + 1, len(inputs))
 
     mean = drops.mean(axis=2).ravel()
@@ -114,7 +118,10 @@ def leading(drops: Table, count: int = 6) -> list[str]:
 
 
 def mean_effects(chances: Chances, inputs: Mapping[str, Input], features: Table) -> Rows:
-    """Columns: `feature`, a number's `value` or a text's `level`, and a mean chance per cause."""
+    """Columns: `feature`, a number's `value` or a text's `level`, and a mean chance per cause.
+
+    The chances are those by the last of the days that `chances` gives.
+    """
     parts = []
     for name, one in inputs.items():
         values = _probes(features[one.name])
@@ -128,13 +135,15 @@ def mean_effects(chances: Chances, inputs: Mapping[str, Input], features: Table)
             "value": values if numeric else np.full(len(values), np.nan),
             "level": np.full(len(values), None) if numeric else values.astype(str).astype(TEXT),
         }
-        parts.append(Table(columns | {cause_name(of): m for of, m in enumerate(means.T, 1)}))
+        parts.append(
+            Table(columns | {cause_name(of): m for of, m in enumerate(means[..., -1].T, 1)})
+        )
     return Rows.concat(parts)
 
 
-def _concordance(horizon: Horizon, risk: Floats) -> tuple[float, str | None]:
+def _concordance(horizon: Horizon, risks: Floats, days: Sequence[int]) -> tuple[float, str | None]:
     try:
-        return ranking.harrell_c(horizon, risk).value, None
+        return ranking.time_dependent_c(horizon, risks, np.array(days)).value, None
     except TooFewEvents as reason:
         return np.nan, str(reason)
 
@@ -152,7 +161,7 @@ def _probes(column: Column) -> Column:
 
 
 def _by(model: Forecaster, day: int) -> Chances:
-    return lambda rows: model.incidence(rows, [day])[:, :, 0]
+    return lambda rows: model.incidence(rows, [day])
 
 
 def _features(model: Forecaster, X: Any) -> Table:

@@ -41,7 +41,7 @@ def importance_figure(
             mean, spread = own["mean"], own["sd"]
             series.append(Estimates(name, mean, mean - spread, mean + spread))
         names = [label(feature) for feature in features]
-        axis = Axis("Drop in Harrell’s C")
+        axis = Axis("Drop in C-index")
         charts.append(CategoryChart(cause, names, series, axis, bars=len(series) == 1))
     note = (
         f"Mean and standard deviation of {shuffles} shuffles. All levels of a category are "

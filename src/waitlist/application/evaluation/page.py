@@ -4,7 +4,14 @@ import numpy as np
 
 from waitlist.application import wording
 from waitlist.application.evaluation.assessment import Assessment
-from waitlist.application.evaluation.blocks import CAUSES, METRICS, Presenter, model_label, written
+from waitlist.application.evaluation.blocks import (
+    CAUSES,
+    METRICS,
+    RANKING_NOTE,
+    Presenter,
+    model_label,
+    written,
+)
 from waitlist.application.evaluation.inspection_blocks import effects_figure, importance_figure
 from waitlist.application.evaluation.measures import NO_MODEL
 from waitlist.application.evaluation.result import ALL
@@ -93,7 +100,7 @@ def _discrimination(shown: Presenter) -> Section:
             "Did those who had an event get the higher risk? Guessing scores 0.5, and a perfect "
             "ranking 1. A score such as MELD is judged for death only.",
             Figure("AUC by horizon", [shown.chart("auc", of) for of in CAUSES]),
-            shown.table("Ranking, with 95% intervals", ranking, "The best of a column is bold."),
+            shown.table("Ranking, with 95% intervals", ranking, RANKING_NOTE),
             shown.table(
                 "Competing event coherence",
                 coherence,

@@ -40,7 +40,7 @@ class Rival:
             )
         if not is_score:
             checked_chances(values, name)
-        known = np.isfinite(values).reshape(rows, -1).all(axis=1)
+        known = np.isfinite(values.reshape(rows, -1).sum(axis=1))
         filled = values if known.all() else np.nan_to_num(values, posinf=0, neginf=0)
         if is_score:
             filled = np.broadcast_to(filled[:, None], (rows, len(grid)))

@@ -10,18 +10,20 @@ from waitlist.application.serving import Served
 from waitlist.application.training_set import TrainingPlan, TrainingSet, training_rows
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import features_on
-from waitlist.domain.fields import kept
+from waitlist.domain.fields import FIELDS, kept
 from waitlist.domain.folds import fold_numbers
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, listing_rows
 from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress
-from waitlist.domain.table import DATE, TEXT, Bools, Dates, Ints, Table
+from waitlist.domain.table import DATE, Bools, Dates, Ints, Table
 
 #: More rows than this are sampled. Their patients, not their number, set the intervals' width.
 MOST_TEST_ROWS = 40_000
 #: A backtest forecasts the whole list this often, or less often if that gives too many rows.
 CENSUS_DAYS = 30
+
+_IDENTIFYING = ("listed_on", "sex", "blood_type", "age", "weight_kg")
 
 
 @attrs.frozen
@@ -117,12 +119,12 @@ def backtest(
     _check_has_events(history)
     history = listing_rows(history).history  # without the updates that announce an outcome
     census = _census_days(history, start)
-    periods = [days for days in np.array_split(census, trainings) if len(days)]
+    periods = [days.tolist() for days in np.array_split(census, trainings) if len(days)]
 
     rounds, listings, tables, count = [], [], [], 0
     for number, days in enumerate(periods):
         progress("Replaying the list", number, len(periods))
-        past = history.until(days[0].item())
+        past = history.until(days[0])
         _check_has_events(past, f" by {days[0]}; start the backtest later")
         models = entrants.trained_on(past)
         needed = [name for model in models.values() for name in model.features]
@@ -130,7 +132,7 @@ def backtest(
         tables += [_as_known(history, *each, needed) for each in zip(waiting, days, strict=True)]
         listings += waiting
         tested = np.arange(count, count := count + sum(map(len, waiting)))
-        rounds.append(Round(models, tested, days[0].item()))
+        rounds.append(Round(models, tested, days[0]))
     progress("Replaying the list", len(periods), len(periods))
     features = Table.concat(tables)
     rows = Landmarks.at(history, np.concatenate(listings), features["on"])
@@ -152,7 +154,7 @@ def external_validation(
     earlier = offered.on <= np.datetime64(card.trained_until)
     notes = []
     if trained_on is not None:
-        seen = earlier & _also_in(history, trained_on)[offered.listing]
+        seen = earlier & also_in(history, trained_on)[offered.listing]
         if seen.all():
             raise InvalidValue(
                 f"the model was trained on these very listings, up to {card.trained_until}; "
@@ -192,21 +194,21 @@ def _census_days(history: History, start: date | None) -> Dates:
     return np.arange(first, last, step, dtype=DATE)
 
 
-def _followed_from(history: History, day: np.datetime64) -> Bools:
-    return history.waiting_on(day.item()) & (history.end > day)
+def _followed_from(history: History, day: date) -> Bools:
+    return history.waiting_on(day) & (history.end > np.datetime64(day))
 
 
-def _as_known(history: History, rows: Ints, day: np.datetime64, needed: Sequence[str]) -> Table:
-    known = history.take(rows).until(day.item())
-    return features_on(known, np.arange(len(rows)), np.full(len(rows), day), needed)
+def _as_known(history: History, rows: Ints, day: date, needed: Sequence[str]) -> Table:
+    known = history.take(rows).until(day)
+    return features_on(known, np.arange(len(rows)), np.full(len(rows), day, DATE), needed)
 
 
-def _also_in(history: History, other: History) -> Bools:
+def also_in(history: History, other: History) -> Bools:
     """Which listings are in both. Two lists may share identifiers, so more must agree."""
 
     def identities(listings: Table) -> list[str]:
-        columns = [listings["listing_id"], listings["listed_on"], listings.get("sex", TEXT)]
-        return list(map(str, zip(*columns, listings.get("blood_type", TEXT), strict=True)))
+        columns = (listings.get(name, FIELDS[name].dtype).tolist() for name in _IDENTIFYING)
+        return list(map(str, zip(listings["listing_id"], *columns, strict=True)))
 
     known = set(identities(other.listings))
     return np.array([identity in known for identity in identities(history.listings)], dtype=bool)

@@ -155,7 +155,7 @@ class CensoringWeights:
         return self.total(values) / Estimate.sum_of(self.follow_up.weight)
 
 
-def _sums_after(values: Floats) -> Floats:
+def _sums_after(values: Column) -> Floats:
     return np.append(np.cumsum(values[:0:-1])[::-1], 0.0)
 
 

@@ -66,11 +66,10 @@ def time_dependent_c(horizon: Horizon, curves: Floats, grid: Floats) -> Estimate
 
 def count_pairs(follow_up: FollowUp, cases: Bools, risk: Floats, *, weighted: bool) -> Pairs:
     """Compare `cases`, all of one cause, with whoever outlasted them or had another cause first."""
-    cause, days, own = follow_up.cause, follow_up.days, follow_up.weight
+    cause, own = follow_up.cause, follow_up.weight
     same = cause == cause[cases][0]
     # On one day a case comes before anyone who ended otherwise, and ties with the other cases.
-    turn = 2.0 * np.searchsorted(np.unique(days[cases]), days, side="left")
-    turn += np.isin(days, days[cases]) * (2.0 - same)
+    turn = 2.0 * follow_up.event_weights.step + ~same
     first, last = turn[cases].min(), turn[cases].max()
     inverse = follow_up.event_weights.inverse if weighted else 1.0
     once, twice = own * inverse, own * inverse**2

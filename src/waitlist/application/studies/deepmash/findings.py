@@ -117,7 +117,7 @@ def _the(model: str) -> str:
 
 
 def _in_sentence(words: str) -> str:
-    return words if words[1:2].isupper() else words[0].lower() + words[1:]
+    return words if words[1:2].isupper() or words == "Karnofsky" else words[0].lower() + words[1:]
 
 
 def _listed(parts: Sequence[str]) -> str:

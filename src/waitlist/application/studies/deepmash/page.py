@@ -3,7 +3,14 @@
 import numpy as np
 
 from waitlist.application import wording
-from waitlist.application.evaluation.blocks import CAUSES, METRICS, Presenter, model_label, written
+from waitlist.application.evaluation.blocks import (
+    CAUSES,
+    METRICS,
+    RANKING_NOTE,
+    Presenter,
+    model_label,
+    written,
+)
 from waitlist.application.evaluation.inspection_blocks import effects_figure, importance_figure
 from waitlist.application.evaluation.result import Evaluation
 from waitlist.application.studies.deepmash import cohort_sections, findings, published
@@ -156,7 +163,7 @@ def _like_for_like(study: DeepMashStudy, tested: Tested) -> list[Block]:
             "AUC and gain in Brier score over no model",
             _charts(shown, [(metric, of) for metric in ("auc", "brier_gain") for of in CAUSES]),
         ),
-        shown.table("Ranking and coherence", [*_RANKING, *_COHERENCE]),
+        shown.table("Ranking and coherence", [*_RANKING, *_COHERENCE], RANKING_NOTE),
         shown.calibration([last]),
         shown.table("Accuracy and calibration", _ACCURACY),
         shown.decision_curves(last),

@@ -13,7 +13,7 @@ from waitlist.domain.outcomes import Cause, Outcome
 from waitlist.domain.review.inputs import label
 from waitlist.domain.table import TEXT, Column, Table
 
-_LABELS = {"female": "Female", "meld": "MELD"}
+_LABELS = {"female": "Female"}
 
 
 @attrs.frozen(kw_only=True)

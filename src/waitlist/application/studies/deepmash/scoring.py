@@ -18,6 +18,7 @@ from waitlist.domain.landmarks import Landmarks
 from waitlist.domain.metrics.follow_up import FollowUp
 from waitlist.domain.metrics.horizon import Horizon
 from waitlist.domain.metrics.intervals import Resamples
+from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.recalibration import hazards_of
 from waitlist.domain.table import Floats, Table
@@ -60,7 +61,6 @@ def measure(
     features: Table,
     grid: list[int],
     at: list[int],
-    *,
     bootstrap: int,
     seed: int,
 ) -> Tested:
@@ -80,7 +80,8 @@ def measure(
     coherence = measured(at_event, metrics=_COHERENCE, competing=False)
     return Tested(
         len(rows),
-        *np.bincount(rows.cause, minlength=3)[1:3].tolist(),
+        int(np.sum(rows.cause == Cause.DEATH)),
+        int(np.sum(rows.cause == Cause.TRANSPLANT)),
         attrs.evolve(paper, findings=[*paper.findings, *coherence.findings]),
         measured({name: each[:, :2] for name, each in incidence.items()} | scores),
         list(_wilcoxon(rows, {"time_dependent_c": alone, "cec": at_event}, grid, seed)),

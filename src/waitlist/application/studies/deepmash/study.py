@@ -13,6 +13,7 @@ from waitlist.application.evaluation.inspection import (
     mean_effects,
     shuffled_drops,
 )
+from waitlist.application.evaluation.trials import also_in
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.studies.deepmash import published
@@ -118,18 +119,17 @@ def study_deepmash(
     days = [day for day in map(day_of, MONTHS) if day in data.grid]
     grid = [day for day in data.grid if day <= days[-1]]
     features = {name: each.features(models[DEFAULT_MODEL].features) for name, each in tests.items()}
-    tested = {
-        name: measure(
-            models, each, features[name], grid, days, bootstrap=protocol.bootstrap, seed=seed
-        )
-        for name, each in tests.items()
-    }
+    tested: dict[str, Tested] = {}
+    for name, each in tests.items():
+        progress("Testing", len(tested), len(tests))
+        tested[name] = measure(models, each, features[name], grid, days, protocol.bootstrap, seed)
+    progress("Testing", len(tests), len(tests))
 
     own, seen = features[TEST], FollowUp.of(tests[TEST].days, tests[TEST].cause)
     inputs = {name: Columns((name,)) for name in models[DEEPHIT].features}
-    chances = {name: _chances_by(models[name], days[-1]) for name in PAPER_MODELS}
+    chances = {name: _chances_by(models[name], days) for name in PAPER_MODELS}
     importance = {
-        name: shuffled_drops(each, inputs, own, seen, days[-1], protocol.shuffles, seed, progress)
+        name: shuffled_drops(each, inputs, own, seen, days, protocol.shuffles, seed, progress)
         for name, each in chances.items()
     }
     leaders = {name: inputs[name] for name in leading(importance[DEEPHIT])}
@@ -156,6 +156,11 @@ def _check_lists(lists: Mapping[str, History]) -> None:
         raise TooFewEvents("there are no listings to study; ingest some first")
     if EXTERNAL in lists and lists[TEST].simulated and not lists[EXTERNAL].simulated:
         raise InvalidValue("models trained on simulated listings cannot forecast real candidates")
+    if EXTERNAL in lists and (shared := also_in(lists[EXTERNAL], lists[TEST]).sum()):
+        raise InvalidValue(
+            f"{shared:,} external listings are also in the stored list, which the models are "
+            "trained on; take them out of the external list"
+        )
 
 
 def _check_sizes(cohorts: Mapping[str, Landmarks], name: str) -> None:
@@ -188,8 +193,8 @@ def _default_model(
     return data.fit(backends, plan, progress)
 
 
-def _chances_by(model: TrainedModel, day: int) -> Chances:
-    return lambda rows: model.incidence(rows, [day])[:, :2, 0]
+def _chances_by(model: TrainedModel, days: list[int]) -> Chances:
+    return lambda rows: model.incidence(rows, days)[:, :2]
 
 
 def _samples(
@@ -202,8 +207,8 @@ def _samples(
     days = [day for day in map(day_of, range(1, LAST_MONTH + 1)) if day <= reach]
     return [
         SamplePatient(
-            cause_name(rows.cause[row]),
-            max(1, month_of(rows.days[row])),
+            cause_name(int(rows.cause[row])),
+            max(1, month_of(int(rows.days[row]))),
             {
                 n: models[n].incidence(features.take(row[None]), days)[0, :2]
                 for n in (FOREST, DEEPHIT)
