@@ -35,7 +35,8 @@ class Additive:
     def __init__(self, intervals: Intervals, cause: int, caution: float) -> None:
         """Start from one constant rate for everyone."""
         self._intervals, self._events = intervals, intervals.events(cause)
-        self.repetition = caution * intervals.repetition(cause)
+        self.repetition, self._caution = intervals.repetition(cause), caution
+        self._evidence = float(self._events.sum()) / self.repetition
         days = intervals.exposure.sum(axis=1, dtype=float) @ np.diff(intervals.edges)
         rate = (self._events.sum() + 0.01) / days
         self._prior = (
@@ -67,7 +68,9 @@ class Additive:
             gradient = self._differentiate(columns, fit)
             pull = gradient + self._information @ (self.values - self._prior.mean)
             for _ in range(2):
-                self._prior = self._prior.learned_from(pull, self._information)
+                self._prior = self._prior.learned_from(
+                    pull, self._information, self._evidence, self._caution
+                )
             prior = self._prior
             target = prior.mean + np.linalg.solve(prior.precision(self._information), pull)
 

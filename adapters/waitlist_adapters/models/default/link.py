@@ -12,7 +12,7 @@ _KNOTS = (0.0, 2.0)
 
 #: The prior of each part (rows) and each shape over time (columns).
 LINK_MEAN = np.array([[1.0, 0, 0], [0, 0, 0], [0, 0, 0]])
-LINK_DEVIATION = np.array([[1e-3, 0.2, 0.07], [0.08, 0.04, 0.015], [0.08, 0.04, 0.015]])
+LINK_DEVIATION = np.array([[1e-3, 0.3, 0.07], [0.14, 0.04, 0.015], [0.14, 0.04, 0.015]])
 
 
 def link_parts(index: Column) -> Column:

@@ -49,8 +49,8 @@ def train_networks(
     count, causes, _ = hazards.shape
     spread = np.kron(np.eye(causes), intervals.shapes * _SHAPE_SIZES).astype(np.float32)
     ended = (intervals.cause - 1).clip(0) * len(intervals.exposure) + intervals.last
-    expected = (hazards * intervals.exposure.T[:, None]).reshape(count, -1)
-    rows = _Rows(inputs, expected, spread.T[ended] * intervals.event[:, None])
+    expected = np.ascontiguousarray(hazards * intervals.exposure.T[:, None]).reshape(count, -1)
+    rows = _Rows(np.ascontiguousarray(inputs), expected, spread.T[ended] * intervals.event[:, None])
 
     fold = (rng.permutation(intervals.patient.max() + 1) % _FOLDS)[intervals.patient]
     left_out = [fold == member % _FOLDS for member in range(settings.networks)]

@@ -25,9 +25,12 @@ class Kind(enum.IntEnum):
 
 
 #: By kind, the standard deviation before any data, on the scale of the log hazard.
-_USUAL = np.array([0.12, 0.03, 0.12, 0.1, 0.3, 0.6])
-#: How many parameters' worth of evidence it takes to move a kind, and a group within its kind.
-_KIND_STRENGTH, _GROUP_STRENGTH = 4.0, 0.4
+_USUAL = np.array([0.1, 0.025, 0.1, 0.1, 0.2, 0.6])
+#: How many parameters' worth of evidence it takes to move a kind.
+_KIND_STRENGTH = 4.0
+#: Moving a group within its kind takes one parameter's worth at this many events. It takes more
+#: with fewer, as a lone effect then stands out mostly by chance.
+_EVENTS_FOR_ONE = 100
 
 
 @attrs.frozen(eq=False)
@@ -64,8 +67,13 @@ class Prior:
         """That of the posterior, given the likelihood's."""
         return information + np.diag(1 / self.variance)
 
-    def learned_from(self, pull: Floats, information: Floats) -> Self:
-        """One update of the variances, for a likelihood whose slope at `mean` is `pull`."""
+    def learned_from(
+        self, pull: Floats, information: Floats, events: float, caution: float
+    ) -> Self:
+        """One update of the variances, for a likelihood whose slope at `mean` is `pull`.
+
+        Those of the features' effects are then divided by `caution`.
+        """
         covariance = np.linalg.inv(self.precision(information))
         squares = (covariance @ pull) ** 2
         freedom = (1 - covariance.diagonal() / self.variance).clip(0)
@@ -77,10 +85,12 @@ class Prior:
         # The second pass counts each group at its kind's scale, so that a few large effects
         # do not loosen all the rest.
         counted = squares
+        group_strength = np.clip(np.sqrt(_EVENTS_FOR_ONE / (events + 1)), 0.15, 3)
         for _ in range(2):
             usual = pooled(self.kind, counted, _USUAL[self.kind] ** 2, _KIND_STRENGTH)
-            variance = pooled(self.group, squares, usual, _GROUP_STRENGTH)
+            variance = pooled(self.group, squares, usual, group_strength)
             counted = squares * usual / variance
+        variance = np.where(self.kind < Kind.BASELINE_STEP, variance / caution, variance)
         return attrs.evolve(
             self, variance=np.where(self.kind == Kind.FIXED, self.variance, variance)
         )

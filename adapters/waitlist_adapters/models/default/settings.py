@@ -6,7 +6,7 @@ from attrs.validators import ge, le
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    #: Divides the weight of the evidence, so above 1 every effect is shrunk further.
+    #: Divides each effect's prior variance, so above 1 every effect is shrunk further.
     caution: float = attrs.field(default=1.0, validator=[ge(0.1), le(100)])
     #: The most products of two features that each cause may add in each round of screening.
     products: int = attrs.field(default=6, validator=[ge(0), le(50)])

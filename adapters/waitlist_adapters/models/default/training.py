@@ -3,26 +3,21 @@
 import attrs
 import numpy as np
 
-from waitlist.domain.features import SEVERITIES
-from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import Column, Ints, factorize
 from waitlist_adapters.models.backend import TrainingData
 from waitlist_adapters.models.default.additive import Additive
 from waitlist_adapters.models.default.basis import Basis, products
 from waitlist_adapters.models.default.intervals import Intervals
+from waitlist_adapters.models.default.knowledge import doubt, prior_of_terms
 from waitlist_adapters.models.default.network import train_networks
 from waitlist_adapters.models.default.prior import Kind, Prior
+from waitlist_adapters.models.default.screening import promising_pairs
 from waitlist_adapters.models.default.serving import Ensemble, hazards_from
 from waitlist_adapters.models.default.settings import Settings
 
 DRAWS = 40
 
-#: The log hazard per point of MELD 3.0 that a model starts from. Death's is a little under the
-#: published 0.177, as a score ages; organs go by the score too.
-_PER_MELD_POINT: dict[int, float] = {Cause.DEATH: 0.14, Cause.TRANSPLANT: 0.1}
 _SCREENING_ROUNDS = 2
-#: A product is only looked for between one of this many strongest terms and any other.
-_STRONGEST = 12
 #: With fewer patients who had an event, networks find nothing that holds up.
 _FEWEST_FOR_NETWORKS = 300
 #: An effect this large enters the networks at full size, and none enters below the least share.
@@ -35,16 +30,21 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
     intervals, basis = Intervals.of(data), Basis.fit(data.x)
     group = factorize((term.feature, term.level is None and term.kind) for term in data.terms)[0]
     evened, columns = _expanded(basis, data.x)
-    models = [Additive(intervals, cause + 1, settings.caution) for cause in range(data.causes)]
+    models = [
+        Additive(intervals, cause, settings.caution * doubt(data, cause))
+        for cause in range(1, data.causes + 1)
+    ]
     stages = len(models) + 2
     for cause, model in enumerate(models, 1):
         data.progress("Training", cause - 1, stages)
-        model.extend(_prior_of_terms(data, group, cause) + Prior.of(Kind.BEND, basis.bent))
+        model.extend(prior_of_terms(data, group, cause) + Prior.of(Kind.BEND, basis.bent))
         model.improve(columns, steps=5)
 
     data.progress("Training", stages - 2, stages)
     for _ in range(_SCREENING_ROUNDS):
-        pairs = _promising_pairs(models, basis, columns[: len(group)], group, settings.products)
+        pairs = promising_pairs(
+            models, basis, columns[: len(group)], group, data.patient, settings.products
+        )
         if not len(pairs):
             break
         basis = attrs.evolve(basis, pairs=np.vstack([basis.pairs, pairs]))
@@ -82,35 +82,6 @@ def _expanded(basis: Basis, x: Column) -> tuple[Column, Column]:
         evened[rows] = basis.evened(x[rows])
         columns[:, rows] = basis.columns(evened[rows])
     return evened, columns
-
-
-def _prior_of_terms(data: TrainingData, group: Ints, cause: int) -> Prior:
-    """No effect, but for MELD 3.0 where the rows come from a waiting list."""
-    kind = np.where(np.bincount(group)[group] > 2, Kind.LEVEL, Kind.LINE)
-    mean, names = np.zeros(len(group)), [term.name for term in data.terms]
-    if cause in _PER_MELD_POINT and set(SEVERITIES) <= set(names):
-        score = names.index(SEVERITIES[0])
-        kind[score], mean[score] = Kind.FIXED, _PER_MELD_POINT[cause] * data.terms[score].scale
-    return Prior.of(kind, group, mean)
-
-
-def _promising_pairs(
-    models: list[Additive], basis: Basis, terms: Column, group: Ints, most: int
-) -> Ints:
-    """New pairs of terms whose product passes a score test for some cause, allowing for chance."""
-    found, squares = set(), terms**2
-    for model in models:
-        strong = np.argsort(-basis.strengths(model.coefficients), kind="stable")[:_STRONGEST]
-        # Half from the model and half from the residuals, as either alone fails on rare values.
-        noise = (model.curvature + model.residual**2) * (model.repetition / 2)
-        score = (terms[strong] * model.residual) @ terms.T
-        chi_square = score**2 / ((squares[strong] * noise) @ squares.T + 1e-3)
-        chi_square *= group[strong, None] != group
-        for place in np.argsort(-chi_square, axis=None, kind="stable")[:most]:
-            if chi_square.flat[place] > 2 * np.log(chi_square.size):
-                row, other = divmod(place, len(terms))
-                found.add((min(strong[row], other), max(strong[row], other)))
-    return np.array(sorted(found - set(map(tuple, basis.pairs))), dtype=np.int64)
 
 
 def _relevance(basis: Basis, coefficients: Column, group: Ints, intervals: Intervals) -> Column:

@@ -1,0 +1,56 @@
+"""Find the pairs of terms whose product explains what the additive models leave over."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from waitlist.domain.table import Column, Ints
+from waitlist_adapters.models.default.additive import Additive
+from waitlist_adapters.models.default.basis import Basis
+
+#: A product is only looked for between one of this many strongest terms and any other.
+_STRONGEST = 12
+
+
+def promising_pairs(
+    models: list[Additive], basis: Basis, terms: Column, group: Ints, patient: Ints, most: int
+) -> Ints:
+    """Up to `most` pairs for each cause, other than those that the basis has."""
+    squares = terms**2
+    found = {
+        (min(pair), max(pair))
+        for model in models
+        for pair in _passing(model, basis, terms, squares, group, patient, most)
+    }
+    return np.array(sorted(found - set(map(tuple, basis.pairs))), dtype=np.int64)
+
+
+def _passing(
+    model: Additive,
+    basis: Basis,
+    terms: Column,
+    squares: Column,
+    group: Ints,
+    patient: Ints,
+    most: int,
+) -> Iterator[tuple[int, int]]:
+    """Score tests, at a level that allows for the number of pairs tried.
+
+    A pair must pass twice: with the variance that the model expects, and with that seen among
+    patients. Either alone is fooled by a value that few patients have.
+    """
+    strong = np.argsort(-basis.strengths(model.coefficients), kind="stable")[:_STRONGEST]
+    score = (terms[strong] * model.residual) @ terms.T
+    variance = (squares[strong] * model.curvature) @ squares.T * model.repetition
+    chi_square = score**2 / (variance + 1) * (group[strong, None] != group)
+    level = 2 * np.log(chi_square.size + 1)
+
+    passed = 0
+    for place in np.argsort(-chi_square, axis=None, kind="stable")[: 4 * most]:
+        if chi_square.flat[place] <= level or passed == most:
+            return
+        one, other = strong[place // len(terms)], place % len(terms)
+        by_patient = np.bincount(patient, terms[one] * terms[other] * model.residual)
+        if by_patient.sum() ** 2 > 0.75 * level * (by_patient @ by_patient):
+            passed += 1
+            yield one, other
