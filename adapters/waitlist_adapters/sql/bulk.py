@@ -1,11 +1,16 @@
 """Moving whole columns in and out of tables, with no object per row."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Table, days_between, is_missing
 from waitlist_adapters.sql.database import driver_of
@@ -13,6 +18,7 @@ from waitlist_adapters.sql.tables import Day
 
 _EPOCH = np.datetime64(0, "D")
 _CHUNK = 20_000
+_FEW = 10
 _SQLITE_VALUES_PER_STATEMENT = 999
 
 
@@ -30,33 +36,43 @@ def as_stored(column: Column) -> Column:
     return days_between(_EPOCH, column) if column.dtype == DATE else column
 
 
-def among(
-    connection: sa.Connection, column: sa.ColumnElement[Any], values: Sequence[Any] | Column
-) -> sa.ColumnElement[bool]:
-    """`column IN values`, as one parameter however many values there are."""
-    items = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    if len(items) == 1:
-        return column == items[0]
-    if connection.dialect.name == "sqlite":
-        return column.in_(
-            sa.select(sa.column("value")).select_from(sa.func.json_each(json.dumps(items)))
-        )
-    return column.in_(sa.select(sa.func.unnest(sa.literal(items, sa.ARRAY(column.type)))))
+def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
+    """`column IN` the values of the one parameter `name`, however many they are."""
+    kind = sa.ARRAY(column.type).with_variant(sa.JSON(), "sqlite")
+    return column.op("IN", is_comparison=True)(_EachOf(sa.bindparam(name, type_=kind)))
 
 
-def read(connection: sa.Connection, query: sa.Select[Any]) -> Table:
+class _EachOf(FunctionElement[Any]):
+    inherit_cache = True
+
+
+@compiles(_EachOf)
+def _each_of(element: _EachOf, compiler: SQLCompiler, **options: Any) -> str:
+    values = compiler.process(element.clauses, **options)
+    if compiler.dialect.name == "sqlite":
+        return f"(SELECT value FROM json_each({values}))"
+    return f"(SELECT unnest({values}))"
+
+
+def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Table:
     """The result of a query of integer, day, double, text and binary columns."""
-    dtypes = {column.name: dtype_of(column) for column in query.selected_columns}
+    dtypes = _dtypes(query)
     parts: dict[str, list[Column]] = {name: [] for name in dtypes}
-    with connection.execute(query) as result:
+    plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in parameters.items()}
+    with connection.execute(query, plain) as result:
         while True:
             rows = result.cursor.fetchmany(_CHUNK)
-            cells = np.array(rows, dtype=object).reshape(len(rows), len(dtypes))
+            cells = np.fromiter(chain.from_iterable(rows), object).reshape(-1, len(dtypes))
             for (name, dtype), column in zip(dtypes.items(), cells.T, strict=True):
                 parts[name].append(column.astype(dtype))
             if len(rows) < _CHUNK:
                 break
     return Table({name: _joined(parts.pop(name)) for name in dtypes})
+
+
+@lru_cache(maxsize=64)
+def _dtypes(query: sa.Select[Any]) -> dict[str, np.dtype[Any]]:
+    return {column.name: dtype_of(column) for column in query.selected_columns}
 
 
 def _joined(parts: list[Column]) -> Column:
@@ -65,17 +81,32 @@ def _joined(parts: list[Column]) -> Column:
 
 def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     """Append `rows`, whose columns are all columns of `table`."""
-    filled = {n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()}
-    for start in range(0, len(rows), _CHUNK):
-        chunk = Table(filled).take(slice(start, start + _CHUNK))
-        if connection.dialect.name == "sqlite":
-            _insert_sqlite(connection, table, chunk)
-        elif connection.dialect.driver == "psycopg" and len(chunk) > 10:
-            _copy(connection, table, chunk)
-        else:
-            connection.execute(
-                sa.table(table.name, *map(sa.column, chunk.names)).insert(), list(chunk.records())
-            )
+    rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
+    chunks = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
+    if connection.dialect.name == "sqlite":
+        with _unguarded(connection, table) if len(rows) > _CHUNK else nullcontext():
+            for chunk in chunks:
+                _insert_sqlite(connection, table, chunk)
+    elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
+        _copy(connection, table, rows.names, chunks)
+    else:
+        untyped = sa.table(table.name, *map(sa.column, rows.names))
+        for chunk in chunks:
+            connection.execute(untyped.insert(), list(chunk.records()))
+
+
+@contextmanager
+def _unguarded(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
+    """Lift the trigger against REPLACE, which would add half to the time of a plain INSERT.
+
+    No other connection sees it gone, and a rollback brings it back.
+    """
+    name, driver = f"{table.name}_insert", driver_of(connection)
+    found = driver.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchall()
+    driver.execute(f"DROP TRIGGER IF EXISTS {name}")
+    yield
+    for (definition,) in found:
+        driver.execute(definition)
 
 
 def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
@@ -93,44 +124,45 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
     for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
         if len(block):
             values = ", ".join([f"({', '.join('?' * width)})"] * count)
-            statement = f"INSERT INTO {table.name} ({_quoted(rows)}) VALUES {values}"
-            driver_of(connection).executemany(statement, block.reshape(-1, count * width).tolist())
+            statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES {values}"
+            lines = block.reshape(-1, count * width)
+            driver_of(connection).executemany(
+                statement, lines.tolist() if textual else map(memoryview, lines)
+            )
 
 
-def _copy(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
+def _copy(
+    connection: sa.Connection, table: sa.Table, names: list[str], chunks: Iterator[Table]
+) -> None:
     import polars as pl
 
-    def series(name: str) -> pl.Series:
-        column, kind = rows[name], table.c[name].type
+    def series(name: str, column: Column) -> pl.Series:
+        kind = table.c[name].type
         if isinstance(kind, sa.LargeBinary):
-            return "\\x" + pl.Series(name, column.tolist(), pl.Binary).bin.encode("hex")
+            return "\\x" + pl.Series(column.tolist(), dtype=pl.Binary).bin.encode("hex")
         if column.dtype == TEXT:
-            return pl.Series(name, column.tolist(), pl.String)
-        numbers = pl.Series(name, column, nan_to_null=True)
+            return pl.Series(column.tolist(), dtype=pl.String)
+        numbers = pl.Series(column, nan_to_null=True)
         return numbers if isinstance(kind, sa.Double) else numbers.cast(pl.Int64)
 
-    frame = pl.DataFrame({name: series(name) for name in rows.names})
-    statement = f"COPY {table.name} ({_quoted(rows)}) FROM STDIN (FORMAT csv)"
+    statement = f"COPY {table.name} ({_quoted(names)}) FROM STDIN (FORMAT csv)"
     with driver_of(connection).cursor() as cursor, cursor.copy(statement) as copy:
-        copy.write(frame.write_csv(include_header=False))
+        for chunk in chunks:
+            frame = pl.DataFrame({name: series(name, chunk[name]) for name in names})
+            copy.write(frame.write_csv(include_header=False))
 
 
-def _quoted(rows: Table) -> str:
-    return ", ".join(f'"{name}"' for name in rows.names)
+def _quoted(names: list[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
-def scan(
-    connection: sa.Connection, table: sa.Table, *conditions: sa.ColumnElement[bool]
-) -> Iterator[Table]:
+def scan(connection: sa.Connection, table: sa.Table) -> Iterator[Table]:
     """A table in order of its primary key, in pieces that split no value of its first column."""
     first, *_ = table.primary_key
-    ordered = sa.select(table).where(*conditions).order_by(*table.primary_key)
+    ordered = sa.select(table).order_by(*table.primary_key)
+    edge = sa.select(first).order_by(first).offset(5 * _CHUNK).limit(1)
     remaining: sa.ColumnElement[bool] = sa.true()
-    while True:
-        edge = sa.select(first).where(remaining, *conditions).order_by(first).offset(5 * _CHUNK)
-        last = connection.scalar(edge.limit(1))
-        if last is None:
-            yield read(connection, ordered.where(remaining))
-            return
+    while (last := connection.scalar(edge.where(remaining))) is not None:
         yield read(connection, ordered.where(remaining, first <= last))
         remaining = first > last
+    yield read(connection, ordered.where(remaining))

@@ -16,6 +16,7 @@ from waitlist_adapters.sql.tables import EntryKind, ledger, listings
 
 _HEAD = sa.select(ledger.c.position, ledger.c.hash).order_by(ledger.c.position.desc()).limit(1)
 _LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa.bindparam("kind"))
+_SALTS = sa.select(listings.c.key, listings.c.salt).where(bulk.among(listings.c.key, "keys"))
 
 
 def last_number(connection: sa.Connection, kind: EntryKind) -> int:
@@ -69,13 +70,12 @@ def is_intact(connection: sa.Connection, kind: EntryKind, header: Mapping[str, A
 
 def salts_of(connection: sa.Connection, keys: Ints) -> dict[int, str]:
     """The salt of each of some distinct listings, which must all still be stored."""
-    query = sa.select(listings.c.key, listings.c.salt)
-    rows = connection.execute(query.where(bulk.among(connection, listings.c.key, keys))).all()
-    if len(rows) < len(keys):
+    found = bulk.read(connection, _SALTS, keys=keys)
+    if len(found) < len(keys):
         raise StoreError(
             "A patient was erased while this ran, so nothing was stored; run it again."
         )
-    return {row.key: row.salt for row in rows}
+    return dict(zip(found["key"].tolist(), found["salt"], strict=True))
 
 
 def stamped(kind: EntryKind, *columns: sa.ColumnElement[Any] | sa.Table) -> sa.Select[Any]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import TEXT, Column, Table, factorize, is_missing, run_starts
+from waitlist.domain.table import TEXT, Column, Table, is_missing, run_starts
 from waitlist_adapters.sql.bulk import as_stored, dtype_of
 
 GENESIS = "0" * 64
@@ -82,28 +82,23 @@ def _records(table: sa.Table, rows: Table) -> Column:
     records += 0.0  # -0.0 comes back from SQLite as 0.0
     records[np.isnan(records)] = np.nan  # one bit pattern for every NaN
     data = records.view(np.uint8)
-    data[:, -32:] = _text_hashes([rows.get(name, TEXT) for name in textual])
+    data[:, -32:] = _text_hashes([rows.get(name, TEXT) for name in textual]) if textual else 0
     return data
 
 
-def _text_hashes(columns: list[Column]) -> Column | int:
-    if all(is_missing(column).all() for column in columns):
-        return 0
-    codes, distinct = factorize(zip(*columns, strict=True))
-    hashes = b"".join(map(_text_hash, distinct))
-    return np.frombuffer(hashes, np.uint8).reshape(-1, 32)[codes]
+def _text_hashes(columns: list[Column]) -> Column:
+    """32 bytes a row; zeros where it has no text. No UTF-8 holds 0xFF, which joins the parts."""
+    rows = np.flatnonzero(~np.logical_and.reduce([is_missing(column) for column in columns]))
+    parts = zip(*(_encoded(column[rows]) for column in columns), strict=True)
+    digests = b"".join([sha256(b"\xff".join(row)).digest() for row in parts])
+    hashes = np.zeros((len(columns[0]), 32), dtype=np.uint8)
+    hashes[rows] = np.frombuffer(digests, np.uint8).reshape(-1, 32)
+    return hashes
 
 
-def _text_hash(values: tuple[str | bytes | None, ...]) -> bytes:
-    """0xFF and 0xFE occur in no UTF-8 text, so the parts cannot run together."""
-    if values.count(None) == len(values):
-        return bytes(32)
-    parts = [
-        b"\xfe"
-        if value is None
-        else value.encode()
-        if isinstance(value, str)
-        else value.hex().encode()
-        for value in values
-    ]
-    return sha256(b"\xff".join(parts)).digest()
+def _encoded(column: Column) -> Iterator[bytes]:
+    """Text as UTF-8, bytes as hexadecimal, and missing as 0xFE, which no UTF-8 holds either."""
+    values = column.tolist()
+    known = set(values) - {None}
+    code = {v: (v if isinstance(v, str) else v.hex()).encode() for v in known} | {None: b"\xfe"}
+    return map(code.__getitem__, values)

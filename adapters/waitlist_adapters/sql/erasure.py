@@ -14,16 +14,18 @@ from waitlist_adapters.sql.tables import BATCH, ERASABLE, ERASURE, RUN, erased, 
 def erase(connection: sa.Connection, keys: Ints, stamp: Stamp) -> int:
     """Replace every row about `keys` by the digest of its leaf."""
     salts = chain.salts_of(connection, keys)
-    in_runs = sa.select(forecasts.c.run).where(bulk.among(connection, forecasts.c.key, keys))
-    runs = connection.scalars(in_runs.distinct()).all()
+    in_runs = sa.select(forecasts.c.run).where(bulk.among(forecasts.c.key, "keys")).distinct()
+    whose = {"keys": keys.tolist()}
+    whose["runs"] = connection.scalars(in_runs, whose).all()
 
     leaves, deletions = [], []
     for part, table in ERASABLE.items():
         kind = RUN if table in RUN.parts else BATCH
-        theirs = bulk.among(connection, table.c.key, keys)
+        theirs = bulk.among(table.c.key, "keys")
         if kind is RUN:
-            theirs &= bulk.among(connection, table.c.run, runs)
-        rows = bulk.read(connection, sa.select(table).where(theirs).order_by(*table.primary_key))
+            theirs &= bulk.among(table.c.run, "runs")
+        query = sa.select(table).where(theirs).order_by(*table.primary_key)
+        rows = bulk.read(connection, query, **whose)
         found = digests.leaves(table, rows, rows[kind.name], salts)
         leaves += [(leaf.key, part, leaf.entry, leaf.digest.hex()) for leaf in found]
         deletions.append(table.delete().where(theirs))
@@ -39,7 +41,7 @@ def erase(connection: sa.Connection, keys: Ints, stamp: Stamp) -> int:
     )
     number = chain.append(connection, ERASURE, stamp, {"listings": len(keys)}, {erased: stand_ins})
     for deletion in deletions:
-        connection.execute(deletion)
+        connection.execute(deletion, whose)
     return number
 
 

@@ -10,15 +10,29 @@ import sqlalchemy as sa
 
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.store import NewBatch
-from waitlist.domain.table import DATE, TEXT, Ints, Table, Texts, positions
+from waitlist.domain.table import DATE, TEXT, Ints, Table, Texts, distinct, positions
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.draws import slot_of
 from waitlist.domain.versions.precedence import Versions
 from waitlist_adapters.sql import bulk, chain, history
-from waitlist_adapters.sql.packing import pack_extra, pack_keys
+from waitlist_adapters.sql.packing import pack_extra
 from waitlist_adapters.sql.tables import BATCH, batches, erased, listing_facts, listings, updates
 
 _SALT_BYTES = 16
+
+_OF_SOURCE = sa.select(listings.c.key).where(listings.c.source == sa.bindparam("source"))
+_NAMED = _OF_SOURCE.add_columns(listings.c.listing_id).where(
+    bulk.among(listings.c.listing_id, "ids")
+)
+_OF_PATIENTS = _OF_SOURCE.where(
+    listings.c.key == listing_facts.c.key, bulk.among(listing_facts.c.patient_id, "ids")
+)
+_WAITING = _OF_SOURCE.where(history.STANDING, history.WAITING)
+_DATES = (
+    sa.select(batches.c.extracted_on, batches.c.typed)
+    .where(bulk.among(batches.c.id, "ids"))
+    .order_by(batches.c.id)
+)
 
 
 @attrs.frozen
@@ -34,19 +48,17 @@ class SqlFacts:
     def keys(self, source: str, listing_ids: Texts) -> Ints:
         if not len(listing_ids):
             return np.empty(0, dtype=np.int64)
-        named = bulk.among(self.connection, listings.c.listing_id, listing_ids)
-        query = sa.select(listings.c.key, listings.c.listing_id)
-        known = bulk.read(self.connection, query.where(named, listings.c.source == source))
+        known = bulk.read(self.connection, _NAMED, source=source, ids=listing_ids)
         return np.append(known["key"], -1)[positions(listing_ids, known["listing_id"])]
 
     def patient_keys(self, source: str, patient_ids: Sequence[str]) -> Ints:
-        theirs = bulk.among(self.connection, listing_facts.c.patient_id, patient_ids)
-        return self._keys_where(theirs, listings.c.source == source)
+        return distinct(
+            bulk.read(self.connection, _OF_PATIENTS, source=source, ids=patient_ids)["key"]
+        )
 
     def waiting_keys(self, source: str, day: date) -> Ints:
-        batch = chain.last_number(self.connection, BATCH)
-        waiting = history.is_waiting(day) & history.is_latest(batch)
-        return self._keys_where(waiting, listings.c.source == source)
+        found = bulk.read(self.connection, _WAITING, source=source, day=day, batch=history.LATEST)
+        return found["key"]
 
     def next_key(self) -> int:
         used = (self.connection.scalar(sa.func.max(t.c.key).select()) for t in (listings, erased))
@@ -61,15 +73,14 @@ class SqlFacts:
         return self._dated(rows, slot_of(rows))
 
     def extracts(self, source: str, since: date) -> Iterator[Coverage]:
-        recent = (batches.c.source == source) & (batches.c.extracted_on >= since)
-        return history.extracts(self.connection, recent)
+        return history.extracts_since(self.connection, source, since)
 
     def append(self, batch: NewBatch) -> int:
         new, coverage = batch.identities, batch.coverage
         randomness, width = secrets.token_hex(_SALT_BYTES * len(new)), 2 * _SALT_BYTES
         new_salts = [randomness[at : at + width] for at in range(0, len(randomness), width)]
-        touched = np.union1d(batch.listings["key"], batch.updates["key"])
-        salts = chain.salts_of(self.connection, np.setdiff1d(touched, new["key"]))
+        touched = distinct(batch.listings["key"], batch.updates["key"])
+        salts = chain.salts_of(self.connection, touched[~np.isin(touched, new["key"])])
         salts |= zip(new["key"].tolist(), new_salts, strict=True)
         header = {
             "source": batch.source,
@@ -78,8 +89,8 @@ class SqlFacts:
             "simulated": batch.simulated,
             "typed": batch.typed,
             "is_full": bool(coverage.full),
-            "listed": pack_keys(coverage.listed),
-            "updated": pack_keys(coverage.updated),
+            "listed": coverage.listed.packed,
+            "updated": coverage.updated.packed,
             "first_update": coverage.first_update,
             "last_update": coverage.last_update,
         }
@@ -93,15 +104,11 @@ class SqlFacts:
         }
         return chain.append(self.connection, BATCH, self.stamp(), header, parts, salts)
 
-    def _keys_where(self, *conditions: sa.ColumnElement[bool]) -> Ints:
-        query = sa.select(listings.c.key).where(listings.c.key == listing_facts.c.key, *conditions)
-        return np.unique(bulk.read(self.connection, query)["key"])
-
     def _dated(self, rows: Table, slots: Ints) -> Versions:
         numbers, batch = np.unique(rows["batch"], return_inverse=True)
-        query = sa.select(batches.c.extracted_on, batches.c.typed).order_by(batches.c.id)
-        query = query.where(bulk.among(self.connection, batches.c.id, numbers))
-        found = self.connection.execute(query).all() if len(numbers) else []
+        found = (
+            self.connection.execute(_DATES, {"ids": numbers.tolist()}).all() if len(rows) else []
+        )
         extracted_on = np.array([row.extracted_on for row in found], dtype=DATE)
         typed = np.array([row.typed for row in found], dtype=bool)
         return Versions(rows.drop("batch"), slots, extracted_on[batch], typed[batch])

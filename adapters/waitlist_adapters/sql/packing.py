@@ -1,7 +1,6 @@
-"""Columns that share one column of the database: rare facts, model inputs and sets of keys."""
+"""Columns that share one column of the database: rare facts, and model inputs."""
 
 import json
-import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +10,6 @@ from waitlist.domain.table import (
     NUMBER,
     TEXT,
     Column,
-    Ints,
     Table,
     as_text,
     blank,
@@ -25,13 +23,15 @@ def pack_extra(rows: Table, table: sa.Table) -> Table:
     others = sorted(name for name in rows.names if name not in table.c)
     if not others:
         return rows
-    members = np.full(len(rows), "", dtype=TEXT)
+    known = {name: ~is_missing(rows[name]) for name in others}
+    filled = np.flatnonzero(np.logical_or.reduce(list(known.values())))
+    members = np.full(len(filled), "", dtype=TEXT)
     for name in others:
-        known = ~is_missing(rows[name])
-        codes, values = factorize(rows[name][known])
+        codes, values = factorize(rows[name][known[name]])
         texts = [f",{json.dumps(name)}:{json.dumps(value)}" for value in values]
-        members[known] += np.array(texts, dtype=TEXT)[codes]
-    extra = np.array([f"{{{text[1:]}}}" if text else None for text in members], dtype=TEXT)
+        members[known[name][filled]] += np.array(texts, dtype=TEXT)[codes]
+    extra = blank(len(rows), TEXT)
+    extra[filled] = [f"{{{text[1:]}}}" for text in members]
     return rows.drop(*others).assign(extra=extra)
 
 
@@ -74,13 +74,3 @@ def unpack_inputs(names: str, numbers: Sequence[bytes] | Column, texts: Column) 
         cells = np.array(json.loads(f"[{','.join(texts)}]"), dtype=TEXT)
         columns |= zip(text_names, cells.reshape(-1, len(text_names)).T, strict=True)
     return Table(columns)
-
-
-def pack_keys(keys: Ints) -> bytes | None:
-    """A set of keys as a compressed bitmap."""
-    return zlib.compress(np.packbits(np.bincount(keys) > 0).tobytes()) if len(keys) else None
-
-
-def unpack_keys(packed: bytes | None) -> Ints:
-    bitmap = zlib.decompress(packed) if packed else b""
-    return np.flatnonzero(np.unpackbits(np.frombuffer(bitmap, np.uint8)).view(bool))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -17,6 +18,8 @@ from waitlist_adapters.sql.packing import pack_inputs, unpack_inputs
 from waitlist_adapters.sql.tables import RUN, chances, forecasts, listings, runs
 
 _PACKED = ("input_numbers", "input_texts")
+_RUNS = chain.stamped(RUN, runs)
+_SOME_RUNS = _RUNS.where(bulk.among(runs.c.id, "ids"))
 
 
 def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
@@ -42,26 +45,23 @@ def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
 
 
 def read_runs(connection: sa.Connection, ids: Sequence[int] | None) -> list[RunEntry]:
-    query = chain.stamped(RUN, runs)
-    if ids is not None:
-        query = query.where(bulk.among(connection, runs.c.id, [n for n in ids if 0 < n < 2**31]))
-    rows = connection.execute(query)
+    if ids is None:
+        rows = connection.execute(_RUNS)
+    else:
+        rows = connection.execute(_SOME_RUNS, {"ids": [int(n) for n in ids if 0 < n < 2**31]})
     return [_entry(row._asdict(), chain.stamp_of(row)) for row in rows]
 
 
 def read_forecasts(
     connection: sa.Connection, run_ids: Sequence[int] | None, keys: Ints | None, inputs: bool
 ) -> Table:
-    asked = {"run": run_ids, "key": keys}
-    wanted = [bulk.among(connection, forecasts.c[n], v) for n, v in asked.items() if v is not None]
-    own = [column for column in forecasts.c if inputs or column.name not in _PACKED]
-    query = sa.select(listings.c.source, listings.c.listing_id, *own)
-    query = query.where(listings.c.key == forecasts.c.key, *wanted)
-    rows = _in_order(bulk.read(connection, query))
+    asked = {"run": None if run_ids is None else np.array(run_ids, dtype=int), "key": keys}
+    asked = {name: values for name, values in asked.items() if values is not None}
+    of_forecasts, of_chances = _queries(tuple(asked), inputs)
+    rows = _in_order(bulk.read(connection, of_forecasts, **asked))
 
     numbers, run = np.unique(rows["run"], return_inverse=True)
-    query = sa.select(runs).where(bulk.among(connection, runs.c.id, numbers))
-    headers = connection.execute(query.order_by(runs.c.id)).all()
+    headers = connection.execute(_SOME_RUNS, {"ids": numbers.tolist()}).all()
     about = Table(
         {
             "run_id": numbers,
@@ -73,7 +73,7 @@ def read_forecasts(
     )
     table = about.take(run).assign(
         **rows.drop("run", "flags", *_PACKED).columns,
-        **_chances(connection, wanted, rows),
+        **_by_day(bulk.read(connection, of_chances, **asked), rows),
         flags=rows["flags"],
     )
     if not inputs:
@@ -82,17 +82,26 @@ def read_forecasts(
     return Table(dict(table.columns) | dict(_inputs(names, rows).drop(*table.names).columns))
 
 
+@cache
+def _queries(narrowed_by: tuple[str, ...], inputs: bool) -> tuple[sa.Select[Any], sa.Select[Any]]:
+    """The queries for some forecasts and for their chances."""
+    wanted = [bulk.among(forecasts.c[name], name) for name in narrowed_by]
+    own = [column for column in forecasts.c if inputs or column.name not in _PACKED]
+    named = sa.select(listings.c.source, listings.c.listing_id, *own)
+    belongs = (chances.c.run == forecasts.c.run) & (chances.c.key == forecasts.c.key)
+    return (
+        named.where(listings.c.key == forecasts.c.key, *wanted),
+        sa.select(chances).where(belongs, *wanted),
+    )
+
+
 def _in_order(rows: Table) -> Table:
     """Sorted here, because ORDER BY tempts SQLite to scan every run for one listing."""
     return rows.take(np.lexsort((rows["key"], rows["run"])))
 
 
-def _chances(
-    connection: sa.Connection, wanted: list[sa.ColumnElement[bool]], rows: Table
-) -> dict[str, Column]:
-    """One column per outcome and day that any of the forecasts has."""
-    belongs = (chances.c.run == forecasts.c.run) & (chances.c.key == forecasts.c.key)
-    found = bulk.read(connection, sa.select(chances).where(belongs, *wanted))
+def _by_day(found: Table, rows: Table) -> dict[str, Column]:
+    """The chances `found`, as one column per outcome and day that any of the `rows` has."""
     row = np.searchsorted((rows["run"] << 32) + rows["key"], (found["run"] << 32) + found["key"])
     columns = {}
     for day in np.unique(found["day"]):

@@ -9,6 +9,7 @@ from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.serving import Served
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.extract import Extract
 from waitlist.domain.features import features_on
 from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags, record_doubts, score_doubts
@@ -125,9 +126,18 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
 
 
 def forecast_unstored(
-    history: History, served: Served | None, on: date, days: tuple[int, ...]
+    extract: Extract, served: Served | None, on: date, days: tuple[int, ...]
 ) -> Rows:
-    """Forecast those in `history` who are waiting on `on`, and store nothing."""
+    """Forecast those in `extract` who are waiting on `on`, and store nothing."""
+    # A whole column of labs is more often misnamed than unmeasured, so it is not imputed.
+    read = served.model.features if served else ()
+    absent = [lab for lab in LABS if lab in read and lab not in extract.updates]
+    if absent and extract.format == "centre":
+        raise InvalidValue(
+            f"The model reads {', '.join(absent)}, which the table lacks; "
+            "add each as a column, empty where it was not measured."
+        )
+    history = History.of(extract)
     waiting = history.waiting_on(on)
     if not waiting.any():
         _refuse_those_not_waiting(history, on)

@@ -74,9 +74,9 @@ def factorize(values: Iterable[Any]) -> tuple[Ints, list[Any]]:
 
 def positions(values: Column, among: Column) -> Ints:
     """Where each of `values` stands in `among`, or -1."""
-    codes, distinct = factorize(values)
+    codes, levels = factorize(values)
     place = dict(zip(among.tolist(), range(len(among)), strict=True))
-    return np.array([place.get(value, -1) for value in distinct], dtype=np.int64)[codes]
+    return np.array([place.get(value, -1) for value in levels], dtype=np.int64)[codes]
 
 
 def run_starts(*keys: Column) -> Bools:
@@ -86,6 +86,12 @@ def run_starts(*keys: Column) -> Bools:
     for key in keys:
         starts[1:] |= key[1:] != key[:-1]
     return starts
+
+
+def distinct(*keys: Ints) -> Ints:
+    """The values in any of `keys`, sorted and once each; quicker than `np.unique` on many."""
+    values = np.sort(np.concatenate(keys))
+    return values[run_starts(values)]
 
 
 def rank_in_run(starts: Bools) -> Ints:

@@ -9,8 +9,8 @@ import numpy as np
 from waitlist.application.ingest.withdrawals import by_reference, withdraw
 from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.ports.store import Facts
-from waitlist.domain.table import DATE, TEXT, Ints, Table, is_missing, run_starts
-from waitlist.domain.versions.coverage import Coverage, sightings, updated_until
+from waitlist.domain.table import DATE, TEXT, Ints, Table, distinct, is_missing
+from waitlist.domain.versions.coverage import Coverage, KeySet, sightings, updated_until
 from waitlist.domain.versions.draws import placed, slot_of, withdrawn_slots
 from waitlist.domain.versions.precedence import Authority, Merged, Versions, merge
 
@@ -31,8 +31,8 @@ class Plan:
     @classmethod
     def of(cls, extract: Extract, facts: Facts, today: date) -> Self:
         typed, recalled = extract.format == TYPED, extract.withdrawals["key"]
-        stored_listings = facts.listing_versions(np.union1d(extract.listings["key"], recalled))
-        stored_updates = facts.update_versions(np.union1d(extract.updates["key"], recalled))
+        stored_listings = facts.listing_versions(distinct(extract.listings["key"], recalled))
+        stored_updates = facts.update_versions(distinct(extract.updates["key"], recalled))
         updates = placed(extract.updates, stored_updates, typed=typed)
         extract = attrs.evolve(extract, updates=updates)
 
@@ -70,8 +70,8 @@ class Plan:
         updates = self.extract.updates
         return Coverage(
             day,
-            listed=listed,
-            updated=updates["key"][run_starts(updates["key"])],
+            listed=KeySet.of(listed),
+            updated=KeySet.of(updates["key"]),
             first_update=updates["date"].min().item() if len(updates) else None,
             last_update=updates["date"].max().item() if len(updates) else None,
             full=len(listed) > 0 and 2 * np.isin(waiting, listed).sum() >= len(waiting),

@@ -59,7 +59,7 @@ def ingest(
         listings=Counts.of(plan.listings),
         updates=Counts.of(plan.updates),
         withdrawn=withdrawn,
-        absent=len(np.setdiff1d(waiting, coverage.listed)) if coverage.full else 0,
+        absent=int((~coverage.listed.holds(waiting)).sum()) if coverage.full else 0,
         notes=screen.added_to(extract.notes),
         missingness=missingness(extract.listings, extract.updates, extract.listings["key"]),
     )

@@ -1,14 +1,33 @@
 """What an extract vouched for, whether or not it changed anything."""
 
+import zlib
 from collections.abc import Iterable
 from datetime import date
+from typing import Self
 
 import attrs
 import numpy as np
 
-from waitlist.domain.table import DATE, Dates, Ints, blank
+from waitlist.domain.table import DATE, Bools, Dates, Ints, blank
 
-_NO_KEYS = np.empty(0, dtype=np.int64)
+
+@attrs.frozen
+class KeySet:
+    """Keys as a compressed bitmap, small enough to store with every import."""
+
+    packed: bytes | None = None
+
+    @classmethod
+    def of(cls, keys: Ints) -> Self:
+        return cls(
+            zlib.compress(np.packbits(np.bincount(keys) > 0).tobytes()) if len(keys) else None
+        )
+
+    def holds(self, keys: Ints) -> Bools:
+        bitmap = np.frombuffer(
+            (zlib.decompress(self.packed) if self.packed else b"") + b"\0", np.uint8
+        )
+        return (bitmap.take(keys // 8, mode="clip") & (0x80 >> keys % 8)) > 0
 
 
 @attrs.frozen(eq=False)
@@ -16,8 +35,8 @@ class Coverage:
     """The listings that an extract held, and those whose updates it held between two dates."""
 
     extracted_on: date
-    listed: Ints = _NO_KEYS
-    updated: Ints = _NO_KEYS
+    listed: KeySet = KeySet()
+    updated: KeySet = KeySet()
     first_update: date | None = None
     last_update: date | None = None
     #: It held most of the listings then waiting, so one that it lacks has probably left.
@@ -32,7 +51,7 @@ def sightings(keys: Ints, newest_first: Iterable[Coverage]) -> tuple[Dates, Date
     held_on, dropped_on = blank(len(keys), DATE), blank(len(keys), DATE)
     for extract in newest_first:
         unseen = np.flatnonzero(np.isnat(held_on))
-        held = np.isin(keys[unseen], extract.listed)
+        held = extract.listed.holds(keys[unseen])
         held_on[unseen[held]] = extract.extracted_on
         if held.all():
             break
@@ -49,5 +68,5 @@ def updated_until(keys: Ints, days: Dates, newest_first: Iterable[Coverage]) -> 
             first, last = np.array([extract.first_update, extract.last_update], dtype=DATE)
             spanned = (days >= first) & (days <= last)
             unknown = np.flatnonzero(np.isnat(until) & spanned)
-            until[unknown[np.isin(keys[unknown], extract.updated)]] = extract.extracted_on
+            until[unknown[extract.updated.holds(keys[unknown])]] = extract.extracted_on
     return until
