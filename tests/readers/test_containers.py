@@ -37,6 +37,7 @@ RESAVED = {
     "spaced and quoted": lambda t: rewritten(t, quoting=csv.QUOTE_ALL).replace(",", ", "),
     "reversed columns": lambda t: rewritten(t, reversed),
     "title rows": lambda t: "sep=,\nLiver list; March\nExported,2021-03-02\n\n" + t,
+    "a row of no units": lambda t: t.replace("\n", "\n,,[-],(-)\n", 1),
     "empty rows": lambda t: t.replace("\n", "\n\n , ,\n", 3) + ",,,\n\n",
     "totals": lambda t: t + "Total,,412\n",
     "trailing commas": lambda t: t.replace("\n", ",\n").replace(",\n", "\n", 1),
@@ -153,6 +154,12 @@ def test_a_workbook_keeps_text_identifiers_times_and_mixed_cells(read, tmp_path)
     assert column(updates, "second") == [30_600, 50_400]
     assert column(updates, "bilirubin") == [0.2, 1.25]
     assert column(updates, "dialysis") == [1, 0]
+
+
+def test_an_error_in_a_workbook_is_a_bad_value_where_it_is_read(refusal, tmp_path):
+    path = workbook(tmp_path / "a.xlsx", labs=[["inr", "dialysis", "x"], [1, "#REF!", "#DIV/0!"]])
+
+    assert refusal(path, method="panels").startswith("a.xlsx, line 2, dialysis: '#REF!' is not yes")
 
 
 def test_scoring_needs_one_sheet_of_labs(refusal, tmp_path):

@@ -64,6 +64,14 @@ def test_results_of_one_draw_make_one_update_in_stored_units(form, read):
     assert extract.notes.left_out == {"other tests": 1}
 
 
+def test_results_from_two_zones_keep_their_true_order(read):
+    hour_before = observation(3, id="earlier", effectiveDateTime="2021-03-02T12:00:00Z")
+
+    rows = facts(read(ndjson(*PANEL, hour_before)).updates)
+
+    assert sorted((r["second"] / 3600, r["creatinine"]) for r in rows) == [(7, 3), (8, 1.5)]
+
+
 def test_the_components_of_a_panel_are_results(read):
     parts = [{name: lab[name] for name in ("code", "valueQuantity")} for lab in PANEL]
 

@@ -94,6 +94,10 @@ def test_what_is_not_a_number_is_refused(written, refusal):
     assert f"line 2, inr: '{written}' is not a number" in refusal(updates("inr", written))
 
 
+def test_a_footnote_mark_is_not_a_digit(refusal):
+    assert "is not a number" in refusal(updates("inr", "1.2¹"))
+
+
 def test_bounds_keep_their_value_and_sign(read):
     (row,) = facts(read("bilirubin,inr,sodium\n<0.2,>10,140", method="panels"))
 

@@ -28,6 +28,7 @@ _LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40
 _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_RAISED = re.compile("[⁰¹²³⁴-⁹]+")  # a footnote mark must not become one more digit
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE_AS_FLOAT = re.compile(r"(0|[1-9]\d*)\.0+|\d(\.\d+)?e\+\d+", re.IGNORECASE)
 
@@ -39,7 +40,7 @@ class BadCell(ValueError):
 def tidy(text: str) -> str:
     """Text without invisible characters, stray spaces or variant forms of letters and digits."""
     if not (text.isascii() and text.isprintable()):
-        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text)))
     return " ".join(text.split())
 
 
@@ -82,8 +83,8 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
         cells = cells.cast(pl.String).cast(coded_text())
     numbers = cells.to_physical().cast(pl.Int64)
     held = (numbers.fill_null(-1) if numbers.has_nulls() else numbers).to_numpy()
-    row_of = np.full(held.max(initial=-1) + 2, -1)  # the last place is that of null
-    row_of[held] = np.arange(len(held))
+    row_of = np.full(held.max(initial=-1) + 2, -1, np.int32)  # the last place is that of null
+    row_of[held] = np.arange(len(held), dtype=np.int32)
     used = row_of[:-1] >= 0
     texts = cells.gather(row_of[:-1][used]).cast(pl.String)
     return held if used.all() else np.append(np.cumsum(used) - 1, -1)[held], texts

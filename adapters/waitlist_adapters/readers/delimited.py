@@ -43,19 +43,10 @@ class Delimited:
         return self._load_regular(positions) or self._load_irregular(positions)
 
     def _load_regular(self, positions: Sequence[int]) -> Cells | None:
-        gap, line = f"\\x{ord(self.separator):02x}", pl.col("line")
-        if self.quoted and b'"' in self.data:
-            line = line.str.replace_all(rf'(^|{gap})"(?:[^"]|"")*"', '${1}""')
-            sound = line.str.contains(rf'^(?:""|[^"{gap}]*)(?:{gap}(?:""|[^"{gap}]*))*$')
-        else:
-            sound = pl.lit(True)
-        gaps = line.str.count_matches(self.separator, literal=True)
-        shape = pl.scan_lines(self.data, name="line").select(
-            regular=sound & (gaps == len(self.headers) - 1),
-            filled=~sound | pl.col("line").str.contains(rf'[^\s"{gap}]'),
-        )
-        regular, filled = shape.collect(engine="streaming") if self.data else (None, None)
-        if regular is None or filled is None or not regular[0] or not (regular | ~filled).all():
+        if not self.data:
+            return None
+        regular, filled = self._shape_of_lines()
+        if not regular[0] or not (regular | ~filled).all():
             return None
         ordered = sorted(positions)
         frame = pl.read_csv(
@@ -73,6 +64,18 @@ class Delimited:
         frame = frame if filled.all() else frame.filter(filled)
         lines = np.flatnonzero(filled.to_numpy()) + self.first_line
         return Cells(self.name, dict(zip(ordered, frame, strict=True)), lines)
+
+    def _shape_of_lines(self) -> pl.DataFrame:
+        """For each line, whether it is one row as wide as the header, and whether it is filled."""
+        gap, gaps, line = f"\\x{ord(self.separator):02x}", len(self.headers) - 1, pl.col("line")
+        if self.quoted and b'"' in self.data:
+            cell = rf'(?:(?:"[^"]*")+|[^"{gap}]*)'
+            regular = line.str.contains(rf"^{cell}(?:{gap}{cell}){{{gaps}}}$")
+        else:
+            regular = line.str.count_matches(self.separator, literal=True) == gaps
+        filled = ~line.str.contains(rf'^(?:\s|{gap}|"")*$')
+        lines = pl.scan_lines(self.data, name="line")
+        return lines.select(regular=regular, filled=filled).collect(engine="streaming")
 
     def _load_irregular(self, positions: Sequence[int]) -> Cells:
         """A row with more or fewer cells than its fellows may have slipped sideways."""

@@ -53,7 +53,10 @@ class FileReader:
         with_labs = [table for table in tables if has_labs(table, reading)]
         if not with_labs:
             name = tables[0].name if len(tables) == 1 else given
-            raise BadInput([f"{name}: has no lab column ({', '.join(fields.LABS)})."])
+            no_labs = f"has no lab column ({', '.join(fields.LABS)})"
+            raise BadInput(
+                [f"{name}: {no_labs if any(t.headers for t in tables) else 'is empty'}."]
+            )
         panels = read_panels(_only(with_labs), reading)
         reading.problems.raise_any()
         return panels

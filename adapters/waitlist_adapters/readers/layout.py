@@ -56,4 +56,7 @@ def _fit(cells: Row, field_of: Vocabulary) -> tuple[int, int]:
 
 def _holds_units(cells: Row) -> bool:
     has_values = any(re.search(r"\d", re.sub(r"m\^?2|100 ?ml", "", c.lower())) for c in cells)
-    return not has_values and any(unit_key(cell) in _UNITS for cell in cells)
+    bracketed = all(re.fullmatch(r"[(\[].*[)\]]|-+", cell) for cell in cells)
+    return not has_values and (
+        any(unit_key(c) in _UNITS for c in cells) or (bool(cells) and bracketed)
+    )

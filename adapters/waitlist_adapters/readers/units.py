@@ -70,7 +70,7 @@ def divisor(field: str, unit: str) -> float:
 def within_limits(column: CellColumn, values: Floats, field: Field, *, stated: bool) -> Floats:
     """`values` without those that no patient could have. `stated` says their unit was given."""
     wrong = field.implausible(values)
-    why = _wrong_unit(values[~np.isnan(values)], field, stated)
+    why = _wrong_unit(values, field, stated)
     if why:
         column.refuse(why)
     else:
@@ -80,17 +80,19 @@ def within_limits(column: CellColumn, values: Floats, field: Field, *, stated: b
 
 def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
     """Why the column as a whole cannot be in the unit it was read in, if it cannot."""
-    values = values[values > 0]  # zero and below are codes for "not done", in any unit
-    if not len(values) or field.name not in DIVISORS:
+    measured = values > 0  # zero and below are codes for "not done", in any unit
+    count = np.count_nonzero(measured)
+    if not count or field.name not in DIVISORS:
         return None
-    high, low = int((values > field.high).sum()), int((values < field.low).sum())
-    sample = values[:: len(values) // 10_000 + 1]
+    high = np.count_nonzero(values > field.high)
+    low = np.count_nonzero(measured & (values < field.low))
+    sample = values[np.flatnonzero(measured)[:: count // 10_000 + 1]]
     median = float(np.median(sample))
     least, most = _USUAL_MEDIAN.get(field.name, (0, np.inf))
     unusual = not least <= median <= most
-    if (high + low and unusual) or (max(high, low) >= 3 and high + low > len(values) / 10):
+    if (high + low and unusual) or (max(high, low) >= 3 and high + low > count / 10):
         side = f"above {field.high:g}" if high >= low else f"below {field.low:g}"
-        finding = f"{max(high, low):,} of {len(values):,} values are {side}"
+        finding = f"{max(high, low):,} of {count:,} values are {side}"
         return _advice(finding, field, too_high=high >= low)
     if unusual and len(np.unique(sample)) >= _ENOUGH_TO_JUDGE:
         if median < least:

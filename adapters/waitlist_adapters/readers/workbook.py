@@ -17,6 +17,8 @@ from waitlist_adapters.readers.layout import Vocabulary, find_layout, is_footer
 from waitlist_adapters.readers.sources import Cells
 
 _AS_CSV = "Save the table as CSV."
+_SHEET_PART = re.compile(r"worksheets/[^/]+xml$")
+_ERROR_TYPE = re.compile(rb' t="e"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
 
 
@@ -41,8 +43,7 @@ def open_workbook(
 ) -> list[Worksheet]:
     """The sheet named `only`, or else every visible sheet that has anything on it."""
     try:
-        _check_size(data, name)
-        book = fastexcel.read_excel(data)
+        book = fastexcel.read_excel(_prepared(data, name) if data.startswith(b"PK") else data)
         if only is not None and only not in book.sheet_names:
             sheets = ", ".join(book.sheet_names)
             raise BadInput([f"{name}: has no sheet {only!r}. Its sheets are {sheets}."])
@@ -67,18 +68,30 @@ def _worksheet(name: str, frame: pl.DataFrame, field_of: Vocabulary) -> Workshee
     return Worksheet(name, layout.headers, frame.slice(layout.skip), layout.skip + 1)
 
 
-def _check_size(data: bytes, name: str) -> None:
-    """A sheet is loaded as a full grid, so one stray cell far away can exhaust memory."""
-    if not data.startswith(b"PK"):
-        return
+def _prepared(data: bytes, name: str) -> bytes:
+    """A zipped workbook within the limits, its errors such as #REF! retyped as text.
+
+    The library would give an error as an empty cell, and loads each sheet as a full grid, so that
+    one stray cell far away could exhaust memory.
+    """
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
             size = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB once unpacked"
             raise BadInput([limits.too_large(name, size, _AS_CSV)])
-        sheets = [part for part in archive.namelist() if re.search(r"worksheets/[^/]+xml$", part)]
-        if sum(_grid_size(archive.read(part)) for part in sheets) > limits.WORKBOOK_CELLS:
+        parts = archive.namelist()
+        sheets = {part: archive.read(part) for part in parts if _SHEET_PART.search(part)}
+        if sum(map(_grid_size, sheets.values())) > limits.WORKBOOK_CELLS:
             fix = "Delete any stray cells far from the table, or save it as CSV."
             raise BadInput([limits.too_large(name, f"{limits.WORKBOOK_CELLS:,} cells", fix)])
+        if not any(map(_ERROR_TYPE.search, sheets.values())):
+            return data
+        with zipfile.ZipFile(retyped := io.BytesIO(), "w") as copy:
+            for part in parts:
+                content = sheets.get(part)
+                copy.writestr(
+                    part, _ERROR_TYPE.sub(b' t="str"', content) if content else archive.read(part)
+                )
+        return retyped.getvalue()
 
 
 def _grid_size(sheet: bytes) -> int:

@@ -10,7 +10,7 @@ import polars as pl
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import LABS, SI_PER_US_UNIT
 from waitlist.domain.table import TEXT, Bools, Table, factorize
-from waitlist_adapters.readers.cells import CellColumn, shown
+from waitlist_adapters.readers.cells import MISSING, CellColumn, shown
 from waitlist_adapters.readers.centre.values import read_field
 from waitlist_adapters.readers.fhir.patients import Patients
 from waitlist_adapters.readers.fhir.resources import Resource, resources_in, text_at
@@ -19,6 +19,7 @@ from waitlist_adapters.readers.fhir.results import (
     Result,
     Standing,
     delay,
+    in_true_order,
     latest,
     precedence,
     results_in,
@@ -70,9 +71,12 @@ def _standing_results(documents: Sequence[JsonText], reading: Reading) -> Iterat
             versions[patient, result.lab, result.reference or number].append(result)
         else:
             left_out["results whose subject gives no patient identifier"] += 1
+    standing: dict[str, list[Result]] = defaultdict(list)
     for (patient, _, _), same in versions.items():
         left_out["results with a later version"] += len(same) - 1
-        yield patient, latest(same)
+        standing[patient].append(latest(same))
+    for patient, own in standing.items():
+        yield from ((patient, result) for result in in_true_order(own))
 
 
 def _lab_results(observation: Resource, reading: Reading) -> list[Result]:
@@ -98,7 +102,7 @@ def _takes_back(result: Result) -> bool:
 def _why_unusable(result: Result, reading: Reading) -> str | None:
     if result.standing is Standing.PRELIMINARY and not reading.options.preliminary:
         return "preliminary results (see --preliminary)"
-    if result.standing is Standing.PENDING or result.value is None:
+    if result.standing is Standing.PENDING or (result.value or "").lower() in MISSING:
         return "results with no value"
     if result.collected is None or re.fullmatch(r"\d{4}(-\d\d)?", result.collected):
         return "results with no day of collection"

@@ -3,6 +3,8 @@
 import enum
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
+from statistics import mode
 from typing import Any
 
 import attrs
@@ -95,6 +97,22 @@ def latest(versions: Sequence[Result]) -> Result:
 def precedence(result: Result) -> tuple[Standing, float]:
     """Sorts results of one moment so that the one to use comes last."""
     return result.standing, _instant(result.issued)
+
+
+def in_true_order(results: Sequence[Result]) -> Sequence[Result]:
+    """One patient's results, in their usual zone if their clocks would order them wrongly."""
+    moments = [_moment(result.collected) for result in results]
+    zoned = sorted(moment for moment in moments if moment and moment.tzinfo)
+    clocks = pairwise(moment.replace(tzinfo=None) for moment in zoned)
+    if all(earlier <= later for earlier, later in clocks):
+        return results
+    zone = mode(moment.tzinfo for moment in zoned)
+    return [
+        attrs.evolve(result, collected=moment.astimezone(zone).isoformat())
+        if moment and moment.tzinfo
+        else result
+        for result, moment in zip(results, moments, strict=True)
+    ]
 
 
 def delay(result: Result) -> float:
