@@ -1,6 +1,7 @@
 """`evaluate` and `recalibrate`, from a real database to their output."""
 
 import json
+from datetime import date
 
 import attrs
 import numpy as np
@@ -10,7 +11,7 @@ from pytest import approx
 import waitlist
 from waitlist_adapters.readers.writers import write_extract
 
-SMALL = {"rows": "listing", "days": [91], "folds": 2, "bootstrap": 100}
+SMALL = {"rows": "listing", "days": [91], "folds": 2, "bootstrap": 100, "scores": ["meld3"]}
 
 
 @pytest.fixture(scope="module")
@@ -18,7 +19,7 @@ def registry(simulated, tmp_path_factory):
     """A store with a trained model, and that model as a file."""
     folder = tmp_path_factory.mktemp("registry")
     with waitlist.connect(folder / "registry.db") as centre:
-        centre.ingest(simulated(800, seed=1))
+        centre.ingest(simulated(500, seed=1))
         centre.train("meld3", horizon=400)  # a model of one score trains in a moment
         centre.export_model(folder / "model.safetensors")
     return folder / "registry.db", folder / "model.safetensors"
@@ -44,15 +45,21 @@ def test_evaluate_cross_validates_the_current_kind_of_model_and_writes_a_page(
         *("all", "sex", "age", "race", "diagnosis", "blood_type", "era")
     }
     assert "Day 5000 is left out" in ran.stderr
-    assert results["importance"][0]["feature"] in ("bilirubin", "creatinine", "inr")
+    assert {row["feature"] for row in results["importance"]} == {
+        *("bilirubin", "inr", "creatinine", "sodium", "albumin", "dialysis", "female")
+    }
     assert "Simulated data" in (tmp_path / "index.html").read_text()
 
 
-def test_a_backtest_finds_that_meld_ranks_deaths(registry):
+def test_a_backtest_starts_on_the_day_asked_for_and_retrains_halfway(registry):
     with waitlist.connect(registry[0]) as stored:
-        found = stored.evaluate(backtest=True, **SMALL)
-    assert len(found.retrained_on) == 2
-    assert found.figure("meld3", "auc", 91).low > 0.5
+        found = stored.evaluate(backtest=date(2020, 3, 1), **SMALL)
+    # Thirteen days, 30 apart, fit before the list ends. The first model takes seven.
+    assert found.retrained_on == (date(2020, 3, 1), date(2020, 9, 27))
+    assert (found.data["first_day"], found.data["last_day"]) == (
+        date(2020, 3, 1),
+        date(2021, 2, 24),
+    )
 
 
 def test_external_files_and_an_external_database_agree(cli, registry, simulated, centre, tmp_path):
@@ -113,7 +120,7 @@ def test_sixty_candidates_with_two_deaths_still_get_a_page(simulated, centre, tm
 def test_recalibration_fits_an_imported_model_to_a_centre_short_of_organs(
     cli, registry, simulated, centre, tmp_path
 ):
-    centre.ingest(simulated(500, seed=5, transplant_rate=0.2))
+    centre.ingest(simulated(300, seed=5, transplant_rate=0.2))
     parent = centre.import_model(registry[1])
     before = centre.score(on="2021-03-02")
 

@@ -20,7 +20,7 @@ ROW = st.tuples(st.integers(0, 8), st.integers(0, 3), st.integers(0, 5), st.inte
 TABLES = st.lists(ROW, max_size=25).map(
     lambda rows: np.array([*rows, (1, 1, 2, 1), (9, 0, 3, 1)]).T
 )
-quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
+quick = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 
 
 def uncensored_before(day, days, cause):

@@ -103,6 +103,6 @@ def test_a_cohort_with_too_few_events_is_refused(cli, simulated, tmp_path):
 
 
 def test_the_stored_list_is_no_external_cohort(folder):
-    with waitlist.connect(folder / "centre.db") as centre:
-        with pytest.raises(waitlist.InvalidValue, match="600 external listings are also in"):
-            centre.study_deepmash(external=centre)
+    refused = pytest.raises(waitlist.InvalidValue, match="600 external listings are also in")
+    with waitlist.connect(folder / "centre.db") as centre, refused:
+        centre.study_deepmash(external=centre)
