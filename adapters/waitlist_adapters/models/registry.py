@@ -99,8 +99,11 @@ class ModelBackends:
 
     def load(self, weights: bytes) -> FittedModel:
         header, arrays = storage.unpack(weights)
-        encoding = storage.encoding_from_json(header["encoding"])
-        return _build(header["backend"], header["causes"], header["horizon"], encoding, arrays)
+        try:
+            encoding = storage.encoding_from_json(header["encoding"])
+            return _build(header["backend"], header["causes"], header["horizon"], encoding, arrays)
+        except (KeyError, TypeError):
+            raise InvalidValue(storage.DAMAGED) from None
 
     def write(self, path: Path, weights: bytes, notes: Mapping[str, Any]) -> None:
         storage.write(path, weights, notes)

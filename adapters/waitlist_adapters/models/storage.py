@@ -19,6 +19,7 @@ from waitlist_adapters.private_file import private_file
 FORMAT = 1
 
 LARGEST_FILE = 2**30
+DAMAGED = "this is not a waitlist model, or it is damaged or cut short; export or save it again"
 
 _HEADER, _DIGEST = "waitlist.header", "waitlist.sha256"
 
@@ -37,13 +38,12 @@ def unpack(content: bytes) -> tuple[dict[str, Any], Arrays]:
         arrays = safetensors.numpy.load(content)
         intact = arrays.pop(_DIGEST).tobytes() == _digest(arrays)
         header = json.loads(arrays.pop(_HEADER).tobytes())
+        found = int(header["format"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         intact = False
     if not intact:
-        raise InvalidValue(
-            "this is not a waitlist model, or it is damaged or cut short; export or save it again"
-        )
-    if (found := header["format"]) > FORMAT:
+        raise InvalidValue(DAMAGED)
+    if found > FORMAT:
         raise InvalidValue(
             f"this model is in format {found}, and this version of waitlist reads formats up to "
             f"{FORMAT}; upgrade waitlist"

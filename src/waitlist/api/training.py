@@ -64,6 +64,11 @@ class Training(Connected):
 
         return model_entry(self.store, model_id)
 
+    def hazard_ratios(self, model_id: int | None = None) -> Rows:
+        """A stored Cox model's hazard ratios with their intervals; by default the current one's."""
+        weights = self.store.model(self.model(model_id).id).weights
+        return Rows(self.adapters.backends.load(weights).hazard_ratios().columns)
+
     def use_model(self, model_id: int) -> None:
         """Score with this model from now on. Earlier runs keep theirs."""
         self.store.make_current(model_id)

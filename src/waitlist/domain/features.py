@@ -56,7 +56,7 @@ _RECORDED = (
     "centre",
 )
 SEVERITIES = ("severity", "severity_smoothed")
-_DERIVED = (*SEVERITIES, *_RISE_HALF_LIVES, "days_waited", "lab_age", "era")
+_DERIVED = (*SEVERITIES, *_RISE_HALF_LIVES, "points_above_labs", "days_waited", "lab_age", "era")
 
 
 def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str] = ()) -> Table:
@@ -67,6 +67,7 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     - `severity_smoothed`: the same from the smoothed labs;
     - `recent_score_rise` and `lasting_score_rise`: how far `severity` stands above its level
       of the last weeks, and of the last years;
+    - `points_above_labs`: what an exception adds to the score on record; 0 if not known;
     - `era`: the day itself.
 
     Pass a model's features as `needed`: a kept column that nobody in `history` has is then
@@ -85,6 +86,7 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
         **{name: now - level for name, level in zip(_RISE_HALF_LIVES, earlier, strict=True)},
         severity=now,
         severity_smoothed=smoothed,
+        points_above_labs=np.fmax(state["allocation_score"] - now, 0) * state["exception"],
         era=days,
     )
     absent = [name for name in needed if name not in features]
@@ -110,7 +112,8 @@ def model_inputs(history: History, features: Table) -> Table:
     changing = [name + _TREND for name in given if (abs(features.get(name + _TREND)) > 0).any()]
     derived = ["days_waited"]
     if set(LABS) & set(given):
-        derived += [*SEVERITIES, "lab_age", *(n for n in _RISE_HALF_LIVES if features[n].any())]
+        derived += [*SEVERITIES, "lab_age"]
+        derived += [n for n in (*_RISE_HALF_LIVES, "points_above_labs") if features[n].any()]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
         derived += ["era"]
     return features.select([*given, *changing, *derived])

@@ -52,6 +52,22 @@ def show(model_id: int | None, db: str, row_format: str) -> None:
 
 
 @command.command()
+@click.argument("model_id", type=int, required=False)
+@options.row_format
+@options.db
+def ratios(model_id: int | None, db: str, row_format: str) -> None:
+    """Show a Cox model's hazard ratios; by default the current model's.
+
+    \b
+    Examples:
+      waitlist models ratios --format csv
+    """
+    from waitlist_adapters.cli.output import print_rows
+
+    print_rows(options.open_centre(db).hazard_ratios(model_id), row_format)
+
+
+@command.command()
 @click.argument("model_id", type=int)
 @options.db
 def use(model_id: int, db: str) -> None:
