@@ -20,6 +20,7 @@ from .domain.calculators import meld_na as meld_na
 from .domain.candidate import Listing as Listing
 from .domain.candidate import Patient as Patient
 from .domain.candidate import Update as Update
+from .domain.cohorts import Cohort as Cohort
 from .domain.errors import BadInput as BadInput
 from .domain.errors import BeyondFollowUp as BeyondFollowUp
 from .domain.errors import InvalidValue as InvalidValue

@@ -30,7 +30,7 @@ def test_the_demo_runs_twice_and_leaves_the_users_database_alone(cli, tmp_path, 
     with waitlist.connect(tmp_path / "demo" / "demo.db") as centre:
         (single,) = (run["run_id"] for run in centre.runs() if not run["whole_list"])
         risks = centre.audit(centre.run(single)["listing_id"][0])["death_91"]
-    assert risks[-1] > 1.5 * risks[0]
+    assert risks[-1] > 1.5 * risks[-2]
 
 
 def test_a_centres_samples_give_the_expected_listings(cli, samples, tmp_path):

@@ -134,7 +134,7 @@ def test_kept_columns_are_stored_and_others_are_only_named(centre):
     centre.update("007", date=MARCH, protime=13)
     updates = centre.history().updates
     assert summary.notes.ignored_columns == ("surname",)
-    assert "surname" not in updates
+    assert not {"surname", "file", "line"} & {*updates.names, *centre.history().listings.names}
     assert updates["protime"][~np.isnan(updates["protime"])].tolist() == [12.5, 13]
     assert "Süd" in updates["ward"]
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from waitlist.api.centre import Centre
 
 
-class _IsoDate(click.ParamType):
+class _IsoDate(click.ParamType[date]):
     name = "YYYY-MM-DD"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
@@ -20,7 +20,7 @@ class _IsoDate(click.ParamType):
             self.fail(f"{value!r} is not a date in the form 2021-03-02", param, ctx)
 
 
-class _DayList(click.ParamType):
+class _DayList(click.ParamType[tuple[int, ...]]):
     name = "DAYS"
 
     def convert(

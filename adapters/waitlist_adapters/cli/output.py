@@ -21,7 +21,7 @@ def print_rows(
     """
     from waitlist.application.rows import Rows
 
-    rows = Rows(table.columns)
+    rows = table if isinstance(table, Rows) else Rows(table.columns)
     if row_format == "csv":
         from waitlist_adapters.readers.writers import write_csv
 

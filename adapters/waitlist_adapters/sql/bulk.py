@@ -72,7 +72,7 @@ def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) ->
 
 @lru_cache(maxsize=64)
 def _dtypes(query: sa.Select[Any]) -> dict[str, np.dtype[Any]]:
-    return {column.name: dtype_of(column) for column in query.selected_columns}
+    return {str(column.name): dtype_of(column) for column in query.selected_columns}
 
 
 def _joined(parts: list[Column]) -> Column:
@@ -127,7 +127,7 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
             statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES {values}"
             lines = block.reshape(-1, count * width)
             driver_of(connection).executemany(
-                statement, lines.tolist() if textual else map(memoryview, lines)
+                statement, lines.tolist() if textual else (line.data for line in lines)
             )
 
 

@@ -43,7 +43,7 @@ def leaves(
         starts = edges[first:last]
         records = _records(table, rows.take(slice(starts[0], edges[last])))
         offsets = ((edges[first : last + 1] - starts[0]) * records.shape[1]).tolist()
-        data = memoryview(records.reshape(-1))
+        data = records.reshape(-1).data
         groups = zip(
             entries[starts].tolist(), keys[starts].tolist(), offsets, offsets[1:], strict=False
         )

@@ -21,7 +21,7 @@ def find(connection: sa.Connection, listing_ids: Sequence[str], source: str | No
     found = bulk.read(connection, _NAMED, ids=listing_ids, source=source)
     place = positions(np.array(listing_ids, dtype=TEXT), found["listing_id"])
     if (place < 0).any():
-        raise NotFound(f"There is no listing {listing_ids[place.argmin()]!r}.")
+        raise NotFound(f"There is no listing {listing_ids[int(place.argmin())]!r}.")
     if len(found) > len(set(listing_ids)):
         shared = found["listing_id"][np.setdiff1d(np.arange(len(found)), place)[0]]
         raise _ambiguous(f"Listing {shared!r}", found.take(found["listing_id"] == shared))

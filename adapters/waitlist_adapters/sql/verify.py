@@ -17,7 +17,7 @@ def verify(connection: sa.Connection, head: str | None) -> Verification:
     problems = []
     hashes = [digests.GENESIS]
     for entry in entries:
-        if entry["hash"] != digests.link(hashes[-1], entry):
+        if entry["hash"] != digests.link(hashes[-1], dict(entry)):
             problems.append(f"the chain breaks at {entry['kind']} {entry['number']}")
         hashes.append(entry["hash"])
     if head is not None and head.strip().lower() not in hashes:
@@ -52,7 +52,7 @@ def _digests(
             parts[leaf.entry][table.name].update(leaf.digest)
     for header in connection.execute(sa.select(kind.header)).mappings():
         hashes = {name: part.digest() for name, part in parts.pop(header["id"], {}).items()}
-        yield header["id"], digests.entry_digest(header, hashes)
+        yield header["id"], digests.entry_digest(dict(header), hashes)
     yield from ((number, "no header") for number in parts)
 
 

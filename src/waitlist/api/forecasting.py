@@ -15,10 +15,11 @@ from waitlist.application.audit import (
 )
 from waitlist.application.changes import changes
 from waitlist.application.rows import Rows
-from waitlist.application.score import Run, forecast_unstored, score_list
+from waitlist.application.score import Run, forecast_unstored, refuse_absent_labs, score_list
 from waitlist.domain.candidate import as_date
 from waitlist.domain.features import own_columns
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
+from waitlist.domain.history import History
 from waitlist.domain.ledger import Verification
 from waitlist.domain.ports.reader import ReadOptions
 
@@ -61,7 +62,9 @@ class Forecasting(Connected):
         day, served = self._day(on), self.shelf.current()
         options.setdefault("keep", own_columns(served.model.features) if served else ())
         extract = self._extract(inputs, ReadOptions(extracted_on=day, **options), unstored=True)
-        return forecast_unstored(extract, served, day, as_days(days))
+        if served:
+            refuse_absent_labs(extract, served)
+        return forecast_unstored(History.of(extract), served, day, as_days(days))
 
     def audit(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Every forecast given for a listing, oldest first, with its inputs, model and author."""

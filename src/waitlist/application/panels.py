@@ -35,5 +35,6 @@ def score_panels(
             **chance_columns(published_chances(scores["meld3"]), PUBLISHED_DAYS),
             **panels.select(LABS).columns,
             "flags": as_flags(score_doubts(state.assign(**scores))),
-        }
+        },
+        whole=frozenset(scores),
     )

@@ -5,34 +5,27 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import DATE, TEXT, Table
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-#: Columns that hold whole numbers but may be missing, and so travel as floats.
-_WHOLE = {
-    "meld",
-    "meld_na",
-    "meld3",
-    "meld3_no_albumin",
-    "child_pugh",
-    "lab_age",
-    "model_id",
-    "run_id",
-}
+_WHOLE = frozenset([*MELD_FAMILY, "child_pugh", "lab_age", "model_id", "run_id"])
 
 
 @attrs.frozen(eq=False)
 class Rows(Table):
     """A result. Index it by column name, loop over its rows as dicts, or convert it."""
 
+    #: Columns that hold whole numbers but may be missing, and so travel as floats.
+    whole: frozenset[str] = attrs.field(default=_WHOLE, kw_only=True, repr=False)
+
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        whole = self.whole.intersection(self.names)
         for record in self.records():
-            yield record | {
-                n: int(record[n]) for n in _WHOLE & record.keys() if record[n] is not None
-            }
+            yield record | {name: int(record[name]) for name in whole if record[name] is not None}
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
@@ -49,6 +42,6 @@ class Rows(Table):
             if column.dtype == DATE:
                 return pl.Series(name, column, dtype=pl.Date)
             values = pl.Series(name, column, nan_to_null=True)
-            return values.cast(pl.Int64) if name in _WHOLE else values
+            return values.cast(pl.Int64) if name in self.whole else values
 
         return pl.DataFrame([series(name) for name in self.names])

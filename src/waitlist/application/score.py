@@ -125,19 +125,20 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
     )
 
 
-def forecast_unstored(
-    extract: Extract, served: Served | None, on: date, days: tuple[int, ...]
-) -> Rows:
-    """Forecast those in `extract` who are waiting on `on`, and store nothing."""
-    # A whole column of labs is more often misnamed than unmeasured, so it is not imputed.
-    read = served.model.features if served else ()
-    absent = [lab for lab in LABS if lab in read and lab not in extract.updates]
+def refuse_absent_labs(extract: Extract, served: Served) -> None:
+    """A whole column of labs is more often misnamed than unmeasured, so it is not imputed."""
+    absent = [lab for lab in LABS if lab in served.model.features and lab not in extract.updates]
     if absent and extract.format == "centre":
         raise InvalidValue(
             f"The model reads {', '.join(absent)}, which the table lacks; "
             "add each as a column, empty where it was not measured."
         )
-    history = History.of(extract)
+
+
+def forecast_unstored(
+    history: History, served: Served | None, on: date, days: tuple[int, ...]
+) -> Rows:
+    """Forecast those in `history` who are waiting on `on`, and store nothing."""
     waiting = history.waiting_on(on)
     if not waiting.any():
         _refuse_those_not_waiting(history, on)

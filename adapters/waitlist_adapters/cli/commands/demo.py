@@ -1,3 +1,4 @@
+from datetime import timedelta
 from pathlib import Path
 
 import click
@@ -40,13 +41,14 @@ def command(out: Path) -> None:
     print_model(centre.train(), "table")
 
     _step("Forecast everyone waiting; these five are most at risk within 91 days")
+    centre.score(on=today - timedelta(days=7))  # so that the report has changes to show
     run = centre.score()
     print_rows(run.take(np.argsort(-run["death_91"])[:5]), brief=_SHOWN)
 
     typical = np.flatnonzero((run["flags"] == "") & (run["active"] == 1))
     row = typical[np.argmin(abs(run["meld3"][typical] - 16))]
     listing_id = run["listing_id"][row]
-    worse = {"bilirubin": 9.5, "inr": 2.3, "creatinine": 2.4, "sodium": 128}
+    worse = {"bilirubin": 9.5, "inr": 2.3, "creatinine": 2.4, "sodium": 128, "albumin": 2.4}
     _step(f"Record worse labs for {listing_id} and forecast again; the audit shows both")
     centre.update(listing_id, date=today, source=None, **worse)
     centre.score([listing_id])

@@ -36,6 +36,8 @@ def command(
         from waitlist.api.score_files import load_scores
 
         more = load_scores(*scores)
+    for name in (name for name, score in more.items() if getattr(score, "simulated", False)):
+        click.echo(f"{name} was derived from simulated listings: not for real people.", err=True)
     adapters = DefaultAdapters()
     panels = adapters.reader.panels(file, ReadOptions(**given))
     print_rows(score_panels(panels, adapters.today(), capped=not uncapped, more=more), row_format)

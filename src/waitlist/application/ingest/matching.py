@@ -27,7 +27,7 @@ def keyed(extract: Extract, facts: Facts, screen: Screen) -> tuple[Extract, Tabl
     matcher = _Matcher(extract.source, listings, facts, screen)
     extract = attrs.evolve(
         extract,
-        listings=listings.drop("listing_id").take(np.argsort(keys)),
+        listings=listings.drop("listing_id", "file", "line").take(np.argsort(keys)),
         updates=matcher.keyed(extract.updates),
         withdrawals=matcher.keyed(extract.withdrawals),
     )

@@ -1,7 +1,6 @@
 """What an extract would change, worked out against the stored facts."""
 
 from datetime import date
-from typing import Self
 
 import attrs
 import numpy as np
@@ -29,14 +28,14 @@ class Plan:
     confirms_more: bool
 
     @classmethod
-    def of(cls, extract: Extract, facts: Facts, today: date) -> Self:
+    def of(cls, extract: Extract, facts: Facts, today: date) -> "Plan":
         typed, recalled = extract.format == TYPED, extract.withdrawals["key"]
         stored_listings = facts.listing_versions(distinct(extract.listings["key"], recalled))
         stored_updates = facts.update_versions(distinct(extract.updates["key"], recalled))
         updates = placed(extract.updates, stored_updates, typed=typed)
         extract = attrs.evolve(extract, updates=updates)
 
-        def dated(day: date) -> Self:
+        def dated(day: date) -> "Plan":
             later = [] if typed else list(facts.extracts(extract.source, since=day))
             authority, keys = Authority(day, typed), extract.listings["key"]
             listed, _ = sightings(keys, later)
