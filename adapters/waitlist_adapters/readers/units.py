@@ -93,7 +93,7 @@ def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
     if (high + low and unusual) or (max(high, low) >= 3 and high + low > count / 10):
         side = f"above {field.high:g}" if high >= low else f"below {field.low:g}"
         finding = f"{max(high, low):,} of {count:,} values are {side}"
-        return _advice(finding, field, too_high=high >= low)
+        return _advice(finding, field, too_high=bool(high >= low))
     if unusual and len(np.unique(sample)) >= _ENOUGH_TO_JUDGE:
         if median < least:
             return _advice(f"half of the values are below {least:g}", field, too_high=False)
