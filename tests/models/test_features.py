@@ -1,0 +1,110 @@
+from datetime import date
+
+import attrs
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+import waitlist
+from waitlist.domain.extract import Extract
+from waitlist.domain.features import features_on, model_inputs, own_columns
+from waitlist.domain.history import History
+from waitlist.domain.landmarks import landmark_rows, listing_rows
+from waitlist.domain.table import DATE, TEXT, Table
+
+UNTIL = date(2021, 3, 2)
+SIMULATED = History.of(waitlist.simulate(60, seed=2, until=UNTIL).extract)
+
+
+def listing(updates, removed_on=200, **fields):
+    """One listing, made on day 0 and ended by death. `updates` has columns, and `date` in days."""
+    one = {"listing_id": "L1", "outcome": "death", **fields}
+    listings = Table({name: np.array([value], TEXT) for name, value in one.items()}).assign(
+        listed_on=np.array([0], DATE), removed_on=np.array([removed_on], DATE)
+    )
+    columns = {name: np.array(v, DATE if name == "date" else float) for name, v in updates.items()}
+    named = Table(columns).assign(listing_id=np.full(len(updates["date"]), "L1", TEXT))
+    return History.of(Extract(listings, named))
+
+
+def on(history, day, needed=()):
+    return features_on(history, np.array([0]), np.array([day], DATE), needed)
+
+
+def assert_same(one, other):
+    assert list(one.records()) == list(other.records())
+
+
+@settings(max_examples=40)
+@given(row=st.integers(0, 59), waited=st.integers(0, 500))
+def test_nothing_later_and_no_other_listing_alters_a_days_features(row, waited):
+    day = SIMULATED.listings["listed_on"][[row]] + waited
+    among_all = features_on(SIMULATED, np.array([row]), day)
+
+    alone_until_then = SIMULATED.take([row]).until(day[0].item())
+    assert_same(features_on(alone_until_then, np.array([0]), day), among_all)
+
+    updates = SIMULATED.updates
+    later = updates["date"] > day
+    numbers = {n: np.where(later, 1.0, c) for n, c in updates.columns.items() if c.dtype == float}
+    rewritten = attrs.evolve(SIMULATED, updates=updates.assign(**numbers))
+    assert_same(features_on(rewritten, np.array([row]), day), among_all)
+
+
+def test_a_trend_is_the_last_result_less_a_mean_that_halves_every_120_days():
+    # Logs 0 and ln 8 with weights 1/2 and 1 have the mean 2 ln 2, so the last stands ln 2 above.
+    features = on(listing({"date": [0, 60, 120], "bilirubin": [1, np.nan, 8]}), 150)
+    assert features["bilirubin_trend"] == pytest.approx(np.log(2))
+    # With the typical sodium of 136, a point of log bilirubin is worth 4.56 - 0.24.
+    assert features["severity"] - features["severity_smoothed"] == pytest.approx(4.32 * np.log(2))
+
+
+def test_a_kept_column_that_nobody_has_is_given_as_if_unrecorded():
+    needed = ["protime", "protime_trend"]
+    absent = on(listing({"date": [0], "inr": [1]}), 5, needed).select(needed)
+    unrecorded = on(listing({"date": [0, 9], "protime": [np.nan, 11]}), 5).select(needed)
+    assert_same(absent, unrecorded)
+
+
+def test_race_identifiers_and_unrecorded_fields_are_not_learned_from():
+    updates = {"date": [0, 9], "protime": [10, 12]}
+    history = listing(updates, race="Asian", ethnicity="Hispanic", patient_id="P1", ward="7")
+    names = model_inputs(history, on(history, 9)).names
+    assert {"protime", "protime_trend", "ward"} <= set(names)
+    assert not {"race", "ethnicity", "patient_id", "listing_id", "inr", "severity", "era"} & set(
+        names
+    )
+    assert own_columns(names) == ["ward", "protime"]
+
+
+def test_landmarks_fall_on_the_first_day_updates_and_the_lattice_but_not_the_last_day():
+    rows = landmark_rows(listing({"date": [0, 15, 15, 180], "inr": [1, 2, 3, 4]}, removed_on=180))
+    assert_array_equal(rows.on.astype(int), [0, 15, 60, 120])
+    assert_array_equal(rows.days, [180, 165, 120, 60])
+    assert_array_equal(rows.features()["inr"], [1, 3, 3, 3])
+    assert_array_equal(rows.cut(120).cause, [0, 0, 1, 1])
+
+
+def test_an_update_that_announces_the_outcome_gives_no_row_and_no_value():
+    rows = landmark_rows(
+        listing({"date": [0, 50], "active": [1, 0], "announces_outcome": [0, 1]}, 70)
+    )
+    assert_array_equal(rows.on.astype(int), [0, 60])
+    assert_array_equal(rows.features()["active"], [1, 1])
+
+
+@pytest.mark.parametrize("make", [listing_rows, landmark_rows])
+def test_a_listing_that_ends_on_its_first_day_gives_one_row_with_that_days_last_labs(make):
+    rows = make(listing({"date": [0, 0], "inr": [1, 2]}, removed_on=0))
+    assert (list(rows.days), list(rows.cause), list(rows.features()["inr"])) == ([0], [1], [2])
+
+
+def test_which_days_give_rows_and_their_weights_do_not_depend_on_the_future():
+    day = date(2018, 1, 1)
+    whole, then = landmark_rows(SIMULATED), landmark_rows(SIMULATED.until(day))
+    whole, then = (rows.take(rows.on < np.datetime64(day)) for rows in (whole, then))
+    assert len(then) > 100
+    assert_array_equal(whole.on, then.on)
+    assert_array_equal(whole.weight, then.weight)

@@ -1,0 +1,110 @@
+"""`train` and `models`, on real SQLite files."""
+
+from datetime import date
+
+import attrs
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import waitlist
+
+UNTIL = date(2021, 3, 2)
+
+
+@pytest.fixture(scope="module")
+def extract():
+    return waitlist.simulate(300, seed=4, until=UNTIL).extract
+
+
+@pytest.fixture
+def db(tmp_path, extract):
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(extract)
+    return tmp_path / "centre.db"
+
+
+def test_the_card_compares_the_model_with_meld_on_held_out_patients(cli, trained_db):
+    card = cli("models", "show", "--db", trained_db, "--format", "json").rows
+    assert (card["causes"], card["simulated"], card["trained_until"]) == (4, True, "2021-03-02")
+    assert "race" not in card["features"]
+    assert 400 <= card["validation"]["patients"] < card["data"]["patients"] / 2
+    transplant = card["validation"]["figures"][2]
+    assert (transplant["outcome"], transplant["day"]) == ("transplant", 91)
+    assert transplant["auc"] > transplant["meld3_auc"] > 0.6
+    assert transplant["brier"] < transplant["meld3_brier"] < transplant["no_model_brier"]
+    assert "beside MELD 3.0 alone" in cli("models", "show", "--db", trained_db).stdout
+
+
+def test_options_reach_the_card_and_an_earlier_model_can_be_used_again(cli, db):
+    assert "Model 1" in cli("train", "--db", db, "--rows", "listing", "--model", "meld3").stdout
+    options = "--rows listing --until 2019-12-31 --horizon 200 --seed 3 --set caution=2"
+    card = cli("train", "--db", db, *options.split(), "--format", "json").rows
+    assert (card["trained_until"], card["horizon"], card["seed"]) == ("2019-12-31", 200, 3)
+    assert card["settings"] == {"caution": 2}
+    assert card["data"]["rows"] == card["data"]["listings"] < 300
+
+    assert cli("models", "use", 1, "--db", db).exit_code == 0
+    listed = cli("models", "list", "--db", db, "--format", "json").rows
+    assert [(m["model"], m["current"]) for m in listed] == [("meld3", True), ("default", False)]
+
+
+def test_too_few_events_are_refused_with_the_number_needed(cli, samples, tmp_path):
+    cli("ingest", samples / "centre", "--db", tmp_path / "small.db")
+    result = cli("train", "--db", tmp_path / "small.db")
+    assert result.exit_code == 1
+    assert "at least 10 deaths and 20 deaths or transplants" in result.stderr
+    assert cli("models", "list", "--db", tmp_path / "small.db", "--format", "json").rows == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --horizon 4000", "horizon must be from 1 to 3653"),
+        ("train --model magic", "no model named 'magic'"),
+        ("train --until 1990-01-01", "no listings to train on"),
+        ("models show", "no model yet"),
+        ("models use 7", "7"),
+        ("models import nowhere.safetensors", "nowhere.safetensors"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_reason(cli, db, arguments, message):
+    result = cli(*arguments.split(), "--db", db)
+    assert result.exit_code == 1
+    assert message in result.stderr
+
+
+def test_an_exported_model_forecasts_the_same_in_another_database(cli, trained_db, db, tmp_path):
+    file = tmp_path / "national.safetensors"
+    assert cli("models", "export", file, "--db", trained_db).exit_code == 0
+    assert cli("models", "import", file, "--db", db).exit_code == 0
+    simulated = waitlist.simulate(60, seed=9, until=UNTIL)
+    waiting = simulated.extract.listings.take(simulated.waiting)
+    candidates = attrs.evolve(simulated.extract, listings=waiting)
+    with waitlist.connect(trained_db) as there, waitlist.connect(db) as here:
+        assert here.model().card.validation == there.model().card.validation
+        theirs, ours = (centre.forecast(candidates, on=UNTIL) for centre in (there, here))
+    assert len(ours)
+    assert_array_equal(ours["death_91"], theirs["death_91"])
+
+
+def test_a_model_from_fit_cannot_be_imported(cli, db, cohort, tmp_path):
+    waitlist.fit(*cohort).save(tmp_path / "model")
+    assert "has no model card" in cli("models", "import", tmp_path / "model", "--db", db).stderr
+
+
+def test_a_list_with_only_a_kept_lab_trains_and_scores_one_who_lacks_it(extract, tmp_path):
+    listings = extract.listings.select(["listing_id", "listed_on", "removed_on", "outcome"])
+    lacking = listings["listing_id"][np.isnat(listings["removed_on"])][0]
+    updates = extract.updates.select(["listing_id", "date"]).assign(protime=extract.updates["inr"])
+    updates = updates.take(updates["listing_id"] != lacking)
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(attrs.evolve(extract, listings=listings, updates=updates))
+        card = centre.train().card
+        alone, everyone = centre.score([lacking], on=UNTIL), centre.score(on=UNTIL)
+    assert {"protime", "protime_trend"} <= set(card.features)
+    assert card.validation["figures"][0]["meld3_auc"] is None
+    assert "imputed: protime" in alone["flags"][0]
+    assert alone["death_91"] == pytest.approx(
+        everyone["death_91"][everyone["listing_id"] == lacking]
+    )
