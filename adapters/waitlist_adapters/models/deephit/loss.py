@@ -51,7 +51,7 @@ def total_loss(mass: Tensor, outcomes: Outcomes, weight: Tensor, settings: Setti
 
 def cumulative(mass: Tensor, bins: int) -> Tensor:
     """The incidence by the end of each bin, in the shape (networks, causes, bins, rows)."""
-    return mass.new_ones(bins, bins).tril() @ mass[:, :-1].unflatten(1, (-1, bins))
+    return mass.new_ones(bins, bins).tril() @ torch.unflatten(mass[:, :-1], 1, (-1, bins))
 
 
 def likelihood_loss(mass: Tensor, outcomes: Outcomes, weight: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ from attrs.validators import deep_iterable, ge, gt, lt, min_len, optional
 ACTIVATIONS = ("tanh", "relu", "silu")
 
 _WIDTHS: Any = deep_iterable(ge(1), min_len(1))
+_COUNT_OR_NONE: Any = optional(ge(1))
 
 
 @attrs.frozen(kw_only=True)
@@ -38,7 +39,7 @@ class Settings:
     #: The most steps to take.
     steps: int = attrs.field(default=5000, validator=ge(1))
     #: Stop after this many checks of held-out patients without a gain; None never to stop early.
-    patience: int | None = attrs.field(default=4, validator=optional(ge(1)))
+    patience: int | None = attrs.field(default=4, validator=_COUNT_OR_NONE)
     #: A torch device, such as "cuda". The trained model is served on the processor.
     device: str = "cpu"
 
