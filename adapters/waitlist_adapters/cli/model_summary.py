@@ -17,14 +17,14 @@ def print_model(entry: "ModelEntry", row_format: str) -> None:
     import attrs
     import numpy as np
 
-    from waitlist.domain.table import TEXT, Table
+    from waitlist.domain.table import Table
 
     if row_format == "json":
         whole = {"model_id": entry.id, "current": entry.current, **attrs.asdict(entry.card)}
         click.echo(json.dumps(whole, default=str))
         return
     figures = entry.card.validation.get("figures", [])
-    kinds = {"outcome": TEXT, "day": int, "events": int}
+    kinds: dict[str, type] = {"outcome": object, "day": int, "events": int}
     names = figures[0] if figures else ()
     table = Table({n: np.array([f[n] for f in figures], kinds.get(n, float)) for n in names})
     if row_format == "table":

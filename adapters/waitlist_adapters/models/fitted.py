@@ -32,7 +32,7 @@ class FittedModel:
 
     @cached_property
     def features(self) -> tuple[str, ...]:
-        return self.formula.reads if self.formula else self.encoding.features
+        return tuple(self.formula.reads) if self.formula else self.encoding.features
 
     def incidence(self, rows: Table, days: Sequence[int]) -> Floats:
         return self._forecast(self.predictor.incidence, rows, days)

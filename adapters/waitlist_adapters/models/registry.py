@@ -113,7 +113,7 @@ class ModelBackends:
 
     def reads(self, backend: str) -> tuple[str, ...]:
         formula = _find(backend)[1]
-        return formula.reads if formula else ()
+        return tuple(formula.reads) if formula else ()
 
     def search_space(self, backend: str) -> Mapping[str, Sequence[Any]]:
         return getattr(_find(backend)[0], "SEARCH_SPACE", {})

@@ -121,7 +121,7 @@ def fit(
     ended = np.where(seen.days > last, 0, seen.cause)
 
     data = (backends, model, rows, whole_days, ended)
-    options = {"patient": people, "weight": seen.weight, "seed": seed}
+    options: dict[str, Any] = {"patient": people, "weight": seen.weight, "seed": seed}
     trials = None
     if search:
         settings, trials = search_settings(*data, **options, trials=search, fixed=settings)

@@ -22,7 +22,7 @@ def named_columns(given: Any, names: Sequence[str] | None = None) -> dict[str, A
     if isinstance(given, Table):
         return dict(given.columns)
     if _is_records(given):
-        keys = dict.fromkeys(key for row in given for key in row)
+        keys = list(dict.fromkeys(key for row in given for key in row))
         return {str(key): [row.get(key) for row in given] for key in keys}
     if has_names(given):
         keys = list(getattr(given, "columns", given))

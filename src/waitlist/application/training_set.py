@@ -23,6 +23,14 @@ USUAL_HORIZON = 1826
 MOST_ROWS = 300_000
 
 
+def _usual_if_none(horizon: int | None) -> int:
+    return USUAL_HORIZON if horizon is None else horizon
+
+
+def _empty_if_none(settings: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    return settings or {}
+
+
 @attrs.frozen(kw_only=True)
 class TrainingPlan:
     """What to train, and on which rows."""
@@ -30,17 +38,15 @@ class TrainingPlan:
     model: str = DEFAULT_MODEL
     rows: str = "landmark"
     #: Follow-up after each row is cut at this many days.
-    horizon: int = attrs.field(
-        default=None, converter=attrs.converters.default_if_none(USUAL_HORIZON)
-    )
+    horizon: int = attrs.field(default=None, converter=_usual_if_none)
     seed: int = 0
-    settings: Mapping[str, Any] = attrs.field(
-        default=None, converter=attrs.converters.default_if_none(factory=dict)
-    )
+    settings: Mapping[str, Any] = attrs.field(default=None, converter=_empty_if_none)
 
     def __attrs_post_init__(self) -> None:
         if self.rows not in ROWS:
             raise InvalidValue(f"rows must be {' or '.join(ROWS)}, not {self.rows!r}")
+        if self.seed < 0:
+            raise InvalidValue(f"seed must be 0 or more, not {self.seed}")
         if not 1 <= self.horizon <= LONGEST_HORIZON:
             raise InvalidValue(
                 f"horizon must be from 1 to {LONGEST_HORIZON} days (120 months), not {self.horizon}"

@@ -1,7 +1,6 @@
 """One cause's hazard from an additive index, fitted as a penalised Poisson regression."""
 
-from typing import NamedTuple
-
+import attrs
 import numpy as np
 from numpy.random import Generator
 
@@ -17,7 +16,8 @@ _SETTLED = 0.1
 _MOST_HALVINGS = 10
 
 
-class _Fit(NamedTuple):
+@attrs.frozen(eq=False)
+class _Fit:
     index: Column
     #: Events expected in each interval and row.
     expected: Column

@@ -86,9 +86,11 @@ def _bends(values: Column) -> Column:
 def _evening(term: Floats) -> tuple[float, float, float, float]:
     """Of a few origins and widths, those that bring the term's quantiles closest to normal."""
     quantiles = np.quantile(term, _SHARES)
-    origin, width = (grid.ravel() for grid in np.meshgrid(quantiles[[0, 50, -1]], _WIDTHS))
+    origin, change = (grid.ravel() for grid in np.meshgrid(quantiles[[0, 50, -1]], _WIDTHS))
+    # One wild value inflates the standard deviation, which is the term's unit.
+    width = change * (min(1, quantiles[-3] - quantiles[2]) or 1)
     tried = np.arcsinh((quantiles - origin[:, None]) / width[:, None])
     likeness = tried @ _NORMAL / (tried.std(axis=1) + 1e-9)
-    best = np.argmax(likeness - 0.05 / np.sqrt(width))  # a near tie goes to the gentler change
+    best = np.argmax(likeness - 0.05 / np.sqrt(change))  # a near tie goes to the gentler change
     evened = np.arcsinh((term - origin[best]) / width[best])
     return origin[best], width[best], evened.mean(), evened.std()

@@ -43,8 +43,11 @@ class Intervals:
         share = (np.bincount(distinct, minlength=count) + 1) / events
         discount = (share / share.max()) ** _REPEAT_DISCOUNT
 
-        # An event falls, on average, in the middle of its day.
-        at_risk = np.where(ended, np.maximum(data.days - 0.5, 0.25), data.days)
+        # An event falls, on average, halfway from the last day on record before it. That is half a
+        # day, or half a month where follow-up is recorded in whole months.
+        recorded = np.unique(np.r_[edges, data.days])
+        previous = recorded[(np.searchsorted(recorded, data.days) - 1).clip(0)]
+        at_risk = np.where(ended, np.maximum((previous + data.days) / 2, 0.25), data.days)
         exposure = ((at_risk - edges[:-1, None]) / np.diff(edges)[:, None]).clip(0, 1)
         return cls(
             edges,

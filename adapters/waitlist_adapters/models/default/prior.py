@@ -28,9 +28,9 @@ class Kind(enum.IntEnum):
 _USUAL = np.array([0.1, 0.025, 0.1, 0.1, 0.2, 0.6])
 #: How many parameters' worth of evidence it takes to move a kind.
 _KIND_STRENGTH = 4.0
-#: Moving a group within its kind takes one parameter's worth at this many events. It takes more
-#: with fewer, as a lone effect then stands out mostly by chance.
-_EVENTS_FOR_ONE = 100
+#: The same for a group within its kind, with as many events as groups. It takes more with fewer
+#: events or more groups, as a lone effect then stands out mostly by chance.
+_GROUP_STRENGTH = 2.2
 
 
 @attrs.frozen(eq=False)
@@ -85,7 +85,9 @@ class Prior:
         # The second pass counts each group at its kind's scale, so that a few large effects
         # do not loosen all the rest.
         counted = squares
-        group_strength = np.clip(np.sqrt(_EVENTS_FOR_ONE / (events + 1)), 0.15, 3)
+        group_strength = np.clip(
+            np.sqrt(self.group.max() / (events + 1)) * _GROUP_STRENGTH, 0.15, 3
+        )
         for _ in range(2):
             usual = pooled(self.kind, counted, _USUAL[self.kind] ** 2, _KIND_STRENGTH)
             variance = pooled(self.group, squares, usual, group_strength)

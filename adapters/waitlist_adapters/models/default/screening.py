@@ -8,8 +8,9 @@ from waitlist.domain.table import Column, Ints
 from waitlist_adapters.models.default.additive import Additive
 from waitlist_adapters.models.default.basis import Basis
 
-#: A product is only looked for between one of this many strongest terms and any other.
-_STRONGEST = 12
+#: Every pair is tried where this many multiplications allow. Beyond that, one of a pair must be
+#: among the strongest terms.
+_MULTIPLICATIONS, _FEWEST_STRONG = 2 * 10**8, 12
 
 
 def promising_pairs(
@@ -39,11 +40,14 @@ def _passing(
     A pair must pass twice: with the variance that the model expects, and with that seen among
     patients. Either alone is fooled by a value that few patients have.
     """
-    strong = np.argsort(-basis.strengths(model.coefficients), kind="stable")[:_STRONGEST]
+    by_strength = np.argsort(-basis.strengths(model.coefficients), kind="stable")
+    strong = by_strength[: max(_FEWEST_STRONG, _MULTIPLICATIONS // (terms.size + 1))]
+    rank = np.argsort(by_strength)
+    tried = (rank[strong, None] < rank) & (group[strong, None] != group)
     score = (terms[strong] * model.residual) @ terms.T
     variance = (squares[strong] * model.curvature) @ squares.T * model.repetition
-    chi_square = score**2 / (variance + 1) * (group[strong, None] != group)
-    level = 2 * np.log(chi_square.size + 1)
+    chi_square = score**2 / (variance + 1) * tried
+    level = 2 * np.log(tried.sum() + 10)
 
     passed = 0
     for place in np.argsort(-chi_square, axis=None, kind="stable")[: 4 * most]:

@@ -52,8 +52,10 @@ class Ensemble:
     def from_arrays(cls, arrays: Arrays) -> Self:
         return cls(
             Basis(*(arrays[name] for name in attrs.fields_dict(Basis))),
-            *(arrays[name] for name in ("edges", "links", "coefficients", "relevance")),
-            [arrays[name].astype(float) for name in sorted(arrays) if name.startswith(_LAYER)],
+            **{name: arrays[name] for name in ("edges", "links", "coefficients", "relevance")},
+            layers=[
+                arrays[name].astype(float) for name in sorted(arrays) if name.startswith(_LAYER)
+            ],
         )
 
     def arrays(self) -> Arrays:

@@ -3,6 +3,7 @@
 import attrs
 import numpy as np
 
+from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Column, Ints, factorize
 from waitlist_adapters.models.backend import TrainingData
 from waitlist_adapters.models.default.additive import Additive
@@ -16,6 +17,8 @@ from waitlist_adapters.models.default.serving import Ensemble, hazards_from
 from waitlist_adapters.models.default.settings import Settings
 
 DRAWS = 40
+#: Time grows with the cube of the terms.
+MOST_TERMS = 1000
 
 _SCREENING_ROUNDS = 2
 #: With fewer patients who had an event, networks find nothing that holds up.
@@ -26,6 +29,11 @@ _CHUNK = 4096
 
 
 def train(data: TrainingData, settings: Settings) -> Ensemble:
+    if len(data.terms) > MOST_TERMS:
+        raise InvalidValue(
+            f"the default model takes at most {MOST_TERMS:,} numbers and category levels, and "
+            f"these features make {len(data.terms):,}; leave some out"
+        )
     rng = np.random.default_rng(data.seed)
     intervals, basis = Intervals.of(data), Basis.fit(data.x)
     group = factorize((term.feature, term.level is None and term.kind) for term in data.terms)[0]

@@ -59,7 +59,7 @@ class TrainedModel(CompetingRiskModel, Protocol):
 class Formula:
     """A score from the columns that it `reads`. Training learns what each value forecasts."""
 
-    reads: tuple[str, ...] = attrs.field(converter=tuple)
+    reads: Sequence[str]
     score: Callable[[Table], Floats]
 
 
