@@ -157,9 +157,12 @@ FIELDS = LISTING_FIELDS | UPDATE_FIELDS
 ANNOUNCES_OUTCOME = "announces_outcome"
 
 #: Columns named `<lab>_<note>` describe a lab's value and are corrected or withdrawn with it:
-#: `bound` is -1 for "<" and 1 for ">", `delay` the days until the result was issued, and
-#: `reference` the sender's own identifier for the result.
-LAB_NOTES = {lab: (f"{lab}_bound", f"{lab}_delay", f"{lab}_reference") for lab in LABS}
+#: `bound` is -1 for "<" and 1 for ">", `delay` the days until the result was issued,
+#: `reference` the sender's own identifier for the result, and `revision` a number that rises with
+#: each version of it.
+LAB_NOTES = {
+    lab: (f"{lab}_bound", f"{lab}_delay", f"{lab}_reference", f"{lab}_revision") for lab in LABS
+}
 
 #: Columns that say whose a row is, when it holds and where it came from.
 BOOKKEEPING = (

@@ -23,6 +23,7 @@ from waitlist_adapters.readers.fhir.results import (
     latest,
     precedence,
     results_in,
+    revision,
 )
 from waitlist_adapters.readers.problems import REPEATED_ROWS, Faults
 from waitlist_adapters.readers.reading import Reading
@@ -125,6 +126,7 @@ def _results(given: list[_Addressed], reading: Reading) -> Table:
             sheet[lab].flag(np.array(bare), "has no unit. Give one, or pass --units.")
         notes = {
             f"{lab}_delay": np.array(list(map(delay, results)), dtype=float),
+            f"{lab}_revision": np.array(list(map(revision, results)), dtype=float),
             f"{lab}_reference": np.array([result.reference for result in results], dtype=TEXT),
         }
         rows = rows.assign(**read_field(sheet, lab, None, reading.options.units), **notes)

@@ -38,6 +38,9 @@ STANDING_OF_STATUS = {
 }
 
 
+_SECONDS_PER_STANDING = 1e10
+
+
 @attrs.frozen
 class Result:
     """One version of one lab result, still as text."""
@@ -97,6 +100,12 @@ def latest(versions: Sequence[Result]) -> Result:
 def precedence(result: Result) -> tuple[Standing, float]:
     """Sorts results of one moment so that the one to use comes last."""
     return result.standing, _instant(result.issued)
+
+
+def revision(result: Result) -> float:
+    """`precedence` as one number, which orders versions that arrive in separate imports."""
+    standing, issued = precedence(result)
+    return standing * _SECONDS_PER_STANDING + max(issued, 0)
 
 
 def in_true_order(results: Sequence[Result]) -> Sequence[Result]:
