@@ -59,6 +59,8 @@ def test_results_of_one_draw_make_one_update_in_stored_units(form, read):
         | {"creatinine_delay": 1}  # 01:00 UTC on the 4th is the evening of the 3rd at -05:00
         | {"bilirubin": 0.2, "bilirubin_bound": -1, "bilirubin_reference": BILIRUBIN}
         | {"inr": 1.4, "inr_reference": INR}
+        # A final result stands at 2e10, plus the seconds from 1970 to its issue.
+        | {"bilirubin_revision": 2e10, "inr_revision": 2e10, "creatinine_revision": 21_614_819_600}
     ]
     assert (extract.format, extract.simulated) == ("fhir", None)
     assert extract.notes.left_out == {"other tests": 1}
