@@ -120,6 +120,19 @@ def test_forecast_flags_a_missing_value_and_refuses_a_missing_column(trained_db)
             centre.forecast(frame.drop(columns=["inr"]), on=MARCH)
 
 
+def test_forecast_loses_no_row_in_silence(trained_db):
+    listings = pd.DataFrame({"listing_id": ["a", "b"], "listed_on": ["2021-01-01", "2021-06-01"]})
+    given = [
+        listings.assign(simulated="yes"),
+        pd.DataFrame([{"listing_id": "A", "date": MARCH} | LABS]),
+    ]
+    with waitlist.connect(trained_db) as centre:
+        with pytest.raises(waitlist.BadInput, match="'A' is not a candidate"):
+            centre.forecast(*given, on=MARCH)
+        with pytest.warns(UserWarning, match="(?s)'A' is not a candidate.*1 of 2 listings"):
+            assert len(centre.forecast(*given, on=MARCH, skip_bad=True)) == 1
+
+
 def test_a_simulated_model_refuses_real_candidates(trained_db):
     with (
         waitlist.connect(trained_db) as centre,

@@ -121,6 +121,26 @@ def test_untimed_draws_keep_their_order_when_part_of_the_day_comes_again(centre)
     assert latest(centre, "007")["creatinine"] == 2.5
 
 
+def test_an_older_extract_adds_no_draw_that_a_later_one_lacks(centre):
+    both = "listing_id,date,creatinine\n007,2021-02-25,1.5\n007,2021-02-25,5"
+    assert centre.ingest(table(both), extracted_on=date(2021, 2, 26)).updates.overruled == 1
+    assert latest(centre, "007")["creatinine"] == 1.5
+
+
+def test_an_old_file_of_corrections_does_not_come_back_after_later_extracts(centre):
+    centre.ingest(creatinine(2.4))
+    centre.ingest(creatinine(2.0))
+    centre.ingest(table(LISTINGS), extracted_on=APRIL)
+    centre.ingest(creatinine(2.4))
+    assert latest(centre, "007")["creatinine"] == 2.0
+
+
+def test_listing_day_labs_move_with_a_corrected_listing_date(empty):
+    for row, day in (("2021-02-20,3", MARCH), ("2021-02-02,1", APRIL)):
+        empty.ingest(table(f"listing_id,listed_on,creatinine\nN,{row}"), extracted_on=day)
+    assert latest(empty, "N")["creatinine"] == 1
+
+
 def test_a_bound_is_kept_with_its_value_and_leaves_with_it(centre):
     centre.ingest(table("listing_id,date,inr\n007,2021-03-01,>10"))
     assert "inr is above the value shown" in row_of(centre.score(on=MARCH), "007")["flags"]
@@ -202,6 +222,10 @@ def test_an_outcome_can_be_typed_and_withdrawn(centre):
     [
         (lambda c: c.update("007", creatinin=2), InvalidValue, "use creatinine"),
         (lambda c: c.update("007", creatinine=180), InvalidValue, "outside 0.05-30 mg/dL"),
+        (lambda c: c.update("007", dialysis=0.5), InvalidValue, "must be yes or no"),
+        (lambda c: c.update("007", inr=[1, 2]), InvalidValue, "a single value"),
+        (lambda c: c.correct("007", birth_date="2030-01-01"), BadInput, "after the listing"),
+        (lambda c: c.withdraw("007", "inr", date="0001-01-01"), BadInput, "before 1900"),
         (lambda c: c.update("007"), InvalidValue, "nothing was given"),
         (lambda c: c.update("nobody", inr=2), NotFound, "no listing 'nobody'"),
         (lambda c: c.correct("007", outcome="death"), InvalidValue, "together"),

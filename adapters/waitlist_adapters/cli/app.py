@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+import warnings
 from importlib import import_module
 from typing import Any
 
@@ -61,6 +62,7 @@ def main(verbose: bool, lock_timeout: float) -> None:
 
     Exit codes: 0 done, 1 refused or a failed check, 2 wrong usage.
     """
+    warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     if verbose:
         import logging
 

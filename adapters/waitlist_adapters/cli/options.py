@@ -66,7 +66,7 @@ def assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
     """The callback of an argument that takes `name=value` pairs."""
     pairs = [text.partition("=") for text in given]
     for name, equals, _value in pairs:
-        if not equals:
+        if not equals or name.strip() in ("listing_id", "self"):
             raise click.BadParameter(f"{name!r} is not of the form creatinine=2.4")
     return {name.strip(): value for name, _equals, value in pairs}
 

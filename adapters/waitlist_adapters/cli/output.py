@@ -36,7 +36,10 @@ def print_rows(
 
 def print_forecasts(table: "Table", row_format: str) -> None:
     """Forecasts, of which the `table` format leaves out the inputs."""
-    print_rows(table, row_format, brief=r"run_id|listing_id|meld3|.*_\d+|flags")
+    several = "source" in table and len(set(table["source"])) > 1
+    print_rows(
+        table, row_format, brief=r"run_id|listing_id|meld3|.*_\d+|flags" + "|source" * several
+    )
 
 
 def _aligned(rows: "Table", sideways: bool) -> str:

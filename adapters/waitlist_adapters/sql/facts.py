@@ -1,5 +1,6 @@
 """The stored versions of facts, as an import sees and extends them."""
 
+import json
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
@@ -8,6 +9,7 @@ import attrs
 import numpy as np
 import sqlalchemy as sa
 
+from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.store import NewBatch
 from waitlist.domain.table import DATE, TEXT, Ints, Table, Texts, distinct, positions
@@ -44,6 +46,12 @@ class SqlFacts:
 
     def simulated(self) -> bool | None:
         return history.is_simulated(self.connection)
+
+    def kept_kinds(self) -> dict[str, Kind]:
+        found = self.connection.scalars(
+            sa.select(batches.c.kept).where(batches.c.kept.is_not(None))
+        )
+        return {name: Kind(kind) for text in found for name, kind in json.loads(text).items()}
 
     def keys(self, source: str, listing_ids: Texts) -> Ints:
         if not len(listing_ids):
@@ -89,6 +97,7 @@ class SqlFacts:
             "simulated": batch.simulated,
             "typed": batch.typed,
             "is_full": bool(coverage.full),
+            "kept": json.dumps({n: k.value for n, k in batch.kept.items()}) if batch.kept else None,
             "listed": coverage.listed.packed,
             "updated": coverage.updated.packed,
             "first_update": coverage.first_update,

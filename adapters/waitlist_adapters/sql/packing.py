@@ -11,7 +11,6 @@ from waitlist.domain.table import (
     TEXT,
     Column,
     Table,
-    as_text,
     blank,
     factorize,
     is_missing,
@@ -36,7 +35,7 @@ def pack_extra(rows: Table, table: sa.Table) -> Table:
 
 
 def unpack_extra(rows: Table) -> Table:
-    """The reverse of `pack_extra`. A column that holds any text is text."""
+    """The reverse of `pack_extra`."""
     known = np.flatnonzero(~is_missing(rows["extra"]))
     codes, texts = factorize(rows["extra"][known])
     objects = json.loads(f"[{','.join(texts)}]")
@@ -45,7 +44,7 @@ def unpack_extra(rows: Table) -> Table:
         values = np.array([one.get(name) for one in objects], dtype=TEXT)
         textual = any(isinstance(value, str) for value in values)
         columns[name] = blank(len(rows), TEXT if textual else NUMBER)
-        columns[name][known] = (as_text(values) if textual else values.astype(NUMBER))[codes]
+        columns[name][known] = values[codes]
     return Table({**rows.drop("extra").columns, **columns})
 
 

@@ -76,6 +76,7 @@ batches = _table(
     *_required(sa.Text, "source", "format"),
     *_required(sa.Date, "extracted_on"),
     *_required(sa.Boolean, "simulated", "typed", "is_full"),
+    *_optional(sa.Text, "kept"),  # the kinds of the kept columns that it introduced
     *_optional(sa.LargeBinary, "listed", "updated"),  # sets of keys
     *_optional(sa.Date, "first_update", "last_update"),
     sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),

@@ -33,6 +33,7 @@ def _create_entries() -> None:
         *_required(sa.Text, "source format"),
         *_required(sa.Date, "extracted_on"),
         *_required(sa.Boolean, "simulated typed is_full"),
+        *_optional(sa.Text, "kept"),
         *_optional(sa.LargeBinary, "listed updated"),
         *_optional(sa.Date, "first_update last_update"),
     )

@@ -69,6 +69,8 @@ class Connected:
         items = [one for i in inputs for one in (i if isinstance(i, list | tuple) else [i])]
         candidates = [item for item in items if isinstance(item, Patient | Listing)]
         if candidates and len(candidates) == len(items):
+            if options.units == "si":
+                raise InvalidValue("the labs of an Update are in US units; convert them first")
             extract = extract_of(candidates)
         elif len(items) == 1 and isinstance(items[0], Extract):
             extract = items[0]

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
+import attrs
+
 from waitlist.api.base import Connected
 from waitlist.application.audit import (
     Replay,
@@ -13,13 +15,14 @@ from waitlist.application.audit import (
     run_entry,
     stored_forecasts,
 )
+from waitlist.application.candidates import candidates_in
 from waitlist.application.changes import changes
 from waitlist.application.rows import Rows
-from waitlist.application.score import Run, forecast_unstored, refuse_absent_labs, score_list
+from waitlist.application.score import Run, forecast_unstored, score_list
 from waitlist.domain.candidate import as_date
+from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import own_columns
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
-from waitlist.domain.history import History
 from waitlist.domain.ledger import Verification
 from waitlist.domain.ports.reader import ReadOptions
 
@@ -44,6 +47,8 @@ class Forecasting(Connected):
         if listing_ids is not None:
             named = [listing_ids] if isinstance(listing_ids, str | int) else listing_ids
             keys = self.store.find([str(one) for one in named], source)["key"]
+        elif source is not None:
+            raise InvalidValue("source tells named listings apart; a whole run covers every source")
         day, served = self._day(on), self.shelf.current()
         return score_list(self.store, served, on=day, days=as_days(days), keys=keys)
 
@@ -60,11 +65,11 @@ class Forecasting(Connected):
         Columns that the model was trained on are kept without being named.
         """
         day, served = self._day(on), self.shelf.current()
-        options.setdefault("keep", own_columns(served.model.features) if served else ())
-        extract = self._extract(inputs, ReadOptions(extracted_on=day, **options), unstored=True)
-        if served:
-            refuse_absent_labs(extract, served)
-        return forecast_unstored(History.of(extract), served, day, as_days(days))
+        given = ReadOptions(extracted_on=day, **options)
+        keep = dict.fromkeys([*given.keep, *own_columns(served.model.features if served else ())])
+        extract = self._extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
+        history = candidates_in(extract, served, day, skip_bad=given.skip_bad)
+        return forecast_unstored(history, served, day, as_days(days))
 
     def audit(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Every forecast given for a listing, oldest first, with its inputs, model and author."""
@@ -87,7 +92,7 @@ class Forecasting(Connected):
         """What moved between two runs; by default the last two of the whole list."""
         return changes(self.store, before, after)
 
-    def replay(self, run_id: int) -> Replay:
+    def replay(self, run_id: int | Run) -> Replay:
         """Recompute a run from the facts and model that it had. The result is true if all agree."""
         return replay(self.store, self.shelf, run_id)
 

@@ -59,7 +59,7 @@ class Records(Connected):
         """
         moment = self.adapters.today() if date is None else as_moment(date)
         listing = self._listing(listing_id, source)
-        return self._record(typed_update(self.store, listing, moment, values))
+        return self._record(typed_update(listing, moment, values))
 
     def correct(
         self, listing_id: str, *, source: str | None = None, **values: Any
@@ -72,7 +72,7 @@ class Records(Connected):
     ) -> ImportSummary:
         """Take back results of a `date`, or with no date, a listing's facts such as "outcome"."""
         listing, moment = self._listing(listing_id, source), date and as_moment(date)
-        summary = self._record(typed_withdrawal(self.store, listing, moment, fields))
+        summary = self._record(typed_withdrawal(listing, moment, fields))
         if not summary.withdrawn:
             when = f" on {date}" if date else ""
             raise NotFound(

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.rows import Rows
-from waitlist.application.score import SHOWN, forecast
+from waitlist.application.score import SHOWN, Run, forecast
 from waitlist.application.serving import ModelShelf
 from waitlist.domain.errors import NotFound
 from waitlist.domain.forecast import chance_columns
@@ -49,7 +49,8 @@ class Replay:
         return self.ok
 
 
-def run_entry(store: Store, run_id: int) -> RunEntry:
+def run_entry(store: Store, run: int | Run) -> RunEntry:
+    run_id = run.id if isinstance(run, Run) else int(run)
     for entry in store.runs([run_id]):
         return entry
     raise NotFound(f"There is no run {run_id}; `waitlist audit runs` lists them.")
@@ -96,10 +97,10 @@ def list_runs(store: Store, since: date | None, until: date | None) -> Rows:
     )
 
 
-def replay(store: Store, shelf: ModelShelf, run_id: int) -> Replay:
+def replay(store: Store, shelf: ModelShelf, run: int | Run) -> Replay:
     """Recompute a run's inputs, scores and chances, and compare them with those stored."""
-    entry = run_entry(store, run_id)
-    stored = store.forecasts(runs=[run_id], inputs=True)
+    entry = run_entry(store, run)
+    stored = store.forecasts(runs=[entry.id], inputs=True)
     if entry.whole_list:
         history = store.history(waiting_on=entry.on, batch=entry.batch)
     else:

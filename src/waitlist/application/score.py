@@ -9,7 +9,6 @@ from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.serving import Served
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.extract import Extract
 from waitlist.domain.features import features_on
 from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags, record_doubts, score_doubts
@@ -105,7 +104,7 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
     """
     known, needed = history.until(on), served.model.features if served else ()
     features = features_on(known, np.arange(len(known)), np.full(len(known), on, DATE), needed)
-    doubts = record_doubts(features, known.listings) | score_doubts(features)
+    doubts = record_doubts(features, known) | score_doubts(features)
     if served:
         served.refuse_if_unfit_for(history)
         chances = chances_of(served.model.incidence(features, days))
@@ -123,16 +122,6 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
         chances=chances,
         days=days,
     )
-
-
-def refuse_absent_labs(extract: Extract, served: Served) -> None:
-    """A whole column of labs is more often misnamed than unmeasured, so it is not imputed."""
-    absent = [lab for lab in LABS if lab in served.model.features and lab not in extract.updates]
-    if absent and extract.format == "centre":
-        raise InvalidValue(
-            f"The model reads {', '.join(absent)}, which the table lacks; "
-            "add each as a column, empty where it was not measured."
-        )
 
 
 def forecast_unstored(

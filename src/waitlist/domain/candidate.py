@@ -169,11 +169,25 @@ def _column(field: Field, values: Sequence[Any]) -> Column:
         return np.array([v if v is None else as_date(v, field.name) for v in values], dtype=DATE)
     if field.kind is Kind.TEXT:
         return np.array([v if v is None else _level(field, str(v)) for v in values], dtype=TEXT)
-    if field.kind is Kind.YES_NO:
-        values = [_YES_NO.get(v.casefold(), v) if isinstance(v, str) else v for v in values]
-    numbers = as_numbers(values, field.name)
-    field.check(numbers)
+    if any(np.ndim(value) for value in values):
+        raise InvalidValue(f"{field.name} must be a single value")
+    if field.kind is not Kind.YES_NO:
+        numbers = as_numbers(values, field.name)
+        field.check(numbers)
+        return numbers
+    numbers = np.array([number_in(value) for value in values])
+    if any(v is not None and n not in (0, 1) for v, n in zip(values, numbers, strict=True)):
+        raise InvalidValue(f"{field.name} must be yes or no")
     return numbers
+
+
+def number_in(value: object) -> float:
+    """A typed number, or yes or no as 1 or 0; NaN for anything else."""
+    text = str(value).strip().casefold()
+    try:
+        return float(_YES_NO.get(text, text))
+    except ValueError:
+        return np.nan
 
 
 def _level(field: Field, text: str) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS
+from waitlist.domain.history import History
 from waitlist.domain.recertification import Recertification
 from waitlist.domain.scores import ADOLESCENT_FROM
-from waitlist.domain.table import DATE, TEXT, Bools, Table, Texts
+from waitlist.domain.table import DATE, TEXT, Bools, Table, Texts, pick
 
 _DIALYSIS_COUNTS_FOR_DAYS = 7
 
@@ -34,15 +35,17 @@ def score_doubts(state: Table) -> dict[str, Bools]:
     return doubts
 
 
-def record_doubts(state: Table, listings: Table) -> dict[str, Bools]:
-    """What is stale in each row of `state`, which describes the same row of `listings`."""
+def record_doubts(state: Table, history: History) -> dict[str, Bools]:
+    """What is stale in each row of `state`, which describes the same listing of `history`."""
     newest_lab = np.fmin.reduce([state[f"{lab}_age"] for lab in LABS])
     omitted = state["dialysis_age"] - newest_lab > _DIALYSIS_COUNTS_FOR_DAYS
-    dropped = listings.get("dropped_on", DATE) <= state["on"]
+    dropped = history.listings.get("dropped_on", DATE) <= state["on"]
+    last = history.last_update(np.arange(len(history)), state["on"])
     return {
         "labs overdue": state["lab_age"] > Recertification().interval(state),
         "dialysis not restated with the latest labs": (state["dialysis"] == 1) & omitted,
         "missing from the latest full extract": dropped,
+        "transplant or removal is pending": pick(history.updates.get(ANNOUNCES_OUTCOME), last) == 1,
     }
 
 

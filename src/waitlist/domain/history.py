@@ -18,7 +18,6 @@ from waitlist.domain.table import (
     Dates,
     Ints,
     Table,
-    blank,
     days_between,
     factorize,
     positions,
@@ -133,22 +132,17 @@ class History:
     def followed_to(self, last: Dates) -> Self:
         """Hide what happened to each listing after its own `last` day; NaT hides nothing."""
         later = self.listings.get("removed_on", DATE) > last
-        listings = _hidden(self.listings, list(REMOVAL_FIELDS), later).assign(
+        listings = self.listings.blanked(REMOVAL_FIELDS, later).assign(
             followed_until=np.where(later, last, np.fmin(self.listings["followed_until"], last))
         )
         updates = self.updates.take(~(self.updates["date"] > last[self.updates["listing"]]))
         for lab, notes in LAB_NOTES.items():
             if f"{lab}_delay" in updates:
                 elapsed = days_between(updates["date"], last[updates["listing"]])
-                updates = _hidden(updates, [lab, *notes], updates[f"{lab}_delay"] > elapsed)
+                updates = updates.blanked([lab, *notes], updates[f"{lab}_delay"] > elapsed)
         return attrs.evolve(self, listings=listings, updates=updates)
 
 
 def _moment(rows: Ints, days: Dates) -> Ints:
     """One integer that sorts by listing and then by day."""
     return (rows << _DAY_BITS) + days.astype(np.int64)
-
-
-def _hidden(table: Table, names: list[str], rows: Bools) -> Table:
-    shown = table.select(names).columns
-    return table.assign(**{n: np.where(rows, blank(1, c.dtype), c) for n, c in shown.items()})

@@ -172,6 +172,11 @@ class Table:
         """Add or replace columns."""
         return self._with({**self.columns, **columns})
 
+    def blanked(self, names: Iterable[str], rows: Bools) -> Self:
+        """Make the named columns missing in the marked rows."""
+        named = self.select(names).columns
+        return self.assign(**{n: np.where(rows, blank(1, c.dtype), c) for n, c in named.items()})
+
     def records(self) -> Iterator[dict[str, Any]]:
         """Each row as a dict of plain Python values, with None for missing."""
         plain = [np.where(is_missing(c), np.array(None), c).tolist() for c in self.columns.values()]

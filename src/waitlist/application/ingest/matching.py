@@ -84,8 +84,7 @@ class _Matcher:
         """Each patient's listings. One with no `patient_id` answers to its `listing_id`."""
         namesakes = self.facts.keys(self.source, np.array(patient_ids, dtype=TEXT))
         keys: Ints = np.union1d(self.facts.patient_keys(self.source, patient_ids), namesakes)
-        versions = self.facts.listing_versions(keys[keys >= 0])
-        stored = versions.rows.take(versions.latest(np.unique(versions.slot)))
+        stored = self.facts.listing_versions(keys[keys >= 0]).current.rows
         listing_id = dict(zip(namesakes.tolist(), patient_ids, strict=True))
 
         listings: dict[int, dict[str, Any]] = {}

@@ -1,14 +1,19 @@
 """What an extract would change, worked out against the stored facts."""
 
+from collections.abc import Iterator
 from datetime import date
+from functools import partial
 
 import attrs
 import numpy as np
 
-from waitlist.application.ingest.withdrawals import by_reference, withdraw
+from waitlist.application.ingest.references import has_references, revised_by, superseded
+from waitlist.application.ingest.screening import Screen
+from waitlist.application.ingest.withdrawals import left_behind, withdraw
 from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.fields import LABS
 from waitlist.domain.ports.store import Facts
-from waitlist.domain.table import DATE, TEXT, Ints, Table, distinct, is_missing
+from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing
 from waitlist.domain.versions.coverage import Coverage, KeySet, sightings, updated_until
 from waitlist.domain.versions.draws import placed, slot_of, withdrawn_slots
 from waitlist.domain.versions.precedence import Authority, Merged, Versions, merge
@@ -28,38 +33,60 @@ class Plan:
     confirms_more: bool
 
     @classmethod
-    def of(cls, extract: Extract, facts: Facts, today: date) -> "Plan":
+    def of(cls, extract: Extract, facts: Facts, today: date, screen: Screen) -> "Plan":
         typed, recalled = extract.format == TYPED, extract.withdrawals["key"]
         stored_listings = facts.listing_versions(distinct(extract.listings["key"], recalled))
         stored_updates = facts.update_versions(distinct(extract.updates["key"], recalled))
-        updates = placed(extract.updates, stored_updates, typed=typed)
-        extract = attrs.evolve(extract, updates=updates)
-
-        def dated(day: date) -> "Plan":
-            later = [] if typed else list(facts.extracts(extract.source, since=day))
-            authority, keys = Authority(day, typed), extract.listings["key"]
-            listed, _ = sightings(keys, later)
-            updated = updated_until(updates["key"], updates["date"], later)
-            return cls(
-                extract,
-                authority,
-                stored_listings,
-                stored_updates,
-                merge(stored_listings, extract.listings, keys, authority, listed),
-                merge(stored_updates, updates, slot_of(updates), authority, updated),
-                confirms_more=not typed and bool(np.isnat(np.append(listed, updated)).any()),
-            )
+        updates = extract.updates
+        if has_references(updates):
+            for lab in LABS:
+                outdated = revised_by(updates, stored_updates.rows, lab) < 0
+                updates = screen.without_values(updates, lab, outdated, "results since corrected")
+        extract = attrs.evolve(extract, updates=placed(updates, stored_updates, typed=typed))
+        under = partial(cls._under, extract, facts, stored_listings, stored_updates)
 
         own_date = today if typed else extract.extracted_on or extract.latest_date or today
         if typed or extract.extracted_on or len(extract.listings):
-            return dated(own_date)
+            return under(Authority(own_date, typed))
         # A correction carries the date of the lab that it corrects, so an undated feed of labs
         # counts as current. Only one that repeats the store and stops short of it is an old copy.
         newest = next(facts.extracts(extract.source, since=own_date), None)
-        current = dated(newest.extracted_on if newest else own_date)
+        current = under(
+            Authority(newest.extracted_on if newest else own_date, presumed=bool(newest))
+        )
         merged, fed = current.updates, stored_updates.rows["date"][~stored_updates.typed]
-        repeats = (~merged.new & ~merged.changed).any()
-        return dated(own_date) if repeats and (fed > np.datetime64(own_date)).any() else current
+        old_copy = (~merged.new & ~merged.changed).any() and (fed > np.datetime64(own_date)).any()
+        return under(Authority(own_date)) if old_copy and not has_references(updates) else current
+
+    @classmethod
+    def _under(
+        cls,
+        extract: Extract,
+        facts: Facts,
+        stored_listings: Versions,
+        stored_updates: Versions,
+        authority: Authority,
+    ) -> "Plan":
+        day, keys, updates = authority.extracted_on, extract.listings["key"], extract.updates
+        later = [] if authority.typed else list(facts.extracts(extract.source, since=day))
+        listed, _ = sightings(keys, later)
+        updated, slots = updated_until(updates["key"], updates["date"], later), slot_of(updates)
+        labs = LABS if has_references(updates) else ()
+        revised = {lab: revised_by(updates, stored_updates.rows, lab) > 0 for lab in labs}
+        merged = merge(stored_updates, updates, slots, authority, updated, revised=revised)
+
+        # A further draw would become the day's last, against a later extract that lacks it.
+        extra = merged.new & (updated > np.datetime64(day))
+        extra[extra] = stored_updates.latest((slots - updates["draw"])[extra]) >= 0
+        return cls(
+            extract,
+            authority,
+            stored_listings,
+            stored_updates,
+            merge(stored_listings, extract.listings, keys, authority, listed),
+            attrs.evolve(merged, new=merged.new & ~extra, overruled=merged.overruled | extra),
+            confirms_more=not authority.typed and bool(np.isnat(np.append(listed, updated)).any()),
+        )
 
     def coverage(self, waiting: Ints) -> Coverage:
         """What the extract vouches for, given the keys that the store holds as `waiting`."""
@@ -79,27 +106,32 @@ class Plan:
     def versions_to_store(self) -> tuple[Table, Table, int]:
         """New versions of listings and of updates, and how many of them withdraw something."""
         listings, updates = self.listings.to_store, self.updates.to_store
-        asked = self.extract.withdrawals
-        referenced = ~is_missing(asked.get("reference", TEXT))
-        undated = np.isnat(asked.get("date", DATE))
-        of_listings = asked.take(undated & ~referenced)
-        of_updates = Table.concat(
-            [asked.take(~undated), by_reference(self.extract.updates, asked, self.stored_updates)]
-        )
-
-        withdrawn = 0
-        if len(of_listings):
+        asked, withdrawn = self.extract.withdrawals, 0
+        undated = np.isnat(asked["date"])
+        if len(of_listings := asked.take(undated & is_missing(asked.get("reference", TEXT)))):
             stored = self.stored_listings.extended(listings, listings["key"], self.authority)
-            blanked = withdraw(stored, of_listings["key"], of_listings, self.authority).to_store
+            blanked = withdraw(stored, of_listings["key"], of_listings, self.authority)
             listings = _overlaid(listings, blanked, np.append(listings["key"], blanked["key"]))
             withdrawn += len(blanked)
-        if len(of_updates):
-            stored = self.stored_updates.extended(updates, slot_of(updates), self.authority)
-            slots = withdrawn_slots(of_updates, stored, typed=self.authority.typed)
-            blanked = withdraw(stored, slots, of_updates, self.authority).to_store
-            updates = _overlaid(updates, blanked, np.append(slot_of(updates), slot_of(blanked)))
-            withdrawn += len(blanked)
+
+        for of_updates, authority in self._withdrawals_of_updates(asked.take(~undated)):
+            if len(of_updates):
+                stored = self.stored_updates.extended(updates, slot_of(updates), self.authority)
+                slots = withdrawn_slots(of_updates, stored, typed=self.authority.typed)
+                blanked = withdraw(stored, slots, of_updates, authority)
+                updates = _overlaid(updates, blanked, np.append(slot_of(updates), slot_of(blanked)))
+                withdrawn += len(blanked)
         return listings, updates, withdrawn
+
+    def _withdrawals_of_updates(self, dated: Table) -> Iterator[tuple[Table, Authority]]:
+        yield dated, self.authority
+        given = self.extract.updates
+        if self.listings.changed.any():
+            yield left_behind(self.listings.to_store, self.stored_listings, given), self.authority
+        if has_references(self.stored_updates.rows):
+            accepted, current = given.take(~self.updates.overruled), self.stored_updates.current
+            final = attrs.evolve(self.authority, typed=True)  # a sender's retraction always stands
+            yield superseded(accepted, self.extract.withdrawals, current.rows), final
 
 
 def _overlaid(earlier: Table, later: Table, slots: Ints) -> Table:

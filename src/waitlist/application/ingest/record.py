@@ -4,11 +4,12 @@ from datetime import date
 
 import numpy as np
 
+from waitlist.application.ingest.kept import with_settled_kinds
 from waitlist.application.ingest.matching import keyed
 from waitlist.application.ingest.plan import Plan
 from waitlist.application.ingest.screening import (
     Screen,
-    refuse_impossible_removals,
+    refuse_impossible_listings,
     with_possible_dates,
 )
 from waitlist.application.ingest.summary import Counts, ImportSummary, missingness
@@ -27,15 +28,16 @@ def ingest(
     screen.refuse_faults()
     with store.facts(dry_run=dry_run) as facts:
         simulated = _simulated(extract, facts)
+        extract, new_kinds = with_settled_kinds(extract, facts, screen)
         extract, identities = keyed(extract, facts, screen)
         screen.refuse_faults()
-        plan = Plan.of(extract, facts, today)
+        plan = Plan.of(extract, facts, today, screen)
         waiting = np.empty(0, dtype=np.int64)
         if len(extract.listings) and not plan.authority.typed:
             waiting = facts.waiting_keys(extract.source, plan.authority.extracted_on)
         coverage = plan.coverage(waiting)
         listings, updates, withdrawn = plan.versions_to_store()
-        refuse_impossible_removals(listings)
+        refuse_impossible_listings(listings)
 
         number = None
         if not dry_run and (len(listings) or len(updates) or plan.confirms_more):
@@ -46,6 +48,7 @@ def ingest(
                 typed=plan.authority.typed,
                 coverage=coverage,
                 identities=identities,
+                kept=new_kinds,
                 listings=listings,
                 updates=updates,
             )

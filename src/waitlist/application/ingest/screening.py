@@ -8,6 +8,7 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract, ReadNotes
+from waitlist.domain.fields import BOOKKEEPING, LAB_NOTES
 from waitlist.domain.table import DATE, Bools, Table, is_missing
 from waitlist.domain.versions.draws import EARLIEST_DATE
 
@@ -41,6 +42,15 @@ class Screen:
             self._left_out[reason] += int(unwanted.sum())
         return table.take(~unwanted)
 
+    def without_values(self, updates: Table, lab: str, unwanted: Bools, reason: str) -> Table:
+        """Count and blank some results of one lab. A row that then says nothing goes too."""
+        if not unwanted.any():
+            return updates
+        self._left_out[reason] += int(unwanted.sum())
+        updates = updates.blanked([lab, *LAB_NOTES[lab]], unwanted)
+        silent = [is_missing(column) for column in updates.drop(*BOOKKEEPING).columns.values()]
+        return updates.take(~np.logical_and.reduce(silent))
+
     def refuse_faults(self) -> None:
         if self._problems and not self.skips:
             raise BadInput(self._problems)
@@ -73,10 +83,11 @@ def with_possible_dates(extract: Extract, today: date, screen: Screen) -> Extrac
         extract,
         listings=screened(extract.listings, "listed_on", "removed_on"),
         updates=screened(extract.updates, "date"),
+        withdrawals=screened(extract.withdrawals, "date"),
     )
 
 
-def refuse_impossible_removals(listings: Table) -> None:
+def refuse_impossible_listings(listings: Table) -> None:
     """Check listings as they would stand in the store, where they cannot be skipped singly."""
     removed_on = listings.get("removed_on", DATE)
     unpaired = np.isnat(removed_on) != is_missing(listings.get("outcome"))
@@ -85,4 +96,6 @@ def refuse_impossible_removals(listings: Table) -> None:
     early = removed_on < listings.get("listed_on", DATE)
     strict = Screen(skips=False)
     strict.without(listings, early, "removed_on", "is before the listing date", "correct either")
+    unborn = listings.get("birth_date", DATE) > listings.get("listed_on", DATE)
+    strict.without(listings, unborn, "birth_date", "is after the listing date", "correct either")
     strict.refuse_faults()

@@ -1,6 +1,6 @@
 """The append-only record of facts, models and forecasts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Protocol
 
 import attrs
 
+from waitlist.domain.fields import Kind
 from waitlist.domain.forecast import Chances
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch, ModelEntry, RunEntry, Verification
@@ -28,6 +29,8 @@ class NewBatch:
     coverage: Coverage
     #: `key` and `listing_id` of listings that the store has not met.
     identities: Table
+    #: The kind of each kept column that the store has not met.
+    kept: Mapping[str, Kind]
     listings: Table
     updates: Table
 
@@ -54,6 +57,9 @@ class Facts(Protocol):
 
     def simulated(self) -> bool | None:
         """Whether the stored listings are simulated; None if there are none."""
+
+    def kept_kinds(self) -> Mapping[str, Kind]:
+        """Whether each of the user's own columns holds numbers or text."""
 
     def keys(self, source: str, listing_ids: Texts) -> Ints:
         """The key of each listing of `source`, or -1."""

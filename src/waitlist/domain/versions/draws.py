@@ -66,7 +66,7 @@ def withdrawn_slots(withdrawals: Table, stored: Versions, *, typed: bool) -> Int
     whole_day = typed & (second == UNTIMED)
     end = first + np.where(whole_day, MOST_DRAWS << _SECOND_BITS, MOST_DRAWS)
     if typed:
-        stored = stored.take(stored.latest(np.unique(stored.slot)))
+        stored = stored.current
 
     slots = np.full(len(withdrawals), -1)
     for field in set(withdrawals["field"]):

@@ -4,7 +4,7 @@
 - A different value replaces the stored one only if its extract is no older than the last extract
   that stated the stored value.
 - A value that was corrected or withdrawn does not come back with an extract of the same date, nor
-  with any extract if a person typed the correction.
+  with one whose date is only presumed, nor with any if a person typed the correction.
 - What a person types always stands.
 """
 
@@ -17,13 +17,11 @@ import numpy as np
 from waitlist.domain.fields import BOOKKEEPING, LAB_NOTES
 from waitlist.domain.table import (
     DATE,
-    TEXT,
     Bools,
     Column,
     Dates,
     Ints,
     Table,
-    as_text,
     blank,
     is_missing,
     pick,
@@ -46,6 +44,8 @@ class Authority:
 
     extracted_on: date
     typed: bool = False
+    #: The extract has no date of its own and is only taken to be current.
+    presumed: bool = False
 
 
 @attrs.frozen(eq=False)
@@ -62,6 +62,11 @@ class Versions:
         """The position of the last version of each of `slots`, or -1."""
         found = np.searchsorted(self.slot, slots, side="right") - 1
         return np.where(found >= np.searchsorted(self.slot, slots), found, -1)
+
+    @property
+    def current(self) -> "Versions":
+        """The last version of each row."""
+        return self.take(np.roll(run_starts(self.slot), -1))
 
     def take(self, rows: Column) -> "Versions":
         return Versions(
@@ -100,12 +105,14 @@ def merge(
     slots: Ints,
     authority: Authority,
     confirmed_on: Dates,
+    *,
     withdrawn: Mapping[str, Bools] | None = None,
+    revised: Mapping[str, Bools] | None = None,
 ) -> Merged:
     """Lay `incoming`, whose rows fill distinct `slots`, over the `stored` versions.
 
-    `confirmed_on` is the latest extract that covered each row. `withdrawn` marks, by column, the
-    rows whose value is to be taken back.
+    `confirmed_on` is the latest extract that covered each row. By column, `withdrawn` marks the rows
+    whose value is to be taken back, and `revised` those whose sender says that it is the later.
     """
     latest = stored.latest(slots)
     new = latest < 0
@@ -113,8 +120,7 @@ def merge(
     if new.all():
         return Merged(incoming, new, changed, overruled)
 
-    withdrawn = withdrawn or {}
-    stored, incoming = _with_like_types(stored, incoming)
+    withdrawn, revised = withdrawn or {}, revised or {}
     merged = {name: pick(column, latest) for name, column in stored.rows.columns.items()}
     merged |= incoming.select(BOOKKEEPING).columns
     for name in [n for n in dict.fromkeys([*incoming.names, *withdrawn]) if n not in _NOT_VALUES]:
@@ -122,13 +128,14 @@ def merge(
         stated = ~is_missing(incoming.get(name)) | withdrawn.get(name, False)
         differs = stated & differ(incoming, Table(merged), value)
         accepted = differs.copy()
-        if not authority.typed and (contested := np.flatnonzero(differs & ~new)).size:
+        contested = np.flatnonzero(differs & ~(new | revised.get(name, False) | authority.typed))
+        if contested.size:
             accepted[contested] = _prevails(
                 stored,
                 incoming.select(value).take(contested),
                 slots[contested],
                 value,
-                np.datetime64(authority.extracted_on, "D"),
+                authority,
                 confirmed_on[contested],
             )
         for column in (*value, *_REMARKS.get(name, ())):
@@ -166,7 +173,7 @@ def _prevails(
     claims: Table,
     slots: Ints,
     value: list[str],
-    extracted_on: np.datetime64,
+    authority: Authority,
     confirmed_on: Dates,
 ) -> Bools:
     """Whether each claim, which differs from its slot's latest version, replaces it."""
@@ -176,11 +183,9 @@ def _prevails(
     order = np.argsort(slots)
     claim_of = order[np.cumsum(first) - 1]
 
+    previous = np.where(first, -1, position - 1)
     before = Table(
-        {
-            n: pick(c, np.where(first, -1, position - 1))
-            for n, c in past.rows.select(value).columns.items()
-        }
+        {name: pick(past.rows[name], previous) for name in past.rows.select(value).names}
     )
     set_here = differ(past.rows, before, value)
     last_set = np.empty(len(slots), dtype=np.int64)
@@ -189,18 +194,8 @@ def _prevails(
     held = set_here & ~differ(past.rows, claims.take(claim_of), value)
     held_before[order] = np.logical_or.reduceat(held, starts)
 
-    stated_on = past.extracted_on[last_set]
-    revives = held_before & ((extracted_on == stated_on) | past.typed[last_set])
+    extracted_on, stated_on = np.datetime64(authority.extracted_on), past.extracted_on[last_set]
+    revives = held_before & (
+        (extracted_on == stated_on) | past.typed[last_set] | authority.presumed
+    )
     return (last_set < 0) | ((extracted_on >= np.fmax(stated_on, confirmed_on)) & ~revives)
-
-
-def _with_like_types(stored: Versions, incoming: Table) -> tuple[Versions, Table]:
-    """A kept column that holds numbers on one side and text on the other is text on both."""
-    unlike = [
-        n
-        for n in incoming.names
-        if n in stored.rows and (stored.rows[n].dtype == TEXT) != (incoming[n].dtype == TEXT)
-    ]
-    rows = stored.rows.assign(**{name: as_text(stored.rows[name]) for name in unlike})
-    incoming = incoming.assign(**{name: as_text(incoming[name]) for name in unlike})
-    return attrs.evolve(stored, rows=rows), incoming
