@@ -180,3 +180,11 @@ def test_wrong_input_is_refused_by_name(wrong, message):
     given = {"forecasts": {"m": [1, 2, 3]}, "days": [5, 9, 20], "cause": [1, 2, 0], "at": [10]}
     with pytest.raises(InvalidValue, match=message):
         waitlist.evaluate(**{**given, **wrong})
+
+
+def test_always_naming_one_event_leaves_room_for_three_patients_not_seen():
+    cause, risk = np.repeat([1, 2], [10, 50]), np.tile([[0.1], [0.6]], (60, 1, 1))
+    found = waitlist.evaluate({"a": risk, "b": risk}, np.ones(60), cause, at=[1], grid=[1])
+    balanced = found.figure("a", "cec_balanced", 1)
+    assert (balanced.low, balanced.high) == approx((0.5 - 3 / 10 / 2, 0.5 + 3 / 10 / 2))
+    assert found.difference("a", "b", "cec", 1).high == approx(3 / 60)

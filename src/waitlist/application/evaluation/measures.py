@@ -1,7 +1,7 @@
 """The catalogue of what `evaluate` measures."""
 
 import enum
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import attrs
 import numpy as np
@@ -23,6 +23,9 @@ CURVE, NET_BENEFIT = "calibration_curve", "net_benefit"
 #: The metrics that read a forecast on every day of a grid.
 WHOLE_CURVES = ("time_dependent_c", "cec", "cec_balanced", "cec_baseline")
 
+#: The rule of three: what was never seen among n patients may still happen to 3 in n.
+_UNSEEN = 3
+
 
 class Needs(enum.Enum):
     RANKS = enum.auto()
@@ -42,6 +45,9 @@ class Measure:
     competing: bool = True
     limits: tuple[float, float] = (0.0, 1.0)
     threshold: float = np.nan
+    #: From the patients with each event, how far a kind of patient that happens to be absent could
+    #: move the figure. It matters where a forecast nearly always names the same event.
+    margin: Callable[[Sequence[int]], float] = lambda _: 0.0
 
     def suits(self, rival: Rival, of: int) -> bool:
         if self.of_rival is None or rival.causes < (2 if self.needs is Needs.BOTH_CAUSES else of):
@@ -109,9 +115,17 @@ def _coherence(weighted: bool) -> Iterator[Measure]:
         return coherent(horizon.follow_up, rival.risks, rival.grid)
 
     shared = Measure("", needs=Needs.BOTH_CAUSES)
-    yield attrs.evolve(shared, name="cec", of_rival=lambda h, r: among(h).overall(right(h, r)))
     yield attrs.evolve(
-        shared, name="cec_balanced", of_rival=lambda h, r: among(h).balanced(right(h, r))
+        shared,
+        name="cec",
+        margin=lambda events: _UNSEEN / max(sum(events), 1),
+        of_rival=lambda h, r: among(h).overall(right(h, r)),
+    )
+    yield attrs.evolve(
+        shared,
+        name="cec_balanced",
+        margin=lambda events: _UNSEEN / 2 / max(min(events), 1),
+        of_rival=lambda h, r: among(h).balanced(right(h, r)),
     )
     yield attrs.evolve(shared, name="cec_baseline", of_no_model=lambda h: among(h).baseline())
 

@@ -39,6 +39,7 @@ class _Draft:
     estimate: Estimate | None
     patients: int
     limits: tuple[float, float]
+    margin: float
 
 
 @attrs.frozen(eq=False)
@@ -68,12 +69,14 @@ class Panel:
         estimates = [draft.estimate for draft in drafts if draft.estimate]
         intervals = iter(self.resamples.intervals(estimates) if self.resamples else ())
         for draft in drafts:
-            wanted = self.resamples and draft.estimate
-            yield _finished(draft, next(intervals)) if wanted else draft.finding
+            if self.resamples and draft.estimate:
+                yield _finished(draft, next(intervals).widened(draft.estimate.value, draft.margin))
+            else:
+                yield draft.finding
 
     def _paired(self, draft: _Draft) -> Finding:
         if self.resamples and draft.estimate:
-            return _finished(draft, self.resamples.paired(draft.estimate))
+            return _finished(draft, self.resamples.paired(draft.estimate, draft.margin))
         return draft.finding
 
 
@@ -122,7 +125,7 @@ class _Question:
                 estimate=gap.value if gap else np.nan,
                 reason=first.finding.reason or second.finding.reason,
             )
-            yield _Draft(finding, gap, first.patients, (-np.inf, np.inf))
+            yield _Draft(finding, gap, first.patients, (-np.inf, np.inf), first.margin)
 
     def curves(self, measure: Measure) -> Iterator[_Draft]:
         for rival in self.panel.rivals:
@@ -176,8 +179,8 @@ class _Question:
             reason=reason,
             **more,
         )
-        patients = np.count_nonzero(np.bincount(self.panel.patient[events]))
-        return _Draft(finding, estimate, int(patients), measure.limits)
+        patients = [int(np.count_nonzero(np.bincount(self.panel.patient[c]))) for c in cases]
+        return _Draft(finding, estimate, sum(patients), measure.limits, measure.margin(patients))
 
     def _horizon(self, measure: Measure, known: Bools) -> Horizon:
         """Rows without a forecast get no weight, which keeps all influences aligned."""

@@ -32,6 +32,15 @@ class Interval:
     standard_error: float = np.nan
     p_value: float = np.nan
 
+    def widened(self, value: float, margin: float) -> "Interval":
+        """Add `margin` in quadrature to each side, for what no resample of these rows can show."""
+        if not margin:
+            return self
+        sides = np.nan_to_num([value - self.low, self.high - value, self.standard_error])
+        return Interval(
+            value - np.hypot(sides[0], margin), value + np.hypot(sides[1], margin), sides[2]
+        )
+
 
 @attrs.frozen(eq=False)
 class Resamples:
@@ -59,19 +68,20 @@ class Resamples:
         values = [estimate.value for estimate in estimates]
         return list(map(_percentiles, values, errors, influences, self._shifts(influences)))
 
-    def paired(self, difference: Estimate) -> Interval:
-        """A symmetric interval that agrees with its p-value.
+    def paired(self, difference: Estimate, margin: float = 0.0) -> Interval:
+        """A symmetric interval that agrees with its p-value. `margin` is as in `widened`.
 
         The standard error is the spread that paired replicates tend to as their number grows.
         """
         error, influence = self._standardised(difference)
-        if not error:
-            return (
-                Interval(0.0, 0.0, 0.0, 1.0) if abs(difference.value) < _NO_SPREAD else Interval()
-            )
-        freedom = _degrees_of_freedom(influence)
-        low, high = difference.value + error * stdtrit(freedom, _LIMITS)
-        return Interval(low, high, error, 2 * stdtr(freedom, -abs(difference.value) / error))
+        value = difference.value
+        if not error and not margin:
+            return Interval(0.0, 0.0, 0.0, 1.0) if abs(value) < _NO_SPREAD else Interval()
+        freedom = _degrees_of_freedom(influence) if error else len(influence)
+        quantile = stdtrit(freedom, _LIMITS[1])
+        half = np.hypot(error * quantile, margin)
+        p_value = 2 * stdtr(freedom, -abs(value) * quantile / half)
+        return Interval(value - half, value + half, error, p_value)
 
     def replicates(self, estimate: Estimate) -> Floats:
         """The estimate in each resample."""
