@@ -111,8 +111,8 @@ def merge(
 ) -> Merged:
     """Lay `incoming`, whose rows fill distinct `slots`, over the `stored` versions.
 
-    `confirmed_on` is the latest extract that covered each row. By column, `withdrawn` marks the rows
-    whose value is to be taken back, and `revised` those whose sender says that it is the later.
+    `confirmed_on` is the latest extract that covered each row. By column, `withdrawn` marks the
+    rows whose value is to be taken back, and `revised` those whose sender says it is the later.
     """
     latest = stored.latest(slots)
     new = latest < 0
