@@ -1,6 +1,6 @@
 """The default model against its peers, on simulated lists whose true risks are known.
 
-    python -m benchmarks.default_model [scale] [today] [fit] [small] [timing]
+    python -m benchmarks.default_model [scale] [today] [ceiling] [fit] [small] [timing]
 
 With no argument every part but `timing` runs. The model was tuned on seeds below 10, and on the
 presets `registry` and `mash` with variants of them; nothing here uses those seeds.
@@ -81,6 +81,21 @@ def _at_listing(history: History, now: Table, truth: np.ndarray) -> Problem:
     cause = np.where(rows.cause == waitlist.Cause.LIVING_DONOR, 2, rows.cause)
     x, x_new = (encoding.apply(features)[:, used] for features in (listed, now))
     return Problem(x, rows.days, cause, x_new, truth)
+
+
+def ceiling() -> None:
+    """How much of the error for death five times the listings would remove."""
+    settings = attrs.evolve(PRESETS["mash"], centres=10)
+    simulated = simulate(5 * LISTINGS, seed=16, until=TODAY, settings=settings)
+    history, waiting = History.of(simulated.extract), simulated.waiting
+    now = features_on(history, waiting, np.full(len(waiting), TODAY, DATE))
+    truth = simulated.incidence_at_end(DAYS, paths=50)[:, 0]
+
+    def row(listings: History) -> list[str]:
+        error = train(listings).incidence(now, DAYS)[:, 0] - truth
+        return [f"{len(listings):,}", f"{1e4 * np.mean(error**2):.1f}"]
+
+    print_table(["Listings", "Death"], (row(history.take(slice(0, None, n))) for n in (25, 5, 1)))
 
 
 def fit() -> None:
@@ -204,6 +219,6 @@ def timing() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, today, fit, small, timing)}
+    parts = {part.__name__: part for part in (scale, today, ceiling, fit, small, timing)}
     for name in sys.argv[1:] or list(parts)[:-1]:
         parts[name]()
