@@ -150,6 +150,8 @@ def test_other_columns_are_named_and_only_those_asked_for_are_kept(read, refusal
     [
         (updates("inr;INR", "1;2"), "'inr' and 'INR' both look like inr"),
         (updates("inr;dialysed twice this week", "1;yes"), 'rename it "dialysis"'),
+        (updates("inr;Ever dialyzed", "1;yes"), 'rename it "dialysis"'),
+        (updates("inr;Date of dialysis", "1;2021-03-01"), 'rename it "dialysis"'),
         (updates("inr;Dialysis (ever)", "1;yes"), 'rename it "dialysis"'),
         ("date,inr\n2021-03-02,1", "has no listing_id column"),
         ("listing_id,inr\nL1,1", "or date column"),
@@ -193,10 +195,17 @@ def test_candidates_may_have_no_labs_or_labs_by_patient(read):
     assert column(joined.updates, "listing_id") == ["L1"]
 
 
+def test_kept_columns_help_to_recognise_candidates(read):
+    extract = read("age,frailty\n60,3.5\n", method="candidates", keep="frailty", extracted_on=DAY)
+
+    assert column(extract.listings, "frailty") == [3.5]
+
+
 def test_panels_keep_every_row_in_its_place(read, refusal):
     text = "name,female,inr,dialysis\nA,1,1.5,no\nB,,,\nA,1,1.5,no\nC,0,1.5,maybe\n"
 
-    rows = read(text, method="panels", skip_bad=True)
+    with pytest.warns(UserWarning, match=r"(?s)line 6: has 2 cells.*line 5, dialysis: 'maybe'"):
+        rows = read(text + "D,1\n", method="panels", skip_bad=True)
 
     assert column(rows, "sex") == ["F", None, "F", "M"]
     assert column(rows, "inr") == [1.5, None, 1.5, None]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import zipfile
 from datetime import date, datetime
 
 import numpy as np
@@ -247,3 +248,18 @@ def test_other_objects_are_refused(read):
     with pytest.raises(InvalidValue, match="not a int"):
         read(3)
     assert len(read(Table({"inr": np.array([1.0])}), method="panels")) == 1
+
+
+def test_workbooks_whose_cells_cannot_be_counted_first_are_refused(refusal):
+    with zipfile.ZipFile(ods := io.BytesIO(), "w") as archive:
+        archive.writestr("content.xml", "<document/>")
+
+    assert "is not an xlsx workbook" in refusal(ods.getvalue())
+    assert "Save it as xlsx" in refusal(b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1")
+
+
+def test_a_failed_export_in_a_folder_is_not_passed_over(save, refusal, tmp_path):
+    save("listing_id,listed_on\nL1,2021-03-02", "listings.csv")
+    save("", "updates.csv")
+
+    assert refusal(tmp_path).startswith("updates.csv: is empty")

@@ -56,10 +56,26 @@ def test_exported_facts_can_be_imported_again(samples, tmp_path, file_format):
         first.ingest(samples / "srtr")
         for hour, inr in [(14, 2.0), (9, 3.0)]:
             first.update("1004", date=datetime(2021, 3, 1, hour, 5), inr=inr)
-        listings, updates, *_ = first.export(tmp_path / "out", format=file_format)
-        again.ingest(listings, updates, source="srtr", extracted_on=date(2021, 3, 2))
+        first.correct("1004", centre="=1+1")
+        first.export(tmp_path / "out", format=file_format)
+        again.ingest(tmp_path / "out")
+        repeated = first.ingest(tmp_path / "out")
+        assert (repeated.listings.unchanged, repeated.updates.unchanged) == (16, 204)
         assert list(again.listings()) == list(first.listings())
         assert again.history().updates["second"].max() == 14 * 3600 + 5 * 60
+
+
+@pytest.mark.parametrize(
+    ("second_row", "fault"),
+    [("star,2021-03-02", "several sources"), ("srtr,2020-06-01", "not followed until 2021-03-02")],
+)
+def test_an_export_that_one_import_cannot_restore_is_refused(second_row, fault, tmp_path):
+    path = tmp_path / "listings.csv"
+    path.write_text(
+        "listing_id,listed_on,source,followed_until\n"
+        f"1,2020-01-01,srtr,2021-03-02\n2,2020-01-01,{second_row}\n"
+    )
+    assert fault in run(tmp_path / "a.db", "ingest", path).stderr
 
 
 def test_an_unknown_run_is_refused_and_nothing_is_written(database, tmp_path):

@@ -181,3 +181,24 @@ def test_a_missing_or_mismatched_column_list_is_refused(delivery):
     path.unlink()
     with pytest.raises(BadInput, match=r"Put its column list, LIVER_DATA\.htm, beside it"):
         read(delivery)
+
+
+@pytest.mark.parametrize("cell", [b"\x81\x8d\xe9", b"a\x0bb", b'5" scar'])
+def test_odd_bytes_and_quoted_cells_need_no_option(delivery, cell):
+    path, clean = delivery / "LIVER_DATA.DAT", read(delivery).listings
+    rows = [line.split(b"\t") for line in path.read_bytes().splitlines()]
+    rows[0][11] = cell  # DIAG, which is not read
+    rows[1] = [b'"' + each + b'"' for each in rows[1]]
+    rows[2][4] += b"\x0b"
+    path.chmod(0o600)
+    path.write_bytes(b"\n".join(map(b"\t".join, rows)))
+
+    assert list(read(delivery).listings.records()) == list(clean.records())
+
+
+def test_an_empty_table_is_a_failed_copy(delivery):
+    (delivery / "LIVER_DATA.DAT").chmod(0o600)
+    (delivery / "LIVER_DATA.DAT").write_bytes(b"")
+
+    with pytest.raises(BadInput, match="is empty"):
+        read(delivery)

@@ -170,6 +170,8 @@ def short_text(text: str) -> str:
 def _identifier(text: str) -> str:
     if guarded := re.fullmatch(r'="(.+)"', text):  # how exports keep zeros in front from Excel
         return guarded[1]
+    if re.match("'[=+@-]", text):  # how `export` keeps text from running as a formula
+        return text[1:]
     if not _WHOLE_AS_FLOAT.fullmatch(text):
         return text
     if "e" not in text.lower():

@@ -11,8 +11,8 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 
-from waitlist.domain.table import DATE, NUMBER, Column, Dates, Floats
-from waitlist_adapters.readers.cells import BadCell, CellColumn, shown, texts_in, tidy
+from waitlist.domain.table import DATE, NUMBER, Bools, Column, Dates, Floats
+from waitlist_adapters.readers.cells import BadCell, CellColumn, distinct, shown, texts_in, tidy
 
 ORDERS = ("dmy", "mdy")
 SECONDS_PER_DAY = 86_400
@@ -71,14 +71,31 @@ def read_moments(
             day, second = _written(text, order, birth), 0
         return (day - date(1970, 1, 1)).days, second
 
-    parsed = column.holding(days).parse(moment, np.dtype(np.int64), blank=(_NO_DAY, 0))
-    seconds = parsed[:, 1] if times is None else read_times(column.holding(times))
-    return parsed[:, 0].astype(DATE), _timed(seconds)
+    dates, odd = _iso_days(days)
+    seconds = None
+    if odd.any():
+        parsed = (
+            column.holding(days).take(odd).parse(moment, np.dtype(np.int64), blank=(_NO_DAY, 0))
+        )
+        seconds = np.zeros(len(dates))
+        dates[odd], seconds[odd] = parsed[:, 0].astype(DATE), parsed[:, 1]
+    seconds = seconds if times is None else read_times(column.holding(times))
+    return dates, None if seconds is None else _timed(seconds)
 
 
 def read_times(column: CellColumn) -> Floats:
     """Seconds since midnight, from 14:30, 2:30 PM, 1430 or a spreadsheet's part of a day."""
     return column.parse(_second_of_day, NUMBER)
+
+
+def _iso_days(cells: pl.Series) -> tuple[Dates, Bools]:
+    """The days that polars can read, and which cells need a closer look."""
+    codes, texts = distinct(cells)
+    iso = pl.when(texts.str.contains(r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}$")).then(texts)
+    days = pl.select(iso.str.to_date("%Y-%m-%d", strict=False)).to_series().to_numpy()
+    return np.append(days, np.datetime64("NaT", "D"))[codes], np.append(np.isnat(days), False)[
+        codes
+    ]
 
 
 def _timed(seconds: Column) -> Floats | None:

@@ -32,7 +32,6 @@ class Delimited:
     data: bytes = attrs.field(repr=False)
     headers: Sequence[str]
     separator: str
-    quoted: bool = True
     #: The line of the file at which `data` starts.
     first_line: int = 1
     #: Give each column as `coded_text`, which saves memory but cannot be stacked on another.
@@ -57,7 +56,6 @@ class Delimited:
             schema_overrides=[coded_text() for _ in self.headers] if self.coded else None,
             separator=self.separator,
             truncate_ragged_lines=True,  # only blank lines can be ragged here
-            quote_char='"' if self.quoted else None,
         )
         if len(frame) != len(filled):
             return None
@@ -68,7 +66,7 @@ class Delimited:
     def _shape_of_lines(self) -> pl.DataFrame:
         """For each line, whether it is one row as wide as the header, and whether it is filled."""
         gap, gaps, line = f"\\x{ord(self.separator):02x}", len(self.headers) - 1, pl.col("line")
-        if self.quoted and b'"' in self.data:
+        if b'"' in self.data:
             cell = rf'(?:(?:"[^"]*")+|[^"{gap}]*)'
             regular = line.str.contains(rf"^{cell}(?:{gap}{cell}){{{gaps}}}$")
         else:
@@ -112,7 +110,7 @@ class Delimited:
     def _measured_rows(self, positions: Sequence[int]) -> Iterator[list[object]]:
         """Each row's line and width, whether it fits under the named headers, and its cells."""
         named = max((at for at, header in enumerate(self.headers) if header), default=0) + 1
-        for line, row in _rows(self.data, self.separator, self.quoted, self.name, self.first_line):
+        for line, row in _rows(self.data, self.separator, self.name, self.first_line):
             if "".join(row).strip():
                 fits = len(row) >= named and not "".join(row[len(self.headers) :]).strip()
                 yield [line, len(row), fits, *((fits and row[at]) or None for at in positions)]
@@ -122,7 +120,7 @@ def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:
     """Find the separator and the header of a table."""
     head = text[: limits.LINE_BYTES + 1].split(b"\n", limits.HEADER_LINES)[: limits.HEADER_LINES]
     start = b"\n".join(head)
-    heads = {gap: list(_rows(start, gap, True, name, 1, whole=False)) for gap in _SEPARATORS}
+    heads = {gap: list(_rows(start, gap, name, 1, whole=False)) for gap in _SEPARATORS}
     heads = {gap: rows for gap, rows in heads.items() if gap == "," or gap.encode() in start}
     if max(len(row) for rows in heads.values() for _, row in [*rows, (0, [])]) > limits.COLUMNS:
         raise BadInput([limits.too_large(name, f"{limits.COLUMNS:,} columns")])
@@ -131,7 +129,7 @@ def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:
     layout, starts = layouts[gap], [line for line, _ in heads[gap]] + [len(head) + 1]
     first_line = starts[layout.skip]
     offset = sum(len(line) + 1 for line in head[: first_line - 1])
-    data = text[offset : _end_of_table(text, gap)]
+    data = text[offset : _end_of_table(text, gap) if layout.fit[1] > 1 else None]
     return Delimited(name, data, layout.headers, gap, first_line=first_line, coded=True)
 
 
@@ -141,21 +139,21 @@ def _end_of_table(text: bytes, separator: str) -> int:
     while end > 0:
         start = text.rfind(b"\n", 0, end) + 1
         line = text[start:end]
-        cells = line[:200].decode(errors="ignore").replace('"', "").split(separator)
-        if last_content.search(line) and not (any(cells) and is_footer(cells)):
+        cells = line.decode().replace('"', "").split(separator)
+        closes_a_cell = line.count(b'"') % 2
+        if last_content.search(line) and (closes_a_cell or not (any(cells) and is_footer(cells))):
             break
         end = start - 1
     return max(end, 0)
 
 
 def _rows(
-    data: bytes, separator: str, quoted: bool, name: str, first_line: int, *, whole: bool = True
+    data: bytes, separator: str, name: str, first_line: int, *, whole: bool = True
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line it starts on. Unless `whole`, the text may stop anywhere."""
     reader = csv.reader(
         io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="ignore", newline="\n"),
         delimiter=separator,
-        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=whole,
     )

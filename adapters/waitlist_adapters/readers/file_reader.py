@@ -1,5 +1,6 @@
 """The reader port, for files and data frames of every supported format."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,7 +50,7 @@ class FileReader:
         tables = [part for part in parts if not isinstance(part, JsonText)]
         formats = {_format_of(table, reading) for table in tables}
         if len(tables) < len(parts) or formats - {_CENTRE, None}:
-            return _panels_of(_extract([parts], reading))
+            return _told(_panels_of(_extract([parts], reading)), reading)
         with_labs = [table for table in tables if has_labs(table, reading)]
         if not with_labs:
             name = tables[0].name if len(tables) == 1 else given
@@ -57,17 +58,14 @@ class FileReader:
             raise BadInput(
                 [f"{name}: {no_labs if any(t.headers for t in tables) else 'is empty'}."]
             )
-        panels = read_panels(_only(with_labs), reading)
-        reading.problems.raise_any()
-        return panels
+        return _told(read_panels(_only(with_labs), reading), reading)
 
     def donors(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options)
         (parts,) = open_inputs([given], reading)
         reading.problems.raise_any()
         donors = read_donors(_only([p for p in parts if not isinstance(p, JsonText)]), reading)
-        reading.problems.raise_any()
-        return donors
+        return _told(donors, reading)
 
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         from waitlist_adapters.readers.cohorts import read_cohort
@@ -156,6 +154,14 @@ def _check_keep(reading: Reading) -> None:
         for name in names
         if name not in fields.kept(names)
     ]
+
+
+def _told(table: Table, reading: Reading) -> Table:
+    """A table that gets no import summary, once its faults have been refused or warned of."""
+    reading.problems.raise_any()
+    if skipped := reading.problems.skipped:
+        warnings.warn("\n  ".join(["Left out:", *skipped]), stacklevel=3)
+    return table
 
 
 def _only(tables: Sequence[Source]) -> Source:

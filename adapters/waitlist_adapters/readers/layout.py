@@ -15,6 +15,7 @@ Vocabulary = Callable[[str], str | None]
 
 _VALUE = re.compile(r"[-<>]?\d[\d\W]*")
 _FOOTER = re.compile(r"(grand )?totals?:?|```|\(\d+ rows?( affected)?\)", re.IGNORECASE)
+_SENTENCE = re.compile(r"[^\W\d]{2}\S* \S+ ")
 _UNITS = {unit for units in DIVISORS.values() for unit in units if len(unit) > 1} | {"%"}
 
 
@@ -43,9 +44,10 @@ def find_layout(rows: Sequence[Row], field_of: Vocabulary) -> Layout:
 
 
 def is_footer(row: Row) -> bool:
-    """Whether a row at the end of a table is empty, a total or a tool's closing line."""
-    first = next(filter(None, map(tidy, row)), "")
-    return not first or bool(_FOOTER.fullmatch(first))
+    """Whether a row at the end of a table is empty, a total, a note or a tool's closing line."""
+    first, *others = [*filter(None, map(tidy, row))] or [""]
+    is_note = not others and _SENTENCE.search(first[:200])
+    return not first or bool(is_note or _FOOTER.fullmatch(first))
 
 
 def _fit(cells: Row, field_of: Vocabulary) -> tuple[int, int]:

@@ -22,8 +22,8 @@ _SUFFIXES = {
     *(".json", ".ndjson", ".jsonl", ".dat", ".sas7bdat", ".dta"),
 }
 _JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_SIGNATURES = {
+    b"\xd0\xcf\x11\xe0": "is an old xls workbook, or has a password. Save it as xlsx or CSV.",
     b"\x1f\x8b": "is compressed. Unpack it first.",
     b"%PDF": "is a PDF. Export the table as CSV or xlsx.",
     b"SQLite format": "is a database, not a table. Name a database with --db.",
@@ -68,7 +68,7 @@ def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
     if registry_file := open_registry_file(path, reading):
         return [registry_file]
     name, data, vocabulary = path.name, read_bytes(path), partial(field_of, reading=reading)
-    if data.startswith(_WORKBOOK_SIGNATURES):
+    if data.startswith(b"PK\x03\x04"):
         from waitlist_adapters.readers.workbook import open_workbook
 
         return open_workbook(data, name, reading.options.sheet, vocabulary)
@@ -77,6 +77,8 @@ def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
     for signature, fault in _OTHER_SIGNATURES.items():
         if data.startswith(signature):
             raise BadInput([f"{name}: {fault}"])
+    if not data and path.suffix.lower() not in (".ndjson", ".jsonl"):  # a feed may have no news
+        raise BadInput([f"{name}: is empty. Export it again."])
     _check_size(data, name)
     data = as_text(data, reading.options.encoding, name)
     return [JsonText(name, data) if _JSON.match(data) else open_delimited(data, name, vocabulary)]

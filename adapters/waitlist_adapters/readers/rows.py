@@ -17,12 +17,16 @@ from waitlist.domain.table import (
     rank_in_run,
     run_starts,
 )
+from waitlist_adapters.readers.problems import REPEATED_ROWS, Problems
 
 #: The columns that say where a row came from, for messages.
 PLACE = ("file", "line")
 
 #: The columns that say whose an update is and when it holds.
 MOMENT = ("listing_id", "patient_id", "date", "second")
+
+#: The column that holds each row's seconds ahead of UTC, until `zones.on_one_clock` takes it away.
+OFFSET = "_offset"
 
 
 def group_numbers(table: Table, names: Sequence[str]) -> Ints:
@@ -37,7 +41,7 @@ def group_numbers(table: Table, names: Sequence[str]) -> Ints:
 def has_values(table: Table) -> Bools:
     """Which rows say anything beyond whose they are, when and from where."""
     found = np.zeros(len(table), dtype=bool)
-    for column in table.drop(*MOMENT, *PLACE).columns.values():
+    for column in table.drop(*MOMENT, *PLACE, OFFSET).columns.values():
         found |= ~is_missing(column)
     return found
 
@@ -50,6 +54,12 @@ def repeats(table: Table) -> Bools:
         first = group_numbers(facts.take(backwards), facts.names)
         repeated[backwards] = first != np.arange(len(first))
     return repeated
+
+
+def without_repeats(table: Table, problems: Problems) -> Table:
+    repeated = repeats(table)
+    problems.left_out[REPEATED_ROWS] += int(repeated.sum())
+    return table.take(~repeated)
 
 
 def coalesce(table: Table, groups: Ints) -> Table:

@@ -10,7 +10,7 @@ import charset_normalizer
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
 
-_USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+_USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 def read_bytes(path: Path, most: int = limits.TEXT_BYTES) -> bytes:
@@ -26,14 +26,14 @@ def read_bytes(path: Path, most: int = limits.TEXT_BYTES) -> bytes:
     raise BadInput([limits.too_large(path.name, f"{most // limits.MIB:,} MiB")])
 
 
-def read_text(path: Path, encoding: str | None, most: int = limits.TEXT_BYTES) -> bytes:
-    """A text file as UTF-8 with plain line ends."""
-    return as_text(read_bytes(path, most), encoding, path.name)
+def read_settings(path: Path) -> str:
+    """A small text file that describes other input."""
+    return as_text(read_bytes(path, limits.SETTINGS_BYTES), None, path.name).decode()
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path, None, limits.SETTINGS_BYTES).decode())
+        return tomllib.loads(read_settings(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput([f"{path.name}: is not valid TOML: {error}."]) from None
     except RecursionError:
@@ -49,8 +49,9 @@ def as_text(data: bytes, encoding: str | None, name: str) -> bytes:
         preemptive_behaviour=False,
     ).best()
     if decoded is None:
-        expected = encoding or "UTF-8, UTF-16 or Windows-1252"
-        raise BadInput([f"{name}: is not {expected} text. Name its encoding with --encoding."])
+        raise BadInput(
+            [f"{name}: is not {encoding or 'plain'} text. Name its encoding with --encoding."]
+        )
     text = decoded.output()
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 

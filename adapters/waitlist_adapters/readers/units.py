@@ -15,9 +15,9 @@ def _units(*groups: tuple[str, float]) -> dict[str, float]:
 
 def _mass_or_molar(lab: str) -> dict[str, float]:
     molar = SI_PER_US_UNIT[lab]
-    return _units(("mgdl mg100ml mg%", 1), ("mgl", 10), ("umoll micromoll mcmoll um", molar)) | {
-        "mmoll": molar / 1000
-    }
+    return _units(
+        ("mgdl mg100ml mg%", 1), ("mgl", 10), ("umoll micromoll micromolesl mcmoll um", molar)
+    ) | {"mmoll": molar / 1000}
 
 
 #: For each field, what a value in a unit is divided by to give the stored unit, by `unit_key`.
@@ -46,13 +46,17 @@ OTHER_UNIT = {
 #: Where the median of a real waiting list lies, with much room to spare.
 _USUAL_MEDIAN = {
     "bilirubin": (0.3, 20),
-    "creatinine": (0.1, 15),
+    "creatinine": (0.15, 15),
     "albumin": (0.8, 8),
     "weight_kg": (1, 135),
 }
 
 #: Fewer distinct values than this may be one unusual patient, not a waiting list.
 _ENOUGH_TO_JUDGE = 15
+
+#: Laboratories give bilirubin in µmol/L as whole numbers, and in mg/dL with a decimal. So whole
+#: numbers are in doubt from a lower median, and fewer of them are enough.
+_WHOLE_BILIRUBIN_MEDIAN, _ENOUGH_WHOLE = 10, 5
 
 
 def unit_key(unit: str) -> str:
@@ -89,12 +93,15 @@ def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
     sample = values[np.flatnonzero(measured)[:: count // 10_000 + 1]]
     median = float(np.median(sample))
     least, most = _USUAL_MEDIAN.get(field.name, (0, np.inf))
+    enough = _ENOUGH_TO_JUDGE
+    if field.name == "bilirubin" and not stated and (sample % 1 == 0).all() and sample.min() > 1:
+        most, enough = _WHOLE_BILIRUBIN_MEDIAN, _ENOUGH_WHOLE
     unusual = not least <= median <= most
     if (high + low and unusual) or (max(high, low) >= 3 and high + low > count / 10):
         side = f"above {field.high:g}" if high >= low else f"below {field.low:g}"
         finding = f"{max(high, low):,} of {count:,} values are {side}"
         return _advice(finding, field, too_high=bool(high >= low))
-    if unusual and len(np.unique(sample)) >= _ENOUGH_TO_JUDGE:
+    if unusual and len(np.unique(sample)) >= enough:
         if median < least:
             return _advice(f"half of the values are below {least:g}", field, too_high=False)
         if not stated and sample.min() >= most / 7:

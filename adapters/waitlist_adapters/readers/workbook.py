@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks. Each visible sheet is a source of text cells."""
+"""Excel workbooks. Each visible sheet is a source of text cells."""
 
 import io
 import re
@@ -43,7 +43,7 @@ def open_workbook(
 ) -> list[Worksheet]:
     """The sheet named `only`, or else every visible sheet that has anything on it."""
     try:
-        book = fastexcel.read_excel(_prepared(data, name) if data.startswith(b"PK") else data)
+        book = fastexcel.read_excel(_prepared(data, name))
         if only is not None and only not in book.sheet_names:
             sheets = ", ".join(book.sheet_names)
             raise BadInput([f"{name}: has no sheet {only!r}. Its sheets are {sheets}."])
@@ -53,9 +53,7 @@ def open_workbook(
         ]
         frames = {s.name: s.to_polars() for s in loaded if only or s.visible == "visible"}
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
-        raise BadInput(
-            [f"{name}: is damaged, locked by a password or not a workbook. {_AS_CSV}"]
-        ) from None
+        raise BadInput([f"{name}: is damaged. {_AS_CSV}"]) from None
     return [
         _worksheet(f"{name}, sheet {title}" if len(loaded) > 1 else name, frame, field_of)
         for title, frame in frames.items()
@@ -79,6 +77,8 @@ def _prepared(data: bytes, name: str) -> bytes:
             size = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB once unpacked"
             raise BadInput([limits.too_large(name, size, _AS_CSV)])
         parts = archive.namelist()
+        if "xl/workbook.xml" not in parts:  # only in xlsx can the cells be counted first
+            raise BadInput([f"{name}: is not an xlsx workbook. Unpack it, or save it as xlsx."])
         sheets = {part: archive.read(part) for part in parts if _SHEET_PART.search(part)}
         if sum(map(_grid_size, sheets.values())) > limits.WORKBOOK_CELLS:
             fix = "Delete any stray cells far from the table, or save it as CSV."

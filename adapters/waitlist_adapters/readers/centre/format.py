@@ -1,11 +1,12 @@
 """Telling a centre's tables apart, and joining them into an extract."""
 
 from collections.abc import Collection, Sequence
+from datetime import date
 
 import attrs
 import numpy as np
 
-from waitlist.domain.extract import Extract
+from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS
 from waitlist.domain.table import DATE, TEXT, Column, Table, is_missing, positions
 from waitlist_adapters.readers.centre.headers import find_columns
@@ -20,10 +21,13 @@ from waitlist_adapters.readers.centre.updates import (
 )
 from waitlist_adapters.readers.problems import REPEATED_ROWS
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.rows import as_panels, has_values, repeats
+from waitlist_adapters.readers.rows import as_panels, has_values, repeats, without_repeats
 from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.zones import on_one_clock
 
 _OWNERS = ("listing_id", "patient_id")
+#: What `export` adds to listings.
+_EXPORTED = ("source", "followed_until")
 _RENAME = "Rename the column, or name it in a --mapping file."
 
 
@@ -41,8 +45,11 @@ class CentreFormat:
 
     def recognises(self, source: Source, reading: Reading) -> bool:
         found = find_columns(source, reading).keys()
+        if reading.has(source, "run_id", "meld3") and not reading.candidates:
+            return False  # forecasts, which lie beside the facts in an export
         placed = reading.candidates or found & {"listed_on", "date"}
-        return bool((placed and len(found) > 1) or found & set(LABS) or holds_results(found))
+        usable = len(found) + sum(reading.has(source, name) for name in kept_names(reading))
+        return bool((placed and usable > 1) or found & set(LABS) or holds_results(found))
 
     def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
         lone = reading.candidates and len(sources) == 1
@@ -52,6 +59,7 @@ class CentreFormat:
         tables = share_date_order([table.without_empty_rows() for table in loaded])
         parts = [_read_table(table, lone=lone) for table in tables]
         simulated = _simulated(tables, reading)
+        source, extracted_on = _source(tables, reading), _followed_until(tables, reading)
         _check_kinds_agree([part.listings for part in parts], reading)
         _check_kinds_agree([part.updates for part in parts], reading)
         reading.problems.raise_any()
@@ -63,9 +71,15 @@ class CentreFormat:
         if len(at_listing):
             listed = positions(at_listing["listing_id"], listings["listing_id"]) >= 0
             at_listing = at_listing.take(listed & ~repeats(at_listing))
-        updates = _without_repeats(Table.concat([part.updates for part in parts]), reading)
-        updates = with_listing_day(at_listing, updates)
-        return Extract(listings, updates, format=self.name, simulated=simulated)
+        updates = on_one_clock(Table.concat([part.updates for part in parts]))
+        return Extract(
+            listings,
+            with_listing_day(at_listing, without_repeats(updates, reading.problems)),
+            source=source,
+            format=self.name,
+            extracted_on=extracted_on,
+            simulated=simulated,
+        )
 
 
 def holds_results(names: Collection[str]) -> bool:
@@ -82,6 +96,7 @@ def _wanted(source: Source, reading: Reading, *, lone: bool) -> list[str]:
     if not lone and not found.keys() & set(_OWNERS):
         refusals.append(f"{source.name}: has no listing_id column. {_RENAME}")
     if "listed_on" in found:
+        wanted += _EXPORTED if found.keys() >= set(_EXPORTED) and not reading.candidates else []
         return [*wanted, *LISTING_FIELDS, *OUTCOME_DATES, "female"]
     if lone:
         return [*wanted, *AT_LISTING_FIELDS, "female"]
@@ -90,7 +105,7 @@ def _wanted(source: Source, reading: Reading, *, lone: bool) -> list[str]:
         refusals.append(f"{source.name}: has no {needed}. {_RENAME}")
     elif found.keys() & {"removed_on", *OUTCOME_DATES}:
         refusals.append(f"{source.name}: has removal dates but no listed_on column. {_RENAME}")
-    elif not (found.keys() & {*UPDATE_FIELDS} or holds_results(found) or kept_names(reading)):
+    elif not (found.keys() & {*WIDE_COLUMNS} or holds_results(found) or kept_names(reading)):
         needed = f"listed_on column (for listings) or lab column ({', '.join(LABS)})"
         refusals.append(f"{source.name}: has no {needed}. {_RENAME}")
     return wanted
@@ -154,10 +169,31 @@ def _updates(table: CentreTable, owner: dict[str, Column], undated: Column | Non
     return as_panels(rows.take(~repeated), tests[wanted][~repeated])
 
 
-def _without_repeats(updates: Table, reading: Reading) -> Table:
-    repeated = repeats(updates)
-    reading.problems.left_out[REPEATED_ROWS] += int(repeated.sum())
-    return updates.take(~repeated) if repeated.any() else updates
+def _source(tables: Sequence[CentreTable], reading: Reading) -> str:
+    """The source that exported listings name, so that they are not stored a second time."""
+    named = {name for t in tables if "source" in t for name in t.sheet.text("source") if name}
+    if len(named) > 1:
+        reading.problems.refusals.append(
+            f"The listings are of several sources ({', '.join(sorted(named)[:5])}), whose "
+            "identifiers may clash. Read the rows of one source at a time."
+        )
+    return min(named, default=DEFAULT_SOURCE)
+
+
+def _followed_until(tables: Sequence[CentreTable], reading: Reading) -> date | None:
+    """The extract date of exported listings. Nobody still waiting may gain follow-up by it."""
+    sheets = [table.sheet for table in tables if "followed_until" in table]
+    days = [sheet.dates("followed_until") for sheet in sheets]
+    if reading.options.extracted_on or not sum(map(len, days)):
+        return None
+    last = np.fmax.reduce(np.concatenate(days))
+    for sheet, until in zip(sheets, days, strict=True):
+        if ((until < last) & sheet["removed_on"].cells.is_null().to_numpy()).any():
+            sheet["followed_until"].refuse(
+                f"some who still wait were not followed until {last}, as the others were. "
+                "If they were waiting then, pass --extracted-on."
+            )
+    return None if np.isnat(last) else date.fromisoformat(str(last))
 
 
 def _simulated(tables: Sequence[CentreTable], reading: Reading) -> bool | None:

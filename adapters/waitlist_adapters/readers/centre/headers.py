@@ -10,75 +10,24 @@ import attrs
 
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, FIELDS, LABS
 from waitlist_adapters.readers.cells import key, tidy
+from waitlist_adapters.readers.centre.synonyms import SYNONYMS, words_of
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Source
 from waitlist_adapters.readers.units import DIVISORS, unit_key
 
-#: Other names of each column. Those after a semicolon yield to any better header in the table.
-SYNONYMS = {
-    "listing_id": "listing no, listing number, registration id, waitlist id, wl id; "
-    "candidate id, case id, listing, id",
-    "patient_id": "mrn, medical record number, patient no, patient number, person id, pat id; "
-    "subject id, hospital number, nhs number",
-    "listed_on": "listing date, date listed, date of listing, list date, listed date, "
-    "registration date, date of registration, waitlist date, date added; listed",
-    "age": "age at listing, listing age, age in years",
-    "birth_date": "date of birth, dob, born on; born, birthday",
-    "sex": "sex at birth, birth sex; gender",
-    "female": "is female",
-    "race": "race ethnicity; ethnicity",
-    "blood_type": "blood group, abo, abo group, abo type, abo blood group, abo blood type, abo rh",
-    "height_cm": "height, body height; ht",
-    "weight_kg": "weight, body weight; wt",
-    "bmi": "body mass index",
-    "diagnosis": "primary diagnosis, diagnosis 1, liver disease, aetiology, etiology; "
-    "dx, indication, disease",
-    "secondary_diagnosis": "second diagnosis, diagnosis 2",
-    "diabetes": "diabetes mellitus, diabetic; dm",
-    "hypertension": "htn",
-    "bacterial_peritonitis": "spontaneous bacterial peritonitis",
-    "variceal_bleed": "variceal bleeding",
-    "hbv": "hepatitis b",
-    "hcv": "hepatitis c",
-    "hcc": "hepatocellular carcinoma",
-    "previous_transplant": "prior transplant, retransplant",
-    "karnofsky": "karnofsky score, karnofsky performance status, kps",
-    "centre": "center, centre id, center id, transplant centre, transplant center; hospital, site",
-    "removed_on": "removal date, date removed, date of removal, removed date, outcome date, "
-    "date of outcome, delisting date, date delisted; end date, event date",
-    "outcome": "removal reason, reason for removal, reason removed, waitlist outcome; "
-    "status, event",
-    "death_date": "date of death, died on",
-    "transplant_date": "date of transplant, transplanted on, tx date",
-    "date": "lab date, labs date, date of labs, collection date, date collected, collected on, "
-    "collected at, draw date, date drawn, sample date, specimen date, test date, update date, "
-    "visit date, date time; collected, result date, timestamp",
-    "time": "collection time, time collected, draw time, sample time",
-    "bilirubin": "total bilirubin, bilirubin total, bili, total bili, bili total, t bili, tbil, "
-    "t bilirubin",
-    "inr": "pt inr, inr pt, international normalized ratio, international normalised ratio",
-    "creatinine": "creat, crea, cr",
-    "sodium": "na",
-    "albumin": "alb",
-    "dialysis": "on dialysis, dialysis prior week, dialysis in prior week, dialysis past week, "
-    "dialysis in past week, dialysis last week, dialysis twice, dialysis status, rrt, "
-    "renal replacement therapy, hemodialysis, haemodialysis; hd, crrt",
-    "ascites": "ascites grade",
-    "encephalopathy": "hepatic encephalopathy, encephalopathy grade, enceph, he grade; he",
-    "active": "is active, active status",
-    "exception": "meld exception",
-    "test": "test name, lab name, lab test, analyte, component, component name; "
-    "lab, parameter, loinc, loinc code, test code",
-    "value": "result value, lab value, test result; result",
-    "unit": "units, result unit, result units, uom, unit of measure",
-}
-
 _HELPERS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")]
-COLUMNS = tuple(dict.fromkeys([*SYNONYMS, *FIELDS, *_HELPERS, ANNOUNCES_OUTCOME, "simulated"]))
+_MARKS = (ANNOUNCES_OUTCOME, "simulated", "source", "followed_until")
+COLUMNS = tuple(dict.fromkeys([*SYNONYMS, *FIELDS, *_HELPERS, *_MARKS]))
 
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]\W*")
 #: A note that says how values are written, as in "(Y/N)", and not that they are something else.
 _HOW_WRITTEN = re.compile(r"[/\d]|^$|yy|week|grade|text|iso|abo|utc", re.IGNORECASE)
+#: What laboratories add to the name of a blood test, as in "Sodium [Moles/volume] in Serum".
+_SPECIMEN = re.compile(
+    r"(\[m\w+/volume\] )?in (serum|plasma|blood|platelet poor plasma)\b[ a-z()]*$"
+    r"|(?<=[(\[])(serum|plasma|total)[,; ]+",
+    re.IGNORECASE,
+)
 
 
 class Rank(enum.IntEnum):
@@ -86,8 +35,9 @@ class Rank(enum.IntEnum):
 
     QUALIFIED = 0  # followed by something in brackets that is not a known unit
     LOOSE = 1
-    SYNONYM = 2
-    OWN = 3
+    REWORDED = 2  # the words of a synonym, in another order or abbreviated
+    SYNONYM = 3
+    OWN = 4
 
 
 @attrs.frozen
@@ -115,16 +65,27 @@ def _known_names() -> dict[str, Match]:
 
 
 _NAMES = _known_names()
+_REWORDED = {
+    words_of(name): Match(field, Rank.REWORDED)
+    for field in COLUMNS
+    for name in filter(None, [field, *SYNONYMS.get(field, "").partition(";")[0].split(",")])
+}
+
+
+def _named(text: str) -> Match | None:
+    return _NAMES.get(key(text)) or _REWORDED.get(words_of(text))
 
 
 @lru_cache(maxsize=4096)
 def match_header(header: str) -> Match | None:
     """The field that a header names, with any unit that follows the name."""
-    whole = key(header)
+    header = _SPECIMEN.sub("", tidy(header)[:200]).strip()
+    whole, bracketed = key(header), _BRACKETED.fullmatch(header)
     if whole in _NAMES and not header.endswith(("%", "%)")):
         return _NAMES[whole]
-    bracketed = _BRACKETED.fullmatch(tidy(header)[:200])
-    if bracketed and (named := _NAMES.get(key(bracketed[1]))):
+    if reworded := _REWORDED.get(words_of(header)):
+        return reworded
+    if bracketed and (named := _named(bracketed[1])):
         note, other = bracketed[2], _NAMES.get(key(bracketed[2]))
         if other and other.field == named.field:
             return named
@@ -134,8 +95,9 @@ def match_header(header: str) -> Match | None:
         return Match(named.field, named.rank if known else Rank.QUALIFIED, note)
     for cut in range(min(len(whole), 60), 1, -1):
         named, unit = _NAMES.get(whole[:cut]), unit_key(header)[cut:]
-        if named and unit in DIVISORS.get(named.field, ()) and unit != "1":
-            return attrs.evolve(named, unit=unit)
+        for spelt in (unit, unit.removeprefix("in")):  # "height in", but "height in cm"
+            if named and spelt in DIVISORS.get(named.field, ()) and spelt != "1":
+                return attrs.evolve(named, unit=spelt)
     return None
 
 

@@ -28,7 +28,7 @@ def has_labs(source: Source, reading: Reading) -> bool:
 def read_panels(source: Source, reading: Reading) -> Table:
     """Every row, in order. A row skipped as bad keeps its place, but none of its labs."""
     by_result = holds_results(find_columns(source, reading))
-    labs = RESULT_COLUMNS if by_result else (*_PANEL, *_LAB_PARTS, "unit")
+    labs = RESULT_COLUMNS if by_result else (*_PANEL, *_LAB_PARTS, "unit", "cvvhd")
     table = _load(source, ["listing_id", "date", "female", *_PERSON, *labs], reading)
     sheet = table.sheet
     person: dict[str, Column] = {}

@@ -1,5 +1,6 @@
 """One of a centre's tables with its columns found, ready to be read field by field."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, partial
 from typing import Self
@@ -11,11 +12,14 @@ from waitlist.domain import fields
 from waitlist.domain.table import TEXT, Bools, Column, Table, is_missing
 from waitlist_adapters.readers.cells import is_text, key
 from waitlist_adapters.readers.centre.headers import COLUMNS, find_columns
+from waitlist_adapters.readers.centre.synonyms import words_of
 from waitlist_adapters.readers.centre.values import read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
 from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.zones import read_offsets
 
 _DATES = ("listed_on", "removed_on", "birth_date", "date", "death_date", "transplant_date")
 
@@ -76,6 +80,10 @@ class CentreTable:
         if "sex" in names and "sex" not in self and "female" in self:
             female = np.nan_to_num(self.sheet.yes_no("female"), nan=2).astype(int)
             columns["sex"] = np.array(["M", "F", None], dtype=TEXT)[female]
+        if "dialysis" in names and "cvvhd" in self:  # either one counts in MELD
+            columns["dialysis"] = np.fmax(
+                columns.get("dialysis", np.nan), self.sheet.yes_no("cvvhd")
+            )
         return columns
 
     def kept(self) -> dict[str, Column]:
@@ -83,12 +91,15 @@ class CentreTable:
         return {name: read_kept(self.sheet, _KEPT + name) for name in names}
 
     def moments(self) -> dict[str, Column]:
-        """`date`, and `second` if any row has a time of day."""
+        """`date`, and `second` and `OFFSET` if any row has a time of day or its zone."""
         days, seconds = self.sheet.moments("date")
         if "time" in self:
             times = read_times(self.sheet["time"])
             seconds = np.where(times > 0, times, seconds)
-        return {"date": days} if np.isnan(seconds).all() else {"date": days, "second": seconds}
+        if np.isnan(seconds).all():
+            return {"date": days}
+        offsets = read_offsets(self.sheet["time" if "time" in self else "date"])
+        return {"date": days, "second": seconds, OFFSET: offsets}
 
     def require(self, name: str, values: Column, rows: Bools | bool = True) -> None:
         """Report those of `rows` that lack a value which none can do without."""
@@ -128,7 +139,7 @@ def share_date_order(tables: Sequence[CentreTable]) -> list[CentreTable]:
 def _refuse_dialysis_in_disguise(source: Source, ignored: list[str], reading: Reading) -> None:
     """Dialysis never recorded counts as no, so ignoring its column would lower scores unseen."""
     for header in ignored:
-        if "dialys" in key(header):
+        if words_of(header) & {"rrt", "crrt"} or re.search("dialy[sz]|cvvh", key(header)):
             reading.problems.refusals.append(
                 f"{source.name}, {header}: if this is dialysis in the week before the labs, rename "
                 'it "dialysis". If not, put dialysis = "" under [columns] in a --mapping file.'

@@ -28,6 +28,7 @@ WIDE_COLUMNS = (
     *UPDATE_FIELDS,
     *(f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")),
     ANNOUNCES_OUTCOME,
+    "cvvhd",
 )
 RESULT_COLUMNS = ("test", "value", "unit")
 
@@ -89,6 +90,8 @@ def _match_test(test: str, reading: Reading) -> Match | None:
     if test in LAB_OF_CODE:
         return Match(LAB_OF_CODE[test], Rank.OWN)
     match = match_header(test)
+    if match and match.field == "cvvhd":
+        return Match("dialysis", Rank.OWN)
     if match and match.field in UPDATE_FIELDS and match.rank != Rank.QUALIFIED:
         return Match(match.field, Rank.OWN, match.unit)
     return next((Match(n, Rank.OWN) for n in kept_names(reading) if key(n) == key(test)), None)

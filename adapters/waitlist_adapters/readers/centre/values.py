@@ -17,7 +17,7 @@ from waitlist_adapters.readers.cells import (
     tidy,
     word_key,
 )
-from waitlist_adapters.readers.centre.words import DIAGNOSIS, WORDS
+from waitlist_adapters.readers.centre.words import WORDS, diagnosis_of
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.units import divisor
 
@@ -54,7 +54,7 @@ def read_field(sheet: Sheet, name: str, unit: str | None, units: str | None) -> 
     if field.kind is Kind.YES_NO:
         return {name: sheet.yes_no(name)}
     if name in ("diagnosis", "secondary_diagnosis"):
-        return {name: sheet.parse(name, lambda t: DIAGNOSIS.get(word_key(t)) or t, TEXT)}
+        return {name: sheet.parse(name, diagnosis_of, TEXT)}
     return {name: sheet.identifiers(name)}
 
 

@@ -1,11 +1,13 @@
 """The words that centres use for sex, outcomes, diagnoses and grades."""
 
+import re
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 from waitlist.domain.fields import DIAGNOSES
 from waitlist.domain.outcomes import Outcome
-from waitlist_adapters.readers.cells import YES_NO, word_key
+from waitlist_adapters.readers.cells import YES_NO, key, word_key
 
 
 def _meanings(synonyms: Mapping[Any, str], own: Iterable[str] = ()) -> dict[str, Any]:
@@ -18,12 +20,13 @@ def _yes_no(yes: str, no: str) -> dict[str, Any]:
     return YES_NO | _meanings({1.0: yes, 0.0: no, None: "u"})
 
 
-DIAGNOSIS = _meanings(
+_DIAGNOSES = _meanings(
     {
-        "MASH": "nash, mash cirrhosis, nash cirrhosis, nash/mash, mash/nash, nafld, masld, mafld, "
-        "nonalcoholic steatohepatitis, metabolic dysfunction-associated steatohepatitis",
-        "cryptogenic": "cryptogenic cirrhosis",
-        "alcohol": "alcoholic, etoh, ald, arld, alcoholic cirrhosis, alcoholic liver disease, "
+        "MASH": "nash, nafld, masld, mafld, "
+        "nonalcoholic steatohepatitis, metabolic dysfunction-associated steatohepatitis, "
+        "nonalcoholic fatty liver disease, fatty liver, "
+        "metabolic dysfunction-associated steatotic liver disease",
+        "alcohol": "alcoholic, etoh, ald, arld, alcoholic liver disease, "
         "alcohol-related liver disease, alcohol-associated liver disease, alcoholic hepatitis",
         "HBV": "hepatitis b, hep b",
         "HCV": "hepatitis c, hep c",
@@ -37,6 +40,51 @@ DIAGNOSIS = _meanings(
     DIAGNOSES,
 )
 
+_ADDS_NOTHING = re.compile(r"\b((liver )?cirrhosis|chronic|related|due to)\b", re.IGNORECASE)
+
+
+def diagnosis_of(text: str) -> str:
+    """The usual diagnosis that each part names, as in "Cirrhosis (NASH)"; else `text`."""
+    parts = [part for part in re.split(r"[/(),:;]", text) if key(_ADDS_NOTHING.sub("", part))]
+    named = {
+        _DIAGNOSES.get(key(part)) or _DIAGNOSES.get(key(_ADDS_NOTHING.sub("", part)))
+        for part in parts
+    }
+    return (len(named) == 1 and named.pop()) or text
+
+
+_REMOVALS = _meanings(
+    {
+        "death": "died, dead, deceased, expired",
+        "too_sick": "too ill, deteriorated, deterioration, condition deteriorated",
+        "transplant": "transplanted, transplantation, tx, ltx, olt, ddlt, liver transplant, "
+        "liver transplantation, deceased donor",
+        "living_donor": "ldlt, live donor",
+        "improved": "condition improved, improvement, recovered, too well",
+        "other": "other removal, other reason, withdrew, withdrawn, refused, declined, "
+        "patient choice, lost to follow-up",
+        "transferred": "transfer, transferred to another centre, transferred to another center",
+    },
+    Outcome,
+)
+_ON_THE_LIST = "waiting, while waiting, on list, on the list, on waitlist, on the waitlist, "
+_ON_THE_LIST += "on waiting list, on the waiting list"
+_TRANSPLANT = "transplant, transplantation, tx, liver transplant, liver transplantation"
+#: Any of the first words, followed by any of the second.
+_PHRASES = {
+    "death": ("died, death", _ON_THE_LIST),
+    "too_sick": ("too sick to, too sick for, too ill for", _TRANSPLANT),
+    "transplant": ("deceased donor", _TRANSPLANT),
+    "living_donor": ("living donor, live donor", _TRANSPLANT),
+    None: (", still, alive", _ON_THE_LIST + ", listed, waitlisted"),
+}
+_REMOVALS |= _meanings(
+    {
+        to: ",".join(map("".join, product(starts.split(","), ends.split(","))))
+        for to, (starts, ends) in _PHRASES.items()
+    }
+)
+
 _RHESUS = ["", "pos", "neg", "positive", "negative", "rh", "rhpos", "rhneg", "ve"]
 _RHESUS += ["rhpositive", "rhnegative", "rhd", "rhdpositive", "rhdnegative"]
 _BLOOD_GROUPS = _meanings({"O": "o, 0", "A": "a, a1, a2", "B": "b", "AB": "ab, a1b, a2b"})
@@ -45,21 +93,9 @@ _BLOOD_GROUPS = _meanings({"O": "o, 0", "A": "a, a1, a2", "B": "b", "AB": "ab, a
 WORDS: dict[str, dict[str, Any]] = {
     "sex": _meanings({"F": "f, female, woman, w", "M": "m, male, man", None: "u"}),
     "blood_type": {word + rh: group for word, group in _BLOOD_GROUPS.items() for rh in _RHESUS},
-    "outcome": _meanings(
-        {
-            "death": "died, dead, deceased, died waiting, died on list, death on waitlist",
-            "too_sick": "too ill, deteriorated, deterioration, too sick to transplant, "
-            "condition deteriorated, too sick for transplant",
-            "transplant": "transplanted, tx, ltx, olt, ddlt, liver transplant, deceased donor, "
-            "deceased donor transplant",
-            "living_donor": "ldlt, living donor transplant, live donor",
-            "improved": "condition improved, recovered, too well",
-            "other": "other removal, withdrew, withdrawn, refused, declined, lost to follow-up",
-            "transferred": "transfer, transferred to another centre, transferred to another center",
-            None: "waiting, still waiting, listed, on list, waitlisted, active, inactive, on hold",
-        },
-        Outcome,
-    ),
+    "outcome": _meanings({None: "active, inactive, on hold"})
+    | _REMOVALS
+    | {how + why: to for how in ("removed", "delisted") for why, to in _REMOVALS.items() if to},
     "multi_organ": _meanings(
         {"none": "none, no, liver only", "kidney": "kidney, liver-kidney, slk", "other": "other"}
     ),

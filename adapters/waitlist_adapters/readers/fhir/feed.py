@@ -19,17 +19,17 @@ from waitlist_adapters.readers.fhir.results import (
     Result,
     Standing,
     delay,
-    in_true_order,
     latest,
     precedence,
     results_in,
     revision,
 )
-from waitlist_adapters.readers.problems import REPEATED_ROWS, Faults
+from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.rows import MOMENT, as_panels, group_numbers, repeats
+from waitlist_adapters.readers.rows import MOMENT, OFFSET, as_panels, group_numbers, without_repeats
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.sources import JsonText
+from waitlist_adapters.readers.zones import on_one_clock, read_offsets
 
 _Addressed = tuple[str, Result]  # a `patient_id`, and a result of that patient
 
@@ -72,12 +72,9 @@ def _standing_results(documents: Sequence[JsonText], reading: Reading) -> Iterat
             versions[patient, result.lab, result.reference or number].append(result)
         else:
             left_out["results whose subject gives no patient identifier"] += 1
-    standing: dict[str, list[Result]] = defaultdict(list)
     for (patient, _, _), same in versions.items():
         left_out["results with a later version"] += len(same) - 1
-        standing[patient].append(latest(same))
-    for patient, own in standing.items():
-        yield from ((patient, result) for result in in_true_order(own))
+        yield patient, latest(same)
 
 
 def _lab_results(observation: Resource, reading: Reading) -> list[Result]:
@@ -125,6 +122,7 @@ def _results(given: list[_Addressed], reading: Reading) -> Table:
             bare = [not r.unit and (r.value or "")[-1:].isdigit() for r in results]
             sheet[lab].flag(np.array(bare), "has no unit. Give one, or pass --units.")
         notes = {
+            OFFSET: read_offsets(sheet["effective"]),
             f"{lab}_delay": np.array(list(map(delay, results)), dtype=float),
             f"{lab}_revision": np.array(list(map(revision, results)), dtype=float),
             f"{lab}_reference": np.array([result.reference for result in results], dtype=TEXT),
@@ -138,9 +136,7 @@ def _results(given: list[_Addressed], reading: Reading) -> Table:
 def _panels(results: Table, reading: Reading) -> Table:
     if not len(results):
         return Table()
-    repeated = repeats(results)
-    reading.problems.left_out[REPEATED_ROWS] += int(repeated.sum())
-    results = results.take(~repeated)
+    results = without_repeats(on_one_clock(results), reading.problems)
     panels = as_panels(results.drop("field"), factorize(results["field"])[0])
     return panels.select([*MOMENT, *LABS, *panels.names])
 

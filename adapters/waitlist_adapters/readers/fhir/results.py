@@ -3,8 +3,6 @@
 import enum
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import pairwise
-from statistics import mode
 from typing import Any
 
 import attrs
@@ -106,22 +104,6 @@ def revision(result: Result) -> float:
     """`precedence` as one number, which orders versions that arrive in separate imports."""
     standing, issued = precedence(result)
     return standing * _SECONDS_PER_STANDING + max(issued, 0)
-
-
-def in_true_order(results: Sequence[Result]) -> Sequence[Result]:
-    """One patient's results, in their usual zone if their clocks would order them wrongly."""
-    moments = [_moment(result.collected) for result in results]
-    zoned = sorted(moment for moment in moments if moment and moment.tzinfo)
-    clocks = pairwise(moment.replace(tzinfo=None) for moment in zoned)
-    if all(earlier <= later for earlier, later in clocks):
-        return results
-    zone = mode(moment.tzinfo for moment in zoned)
-    return [
-        attrs.evolve(result, collected=moment.astimezone(zone).isoformat())
-        if moment and moment.tzinfo
-        else result
-        for result, moment in zip(results, moments, strict=True)
-    ]
 
 
 def delay(result: Result) -> float:

@@ -1,7 +1,7 @@
 """The containers that registries deliver in: SAS, Stata, and STAR's headerless text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from html.parser import HTMLParser
 from pathlib import Path
@@ -17,7 +17,7 @@ from waitlist_adapters.readers.delimited import Delimited
 from waitlist_adapters.readers.frames import Frame
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Cells, Source
-from waitlist_adapters.readers.text import as_text, read_text
+from waitlist_adapters.readers.text import as_text, read_settings
 
 _BLOCK_BYTES = 16 * limits.MIB
 _ROWS_PER_READ = 500_000
@@ -57,7 +57,7 @@ def _starts_with_a_name(path: Path) -> bool:
 
 @attrs.frozen(eq=False)
 class _DataSet:
-    """A SAS or Stata file. Value labels are not applied, so codes stay codes."""
+    """A SAS or Stata file. Numbers stay numbers, unless they only stand for their labels."""
 
     path: Path
     encoding: str | None
@@ -91,6 +91,9 @@ class _DataSet:
         if self._metadata.readstat_variable_types[name] == "string":
             return pl.Series(name, cells, dtype=pl.String).replace("", None)
         numbers = pl.Series(name, cells, dtype=pl.Float64, strict=False).fill_nan(None)
+        if _stand_for(labels := self._metadata.variable_value_labels.get(name, {})):
+            texts = {float(number): label for number, label in labels.items()}
+            return numbers.replace_strict(texts, default=numbers.cast(pl.String))
         if self._metadata.readstat_variable_types[name] == "float":
             numbers = numbers.cast(pl.Float32).cast(pl.String).cast(pl.Float64)  # 1.2, not 1.20..5
         shown_as = (self._metadata.original_variable_types[name] or "").upper()
@@ -121,6 +124,20 @@ class _DataSet:
             raise BadInput([f"{self.name}: {fault}. {fix}."]) from None
 
 
+def _stand_for(labels: Mapping[object, str]) -> bool:
+    """Whether labels hold the codes, as "8: Died" does, or were numbered in alphabetical order.
+
+    Stata's `encode` and the factors of R and pandas give such numbers, which are nobody's codes.
+    """
+    numbers = sorted(number for number in labels if isinstance(number, int | float))
+    texts = [labels[number] for number in numbers]
+    if not texts or len(texts) < len(labels):
+        return False
+    counted = numbers in (list(range(len(texts))), list(range(1, len(texts) + 1)))
+    in_order = texts in (sorted(texts), sorted(texts, key=str.lower))
+    return (counted and in_order) or all(re.match(r"\s*\d+\s*:", text) for text in texts)
+
+
 @attrs.frozen(eq=False)
 class _Headerless:
     """Tab-separated text without quoting. It is read in blocks, as it can run to gigabytes."""
@@ -137,6 +154,8 @@ class _Headerless:
         parts = [block.load(positions) for block in self._blocks()]
         lines = np.concatenate([part.lines for part in parts])
         broken = {line: fault for part in parts for line, fault in part.broken.items()}
+        if not broken and not len(lines):
+            raise BadInput([f"{self.name}: is empty. Copy it again."])
         if len(broken) > len(lines):
             raise BadInput(
                 [
@@ -153,8 +172,9 @@ class _Headerless:
         with self.path.open("rb") as file:
             while True:
                 block = file.read(_BLOCK_BYTES) + file.readline(limits.LINE_BYTES + 1)
-                text = as_text(block, self.encoding, self.name)
-                yield Delimited(self.name, text, self.headers, "\t", quoted=False, first_line=line)
+                # A copy saved by another program may have quotes, which no wanted cell holds.
+                text = as_text(block, self.encoding, self.name).replace(b'"', b"")
+                yield Delimited(self.name, text, self.headers, "\t", first_line=line)
                 line += text.count(b"\n")
                 if line > limits.ROWS + 1:
                     raise BadInput([limits.too_large(self.name, f"{limits.ROWS:,} rows")])
@@ -164,7 +184,7 @@ class _Headerless:
 
 def _column_list(path: Path) -> list[str]:
     parser = _FirstCells()
-    parser.feed(read_text(path, None, limits.SETTINGS_BYTES).decode())
+    parser.feed(read_settings(path))
     names = [name.strip() for name in parser.cells]
     if not any(names):
         raise BadInput([f"{path.name}: holds no table of column names."])

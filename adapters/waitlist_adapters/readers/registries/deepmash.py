@@ -16,6 +16,7 @@ from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Floats, Table, bla
 from waitlist_adapters.readers.cells import YES_NO
 from waitlist_adapters.readers.centre.table import kept_names
 from waitlist_adapters.readers.centre.values import read_kept
+from waitlist_adapters.readers.centre.words import WORDS
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.columns import Columns, Measured, names_of, read_fields
@@ -61,7 +62,12 @@ _NAMES = (
     *_YES_NO.values(),
     *(name for columns in _ONE_HOT.values() for name in columns),
 )
-_OUTCOMES = {"0": Outcome.CENSORED.value, "1": Outcome.DEATH.value, "2": Outcome.TRANSPLANT.value}
+_OUTCOMES = {
+    word: outcome.value
+    for code, outcome in enumerate([Outcome.CENSORED, Outcome.DEATH, Outcome.TRANSPLANT])
+    for word in (str(code), outcome.value)
+}
+_SEXES = WORDS["sex"] | {"1": "F", "0": "M"}
 
 
 class DeepMashFormat:
@@ -104,7 +110,7 @@ def _read_rows(source: Source, reading: Reading) -> Table:
             "listing_id": listing_id,
             **_follow_up(sheet, reading),
             "diagnosis": np.full(len(sheet), "MASH", TEXT),
-            "sex": sheet[_SEX].words({"1": "F", "0": "M", "f": "F", "m": "M"}, TEXT, "1 or 0"),
+            "sex": sheet[_SEX].words(_SEXES, TEXT, "1 or 0"),
             # The template's 2 is anyone not in an ICU, and most of those are at home.
             "medical_condition": sheet[_CONDITION].words(
                 {"1": "icu", "2": "home", "0.5": None}, TEXT, "1, 2 or 0.5"

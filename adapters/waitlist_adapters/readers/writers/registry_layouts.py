@@ -22,8 +22,6 @@ from waitlist_adapters.readers.registries.schema import (
 )
 from waitlist_adapters.readers.writers.tables import frame_of, write_table
 
-#: Status 1 is not among them, as the code for inactive would hide it.
-_IN_STATUS_CODE = ("active", "allocation_score")
 _DIAGNOSES = ("diagnosis", "secondary_diagnosis")
 
 
@@ -68,12 +66,17 @@ def _status_history(history: History, registry: Registry) -> Table:
     updates, columns = history.updates, registry.history
     state = _on_days(history, updates["listing"], updates["date"])
     drawn = {name: updates.get(name) for name in columns.status.fields}
+    # The code for inactive hides status 1 and the score on record, so those are added beside it.
+    hidden = np.where(
+        np.isin(state["status"], codes.SCORED_STATUSES), np.nan, updates.get("allocation_score")
+    )
+    added = updates.drop(*columns.status.fields, "active").assign(allocation_score=hidden)
     return Table(
         {
             registry.listing_id: state["listing_id"],
             columns.date: updates["date"],
             **_statuses(state.assign(**drawn), columns.status),
-            **_cells(updates.drop(*columns.status.fields, *_IN_STATUS_CODE), ADDED_TO_HISTORY),
+            **_cells(added, ADDED_TO_HISTORY),
         }
     )
 
