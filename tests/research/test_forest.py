@@ -6,31 +6,48 @@ from pytest import approx
 import waitlist
 from waitlist_adapters.models import rsf
 from waitlist_adapters.models.research import widening_edges
-from waitlist_adapters.models.rsf.settings import Settings
+from waitlist_adapters.models.rsf.serving import with_scores
+from waitlist_adapters.models.rsf.settings import PRESETS, Settings
 from waitlist_adapters.models.rsf.training import Quantiles, grow
 
 
-@pytest.mark.parametrize("cuts", ["random", "best"])
-def test_the_export_equals_scikit_survival(data, cuts):
-    settings, edges = {"trees": 5, "cuts": cuts}, widening_edges(data.horizon)
+@pytest.mark.parametrize("settings", [{}, PRESETS["classic"]])
+def test_the_export_equals_scikit_survival(data, settings):
+    settings, edges = {**settings, "trees": 5}, widening_edges(data.horizon)
     new = np.random.default_rng(1).normal(scale=2, size=(200, 3))
-    quantiles = Quantiles.of(data.x)
 
-    risk = rsf.load(rsf.fit(data, settings)).single_cause_risk(new, edges[1:])
+    forests = rsf.load(rsf.fit(data, settings))
 
+    risk = forests.single_cause_risk(new, edges[1:])
+    old, new = (with_scores(x, forests.scores) for x in (data.x, new))
+    quantiles = Quantiles.of(old)
     for cause in (1, 2):
-        forest = grow(quantiles.apply(data.x), cause, edges, data, Settings(**settings))
+        forest = grow(quantiles.apply(old), cause, edges, data, Settings(**settings))
         survival = forest.predict_survival_function(quantiles.apply(new), return_array=True)
         assert risk[:, cause - 1] == approx(1 - survival[:, forest.unique_times_ > 0], abs=1e-6)
 
 
 def test_the_single_cause_risk_overstates_the_incidence_as_the_hazards_say(data):
     model = waitlist.fit(data.x, data.days, data.cause, model="rsf", trees=30)
-    typical = np.random.default_rng(1).normal(scale=0.2, size=(50, 3))
+    death, transplant = 0.002 * np.exp(data.x[:, 0]), 0.004 * np.exp(-data.x[:, 1] / 2)
+    alone = -np.expm1(-365 * death).mean()  # about 0.55
+    competing = -(death / (death + transplant) * np.expm1(-365 * (death + transplant))).mean()
 
-    # At x = 0 and day 365: 1 - exp(-0.73) = 0.518, but 1/3 × (1 - exp(-2.19)) = 0.296.
-    assert model.single_cause_risk(typical, [365])[:, 0].mean() == approx(0.518, abs=0.06)
-    assert model.incidence(typical, [365])[:, 0].mean() == approx(0.296, abs=0.04)
+    assert model.single_cause_risk(data.x, [365])[:, 0].mean() == approx(alone, abs=0.05)
+    assert model.incidence(data.x, [365])[:, 0].mean() == approx(competing, abs=0.03)
+
+
+def test_risk_scores_reveal_a_risk_that_many_terms_share():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(800, 16))
+    hazard = 0.003 * np.exp(x.sum(axis=1) / 4)
+    days, truth = rng.exponential(1 / hazard), -np.expm1(-91 * hazard)
+
+    def error(**settings):
+        model = waitlist.fit(x, days, np.ones(800), model="rsf", trees=20, **settings)
+        return np.mean((model.incidence(x, [91])[:, 0, 0] - truth) ** 2)
+
+    assert error() < error(risk_scores=False) / 2
 
 
 def test_the_model_grows_with_the_bins_and_not_with_the_distinct_days(data):

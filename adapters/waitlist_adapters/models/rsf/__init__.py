@@ -8,7 +8,7 @@ from waitlist_adapters.models.research import research_extra, with_preset
 from waitlist_adapters.models.rsf.serving import Forests
 from waitlist_adapters.models.rsf.settings import PRESETS, Settings
 
-SEARCH_SPACE = {"leaf": [None, 10, 40], "features": [0.5, 0.25, 0.8]}
+SEARCH_SPACE = {"leaf": [None, 10, 40], "features": [0.7, 0.4, 1.0]}
 
 
 def fit(data: TrainingData, settings: Mapping[str, Any]) -> Arrays:

@@ -13,6 +13,11 @@ _LEAST_SURVIVAL = 1e-12
 _STEPS_BETWEEN_CHECKS = 4
 
 
+def with_scores(x: Floats, scores: Floats | None) -> Floats:
+    """The terms that trees split on: those of `x`, and then any linear scores of them."""
+    return x if scores is None else np.hstack([x, x @ scores])
+
+
 @attrs.frozen(eq=False, kw_only=True)
 class Forests:
     """The nodes of every tree of every cause, numbered together.
@@ -31,6 +36,8 @@ class Forests:
     #: Shape (leaves, bins): the Kaplan-Meier estimate of a leaf at the end of each bin.
     survival: Column
     edges: Floats
+    #: Shape (terms, scores), where the trees also split on linear scores.
+    scores: Floats | None = None
 
     @classmethod
     def of(cls, arrays: Arrays) -> Self:
@@ -50,7 +57,7 @@ class Forests:
 
     def _cumulative_hazard(self, x: Floats, days: Ints) -> Floats:
         """From the mean of the trees' survival, at day 0 and at each edge that `days` need."""
-        leaves = self._leaves(x)
+        leaves = self._leaves(with_scores(x, self.scores))
         survival = np.zeros((len(x), len(self.roots), self.survival.shape[1]))
         for tree in leaves:
             survival += self.survival.take(tree, axis=0)

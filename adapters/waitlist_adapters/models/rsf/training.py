@@ -16,6 +16,8 @@ from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist_adapters.models.backend import Arrays, TrainingData
 from waitlist_adapters.models.hazards import locate
 from waitlist_adapters.models.research import EDGES
+from waitlist_adapters.models.rsf.risk_scores import score_coefficients
+from waitlist_adapters.models.rsf.serving import with_scores
 from waitlist_adapters.models.rsf.settings import Settings
 
 _QUANTILES = 32
@@ -86,8 +88,10 @@ class _Tree:
 
 def train(data: TrainingData, settings: Settings) -> Arrays:
     """What `Forests.of` takes."""
-    edges, quantiles = EDGES[settings.bins](data.horizon), Quantiles.of(data.x)
-    ranks, bins = quantiles.apply(data.x), len(edges) - 1
+    linear = {"scores": score_coefficients(data)} if settings.risk_scores else {}
+    x = with_scores(data.x, linear.get("scores"))
+    edges, quantiles = EDGES[settings.bins](data.horizon), Quantiles.of(x)
+    ranks, bins = quantiles.apply(x), len(edges) - 1
     trees: list[_Tree] = []
     for cause in range(1, data.causes + 1):
         if (data.cause == cause).any():
@@ -96,7 +100,7 @@ def train(data: TrainingData, settings: Settings) -> Arrays:
         else:
             trees += [_Tree.without_events(bins)] * settings.trees
         data.progress("Growing forests", cause, data.causes)
-    return {**_joined(trees, data.causes), "edges": edges}
+    return {**_joined(trees, data.causes), **linear, "edges": edges}
 
 
 def grow(ranks: Column, cause: int, edges: Floats, data: TrainingData, settings: Settings) -> Any:
