@@ -88,3 +88,23 @@ def test_draws_written_in_two_zones_keep_their_true_order(read):
     draws = read("\n".join(["listing_id,date,inr", *rows])).updates
 
     assert (draws["second"] / 3600).tolist() == [8, 7, 8, 8, 8]
+
+
+@pytest.mark.parametrize("header", ["Result Status", "status"])
+def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read):
+    results = ["INR;9.1;Cancelled", "INR;1.4;Preliminary", "INR;1.2;Final", "INR;1.3;"]
+    text = updates(f"test;value;{header}", *results)
+
+    assert column(read(text).updates, "inr") == [1.2, 1.3]
+    assert read(text).notes.left_out["cancelled results"] == 1
+    assert column(read(text, method="panels", preliminary=True), "inr") == [1.4, 1.2, 1.3]
+
+
+@pytest.mark.parametrize("header", ["Died", "Date left list", "Removal cause"])
+def test_an_outcome_under_an_unknown_header_does_not_leave_everyone_waiting(
+    header, read, refusal, save
+):
+    text, mapping = listings(header, "x"), save('[columns]\noutcome = ""', "map.toml")
+
+    assert f"{header}: if this is how listings ended" in refusal(text)
+    assert len(read(text, mapping=mapping).listings) == 1

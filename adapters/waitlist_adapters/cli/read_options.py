@@ -41,7 +41,7 @@ _OPTIONS = (
         "--mapping", type=options.PATH, help="A TOML file that names columns and translates values."
     ),
     click.option("--skip-bad", is_flag=True, help="Leave out rows with bad values, and list them."),
-    click.option("--preliminary", is_flag=True, help="Take unconfirmed FHIR results too."),
+    click.option("--preliminary", is_flag=True, help="Take unconfirmed lab results too."),
     click.option(
         "--identifier-system",
         metavar="URI",

@@ -16,6 +16,7 @@ from waitlist_adapters.readers.centre.updates import (
     RESULT_COLUMNS,
     WIDE_COLUMNS,
     result_values,
+    standing_results,
     update_values,
     with_listing_day,
 )
@@ -56,7 +57,7 @@ class CentreFormat:
         wanted = [_wanted(source, reading, lone=lone) for source in sources]
         reading.problems.raise_any()
         loaded = map(CentreTable.load, sources, wanted, [reading] * len(sources))
-        tables = share_date_order([table.without_empty_rows() for table in loaded])
+        tables = share_date_order([standing_results(t.without_empty_rows()) for t in loaded])
         parts = [_read_table(table, lone=lone) for table in tables]
         simulated = _simulated(tables, reading)
         source, extracted_on = _source(tables, reading), _followed_until(tables, reading)

@@ -53,8 +53,9 @@ def _known_names() -> dict[str, Match]:
         for rank, group in zip((Rank.SYNONYM, Rank.LOOSE), synonyms.split(";"), strict=False):
             names |= {key(name): Match(field, rank) for name in group.split(",")}
     labs = [(name, match.field) for name, match in names.items() if match.field in LABS]
-    for (name, lab), before in product(labs, ["", "serum", "plasma", "s", "p", "lab"]):
-        for after in ["", "serum", "plasma", "value", "result", "level", "atlisting"]:
+    sample, first = ["", "serum", "plasma"], ["listing", "baseline", "initial", "init"]
+    for (name, lab), before in product(labs, [*sample, *first, "s", "p", "lab"]):
+        for after in [*sample, *first, "value", "result", "level", "atlisting"]:
             names.setdefault(before + name + after, Match(lab, Rank.SYNONYM))
         for after in ["unit", "units"]:
             names.setdefault(before + name + after, Match(f"{lab}_unit", Rank.SYNONYM))
@@ -124,6 +125,8 @@ def find_columns(source: Source, reading: Reading) -> dict[str, list[tuple[int, 
             ranked[match.field].setdefault(match.rank, []).append((at, match.unit))
     if "patient_id" in ranked and "listed_on" not in ranked and not reading.candidates:
         ranked["listing_id"].pop(Rank.LOOSE, None)  # among results, "id" may number the rows
+    if "listed_on" not in ranked and "test" in ranked and "outcome" in ranked:
+        ranked.setdefault("result_status", ranked.pop("outcome"))  # a plain "status"
     return {name: by_rank[max(by_rank)] for name, by_rank in ranked.items() if by_rank}
 
 

@@ -8,7 +8,12 @@ from waitlist.domain.table import Column, Table
 from waitlist_adapters.readers.centre.format import holds_results
 from waitlist_adapters.readers.centre.headers import find_columns
 from waitlist_adapters.readers.centre.table import CentreTable, share_date_order
-from waitlist_adapters.readers.centre.updates import RESULT_COLUMNS, result_values, update_values
+from waitlist_adapters.readers.centre.updates import (
+    RESULT_COLUMNS,
+    result_values,
+    standing_results,
+    update_values,
+)
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import as_panels
 from waitlist_adapters.readers.sources import Source
@@ -30,6 +35,7 @@ def read_panels(source: Source, reading: Reading) -> Table:
     by_result = holds_results(find_columns(source, reading))
     labs = RESULT_COLUMNS if by_result else (*_PANEL, *_LAB_PARTS, "unit", "cvvhd")
     table = _load(source, ["listing_id", "date", "female", *_PERSON, *labs], reading)
+    table = standing_results(table)
     sheet = table.sheet
     person: dict[str, Column] = {}
     person |= {"listing_id": sheet.identifiers("listing_id")} if "listing_id" in table else {}

@@ -37,7 +37,7 @@ SYNONYMS = {
     "centre": "center, centre id, center id, centre code, listing centre, transplant centre, "
     "transplant center; hospital, site",
     "removed_on": "removal date, date removed, date of removal, removed date, outcome date, "
-    "date of outcome, delisting date, date delisted, date off list; end date, event date",
+    "date of outcome, delisting date, date delisted, date off list; end date, event date, removed",
     "outcome": "removal reason, reason for removal, reason removed, waitlist outcome, "
     "removal outcome, outcome type; status, event, waitlist status, removal status, disposition",
     "death_date": "date of death, died on",
@@ -67,6 +67,7 @@ SYNONYMS = {
     "lab, parameter, assay, measure, measurement, observation, loinc, loinc code, test code",
     "value": "result value, lab value, test result, lab result, numeric value, "
     "numeric result; result",
+    "result_status": "lab status, test status",
     "unit": "units, result unit, result units, uom, unit of measure; reference unit",
 }
 

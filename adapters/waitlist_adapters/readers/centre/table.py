@@ -23,6 +23,14 @@ from waitlist_adapters.readers.zones import read_offsets
 
 _DATES = ("listed_on", "removed_on", "birth_date", "date", "death_date", "transplant_date")
 
+#: Without these fields nobody has dialysis and everybody still waits, so a column that may hold
+#: one is not ignored. Each has the words that suggest it, and its meaning.
+_NO_IF_ABSENT = {
+    "dialysis": (r".*(dialy[sz]|cvvh)|c?rrt$", "dialysis in the week before the labs"),
+    "outcome": (r"died|dea(d|th)|deceased|remov|outcome|transplanted|left$", "how listings ended"),
+}
+_OUTCOME_COLUMNS = {"outcome", "removed_on", "death_date", "transplant_date"}
+
 #: Marks a kept column in a sheet, where its name could be that of a helper such as "value".
 _KEPT = "kept "
 
@@ -34,7 +42,7 @@ class CentreTable:
     reading: Reading
 
     @classmethod
-    def load(cls, source: Source, wanted: Iterable[str], reading: Reading) -> Self:
+    def load(cls, source: Source, wanted: Sequence[str], reading: Reading) -> Self:
         """Load the wanted fields and the kept columns, and note the rest as ignored."""
         _check_mapping(reading)
         found = find_columns(source, reading)
@@ -53,8 +61,10 @@ class CentreTable:
         positions = {name: ties[0][0] for name, ties in chosen.items()}
         ignored = [h for at, h in enumerate(source.headers) if h and at not in positions.values()]
         reading.problems.ignored_columns += ignored
-        if "dialysis" not in found and reading.mapping.header_for("dialysis"):
-            _refuse_dialysis_in_disguise(source, ignored, reading)
+        if "dialysis" not in found:
+            _refuse_disguised("dialysis", source, ignored, reading)
+        if "outcome" in wanted and not found.keys() & _OUTCOME_COLUMNS:
+            _refuse_disguised("outcome", source, ignored, reading)
         units = {name: ties[0][1] for name, ties in chosen.items()}
         return cls(reading.load(source, positions), units, reading)
 
@@ -136,14 +146,14 @@ def share_date_order(tables: Sequence[CentreTable]) -> list[CentreTable]:
     ]
 
 
-def _refuse_dialysis_in_disguise(source: Source, ignored: list[str], reading: Reading) -> None:
-    """Dialysis never recorded counts as no, so ignoring its column would lower scores unseen."""
-    for header in ignored:
-        if words_of(header) & {"rrt", "crrt"} or re.search("dialy[sz]|cvvh", key(header)):
-            reading.problems.refusals.append(
-                f"{source.name}, {header}: if this is dialysis in the week before the labs, rename "
-                'it "dialysis". If not, put dialysis = "" under [columns] in a --mapping file.'
-            )
+def _refuse_disguised(name: str, source: Source, ignored: list[str], reading: Reading) -> None:
+    hint, meaning = _NO_IF_ABSENT[name]
+    reading.problems.refusals += [
+        f'{source.name}, {header}: if this is {meaning}, rename it "{name}". '
+        f'If not, put {name} = "" under [columns] in a --mapping file.'
+        for header in ignored
+        if reading.mapping.header_for(name) and any(re.match(hint, w) for w in words_of(header))
+    ]
 
 
 def _check_mapping(reading: Reading) -> None:

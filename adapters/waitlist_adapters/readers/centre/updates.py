@@ -1,5 +1,7 @@
 """A centre's updates, whether a row holds a panel of labs or one result."""
 
+import re
+
 import attrs
 import numpy as np
 
@@ -30,9 +32,11 @@ WIDE_COLUMNS = (
     ANNOUNCES_OUTCOME,
     "cvvhd",
 )
-RESULT_COLUMNS = ("test", "value", "unit")
+RESULT_COLUMNS = ("test", "value", "unit", "result_status")
 
 _MOST_TESTS_NAMED = 50
+_VOID = re.compile("cancel|error|delet|withdr|retract|reject|invalid|void", re.IGNORECASE)
+_UNCONFIRMED = re.compile("prelim|pending|un(verified|confirmed)", re.IGNORECASE)
 
 
 def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
@@ -45,6 +49,19 @@ def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
     if ANNOUNCES_OUTCOME in table:
         values[ANNOUNCES_OUTCOME] = table.sheet.yes_no(ANNOUNCES_OUTCOME)
     return values
+
+
+def standing_results(table: CentreTable) -> CentreTable:
+    """The rows that the laboratory stands by, if the table says."""
+    unwanted = {"cancelled results": _VOID}
+    if not table.reading.options.preliminary:
+        unwanted["preliminary results (see --preliminary)"] = _UNCONFIRMED
+    for reason, words in unwanted.items() if "result_status" in table else ():
+        status = table.sheet["result_status"]
+        rows = status.parse(words.search, np.dtype(bool), blank=False)
+        table.reading.problems.left_out[reason] += int(rows.sum())
+        table = table.take(~rows)
+    return table
 
 
 def result_values(table: CentreTable) -> tuple[dict[str, Column], Ints]:

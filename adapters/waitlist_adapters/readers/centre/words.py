@@ -86,7 +86,7 @@ _REMOVALS |= _meanings(
 )
 
 _RHESUS = ["", "pos", "neg", "positive", "negative", "rh", "rhpos", "rhneg", "ve"]
-_RHESUS += ["rhpositive", "rhnegative", "rhd", "rhdpositive", "rhdnegative"]
+_RHESUS += ["rhpositive", "rhnegative", "rhd", "rhdpos", "rhdneg", "rhdpositive", "rhdnegative"]
 _BLOOD_GROUPS = _meanings({"O": "o, 0", "A": "a, a1, a2", "B": "b", "AB": "ab, a1b, a2b"})
 
 #: The words of each field that takes only certain values. None means that nothing is recorded.

@@ -43,7 +43,7 @@ class ReadOptions:
     mapping: Path | str | None = None
     #: Leave out rows with bad values instead of refusing the input.
     skip_bad: bool = False
-    #: Take FHIR results that the laboratory has not confirmed.
+    #: Take results that the laboratory has not confirmed.
     preliminary: bool = False
     #: The system of the FHIR identifiers that the centre stores as `patient_id`.
     identifier_system: str | None = None
@@ -75,7 +75,7 @@ class Reader(Protocol):
 
         Columns are whichever it has of `listing_id`, `patient_id`, `date`, `sex`, `age`,
         `birth_date`, `listed_on`, the labs and their bounds, `dialysis`, `ascites` and
-        `encephalopathy`, and kept columns.
+        `encephalopathy`, and kept columns. Rows that `skip_bad` passes over are warned of.
         """
 
     def donors(self, given: object, options: ReadOptions) -> Table:
