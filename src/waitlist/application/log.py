@@ -2,14 +2,18 @@
 
 import logging
 
-import structlog
+_standard = logging.getLogger("waitlist")
 
-#: It writes through the standard `waitlist` logger, so it is silent until a host turns that on.
-log: structlog.stdlib.BoundLogger = structlog.wrap_logger(
-    logging.getLogger("waitlist"),
-    processors=[
-        structlog.stdlib.filter_by_level,
-        structlog.processors.LogfmtRenderer(key_order=["event"]),
-    ],
-    wrapper_class=structlog.stdlib.BoundLogger,
-)
+
+class _Log:
+    """Writes through the standard `waitlist` logger, so it is silent until a host turns that on."""
+
+    def info(self, event: str, **fields: object) -> None:
+        if _standard.isEnabledFor(logging.INFO):
+            import structlog  # only now, as it takes longer to import than most commands to run
+
+            renderer = structlog.processors.LogfmtRenderer(key_order=["event"])
+            structlog.wrap_logger(_standard, processors=[renderer]).info(event, **fields)
+
+
+log = _Log()
