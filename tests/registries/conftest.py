@@ -1,15 +1,9 @@
 import csv
-from pathlib import Path
 
 import pytest
 
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist_adapters.readers import FileReader
-
-
-@pytest.fixture(scope="session")
-def samples():
-    return Path(__file__).parent.parent / "data" / "samples"
 
 
 @pytest.fixture

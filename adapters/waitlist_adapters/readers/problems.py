@@ -15,6 +15,7 @@ from waitlist.domain.table import Bools, Column, Ints
 _SHOWN_PER_FAULT = 5
 
 BAD_ROWS = "bad values"
+PRELIMINARY = "preliminary results (see --preliminary)"
 REPEATED_ROWS = "exact repeat of another row"
 
 

@@ -77,7 +77,10 @@ class Sheet:
         return read_measurements(self[name], lambda: self._decimal, most=most, divisor=divisor)
 
     def numbers(self, name: str) -> Floats:
-        read = self.measurements(name)
+        return self.exact(name, self.measurements(name))
+
+    def exact(self, name: str, read: Measurements) -> Floats:
+        """The values of something other than a lab, which may not be bounds."""
         if read.bounds is None:
             return read.values
         bounded = ~np.isnan(read.bounds)

@@ -15,9 +15,9 @@ from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Source
 from waitlist_adapters.readers.units import DIVISORS, unit_key
 
-_HELPERS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")]
+LAB_PARTS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")]
 _MARKS = (ANNOUNCES_OUTCOME, "simulated", "source", "followed_until")
-COLUMNS = tuple(dict.fromkeys([*SYNONYMS, *FIELDS, *_HELPERS, *_MARKS]))
+COLUMNS = tuple(dict.fromkeys([*SYNONYMS, *FIELDS, *LAB_PARTS, *_MARKS]))
 
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]\W*")
 #: A note that says how values are written, as in "(Y/N)", and not that they are something else.

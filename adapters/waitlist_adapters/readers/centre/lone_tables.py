@@ -6,7 +6,7 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LABS
 from waitlist.domain.table import Column, Table
 from waitlist_adapters.readers.centre.format import holds_results
-from waitlist_adapters.readers.centre.headers import find_columns
+from waitlist_adapters.readers.centre.headers import LAB_PARTS, find_columns
 from waitlist_adapters.readers.centre.table import CentreTable, share_date_order
 from waitlist_adapters.readers.centre.updates import (
     RESULT_COLUMNS,
@@ -20,7 +20,6 @@ from waitlist_adapters.readers.sources import Source
 
 _PERSON = ["patient_id", "sex", "age", "birth_date", "listed_on"]
 _PANEL = [*LABS, "dialysis", "ascites", "encephalopathy"]
-_LAB_PARTS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")]
 
 PANEL_COLUMNS = ["listing_id", "date", *_PERSON, *_PANEL, *(f"{lab}_bound" for lab in LABS)]
 
@@ -33,7 +32,7 @@ def has_labs(source: Source, reading: Reading) -> bool:
 def read_panels(source: Source, reading: Reading) -> Table:
     """Every row, in order. A row skipped as bad keeps its place, but none of its labs."""
     by_result = holds_results(find_columns(source, reading))
-    labs = RESULT_COLUMNS if by_result else (*_PANEL, *_LAB_PARTS, "unit", "cvvhd")
+    labs = RESULT_COLUMNS if by_result else (*_PANEL, *LAB_PARTS, "unit", "cvvhd")
     table = _load(source, ["listing_id", "date", "female", *_PERSON, *labs], reading)
     table = standing_results(table)
     sheet = table.sheet

@@ -18,20 +18,16 @@ from waitlist.domain.table import (
     positions,
 )
 from waitlist_adapters.readers.cells import key, shown
-from waitlist_adapters.readers.centre.headers import Match, Rank, match_header
+from waitlist_adapters.readers.centre.headers import LAB_PARTS, Match, Rank, match_header
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.loinc import LAB_OF_CODE
+from waitlist_adapters.readers.problems import PRELIMINARY
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import MOMENT, PLACE, coalesce, has_values
 
 #: The columns that `update_values` and `result_values` can read.
-WIDE_COLUMNS = (
-    *UPDATE_FIELDS,
-    *(f"{lab}_{part}" for lab in LABS for part in ("unit", "bound")),
-    ANNOUNCES_OUTCOME,
-    "cvvhd",
-)
+WIDE_COLUMNS = (*UPDATE_FIELDS, *LAB_PARTS, ANNOUNCES_OUTCOME, "cvvhd")
 RESULT_COLUMNS = ("test", "value", "unit", "result_status")
 
 _MOST_TESTS_NAMED = 50
@@ -55,7 +51,7 @@ def standing_results(table: CentreTable) -> CentreTable:
     """The rows that the laboratory stands by, if the table says."""
     unwanted = {"cancelled results": _VOID}
     if not table.reading.options.preliminary:
-        unwanted["preliminary results (see --preliminary)"] = _UNCONFIRMED
+        unwanted[PRELIMINARY] = _UNCONFIRMED
     for reason, words in unwanted.items() if "result_status" in table else ():
         status = table.sheet["result_status"]
         rows = status.parse(words.search, np.dtype(bool), blank=False)

@@ -18,6 +18,7 @@ from waitlist_adapters.readers.cells import (
     word_key,
 )
 from waitlist_adapters.readers.centre.words import WORDS, diagnosis_of
+from waitlist_adapters.readers.numbers import Measurements
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.units import divisor
 
@@ -112,8 +113,7 @@ def _quantities(
     if bounds is None:
         return {name: values}
     if name not in LABS:
-        column.flag(~np.isnan(bounds), "is a bound, which only a lab can be. Give a plain number.")
-        return {name: values}
+        return {name: sheet.exact(name, Measurements(values, bounds))}
     return {name: values, f"{name}_bound": np.where(np.isnan(values), np.nan, bounds)}
 
 

@@ -24,7 +24,7 @@ from waitlist_adapters.readers.fhir.results import (
     results_in,
     revision,
 )
-from waitlist_adapters.readers.problems import Faults
+from waitlist_adapters.readers.problems import PRELIMINARY, Faults
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import MOMENT, OFFSET, as_panels, group_numbers, without_repeats
 from waitlist_adapters.readers.sheet import Sheet
@@ -99,7 +99,7 @@ def _takes_back(result: Result) -> bool:
 
 def _why_unusable(result: Result, reading: Reading) -> str | None:
     if result.standing is Standing.PRELIMINARY and not reading.options.preliminary:
-        return "preliminary results (see --preliminary)"
+        return PRELIMINARY
     if result.standing is Standing.PENDING or (result.value or "").lower() in MISSING:
         return "results with no value"
     if result.collected is None or re.fullmatch(r"\d{4}(-\d\d)?", result.collected):

@@ -95,8 +95,7 @@ class RegistryCells:
         if field.name in LAB_NOTES:
             bounds = np.where(np.isnan(values), np.nan, read.bounds)
             return {field.name: values, LAB_NOTES[field.name][0]: bounds}
-        self.sheet[name].flag(~np.isnan(read.bounds), "is a bound. Give a plain number.")
-        return {field.name: np.where(np.isnan(read.bounds), values, np.nan)}
+        return {field.name: self.sheet.exact(name, attrs.evolve(read, values=values))}
 
     def moments(self, name: str) -> tuple[Dates, Floats]:
         """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up."""
