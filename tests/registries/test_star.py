@@ -202,3 +202,10 @@ def test_an_empty_table_is_a_failed_copy(delivery):
 
     with pytest.raises(BadInput, match="is empty"):
         read(delivery)
+
+
+@pytest.mark.parametrize("mark", [",", ".", "\N{NO-BREAK SPACE}"])
+def test_record_numbers_lose_their_thousands_marks(star, mark):
+    extract = star({"WL_ID_CODE": f"1{mark}000"}, {"WL_ID_CODE": f"1{mark}234{mark}567"})
+
+    assert column(extract.listings, "listing_id") == ["1000", "1234567"]

@@ -14,7 +14,7 @@ import polars as pl
 
 from waitlist.domain.fields import LAB_NOTES, Field
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts
-from waitlist_adapters.readers.cells import BadCell, is_text, key, short_text, word_key
+from waitlist_adapters.readers.cells import BadCell, is_text, key, short_text, texts_in, word_key
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.dates import orders_shown
 from waitlist_adapters.readers.reading import Reading
@@ -24,6 +24,8 @@ from waitlist_adapters.readers.units import divisor
 
 _TOO_FEW_TO_JUDGE = 4
 _IN_THOUSANDS = re.compile(r"[1-9][.,' ](?!000)\d{3}")
+_MARK = r"[.,'\s]"
+_GROUPED = rf"^[1-9][0-9]{{0,2}}({_MARK}[0-9]{{3}})+$"
 
 #: Counts in this range are a spreadsheet's days, or yyyymmdd. To SAS they would be after 2042,
 #: or seconds into the early 1960s.
@@ -50,6 +52,14 @@ class RegistryCells:
         """Leave rows out, and count them."""
         self.reading.problems.left_out[reason] += int(unwanted.sum())
         return self.take(~unwanted)
+
+    def identifiers(self, name: str) -> Texts:
+        """A registry numbers its records, so 1,001 is 1001 shown with a thousands mark."""
+        column = self.sheet[name]
+        texts = texts_in(column.cells) if is_text(column.cells) else pl.Series(dtype=pl.String)
+        if (texts.str.contains(_GROUPED) & ~texts.str.ends_with(".000")).any():
+            column = column.holding(column.cells.cast(pl.String).str.replace_all(_MARK, ""))
+        return column.identifiers()
 
     def codes(self, name: str) -> Texts:
         """Codes in upper case: "8" for 8, 8.0 and Stata's "   8: Died" alike."""

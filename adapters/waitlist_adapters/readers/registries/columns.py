@@ -97,7 +97,7 @@ class Named:
     name: str
 
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
-        return {field.name: cells.sheet.identifiers(self.name)}
+        return {field.name: cells.identifiers(self.name)}
 
     def write(self, values: Column) -> Column:
         return values

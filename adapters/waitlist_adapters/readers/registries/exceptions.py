@@ -18,7 +18,7 @@ def read_approvals(cells: RegistryCells, listing_id: str, columns: ExceptionColu
     for_hcc = np.isin(cells.whole_numbers(columns.diagnosis), codes.HCC_EXCEPTIONS)
     approvals = Table(
         {
-            "listing_id": cells.sheet.identifiers(listing_id),
+            "listing_id": cells.identifiers(listing_id),
             "date": cells.dates(columns.began_on),
             "ended_on": cells.dates(columns.ended_on),
             HCC_EXCEPTION: for_hcc * 1.0,

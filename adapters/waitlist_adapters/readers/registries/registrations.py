@@ -46,7 +46,7 @@ class Registrations:
 
 
 def read_registrations(cells: RegistryCells, registry: Registry) -> Registrations:
-    columns, identifiers = registry.listings, cells.sheet.identifiers(registry.listing_id)
+    columns, identifiers = registry.listings, cells.identifiers(registry.listing_id)
     organ = cells.codes(ORGAN)
     for_liver = is_missing(organ) | (organ == "LI") | (organ == "LIVER")
     never_listed = is_missing(identifiers) | (cells.codes(columns.origin) == "L")
@@ -147,7 +147,7 @@ def _multi_organ(kidney: Bools, other: Bools) -> Texts:
 def _other_organs(cells: RegistryCells, columns: ListingColumns) -> Table:
     return Table(
         {
-            "patient_id": cells.sheet.identifiers(columns.fields["patient_id"][0].name),
+            "patient_id": cells.identifiers(columns.fields["patient_id"][0].name),
             "organ": cells.codes(ORGAN),
             "listed_on": cells.dates(columns.listed_on),
             "removed_on": cells.dates(columns.removed_on),

@@ -35,7 +35,7 @@ def read_history(cells: RegistryCells, registry: Registry) -> Table:
         second = cells.moments(columns.moment)[1]
     if columns.time in cells:
         second = read_times(cells.sheet[columns.time])
-    listing_id = cells.sheet.identifiers(registry.listing_id)
+    listing_id = cells.identifiers(registry.listing_id)
     facts = filled(read_fields(cells, ADDED_TO_HISTORY), read_statuses(cells, columns.status))
     rows = Table({"listing_id": listing_id, "date": date, SEQUENCE: _sequence(cells, columns)})
     rows = rows.assign(**facts.columns, **cells.kept_columns())
