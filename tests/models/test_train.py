@@ -80,7 +80,9 @@ def test_an_exported_model_forecasts_the_same_in_another_database(cli, trained_d
     assert cli("models", "import", file, "--db", db).exit_code == 0
     simulated = waitlist.simulate(60, seed=9, until=UNTIL)
     waiting = simulated.extract.listings.take(simulated.waiting)
-    candidates = attrs.evolve(simulated.extract, listings=waiting)
+    updates = simulated.extract.updates
+    updates = updates.take(np.isin(updates["listing_id"], waiting["listing_id"]))
+    candidates = attrs.evolve(simulated.extract, listings=waiting, updates=updates)
     with waitlist.connect(trained_db) as there, waitlist.connect(db) as here:
         assert here.model().card.validation == there.model().card.validation
         theirs, ours = (centre.forecast(candidates, on=UNTIL) for centre in (there, here))
