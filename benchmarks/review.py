@@ -1,7 +1,7 @@
 """Whether monitoring speaks when it should, and whether the worklist finds those who die waiting.
 
 python -m benchmarks.review monitoring [--seeds 40]
-python -m benchmarks.review worklist [--seeds 5]
+python -m benchmarks.review worklist
 """
 
 import argparse
@@ -12,7 +12,6 @@ from pathlib import Path
 
 import attrs
 import numpy as np
-from scipy import stats
 
 import waitlist
 from waitlist.application.review.monitor import monitor
@@ -101,49 +100,52 @@ def monitoring(steady_seeds):
         )
 
 
-def found_by_each(seed, settings):
-    """Among those under MELD 25: candidates, listed, deaths, and deaths found by worklist and MELD.
+def found_by_each(centre, history, on, within):
+    """Of those under MELD 25: who is listed, who then dies waiting, and whom top MELD takes.
 
     MELD takes as many as the worklist does. Those tied at its last score count in proportion.
     """
-    with trained_centre(17_551, seed, settings) as centre:
-        rows, history = centre.waiting(on=TRAINED), centre.history()
+    rows = centre.waiting(on=on)
     rows = rows.take(rows["meld3"] < 25)
     row = positions(rows["listing_id"], history.listings["listing_id"])
-    days = days_between(np.datetime64(TRAINED), history.end[row])
+    days = days_between(np.datetime64(on), history.end[row])
     listed, meld = rows["referral"] != "", rows["meld3"]
     last = np.sort(meld)[-listed.sum()]
-    share = (meld > last) + (meld == last) * (listed.sum() - (meld > last).sum()) / (
-        meld == last
-    ).sum()
-    died = [(history.cause[row] == Cause.DEATH) & (days <= day) for day in (91, 360)]
-    return [[len(rows), listed.sum(), d.sum(), d @ (1.0 * listed), d @ share] for d in died]
+    above, tied = meld > last, meld == last
+    by_meld = above + tied * (listed.sum() - above.sum()) / tied.sum()
+    return np.array([listed, (history.cause[row] == Cause.DEATH) & (days <= within), by_meld])
 
 
-def worklist(seeds):
+def worklist():
+    """The year after training, as one span and as four quarters, so that no death counts twice."""
     print(
         "| World | Died within | Candidates | Listed | Deaths | Found by the worklist "
-        "| Found by top MELD | More per list (95% interval) |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+        "| Found by top MELD | Gain (95% interval) |\n|---|--:|--:|--:|--:|--:|--:|--:|"
     )
     for preset in ("registry", "scarce", "volatile"):
-        counts = np.array([found_by_each(seed, PRESETS[preset]) for seed in range(seeds)])
-        for day, lists in zip((91, 360), counts.swapaxes(0, 1), strict=True):
-            gain = lists[:, 3] - lists[:, 4]
-            low, high = stats.ttest_1samp(gain, 0).confidence_interval()
-            totals = " | ".join(f"{total:,.0f}" for total in lists.sum(axis=0))
-            more = f"{gain.mean():+.1f} ({low:+.1f} to {high:+.1f})"
-            print(f"| {preset} | {day} days | {totals} | {more} |", flush=True)
+        with trained_centre(17_551, 0, PRESETS[preset]) as centre:
+            history = centre.history()
+            for within in (90, 360):
+                starts = [TRAINED + timedelta(days) for days in range(0, 360, within)]
+                found = [found_by_each(centre, history, on, within) for on in starts]
+                listed, died, by_meld = np.hstack(found)
+                gain = died * (listed - by_meld)
+                margin = 1.96 * np.linalg.norm(gain - gain.mean())
+                counts = (len(died), listed.sum(), died.sum(), died @ listed, died @ by_meld)
+                cells = " | ".join(f"{count:,.0f}" for count in counts)
+                more = "{:+.0f} ({:+.0f} to {:+.0f})".format(*gain.sum() + margin * np.r_[0, -1, 1])
+                print(f"| {preset} | {within} days | {cells} | {more} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["monitoring", "worklist"])
-    parser.add_argument("--seeds", type=int)
+    parser.add_argument("--seeds", type=int, default=40, help="centres in the steady world")
     arguments = parser.parse_args()
     if arguments.part == "monitoring":
-        monitoring(arguments.seeds or 40)
+        monitoring(arguments.seeds)
     else:
-        worklist(arguments.seeds or 5)
+        worklist()
 
 
 if __name__ == "__main__":

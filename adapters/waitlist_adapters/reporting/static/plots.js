@@ -64,12 +64,13 @@ function curvesPlot(curves, days, markedDay, width) {
   ]);
 }
 
-// Values by date. All of a candidate's plots share the dates from first to last.
+// Values by date. All of a candidate's plots share the dates from first to last, and the
+// chance of an outcome is drawn from zero.
 function historyPlot(points, first, last, outcome) {
   const known = points.filter(({ value }) => value != null);
   if (!known.length) return element("p", { className: "note" }, "Not recorded.");
   const values = known.map(({ value }) => value);
-  const ticks = roundTicks(Math.min(...values), Math.max(...values));
+  const ticks = roundTicks(outcome ? 0 : Math.min(...values), Math.max(...values));
   const x = scale(Date.parse(first), Date.parse(last), 34, 214);
   const y = scale(ticks[0], ticks.at(-1), 98, 8);
   const places = known.map(({ date, value }) => [x(Date.parse(date)), y(value)]);

@@ -23,6 +23,7 @@ from waitlist.domain.review.drift import LARGE_SHIFT, Drift
 from waitlist.domain.review.monitoring import (
     CONFIDENCE,
     FEWEST_EVENTS,
+    OWN_ERROR,
     TOLERANCE,
     Comparison,
     Tally,
@@ -48,7 +49,8 @@ def monitoring_section(result: Monitoring) -> Section:
         f"The verdict rests on the current model’s last {RECENT_DAYS} days of stored forecasts "
         f"that have run their {result.day} days. It calls for recalibration when deaths or "
         f"transplants are over {TOLERANCE:g} or under {1 / TOLERANCE:g} times the number expected, "
-        f"and the {percent(CONFIDENCE)} interval leaves out 1.",
+        f"and the whole {percent(CONFIDENCE)} interval is over {OWN_ERROR:g} or under "
+        f"{1 / OWN_ERROR:.2f}.",
     ]
     if result.groups:
         blocks += [_by_period(result.groups["Period"], result.day), _by_group(result)]

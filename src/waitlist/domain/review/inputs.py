@@ -18,7 +18,11 @@ _SCORES = {*SEVERITIES, *MELD_FAMILY}
 _BEHIND_SCORES = (*LABS, "dialysis", "female")
 
 #: Columns that are exchanged together with the input that they belong to.
-_PART_OF = {"weight_kg": "height_cm", "lasting_score_rise": "recent_score_rise"}
+_PART_OF = {
+    "weight_kg": "height_cm",
+    "points_above_labs": "exception",
+    "lasting_score_rise": "recent_score_rise",
+}
 
 _LABELS = {
     "meld": "MELD",

@@ -15,10 +15,12 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
 
 #: A model is off when events run beyond this multiple of those expected, or below its inverse,
-#: and the interval at `CONFIDENCE` leaves out 1. Both are needed: on a long list a harmless error
-#: is significant, and on a short one a large error can be chance.
+#: and the whole interval at `CONFIDENCE` lies beyond `OWN_ERROR`. Both are needed: on a long list
+#: a harmless error is significant, and on a short one a large error can be chance.
 TOLERANCE = 1.25
 CONFIDENCE = 0.995
+#: A model trained on one centre's events can be out by this factor though nothing has changed.
+OWN_ERROR = 1.1
 #: With fewer events than this, a quiet result says nothing and neither does an AUC.
 FEWEST_EVENTS = 10
 
@@ -41,8 +43,8 @@ class Tally:
 
     @property
     def off(self) -> bool:
-        too_many = self.ratio > TOLERANCE and self.low > 1
-        return too_many or (self.ratio < 1 / TOLERANCE and self.high < 1)
+        too_many = self.ratio > TOLERANCE and self.low > OWN_ERROR
+        return too_many or (self.ratio < 1 / TOLERANCE and self.high < 1 / OWN_ERROR)
 
 
 @attrs.frozen
