@@ -9,7 +9,7 @@ import pytest
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import DATE, TEXT, Table
-from waitlist_adapters.readers.writers import write_csv, write_table
+from waitlist_adapters.table_files import write_csv, write_table
 
 FORMULAS = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", " =1", "\t=1", "\N{FULLWIDTH EQUALS SIGN}1"]
 

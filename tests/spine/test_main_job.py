@@ -29,8 +29,9 @@ def test_the_demo_runs_twice_and_leaves_the_users_database_alone(cli, tmp_path, 
     assert not (tmp_path / "real.db").exists()
     with waitlist.connect(tmp_path / "demo" / "demo.db") as centre:
         (single,) = (run["run_id"] for run in centre.runs() if not run["whole_list"])
-        risks = centre.audit(centre.run(single)["listing_id"][0])["death_91"]
-    assert risks[-1] > 1.5 * risks[-2]
+        listing_id = centre.run(single)["listing_id"][0]
+        risk = {row["run_id"]: row["death_91"] for row in centre.audit(listing_id)}
+    assert risk[single] > 1.5 * risk[single - 1]
 
 
 def test_a_centres_samples_give_the_expected_listings(cli, samples, tmp_path):

@@ -23,7 +23,7 @@ def print_rows(
 
     rows = table if isinstance(table, Rows) else Rows(table.columns)
     if row_format == "csv":
-        from waitlist_adapters.readers.writers import write_csv
+        from waitlist_adapters.table_files import write_csv
 
         sys.stdout.flush()
         write_csv(rows, sys.stdout.buffer)

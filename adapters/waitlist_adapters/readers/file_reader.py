@@ -73,7 +73,7 @@ class FileReader:
         return read_cohort(name_or_path)
 
     def write(self, table: Table, path: Path) -> None:
-        from waitlist_adapters.readers.writers import write_table
+        from waitlist_adapters.table_files import write_table
 
         write_table(table, path)
 

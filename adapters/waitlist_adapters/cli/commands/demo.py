@@ -49,7 +49,7 @@ def command(out: Path) -> None:
     row = typical[np.argmin(abs(run["meld3"][typical] - 16))]
     listing_id = run["listing_id"][row]
     worse = {"bilirubin": 9.5, "inr": 2.3, "creatinine": 2.4, "sodium": 128, "albumin": 2.4}
-    _step(f"Record worse labs for {listing_id} and forecast again; the audit shows both")
+    _step(f"Record worse labs for {listing_id} and forecast again; the audit keeps each forecast")
     centre.update(listing_id, date=today, source=None, **worse)
     centre.score([listing_id])
     print_rows(centre.audit(listing_id), brief="|".join([_SHOWN, *worse]))

@@ -7,7 +7,7 @@ from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, Kind
 from waitlist.domain.table import TEXT, Table, blank
 from waitlist_adapters.readers.centre.values import GRADES
 from waitlist_adapters.readers.units import OTHER_UNIT
-from waitlist_adapters.readers.writers import write_table
+from waitlist_adapters.table_files import write_table
 
 _COLUMNS = {
     "listings": (

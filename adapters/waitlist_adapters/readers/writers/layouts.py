@@ -13,7 +13,7 @@ from waitlist.domain.table import TEXT, Floats, Table, Texts
 from waitlist_adapters.readers.registries.srtr import SRTR
 from waitlist_adapters.readers.registries.star import STAR
 from waitlist_adapters.readers.writers.registry_layouts import write_registry
-from waitlist_adapters.readers.writers.tables import write_table
+from waitlist_adapters.table_files import write_table
 
 
 def write_extract(extract: Extract, folder: Path, layout: str = "centre") -> list[Path]:

@@ -20,7 +20,7 @@ from waitlist_adapters.readers.registries.schema import (
     Registry,
     StatusColumns,
 )
-from waitlist_adapters.readers.writers.tables import frame_of, write_table
+from waitlist_adapters.table_files import frame_of, write_table
 
 _DIAGNOSES = ("diagnosis", "secondary_diagnosis")
 
