@@ -27,7 +27,7 @@ KEPT = ["protime", "edema", "any_ascites", "hepato", "spiders", "ast", "platelet
 #: The comparison forecasts death within two years, from each of these days after entry.
 WITHIN = 730
 FROM_DAYS = (730, 1461, 2191, 2922)
-FOLDS = 2
+FOLDS = 3
 
 
 def cohort() -> tuple[pd.DataFrame, pd.DataFrame]:
