@@ -187,3 +187,11 @@ def test_a_c_index_on_100000_rows_builds_no_pair_matrix():
     tracemalloc.stop()
     assert found == approx(1)
     assert peak < 600 * len(days)
+
+
+@pytest.mark.parametrize("column", [pd.Series, pl.from_pandas, np.asarray])
+def test_a_difference_of_dates_counts_in_days_and_dates_are_refused(column):
+    waits = pd.Series(pd.to_timedelta([10, 20, 30, 40], "D"))
+    assert metrics.aalen_johansen(column(waits), [0, 1, 2, 0], [25])[0] == approx([1 / 3])
+    with pytest.raises(InvalidValue, match="days holds dates"):
+        metrics.aalen_johansen(column(pd.Timestamp("2020-01-01") + waits), [0, 1, 2, 0], [25])

@@ -25,9 +25,22 @@ def per_row(values: ArrayLike, name: str, rows: int | None = None) -> Floats:
     return numbers
 
 
+def in_days(values: ArrayLike, name: str) -> ArrayLike:
+    """Durations, such as one column of dates less another, as days. Numbers pass as they are.
+
+    Taken as plain numbers, durations and dates would be counts of microseconds or the like.
+    """
+    if not hasattr(values, "dtype"):
+        return values
+    array = np.asarray(values)
+    if array.dtype.kind == "M":
+        raise InvalidValue(f"{name} holds dates; subtract the day on which follow-up began")
+    return array / np.timedelta64(1, "D") if array.dtype.kind == "m" else values
+
+
 def checked_days(values: ArrayLike, name: str) -> Floats:
     """One day or several."""
-    days = np.atleast_1d(as_numbers(values, name))
+    days = np.atleast_1d(as_numbers(in_days(values, name), name))
     if days.ndim != 1 or not len(days) or not (np.isfinite(days) & (days >= 0)).all():
         raise InvalidValue(f"{name} must hold one or more days, none missing or negative")
     return days

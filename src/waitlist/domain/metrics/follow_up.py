@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue
-from waitlist.domain.metrics.checks import MOST_CAUSES, per_row
+from waitlist.domain.metrics.checks import MOST_CAUSES, in_days, per_row
 from waitlist.domain.metrics.estimate import Estimate
 from waitlist.domain.table import Bools, Column, Floats, Ints
 
@@ -24,7 +24,7 @@ class FollowUp:
     @classmethod
     def of(cls, days: ArrayLike, cause: ArrayLike, weight: ArrayLike | None = None) -> Self:
         """Check a caller's columns."""
-        times = per_row(days, "days")
+        times = per_row(in_days(days, "days"), "days")
         codes = per_row(cause, "cause", len(times))
         weights = np.ones(len(times)) if weight is None else per_row(weight, "weight", len(times))
         if not len(times):
