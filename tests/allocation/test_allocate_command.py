@@ -24,7 +24,7 @@ def test_the_defaults_replay_a_list_of_sixteen_and_say_that_it_is_short(cli, sam
     assert results["policies"] == ["meld_na", "meld3", "meld3_no_albumin"]
     assert len(results["replications"]) == 10 * 3 * 3
     assert "few deaths" in done.stderr
-    assert "MELD 3.0 without albumin" in (tmp_path / "out" / "index.html").read_text()
+    assert "MELD 3.0, no albumin" in (tmp_path / "out" / "index.html").read_text()
 
 
 def test_a_score_file_a_model_and_a_lottery_share_the_donors_of_a_file(cli, trained_db, tmp_path):

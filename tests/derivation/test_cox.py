@@ -57,7 +57,7 @@ def test_tied_unsorted_rows_give_the_fit_worked_by_hand():
     assert fit.coefficients == approx([np.log(r)], abs=1e-5)
     assert fit.log_likelihood == approx(np.log(r**2 / (3 * r + 3) / (r + 3) ** 2))
     assert fit.null_log_likelihood == approx(np.log(1 / 6 / 16))
-    at_zero = fit.cumulative_hazard([0, 1, 7]) * np.exp(fit.linear_predictor(np.zeros(1)))
+    at_zero = fit.cumulative_hazard([0, 1, 7]) * np.exp(-fit.centre @ fit.coefficients)
     assert at_zero == approx([0, 1 / (3 * r + 3), 1 / (3 * r + 3) + 2 / (r + 3)], abs=1e-5)
 
 
@@ -93,7 +93,8 @@ def test_constant_and_copied_columns_change_no_prediction(sample):
 
     plain, fit = fit_cox(*sample), fit_cox(padded, days, event, start=np.array([1, 0, 0, 5.0]))
 
-    assert fit.linear_predictor(padded) == approx(plain.linear_predictor(x), abs=1e-5)
+    predictor = (padded - fit.centre) @ fit.coefficients
+    assert predictor == approx((x - plain.centre) @ plain.coefficients, abs=1e-5)
     assert (fit.coefficients[3], fit.p_values[3]) == (0, 1)
     assert fit.degrees_of_freedom == approx(2)
 

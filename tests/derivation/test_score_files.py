@@ -89,3 +89,8 @@ def test_an_unknown_name_lists_the_built_in_scores():
 def test_a_file_cannot_pass_for_a_built_in_score(path):
     with pytest.raises(InvalidValue, match="rename the file"):
         load_scores(path.rename(path.with_stem("meld3")))
+
+
+def test_a_negative_origin_is_printed_as_a_person_would_write_it():
+    assert Variable(origin=-3.1).written("frailty") == "(frailty + 3.1)"
+    assert Variable(origin=-3.1, falling=True).written("frailty") == "(−3.1 − frailty)"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from waitlist.application.allocate import AllocationResult
+from waitlist.application.score_names import SCORE_NAMES
 from waitlist.application.wording import interval, number, p_value
 from waitlist.domain.allocation.comparison import COUNTS, GROUPS
 from waitlist.domain.ports.pages import (
@@ -24,13 +25,7 @@ from waitlist.domain.ports.pages import (
     TextTable,
 )
 
-_LABELS = {
-    "meld": "MELD",
-    "meld_na": "MELD-Na",
-    "meld3": "MELD 3.0",
-    "meld3_no_albumin": "MELD 3.0 without albumin",
-    "random": "Random order",
-}
+_LABELS = {**SCORE_NAMES, "random": "Random order"}
 _TITLES = {"deaths": "Waitlist deaths", "transplants": "Transplants"}
 
 _LEFT_OUT = (

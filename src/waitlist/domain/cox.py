@@ -49,10 +49,6 @@ class CoxFit:
         z = np.abs(self.coefficients) / np.where(errors > 0, errors, np.inf)
         return np.array([math.erfc(value / math.sqrt(2)) for value in z])
 
-    def linear_predictor(self, x: Floats) -> Floats:
-        """Each row's log hazard ratio against a row at `centre`."""
-        return (x - self.centre) @ self.coefficients
-
     def cumulative_hazard(self, days: Column) -> Floats:
         """The baseline cumulative hazard at the close of each of `days`."""
         steps = np.searchsorted(self.event_days, days, side="right")

@@ -8,6 +8,7 @@ import numpy as np
 from waitlist.application import wording
 from waitlist.application.evaluation.measures import EVERYONE, NO_MODEL
 from waitlist.application.evaluation.result import Evaluation, Finding
+from waitlist.application.score_names import SCORE_NAMES
 from waitlist.domain.errors import NotFound
 from waitlist.domain.metrics.horizon import cause_name
 from waitlist.domain.ports.pages import (
@@ -48,10 +49,7 @@ _MODELS = {
     "cox": "CoxPH",
     "rsf": "Forest",
     "deephit": "DeepHit",
-    "meld": "MELD",
-    "meld_na": "MELD-Na",
-    "meld3": "MELD 3.0",
-    "meld3_no_albumin": "MELD 3.0, no albumin",
+    **SCORE_NAMES,
     NO_MODEL: "No model",
     EVERYONE: "Act on everyone",
 }

@@ -10,13 +10,11 @@ import numpy as np
 
 from waitlist.domain.allocation.scenario import Scenario
 from waitlist.domain.allocation.spells import Spells
-from waitlist.domain.derivation.formula import DerivedScore
+from waitlist.domain.derivation.formula import LOWEST_SCORE, DerivedScore
 from waitlist.domain.features import features_on
 from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.scores import Score
 from waitlist.domain.table import DATE, Floats, Table
-
-LOWEST_SCORE = 6
 
 #: Values that earn no points, for a candidate who has never had one recorded.
 _NO_POINTS = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5, "female": 0}

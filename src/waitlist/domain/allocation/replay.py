@@ -8,9 +8,9 @@ import numpy as np
 
 from waitlist.domain.allocation.donors import generate_donors, within
 from waitlist.domain.allocation.match_list import ABSENT, Blocks, MatchList, origins
-from waitlist.domain.allocation.policies import LOWEST_SCORE
 from waitlist.domain.allocation.rules import MOST_POINTS, STATUS_1_POINTS, OfferRules
 from waitlist.domain.allocation.scenario import REMOVAL, Futures, Scenario
+from waitlist.domain.derivation.formula import LOWEST_SCORE
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import CAP
 from waitlist.domain.table import DATE, Bools, Dates, Floats, Ints, Table

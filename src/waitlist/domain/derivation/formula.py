@@ -64,7 +64,9 @@ class Variable:
 
     def written(self, name: str) -> str:
         """The distance as a formula would print it."""
-        origin = f"{self.origin:g}"
+        origin = f"{self.origin:g}".replace("-", "−")
+        if self.origin < 0 and not self.falling:
+            return f"({name} + {-self.origin:g})"
         first, second = (origin, name) if self.falling else (name, origin)
         if self.scale == "log":
             return f"ln({first})" if second == "1" else f"ln({first} / {second})"

@@ -1,5 +1,6 @@
 """What the page calls variables and scores."""
 
+from waitlist.application.score_names import SCORE_NAMES
 from waitlist.domain.fields import FIELDS
 
 _NAMES = {
@@ -15,15 +16,8 @@ _NAMES = {
     "sodium": "Sodium",
     "albumin": "Albumin",
     "dialysis": "Dialysis",
-    "meld": "MELD",
-    "meld_na": "MELD-Na",
-    "meld3": "MELD 3.0",
 }
-_SCORES = {
-    "derived": "Derived score",
-    "derived_no_albumin": "Derived, no albumin",
-    "meld3_no_albumin": "MELD 3.0, no albumin",
-}
+_SCORES = {**SCORE_NAMES, "derived": "Derived score", "derived_no_albumin": "Derived, no albumin"}
 
 
 def label(name: str) -> str:
@@ -45,4 +39,4 @@ def with_unit(name: str) -> str:
     return f"{label(name)} ({unit(name)})" if unit(name) else label(name)
 
 
-BASELINE_VARIABLES = {name: with_unit(name) for name in _NAMES}
+BASELINE_VARIABLES = {name: with_unit(name) for name in (*_NAMES, "meld", "meld_na", "meld3")}
