@@ -53,7 +53,7 @@ def test_evaluate_cross_validates_the_current_kind_of_model_and_writes_a_page(
 
 def test_a_backtest_starts_on_the_day_asked_for_and_retrains_halfway(registry):
     with waitlist.connect(registry[0]) as stored:
-        found = stored.evaluate(backtest=date(2020, 3, 1), **SMALL)
+        found = stored.evaluate(backtest="2020-03-01", **SMALL)
     # Thirteen days, 30 apart, fit before the list ends. The first model takes seven.
     assert found.retrained_on == (date(2020, 3, 1), date(2020, 9, 27))
     assert (found.data["first_day"], found.data["last_day"]) == (

@@ -188,3 +188,11 @@ def test_always_naming_one_event_leaves_room_for_three_patients_not_seen():
     balanced = found.figure("a", "cec_balanced", 1)
     assert (balanced.low, balanced.high) == approx((0.5 - 3 / 10 / 2, 0.5 + 3 / 10 / 2))
     assert found.difference("a", "b", "cec", 1).high == approx(3 / 60)
+
+
+def test_the_columns_of_a_frame_can_be_the_subgroups():
+    groups = pd.DataFrame({"sex": ["F", "F", "M", "M"]})
+    found = waitlist.evaluate(
+        {"score": [2, 1, 1, 2]}, [5, 40] * 2, [1, 0] * 2, 30, subgroups=groups
+    )
+    assert [found.figure("score", "auc", 30, subgroup=("sex", s)).estimate for s in "FM"] == [1, 0]

@@ -1,14 +1,15 @@
 """Evaluate and recalibrate models."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import attrs
 
 from waitlist.api.base import Connected
 from waitlist.application.serving import Served
+from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.forecast import DEFAULT_DAYS
 from waitlist.domain.history import History
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from waitlist.application.training_set import TrainingPlan
     from waitlist.domain.ports.pages import Page
 
+Name = TypeVar("Name", bound=str | Path)
+
 
 class Evaluation(Connected):
     """Evaluate and recalibrate models."""
@@ -34,7 +37,7 @@ class Evaluation(Connected):
         out: str | Path | None = None,
         *,
         models: Sequence[str] = (),
-        backtest: bool | date = False,
+        backtest: bool | date | str = False,
         external: object = None,
         model_id: int | None = None,
         scores: Sequence[str | Path] = ("meld3", "meld_na"),
@@ -71,12 +74,14 @@ class Evaluation(Connected):
 
         if external is not None and (backtest or models):
             raise InvalidValue("external validation trains nothing; leave out backtest and models")
-        questions = Questions(load_scores(*scores), _names(rivals), days, bootstrap, competing)
+        questions = Questions(
+            load_scores(*_several(scores)), _several(rivals), days, bootstrap, competing
+        )
         uses_stored = model_id is not None or (not models and self.store.current_model_id())
         stored = self._stored(model_id) if uses_stored or external is not None else None
         card = stored.card if stored else None
         cohort = cohort or _built_in_cohort(card)
-        plans = _plans(_names(models), card, rows, seed)
+        plans = _plans(_several(models), card, rows, questions.days[-1], seed)
 
         if stored and external is not None:
             trial = self._external_trial(stored, external, cohort, *plans.values())
@@ -85,12 +90,15 @@ class Evaluation(Connected):
                 trials.Entrants(self.adapters.backends, plans, questions.columns),
                 self.history(cohort),
             )
-            start = backtest if isinstance(backtest, date) else None
+            start = as_date(backtest, "backtest") if isinstance(backtest, date | str) else None
             trial = (
                 trials.backtest(*given, start=start, trainings=folds, progress=self.progress)
                 if backtest
                 else trials.cross_validation(*given, folds=folds, seed=seed, progress=self.progress)
             )
+        if stored:
+            unlike = _unlike_stored(stored, cohort, retrained=external is None)
+            trial = attrs.evolve(trial, notes=[*unlike, *trial.notes])
         name = self._cohort(cohort).name if cohort else None
         found = assess(trial, questions, cohort=name, seed=seed, progress=self.progress)
         if out is not None:
@@ -108,7 +116,7 @@ class Evaluation(Connected):
         """Fit a stored model, by default the current one, to this list's outcomes.
 
         The result is stored as a new model whose card names its `parent`, and becomes current.
-        `cohort` is by default the parent's, and `until` hides everything later.
+        `cohort` is by default the parent's if that is built in, and `until` hides everything later.
         """
         from waitlist.application.evaluation.recalibrate import recalibrate
 
@@ -171,7 +179,7 @@ class Evaluation(Connected):
         cohort: "CohortName | None",
         plan: "TrainingPlan",
     ) -> "Trial":
-        from waitlist.application.evaluation.trials import external_validation
+        from waitlist.application.evaluation.external import external_validation
 
         history = self._elsewhere(external)
         return external_validation(
@@ -188,8 +196,9 @@ class Evaluation(Connected):
         return History.of(self._extract([given], ReadOptions()))
 
 
-def _names(given: Sequence[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+def _several(given: Sequence[Name] | Name) -> tuple[Name, ...]:
+    """One name or path counts as a list of one."""
+    return cast("tuple[Name, ...]", (given,) if isinstance(given, str | Path) else tuple(given))
 
 
 def _built_in_cohort(card: ModelCard | None) -> str | None:
@@ -198,19 +207,38 @@ def _built_in_cohort(card: ModelCard | None) -> str | None:
     return card.cohort if card and card.cohort in BUILT_IN else None
 
 
+def _unlike_stored(
+    stored: Served, cohort: "CohortName | None", *, retrained: bool
+) -> Iterator[str]:
+    """How the test departs from the stored model that a reader would take it to be about."""
+    card = stored.card
+    if card.cohort and not cohort:
+        yield (
+            f"Model {stored.id} was trained on the cohort {card.cohort}, and this test is on all "
+            "listings. Give that cohort's file to test on its like."
+        )
+    if retrained and (card.data.get("imported") or card.parent):
+        yield (
+            f"Model {stored.id} was {'recalibrated' if card.parent else 'imported'}. These figures "
+            "are for its kind of model trained afresh on this list, not for it. External "
+            "validation tests it as it is."
+        )
+
+
 def _plans(
-    models: Sequence[str], card: ModelCard | None, rows: str | None, seed: int
+    models: Sequence[str], card: ModelCard | None, rows: str | None, last_day: int, seed: int
 ) -> dict[str, "TrainingPlan"]:
     """By name, how to train the stored model's like, and then each of `models`."""
-    from waitlist.application.training_set import TrainingPlan
+    from waitlist.application.training_set import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
     from waitlist.domain.scores import MELD_FAMILY
 
     rows = rows or (card.data.get("kind_of_rows") if card else None) or "landmark"
+    horizon = min(max(last_day, USUAL_HORIZON), LONGEST_HORIZON)
     settings = {card.backend: card.settings} if card else {}
     settings |= {name: {} for name in models}
     return {
         f"{name}_fitted" if name in MELD_FAMILY else name: TrainingPlan(
-            model=name, rows=rows, seed=seed, settings=each
+            model=name, rows=rows, horizon=horizon, seed=seed, settings=each
         )
         for name, each in (settings or {DEFAULT_MODEL: {}}).items()
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from functools import partial
 from typing import Any
 
 import attrs
@@ -10,7 +11,6 @@ import numpy as np
 from waitlist.application.evaluation.blocks import model_label
 from waitlist.application.evaluation.compare import check_bootstrap, evaluate
 from waitlist.application.evaluation.inspection import (
-    Chances,
     leading,
     mean_effects,
     shuffled_drops,
@@ -26,7 +26,6 @@ from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
 from waitlist.domain.metrics.follow_up import FollowUp
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import Score
@@ -179,7 +178,10 @@ def _from_columns(features: Table, name: str, days: Sequence[int]) -> Floats:
 
 def _gaps(rivals: Mapping[str, Floats]) -> Iterator[str]:
     for name, values in rivals.items():
-        if lacking := np.isnan(values).reshape(len(values), -1).any(axis=1).sum():
+        lacking = np.isnan(values).reshape(len(values), -1).any(axis=1).sum()
+        if lacking == len(values):
+            yield f"{model_label(name)} is missing for every forecast, so it is not measured."
+        elif lacking:
             yield (
                 f"{model_label(name)} is missing for {lacking:,} of {len(values):,} forecasts, "
                 "so it is measured and compared on the rest."
@@ -199,16 +201,12 @@ def _inspect(
     fullest = max(trial.rounds, key=lambda each: len(each.tested))
     model = next(iter(fullest.models.values()))
     rows = np.random.default_rng(seed).permutation(fullest.tested)[:_MOST_INSPECTED]
-    features, chances = trial.features.take(rows), _chances_by(model, day)
+    features, chances = trial.features.take(rows), partial(death_and_transplant, model, days=[day])
     inputs = {one.name: one for one in inputs_of(model.features)}
     drops = shuffled_drops(
         chances, inputs, features, follow_up.take(rows), [day], seed=seed, progress=progress
     )
     return drops, mean_effects(chances, {n: inputs[n] for n in leading(drops)}, features)
-
-
-def _chances_by(model: CompetingRiskModel, day: int) -> Chances:
-    return lambda rows: death_and_transplant(model, rows, [day])
 
 
 def _counts(trial: Trial) -> dict[str, int | date]:

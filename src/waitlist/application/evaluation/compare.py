@@ -64,7 +64,7 @@ def evaluate(
     rivals = _checked_rivals(forecasts, len(follow_up), axis)
     check_bootstrap(bootstrap)
     patients = _patients(patient, len(follow_up))
-    groups = [(ALL, np.arange(len(follow_up))), *_groups(subgroups or {}, len(follow_up))]
+    groups = [(ALL, np.arange(len(follow_up))), *_groups(subgroups, len(follow_up))]
     overall = measures.chosen(
         metrics,
         competing=competing,
@@ -130,9 +130,9 @@ def _patients(patient: ArrayLike | None, rows: int) -> Ints:
 
 
 def _groups(
-    subgroups: Mapping[str, ArrayLike], rows: int
+    subgroups: Mapping[str, ArrayLike] | None, rows: int
 ) -> Iterator[tuple[tuple[str, str], Ints]]:
-    for name, labels in subgroups.items():
+    for name, labels in () if subgroups is None else subgroups.items():
         codes, distinct = _labels(labels, f"subgroup {name}", rows)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
         levels = ["unknown" if label is None else str(label) for label in distinct]

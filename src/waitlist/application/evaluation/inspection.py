@@ -120,11 +120,13 @@ def leading(drops: Table, count: int = 6) -> list[str]:
 def mean_effects(chances: Chances, inputs: Mapping[str, Input], features: Table) -> Rows:
     """Columns: `feature`, a number's `value` or a text's `level`, and a mean chance per cause.
 
-    The chances are those by the last of the days that `chances` gives.
+    The chances are those by the last of the days that `chances` gives. A feature that no row has
+    is left out.
     """
     parts = []
     for name, one in inputs.items():
-        values = _probes(features[one.name])
+        if not len(values := _probes(features[one.name])):
+            continue
         settings = (
             features.assign(**{one.name: np.repeat(v, len(features))}) for v in values[:, None]
         )

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from waitlist.application.evaluation.blocks import CAUSES
-from waitlist.application.evaluation.inspection import SHUFFLES
+from waitlist.application.evaluation.inspection import SHUFFLES, leading
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.metrics.horizon import cause_name
 from waitlist.domain.ports.pages import (
@@ -18,7 +18,7 @@ from waitlist.domain.ports.pages import (
     LineChart,
 )
 from waitlist.domain.review.inputs import in_words, label
-from waitlist.domain.table import Table, is_missing, positions
+from waitlist.domain.table import TEXT, Table, is_missing, positions
 
 _FEATURES_SHOWN = 12
 #: A number with no more values than this is drawn like a category.
@@ -32,9 +32,7 @@ def importance_figure(
     charts = []
     for of, cause in CAUSES.items():
         drops = {name: t.take(t["cause"] == cause_name(of)) for name, t in by_model.items()}
-        together = Table.concat(list(drops.values()))
-        ranked = together["feature"][np.argsort(-together["mean"], kind="stable")]
-        features = np.array(list(dict.fromkeys(ranked))[:_FEATURES_SHOWN], dtype=object)
+        features = np.array(leading(Table.concat(list(drops.values())), _FEATURES_SHOWN), TEXT)
         series = []
         for name, table in drops.items():
             own = table.take(positions(features, table["feature"]))

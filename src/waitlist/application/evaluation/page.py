@@ -196,7 +196,7 @@ def _subgroup_table(found: Assessment, groups: list[Subgroup], by: str) -> TextT
 
 
 def _inside(found: Assessment) -> Section:
-    if not len(found.importance):
+    if not len(found.effects):
         return Section("", [])
     by_model, day = {model_label(found.models[0]): found.importance}, found.main_day
     return Section(

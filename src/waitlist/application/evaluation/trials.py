@@ -1,4 +1,4 @@
-"""Three ways to make forecasts for outcomes that the model has not seen."""
+"""Forecasts for outcomes that the model has not seen: by cross-validation and by backtest."""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -6,11 +6,10 @@ from datetime import date
 import attrs
 import numpy as np
 
-from waitlist.application.serving import Served
 from waitlist.application.training_set import TrainingPlan, TrainingSet, training_rows
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import features_on
-from waitlist.domain.fields import FIELDS, kept
+from waitlist.domain.fields import kept
 from waitlist.domain.folds import fold_numbers
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, listing_rows
@@ -22,8 +21,6 @@ from waitlist.domain.table import DATE, Bools, Dates, Ints, Table
 MOST_TEST_ROWS = 40_000
 #: A backtest forecasts the whole list this often, or less often if that gives too many rows.
 CENSUS_DAYS = 30
-
-_IDENTIFYING = ("listed_on", "sex", "blood_type", "age", "weight_kg")
 
 
 @attrs.frozen
@@ -86,7 +83,7 @@ def cross_validation(
     progress: Progress,
 ) -> Trial:
     """Train on all folds of patients but one and test on that one, in turn."""
-    _check_has_events(history)
+    check_has_events(history)
     backends, plans = entrants.backends, entrants.plans
     fold = fold_numbers(history.cause, folds, patient=history.patient, seed=seed)
     rows = training_rows(history, next(iter(plans.values()))).sample(MOST_TEST_ROWS, seed)
@@ -116,7 +113,7 @@ def backtest(
     """
     if trainings < 1:
         raise InvalidValue(f"a backtest must train at least once, not {trainings} times")
-    _check_has_events(history)
+    check_has_events(history)
     history = listing_rows(history).history  # without the updates that announce an outcome
     census = _census_days(history, start)
     periods = [days.tolist() for days in np.array_split(census, trainings) if len(days)]
@@ -125,7 +122,7 @@ def backtest(
     for number, days in enumerate(periods):
         progress("Replaying the list", number, len(periods))
         past = history.until(days[0])
-        _check_has_events(past, f" by {days[0]}; start the backtest later")
+        check_has_events(past, f" by {days[0]}; start the backtest later")
         models = entrants.trained_on(past)
         needed = [name for model in models.values() for name in model.features]
         waiting = [np.flatnonzero(_followed_from(history, day)) for day in days]
@@ -139,41 +136,7 @@ def backtest(
     return Trial("backtest", rows, features, rounds)
 
 
-def external_validation(
-    served: Served,
-    history: History,
-    plan: TrainingPlan,
-    *,
-    trained_on: History | None,
-) -> Trial:
-    """Test a stored model as it is. Rows that it was trained on, in `trained_on`, are left out."""
-    _check_has_events(history)
-    served.refuse_if_unfit_for(history)
-    card, model = served.card, served.model
-    offered = training_rows(history, plan)
-    earlier = offered.on <= np.datetime64(card.trained_until)
-    notes = []
-    if trained_on is not None:
-        seen = earlier & also_in(history, trained_on)[offered.listing]
-        if seen.all():
-            raise InvalidValue(
-                f"the model was trained on these very listings, up to {card.trained_until}; "
-                "give another list, or cross-validate instead"
-            )
-        offered = offered.take(~seen)
-        if seen.any():
-            notes.append(f"{seen.sum():,} rows that the model was trained on were left out.")
-    elif earlier.any():
-        notes.append(
-            f"The model was trained elsewhere on data up to {card.trained_until}. If that data "
-            "held these patients, as a national registry would, the figures flatter it."
-        )
-    tested = offered.sample(MOST_TEST_ROWS, plan.seed)
-    rounds = [Round({f"model {served.id}": model}, np.arange(len(tested)))]
-    return Trial("external validation", tested, tested.features(model.features), rounds, notes)
-
-
-def _check_has_events(history: History, advice: str = "; ingest some, or widen the cohort") -> None:
+def check_has_events(history: History, advice: str = "; ingest some, or widen the cohort") -> None:
     if not len(history) or not history.cause.any():
         raise TooFewEvents(f"there are no listings with an outcome{advice}")
 
@@ -201,14 +164,3 @@ def _followed_from(history: History, day: date) -> Bools:
 def _as_known(history: History, rows: Ints, day: date, needed: Sequence[str]) -> Table:
     known = history.take(rows).until(day)
     return features_on(known, np.arange(len(rows)), np.full(len(rows), day, DATE), needed)
-
-
-def also_in(history: History, other: History) -> Bools:
-    """Which listings are in both. Two lists may share identifiers, so more must agree."""
-
-    def identities(listings: Table) -> list[str]:
-        columns = (listings.get(name, FIELDS[name].dtype).tolist() for name in _IDENTIFYING)
-        return list(map(str, zip(listings["listing_id"], *columns, strict=True)))
-
-    known = set(identities(other.listings))
-    return np.array([identity in known for identity in identities(history.listings)], dtype=bool)

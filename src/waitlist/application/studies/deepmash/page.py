@@ -181,6 +181,7 @@ def _external(study: DeepMashStudy) -> list[Section]:
         f"{findings.concordance(tested, study.days[-1])}",
         f"{findings.against_meld(tested, study.days)} {findings.c_and_brier(tested, study.days)} "
         f"{findings.coherence(tested, study.days)}",
+        *study.external_notes,
         Figure("The paper’s measures, external cohort", _charts(paper, [*_PAPER, ("cec", 1)])),
         paper.table("The paper’s measures, external cohort", [*_PAPER, *_COHERENCE]),
         findings.default_model(tested, study.days[-1]),

@@ -22,6 +22,12 @@ DAYS_PER_MONTH = 30.4375
 MONTHS, LAST_MONTH = (1, 3, 6, 12), 120
 TEST_SHARE = 0.1
 
+#: The paper's DeepHit has monthly bins, and its forest splits on the features alone.
+_AS_IN_THE_PAPER: Mapping[str, Mapping[str, Any]] = {
+    DEEPHIT: {"bins": "monthly"},
+    FOREST: {"risk_scores": False},
+}
+
 
 def day_of(month: int) -> int:
     """The last day of a month since listing."""
@@ -40,7 +46,7 @@ class Protocol:
     #: Settings tried for each model, its defaults first.
     trials: int = 3
     #: By model, settings that every trial keeps.
-    fixed: Mapping[str, Mapping[str, Any]] = {DEEPHIT: {"bins": "monthly"}}
+    fixed: Mapping[str, Mapping[str, Any]] = _AS_IN_THE_PAPER
     bootstrap: int = 1000
     shuffles: int = SHUFFLES
     #: A larger cohort is sampled down to this.
@@ -53,7 +59,10 @@ FULL = Protocol()
 QUICK = Protocol(
     folds=2,
     trials=1,
-    fixed={DEEPHIT: {"bins": "monthly", "networks": 1, "steps": 200}, FOREST: {"trees": 20}},
+    fixed={
+        DEEPHIT: {**_AS_IN_THE_PAPER[DEEPHIT], "networks": 1, "steps": 200},
+        FOREST: {**_AS_IN_THE_PAPER[FOREST], "trees": 20},
+    },
     bootstrap=200,
     shuffles=3,
     most_listings=3000,

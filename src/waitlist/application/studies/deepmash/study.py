@@ -1,19 +1,19 @@
 """Run the whole protocol on a stored cohort, and on an external one if there is one."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
+from waitlist.application.evaluation.external import also_in, input_notes, with_own_centres
 from waitlist.application.evaluation.inspection import (
-    Chances,
     Columns,
     leading,
     mean_effects,
     shuffled_drops,
 )
-from waitlist.application.evaluation.trials import also_in
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.studies.deepmash import published
@@ -33,6 +33,7 @@ from waitlist.application.studies.deepmash.protocol import (
 from waitlist.application.studies.deepmash.scoring import Tested, measure
 from waitlist.application.studies.deepmash.tuning import Development, Tried, tune
 from waitlist.application.training_set import TrainingPlan, TrainingSet
+from waitlist.application.validation import death_and_transplant
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.folds import fold_numbers, held_out
@@ -78,6 +79,8 @@ class DeepMashStudy:
     importance: Mapping[str, Rows]
     effects: Rows
     samples: Sequence[SamplePatient]
+    #: How the models took the external list's inputs.
+    external_notes: tuple[str, ...]
 
     def results(self) -> dict[str, Any]:
         """What results.json holds. Only `published` is not from this run."""
@@ -101,7 +104,9 @@ def study_deepmash(
     """Split by patient, tune on the 90%, and test the chosen models on the rest."""
     grouping = {**cohort.grouping, Outcome.LIVING_DONOR: Cause.TRANSPLANT}
     cohort = attrs.evolve(cohort, grouping=grouping)
-    lists = {TEST: history} | ({} if external is None else {EXTERNAL: external})
+    lists = {TEST: history} | (
+        {} if external is None else {EXTERNAL: with_own_centres(external, history)}
+    )
     _check_lists(lists)
     selections = {name: cohort.select(each) for name, each in lists.items()}
     cohorts = {name: listing_rows(each.history) for name, each in selections.items()}
@@ -127,12 +132,16 @@ def study_deepmash(
 
     own, seen = features[TEST], FollowUp.of(tests[TEST].days, tests[TEST].cause)
     inputs = {name: Columns((name,)) for name in models[DEEPHIT].features}
-    chances = {name: _chances_by(models[name], days) for name in PAPER_MODELS}
+    chances = {
+        name: partial(death_and_transplant, models[name], days=days) for name in PAPER_MODELS
+    }
     importance = {
         name: shuffled_drops(each, inputs, own, seen, days, protocol.shuffles, seed, progress)
         for name, each in chances.items()
     }
     leaders = {name: inputs[name] for name in leading(importance[DEEPHIT])}
+    reads = [name for model in models.values() for name in model.features]
+    notes = input_notes(reads, features[EXTERNAL], taught.history) if external else ()
     log.info("deepmash study run", listings=len(rows), seed=seed)
     return DeepMashStudy(
         cohort=cohort.name,
@@ -148,6 +157,7 @@ def study_deepmash(
         importance=importance,
         effects=mean_effects(chances[DEEPHIT], leaders, own),
         samples=_samples(models, tests[TEST], own, seed),
+        external_notes=tuple(notes),
     )
 
 
@@ -191,10 +201,6 @@ def _default_model(
     plan = TrainingPlan(seed=seed)
     data = TrainingSet.of(backends, rows.history.take(rows.listing), plan)
     return data.fit(backends, plan, progress)
-
-
-def _chances_by(model: TrainedModel, days: list[int]) -> Chances:
-    return lambda rows: model.incidence(rows, days)[:, :2]
 
 
 def _samples(
