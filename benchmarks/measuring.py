@@ -1,6 +1,5 @@
 """Timing, peak memory and Markdown tables, for every benchmark."""
 
-import os
 import subprocess
 import sys
 import time
@@ -10,6 +9,14 @@ from statistics import median
 from typing import NamedTuple
 
 WAITLIST = str(Path(sys.executable).with_name("waitlist"))
+
+#: A process starts with its parent's peak memory, so a small one stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Cost(NamedTuple):
@@ -36,15 +43,12 @@ def seconds_of(work: Callable[[], object], repeats: int = 1) -> float:
 
 def process_cost(*command: object, codes: Sequence[int] = (0,)) -> tuple[Cost, str]:
     """Wall time and peak memory of a whole process, and the last line it wrote to stderr."""
-    start = time.perf_counter()
-    arguments = list(map(str, command))
-    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
-        errors = child.stderr.read().decode()
-        _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in codes:
-        raise RuntimeError(f"{arguments} failed:\n{errors}")
-    cost = Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
-    return cost, errors.strip().rpartition("\n")[2]
+    arguments = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    launched = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    code, seconds, kilobytes = map(float, launched.stdout.split())
+    if code not in codes:
+        raise RuntimeError(f"{command} failed:\n{launched.stderr}")
+    return Cost(seconds, kilobytes / 1024), launched.stderr.strip().rpartition("\n")[2]
 
 
 def call_cost(setup: str, statement: str) -> Cost:
