@@ -59,6 +59,10 @@ def test_a_simulated_score_on_a_real_list_is_measured_and_pointed_out(simulated,
         made_up.ingest(simulated(900, seed=1))
         study = made_up.study_meld3(variables=["bilirubin", "inr"])
         save_score(study.score, tmp_path / "mine.toml")
+        own = made_up.evaluate(
+            models="meld3", folds=2, **SMALL | {"scores": tmp_path / "mine.toml"}
+        )
+    assert "If the score mine was derived from these listings" in own.notes[-1]
     with waitlist.connect(tmp_path / "real.db") as real:
         real.ingest(attrs.evolve(simulated(150, seed=2), simulated=False))
         found = real.evaluate(models="meld3", folds=2, **SMALL | {"scores": tmp_path / "mine.toml"})

@@ -22,6 +22,7 @@ from waitlist.application.evaluation.trials import Trial
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.validation import death_and_transplant
+from waitlist.domain.derivation.formula import DerivedScore
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
 from waitlist.domain.metrics.follow_up import FollowUp
@@ -124,7 +125,7 @@ def assess(
         simulated=rows.history.simulated,
         data=_counts(trial),
         retrained_on=tuple(each.trained_until for each in trial.rounds if each.trained_until),
-        notes=(*trial.notes, *notes, *_gaps(rivals), *_made_up(asked.scores, trial)),
+        notes=(*trial.notes, *notes, *_gaps(rivals), *_origins(asked.scores, trial)),
         importance=importance,
         effects=effects,
     )
@@ -188,10 +189,14 @@ def _gaps(rivals: Mapping[str, Floats]) -> Iterator[str]:
             )
 
 
-def _made_up(scores: Mapping[str, Score], trial: Trial) -> Iterator[str]:
+def _origins(scores: Mapping[str, Score], trial: Trial) -> Iterator[str]:
     for name, score in scores.items():
-        if getattr(score, "simulated", False) and not trial.rows.history.simulated:
+        if not isinstance(score, DerivedScore):
+            continue
+        if score.simulated and not trial.rows.history.simulated:
             yield f"The score {name} was derived from simulated listings."
+        else:
+            yield f"If the score {name} was derived from these listings, its figures flatter it."
 
 
 def _inspect(
