@@ -48,6 +48,11 @@ def test_a_days_chance_does_not_depend_on_the_other_days_asked(model, cohort):
     assert_allclose(model.incidence(rows, [91, 30]), model.incidence(rows, DAYS)[..., [2, 1]])
 
 
+def test_a_forecast_between_two_days_lies_between_theirs(model, cohort):
+    before, between, after = model.incidence(cohort[0][:5], [30, 30.25, 31]).T
+    assert_allclose(between, 0.75 * before + 0.25 * after)
+
+
 def test_no_rows_give_an_empty_forecast(model, cohort):
     assert model.incidence(cohort[0][:0], DAYS).shape == (0, 3, 4)
 

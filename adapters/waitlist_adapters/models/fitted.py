@@ -55,14 +55,20 @@ class FittedModel:
     def _forecast(
         self, predict: Callable[[Floats, Ints], Floats], rows: Table, days: Sequence[int]
     ) -> Floats:
-        asked = self._within_horizon(days)
+        wanted = self._within_horizon(days)
+        asked = wanted.astype(np.int64)
+        if (part := wanted - asked).any():  # models count whole days, so go between two of them
+            before, after = (
+                self._forecast(predict, rows, d.tolist()) for d in (asked, np.ceil(wanted))
+            )
+            return before + part * (after - before)
         rows = inputs_of(self.backend, self.formula, rows)
         if len(rows) <= _CHUNK:
             return predict(self.encoding.apply(rows), asked).clip(0, 1)
         chunks = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
         return np.concatenate([predict(self.encoding.apply(c), asked).clip(0, 1) for c in chunks])
 
-    def _within_horizon(self, days: Sequence[int]) -> Ints:
+    def _within_horizon(self, days: Sequence[int]) -> Floats:
         asked = as_numbers(days, "a day").reshape(-1)
         if not len(asked) or not (asked >= 0).all():
             raise InvalidValue("give one or more days to forecast, none of them below 0")
@@ -71,7 +77,7 @@ class FittedModel:
                 f"day {asked.max():g} is beyond the {self.horizon} days of follow-up that the "
                 "model was trained on; ask for an earlier day, or train on longer follow-up"
             )
-        return asked.astype(np.int64)
+        return asked
 
     def _offered(self, method: str) -> Callable[..., Any]:
         if not self.offers(method):

@@ -21,7 +21,7 @@ def command(out: Path) -> None:
     \b
     Examples:
       waitlist demo
-      waitlist demo --out /tmp/demo
+      waitlist demo --out trial
     """
     import numpy as np
 
