@@ -82,7 +82,7 @@ def bulk(new: Callable[[], str], files: Path, model: Path) -> Iterator[tuple]:
         waiting = centre.run(1)["listing_id"]
         for how, cost in costs.items():
             yield f"`score` of {len(waiting):,}, {how}", cost, peer, peer.seconds / cost.seconds
-        yield one_update(centre, waiting, "that store")
+        yield from one_update(centre, waiting, "that store")
 
 
 def nightly(new: Callable[[], str], model: Path) -> Iterator[tuple]:
@@ -105,10 +105,10 @@ def nightly(new: Callable[[], str], model: Path) -> Iterator[tuple]:
         forecasts, grown = centre.runs()["listings"].sum(), size_of(url) - empty
         disk = f"{grown / 1e6:,.0f} MB, {grown / forecasts:,.0f} bytes each"
         yield f"Disk for those {forecasts:,} forecasts", disk, "", None
-        yield one_update(centre, last["listing_id"], "that small store")
+        yield from one_update(centre, last["listing_id"], "that small store")
 
 
-def one_update(centre: waitlist.Centre, waiting: np.ndarray, where: str) -> tuple:
+def one_update(centre: waitlist.Centre, waiting: np.ndarray, where: str) -> Iterator[tuple]:
     turns = count()
 
     def update_and_score() -> None:
@@ -117,14 +117,13 @@ def one_update(centre: waitlist.Centre, waiting: np.ndarray, where: str) -> tupl
         centre.score([listing_id], on=ON)
 
     forests, row = pair_of_forests()
-    peer = seconds_of(lambda: [f.predict_cumulative_hazard_function(row) for f in forests], 60)
     ours = seconds_of(update_and_score, 60)
-    return (
-        f"One update and its stored forecast in {where}",
-        duration(ours),
-        duration(peer),
-        peer / ours,
-    )
+    for jobs in (2, 1):
+        for forest in forests:
+            forest.set_params(n_jobs=jobs)
+        peer = seconds_of(lambda: [f.predict_cumulative_hazard_function(row) for f in forests], 60)
+        work = f"One update and its stored forecast in {where}"
+        yield work, duration(ours), f"`n_jobs={jobs}`: {duration(peer)}", peer / ours
 
 
 @cache
@@ -135,11 +134,11 @@ def pair_of_forests() -> tuple[list, np.ndarray]:
 
     from benchmarks.listing_rows import draw
 
-    problem = draw("registry", seed=0, rows=4_000, new_rows=1)
+    problem = draw("registry", seed=0, new_rows=1)
     points = np.quantile(problem.days, np.linspace(0, 1, 51)[1:])
     days = points[np.searchsorted(points, problem.days)]
     forests = [
-        RandomSurvivalForest(100, min_samples_leaf=15, random_state=0).fit(
+        RandomSurvivalForest(100, min_samples_leaf=15, n_jobs=2, random_state=0).fit(
             problem.x, Surv.from_arrays(problem.cause == cause, days)
         )
         for cause in (1, 2)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache
 from itertools import chain
 from typing import Any
 
@@ -12,53 +11,41 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Table, days_between, is_missing
+from waitlist.domain.table import NUMBER, TEXT, Column, Table, is_missing
+from waitlist_adapters.sql import bulk_postgresql
+from waitlist_adapters.sql.arrays import as_stored, dtypes_of, quoted
 from waitlist_adapters.sql.database import driver_of
-from waitlist_adapters.sql.tables import Day
 
-_EPOCH = np.datetime64(0, "D")
 _CHUNK = 20_000
 _FEW = 10
 _SQLITE_VALUES_PER_STATEMENT = 999
 
 
-def dtype_of(column: sa.ColumnElement[Any]) -> np.dtype[Any]:
-    """The array type in which a column of the database travels."""
-    if isinstance(column.type, Day):
-        return DATE
-    if isinstance(column.type, sa.Integer):
-        return np.dtype(np.int64)
-    return NUMBER if isinstance(column.type, sa.Double) else TEXT
-
-
-def as_stored(column: Column) -> Column:
-    """Dates as day numbers; all else as it is."""
-    return days_between(_EPOCH, column) if column.dtype == DATE else column
-
-
 def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
     """`column IN` the values of the one parameter `name`, however many they are."""
     kind = sa.ARRAY(column.type).with_variant(sa.JSON(), "sqlite")
-    return column.op("IN", is_comparison=True)(_EachOf(sa.bindparam(name, type_=kind)))
+    return _Among(column, sa.bindparam(name, type_=kind)).as_comparison(1, 2)
 
 
-class _EachOf(FunctionElement[Any]):
+class _Among(FunctionElement[bool]):
     inherit_cache = True
 
 
-@compiles(_EachOf)
-def _each_of(element: _EachOf, compiler: SQLCompiler, **options: Any) -> str:
-    values = compiler.process(element.clauses, **options)
+@compiles(_Among)
+def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
     if compiler.dialect.name == "sqlite":
-        return f"(SELECT value FROM json_each({values}))"
-    return f"(SELECT unnest({values}))"
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    return f"{column} = ANY({values})"
 
 
 def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Table:
     """The result of a query of integer, day, double, text and binary columns."""
-    dtypes = _dtypes(query)
-    parts: dict[str, list[Column]] = {name: [] for name in dtypes}
     plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in parameters.items()}
+    if connection.dialect.driver == "psycopg":
+        return bulk_postgresql.read(connection, query, plain)
+    dtypes = dtypes_of(query)
+    parts: dict[str, list[Column]] = {name: [] for name in dtypes}
     with connection.execute(query, plain) as result:
         while True:
             rows = result.cursor.fetchmany(_CHUNK)
@@ -68,11 +55,6 @@ def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) ->
             if len(rows) < _CHUNK:
                 break
     return Table({name: _joined(parts.pop(name)) for name in dtypes})
-
-
-@lru_cache(maxsize=64)
-def _dtypes(query: sa.Select[Any]) -> dict[str, np.dtype[Any]]:
-    return {str(column.name): dtype_of(column) for column in query.selected_columns}
 
 
 def _joined(parts: list[Column]) -> Column:
@@ -88,7 +70,7 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
             for chunk in chunks:
                 _insert_sqlite(connection, table, chunk)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
-        _copy(connection, table, rows.names, chunks)
+        bulk_postgresql.copy(connection, table, rows.names, chunks)
     else:
         untyped = sa.table(table.name, *map(sa.column, rows.names))
         for chunk in chunks:
@@ -124,36 +106,11 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
     for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
         if len(block):
             values = ", ".join([f"({', '.join('?' * width)})"] * count)
-            statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES {values}"
+            statement = f"INSERT INTO {table.name} ({quoted(rows.names)}) VALUES {values}"
             lines = block.reshape(-1, count * width)
             driver_of(connection).executemany(
                 statement, lines.tolist() if textual else (line.data for line in lines)
             )
-
-
-def _copy(
-    connection: sa.Connection, table: sa.Table, names: list[str], chunks: Iterator[Table]
-) -> None:
-    import polars as pl
-
-    def series(name: str, column: Column) -> pl.Series:
-        kind = table.c[name].type
-        if isinstance(kind, sa.LargeBinary):
-            return "\\x" + pl.Series(column.tolist(), dtype=pl.Binary).bin.encode("hex")
-        if column.dtype == TEXT:
-            return pl.Series(column.tolist(), dtype=pl.String)
-        numbers = pl.Series(column, nan_to_null=True)
-        return numbers if isinstance(kind, sa.Double) else numbers.cast(pl.Int64)
-
-    statement = f"COPY {table.name} ({_quoted(names)}) FROM STDIN (FORMAT csv)"
-    with driver_of(connection).cursor() as cursor, cursor.copy(statement) as copy:
-        for chunk in chunks:
-            frame = pl.DataFrame({name: series(name, chunk[name]) for name in names})
-            copy.write(frame.write_csv(include_header=False))
-
-
-def _quoted(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
 
 
 def scan(connection: sa.Connection, table: sa.Table) -> Iterator[Table]:

@@ -107,7 +107,9 @@ class Database:
         # A writer must see what was committed while it waited, so it takes no early snapshot.
         level = "READ COMMITTED" if writes else "REPEATABLE READ"
         transaction = connection.execution_options(isolation_level=level).begin()
-        connection.exec_driver_sql(f"SET LOCAL lock_timeout = {self._milliseconds}")
+        # Compiling these simple queries takes longer than it saves.
+        settings = f"SET LOCAL lock_timeout = {self._milliseconds}; SET LOCAL jit = off"
+        connection.exec_driver_sql(settings)
         if writes:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_WRITER_LOCK})")
         return transaction

@@ -22,6 +22,10 @@ VERSION_TABLE = "waitlist_version"
 metadata = sa.MetaData()
 
 
+def day_number(day: date) -> int:
+    return (day - date(1970, 1, 1)).days
+
+
 class Day(sa.TypeDecorator[date]):
     """A date stored as days since 1970, which loads in bulk with no parsing."""
 
@@ -29,7 +33,7 @@ class Day(sa.TypeDecorator[date]):
     cache_ok = True
 
     def process_bind_param(self, value: date | None, dialect: sa.Dialect) -> int | None:
-        return None if value is None else (value - date(1970, 1, 1)).days
+        return None if value is None else day_number(value)
 
 
 def is_ours(name: str | None, kind: str, parents: object) -> bool:

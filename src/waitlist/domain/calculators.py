@@ -139,6 +139,8 @@ def meld3_mortality(score: Values, day: int = 90) -> Values:
 
 def _calculate(formula: Callable[[Table], Floats], **given: Values) -> Values:
     arrays = [as_numbers(values, name) for name, values in given.items()]
+    for name, array in zip(given, arrays, strict=True):
+        _INPUTS[name].check(array)
     try:
         arrays = list(np.broadcast_arrays(*arrays))
     except ValueError:
@@ -149,10 +151,7 @@ def _calculate(formula: Callable[[Table], Floats], **given: Values) -> Values:
     result = np.empty(len(inputs))
     for start in range(0, len(inputs), _CHUNK):
         rows = slice(start, start + _CHUNK)
-        chunk = inputs.take(rows)
-        for name in given:
-            _INPUTS[name].check(chunk[name])
-        result[rows] = formula(chunk)
+        result[rows] = formula(inputs.take(rows))
     if arrays[0].ndim:
         return result.reshape(arrays[0].shape)
     return None if np.isnan(result[0]) else int(result[0])

@@ -43,10 +43,10 @@ class Field:
 
     def check(self, values: Floats) -> None:
         """Refuse values that no patient could have, such as those in another unit."""
-        wrong = self.implausible(values)
-        if wrong.any():
+        extremes = np.array([f.reduce(values, None, initial=np.nan) for f in (np.fmin, np.fmax)])
+        if (wrong := self.implausible(extremes)).any():
             raise InvalidValue(
-                f"{self.name} {values[wrong].flat[0]:g} is outside {self.limits}; "
+                f"{self.name} {extremes[wrong][0]:g} is outside {self.limits}; "
                 "correct it or its unit, or leave it empty if it is not known"
             )
 

@@ -120,8 +120,10 @@ def _log_floored(state: Table, lab: str) -> Floats:
 
 
 def _log_creatinine(state: Table, *, most: float) -> Floats:
-    least = np.where(state.get("dialysis") == 1, most, 1)
-    return np.log(np.clip(state.get("creatinine"), least, most))
+    creatinine = np.clip(state.get("creatinine"), 1, most)
+    if (dialysed := state.get("dialysis") == 1).any():
+        creatinine = np.maximum(creatinine, most * dialysed)
+    return np.log(creatinine)
 
 
 def _sodium_deficit(state: Table) -> Floats:
