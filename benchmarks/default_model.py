@@ -1,26 +1,23 @@
 """The default model against its peers, on simulated lists whose true risks are known.
 
-    python -m benchmarks.default_model [scale] [today] [ceiling] [fit] [small] [timing]
+    python -m benchmarks.default_model [today] [ceiling] [fit] [small] [timing]
 
 With no argument every part but `timing` runs. The model was tuned on seeds below 10, and on the
 presets `registry` and `mash` with variants of them; nothing here uses those seeds.
 """
 
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import attrs
 import numpy as np
 
 import waitlist
 from benchmarks.listing_rows import DAYS, Problem, draw
-from benchmarks.measuring import WAITLIST, duration, print_table, process_cost, seconds_of
+from benchmarks.measuring import duration, print_table, seconds_of
 from benchmarks.peers import sksurv_cox, sksurv_forest
 from waitlist.application.train import TrainingPlan, fit_history
 from waitlist.application.validation import death_and_transplant
@@ -176,25 +173,6 @@ def _scored(rows: Landmarks) -> tuple[Landmarks, Table]:
     return rows.take(scored), features.take(scored)
 
 
-def scale() -> None:
-    header = ["Listings", "Updates", "Processor time", "Peak memory"]
-    print_table(header, map(_scale, (3_000, 23_000, 230_000)))
-
-
-def _scale(listings: int) -> list[str]:
-    """The whole `train` command on a SQLite file, validation included."""
-    with TemporaryDirectory() as folder:
-        files, db = Path(folder, "list"), Path(folder, "centre.db")
-        process_cost(WAITLIST, "simulate", "--listings", listings, "--seed", 31, "--out", files)
-        process_cost(WAITLIST, "ingest", files, "--db", db)
-        before = os.times()
-        cost, _ = process_cost(WAITLIST, "train", "--db", db)
-        seconds = sum(os.times()[2:4]) - sum(before[2:4])
-        with (files / "updates.csv").open() as lines:
-            updates = sum(1 for _ in lines) - 1
-    return [f"{listings:,}", f"{updates:,}", duration(seconds), f"{cost.megabytes / 1024:.1f} GB"]
-
-
 def timing() -> None:
     """Wall time, for a quiet machine. The forests use every core."""
     problem = draw("mash", WORLDS["mash"])
@@ -219,6 +197,6 @@ def timing() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, today, ceiling, fit, small, timing)}
+    parts = {part.__name__: part for part in (today, ceiling, fit, small, timing)}
     for name in sys.argv[1:] or list(parts)[:-1]:
         parts[name]()

@@ -20,7 +20,9 @@ def read(connection: sa.Connection, query: sa.Select[Any], given: Mapping[str, A
     compiled = _by_column(query, connection.dialect)
     given = {name: day_number(v) if isinstance(v, date) else v for name, v in given.items()}
     with driver_of(connection).cursor(binary=True) as cursor:
-        fetched = cursor.execute(compiled.string, compiled.construct_params(given)).fetchone()
+        # A prepared plan that suited a new store would go on scanning it as it grows.
+        cursor.execute(compiled.string, compiled.construct_params(given), prepare=False)
+        fetched = cursor.fetchone()
     return Table(
         {
             name: np.array(values or [], TEXT)
