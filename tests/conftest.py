@@ -5,6 +5,7 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+import time_machine
 from click.testing import CliRunner
 from hypothesis import settings
 
@@ -21,6 +22,13 @@ SIMULATED_UNTIL = date(2021, 3, 2)
 @pytest.fixture(autouse=True)
 def _no_real_database(monkeypatch):
     monkeypatch.delenv("WAITLIST_DB", raising=False)
+
+
+@pytest.fixture(scope="module")
+def fixed_today():
+    """For code that simulates a list up to today, which would otherwise differ by the day."""
+    with time_machine.travel(SIMULATED_UNTIL):
+        yield
 
 
 @pytest.fixture(scope="session")

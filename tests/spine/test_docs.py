@@ -16,6 +16,8 @@ import waitlist
 from waitlist_adapters.cli import main
 from waitlist_adapters.readers.writers import write_extract
 
+pytestmark = pytest.mark.usefixtures("fixed_today")
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 #: Pages whose shell blocks are steps to follow, not samples with invented file names.
@@ -93,6 +95,6 @@ def test_the_nightly_example_leaves_forecasts_a_report_and_the_head(readers_fold
         env=os.environ | {"WAITLIST_DB": database, "PATH": path},
         check=True,
     )
-    assert "death_91" in (tmp_path / f"forecasts-{date.today()}.csv").read_text()
+    assert "death_91" in next(tmp_path.glob("forecasts-*.csv")).read_text()
     assert (tmp_path / "report" / "index.html").exists()
     assert "Head: " in (tmp_path / "heads.log").read_text()

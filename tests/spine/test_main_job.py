@@ -14,6 +14,8 @@ import pytest
 import waitlist
 from waitlist_adapters.cli import main
 
+pytestmark = pytest.mark.usefixtures("fixed_today")
+
 MARCH = date(2021, 3, 2)
 DAYS = (30, 91, 183, 365)
 LABS = {"bilirubin": 6, "inr": 1.5, "creatinine": 1.5, "sodium": 131, "albumin": 2.2}

@@ -86,7 +86,8 @@ class ImportSummary:
             yield "Listings with no value, in % by listing year:"
             yield " " * (width + 2) + "".join(f"{year:5d}" for year in table["year"])
             for name in gappy:
-                yield f"  {name:{width}}" + "".join(f"{100 * share:5.0f}" for share in table[name])
+                cells = ("<1" if 0 < s < 0.01 else f"{100 * s:.0f}" for s in table[name])
+                yield f"  {name:{width}}" + "".join(cell.rjust(5) for cell in cells)
 
 
 def missingness(listings: Table, updates: Table, keys: Ints) -> Rows:
