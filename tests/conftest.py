@@ -27,7 +27,7 @@ def _no_real_database(monkeypatch):
 @pytest.fixture(scope="module")
 def fixed_today():
     """For code that simulates a list up to today, which would otherwise differ by the day."""
-    with time_machine.travel(SIMULATED_UNTIL):
+    with time_machine.travel(date(2025, 6, 2)):
         yield
 
 
