@@ -35,7 +35,7 @@ def write_csv(table: Table, stream: IO[bytes]) -> None:
 
 
 def frame_of(table: Table) -> pl.DataFrame:
-    return (table if isinstance(table, Rows) else Rows(table.columns)).to_polars()
+    return Rows.of(table).to_polars()
 
 
 def _inert(table: Table) -> pl.DataFrame:

@@ -21,7 +21,7 @@ def print_rows(
     """
     from waitlist.application.rows import Rows
 
-    rows = table if isinstance(table, Rows) else Rows(table.columns)
+    rows = Rows.of(table)
     if row_format == "csv":
         from waitlist_adapters.table_files import write_csv
 

@@ -61,11 +61,10 @@ class SqlStore:
         with self.schema.reading() as connection:
             return history.read_batches(connection)
 
-    def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
+    def add_model(self, saved: SavedModel) -> int:
         with self.schema.writing() as connection:
             number = models.add_model(connection, saved, self.stamp())
-            if current:
-                models.make_current(connection, number, self.stamp())
+            models.make_current(connection, number, self.stamp())
             return number
 
     def model(self, model_id: int) -> SavedModel:

@@ -22,6 +22,11 @@ class Rows(Table):
     #: Columns that hold whole numbers but may be missing, and so travel as floats.
     whole: frozenset[str] = attrs.field(default=_WHOLE, kw_only=True, repr=False)
 
+    @staticmethod
+    def of(table: Table) -> "Rows":
+        """Any table as rows. One that already is keeps its `whole` columns."""
+        return table if isinstance(table, Rows) else Rows(table.columns)
+
     def __iter__(self) -> Iterator[dict[str, Any]]:
         whole = self.whole.intersection(self.names)
         for record in self.records():

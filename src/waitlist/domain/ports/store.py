@@ -109,8 +109,8 @@ class Store(Protocol):
     def batches(self) -> list[Batch]:
         """Every batch, oldest first."""
 
-    def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
-        """Store a model and give its number."""
+    def add_model(self, saved: SavedModel) -> int:
+        """Store a model, make it current and give its number."""
 
     def model(self, model_id: int) -> SavedModel:
         """Raises `NotFound`."""
