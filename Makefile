@@ -25,5 +25,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/.full: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) ".[dev,postgres,research]"
+	$(INSTALL) ".[dev,postgres,research,server]"
 	touch $@ .venv/.plain

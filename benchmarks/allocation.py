@@ -14,18 +14,18 @@ import attrs
 import numpy as np
 
 from benchmarks.measuring import print_table
-from waitlist.application.allocate import AllocationPlan, allocate
-from waitlist.application.allocation_page import allocation_page
-from waitlist.domain.allocation.policies import AtRandom, ByScore
-from waitlist.domain.allocation.replay import Replication
-from waitlist.domain.allocation.rules import OfferRules
-from waitlist.domain.allocation.scenario import Scenario
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld, meld3, meld3_no_albumin, meld_na
-from waitlist.domain.simulation import PRESETS, simulate
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE
+from waitlist.research.allocation.page import allocation_page
+from waitlist.research.allocation.policies import AtRandom, ByScore
+from waitlist.research.allocation.replay import Replication
+from waitlist.research.allocation.rules import OfferRules
+from waitlist.research.allocation.scenario import Scenario
+from waitlist.research.allocation.study import AllocationPlan, allocate
+from waitlist.research.simulation import PRESETS, simulate
 from waitlist_adapters.reporting import HtmlPages
 
 END = date(2024, 12, 31)

@@ -19,14 +19,14 @@ import waitlist
 from benchmarks.listing_rows import DAYS, Problem, draw
 from benchmarks.measuring import duration, print_table, seconds_of
 from benchmarks.peers import sksurv_cox, sksurv_forest
-from waitlist.application.train import TrainingPlan, fit_history
-from waitlist.application.validation import death_and_transplant
+from waitlist.application.training.train import TrainingPlan, fit_history
+from waitlist.application.training.validation import death_and_transplant
 from waitlist.domain.features import features_on
 from waitlist.domain.forecast import chances_of
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, listing_rows
-from waitlist.domain.simulation import PRESETS, simulate
 from waitlist.domain.table import DATE, Table
+from waitlist.research.simulation import PRESETS, simulate
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.encoding import Encoding
 

@@ -18,7 +18,7 @@ import numpy as np
 import waitlist
 from benchmarks.intervals import draw
 from benchmarks.measuring import WAITLIST, print_table, process_cost
-from waitlist.domain.simulation import PRESETS
+from waitlist.research.simulation import PRESETS
 
 ROWS, AT, CAUSES, REPLICATES = 17_551, [30, 91, 183, 365], (1, 2), 1000
 UNTIL = date(2021, 3, 2)

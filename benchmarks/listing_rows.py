@@ -8,7 +8,7 @@ import numpy as np
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.simulation import PRESETS, simulate
+from waitlist.research.simulation import PRESETS, simulate
 
 DAYS = (30, 91, 183, 365)
 

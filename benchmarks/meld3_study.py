@@ -16,18 +16,18 @@ import numpy as np
 
 import waitlist
 from benchmarks.measuring import WAITLIST, print_table, process_cost
-from waitlist.application.studies.meld3 import published
-from waitlist.application.studies.meld3.population import DAYS, DEVELOPMENT, VALIDATION, enrol
 from waitlist.domain.cohorts import MELD3
-from waitlist.domain.derivation.derive import Derived, derive
-from waitlist.domain.derivation.effects import Effect
-from waitlist.domain.derivation.form import Form, Sample
-from waitlist.domain.derivation.formula import TIMES
-from waitlist.domain.derivation.plan import USUAL, DerivationPlan
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
 from waitlist.domain.scores import meld3_points
-from waitlist.domain.simulation import PRESETS, simulate
+from waitlist.research.meld3 import published
+from waitlist.research.meld3.derivation.derive import Derived, derive
+from waitlist.research.meld3.derivation.effects import Effect
+from waitlist.research.meld3.derivation.form import Form, Sample
+from waitlist.research.meld3.derivation.formula import TIMES
+from waitlist.research.meld3.derivation.plan import USUAL, DerivationPlan
+from waitlist.research.meld3.population import DAYS, DEVELOPMENT, VALIDATION, enrol
+from waitlist.research.simulation import PRESETS, simulate
 
 CANDIDATES = 29_410
 LOG_HAZARD_PER_POINT = 0.17698

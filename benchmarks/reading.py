@@ -73,8 +73,8 @@ def measure(reader: str, path: Path, repeats: int = 1, capped: bool = False) -> 
 
 def simulated_list(listings: int, folder: Path) -> int:
     """Write the files, and give the number of updates."""
-    from waitlist.domain.simulation import simulate
-    from waitlist_adapters.readers.writers import write_extract
+    from waitlist.research.simulation import simulate
+    from waitlist_adapters.exports.layouts import write_extract
 
     extract = simulate(listings, seed=0, until=date(2026, 1, 1)).extract
     write_extract(extract, folder)

@@ -15,7 +15,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import waitlist
-from waitlist.domain.simulation import simulate
+from waitlist.research.simulation import simulate
 
 END = date(2024, 12, 31)
 #: Listings, of whom about 500 and 15,000 are waiting at the end.

@@ -14,12 +14,12 @@ import attrs
 import numpy as np
 
 import waitlist
-from waitlist.application.review.monitor import monitor
-from waitlist.application.train import TrainingPlan, fit_history
+from waitlist.application.monitoring.monitor import monitor
+from waitlist.application.training.train import TrainingPlan, fit_history
 from waitlist.domain.model_card import ModelCard, SavedModel
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.simulation import PRESETS, SimulationSettings, simulate
 from waitlist.domain.table import days_between, positions
+from waitlist.research.simulation import PRESETS, SimulationSettings, simulate
 
 END = date(2024, 12, 31)
 TRAINED = END - timedelta(360)

@@ -13,6 +13,10 @@ import waitlist
 from tests import postgresql
 from waitlist_adapters.cli import main
 
+pytest_plugins = [
+    f"tests.fixtures.{name}" for name in ("models", "registries", "review", "simulated", "stores")
+]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

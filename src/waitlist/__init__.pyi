@@ -10,7 +10,6 @@ from .bootstrap import connect as connect
 from .bootstrap import fit as fit
 from .bootstrap import load_model as load_model
 from .bootstrap import register_model as register_model
-from .domain.allocation.rules import OfferRules as OfferRules
 from .domain.calculators import child_pugh as child_pugh
 from .domain.calculators import meld as meld
 from .domain.calculators import meld3 as meld3
@@ -34,7 +33,8 @@ from .domain.outcomes import Outcome as Outcome
 from .domain.ports.models import Formula as Formula
 from .domain.recertification import Recertification as Recertification
 from .domain.review.rules import ReviewRules as ReviewRules
-from .domain.simulation import SimulationSettings as SimulationSettings
-from .domain.simulation import simulate as simulate
+from .research.allocation.rules import OfferRules as OfferRules
+from .research.simulation import SimulationSettings as SimulationSettings
+from .research.simulation import simulate as simulate
 
 __version__: str

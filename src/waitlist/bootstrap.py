@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from waitlist.api.centre import Centre
-    from waitlist.application.fit import Forecaster
+    from waitlist.application.training.fit import Forecaster
+    from waitlist.domain.ports.exports import Exports
     from waitlist.domain.ports.models import Backends, Formula
     from waitlist.domain.ports.pages import Pages
     from waitlist.domain.ports.reader import Reader
@@ -41,6 +42,12 @@ class DefaultAdapters:
         from waitlist_adapters.reporting import HtmlPages
 
         return HtmlPages()
+
+    @cached_property
+    def exports(self) -> "Exports":
+        from waitlist_adapters.exports import tables
+
+        return tables
 
     def today(self) -> date:
         return date.today()
@@ -81,14 +88,14 @@ def fit(
     "rsf" or "cox"; leave it out for the default. `options` are `seed`, `patient` (to split by),
     `weight`, `horizon`, `search`, and the model's own settings.
     """
-    from waitlist.application.fit import fit
+    from waitlist.application.training.fit import fit
 
     return fit(DefaultAdapters().backends, X, days, cause, model=model, **options)
 
 
 def load_model(path: Path | str) -> "Forecaster":
     """Read a file from `Forecaster.save` or from `waitlist models export`."""
-    from waitlist.application.fit import load_model
+    from waitlist.application.training.fit import load_model
 
     return load_model(DefaultAdapters().backends, path)
 

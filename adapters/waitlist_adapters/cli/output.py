@@ -23,7 +23,7 @@ def print_rows(
 
     rows = Rows.of(table)
     if row_format == "csv":
-        from waitlist_adapters.table_files import write_csv
+        from waitlist_adapters.exports.tables import write_csv
 
         sys.stdout.flush()
         write_csv(rows, sys.stdout.buffer)

@@ -6,8 +6,8 @@ from typing import Any, cast
 
 import attrs
 
-from waitlist.domain.recalibration import Recalibration, hazards_of
 from waitlist.domain.table import Floats, Ints
+from waitlist.survival.recalibration import Recalibration, hazards_of
 from waitlist_adapters.models.backend import Arrays, Backend, Predictor
 from waitlist_adapters.models.hazards import incidence_from_hazards
 

@@ -11,9 +11,9 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue, NotFound, TooFewEvents
 from waitlist.domain.ports.models import DEFAULT_MODEL, CompetingRiskModel, Formula
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.recalibration import Recalibration
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import Floats, Ints, Table
+from waitlist.survival.recalibration import Recalibration
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Arrays, Backend, TrainingData
 from waitlist_adapters.models.encoding import Encoding

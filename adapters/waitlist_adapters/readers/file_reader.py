@@ -72,11 +72,6 @@ class FileReader:
 
         return read_cohort(name_or_path)
 
-    def write(self, table: Table, path: Path) -> None:
-        from waitlist_adapters.table_files import write_table
-
-        write_table(table, path)
-
 
 def _extract(inputs: list[list[Source | JsonText]], reading: Reading) -> Extract:
     _check_keep(reading)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.ports.store import NewBatch
+from waitlist.domain.ports.facts import NewBatch
 from waitlist.domain.table import DATE, TEXT, Ints, Table, Texts, distinct, positions
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.draws import slot_of

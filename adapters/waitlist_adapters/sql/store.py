@@ -12,7 +12,8 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch, ModelEntry, RunEntry, Stamp, Verification
 from waitlist.domain.model_card import SavedModel
-from waitlist.domain.ports.store import Facts, NewRun
+from waitlist.domain.ports.facts import Facts
+from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import copying, erasure, history, lookup, models, tables
 from waitlist_adapters.sql.database import Database

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from waitlist.api.base import Connected
-from waitlist.domain.allocation.rules import OfferRules
 from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import NotFound
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.scores import Score
+from waitlist.research.allocation.rules import OfferRules
 
 if TYPE_CHECKING:
     from waitlist.api.base import CohortName
-    from waitlist.application.allocate import AllocationResult
-    from waitlist.domain.allocation.policies import Policy
+    from waitlist.research.allocation.policies import Policy
+    from waitlist.research.allocation.study import AllocationResult
 
 #: A built-in score, a score file, "random", "model" (the current one), "model:3", or a `Score`.
 PolicySpec = str | Path | Score
@@ -49,8 +49,8 @@ class Allocation(Connected):
         The period is by default the list's last three years. With `out`, also write `index.html`
         and `results.json` there.
         """
-        from waitlist.application.allocate import AllocationPlan, allocate
-        from waitlist.application.allocation_page import allocation_page
+        from waitlist.research.allocation.page import allocation_page
+        from waitlist.research.allocation.study import AllocationPlan, allocate
 
         plan = AllocationPlan(
             start=None if start is None else as_date(start, "start"),
@@ -71,7 +71,7 @@ class Allocation(Connected):
 
     def _policy(self, spec: PolicySpec, history: History) -> "Policy":
         from waitlist.api.score_files import load_scores
-        from waitlist.domain.allocation.policies import AtRandom, ByRisk, ByScore
+        from waitlist.research.allocation.policies import AtRandom, ByRisk, ByScore
 
         if not isinstance(spec, str | Path):
             return ByScore(spec)

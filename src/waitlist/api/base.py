@@ -12,6 +12,7 @@ from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
+from waitlist.domain.ports.exports import Exports
 from waitlist.domain.ports.models import Backends
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.ports.reader import Reader, ReadOptions
@@ -37,6 +38,9 @@ class Adapters(Protocol):
 
     @property
     def pages(self) -> "Pages": ...
+
+    @property
+    def exports(self) -> Exports: ...
 
     def today(self) -> date: ...
 

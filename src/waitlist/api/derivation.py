@@ -8,8 +8,8 @@ from waitlist.api.base import Connected
 from waitlist.domain.candidate import as_date
 
 if TYPE_CHECKING:
-    from waitlist.application.studies.meld3.study import Meld3Study
     from waitlist.domain.cohorts import Cohort
+    from waitlist.research.meld3.study import Meld3Study
 
 
 class Derivation(Connected):
@@ -35,9 +35,9 @@ class Derivation(Connected):
                 as in `ceilings={"creatinine": 3}`. See `DerivationPlan`.
         """
         from waitlist.api.score_files import save_score
-        from waitlist.application.studies.meld3.page import study_page
-        from waitlist.application.studies.meld3.study import study_meld3
-        from waitlist.domain.derivation.plan import DerivationPlan
+        from waitlist.research.meld3.derivation.plan import DerivationPlan
+        from waitlist.research.meld3.page import study_page
+        from waitlist.research.meld3.study import study_meld3
 
         checked = DerivationPlan(**plan)
         study = study_meld3(

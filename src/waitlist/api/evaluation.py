@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     from waitlist.api.base import CohortName
     from waitlist.application.evaluation.assessment import Assessment
     from waitlist.application.evaluation.trials import Trial
-    from waitlist.application.studies.deepmash.study import DeepMashStudy
-    from waitlist.application.training_set import TrainingPlan
+    from waitlist.application.training.training_set import TrainingPlan
     from waitlist.domain.ports.pages import Page
+    from waitlist.research.deepmash.study import DeepMashStudy
 
 Name = TypeVar("Name", bound=str | Path)
 
@@ -118,7 +118,7 @@ class Evaluation(Connected):
         The result is stored as a new model whose card names its `parent`, and becomes current.
         `cohort` is by default the parent's if that is built in, and `until` hides everything later.
         """
-        from waitlist.application.evaluation.recalibrate import recalibrate
+        from waitlist.application.training.recalibrate import recalibrate
 
         parent = self._stored(model_id)
         history = self.history(cohort or _built_in_cohort(parent.card), until)
@@ -143,9 +143,9 @@ class Evaluation(Connected):
             quick: A small version, to see that it runs.
             authors: Train DeepHit with the authors' released settings, which is much slower.
         """
-        from waitlist.application.studies.deepmash.page import study_page
-        from waitlist.application.studies.deepmash.protocol import FULL, QUICK
-        from waitlist.application.studies.deepmash.study import study_deepmash
+        from waitlist.research.deepmash.page import study_page
+        from waitlist.research.deepmash.protocol import FULL, QUICK
+        from waitlist.research.deepmash.study import study_deepmash
 
         study = study_deepmash(
             self.adapters.backends,
@@ -229,7 +229,11 @@ def _plans(
     models: Sequence[str], card: ModelCard | None, rows: str | None, last_day: int, seed: int
 ) -> dict[str, "TrainingPlan"]:
     """By name, how to train the stored model's like, and then each of `models`."""
-    from waitlist.application.training_set import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
+    from waitlist.application.training.training_set import (
+        LONGEST_HORIZON,
+        USUAL_HORIZON,
+        TrainingPlan,
+    )
     from waitlist.domain.scores import MELD_FAMILY
 
     rows = rows or (card.data.get("kind_of_rows") if card else None) or "landmark"

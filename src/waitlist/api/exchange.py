@@ -46,5 +46,5 @@ class Exchange(Connected):
         files = {Path(folder, f"{name}.{format}"): table for name, table in tables.items()}
         # The longest goes first, so that a table too long for a sheet leaves nothing written.
         for path in sorted(files, key=lambda path: -len(files[path])):
-            self.adapters.reader.write(files[path], path)
+            self.adapters.exports.write_table(files[path], path)
         return list(files)

@@ -18,7 +18,7 @@ from waitlist.domain.review.dossier import Dossier
 from waitlist.domain.review.rules import ReviewRules
 
 if TYPE_CHECKING:
-    from waitlist.application.review.monitor import Monitoring
+    from waitlist.application.monitoring.monitor import Monitoring
     from waitlist.application.review.record import Record
     from waitlist.domain.ports.pages import Page
 
@@ -121,8 +121,8 @@ class Review(Connected):
 
     def monitor(self, *, day: int | None = None, out: Path | str | None = None) -> "Monitoring":
         """Compare stored forecasts with what then happened; `.ok` is false if it is time to act."""
-        from waitlist.application.review.monitor import monitor
-        from waitlist.application.review.monitoring_section import monitoring_page
+        from waitlist.application.monitoring.monitor import monitor
+        from waitlist.application.monitoring.monitoring_section import monitoring_page
 
         result = monitor(self.store, day)
         self._publish(monitoring_page(result), result.results, out)

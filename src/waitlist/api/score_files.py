@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 import cattrs
 
-from waitlist.domain.derivation.formula import REFERENCE_SCORE, DerivedScore
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import BOOKKEEPING, FIELDS
 from waitlist.domain.scores import MELD_FAMILY, Score
+from waitlist.research.meld3.derivation.formula import REFERENCE_SCORE, DerivedScore
 
 _LARGEST_FILE = 100_000  # bytes; a score takes about 1,500
 

@@ -36,7 +36,7 @@ class Training(Connected):
         last day to forecast, by default five years or as far as the data goes. `search` tries
         that many settings first. The result's `card.validation` holds the figures.
         """
-        from waitlist.application.train import TrainingPlan, train
+        from waitlist.application.training.train import TrainingPlan, train
 
         plan = TrainingPlan(
             model=model or DEFAULT_MODEL, rows=rows, horizon=horizon, seed=seed, settings=settings

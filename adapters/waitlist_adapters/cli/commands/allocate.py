@@ -68,7 +68,7 @@ def command(
       waitlist allocate --donors donors.csv --start 2016-01-15 --end 2018-12-31 --out replay
     """
     from waitlist.api.allocation import DEFAULT_POLICIES
-    from waitlist.domain.allocation.rules import OfferRules
+    from waitlist.research.allocation.rules import OfferRules
     from waitlist_adapters.cli.output import print_rows
 
     result = options.open_centre(db).allocate(

@@ -25,9 +25,9 @@ def command(out: Path) -> None:
     """
     import numpy as np
 
-    from waitlist.domain.simulation import simulate
+    from waitlist.research.simulation import simulate
     from waitlist_adapters.cli.model_summary import print_model
-    from waitlist_adapters.readers.writers import write_extract
+    from waitlist_adapters.exports.layouts import write_extract
 
     database = _cleared(out)
     centre = options.open_centre(str(database))

@@ -24,7 +24,7 @@ def command(db: str, row_format: str, **choices: Any) -> None:
       waitlist models import registry.safetensors && waitlist recalibrate
       waitlist recalibrate --model-id 2 --until 2023-12-31
     """
-    from waitlist.application.evaluation.recalibrate import before_and_after
+    from waitlist.application.training.recalibrate import before_and_after
     from waitlist_adapters.cli.output import print_rows
 
     entry = options.open_centre(db).recalibrate(**choices)

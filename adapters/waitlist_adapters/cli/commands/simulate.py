@@ -43,8 +43,8 @@ def command(
       waitlist simulate --listings 3000 --seed 1 --out data
       waitlist simulate --listings 17551 --preset mash --layout srtr --until 2021-03-02 --out saf
     """
-    from waitlist.domain.simulation import PRESETS, simulate
-    from waitlist_adapters.readers.writers import write_extract
+    from waitlist.research.simulation import PRESETS, simulate
+    from waitlist_adapters.exports.layouts import write_extract
 
     if preset not in PRESETS:
         raise click.BadParameter(f"choose one of {', '.join(PRESETS)}", param_hint="--preset")

@@ -39,7 +39,7 @@ def command(out: Path, suffix: str, units: str, db: str) -> None:
       waitlist template
       waitlist template --out forms --format xlsx --units si
     """
-    from waitlist_adapters.readers.centre.template import column_guide, write_templates
+    from waitlist_adapters.exports.template import column_guide, write_templates
 
     for path in write_templates(out, suffix, si=units == "si"):
         click.echo(path)

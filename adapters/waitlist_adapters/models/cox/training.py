@@ -10,8 +10,8 @@ import numpy as np
 from sksurv.linear_model import CoxnetSurvivalAnalysis
 from sksurv.util import Surv
 
-from waitlist.domain.cox import CoxFit, fit_cox
 from waitlist.domain.table import Bools, Floats, Ints
+from waitlist.survival.cox import CoxFit, fit_cox
 from waitlist_adapters.models.backend import Arrays, TrainingData
 from waitlist_adapters.models.cox.settings import Settings
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.metrics import aalen_johansen
 from waitlist.domain.table import Bools, Floats, Ints
+from waitlist.survival.metrics import aalen_johansen
 from waitlist_adapters.models.backend import TrainingData
 from waitlist_adapters.models.deephit.loss import Outcomes, likelihood_loss, total_loss
 from waitlist_adapters.models.deephit.network import Networks

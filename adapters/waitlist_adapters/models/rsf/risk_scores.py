@@ -5,8 +5,8 @@ Trees cut one term at a time, so alone they understate the risk of those who are
 
 import numpy as np
 
-from waitlist.domain.cox import fit_cox
 from waitlist.domain.table import Floats
+from waitlist.survival.cox import fit_cox
 from waitlist_adapters.models.backend import TrainingData
 
 _MOST_ROWS = 30_000

@@ -21,16 +21,16 @@ from waitlist.application.evaluation.subgroups import subgroups_of
 from waitlist.application.evaluation.trials import Trial
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.validation import death_and_transplant
-from waitlist.domain.derivation.formula import DerivedScore
+from waitlist.application.training.validation import death_and_transplant
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
-from waitlist.domain.metrics.follow_up import FollowUp
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import Score
 from waitlist.domain.table import NUMBER, Floats, Table
+from waitlist.research.meld3.derivation.formula import DerivedScore
+from waitlist.survival.metrics.follow_up import FollowUp
 
 #: The days at which whole curves are read, beside the horizons.
 _CURVE_DAYS = (3, 7, 14, 30, 61, 91, 137, 183, 274, 365, 548, 730, 1096, 1461)

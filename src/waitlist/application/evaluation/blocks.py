@@ -10,7 +10,6 @@ from waitlist.application.evaluation.measures import EVERYONE, NO_MODEL
 from waitlist.application.evaluation.result import Evaluation, Finding
 from waitlist.application.score_names import SCORE_NAMES
 from waitlist.domain.errors import NotFound
-from waitlist.domain.metrics.horizon import cause_name
 from waitlist.domain.ports.pages import (
     Axis,
     Cell,
@@ -22,6 +21,7 @@ from waitlist.domain.ports.pages import (
     TextTable,
 )
 from waitlist.domain.table import Table
+from waitlist.survival.metrics.horizon import cause_name
 
 CAUSES = {1: "Death", 2: "Transplant"}
 

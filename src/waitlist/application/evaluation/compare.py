@@ -11,11 +11,11 @@ from waitlist.application.evaluation.panel import Panel
 from waitlist.application.evaluation.result import ALL, Evaluation, Finding
 from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.metrics.checks import checked_days, checked_thresholds
-from waitlist.domain.metrics.follow_up import FollowUp
-from waitlist.domain.metrics.intervals import Resamples
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, factorize, is_blank
+from waitlist.survival.metrics.checks import checked_days, checked_thresholds
+from waitlist.survival.metrics.follow_up import FollowUp
+from waitlist.survival.metrics.intervals import Resamples
 
 THRESHOLDS = (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 FEWEST_REPLICATES, MOST_REPLICATES = 20, 20_000

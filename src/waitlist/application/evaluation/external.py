@@ -7,7 +7,7 @@ import numpy as np
 
 from waitlist.application.evaluation.trials import MOST_TEST_ROWS, Round, Trial, check_has_events
 from waitlist.application.serving import Served
-from waitlist.application.training_set import TrainingPlan, training_rows
+from waitlist.application.training.training_set import TrainingPlan, training_rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.history import History

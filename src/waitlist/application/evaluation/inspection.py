@@ -8,16 +8,16 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waitlist.application.fit import Forecaster
 from waitlist.application.frames import as_table, named_columns
 from waitlist.application.rows import Rows
+from waitlist.application.training.fit import Forecaster
 from waitlist.domain.errors import InvalidValue, TooFewEvents
-from waitlist.domain.metrics import ranking
-from waitlist.domain.metrics.follow_up import FollowUp
-from waitlist.domain.metrics.horizon import Horizon, cause_name
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.review.inputs import Input
 from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, factorize, is_missing
+from waitlist.survival.metrics import ranking
+from waitlist.survival.metrics.follow_up import FollowUp
+from waitlist.survival.metrics.horizon import Horizon, cause_name
 
 SHUFFLES = 20
 _QUANTILES = np.linspace(0.05, 0.95, 10)

@@ -7,7 +7,6 @@ import numpy as np
 from waitlist.application.evaluation.blocks import CAUSES
 from waitlist.application.evaluation.inspection import SHUFFLES, leading
 from waitlist.domain.fields import FIELDS
-from waitlist.domain.metrics.horizon import cause_name
 from waitlist.domain.ports.pages import (
     Axis,
     CategoryChart,
@@ -19,6 +18,7 @@ from waitlist.domain.ports.pages import (
 )
 from waitlist.domain.review.inputs import in_words, label
 from waitlist.domain.table import TEXT, Table, is_missing, positions
+from waitlist.survival.metrics.horizon import cause_name
 
 _FEATURES_SHOWN = 12
 #: A number with no more values than this is drawn like a category.

@@ -8,11 +8,11 @@ import numpy as np
 
 from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.metrics import accuracy, ranking
-from waitlist.domain.metrics.coherence import Coherence, coherent
-from waitlist.domain.metrics.estimate import Estimate
-from waitlist.domain.metrics.horizon import Horizon
 from waitlist.domain.table import Bools, Floats
+from waitlist.survival.metrics import accuracy, ranking
+from waitlist.survival.metrics.coherence import Coherence, coherent
+from waitlist.survival.metrics.estimate import Estimate
+from waitlist.survival.metrics.horizon import Horizon
 
 #: The rival that gives everyone the observed incidence, and owns figures that need no forecast.
 NO_MODEL = "no model"

@@ -18,13 +18,13 @@ from waitlist.application.evaluation.measures import (
 from waitlist.application.evaluation.result import BOTH, Finding
 from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
-from waitlist.domain.metrics import accuracy
-from waitlist.domain.metrics.coherence import CAUSES
-from waitlist.domain.metrics.estimate import Estimate
-from waitlist.domain.metrics.follow_up import FollowUp
-from waitlist.domain.metrics.horizon import Horizon, cause_name
-from waitlist.domain.metrics.intervals import Interval, Resamples
 from waitlist.domain.table import Bools, Ints
+from waitlist.survival.metrics import accuracy
+from waitlist.survival.metrics.coherence import CAUSES
+from waitlist.survival.metrics.estimate import Estimate
+from waitlist.survival.metrics.follow_up import FollowUp
+from waitlist.survival.metrics.horizon import Horizon, cause_name
+from waitlist.survival.metrics.intervals import Interval, Resamples
 
 #: With fewer patients than this having the event, resampling them says nothing reliable.
 FEWEST_FOR_AN_INTERVAL = 5

@@ -10,8 +10,8 @@ import numpy as np
 from waitlist.application.evaluation.measures import CURVE, NET_BENEFIT
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import NotFound
-from waitlist.domain.metrics.horizon import cause_name
 from waitlist.domain.table import TEXT
+from waitlist.survival.metrics.horizon import cause_name
 
 if TYPE_CHECKING:
     import pandas as pd

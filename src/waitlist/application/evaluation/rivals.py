@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.metrics.checks import checked_chances
 from waitlist.domain.table import Bools, Column, Floats, as_numbers
+from waitlist.survival.metrics.checks import checked_chances
 
 
 @attrs.frozen(eq=False)

@@ -6,16 +6,16 @@ from datetime import date
 import attrs
 import numpy as np
 
-from waitlist.application.training_set import TrainingPlan, TrainingSet, training_rows
+from waitlist.application.training.training_set import TrainingPlan, TrainingSet, training_rows
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import features_on
 from waitlist.domain.fields import kept
-from waitlist.domain.folds import fold_numbers
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, listing_rows
 from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.table import DATE, Bools, Dates, Ints, Table
+from waitlist.survival.folds import fold_numbers
 
 #: More rows than this are sampled. Their patients, not their number, set the intervals' width.
 MOST_TEST_ROWS = 40_000

@@ -15,7 +15,7 @@ from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.features import features_on
 from waitlist.domain.fields import LISTING_FIELDS, UPDATE_FIELDS, Kind, kept
 from waitlist.domain.history import History
-from waitlist.domain.ports.store import Facts
+from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import DATE, TEXT, Table, as_text, factorize, is_missing
 
 #: Columns of results and of the store, beside which a kept column is shown or stored.

@@ -9,7 +9,7 @@ import numpy as np
 from waitlist.application.ingest.screening import Screen
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
-from waitlist.domain.ports.store import Facts
+from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import DATE, TEXT, Ints, Table, factorize, is_missing, positions
 from waitlist.domain.versions.draws import MOST_LISTINGS
 

@@ -12,7 +12,7 @@ from waitlist.application.ingest.screening import Screen
 from waitlist.application.ingest.withdrawals import left_behind, withdraw
 from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.fields import LABS
-from waitlist.domain.ports.store import Facts
+from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing
 from waitlist.domain.versions.coverage import Coverage, KeySet, sightings, updated_until
 from waitlist.domain.versions.draws import placed, slot_of, withdrawn_slots

@@ -16,7 +16,8 @@ from waitlist.application.ingest.summary import Counts, ImportSummary, missingne
 from waitlist.application.log import log
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
-from waitlist.domain.ports.store import Facts, NewBatch, Store
+from waitlist.domain.ports.facts import Facts, NewBatch
+from waitlist.domain.ports.store import Store
 
 
 def ingest(

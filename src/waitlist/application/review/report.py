@@ -6,12 +6,12 @@ from typing import Any
 
 from waitlist.application.log import log
 from waitlist.application.models import model_entry
+from waitlist.application.monitoring.monitor import Monitoring, monitor
+from waitlist.application.monitoring.monitoring_section import monitoring_section
 from waitlist.application.review import rosters
 from waitlist.application.review.board import Board
 from waitlist.application.review.card import card_section
 from waitlist.application.review.dossier import dossier
-from waitlist.application.review.monitor import Monitoring, monitor
-from waitlist.application.review.monitoring_section import monitoring_section
 from waitlist.domain.ports.pages import Block, Callout, Cell, Facts, Page, Pages
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.ports.store import Store

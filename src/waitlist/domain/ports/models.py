@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import attrs
 
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.recalibration import Recalibration
 from waitlist.domain.table import Floats, Ints, Table, Texts
+from waitlist.survival.recalibration import Recalibration
 
 DEFAULT_MODEL = "default"
 

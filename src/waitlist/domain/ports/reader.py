@@ -83,6 +83,3 @@ class Reader(Protocol):
 
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         """A built-in cohort, or one defined in a TOML file."""
-
-    def write(self, table: Table, path: Path) -> None:
-        """Write a table as CSV, xlsx or Parquet, whichever the path's suffix names."""

@@ -1,0 +1,1 @@
+"""Checking past forecasts against what then happened."""

@@ -1,0 +1,151 @@
+"""Forecasts against what then happened, and the verdict on whether a model still holds."""
+
+import enum
+
+import attrs
+import numpy as np
+from scipy.special import gammaincinv
+
+from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
+from waitlist.survival.metrics import ranking
+from waitlist.survival.metrics.follow_up import FollowUp
+from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.intervals import Z_95
+
+#: A model is off when events run beyond this multiple of those expected, or below its inverse,
+#: and the whole interval at `CONFIDENCE` lies beyond `OWN_ERROR`. Both are needed: on a long list
+#: a harmless error is significant, and on a short one a large error can be chance.
+TOLERANCE = 1.25
+CONFIDENCE = 0.995
+#: A model trained on one centre's events can be out by this factor though nothing has changed.
+OWN_ERROR = 1.1
+#: With fewer events than this, a quiet result says nothing and neither does an AUC.
+FEWEST_EVENTS = 10
+
+
+class Verdict(enum.StrEnum):
+    HOLDS = "holds"
+    RECALIBRATE = "recalibrate"
+    TOO_EARLY = "too early"
+
+
+@attrs.frozen
+class Tally:
+    """Events seen and expected. `low` and `high` bound their ratio at `CONFIDENCE`."""
+
+    observed: float = np.nan
+    expected: float = np.nan
+    ratio: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+
+    @property
+    def off(self) -> bool:
+        too_many = self.ratio > TOLERANCE and self.low > OWN_ERROR
+        return too_many or (self.ratio < 1 / TOLERANCE and self.high < 1 / OWN_ERROR)
+
+
+@attrs.frozen
+class Ranking:
+    """The AUC for death of the forecast and of MELD 3.0, with a 95% interval for the gain."""
+
+    forecast: float = np.nan
+    meld3: float = np.nan
+    gain_low: float = np.nan
+    gain_high: float = np.nan
+
+
+@attrs.frozen
+class Comparison:
+    """How one group of forecasts turned out."""
+
+    forecasts: int = 0
+    people: int = 0
+    death: Tally = Tally()
+    transplant: Tally = Tally()
+    auc: Ranking = Ranking()
+
+    @property
+    def tallies(self) -> dict[str, Tally]:
+        return {"death": self.death, "transplant": self.transplant}
+
+    @property
+    def verdict(self) -> Verdict:
+        tallies = self.tallies.values()
+        if any(tally.off for tally in tallies):
+            return Verdict.RECALIBRATE
+        enough = any(tally.expected >= FEWEST_EVENTS for tally in tallies)
+        return Verdict.HOLDS if enough else Verdict.TOO_EARLY
+
+
+def spaced(patient: Ints, on: Dates, day: int) -> Ints:
+    """The rows of each patient's first forecast, and then of the first after each has run out.
+
+    No event then falls within two forecasts, and the choice never depends on what came later.
+    """
+    days = on.astype(np.int64)
+    order = np.argsort(days, kind="stable")
+    free_from = np.full(patient.max(initial=0) + 1, np.iinfo(np.int64).min)
+    chosen = []
+    for rows in np.split(order, np.flatnonzero(np.diff(days[order])) + 1):
+        rows = rows[days[rows] >= free_from[patient[rows]]]
+        rows = rows[np.unique(patient[rows], return_index=True)[1]]
+        free_from[patient[rows]] = days[rows] + day
+        chosen.append(rows)
+    return np.concatenate(chosen)
+
+
+def compare(followed: Table, day: int) -> Comparison:
+    """Compare `spaced` forecasts of `death` and `transplant` by `day` with what happened.
+
+    `followed` also has `patient`, `meld3`, and the `days` to each row's `cause`.
+    """
+    if not len(followed):
+        return Comparison()
+    cause = np.where(followed["days"] > day, Cause.CENSORED, followed["cause"])
+    cause[cause == Cause.LIVING_DONOR] = Cause.TRANSPLANT
+    follow_up = FollowUp.of(np.minimum(followed["days"], day), cause)
+    return Comparison(
+        len(followed),
+        len(np.unique(followed["patient"])),
+        _tally(Horizon(follow_up, Cause.DEATH, day), followed["death"]),
+        _tally(Horizon(follow_up, Cause.TRANSPLANT, day), followed["transplant"]),
+        _ranking(follow_up, followed, ~np.isnan(followed["meld3"]), day),
+    )
+
+
+def _tally(horizon: Horizon, chances: Floats) -> Tally:
+    """Those lost to follow-up are made up for by weights, which also widen the interval.
+
+    The interval is Poisson's exact one, rescaled to the variance that the forecasts imply.
+    """
+    expected = float(chances.sum())
+    try:
+        weight = horizon.weights.weight
+    except BeyondFollowUp:
+        return Tally(expected=expected)
+    observed = float(weight[horizon.cases].sum())
+    variance = float((chances * (1 - chances)).sum() * (weight**2).mean())
+    if not variance > 0:
+        return Tally(observed, expected)
+    scale, tail = variance / expected, (1 - CONFIDENCE) / 2
+    low = gammaincinv(observed / scale, tail) if observed else 0.0
+    high = gammaincinv(observed / scale + 1, 1 - tail)
+    ratios = np.array([observed, low * scale, high * scale]) / expected
+    return Tally(observed, expected, *ratios.tolist())
+
+
+def _ranking(follow_up: FollowUp, followed: Table, scored: Bools, day: int) -> Ranking:
+    """Both are judged on the rows that have a MELD 3.0, with the variance summed by patient."""
+    horizon, rows = Horizon(follow_up.take(scored), Cause.DEATH, day), followed.take(scored)
+    if horizon.cases.sum() < FEWEST_EVENTS:
+        return Ranking()
+    try:
+        ours, meld3 = (ranking.auc(horizon, rows[name]) for name in ("death", "meld3"))
+    except (TooFewEvents, BeyondFollowUp):
+        return Ranking()
+    gain = ours - meld3
+    margin = Z_95 * np.linalg.norm(np.bincount(rows["patient"], gain.influence))
+    return Ranking(*map(float, (ours.value, meld3.value, gain.value - margin, gain.value + margin)))

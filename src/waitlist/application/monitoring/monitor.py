@@ -1,0 +1,233 @@
+"""Check stored forecasts against what then happened, and the list against the one trained on."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+import attrs
+import numpy as np
+
+from waitlist.application import wording
+from waitlist.application.log import log
+from waitlist.application.monitoring.calibration import (
+    CONFIDENCE,
+    Comparison,
+    Verdict,
+    compare,
+    spaced,
+)
+from waitlist.application.monitoring.drift import Drift, drift
+from waitlist.application.rows import Rows
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.history import History
+from waitlist.domain.ledger import RunEntry
+from waitlist.domain.ports.store import Store
+from waitlist.domain.state import state_on
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Floats,
+    Table,
+    Texts,
+    days_between,
+    factorize,
+    positions,
+)
+
+#: The verdict rests on this many days of the latest forecasts, so a good past cannot hide a shift.
+RECENT_DAYS = 183
+#: Of nightly runs only some are read: `spaced` would pass over nearly all of the others' rows.
+DAYS_BETWEEN_RUNS = 6
+LARGEST_SUBGROUPS = 8
+
+
+@attrs.frozen(kw_only=True)
+class Monitoring:
+    """How stored forecasts of the next `day` days turned out. `print` gives the verdict."""
+
+    day: int
+    model_id: int | None
+    simulated: bool
+    #: The current model's latest forecasts whose days have run out.
+    recent: Comparison = attrs.field(factory=Comparison)
+    #: The date of the last of them.
+    judged_until: date | None = None
+    #: Every model's forecasts, by "Period" and by subgroup, and then by level.
+    groups: dict[str, dict[str, Comparison]] = attrs.field(factory=dict)
+    #: The date of the list that the latest one is compared with.
+    drift_since: date | None = None
+    drift: Sequence[Drift] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.recent.verdict
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict is not Verdict.RECALIBRATE
+
+    @property
+    def rows(self) -> Rows:
+        """One row for the forecasts behind the verdict, then one for each period and subgroup."""
+        groups = {"Verdict": {str(self.verdict): self.recent}} | self.groups
+        records = [
+            {"group": group, "level": level} | _flat(comparison)
+            for group, levels in groups.items()
+            for level, comparison in levels.items()
+        ]
+        columns = {name: np.array([record[name] for record in records]) for name in records[0]}
+        return Rows(columns | {name: columns[name].astype(TEXT) for name in ("group", "level")})
+
+    @property
+    def results(self) -> dict[str, object]:
+        """Everything, for results.json."""
+        findings = attrs.asdict(self, recurse=False)
+        return {"verdict": self.verdict, "message": str(self)} | findings
+
+    def __str__(self) -> str:
+        drifted = ", ".join(one.input for one in self.drift if one.drifted)
+        return self._verdict_in_words() + (f" Inputs have drifted: {drifted}." if drifted else "")
+
+    def _verdict_in_words(self) -> str:
+        if self.model_id is None:
+            return "There is no trained model to monitor."
+        if self.verdict is Verdict.TOO_EARLY:
+            return (
+                f"Too early to tell: {self.recent.forecasts:,} stored forecasts of model "
+                f"{self.model_id} have run their {self.day} days, too few to judge it by."
+            )
+        seen = " and ".join(
+            f"{tally.observed:,.0f} {name}s where {tally.expected:,.0f} were expected (ratio "
+            f"{tally.ratio:.2f}, {wording.percent(CONFIDENCE)} interval {tally.low:.2f} to "
+            f"{tally.high:.2f})"
+            for name, tally in self.recent.tallies.items()
+        )
+        verdict = "Model {} holds." if self.ok else "Recalibrate or retrain model {}."
+        return (
+            f"{verdict.format(self.model_id)} Its latest {self.day}-day forecasts, made up to "
+            f"{self.judged_until}, were followed by {seen}."
+        )
+
+
+def monitor(store: Store, day: int | None = None) -> Monitoring:
+    """Judge the forecasts for `day`: by default the nearest stored day, which runs out first.
+
+    Runs dated within their model's training data are left out.
+    """
+    model_id = store.current_model_id()
+    runs = [run for run in store.runs() if run.model_id is not None and not run.in_sample]
+    stored_days = sorted({each for run in runs for each in run.days})
+    if day is None:
+        day = min(max(runs, key=lambda run: run.id).days) if runs else 30
+    elif runs and day not in stored_days:
+        raise InvalidValue(f"No stored run forecasts day {day}; choose one of {stored_days}")
+    simulated = any(batch.simulated for batch in store.batches())
+    if model_id is None or not runs:
+        return Monitoring(day=day, model_id=model_id, simulated=simulated)
+
+    history = store.history()
+    followed = _followed(store, history, [run for run in runs if day in run.days], day)
+    counted = followed.take(spaced(followed["patient"], followed["on"], day))
+    recent = _recent(followed.take(followed["model_id"] == model_id), day)
+    since = _reference_day(store, history, model_id, runs)
+    result = Monitoring(
+        day=day,
+        model_id=model_id,
+        simulated=simulated,
+        recent=compare(recent, day),
+        judged_until=recent["on"].max().item() if len(recent) else None,
+        groups={
+            name: _by_level(counted, levels, day) for name, levels in _groups(history, counted)
+        },
+        drift_since=since,
+        drift=drift(_list_on(history, since), _list_on(history, max(run.on for run in runs))),
+    )
+    log.info("monitored", verdict=str(result.verdict), forecasts=result.recent.forecasts)
+    return result
+
+
+def _followed(store: Store, history: History, runs: Sequence[RunEntry], day: int) -> Table:
+    """Forecasts whose days had run out by the last extract, with what followed each."""
+    known_until = history.listings["followed_until"].max().item() if len(history) else date.min
+    ripe = [run for run in runs if run.on + timedelta(day) <= known_until]
+    stored = store.forecasts(runs=[run.id for run in _thinned(ripe)])
+    row, on = positions(stored.get("key"), history.listings["key"]), stored.get("on", DATE)
+    followed = Table(
+        {
+            "row": row,
+            "on": on,
+            "model_id": stored.get("model_id"),
+            "meld3": stored.get("meld3"),
+            "death": stored.get(f"death_{day}"),
+            "transplant": stored.get(f"transplant_{day}"),
+        }
+    ).take(row >= 0)
+    row = followed["row"]
+    days = days_between(followed["on"], history.end[row])
+    followed = followed.assign(patient=history.patient[row], days=days, cause=history.cause[row])
+    # A removal can be reported after a run that still counted the person as waiting.
+    return followed.take((days > 0) & ~np.isnan(followed["death"]))
+
+
+def _thinned(runs: Sequence[RunEntry]) -> Iterator[RunEntry]:
+    last_read: dict[int | None, date] = {}
+    for run in sorted(runs, key=lambda run: (run.on, run.id)):
+        if not run.whole_list:
+            yield run
+        elif (run.on - last_read.get(run.model_id, date.min)).days >= DAYS_BETWEEN_RUNS:
+            last_read[run.model_id] = run.on
+            yield run
+
+
+def _recent(followed: Table, day: int) -> Table:
+    if len(followed):
+        followed = followed.take(days_between(followed["on"], followed["on"].max()) < RECENT_DAYS)
+    return followed.take(spaced(followed["patient"], followed["on"], day))
+
+
+def _groups(history: History, counted: Table) -> Iterator[tuple[str, Texts]]:
+    if not len(counted):
+        return
+    months = counted["on"].astype("datetime64[M]").astype(np.int64)
+    yield "Period", np.array([f"{1970 + m // 12} Q{m % 12 // 3 + 1}" for m in months], dtype=TEXT)
+    state = state_on(history, counted["row"], counted["on"])
+    yield "MELD 3.0", _banded(counted["meld3"], [15, 25], ["14 or less", "15 to 24", "25 or more"])
+    yield "Age", _banded(state["age"], [50, 65], ["49 or less", "50 to 64", "65 or more"])
+    for name in ("sex", "blood_type", "diagnosis", "race", "centre"):
+        yield name.replace("_", " ").capitalize(), _largest(state[name])
+
+
+def _banded(values: Floats, edges: Sequence[int], names: Sequence[str]) -> Texts:
+    bands = np.array(names, dtype=TEXT)[np.digitize(values, edges)]
+    return np.where(np.isnan(values), np.array(None), bands)
+
+
+def _largest(levels: Texts) -> Texts:
+    codes, _ = factorize(levels)
+    largest = np.argsort(-np.bincount(codes), kind="stable")[:LARGEST_SUBGROUPS]
+    return np.where(np.isin(codes, largest), levels, "all others")
+
+
+def _by_level(counted: Table, levels: Texts, day: int) -> dict[str, Comparison]:
+    named = {level for level in levels if level is not None}
+    ordered = sorted(named, key=lambda text: (text == "all others", text.lower()))
+    return {level: compare(counted.take(levels == level), day) for level in ordered}
+
+
+def _reference_day(store: Store, history: History, model_id: int, runs: Sequence[RunEntry]) -> date:
+    """The last day of training or, if nobody here was waiting then, the day of the first run."""
+    trained_until = next(m.card.trained_until for m in store.models() if m.id == model_id)
+    return trained_until if history.waiting_on(trained_until).any() else min(r.on for r in runs)
+
+
+def _list_on(history: History, day: date) -> Table:
+    rows = np.flatnonzero(history.waiting_on(day))
+    return state_on(history, rows, np.full(len(rows), day, DATE))
+
+
+def _flat(comparison: Comparison) -> dict[str, float]:
+    flat: dict[str, float] = {}
+    for name, part in attrs.asdict(comparison).items():
+        flat |= (
+            {f"{name}_{k}": v for k, v in part.items()} if isinstance(part, dict) else {name: part}
+        )
+    return flat

@@ -1,1 +1,0 @@
-"""Published studies, repeated on stored candidates."""

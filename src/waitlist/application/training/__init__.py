@@ -1,0 +1,1 @@
+"""Training, validating and recalibrating models."""

@@ -1,6 +1,0 @@
-"""A seeded waiting list of any size, whose true risks are known."""
-
-from waitlist.domain.simulation.settings import PRESETS, SimulationSettings
-from waitlist.domain.simulation.simulated_list import SimulatedList, simulate
-
-__all__ = ["PRESETS", "SimulatedList", "SimulationSettings", "simulate"]

@@ -1,0 +1,1 @@
+"""Simulation, allocation and the published studies. The core never imports this package."""

@@ -1,0 +1,104 @@
+"""Ways to rank candidates. Each gives points on the MELD scale, which exceptions also use."""
+
+from collections.abc import Iterator
+from datetime import date
+from itertools import pairwise
+from typing import Protocol
+
+import attrs
+import numpy as np
+
+from waitlist.domain.features import features_on
+from waitlist.domain.ports.models import CompetingRiskModel
+from waitlist.domain.scores import Score
+from waitlist.domain.table import DATE, Floats, Table
+from waitlist.research.allocation.scenario import Scenario
+from waitlist.research.allocation.spells import Spells
+from waitlist.research.meld3.derivation.formula import LOWEST_SCORE, DerivedScore
+
+#: Values that earn no points, for a candidate who has never had one recorded.
+_NO_POINTS = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5, "female": 0}
+
+_RISK_DAYS = (3, 7, 14, 30, 60, 90)
+_ROWS_AT_ONCE = 50_000
+
+
+class Policy(Protocol):
+    def points(self, spells: Spells) -> Floats | None:
+        """The points of each spell before exceptions, or None to leave the order to a lottery."""
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        """Reasons to doubt this policy's result, each to follow the policy's name."""
+
+
+@attrs.frozen
+class ByScore:
+    """Rank by a formula. Where it gives none, as for a child, the score on record stands."""
+
+    score: Score
+
+    def points(self, spells: Spells) -> Floats:
+        points = self._scores(spells.state)
+        on_record = np.nan_to_num(spells.state["allocation_score"], nan=LOWEST_SCORE)
+        return np.where(np.isnan(points), on_record, points)
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        if unscored := np.isnan(self._scores(scenario.last_known)).sum():
+            yield (
+                f"gives no score to {unscored:,} of {len(scenario):,} candidates. They keep the "
+                f"score on record, or else get {LOWEST_SCORE}."
+            )
+        real = not scenario.spells.history.simulated
+        if real and isinstance(self.score, DerivedScore) and self.score.simulated:
+            yield "was derived from simulated candidates, and these are real."
+
+    def _scores(self, state: Table) -> Floats:
+        filled = {name: np.nan_to_num(state[name], nan=value) for name, value in _NO_POINTS.items()}
+        return self.score(state.assign(**filled))
+
+
+@attrs.frozen
+class ByRisk:
+    """Rank by a model's risk of death within 90 days if no transplant came.
+
+    Its plain forecast would not do: that is low for the sickest, *because* they get organs. The
+    n-th highest risk gets the n-th highest MELD 3.0, unrounded and uncapped.
+    """
+
+    model: CompetingRiskModel
+    trained_until: date
+
+    def points(self, spells: Spells) -> Floats:
+        hazard = np.empty(len(spells))
+        for first, stop in pairwise([*range(0, len(spells), _ROWS_AT_ONCE), len(spells)]):
+            rows, days = spells.listing[first:stop], spells.day[first:stop].astype(DATE)
+            features = features_on(spells.history, rows, days, self.model.features)
+            hazard[first:stop] = self._death_hazard(features)
+        return np.sort(spells.state["severity"])[np.searchsorted(np.sort(hazard), hazard)]
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        if self.trained_until >= scenario.start:
+            yield (
+                f"was trained on data up to {self.trained_until}, and may have seen who died in "
+                f"this period. For a fair test, train with --until before {scenario.start}."
+            )
+
+    def _death_hazard(self, features: Table) -> Floats:
+        """Death's share of the hazard of leaving, summed over short steps."""
+        days = sorted({min(day, self.model.horizon) for day in _RISK_DAYS})
+        steps = np.diff(self.model.incidence(features, days), axis=2, prepend=0)
+        leaving = steps.sum(axis=1)
+        waiting = np.maximum(1 - leaving.cumsum(axis=1), 1e-12)
+        hazard = -np.diff(np.log(waiting), axis=1, prepend=0)
+        return (hazard * steps[:, 0] / np.maximum(leaving, 1e-300)).sum(axis=1)
+
+
+@attrs.frozen
+class AtRandom:
+    """Rank by a lottery, with no regard to labs or exceptions. Status 1 still comes first."""
+
+    def points(self, spells: Spells) -> None:
+        return None
+
+    def caveats(self, scenario: Scenario) -> Iterator[str]:
+        return iter(())

@@ -1,0 +1,120 @@
+"""Play a period day by day: first the updates and removals, then the day's offers."""
+
+from functools import cached_property
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.scores import CAP
+from waitlist.domain.table import DATE, Bools, Dates, Floats, Ints, Table
+from waitlist.research.allocation.donors import generate_donors, within
+from waitlist.research.allocation.match_list import ABSENT, Blocks, MatchList, origins
+from waitlist.research.allocation.rules import MOST_POINTS, STATUS_1_POINTS, OfferRules
+from waitlist.research.allocation.scenario import REMOVAL, Futures, Scenario
+from waitlist.research.meld3.derivation.formula import LOWEST_SCORE
+
+#: The `recipient` of a liver that nobody took.
+UNUSED = -1
+
+_POINTS_PER_DAY_WAITED = 1e-9  # enough to break a tie, and no more
+
+
+@attrs.frozen(eq=False)
+class Replayed:
+    """What became of each candidate and each liver."""
+
+    #: Per candidate: a `Cause`, 0 for still waiting, and its date or else the period's last.
+    cause: Ints
+    ended: Dates
+    #: Per donor: a candidate, or `UNUSED`.
+    recipient: Ints
+
+
+@attrs.frozen(eq=False)
+class Replication:
+    """One draw of all that is left to chance. Policies played on it share those random numbers."""
+
+    scenario: Scenario
+    rules: OfferRules
+    futures: Futures
+    #: In order of date.
+    donors: Table
+    #: Whether the candidate in a seat accepts a donor is `willing[offset[donor] + seat]`.
+    willing: Bools
+    offset: Ints
+    lottery: Floats
+
+    @classmethod
+    def draw(
+        cls,
+        scenario: Scenario,
+        rules: OfferRules,
+        donors: Table | None = None,
+        *,
+        seed: int = 0,
+        number: int = 0,
+    ) -> Self:
+        """Replication `number` of a seed. Without `donors`, they come at the observed rate."""
+        future, supply, offers = np.random.default_rng([seed, number]).spawn(3)
+        donors = generate_donors(scenario, supply) if donors is None else within(scenario, donors)
+        return cls(
+            scenario,
+            rules,
+            scenario.draw_futures(future),
+            donors.take(np.argsort(donors["date"], kind="stable")),
+            willing=offers.random(2**20 + len(scenario)) < rules.acceptance,
+            offset=offers.integers(2**20, size=len(donors)),
+            lottery=offers.uniform(LOWEST_SCORE, CAP, len(scenario)),
+        )
+
+    def play(self, points: Floats | None) -> Replayed:
+        """Allocate every liver by a policy's `points`."""
+        events, blocks, days = self.futures.events, self._blocks, self.scenario.days
+        seats, priority = blocks.seat[events["candidate"]], self._priority(points)
+        bounds = np.arange(days.start, days.stop + 1)
+        news = np.searchsorted(events["day"], bounds)
+        arrivals = np.searchsorted(self.donors["date"].astype(np.int64), bounds)
+
+        match_list = MatchList(blocks)
+        recipient = np.full(len(self.donors), UNUSED)
+        for day in range(len(days)):
+            today = slice(news[day], news[day + 1])
+            match_list.update(seats[today], priority[today])
+            for donor in range(arrivals[day], arrivals[day + 1]):
+                accepts = self.willing[self.offset[donor] :]
+                seat = match_list.place(self._donor_points[donor], accepts, self.rules.most_offers)
+                if seat is not None:
+                    recipient[donor] = blocks.candidate[seat]
+        return self._outcomes(recipient)
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        return Blocks(self.scenario.candidates, self.rules)
+
+    @cached_property
+    def _donor_points(self) -> list[Floats]:
+        return [self._blocks.points_from(donor) for donor in origins(self.donors)]
+
+    def _priority(self, points: Floats | None) -> Floats:
+        """The standing that each event gives its candidate."""
+        state, events = self.scenario.spells.state, self.futures.events
+        who, spell = events["candidate"], events["spell"]
+        if points is None:
+            score = self.lottery[who]
+        else:
+            granted = np.nan_to_num(state["allocation_score"], nan=self.rules.exception_score)
+            score = np.where(state["exception"] == 1, np.maximum(points, granted), points)
+            score = np.clip(score, 0, MOST_POINTS)[spell]
+        listed = self.scenario.candidates["listed_on"].astype(np.int64)[who]
+        priority = score + STATUS_1_POINTS * state["status_1"][spell]
+        priority -= _POINTS_PER_DAY_WAITED * listed
+        return np.where((spell != REMOVAL) & (state["active"][spell] == 1), priority, ABSENT)
+
+    def _outcomes(self, recipient: Ints) -> Replayed:
+        used = recipient != UNUSED
+        cause, ended = self.futures.cause.copy(), self.futures.day.astype(DATE)
+        cause[recipient[used]] = Cause.TRANSPLANT
+        ended[recipient[used]] = self.donors["date"][used]
+        return Replayed(cause, ended, recipient)

@@ -1,0 +1,99 @@
+"""How scores do on candidates that the derivation never saw."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import attrs
+import numpy as np
+
+from waitlist.application.evaluation.compare import evaluate
+from waitlist.application.evaluation.result import Evaluation
+from waitlist.domain.scores import Score
+from waitlist.domain.table import Floats, Texts
+from waitlist.research.meld3.derivation.form import Sample
+from waitlist.research.meld3.derivation.formula import DerivedScore
+from waitlist.research.meld3.derivation.reclassification import (
+    TIERS,
+    Reclassification,
+    reclassify,
+    tier_of,
+)
+from waitlist.research.meld3.derivation.screening import SEXES
+from waitlist.research.meld3.population import DAYS
+from waitlist.survival.metrics import kaplan_meier
+
+C_INDICES = ("harrell_c", "uno_c")
+#: Diagnoses with fewer deaths are pooled.
+FEWEST_DEATHS_PER_DIAGNOSIS = 10
+POOLED = "all the rest"
+
+
+@attrs.frozen
+class TierMortality:
+    """What a score predicts for one tier, against Kaplan-Meier; NaN beyond the tier's follow-up."""
+
+    tier: str
+    candidates: int
+    deaths: int
+    day: int
+    predicted: float
+    observed: float
+
+
+def discrimination(
+    sample: Sample, scores: Mapping[str, Score], *, seed: int, by_diagnosis: bool = False
+) -> Evaluation:
+    """Harrell's and Uno's C of whole, uncapped scores, with paired differences."""
+    return evaluate(
+        {name: score(sample.state, capped=False) for name, score in scores.items()},
+        sample.days,
+        sample.died,
+        at=[DAYS],
+        patient=sample.state["patient"],
+        subgroups={"diagnosis": _diagnoses(sample)} if by_diagnosis else None,
+        metrics=C_INDICES,
+        seed=seed,
+    )
+
+
+def reclassification(sample: Sample, score: Score) -> dict[str, Reclassification]:
+    """From MELD-Na to `score`, for all and by sex."""
+    state = sample.state
+    old, new = state["meld_na"], score(state)
+    groups = {sex: state["female"] == code for sex, code in SEXES.items()}
+    return {
+        group: reclassify(old[rows], new[rows], sample.died[rows])
+        for group, rows in {"all": np.ones(len(sample), dtype=bool), **groups}.items()
+        if rows.any()
+    }
+
+
+def mortality_by_tier(sample: Sample, score: DerivedScore) -> list[TierMortality]:
+    """At 30 and 90 days, for each tier of the score that has candidates."""
+    points, tiers = score(sample.state, capped=False), []
+    for tier in np.unique(tier_of(points)):
+        rows = tier_of(points) == tier
+        members = sample.take(rows)
+        survival = survival_curve(members)
+        for day in (30, DAYS):
+            predicted = float(score.mortality(points[rows], day).mean())
+            observed = float(1 - survival[day])
+            tiers.append(
+                TierMortality(TIERS[tier], len(members), members.deaths, day, predicted, observed)
+            )
+    return tiers
+
+
+def survival_curve(sample: Sample) -> Floats:
+    """Kaplan-Meier survival at the close of days 0 to 90; NaN once nobody is followed."""
+    followed = np.arange(sample.days.max() + 1)
+    survival = kaplan_meier(sample.days, sample.died, followed)
+    afterwards = 0.0 if np.isclose(survival[-1], 0) else np.nan
+    return np.append(survival, np.full(DAYS + 1 - len(survival), afterwards))
+
+
+def _diagnoses(sample: Sample) -> Texts:
+    diagnosis = sample.state["diagnosis"]
+    deaths = Counter(diagnosis[sample.died])
+    apart = {name for name, count in deaths.items() if count >= FEWEST_DEATHS_PER_DIAGNOSIS}
+    return np.array([name if name and name in apart else POOLED for name in diagnosis], object)

@@ -1,0 +1,150 @@
+"""Simulate a waiting list, and record it as a centre would: with gaps."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.extract import Extract
+from waitlist.domain.fields import LISTING_FIELDS
+from waitlist.domain.table import DATE, TEXT, Column, Floats, Ints, Table, blank
+from waitlist.research.simulation.follow_up import follow
+from waitlist.research.simulation.people import draw_centres, draw_people, list_again
+from waitlist.research.simulation.settings import PRESETS, SimulationSettings
+from waitlist.research.simulation.truth import true_incidence
+
+MOST_LISTINGS = 2_000_000
+_EARLIEST_END = date(1950, 1, 1)
+_LISTED_AGAIN = 0.03
+
+#: The share of each field's values that go unrecorded.
+_LISTING_GAPS = {
+    "height_cm": 0.005,
+    "weight_kg": 0.01,
+    "bmi": 0.01,
+    "diabetes": 0.015,
+    "hypertension": 0.1,
+    "karnofsky": 0.04,
+}
+_UPDATE_GAPS = {
+    "bilirubin": 0.002,
+    "inr": 0.002,
+    "creatinine": 0.002,
+    "sodium": 0.012,
+    "albumin": 0.02,
+    "ascites": 0.05,
+    "encephalopathy": 0.05,
+    "karnofsky": 0.6,
+}
+
+
+@attrs.frozen(eq=False)
+class SimulatedList:
+    """A simulated extract, and the true risks behind it.
+
+    True incidence has the shape (rows, causes, days), with the four causes of `Cause`. It knows
+    the hidden disease, so no model can reach it. Its noise falls with the root of `paths`.
+    """
+
+    extract: Extract
+    settings: SimulationSettings
+    seed: int
+    _at_listing: Table
+    _at_end: Table
+
+    @property
+    def waiting(self) -> Ints:
+        """The rows of `extract.listings` that still wait on the last day, in rising order."""
+        return self._at_end["row"]
+
+    def incidence_at_listing(
+        self, days: Sequence[int], *, rows: Column | None = None, paths: int = 100
+    ) -> Floats:
+        """The true incidence from the day of listing, for all listings or for `rows`."""
+        state = self._at_listing if rows is None else self._at_listing.take(rows)
+        return self._incidence(state, days, paths)
+
+    def incidence_at_end(self, days: Sequence[int], *, paths: int = 100) -> Floats:
+        """The true incidence from the last day, for the rows in `waiting`."""
+        return self._incidence(self._at_end, days, paths)
+
+    def _incidence(self, state: Table, days: Sequence[int], paths: int) -> Floats:
+        rng = np.random.default_rng([self.seed, 1])
+        return true_incidence(state, days, paths, self.settings, rng)
+
+
+def simulate(
+    listings: int, *, seed: int, until: date, settings: SimulationSettings = PRESETS["registry"]
+) -> SimulatedList:
+    """Simulate `listings` listings, followed to the close of `until`."""
+    if not 1 <= listings <= MOST_LISTINGS:
+        raise InvalidValue(f"listings must be from 1 to {MOST_LISTINGS:,}, not {listings:,}")
+    if until < _EARLIEST_END:
+        raise InvalidValue(f"until must be {_EARLIEST_END} or later, not {until}")
+    rng = np.random.default_rng(seed)
+    last_day = int(np.datetime64(until, "D").astype(int))
+    centres = draw_centres(settings.centres or min(120, -(-listings // 300)), settings, rng)
+    centre = rng.choice(len(centres), listings, p=centres["share"])
+    people = draw_people(listings, last_day, settings, rng)
+    people = people.assign(**centres.take(centre).columns, row=np.arange(listings))
+
+    new = listings - int(_LISTED_AGAIN * listings)
+    first = follow(people.take(slice(new)), last_day, settings, rng)
+    returning = list_again(people.take(slice(new, None)), first.listings, last_day, settings, rng)
+    second = follow(returning, last_day, settings, rng)
+
+    everyone = Table.concat([first.listings, second.listings])
+    by_date = np.argsort(everyone["listed"], kind="stable")
+    new_row = np.argsort(by_date)
+
+    def in_order(*parts: Table) -> Table:
+        table = Table.concat(parts)
+        table = table.assign(row=new_row[table["row"]])
+        return table.take(np.argsort(table["row"], kind="stable"))
+
+    updates = in_order(first.updates, second.updates)
+    return SimulatedList(
+        _record(everyone.take(by_date), updates, until, settings, rng),
+        settings,
+        seed,
+        in_order(first.at_listing, second.at_listing),
+        in_order(first.at_end, second.at_end),
+    )
+
+
+def _record(
+    people: Table, updates: Table, until: date, settings: SimulationSettings, rng: Generator
+) -> Extract:
+    listing_id = _identifiers("L", np.arange(len(people)))
+    facts = people.assign(
+        patient_id=_identifiers("P", people["patient"]),
+        listed_on=people["listed"].astype(DATE),
+        removed_on=people["ended"].astype(DATE),
+        weight_kg=np.round(people["bmi"] * (people["height_cm"] / 100) ** 2, 1),
+    ).select(LISTING_FIELDS)
+    facts = _with_gaps(facts, _LISTING_GAPS, settings, rng)
+    findings = _with_gaps(updates.drop("row", "day"), _UPDATE_GAPS, settings, rng)
+    keys = Table({"listing_id": listing_id[updates["row"]], "date": updates["day"].astype(DATE)})
+    return Extract(
+        listings=Table({"listing_id": listing_id, **facts.columns}),
+        updates=keys.assign(**findings.columns),
+        extracted_on=until,
+        simulated=True,
+    )
+
+
+def _with_gaps(
+    table: Table, gaps: Mapping[str, float], settings: SimulationSettings, rng: Generator
+) -> Table:
+    def thinned(column: Column, share: float) -> Column:
+        lost = rng.random(len(column)) < 1 - (1 - share) ** settings.missing
+        return np.where(lost, blank(1, column.dtype), column)
+
+    return table.assign(**{name: thinned(table[name], share) for name, share in gaps.items()})
+
+
+def _identifiers(prefix: str, numbers: Ints) -> Column:
+    return np.array([f"{prefix}{number + 1}" for number in numbers.tolist()], dtype=TEXT)

@@ -1,0 +1,1 @@
+"""Statistics of competing risks that know nothing of livers: metrics, Cox, folds, recalibration."""

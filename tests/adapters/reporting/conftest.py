@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def centre(steady):
+    return steady

@@ -1,0 +1,102 @@
+"""No way of testing lets a model see what it is tested on."""
+
+from datetime import date
+
+import attrs
+import numpy as np
+import pytest
+
+from waitlist.application.evaluation.subgroups import POOLED, subgroups_of
+from waitlist.application.evaluation.trials import Entrants, backtest, cross_validation
+from waitlist.application.training.training_set import TrainingPlan
+from waitlist.domain.errors import InvalidValue, TooFewEvents
+from waitlist.domain.history import History
+from waitlist.domain.ports.progress import silent
+from waitlist.domain.table import Table
+
+
+@attrs.frozen
+class Taught:
+    """Stands in for a model, and remembers what it was given."""
+
+    rows: Table
+    days: np.ndarray
+    patient: np.ndarray
+    features = ()
+
+
+class Spy:
+    def reads(self, _):
+        return ()
+
+    def fit(self, _, rows, days, cause, *, patient, **__):
+        return Taught(rows, days, patient)
+
+
+ENTRANTS = Entrants(Spy(), {"spy": TrainingPlan()})
+
+
+@pytest.fixture(scope="module")
+def history(simulated):
+    return History.of(simulated(300, seed=1))
+
+
+def replayed(history, start=None):
+    return backtest(ENTRANTS, history, start=start, trainings=3, progress=silent)
+
+
+def test_cross_validation_tests_every_row_once_on_a_model_that_never_saw_its_patient(history):
+    assert len(set(history.patient)) < len(history)
+    trial = cross_validation(ENTRANTS, history, folds=4, seed=0, progress=silent)
+    tested = np.concatenate([each.tested for each in trial.rounds])
+    assert sorted(tested) == list(range(len(trial.rows)))
+    for each in trial.rounds:
+        assert not set(each.models["spy"].patient) & set(trial.rows.patient[each.tested])
+
+
+def test_a_backtest_trains_only_on_follow_up_that_ended_before_its_forecasts(history):
+    trial = replayed(history)
+    assert len(trial.rounds) == 3
+    for each in trial.rounds:
+        taught = each.models["spy"]
+        assert (taught.rows["era"] + taught.days).max() == trial.rows.on[each.tested].min()
+
+
+def test_a_backtest_does_not_see_a_result_before_it_was_issued(history):
+    never = np.full(len(history.updates), 9999.0)
+    late = attrs.evolve(history, updates=history.updates.assign(inr_delay=never))
+    assert np.isfinite(replayed(history).features["inr"]).any()
+    assert np.isnan(replayed(late).features["inr"]).all()
+
+
+def test_no_model_learns_from_a_rivals_columns(history):
+    columns = dict.fromkeys(["theirs", "theirs_death_30", "frailty"], history.days * 1.0)
+    given = attrs.evolve(history, listings=history.listings.assign(**columns))
+    blind = attrs.evolve(ENTRANTS, rivals=["theirs"])
+    trial = cross_validation(blind, given, folds=2, seed=0, progress=silent)
+    assert columns.keys() & trial.rounds[0].models["spy"].rows.names == {"frailty"}
+    assert "theirs" in trial.features
+
+
+def test_a_backtest_outside_the_data_is_refused(history):
+    with pytest.raises(TooFewEvents, match="start the backtest later"):
+        replayed(history, date(2001, 1, 1))
+    with pytest.raises(InvalidValue, match="follow-up ends on 2021-03-02"):
+        replayed(history, date(2022, 1, 1))
+
+
+def test_subgroups_band_age_and_years_and_pool_small_groups():
+    features = Table(
+        {
+            "sex": np.full(60, "F", object),
+            "age": np.repeat([49.9, 50, np.nan], 20),
+            "centre": np.repeat(np.array(["A", "B", "C"], object), [50, 5, 5]),
+            "on": np.repeat(np.array(["2019-12-31", "2020-01-01"], "datetime64[D]"), 30),
+        }
+    )
+    groups = {name: set(labels) for name, labels in subgroups_of(features, np.arange(60)).items()}
+    assert groups == {
+        "age": {"18-49", "50-59", None},
+        "centre": {"A", POOLED},
+        "era": {"2019", "2020"},
+    }

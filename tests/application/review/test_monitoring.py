@@ -1,0 +1,90 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from scipy.stats import chi2
+
+from waitlist.application.monitoring.calibration import Verdict, compare, spaced
+from waitlist.application.monitoring.drift import drift
+from waitlist.domain.history import History
+from waitlist.domain.state import state_on
+from waitlist.domain.table import Table
+from waitlist.research.simulation import simulate
+
+
+def followed(days, cause, death=0.1, transplant=0.2, meld3=20.0):
+    count = len(days)
+    chances = {"death": death, "transplant": transplant, "meld3": meld3}
+    return Table(
+        {"days": np.array(days, dtype=float), "cause": np.array(cause), "patient": np.arange(count)}
+        | {name: np.full(count, value, dtype=float) for name, value in chances.items()}
+    )
+
+
+def test_those_lost_to_follow_up_do_not_count_as_survivors():
+    # One of four is lost on day 10. Of the other three, one dies and one gets a living donor's
+    # liver by day 35, so the chance of each is 1/3: 4/3 events among four.
+    result = compare(followed([10, 20, 30, 40], [0, 1, 4, 1]), day=35)
+    assert (result.death.observed, result.death.expected) == approx((4 / 3, 0.4))
+    assert result.transplant.observed == approx(4 / 3)
+
+
+def test_the_interval_for_rare_events_is_poissons_exact_one():
+    cause = np.r_[np.ones(4, int), np.zeros(19_996, int)]
+    death = compare(followed(np.where(cause, 5, 99), cause, death=1e-4), day=30).death
+    exact = chi2.ppf(0.0025, 8) / 2, chi2.ppf(0.9975, 10) / 2
+    assert (death.ratio, death.low, death.high) == approx((2, exact[0] / 2, exact[1] / 2), rel=1e-3)
+
+
+def test_the_forecast_is_ranked_beside_meld():
+    rows = followed([5, 99, 99], [1, 0, 0], death=[0.3, 0.2, 0.1], meld3=[20, 30, 10])
+    assert np.isnan(compare(rows, day=30).auc.forecast)
+    auc = compare(Table.concat([rows] * 10), day=30).auc
+    assert (auc.forecast, auc.meld3) == approx((1, 0.5))
+
+
+def verdict(count, transplanted):
+    cause = np.zeros(count, int)
+    cause[:transplanted], cause[count - count // 10 :] = 2, 1
+    return compare(followed(np.where(cause, 5, 99), cause), day=30).verdict
+
+
+def test_a_verdict_needs_an_error_that_is_both_large_and_beyond_chance():
+    assert verdict(1000, transplanted=120) is Verdict.RECALIBRATE
+    assert verdict(100, transplanted=12) is Verdict.HOLDS
+    assert verdict(100_000, transplanted=18_000) is Verdict.HOLDS
+    assert verdict(10, transplanted=2) is Verdict.TOO_EARLY
+
+
+def test_right_forecasts_rarely_raise_an_alarm_under_censoring():
+    random, alarms = np.random.default_rng(0), 0
+    for _ in range(300):
+        death, transplant = random.beta(1, 25, 300), random.beta(1, 8, 300)
+        draw, lost = random.random(300), random.integers(1, 120, 300)
+        cause = np.select([draw < death, draw < death + transplant], [1, 2], 0)
+        days = np.where(cause, random.integers(1, 31, 300), 99)
+        rows = followed(np.minimum(days, lost), cause * (days <= lost), death, transplant)
+        alarms += compare(rows, day=30).verdict is Verdict.RECALIBRATE
+    assert alarms <= 6
+
+
+@settings(derandomize=True, max_examples=50, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 100))))
+def test_a_person_counts_again_only_once_their_last_forecast_has_run_out(forecasts):
+    expected = []
+    for person, day in sorted(forecasts):
+        if not expected or expected[-1][0] != person or day >= expected[-1][1] + 30:
+            expected.append((person, day))
+    patient, days = np.array(forecasts, dtype=np.int64).reshape(-1, 2).T
+    chosen = spaced(patient, days.astype("datetime64[D]"), 30)
+    assert sorted(forecasts[row] for row in chosen) == expected
+
+
+def test_drift_names_the_input_that_moved_and_no_other():
+    history = History.of(simulate(1000, seed=0, until=np.datetime64("2020-01-01").item()).extract)
+    state = state_on(history, np.arange(1000), history.listings["listed_on"])
+    before, now = state.take(slice(0, None, 2)), state.take(slice(1, None, 2))
+
+    assert not any(one.drifted for one in drift(before, now))
+    found = drift(before, now.assign(creatinine=2 * now["creatinine"]))
+    assert [one.input for one in found if one.drifted] == ["Creatinine"]

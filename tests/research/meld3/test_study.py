@@ -1,0 +1,183 @@
+"""The whole study, on a small simulated list."""
+
+import json
+from datetime import date
+
+import attrs
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from pytest import approx
+
+import waitlist
+from waitlist.api.score_files import load_scores
+from waitlist.domain.cohorts import MASH, MELD3
+from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
+from waitlist.domain.history import History
+from waitlist.research.meld3.derivation.plan import DerivationPlan
+from waitlist.research.meld3.page import study_page
+from waitlist.research.meld3.population import enrol
+from waitlist.research.meld3.study import study_meld3
+from waitlist.research.simulation import simulate
+from waitlist_adapters.cli import main
+
+PLAN = DerivationPlan()
+
+
+@pytest.fixture(scope="module")
+def extract():
+    return simulate(2500, seed=1, until=date(2020, 12, 31)).extract
+
+
+@pytest.fixture(scope="module")
+def history(extract):
+    return History.of(extract)
+
+
+@pytest.fixture(scope="module")
+def study(history):
+    return study_meld3(history, MELD3, PLAN)
+
+
+@pytest.fixture(scope="module")
+def database(extract, tmp_path_factory):
+    path = tmp_path_factory.mktemp("study") / "centre.db"
+    with waitlist.connect(path) as centre:
+        centre.ingest(extract)
+    return path
+
+
+def run(database, out, *arguments):
+    command = ["study", "meld3", "--db", str(database), "--out", str(out), *arguments]
+    return CliRunner().invoke(main, command, catch_exceptions=False)
+
+
+def test_every_listing_is_accounted_for(study):
+    everyone, *sets = study.sets.values()
+
+    assert study.flow["removed"].sum() + everyone.candidates == 2500
+    assert sum(each.candidates for each in sets) == everyone.candidates
+    assert sum(each.deaths for each in study.tiers.values()) == everyone.deaths
+    assert sets[1].candidates / (sets[0].candidates + sets[1].candidates) == approx(0.3, abs=0.01)
+    assert max(sets[0].last_listed, sets[1].last_listed) < sets[2].first_listed
+    tables = study.reclassification["derived"]
+    assert (tables["women"].patients + tables["men"].patients == tables["all"].patients).all()
+    assert tables["all"].deaths.sum() == sets[1].deaths
+
+
+def test_no_patient_is_in_two_sets(history):
+    shared = np.array([f"P{row % 1800}" for row in range(2500)], dtype=object)
+    relisted = attrs.evolve(history, listings=history.listings.assign(patient_id=shared))
+
+    population = enrol(relisted, MELD3, ["inr"], date(2016, 1, 1), seed=0)
+
+    patients = [{*population[name].state["patient"]} for name in population.sets]
+    assert len(patients) == 3 and sum(map(len, patients)) == len(set.union(*patients))
+
+
+def test_the_later_period_has_no_say_in_the_score(history, study):
+    later_from = study.sets["Later period"].first_listed
+    earlier = history.take(history.listings["listed_on"] < np.datetime64(later_from))
+
+    without = study_meld3(earlier, MELD3, PLAN, later_from=later_from)
+
+    assert without.score == study.score
+    assert "Nobody was listed late enough" in str(study_page(without))
+
+
+def test_the_reported_c_is_that_of_the_saved_score_on_the_validation_set(history, study):
+    held_back = enrol(history, MELD3, PLAN.variables, None, seed=0)["Validation"]
+    points, days = study.score(held_back.state, capped=False), held_back.days
+    died = np.flatnonzero(held_back.died)[:, None]
+    outlasted = (days > days[died]) | ((days == days[died]) & ~held_back.died)
+    by_pairs = (np.sign(points[died] - points)[outlasted].mean() + 1) / 2
+
+    found = study.discrimination["Validation"].figure("derived", "harrell_c", 90)
+
+    assert found.estimate == approx(by_pairs) and found.low < by_pairs < found.high
+
+
+def test_any_cohort_is_followed_for_90_days(history):
+    cohort = attrs.evolve(MASH, rules=())
+
+    assert enrol(history, cohort, ["inr"], None, seed=0).sample.days.max() == 90
+
+
+def test_a_list_without_albumin_is_refused_until_albumin_is_left_out(history):
+    lacking = attrs.evolve(history, updates=history.updates.drop("albumin"))
+    with pytest.raises(InvalidValue, match=r"albumin for [\d,]+\. Import the labs"):
+        study_meld3(lacking, MELD3, PLAN)
+
+    study = study_meld3(lacking, MELD3, DerivationPlan(variables=["female", "inr"]))
+
+    models = {*study.discrimination["Validation"].figures["model"]}
+    assert models == {"derived", "meld3_no_albumin", "meld_na", "meld"}
+    assert "from that of MELD 3.0" not in str(study_page(study).summary)
+
+
+def test_a_kept_column_can_be_a_variable_unless_it_holds_race(history):
+    values = np.random.default_rng(0).normal(size=2500)
+    kept = attrs.evolve(history, listings=history.listings.assign(grip=values, race_code=values))
+
+    assert (
+        "grip" in study_meld3(kept, MELD3, DerivationPlan(variables=["inr", "grip"])).score.points
+    )
+    for name in ("race", "race_code", "diagnosis", "days_waited"):
+        with pytest.raises(InvalidValue, match=f"'{name}' cannot be a variable"):
+            study_meld3(kept, MELD3, DerivationPlan(variables=["inr", name]))
+
+
+def test_too_few_deaths_or_too_short_a_follow_up_is_refused(history):
+    with pytest.raises(TooFewEvents, match=r"too few deaths.* 6 variables need at least 30"):
+        study_meld3(history.take(np.arange(300)), MELD3, PLAN)
+    with pytest.raises(TooFewEvents, match="none of the 0 stored listings"):
+        study_meld3(history.take(np.arange(0)), MELD3, PLAN)
+    with pytest.raises(BeyondFollowUp, match="the longest is 60 days"):
+        study_meld3(history, attrs.evolve(MELD3, follow_up_days=60), PLAN)
+
+
+def test_the_page_warns_of_few_deaths_and_labels_published_figures(study):
+    page = study_page(study)
+    tables = [
+        block for section in page.sections for block in section.blocks if hasattr(block, "rows")
+    ]
+
+    assert page.simulated and "The development set has only" in str(page.summary)
+    assert all(len(row) in (1, len(table.columns)) for table in tables for row in table.rows)
+    [quoting] = [table for table in tables if "0.8693" in str(table.rows)]
+    assert "They were not computed here" in quoting.note
+
+
+def test_the_command_writes_the_page_the_results_and_scores_that_load(database, tmp_path):
+    fixing = ["--ceiling", "creatinine=3", "--floor", "sodium=none", "--scale", "albumin=log"]
+
+    result = run(database, tmp_path, *fixing, "--interactions", "sodium:bilirubin")
+
+    scores = load_scores(*sorted(tmp_path.glob("*.toml")))
+    results = json.loads((tmp_path / "results.json").read_text())
+    page = (tmp_path / "index.html").read_text()
+    assert result.stdout.splitlines() == [f"{name} = {score}" for name, score in scores.items()]
+    assert results["derived"]["derived"]["score"]["points"] == scores["derived"].points
+    variables = scores["derived"].variables
+    assert (variables["creatinine"].high, variables["albumin"].scale) == (3, "log")
+    assert list(scores["derived_no_albumin"].points)[-1] == "bilirubin × sodium"
+    assert scores["derived"].simulated and str(scores["derived"]) in page
+    assert "listing_id" not in json.dumps(results)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "message"),
+    [
+        (["--ceiling", "3"], 2, "not in the form creatinine=3"),
+        (["--floor", "inr=1", "--floor", "inr=2"], 2, "named twice"),
+        (["--ceiling", "urea=3"], 1, "'urea' is not one of the variables"),
+        (["--later-from", "1990-01-01"], 1, "too few deaths"),
+    ],
+)
+def test_a_refused_command_says_why_and_writes_nothing(
+    database, tmp_path, arguments, code, message
+):
+    result = run(database, tmp_path / "out", *arguments)
+
+    assert (result.exit_code, message in result.stderr) == (code, True)
+    assert not (tmp_path / "out").exists()

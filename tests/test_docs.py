@@ -1,0 +1,102 @@
+"""The examples in the docs and in examples/ run, and the docs' links and lists are whole."""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+
+import waitlist
+from waitlist_adapters.cli import main
+from waitlist_adapters.exports.layouts import write_extract
+
+pytestmark = pytest.mark.usefixtures("fixed_today")
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+#: Pages whose shell blocks are steps to follow, not samples with invented file names.
+WALKTHROUGHS = list(ROOT.glob("docs/tasks/*.md"))
+
+
+def steps(page):
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    return [
+        (kind, code)
+        for kind, code in blocks
+        if kind == "python" or (kind == "sh" and page in WALKTHROUGHS)
+    ]
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
+@pytest.fixture(scope="module")
+def readers_folder(tmp_path_factory):
+    """What the docs suppose a reader has: two files, and a store trained and scored on them."""
+    folder = tmp_path_factory.mktemp("docs")
+    files = write_extract(waitlist.simulate(1_500, seed=0, until=date.today()).extract, folder)
+    with waitlist.connect(folder / "centre.db") as centre:
+        centre.ingest(*files)
+        centre.train()
+        centre.score(on=date.today() - timedelta(days=7))
+        centre.score()
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name_of)
+def test_a_pages_examples_run_in_order(page, readers_folder, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "work"))
+    names = {}
+    for kind, code in steps(page):
+        if kind == "python":
+            exec(compile(code, page, "exec"), names)
+        else:
+            for program, *arguments in map(shlex.split, code.splitlines()):
+                result = cli(*arguments)
+                assert (program, result.exit_code) == ("waitlist", 0), result.output
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_lead_to_a_file_and_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_references_name_every_command_and_public_name():
+    commands, api = (
+        (ROOT / "docs/reference" / name).read_text() for name in ("commands.md", "api.md")
+    )
+    methods = [
+        n for n in dir(waitlist.Centre) if n[0] != "_" and callable(getattr(waitlist.Centre, n))
+    ]
+    assert [name for name in main.list_commands(None) if f"`{name}" not in commands] == []
+    assert [name for name in (*waitlist.__all__, *methods) if f"`{name}" not in api] == []
+
+
+def test_the_embedding_example_reads_forecasts_back_through_sql(capsys):
+    runpy.run_path(str(ROOT / "examples" / "embed_in_a_host.py"), run_name="__main__")
+    assert capsys.readouterr().out.count("MELD 3.0") == 3
+
+
+def test_the_nightly_example_leaves_forecasts_a_report_and_the_head(readers_folder, tmp_path):
+    database = shutil.copy(readers_folder / "centre.db", tmp_path)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(
+        [ROOT / "examples" / "nightly.sh", readers_folder, tmp_path],
+        env=os.environ | {"WAITLIST_DB": database, "PATH": path},
+        check=True,
+    )
+    assert "death_91" in next(tmp_path.glob("forecasts-*.csv")).read_text()
+    assert (tmp_path / "report" / "index.html").exists()
+    assert "Head: " in (tmp_path / "heads.log").read_text()
