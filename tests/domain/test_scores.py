@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import waitlist
+from waitlist.domain.calculators import remeld_na, ukeld
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import LAB_FIELDS
 from waitlist.domain.scores import as_score, meld3_points
@@ -257,3 +258,26 @@ def test_child_pugh_is_at_most_15():
     assert waitlist.child_pugh(**worst) == 15
     with pytest.raises(InvalidValue, match="encephalopathy 4 is outside 0-2"):
         waitlist.child_pugh(**worst | {"encephalopathy": 4})
+
+
+@pytest.mark.parametrize(
+    ("inr", "creatinine_umol", "bilirubin_umol", "sodium", "expected"),
+    [
+        (1, 54, 212, 126, 63),  # 0 + 5.92 + 16.77 - 394.47 + 435 = 63.22
+        (1.5, 100, 50, 135, 56),  # 2.19 + 6.84 + 12.24 - 400.10 + 435 = 56.17
+        (0.8, 900, 10, 160, 42),  # as 1, 400, 10 and 150: 8.90 + 7.21 - 408.69 + 435 = 42.41
+        (1, 54, 212, 100, 73),  # sodium as 112: 5.92 + 16.77 - 384.86 + 435 = 72.83
+    ],
+)
+def test_ukeld_takes_us_units(inr, creatinine_umol, bilirubin_umol, sodium, expected):
+    labs = {"creatinine": creatinine_umol / 88.4, "bilirubin": bilirubin_umol / 17.1}
+    assert ukeld(inr=inr, sodium=sodium, **labs) == expected
+
+
+def test_remeld_na_runs_from_1_to_36_and_counts_dialysis_as_the_highest_creatinine():
+    # 7.85 + 3.66 + 5.32 + 3.86 + 2.98 - 1.08 = 22.59; at creatinine 2.5 it is 25.84.
+    labs = {"bilirubin": 6, "inr": 1.5, "creatinine": 1.5, "sodium": 131}
+    assert (remeld_na(**labs), remeld_na(**labs, dialysis=True)) == (23, 26)
+    extremes = {"bilirubin": [60, 0.1], "inr": [9, 0.6], "creatinine": [8, 0.3]}
+    assert remeld_na(**extremes, sodium=[110, 145]).tolist() == [36, 1]
+    assert remeld_na(**labs | {"sodium": None}) is None

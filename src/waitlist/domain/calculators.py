@@ -117,6 +117,36 @@ def meld3_no_albumin(
     )
 
 
+def ukeld(
+    *, bilirubin: Values, inr: Values, creatinine: Values, sodium: Values, age: Values = None
+) -> Values:
+    """UKELD. It takes mg/dL like the other scores, though its formula is written in µmol/L."""
+    return _calculate(
+        scores.ukeld, bilirubin=bilirubin, inr=inr, creatinine=creatinine, sodium=sodium, age=age
+    )
+
+
+def remeld_na(
+    *,
+    bilirubin: Values,
+    inr: Values,
+    creatinine: Values,
+    sodium: Values,
+    dialysis: Values = False,
+    age: Values = None,
+) -> Values:
+    """Eurotransplant's reMELD-Na."""
+    return _calculate(
+        scores.remeld_na,
+        bilirubin=bilirubin,
+        inr=inr,
+        creatinine=creatinine,
+        sodium=sodium,
+        dialysis=dialysis,
+        age=age,
+    )
+
+
 def child_pugh(
     *, bilirubin: Values, albumin: Values, inr: Values, ascites: Values, encephalopathy: Values
 ) -> Values:

@@ -1,4 +1,4 @@
-"""The MELD family and Child-Turcotte-Pugh, on columns.
+"""The MELD family, UKELD, reMELD-Na and Child-Turcotte-Pugh, on columns.
 
 Labs are in US units, and a missing lab gives NaN. MELD 3.0 and its survival formula are from
 Kim et al., Gastroenterology 2021;161:1887.
@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import SI_PER_US_UNIT
 from waitlist.domain.table import Floats, Table
 
 CAP = 40
@@ -90,6 +91,39 @@ MELD_FAMILY: Mapping[str, Score] = {
 }
 
 
+def ukeld(state: Table) -> Floats:
+    """The United Kingdom's score, which has a scale of its own and no rule for dialysis."""
+    bilirubin, creatinine = (
+        state.get(lab) * SI_PER_US_UNIT[lab] for lab in ("bilirubin", "creatinine")
+    )
+    points = (
+        5.395 * _log_floored(state, "inr")
+        + 1.485 * np.log(np.clip(creatinine, 1, 400))
+        + 3.13 * np.log(np.maximum(bilirubin, 1))
+        - 81.565 * np.log(np.clip(state.get("sodium"), 112, 150))
+        + 435
+    )
+    return as_score(points, state, capped=False)
+
+
+def remeld_na(state: Table) -> Floats:
+    """MELD-Na as refitted for Eurotransplant, which runs from 1 to 36."""
+    creatinine = _log_creatinine(state, least=0.7, most=2.5)
+    sodium = 138.6 - np.clip(state.get("sodium"), 120, 138.6)
+    points = (
+        9.03 * creatinine
+        + 2.97 * np.log(np.clip(state.get("bilirubin"), 0.3, 27))
+        + 9.52 * np.log(np.clip(state.get("inr"), 0.1, 2.6))
+        + sodium * (0.392 - 0.351 * creatinine)
+        + 7.85
+    )
+    return as_score(np.maximum(points, 1), state, capped=False)
+
+
+#: Neither is on MELD's scale, so MELD's cap does not apply.
+EUROPEAN_SCORES = {"ukeld": ukeld, "remeld_na": remeld_na}
+
+
 def meld3_mortality(score: Floats, day: int) -> Floats:
     """The published risk of dying or becoming too sick by `day`, *without* a transplant."""
     if day not in BASELINE_SURVIVAL:
@@ -119,8 +153,8 @@ def _log_floored(state: Table, lab: str) -> Floats:
     return np.log(np.maximum(state.get(lab), 1))
 
 
-def _log_creatinine(state: Table, *, most: float) -> Floats:
-    creatinine = np.clip(state.get("creatinine"), 1, most)
+def _log_creatinine(state: Table, *, least: float = 1, most: float) -> Floats:
+    creatinine = np.clip(state.get("creatinine"), least, most)
     if (dialysed := state.get("dialysis") == 1).any():
         creatinine = np.maximum(creatinine, most * dialysed)
     return np.log(creatinine)
