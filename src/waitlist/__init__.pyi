@@ -16,6 +16,8 @@ from .domain.calculators import meld3 as meld3
 from .domain.calculators import meld3_mortality as meld3_mortality
 from .domain.calculators import meld3_no_albumin as meld3_no_albumin
 from .domain.calculators import meld_na as meld_na
+from .domain.calculators import remeld_na as remeld_na
+from .domain.calculators import ukeld as ukeld
 from .domain.candidate import Listing as Listing
 from .domain.candidate import Patient as Patient
 from .domain.candidate import Update as Update

@@ -144,10 +144,19 @@ def _scale(axes: Axes, which: str, scale: Axis) -> None:
     elif isinstance(axis.get_major_locator(), ticker.AutoLocator):
         axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))
     if scale.ticks is not None:
-        axis.set_ticks(scale.ticks)
+        axis.set_ticks(scale.ticks if scale.log else _spaced(scale.ticks))
     if scale.percent:
         axis.set_major_formatter(lambda share, _: f"{100 * share:z.4g}%".replace("-", "−"))
     axes.set(**{f"{which}lim": (scale.low, scale.high)})
+
+
+def _spaced(ticks: Sequence[float]) -> list[float]:
+    """Without those so near the one before that their labels would touch."""
+    kept: list[float] = []
+    for tick in sorted(ticks):
+        if not kept or tick - kept[-1] >= 0.09 * (max(ticks) - min(ticks)):
+            kept.append(tick)
+    return kept
 
 
 def _floats(values: Values) -> Floats:

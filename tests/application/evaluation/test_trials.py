@@ -6,8 +6,8 @@ import attrs
 import numpy as np
 import pytest
 
-from waitlist.application.evaluation.subgroups import POOLED, subgroups_of
 from waitlist.application.evaluation.trials import Entrants, backtest, cross_validation
+from waitlist.application.subgroups import POOLED, subgroups_of
 from waitlist.application.training.training_set import TrainingPlan
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.history import History

@@ -17,10 +17,10 @@ from waitlist.application.evaluation.inspection import (
 )
 from waitlist.application.evaluation.measures import WHOLE_CURVES
 from waitlist.application.evaluation.result import ALL, Evaluation
-from waitlist.application.evaluation.subgroups import subgroups_of
 from waitlist.application.evaluation.trials import Trial
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
+from waitlist.application.subgroups import subgroups_of
 from waitlist.application.training.validation import death_and_transplant
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column

@@ -24,7 +24,7 @@ from waitlist.survival.metrics.coherence import CAUSES
 from waitlist.survival.metrics.estimate import Estimate
 from waitlist.survival.metrics.follow_up import FollowUp
 from waitlist.survival.metrics.horizon import Horizon, cause_name
-from waitlist.survival.metrics.intervals import Interval, Resamples
+from waitlist.survival.metrics.intervals import Interval, Resamples, paired
 
 #: With fewer patients than this having the event, resampling them says nothing reliable.
 FEWEST_FOR_AN_INTERVAL = 5
@@ -76,7 +76,7 @@ class Panel:
 
     def _paired(self, draft: _Draft) -> Finding:
         if self.resamples and draft.estimate:
-            return _finished(draft, self.resamples.paired(draft.estimate, draft.margin))
+            return _finished(draft, paired(draft.estimate, self.resamples.patient, draft.margin))
         return draft.finding
 
 

@@ -12,6 +12,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.errors import NotFound
 from waitlist.domain.table import TEXT
 from waitlist.survival.metrics.horizon import cause_name
+from waitlist.survival.verdict import Verdict, verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 ALL = ("all", "all")
 #: The cause of a figure that sets death against transplant.
 BOTH = "both"
+#: Metrics in which neither higher nor lower is better.
+UNRANKED = ("observed", "expected", "observed_expected", "calibration_slope", "cec_baseline")
 
 
 @attrs.frozen(kw_only=True)
@@ -49,12 +52,20 @@ class Finding:
     #: Why the estimate or its interval is missing.
     reason: str | None = None
 
+    @property
+    def verdict(self) -> Verdict | None:
+        """Of a difference, how `model` did against `rival`. None if neither side is the better."""
+        if self.rival is None or self.metric in UNRANKED:
+            return None
+        lower, tested = self.metric == "brier", self.reason is not None
+        return verdict(self.estimate, self.low, self.high, lower_is_better=lower, tested=tested)
+
 
 _WHAT = ("metric", "cause", "day", "other_causes")
 _WHERE = ("subgroup", "level")
 _HOW_MUCH = ("estimate", "low", "high", "standard_error")
 _FROM = ("rows", "events", "reason")
-_TEXTS = {"model", "rival", "metric", "cause", "other_causes", *_WHERE, "reason"}
+_TEXTS = {"model", "rival", "metric", "cause", "other_causes", *_WHERE, "reason", "verdict"}
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -76,7 +87,7 @@ class Evaluation:
         """`model` minus `rival`, on the rows that both forecast."""
         found = [f for f in self.findings if f.rival]
         columns = ("model", "rival", *_WHAT, "threshold", *_WHERE, *_HOW_MUCH, "p_value", *_FROM)
-        return _rows(found, *columns)
+        return _rows(found, *columns, "verdict")
 
     @cached_property
     def calibration(self) -> Rows:
@@ -113,6 +124,13 @@ class Evaluation:
             return self._find(model, rival, metric, day, of, subgroup)
         turned = {"estimate": -found.estimate, "low": -found.high, "high": -found.low}
         return attrs.evolve(found, model=model, rival=rival, **turned)  # type: ignore[arg-type]
+
+    def series(self, model: str, metric: str, days: Sequence[float], of: int = 1) -> list[Finding]:
+        """The figure at each of `days`; empty if the metric does not apply to the model."""
+        try:
+            return [self.figure(model, metric, day, of) for day in days]
+        except NotFound:
+            return []
 
     def to_pandas(self) -> "pd.DataFrame":
         """The figures as a pandas frame."""

@@ -208,6 +208,9 @@ class Page:
 class Pages(Protocol):
     """Publishes pages as files that need no server and no network."""
 
+    def publish(self, template: str, result: Any, folder: Path, data: Any = None) -> Path:
+        """Write `result` as `index.html`, and it or `data` as `results.json`; give the first."""
+
     def write(self, page: Page, results: Any, folder: Path) -> Path:
         """Write `index.html` and `results.json`, readable by their owner alone; give the first.
 

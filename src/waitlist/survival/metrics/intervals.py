@@ -67,24 +67,9 @@ class Resamples:
         influences = np.empty((len(estimates), self.counts.shape[1]), np.float32)
         errors = np.empty(len(estimates))
         for at, estimate in enumerate(estimates):
-            errors[at], influences[at] = self._standardised(estimate)
+            errors[at], influences[at] = _standardised(estimate, self.patient)
         values = [estimate.value for estimate in estimates]
         return list(map(_percentiles, values, errors, influences, self._shifts(influences)))
-
-    def paired(self, difference: Estimate, margin: float = 0.0) -> Interval:
-        """A symmetric interval that agrees with its p-value. `margin` is as in `widened`.
-
-        The standard error is the spread that paired replicates tend to as their number grows.
-        """
-        error, influence = self._standardised(difference)
-        value = difference.value
-        if not error and not margin:
-            return Interval(0.0, 0.0, 0.0, 1.0) if abs(value) < _NO_SPREAD else Interval()
-        freedom = _degrees_of_freedom(influence) if error else len(influence)
-        quantile = stdtrit(freedom, _LIMITS[1])
-        half = np.hypot(error * quantile, margin)
-        p_value = 2 * stdtr(freedom, -abs(value) * quantile / half)
-        return Interval(value - half, value + half, error, p_value)
 
     def replicates(self, estimate: Estimate) -> Floats:
         """The estimate in each resample."""
@@ -96,11 +81,29 @@ class Resamples:
         chunks = (self.counts[at : at + _CHUNK] for at in range(0, len(self.counts), _CHUNK))
         return np.hstack([influences @ chunk.astype(np.float32).T for chunk in chunks])
 
-    def _standardised(self, estimate: Estimate) -> tuple[float, Column]:
-        """The standard error, and each patient's influence in units of it."""
-        influence = np.bincount(self.patient, estimate.influence)
-        error = float(np.sqrt(influence @ influence))
-        return (error, influence / error) if error > _NO_SPREAD else (0.0, 0 * influence)
+
+def paired(difference: Estimate, patient: Ints, margin: float = 0.0) -> Interval:
+    """A symmetric interval for a difference, which agrees with its p-value.
+
+    The standard error is the spread that paired replicates tend to as their number grows, so none
+    are drawn. `patient` numbers each row's patient, and `margin` is as in `Interval.widened`.
+    """
+    error, influence = _standardised(difference, patient)
+    value = difference.value
+    if not error and not margin:
+        return Interval(0.0, 0.0, 0.0, 1.0) if abs(value) < _NO_SPREAD else Interval()
+    freedom = _degrees_of_freedom(influence) if error else len(influence)
+    quantile = stdtrit(freedom, _LIMITS[1])
+    half = np.hypot(error * quantile, margin)
+    p_value = 2 * stdtr(freedom, -abs(value) * quantile / half)
+    return Interval(value - half, value + half, error, p_value)
+
+
+def _standardised(estimate: Estimate, patient: Ints) -> tuple[float, Column]:
+    """The standard error, and each patient's influence in units of it."""
+    influence = np.bincount(patient, estimate.influence)
+    error = float(np.sqrt(influence @ influence))
+    return (error, influence / error) if error > _NO_SPREAD else (0.0, 0 * influence)
 
 
 def _percentiles(value: float, error: float, influence: Column, shifts: Floats) -> Interval:

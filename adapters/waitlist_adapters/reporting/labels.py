@@ -1,0 +1,104 @@
+"""The one table of what pages and terminals call things."""
+
+from waitlist.domain.fields import FIELDS, Kind
+
+NOT_RECORDED = "not recorded"
+
+#: Each as it reads inside a sentence. Any other name is shown with spaces for its underscores.
+LABELS = {
+    # Scores
+    "meld": "MELD",
+    "meld_na": "MELD-Na",
+    "meld3": "MELD 3.0",
+    "meld3_no_albumin": "MELD 3.0, no albumin",
+    "ukeld": "UKELD",
+    "remeld_na": "reMELD-Na",
+    "child_pugh": "Child-Pugh score",
+    "derived": "derived score",
+    "derived_no_albumin": "derived, no albumin",
+    # Fields and features
+    "inr": "INR",
+    "bmi": "BMI",
+    "hbv": "hepatitis B",
+    "hcv": "hepatitis C",
+    "hcc": "HCC",
+    "female": "sex",
+    "height_cm": "height",
+    "weight_kg": "weight",
+    "karnofsky": "Karnofsky score",
+    "active": "status",
+    "exception": "exception points",
+    "lab_age": "age of labs",
+    "recent_score_rise": "recent change in MELD",
+    "patient_id": "patient",
+    "era": "calendar date",
+    # Forecasters and policies
+    "default": "default model",
+    "cox": "CoxPH",
+    "rsf": "forest",
+    "deephit": "DeepHit",
+    "everyone": "act on everyone",
+    "random": "random order",
+    # Outcomes
+    "other": "other removal",
+    "waiting": "still waiting",
+    "death_without_transplant": "death without a transplant",
+    # Measures
+    "observed": "observed incidence",
+    "expected": "mean forecast",
+    "brier": "Brier score",
+    "brier_gain": "gain over no model",
+    "auc": "AUC",
+    "harrell_c": "Harrell’s C",
+    "uno_c": "Uno’s C",
+    "time_dependent_c": "time-dependent C",
+    "observed_expected": "observed / expected",
+    "cec": "CEC",
+    "cec_balanced": "balanced CEC",
+    "cec_baseline": "always the commoner event",
+}
+
+_UNITS = {name: field.unit for name, field in FIELDS.items()} | {
+    "days_waited": "days",
+    "lab_age": "days",
+    "recent_score_rise": "points",
+}
+_GRADES = {name: ("no", "yes") for name, field in FIELDS.items() if field.kind is Kind.YES_NO} | {
+    "female": ("male", "female"),
+    "active": ("inactive", "active"),
+    "ascites": ("absent", "slight", "moderate"),
+    "encephalopathy": ("none", "grade 1-2", "grade 3-4"),
+}
+
+
+def in_sentence(name: str) -> str:
+    """A name as it reads in the middle of a sentence."""
+    if name.endswith("_fitted"):
+        return f"{in_sentence(name.removesuffix('_fitted'))}, fitted"
+    return LABELS.get(name, name.replace("_", " "))
+
+
+def label(name: str) -> str:
+    """A name as a heading. One with capitals of its own, such as reMELD-Na, keeps them."""
+    words = in_sentence(name)
+    first = words.partition(" ")[0]
+    return words[:1].upper() + words[1:] if first.islower() else words
+
+
+def unit(name: str) -> str:
+    return _UNITS.get(name, "")
+
+
+def with_unit(name: str) -> str:
+    return f"{label(name)} ({unit(name)})" if unit(name) else label(name)
+
+
+def in_words(value: object, name: str) -> str:
+    """A value of the column `name` with its unit, or as the word that its code stands for."""
+    if value is None or value != value:
+        return NOT_RECORDED
+    if not isinstance(value, float):
+        return str(value).replace("_", " ")
+    if name in _GRADES and value.is_integer():
+        return _GRADES[name][int(value)]
+    return f"{value:z,g} {unit(name).removesuffix('s' if value == 1 else '')}".strip()
