@@ -9,7 +9,6 @@ from typing import Any, Literal, Protocol
 
 import attrs
 
-from waitlist.domain.review.dossier import Dossier
 from waitlist.domain.table import Column, Table
 
 #: Coordinates: numbers, where NaN leaves a gap, or on the x axis a column of dates.
@@ -202,7 +201,7 @@ class Page:
     #: What comes before the first section: an abstract, or headline figures.
     summary: Sequence[Block] = ()
     #: The candidates' own pages. A page with no section shows the first of them.
-    dossier: Dossier | None = None
+    dossier: Any = None
 
 
 class Pages(Protocol):
