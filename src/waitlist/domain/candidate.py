@@ -7,13 +7,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from waitlist.domain import vocabulary
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
-from waitlist.domain.fields import FIELDS, LISTING_FIELDS, UPDATE_FIELDS, Field, Kind, kept
+from waitlist.domain.fields import FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS, Field, Kind, kept
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.table import DATE, TEXT, Column, Table, as_numbers, is_blank
-
-_YES_NO = {"yes": 1, "true": 1, "no": 0, "false": 0}
+from waitlist.domain.table import DATE, TEXT, Column, Table, as_numbers, blank, is_blank
 
 
 def as_moment(value: Any, name: str = "date") -> dt.date:
@@ -37,22 +36,23 @@ def as_date(value: Any, name: str = "date") -> dt.date:
 class Update:
     """What was measured or changed at one moment, in US units. A `datetime` orders a day's draws.
 
+    Text is read as in a file: `bilirubin="34 umol/L"`, `inr=">10"`, `dialysis="y"`.
     `ascites` and `encephalopathy` are 0 (none), 1 (mild) or 2. `more` holds the other update
     fields, and any columns of your own.
     """
 
     date: dt.date = attrs.field(converter=as_moment)
-    bilirubin: float | None = None
-    inr: float | None = None
-    creatinine: float | None = None
-    sodium: float | None = None
-    albumin: float | None = None
-    dialysis: bool | None = None
-    ascites: int | None = None
-    encephalopathy: int | None = None
+    bilirubin: float | str | None = None
+    inr: float | str | None = None
+    creatinine: float | str | None = None
+    sodium: float | str | None = None
+    albumin: float | str | None = None
+    dialysis: bool | str | None = None
+    ascites: int | str | None = None
+    encephalopathy: int | str | None = None
     karnofsky: int | None = None
-    active: bool | None = None
-    exception: bool | None = None
+    active: bool | str | None = None
+    exception: bool | str | None = None
     more: Mapping[str, Any] = attrs.field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
@@ -69,11 +69,11 @@ class Listing:
     listing_id: str = attrs.field(converter=str)
     listed_on: dt.date = attrs.field(converter=as_date)
     age: float | None = None
-    height_cm: float | None = None
-    weight_kg: float | None = None
+    height_cm: float | str | None = None
+    weight_kg: float | str | None = None
     bmi: float | None = None
     diagnosis: str | None = None
-    diabetes: bool | None = None
+    diabetes: bool | str | None = None
     karnofsky: int | None = None
     centre: str | None = None
     removed_on: dt.date | None = None
@@ -148,55 +148,82 @@ def moments_of(moments: Sequence[dt.date]) -> dict[str, Column]:
     }
 
 
-def table_of(records: Sequence[Mapping[str, Any]], fields: Mapping[str, Field]) -> Table:
-    """Typed-in facts as checked columns. A name outside `fields` is a column of the user's own."""
-    columns = {}
+def table_of(
+    records: Sequence[Mapping[str, Any]],
+    fields: Mapping[str, Field],
+    units: Mapping[str, str] | None = None,
+) -> Table:
+    """Typed-in facts as checked columns, in the words and units that a file may have.
+
+    A name outside `fields` is a column of the user's own. `units` are those of bare numbers.
+    """
+    columns: dict[str, Column] = {}
     for name in dict.fromkeys(name for record in records for name in record):
         values = [None if is_blank(record.get(name)) else record[name] for record in records]
+        if any(np.ndim(value) for value in values):
+            raise InvalidValue(f"{name} must be a single value")
         if name in fields:
-            columns[name] = _column(fields[name], values)
-        elif kept([name]):
-            textual = any(isinstance(value, str | dt.date) for value in values)
-            columns[name] = _column(Field(name, Kind.TEXT if textual else Kind.NUMBER), values)
-        else:
+            columns |= _columns(fields[name], values, (units or {}).get(name))
+        elif not kept([name]):
             belongs = "the other kind of record" if name in FIELDS else "the store itself"
             raise InvalidValue(f"{name} cannot be given here: it belongs to {belongs}")
+        elif any(isinstance(value, str | dt.date) for value in values):
+            columns[name] = np.array([v if v is None else str(v) for v in values], dtype=TEXT)
+        else:
+            columns[name] = as_numbers(values, name)
     return Table(columns)
 
 
-def _column(field: Field, values: Sequence[Any]) -> Column:
+def _columns(field: Field, values: Sequence[Any], unit: str | None) -> dict[str, Column]:
+    """A field's column, and a lab's bounds if it has any."""
+    name, bounds = field.name, np.full(len(values), np.nan)
     if field.kind is Kind.DATE:
-        return np.array([v if v is None else as_date(v, field.name) for v in values], dtype=DATE)
-    if field.kind is Kind.TEXT:
-        return np.array([v if v is None else _level(field, str(v)) for v in values], dtype=TEXT)
-    if any(np.ndim(value) for value in values):
-        raise InvalidValue(f"{field.name} must be a single value")
-    if field.kind is not Kind.YES_NO:
-        numbers = as_numbers(values, field.name)
-        field.check(numbers)
-        return numbers
-    numbers = np.array([number_in(value) for value in values])
-    if any(v is not None and n not in (0, 1) for v, n in zip(values, numbers, strict=True)):
-        raise InvalidValue(f"{field.name} must be yes or no")
-    return numbers
+        return {name: np.array([v and as_date(v, name) for v in values], dtype=DATE)}
+    column = blank(len(values), field.dtype)
+    for row, value in enumerate(values):
+        try:
+            if value is None:
+                continue
+            if vocabulary.takes_words(name):
+                column[row] = vocabulary.meaning(name, str(value))
+            elif field.kind is Kind.TEXT:
+                column[row] = str(value)
+            else:
+                column[row], bounds[row] = _quantity(name, str(value), unit)
+        except vocabulary.Unreadable as fault:
+            raise InvalidValue(f"{name} {value!r} {fault}") from None
+    if field.kind is Kind.NUMBER:
+        _check_limits(field, column, unit)
+    return {name: column} | ({} if np.isnan(bounds).all() else {f"{name}_bound": bounds})
+
+
+def _quantity(name: str, text: str, usual_unit: str | None) -> tuple[float, float]:
+    if vocabulary.is_unknown(text):
+        return np.nan, np.nan
+    number, bound, unit = vocabulary.measurement(text)
+    if name not in LABS and not np.isnan(bound):
+        raise vocabulary.Unreadable("is a bound, which only a lab can be. Give a plain number.")
+    unit = unit or usual_unit
+    divisor = vocabulary.divisor(name, unit) if unit else 1
+    return number if divisor == 1 else round(number / divisor, 12), bound
+
+
+def _check_limits(field: Field, values: Column, unit: str | None) -> None:
+    try:
+        field.check(values)
+    except InvalidValue as fault:
+        if unit in (None, field.unit):
+            raise
+        raise InvalidValue(f"{fault}. This source gives {field.name} in {unit}.") from None
 
 
 def number_in(value: object) -> float:
     """A typed number, or yes or no as 1 or 0; NaN for anything else."""
-    text = str(value).strip().casefold()
+    text = str(value).strip()
     try:
-        return float(_YES_NO.get(text, text))
+        return float(text)
     except ValueError:
-        return np.nan
-
-
-def _level(field: Field, text: str) -> str:
-    if not field.levels:
-        return text
-    for level in field.levels:
-        if level.casefold() == text.strip().casefold():
-            return str(level)
-    raise InvalidValue(f"{field.name} {text!r} is not one of {', '.join(field.levels)}")
+        return vocabulary.YES_NO.get(text.casefold(), np.nan)
 
 
 def _facts(record: object, fields: Mapping[str, Field]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import attrs
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
+from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import Table
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class ReadOptions:
     encoding: str | None = None
     #: The one sheet of a workbook to read.
     sheet: str | None = None
+    #: What earlier imports of the source settled. The options above overrule it.
+    profile: SourceProfile = attrs.field(factory=SourceProfile)
 
 
 class Reader(Protocol):

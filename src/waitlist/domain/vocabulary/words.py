@@ -1,0 +1,236 @@
+"""The words that centres use for sex, diagnoses, statuses, outcomes and grades."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from waitlist.domain.fields import DIAGNOSES, FIELDS, Kind
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.vocabulary.spelling import (
+    Unreadable,
+    by_word,
+    is_unknown,
+    key,
+    phrase,
+    tidy,
+    word_key,
+)
+
+YES_NO = by_word({1.0: "yes, y, true, t, 1, checked", 0.0: "no, n, false, f, 0, none, unchecked"})
+
+GRADES = {
+    "ascites": "absent, slight or moderate (0, 1 or 2)",
+    "encephalopathy": "none, grade 1-2 or grade 3-4 (0, 1 or 2)",
+}
+
+
+def _themselves(words: Iterable[str]) -> dict[str, Any]:
+    return {word_key(word): str(word) for word in words}
+
+
+def _yes_no(yes: str = "yes", no: str = "no") -> dict[str, Any]:
+    return YES_NO | by_word({1.0: yes, 0.0: no, None: "u"})
+
+
+#: The codes among these are ICD-10's.
+_DIAGNOSES = _themselves(DIAGNOSES) | by_word(
+    {
+        "MASH": "nash, nafld, masld, mafld, k75.81, k76.0, "
+        "nonalcoholic steatohepatitis, metabolic dysfunction-associated steatohepatitis, "
+        "nonalcoholic fatty liver disease, fatty liver, "
+        "metabolic dysfunction-associated steatotic liver disease",
+        "cryptogenic": "idiopathic",
+        "alcohol": "alcoholic, etoh, ald, arld, alcoholic liver disease, laennec's, "
+        "alcohol-related liver disease, alcohol-associated liver disease, alcoholic hepatitis, "
+        "acute alcoholic hepatitis, alcohol-associated, k70.3, k70.30, k70.31, k70.1",
+        "HBV": "hepatitis b, hep b, type b, viral hepatitis b, hbsag+, b18.1",
+        "HCV": "hepatitis c, hep c, type c, viral hepatitis c, b18.2",
+        "HCC": "hepatocellular carcinoma, hepatoma, liver cell carcinoma, c22.0",
+        "other_malignancy": "cholangiocarcinoma, ch-ca, hepatoblastoma, c22.1",
+        "acute_liver_failure": "alf, fulminant hepatic failure, acute hepatic necrosis, "
+        "acute hepatic failure, k72.0, k72.00",
+        "autoimmune": "aih, autoimmune hepatitis, k75.4",
+        "PBC": "primary biliary cholangitis, primary biliary cirrhosis, k74.3",
+        "PSC": "primary sclerosing cholangitis, k83.01",
+        "metabolic": "wilson's disease, wilson disease, hemochromatosis, haemochromatosis, "
+        "alpha-1 antitrypsin deficiency",
+    }
+)
+#: OPTN's headings, which settle a diagnosis whatever follows them.
+_HEADINGS = by_word({"acute_liver_failure": "ahn", "metabolic": "metdis", "PSC": "psc"})
+_ADDS_NOTHING = re.compile(
+    r"\b(((and|with|liver) )?cirrhosis( of( the)? liver)?|chronic|related|due to|plm)\b", re.I
+)
+
+_TRANSPLANT = r"(re)?(transplant(ed|ation)?|txp?|ltx|olt|graft(ed)?)"
+#: Reasons for removal, of which the first that is found counts. A death during the operation is a
+#: transplant, and "medically unsuitable" is other, both as in the registries.
+_REMOVALS = {
+    Outcome.REMOVED_IN_ERROR: r"in error|duplicate (listing|registration)",
+    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|(tumou?r|hcc|disease) progression",
+    Outcome.IMPROVED: r"\bimprove|\brecover(ed|y)|too well",
+    Outcome.OTHER: r"refus|declin(ed|es)|withdr[ae]w|(patient|candidate)( s)? (choice|request)|"
+    r"lost to follow|unable to contact|non ?(complian|adheren)|medically unsuitable|psychosocial|"
+    r"insurance|financial|relapse|substance|^other( (removal|reasons?|specify))?$",
+    Outcome.TRANSFERRED: r"\btransfer",
+    Outcome.LIVING_DONOR: rf"\b(liv(ing|e)( related)? (donor|{_TRANSPLANT})|ldlt)\b",
+    Outcome.TRANSPLANT: rf"\b(deceased donor|cadaver\w*|ddlt|dbd|dcd|during {_TRANSPLANT})\b|"
+    rf"^(received )?(liver )?{_TRANSPLANT}( (done|performed|liver|deceased|elsewhere|at .*))?$",
+    Outcome.DEATH: r"^(died|death|dead|deceased|expired)( (while|whilst|on|waiting|awaiting|before)"
+    r"\b.*| ?$)",
+}
+_STILL_WAITING = re.compile(
+    r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|alive|not removed"
+)
+_DENIED = re.compile(
+    r"\b(not|no|never|non|without) (yet )?(improv|recover|deteriorat|transfer|too)"
+)
+_WHO_OR_HOW = re.compile(r"^((removed|delisted|removal|patient|candidate|pt|due to|from list) )+")
+
+_RHESUS = ["", "pos", "neg", "positive", "negative", "rh", "rhpos", "rhneg", "ve"]
+_RHESUS += ["rhpositive", "rhnegative", "rhd", "rhdpos", "rhdneg", "rhdpositive", "rhdnegative"]
+_BLOOD_GROUPS = by_word({"O": "o, 0", "A": "a, a1, a2", "B": "b", "AB": "ab, a1b, a2b"})
+
+#: The words of each field that takes only certain values. None means that nothing is recorded.
+WORDS: Mapping[str, Mapping[str, Any]] = {
+    "sex": by_word({"F": "f, female, woman, w, 8532", "M": "m, male, man, 8507", None: "u"}),
+    "blood_type": {
+        before + word + rh: group
+        for word, group in _BLOOD_GROUPS.items()
+        for rh in _RHESUS
+        for before in ("", "group", "type", "bloodgroup")
+    },
+    "outcome": _themselves(Outcome),
+    "multi_organ": by_word(
+        {"none": "none, no, liver only", "kidney": "kidney, liver-kidney, slk", "other": "other"}
+    ),
+    "medical_condition": by_word(
+        {
+            "icu": "icu, itu, intensive care, in intensive care unit, in icu",
+            "hospital": "hospital, hospitalised, hospitalized, inpatient, hospitalized not in icu",
+            "home": "home, outpatient, not hospitalised, not hospitalized",
+        }
+    ),
+    "ascites": by_word(
+        {
+            0.0: "0, absent, none, no, n, false",
+            1.0: "1, slight, mild, controlled, present, yes, y, true",
+            2.0: "2, moderate, severe, moderate to severe, refractory, tense",
+        }
+    ),
+    "encephalopathy": by_word(
+        {
+            0.0: "0, absent, none, no, n, false, grade 0",
+            1.0: "1, grade 1, grade 2, grade 1-2, 1-2, i, ii, i-ii, grade i, grade ii, "
+            "grade i-ii, mild, controlled, present, yes, y, true",
+            2.0: "2, grade 3, grade 4, grade 3-4, 3-4, iii, iv, iii-iv, grade iii, grade iv, "
+            "grade iii-iv, severe, refractory",
+        }
+    ),
+    "dialysis": _yes_no("hd, haemodialysis, hemodialysis, crrt, cvvh, cvvhd", "no dialysis"),
+    "diabetes": _yes_no("type 1, type 2, type i, type ii, t1dm, t2dm, insulin", "no diabetes"),
+    "active": _yes_no("active", "inactive, on hold, suspended"),
+    "hbv": _yes_no("positive, pos", "negative, neg"),
+    "hcv": _yes_no("positive, pos", "negative, neg"),
+    # The rest say what a row of a hospital's table is, and are not stored under these names.
+    "status": by_word({"removed": "removed, delisted, off list, closed, removed from list"})
+    | by_word(
+        {"unlisted": "referred, referral, evaluation, in evaluation, assessment, not listed"}
+    ),
+    "organ": by_word({"liver": "li", "other": "ki, kp, pa, hr, lu, hl, in"})
+    | by_word({"liver_kidney": "slk, lk, li-ki, ki-li, clkt"}),
+    "modality": by_word({"none": "none, no dialysis"}),
+    "decision": by_word({"granted": "yes, y, true, 1", "refused": "no, n, false, 0"}),
+}
+
+#: Patterns for the words that `WORDS` lacks. The first that is found counts.
+_PATTERNS: Mapping[str, Mapping[str, str]] = {
+    "status": {
+        "inactive": r"^(temp\w* |status 7 |7 )?(inactiv\w+|suspen\w+|(on )?hold|not active)\b|"
+        r"^(status )?7$|^(wait ?)?listed (inactive|on hold)$",
+        "status_1": r"^(active )?(status 1 ?[ab]?|1[ab]|super ?urgent)$",
+        "active": r"^((wait ?)?listed )?(re ?)?(activ(e|ated)|instated)\b|^[mp]eld( peld)?( \d+)?$",
+    },
+    "organ": {
+        "liver_kidney": r"^(?=.*\bliver\b).*\b(kidney|renal)\b",
+        "liver_other": r"^(?=.*\bliver\b).*\b(heart|lungs?|intestine|pancreas|bowel)\b",
+        "liver": r"^((adult|split|whole) )?liver( (only|alone|transplant|txp?|wait ?list))*$",
+        "other": r"^((kidney|renal|heart|lungs?|intestine|pancreas|islets?|small bowel|and|"
+        r"double|single|transplant|only|alone) ?)+$",
+    },
+    "modality": {
+        "none": r"^(isolated )?(ultrafiltration|scuf|plasmapheresis|plasma exchange|apheresis)$",
+        "continuous": r"\b(c[av]vh\w*|c[rk]rt|continuous (?!ambul|cycl)|ha?emofiltration)",
+        "intermittent": r"\b(i?hdf?|(ha?emo)?dialysis|ha?emodiafiltration|ha?emo|sledd?|pirrt|"
+        r"intermittent|peritoneal|c?[ac]?pd)\b",
+    },
+    "decision": {
+        "refused": r"\b(denied|declined|rejected|not|pending|submitted|withdrawn|cancell?ed|"
+        r"(under|in) review|requested|missed|refused|no show|scheduled|planned|in error|held)\b",
+        "ended": r"^(expired|lapsed|ended|inactive)$",
+        "granted": r"\b(approved|granted|active|extended|current|completed?|done|given|performed|"
+        r"delivered|finished(running)?|final|stopped)\b",
+    },
+}
+_EXPECTED = GRADES | {
+    "status": "active, inactive, status_1, removed or an outcome",
+    "organ": "liver, liver_kidney, liver_other or other",
+    "modality": "intermittent, continuous or none",
+    "decision": "granted, refused or ended",
+}
+
+
+def meaning(field: str, text: str) -> Any:
+    """The stored value that a word means for a field; None if it says that nothing is known."""
+    text = tidy(text)
+    if field in ("diagnosis", "secondary_diagnosis"):
+        return None if is_unknown(text) else diagnosis_of(text)
+    levels = FIELDS[field].levels if field in FIELDS else tuple(_PATTERNS.get(field, ()))
+    words = {**_themselves(levels), **WORDS.get(field, {} if levels else _ANY_YES_NO)}
+    if word_key(text) in words:
+        return words[word_key(text)]
+    if is_unknown(text):
+        return None
+    said = phrase(text)
+    for value, pattern in _PATTERNS.get(field, {}).items():
+        if re.search(pattern, said):
+            return value
+    if field in ("outcome", "status"):
+        if _STILL_WAITING.fullmatch(said):
+            return None if field == "outcome" else "active"
+        if field == "outcome" and any(re.search(p, said) for p in _PATTERNS["status"].values()):
+            return None
+        if outcome := _removal(_WHO_OR_HOW.sub("", said)):
+            return outcome
+    expected = _EXPECTED.get(field) or (f"one of {', '.join(levels)}" if levels else "yes or no")
+    raise Unreadable(f"is not {expected}.")
+
+
+def takes_words(field: str) -> bool:
+    """Whether `meaning` reads a stored field."""
+    known = FIELDS[field]
+    return known.kind is Kind.YES_NO or bool(known.levels) or field in (*WORDS, *_NAMED_FREELY)
+
+
+def diagnosis_of(text: str) -> str:
+    """The usual diagnosis that each part names, as in "Cirrhosis (NASH)"; else `text`."""
+    parts = [part for part in re.split(r"[/(),:;]| - ", text) if key(_ADDS_NOTHING.sub("", part))]
+    if ":" in text and parts and key(parts[0]) in _HEADINGS:
+        return _HEADINGS[key(parts[0])]
+    named = {
+        _DIAGNOSES.get(key(part)) or _DIAGNOSES.get(key(_ADDS_NOTHING.sub("", part)))
+        for part in parts
+    }
+    return (len(named) == 1 and named.pop()) or text
+
+
+def _removal(said: str) -> str | None:
+    own = WORDS["outcome"].get(key(said))
+    if own or _DENIED.search(said):
+        return own
+    found = (outcome for outcome, pattern in _REMOVALS.items() if re.search(pattern, said))
+    return next(map(str, found), None)
+
+
+_ANY_YES_NO = _yes_no()
+_NAMED_FREELY = ("diagnosis", "secondary_diagnosis")
