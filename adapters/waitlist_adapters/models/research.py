@@ -1,4 +1,4 @@
-"""What the three research backends share: their extra, their presets and their time bins."""
+"""What the forest and DeepHit share: their extra, their presets and their time bins."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

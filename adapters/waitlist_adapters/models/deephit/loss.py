@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from waitlist.domain.table import Floats, Ints
-from waitlist_adapters.models.deephit.settings import Settings
+from waitlist_adapters.models.deephit import Settings
 from waitlist_adapters.models.hazards import locate
 
 _LEAST_MASS = 1e-12

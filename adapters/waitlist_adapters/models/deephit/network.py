@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from waitlist.domain.table import Floats
 from waitlist_adapters.models.backend import Arrays
-from waitlist_adapters.models.deephit.settings import ACTIVATIONS, Settings
+from waitlist_adapters.models.deephit import ACTIVATIONS, Settings
 
 _FUNCTIONS = {"tanh": torch.tanh, "relu": torch.relu, "silu": nn.functional.silu}
 #: Blurring averages Adam's steps, which would leave the last layer the slowest to learn.

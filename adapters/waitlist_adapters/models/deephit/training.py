@@ -2,23 +2,22 @@
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import attrs
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Bools, Floats, Ints
 from waitlist.survival.metrics import aalen_johansen
 from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.deephit import Settings, softened
 from waitlist_adapters.models.deephit.loss import Outcomes, likelihood_loss, total_loss
 from waitlist_adapters.models.deephit.network import Networks
-from waitlist_adapters.models.deephit.optimiser import AveragedAdam
-from waitlist_adapters.models.deephit.serving import softened
-from waitlist_adapters.models.deephit.settings import Settings
 from waitlist_adapters.models.research import EDGES
 
 _FEWEST_FOLDS = 5
@@ -133,3 +132,46 @@ def _marginal_logits(data: TrainingData, edges: Floats) -> Floats:
     )
     floor = 0.01 / len(data.days)
     return np.log((np.diff(incidence, prepend=0) + floor) / (1 - incidence[:, -1].sum() + floor))
+
+
+class AveragedAdam:
+    """Trains `live`, and keeps `averaged` at its recent mean, which evens out the batches.
+
+    It calls torch's functional AdamW: the class imports torch's compiler, which takes longer
+    than the training does.
+    """
+
+    def __init__(self, live: Networks, averaged: Networks, span: int, settings: Settings) -> None:
+        """The mean is over about `span` steps."""
+        self._live, self._averaged = list(live.parameters()), list(averaged.parameters())
+        self._span, self._settings, self._steps = span, settings, 0
+        self._means = [torch.zeros_like(values) for values in self._live]
+        self._squares = [torch.zeros_like(values) for values in self._live]
+        self._counts = [values.new_zeros(()) for values in self._live]
+
+    def step(self, loss: Tensor) -> None:
+        gradients = torch.autograd.grad(loss, self._live)
+        self._steps += 1
+        share = max(1 / self._span, 4 / (self._steps + 3))  # forgets the first steps quickly
+        with torch.no_grad():
+            self._descend(gradients)
+            for averaged, live in zip(self._averaged, self._live, strict=True):
+                averaged.lerp_(live, share)
+
+    def _descend(self, gradients: Sequence[Tensor]) -> None:
+        adamw(
+            list(self._live),
+            [gradient.contiguous() for gradient in gradients],
+            self._means,
+            self._squares,
+            [],
+            self._counts,
+            fused=True,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=self._settings.learning_rate,
+            weight_decay=self._settings.weight_decay,
+            eps=1e-8,
+            maximize=False,
+        )

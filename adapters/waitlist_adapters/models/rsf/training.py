@@ -1,7 +1,7 @@
 """Growing a scikit-survival forest for each cause, and exporting its trees.
 
 The cost of a log-rank split grows with the distinct values and the distinct times, so the trees
-see each term as a quantile and each time as a bin.
+see each time as a bin and, by default, each term as a quantile.
 """
 
 from collections.abc import Sequence
@@ -13,17 +13,17 @@ from sksurv.ensemble import ExtraSurvivalTrees, RandomSurvivalForest
 from sksurv.util import Surv
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
+from waitlist.survival.cox import fit_cox
 from waitlist_adapters.models.backend import Arrays, TrainingData
 from waitlist_adapters.models.hazards import locate
 from waitlist_adapters.models.research import EDGES
-from waitlist_adapters.models.rsf.risk_scores import score_coefficients
-from waitlist_adapters.models.rsf.serving import with_scores
-from waitlist_adapters.models.rsf.settings import Settings
+from waitlist_adapters.models.rsf import Settings, with_scores
 
 _QUANTILES = 32
 _SAMPLE_PER_ROOT = 40
 _EVENTS_PER_LEAF = 4
 _SMALLEST_LEAF = 10
+_MOST_ROWS_SCORED = 30_000
 _FEWEST_LEAVES, _MOST_LEAVES = 40, 600
 
 
@@ -66,16 +66,16 @@ class _Tree:
     survival: Floats
 
     @classmethod
-    def of(cls, grown: Any, quantiles: Quantiles, bins: int) -> Self:
+    def of(cls, grown: Any, quantiles: Quantiles | None, bins: int) -> Self:
         """Export a scikit-survival tree."""
         nodes = grown.tree_
         leaf = nodes.children_left < 0
-        term = np.where(leaf, 0, nodes.feature)
+        term, threshold = np.where(leaf, 0, nodes.feature), np.where(leaf, 0, nodes.threshold)
         children = np.column_stack([nodes.children_left, nodes.children_right])
         survival = np.pad(nodes.value[leaf, :, 1], [(0, 0), (1, 0)], constant_values=1)
         return cls(
             term,
-            quantiles.cuts[term, np.where(leaf, 0, nodes.threshold).astype(int)],
+            quantiles.cuts[term, threshold.astype(int)] if quantiles else threshold,
             np.where(leaf[:, None], np.arange(len(leaf))[:, None], children),
             survival[:, np.searchsorted(grown.unique_times_, np.arange(1, bins + 1), "right")],
         )
@@ -88,14 +88,15 @@ class _Tree:
 
 def train(data: TrainingData, settings: Settings) -> Arrays:
     """What `Forests.of` takes."""
-    linear = {"scores": score_coefficients(data)} if settings.risk_scores else {}
+    linear = {"scores": _score_coefficients(data)} if settings.risk_scores else {}
     x = with_scores(data.x, linear.get("scores"))
-    edges, quantiles = EDGES[settings.bins](data.horizon), Quantiles.of(x)
-    ranks, bins = quantiles.apply(x), len(edges) - 1
+    edges = EDGES[settings.bins](data.horizon)
+    quantiles = Quantiles.of(x) if settings.binned or not x.size else None
+    seen, bins = quantiles.apply(x) if quantiles else x, len(edges) - 1
     trees: list[_Tree] = []
     for cause in range(1, data.causes + 1):
         if (data.cause == cause).any():
-            forest = grow(ranks, cause, edges, data, settings)
+            forest = grow(seen, cause, edges, data, settings)
             trees += [_Tree.of(tree, quantiles, bins) for tree in forest.estimators_]
         else:
             trees += [_Tree.without_events(bins)] * settings.trees
@@ -103,7 +104,7 @@ def train(data: TrainingData, settings: Settings) -> Arrays:
     return {**_joined(trees, data.causes), **linear, "edges": edges}
 
 
-def grow(ranks: Column, cause: int, edges: Floats, data: TrainingData, settings: Settings) -> Any:
+def grow(x: Column, cause: int, edges: Floats, data: TrainingData, settings: Settings) -> Any:
     """The scikit-survival forest of one cause, with the other causes censored."""
     event = data.cause == cause
     sample = _sample_size(data, settings)
@@ -119,7 +120,7 @@ def grow(ranks: Column, cause: int, edges: Floats, data: TrainingData, settings:
     # Trees that see a single time keep no curve, so one more row is censored before the first bin.
     outcome = Surv.from_arrays(np.append(event, False), np.append(_bins(event, edges, data), 0))
     weight = np.append(data.weight / data.weight.mean(), 1) if np.ptp(data.weight) else None
-    return forest.fit(np.vstack([ranks, ranks[:1]]), outcome, sample_weight=weight)
+    return forest.fit(np.vstack([x, x[:1]]), outcome, sample_weight=weight)
 
 
 def _bins(event: Bools, edges: Floats, data: TrainingData) -> Ints:
@@ -159,3 +160,19 @@ def _joined(trees: Sequence[_Tree], causes: int) -> Arrays:
         "branches": np.concatenate(branches, dtype=np.int32),
         "survival": np.concatenate([tree.survival for tree in trees], dtype=np.float32),
     }
+
+
+def _score_coefficients(data: TrainingData) -> Floats:
+    """Those of a ridge Cox model for each cause with events, in the shape (terms, scores).
+
+    Trees cut one term at a time, so alone they understate the risk of those who are worse in many.
+    """
+    rows = np.random.default_rng(data.seed).permutation(len(data.days))[:_MOST_ROWS_SCORED]
+    x, days, cause, weight = data.x[rows], data.days[rows], data.cause[rows], data.weight[rows]
+    weight = weight * len(np.unique(data.patient[rows])) / weight.sum()
+    penalty = x.shape[1] * np.eye(x.shape[1])  # a prior variance of about 1 for the whole score
+    fits = [
+        fit_cox(x, days, cause == of, weights=weight, penalty=penalty)
+        for of in np.unique(cause[(cause > 0) & (weight > 0)])
+    ]
+    return np.reshape([fit.coefficients for fit in fits], (len(fits), x.shape[1])).T

@@ -10,7 +10,6 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
 import waitlist
-from waitlist_adapters.models.cox.training import descend
 
 REFERENCE = json.loads((Path(__file__).parents[3] / "data" / "reference-values.json").read_text())
 
@@ -65,9 +64,6 @@ def test_the_export_equals_scikit_survival(data):
         ]
         risk = ours.single_cause_risk(data.x[:20], days)[:, of - 1]
         assert risk == approx(1 - np.array(survival), abs=1e-6)
-        assert descend(data.x, data.days, data.cause == of, np.zeros(3)) == approx(
-            theirs.coef_, abs=0.005
-        )
 
 
 def test_repeating_each_patients_row_does_not_narrow_the_intervals(data):
@@ -92,3 +88,14 @@ def test_a_small_centre_with_no_death_yet_is_not_forecast_to_have_none(data):
     ratios = model.hazard_ratios().to_pandas().set_index(["cause", "term"])
     assert 0.1 < ratios.loc[(1, "centre=small"), "hazard_ratio"] < 1
     assert ratios.loc[1, "shrunk"].to_dict() == {"x0": False, "centre=small": True}
+
+
+@pytest.mark.parametrize("copy", [lambda x: x["x0"], lambda x: 2 * x["x0"] - x["x1"] + 5])
+def test_a_term_that_repeats_earlier_ones_is_left_out(data, copy):
+    x = pd.DataFrame(data.x, columns=["x0", "x1", "x2"])
+    alone = waitlist.fit(x, data.days, data.cause, model="cox").hazard_ratios()
+
+    both = waitlist.fit(x.assign(again=copy), data.days, data.cause, model="cox").hazard_ratios()
+
+    assert list(both["term"]) == list(alone["term"])
+    assert both["hazard_ratio"] == approx(alone["hazard_ratio"])

@@ -5,8 +5,7 @@ import torch
 from pytest import approx
 
 import waitlist
-from waitlist_adapters.models.deephit.serving import DeepHit, softened
-from waitlist_adapters.models.deephit.settings import PRESETS, Settings
+from waitlist_adapters.models.deephit import PRESETS, DeepHit, Settings, softened
 from waitlist_adapters.models.deephit.training import train
 
 QUICK = {"steps": 10, "batch": 64, "learning_rate": 0.05}

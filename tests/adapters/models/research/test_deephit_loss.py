@@ -5,8 +5,7 @@ import pytest
 import torch
 from pytest import approx
 
-from waitlist_adapters.models.deephit import loss
-from waitlist_adapters.models.deephit.settings import Settings
+from waitlist_adapters.models.deephit import Settings, loss
 
 CPU = torch.device("cpu")
 EDGES = np.array([0.0, 30, 60])

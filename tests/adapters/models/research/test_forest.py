@@ -6,8 +6,7 @@ from pytest import approx
 import waitlist
 from waitlist_adapters.models import rsf
 from waitlist_adapters.models.research import widening_edges
-from waitlist_adapters.models.rsf.serving import with_scores
-from waitlist_adapters.models.rsf.settings import PRESETS, Settings
+from waitlist_adapters.models.rsf import PRESETS, Settings, with_scores
 from waitlist_adapters.models.rsf.training import Quantiles, grow
 
 
@@ -20,10 +19,11 @@ def test_the_export_equals_scikit_survival(data, settings):
 
     risk = forests.single_cause_risk(new, edges[1:])
     old, new = (with_scores(x, forests.scores) for x in (data.x, new))
-    quantiles = Quantiles.of(old)
+    if settings.get("binned", True):
+        old, new = map(Quantiles.of(old).apply, (old, new))
     for cause in (1, 2):
-        forest = grow(quantiles.apply(old), cause, edges, data, Settings(**settings))
-        survival = forest.predict_survival_function(quantiles.apply(new), return_array=True)
+        forest = grow(old, cause, edges, data, Settings(**settings))
+        survival = forest.predict_survival_function(new, return_array=True)
         assert risk[:, cause - 1] == approx(1 - survival[:, forest.unique_times_ > 0], abs=1e-6)
 
 
