@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.table import TEXT, Column, Table, is_missing, run_starts
 from waitlist_adapters.sql.arrays import as_stored, dtype_of
+from waitlist_adapters.sql.tables import ADDED
 
 GENESIS = "0" * 64
 _ROWS_AT_A_TIME = 4_000
@@ -56,7 +57,8 @@ def leaves(
 
 def entry_digest(header: Mapping[str, Any], parts: Mapping[str, bytes]) -> str:
     """`parts` gives, for each table with rows in the entry, the hash of its leaves in key order."""
-    return _digest([dict(header), parts])
+    values = {n: value for n, value in header.items() if value is not None or n not in ADDED}
+    return _digest([values, parts])
 
 
 def link(previous: str, entry: Mapping[str, Any]) -> str:

@@ -3,6 +3,7 @@
 Queries are built once, because building one costs more than running it for a single listing.
 """
 
+import json
 from collections.abc import Iterator
 from datetime import date
 from typing import Any
@@ -96,8 +97,12 @@ def versions(
 def read_batches(connection: sa.Connection) -> list[Batch]:
     shown = batches.c["id", "source", "format", "extracted_on", "simulated"]
     return [
-        Batch(**{c.name: row._mapping[c] for c in shown}, stamp=chain.stamp_of(row))
-        for row in connection.execute(chain.stamped(BATCH, *shown))
+        Batch(
+            **{c.name: row._mapping[c] for c in shown},
+            stamp=chain.stamp_of(row),
+            details=json.loads(row.details or "{}"),
+        )
+        for row in connection.execute(chain.stamped(BATCH, *shown, batches.c.details))
     ]
 
 

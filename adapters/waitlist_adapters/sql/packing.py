@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from datetime import date
 
 import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.table import (
+    DATE,
     NUMBER,
     TEXT,
     Column,
@@ -15,6 +17,7 @@ from waitlist.domain.table import (
     factorize,
     is_missing,
 )
+from waitlist_adapters.sql.tables import day_number
 
 
 def pack_extra(rows: Table, table: sa.Table) -> Table:
@@ -27,11 +30,16 @@ def pack_extra(rows: Table, table: sa.Table) -> Table:
     members = np.full(len(filled), "", dtype=TEXT)
     for name in others:
         codes, values = factorize(rows[name][known[name]])
-        texts = [f",{json.dumps(name)}:{json.dumps(value)}" for value in values]
+        texts = [f",{json.dumps(name)}:{json.dumps(value, default=_day)}" for value in values]
         members[known[name][filled]] += np.array(texts, dtype=TEXT)[codes]
     extra = blank(len(rows), TEXT)
     extra[filled] = [f"{{{text[1:]}}}" for text in members]
     return rows.drop(*others).assign(extra=extra)
+
+
+def _day(day: date) -> list[int]:
+    """JSON has no dates, so one is written as a list that holds its day number."""
+    return [day_number(day)]
 
 
 def unpack_extra(rows: Table) -> Table:
@@ -41,10 +49,13 @@ def unpack_extra(rows: Table) -> Table:
     objects = json.loads(f"[{','.join(texts)}]")
     columns = {}
     for name in sorted({name for one in objects for name in one}):
-        values = np.array([one.get(name) for one in objects], dtype=TEXT)
-        textual = any(isinstance(value, str) for value in values)
-        columns[name] = blank(len(rows), TEXT if textual else NUMBER)
-        columns[name][known] = values[codes]
+        values = [one.get(name) for one in objects]
+        kinds = set(map(type, values))
+        if list in kinds:
+            values = [value[0] if isinstance(value, list) else None for value in values]
+        dtype = DATE if list in kinds else TEXT if str in kinds else NUMBER
+        columns[name] = blank(len(rows), dtype)
+        columns[name][known] = np.array(values, dtype)[codes]
     return Table({**rows.drop("extra").columns, **columns})
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from datetime import timedelta
 from functools import cache
 from itertools import pairwise
 from typing import Any
@@ -32,6 +33,7 @@ def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
         "model": run.model_id,
         "in_sample": run.in_sample,
         "whole_list": run.whole_list,
+        "look_back": run.look_back,
         "days": json.dumps(run.days),
         "input_names": input_names,
     }
@@ -126,7 +128,11 @@ def _inputs(names: Column, rows: Table) -> Table:
 
 
 def _entry(header: dict[str, Any], stamp: Stamp) -> RunEntry:
+    look_back = header["look_back"]
+    if look_back is None:  # format 0001 has only the time in UTC; the day ends last at UTC-12
+        look_back = (stamp.at - timedelta(hours=12)).date() > header["on_date"]
     return RunEntry(
+        look_back=look_back,
         id=header["id"],
         on=header["on_date"],
         batch=header["batch"],

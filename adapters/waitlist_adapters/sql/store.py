@@ -1,9 +1,11 @@
 """The `Store` port. Each method is one transaction."""
 
+import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Self
 
 import attrs
 import numpy as np
@@ -16,17 +18,53 @@ from waitlist.domain.ports.facts import Facts
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import copying, erasure, history, lookup, models, tables
-from waitlist_adapters.sql.database import Database
+from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.facts import SqlFacts
+from waitlist_adapters.sql.notes import read_notes
 from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs
 from waitlist_adapters.sql.schema import Schema
 from waitlist_adapters.sql.verify import verify
+
+_MAY_INSERT = (
+    "SELECT current_setting('transaction_read_only') = 'off' "
+    "AND has_table_privilege('waitlist_ledger', 'INSERT')"
+)
 
 
 @attrs.frozen
 class SqlStore:
     schema: Schema
     stamp: Callable[[], Stamp]
+
+    @property
+    def writable(self) -> bool:
+        with self.schema.reading() as connection:
+            if connection.dialect.name == "postgresql":
+                return bool(connection.exec_driver_sql(_MAY_INSERT).scalar())
+            driver = driver_of(connection)
+            try:
+                driver.execute(f"DELETE FROM {tables.VERSION_TABLE} WHERE 0")
+            except sqlite3.OperationalError as error:  # a busy database is still writable
+                return not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN"))
+            return True
+
+    def by(self, author: str | None) -> Self:
+        if author is None:
+            return self
+        return attrs.evolve(self, stamp=lambda: attrs.evolve(self.stamp(), by=author))
+
+    def require(self) -> None:
+        with self.schema.reading():
+            pass
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        with self.schema.writing():
+            yield
+
+    def notes(self, topic: str, keys: Ints | None = None) -> Table:
+        with self.schema.reading() as connection:
+            return read_notes(connection, topic, keys)
 
     @contextmanager
     def facts(self, *, dry_run: bool = False) -> Iterator[Facts]:
@@ -62,10 +100,11 @@ class SqlStore:
         with self.schema.reading() as connection:
             return history.read_batches(connection)
 
-    def add_model(self, saved: SavedModel) -> int:
+    def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
         with self.schema.writing() as connection:
             number = models.add_model(connection, saved, self.stamp())
-            models.make_current(connection, number, self.stamp())
+            if current:
+                models.make_current(connection, number, self.stamp())
             return number
 
     def model(self, model_id: int) -> SavedModel:

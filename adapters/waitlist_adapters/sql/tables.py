@@ -5,18 +5,14 @@ tables hold rows about one listing, found by its `key`; a person's identifiers a
 `listings` and `listing_facts`, so that erasing those rows leaves nothing that names them.
 """
 
-from collections.abc import Iterable
 from datetime import date
 from typing import Any
 
 import attrs
 import sqlalchemy as sa
 
-from waitlist.domain.fields import LABS, LISTING_FIELDS, UPDATE_FIELDS, Field, Kind
-from waitlist.domain.scores import MELD_FAMILY
-
 #: The migration that these definitions describe.
-FORMAT = "0001"
+FORMAT = "0002"
 VERSION_TABLE = "waitlist_version"
 
 metadata = sa.MetaData()
@@ -57,14 +53,8 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names]
 
 
-def _facts(fields: Iterable[Field]) -> list[sa.Column[Any]]:
-    """A column per field, and `extra` for rare and kept columns as a JSON object."""
-    kinds = {Kind.TEXT: sa.Text, Kind.DATE: Day}
-    columns: list[sa.Column[Any]] = [
-        sa.Column(f.name, kinds.get(f.kind, sa.Double)) for f in fields
-    ]
-    return [*columns, sa.Column("extra", sa.Text)]
-
+LABS = ("bilirubin", "inr", "creatinine", "sodium", "albumin")
+MELD_FAMILY = ("meld", "meld_na", "meld3", "meld3_no_albumin")
 
 ledger = _table(
     "ledger",
@@ -83,6 +73,7 @@ batches = _table(
     *_optional(sa.Text, "kept"),  # the kinds of the kept columns that it introduced
     *_optional(sa.LargeBinary, "listed", "updated"),  # sets of keys
     *_optional(sa.Date, "first_update", "last_update"),
+    *_optional(sa.Text, "details"),  # a JSON object, which must name no patient
     sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),
 )
 models = _table(
@@ -97,8 +88,17 @@ runs = _table(
     *_optional(sa.Integer, "model"),
     *_required(sa.Boolean, "in_sample", "whole_list"),
     *_required(sa.Text, "days", "input_names"),
+    *_optional(sa.Boolean, "look_back"),
 )
-erasures = _table("erasures", _primary("id"), *_required(sa.Integer, "listings"))
+erasures = _table(
+    "erasures",
+    _primary("id"),
+    *_required(sa.Integer, "listings"),
+    *_optional(sa.Text, "secret", "barred"),  # the key, and the digests made with it
+    *_optional(sa.Integer, "lifts"),  # an earlier erasure, whose patient may come back
+)
+#: Columns that headers gained after format 0001. They are hashed only where they hold a value.
+ADDED = frozenset(["details", "look_back", "secret", "barred", "lifts"])
 
 listings = _table(
     "listings",
@@ -111,7 +111,21 @@ listing_facts = _table(
     "listing_facts",
     _primary("key"),
     _primary("batch"),
-    *_facts(LISTING_FIELDS.values()),
+    *_optional(sa.Text, "patient_id"),
+    *_optional(Day, "listed_on"),
+    *_optional(sa.Double, "age"),
+    *_optional(Day, "birth_date"),
+    *_optional(sa.Text, "sex", "race", "blood_type"),
+    *_optional(sa.Double, "height_cm", "weight_kg", "bmi"),
+    *_optional(sa.Text, "diagnosis", "secondary_diagnosis"),
+    *_optional(sa.Text, "diagnosis_code", "secondary_diagnosis_code"),
+    *_optional(sa.Double, "diabetes", "hypertension", "bacterial_peritonitis", "variceal_bleed"),
+    *_optional(sa.Double, "hbv", "hcv", "hcc", "previous_transplant"),
+    *_optional(sa.Text, "multi_organ", "medical_condition"),
+    *_optional(sa.Double, "karnofsky"),
+    *_optional(sa.Text, "centre", "region"),
+    *_optional(Day, "removed_on"),
+    *_optional(sa.Text, "outcome", "removal_code", "extra"),
     sa.Index("waitlist_listing_facts_patient", "patient_id"),
 )
 updates = _table(
@@ -119,7 +133,16 @@ updates = _table(
     _primary("key"),
     _primary("date", Day),
     *map(_primary, ("second", "draw", "batch")),
-    *_facts(UPDATE_FIELDS.values()),
+    *_optional(sa.Double, *LABS, "dialysis", "ascites", "encephalopathy", "karnofsky", "active"),
+    *_optional(sa.Double, "exception", "status_1", "allocation_score"),
+    *_optional(sa.Text, "extra"),
+)
+#: Whatever else a batch says about a listing, such as the reason for a change.
+notes = _table(
+    "notes",
+    *map(_primary, ("key", "batch", "line")),
+    *_required(sa.Text, "topic"),
+    *_optional(sa.Text, "extra"),
 )
 forecasts = _table(
     "forecasts",
@@ -153,7 +176,7 @@ class EntryKind:
     parts: tuple[sa.Table, ...] = ()
 
 
-BATCH = EntryKind("batch", batches, (listings, listing_facts, updates))
+BATCH = EntryKind("batch", batches, (listings, listing_facts, updates, notes))
 MODEL = EntryKind("model", models)
 ACTIVATION = EntryKind("activation", activations)
 RUN = EntryKind("run", runs, (forecasts, chances))
@@ -161,4 +184,4 @@ ERASURE = EntryKind("erasure", erasures, (erased,))
 ENTRY_KINDS = (BATCH, MODEL, ACTIVATION, RUN, ERASURE)
 
 #: The tables that erasure empties, by the number under which `erased.part` refers to each.
-ERASABLE = {1: listings, 2: listing_facts, 3: updates, 4: forecasts, 5: chances}
+ERASABLE = {1: listings, 2: listing_facts, 3: updates, 4: forecasts, 5: chances, 6: notes}

@@ -50,7 +50,8 @@ class Forecasting(Connected):
         elif source is not None:
             raise InvalidValue("source tells named listings apart; a whole run covers every source")
         day, served = self._day(on), self.shelf.current()
-        return score_list(self.store, served, on=day, days=as_days(days), keys=keys)
+        past = day < self.adapters.today()
+        return score_list(self.store, served, on=day, days=as_days(days), keys=keys, look_back=past)
 
     def forecast(
         self,

@@ -73,6 +73,7 @@ def score_list(
     on: date,
     days: tuple[int, ...],
     keys: Ints | None = None,
+    look_back: bool = False,
 ) -> Run:
     """Forecast everyone waiting on `on`, or the listings with `keys`, and store the run."""
     history = store.history(waiting_on=on) if keys is None else store.history(keys=keys)
@@ -87,6 +88,7 @@ def score_list(
             days=forecasts.days,
             in_sample=served is not None and on < served.card.trained_until,
             whole_list=keys is None,
+            look_back=look_back,
             candidates=forecasts.candidates.assign(key=history.listings["key"]),
             inputs=forecasts.inputs,
             chances=forecasts.chances,

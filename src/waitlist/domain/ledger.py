@@ -1,6 +1,8 @@
 """The entries of the record: batches of facts, models and scoring runs."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
+from typing import Any
 
 import attrs
 
@@ -26,6 +28,8 @@ class Batch:
     extracted_on: date
     simulated: bool
     stamp: Stamp
+    #: What the import settled about its source and coverage.
+    details: Mapping[str, Any] = attrs.field(factory=dict)
 
 
 @attrs.frozen(kw_only=True)
@@ -52,6 +56,8 @@ class RunEntry:
     in_sample: bool
     #: Of everyone waiting, not of named listings.
     whole_list: bool
+    #: Made after its day, so never the current list, nor what was forecast at the time.
+    look_back: bool
     listings: int
     stamp: Stamp
 

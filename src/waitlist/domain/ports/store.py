@@ -26,6 +26,7 @@ class NewRun:
     days: tuple[int, ...]
     in_sample: bool
     whole_list: bool
+    look_back: bool
     #: `key`, and the labs, scores and flags that `Store.forecasts` gives back.
     candidates: Table
     #: The model's other inputs.
@@ -36,8 +37,24 @@ class NewRun:
 class Store(Protocol):
     """Nothing stored is ever overwritten, and each write is stored whole or not at all."""
 
+    @property
+    def writable(self) -> bool:
+        """False for a read-only file, role or server."""
+
+    def by(self, author: str | None) -> "Store":
+        """The same store, recording `author` with what it writes. None changes nothing."""
+
+    def require(self) -> None:
+        """Raise `StoreError` unless there is a waiting list, in this version's format."""
+
+    def together(self) -> AbstractContextManager[None]:
+        """Make the reads and writes of a block one transaction, which no other writer overlaps."""
+
     def facts(self, *, dry_run: bool = False) -> AbstractContextManager[Facts]:
         """Hold the facts still while a batch is made. A dry run may not append."""
+
+    def notes(self, topic: str, keys: Ints | None = None) -> Table:
+        """What batches noted on a topic, with `key` and `batch`, by key and then by batch."""
 
     def history(
         self, *, keys: Ints | None = None, waiting_on: date | None = None, batch: int | None = None
@@ -56,8 +73,8 @@ class Store(Protocol):
     def batches(self) -> list[Batch]:
         """Every batch, oldest first."""
 
-    def add_model(self, saved: SavedModel) -> int:
-        """Store a model, make it current and give its number."""
+    def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
+        """Store a model and give its number. Scoring uses it only if it is made `current`."""
 
     def model(self, model_id: int) -> SavedModel:
         """Raises `NotFound`."""
