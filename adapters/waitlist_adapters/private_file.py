@@ -1,21 +1,92 @@
-"""Files that hold patient data."""
+"""Writing files, which may hold patient data: privately, whole, and never over another's.
 
+A file is known as ours by the fraction of a second in its modification time, which is set to a
+checksum of its kind, size and whole seconds. Saving it from any other program undoes that. So no
+list of files is needed, and every format can carry the mark.
+"""
+
+import errno
 import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import secrets
+import stat
+import time
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from waitlist.domain.errors import InvalidValue
+
+_SECOND, _TICK = 10**9, 100  # in nanoseconds; Windows keeps time in ticks of 100
+
 
 @contextmanager
-def private_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file that only its owner can read, and that takes the name `path` once it is complete."""
+def private_file(path: Path, kind: str = "") -> Iterator[IO[bytes]]:
+    """A file that only its owner can read, and that takes the name `path` once it is complete.
+
+    It replaces only a file of the same `kind` that was written here and not changed since.
+    """
+    refuse_to_overwrite([path], kind)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".part")
+    draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with os.fdopen(handle, "wb") as file:
+        with _draft(draft) as file:
             yield file
-        Path(draft).replace(path)
+        size, now = draft.stat().st_size, time.time_ns()
+        times = (_marked(kind, size, now - back) for back in (0, _SECOND))
+        with suppress(PermissionError):  # some network shares keep their own times
+            os.utime(draft, ns=(now, next(marked for marked in times if marked <= now)))
+        refuse_to_overwrite([path], kind)
+        draft.replace(path)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
+
+
+def refuse_to_overwrite(paths: Iterable[Path], kind: str = "") -> None:
+    """Check several files before the first is written, so that a refusal changes none."""
+    for path in paths:
+        if os.path.lexists(path) and not is_ours(path, kind):
+            raise InvalidValue(
+                f"{path} exists, and this command did not write it or it has been changed since; "
+                "move it away, or write somewhere else."
+            )
+
+
+def is_ours(path: Path, kind: str = "") -> bool:
+    """Whether a file that exists is as `private_file` left it, or is empty."""
+    found = path.lstat()
+    marked = found.st_mtime_ns == _marked(kind, found.st_size, found.st_mtime_ns)
+    return stat.S_ISREG(found.st_mode) and (marked or not found.st_size)
+
+
+def _marked(kind: str, size: int, nanoseconds: int) -> int:
+    seconds = nanoseconds // _SECOND
+    checksum = zlib.crc32(f"{kind} {size} {seconds}".encode())
+    return seconds * _SECOND + checksum * _TICK % _SECOND
+
+
+@contextmanager
+def _draft(path: Path) -> Iterator[IO[bytes]]:
+    """On Linux the file has no name until it is complete, so even a kill leaves nothing."""
+    nameless = _nameless_in(path.parent)
+    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    handle = os.open(path, flags, 0o600) if nameless is None else nameless
+    try:
+        with os.fdopen(handle, "wb", closefd=False) as file:
+            yield file
+        if nameless is not None:  # naming a folder handle makes Python follow the link
+            os.link(f"/proc/self/fd/{handle}", path, src_dir_fd=handle)
+    finally:
+        os.close(handle)
+
+
+def _nameless_in(folder: Path) -> int | None:
+    if not hasattr(os, "O_TMPFILE") or not Path("/proc/self/fd").exists():
+        return None
+    try:
+        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600)
+    except OSError as error:
+        if error.errno not in (errno.EOPNOTSUPP, errno.EISDIR, errno.EINVAL):
+            raise
+        return None

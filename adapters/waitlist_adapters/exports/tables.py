@@ -1,7 +1,7 @@
 """Tables as CSV, xlsx or Parquet, with no cell or header that a spreadsheet would run."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 from pathlib import Path
 from typing import IO
@@ -11,7 +11,7 @@ import polars as pl
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Table
-from waitlist_adapters.private_file import private_file
+from waitlist_adapters.private_file import private_file, refuse_to_overwrite
 
 MOST_XLSX_ROWS = 1_048_575
 
@@ -20,12 +20,19 @@ _FORMULA = r"(^|;)([\t\r]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
 _PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 
-def write_table(table: Table, path: Path) -> None:
+def write_export(files: Mapping[Path, Table]) -> None:
+    """Write tables that belong together. A file in the way, or too long a table, stops them all."""
+    refuse_to_overwrite(files, "export")
+    for path in sorted(files, key=lambda path: -len(files[path])):
+        write_table(files[path], path, "export")
+
+
+def write_table(table: Table, path: Path, kind: str = "") -> None:
     """Write in the format that the suffix names, whole or not at all, for the owner's eyes only."""
     write = _WRITERS.get(path.suffix.lower())
     if write is None:
         raise InvalidValue(f"{path}: the name must end in one of {', '.join(_WRITERS)}")
-    with private_file(path) as file:
+    with private_file(path, kind) as file:
         write(table, file)
 
 
@@ -59,7 +66,8 @@ def _write_xlsx(table: Table, file: IO[bytes]) -> None:
             f"A sheet holds {MOST_XLSX_ROWS:,} rows and this table has {len(table):,}. "
             "Write CSV or Parquet instead."
         )
-    options = {"constant_memory": True, "default_date_format": "yyyy-mm-dd"}
+    # Unless it works in memory, the library spools the cells through the temporary folder.
+    options = {"in_memory": True, "default_date_format": "yyyy-mm-dd"}
     with xlsxwriter.Workbook(file, options) as workbook:
         sheet, bold = workbook.add_worksheet(), workbook.add_format({"bold": True})
         sheet.freeze_panes(1, 0)

@@ -44,7 +44,5 @@ class Exchange(Connected):
         chosen = None if cohort is None else self._cohort(cohort)
         tables = export_tables(self.store, cohort=chosen, runs=runs)
         files = {Path(folder, f"{name}.{format}"): table for name, table in tables.items()}
-        # The longest goes first, so that a table too long for a sheet leaves nothing written.
-        for path in sorted(files, key=lambda path: -len(files[path])):
-            self.adapters.exports.write_table(files[path], path)
+        self.adapters.exports.write_export(files)
         return list(files)

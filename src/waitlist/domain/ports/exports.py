@@ -1,5 +1,6 @@
 """How tables leave the store as files."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Protocol
 
@@ -11,3 +12,6 @@ class Exports(Protocol):
 
     def write_table(self, table: Table, path: Path) -> None:
         """Write CSV, xlsx or Parquet, whichever the path's suffix names."""
+
+    def write_export(self, files: Mapping[Path, Table]) -> None:
+        """Write several such files, replacing none but those of an earlier export."""
