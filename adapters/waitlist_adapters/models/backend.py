@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypeVar
 import attrs
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Column, Floats, Ints
 from waitlist_adapters.models.encoding import Term
@@ -17,26 +18,14 @@ _Settings = TypeVar("_Settings")
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class TrainingData:
-    """Checked and encoded rows. At least one of them has an event."""
+class TrainingData(TrainingRows):
+    """The rows with their inputs encoded. At least one has an event, and patients count from 0."""
 
     #: Finite and centred, in the shape (rows, terms). There may be no terms at all.
     x: Floats
     terms: tuple[Term, ...]
-    #: Whole days, from 0 to `horizon`.
-    days: Ints
-    #: 0 for censored, else 1 to `causes`. A cause may have no events.
-    cause: Ints
-    causes: int
-    #: Numbered from 0 with no gaps. Split by these, never by row.
-    patient: Ints
-    weight: Floats
     seed: int
     progress: Progress = silent
-
-    @property
-    def horizon(self) -> int:
-        return int(self.days.max())
 
 
 class Predictor(Protocol):

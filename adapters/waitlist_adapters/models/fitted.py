@@ -1,4 +1,4 @@
-"""A trained model of any backend, behind the `CompetingRiskModel` port."""
+"""A trained model of any backend, behind the `TrainedModel` port."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -8,8 +8,10 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue
+from waitlist.domain.forecast import Chances, chances_of
 from waitlist.domain.ports.models import Formula
 from waitlist.domain.table import Floats, Ints, Table, Texts, as_numbers
+from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Arrays, Predictor
 from waitlist_adapters.models.encoding import Encoding, require_columns
 
@@ -37,6 +39,9 @@ class FittedModel:
     def incidence(self, rows: Table, days: Sequence[int]) -> Floats:
         return self._forecast(self.predictor.incidence, rows, days)
 
+    def chances(self, rows: Table, days: Sequence[int]) -> Chances:
+        return chances_of(self.incidence(rows, days))
+
     def single_cause_risk(self, rows: Table, days: Sequence[int]) -> Floats:
         return self._forecast(self._offered("single_cause_risk"), rows, days)
 
@@ -51,6 +56,21 @@ class FittedModel:
 
     def flags(self, rows: Table) -> Texts:
         return self.encoding.flags(inputs_of(self.backend, self.formula, rows))
+
+    def saved(self) -> bytes:
+        header = {
+            "backend": self.backend,
+            "causes": self.causes,
+            "horizon": self.horizon,
+            "encoding": storage.encoding_to_json(self.encoding),
+        }
+        return storage.pack(header, self.arrays)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel between processes as saved bytes, as when joblib returns a model."""
+        from waitlist_adapters.models.registry import ModelBackends
+
+        return ModelBackends().load, (self.saved(),)
 
     def _forecast(
         self, predict: Callable[[Floats, Ints], Floats], rows: Table, days: Sequence[int]

@@ -6,14 +6,16 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, cast
 
+import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue, NotFound, TooFewEvents
-from waitlist.domain.ports.models import DEFAULT_MODEL, CompetingRiskModel, Formula
+from waitlist.domain.landmarks import TrainingRows
+from waitlist.domain.ports.models import DEFAULT_MODEL, Formula, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import Floats, Ints, Table
-from waitlist.survival.recalibration import Recalibration
+from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Arrays, Backend, TrainingData
 from waitlist_adapters.models.encoding import Encoding
@@ -60,42 +62,47 @@ class ModelBackends:
         settings: Mapping[str, Any] | None = None,
         progress: Progress = silent,
     ) -> FittedModel:
+        given = {"patient": patient, "weight": weight, "causes": causes}
+        more: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        taught = TrainingRows(inputs=rows, days=days, cause=cause, **more)
+        return self.train(backend, taught, seed=seed, settings=settings, progress=progress)
+
+    def train(
+        self,
+        backend: str,
+        rows: TrainingRows,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress = silent,
+    ) -> FittedModel:
         trainer, formula = _find(backend)
         if seed < 0:
             raise InvalidValue(f"seed must be 0 or more, not {seed}")
-        if not cause.any() or not days.any():
+        if not rows.cause.any() or not rows.days.any():
             raise TooFewEvents("training needs at least 1 event, and follow-up of at least 1 day")
-        rows = inputs_of(backend, formula, rows)
-        patient = np.arange(len(days)) if patient is None else np.unique_inverse(patient)[1]
-        encoding = Encoding.fit(rows, patient)
+        inputs = inputs_of(backend, formula, rows.inputs)
+        rows = attrs.evolve(rows, inputs=inputs, patient=np.unique_inverse(rows.patient)[1])
+        encoding = Encoding.fit(inputs, rows.patient)
         data = TrainingData(
-            x=encoding.apply(rows),
+            **attrs.asdict(rows, recurse=False),
+            x=encoding.apply(inputs),
             terms=encoding.terms,
-            days=days,
-            cause=cause,
-            causes=causes or int(cause.max()),
-            patient=patient,
-            weight=np.ones(len(days)) if weight is None else weight,
             seed=seed,
             progress=progress,
         )
         arrays = trainer.fit(data, settings or {})
         return _build(backend, data.causes, data.horizon, encoding, arrays)
 
-    def recalibrated(self, model: CompetingRiskModel, recalibration: Recalibration) -> FittedModel:
-        model = _ours(model)
-        arrays = with_recalibration(model.arrays, recalibration)
+    def recalibrated(self, model: TrainedModel, rows: TrainingRows) -> FittedModel:
+        model, edges = _ours(model), interval_edges(model.horizon)
+        hazards = hazards_of(model.incidence(rows.inputs, edges[1:].tolist()))
+        found = Recalibration.fit(hazards, edges, rows.days, rows.cause, rows.patient, rows.weight)
+        arrays = with_recalibration(model.arrays, found)
         return _build(model.backend, model.causes, model.horizon, model.encoding, arrays)
 
-    def save(self, model: CompetingRiskModel) -> bytes:
-        model = _ours(model)
-        header = {
-            "backend": model.backend,
-            "causes": model.causes,
-            "horizon": model.horizon,
-            "encoding": storage.encoding_to_json(model.encoding),
-        }
-        return storage.pack(header, model.arrays)
+    def save(self, model: TrainedModel) -> bytes:
+        return _ours(model).saved()
 
     def load(self, weights: bytes) -> FittedModel:
         header, arrays = storage.unpack(weights)
@@ -119,7 +126,7 @@ class ModelBackends:
         return getattr(_find(backend)[0], "SEARCH_SPACE", {})
 
 
-def _ours(model: CompetingRiskModel) -> FittedModel:
+def _ours(model: TrainedModel) -> FittedModel:
     if not isinstance(model, FittedModel):
         raise InvalidValue("only a model that a backend trained can be saved or recalibrated")
     return model

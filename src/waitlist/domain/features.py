@@ -1,5 +1,6 @@
 """What a model knows about a candidate on a day. Training and scoring both come through here."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -56,6 +57,11 @@ _RECORDED = (
     "centre",
 )
 SEVERITIES = ("severity", "severity_smoothed")
+#: The columns that `with_severity` computes from the others.
+COMPUTED = (*SEVERITIES, "urgency", "urgency_usual", "priority")
+#: The columns that carry the sequence of earlier draws: many, and not for showing one by one.
+SEQUENCE: tuple[str, ...] = ()
+_OF_THE_PAST = re.compile(r"(.+)_(?:trend|usual|earlier_\d+)")
 _DERIVED = (*SEVERITIES, *_RISE_HALF_LIVES, "points_above_labs", "days_waited", "lab_age", "era")
 
 
@@ -117,6 +123,12 @@ def model_inputs(history: History, features: Table) -> Table:
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
         derived += ["era"]
     return features.select([*given, *changing, *derived])
+
+
+def made_from(name: str) -> str | None:
+    """The recorded value whose past a feature describes, such as `inr` for `inr_usual`."""
+    found = _OF_THE_PAST.fullmatch(name)
+    return found[1] if found else None
 
 
 def own_columns(features: Sequence[str]) -> list[str]:

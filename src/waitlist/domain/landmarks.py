@@ -54,6 +54,18 @@ class Landmarks:
     def features(self, needed: Sequence[str] = ()) -> Table:
         return features_on(self.history, self.listing, self.on, needed)
 
+    def with_inputs(self, inputs: Table, features: Table) -> "TrainingRows":
+        """These rows as a model is given them. `inputs` are some of their `features`."""
+        return TrainingRows(
+            inputs=inputs,
+            days=self.days,
+            cause=self.cause,
+            patient=self.patient,
+            weight=self.weight,
+            causes=int(np.max(self.history.cause, initial=Cause.OTHER)),
+            about=features.select(["on", "meld3", "severity"]).assign(listing=self.listing),
+        )
+
     def take(self, rows: Column) -> Self:
         columns = ("listing", "on", "days", "cause", "weight")
         return attrs.evolve(self, **{name: getattr(self, name)[rows] for name in columns})
@@ -70,6 +82,43 @@ class Landmarks:
         """Censor whatever came more than `horizon` days after its row."""
         cause = np.where(self.days > horizon, Cause.CENSORED, self.cause)
         return attrs.evolve(self, days=np.minimum(self.days, horizon), cause=cause)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class TrainingRows:
+    """What a model learns from: each row's inputs, and the days until it ended by its cause."""
+
+    inputs: Table = attrs.field(factory=Table)
+    #: Whole days, from 0.
+    days: Ints
+    #: 0 for censored, else 1 to `causes`. A cause may have no events.
+    cause: Ints
+    #: Split by these, never by row.
+    patient: Ints = attrs.field(default=attrs.Factory(lambda r: np.arange(len(r)), takes_self=True))
+    weight: Floats = attrs.field(default=attrs.Factory(lambda r: np.ones(len(r)), takes_self=True))
+    causes: int = attrs.field(
+        default=attrs.Factory(lambda r: int(r.cause.max(initial=1)), takes_self=True)
+    )
+    #: Of a waiting list's rows, in order of listing and day: `listing` (its row in the history),
+    #: `on`, `meld3` and `severity`. None of it is an input. Empty for a caller's own arrays.
+    about: Table = attrs.field(factory=Table)
+    #: For a model that learns one step at a time: by `listing`, the inputs on its last full day.
+    last_inputs: Table = attrs.field(factory=Table)
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    @property
+    def horizon(self) -> int:
+        return int(self.days.max())
+
+    def take(self, rows: Column) -> Self:
+        return attrs.evolve(
+            self,
+            inputs=self.inputs.take(rows),
+            about=self.about.take(rows),
+            **{name: getattr(self, name)[rows] for name in ("days", "cause", "patient", "weight")},
+        )
 
 
 def listing_rows(history: History) -> Landmarks:

@@ -18,8 +18,7 @@ from waitlist.domain.outcomes import Cause, Outcome
 from waitlist.domain.ports.models import Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import NUMBER, TEXT
-from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
+from waitlist.domain.table import NUMBER, TEXT, Table
 
 FEWEST_EVENTS = 10
 
@@ -47,10 +46,7 @@ def recalibrate(
     data = _training_set(history, model, seed)
 
     def fit(taught: TrainingSet) -> TrainedModel:
-        rows, edges = taught.rows, interval_edges(model.horizon)
-        hazards = hazards_of(model.incidence(taught.inputs, edges[1:].tolist()))
-        found = Recalibration.fit(hazards, edges, rows.days, rows.cause, rows.patient, rows.weight)
-        return backends.recalibrated(model, found)
+        return backends.recalibrated(model, taught.rows.with_inputs(taught.inputs, Table()))
 
     before = validate(backends, data, lambda _: model, seed, silent)
     card = attrs.evolve(

@@ -6,15 +6,16 @@ from typing import Any, Protocol
 
 import attrs
 
+from waitlist.domain.forecast import Chances
+from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, Table, Texts
-from waitlist.survival.recalibration import Recalibration
 
 DEFAULT_MODEL = "default"
 
 
-class CompetingRiskModel(Protocol):
-    """A fitted model of how and when a listing ends."""
+class TrainedModel(Protocol):
+    """A model of how and when a listing ends."""
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -35,15 +36,18 @@ class CompetingRiskModel(Protocol):
         depend on the other rows. Raises `BeyondFollowUp` for a day past `horizon`.
         """
 
+    def chances(self, rows: Table, days: Sequence[int]) -> Chances:
+        """The forecast of a waiting list's rows, by outcome, each in the shape (rows, days).
+
+        An outcome that training never saw is absent. A default model also gives
+        `death_without_transplant`, which is never below `death` and is no part of the sum.
+        """
+
     def flags(self, rows: Table) -> Texts:
         """Why each row's forecast deserves doubt, joined by "; "; "" where nothing does."""
 
-
-class TrainedModel(CompetingRiskModel, Protocol):
-    """A model from a backend. Only some backends have each method below; the rest refuse."""
-
     def offers(self, method: str) -> bool:
-        """Whether this model has the method of that name."""
+        """Whether this model has one of the methods below. Those that it lacks refuse."""
 
     def single_cause_risk(self, rows: Table, days: Sequence[int]) -> Floats:
         """1 - survival with the other causes censored, in the shape of `incidence`."""
@@ -53,6 +57,9 @@ class TrainedModel(CompetingRiskModel, Protocol):
 
     def hazard_ratios(self) -> Table:
         """A row per cause and term, with the hazard ratio and its interval."""
+
+
+CompetingRiskModel = TrainedModel
 
 
 @attrs.frozen
@@ -65,6 +72,17 @@ class Formula:
 
 class Backends(Protocol):
     """Every kind of model that can be trained and served, by name."""
+
+    def train(
+        self,
+        backend: str,
+        rows: TrainingRows,
+        *,
+        seed: int = 0,
+        settings: Mapping[str, Any] | None = None,
+        progress: Progress = silent,
+    ) -> TrainedModel:
+        """Train on every column of `rows.inputs`. The model can be pickled."""
 
     def fit(
         self,
@@ -85,10 +103,10 @@ class Backends(Protocol):
         The horizon is the longest of `days`, and `causes` is by default the highest of `cause`.
         """
 
-    def recalibrated(self, model: CompetingRiskModel, recalibration: Recalibration) -> TrainedModel:
-        """The same model with its hazards adjusted."""
+    def recalibrated(self, model: TrainedModel, rows: TrainingRows) -> TrainedModel:
+        """The same model with its hazards brought in line with what followed `rows`."""
 
-    def save(self, model: CompetingRiskModel) -> bytes:
+    def save(self, model: TrainedModel) -> bytes:
         """The model as safetensors bytes."""
 
     def load(self, weights: bytes) -> TrainedModel:
