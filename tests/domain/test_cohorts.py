@@ -46,6 +46,7 @@ def flow(cohort, of):
         ({"diagnosis": "cryptogenic"}, False, True),
         ({"diagnosis": "MetALD"}, False, True),
         ({"diagnosis": "graft_failure"}, False, False),
+        ({"diagnosis": "acute_liver_failure"}, False, False),
         ({"secondary_diagnosis": "cryptogenic"}, True, True),
         ({"secondary_diagnosis": "alcohol"}, False, True),
         ({"previous_transplant": 1}, False, False),
@@ -68,7 +69,53 @@ def test_a_status_counts_on_the_day_of_listing_and_not_later(field):
         {"listing_id": "0", "date": "2020-01-01", field: 1},
         {"listing_id": "1", "date": "2020-01-02", field: 1},
     ]
-    assert MASH.members(history({}, {}, updates=updates)).tolist() == [False, True]
+    for cohort in (MASH, MELD3):
+        assert cohort.members(history({}, {}, updates=updates)).tolist() == [False, True]
+
+
+def ended(outcome, on, **facts):
+    return {"patient_id": "P", "outcome": outcome, "removed_on": on} | facts
+
+
+SECOND = {"listed_on": "2020-02-01"}
+
+
+@pytest.mark.parametrize(
+    ("listings", "causes"),
+    [
+        # At two centres at once: one candidate, whichever centre operates.
+        ([ended("other", "2020-03-01"), ended("transplant", "2020-03-01", **SECOND)], [2]),
+        ([ended("living_donor", "2020-03-01"), ended("other", "2020-03-01", **SECOND)], [2]),
+        ([ended("death", "2020-03-01"), ended("death", "2020-03-01", **SECOND)], [1]),
+        # The centre that operated gave another diagnosis.
+        ([ended("transplant", "2020-03-01", hcc=1), ended("other", "2020-03-05", **SECOND)], [2]),
+        # Removed for a reason of its own, or listed again afterwards.
+        ([ended("other", "2020-03-01"), ended("transplant", "2020-09-01", **SECOND)], [0]),
+        ([ended("other", "2020-01-25"), ended("transplant", "2020-02-03", **SECOND)], [0, 2]),
+    ],
+)
+def test_mash_counts_a_patient_listed_twice_at_once_as_one_candidate(listings, causes):
+    assert MASH.select(history(*listings)).history.cause.tolist() == causes
+
+
+def test_a_cohort_can_count_a_death_soon_after_removal(tmp_path):
+    (tmp_path / "soon.toml").write_text("death_after_removal_days = 30")
+    removed = history(
+        ended("other", "2020-03-01"),
+        ended("other", "2020-03-01"),
+        ended("other", "2020-03-01"),
+        ended("transplant", "2020-03-01"),
+    )
+    died_on = np.array(["2020-03-31", "2020-04-01", None, "2020-03-02"], DATE)
+    removed = attrs.evolve(removed, listings=removed.listings.assign(died_on=died_on))
+
+    assert read_cohort(tmp_path / "soon.toml").select(removed).history.cause.tolist() == [
+        1,
+        3,
+        3,
+        2,
+    ]
+    assert MELD3.select(removed).history.cause.tolist() == [3, 3, 3, 2]
 
 
 def test_the_flow_table_counts_each_listing_under_the_first_rule_that_removes_it():

@@ -38,6 +38,8 @@ class _CohortFile:
     followed_until: date | None = None
     follow_up_days: int | None = None
     censor_at_exception: bool | None = None
+    once_per_patient: bool | None = None
+    death_after_removal_days: int | None = None
     grouping: dict[Outcome, Cause] = attrs.field(factory=dict)
 
 
@@ -66,6 +68,8 @@ def _cohort(file: _CohortFile, default_name: str) -> Cohort:
         raise ValueError(f"extends must be {' or '.join(BUILT_IN)}, not {file.extends!r}")
     if file.follow_up_days is not None and not 0 < file.follow_up_days <= LONGEST_FOLLOW_UP:
         raise ValueError(f"follow_up_days must be from 1 to {LONGEST_FOLLOW_UP}")
+    if not 0 <= (file.death_after_removal_days or 0) <= LONGEST_FOLLOW_UP:
+        raise ValueError(f"death_after_removal_days must be from 0 to {LONGEST_FOLLOW_UP}")
     if file.listed_from and file.listed_until and file.listed_from > file.listed_until:
         raise ValueError("listed_from is after listed_until")
     base = BUILT_IN[file.extends] if file.extends else Cohort(name=default_name)

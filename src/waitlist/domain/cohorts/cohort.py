@@ -2,14 +2,29 @@
 
 from collections.abc import Iterator
 from datetime import date
+from itertools import product
 
 import attrs
 import numpy as np
 
 from waitlist.domain.cohorts.rules import Rule, facts_at_listing
 from waitlist.domain.history import History
-from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping
-from waitlist.domain.table import DATE, TEXT, Bools, Dates, Table, is_missing
+from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping, Outcome
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Bools,
+    Dates,
+    Ints,
+    Table,
+    Texts,
+    days_between,
+    is_missing,
+    run_starts,
+)
+
+#: Two centres may date one transplant this far apart.
+_DATES_MAY_DIFFER_BY = np.timedelta64(30, "D")
 
 
 @attrs.frozen(eq=False)
@@ -44,6 +59,11 @@ class Cohort:
     followed_until: date | None = None
     follow_up_days: int | None = None
     censor_at_exception: bool = False
+    #: A patient listed at two centres at once keeps the first listing, which a transplant at
+    #: either centre ends.
+    once_per_patient: bool = False
+    #: A removal that is followed by death within this many days counts as one for being too sick.
+    death_after_removal_days: int | None = None
     grouping: Grouping = DEFAULT_GROUPING
 
     def members(self, history: History) -> Bools:
@@ -52,7 +72,7 @@ class Cohort:
 
     def select(self, history: History) -> Selection:
         """The members, with follow-up censored and removals grouped as the cohort says."""
-        steps = list(self._steps(history))
+        steps = self._steps(history)
         after = np.logical_and.accumulate([step.stays for step in steps])
         before = [after[0], *after[:-1]]
         remaining = after.sum(axis=1)
@@ -64,10 +84,18 @@ class Cohort:
             "undecided": np.array(undecided, dtype=np.int64),
             "note": np.array([step.note for step in steps], dtype=TEXT),
         }
-        members = attrs.evolve(history.take(after[-1]), grouping=self.grouping)
+        listings = history.listings.assign(outcome=self._outcomes(history))
+        members = attrs.evolve(history, listings=listings, grouping=self.grouping).take(after[-1])
         return Selection(members.followed_to(self._last_days(members)), Table(flow))
 
-    def _steps(self, history: History) -> Iterator[_Step]:
+    def _steps(self, history: History) -> list[_Step]:
+        steps = list(self._rule_steps(history))
+        if self.once_per_patient:
+            eligible = np.all([step.stays for step in steps], axis=0)
+            steps.append(_Step("Already listed elsewhere", ~_already_waiting(history, eligible)))
+        return steps
+
+    def _rule_steps(self, history: History) -> Iterator[_Step]:
         yield _Step("All listings", np.ones(len(history), dtype=bool))
         listed_on = history.listings["listed_on"]
         if first := self.listed_from:
@@ -84,6 +112,18 @@ class Cohort:
                 undecided = attrs.evolve(rule, alternatives=usable).judge(facts)[1] | (not usable)
             yield _Step(rule.name, stays, undecided, _unsupported(rule, absent))
 
+    def _outcomes(self, history: History) -> Texts:
+        """How each listing ended, once what the patient's other records show is allowed for."""
+        outcome = history.listings.get("outcome", TEXT).copy()
+        if self.once_per_patient:
+            for row, there in _transplanted_elsewhere(history):
+                outcome[row] = outcome[there]
+        if self.death_after_removal_days is not None:
+            survived = days_between(history.end, history.listings.get("died_on", DATE))
+            unexplained = (outcome == Outcome.OTHER) | (outcome == Outcome.IMPROVED)
+            outcome[unexplained & (survived <= self.death_after_removal_days)] = "too_sick"
+        return outcome
+
     def _last_days(self, history: History) -> Dates:
         """The last day of each listing's follow-up; NaT where the cohort sets none."""
         last = np.full(len(history), self.followed_until, dtype=DATE)
@@ -94,6 +134,40 @@ class Cohort:
             granted = history.updates.take(history.updates.get("exception") == 1)
             np.fmin.at(last, granted["listing"], granted["date"])
         return np.maximum(last, history.listings["listed_on"])
+
+
+def _listings_by_patient(history: History) -> Iterator[Ints]:
+    """The rows of each patient who has several, earliest first."""
+    patient = history.patient
+    order = np.lexsort((history.listings["listed_on"], patient))
+    order = order[np.bincount(patient)[patient[order]] > 1]
+    return iter(np.split(order, np.flatnonzero(run_starts(patient[order]))[1:]))
+
+
+def _already_waiting(history: History, eligible: Bools) -> Bools:
+    """The listings made while an earlier one of the patient was open and in the cohort."""
+    repeats = np.zeros(len(history), dtype=bool)
+    for rows in _listings_by_patient(history):
+        open_until = np.datetime64("NaT", "D")
+        for row in rows[eligible[rows]]:
+            listed_on = history.listings["listed_on"][row]
+            repeats[row] = listed_on < open_until
+            open_until = open_until if repeats[row] else history.end[row]
+    return repeats
+
+
+def _transplanted_elsewhere(history: History) -> Iterator[tuple[int, int]]:
+    """Each listing closed as an other removal because of a transplant, and that transplant's."""
+    outcome, listed_on = history.listings.get("outcome", TEXT), history.listings["listed_on"]
+    transplanted, end = (
+        (outcome == Outcome.TRANSPLANT) | (outcome == Outcome.LIVING_DONOR),
+        history.end,
+    )
+    for rows in _listings_by_patient(history):
+        for row, there in product(rows[outcome[rows] == Outcome.OTHER], rows[transplanted[rows]]):
+            together = listed_on[there] <= end[row] and listed_on[row] < end[there]
+            if together and end[there] <= end[row] + _DATES_MAY_DIFFER_BY:
+                yield row, there
 
 
 def _unsupported(rule: Rule, absent: list[str]) -> str | None:

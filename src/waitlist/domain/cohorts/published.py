@@ -41,6 +41,7 @@ MASH = Cohort(
         _EXCEPTIONS,
     ),
     follow_up_days=3652,
+    once_per_patient=True,
     grouping={
         **DEFAULT_GROUPING,
         Outcome.LIVING_DONOR: Cause.TRANSPLANT,
@@ -59,6 +60,10 @@ MELD3 = Cohort(
             "Multi-organ other than liver-kidney", ({"multi_organ": Condition(one_of=("other",))},)
         ),
         _RETRANSPLANTS,
+        Rule(
+            "Not end-stage disease: status 1 or acute liver failure",
+            ({"status_1": _YES}, _diagnosis("acute_liver_failure")),
+        ),
         _EXCEPTIONS,
     ),
     follow_up_days=90,
