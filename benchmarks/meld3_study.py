@@ -21,11 +21,10 @@ from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
 from waitlist.domain.scores import meld3_points
 from waitlist.research.meld3 import published
-from waitlist.research.meld3.derivation.derive import Derived, derive
-from waitlist.research.meld3.derivation.effects import Effect
-from waitlist.research.meld3.derivation.form import Form, Sample
-from waitlist.research.meld3.derivation.formula import TIMES
-from waitlist.research.meld3.derivation.plan import USUAL, DerivationPlan
+from waitlist.research.meld3.derive import Derived, derive
+from waitlist.research.meld3.form import Effect, Form, Sample
+from waitlist.research.meld3.formula import TIMES
+from waitlist.research.meld3.plan import USUAL, DerivationPlan
 from waitlist.research.meld3.population import DAYS, DEVELOPMENT, VALIDATION, enrol
 from waitlist.research.simulation import PRESETS, simulate
 

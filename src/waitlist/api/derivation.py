@@ -34,9 +34,9 @@ class Derivation(Connected):
             plan: Any of `variables`, `floors`, `ceilings`, `scales`, `interactions` and `alpha`,
                 as in `ceilings={"creatinine": 3}`. See `DerivationPlan`.
         """
-        from waitlist.api.score_files import save_score
-        from waitlist.research.meld3.derivation.plan import DerivationPlan
+        from waitlist.api.score_files import save_scores
         from waitlist.research.meld3.page import study_page
+        from waitlist.research.meld3.plan import DerivationPlan
         from waitlist.research.meld3.study import study_meld3
 
         checked = DerivationPlan(**plan)
@@ -50,6 +50,5 @@ class Derivation(Connected):
         )
         if out is not None:
             self.adapters.pages.write(study_page(study), study.results(), Path(out))
-            for name, derived in study.derived.items():
-                save_score(derived.score, Path(out) / f"{name}.toml")
+            save_scores({name: each.score for name, each in study.derived.items()}, Path(out))
         return study

@@ -1,6 +1,6 @@
 import pytest
 
-from waitlist.research.meld3.derivation.formula import DerivedScore, Variable
+from waitlist.research.meld3.formula import DerivedScore, Variable
 
 
 @pytest.fixture

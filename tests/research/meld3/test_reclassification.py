@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from waitlist.research.meld3.derivation.reclassification import reclassify, tier_of
+from waitlist.research.meld3.validation import reclassify, tier_of
 
 # Kim et al., Gastroenterology 2021: patients and deaths by (MELD-Na tier, MELD 3.0 tier).
 PUBLISHED = {

@@ -5,17 +5,17 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from waitlist.api.score_files import load_scores, save_score
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import LAB_FIELDS
 from waitlist.domain.scores import meld3
 from waitlist.domain.table import Table
-from waitlist.research.meld3.derivation.formula import Variable
+from waitlist.research.meld3.formula import Variable
+from waitlist_adapters.exports.score_files import load_scores, save_scores
 
 
 @pytest.fixture
 def path(published, tmp_path):
-    save_score(published, tmp_path / "mine.toml")
+    save_scores({"mine": published}, tmp_path)
     return tmp_path / "mine.toml"
 
 
@@ -41,7 +41,7 @@ def test_a_score_is_read_back_exactly_whatever_its_variables_are_called(publishe
     name = 'größe "a.b"'
     score = attrs.evolve(published, points={name: 1 / 3}, variables={name: Variable(origin=1e-7)})
 
-    save_score(score, path)
+    save_scores({"mine": score}, path.parent)
 
     assert load_scores(str(path)) == {"mine": score}
 

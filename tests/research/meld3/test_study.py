@@ -10,16 +10,16 @@ from click.testing import CliRunner
 from pytest import approx
 
 import waitlist
-from waitlist.api.score_files import load_scores
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.history import History
-from waitlist.research.meld3.derivation.plan import DerivationPlan
 from waitlist.research.meld3.page import study_page
+from waitlist.research.meld3.plan import DerivationPlan
 from waitlist.research.meld3.population import enrol
 from waitlist.research.meld3.study import study_meld3
 from waitlist.research.simulation import simulate
 from waitlist_adapters.cli import main
+from waitlist_adapters.exports.score_files import load_scores
 
 PLAN = DerivationPlan()
 

@@ -14,7 +14,7 @@ from waitlist.domain.scores import Score
 from waitlist.domain.table import DATE, Floats, Table
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.spells import Spells
-from waitlist.research.meld3.derivation.formula import LOWEST_SCORE, DerivedScore
+from waitlist.research.meld3.formula import LOWEST_SCORE, DerivedScore
 
 #: Values that earn no points, for a candidate who has never had one recorded.
 _NO_POINTS = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5, "female": 0}

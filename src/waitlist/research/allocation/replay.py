@@ -1,23 +1,35 @@
-"""Play a period day by day: first the updates and removals, then the day's offers."""
+"""Play a period day by day: first the updates and removals, then the day's offers.
+
+Donors are a table with `date`, `blood_type`, and any `centre` and `region`.
+"""
 
 from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import CAP
 from waitlist.domain.table import DATE, Bools, Dates, Floats, Ints, Table
-from waitlist.research.allocation.donors import generate_donors, within
-from waitlist.research.allocation.match_list import ABSENT, Blocks, MatchList, origins
-from waitlist.research.allocation.rules import MOST_POINTS, STATUS_1_POINTS, OfferRules
+from waitlist.research.allocation.rules import (
+    ABSENT,
+    MOST_POINTS,
+    STATUS_1_POINTS,
+    Blocks,
+    MatchList,
+    OfferRules,
+    blood_types,
+    origins,
+)
 from waitlist.research.allocation.scenario import REMOVAL, Futures, Scenario
-from waitlist.research.meld3.derivation.formula import LOWEST_SCORE
+from waitlist.research.meld3.formula import LOWEST_SCORE
 
 #: The `recipient` of a liver that nobody took.
 UNUSED = -1
 
+_SEASON_DAYS = 91
 _POINTS_PER_DAY_WAITED = 1e-9  # enough to break a tie, and no more
 
 
@@ -118,3 +130,25 @@ class Replication:
         cause[recipient[used]] = Cause.TRANSPLANT
         ended[recipient[used]] = self.donors["date"][used]
         return Replayed(cause, ended, recipient)
+
+
+def generate_donors(scenario: Scenario, rng: Generator) -> Table:
+    """A donor for each real transplant, of the recipient's blood type and place.
+
+    The day is drawn afresh within its quarter of a year, so that supply follows the observed rate
+    but no organ is timed to suit its real recipient.
+    """
+    transplanted = scenario.recorded == Cause.TRANSPLANT
+    recipients, days = scenario.candidates.take(transplanted), scenario.days
+    day = scenario.spells.end[scenario.listing[transplanted]]
+    season = day - (day - days.start) % _SEASON_DAYS
+    drawn = rng.integers(season, np.minimum(season + _SEASON_DAYS, days.stop))
+    return recipients.select(["centre", "region"]).assign(
+        date=drawn.astype(DATE), blood_type=blood_types(recipients)
+    )
+
+
+def within(scenario: Scenario, donors: Table) -> Table:
+    """The donors of the scenario's period."""
+    day = donors["date"].astype(np.int64)
+    return donors.take((day >= scenario.days.start) & (day < scenario.days.stop))

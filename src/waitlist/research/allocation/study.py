@@ -15,9 +15,8 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import TEXT, Floats, Table, is_missing
 from waitlist.research.allocation.comparison import compare, tally
-from waitlist.research.allocation.donors import within
 from waitlist.research.allocation.policies import Policy
-from waitlist.research.allocation.replay import UNUSED, Replication
+from waitlist.research.allocation.replay import UNUSED, Replication, within
 from waitlist.research.allocation.rules import OfferRules
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.stand_ins import POOR_MATCH_POINTS

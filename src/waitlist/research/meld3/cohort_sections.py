@@ -14,10 +14,10 @@ from waitlist.domain.ports.pages import (
     TextTable,
 )
 from waitlist.research.baseline import baseline_block, flow_block
-from waitlist.research.meld3.derivation.effects import Effect
-from waitlist.research.meld3.derivation.screening import Screened, SexOrHeight
+from waitlist.research.meld3.form import Effect
 from waitlist.research.meld3.labels import label, unit
 from waitlist.research.meld3.population import DAYS, DEVELOPMENT, LATER
+from waitlist.research.meld3.screening import Screened, SexOrHeight
 from waitlist.research.meld3.study import Group, Meld3Study
 
 

@@ -16,12 +16,12 @@ from waitlist.domain.ports.pages import (
     TextTable,
 )
 from waitlist.research.meld3 import published
-from waitlist.research.meld3.derivation.derive import Derived
-from waitlist.research.meld3.derivation.effects import Effect
-from waitlist.research.meld3.derivation.formula import TIMES, Variable
-from waitlist.research.meld3.derivation.shapes import CLEAR_GAIN, BoundChoice, ScaleChoice
-from waitlist.research.meld3.derivation.splines import DEGREES_OF_FREEDOM, Curve
+from waitlist.research.meld3.choices import CLEAR_GAIN, BoundChoice, ScaleChoice
+from waitlist.research.meld3.derive import Derived
+from waitlist.research.meld3.form import Effect
+from waitlist.research.meld3.formula import TIMES, Variable
 from waitlist.research.meld3.labels import in_sentence, label, with_unit
+from waitlist.research.meld3.splines import DEGREES_OF_FREEDOM, Curve
 from waitlist.research.meld3.study import DERIVED, Meld3Study
 
 _SIDES = {"low": "floor", "high": "ceiling"}

@@ -8,9 +8,9 @@ from waitlist.research.meld3 import (
     score_sections,
     validation_sections,
 )
-from waitlist.research.meld3.derivation.plan import USUAL
 from waitlist.research.meld3.form_sections import listed
 from waitlist.research.meld3.labels import in_sentence
+from waitlist.research.meld3.plan import USUAL
 from waitlist.research.meld3.population import DAYS, DEVELOPMENT, VALIDATION
 from waitlist.research.meld3.study import DERIVED, Meld3Study
 

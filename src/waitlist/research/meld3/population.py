@@ -14,7 +14,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.state import state_on
 from waitlist.domain.table import NUMBER, TEXT, Bools, Dates, Table
-from waitlist.research.meld3.derivation.form import Sample
+from waitlist.research.meld3.form import Sample
 from waitlist.survival.folds import held_out
 
 DAYS = 90

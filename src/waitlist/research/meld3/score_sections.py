@@ -6,14 +6,14 @@ from waitlist.application import wording
 from waitlist.domain.ports.pages import Block, Callout, Cell, Heading, Section, TextTable
 from waitlist.domain.scores import CAP, meld3_mortality
 from waitlist.research.meld3 import published
-from waitlist.research.meld3.derivation.derive import ANCHOR_QUANTILE, Derived
-from waitlist.research.meld3.derivation.formula import (
+from waitlist.research.meld3.derive import ANCHOR_QUANTILE, Derived
+from waitlist.research.meld3.form_sections import coefficient, term_label
+from waitlist.research.meld3.formula import (
     LOWEST_SCORE,
     REFERENCE_SCORE,
     TIMES,
     DerivedScore,
 )
-from waitlist.research.meld3.form_sections import coefficient, term_label
 from waitlist.research.meld3.labels import in_sentence
 from waitlist.research.meld3.population import DAYS
 from waitlist.research.meld3.study import DERIVED, NO_ALBUMIN, Meld3Study

@@ -15,15 +15,12 @@ from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import Floats, Table
 from waitlist.research.baseline import BaselineRow, baseline_table
-from waitlist.research.meld3 import validation
-from waitlist.research.meld3.derivation import screening
-from waitlist.research.meld3.derivation.derive import Derived, derive, derive_without
-from waitlist.research.meld3.derivation.form import Sample
-from waitlist.research.meld3.derivation.formula import DerivedScore
-from waitlist.research.meld3.derivation.plan import DerivationPlan
-from waitlist.research.meld3.derivation.reclassification import TIERS, Reclassification, tier_of
-from waitlist.research.meld3.derivation.splines import Curve, spline_curves
+from waitlist.research.meld3 import screening, validation
+from waitlist.research.meld3.derive import Derived, derive, derive_without
+from waitlist.research.meld3.form import Sample
+from waitlist.research.meld3.formula import DerivedScore
 from waitlist.research.meld3.labels import BASELINE_VARIABLES, with_unit
+from waitlist.research.meld3.plan import DerivationPlan
 from waitlist.research.meld3.population import (
     DEVELOPMENT,
     LATER,
@@ -31,6 +28,8 @@ from waitlist.research.meld3.population import (
     Population,
     enrol,
 )
+from waitlist.research.meld3.splines import Curve, spline_curves
+from waitlist.research.meld3.validation import TIERS, Reclassification, tier_of
 
 DERIVED, NO_ALBUMIN = "derived", "derived_no_albumin"
 BY_DIAGNOSIS = "By diagnosis"

@@ -15,7 +15,6 @@ from waitlist.domain.ports.pages import (
     TextTable,
 )
 from waitlist.research.meld3 import published
-from waitlist.research.meld3.derivation.reclassification import TIERS, Moves, Reclassification
 from waitlist.research.meld3.labels import label
 from waitlist.research.meld3.population import DAYS, LATER, VALIDATION
 from waitlist.research.meld3.study import BY_DIAGNOSIS, DERIVED, Meld3Study
@@ -23,6 +22,9 @@ from waitlist.research.meld3.validation import (
     C_INDICES,
     FEWEST_DEATHS_PER_DIAGNOSIS,
     POOLED,
+    TIERS,
+    Moves,
+    Reclassification,
 )
 
 _C_NAMES = ["Harrell's C", "Uno's C"]

@@ -1,1 +1,1 @@
-"""Deriving a score from a cohort, by the method of MELD 3.0."""
+"""Moved."""

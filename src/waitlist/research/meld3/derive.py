@@ -8,17 +8,17 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.scores import BASELINE_SURVIVAL
-from waitlist.research.meld3.derivation.effects import Effect
-from waitlist.research.meld3.derivation.form import Form, Sample
-from waitlist.research.meld3.derivation.formula import LOWEST_SCORE, REFERENCE_SCORE, DerivedScore
-from waitlist.research.meld3.derivation.interactions import InteractionTest, choose_interactions
-from waitlist.research.meld3.derivation.plan import USUAL, DerivationPlan
-from waitlist.research.meld3.derivation.shapes import (
+from waitlist.research.meld3.choices import (
     BoundChoice,
+    InteractionTest,
     ScaleChoice,
+    choose_interactions,
     choose_shapes,
     round_values,
 )
+from waitlist.research.meld3.form import Effect, Form, Sample
+from waitlist.research.meld3.formula import LOWEST_SCORE, REFERENCE_SCORE, DerivedScore
+from waitlist.research.meld3.plan import USUAL, DerivationPlan
 from waitlist.survival.cox import fit_cox
 
 #: The quantile at which a derived score is made to equal MELD-Na.

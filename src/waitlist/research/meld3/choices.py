@@ -1,16 +1,16 @@
-"""Choosing each variable's scale and bounds by likelihood, with the other terms in the model."""
+"""Choosing scales, bounds and interactions by likelihood, with the other terms in the model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal, get_args
 
 import attrs
 import numpy as np
+from scipy.special import chdtrc
 
 from waitlist.domain.table import Floats
-from waitlist.research.meld3.derivation.form import Form, Sample
-from waitlist.research.meld3.derivation.formula import TIMES, Scale
-from waitlist.research.meld3.derivation.plan import LOW_SIDE_ONLY, DerivationPlan, Side
-from waitlist.research.meld3.derivation.significance import holm, likelihood_ratio_p
+from waitlist.research.meld3.form import Form, Sample
+from waitlist.research.meld3.formula import TIMES, Scale
+from waitlist.research.meld3.plan import LOW_SIDE_ONLY, DerivationPlan, Side
 from waitlist.survival.cox import CoxFit
 
 #: The log-likelihood that the other scale must gain to replace the usual one. Over a narrow
@@ -176,3 +176,69 @@ def _judge_bounds(
         kept = adjusted < plan.alpha
         bounds[row] = attrs.evolve(bounds[row], kept=kept, adjusted_p_value=adjusted)
     return bounds
+
+
+@attrs.frozen
+class InteractionTest:
+    """What one pair gains in log-likelihood, beside the pairs that were kept before it."""
+
+    term: str
+    gain: float
+    p_value: float
+    adjusted_p_value: float
+    kept: bool
+
+
+def choose_interactions(
+    sample: Sample, form: Form, plan: DerivationPlan
+) -> tuple[Form, list[InteractionTest]]:
+    """Add the best pair while it passes Holm's threshold, testing the rest again after each.
+
+    Labs are correlated, so one real interaction makes its neighbours look significant until it
+    is in the model. A plan that fixes the interactions gets those, untested.
+    """
+    if plan.interactions is not None:
+        fixed = [{*pair} for pair in plan.interactions]
+        terms = tuple(term for term in form.pairs if {*term.split(TIMES)} in fixed)
+        return Form(form.variables, terms), []
+
+    form, remaining = Form(form.variables), form.pairs
+    kept: list[InteractionTest] = []
+    while remaining:
+        tests = _test_each(sample, form, remaining, plan.alpha)
+        if not tests[0].kept:
+            return form, kept + tests
+        kept.append(tests[0])
+        form = _adding(form, tests[0].term)
+        remaining.remove(tests[0].term)
+    return form, kept
+
+
+def _test_each(sample: Sample, form: Form, terms: list[str], alpha: float) -> list[InteractionTest]:
+    """Best first."""
+    without = sample.fit(form).log_likelihood
+    gains = [max(sample.fit(_adding(form, term)).log_likelihood - without, 0) for term in terms]
+    p_values = [likelihood_ratio_p(gain, 1) for gain in gains]
+    tests = [
+        InteractionTest(term, gain, p_value, adjusted, adjusted < alpha)
+        for term, gain, p_value, adjusted in zip(
+            terms, gains, p_values, holm(p_values), strict=True
+        )
+    ]
+    return sorted(tests, key=lambda test: -test.gain)
+
+
+def _adding(form: Form, term: str) -> Form:
+    return Form(form.variables, (*form.interactions, term))
+
+
+def likelihood_ratio_p(gain: float, degrees_of_freedom: int) -> float:
+    """The chance of gaining this much log-likelihood from parameters that do nothing."""
+    return float(chdtrc(degrees_of_freedom, 2 * max(gain, 0)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values so that any false finding among them has a chance of at most alpha."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(stepped), 1)[np.argsort(order)].tolist()

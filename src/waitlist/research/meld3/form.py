@@ -1,4 +1,4 @@
-"""The form of a model before it has coefficients, and the sample that it is fitted to."""
+"""The form of a model, the sample that it is fitted to, and the effects that a fit gives."""
 
 import math
 from collections.abc import Mapping
@@ -10,8 +10,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.table import Bools, Column, Floats, Ints, Table
-from waitlist.research.meld3.derivation.formula import TIMES, Variable
+from waitlist.research.meld3.formula import TIMES, Variable
 from waitlist.survival.cox import CoxFit, fit_cox
+from waitlist.survival.metrics.intervals import Z_95
 
 #: A variable with no more distinct values than this is a grade, and enters as it is.
 _MOST_GRADES = 12
@@ -85,3 +86,21 @@ class Sample:
         """Fit a form. A `near` fit with the same terms saves steps."""
         start = None if near is None else near.coefficients
         return fit_cox(form.design(self.state), self.days, self.died, start=start)
+
+
+@attrs.frozen
+class Effect:
+    """A log hazard ratio, its 95% interval and its Wald test."""
+
+    coefficient: float
+    standard_error: float
+    low: float
+    high: float
+    p_value: float
+
+    @classmethod
+    def of(cls, fit: CoxFit, column: int, *, per: float = 1.0) -> Self:
+        """The effect of a rise of `per` in one column."""
+        value, error = float(per * fit.coefficients[column]), per * fit.standard_errors[column]
+        margin = float(Z_95 * error)
+        return cls(value, float(error), value - margin, value + margin, float(fit.p_values[column]))

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import attrs
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.research.meld3.derivation.formula import TIMES, Scale, Variable
+from waitlist.research.meld3.formula import TIMES, Scale, Variable
 
 Side = Literal["low", "high"]
 

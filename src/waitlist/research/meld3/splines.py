@@ -8,8 +8,8 @@ from scipy.interpolate import BSpline
 from scipy.linalg import block_diag
 
 from waitlist.domain.table import Floats
-from waitlist.research.meld3.derivation.form import Form, Sample
-from waitlist.research.meld3.derivation.formula import Variable
+from waitlist.research.meld3.form import Form, Sample
+from waitlist.research.meld3.formula import Variable
 from waitlist.survival.cox import fit_cox
 from waitlist.survival.metrics.intervals import Z_95
 

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from waitlist.research.meld3.derivation.effects import Effect
-from waitlist.research.meld3.derivation.form import Form, Sample
-from waitlist.research.meld3.derivation.formula import Variable
-from waitlist.research.meld3.derivation.plan import USUAL
+from waitlist.research.meld3.form import Effect, Form, Sample
+from waitlist.research.meld3.formula import Variable
+from waitlist.research.meld3.plan import USUAL
 
 SEXES = {"women": 1, "men": 0}
 #: Screened in every study, as in the paper, whether or not they are in the score.

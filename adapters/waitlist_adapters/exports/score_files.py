@@ -1,0 +1,91 @@
+"""Scores by name or from a file, and derived scores as small TOML files."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+import cattrs
+import tomli_w
+
+from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.fields import BOOKKEEPING, FIELDS
+from waitlist.domain.scores import MELD_FAMILY, Score
+from waitlist.research.meld3.formula import REFERENCE_SCORE, DerivedScore
+
+_LARGEST_FILE = 100_000  # bytes; a score takes about 1,500
+
+_HEADER = f"""\
+# A score derived by `waitlist study meld3`. It takes the name of this file.
+# Score = constant + points × distance, summed over terms; rounded, at least 6, at most 40.
+# A variable's distance is its value, clipped to low and high, less its origin; on the log scale
+# it is ln(value / origin). It is counted downward if falling. Labs are in US units.
+# Survival without transplant =
+#     baseline_survival ^ exp(log_hazard_per_point × (score − {REFERENCE_SCORE}))
+"""
+
+
+def load_scores(*names_or_paths: str | Path) -> dict[str, Score]:
+    """Each built-in name or score file as a `Score`, by name. A file's name is its stem."""
+    scores: dict[str, Score] = {}
+    for given in dict.fromkeys(names_or_paths):
+        if isinstance(given, str) and given in MELD_FAMILY:
+            scores[given] = MELD_FAMILY[given]
+            continue
+        path = Path(given)
+        score = _read(path)
+        if path.stem in {*scores, *MELD_FAMILY, *FIELDS, *BOOKKEEPING, "child_pugh"}:
+            raise InvalidValue(
+                f"{path}: a score takes its file's name, and {path.stem!r} already names another "
+                "score or a column; rename the file"
+            )
+        scores[path.stem] = score
+    return scores
+
+
+def save_scores(scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
+    """Write files that `load_scores` reads back exactly. For None, remove any file of that name."""
+    for name, score in scores.items():
+        path = folder / f"{name}.toml"
+        if score is None:
+            path.unlink(missing_ok=True)
+            continue
+        entries = attrs.asdict(score, filter=lambda _, value: value is not None)
+        entries["baseline_survival"] = {str(day): s for day, s in score.baseline_survival.items()}
+        path.write_text(f"{_HEADER}\n{tomli_w.dumps(entries)}", encoding="utf-8")
+
+
+def _read(path: Path) -> DerivedScore:
+    if not path.is_file():
+        raise NotFound(
+            f"{str(path)!r} is not a score: give one of {', '.join(MELD_FAMILY)}, "
+            "or a file that `waitlist study meld3` wrote"
+        )
+    if path.stat().st_size > _LARGEST_FILE:
+        raise InvalidValue(f"{path} is not a score file: it is over {_LARGEST_FILE:,} bytes")
+    try:
+        return _converter().structure(tomllib.loads(path.read_text("utf-8-sig")), DerivedScore)
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InvalidValue(f"{path} is not a score file in UTF-8 TOML: {error}") from None
+    except cattrs.BaseValidationError as error:
+        problems = "; ".join(cattrs.transform_error(error, "score", _explain))
+        raise InvalidValue(f"{path} is not a valid score: {problems}") from None
+
+
+def _converter() -> cattrs.Converter:
+    converter = cattrs.Converter(forbid_extra_keys=True)
+    converter.register_structure_hook(bool, _strictly_bool)
+    return converter
+
+
+def _strictly_bool(value: object, _: type) -> bool:
+    """Left to itself, cattrs would read the text "false" as true."""
+    if not isinstance(value, bool):
+        raise InvalidValue("expected true or false, without quotes")
+    return value
+
+
+def _explain(error: BaseException, expected: type | None) -> str:
+    if isinstance(error, InvalidValue):
+        return str(error)
+    return cattrs.v.format_exception(error, expected)
