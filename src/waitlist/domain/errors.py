@@ -57,3 +57,7 @@ class MissingExtra(WaitlistError, ImportError):
 
 class StoreError(WaitlistError):
     """The database cannot be opened, read or written."""
+
+
+class ReadOnlyStore(StoreError):
+    """The database can be read but not written."""

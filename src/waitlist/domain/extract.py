@@ -1,4 +1,4 @@
-"""What one import brings: listings, updates and withdrawals, read and checked but not stored."""
+"""What one import brings: facts that are read and checked, but not yet stored."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -6,6 +6,7 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import DATE, Table
 
 DEFAULT_SOURCE = "centre"
@@ -33,37 +34,61 @@ class ReadNotes:
 class Extract:
     """Facts from one source, in stored units, with every value within its field's limits.
 
-    `listings` has one row per `listing_id`, with `listed_on` and any other listing fields.
-    `updates` has `listing_id` (or else `patient_id`), `date`, optionally `second` (of the day;
-    NaN if untimed), and any update fields and lab notes. Rows that share a listing, date and
-    second are successive draws. Either table may hold kept columns, and `file` and `line` for
-    messages. `withdrawals` names values to take back: the keys of `updates`, `field`, and
-    optionally the sender's `reference`. With neither date nor reference it is a listing's field.
+    A row's *owner* is its `listing_id`, or else its `patient_id`, which stands for the listing
+    open on the row's date. Any table may have `file` and `line`, for messages.
     """
 
+    #: An owner, `listed_on`, and any listing fields and kept columns. An identifier may repeat
+    #: with another `listed_on`. `outcome` is `WAITING` where the source says so.
     listings: Table = attrs.field(factory=Table)
+    #: An owner, `date`, optionally `second` (of the day; NaN if untimed), and any update fields,
+    #: notes and kept columns. Rows that share an owner, date and second are successive draws.
     updates: Table = attrs.field(factory=Table)
+    #: Values to take back: the keys of `updates`, and `field`. With no date it is a listing's.
     withdrawals: Table = attrs.field(factory=Table)
+    #: An owner, and the columns that `domain.result` describes.
+    results: Table = attrs.field(factory=Table)
+    #: An owner, and the `date` of a dialysis treatment.
+    treatments: Table = attrs.field(factory=Table)
+    #: An owner, and update fields that have no date. With `listed_on` a row names one listing.
+    #: They are of the extract's day, and are stored where they differ from what then stood.
+    snapshot: Table = attrs.field(factory=Table)
+    #: Like `snapshot`, but a listing's first values are taken to be those of its day of listing.
+    at_listing: Table = attrs.field(factory=Table)
+    #: An owner, and `died_on`.
+    deaths: Table = attrs.field(factory=Table)
+    #: A `patient_id` that is retired, and the one that it is merged `into`.
+    merges: Table = attrs.field(factory=Table)
     #: Whose identifiers these are. The same identifier in two sources is two listings.
     source: str = DEFAULT_SOURCE
     format: str = "centre"
     #: The day up to which the source vouches for its listings, if it says.
     extracted_on: date | None = None
+    #: The day from which it holds everyone who waited, if it says.
+    covers_from: date | None = None
+    #: Whether `listings` holds only those that changed. None leaves it to be worked out.
+    changes_only: bool | None = None
     #: None where the input cannot tell, as in a feed of labs.
     simulated: bool | None = None
     #: Rows that the user cannot mend, such as a registry's, are left out instead of refused.
     lenient: bool = False
+    #: Labs whose unit neither the input nor the user stated.
+    presumed_units: tuple[str, ...] = ()
+    #: What reading it settled about the source, to be remembered.
+    profile: SourceProfile | None = None
+    #: Why the facts that it changes were changed.
+    reason: str | None = None
     notes: ReadNotes = ReadNotes()
 
     @property
     def latest_date(self) -> date | None:
         """The latest date of any fact."""
+        dated = (self.updates, self.withdrawals, self.results, self.treatments)
         dates = np.concatenate(
             [
                 self.listings.get("listed_on", DATE),
                 self.listings.get("removed_on", DATE),
-                self.updates.get("date", DATE),
-                self.withdrawals.get("date", DATE),
+                *(table.get("date", DATE) for table in dated),
             ]
         )
         return np.fmax.reduce(dates).item() if len(dates) else None

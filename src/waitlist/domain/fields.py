@@ -99,6 +99,7 @@ DIAGNOSES = (
 )
 
 _KARNOFSKY = _number("karnofsky", 0, 100)
+_MEDICAL_CONDITION = _text("medical_condition", "icu", "hospital", "home")
 
 #: What is true of a listing on the day it is made.
 AT_LISTING_FIELDS = _by_name(
@@ -125,17 +126,18 @@ AT_LISTING_FIELDS = _by_name(
     _yes_no("hcc"),
     _yes_no("previous_transplant"),
     _text("multi_organ", "none", "kidney", "other"),
-    _text("medical_condition", "icu", "hospital", "home"),
+    _MEDICAL_CONDITION,
     _KARNOFSKY,
     _text("centre"),
     _text("region"),
 )
 
-#: How a listing ended. `removal_code` is the registry's own code.
+#: How a listing ended. `removal_code` is the registry's own code. `died_on` may follow a removal.
 REMOVAL_FIELDS = _by_name(
     Field("removed_on", Kind.DATE),
     _text("outcome", *Outcome),
     _text("removal_code"),
+    Field("died_on", Kind.DATE),
 )
 
 LISTING_FIELDS = AT_LISTING_FIELDS | REMOVAL_FIELDS
@@ -149,9 +151,23 @@ UPDATE_FIELDS = LAB_FIELDS | _by_name(
     _yes_no("exception"),
     _yes_no("status_1"),
     _number("allocation_score", -99, 99),  # the score on record, exception points included
+    _MEDICAL_CONDITION,
+    _text("referral"),  # the meeting's decision on a living donor, which no model may read
 )
 
 FIELDS = LISTING_FIELDS | UPDATE_FIELDS
+
+#: Stored on a listing only where a centre asks to keep them, and never read by a model.
+PERSONAL_FIELDS = _by_name(_text("name"), _text("coordinator"))
+
+#: What belongs to one listing, and so does not pass to the patient's next.
+STATUS_FIELDS = ("active", "exception", "status_1", "allocation_score", "referral")
+
+#: The last day on which the `exception` of the same update holds.
+EXCEPTION_UNTIL = "exception_until"
+
+#: By field, the column that keeps a value typed with no time, which a file's draw may hide.
+AS_TYPED = {name: f"{name}_typed" for name in (*LABS, "dialysis")}
 
 #: An update with 1 here gives the outcome away ("inactive, transplant pending", a removal row).
 ANNOUNCES_OUTCOME = "announces_outcome"
@@ -177,13 +193,19 @@ BOOKKEEPING = (
     "batch",
     "followed_until",
     "dropped_on",
+    "entered_on",
+    "merged_into",
+    "superseded",
     "file",
     "line",
 )
 
 _BUILT_IN = {
     *FIELDS,
+    *PERSONAL_FIELDS,
     *BOOKKEEPING,
+    *AS_TYPED.values(),
+    EXCEPTION_UNTIL,
     ANNOUNCES_OUTCOME,
     *(note for notes in LAB_NOTES.values() for note in notes),
 }

@@ -82,6 +82,16 @@ class History:
         return np.where(np.isnat(removed_on), followed_until, removed_on)
 
     @cached_property
+    def entry(self) -> Dates:
+        """The day each listing's time at risk begins: its own, or when its source's cover began."""
+        return np.fmax(self.listings["listed_on"], self.listings.get("entered_on", DATE))
+
+    @cached_property
+    def kept_current(self) -> tuple[str, ...]:
+        """Listing fields that the source overwrites, so that their values at listing are lost."""
+        return ()
+
+    @cached_property
     def days(self) -> Ints:
         """Days from listing to `end`."""
         return days_between(self.listings["listed_on"], self.end).astype(np.int64)

@@ -19,6 +19,10 @@ class Outcome(enum.StrEnum):
     CENSORED = "censored"
 
 
+#: What an extract gives as the outcome of a listing that it says has not ended. It is not stored.
+WAITING = "waiting"
+
+
 class Cause(enum.IntEnum):
     """The code of an event in a `cause` array. In a forecast, cause k is at index k - 1."""
 

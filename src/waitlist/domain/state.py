@@ -6,6 +6,7 @@ from waitlist.domain.fields import AT_LISTING_FIELDS, LAB_NOTES, LABS, UPDATE_FI
 from waitlist.domain.history import History
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import (
+    NUMBER,
     Column,
     Dates,
     Ints,
@@ -36,8 +37,9 @@ def state_on(history: History, rows: Ints, days: Dates) -> Table:
 
     carried: dict[str, Column] = {}
     for name in [*UPDATE_FIELDS, *kept(updates.names)]:
+        dtype = UPDATE_FIELDS[name].dtype if name in UPDATE_FIELDS else NUMBER
         origin = last_recorded(updates, name, first, last)
-        values = pick(updates.get(name), origin)
+        values = pick(updates.get(name, dtype), origin)
         if name in state:
             values = np.where(origin < 0, state[name], values)
         elif name in _PRESUMED:
