@@ -152,7 +152,8 @@ UPDATE_FIELDS = LAB_FIELDS | _by_name(
     _yes_no("status_1"),
     _number("allocation_score", -99, 99),  # the score on record, exception points included
     _MEDICAL_CONDITION,
-    _text("referral"),  # the meeting's decision on a living donor, which no model may read
+    # The meeting's decision on a living donor, which no model may read.
+    _text("referral", "referred", "declined", "no donor", "not suitable"),
 )
 
 FIELDS = LISTING_FIELDS | UPDATE_FIELDS
