@@ -1,6 +1,7 @@
 """Writes a list as the files that a centre or a registry would deliver."""
 
 from collections.abc import Callable
+from datetime import date
 from functools import partial
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FIELDS, Kind
 from waitlist.domain.table import TEXT, Floats, Table, Texts
+from waitlist_adapters.exports.hospital_layout import hospital_tables
 from waitlist_adapters.exports.registry_layouts import write_registry
 from waitlist_adapters.exports.tables import write_table
 from waitlist_adapters.readers.registries.srtr import SRTR
@@ -34,6 +36,14 @@ def _write_centre(extract: Extract, folder: Path) -> list[Path]:
     return list(tables)
 
 
+def write_hospital(extract: Extract, folder: Path, day: date | None = None) -> list[Path]:
+    """Write a hospital's delivery of `day`, by default the extract's last."""
+    tables = hospital_tables(extract, day or extract.extracted_on or date.today())
+    for name, table in tables.items():
+        write_table(_marked(table, extract), folder / name)
+    return [folder / name for name in tables]
+
+
 def _marked(table: Table, extract: Extract) -> Table:
     return table.assign(simulated=np.full(len(table), "yes", TEXT)) if extract.simulated else table
 
@@ -44,6 +54,7 @@ def _yes_no(values: Floats) -> Texts:
 
 _LAYOUTS: dict[str, Callable[[Extract, Path], list[Path]]] = {
     "centre": _write_centre,
+    "hospital": write_hospital,
     "srtr": partial(write_registry, SRTR),
     "star": partial(write_registry, STAR),
 }

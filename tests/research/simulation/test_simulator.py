@@ -63,7 +63,7 @@ def test_any_list_is_one_that_a_centre_could_have_recorded(count, seed, preset):
 
 
 def test_mash_listings_resemble_the_totals_of_the_deepmash_paper():
-    mash = history_of(8000, mash_only=True)
+    mash = history_of(8000, **attrs.asdict(PRESETS["mash"]))
     state = at_listing(mash)
     event = np.isin(mash.cause, [Cause.DEATH, Cause.TRANSPLANT, Cause.LIVING_DONOR])
     transplanted = event & (mash.cause != Cause.DEATH)
@@ -76,6 +76,24 @@ def test_mash_listings_resemble_the_totals_of_the_deepmash_paper():
     assert (mash.cause[transplanted] == Cause.TRANSPLANT).mean() == approx(0.938, abs=0.025)
     assert (mash.cause == Cause.DEATH).mean() == approx(0.256, abs=0.025)
     assert (mash.days[event] <= 30).mean() == approx(0.25, abs=0.03)
+
+
+def test_the_default_list_is_near_the_published_totals_of_the_united_states(history):
+    # OPTN/SRTR annual reports for 2022 and 2023, and PubMed 36052665.
+    deceased_donor = aalen_johansen(history.days, history.cause, [91, 183, 365])[1]
+    donors = history.cause[np.isin(history.cause, [Cause.TRANSPLANT, Cause.LIVING_DONOR])]
+
+    assert deceased_donor == approx([0.399, 0.457, 0.545], abs=0.035)
+    assert (donors == Cause.LIVING_DONOR).mean() == approx(0.057, abs=0.02)
+    assert (meld3_points(at_listing(history)) >= 39.5).mean() == approx(0.052, abs=0.015)
+
+
+def test_the_true_risk_without_a_transplant_is_what_happens_where_no_organ_comes(registry):
+    starved = history_of(6000, transplant_rate=0)
+    truth = registry.incidence_at_listing([91, 365], paths=2, transplants=False).mean(axis=0)
+
+    assert truth[0] == approx(aalen_johansen(starved.days, starved.cause, [91, 365])[0], abs=0.02)
+    assert not truth[[1, 3]].any()
 
 
 def test_the_rules_of_the_meld3_cohort_each_leave_someone_out(history):

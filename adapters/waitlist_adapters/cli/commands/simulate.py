@@ -1,7 +1,7 @@
 """`waitlist simulate`: write a simulated list as files."""
 
 import tempfile
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
 import click
@@ -18,10 +18,15 @@ _LONGEST_HEADER = 10_000  # bytes
 @click.option("--until", type=options.DATE, help="The last day of the list. [default: today]")
 @click.option(
     "--layout",
-    type=click.Choice(["centre", "srtr", "star"], case_sensitive=False),
+    type=click.Choice(["centre", "hospital", "srtr", "star"], case_sensitive=False),
     default="centre",
     show_default=True,
-    help="A centre's listings.csv and updates.csv, or a registry's files.",
+    help="A centre's listings.csv and updates.csv, a hospital's five exports, or a registry's.",
+)
+@click.option(
+    "--deliveries",
+    type=click.IntRange(1, 520),
+    help="Write this many weekly hospital deliveries, each in a folder named by its day.",
 )
 @click.option(
     "--preset",
@@ -32,7 +37,14 @@ _LONGEST_HEADER = 10_000  # bytes
 )
 @options.db
 def command(
-    listings: int, seed: int, out: Path, until: date | None, layout: str, preset: str, db: str
+    listings: int,
+    seed: int,
+    out: Path,
+    until: date | None,
+    layout: str,
+    deliveries: int | None,
+    preset: str,
+    db: str,
 ) -> None:
     """Write a simulated waiting list, marked as such. It needs no database.
 
@@ -44,23 +56,32 @@ def command(
       waitlist simulate --listings 17551 --preset mash --layout srtr --until 2021-03-02 --out saf
     """
     from waitlist.research.simulation import PRESETS, simulate
-    from waitlist_adapters.exports.layouts import write_extract
+    from waitlist_adapters.exports.layouts import write_extract, write_hospital
 
     if preset not in PRESETS:
         raise click.BadParameter(f"choose one of {', '.join(PRESETS)}", param_hint="--preset")
     if until and until > date.today():
         raise click.BadParameter("a list cannot end in the future", param_hint="--until")
-    made = simulate(listings, seed=seed, until=until or date.today(), settings=PRESETS[preset])
+    if deliveries and layout != "hospital":
+        raise click.BadParameter("it needs --layout hospital", param_hint="--deliveries")
+    until = until or date.today()
+    made = simulate(listings, seed=seed, until=until, settings=PRESETS[preset]).extract
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out, prefix=".") as folder:
-        drafts = write_extract(made.extract, Path(folder), layout)
-        for path in (out / draft.name for draft in drafts):
+        days = [until - timedelta(weeks=ago) for ago in reversed(range(deliveries or 0))]
+        drafts = [d for day in days for d in write_hospital(made, Path(folder, str(day)), day)]
+        drafts = drafts or write_extract(made, Path(folder), layout)
+        paths = [out / draft.relative_to(folder) for draft in drafts]
+        for path in paths:
             if path.exists() and not _is_simulated(path):
                 raise click.ClickException(f"{path} is not simulated; choose another --out.")
-        paths = [draft.replace(out / draft.name) for draft in drafts]
+        for draft, path in zip(drafts, paths, strict=True):
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            draft.replace(path)
+    written = [out / str(day) for day in days] or paths
     click.echo(
-        f"Wrote {listings:,} simulated listings and {len(made.extract.updates):,} updates to "
-        f"{', '.join(map(str, paths))}.",
+        f"Wrote {listings:,} simulated listings and {len(made.updates):,} updates to "
+        f"{', '.join(map(str, written))}.",
         err=True,
     )
 

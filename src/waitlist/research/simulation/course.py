@@ -9,9 +9,9 @@ from numpy.random import Generator
 
 from waitlist.domain import scores
 from waitlist.domain.recertification import Recertification
+from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.table import Bools, Floats, Table
 from waitlist.research.simulation import disease, hazards
-from waitlist.research.simulation.settings import SimulationSettings
 
 _EXCEPTION_RENEWAL_DAYS = 90
 _STATUS_1_DAYS = 14
@@ -24,7 +24,7 @@ _EXAMINED = (
 def begin(people: Table, settings: SimulationSettings, rng: Generator) -> tuple[Table, Table]:
     """The state of each person on the day of listing, and that day's labs."""
     count = len(people)
-    state = disease.at_listing(people, rng)
+    state = disease.at_listing(people, settings, rng)
     urgent = np.isin(people["diagnosis"], ["acute_liver_failure", "graft_failure"])
     state = state.assign(
         **people.select(["row", "listed", "phase", "boldness", "living_programme"]).columns,

@@ -8,22 +8,23 @@ import numpy as np
 from numpy.random import Generator
 
 from waitlist.domain.fields import LAB_FIELDS
+from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import Bools, Floats, Table
 from waitlist.research.simulation.people import typical
-from waitlist.research.simulation.settings import SimulationSettings
 
 _DECIMALS = {"bilirubin": 1, "inr": 1, "creatinine": 2, "sodium": 0, "albumin": 1}
 
 
-def at_listing(people: Table, rng: Generator) -> Table:
+def at_listing(people: Table, settings: SimulationSettings, rng: Generator) -> Table:
     """Each person's hidden state on the day of listing, which often follows a flare."""
     count, diagnosis = len(people), people["diagnosis"]
     acute = diagnosis == "acute_liver_failure"
     liver = typical(diagnosis, "liver") - 0.4 * (people["secondary_diagnosis"] == "HCC")
     liver = liver + rng.normal(0, 0.78, count)
-    flaring = rng.random(count) < 0.7 * logistic(1.5 * liver)
-    flare = np.where(acute, rng.gamma(14, 0.19, count), flaring * rng.gamma(2, 0.42, count))
+    flaring = rng.random(count) < 0.7 * settings.acuity * logistic(1.5 * liver)
+    size = 0.42 * np.sqrt(settings.acuity)
+    flare = np.where(acute, rng.gamma(14, 0.19, count), flaring * rng.gamma(2, size, count))
     kidney = rng.normal(0.16 * people["diabetes"] + 0.005 * (people["age"] - 55), 0.24)
     kidney += (people["multi_organ"] == "kidney") * rng.gamma(6, 0.17, count)
     return Table(

@@ -5,9 +5,9 @@ import numpy as np
 from numpy.random import Generator
 
 from waitlist.domain.outcomes import Cause, Outcome
+from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.table import NUMBER, TEXT, Floats, Table, Texts, blank
 from waitlist.research.simulation import course, disease, hazards
-from waitlist.research.simulation.settings import SimulationSettings
 
 _STATUS = ("active", "status_1", "exception_points")
 

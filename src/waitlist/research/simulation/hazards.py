@@ -7,10 +7,10 @@ on the last *reported* score. Neither is proportional in anything a model is giv
 import numpy as np
 
 from waitlist.domain.scores import meld3_mortality
+from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import Floats, Table
 from waitlist.research.simulation.disease import logistic, renal_failure, severity
-from waitlist.research.simulation.settings import SimulationSettings
 
 #: Points of score that a blood type is spared, or must add, to get an offer.
 _BLOOD_TYPE_POINTS = {"O": 1.0, "A": 0.3, "B": -2.5, "AB": -6.5}
@@ -20,7 +20,7 @@ def offer_threshold(people: Table, settings: SimulationSettings) -> Floats:
     """The score around which offers become common. Few organs fit a small body."""
     blood = np.array([_BLOOD_TYPE_POINTS[kind] for kind in people["blood_type"]])
     small = 3.5 * logistic((160 - people["height_cm"]) / 4)
-    return 27.9 + people["scarcity"] + settings.matching_effect * (blood + small)
+    return settings.offer_score + people["scarcity"] + settings.matching_effect * (blood + small)
 
 
 def daily_rates(state: Table, settings: SimulationSettings) -> Floats:
@@ -28,7 +28,7 @@ def daily_rates(state: Table, settings: SimulationSettings) -> Floats:
     dying = _published_death(state) if settings.meld3_deaths else _death(state, settings)
     offered = settings.transplant_rate * state["active"]
     living = 1.15e-4 * state["living_programme"] * logistic((state["score"] - 11) / 2)
-    living *= 0.4 + 1.6 * np.exp(-(state["day"] - state["listed"]) / 300)
+    living *= settings.living_donors * (0.4 + 1.6 * np.exp((state["listed"] - state["day"]) / 300))
     leaving = (
         0.8e-4 + 3.6e-4 * logistic(-3 * (severity(state) + 1.3)) + 5e-4 * (1 - state["active"])
     )
@@ -65,4 +65,4 @@ def _deceased_donor(state: Table, settings: SimulationSettings) -> Floats:
     at_the_top = 0.075 * logistic((margin - 5) / 2.8) + 0.12 * state["status_1"]
     declined_by_others = 0.0021 * state["boldness"] * logistic((margin + 11) / 2.5)
     shift = np.where(state["day"] >= shift_day(settings), settings.shift, 1)
-    return shift * (at_the_top + declined_by_others)
+    return shift * (at_the_top + settings.marginal_offers * declined_by_others)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from waitlist.domain.outcomes import Outcome
+from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import TEXT, Bools, Floats, Table, Texts
-from waitlist.research.simulation.settings import SimulationSettings
 
 
 class _Diagnosis(NamedTuple):

@@ -10,10 +10,10 @@ from numpy.random import Generator
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import LISTING_FIELDS
+from waitlist.domain.simulation import PRESETS, SimulationSettings
 from waitlist.domain.table import DATE, TEXT, Column, Floats, Ints, Table, blank
 from waitlist.research.simulation.follow_up import follow
 from waitlist.research.simulation.people import draw_centres, draw_people, list_again
-from waitlist.research.simulation.settings import PRESETS, SimulationSettings
 from waitlist.research.simulation.truth import true_incidence
 
 MOST_LISTINGS = 2_000_000
@@ -47,6 +47,7 @@ class SimulatedList:
 
     True incidence has the shape (rows, causes, days), with the four causes of `Cause`. It knows
     the hidden disease, so no model can reach it. Its noise falls with the root of `paths`.
+    With `transplants=False` no organ ever comes, though people still leave for other reasons.
     """
 
     extract: Extract
@@ -61,19 +62,28 @@ class SimulatedList:
         return self._at_end["row"]
 
     def incidence_at_listing(
-        self, days: Sequence[int], *, rows: Column | None = None, paths: int = 100
+        self,
+        days: Sequence[int],
+        *,
+        rows: Column | None = None,
+        paths: int = 100,
+        transplants: bool = True,
     ) -> Floats:
         """The true incidence from the day of listing, for all listings or for `rows`."""
         state = self._at_listing if rows is None else self._at_listing.take(rows)
-        return self._incidence(state, days, paths)
+        return self._incidence(state, days, paths, transplants)
 
-    def incidence_at_end(self, days: Sequence[int], *, paths: int = 100) -> Floats:
+    def incidence_at_end(
+        self, days: Sequence[int], *, paths: int = 100, transplants: bool = True
+    ) -> Floats:
         """The true incidence from the last day, for the rows in `waiting`."""
-        return self._incidence(self._at_end, days, paths)
+        return self._incidence(self._at_end, days, paths, transplants)
 
-    def _incidence(self, state: Table, days: Sequence[int], paths: int) -> Floats:
-        rng = np.random.default_rng([self.seed, 1])
-        return true_incidence(state, days, paths, self.settings, rng)
+    def _incidence(
+        self, state: Table, days: Sequence[int], paths: int, transplants: bool
+    ) -> Floats:
+        world = self.settings if transplants else attrs.evolve(self.settings, transplant_rate=0)
+        return true_incidence(state, days, paths, world, np.random.default_rng([self.seed, 1]))
 
 
 def simulate(

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
+from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.table import Floats, Table
 from waitlist.research.simulation import course, hazards
-from waitlist.research.simulation.settings import SimulationSettings
 
 _CAUSES = 4
 _PATHS_AT_ONCE = 16_000  # few enough to stay in the processor's cache

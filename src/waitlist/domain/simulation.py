@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date
+from functools import partial
 from typing import Any
 
 import attrs
@@ -19,7 +20,7 @@ def _between(low: float, high: float, default: float | None) -> Any:
 
 @attrs.frozen(kw_only=True)
 class SimulationSettings:
-    """The world to simulate. A strength of 1 is the usual effect, and 0 turns it off."""
+    """The world to simulate. A strength multiplies its effect, so 0 turns it off."""
 
     #: By default one for every 300 listings, up to 120.
     centres: int | None = _between(1, 1000, None)
@@ -45,6 +46,14 @@ class SimulationSettings:
     #: How often a value goes unrecorded.
     missing: float = _between(0, 5, 1)
 
+    #: How often people are listed during a flare, and how bad it is.
+    acuity: float = _between(0, 5, 1.5)
+    #: The score around which offers become common, at an average centre.
+    offer_score: float = _between(6, 60, 23)
+    #: How often an organ that others declined goes to a lower score.
+    marginal_offers: float = _between(0, 5, 0.15)
+    #: How often a living donor comes forward.
+    living_donors: float = _between(0, 5, 1.6)
     #: Multiplies every transplant rate. At 0 each history is complete: nobody is transplanted.
     transplant_rate: float = _between(0, 100, 1)
     #: From `shift_on`, the rate of deceased-donor transplant is multiplied by `shift`.
@@ -52,14 +61,17 @@ class SimulationSettings:
     shift_on: date | None = None
 
 
+#: Candidates are listed less sick and wait longer, as in the DeepMASH cohort of 2002 to 2021.
+_slow = partial(SimulationSettings, acuity=1, offer_score=27.9, marginal_offers=1, living_donors=1)
+
 #: Worlds that differ enough for a model tuned on one to be tested on the others.
 PRESETS: Mapping[str, SimulationSettings] = {
     "registry": SimulationSettings(),
-    "mash": SimulationSettings(mash_only=True),
-    "single_centre": SimulationSettings(centres=1, years=15),
-    "scarce": SimulationSettings(transplant_rate=0.35, centre_effect=1.8, matching_effect=2),
-    "volatile": SimulationSettings(flares=2.5, drift=2, lab_noise=2, missing=4, frailty_effect=1.6),
-    "plain": SimulationSettings(
+    "mash": _slow(mash_only=True),
+    "single_centre": _slow(centres=1, years=15),
+    "scarce": _slow(transplant_rate=0.35, centre_effect=1.8, matching_effect=2),
+    "volatile": _slow(flares=2.5, drift=2, lab_noise=2, missing=4, frailty_effect=1.6),
+    "plain": _slow(
         meld3_deaths=True, centre_effect=0, matching_effect=0, flares=0.3, missing=0, years=4
     ),
 }
