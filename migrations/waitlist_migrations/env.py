@@ -1,15 +1,13 @@
-"""Runs migrations inside the store's own write transaction, so that a failure changes nothing."""
+"""Points alembic's own commands, such as `revision --autogenerate`, at `WAITLIST_DB`."""
 
 import os
 
 from alembic import context
-from sqlalchemy import Connection
 
 from waitlist_adapters.sql.database import Database
 from waitlist_adapters.sql.tables import VERSION_TABLE, is_ours, metadata
 
-
-def migrate(connection: Connection) -> None:
+with Database.at(os.environ["WAITLIST_DB"]).locked() as connection:
     context.configure(
         connection=connection,
         target_metadata=metadata,
@@ -18,10 +16,3 @@ def migrate(connection: Connection) -> None:
         transactional_ddl=True,
     )
     context.run_migrations()
-
-
-if "connection" in context.config.attributes:
-    migrate(context.config.attributes["connection"])
-else:
-    with Database.at(os.environ["WAITLIST_DB"]).locked() as connection:
-        migrate(connection)

@@ -1,6 +1,5 @@
 """The format version of a database: creating, checking and upgrading it."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,78 +11,98 @@ from waitlist_adapters.sql import tables
 from waitlist_adapters.sql.database import Database
 
 SCRIPTS = "waitlist_migrations:."
-_alembic_in_use = threading.Lock()  # it keeps its context in module globals
+_HAS_TABLE = {
+    "sqlite": f"SELECT 1 FROM sqlite_master WHERE name = '{tables.VERSION_TABLE}'",
+    "postgresql": f"SELECT to_regclass('{tables.VERSION_TABLE}')::text",
+}
 
 
-@attrs.define
+@attrs.frozen
 class Schema:
-    """Gives transactions on a database that is known to be in the current format."""
+    """Gives transactions on a database that is known to be in the current format.
+
+    Each checks afresh, as a host may roll back the tables' creation, or change its schema.
+    """
 
     database: Database
-    _created: bool = False
 
     def exists(self) -> bool:
-        if not self._created and not self.database.is_absent:
-            with self.database.snapshot() as connection:
-                self._created = self._version(connection) is not None
-        return self._created
+        if self.database.is_absent:
+            return False
+        with self.database.snapshot() as connection:
+            return _version(connection) is not None
+
+    def require(self) -> None:
+        if not self.exists():
+            raise self._absence()
 
     @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
-        self.require()
-        with self.database.snapshot() as connection:
-            self._check(self._version(connection))
+    def reading(self, *, still: bool = False) -> Iterator[sa.Connection]:
+        """`still` is for a read whose statements must all see the same entries."""
+        if self.database.is_absent:
+            raise self._absence()
+        checked = self.database.in_write
+        with self.database.snapshot(still=still) as connection:
+            if not checked:
+                self._check(_version(connection))
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """The first write creates the tables, in the same transaction."""
+        checked = self.database.in_write
         with self.database.locked() as connection:
-            if (version := self._version(connection)) is None:
-                _migrate(connection)
-            else:
-                self._check(version)
+            if not checked:
+                self._check(_version(connection) or _migrate(connection, None))
             yield connection
-        self._created = True
-
-    def require(self) -> None:
-        if not self.exists():
-            raise StoreError(
-                f"There is no waiting list in {self.database.name}; "
-                "check the location, or ingest listings first."
-            )
 
     def upgrade(self) -> tuple[str | None, str]:
         with self.database.locked() as connection:
-            before = self._version(connection)
-            if before is None or before < tables.FORMAT:
-                _migrate(connection)
-            else:
-                self._check(before)
+            before = _version(connection)
+            self._check(_migrate(connection, before) if (before or "") < tables.FORMAT else before)
         return before, tables.FORMAT
 
-    def _version(self, connection: sa.Connection) -> str | None:
-        if not self._created and not sa.inspect(connection).has_table(tables.VERSION_TABLE):
-            return None
-        return connection.exec_driver_sql(
-            f"SELECT version_num FROM {tables.VERSION_TABLE}"
-        ).scalar()
-
     def _check(self, version: str | None) -> None:
+        if version is None:
+            raise self._absence()
         if version != tables.FORMAT:
-            newer = (version or "") > tables.FORMAT
+            newer = version > tables.FORMAT
             fix = "install a newer waitlist" if newer else "back it up and run: waitlist db upgrade"
             raise StoreError(
                 f"The database {self.database.name} is in format {version}, and this version "
                 f"reads format {tables.FORMAT}; {fix}."
             )
 
+    def _absence(self) -> StoreError:
+        return StoreError(
+            f"There is no waiting list in {self.database.name}; "
+            "check the location, or ingest listings first."
+        )
 
-def _migrate(connection: sa.Connection) -> None:
-    from alembic import command
+
+def _version(connection: sa.Connection) -> str | None:
+    if not connection.exec_driver_sql(_HAS_TABLE[connection.dialect.name]).scalar():
+        return None
+    return connection.exec_driver_sql(f"SELECT version_num FROM {tables.VERSION_TABLE}").scalar()
+
+
+def _migrate(connection: sa.Connection, version: str | None) -> str:
+    """Run the migrations after `version`, and give the version reached.
+
+    Alembic's commands work through globals, which a host's own migration may be using. So each
+    script is loaded anew and given an `op` of its own.
+    """
     from alembic.config import Config
+    from alembic.migration import MigrationContext
+    from alembic.operations import Operations
+    from alembic.script import ScriptDirectory
 
-    config = Config(attributes={"connection": connection})
+    config = Config()
     config.set_main_option("script_location", SCRIPTS)
-    with _alembic_in_use:
-        command.upgrade(config, "head")
+    scripts = ScriptDirectory.from_config(config)
+    context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
+    for script in reversed(list(scripts.iterate_revisions("head", version))):
+        vars(script.module)["op"] = Operations(context)
+        script.module.upgrade()
+    context.stamp(scripts, "head")
+    return tables.FORMAT
