@@ -5,11 +5,12 @@ import os
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from waitlist import __version__
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.progress import Progress, silent
+from waitlist_adapters import forks
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from waitlist.domain.ports.models import Backends, Formula
     from waitlist.domain.ports.pages import Pages
     from waitlist.domain.ports.reader import Reader
+    from waitlist.domain.scores import Score
+    from waitlist.research.meld3.formula import ScoreFiles
     from waitlist_adapters.models.backend import Backend
     from waitlist_adapters.sql.database import Location
 
@@ -35,7 +38,7 @@ class DefaultAdapters:
     def reader(self) -> "Reader":
         from waitlist_adapters.readers import FileReader
 
-        return FileReader()
+        return cast("Reader", forks.ThroughCall(FileReader()))
 
     @cached_property
     def pages(self) -> "Pages":
@@ -47,7 +50,13 @@ class DefaultAdapters:
     def exports(self) -> "Exports":
         from waitlist_adapters.exports import tables
 
-        return tables
+        return cast("Exports", forks.ThroughCall(tables))
+
+    @cached_property
+    def score_files(self) -> "ScoreFiles":
+        from waitlist_adapters.exports import score_files
+
+        return score_files
 
     def today(self) -> date:
         return date.today()
@@ -60,7 +69,10 @@ def connect(
     lock_timeout: float = 60,
     progress: Progress = silent,
 ) -> "Centre":
-    """Open the waiting list in a SQLite file, at a URL, or on a host's own SQLAlchemy `Engine`.
+    """Open the waiting list in a SQLite file, at a URL, or through a host's own SQLAlchemy.
+
+    With an `Engine`, each call is a transaction of its own. With a `Connection` or a `Session`,
+    writes join its transaction and never end it, and a refusal undoes only its own part.
 
     The default is `WAITLIST_DB`, else `waitlist.db`. A new database is created on the first write.
     `user` is recorded as the author of every entry; the default is `WAITLIST_USER`, else the login
@@ -105,6 +117,18 @@ def register_model(name: str, model: "Backend | Formula") -> None:
     from waitlist_adapters.models import register
 
     register(name, model)
+
+
+def load_scores(*names_or_paths: str | Path) -> "dict[str, Score]":
+    """Each built-in name or score file as a `Score`, by name. A file's name is its stem."""
+    return DefaultAdapters().score_files.load_scores(*names_or_paths)
+
+
+def alembic_include_name(name: str | None, type_: str, parent_names: object) -> bool:
+    """For `include_name` in a host's `env.py`, so that autogenerate leaves our tables alone."""
+    from waitlist_adapters.sql.tables import VERSION_TABLE, metadata
+
+    return type_ != "table" or name not in (VERSION_TABLE, *metadata.tables)
 
 
 def _login_name() -> str:

@@ -140,6 +140,8 @@ class Database:
             transactions = self._transactions(connection, access)
             with transactions.adjusted():
                 if isinstance(connection.connection.dbapi_connection, _Shielded):
+                    if self.host is None and transactions.is_always_open:
+                        raise faults.refusal(self.name, faults.ALWAYS_OPEN)
                     joins = transactions.is_open or (
                         self.host is not None and not transactions.autocommits
                     )
@@ -173,7 +175,9 @@ class Database:
             if forks.is_child() and engine.name == "postgresql":
                 engine.dispose(close=False)
             _pools[engine.pool] = os.getpid()
-            if isinstance(engine.pool, sa.QueuePool) and (self.file or locations.file_of(engine.url)):
+            if isinstance(engine.pool, sa.QueuePool) and (
+                self.file or locations.file_of(engine.url)
+            ):
                 _file_pools.add(engine.pool)
 
     def _check_out(self) -> sa.Connection:

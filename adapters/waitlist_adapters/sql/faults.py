@@ -14,6 +14,7 @@ FORKED = (
     "to it before forking, or start the process by spawning"
 )
 NO_CONNECTION = "has no free connection in the engine's pool; give connect the one that you hold"
+ALWAYS_OPEN = "has one connection, always in a transaction; give connect a Connection or a Session"
 NO_ENCODING = 'has no text encoding; create the engine with client_encoding="utf8"'
 _NO_RIGHT = "is read-only or closed to this role; grant it the right, or connect as another"
 _BUSY = "is locked by another writer; try again when it has finished"

@@ -1,5 +1,6 @@
 """The format version of a database: creating, checking and upgrading it."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,10 +8,12 @@ import attrs
 import sqlalchemy as sa
 
 from waitlist.domain.errors import StoreError
+from waitlist_adapters import forks
 from waitlist_adapters.sql import tables
 from waitlist_adapters.sql.database import Database
 
 SCRIPTS = "waitlist_migrations:."
+_op_in_use = threading.Lock()
 _HAS_TABLE = {
     "sqlite": f"SELECT 1 FROM sqlite_master WHERE name = '{tables.VERSION_TABLE}'",
     "postgresql": f"SELECT to_regclass('{tables.VERSION_TABLE}')::text",
@@ -89,9 +92,10 @@ def _version(connection: sa.Connection) -> str | None:
 def _migrate(connection: sa.Connection, version: str | None) -> str:
     """Run the migrations after `version`, and give the version reached.
 
-    Alembic's commands work through globals, which a host's own migration may be using. So each
-    script is loaded anew and given an `op` of its own.
+    Alembic works through globals, which a host's own migration may be using. So this does without
+    `alembic.context`, and puts `alembic.op` back as it was.
     """
+    from alembic import op
     from alembic.config import Config
     from alembic.migration import MigrationContext
     from alembic.operations import Operations
@@ -101,8 +105,13 @@ def _migrate(connection: sa.Connection, version: str | None) -> str:
     config.set_main_option("script_location", SCRIPTS)
     scripts = ScriptDirectory.from_config(config)
     context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
-    for script in reversed(list(scripts.iterate_revisions("head", version))):
-        vars(script.module)["op"] = Operations(context)
-        script.module.upgrade()
+    with forks.no_fork(), _op_in_use:
+        theirs = dict(vars(op))
+        try:
+            with Operations.context(context):
+                for script in reversed(list(scripts.iterate_revisions("head", version))):
+                    script.module.upgrade()
+        finally:
+            vars(op).update(theirs)
     context.stamp(scripts, "head")
     return tables.FORMAT

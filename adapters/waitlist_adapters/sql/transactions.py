@@ -42,6 +42,10 @@ class Transactions:
         raise NotImplementedError
 
     @property
+    def is_always_open(self) -> bool:
+        return False
+
+    @property
     def autocommits(self) -> bool:
         return self.driver.autocommit
 
@@ -117,6 +121,10 @@ class Sqlite(Transactions):
     @property
     def is_open(self) -> bool:
         return self.driver.in_transaction
+
+    @property
+    def is_always_open(self) -> bool:
+        return getattr(self.driver, "autocommit", None) is False  # Python 3.12 and later
 
     @property
     def autocommits(self) -> bool:
@@ -244,7 +252,9 @@ class Postgresql(Transactions):
             raise faults.refusal(self.name, f"has no schema {schema} that this role may use")
         if lock:
             kind = "" if self.access is Access.WRITE else "_shared"
-            self.run(f"SELECT pg_advisory_xact_lock{kind}({self._LOCK}, hashtext(current_schema()))")
+            self.run(
+                f"SELECT pg_advisory_xact_lock{kind}({self._LOCK}, hashtext(current_schema()))"
+            )
         return theirs
 
 

@@ -22,6 +22,7 @@ from waitlist.domain.table import Table
 if TYPE_CHECKING:
     from waitlist.domain.cohorts import Cohort
     from waitlist.domain.ports.pages import Pages
+    from waitlist.research.meld3.formula import ScoreFiles
 
     #: A built-in cohort's name, the path of a TOML file, or the cohort itself.
     CohortName = str | Path | Cohort
@@ -41,6 +42,9 @@ class Adapters(Protocol):
 
     @property
     def exports(self) -> Exports: ...
+
+    @property
+    def score_files(self) -> "ScoreFiles": ...
 
     def today(self) -> date: ...
 
