@@ -46,6 +46,7 @@ class Database:
     _process: int = attrs.field(init=False, factory=os.getpid)
     #: The write that each thread has in progress.
     _writing: threading.local = attrs.field(init=False, factory=threading.local)
+    _queue: threading.Lock = attrs.field(init=False, factory=threading.Lock)
 
     def __attrs_post_init__(self) -> None:
         self._adopt_pool()
@@ -194,7 +195,8 @@ class Database:
             with suppress(OSError):  # opening it then says so
                 file.touch(mode=0o600)
         if locations.is_writable(file) or not file.exists():
-            with self.engine.connect() as connection:
+            turn = self._turn() if access is Access.WRITE else nullcontext()
+            with turn, self.engine.connect() as connection:
                 if access is Access.WRITE and not file.stat().st_size:
                     with suppress(sqlite3.OperationalError):  # another process is setting it up
                         driver_of(connection).execute("PRAGMA journal_mode = WAL")
@@ -210,6 +212,16 @@ class Database:
             yield connection
         if not logged and file.stat().st_mtime_ns != before:
             raise faults.refusal(self.name, "changed while it was being read; try again")
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Our own threads queue here, as SQLite would have them poll, and let some starve."""
+        if not self._queue.acquire(timeout=self.lock_timeout):
+            raise faults.refusal(self.name, faults.BUSY)
+        try:
+            yield
+        finally:
+            self._queue.release()
 
     @contextmanager
     def _share(self) -> Iterator[sa.Connection]:

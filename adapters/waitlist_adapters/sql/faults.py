@@ -17,7 +17,7 @@ NO_CONNECTION = "has no free connection in the engine's pool; give connect the o
 ALWAYS_OPEN = "has one connection, always in a transaction; give connect a Connection or a Session"
 NO_ENCODING = 'has no text encoding; create the engine with client_encoding="utf8"'
 _NO_RIGHT = "is read-only or closed to this role; grant it the right, or connect as another"
-_BUSY = "is locked by another writer; try again when it has finished"
+BUSY = "is locked by another writer; try again when it has finished"
 _OVERTAKEN = "was changed by another writer during this transaction; roll it back and try again"
 _FULL = "cannot grow: the disk is full; free some space and try again"
 _DAMAGED = "is damaged or is not a waitlist database; restore it from a backup"
@@ -27,15 +27,15 @@ _UNFIT = "refused a value that it cannot hold, such as a character outside its e
 #: By the start of SQLite's error name or of PostgreSQL's SQLSTATE.
 _EXPLANATIONS = {
     "SQLITE_BUSY_SNAPSHOT": _OVERTAKEN,
-    "SQLITE_BUSY": _BUSY,
-    "SQLITE_LOCKED": _BUSY,
+    "SQLITE_BUSY": BUSY,
+    "SQLITE_LOCKED": BUSY,
     "SQLITE_FULL": _FULL,
     "SQLITE_IOERR": "cannot be read or written; check that the disk is sound and not full",
     "SQLITE_READONLY": READ_ONLY_FILE,
     "SQLITE_CANTOPEN": "cannot be opened; check the path, and the permissions of its folder",
     "SQLITE_CORRUPT": _DAMAGED,
     "SQLITE_NOTADB": _DAMAGED,
-    "55P03": _BUSY,
+    "55P03": BUSY,
     "53100": _FULL,
     "25006": READ_ONLY_SERVER,
     "25P02": "is in a transaction that has already failed; roll it back first",

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import attrs
 import sqlalchemy as sa
 
-from waitlist.domain.errors import StoreError
+from waitlist.domain.errors import NoWaitingList, StoreError
 from waitlist_adapters import forks
 from waitlist_adapters.sql import tables
 from waitlist_adapters.sql.database import Database
@@ -77,7 +77,7 @@ class Schema:
             )
 
     def _absence(self) -> StoreError:
-        return StoreError(
+        return NoWaitingList(
             f"There is no waiting list in {self.database.name}; "
             "check the location, or ingest listings first."
         )

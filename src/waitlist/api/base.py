@@ -56,7 +56,7 @@ class Connected:
     store: Store
     adapters: Adapters
     progress: Progress
-    shelf: ModelShelf = attrs.field(init=False)
+    shelf: ModelShelf = attrs.field(kw_only=True)
 
     @shelf.default
     def _shelf(self) -> ModelShelf:

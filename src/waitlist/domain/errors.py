@@ -61,3 +61,7 @@ class StoreError(WaitlistError):
 
 class ReadOnlyStore(StoreError):
     """The database can be read but not written."""
+
+
+class NoWaitingList(StoreError):
+    """The database is absent, or holds none of our tables."""
