@@ -170,3 +170,4 @@ def _rows(
                 else "has a quotation mark that does not close its cell"
             )
             raise BadInput([f"{name}, line {line}: {fault}. Correct the line."]) from None
+        yield line, []  # so that the caller knows where the rows that it has not seen begin

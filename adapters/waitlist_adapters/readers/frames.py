@@ -25,6 +25,7 @@ class Frame:
 
     def _plain(self, position: int) -> pl.Series:
         """A column as text, float64, integers, dates or datetimes."""
+        place = f"{self.name}, {self.headers[position]}"
         try:
             series = self.column(position)
             if series.dtype == pl.Object:
@@ -35,9 +36,12 @@ class Frame:
                 return series.fill_nan(None)
             if series.dtype.is_integer() or series.dtype in (pl.Date, pl.Datetime):
                 return series
+            if series.dtype == pl.Binary:
+                return _from_objects(series.to_list())
             return series.cast(pl.String)
+        except UnicodeError:
+            raise BadInput([f"{place}: holds bytes that are not UTF-8. Decode them first."]) from None
         except pl.exceptions.PolarsError:
-            place = f"{self.name}, {self.headers[position]}"
             raise BadInput([f"{place}: cannot be read as text, numbers or dates."]) from None
 
 
@@ -57,6 +61,21 @@ def open_frame(given: Any, name: str) -> Frame | None:
             name, list(map(str, frame.columns)), lambda at: _from_pandas(frame.iloc[:, at])
         )
     return None
+
+
+def open_records(documents: list[Any], name: str) -> Frame:
+    """JSON objects, each a row of plain values."""
+    rows = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
+    if not all(isinstance(row, dict) for row in rows) or any(
+        isinstance(cell, dict | list) for row in rows for cell in row.values()
+    ):
+        raise BadInput(
+            [f"{name}: is JSON but not FHIR, nor a list of rows of plain values. Save it as CSV."]
+        )
+    headers = list(dict.fromkeys(header for row in rows for header in row))
+    if len(headers) > limits.COLUMNS:
+        raise BadInput([limits.too_large(name, f"{limits.COLUMNS:,} columns")])
+    return Frame(name, headers, lambda at: _from_objects([row.get(headers[at]) for row in rows]))
 
 
 def open_parquet(data: bytes, name: str) -> Frame:
@@ -93,7 +112,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
     texts = [
         value
         if value is None or type(value) is str
-        else value.decode(errors="replace")
+        else value.decode()
         if isinstance(value, bytes)
         else str(value)
         for value in values

@@ -9,8 +9,12 @@ TEXT_BYTES = 1024 * MIB
 WORKBOOK_BYTES = 256 * MIB  # once unpacked
 BUNDLE_BYTES = 64 * MIB  # one JSON document; NDJSON is read by the line, as text
 SETTINGS_BYTES = MIB
+ARCHIVE_BYTES = 8192 * MIB  # once unpacked, with room for a registry's delivery
+ARCHIVE_FILES = 10_000
+PACKING_DEPTH = 3
 
 LINE_BYTES = MIB
+SEGMENT_CHARACTERS = 65_536  # of HL7
 COLUMNS = 2_000
 ROWS = 20_000_000
 WORKBOOK_CELLS = 20_000_000

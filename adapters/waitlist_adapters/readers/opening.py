@@ -1,92 +1,178 @@
-"""Turning what the user gave into sources. A file's content says what it is, not its name."""
+"""Turning what the user gave into tables and messages. Content says what a file is, not its name."""
 
+import io
+import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeGuard
 
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.centre.headers import field_of
+from waitlist_adapters.readers.datasets import open_data_set
 from waitlist_adapters.readers.delimited import open_delimited
-from waitlist_adapters.readers.frames import open_frame, open_parquet
+from waitlist_adapters.readers.files import UNREADABLE, File, files_in, unpacked, unreadable
+from waitlist_adapters.readers.frames import open_frame, open_parquet, open_records
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.registries.containers import open_registry_file
-from waitlist_adapters.readers.sources import JsonText, Source
-from waitlist_adapters.readers.text import as_text, read_bytes
+from waitlist_adapters.readers.registries.headerless import open_headerless
+from waitlist_adapters.readers.sources import Message, Source
+from waitlist_adapters.readers.text import as_text
 
-#: The files of a folder that are looked at.
-_SUFFIXES = {
-    *(".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet"),
-    *(".json", ".ndjson", ".jsonl", ".dat", ".sas7bdat", ".dta"),
-}
 _JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
 _OTHER_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "is an old xls workbook, or has a password. Save it as xlsx or CSV.",
-    b"\x1f\x8b": "is compressed. Unpack it first.",
     b"%PDF": "is a PDF. Export the table as CSV or xlsx.",
     b"SQLite format": "is a database, not a table. Name a database with --db.",
+    b"7z\xbc\xaf": "is a 7-Zip archive. Unpack it first.",
+    b"Rar!\x1a": "is a RAR archive. Unpack it first.",
+    b"<?xml": "is XML. Export the table as CSV or xlsx, or FHIR as JSON.",
 }
 
+#: What lies beside a delivery and holds no results: documents, code, checksums and the store.
+_NOT_DATA = re.compile(
+    r"(readme|licen[cs]e|changelog|sha\d+sums|md5sums|checksums?)(\.\w+)?|_success|thumbs\.db|"
+    r"manifest\.json|.*\.(md|rst|pdf|docx?|pptx?|html?|png|jpe?g|gif|svg|toml|ya?ml|ini|cfg|log|"
+    r"py|ipynb|r|do|sas|sql|sh|bat|ps1|md5|sha\d+|sig|done|ok|lock|safetensors|sas7bcat|"
+    r"(db|sqlite3?)(-wal|-shm|-journal)?)",
+    re.IGNORECASE,
+)
+_MAY_BE_EMPTY = (".ndjson", ".jsonl", ".hl7")  # a feed may have no news
 
-def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Source | JsonText]]:
-    """What each input holds: a folder or a workbook may hold several tables."""
+
+def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Source | Message]]:
+    """What each input holds: a folder, an archive or a workbook may hold several tables."""
+    named = {Path(given).resolve() for given in inputs if _is_path(given)}
     for number, given in enumerate(inputs, start=1):
-        if isinstance(given, str | os.PathLike):
-            yield list(_open_path(Path(given), reading))
-        elif frame := open_frame(given, f"frame {number}" if len(inputs) > 1 else "frame"):
+        suffix = f" {number}" if len(inputs) > 1 else ""
+        if frame := open_frame(given, f"frame{suffix}"):
             yield [frame]
+        elif _is_path(given) and Path(given).is_dir():
+            yield list(_open_folder(Path(given), named, reading))
         else:
-            kind = type(given).__name__
-            raise InvalidValue(f"Give a path, a pandas frame or a polars frame, not a {kind}.")
+            yield list(_opened(_as_file(given, f"input{suffix}"), {}, reading))
 
 
-def _open_path(path: Path, reading: Reading) -> Iterator[Source | JsonText]:
-    files = _files_in(path) if path.is_dir() else [path]
-    if not files:
-        reading.problems.refusals.append(f"{path}: holds no file of a kind that can be read.")
-    for file in files:
+def _is_path(given: Any) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(given, str | os.PathLike) and str(given) != "-"
+
+
+def _as_file(given: Any, name: str) -> File:
+    if isinstance(given, str) and re.search("[\r\n]", given):
+        raise InvalidValue("Text is taken for a path. Give content as bytes or in io.StringIO.")
+    if _is_path(given):
+        return File.at(Path(given))
+    if isinstance(given, str | os.PathLike):
+        given, name = getattr(sys.stdin, "buffer", sys.stdin), "standard input"
+    if isinstance(given, Mapping) or (
+        isinstance(given, list) and all(isinstance(item, Mapping) for item in given)
+    ):
         try:
-            yield from _open_file(file, reading)
-        except BadInput as refusal:
-            reading.problems.refusals += refusal.problems
-        except OSError as error:
-            reading.problems.refusals.append(f"{file}: {error.strerror or error}.")
+            given = json.dumps(given, default=str).encode()
+        except (TypeError, ValueError, RecursionError):
+            raise BadInput([f"{name}: cannot be written as JSON."]) from None
+    if isinstance(given, bytes | bytearray | memoryview):
+        return File(name, partial(io.BytesIO, given))
+    if callable(getattr(given, "read", None)):
+        return File.drained(given, name)
+    kinds = "a path, a pandas or polars frame, bytes, a stream or parsed JSON"
+    raise InvalidValue(f"Give {kinds}, not a {type(given).__name__}.")
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """Hidden files and Excel's lock files are passed over."""
-    return [
-        file
-        for file in sorted(folder.iterdir())
-        if file.suffix.lower() in _SUFFIXES and file.is_file() and file.name[0] not in ".~"
+def _open_folder(folder: Path, named: set[Path], reading: Reading) -> Iterator[Source | Message]:
+    try:
+        files, subfolders = files_in(folder)
+        for subfolder in subfolders:
+            inside = [file.name for file in files_in(subfolder)[0]]
+            if subfolder.resolve() not in named and not all(map(_NOT_DATA.fullmatch, inside)):
+                reading.problems.refusals.append(
+                    f"{subfolder}: is a folder of files, which would not be read. "
+                    "Name it too, move it, or name only the files to read."
+                )
+    except OSError as error:
+        reading.problems.refusals.append(unreadable(str(folder), error))
+    else:
+        yield from _open_together(files, str(folder), reading)
+
+
+def _open_together(
+    files: Sequence[File], name: str, reading: Reading, depth: int = 0
+) -> Iterator[Source | Message]:
+    """Every file of a folder or an archive is read, refused, or named as holding no data."""
+    beside = {file.name.lower(): file for file in files}
+    data = [file for file in files if not _NOT_DATA.fullmatch(Path(file.name).name)]
+    column_lists = {file.stem + end for file in data for end in (".htm", ".html")}
+    reading.problems.ignored_columns += [
+        f"all of {file.name}"
+        for file in files
+        if file not in data and file.name.lower() not in column_lists
     ]
+    if not data:
+        reading.problems.refusals.append(f"{name}: holds no file of a kind that can be read.")
+    for file in data:
+        yield from _opened(file, beside, reading, depth)
 
 
-def _open_file(path: Path, reading: Reading) -> Sequence[Source | JsonText]:
-    if registry_file := open_registry_file(path, reading):
-        return [registry_file]
-    name, data, vocabulary = path.name, read_bytes(path), partial(field_of, reading=reading)
+def _opened(
+    file: File, beside: Mapping[str, File], reading: Reading, depth: int = 0
+) -> Iterator[Source | Message]:
+    try:
+        inner = unpacked(file)
+        if inner is not None and depth >= limits.PACKING_DEPTH:
+            layers = f"{limits.PACKING_DEPTH} layers of packing"
+            raise BadInput([limits.too_large(file.name, layers, "Unpack it first.")])
+        if inner is None:
+            yield from _open_file(file, beside or file.neighbours(), reading)
+        elif isinstance(inner, File):
+            yield from _opened(inner, beside or file.neighbours(), reading, depth + 1)
+        else:
+            yield from _open_together(inner, file.name, reading, depth + 1)
+    except BadInput as refusal:
+        reading.problems.refusals += refusal.problems
+    except UNREADABLE as error:
+        reading.problems.refusals.append(unreadable(str(file.path or file.name), error))
+
+
+def _open_file(
+    file: File, beside: Mapping[str, File], reading: Reading
+) -> Sequence[Source | Message]:
+    encoding = reading.options.encoding
+    if large := open_data_set(file, encoding) or open_headerless(file, beside, encoding):
+        return [large]
+    name, data, vocabulary = file.name, file.read(), partial(field_of, reading=reading)
     if data.startswith(b"PK\x03\x04"):
         from waitlist_adapters.readers.workbook import open_workbook
 
-        return open_workbook(data, name, reading.options.sheet, vocabulary)
+        sheets, hidden = open_workbook(data, name, reading.options.sheet, vocabulary)
+        reading.problems.ignored_columns += [f"all of {name}, hidden sheet {t}" for t in hidden]
+        return sheets
     if data.startswith(b"PAR1"):
         return [open_parquet(data, name)]
     for signature, fault in _OTHER_SIGNATURES.items():
         if data.startswith(signature):
             raise BadInput([f"{name}: {fault}"])
-    if not data and path.suffix.lower() not in (".ndjson", ".jsonl"):  # a feed may have no news
-        raise BadInput([f"{name}: is empty. Export it again."])
+    if not data:
+        if file.suffix not in _MAY_BE_EMPTY:
+            raise BadInput([f"{name}: is empty. Export it again."])
+        return [Message(name, b"")]
     _check_size(data, name)
-    data = as_text(data, reading.options.encoding, name)
-    return [JsonText(name, data) if _JSON.match(data) else open_delimited(data, name, vocabulary)]
+    message = Message(name, as_text(data, encoding, name))
+    if not message.is_hl7 and not _JSON.match(message.text):
+        return [open_delimited(message.text, name, vocabulary)]
+    if message.is_hl7 or message.is_fhir or message.text.strip() == b"[]":
+        return [message]
+    return [open_records([item for _, item in message.documents()], name)]
 
 
 def _check_size(data: bytes, name: str) -> None:
     """Decoding takes several times the memory of the file, so limits are checked first."""
-    if not _JSON.match(data) or JsonText(name, data).one_per_line:
+    message = Message(name, data)
+    if message.is_hl7:
+        return
+    if not _JSON.match(data) or message.one_per_line:
         limits.check_lines(data, name, 1)
     elif len(data) > limits.BUNDLE_BYTES:
         size = f"{limits.BUNDLE_BYTES // limits.MIB} MiB for one JSON document"

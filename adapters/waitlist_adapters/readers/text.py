@@ -1,4 +1,4 @@
-"""Files as bytes, and bytes as UTF-8 text."""
+"""Bytes as UTF-8 text, and files of settings."""
 
 import codecs
 import tomllib
@@ -9,31 +9,15 @@ import charset_normalizer
 
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
+from waitlist_adapters.readers.files import File
 
 _USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
 
-def read_bytes(path: Path, most: int = limits.TEXT_BYTES) -> bytes:
-    """The content of a file or pipe of at most `most` bytes."""
-    if path.stat().st_size <= most:
-        blocks, size = [], 0
-        with path.open("rb") as file:
-            while size <= most and (block := file.read(path.stat().st_size or limits.MIB)):
-                blocks.append(block)
-                size += len(block)
-        if size <= most:
-            return b"".join(blocks)
-    raise BadInput([limits.too_large(path.name, f"{most // limits.MIB:,} MiB")])
-
-
-def read_settings(path: Path) -> str:
-    """A small text file that describes other input."""
-    return as_text(read_bytes(path, limits.SETTINGS_BYTES), None, path.name).decode()
-
-
 def read_toml(path: Path) -> dict[str, Any]:
+    text = as_text(File.at(path).read(limits.SETTINGS_BYTES), None, path.name)
     try:
-        return tomllib.loads(read_settings(path))
+        return tomllib.loads(text.decode())
     except tomllib.TOMLDecodeError as error:
         raise BadInput([f"{path.name}: is not valid TOML: {error}."]) from None
     except RecursionError:

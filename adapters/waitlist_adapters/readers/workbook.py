@@ -3,8 +3,8 @@
 import io
 import re
 import zipfile
-import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from xml.etree import ElementTree
 
 import attrs
 import fastexcel
@@ -19,6 +19,7 @@ from waitlist_adapters.readers.sources import Cells
 _AS_CSV = "Save the table as CSV."
 _SHEET_PART = re.compile(r"worksheets/[^/]+xml$")
 _ERROR_TYPE = re.compile(rb' t="e"')
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+(\d+):[A-Z]+(\d+))"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
 
 
@@ -28,22 +29,34 @@ class Worksheet:
     headers: Sequence[str]
     rows: pl.DataFrame
     first_line: int
+    #: The first and last line of each range of merged cells, by its name.
+    merged: Mapping[str, tuple[int, int]]
 
     def load(self, positions: Sequence[int]) -> Cells:
         has_text = pl.all().str.contains(r"\S").fill_null(False)
         filled = np.flatnonzero(self.rows.select(pl.any_horizontal(has_text)).to_series())
         while len(filled) and is_footer([cell or "" for cell in self.rows.row(filled[-1])]):
             filled = filled[:-1]
+        last_line = self.first_line + (filled[-1] if len(filled) else -1)
+        for cells, (top, bottom) in self.merged.items():
+            if bottom >= self.first_line - 1 and top <= last_line:
+                raise BadInput(
+                    [
+                        f"{self.name}: has merged cells ({cells}), of which only the first holds "
+                        "the value. Unmerge them, and fill in each."
+                    ]
+                )
         columns = {at: self.rows.to_series(at).gather(filled) for at in positions}
         return Cells(self.name, columns, filled + self.first_line)
 
 
 def open_workbook(
     data: bytes, name: str, only: str | None, field_of: Vocabulary
-) -> list[Worksheet]:
-    """The sheet named `only`, or else every visible sheet that has anything on it."""
+) -> tuple[list[Worksheet], list[str]]:
+    """The sheet named `only`, or else every visible one that is filled; and the hidden ones."""
     try:
         book = fastexcel.read_excel(_prepared(data, name))
+        merged = _merged_cells(data)
         if only is not None and only not in book.sheet_names:
             sheets = ", ".join(book.sheet_names)
             raise BadInput([f"{name}: has no sheet {only!r}. Its sheets are {sheets}."])
@@ -52,18 +65,32 @@ def open_workbook(
             for title in ([only] if only else book.sheet_names)
         ]
         frames = {s.name: s.to_polars() for s in loaded if only or s.visible == "visible"}
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError):
+    except (fastexcel.FastExcelError, RuntimeError, KeyError, ElementTree.ParseError):
         raise BadInput([f"{name}: is damaged. {_AS_CSV}"]) from None
-    return [
-        _worksheet(f"{name}, sheet {title}" if len(loaded) > 1 else name, frame, field_of)
-        for title, frame in frames.items()
-        if not frame.is_empty()
-    ]
+    filled = []
+    for title, frame in frames.items():
+        if not frame.is_empty():
+            layout = find_layout(frame.head(limits.HEADER_LINES).fill_null("").rows(), field_of)
+            own_name = f"{name}, sheet {title}" if len(loaded) > 1 else name
+            rows, ranges = frame.slice(layout.skip), merged.get(title, {})
+            filled.append(Worksheet(own_name, layout.headers, rows, layout.skip + 1, ranges))
+    return filled, [sheet.name for sheet in loaded if sheet.name not in frames]
 
 
-def _worksheet(name: str, frame: pl.DataFrame, field_of: Vocabulary) -> Worksheet:
-    layout = find_layout(frame.head(limits.HEADER_LINES).fill_null("").rows(), field_of)
-    return Worksheet(name, layout.headers, frame.slice(layout.skip), layout.skip + 1)
+def _merged_cells(data: bytes) -> dict[str, dict[str, tuple[int, int]]]:
+    """By sheet, as `Worksheet.merged`. The library does not tell of them."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        part_of = {link.get("Id"): link.get("Target", "") for link in links}
+        merged = {}
+        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet"):
+            link = next((id for key, id in sheet.items() if key.endswith("}id")), None)
+            content = archive.read("xl/" + part_of[link].removeprefix("/").removeprefix("xl/"))
+            ranges = _MERGED.findall(content, max(content.rfind(b"sheetData>"), 0))
+            merged[sheet.attrib["name"]] = {
+                cells.decode(): (int(top), int(bottom)) for cells, top, bottom in ranges
+            }
+    return merged
 
 
 def _prepared(data: bytes, name: str) -> bytes:

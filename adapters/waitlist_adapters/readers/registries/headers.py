@@ -7,6 +7,7 @@ import attrs
 
 from waitlist_adapters.readers.cells import key
 from waitlist_adapters.readers.centre.headers import match_header
+from waitlist_adapters.readers.datasets import as_codes
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.cells import RegistryCells
 from waitlist_adapters.readers.registries.columns import Columns, Measured
@@ -21,7 +22,7 @@ def load_cells(
     """Load the named columns, among which are those of `fields`, and note the rest as ignored."""
     measured = {field: own[0].name for field, own in fields.items() if type(own[0]) is Measured}
     reading = with_units_of(source, reading, measured)
-    sheet = reading.sheet(source, filter(None, names), lenient=lenient)
+    sheet = reading.sheet(as_codes(source), filter(None, names), lenient=lenient)
     used = {column.header for column in sheet.columns.values()}
     reading.problems.ignored_columns += [h for h in source.headers if h and h not in used]
     return RegistryCells(sheet, reading)

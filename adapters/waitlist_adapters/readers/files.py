@@ -1,0 +1,198 @@
+"""Named bytes, whether on disk, in memory, compressed or in an archive. None is unpacked to disk."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, Self
+
+import attrs
+
+from waitlist.domain.errors import BadInput
+from waitlist_adapters.readers import limits
+
+#: What opening or reading a file may raise.
+UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+_PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst)$", re.IGNORECASE)
+_HEAD_BYTES = 512
+
+
+@attrs.frozen(eq=False)
+class File:
+    name: str
+    #: Gives a fresh stream of the content, as a context manager.
+    open: Callable[[], Any]
+    #: Where the content lies as it is, if it does.
+    path: Path | None = None
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        if path.is_fifo() or path.is_char_device():  # it can be read only once
+            with path.open("rb") as pipe:
+                return cls.drained(pipe, path.name)
+        return cls(path.name, partial(path.open, "rb"), path)
+
+    @classmethod
+    def drained(cls, stream: IO[Any], name: str) -> Self:
+        """The rest of a caller's stream of bytes or text, which stays open."""
+        try:
+            return cls(name, partial(io.BytesIO, _read_up_to(stream, limits.TEXT_BYTES, name)))
+        except BadInput:
+            raise
+        except (*UNREADABLE, ValueError) as error:
+            raise BadInput([unreadable(name, error)]) from None
+
+    @property
+    def stem(self) -> str:
+        """The name in lower case, without the endings that say its kind and its packing."""
+        return _PACKED_SUFFIX.sub("", self.name).lower().removesuffix(self.suffix)
+
+    @property
+    def suffix(self) -> str:
+        return PurePosixPath(_PACKED_SUFFIX.sub("", self.name)).suffix.lower()
+
+    def head(self) -> bytes:
+        with self.open() as stream:
+            return bytes(stream.read(_HEAD_BYTES))
+
+    def read(self, most: int = limits.TEXT_BYTES) -> bytes:
+        size = self.path.stat().st_size if self.path else 0
+        if size > most:
+            raise _too_large(self.name, most)
+        with self.open() as stream:
+            return _read_up_to(stream, most, self.name, size)
+
+    def neighbours(self) -> dict[str, "File"]:
+        """By name in lower case, the files beside it that may be a table and its column list."""
+        if not self.path or self.suffix not in (".dat", ".htm", ".html"):
+            return {}
+        return {file.name.lower(): file for file in files_in(self.path.parent)[0]}
+
+
+def files_in(folder: Path) -> tuple[list[File], list[Path]]:
+    """A folder's files and its subfolders, less those that are hidden."""
+    paths = [path for path in sorted(folder.iterdir()) if not _is_hidden(path.name)]
+    files = [p for p in paths if p.is_file() or not p.exists()]  # a broken link is to be refused
+    return list(map(File.at, files)), [path for path in paths if path.is_dir()]
+
+
+def unpacked(file: File) -> File | list[File] | None:
+    """What a compressed file holds, or the members of an archive; None for any other file."""
+    head = file.head()
+    for signature, decompress in _COMPRESSIONS.items():
+        if re.match(signature, head):
+            return File(file.name, partial(_decompressed, file, decompress))
+    if head[257:262] == b"ustar":
+        return _tar_members(file)
+    return _zip_members(file) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else None
+
+
+def unreadable(name: str, error: Exception) -> str:
+    reason = getattr(error, "strerror", None)
+    return f"{name}: {reason}." if reason else f"{name}: is damaged or cut short. Copy it again."
+
+
+def _zstandard(stream: IO[bytes]) -> IO[bytes]:
+    """Unpacked whole, as the library's own reader does not notice a file that was cut short."""
+    import zstandard
+
+    content, frame = io.BytesIO(), zstandard.ZstdDecompressor().decompressobj()
+    rest = b""
+    try:
+        while block := rest or stream.read(_HEAD_BYTES):
+            frame = zstandard.ZstdDecompressor().decompressobj() if frame.eof else frame
+            content.write(frame.decompress(block))
+            rest = frame.unused_data
+            if content.tell() > limits.TEXT_BYTES:
+                break
+    except zstandard.ZstdError as error:
+        raise EOFError from error
+    if not frame.eof and content.tell() <= limits.TEXT_BYTES:
+        raise EOFError
+    content.seek(0)
+    return content
+
+
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _zstandard,
+}
+
+
+@contextmanager
+def _decompressed(file: File, decompress: Callable[[IO[bytes]], Any]) -> Iterator[IO[bytes]]:
+    with file.open() as packed, decompress(packed) as stream:
+        yield stream
+
+
+def _zip_members(file: File) -> list[File] | None:
+    """None for a workbook or another document that is saved as a zip."""
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        members = [m for m in archive.infolist() if not m.is_dir()]
+    names = {member.filename for member in members}
+    if names & {"[Content_Types].xml", "content.xml"} or any(n.startswith("xl/") for n in names):
+        return None
+    if any(member.flag_bits & 1 for member in members):
+        raise BadInput([f"{file.name}: has a password. Unpack it first."])
+
+    @contextmanager
+    def opened(member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            try:
+                content = archive.open(member)
+            except NotImplementedError:
+                raise BadInput([f"{file.name}: is packed in a rare way. Unpack it."]) from None
+            with content:
+                yield content
+
+    return _members(file, [(m.filename, m.file_size, partial(opened, m)) for m in members])
+
+
+def _tar_members(file: File) -> list[File]:
+    with tarfile.open(fileobj=io.BytesIO(file.read()), mode="r:") as archive:
+        members = [member for member in archive if member.isfile()]
+        _members(file, [(member.name, member.size, bytes) for member in members])
+        streams = [(m.name, m.size, archive.extractfile(m)) for m in members]
+        contents = [(n, size, partial(io.BytesIO, s.read())) for n, size, s in streams if s]
+    return _members(file, list(contents))
+
+
+def _members(archive: File, members: list[tuple[str, int, Callable[[], Any]]]) -> list[File]:
+    if len(members) > limits.ARCHIVE_FILES:
+        raise BadInput([limits.too_large(archive.name, f"{limits.ARCHIVE_FILES:,} files")])
+    if sum(size for _, size, _ in members) > limits.ARCHIVE_BYTES:
+        raise _too_large(archive.name, limits.ARCHIVE_BYTES)
+    return [
+        File(f"{archive.name}/{name}", opened)
+        for name, _, opened in sorted(members, key=lambda member: member[0])
+        if not any(map(_is_hidden, PurePosixPath(name).parts))
+    ]
+
+
+def _is_hidden(name: str) -> bool:
+    """Such as Excel's lock files, and what macOS adds to an archive."""
+    return name.startswith((".", "~$", "__MACOSX", "__pycache__")) and name != ".."
+
+
+def _read_up_to(stream: IO[Any], most: int, name: str, size: int = 0) -> bytes:
+    blocks, total = [], 0
+    while block := stream.read(size or limits.MIB):
+        blocks.append(block.encode() if isinstance(block, str) else block)
+        if (total := total + len(block)) > most:
+            raise _too_large(name, most)
+    return b"".join(blocks)
+
+
+def _too_large(name: str, most: int) -> BadInput:
+    return BadInput([limits.too_large(name, f"{most // limits.MIB:,} MiB")])
