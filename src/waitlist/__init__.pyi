@@ -1,14 +1,15 @@
 from . import metrics as metrics
 from .api.centre import Centre as Centre
-from .api.score_files import load_scores as load_scores
 from .application.evaluation.compare import evaluate as evaluate
 from .application.evaluation.inspection import effect_curves as effect_curves
 from .application.evaluation.inspection import importance as importance
 from .application.rows import Rows as Rows
 from .application.score import Run as Run
+from .bootstrap import alembic_include_name as alembic_include_name
 from .bootstrap import connect as connect
 from .bootstrap import fit as fit
 from .bootstrap import load_model as load_model
+from .bootstrap import load_scores as load_scores
 from .bootstrap import register_model as register_model
 from .domain.calculators import child_pugh as child_pugh
 from .domain.calculators import meld as meld
@@ -35,6 +36,7 @@ from .domain.outcomes import Outcome as Outcome
 from .domain.ports.models import Formula as Formula
 from .domain.recertification import Recertification as Recertification
 from .domain.review.rules import ReviewRules as ReviewRules
+from .estimator import CompetingRisks as CompetingRisks
 from .research.allocation.rules import OfferRules as OfferRules
 from .research.simulation import SimulationSettings as SimulationSettings
 from .research.simulation import simulate as simulate

@@ -1,6 +1,8 @@
 """The `waitlist` command."""
 
 import gc
+import signal
+import sys
 
 from waitlist_adapters.cli.app import main
 
@@ -11,6 +13,9 @@ def run() -> None:
     """The console script."""
     # Imports and bulk reads make many objects and little garbage, so collect seldom.
     gc.set_threshold(200_000)
+    for name in ("SIGTERM", "SIGHUP"):  # so that drafts are removed and transactions undone
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     try:
         main()
     finally:

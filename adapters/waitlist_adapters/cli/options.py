@@ -55,11 +55,22 @@ out = click.option(
 )
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 cohort = click.option("--cohort", metavar="NAME|FILE", help="mash, meld3, or a TOML file of rules.")
+predictors = click.option(
+    "--predictors",
+    metavar="NAME,...",
+    callback=lambda _, __, text: names(text),
+    help="The only features to learn from. [default: all that the data holds]",
+)
 source = click.option("--source", help="Whose identifiers these are, where two sources share one.")
 on = click.option("--on", type=DATE, help="The day to forecast from. [default: today]")
 days = click.option(
     "--days", type=DAYS, default="30,91,183,365", show_default=True, help="Days ahead to forecast."
 )
+
+
+def names(text: str | None) -> tuple[str, ...]:
+    """The items of a list such as "age, inr"."""
+    return tuple(name.strip() for name in (text or "").split(",") if name.strip())
 
 
 def assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:

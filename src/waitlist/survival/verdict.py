@@ -31,7 +31,7 @@ def verdict(
     """
     if not math.isfinite(difference):
         return Verdict.TOO_FEW
-    if abs(difference) < _NOTHING and not (high - low > _NOTHING):
+    if abs(difference) < _NOTHING:
         return Verdict.TIED
     if math.isnan(low) or math.isnan(high):
         return Verdict.TOO_FEW if tested else Verdict.UNTESTED

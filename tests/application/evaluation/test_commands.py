@@ -1,10 +1,12 @@
 """`evaluate` and `recalibrate`, from a real database to their output."""
 
 import json
+import shutil
 from datetime import date
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 
@@ -64,8 +66,7 @@ def test_a_backtest_starts_on_the_day_asked_for_and_retrains_halfway(registry):
 
 def test_external_files_and_an_external_database_agree(cli, registry, simulated, centre, tmp_path):
     other = simulated(150, seed=2)
-    centre.ingest(other)
-    write_extract(other, tmp_path / "files")
+    centre.ingest(*write_extract(other, tmp_path / "files"))
     with waitlist.connect(registry[0]) as stored:
         from_files = stored.evaluate(external=tmp_path / "files", **SMALL)
     ran = cli(
@@ -82,6 +83,80 @@ def test_a_models_own_training_listings_are_no_external_test(cli, registry, tmp_
     assert ran.exit_code == 1
     assert "trained on these very listings" in ran.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_each_verdict_on_the_page_is_that_of_its_results(registry, tmp_path):
+    def twin(rows):
+        return waitlist.load_scores("meld3")["meld3"](rows, capped=False)
+
+    scores = {"meld3": "meld3", "twin": twin, "backwards": lambda rows: -rows["bilirubin"]}
+    with waitlist.connect(registry[0]) as stored:
+        found = stored.evaluate(tmp_path, **SMALL | {"scores": scores})
+    page = " ".join((tmp_path / "index.html").read_text().split())
+    gaps = json.loads((tmp_path / "results.json").read_text())["differences"]
+    auc = {
+        (g["model"], g["rival"]): g
+        for g in gaps
+        if (g["metric"], g["cause"], g["subgroup"]) == ("auc", "death", "all")
+    }
+    assert auc["meld3", "twin"]["verdict"] == "tied"
+    assert auc["meld3_fitted", "backwards"]["low"] > 0
+    assert "That is better than backwards" in page
+    close = auc["meld3_fitted", "meld3"]
+    sides = {1: "better than", 0: "not clearly different from", -1: "worse than"}
+    assert f"That is {sides[(close['low'] > 0) - (close['high'] < 0)]} MELD 3.0" in page
+    assert "first-order (influence-function) bootstrap" in page
+    assert found.difference("twin", "backwards", "auc", 91).verdict == "better"
+
+
+def test_without_intervals_the_comparison_is_still_shown(registry, tmp_path):
+    with waitlist.connect(registry[0]) as stored:
+        stored.evaluate(tmp_path, **SMALL | {"bootstrap": 0})
+    assert "That is not tested against MELD 3.0: " in (tmp_path / "index.html").read_text()
+
+
+def test_the_held_out_forecasts_give_the_figures_again_elsewhere(cli, registry, tmp_path):
+    ran = cli(
+        *("evaluate", "--db", registry[0], "--out", tmp_path, "--format", "json"),
+        *("--rows", "listing", "--folds", 2, "--days", 30, "--subgroup", "sex:height"),
+        *("--forecasts", tmp_path / "held_out.csv"),
+    )
+    rows = pd.read_csv(tmp_path / "held_out.csv")
+    expected = next(r for r in ran.rows if (r["metric"], r["cause"]) == ("expected", "death"))
+
+    assert len(rows) == rows.listing_id.nunique() == 500
+    assert rows.groupby("patient_id").fold.nunique().max() == 1
+    assert rows.meld3_fitted_death_30.mean() == approx(expected["estimate"])
+    assert {row["subgroup"] for row in ran.rows} == {"all", "sex:height"}
+    assert "L17" not in (tmp_path / "results.json").read_text()
+
+
+def test_the_exported_rows_are_those_that_a_model_trains_on(cli, registry, tmp_path):
+    chosen = ("--predictors", "age, inr", "--rows", "listing", "--model", "cox")
+    cli("rows", "--db", registry[0], *chosen, "--out", tmp_path / "rows.csv")
+    rows = pd.read_csv(tmp_path / "rows.csv")
+    with waitlist.connect(shutil.copy(registry[0], tmp_path)) as stored:
+        stored.train("cox", rows="listing", predictors=["age", "inr"])
+        ours = stored.hazard_ratios().to_pandas()
+    again = waitlist.fit(rows[["age", "inr"]], rows.days, rows.cause, model="cox")
+
+    assert again.hazard_ratios()["hazard_ratio"] == approx(ours.hazard_ratio, nan_ok=True)
+
+
+def test_centres_are_held_out_in_turn_and_pooled(simulated, centre, tmp_path):
+    centre.ingest(simulated(900, seed=6, centres=4))
+    found = centre.evaluate(tmp_path, models=["meld3"], by_centre=True, **SMALL | {"folds": None})
+    pooled = found.pooled.to_pandas().set_index(["model", "metric", "cause"])
+    ratios = [
+        found.figure("meld3_fitted", "observed_expected", 91, 2, subgroup=group).estimate
+        for group in found.levels["centre"]
+    ]
+    transplant = pooled.loc["meld3_fitted", "observed_expected", "transplant"]
+
+    assert (found.data["rounds"], transplant.centres) == (4, 4)
+    assert min(ratios) < transplant.estimate < max(ratios)
+    assert transplant.i_squared > 0.5  # the simulated centres differ in their access to organs
+    assert "Does it travel?" in (tmp_path / "index.html").read_text()
 
 
 def test_a_simulated_model_is_not_tested_on_or_fitted_to_real_candidates(

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 import waitlist
-from waitlist.api.score_files import save_score
 from waitlist.application.evaluation.external import external_validation
-from waitlist.application.training.training_set import TrainingPlan
+from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.history import History
 from waitlist.domain.table import Table
+from waitlist_adapters.exports.score_files import save_scores
+from waitlist_adapters.reporting.html import render
 
 SMALL = {"rows": "listing", "days": [91], "bootstrap": 0, "scores": "meld3"}
 
@@ -27,6 +28,10 @@ def other(simulated):
     return simulated(60, seed=2, centres=2)
 
 
+def notes(found):
+    return render("evaluation/caveats", found).splitlines()
+
+
 def relabelled(extract):
     centres = "other " + extract.listings["centre"]
     return attrs.evolve(extract, listings=extract.listings.assign(centre=centres))
@@ -40,16 +45,16 @@ def test_a_centre_label_carries_over_only_within_its_source(trained, other):
     ]
     same, apart, renamed = (served.model.incidence(each.features, [91]).sum() for each in trials)
     assert same != apart == renamed
-    assert ["same centres" in " ".join(each.notes) for each in trials] == [True, False, False]
-    assert "as a national registry would" in trials[1].notes[-1]
+    assert ["same centres" in " ".join(notes(each)) for each in trials] == [True, False, False]
+    assert "as a national registry would" in notes(trials[1])[-1]
 
 
 def test_inputs_that_the_list_lacks_are_named_and_have_no_effect_curve(trained, other, tmp_path):
     listings = other.listings.select(["listing_id", "listed_on", "removed_on", "outcome"])
     bare = attrs.evolve(other, listings=listings, updates=Table())
     found = trained.evaluate(tmp_path, external=bare, **SMALL)
-    assert "Bilirubin" in found.notes[0]
-    assert "MELD 3.0 is missing for every forecast, so it is not measured." in found.notes
+    assert "bilirubin" in notes(found)[0]
+    assert "MELD 3.0 is missing for every forecast, so it is not measured." in notes(found)
     assert "bilirubin" not in found.effects.get("feature", object)
     assert "so imputed" in (tmp_path / "index.html").read_text()
 
@@ -58,17 +63,17 @@ def test_a_simulated_score_on_a_real_list_is_measured_and_pointed_out(simulated,
     with waitlist.connect(tmp_path / "made_up.db") as made_up:
         made_up.ingest(simulated(900, seed=1))
         study = made_up.study_meld3(variables=["bilirubin", "inr"])
-        save_score(study.score, tmp_path / "mine.toml")
+        save_scores({"mine": study.score}, tmp_path)
         own = made_up.evaluate(
             models="meld3", folds=2, **SMALL | {"scores": tmp_path / "mine.toml"}
         )
-    assert "If the score mine was derived from these listings" in own.notes[-1]
+    assert "If the score mine was derived from these listings" in notes(own)[-1]
     with waitlist.connect(tmp_path / "real.db") as real:
         real.ingest(attrs.evolve(simulated(150, seed=2), simulated=False))
         found = real.evaluate(models="meld3", folds=2, **SMALL | {"scores": tmp_path / "mine.toml"})
         replay = real.allocate(tmp_path / "mine.toml", replications=1)
     assert found.figure("mine", "auc", 91).estimate > 0.5
-    assert "The score mine was derived from simulated listings." in found.notes
+    assert "The score mine was derived from simulated listings." in notes(found)
     assert "mine was derived from simulated candidates, and these are real." in replay.warnings
 
 
@@ -77,7 +82,7 @@ def test_cross_validation_says_that_it_does_not_test_an_imported_model(trained, 
     with waitlist.connect(tmp_path / "centre.db") as centre:
         centre.ingest(other)
         centre.import_model(tmp_path / "model.safetensors")
-        assert centre.evaluate(folds=2, **SMALL).notes[0].startswith("Model 1 was imported.")
+        assert notes(centre.evaluate(folds=2, **SMALL))[0].startswith("Model 1 was imported.")
 
 
 def test_a_horizon_past_five_years_is_measured_where_follow_up_reaches_it(simulated, tmp_path):

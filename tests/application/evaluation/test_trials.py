@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from waitlist.application.evaluation.trials import Entrants, backtest, cross_validation
-from waitlist.application.subgroups import POOLED, subgroups_of
-from waitlist.application.training.training_set import TrainingPlan
+from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import silent
@@ -29,8 +28,8 @@ class Spy:
     def reads(self, _):
         return ()
 
-    def fit(self, _, rows, days, cause, *, patient, **__):
-        return Taught(rows, days, patient)
+    def train(self, _, rows, **__):
+        return Taught(rows.inputs, rows.days, rows.patient)
 
 
 ENTRANTS = Entrants(Spy(), {"spy": TrainingPlan()})
@@ -52,6 +51,32 @@ def test_cross_validation_tests_every_row_once_on_a_model_that_never_saw_its_pat
     assert sorted(tested) == list(range(len(trial.rows)))
     for each in trial.rounds:
         assert not set(each.models["spy"].patient) & set(trial.rows.patient[each.tested])
+
+
+def test_a_held_out_centre_is_forecast_by_a_model_that_saw_neither_it_nor_its_patients(simulated):
+    history = History.of(simulated(400, seed=1, centres=5))
+    for folds, rounds in ((None, 5), (2, 2)):
+        trial = cross_validation(
+            ENTRANTS, history, folds=folds, seed=0, progress=silent, by_centre=True
+        )
+        assert len(trial.rounds) == rounds
+        for each in trial.rounds:
+            taught = each.models["spy"]
+            assert not set(taught.rows["centre"]) & set(trial.features["centre"][each.tested])
+            assert not set(taught.patient) & set(trial.rows.patient[each.tested])
+    assert [each.kind for each in trial.caveats] == ["no one centre", "centres grouped"]
+
+
+def test_one_centre_cannot_be_held_out(history):
+    with pytest.raises(InvalidValue, match="listings of two or more, and these name 1"):
+        cross_validation(ENTRANTS, history, folds=None, seed=0, progress=silent, by_centre=True)
+
+
+def test_a_sample_of_the_rows_says_so(history, monkeypatch):
+    monkeypatch.setattr("waitlist.application.evaluation.trials.MOST_TEST_ROWS", 100)
+    trial = cross_validation(ENTRANTS, history, folds=2, seed=0, progress=silent)
+    (caveat,) = trial.caveats
+    assert (caveat.kind, caveat.about["tested"], caveat.about["listings"]) == ("sampled", 100, 300)
 
 
 def test_a_backtest_trains_only_on_follow_up_that_ended_before_its_forecasts(history):
@@ -83,20 +108,3 @@ def test_a_backtest_outside_the_data_is_refused(history):
         replayed(history, date(2001, 1, 1))
     with pytest.raises(InvalidValue, match="follow-up ends on 2021-03-02"):
         replayed(history, date(2022, 1, 1))
-
-
-def test_subgroups_band_age_and_years_and_pool_small_groups():
-    features = Table(
-        {
-            "sex": np.full(60, "F", object),
-            "age": np.repeat([49.9, 50, np.nan], 20),
-            "centre": np.repeat(np.array(["A", "B", "C"], object), [50, 5, 5]),
-            "on": np.repeat(np.array(["2019-12-31", "2020-01-01"], "datetime64[D]"), 30),
-        }
-    )
-    groups = {name: set(labels) for name, labels in subgroups_of(features, np.arange(60)).items()}
-    assert groups == {
-        "age": {"18-49", "50-59", None},
-        "centre": {"A", POOLED},
-        "era": {"2019", "2020"},
-    }

@@ -29,6 +29,7 @@ _PRINTED = ("auc", "brier", "observed_expected")
     type=options.DATE,
     help="Backtest from this day. [default: when half the listings were made]",
 )
+@click.option("--by-centre", is_flag=True, help="Hold out whole centres, and pool their figures.")
 @other_list.option
 @click.option("--model-id", type=int, help="The stored model. [default: the current one]")
 @click.option(
@@ -47,6 +48,16 @@ _PRINTED = ("auc", "brier", "observed_expected")
     metavar="COLUMN",
     help="A kept column with another's score, or the stem of COLUMN_death_30 and the like.",
 )
+@options.predictors
+@click.option(
+    "--subgroup",
+    "subgroups",
+    multiple=True,
+    metavar="NAME",
+    callback=lambda _, __, given: options.names(",".join(given)) or None,
+    help="A column to measure apart, such as height, or two crossed, as sex:height. Repeatable. "
+    "[default: sex, age, race, diagnosis, blood_type, centre, era]",
+)
 @options.cohort
 @click.option("--days", type=options.DAYS, default="30,91,183,365", show_default=True)
 @click.option(
@@ -55,7 +66,14 @@ _PRINTED = ("auc", "brier", "observed_expected")
     help="Days throughout each wait, or the day of listing alone. [default: as the model]",
 )
 @click.option(
-    "--folds", type=int, default=5, show_default=True, help="Or how often a backtest trains."
+    "--folds",
+    type=int,
+    help="Or how often a backtest trains. [default: 5; by centre, one each up to 20]",
+)
+@click.option(
+    "--forecasts",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write each held-out forecast to this .csv, .xlsx or .parquet file.",
 )
 @click.option("--bootstrap", type=int, default=1000, show_default=True, help="Replicates.")
 @click.option(
@@ -70,6 +88,7 @@ def command(
     db: str,
     out: Path,
     row_format: str,
+    forecasts: Path | None,
     backtest: bool,
     start: date | None,
     external: tuple[str, ...],
@@ -85,15 +104,22 @@ def command(
       waitlist evaluate --out evaluation
       waitlist evaluate --out evaluation --model default --model cox --cohort mash
       waitlist evaluate --out backtest --backtest --from 2019-01-01
+      waitlist evaluate --out centres --by-centre --forecasts held_out.csv
       waitlist evaluate --out external --external other_centre.db
     """
+    import html
+
     import numpy as np
 
     from waitlist_adapters.cli.output import print_rows
+    from waitlist_adapters.reporting.html import render
 
-    found = options.open_centre(db).evaluate(
+    centre = options.open_centre(db)
+    found = centre.evaluate(
         out, backtest=start or backtest, external=other_list.opened(external), **choices
     )
+    if forecasts:
+        centre.adapters.exports.write_table(found.forecasts, forecasts, "held-out forecasts")
     figures = found.figures
     if row_format == "table":
         figures = figures.take(
@@ -101,6 +127,5 @@ def command(
         )
         figures = figures.select(["cause", "day", "metric", "model", "estimate", "low", "high"])
     print_rows(figures, row_format)
-    for note in found.notes:
-        click.echo(note, err=True)
+    click.echo(html.unescape(render("evaluation/caveats", found)), err=True, nl=False)
     click.echo(f"Wrote {out / 'index.html'}", err=True)

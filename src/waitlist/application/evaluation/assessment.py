@@ -1,6 +1,6 @@
 """Measure a trial's forecasts beside scores, overall and by subgroup, and look inside the model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
 from typing import Any
@@ -8,38 +8,47 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation.blocks import model_label
+from waitlist.application.evaluation import inspection, measures
+from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.evaluation.compare import check_bootstrap, evaluate
-from waitlist.application.evaluation.inspection import (
-    leading,
-    mean_effects,
-    shuffled_drops,
-)
-from waitlist.application.evaluation.measures import WHOLE_CURVES
-from waitlist.application.evaluation.result import ALL, Evaluation
-from waitlist.application.evaluation.trials import Trial
+from waitlist.application.evaluation.result import ALL, WITHOUT_TRANSPLANT, Evaluation, Finding
+from waitlist.application.evaluation.rows import described
+from waitlist.application.evaluation.trials import BY_CENTRE, Trial
+from waitlist.application.evaluation.untransplanted import Untransplanted
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.subgroups import subgroups_of
-from waitlist.application.training.validation import death_and_transplant
+from waitlist.application.subgroups import POOLED, subgroups_of
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
 from waitlist.domain.outcomes import Cause
+from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import Score
-from waitlist.domain.table import NUMBER, Floats, Table
-from waitlist.research.meld3.derivation.formula import DerivedScore
+from waitlist.domain.table import NUMBER, TEXT, Floats, Table
+from waitlist.survival import pooling
 from waitlist.survival.metrics.follow_up import FollowUp
+from waitlist.survival.metrics.horizon import cause_name
+from waitlist.survival.single_cause import single_cause_risk
 
 #: The days at which whole curves are read, beside the horizons.
 _CURVE_DAYS = (3, 7, 14, 30, 61, 91, 137, 183, 274, 365, 548, 730, 1096, 1461)
-_BY_SUBGROUP = ("observed", "expected", "observed_expected", "brier", "auc", "harrell_c")
+_BY_SUBGROUP = (
+    *("observed", "expected", "observed_expected", "calibration_slope"),
+    *("brier", "auc", "harrell_c"),
+)
+_WITHOUT_TRANSPLANT = (*_BY_SUBGROUP[:-1], measures.CURVE)
+_POOLED_ON = {
+    "auc": pooling.LOGIT,
+    "observed_expected": pooling.LOG,
+    "calibration_slope": pooling.PLAIN,
+}
+_CAUSES = (Cause.DEATH, Cause.TRANSPLANT)
 #: Importance forecasts each row hundreds of times, so it takes a sample.
-_MOST_INSPECTED = 3000
+_MOST_INSPECTED, _SHUFFLES = 2000, 8
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Questions:
     """What to measure. It is checked before any time is spent on training."""
 
@@ -47,8 +56,10 @@ class Questions:
     #: Kept columns that hold another's score, or the stems of those that hold their forecasts.
     columns: Sequence[str]
     days: tuple[int, ...] = attrs.field(converter=as_days)
+    subgroups: Sequence[str]
     bootstrap: int
     competing: bool | None
+    seed: int
 
     def __attrs_post_init__(self) -> None:
         check_bootstrap(self.bootstrap)
@@ -68,55 +79,94 @@ class Assessment(Evaluation):
     data: Mapping[str, int | date]
     #: In a backtest, the days on which the models were trained afresh.
     retrained_on: tuple[date, ...]
-    notes: tuple[str, ...]
+    caveats: tuple[Caveat, ...]
     importance: Rows
+    shuffles: int = _SHUFFLES
     effects: Rows
+    #: When centres are held out, each figure pooled over them, with its heterogeneity.
+    pooled: Rows
+    #: Each tested row, with what followed and what was forecast for it. It names patients.
+    forecasts: Rows
 
     @property
     def main_day(self) -> int:
         return _main_day(self.days)
 
     def results(self) -> dict[str, Any]:
-        """What results.json holds."""
-        own = attrs.asdict(self, recurse=False, filter=lambda field, _: field.name != "findings")
+        """What results.json holds: nothing about any one patient."""
+        own = attrs.asdict(self, recurse=False)
+        del own["findings"], own["forecasts"]
         return {**own, **self.tables()}
 
 
-def assess(
-    trial: Trial, asked: Questions, *, cohort: str | None, seed: int, progress: Progress
-) -> Assessment:
+def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Progress) -> Assessment:
     """Answer `asked` from the trial's forecasts."""
     rows, models = trial.rows, tuple(trial.rounds[0].models)
-    at, notes = _within_reach(trial, asked.days)
+    at, too_far = _within_reach(trial, asked.days)
     grid = sorted({*at, *(day for day in _CURVE_DAYS if day < at[-1])})
     cause = np.where(rows.cause == Cause.LIVING_DONOR, Cause.TRANSPLANT, rows.cause)
     follow_up = FollowUp.of(rows.days, cause, rows.weight)
-    curves = {name: _forecasts(trial, name, grid) for name in models}
+    curves = {name: _forecast(trial, name, partial(_incidence, days=grid)) for name in models}
     rivals = {name: score(trial.features, capped=False) for name, score in asked.scores.items()}
     rivals |= {name: _from_columns(trial.features, name, at) for name in asked.columns}
     if clash := curves.keys() & rivals:
         raise InvalidValue(f"{min(clash)!r} names both a model and a rival; rename one")
+    scores = {name: values for name, values in rivals.items() if values.ndim == 1}
+    names = [*asked.subgroups, *["centre"] * (trial.method == BY_CENTRE)]
+    groups = subgroups_of(trial.features, rows.patient, names)
+    measure = partial(
+        evaluate,
+        patient=rows.patient,
+        bootstrap=asked.bootstrap,
+        seed=asked.seed,
+        progress=progress,
+    )
 
-    def measure(forecasts: Mapping[str, Floats], **options: Any) -> Evaluation:
-        shared = {"patient": rows.patient, "weight": rows.weight, "competing": asked.competing}
-        options |= shared | {"bootstrap": asked.bootstrap, "seed": seed, "progress": progress}
-        return evaluate(forecasts, rows.days, cause, at, **options)
+    findings: list[Finding] = []
+    for metrics, censored in measures.by_estimand(asked.competing):
+        read = single_cause_risk if censored else np.asarray
+        along = {name: read(risk)[:, : len(_CAUSES)] for name, risk in curves.items()}
+        on_days = {name: risk[:, :, np.isin(grid, at)] for name, risk in along.items()}
+        on_days |= {name: r if name in scores else read(r) for name, r in rivals.items()}
+        ask = partial(
+            measure,
+            days=rows.days,
+            cause=cause,
+            at=at,
+            weight=rows.weight,
+            competing=asked.competing,
+        )
+        whole_curves = metrics & {*measures.WHOLE_CURVES}
+        findings += ask(on_days, metrics=metrics - whole_curves).findings
+        findings += ask(along | scores, grid=grid, metrics=whole_curves).findings
+        apart = ask(on_days, subgroups=groups, metrics=metrics & {*_BY_SUBGROUP}).findings
+        findings += [each for each in apart if (each.subgroup, each.level) != ALL]
 
-    on_days = {name: risk[:, :, np.isin(grid, at)] for name, risk in curves.items()} | rivals
-    along = curves | {name: score for name, score in rivals.items() if score.ndim == 1}
-    groups = subgroups_of(trial.features, rows.patient)
-    by_subgroup = measure(on_days, subgroups=groups, metrics=_BY_SUBGROUP).findings
-    findings = [
-        *measure(on_days).findings,
-        *measure(along, grid=grid, metrics=WHOLE_CURVES).findings,
-        *(each for each in by_subgroup if (each.subgroup, each.level) != ALL),
-    ]
-    importance, effects = _inspect(trial, follow_up, _main_day(at), seed, progress)
+    untreated = _without_transplant(trial, at)
+    if untreated:
+        weights = Untransplanted.of(rows, asked.seed)
+        for place, day in enumerate(at):
+            seen, own = weights.follow_up(day), {n: r[:, [place]] for n, r in untreated.items()}
+            found = measure(
+                own | scores,
+                seen.days,
+                seen.cause,
+                [day],
+                weight=seen.weight,
+                metrics=_WITHOUT_TRANSPLANT,
+            )
+            findings += [
+                attrs.evolve(each, cause=WITHOUT_TRANSPLANT, other_causes="weighted out")
+                for each in found.findings
+            ]
+
+    importance, effects = _inspect(trial, follow_up, _main_day(at), asked.seed, progress)
+    on_horizons = {name: risk[:, :, np.isin(grid, at)] for name, risk in curves.items()}
     log.info("evaluated", method=trial.method, rows=len(rows))
     return Assessment(
         findings,
         asked.bootstrap,
-        seed,
+        asked.seed,
         method=trial.method,
         cohort=cohort,
         models=models,
@@ -125,9 +175,11 @@ def assess(
         simulated=rows.history.simulated,
         data=_counts(trial),
         retrained_on=tuple(each.trained_until for each in trial.rounds if each.trained_until),
-        notes=(*trial.notes, *notes, *_gaps(rivals), *_origins(asked.scores, trial)),
+        caveats=(*trial.caveats, *too_far, *_gaps(rivals), *_origins(asked.scores, trial)),
         importance=importance,
         effects=effects,
+        pooled=_pooled(findings) if trial.method == BY_CENTRE else Rows(),
+        forecasts=_held_out(trial, at, on_horizons, untreated, scores),
     )
 
 
@@ -136,28 +188,40 @@ def _main_day(days: Sequence[int]) -> int:
     return min(days, key=lambda day: abs(day - 91))
 
 
-def _within_reach(trial: Trial, days: Sequence[int]) -> tuple[tuple[int, ...], list[str]]:
+def _within_reach(trial: Trial, days: Sequence[int]) -> tuple[tuple[int, ...], list[Caveat]]:
     """The days that every model can forecast, and why any other is left out."""
     if not len(trial.rows):
         raise TooFewEvents("nobody was waiting on any day of the test")
     reach = min(model.horizon for each in trial.rounds for model in each.models.values())
-    reasons = [
-        f"Day {day} is left out: it is beyond the {reach} days that a model was trained on."
-        for day in days
-        if day > reach
-    ]
-    if len(reasons) == len(days):
+    if days[0] > reach:
         raise BeyondFollowUp(f"a model was trained on only {reach} days; ask for an earlier day")
-    return tuple(day for day in days if day <= reach), reasons
+    beyond = [Caveat("too far", day=day, reach=reach) for day in days if day > reach]
+    return tuple(day for day in days if day <= reach), beyond
 
 
-def _forecasts(trial: Trial, name: str, grid: list[int]) -> Floats:
-    risks = np.empty((len(trial.rows), 2, len(grid)))
-    for each in trial.rounds:
-        if len(each.tested):
-            rows = trial.features.take(each.tested)
-            risks[each.tested] = death_and_transplant(each.models[name], rows, grid)
-    return risks
+def _forecast(trial: Trial, name: str, of: Callable[[TrainedModel, Table], Floats]) -> Floats:
+    """What each row's own model gives for it."""
+    rounds = [each for each in trial.rounds if len(each.tested)]
+    parts = [of(each.models[name], trial.features.take(each.tested)) for each in rounds]
+    return np.concatenate(parts)[np.argsort(np.concatenate([each.tested for each in rounds]))]
+
+
+def _incidence(model: TrainedModel, rows: Table, days: Sequence[int]) -> Floats:
+    """Death, transplant from any donor and other removal, in the shape (rows, 3, days)."""
+    chances, never = model.chances(rows, days), np.zeros((len(rows), len(days)))
+    return np.stack([chances.get(name, never) for name in ("death", "transplant", "other")], 1)
+
+
+def _without_transplant(trial: Trial, days: Sequence[int]) -> dict[str, Floats]:
+    """The risk without a transplant, from each model that gives it."""
+
+    def risk(model: TrainedModel, rows: Table) -> Floats:
+        lacking = np.full((len(rows), len(days)), np.nan)
+        return model.chances(rows, days).get(WITHOUT_TRANSPLANT, lacking)
+
+    probe = trial.features.take(slice(1))
+    giving = [n for n, m in trial.rounds[0].models.items() if np.isfinite(risk(m, probe)).all()]
+    return {name: _forecast(trial, name, risk) for name in giving}
 
 
 def _from_columns(features: Table, name: str, days: Sequence[int]) -> Floats:
@@ -177,26 +241,18 @@ def _from_columns(features: Table, name: str, days: Sequence[int]) -> Floats:
     return np.array([[features[column] for column in each] for each in causes]).transpose(2, 0, 1)
 
 
-def _gaps(rivals: Mapping[str, Floats]) -> Iterator[str]:
+def _gaps(rivals: Mapping[str, Floats]) -> Iterator[Caveat]:
     for name, values in rivals.items():
-        lacking = np.isnan(values).reshape(len(values), -1).any(axis=1).sum()
-        if lacking == len(values):
-            yield f"{model_label(name)} is missing for every forecast, so it is not measured."
-        elif lacking:
-            yield (
-                f"{model_label(name)} is missing for {lacking:,} of {len(values):,} forecasts, "
-                "so it is measured and compared on the rest."
-            )
+        if lacking := int(np.isnan(values).reshape(len(values), -1).any(axis=1).sum()):
+            yield Caveat("rival missing", name=name, lacking=lacking, rows=len(values))
 
 
-def _origins(scores: Mapping[str, Score], trial: Trial) -> Iterator[str]:
+def _origins(scores: Mapping[str, Score], trial: Trial) -> Iterator[Caveat]:
+    """A derived score says whether its listings were simulated."""
     for name, score in scores.items():
-        if not isinstance(score, DerivedScore):
-            continue
-        if score.simulated and not trial.rows.history.simulated:
-            yield f"The score {name} was derived from simulated listings."
-        else:
-            yield f"If the score {name} was derived from these listings, its figures flatter it."
+        if (simulated := getattr(score, "simulated", None)) is not None:
+            made_up = simulated and not trial.rows.history.simulated
+            yield Caveat("score simulated" if made_up else "score derived", name=name)
 
 
 def _inspect(
@@ -206,12 +262,63 @@ def _inspect(
     fullest = max(trial.rounds, key=lambda each: len(each.tested))
     model = next(iter(fullest.models.values()))
     rows = np.random.default_rng(seed).permutation(fullest.tested)[:_MOST_INSPECTED]
-    features, chances = trial.features.take(rows), partial(death_and_transplant, model, days=[day])
+    features, incidence = trial.features.take(rows), partial(_incidence, model)
     inputs = {one.name: one for one in inputs_of(model.features)}
-    drops = shuffled_drops(
-        chances, inputs, features, follow_up.take(rows), [day], seed=seed, progress=progress
+    drops = inspection.shuffled_drops(
+        lambda given: inspection.censoring_others(incidence, day, given)[:, : len(_CAUSES)],
+        *(inputs, features, follow_up.take(rows), [day], _SHUFFLES, seed, progress),
     )
-    return drops, mean_effects(chances, {n: inputs[n] for n in leading(drops)}, features)
+    leading = {name: inputs[name] for name in inspection.leading(drops)}
+    return drops, inspection.mean_effects(
+        lambda given: incidence(given, [day])[:, : len(_CAUSES)], leading, features
+    )
+
+
+def _pooled(findings: Sequence[Finding]) -> Rows:
+    by_centre: dict[tuple[str, str, str, float], list[Finding]] = {}
+    for each in findings:
+        named = each.subgroup == "centre" and each.level != POOLED
+        if named and each.metric in _POOLED_ON and not each.rival:
+            by_centre.setdefault((each.model, each.metric, each.cause, each.day), []).append(each)
+    records = [
+        dict(zip(("model", "metric", "cause", "day"), key, strict=True))
+        | attrs.asdict(
+            pooling.pooled(
+                np.array([each.estimate for each in group]),
+                np.array([each.standard_error for each in group]),
+                _POOLED_ON[key[1]],
+            )
+        )
+        for key, group in by_centre.items()
+    ]
+    return Rows(
+        {
+            n: np.array(
+                [r[n] for r in records], TEXT if n in ("model", "metric", "cause") else None
+            )
+            for n in records[0]
+        }
+    )
+
+
+def _held_out(
+    trial: Trial,
+    days: Sequence[int],
+    incidence: Mapping[str, Floats],
+    untreated: Mapping[str, Floats],
+    scores: Mapping[str, Floats],
+) -> Rows:
+    fold = np.zeros(len(trial.rows), dtype=np.int64)
+    for number, each in enumerate(trial.rounds, 1):
+        fold[each.tested] = number
+    chances = {(n, cause_name(of)): r[:, of - 1] for n, r in incidence.items() for of in _CAUSES}
+    chances |= {(name, WITHOUT_TRANSPLANT): risk for name, risk in untreated.items()}
+    columns = {
+        chance_column(f"{name.replace(' ', '_')}_{outcome}", day): risk[:, place]
+        for (name, outcome), risk in chances.items()
+        for place, day in enumerate(days)
+    }
+    return described(trial.rows, trial.features).assign(fold=fold, **columns, **scores)
 
 
 def _counts(trial: Trial) -> dict[str, int | date]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waitlist.application.evaluation import measures
-from waitlist.application.evaluation.panel import Panel
+from waitlist.application.evaluation.group import Group
 from waitlist.application.evaluation.result import ALL, Evaluation, Finding
 from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import InvalidValue
@@ -79,9 +79,9 @@ def evaluate(
     for subgroup, rows in groups:
         resamples = Resamples.draw(patients[rows], bootstrap, seed) if bootstrap else None
         entered = rivals if subgroup is ALL else [rival.take(rows) for rival in rivals]
-        panel = Panel(follow_up.take(rows), patients[rows], entered, resamples, subgroup)
+        group = Group(follow_up.take(rows), patients[rows], entered, resamples, subgroup)
         for of, day in questions:
-            findings += panel.findings(overall if subgroup is ALL else no_curves, of, float(day))
+            findings += group.findings(overall if subgroup is ALL else no_curves, of, float(day))
             progress("Measuring", done := done + len(rows), total)
     return Evaluation(findings, bootstrap, seed)
 

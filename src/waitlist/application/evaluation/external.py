@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation.trials import MOST_TEST_ROWS, Round, Trial, check_has_events
+from waitlist.application.evaluation.caveats import Caveat
+from waitlist.application.evaluation.trials import EXTERNAL, Round, Trial, check_has_events, sampled
 from waitlist.application.serving import Served
-from waitlist.application.training.training_set import TrainingPlan, training_rows
+from waitlist.application.training.plan import ROWS, TrainingPlan
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.history import History
-from waitlist.domain.review.inputs import inputs_of, label
+from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.table import TEXT, Bools, Table, is_missing
 
 _IDENTIFYING = ("listed_on", "sex", "blood_type", "age", "weight_kg")
@@ -20,33 +21,29 @@ _IDENTIFYING = ("listed_on", "sex", "blood_type", "age", "weight_kg")
 def external_validation(
     served: Served, history: History, plan: TrainingPlan, *, trained_on: History | None
 ) -> Trial:
-    """Test a stored model as it is. Rows that it was trained on, in `trained_on`, are left out."""
+    """Test a stored model as it is, without the rows of those patients that it was trained on."""
     check_has_events(history)
     served.refuse_if_unfit_for(history)
     until, model = served.card.trained_until, served.model
+    offered = ROWS[plan.rows](with_own_centres(history, trained_on) if trained_on else history)
+    earlier, known = offered.on <= np.datetime64(until), np.zeros(len(offered), dtype=bool)
     if trained_on is not None:
-        history = with_own_centres(history, trained_on)
-    offered = training_rows(history, plan)
-    earlier = offered.on <= np.datetime64(until)
-    seen = earlier & (trained_on is not None and also_in(history, trained_on)[offered.listing])
-    if seen.all():
+        known = np.isin(offered.patient, history.patient[also_in(history, trained_on)])
+    if (seen := earlier & known).all():
         raise InvalidValue(
             f"the model was trained on these very listings, up to {until}; "
-            "give another list, or cross-validate instead"
+            "give another list or cohort, or cross-validate instead"
         )
-    tested = offered.take(~seen).sample(MOST_TEST_ROWS, plan.seed)
+    tested, thinned = sampled(offered.take(~seen), plan)
     features = tested.features(model.features)
 
-    notes = list(input_notes(model.features, features, trained_on))
+    caveats = [*input_caveats(model.features, features, trained_on), *thinned]
     if seen.any():
-        notes.append(f"{seen.sum():,} rows that the model was trained on were left out.")
+        caveats.append(Caveat("seen", rows=int(seen.sum())))
     if (earlier & ~seen).any():
-        notes.append(
-            f"The model was trained on data up to {until}. If that data held these patients "
-            "under any identifiers, as a national registry would, the figures flatter it."
-        )
+        caveats.append(Caveat("maybe seen", until=until))
     rounds = [Round({f"model {served.id}": model}, np.arange(len(tested)))]
-    return Trial("external validation", tested, features, rounds, notes)
+    return Trial(EXTERNAL, tested, features, rounds, caveats)
 
 
 def also_in(history: History, other: History) -> Bools:
@@ -74,23 +71,25 @@ def with_own_centres(history: History, trained_on: History) -> History:
     return attrs.evolve(history, listings=history.listings.assign(centre=np.array(centres, TEXT)))
 
 
-def input_notes(reads: Sequence[str], features: Table, trained_on: History | None) -> Iterator[str]:
+def input_caveats(
+    reads: Sequence[str], features: Table, trained_on: History | None
+) -> Iterator[Caveat]:
     """How a model that `reads` those columns took an external list's `features`."""
     absent = [one.name for one in inputs_of(reads) if is_missing(features[one.name]).all()]
     if absent:
-        yield f"Never recorded in the external list, so imputed: {', '.join(map(label, absent))}."
+        yield Caveat("imputed", names=absent)
     if "centre" not in reads or "centre" in absent:
         return
     if trained_on is None:
-        yield "A centre whose label the model met in training is forecast as that centre."
+        yield Caveat("centres by label")
     elif shared := {centre for _, centre in _centres(trained_on) if centre} & {*features["centre"]}:
-        yield (
-            "Centre labels that both lists use are taken as the same centres, with the access to "
-            f"organs that the model learned for them ({len(shared)}, such as {min(shared)}). "
-            "Relabel any that are not."
-        )
+        yield Caveat("centres shared", count=len(shared), example=min(shared))
 
 
 def _centres(history: History) -> Iterator[tuple[str, str | None]]:
     listings = history.listings
     return zip(listings.get("source", TEXT), listings.get("centre", TEXT), strict=True)
+
+
+def input_notes(reads: Sequence[str], features: Table, trained_on: History | None) -> list[str]:
+    return [caveat.kind for caveat in input_caveats(reads, features, trained_on)]

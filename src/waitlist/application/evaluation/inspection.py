@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
@@ -18,13 +19,14 @@ from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, factorize
 from waitlist.survival.metrics import ranking
 from waitlist.survival.metrics.follow_up import FollowUp
 from waitlist.survival.metrics.horizon import Horizon, cause_name
+from waitlist.survival.single_cause import single_cause_risk
 
 SHUFFLES = 20
 _QUANTILES = np.linspace(0.05, 0.95, 10)
 _MOST_LEVELS = 8
 
 #: Each row's chance of each cause by some days, in the shape (rows, causes, days).
-Chances = Callable[[Table], Floats]
+RiskOf = Callable[[Table], Floats]
 
 
 @attrs.frozen
@@ -55,18 +57,26 @@ def importance(
     if len(features) != len(follow_up):
         raise InvalidValue(f"X has {len(features)} rows and days has {len(follow_up)}")
     inputs = _grouped(features, groups or {})
-    return shuffled_drops(_by(model, day), inputs, features, follow_up, [day], shuffles, seed)
+    risk_of = partial(censoring_others, model.incidence, day)
+    return shuffled_drops(risk_of, inputs, features, follow_up, [day], shuffles, seed)
 
 
 def effect_curves(model: Forecaster, X: Any, day: int) -> Rows:
     """The mean chance of each cause by `day` if every row had each value of each feature."""
     features = _features(model, X)
     inputs = {name: Columns((name,)) for name in features.names}
-    return mean_effects(_by(model, day), inputs, features)
+    return mean_effects(lambda rows: model.incidence(rows, [day]), inputs, features)
+
+
+def censoring_others(
+    incidence: Callable[[Table, list[int]], Floats], day: int, rows: Table
+) -> Floats:
+    """Each cause's risk by `day` with the others censored, as a C-index counts it."""
+    return single_cause_risk(incidence(rows, sorted({max(day // 4, 1), day})))[..., -1:]
 
 
 def shuffled_drops(
-    chances: Chances,
+    risk_of: RiskOf,
     inputs: Mapping[str, Input],
     features: Table,
     follow_up: FollowUp,
@@ -82,7 +92,7 @@ def shuffled_drops(
     """
     if shuffles < 2:
         raise InvalidValue(f"a standard deviation needs at least 2 shuffles, not {shuffles}")
-    actual, random = chances(features), np.random.default_rng(seed)
+    actual, random = risk_of(features), np.random.default_rng(seed)
     causes = range(1, actual.shape[1] + 1)
     horizons = [Horizon(follow_up.censoring_all_but(of), of, days[-1]) for of in causes]
 
@@ -96,7 +106,7 @@ def shuffled_drops(
     for place, one in enumerate(inputs.values()):
         own = features.select(one.columns)
         for shuffle, order in enumerate(orders):
-            left = concordances(chances(one.exchanged(features, own.take(order))))
+            left = concordances(risk_of(one.exchanged(features, own.take(order))))
             drops[place, :, shuffle] = np.subtract(intact, [c for c, _ in left])
         progress("Shuffling features", place + 1, len(inputs))
 
@@ -117,10 +127,10 @@ def leading(drops: Table, count: int = 6) -> list[str]:
     return list(dict.fromkeys(drops["feature"][np.argsort(-drops["mean"], kind="stable")]))[:count]
 
 
-def mean_effects(chances: Chances, inputs: Mapping[str, Input], features: Table) -> Rows:
+def mean_effects(risk_of: RiskOf, inputs: Mapping[str, Input], features: Table) -> Rows:
     """Columns: `feature`, a number's `value` or a text's `level`, and a mean chance per cause.
 
-    The chances are those by the last of the days that `chances` gives. A feature that no row has
+    The chances are those by the last of the days that `risk_of` gives. A feature that no row has
     is left out.
     """
     parts = []
@@ -130,7 +140,7 @@ def mean_effects(chances: Chances, inputs: Mapping[str, Input], features: Table)
         settings = (
             features.assign(**{one.name: np.repeat(v, len(features))}) for v in values[:, None]
         )
-        means = np.array([chances(one.exchanged(features, each)).mean(axis=0) for each in settings])
+        means = np.array([risk_of(one.exchanged(features, each)).mean(axis=0) for each in settings])
         numeric = values.dtype == NUMBER
         columns = {
             "feature": np.full(len(values), name, TEXT),
@@ -160,10 +170,6 @@ def _probes(column: Column) -> Column:
     if len(distinct := np.unique(known)) <= _MOST_LEVELS:
         return distinct
     return np.unique(np.sort(known)[(_QUANTILES * len(known)).astype(np.int64)])
-
-
-def _by(model: Forecaster, day: int) -> Chances:
-    return lambda rows: model.incidence(rows, [day])
 
 
 def _features(model: Forecaster, X: Any) -> Table:

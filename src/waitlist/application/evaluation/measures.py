@@ -77,6 +77,17 @@ def chosen(
     ]
 
 
+def by_estimand(competing: bool | None) -> Iterator[tuple[set[str], bool]]:
+    """The metrics that let other causes compete, then those that censor them, which get True.
+
+    Each must be given a forecast of its own quantity.
+    """
+    every = chosen(None, competing=competing, has_grid=True, thresholds=np.array([0.5]))
+    for censored in (False, True):
+        if names := {each.name for each in every if each.competing != censored}:
+            yield names, censored
+
+
 def _catalogue(thresholds: Floats, *, weigh_events: bool) -> Iterator[Measure]:
     yield Measure("observed", of_no_model=lambda horizon: horizon.observed)
     yield Measure("expected", _on_the_day(accuracy.expected))

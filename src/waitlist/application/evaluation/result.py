@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 ALL = ("all", "all")
 #: The cause of a figure that sets death against transplant.
 BOTH = "both"
+#: The cause of a figure on the rows as they would have fared with no transplant.
+WITHOUT_TRANSPLANT = "death_without_transplant"
 #: Metrics in which neither higher nor lower is better.
 UNRANKED = ("observed", "expected", "observed_expected", "calibration_slope", "cec_baseline")
 
@@ -35,7 +37,7 @@ class Finding:
     metric: str
     cause: str
     day: float
-    #: "competing" or "censored".
+    #: "competing", "censored", or with transplants "weighted out".
     other_causes: str
     subgroup: str
     level: str
@@ -101,10 +103,24 @@ class Evaluation:
         found = [f for f in self.findings if f.metric == NET_BENEFIT and not f.rival]
         return _rows(found, "model", *_WHAT[1:], "threshold", *_HOW_MUCH, *_FROM)
 
+    @cached_property
+    def levels(self) -> dict[str, list[tuple[str, str]]]:
+        """By name, each subgroup that was measured apart, as `figure` takes it."""
+        found: dict[str, list[tuple[str, str]]] = {}
+        for group in dict.fromkeys((each.subgroup, each.level) for each in self.findings):
+            found.setdefault(group[0], []).append(group)
+        return {name: groups for name, groups in found.items() if groups != [ALL]}
+
     def figure(
-        self, model: str, metric: str, day: float, of: int = 1, *, subgroup: tuple[str, str] = ALL
+        self,
+        model: str,
+        metric: str,
+        day: float,
+        of: int | str = 1,
+        *,
+        subgroup: tuple[str, str] = ALL,
     ) -> Finding:
-        """One figure. Raises `NotFound` if it was not asked for or does not apply to the model."""
+        """One figure, of a cause by its code or name. Raises `NotFound` if there is none."""
         return self._find(model, None, metric, day, of, subgroup)
 
     def difference(
@@ -113,7 +129,7 @@ class Evaluation:
         rival: str,
         metric: str,
         day: float,
-        of: int = 1,
+        of: int | str = 1,
         *,
         subgroup: tuple[str, str] = ALL,
     ) -> Finding:
@@ -125,7 +141,9 @@ class Evaluation:
         turned = {"estimate": -found.estimate, "low": -found.high, "high": -found.low}
         return attrs.evolve(found, model=model, rival=rival, **turned)  # type: ignore[arg-type]
 
-    def series(self, model: str, metric: str, days: Sequence[float], of: int = 1) -> list[Finding]:
+    def series(
+        self, model: str, metric: str, days: Sequence[float], of: int | str = 1
+    ) -> list[Finding]:
         """The figure at each of `days`; empty if the metric does not apply to the model."""
         try:
             return [self.figure(model, metric, day, of) for day in days]
@@ -155,16 +173,15 @@ class Evaluation:
         rival: str | None,
         metric: str,
         day: float,
-        of: int,
+        of: int | str,
         subgroup: tuple[str, str],
     ) -> Finding:
-        for cause in (cause_name(of), BOTH):
+        name = of if isinstance(of, str) else cause_name(of)
+        for cause in (name, BOTH):
             if found := self._index.get((model, rival, metric, cause, day, *subgroup)):
                 return found
         against = f" against {rival!r}" if rival else ""
-        raise NotFound(
-            f"there is no {metric} of {model!r}{against} for {cause_name(of)}, day {day}"
-        )
+        raise NotFound(f"there is no {metric} of {model!r}{against} for {name}, day {day}")
 
     @cached_property
     def _index(self) -> dict[tuple[Any, ...], Finding]:

@@ -1,26 +1,35 @@
-"""Forecasts for outcomes that the model has not seen: by cross-validation and by backtest."""
+"""Forecasts for outcomes that the model has not seen: by folds of patients, centres or time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from functools import partial
 
 import attrs
 import numpy as np
 
-from waitlist.application.training.training_set import TrainingPlan, TrainingSet, training_rows
+from waitlist.application.evaluation.caveats import Caveat
+from waitlist.application.training.folds import in_parallel, run_folds
+from waitlist.application.training.plan import ROWS, TrainingPlan
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import features_on
 from waitlist.domain.fields import kept
 from waitlist.domain.history import History
-from waitlist.domain.landmarks import Landmarks, listing_rows
-from waitlist.domain.ports.models import Backends, CompetingRiskModel
+from waitlist.domain.landmarks import Landmarks, TrainingRows, listing_rows
+from waitlist.domain.ports.models import Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress
-from waitlist.domain.table import DATE, Bools, Dates, Ints, Table
+from waitlist.domain.table import DATE, TEXT, Bools, Dates, Ints, Table, factorize, is_missing
 from waitlist.survival.folds import fold_numbers
+
+BY_PATIENT, BY_CENTRE = "cross-validation", "leave-one-centre-out"
+BACKTEST, EXTERNAL = "backtest", "external validation"
 
 #: More rows than this are sampled. Their patients, not their number, set the intervals' width.
 MOST_TEST_ROWS = 40_000
 #: A backtest forecasts the whole list this often, or less often if that gives too many rows.
 CENSUS_DAYS = 30
+USUAL_FOLDS = 5
+#: More centres than this are held out several at a time, unless more folds are asked for.
+MOST_CENTRE_FOLDS = 20
 
 
 @attrs.frozen
@@ -31,7 +40,7 @@ class Entrants:
     plans: Mapping[str, TrainingPlan]
     rivals: Sequence[str] = ()
 
-    def training_set(self, history: History, plan: TrainingPlan) -> TrainingSet:
+    def rows_of(self, history: History, plan: TrainingPlan) -> TrainingRows:
         own, hidden = kept([*history.listings.names, *history.updates.names]), []
         for rival in self.rivals:
             stems = (f"{rival}_death_", f"{rival}_transplant_")
@@ -44,11 +53,11 @@ class Entrants:
         blind = attrs.evolve(
             history, listings=history.listings.drop(*hidden), updates=history.updates.drop(*hidden)
         )
-        return TrainingSet.of(self.backends, blind, plan)
+        return plan.rows_of(self.backends, blind)
 
-    def trained_on(self, history: History) -> dict[str, CompetingRiskModel]:
+    def trained_on(self, history: History) -> dict[str, TrainedModel]:
         return {
-            name: self.training_set(history, plan).fit(self.backends, plan)
+            name: plan.train(self.backends, self.rows_of(history, plan))
             for name, plan in self.plans.items()
         }
 
@@ -57,7 +66,7 @@ class Entrants:
 class Round:
     """Models by name, and the rows of the trial that they never saw."""
 
-    models: Mapping[str, CompetingRiskModel]
+    models: Mapping[str, TrainedModel]
     tested: Ints
     #: In a backtest, the last day that the models knew of.
     trained_until: date | None = None
@@ -71,32 +80,69 @@ class Trial:
     rows: Landmarks
     features: Table
     rounds: Sequence[Round]
-    notes: Sequence[str] = ()
+    caveats: Sequence[Caveat] = ()
+
+
+def sampled(offered: Landmarks, plan: TrainingPlan) -> tuple[Landmarks, list[Caveat]]:
+    """The rows to test, and the caveat if they are not all of those `offered`."""
+    rows = offered.sample(MOST_TEST_ROWS, plan.seed).cut(plan.horizon)
+    if len(rows) == len(offered):
+        return rows, []
+    listings = len(np.unique(offered.listing))
+    return rows, [Caveat("sampled", tested=len(rows), offered=len(offered), listings=listings)]
 
 
 def cross_validation(
     entrants: Entrants,
     history: History,
     *,
-    folds: int,
+    folds: int | None,
     seed: int,
     progress: Progress,
+    by_centre: bool = False,
 ) -> Trial:
-    """Train on all folds of patients but one and test on that one, in turn."""
+    """Train on all folds of patients, or of centres, but one and test on that one, in turn."""
     check_has_events(history)
-    backends, plans = entrants.backends, entrants.plans
-    fold = fold_numbers(history.cause, folds, patient=history.patient, seed=seed)
-    rows = training_rows(history, next(iter(plans.values()))).sample(MOST_TEST_ROWS, seed)
-    models: list[dict[str, CompetingRiskModel]] = [{} for _ in range(folds)]
-    for place, (name, plan) in enumerate(plans.items()):
-        data = entrants.training_set(history, plan)
-        for number, trained in enumerate(models):
-            progress("Training", place * folds + number, len(plans) * folds)
-            trained[name] = data.take(fold[data.rows.listing] != number).fit(backends, plan)
-    progress("Training", len(plans) * folds, len(plans) * folds)
-    tested = (np.flatnonzero(fold[rows.listing] == number) for number in range(folds))
-    rounds = list(map(Round, models, tested))
-    return Trial("cross-validation", rows, rows.features(_needed(rounds)), rounds)
+    caveats: list[Caveat] = []
+    if by_centre:
+        history, fold, caveats = _folds_of_centres(history, folds)
+    else:
+        count = USUAL_FOLDS if folds is None else folds
+        fold = fold_numbers(history.cause, count, patient=history.patient, seed=seed)
+    first = next(iter(entrants.plans.values()))
+    rows, thinned = sampled(ROWS[first.rows](history), first)
+    numbers, trained = range(fold.max() + 1), {}
+    for name, plan in entrants.plans.items():
+        taught = entrants.rows_of(history, plan)
+        trainer, own = partial(plan.train, entrants.backends), fold[taught.about["listing"]]
+        (trained[name],) = run_folds([trainer], taught, own, held_out=numbers, progress=progress)
+    rounds = [
+        Round({n: each[k] for n, each in trained.items()}, np.flatnonzero(fold[rows.listing] == k))
+        for k in numbers
+    ]
+    features = rows.features(_needed(rounds))
+    return Trial(BY_CENTRE if by_centre else BY_PATIENT, rows, features, rounds, caveats + thinned)
+
+
+def _folds_of_centres(history: History, folds: int | None) -> tuple[History, Ints, list[Caveat]]:
+    """Each listing's fold. A patient counts at their first centre alone, so none is seen twice."""
+    centre = history.listings.get("centre", TEXT)
+    by_date = np.argsort(history.listings["listed_on"], kind="stable")
+    first = by_date[np.unique(history.patient[by_date], return_index=True)[1]]
+    stays = ~is_missing(centre) & (centre == centre[first[history.patient]])
+    codes, centres = factorize(centre[stays])
+    if len(centres) < 2:
+        raise InvalidValue(
+            f"holding out a centre takes listings of two or more, and these name {len(centres)}; "
+            "store a `centre` column"
+        )
+    count = min(len(centres), MOST_CENTRE_FOLDS if folds is None else max(folds, 2))
+    by_size = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
+    caveats = [Caveat("no one centre", listings=int((~stays).sum()))] * (not stays.all())
+    caveats += [Caveat("centres grouped", centres=len(centres), folds=count)] * (
+        count < len(centres)
+    )
+    return history.take(stays), (by_size % count)[codes], caveats
 
 
 def backtest(
@@ -106,10 +152,11 @@ def backtest(
     start: date | None,
     trainings: int,
     progress: Progress,
+    known_on: Callable[[History, date], History] = History.until,
 ) -> Trial:
     """Replay the list from `start`: retrain at even intervals, and forecast everyone waiting.
 
-    Each model and each forecast is made from `History.until` its day, as in live use.
+    Each model and each forecast is made from what was `known_on` its day, as in live use.
     """
     if trainings < 1:
         raise InvalidValue(f"a backtest must train at least once, not {trainings} times")
@@ -117,23 +164,24 @@ def backtest(
     history = listing_rows(history).history  # without the updates that announce an outcome
     census = _census_days(history, start)
     periods = [days.tolist() for days in np.array_split(census, trainings) if len(days)]
+    pasts = [known_on(history, days[0]) for days in periods]
+    check_has_events(pasts[0], f" by {periods[0][0]}; start the backtest later")
+    tasks = [partial(entrants.trained_on, past) for past in pasts]
+    trained = in_parallel(tasks, len(pasts[0].updates), progress, "Replaying the list")
 
     rounds, listings, tables, count = [], [], [], 0
-    for number, days in enumerate(periods):
-        progress("Replaying the list", number, len(periods))
-        past = history.until(days[0])
-        check_has_events(past, f" by {days[0]}; start the backtest later")
-        models = entrants.trained_on(past)
+    for days, models in zip(periods, trained, strict=True):
         needed = [name for model in models.values() for name in model.features]
         waiting = [np.flatnonzero(_followed_from(history, day)) for day in days]
-        tables += [_as_known(history, *each, needed) for each in zip(waiting, days, strict=True)]
+        for rows, day in zip(waiting, days, strict=True):
+            known, on = known_on(history.take(rows), day), np.full(len(rows), day, DATE)
+            tables.append(features_on(known, np.arange(len(rows)), on, needed))
         listings += waiting
         tested = np.arange(count, count := count + sum(map(len, waiting)))
         rounds.append(Round(models, tested, days[0]))
-    progress("Replaying the list", len(periods), len(periods))
     features = Table.concat(tables)
-    rows = Landmarks.at(history, np.concatenate(listings), features["on"])
-    return Trial("backtest", rows, features, rounds)
+    tested_rows = Landmarks.at(history, np.concatenate(listings), features["on"])
+    return Trial(BACKTEST, tested_rows, features, rounds)
 
 
 def check_has_events(history: History, advice: str = "; ingest some, or widen the cohort") -> None:
@@ -147,10 +195,10 @@ def _needed(rounds: Sequence[Round]) -> list[str]:
 
 def _census_days(history: History, start: date | None) -> Dates:
     """Evenly spaced days from `start`, by default the day by which half the listings were made."""
-    listed_on = history.listings["listed_on"]
-    first = np.sort(listed_on)[len(history) // 2] if start is None else np.datetime64(start, "D")
+    entered = history.entry
+    first = np.sort(entered)[len(history) // 2] if start is None else np.datetime64(start, "D")
     last = history.end.max()
-    waited = (history.end - np.maximum(listed_on, first)).astype(np.int64).clip(0).sum()
+    waited = (history.end - np.maximum(entered, first)).astype(np.int64).clip(0).sum()
     if not waited:
         raise InvalidValue(f"follow-up ends on {last}, so a backtest cannot start on {first}")
     step = max(CENSUS_DAYS, -(-int(waited) // MOST_TEST_ROWS))
@@ -158,9 +206,4 @@ def _census_days(history: History, start: date | None) -> Dates:
 
 
 def _followed_from(history: History, day: date) -> Bools:
-    return history.waiting_on(day) & (history.end > np.datetime64(day))
-
-
-def _as_known(history: History, rows: Ints, day: date, needed: Sequence[str]) -> Table:
-    known = history.take(rows).until(day)
-    return features_on(known, np.arange(len(rows)), np.full(len(rows), day, DATE), needed)
+    return (history.entry <= np.datetime64(day)) & (history.end > np.datetime64(day))

@@ -43,7 +43,7 @@ class _Draft:
 
 
 @attrs.frozen(eq=False)
-class Panel:
+class Group:
     """The rivals on one group of rows. Without `resamples` there are no intervals."""
 
     follow_up: FollowUp
@@ -99,13 +99,13 @@ def _finished(draft: _Draft, interval: Interval) -> Finding:
 class _Question:
     """One cause and day. A rival of None is the forecast of no model."""
 
-    panel: Panel
+    group: Group
     of: int
     day: float
     _horizons: dict[tuple[bool, bytes], Horizon] = attrs.field(factory=dict)
 
     def figures(self, measure: Measure) -> dict[Rival | None, _Draft]:
-        entrants: list[Rival | None] = [r for r in self.panel.rivals if measure.suits(r, self.of)]
+        entrants: list[Rival | None] = [r for r in self.group.rivals if measure.suits(r, self.of)]
         entrants += [None] if measure.of_no_model else []
         return {rival: self._figure(measure, rival, self._known(rival)) for rival in entrants}
 
@@ -128,7 +128,7 @@ class _Question:
             yield _Draft(finding, gap, first.patients, (-np.inf, np.inf), first.margin)
 
     def curves(self, measure: Measure) -> Iterator[_Draft]:
-        for rival in self.panel.rivals:
+        for rival in self.group.rivals:
             if rival.is_score or rival.causes < self.of or not self._rows(rival.known).any():
                 continue
             risk = rival.risk(self.of, self.day)
@@ -161,7 +161,7 @@ class _Question:
         except (TooFewEvents, BeyondFollowUp) as refusal:
             estimate, reason = None, str(refusal)
         both = measure.needs is Needs.BOTH_CAUSES
-        follow_up = self.panel.follow_up
+        follow_up = self.group.follow_up
         cases = [among & follow_up.cases(of, self.day) for of in (CAUSES if both else [self.of])]
         events = np.logical_or.reduce(cases)
         finding = Finding(
@@ -170,8 +170,8 @@ class _Question:
             cause=BOTH if both else cause_name(self.of),
             day=int(self.day) if self.day == int(self.day) else self.day,
             other_causes="competing" if measure.competing else "censored",
-            subgroup=self.panel.subgroup[0],
-            level=self.panel.subgroup[1],
+            subgroup=self.group.subgroup[0],
+            level=self.group.subgroup[1],
             threshold=measure.threshold,
             estimate=float(estimate.value) if estimate else np.nan,
             rows=int(np.count_nonzero(self._rows(among))),
@@ -179,24 +179,24 @@ class _Question:
             reason=reason,
             **more,
         )
-        patients = [int(np.count_nonzero(np.bincount(self.panel.patient[c]))) for c in cases]
+        patients = [int(np.count_nonzero(np.bincount(self.group.patient[c]))) for c in cases]
         return _Draft(finding, estimate, sum(patients), measure.limits, measure.margin(patients))
 
     def _horizon(self, measure: Measure, known: Bools) -> Horizon:
         """Rows without a forecast get no weight, which keeps all influences aligned."""
         key = (measure.competing, known.tobytes())
         if key not in self._horizons:
-            whole = self.panel.follow_up
+            whole = self.group.follow_up
             seen = attrs.evolve(whole, weight=whole.weight * known)
             seen = seen if measure.competing else seen.censoring_all_but(self.of)
             self._horizons[key] = Horizon(seen, self.of, self.day)
         return self._horizons[key]
 
     def _known(self, rival: Rival | None) -> Bools:
-        return rival.known if rival else np.ones(len(self.panel.follow_up), dtype=bool)
+        return rival.known if rival else np.ones(len(self.group.follow_up), dtype=bool)
 
     def _rows(self, among: Bools) -> Bools:
-        return among & (self.panel.follow_up.weight > 0)
+        return among & (self.group.follow_up.weight > 0)
 
 
 def _observed_within(part: Horizon, rows: Ints, length: int) -> Callable[[], Estimate]:

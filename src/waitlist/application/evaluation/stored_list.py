@@ -1,0 +1,191 @@
+"""Evaluate models on a stored list: choose the models and the kind of test, and run it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from waitlist.application.evaluation import trials
+from waitlist.application.evaluation.assessment import Assessment, Questions, assess
+from waitlist.application.evaluation.caveats import Caveat
+from waitlist.application.evaluation.external import external_validation
+from waitlist.application.models import model_entry
+from waitlist.application.rows import Rows
+from waitlist.application.serving import Served
+from waitlist.application.subgroups import USUAL, subgroups_of
+from waitlist.application.training.plan import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
+from waitlist.domain.candidate import as_date
+from waitlist.domain.cohorts import BUILT_IN
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.history import History
+from waitlist.domain.landmarks import Landmarks
+from waitlist.domain.model_card import ModelCard
+from waitlist.domain.ports.models import DEFAULT_MODEL
+from waitlist.domain.scores import MELD_FAMILY, Score
+from waitlist.domain.table import Floats, Table, as_numbers
+
+if TYPE_CHECKING:
+    from waitlist.api.base import CohortName, Connected
+
+#: A built-in score, a score file, or a function from `Rows` of features to a number for each.
+GivenScore = str | Path | Callable[[Rows], Any]
+
+
+def _several(given: Any) -> tuple[Any, ...]:
+    """One name, path or function counts as a list of one."""
+    return (given,) if isinstance(given, str | Path) or callable(given) else tuple(given)
+
+
+def evaluate_list(
+    work: "Connected",
+    *,
+    models: Sequence[str],
+    backtest: bool | date | str,
+    by_centre: bool,
+    external: History | None,
+    model_id: int | None,
+    scores: Sequence[GivenScore] | Mapping[str, GivenScore],
+    rivals: Sequence[str],
+    predictors: Sequence[str],
+    subgroups: Sequence[str] | None,
+    cohort: "CohortName | None",
+    days: Sequence[int],
+    rows: str | None,
+    folds: int | None,
+    bootstrap: int,
+    competing: bool | None,
+    seed: int,
+) -> Assessment:
+    """See `Centre.evaluate`."""
+    if external is not None and (backtest or by_centre or models or predictors):
+        raise InvalidValue(
+            "external validation trains nothing; leave out backtest, centres, models and predictors"
+        )
+    if backtest and by_centre:
+        raise InvalidValue("hold out later days or whole centres, not both")
+    asked = Questions(
+        scores=_scores(work, scores),
+        columns=_several(rivals),
+        days=days,
+        subgroups=USUAL if subgroups is None else _several(subgroups),
+        bootstrap=bootstrap,
+        competing=competing,
+        seed=seed,
+    )
+    stored = None
+    if external is not None or model_id is not None or (not models and work.shelf.current()):
+        stored = work.shelf.numbered(model_entry(work.store, model_id).id)
+    card = stored.card if stored else None
+    if not cohort and card and card.cohort in BUILT_IN:
+        cohort = card.cohort
+    rules = work._cohort(cohort) if cohort else None
+    history = work.history() if external is None else external
+    history = rules.select(history).history if rules else history
+    _check_subgroups(history, asked.subgroups)
+    plans = _plans(_several(models), card, rows, _several(predictors), asked)
+    entrants = trials.Entrants(work.adapters.backends, plans, asked.columns)
+
+    if stored and external is not None:
+        (plan,) = plans.values()
+        trial = external_validation(stored, history, plan, trained_on=_trained_on(work, stored))
+    elif backtest:
+        trial = trials.backtest(
+            entrants,
+            history,
+            start=None if backtest is True else as_date(backtest, "backtest"),
+            trainings=trials.USUAL_FOLDS if folds is None else folds,
+            progress=work.progress,
+        )
+    else:
+        trial = trials.cross_validation(
+            entrants, history, folds=folds, seed=seed, progress=work.progress, by_centre=by_centre
+        )
+    if stored:
+        unlike = _unlike_stored(stored, has_cohort=bool(rules), retrained=external is None)
+        trial = attrs.evolve(trial, caveats=[*unlike, *trial.caveats])
+    return assess(trial, asked, cohort=rules.name if rules else None, progress=work.progress)
+
+
+def _scores(
+    work: "Connected", given: Sequence[GivenScore] | Mapping[str, GivenScore]
+) -> dict[str, Score]:
+    """A function is known by its name and a file by its stem, unless `given` names them."""
+    named = given.items() if isinstance(given, Mapping) else [("", one) for one in _several(given)]
+    scores: dict[str, Score] = {}
+    for name, one in named:
+        if isinstance(one, str | Path):
+            ((own, score),) = work.adapters.score_files.load_scores(one).items()
+        else:
+            own = getattr(one, "__name__", "score").strip("<>")
+            score = one if one in MELD_FAMILY.values() or hasattr(one, "simulated") else _Own(one)  # type: ignore[assignment]
+        if scores.setdefault(name or own, score) != score:
+            raise InvalidValue(
+                f'two scores are named {name or own!r}; name them, as in scores={{"mine": ...}}'
+            )
+    return scores
+
+
+@attrs.frozen
+class _Own:
+    """A user's function as a `Score`."""
+
+    function: Callable[[Rows], Any]
+
+    def __call__(self, state: Table, *, capped: bool = True) -> Floats:
+        values = as_numbers(self.function(Rows.of(state)), "what a score gives")
+        if values.shape != (len(state),):
+            raise InvalidValue(
+                f"a score must give one number for each of {len(state)} rows, not {values.shape}"
+            )
+        return values
+
+
+def _check_subgroups(history: History, names: Sequence[str]) -> None:
+    """Refuse an unknown name before any time is spent on training."""
+    first = np.arange(min(len(history), 1))
+    if len(first):
+        row = Landmarks.at(history, first, history.listings["listed_on"][first])
+        subgroups_of(row.features(), first, names)
+
+
+def _trained_on(work: "Connected", stored: Served) -> History | None:
+    """The listings of this store that the model learned from; None if it came from elsewhere."""
+    if stored.card.data.get("imported"):
+        return None
+    return work.history()
+
+
+def _unlike_stored(stored: Served, *, has_cohort: bool, retrained: bool) -> Iterator[Caveat]:
+    """How the test departs from the stored model that a reader would take it to be about."""
+    card = stored.card
+    if card.cohort and not has_cohort:
+        yield Caveat("other cohort", model=stored.id, cohort=card.cohort)
+    if retrained and (card.data.get("imported") or card.parent):
+        yield Caveat("retrained", model=stored.id, recalibrated=bool(card.parent))
+
+
+def _plans(
+    models: Sequence[str],
+    card: ModelCard | None,
+    rows: str | None,
+    predictors: Sequence[str],
+    asked: Questions,
+) -> dict[str, TrainingPlan]:
+    """By name, how to train the stored model's like, and then each of `models`."""
+    stored = card.data if card else {}
+    plan = TrainingPlan(
+        rows=rows or stored.get("kind_of_rows") or "landmark",
+        horizon=min(max(asked.days[-1], USUAL_HORIZON), LONGEST_HORIZON),
+        seed=asked.seed,
+        predictors=predictors or stored.get("predictors", ()),
+    )
+    settings = ({card.backend: card.settings} if card else {}) | {name: {} for name in models}
+    return {
+        f"{name}_fitted" if name in MELD_FAMILY else name: attrs.evolve(
+            plan, model=name, settings=each
+        )
+        for name, each in (settings or {DEFAULT_MODEL: {}}).items()
+    }

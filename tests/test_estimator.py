@@ -1,0 +1,70 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import estimator_checks_generator
+from sksurv.linear_model import CoxPHSurvivalAnalysis
+from sksurv.util import Surv
+
+from waitlist import CompetingRisks
+
+
+@pytest.fixture(scope="module")
+def data():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(300, 2)), columns=["sick", "noise"])
+    death, other = random.exponential(200 * np.exp(-X.sick)), random.exponential(400, 300)
+    return X, Surv.from_arrays(death < other, np.ceil(np.minimum(death, other)))
+
+
+def test_on_scikit_survivals_outcomes_it_ranks_like_their_cox_model(data):
+    X, y = data
+    ours = make_pipeline(StandardScaler(), CompetingRisks("cox", day=91))
+    by_91 = Surv.from_arrays(y["event"] & (y["time"] <= 91), y["time"])
+    theirs = CoxPHSurvivalAnalysis().fit(X, y).score(X, by_91)
+    assert clone(ours).fit(X, y).score(X, y) == approx(theirs, abs=0.005)
+
+
+def test_a_grid_search_finds_the_better_columns(data):
+    either = [make_column_transformer(("passthrough", [name])) for name in ("noise", "sick")]
+    pipeline = make_pipeline(either[0], CompetingRisks("cox"))
+    search = GridSearchCV(pipeline, {"columntransformer": either}, cv=2).fit(*data)
+    assert search.best_index_ == 1
+
+
+def test_causes_and_text_columns_come_in_frames(data):
+    X = data[0].assign(blood=np.resize(["O", "A"], 300))
+    y = pd.DataFrame({"days": data[1]["time"], "cause": np.where(data[1]["event"], 1, 2)})
+    risk = CompetingRisks("cox").fit(X, y).predict_cumulative_incidence(X, [30, 91])
+    observed = [((y.cause == cause) & (y.days <= 91)).mean() for cause in (1, 2)]
+    assert risk[:, :, 1].mean(axis=0) == approx(observed, abs=0.03)
+
+
+class OnPlainTargets(CompetingRisks):
+    """The checks make targets that are no outcomes. This reads each as the day of a death."""
+
+    def fit(self, X, y):
+        return super().fit(X, self.outcomes(y))
+
+    def score(self, X, y):
+        return super().score(X, self.outcomes(y))
+
+    def outcomes(self, y):
+        if y is None:
+            return None
+        days = 1 + np.abs(np.asarray(y, float).ravel())
+        return np.column_stack([np.ones(len(days)), days])
+
+
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    list(estimator_checks_generator(OnPlainTargets("cox"))),
+    ids=lambda value: getattr(getattr(value, "func", value), "__name__", ""),
+)
+def test_the_estimator_checks_pass(estimator, check):
+    check(estimator)
