@@ -19,7 +19,6 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld, meld3, meld3_no_albumin, meld_na
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE
-from waitlist.research.allocation.page import allocation_page
 from waitlist.research.allocation.policies import AtRandom, ByScore
 from waitlist.research.allocation.replay import Replication
 from waitlist.research.allocation.rules import OfferRules
@@ -155,7 +154,7 @@ def timing():
     wall, processor = time.perf_counter(), time.process_time()
     result = allocate(history, policies, AllocationPlan(start=START, end=END))
     with tempfile.TemporaryDirectory() as folder:
-        HtmlPages().write(allocation_page(result), result, Path(folder))
+        HtmlPages().publish("allocation/page", result, Path(folder))
     wall, processor = time.perf_counter() - wall, time.process_time() - processor
     print_table(
         ["Candidates", "Donors", "Policies × replications", "Wall time", "CPU time"],

@@ -1,7 +1,8 @@
 """Scores by name or from a file, and derived scores as small TOML files."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import attrs
@@ -12,7 +13,9 @@ from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import BOOKKEEPING, FIELDS
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.research.meld3.formula import REFERENCE_SCORE, DerivedScore
+from waitlist_adapters.private_file import is_ours, private_file, refuse_to_overwrite
 
+_KIND = "score"
 _LARGEST_FILE = 100_000  # bytes; a score takes about 1,500
 
 _HEADER = f"""\
@@ -20,7 +23,7 @@ _HEADER = f"""\
 # Score = constant + points × distance, summed over terms; rounded, at least 6, at most 40.
 # A variable's distance is its value, clipped to low and high, less its origin; on the log scale
 # it is ln(value / origin). It is counted downward if falling. Labs are in US units.
-# Survival without transplant =
+# Survival, with transplants censored =
 #     baseline_survival ^ exp(log_hazard_per_point × (score − {REFERENCE_SCORE}))
 """
 
@@ -44,15 +47,25 @@ def load_scores(*names_or_paths: str | Path) -> dict[str, Score]:
 
 
 def save_scores(scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
-    """Write files that `load_scores` reads back exactly. For None, remove any file of that name."""
-    for name, score in scores.items():
-        path = folder / f"{name}.toml"
-        if score is None:
-            path.unlink(missing_ok=True)
-            continue
-        entries = attrs.asdict(score, filter=lambda _, value: value is not None)
-        entries["baseline_survival"] = {str(day): s for day, s in score.baseline_survival.items()}
-        path.write_text(f"{_HEADER}\n{tomli_w.dumps(entries)}", encoding="utf-8")
+    """Write files that `load_scores` reads back exactly. For None, remove an earlier study's."""
+    with saving(scores, folder):
+        pass
+
+
+@contextmanager
+def saving(scores: Mapping[str, DerivedScore | None], folder: Path) -> Iterator[None]:
+    """Save as the block ends, so that a refusal of these files or of the block's changes none."""
+    paths = {folder / f"{name}.toml": score for name, score in scores.items()}
+    refuse_to_overwrite([path for path, score in paths.items() if score], _KIND)
+    yield
+    for path, score in paths.items():
+        if score:
+            entries = attrs.asdict(score, filter=lambda _, value: value is not None)
+            entries["baseline_survival"] = {str(d): s for d, s in score.baseline_survival.items()}
+            with private_file(path, _KIND) as file:
+                file.write(f"{_HEADER}\n{tomli_w.dumps(entries)}".encode())
+        elif path.exists() and is_ours(path, _KIND):
+            path.unlink()
 
 
 def _read(path: Path) -> DerivedScore:

@@ -3,17 +3,16 @@
 from pathlib import Path
 from typing import Self
 
-from waitlist.api.allocation import Allocation
-from waitlist.api.derivation import Derivation
 from waitlist.api.evaluation import Evaluation
 from waitlist.api.exchange import Exchange
 from waitlist.api.forecasting import Forecasting
 from waitlist.api.records import Records
 from waitlist.api.review import Review
+from waitlist.api.studies import Studies
 from waitlist.api.training import Training
 
 
-class Centre(Records, Training, Review, Forecasting, Evaluation, Derivation, Allocation, Exchange):
+class Centre(Records, Training, Review, Forecasting, Studies, Evaluation, Exchange):
     """A waiting list in a database. Threads may share one; each call is its own transaction."""
 
     def upgrade(self) -> tuple[str | None, str]:

@@ -68,3 +68,35 @@ def test_a_bad_request_is_refused_and_writes_nothing(cli, trained_db, tmp_path, 
     assert done.exit_code == 1
     assert message in done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_the_pages_verdicts_follow_from_its_results(cli, trained_db, tmp_path, read_study):
+    policies = [
+        part for name in ("meld3", "random", "meld3", "meld") for part in ("--policy", name)
+    ]
+    done = cli("allocate", "--db", trained_db, "--out", tmp_path, *policies)
+    page = read_study(tmp_path)
+    rows = [row for row in page.results["summary"] if row["policy"] != "meld3"]
+    expected = {
+        (row["group"], row["policy"]): page.judged(
+            row["deaths_difference"], row["deaths_low"], row["deaths_high"], lower_is_better=True
+        )
+        for row in sorted(rows, key=lambda row: ("all", "women", "men").index(row["group"]))
+    }
+
+    shown = [row[-1] for row in page.table("Waitlist deaths") if row[-1]]
+
+    assert shown == list(expected.values())
+    assert (expected["all", "random"], expected["all", "meld3 (3)"]) == ("worse", "tied")
+    assert "Random order was worse than MELD 3.0" in page.text
+    assert "Random order against MELD 3.0, on waitlist deaths: worse." in done.stderr
+    assert "Estimand." in page.text and "0.0 to 0.0" not in page.text
+
+
+def test_one_replication_gives_no_verdict_and_says_why(cli, trained_db, tmp_path, read_study):
+    policies = ("--policy", "meld3", "--policy", "random")
+    cli("allocate", "--db", trained_db, "--out", tmp_path, *policies, "--replications", 1)
+
+    text = read_study(tmp_path).text
+
+    assert "Random order was not tested against" in text and "One replication gives no" in text

@@ -12,12 +12,11 @@ from waitlist.domain.errors import InvalidValue
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld3, meld_na
-from waitlist.research.allocation.comparison import COUNTS, paired_t_test
 from waitlist.research.allocation.policies import AtRandom, ByScore
 from waitlist.research.allocation.replay import UNUSED, Replication
 from waitlist.research.allocation.rules import OfferRules
 from waitlist.research.allocation.scenario import Scenario
-from waitlist.research.allocation.study import AllocationPlan, allocate
+from waitlist.research.allocation.study import COUNTS, AllocationPlan, allocate, paired_t_test
 from waitlist.research.simulation import PRESETS, simulate
 
 UNTIL = date(2024, 12, 31)
@@ -100,7 +99,7 @@ def test_the_paired_t_test_agrees_with_scipy():
     first, second = np.array([[31.0, 28, 35, 30, 33], [29, 28, 30, 31, 27]])
     reference = stats.ttest_rel(first, second)
     expected = (2.4, *reference.confidence_interval(), reference.pvalue)
-    assert paired_t_test(first - second) == approx(expected)
+    assert paired_t_test(first, second) == approx(expected)
 
 
 @pytest.mark.parametrize(

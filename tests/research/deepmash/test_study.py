@@ -1,7 +1,10 @@
 """The quick study, from a real database to its page in a real browser."""
 
 import json
+import re
 import shutil
+from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -10,8 +13,12 @@ from playwright.sync_api import sync_playwright
 from pytest import approx
 
 import waitlist
+from waitlist.research.deepmash.protocol import PAPER_MODELS, Protocol
+from waitlist.research.deepmash.scoring import leads, risk_alone
 from waitlist_adapters.cli import main
 from waitlist_adapters.exports.layouts import write_extract
+from waitlist_adapters.models import deephit, rsf
+from waitlist_adapters.models.research import with_preset
 
 pytest.importorskip("torch")
 pytest.importorskip("sksurv")
@@ -63,6 +70,7 @@ def test_the_reproduction_censors_the_other_cause_and_the_fair_comparison_does_n
         return [f for f in results["tested"]["test"][part]["figures"] if f["metric"] == metric]
 
     assert {row["other_causes"] for row in rows("reproduction", "brier")} == {"censored"}
+    assert {row["other_causes"] for row in rows("like_for_like", "uno_c")} == {"competing"}
     assert {row["other_causes"] for row in rows("like_for_like", "brier")} == {"competing"}
     assert {row["model"] for row in rows("reproduction", "time_dependent_c")} == {
         *("deephit", "rsf", "cox", "default", "meld_na", "meld3")
@@ -72,10 +80,73 @@ def test_the_reproduction_censors_the_other_cause_and_the_fair_comparison_does_n
 def test_sample_patients_have_rising_curves_and_no_identifier(results):
     assert [each["outcome"] for each in results["samples"]] == ["death"] * 2 + ["transplant"] * 2
     for patient in results["samples"]:
-        assert set(patient) == {"outcome", "month", "curves"}
+        assert set(patient) == {"outcome", "month", "features", "curves"}
+        assert set(patient["features"]) == set(results["features"])
         curves = np.array(list(patient["curves"].values()))
         assert (np.diff(curves) >= 0).all()
-        assert curves.sum(axis=1).max() <= 1 + 1e-9
+        assert np.sum(patient["curves"]["deephit"], axis=0).max() <= 1 + 1e-9
+
+
+def test_the_forest_and_deephits_loss_are_the_papers():
+    fixed = Protocol.of().fixed
+    forest = with_preset(rsf.Settings, rsf.PRESETS, fixed["rsf"])
+    network = with_preset(deephit.Settings, deephit.PRESETS, fixed["deephit"])
+
+    assert (forest.cuts, forest.binned, forest.risk_scores) == ("best", False, False)
+    assert (network.likelihood, network.ranking, network.sigma, network.batch) == (5, 0.1, 0.1, 64)
+    assert Protocol.of(authors=True).fixed["deephit"] == {"preset": "authors"}
+
+
+def test_a_model_of_incidence_is_given_its_single_cause_risk():
+    class ConstantHazards:
+        def offers(self, method):
+            return False
+
+        def incidence(self, rows, days):
+            return np.array([[[0.2], [0.7], [0.1]]]) * -np.expm1(-0.01 * np.array(days))
+
+    risk = risk_alone(ConstantHazards(), None, [30, 365])
+
+    assert risk[0] == approx(1 - np.exp([[-0.06, -0.73], [-0.21, -2.555]]))
+
+
+def test_wilcoxon_covers_three_measures_at_four_horizons(results):
+    tests = results["tested"]["test"]["wilcoxon"]
+
+    assert {(each["metric"], each["day"]) for each in tests} == set(
+        product(["time_dependent_c", "brier", "cec"], results["days"])
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "caption"), [("test", "Who led on the"), ("external", "Who led in the external")]
+)
+def test_the_pages_verdicts_follow_from_its_results(folder, read_study, name, caption):
+    page = read_study(folder)
+    tested, three = page.results["tested"][name], {"deephit", "rsf", "cox"}
+    found = tested["reproduction"]
+
+    for lead, shown in zip(tested["leads"]["reproduction"], page.table(caption), strict=True):
+        cause = "both" if lead["metric"] == "cec" else ("death", "transplant")[lead["of"] - 1]
+        cell = {"metric": lead["metric"], "day": lead["day"], "cause": cause}
+        each = {r: page.between(found, lead["model"], r, **cell) for r in three - {lead["model"]}}
+        assert shown[-1] == each[lead["rival"]] != "worse"
+        assert (shown[-1] == "better") == (set(each.values()) == {"better"})
+    against_meld = Counter(
+        page.between(found, *pair, metric="time_dependent_c", cause="death", day=day)
+        for *pair, day in product(three, ["meld_na", "meld3"], page.results["days"])
+    )
+    counts = [f"(was|had) {words} in {count}" for words, count in sorted(against_meld.items())]
+    assert re.search(f"In 24 comparisons[^.]* the model {'(,| and) '.join(counts)}[.]", page.text)
+
+
+def test_equal_forecasts_are_tied_and_never_a_win():
+    rng = np.random.default_rng(0)
+    days, cause = rng.integers(1, 60, 300), rng.integers(0, 3, 300)
+    same = rng.uniform(0, 0.5, (300, 2, 1))
+    found = waitlist.evaluate(dict.fromkeys(PAPER_MODELS, same), days, cause, [30], grid=[30])
+
+    assert [lead.verdict for lead in leads(found, [30])] == ["tied"] * 5
 
 
 def test_the_page_stands_alone_in_a_browser_and_labels_what_is_published(folder):
@@ -91,7 +162,9 @@ def test_the_page_stands_alone_in_a_browser_and_labels_what_is_published(folder)
     ]
     for words in ("Simulated data", "quick version", "Published", "0.206", "for reproduction only"):
         assert words in text
-    assert "nan" not in text.split()
+    for words in ("Estimand.", "Sampling.", "influence-function", "Differences from the paper"):
+        assert words in text
+    assert not {"nan", "None"} & set(text.split())
 
 
 def test_a_cohort_with_too_few_events_is_refused(cli, simulated, tmp_path):

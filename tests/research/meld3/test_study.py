@@ -13,13 +13,16 @@ import waitlist
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.history import History
-from waitlist.research.meld3.page import study_page
+from waitlist.domain.table import Table
+from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.plan import DerivationPlan
 from waitlist.research.meld3.population import enrol
+from waitlist.research.meld3.screening import height_by_sex
 from waitlist.research.meld3.study import study_meld3
 from waitlist.research.simulation import simulate
 from waitlist_adapters.cli import main
 from waitlist_adapters.exports.score_files import load_scores
+from waitlist_adapters.reporting.html import HtmlPages, render
 
 PLAN = DerivationPlan()
 
@@ -37,6 +40,13 @@ def history(extract):
 @pytest.fixture(scope="module")
 def study(history):
     return study_meld3(history, MELD3, PLAN)
+
+
+@pytest.fixture(scope="module")
+def page(study, read_study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    HtmlPages().publish("meld3/page", study, folder, study.results())
+    return read_study(folder)
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +92,7 @@ def test_the_later_period_has_no_say_in_the_score(history, study):
     without = study_meld3(earlier, MELD3, PLAN, later_from=later_from)
 
     assert without.score == study.score
-    assert "Nobody was listed late enough" in str(study_page(without))
+    assert "Nobody was listed late enough" in render("meld3/page", without)
 
 
 def test_the_reported_c_is_that_of_the_saved_score_on_the_validation_set(history, study):
@@ -112,7 +122,7 @@ def test_a_list_without_albumin_is_refused_until_albumin_is_left_out(history):
 
     models = {*study.discrimination["Validation"].figures["model"]}
     assert models == {"derived", "meld3_no_albumin", "meld_na", "meld"}
-    assert "from that of MELD 3.0" not in str(study_page(study).summary)
+    assert "Published MELD 3.0 was" not in render("meld3/page", study)
 
 
 def test_a_kept_column_can_be_a_variable_unless_it_holds_race(history):
@@ -136,16 +146,82 @@ def test_too_few_deaths_or_too_short_a_follow_up_is_refused(history):
         study_meld3(history, attrs.evolve(MELD3, follow_up_days=60), PLAN)
 
 
-def test_the_page_warns_of_few_deaths_and_labels_published_figures(study):
-    page = study_page(study)
-    tables = [
-        block for section in page.sections for block in section.blocks if hasattr(block, "rows")
+def test_the_page_warns_of_few_deaths_and_says_what_it_estimates(page):
+    for words in ("The development set has only", "Estimand.", "Sampling.", "influence-function"):
+        assert words in page.text
+    assert "Transplants are censored, which understates the risk" in page.text
+    assert "0.8693" in page.text and "They were not computed here" in page.text
+    assert not {"nan", "None"} & set(page.text.split())
+
+
+@pytest.mark.parametrize("name", ["Validation", "Later period"])
+def test_the_pages_verdicts_follow_from_its_results(page, name):
+    found = page.results["discrimination"][name]
+    pairs = [("derived", rival) for rival in ("derived_no_albumin", "meld3", "meld3_no_albumin")]
+    pairs += [("derived", "meld_na"), ("derived", "meld")]
+    pairs += [("meld3", "meld_na"), ("meld3_no_albumin", "meld_na")]
+    expected = {
+        (metric, *pair): page.between(found, *pair, metric=metric)
+        for metric in ("harrell_c", "uno_c")
+        for pair in pairs
+    }
+
+    shown = page.table(f"Paired differences in the {name.lower()}")
+
+    assert [row[-1] for row in shown] == list(expected.values())
+    assert f"Published MELD 3.0 was {expected['harrell_c', 'meld3', 'meld_na']}" in page.text
+
+
+def test_diagnoses_are_compared_in_the_later_period_alone(page):
+    found = page.results["discrimination"]["Later period"]
+    groups = [
+        row
+        for row in found["figures"]
+        if (row["subgroup"], row["model"], row["metric"]) == ("diagnosis", "meld3", "harrell_c")
+    ]
+    expected = [
+        page.between(found, score, "meld_na", metric="harrell_c", subgroup="diagnosis", level=level)
+        for level in [row["level"] for row in sorted(groups, key=lambda row: -row["events"])]
+        for score in ("derived", "meld3")
     ]
 
-    assert page.simulated and "The development set has only" in str(page.summary)
-    assert all(len(row) in (1, len(table.columns)) for table in tables for row in table.rows)
-    [quoting] = [table for table in tables if "0.8693" in str(table.rows)]
-    assert "They were not computed here" in quoting.note
+    assert sum(row["rows"] for row in groups) == page.results["sets"]["Later period"]["candidates"]
+    assert [row[-1] for row in page.table("by diagnosis")] == expected
+    assert "too few events" in expected
+
+
+def test_the_page_has_the_papers_tables(page):
+    described = {row[0].split(":")[0] for row in page.table("Candidates on the day of listing")}
+    cases = {row[0]: row[1:] for row in page.table("illustrative cases")}
+
+    assert {"Race", "Ascites", "Encephalopathy", "Child-Pugh score"} <= described
+    assert "MELD-Na" in [row[0] for row in page.table("Univariable")]
+    assert len(page.table("MELD-Na against MELD 3.0: women")) == 5
+    # Kim et al., Table 4.
+    assert cases["MELD-Na"] == ["18", "18", "26", "26", "26", "33", "36", "36"]
+    assert cases["MELD 3.0"] == ["16", "17", "25", "26", "27", "34", "38", "39"]
+
+
+def test_height_has_a_spline_within_each_sex():
+    rng = np.random.default_rng(0)
+    female = rng.integers(0, 2, 4000) * 1.0
+    height = rng.normal(176 - 14 * female, 7)
+    days = rng.exponential(200 * np.exp(0.05 * female * (height - 162)))  # among women alone
+    state = Table({"female": female, "height_cm": height})
+
+    curves = height_by_sex(Sample(state, np.minimum(np.ceil(days), 90), days <= 90))
+
+    slopes = {sex: np.polyfit(curve.values, curve.spline, 1)[0] for sex, curve in curves.items()}
+    assert slopes == approx({"women": -0.05, "men": 0}, abs=0.015)
+
+
+def test_a_rerun_leaves_only_its_own_scores(database, tmp_path):
+    run(database, tmp_path, "--variables", "inr,albumin")
+    assert (tmp_path / "derived_no_albumin.toml").exists()
+
+    run(database, tmp_path, "--variables", "inr")
+
+    assert [path.name for path in tmp_path.glob("*.toml")] == ["derived.toml"]
 
 
 def test_the_command_writes_the_page_the_results_and_scores_that_load(database, tmp_path):

@@ -9,8 +9,8 @@ import click
 from waitlist_adapters.cli import options
 
 _SHOWN = (
-    *("policy", "group", "deaths", "deaths_difference", "deaths_low", "deaths_high", "deaths_p"),
-    "transplants",
+    *("policy", "group", "deaths", "deaths_difference", "deaths_low", "deaths_high"),
+    *("deaths_verdict", "transplants"),
 )
 
 
@@ -59,7 +59,7 @@ def command(
     """Replay allocation under each policy, and compare waitlist deaths and transplants.
 
     Writes index.html and results.json, and prints the means with each policy's paired difference
-    in deaths from the first.
+    in deaths from the first, and whether it is better or worse.
 
     \b
     Examples:
@@ -67,12 +67,12 @@ def command(
       waitlist allocate --policy meld3 --policy study/derived.toml --policy model --out replay
       waitlist allocate --donors donors.csv --start 2016-01-15 --end 2018-12-31 --out replay
     """
-    from waitlist.api.allocation import DEFAULT_POLICIES
     from waitlist.research.allocation.rules import OfferRules
     from waitlist_adapters.cli.output import print_rows
+    from waitlist_adapters.reporting.labels import in_sentence, label
 
     result = options.open_centre(db).allocate(
-        policies or DEFAULT_POLICIES,
+        *([policies] if policies else []),
         out=out,
         donors=donors,
         start=start,
@@ -85,6 +85,12 @@ def command(
     print_rows(
         result.summary.select(_SHOWN) if row_format == "table" else result.summary, row_format
     )
+    for row in result.summary:
+        if row["group"] == "all" and row["deaths_verdict"]:
+            pair = f"{label(row['policy'])} against {in_sentence(result.policies[0])}"
+            click.echo(f"{pair}, on waitlist deaths: {row['deaths_verdict']}.", err=True)
+    if replications == 1:
+        click.echo("One replication gives no interval; ask for more to get a verdict.", err=True)
     for warning in result.warnings:
         click.echo(warning, err=True)
     click.echo(

@@ -18,7 +18,7 @@ from waitlist_adapters.cli import options
 @click.option(
     "--authors",
     is_flag=True,
-    help="Train DeepHit with the authors' released settings, which is much slower.",
+    help="Train DeepHit for the authors' 50,000 steps instead of tuning it, which is slower.",
 )
 @options.seed
 def command(

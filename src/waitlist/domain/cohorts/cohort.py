@@ -64,6 +64,9 @@ class Cohort:
     once_per_patient: bool = False
     #: A removal that is followed by death within this many days counts as one for being too sick.
     death_after_removal_days: int | None = None
+    #: Leave out those already waiting when their source's records begin. They are there because
+    #: they survived, which biases any analysis from the day of listing.
+    only_from_listing: bool = False
     grouping: Grouping = DEFAULT_GROUPING
 
     def members(self, history: History) -> Bools:
@@ -102,6 +105,8 @@ class Cohort:
             yield _Step(f"Listed before {first}", listed_on >= np.datetime64(first))
         if last := min(filter(None, [self.listed_until, self.followed_until]), default=None):
             yield _Step(f"Listed after {last}", listed_on <= np.datetime64(last))
+        if self.only_from_listing and (late := history.entry > listed_on).any():
+            yield _Step("Listed before the records begin", ~late)
         facts = facts_at_listing(history)
         for rule in self.rules:
             stays, undecided = rule.judge(facts)

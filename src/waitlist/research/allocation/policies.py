@@ -1,20 +1,30 @@
 """Ways to rank candidates. Each gives points on the MELD scale, which exceptions also use."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from itertools import pairwise
+from pathlib import Path
 from typing import Protocol
 
 import attrs
 import numpy as np
 
+from waitlist.application.serving import ModelShelf
+from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
-from waitlist.domain.ports.models import CompetingRiskModel
+from waitlist.domain.history import History
+from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.scores import Score
 from waitlist.domain.table import DATE, Floats, Table
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.spells import Spells
-from waitlist.research.meld3.formula import LOWEST_SCORE, DerivedScore
+from waitlist.research.meld3.formula import LOWEST_SCORE, DerivedScore, ScoreFiles
+from waitlist.survival.recalibration import hazards_of
+
+#: A built-in score, a score file, "random", "model" (the current one), "model:3", or a `Score`.
+PolicySpec = str | Path | Score
+Policies = PolicySpec | Sequence[PolicySpec] | Mapping[str, PolicySpec]
 
 #: Values that earn no points, for a candidate who has never had one recorded.
 _NO_POINTS = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5, "female": 0}
@@ -65,7 +75,7 @@ class ByRisk:
     n-th highest risk gets the n-th highest MELD 3.0, unrounded and uncapped.
     """
 
-    model: CompetingRiskModel
+    model: TrainedModel
     trained_until: date
 
     def points(self, spells: Spells) -> Floats:
@@ -86,11 +96,7 @@ class ByRisk:
     def _death_hazard(self, features: Table) -> Floats:
         """Death's share of the hazard of leaving, summed over short steps."""
         days = sorted({min(day, self.model.horizon) for day in _RISK_DAYS})
-        steps = np.diff(self.model.incidence(features, days), axis=2, prepend=0)
-        leaving = steps.sum(axis=1)
-        waiting = np.maximum(1 - leaving.cumsum(axis=1), 1e-12)
-        hazard = -np.diff(np.log(waiting), axis=1, prepend=0)
-        return (hazard * steps[:, 0] / np.maximum(leaving, 1e-300)).sum(axis=1)
+        return hazards_of(self.model.incidence(features, days))[:, 0].sum(axis=1)
 
 
 @attrs.frozen
@@ -102,3 +108,41 @@ class AtRandom:
 
     def caveats(self, scenario: Scenario) -> Iterator[str]:
         return iter(())
+
+
+def policies_of(
+    specs: Policies,
+    history: History,
+    files: ScoreFiles,
+    models: ModelShelf,
+) -> dict[str, Policy]:
+    """Each policy by name, to be replayed on `history`."""
+
+    def policy(spec: PolicySpec) -> Policy:
+        if not isinstance(spec, str | Path):
+            return ByScore(spec)
+        if spec == "random":
+            return AtRandom()
+        if isinstance(spec, str) and (named := re.fullmatch(r"model(?::([0-9]{1,9}))?", spec)):
+            served = models.numbered(int(named[1])) if named[1] else models.current()
+            if served is None:
+                raise NotFound("There is no model to rank by. Run `waitlist train` first.")
+            served.refuse_if_unfit_for(history)
+            return ByRisk(served.model, served.card.trained_until)
+        return ByScore(*files.load_scores(spec).values())
+
+    return {name: policy(spec) for name, spec in _named(specs).items()}
+
+
+def _named(specs: Policies) -> Mapping[str, PolicySpec]:
+    """A file is named by its stem and a function by its name; a repeat is numbered."""
+    if isinstance(specs, Mapping):
+        return specs
+    if isinstance(specs, str) or not isinstance(specs, Sequence):
+        specs = [specs]
+    named: dict[str, PolicySpec] = {}
+    for place, spec in enumerate(specs, start=1):
+        is_path = isinstance(spec, str | Path)
+        name = Path(str(spec)).stem if is_path else getattr(spec, "__name__", "score")
+        named[f"{name} ({place})" if name in named else name] = spec
+    return named

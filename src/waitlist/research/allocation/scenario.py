@@ -133,7 +133,7 @@ def _period(history: History, start: date | None, end: date | None) -> tuple[dat
     if not len(history):
         raise InvalidValue("There are no listings to replay. Store some with `waitlist ingest`.")
     listed_on = history.listings["listed_on"]
-    first, followed = listed_on.min().item(), history.end.max().item()
+    first, followed = history.entry.min().item(), history.end.max().item()
     end = end or np.fmax(listed_on, history.listings.get("removed_on", DATE)).max().item()
     if not first <= end <= followed:
         raise InvalidValue(f"The list runs from {first} to {followed}; it cannot end on {end}.")

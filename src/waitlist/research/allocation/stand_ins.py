@@ -85,7 +85,8 @@ def _moments(spells: Spells, since: int, rng: Generator) -> tuple[Ints, Ints]:
     """Spells and days at whose close a candidate was waiting, and was followed further."""
     spell = np.repeat(np.arange(len(spells)), np.searchsorted(_MOMENTS, spells.length))
     day = spells.day[spell] + _MOMENTS[rank_in_run(run_starts(spell))]
-    spell, day = spell[day >= since], day[day >= since]
+    at_risk = day >= np.maximum(since, spells.history.entry.astype(np.int64)[spells.listing[spell]])
+    spell, day = spell[at_risk], day[at_risk]
     band = spells.state["severity"].astype(np.int64)[spell]
     kept = rng.random(len(spell)) * np.bincount(band)[band] < _MOST_PER_POINT
     return spell[kept], day[kept]

@@ -1,19 +1,15 @@
-"""Who is in a cohort, in the terms in which the paper describes its own."""
+"""Who is in a cohort, in the terms in which the paper describes its own, and what it reports."""
 
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import FIELDS
 from waitlist.domain.landmarks import Landmarks
 from waitlist.domain.outcomes import Cause, Outcome
-from waitlist.domain.review.inputs import label
 from waitlist.domain.table import TEXT, Column, Table
 from waitlist.research.baseline import BaselineRow, baseline_table
-from waitlist.research.deepmash.protocol import FEATURES, day_of
-
-_LABELS = {"female": "Female"}
+from waitlist.research.deepmash.protocol import DEEPHIT, FEATURES, FOREST, day_of
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +27,27 @@ class Outline:
     deceased_donor: float | None = None
     #: Of the deaths and transplants.
     in_first_month: float | None = None
+
+
+#: The paper's own figures. None of them is a result of ours.
+PUBLISHED = {
+    "source": "Punchhi et al., J Med Internet Res 2026;28:e68247",
+    "srtr": Outline(
+        listings=17_551,
+        women=0.502,
+        meld_mean=19.4,
+        meld_sd=8.1,
+        transplanted=0.546,
+        died=0.256,
+        censored=0.198,
+        deceased_donor=0.938,
+        in_first_month=0.25,
+    ),
+    "toronto": Outline(
+        listings=167, women=0.461, meld_mean=22.1, meld_sd=6.6, transplanted=0.629, died=0.234
+    ),
+    "transplant_brier_at_12_months": {DEEPHIT: 0.206, FOREST: 0.228},
+}
 
 
 @attrs.frozen(eq=False)
@@ -57,12 +74,7 @@ def described(flow: Table, rows: Landmarks) -> Population:
         deceased_donor=_mean(outcome[transplanted] != Outcome.LIVING_DONOR),
         in_first_month=_mean(rows.days[died | transplanted] <= day_of(1)),
     )
-    return Population(flow, outline, baseline_table(state, _variables(), groups))
-
-
-def _variables() -> dict[str, str]:
-    units = {name: f" ({field.unit})" for name, field in FIELDS.items() if field.unit}
-    return {name: _LABELS.get(name, label(name)) + units.get(name, "") for name in FEATURES}
+    return Population(flow, outline, baseline_table(state, FEATURES, groups))
 
 
 def _mean(values: Column) -> float | None:

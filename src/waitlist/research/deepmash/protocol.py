@@ -1,6 +1,6 @@
 """What the study does, in full and in its quick form."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -22,11 +22,12 @@ DAYS_PER_MONTH = 30.4375
 MONTHS, LAST_MONTH = (1, 3, 6, 12), 120
 TEST_SHARE = 0.1
 
-#: The paper's DeepHit has monthly bins, and its forest splits on the features alone.
-_AS_IN_THE_PAPER: Mapping[str, Mapping[str, Any]] = {
-    DEEPHIT: {"bins": "monthly"},
-    FOREST: {"risk_scores": False},
-}
+#: The authors' network and loss. Ten times their learning rate stands in for ten times the steps.
+_DEEPHIT = {"preset": "authors", "steps": 5000, "learning_rate": 0.001}
+#: The textbook forest, with the paper's monthly times. Folds already run on every core.
+_FOREST = {"preset": "classic", "bins": "monthly", "jobs": 1}
+
+Settings = Mapping[str, Any]
 
 
 def day_of(month: int) -> int:
@@ -34,8 +35,9 @@ def day_of(month: int) -> int:
     return round(month * DAYS_PER_MONTH)
 
 
-def month_of(day: int) -> int:
-    return round(day / DAYS_PER_MONTH)
+def month_ends(months: int, reach: int) -> list[int]:
+    """The last day of each of the first `months`, as far as day `reach`."""
+    return [day for day in map(day_of, range(1, months + 1)) if day <= reach]
 
 
 @attrs.frozen(kw_only=True)
@@ -43,26 +45,39 @@ class Protocol:
     """How much work each step does."""
 
     folds: int = 5
-    #: Settings tried for each model, its defaults first.
-    trials: int = 3
-    #: By model, settings that every trial keeps.
-    fixed: Mapping[str, Mapping[str, Any]] = _AS_IN_THE_PAPER
+    #: By model, the settings that every trial keeps, and how each trial departs from them.
+    fixed: Mapping[str, Settings] = {DEEPHIT: _DEEPHIT, FOREST: _FOREST, COX: {}}
+    trials: Mapping[str, Sequence[Settings]] = {
+        DEEPHIT: ({}, {"dropout": 0.1}, {"shared": (64, 64), "specific": (32,)}),
+        FOREST: ({"leaf": 15}, {"leaf": 40}, {"leaf": 100}),
+        COX: ({}, {"penalty": 10}, {"penalty": 100}),
+    }
     bootstrap: int = 1000
     shuffles: int = SHUFFLES
     #: A larger cohort is sampled down to this.
     most_listings: int | None = None
-    #: Train DeepHit with the authors' released settings instead of tuning it.
+    #: DeepHit has the authors' released settings, learning rate included, and is not tuned.
     authors: bool = False
 
+    @classmethod
+    def of(cls, *, quick: bool = False, authors: bool = False) -> "Protocol":
+        protocol = _QUICK if quick else cls()
+        if not authors:
+            return protocol
+        steps = {"steps": protocol.fixed[DEEPHIT]["steps"]} if quick else {}
+        fixed = {**protocol.fixed, DEEPHIT: {"preset": "authors", **steps}}
+        trials = {**protocol.trials, DEEPHIT: ({},)}
+        return attrs.evolve(protocol, fixed=fixed, trials=trials, authors=True)
 
-FULL = Protocol()
-QUICK = Protocol(
+
+_QUICK = Protocol(
     folds=2,
-    trials=1,
     fixed={
-        DEEPHIT: {**_AS_IN_THE_PAPER[DEEPHIT], "networks": 1, "steps": 200},
-        FOREST: {**_AS_IN_THE_PAPER[FOREST], "trees": 20},
+        DEEPHIT: {**_DEEPHIT, "steps": 300, "learning_rate": 0.005},
+        FOREST: {**_FOREST, "trees": 20},
+        COX: {},
     },
+    trials=dict.fromkeys(PAPER_MODELS, ({},)),
     bootstrap=200,
     shuffles=3,
     most_listings=3000,

@@ -1,6 +1,7 @@
 """Measure the chosen models on a test set: as the paper does, and with every model alike."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,32 +9,55 @@ import attrs
 import numpy as np
 from scipy import stats
 
-from waitlist.application.evaluation import measures
 from waitlist.application.evaluation.compare import evaluate
 from waitlist.application.evaluation.result import Evaluation
-from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
-from waitlist.domain.landmarks import Landmarks
+from waitlist.domain.landmarks import Landmarks, TrainingRows
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.table import Floats, Table
-from waitlist.research.deepmash.protocol import COX, DEEPHIT, FOREST, SCORES
+from waitlist.research.deepmash.protocol import COX, DEEPHIT, FOREST, PAPER_MODELS, SCORES
+from waitlist.survival.metrics import accuracy, ranking
+from waitlist.survival.metrics.coherence import CAUSES, Coherence, coherent
+from waitlist.survival.metrics.estimate import Estimate
 from waitlist.survival.metrics.follow_up import FollowUp
 from waitlist.survival.metrics.horizon import Horizon
 from waitlist.survival.metrics.intervals import Resamples
-from waitlist.survival.recalibration import hazards_of
+from waitlist.survival.single_cause import single_cause_risk
+from waitlist.survival.verdict import Verdict
 
 WILCOXON_REPLICATES = (10, 100, 1000)
-_COHERENCE = ("cec", "cec_balanced", "cec_baseline")
+
+C_INDEX, BRIER, CEC = "time_dependent_c", "brier", "cec"
+#: The paper's measures, each with its cause. CEC is about both.
+_MEASURES = (*itertools.product((C_INDEX, BRIER), CAUSES), (CEC, CAUSES[0]))
+#: Incidence is also read on these days to part it into hazards, which change fastest at first.
+_EARLY_DAYS = (3, 7, 14, 61, 137, 274)
+
+
+@attrs.frozen
+class Lead:
+    """Of the paper's three models, the one with the best figure, against its closest rival.
+
+    Only the verdict "better" makes it a winner, and then over both of the others.
+    """
+
+    metric: str
+    of: int
+    day: int
+    model: str
+    rival: str
+    verdict: Verdict
 
 
 @attrs.frozen
 class Wilcoxon:
-    """The paper's test of DeepHit against a rival at the last horizon, by number of replicates."""
+    """The paper's test of DeepHit against a rival, by number of replicates."""
 
     rival: str
     metric: str
     of: int
+    day: int
     p_values: Mapping[int, float]
 
 
@@ -44,15 +68,35 @@ class Tested:
     listings: int
     deaths: int
     transplants: int
-    #: The paper's way: the other cause censored, and each model's own kind of risk.
+    #: The paper's way: the other cause censored, so each model gives its single-cause risk.
     reproduction: Evaluation
-    #: Cumulative incidence from every model, with the defaults of `evaluate`.
+    #: The causes compete, so each model gives its cumulative incidence.
     like_for_like: Evaluation
+    #: Under the names of those two.
+    leads: Mapping[str, Sequence[Lead]]
     wilcoxon: Sequence[Wilcoxon]
 
     def results(self) -> dict[str, Any]:
         own = attrs.asdict(self, recurse=False)
         return {name: v.tables() if isinstance(v, Evaluation) else v for name, v in own.items()}
+
+
+def risk_alone(model: TrainedModel, features: Table, days: Sequence[int]) -> Floats:
+    """The risks of death and of transplant, each with every other cause censored."""
+    if model.offers("single_cause_risk"):
+        return model.single_cause_risk(features, days)[:, :2]
+    finer = sorted({*days, *(day for day in _EARLY_DAYS if day < days[-1])})
+    return single_cause_risk(model.incidence(features, finer))[:, :2, np.isin(finer, days)]
+
+
+def mean_concordance(model: TrainedModel, rows: TrainingRows, grid: list[int]) -> float:
+    """The time-dependent C-index, averaged over death and transplant."""
+    seen, risks = FollowUp.of(rows.days, rows.cause), risk_alone(model, rows.inputs, grid)
+    found = []
+    for of in CAUSES:
+        with contextlib.suppress(TooFewEvents, BeyondFollowUp):
+            found.append(_estimate(C_INDEX, of, grid[-1], seen, risks, grid).value)
+    return float(np.mean(found)) if found else np.nan
 
 
 def measure(
@@ -65,59 +109,73 @@ def measure(
     seed: int,
 ) -> Tested:
     """`grid` holds the last day of each month, up to the last of `at`."""
-    incidence = {name: model.incidence(features, grid) for name, model in models.items()}
-    alone = {
-        name: _alone(name, models[name], features, grid, each) for name, each in incidence.items()
-    }
-    at_event = alone | {DEEPHIT: np.diff(alone[DEEPHIT], prepend=0)}
+    incidence = {name: model.incidence(features, grid)[:, :2] for name, model in models.items()}
+    alone = {name: risk_alone(model, features, grid) for name, model in models.items()}
+    at_event = alone | {DEEPHIT: np.diff(incidence[DEEPHIT], prepend=0)}
     scores = {name: features[name] for name in SCORES}
 
     def measured(forecasts: Mapping[str, Floats], **options: Any) -> Evaluation:
         options |= {"grid": grid, "patient": rows.patient, "bootstrap": bootstrap, "seed": seed}
         return evaluate(forecasts, rows.days, rows.cause, at, **options)
 
-    paper = measured(alone | scores, metrics=["time_dependent_c", "brier"], competing=False)
-    coherence = measured(at_event, metrics=_COHERENCE, competing=False)
+    paper = measured(alone | scores, metrics=[C_INDEX, BRIER], competing=False)
+    coherence = measured(at_event, metrics=[CEC, "cec_balanced", "cec_baseline"], competing=False)
+    paper = attrs.evolve(paper, findings=[*paper.findings, *coherence.findings])
+    alike = measured(incidence | scores, competing=True)
     return Tested(
         len(rows),
         int(np.sum(rows.cause == Cause.DEATH)),
         int(np.sum(rows.cause == Cause.TRANSPLANT)),
-        attrs.evolve(paper, findings=[*paper.findings, *coherence.findings]),
-        measured({name: each[:, :2] for name, each in incidence.items()} | scores),
-        list(_wilcoxon(rows, {"time_dependent_c": alone, "cec": at_event}, grid, seed)),
+        paper,
+        alike,
+        {"reproduction": leads(paper, at), "like_for_like": leads(alike, at)},
+        list(_wilcoxon(rows, {C_INDEX: alone, BRIER: alone, CEC: at_event}, grid, at, seed)),
     )
 
 
-def _alone(
-    name: str, model: TrainedModel, features: Table, grid: list[int], incidence: Floats
-) -> Floats:
-    """The risks that the paper scores: DeepHit's incidence, and else 1 - single-cause survival."""
-    if name == DEEPHIT:
-        return incidence[:, :2]
-    if model.offers("single_cause_risk"):
-        return model.single_cause_risk(features, grid)[:, :2]
-    return -np.expm1(-hazards_of(incidence).cumsum(axis=2))[:, :2]
+def leads(found: Evaluation, days: Sequence[int]) -> list[Lead]:
+    """Who led on each of the paper's measures at each horizon."""
+    every = []
+    for (metric, of), day in itertools.product(_MEASURES, days):
+        figures = np.array([found.figure(name, metric, day, of).estimate for name in PAPER_MODELS])
+        order = np.argsort(figures if metric == BRIER else -figures, kind="stable")
+        best, *rest = (PAPER_MODELS[place] for place in order)
+        verdicts = {rival: found.difference(best, rival, metric, day, of).verdict for rival in rest}
+        rival = min(rest, key=lambda name: verdicts[name] is Verdict.BETTER)
+        every.append(Lead(metric, of, day, best, rival, verdicts[rival] or Verdict.UNTESTED))
+    return every
 
 
 def _wilcoxon(
-    rows: Landmarks, risks: Mapping[str, Mapping[str, Floats]], grid: list[int], seed: int
+    rows: Landmarks,
+    risks: Mapping[str, Mapping[str, Floats]],
+    grid: list[int],
+    at: list[int],
+    seed: int,
 ) -> Iterator[Wilcoxon]:
     """Signed-rank tests that treat bootstrap replicates as if they were independent samples."""
-    seen, days = FollowUp.of(rows.days, rows.cause), np.array(grid, dtype=float)
+    seen = FollowUp.of(rows.days, rows.cause)
     resamples = Resamples.draw(rows.patient, max(WILCOXON_REPLICATES), seed)
-    for metric, of in (("time_dependent_c", 1), ("time_dependent_c", 2), ("cec", 1)):
-        (way,) = measures.chosen([metric], competing=False, has_grid=True, thresholds=days[:0])
-        horizon = Horizon(seen if way.competing else seen.censoring_all_but(of), of, grid[-1])
-        assert way.of_rival
+    for (metric, of), rival, day in itertools.product(_MEASURES, (FOREST, COX), at):
         with contextlib.suppress(TooFewEvents, BeyondFollowUp):
-            deephit, *others = (
-                way.of_rival(horizon, Rival.of(name, risks[metric][name], len(rows), days))
-                for name in (DEEPHIT, FOREST, COX)
+            own, other = (
+                _estimate(metric, of, day, seen, risks[metric][name], grid)
+                for name in (DEEPHIT, rival)
             )
-            for rival, other in zip((FOREST, COX), others, strict=True):
-                gaps = resamples.replicates(deephit - other)
-                p_values = {count: _signed_rank(gaps[:count]) for count in WILCOXON_REPLICATES}
-                yield Wilcoxon(rival, metric, of, p_values)
+            gaps = resamples.replicates(own - other)
+            p_values = {count: _signed_rank(gaps[:count]) for count in WILCOXON_REPLICATES}
+            yield Wilcoxon(rival, metric, of, day, p_values)
+
+
+def _estimate(
+    metric: str, of: int, day: int, seen: FollowUp, risks: Floats, grid: list[int]
+) -> Estimate:
+    if metric == CEC:
+        return Coherence(seen, day, weighted=False).overall(coherent(seen, risks, np.array(grid)))
+    horizon = Horizon(seen.censoring_all_but(of), of, day)
+    if metric == BRIER:
+        return accuracy.brier(horizon, risks[:, of - 1, grid.index(day)])
+    return ranking.time_dependent_c(horizon, risks[:, of - 1], np.array(grid))
 
 
 def _signed_rank(gaps: Floats) -> float:

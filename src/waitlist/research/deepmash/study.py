@@ -16,18 +16,17 @@ from waitlist.application.evaluation.inspection import (
 )
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.training.training_set import TrainingPlan, TrainingSet
-from waitlist.application.training.validation import death_and_transplant
+from waitlist.application.training.folds import run_folds
+from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.history import History
-from waitlist.domain.landmarks import Landmarks, listing_rows
+from waitlist.domain.landmarks import Landmarks, TrainingRows, listing_rows
 from waitlist.domain.outcomes import Cause, Outcome
 from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.table import Floats, Table
-from waitlist.research.deepmash import published
-from waitlist.research.deepmash.population import Population, described
+from waitlist.domain.table import Floats, Ints, Table
+from waitlist.research.deepmash.population import PUBLISHED, Population, described
 from waitlist.research.deepmash.protocol import (
     DEEPHIT,
     FEATURES,
@@ -37,11 +36,11 @@ from waitlist.research.deepmash.protocol import (
     PAPER_MODELS,
     TEST_SHARE,
     Protocol,
+    Settings,
     day_of,
-    month_of,
+    month_ends,
 )
-from waitlist.research.deepmash.scoring import Tested, measure
-from waitlist.research.deepmash.tuning import Development, Tried, tune
+from waitlist.research.deepmash.scoring import Tested, mean_concordance, measure, risk_alone
 from waitlist.survival.folds import fold_numbers, held_out
 from waitlist.survival.metrics.coherence import CAUSES
 from waitlist.survival.metrics.follow_up import FollowUp
@@ -53,11 +52,26 @@ FEWEST_EVENTS = 10
 
 
 @attrs.frozen
+class Tried:
+    """One trial of a model, with the validation C-index of each fold."""
+
+    model: str
+    #: Where it departs from the protocol's `fixed` settings.
+    settings: Settings
+    c_by_fold: tuple[float, ...]
+    #: The fold, from 1, whose model was kept; None if other settings were chosen.
+    kept_fold: int | None
+
+
+@attrs.frozen
 class SamplePatient:
-    """One test patient's curves, by model, in the shape (death or transplant, months from 1)."""
+    """A test patient, without an identifier or a date."""
 
     outcome: str
     month: int
+    #: At listing, rounded.
+    features: Mapping[str, str | float | None]
+    #: As (death or transplant, months from 1): DeepHit's incidence, and the forests' single risks.
     curves: Mapping[str, Floats]
 
 
@@ -73,6 +87,8 @@ class DeepMashStudy:
     days: tuple[int, ...]
     #: The stored cohort under "test", and any other under "external"; `tested` likewise.
     populations: Mapping[str, Population]
+    #: Whether the cohort keeps other removals as a cause; `mash` censors them.
+    others_compete: bool
     development: int
     tuning: Sequence[Tried]
     tested: Mapping[str, Tested]
@@ -81,13 +97,13 @@ class DeepMashStudy:
     samples: Sequence[SamplePatient]
     #: How the models took the external list's inputs.
     external_notes: tuple[str, ...]
+    published: Mapping[str, Any] = PUBLISHED
 
     def results(self) -> dict[str, Any]:
         """What results.json holds. Only `published` is not from this run."""
         return {
             **attrs.asdict(self, recurse=False),
             "tested": {name: each.results() for name, each in self.tested.items()},
-            "published": published.RESULTS,
         }
 
 
@@ -103,7 +119,7 @@ def study_deepmash(
 ) -> DeepMashStudy:
     """Split by patient, tune on the 90%, and test the chosen models on the rest."""
     grouping = {**cohort.grouping, Outcome.LIVING_DONOR: Cause.TRANSPLANT}
-    cohort = attrs.evolve(cohort, grouping=grouping)
+    cohort = attrs.evolve(cohort, grouping=grouping, only_from_listing=True)
     lists = {TEST: history} | (
         {} if external is None else {EXTERNAL: with_own_centres(external, history)}
     )
@@ -117,12 +133,13 @@ def study_deepmash(
     )
     in_test = held_out(rows.cause, TEST_SHARE, patient=rows.patient, seed=seed)
     taught, tests = rows.take(~in_test), cohorts | {TEST: rows.take(in_test)}
-    data = _development(taught, protocol.folds, seed)
-    models, tuning = tune(backends, data, protocol, seed, progress)
-    models[DEFAULT_MODEL] = _default_model(backends, taught.take(data.fold > 0), seed, progress)
+    fold = fold_numbers(taught.cause, protocol.folds, patient=taught.patient, seed=seed)
+    grid = _first_year(taught, fold)
+    models, tuning = _tune(backends, taught, fold, grid, protocol, seed, progress)
+    models[DEFAULT_MODEL] = _default_model(backends, taught.take(fold > 0), seed, progress)
 
-    days = [day for day in map(day_of, MONTHS) if day in data.grid]
-    grid = [day for day in data.grid if day <= days[-1]]
+    days = [day for day in map(day_of, MONTHS) if day in grid]
+    grid = [day for day in grid if day <= days[-1]]
     features = {name: each.features(models[DEFAULT_MODEL].features) for name, each in tests.items()}
     tested: dict[str, Tested] = {}
     for name, each in tests.items():
@@ -132,12 +149,12 @@ def study_deepmash(
 
     own, seen = features[TEST], FollowUp.of(tests[TEST].days, tests[TEST].cause)
     inputs = {name: Columns((name,)) for name in models[DEEPHIT].features}
-    chances = {
-        name: partial(death_and_transplant, models[name], days=days) for name in PAPER_MODELS
-    }
     importance = {
-        name: shuffled_drops(each, inputs, own, seen, days, protocol.shuffles, seed, progress)
-        for name, each in chances.items()
+        name: shuffled_drops(
+            partial(risk_alone, models[name], days=days),
+            *(inputs, own, seen, days, protocol.shuffles, seed, progress),
+        )
+        for name in PAPER_MODELS
     }
     leaders = {name: inputs[name] for name in leading(importance[DEEPHIT])}
     reads = [name for model in models.values() for name in model.features]
@@ -151,11 +168,14 @@ def study_deepmash(
         features=tuple(inputs),
         days=tuple(days),
         populations={name: described(selections[name].flow, cohorts[name]) for name in lists},
+        others_compete=Cause.OTHER in grouping.values(),
         development=len(taught),
         tuning=tuning,
         tested=tested,
         importance=importance,
-        effects=mean_effects(chances[DEEPHIT], leaders, own),
+        effects=mean_effects(
+            lambda each: models[DEEPHIT].incidence(each, days)[:, :2], leaders, own
+        ),
         samples=_samples(models, tests[TEST], own, seed),
         external_notes=tuple(notes),
     )
@@ -184,14 +204,49 @@ def _check_sizes(cohorts: Mapping[str, Landmarks], name: str) -> None:
         raise TooFewEvents(f"no external listing is in the cohort {name}")
 
 
-def _development(rows: Landmarks, folds: int, seed: int) -> Development:
-    fold = fold_numbers(rows.cause, folds, patient=rows.patient, seed=seed)
-    reach = min(rows.days[fold != number].max() for number in range(folds))
-    grid = [day for day in map(day_of, range(1, MONTHS[-1] + 1)) if day <= reach]
-    if not grid:
+def _first_year(rows: Landmarks, fold: Ints) -> list[int]:
+    """The ends of the first twelve months, as far as every fold's model will reach."""
+    reach = min(rows.days[fold != number].max() for number in np.unique(fold))
+    if not (grid := month_ends(MONTHS[-1], reach)):
         raise TooFewEvents(f"the study needs a month of follow-up, and there are {reach} days")
-    inputs = rows.features().select(FEATURES)
-    return Development(inputs, rows.days, rows.cause, rows.patient, fold, grid)
+    return grid
+
+
+def _tune(
+    backends: Backends,
+    taught: Landmarks,
+    fold: Ints,
+    grid: list[int],
+    protocol: Protocol,
+    seed: int,
+    progress: Progress,
+) -> tuple[dict[str, TrainedModel], list[Tried]]:
+    """Choose each model's settings by the mean C-index over the folds, and keep its best fold."""
+    inputs = taught.features().select(FEATURES)
+    rows = TrainingRows(inputs=inputs, days=taught.days, cause=taught.cause, patient=taught.patient)
+    models, tried = {}, []
+    for name, trials in protocol.trials.items():
+        trainers = [
+            partial(backends.train, name, seed=seed, settings={**protocol.fixed[name], **each})
+            for each in trials
+        ]
+        fits = run_folds(
+            trainers,
+            rows,
+            fold,
+            judge=lambda model, held: (model, mean_concordance(model, held, grid)),
+            progress=progress,
+            label=f"Tuning {name}",
+        )
+        c = np.array([[concordance for _, concordance in by_fold] for by_fold in fits])
+        best = int(np.nansum(c, axis=1).argmax())
+        kept = int(np.nan_to_num(c[best]).argmax())
+        models[name] = fits[best][kept][0]
+        tried += [
+            Tried(name, each, tuple(c[at].tolist()), kept + 1 if at == best else None)
+            for at, each in enumerate(trials)
+        ]
+    return models, tried
 
 
 def _default_model(
@@ -199,8 +254,7 @@ def _default_model(
 ) -> TrainedModel:
     """Trained as `waitlist train` would, untuned, on as many patients as each other model."""
     plan = TrainingPlan(seed=seed)
-    data = TrainingSet.of(backends, rows.history.take(rows.listing), plan)
-    return data.fit(backends, plan, progress)
+    return plan.train(backends, plan.rows_of(backends, rows.history.take(rows.listing)), progress)
 
 
 def _samples(
@@ -209,16 +263,22 @@ def _samples(
     """Two who died and two who were transplanted, drawn at random."""
     order = np.random.default_rng(seed).permutation(len(rows))
     picked = np.concatenate([order[rows.cause[order] == of][:2] for of in CAUSES])
-    reach = min(models[name].horizon for name in (FOREST, DEEPHIT))
-    days = [day for day in map(day_of, range(1, LAST_MONTH + 1)) if day <= reach]
+    days = month_ends(LAST_MONTH, min(models[name].horizon for name in (FOREST, DEEPHIT)))
+    ends, features = month_ends(LAST_MONTH, day_of(LAST_MONTH)), features.take(picked)
+    forest = models[FOREST].single_cause_risk(features, days)
+    deephit = models[DEEPHIT].incidence(features, days)
     return [
         SamplePatient(
             cause_name(int(rows.cause[row])),
-            max(1, month_of(int(rows.days[row]))),
-            {
-                n: models[n].incidence(features.take(row[None]), days)[0, :2]
-                for n in (FOREST, DEEPHIT)
-            },
+            int(np.searchsorted(ends, rows.days[row])) + 1,
+            {name: _rounded(value) for name, value in own.items()},
+            {FOREST: forest[at, :2], DEEPHIT: deephit[at, :2]},
         )
-        for row in picked
+        for at, (row, own) in enumerate(
+            zip(picked, features.select(models[DEEPHIT].features).records(), strict=True)
+        )
     ]
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 0 if value >= 10 else 1) if isinstance(value, float) else value

@@ -98,6 +98,12 @@ class Effect:
     high: float
     p_value: float
 
+    @property
+    def ratios(self) -> Floats:
+        """The hazard ratio and its limits."""
+        with np.errstate(over="ignore"):
+            return np.exp([self.coefficient, self.low, self.high])
+
     @classmethod
     def of(cls, fit: CoxFit, column: int, *, per: float = 1.0) -> Self:
         """The effect of a rise of `per` in one column."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -84,7 +85,7 @@ class DerivedScore:
     variables: Mapping[str, Variable]
     #: The log hazard ratio of one point.
     log_hazard_per_point: float
-    #: Survival without transplant at `REFERENCE_SCORE`, by day.
+    #: Survival at `REFERENCE_SCORE` by day, with transplants censored.
     baseline_survival: Mapping[int, float]
     #: Whether the candidates it was derived from were simulated.
     simulated: bool
@@ -117,12 +118,19 @@ class DerivedScore:
         return np.maximum(total, LOWEST_SCORE)
 
     def mortality(self, score: Floats, day: int) -> Floats:
-        """The risk of dying or becoming too sick by `day`, *without* a transplant."""
+        """The risk of dying or becoming too sick by `day`, with transplants censored.
+
+        It understates the risk without a transplant, as those who worsen get organs first.
+        """
         if day not in self.baseline_survival:
             days = ", ".join(map(str, self.baseline_survival))
             raise InvalidValue(f"this score has a mortality for days {days}, not for day {day}")
         hazard_ratio = np.exp(self.log_hazard_per_point * (np.asarray(score) - REFERENCE_SCORE))
         return 1 - self.baseline_survival[day] ** hazard_ratio
+
+    @property
+    def hazard_ratio_per_point(self) -> float:
+        return math.exp(self.log_hazard_per_point)
 
     def written_term(self, term: str) -> str:
         return TIMES.join(self.variables[name].written(name) for name in term.split(TIMES))
@@ -141,5 +149,7 @@ class ScoreFiles(Protocol):
     def load_scores(self, *names_or_paths: str | Path) -> dict[str, Score]:
         """Each built-in name or score file as a `Score`, by name. A file's name is its stem."""
 
-    def save_scores(self, scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
-        """Write a file for each name. For None, remove the one that an earlier study left."""
+    def saving(
+        self, scores: Mapping[str, DerivedScore | None], folder: Path
+    ) -> AbstractContextManager[None]:
+        """Write a file for each name as the block ends. For None, remove an earlier study's."""

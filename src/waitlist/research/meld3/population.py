@@ -12,6 +12,7 @@ from waitlist.domain.features import names_race
 from waitlist.domain.fields import FIELDS, kept
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
+from waitlist.domain.scores import child_pugh
 from waitlist.domain.state import state_on
 from waitlist.domain.table import NUMBER, TEXT, Bools, Dates, Table
 from waitlist.research.meld3.form import Sample
@@ -46,7 +47,8 @@ def enrol(
     history: History, cohort: Cohort, variables: Sequence[str], later_from: date | None, seed: int
 ) -> Population:
     """Cut the cohort, set the later period aside, and split the rest 70/30 by patient."""
-    within = attrs.evolve(cohort, follow_up_days=min(cohort.follow_up_days or DAYS, DAYS))
+    days = min(cohort.follow_up_days or DAYS, DAYS)
+    within = attrs.evolve(cohort, follow_up_days=days, only_from_listing=True)
     selection = within.select(history)
     if not len(selection.history):
         raise TooFewEvents(
@@ -85,7 +87,8 @@ def _on_listing_day(history: History, variables: Sequence[str]) -> Sample:
                 f"{name!r} cannot be a variable of a score. Race never is; otherwise choose from "
                 f"the numbers and yes/no facts: {', '.join(dict.fromkeys(usable))}."
             )
-    return Sample(state.assign(patient=history.patient), history.days, history.cause == Cause.DEATH)
+    state = state.assign(patient=history.patient, child_pugh=child_pugh(state))
+    return Sample(state, history.days, history.cause == Cause.DEATH)
 
 
 def _complete(members: Sample, variables: Sequence[str]) -> Sample:

@@ -1,12 +1,10 @@
 """Figures of Kim et al., to be shown beside a study's own and always labelled as theirs."""
 
+import numpy as np
+
+from waitlist.domain.table import Table
+
 SOURCE = "Kim et al., Gastroenterology 2021;161:1887"
-#: The heading of every column that holds these figures.
-HEADING = "Kim et al."
-NOTE = (
-    f"The figures under “{HEADING}” are published ones ({SOURCE}), from 29,410 candidates in the "
-    "United States. They were not computed here."
-)
 
 BOUNDS = {
     "bilirubin": (1, None),
@@ -47,3 +45,23 @@ C_INDICES = {
 
 #: The net share of deaths that MELD 3.0 moved up from their MELD-Na tier.
 NET_RECLASSIFIED = {"all": 0.088, "women": 0.149, "men": 0.041}
+
+#: The inputs of the illustrative cases in the paper's Table 4.
+CASES = Table(
+    {
+        "female": np.array([0.0, 1, 0, 0, 1, 0, 0, 1]),
+        "bilirubin": np.array([2.5, 2.5, 6, 6, 6, 12, 12, 12]),
+        "sodium": np.array([131.0, 131, 131, 131, 131, 128, 128, 128]),
+        "inr": np.array([1, 1, 1.5, 1.5, 1.5, 2.2, 2.2, 2.2]),
+        "creatinine": np.array([1.2, 1.2, 1.5, 1.5, 1.5, 1.8, 2.8, 2.8]),
+        "albumin": np.array([3.8, 3.8, 3.5, 2.2, 2.2, 2, 2, 2]),
+    }
+)
+
+RESULTS = {
+    "source": SOURCE,
+    "bounds": BOUNDS,
+    "points": POINTS,
+    "c_indices": C_INDICES,
+    "net_reclassified": NET_RECLASSIFIED,
+}

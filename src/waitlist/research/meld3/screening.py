@@ -9,12 +9,14 @@ import numpy as np
 from waitlist.research.meld3.form import Effect, Form, Sample
 from waitlist.research.meld3.formula import Variable
 from waitlist.research.meld3.plan import USUAL
+from waitlist.research.meld3.splines import Curve, spline_curves
 
 SEXES = {"women": 1, "men": 0}
 #: Screened in every study, as in the paper, whether or not they are in the score.
-_SCREENED = ("age", "female", "height_cm", *USUAL)
+_SCREENED = ("age", "female", "height_cm", *USUAL, "meld_na")
 _FEWEST_DEATHS = 5
-_HEIGHT_STEP = 10  # cm
+_FEWEST_DEATHS_FOR_A_SPLINE = 20
+_STEPS = {"height_cm": 10, "meld_na": 1}
 
 
 @attrs.frozen
@@ -48,6 +50,17 @@ def univariable(sample: Sample, variables: Sequence[str]) -> list[Screened]:
     return [_screen(name, among, group) for name, among, group in known if _varies(group, name)]
 
 
+def height_by_sex(sample: Sample) -> dict[str, Curve]:
+    """A smoothing spline of height alone, within each sex that has deaths enough for one."""
+    curves, form = {}, Form({"height_cm": Variable()})
+    for sex, code in SEXES.items():
+        own = sample.take(sample.state["female"] == code).having("height_cm")
+        if own.deaths >= _FEWEST_DEATHS_FOR_A_SPLINE and own.is_continuous("height_cm"):
+            alone = attrs.evolve(own, state=own.state.select(["height_cm"]))
+            curves[sex] = spline_curves(alone, form)["height_cm"]
+    return curves
+
+
 def sex_or_height(sample: Sample, form: Form) -> list[SexOrHeight]:
     """Women are shorter, so the two compete to explain one difference. Empty without both."""
     sample, others = sample.having("female", "height_cm"), form.without("female", "height_cm")
@@ -58,7 +71,8 @@ def sex_or_height(sample: Sample, form: Form) -> list[SexOrHeight]:
         added = dict.fromkeys(names, Variable())
         fit = sample.fit(Form({**added, **others.variables}, others.interactions))
         female = Effect.of(fit, 0) if "female" in added else None
-        height = Effect.of(fit, len(names) - 1, per=_HEIGHT_STEP) if "height_cm" in added else None
+        step = _STEPS["height_cm"]
+        height = Effect.of(fit, len(names) - 1, per=step) if "height_cm" in added else None
         models.append(SexOrHeight(female, height, fit.log_likelihood - neither))
     return models
 
@@ -73,6 +87,6 @@ def _screen(name: str, among: str, sample: Sample) -> Screened:
     else:
         spread = np.ptp(np.quantile(sample.state[name], [0.25, 0.75]))
         variable, step = Variable(), 10 ** math.floor(math.log10(max(spread, 1)))
-        step = _HEIGHT_STEP if name == "height_cm" else step
+        step = _STEPS.get(name, step)
     effect = Effect.of(sample.fit(Form({name: variable})), 0, per=step or math.log(2))
     return Screened(name, among, step, len(sample), sample.deaths, effect)

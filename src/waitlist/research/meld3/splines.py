@@ -29,6 +29,11 @@ class Curve:
     #: The same from the chosen scale and bounds, without interactions.
     chosen: Floats
 
+    @property
+    def ratios(self) -> Floats:
+        """The spline, its limits and the chosen form as hazard ratios, a row each."""
+        return np.exp(np.clip([self.spline, self.low, self.high, self.chosen], -10, 10))
+
 
 def spline_curves(sample: Sample, form: Form) -> dict[str, Curve]:
     """Penalised B-splines (Eilers and Marx) over the middle 99% of each continuous variable."""

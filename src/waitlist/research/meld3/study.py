@@ -9,18 +9,18 @@ import numpy as np
 
 from waitlist.application.evaluation.result import Evaluation
 from waitlist.application.log import log
+from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import Floats, Table
 from waitlist.research.baseline import BaselineRow, baseline_table
-from waitlist.research.meld3 import screening, validation
+from waitlist.research.meld3 import published, screening, validation
 from waitlist.research.meld3.derive import Derived, derive, derive_without
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.formula import DerivedScore
-from waitlist.research.meld3.labels import BASELINE_VARIABLES, with_unit
-from waitlist.research.meld3.plan import DerivationPlan
+from waitlist.research.meld3.plan import USUAL, DerivationPlan
 from waitlist.research.meld3.population import (
     DEVELOPMENT,
     LATER,
@@ -32,7 +32,13 @@ from waitlist.research.meld3.splines import Curve, spline_curves
 from waitlist.research.meld3.validation import TIERS, Reclassification, tier_of
 
 DERIVED, NO_ALBUMIN = "derived", "derived_no_albumin"
-BY_DIAGNOSIS = "By diagnosis"
+
+#: The rows of the paper's Table 1, with height, BMI, dialysis and the diagnosis.
+_DESCRIBED = (
+    *("age", "female", "race", "height_cm", "bmi", "diabetes", "diagnosis"),
+    *("ascites", "encephalopathy", "sodium", "creatinine", "dialysis", "inr", "bilirubin"),
+    *("albumin", "meld", "meld_na", "meld3", "child_pugh"),
+)
 
 
 @attrs.frozen(eq=False)
@@ -59,22 +65,39 @@ class Meld3Study:
     sets: Mapping[str, Group]
     #: Everyone, by tier of MELD-Na.
     tiers: Mapping[str, Group]
+    #: Of the development and validation sets, and of any later period.
     baseline: list[BaselineRow]
+    later_baseline: list[BaselineRow]
     univariable: list[screening.Screened]
+    height_by_sex: Mapping[str, Curve]
     sex_or_height: list[screening.SexOrHeight]
     splines: Mapping[str, Curve]
     #: "derived" and, if albumin is one of several variables, "derived_no_albumin".
     derived: Mapping[str, Derived]
-    #: In the validation set, in any later period, and by diagnosis in the two together.
+    #: In the validation set, and in any later period, where it is also by diagnosis.
     discrimination: Mapping[str, Evaluation]
     #: In the validation set, from MELD-Na to each newer score, for "all", "women" and "men".
     reclassification: Mapping[str, Mapping[str, Reclassification]]
     calibration: list[validation.TierMortality]
+    mortality: Table
+    cases: Table
+    #: The paper's own figures. Nothing else here is from the paper.
+    published: Mapping[str, Any] = published.RESULTS
 
     @property
     def score(self) -> DerivedScore:
         """The derived score."""
         return self.derived[DERIVED].score
+
+    @property
+    def score_files(self) -> dict[str, DerivedScore | None]:
+        """By name, each score that a study can derive; None for one that this study did not."""
+        return dict.fromkeys((DERIVED, NO_ALBUMIN)) | {n: d.score for n, d in self.derived.items()}
+
+    @property
+    def protective_labs(self) -> list[str]:
+        """The labs whose worsening lowers the score, against what is known of liver disease."""
+        return [lab for lab in USUAL if self.score.points.get(lab, 0) < 0]
 
     def results(self) -> dict[str, Any]:
         """What results.json holds."""
@@ -95,12 +118,13 @@ def study_meld3(
     cohort: Cohort,
     plan: DerivationPlan,
     *,
-    later_from: date | None = None,
+    later_from: date | str | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Meld3Study:
     """Derive a score on the development set, and test it on the candidates held back."""
-    population = enrol(history, cohort, plan.variables, later_from, seed)
+    first_later = None if later_from is None else as_date(later_from, "later_from")
+    population = enrol(history, cohort, plan.variables, first_later, seed)
     everyone, development, held_back = (
         population.sample,
         population[DEVELOPMENT],
@@ -116,7 +140,9 @@ def study_meld3(
 
     scores = {name: each.score for name, each in derived.items()} | _computable(everyone)
     tier = tier_of(everyone.state["meld_na"])
-    described = BASELINE_VARIABLES | {name: with_unit(name) for name in plan.variables}
+    described, score = (*_DESCRIBED, *plan.variables), derived[DERIVED].score
+    earlier = population.sets[DEVELOPMENT] | population.sets[VALIDATION]
+    halves = {name: population.sets[name][earlier] for name in (DEVELOPMENT, VALIDATION)}
     return Meld3Study(
         cohort=cohort.name,
         plan=plan,
@@ -126,18 +152,22 @@ def study_meld3(
         sets={"All": _group(everyone)}
         | {name: _group(population[name]) for name in population.sets},
         tiers={TIERS[each]: _group(everyone.take(tier == each)) for each in np.unique(tier)},
-        baseline=baseline_table(everyone.state, described, population.sets),
+        baseline=baseline_table(everyone.state.take(earlier), described, halves),
+        later_baseline=baseline_table(everyone.state.take(~earlier), described, {}),
         univariable=screening.univariable(development, plan.variables),
+        height_by_sex=screening.height_by_sex(development),
         sex_or_height=screening.sex_or_height(development, derived[DERIVED].form),
         splines=spline_curves(development, derived[DERIVED].form),
         derived=derived,
         discrimination=_discrimination(population, scores, seed, progress),
         reclassification={
-            name: validation.reclassification(held_back, score)
-            for name, score in scores.items()
+            name: validation.reclassification(held_back, each)
+            for name, each in scores.items()
             if name in (*derived, "meld3")
         },
-        calibration=validation.mortality_by_tier(held_back, derived[DERIVED].score),
+        calibration=validation.mortality_by_tier(held_back, score),
+        mortality=validation.mortality_by_score(score),
+        cases=validation.worked_cases(score),
     )
 
 
@@ -151,11 +181,10 @@ def _discrimination(
     population: Population, scores: Mapping[str, Score], seed: int, progress: Progress
 ) -> dict[str, Evaluation]:
     samples = {name: population[name] for name in (VALIDATION, LATER) if name in population.sets}
-    samples[BY_DIAGNOSIS] = population.sample.take(~population.sets[DEVELOPMENT])
     results = {}
     for name, sample in samples.items():
         results[name] = validation.discrimination(
-            sample, scores, seed=seed, by_diagnosis=name == BY_DIAGNOSIS
+            sample, scores, seed=seed, by_diagnosis=name == LATER
         )
         progress("Validating", len(results), len(samples))
     return results

@@ -1,7 +1,6 @@
 """How scores do on candidates that the derivation never saw."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Self
 
@@ -10,17 +9,22 @@ import numpy as np
 
 from waitlist.application.evaluation.compare import evaluate
 from waitlist.application.evaluation.result import Evaluation
-from waitlist.domain.scores import Score
-from waitlist.domain.table import Bools, Floats, Ints, Texts
+from waitlist.application.subgroups import subgroups_of
+from waitlist.domain.scores import MELD_FAMILY, Score, meld3_mortality
+from waitlist.domain.table import Bools, Floats, Ints, Table
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.formula import DerivedScore
 from waitlist.research.meld3.population import DAYS
+from waitlist.research.meld3.published import CASES
 from waitlist.research.meld3.screening import SEXES
 from waitlist.survival.metrics import kaplan_meier
 from waitlist.survival.metrics.intervals import Z_95
 
 TIERS = ("6–9", "10–19", "20–29", "30–39", "40+")
 _TIER_STARTS = (10, 20, 30, 40)
+C_INDICES = ("harrell_c", "uno_c")
+#: The days by which mortality is given.
+HORIZONS = (30, DAYS)
 
 
 def tier_of(score: Floats) -> Ints:
@@ -76,12 +80,6 @@ def reclassify(old: Floats, new: Floats, died: Bools) -> Reclassification:
     return Reclassification(patients, deaths, rate, Moves.of(deaths), Moves.of(patients - deaths))
 
 
-C_INDICES = ("harrell_c", "uno_c")
-#: Diagnoses with fewer deaths are pooled.
-FEWEST_DEATHS_PER_DIAGNOSIS = 10
-POOLED = "all the rest"
-
-
 @attrs.frozen
 class TierMortality:
     """What a score predicts for one tier, against Kaplan-Meier; NaN beyond the tier's follow-up."""
@@ -98,13 +96,14 @@ def discrimination(
     sample: Sample, scores: Mapping[str, Score], *, seed: int, by_diagnosis: bool = False
 ) -> Evaluation:
     """Harrell's and Uno's C of whole, uncapped scores, with paired differences."""
+    patient = sample.state["patient"]
     return evaluate(
         {name: score(sample.state, capped=False) for name, score in scores.items()},
         sample.days,
         sample.died,
         at=[DAYS],
-        patient=sample.state["patient"],
-        subgroups={"diagnosis": _diagnoses(sample)} if by_diagnosis else None,
+        patient=patient,
+        subgroups=subgroups_of(sample.state, patient, ["diagnosis"]) if by_diagnosis else None,
         metrics=C_INDICES,
         seed=seed,
     )
@@ -129,7 +128,7 @@ def mortality_by_tier(sample: Sample, score: DerivedScore) -> list[TierMortality
         rows = tier_of(points) == tier
         members = sample.take(rows)
         survival = survival_curve(members)
-        for day in (30, DAYS):
+        for day in HORIZONS:
             predicted = float(score.mortality(points[rows], day).mean())
             observed = float(1 - survival[day])
             tiers.append(
@@ -138,16 +137,27 @@ def mortality_by_tier(sample: Sample, score: DerivedScore) -> list[TierMortality
     return tiers
 
 
+def worked_cases(score: DerivedScore) -> Table:
+    """The paper's cases under each score. NaN where a score needs more than they hold."""
+    points = {name: each(CASES, capped=False) for name, each in MELD_FAMILY.items()}
+    points["derived"] = score(CASES, capped=False)
+    return CASES.assign(**points, **_mortality(score, points["derived"], points["meld3"]))
+
+
+def mortality_by_score(score: DerivedScore) -> Table:
+    """What the same points mean under the derived score and under MELD 3.0."""
+    points = np.array([6.0, 10, 15, 20, 25, 30, 35, 40])
+    return Table({"score": points, **_mortality(score, points, points)})
+
+
+def _mortality(score: DerivedScore, derived: Floats, meld3: Floats) -> dict[str, Floats]:
+    ours = {f"derived_{day}": score.mortality(derived, day) for day in HORIZONS}
+    return ours | {f"meld3_{day}": meld3_mortality(meld3, day) for day in HORIZONS}
+
+
 def survival_curve(sample: Sample) -> Floats:
     """Kaplan-Meier survival at the close of days 0 to 90; NaN once nobody is followed."""
     followed = np.arange(sample.days.max() + 1)
     survival = kaplan_meier(sample.days, sample.died, followed)
     afterwards = 0.0 if np.isclose(survival[-1], 0) else np.nan
     return np.append(survival, np.full(DAYS + 1 - len(survival), afterwards))
-
-
-def _diagnoses(sample: Sample) -> Texts:
-    diagnosis = sample.state["diagnosis"]
-    deaths = Counter(diagnosis[sample.died])
-    apart = {name for name, count in deaths.items() if count >= FEWEST_DEATHS_PER_DIAGNOSIS}
-    return np.array([name if name and name in apart else POOLED for name in diagnosis], object)
