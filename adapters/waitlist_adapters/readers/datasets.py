@@ -37,13 +37,23 @@ _SAS_UNITS = {
     r"DATE|MMDDYY|DDMMYY|YYMMDD|[EBI]S?8601DA": _DAY,
 }
 _PROGRAMS = (
-    _Program("SAS", "read_sas7bdat", rb"\0{12}\xc2\xea\x81`", ".sas7bdat", "1960-01-01", _SAS_UNITS),
-    _Program("SAS transport", "read_xport", rb"HEADER RECORD\*{7}LIB", ".xpt", "1960-01-01", _SAS_UNITS),
     _Program(
-        "Stata", "read_dta", rb"<stata_dta>|[n-s][\1\2]\1\0", ".dta", "1960-01-01",
+        "SAS", "read_sas7bdat", rb"\0{12}\xc2\xea\x81`", ".sas7bdat", "1960-01-01", _SAS_UNITS
+    ),
+    _Program(
+        "SAS transport", "read_xport", rb"HEADER RECORD\*{7}LIB", ".xpt", "1960-01-01", _SAS_UNITS
+    ),
+    _Program(
+        "Stata",
+        "read_dta",
+        rb"<stata_dta>|[n-s][\x01\x02]\x01\x00",
+        ".dta",
+        "1960-01-01",
         {r"%-?T?D": _DAY, r"%-?TC": _SECOND // 1000},
     ),
-    _Program("SPSS", "read_sav", rb"\$FL[23]", ".sav", "1582-10-14", {r"[AEJS]?DATE|YMDHMS": _SECOND}),
+    _Program(
+        "SPSS", "read_sav", rb"\$FL[23]", ".sav", "1582-10-14", {r"[AEJS]?DATE|YMDHMS": _SECOND}
+    ),
 )
 
 

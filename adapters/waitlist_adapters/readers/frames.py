@@ -40,7 +40,9 @@ class Frame:
                 return _from_objects(series.to_list())
             return series.cast(pl.String)
         except UnicodeError:
-            raise BadInput([f"{place}: holds bytes that are not UTF-8. Decode them first."]) from None
+            raise BadInput(
+                [f"{place}: holds bytes that are not UTF-8. Decode them first."]
+            ) from None
         except pl.exceptions.PolarsError:
             raise BadInput([f"{place}: cannot be read as text, numbers or dates."]) from None
 

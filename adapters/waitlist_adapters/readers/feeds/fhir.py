@@ -21,7 +21,12 @@ from waitlist_adapters.readers.feeds.reports import (
 from waitlist_adapters.readers.sources import Message
 
 _LOINC = ("", "http://loinc.org", "https://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
-_UCUM = ("", "http://unitsofmeasure.org", "https://unitsofmeasure.org", "urn:oid:2.16.840.1.113883.6.8")
+_UCUM = (
+    "",
+    "http://unitsofmeasure.org",
+    "https://unitsofmeasure.org",
+    "urn:oid:2.16.840.1.113883.6.8",
+)
 _ADDRESS = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)/([^/?]+)(?:/_history/([^/]+))?$")
 _PATIENT_SEARCH = re.compile(r"Patient\?identifier=(?:(.*)\|)?([^|&]+)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -70,7 +75,9 @@ class _Reader:
             for item in content:
                 yield from self.entries(item, name)
         elif _part(content, "resourceType") == "Bundle":
-            links = {_text(link, "relation"): _text(link, "url") for link in _items(content, "link")}
+            links = {
+                _text(link, "relation"): _text(link, "url") for link in _items(content, "link")
+            }
             self._pages.add(links.get("self", ""))
             if links.get("next"):
                 self._next_pages[links["next"]] = name
@@ -88,9 +95,13 @@ class _Reader:
             elif kind == "Observation":
                 self._gather_observation(resource, own_id or _text(entry, "fullUrl"), place)
             elif kind in ("Patient", "Specimen"):
-                for address in filter(None, [_text(entry, "fullUrl"), own_id and f"{kind}/{own_id}"]):
+                for address in filter(
+                    None, [_text(entry, "fullUrl"), own_id and f"{kind}/{own_id}"]
+                ):
                     self._referable[address] = resource
-                if (died := _text(resource, "deceasedDateTime")) and (who := self._known_as(resource)):
+                if (died := _text(resource, "deceasedDateTime")) and (
+                    who := self._known_as(resource)
+                ):
                     self.feed.add_death(who, died)
             elif _reports_error(resource) or _text(entry, "response", "status")[:1] in ("4", "5"):
                 self._errors.append(place.file)
@@ -110,7 +121,9 @@ class _Reader:
                 patient_id = self._patient_id(observation.subject)
                 specimen = self._referred_to(observation.specimen)
                 for report in observation.reports:
-                    self._add(attrs.evolve(report, patient_id=patient_id), specimen, observation.place)
+                    self._add(
+                        attrs.evolve(report, patient_id=patient_id), specimen, observation.place
+                    )
             except Fault as fault:
                 self.feed.flag(observation.place, fault)
         for url, name in self._next_pages.items():
@@ -129,7 +142,9 @@ class _Reader:
         if specimen:
             test = of_specimen(report.test, _names(specimen.get("type")))
             collection = _part(specimen, "collection")
-            collected = _text(collection, "collectedDateTime") or _text(collection, "collectedPeriod", "start")
+            collected = _text(collection, "collectedDateTime") or _text(
+                collection, "collectedPeriod", "start"
+            )
             report = attrs.evolve(report, test=test, collected=report.collected or collected)
         self.feed.add(report, place)
 
@@ -154,10 +169,14 @@ class _Reader:
             self._referable[address] = inner
             specimen = address if specimen == local else specimen
             subject = {"reference": address} if _text(subject, "reference") == local else subject
-        measured = [(self._test(part, content), part) for part in (content, *_items(content, "component"))]
+        measured = [
+            (self._test(part, content), part) for part in (content, *_items(content, "component"))
+        ]
         labs = [(test, part) for test, part in measured if test.name != OTHER_TEST]
         focus = [_text(of, "reference") for of in _items(content, "focus")]
-        if content.get("modifierExtension") or (focus and focus != [_text(content, "subject", "reference")]):
+        if content.get("modifierExtension") or (
+            focus and focus != [_text(content, "subject", "reference")]
+        ):
             labs = []  # its meaning is unknown, or it is about someone else, such as a donor
         try:
             status = status_of(_text(content, "status"))
@@ -180,7 +199,9 @@ class _Reader:
                 changed=_text(content, "meta", "lastUpdated"),
                 collected=collected,
                 issued=_text(content, "issued"),
-                value=_text(part, "valueQuantity", "value") or _text(part, "valueInteger") or _text(part, "valueString"),
+                value=_text(part, "valueQuantity", "value")
+                or _text(part, "valueInteger")
+                or _text(part, "valueString"),
                 comparator=_text(part, "valueQuantity", "comparator"),
                 unit=_unit(_part(part, "valueQuantity")),
             )
@@ -191,7 +212,9 @@ class _Reader:
     def _test(self, measured: Any, observation: Content) -> Test:
         codings = _items(measured, "code", "coding")
         codes = [(_text(coding, "system"), _text(coding, "code")) for coding in codings]
-        loincs = [code for system, code in codes if system in _LOINC and re.fullmatch(r"\d+-\d", code)]
+        loincs = [
+            code for system, code in codes if system in _LOINC and re.fullmatch(r"\d+-\d", code)
+        ]
         specimen = _text(observation, "specimen", "display")
         return self.feed.test(loincs, _names(_part(measured, "code")), [specimen])
 
@@ -247,12 +270,16 @@ def _names(concept: Any) -> list[str]:
 
 
 def _contained(resource: Any, *kinds: str) -> list[Content]:
-    return [inner for inner in _items(resource, "contained") if _text(inner, "resourceType") in kinds]
+    return [
+        inner for inner in _items(resource, "contained") if _text(inner, "resourceType") in kinds
+    ]
 
 
 def _reports_error(resource: Any) -> bool:
     severities = {_text(issue, "severity") for issue in _items(resource, "issue")}
-    return _text(resource, "resourceType") == "OperationOutcome" and bool(severities & {"error", "fatal"})
+    return _text(resource, "resourceType") == "OperationOutcome" and bool(
+        severities & {"error", "fatal"}
+    )
 
 
 def _part(content: Any, *path: str) -> Any:

@@ -116,7 +116,9 @@ def _parsed(segments: list[str]) -> list[_Segment]:
     marks = header[3 : header.find(header[3:4], 4)]
     if len(set(marks)) != len(marks) or not re.fullmatch(r"[^\w\s]{4,6}", marks):
         raise Fault("MSH", "does not declare its separators. Export it again.")
-    wanted = [s[: limits.SEGMENT_CHARACTERS] if _is_document(s) else s for s in segments if s[:3] in _READ]
+    wanted = [
+        s[: limits.SEGMENT_CHARACTERS] if _is_document(s) else s for s in segments if s[:3] in _READ
+    ]
     if max(map(len, wanted)) > limits.SEGMENT_CHARACTERS:
         raise Fault("segment", f"is over the limit of {limits.SEGMENT_CHARACTERS:,} characters.")
     return list(map(_Segment, hl7.parse("\r".join(wanted))))
@@ -228,7 +230,11 @@ def _reports(
             continue
         test = _test(result, sampled, feed)
         stated = result(11) or request(25) or "F"
-        status = Status.CANCELLED.value if cancelled else status_of(stated if test.name != OTHER_TEST else "F")
+        status = (
+            Status.CANCELLED.value
+            if cancelled
+            else status_of(stated if test.name != OTHER_TEST else "F")
+        )
         name = result(3) if test.name == OTHER_TEST else test.name
         which = f"{result(3)}/{result(4)}/{result(14)}"
         if first_of_test.setdefault(name, which) != which or result(4) not in ("", "1"):
@@ -241,16 +247,22 @@ def _reports(
             reference=number and f"{header(4)}/{number}/{name}",
             collected=result.moment(14) or collected,
             # A result that is sent again is no newer for that, but a correction is.
-            changed=request.moment(22) if status in (Status.FINAL, Status.PRELIMINARY) else whole_order.changed,
+            changed=request.moment(22)
+            if status in (Status.FINAL, Status.PRELIMINARY)
+            else whole_order.changed,
             value=value,
             comparator=comparator,
-            unit=result(6, 2) if result(6, 3) not in ("", "UCUM", "ISO+") and result(6, 2) else result(6) or result(6, 2),
+            unit=result(6, 2)
+            if result(6, 3) not in ("", "UCUM", "ISO+") and result(6, 2)
+            else result(6) or result(6, 2),
         )
 
 
 def _test(result: _Segment, specimens: list[str], feed: Feed) -> Test:
     codings = [[result(3, at + part) for part in range(3)] for at in (1, 4)]
-    loincs = [code for code, _, system in codings if system in _LOINC and re.fullmatch(r"\d+-\d", code)]
+    loincs = [
+        code for code, _, system in codings if system in _LOINC and re.fullmatch(r"\d+-\d", code)
+    ]
     return feed.test(loincs, [name or code for code, name, _ in codings if name or code], specimens)
 
 

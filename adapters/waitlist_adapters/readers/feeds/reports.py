@@ -24,8 +24,12 @@ from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.zones import OFFSET, on_one_clock
 
 _RESULT_COLUMNS = {"date": DATE, "line": np.dtype(np.int64)}
-_RESULT_COLUMNS |= dict.fromkeys(("patient_id", "test", "specimen", "status", "reference", "file"), TEXT)
-_RESULT_COLUMNS |= dict.fromkeys(("second", "value", "bound", "version", "changed", "issued", OFFSET), NUMBER)
+_RESULT_COLUMNS |= dict.fromkeys(
+    ("patient_id", "test", "specimen", "status", "reference", "file"), TEXT
+)
+_RESULT_COLUMNS |= dict.fromkeys(
+    ("second", "value", "bound", "version", "changed", "issued", OFFSET), NUMBER
+)
 _MOST_TESTS_NAMED = 50
 _LONGEST_TEXT = 200
 

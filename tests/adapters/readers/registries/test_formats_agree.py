@@ -17,7 +17,7 @@ from waitlist.domain.ports.reader import ReadOptions
 from waitlist.research.simulation import simulate
 from waitlist_adapters.exports.layouts import write_extract
 from waitlist_adapters.readers import FileReader
-from waitlist_adapters.readers.registries import containers
+from waitlist_adapters.readers import datasets
 
 LAYOUTS = ["centre", "srtr", "star"]
 EXTRACTED_ON = date(2021, 3, 2)
@@ -104,7 +104,7 @@ def test_no_cell_crashes_the_reader_or_loses_a_listing_uncounted(samples, data):
     [(".sas7bdat", "write_sas7bdat", str.upper), (".dta", "write_dta", str.lower)],
 )
 def test_sas_and_stata_give_the_same_as_text(samples, tmp_path, monkeypatch, suffix, write, case):
-    monkeypatch.setattr(containers, "_ROWS_PER_READ", 101)
+    monkeypatch.setattr(datasets, "_ROWS_PER_READ", 101)
     for path in (samples / "srtr").iterdir():
         frame = typed(path).rename(case)
         getattr(pyreadstat, write)(frame, tmp_path / path.with_suffix(suffix).name)

@@ -8,7 +8,7 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist_adapters.readers import FileReader
-from waitlist_adapters.readers.registries import containers
+from waitlist_adapters.readers.registries import headerless
 
 WAITING = {
     "INIT_DATE": "01/15/2020",
@@ -149,7 +149,7 @@ def test_headerless_text_survives_stray_bytes_and_drops_a_row_of_the_wrong_width
 
 def test_headerless_text_reads_the_same_in_small_blocks(delivery, monkeypatch):
     whole = list(read(delivery).updates.records())
-    monkeypatch.setattr(containers, "_BLOCK_BYTES", 1000)
+    monkeypatch.setattr(headerless, "_BLOCK_BYTES", 1000)
     assert list(read(delivery).updates.records()) == whole
 
 
