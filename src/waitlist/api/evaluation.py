@@ -18,15 +18,9 @@ if TYPE_CHECKING:
     from waitlist.application.evaluation.stored_list import GivenScore
 
 
-import attrs
-
 from waitlist.application.serving import Served
 from waitlist.domain.ledger import ModelEntry
 from waitlist.domain.model_card import ModelCard
-
-if TYPE_CHECKING:
-    from waitlist.domain.ports.pages import Page
-    from waitlist.research.deepmash.study import DeepMashStudy
 
 
 class Evaluation(Connected):
@@ -148,46 +142,6 @@ class Evaluation(Connected):
         history = self.history(cohort or _built_in_cohort(parent.card), until)
         backends = self.adapters.backends
         return recalibrate(self.store, backends, history, parent, seed=seed, progress=self.progress)
-
-    def study_deepmash(
-        self,
-        out: str | Path | None = None,
-        *,
-        cohort: "CohortName" = "mash",
-        external: object = None,
-        quick: bool = False,
-        authors: bool = False,
-        seed: int = 0,
-    ) -> "DeepMashStudy":
-        """Run the DeepMASH paper's protocol on the stored cohort. Needs the `research` extra.
-
-        Args:
-            out: A folder for `index.html` and `results.json`.
-            external: A second cohort to test on: another `Centre`, or files or frames.
-            quick: A small version, to see that it runs.
-            authors: Train DeepHit with the authors' released settings, which is much slower.
-        """
-        from waitlist.research.deepmash.page import study_page
-        from waitlist.research.deepmash.protocol import FULL, QUICK
-        from waitlist.research.deepmash.study import study_deepmash
-
-        study = study_deepmash(
-            self.adapters.backends,
-            self.history(),
-            self._cohort(cohort),
-            attrs.evolve(QUICK if quick else FULL, authors=authors),
-            external=None if external is None else self._elsewhere(external),
-            seed=seed,
-            progress=self.progress,
-        )
-        if out is not None:
-            self._write_with_progress(study_page(study), study.results(), out)
-        return study
-
-    def _write_with_progress(self, page: "Page", results: object, out: str | Path) -> None:
-        self.progress("Drawing the page", 0, 1)
-        self.adapters.pages.write(page, results, Path(out))
-        self.progress("Drawing the page", 1, 1)
 
     def _stored(self, model_id: int | None) -> Served:
         from waitlist.application.models import model_entry

@@ -79,8 +79,8 @@ def test_the_counts_add_up_in_every_replication(result):
 def test_a_policy_against_itself_differs_by_zero(result):
     again = result.summary.take(result.summary["policy"] == "again")
     for count in ("deaths", "transplants"):
-        assert not any(again[f"{count}_{part}"].any() for part in ("difference", "low", "high"))
-        assert (again[f"{count}_p"] == 1).all()
+        assert not again[f"{count}_difference"].any()
+    assert set(again["deaths_verdict"]) == {"tied"}
 
 
 def test_random_order_costs_lives(result):

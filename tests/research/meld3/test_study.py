@@ -192,14 +192,14 @@ def test_diagnoses_are_compared_in_the_later_period_alone(page):
 
 def test_the_page_has_the_papers_tables(page):
     described = {row[0].split(":")[0] for row in page.table("Candidates on the day of listing")}
-    cases = {row[0]: row[1:] for row in page.table("illustrative cases")}
+    _, _, meld_na, meld3, *_ = zip(*page.table("of those cases"), strict=True)
 
     assert {"Race", "Ascites", "Encephalopathy", "Child-Pugh score"} <= described
     assert "MELD-Na" in [row[0] for row in page.table("Univariable")]
     assert len(page.table("MELD-Na against MELD 3.0: women")) == 5
     # Kim et al., Table 4.
-    assert cases["MELD-Na"] == ["18", "18", "26", "26", "26", "33", "36", "36"]
-    assert cases["MELD 3.0"] == ["16", "17", "25", "26", "27", "34", "38", "39"]
+    assert list(meld_na) == ["18", "18", "26", "26", "26", "33", "36", "36"]
+    assert list(meld3) == ["16", "17", "25", "26", "27", "34", "38", "39"]
 
 
 def test_height_has_a_spline_within_each_sex():

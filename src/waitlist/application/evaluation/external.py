@@ -89,7 +89,3 @@ def input_caveats(
 def _centres(history: History) -> Iterator[tuple[str, str | None]]:
     listings = history.listings
     return zip(listings.get("source", TEXT), listings.get("centre", TEXT), strict=True)
-
-
-def input_notes(reads: Sequence[str], features: Table, trained_on: History | None) -> list[str]:
-    return [caveat.kind for caveat in input_caveats(reads, features, trained_on)]

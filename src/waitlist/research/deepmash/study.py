@@ -7,7 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation.external import also_in, input_notes, with_own_centres
+from waitlist.application.evaluation.caveats import Caveat
+from waitlist.application.evaluation.external import also_in, input_caveats, with_own_centres
 from waitlist.application.evaluation.inspection import (
     Columns,
     leading,
@@ -96,7 +97,7 @@ class DeepMashStudy:
     effects: Rows
     samples: Sequence[SamplePatient]
     #: How the models took the external list's inputs.
-    external_notes: tuple[str, ...]
+    external_notes: tuple[Caveat, ...]
     published: Mapping[str, Any] = PUBLISHED
 
     def results(self) -> dict[str, Any]:
@@ -158,7 +159,7 @@ def study_deepmash(
     }
     leaders = {name: inputs[name] for name in leading(importance[DEEPHIT])}
     reads = [name for model in models.values() for name in model.features]
-    notes = input_notes(reads, features[EXTERNAL], taught.history) if external else ()
+    notes = input_caveats(reads, features[EXTERNAL], taught.history) if external else ()
     log.info("deepmash study run", listings=len(rows), seed=seed)
     return DeepMashStudy(
         cohort=cohort.name,
