@@ -13,6 +13,17 @@ from waitlist.domain.errors import WaitlistError
 from waitlist_adapters.cli import commands
 
 
+_BY_USER = {
+    "To try it": ("demo", "simulate", "template", "meld"),
+    "For coordinators": ("update", "correct", "withdraw", "merge", "listings", "due", "forecast"),
+    "For the selection meeting": ("report", "waiting", "worklist", "rising", "candidate", "whatif"),
+    "For those who run it": ("ingest", "score", "nightly", "serve", "fhir", "export", "db"),
+    "For those who answer for the model": ("train", "models", "recalibrate", "monitor", "card"),
+    "For auditors": ("audit", "record", "erase"),
+    "For researchers": ("cohort", "rows", "evaluate", "study", "allocate"),
+}
+
+
 class _Root(click.Group):
     """Each module of `commands` holds the `command` of the same name."""
 
@@ -22,7 +33,16 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        return import_module(f"{commands.__name__}.{cmd_name}").command
+        command = import_module(f"{commands.__name__}.{cmd_name}").command
+        for each in (command, *getattr(command, "commands", {}).values()):
+            each.short_help = each.get_short_help_str(sys.maxsize)  # or click would cut it
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for users, names in _BY_USER.items():
+            found = {name: self.get_command(ctx, name) for name in names}
+            with formatter.section(users):
+                formatter.write_dl([(f"{n:11}", c.short_help or "") for n, c in found.items() if c])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -1,5 +1,6 @@
 """Rows on standard output: as a table for people, or as CSV or JSON for programs."""
 
+import itertools
 import json
 import re
 import sys
@@ -9,6 +10,10 @@ import click
 
 if TYPE_CHECKING:
     from waitlist.domain.table import Table
+
+#: rich takes half a millisecond a row, so the columns of a longer table are merely padded.
+_MOST_LAID_OUT = 300
+_ROOM, _UNBOUNDED = 30, 1_000_000
 
 
 def print_rows(
@@ -31,7 +36,7 @@ def print_rows(
         click.echo(json.dumps(list(rows), default=str))
     else:
         shown = rows.select(name for name in rows.names if re.fullmatch(brief, name, re.DOTALL))
-        click.echo(_aligned(shown, sideways))
+        click.echo("\n".join(line.rstrip() for line in _aligned(shown, sideways).splitlines()))
 
 
 def print_forecasts(table: "Table", row_format: str) -> None:
@@ -48,11 +53,30 @@ def _aligned(rows: "Table", sideways: bool) -> str:
     numeric = [rows[name].dtype.kind in "fiu" for name in rows.names]
     if sideways:
         lines, numeric = [list(line) for line in zip(*lines, strict=True)], [False] * len(lines)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    template = "  ".join(
-        f"{{:{'>' if n else '<'}{w}}}" for n, w in zip(numeric, widths, strict=True)
-    )
-    return "\n".join(template.format(*line).rstrip() for line in lines)
+    if len(lines) > _MOST_LAID_OUT:
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        places = (f"{{:{'>' if n else '<'}{w}}}" for n, w in zip(numeric, widths, strict=True))
+        return "\n".join(itertools.starmap("  ".join(places).format, lines))
+    return _laid_out(lines, numeric)
+
+
+def _laid_out(lines: list[list[str]], numeric: list[bool]) -> str:
+    """On a terminal, phrases wrap to its width. A number or an identifier is never cut."""
+    from rich.console import Console
+    from rich.table import Table
+
+    table, needed = Table(box=None, pad_edge=False), 0
+    for (heading, *cells), number in zip(zip(*lines, strict=True), numeric, strict=True):
+        longest = max(len(word) for text in (heading, *cells) for word in text.split(" "))
+        table.add_column(heading, justify="right" if number else "left", min_width=longest)
+        needed += longest + 2
+    for line in lines[1:]:
+        table.add_row(*line)
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = max(console.width, needed + _ROOM) if console.is_terminal else _UNBOUNDED
+    with console.capture() as captured:
+        console.print(table)
+    return captured.get()
 
 
 def _cell(value: Any) -> str:
