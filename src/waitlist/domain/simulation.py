@@ -20,43 +20,49 @@ def _between(low: float, high: float, default: float | None) -> Any:
 
 @attrs.frozen(kw_only=True)
 class SimulationSettings:
-    """The world to simulate. A strength multiplies its effect, so 0 turns it off."""
+    """The world to simulate. A strength multiplies its effect, so 0 turns it off.
 
-    #: By default one for every 300 listings, up to 120.
+    Args:
+        centres: By default one for every 300 listings, up to 120.
+        years: Listings are spread over this many years before the last day.
+        mash_only: Only listings that the `mash` cohort keeps.
+        meld3_deaths: Deaths follow the published MELD 3.0 formula, on the labs of the listing day,
+            unrounded.
+        centre_effect: How much centres differ in the score that gets an offer, and how much that
+            drifts.
+        matching_effect: How much blood type and height matter to that score.
+        frailty_effect: How much frailty and age, which no lab shows, matter to death.
+        drift: How fast the liver drifts.
+        flares: How often the disease flares.
+        lab_noise: How far a lab result strays from the state of the organ.
+        missing: How often a value goes unrecorded.
+        acuity: How often people are listed during a flare, and how bad it is.
+        offer_score: The score around which offers become common, at an average centre.
+        marginal_offers: How often an organ that others declined goes to a lower score.
+        living_donors: How often a living donor comes forward.
+        transplant_rate: Multiplies every transplant rate. At 0 each history is complete: nobody is
+            transplanted.
+        shift: From `shift_on`, the rate of deceased-donor transplant is multiplied by `shift`.
+    """
+
     centres: int | None = _between(1, 1000, None)
-    #: Listings are spread over this many years before the last day.
     years: float = _between(0.01, 50, 10)
-    #: Only listings that the `mash` cohort keeps.
     mash_only: bool = False
-    #: Deaths follow the published MELD 3.0 formula, on the labs of the listing day, unrounded.
     meld3_deaths: bool = False
 
-    #: How much centres differ in the score that gets an offer, and how much that drifts.
     centre_effect: float = _between(0, 5, 1)
-    #: How much blood type and height matter to that score.
     matching_effect: float = _between(0, 5, 1)
-    #: How much frailty and age, which no lab shows, matter to death.
     frailty_effect: float = _between(0, 5, 1)
-    #: How fast the liver drifts.
     drift: float = _between(0, 5, 1)
-    #: How often the disease flares.
     flares: float = _between(0, 5, 1)
-    #: How far a lab result strays from the state of the organ.
     lab_noise: float = _between(0, 5, 1)
-    #: How often a value goes unrecorded.
     missing: float = _between(0, 5, 1)
 
-    #: How often people are listed during a flare, and how bad it is.
     acuity: float = _between(0, 5, 1.5)
-    #: The score around which offers become common, at an average centre.
     offer_score: float = _between(6, 60, 23)
-    #: How often an organ that others declined goes to a lower score.
     marginal_offers: float = _between(0, 5, 0.15)
-    #: How often a living donor comes forward.
     living_donors: float = _between(0, 5, 1.6)
-    #: Multiplies every transplant rate. At 0 each history is complete: nobody is transplanted.
     transplant_rate: float = _between(0, 100, 1)
-    #: From `shift_on`, the rate of deceased-donor transplant is multiplied by `shift`.
     shift: float = _between(0, 100, 1)
     shift_on: date | None = None
 
