@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from waitlist.api.centre import Centre
+    from waitlist.application.review.views import FhirExport
     from waitlist.application.training.fit import Forecaster
     from waitlist.domain.ports.exports import Exports
     from waitlist.domain.ports.models import Backends, Formula
@@ -51,6 +52,12 @@ class DefaultAdapters:
         from waitlist_adapters.exports import tables
 
         return cast("Exports", forks.ThroughCall(tables))
+
+    @cached_property
+    def fhir(self) -> "FhirExport":
+        from waitlist_adapters.exports import fhir
+
+        return fhir
 
     @cached_property
     def score_files(self) -> "ScoreFiles":

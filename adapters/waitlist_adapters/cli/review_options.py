@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.output import print_rows
 
 if TYPE_CHECKING:
     from waitlist.domain.review.rules import ReviewRules
+    from waitlist.domain.table import Table
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _CHANCE = click.FloatRange(0, 1)
@@ -25,10 +27,10 @@ def _intervals(_: click.Context, __: click.Parameter, text: str | None) -> dict[
         raise click.BadParameter(f"{text!r} is not of the form 25:7,19:30,11:90,6:365") from None
 
 
-run = click.option("--run", type=int, help="Show this stored run. [default: the latest]")
-on = click.option("--on", type=options.DATE, help="Show the list as of this day.")
+run = click.option("--run", type=int, help="Show this stored run.")
+on = click.option("--on", type=options.DATE, help="Show the list as of this day. [default: today]")
 since = click.option(
-    "--since", type=int, metavar="RUN", help="Compare with this run. [default: the one before]"
+    "--since", metavar="DAY|RUN", help="Compare with this day or run. [default: a week back]"
 )
 day = click.option(
     "--day", type=click.IntRange(min=1), help="Show chances within this many days. [default: 91]"
@@ -62,7 +64,7 @@ worklist_rule = _together(
     click.option(
         "--understated",
         type=float,
-        help="MELD understates this many times its published risk. [default: 1.5]",
+        help="MELD understates a risk without transplant this many times its own. [default: 1.5]",
     ),
 )
 rising_rule = _together(
@@ -80,6 +82,20 @@ labs_rule = _together(
         help="Days that labs stay valid, from each MELD 3.0 up. [default: 25:7,19:30,11:90,6:365]",
     ),
 )
+
+#: The columns that say who a row is about. A table leaves out those that say nothing.
+_WHO = ("patient_id", "name", "coordinator")
+
+
+def print_view(rows: "Table", row_format: str, brief: str) -> None:
+    """Print a view. The `table` format shows who each row is, and the columns matching `brief`."""
+    from waitlist_adapters.reporting.review import filled
+
+    if row_format == "table" and len(rows):
+        own = ["patient_id"] * (rows["patient_id"] == rows["listing_id"]).all().item()
+        empty = set(rows.names) - {*filled(rows), "meld3", "flags"}
+        rows = rows.select(["listing_id", *_WHO, *rows.names]).drop(*own, *empty)
+    print_rows(rows, row_format, brief="|".join(["listing_id", *_WHO, "meld3", "status", brief]))
 
 
 def rules_of(given: dict[str, Any]) -> "ReviewRules":

@@ -11,8 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis as PlotAxis
 from matplotlib.figure import Figure
 
-from waitlist.domain.ports.pages import Axis, CategoryChart, Chart, Line, LineChart, Rule, Values
 from waitlist.domain.table import Floats
+from waitlist_adapters.reporting.chart_values import (
+    Axis,
+    CategoryChart,
+    Chart,
+    Line,
+    LineChart,
+    Rule,
+    Values,
+)
 from waitlist_adapters.reporting.palette import FAINT, INK, MUTED, Look
 
 #: Inches, by the number of charts side by side, so that text is the same size in all of them.

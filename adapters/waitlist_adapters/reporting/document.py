@@ -10,8 +10,14 @@ from typing import Any
 
 import attrs
 
-from waitlist.domain.ports.pages import CategoryChart, Chart, Estimates, Line, LineChart
 from waitlist_adapters.reporting import numbers
+from waitlist_adapters.reporting.chart_values import (
+    CategoryChart,
+    Chart,
+    Estimates,
+    Line,
+    LineChart,
+)
 from waitlist_adapters.reporting.palette import Look, Palette
 
 _STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{numbers.MISSING}$")

@@ -1,28 +1,22 @@
 """Sets a page in the shared layout and writes it beside its results."""
 
-import re
 from collections.abc import Callable
-from functools import partial
+from html import unescape
 from importlib.resources import files
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import attrs
 import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from waitlist.application import wording
-from waitlist.domain.ports.pages import Axis, Cell, Figure, LineChart, Page, Rule, Strong, TextTable
+from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.table import Table, positions
-from waitlist_adapters.private_file import private_file
-from waitlist_adapters.reporting import labels, numbers, packing, strict_json
-from waitlist_adapters.reporting.document import Cell as DocumentCell
-from waitlist_adapters.reporting.document import Document
-from waitlist_adapters.reporting.palette import OUTCOME_COLOURS, Look, Palette
-
-_STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{wording.MISSING}$")
+from waitlist_adapters.private_file import private_file, refuse_to_overwrite
+from waitlist_adapters.reporting import labels, numbers, packing, review, strict_json
+from waitlist_adapters.reporting.chart_values import Axis, Rule
+from waitlist_adapters.reporting.document import Cell, Document
+from waitlist_adapters.reporting.palette import OUTCOME_COLOURS
 
 _PARTS = ("section", "table", "figure", "facts", "fact")
 _GATHERERS = ("row", "cell", "line_chart", "line", "category_chart", "estimates")
@@ -36,26 +30,31 @@ _FILTERS: tuple[Callable[..., Any], ...] = (
 class HtmlPages:
     """Implements `Pages` with one self-contained HTML file a page."""
 
-    def write(self, page: Page, results: Any, folder: Path) -> Path:
-        texts = {"results.json": strict_json.dumps(results), "index.html": _render(page)}
-        for name, text in texts.items():
-            with private_file(folder / name) as file:
-                file.write(text.encode())
-        return folder / "index.html"
-
-    def publish(self, template: str, result: Any, folder: Path, data: Any = None) -> Path:
+    def publish(
+        self, template: str, result: Any, folder: Path, data: Any = None, about: str = ""
+    ) -> Path:
+        kind = f"{template} {about}"
+        refuse_to_overwrite([folder / "index.html", folder / "results.json"], kind)
         texts = {
             "results.json": strict_json.dumps(result if data is None else data),
             "index.html": render(template, result),
         }
         for name, text in texts.items():
-            with private_file(folder / name) as file:
+            with private_file(folder / name, kind) as file:
                 file.write(text.encode())
         return folder / "index.html"
+
+    def lines(self, template: str, result: Any) -> list[str]:
+        return unescape(render(template, result)).splitlines()
 
 
 def render(template: str, result: Any) -> str:
     """The text of `templates/TEMPLATE.html`, in which the use case's value is `result`."""
+    return environment().get_template(f"{template}.html").render(result=result)
+
+
+def environment() -> jinja2.Environment:
+    """The templates, for one page: it counts that page's sections, tables and figures."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -66,45 +65,22 @@ def render(template: str, result: Any) -> str:
     )
     document = Document()
     templates.filters |= {each.__name__: each for each in _FILTERS}
+    templates.filters["input_names"] = lambda features: [one.name for one in inputs_of(features)]
     templates.tests["known"] = lambda value: value is not None and value == value
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.globals |= {name: getattr(document, name) for name in _GATHERERS}
     templates.globals |= {
         "Axis": Axis,
         "Rule": Rule,
-        "Cell": DocumentCell,
+        "Cell": Cell,
         "zip": zip,
         "where": _where,
+        "review": review,
     }
     templates.globals |= {"document": document, "static": _static, "colours": OUTCOME_COLOURS}
     parts = templates.get_template("parts.html").module
     templates.globals |= {name: getattr(parts, name) for name in _PARTS}
-    return templates.get_template(f"{template}.html").render(result=result)
-
-
-def _render(page: Page) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        extensions=["jinja2.ext.do"],
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "kind": lambda block: type(block).__name__,
-        "cell": _cell,
-        "number_columns": _number_columns,
-        "packed": packing.packed,
-        "drawn": partial(_draw, Palette()),
-    }
-    templates.globals |= {
-        "static": _static,
-        "colours": OUTCOME_COLOURS,
-        "numbers": {"Table": 0, "Figure": 0},
-    }
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return templates.get_template("page.html").render(page=page)
+    return templates
 
 
 def _where(table: Table, **wanted: Any) -> Table:
@@ -122,46 +98,3 @@ def _where(table: Table, **wanted: Any) -> Table:
 def _static(name: str) -> Markup:
     """A style sheet or script of this package, to be set in the page as it is."""
     return Markup((files(__package__) / "static" / name).read_text(encoding="utf-8"))
-
-
-def _cell(value: Cell) -> str:
-    if isinstance(value, Strong):
-        return value.text
-    if isinstance(value, str):
-        return value
-    return wording.number(value, 0 if isinstance(value, Integral) else 3)
-
-
-def _number_columns(table: TextTable) -> set[int]:
-    """The columns to align right: those after the first that hold mostly numbers."""
-    columns = zip(*(map(_cell, row) for row in table.rows if len(row) > 1), strict=False)
-    filled = ([text for text in column if text] for column in columns)
-    return {
-        place
-        for place, texts in enumerate(filled)
-        if place and 2 * sum(bool(_STARTS_WITH_NUMBER.match(text)) for text in texts) > len(texts)
-    }
-
-
-@attrs.frozen
-class _Drawn:
-    images: list[str]
-    #: Each labelled series, with its look and the style of its key.
-    legend: list[tuple[str, Look, str]]
-
-
-def _draw(palette: Palette, figure: Figure) -> _Drawn:
-    from waitlist_adapters.reporting import charts  # matplotlib is slow to import
-
-    styles: dict[str, str] = {}
-    for chart in figure.charts:
-        if isinstance(chart, LineChart):
-            styles |= {line.label: "area" if chart.stacked else line.style for line in chart.lines}
-        else:
-            styles |= {each.label: "area" if chart.bars else "points" for each in chart.series}
-    looks = palette.looks(styles)
-    across = figure.across if len(figure.charts) > 1 else 1
-    return _Drawn(
-        [charts.image(chart, looks, across) for chart in figure.charts],
-        [(label, looks[label], style) for label, style in styles.items() if label],
-    )

@@ -29,8 +29,15 @@ LABELS = {
     "active": "status",
     "exception": "exception points",
     "lab_age": "age of labs",
+    "days_waited": "time on the list",
     "recent_score_rise": "recent change in MELD",
-    "patient_id": "patient",
+    "recent_urgency_rise": "recent change in MELD",
+    "lasting_score_rise": "lasting change in MELD",
+    "lasting_urgency_rise": "lasting change in MELD",
+    "lab_course": "course of the labs",
+    "time": "time on the list",
+    "allocation_score": "score on record",
+    "patient_id": "record number",
     "era": "calendar date",
     # Forecasters and policies
     "default": "default model",
@@ -63,6 +70,8 @@ _UNITS = {name: field.unit for name, field in FIELDS.items()} | {
     "lab_age": "days",
     "recent_score_rise": "points",
 }
+#: Text that holds our own codes. Any other, such as a name, is shown exactly as it is.
+_CODED = ("diagnosis", "secondary_diagnosis", "outcome")
 _GRADES = {name: ("no", "yes") for name, field in FIELDS.items() if field.kind is Kind.YES_NO} | {
     "female": ("male", "female"),
     "active": ("inactive", "active"),
@@ -75,6 +84,8 @@ def in_sentence(name: str) -> str:
     """A name as it reads in the middle of a sentence."""
     if name.endswith("_fitted"):
         return f"{in_sentence(name.removesuffix('_fitted'))}, fitted"
+    if (stem := name.rpartition("_")[0]) in LABELS and name not in LABELS:
+        return f"{LABELS[stem]} {name.rpartition('_')[2]}"
     return LABELS.get(name, name.replace("_", " "))
 
 
@@ -98,7 +109,7 @@ def in_words(value: object, name: str) -> str:
     if value is None or value != value:
         return NOT_RECORDED
     if not isinstance(value, float):
-        return str(value).replace("_", " ")
+        return str(value).replace("_", " ") if name in _CODED else str(value)
     if name in _GRADES and value.is_integer():
         return _GRADES[name][int(value)]
     return f"{value:z,g} {unit(name).removesuffix('s' if value == 1 else '')}".strip()

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from waitlist.domain.table import Column, Table, factorize, is_missing, run_starts
+from waitlist.domain.table import Column, Floats, Table, factorize, is_missing, run_starts
 
-_DECIMALS = 5
+_STEPS_PER_UNIT = 10_000
 
 
 def packed(table: Table) -> dict[str, Any]:
@@ -25,9 +25,19 @@ def packed(table: Table) -> dict[str, Any]:
 
 def _packed(column: Column) -> dict[str, Any]:
     if column.dtype.kind == "f":
-        column = np.round(column, _DECIMALS)
+        column = _shortened(column)
     values = np.where(is_missing(column), np.array(None), column)
     if column.dtype.kind in "fiub":
         return {"values": values.tolist()}
     codes, levels = factorize(values)
     return {"values": codes.tolist(), "levels": [v if v is None else str(v) for v in levels]}
+
+
+def _shortened(values: Floats) -> Floats:
+    """Five decimals that round, in the browser, as the whole number would have.
+
+    A longer number becomes the middle of its ten-thousandth. Rounding it here could put it on a
+    half, from which the browser would round it a second time: 0.041498 would show as 4.2%.
+    """
+    middle = np.round((np.floor(values * _STEPS_PER_UNIT) + 0.5) / _STEPS_PER_UNIT, 5)
+    return np.where(values == np.round(values, 4), values, middle)

@@ -20,6 +20,7 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Table
 
 if TYPE_CHECKING:
+    from waitlist.application.review.views import FhirExport, Typical
     from waitlist.domain.cohorts import Cohort
     from waitlist.domain.ports.pages import Pages
     from waitlist.research.meld3.formula import ScoreFiles
@@ -44,6 +45,9 @@ class Adapters(Protocol):
     def exports(self) -> Exports: ...
 
     @property
+    def fhir(self) -> "FhirExport": ...
+
+    @property
     def score_files(self) -> "ScoreFiles": ...
 
     def today(self) -> date: ...
@@ -57,6 +61,7 @@ class Connected:
     adapters: Adapters
     progress: Progress
     shelf: ModelShelf = attrs.field(kw_only=True)
+    typical: "Typical" = attrs.field(kw_only=True, factory=dict, eq=False, repr=False)
 
     @shelf.default
     def _shelf(self) -> ModelShelf:

@@ -3,13 +3,19 @@
 import os
 import re
 import shutil
-from datetime import date
+import subprocess
+from datetime import date, timedelta
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import waitlist
+from tests.fixtures.review import LAST_DAY, days_later
 from waitlist import Listing, Update
+from waitlist.domain.table import Table
+from waitlist_adapters.reporting.packing import packed
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>&amp;"
 
@@ -39,87 +45,242 @@ def page(browser):
 
 
 @pytest.fixture(scope="module")
-def report(steady_original, tmp_path_factory):
-    """The address of a report, and the rows of its list."""
-    with waitlist.connect(steady_original) as centre:
-        return centre.report(tmp_path_factory.mktemp("report")).as_uri(), list(centre.waiting())
+def meeting(steady_original, tmp_path_factory):
+    """A report written five days after the last run, with the views of that day."""
+    folder = tmp_path_factory.mktemp("meeting")
+    with waitlist.connect(shutil.copy(steady_original, folder), user="grace") as centre:
+        with days_later():
+            rows = centre.waiting()
+            well = (rows["meld3_change"] == 0) & (rows["meld3"] < 13) & (rows["priority"] == "")
+            worse, urgent, bounded, recorded = rows["listing_id"][well][:4]
+            decided = centre.worklist()["listing_id"][0]
+            centre.update(worse, bilirubin=20, inr=2.5)
+            centre.update(urgent, status_1=True)
+            centre.update(bounded, inr=">10")
+            centre.update(recorded, allocation_score=18)
+            centre.update(decided, referral="no donor")
+            centre.score()
+        with days_later(5):
+            return SimpleNamespace(
+                address=centre.report(folder / "report").as_uri(),
+                rows=list(centre.waiting()),
+                worklist=list(centre.worklist()),
+                due=list(centre.labs_due()),
+                changes=list(centre.list_changes()),
+                worse=worse,
+                urgent=urgent,
+                bounded=bounded,
+                recorded=recorded,
+                decided=decided,
+            )
+
+
+@pytest.fixture
+def roster(page, meeting):
+    """The list, on the meeting's report."""
+    page.goto(meeting.address)
+    return page.get_by_role("group", name="The list")
 
 
 def cells(roster, name):
     return roster.locator(f"td[data-name={name}]").all_text_contents()
 
 
-def test_the_list_sorts_and_filters_all_its_rows(page, report):
-    address, rows = report
-    page.goto(address)
-    roster = page.get_by_role("group", name="The list")
-    scores = sorted(row["meld3"] for row in rows if row["meld3"] is not None)
+def open_candidate(roster, name):
+    roster.get_by_label("Search").fill(name)
+    roster.get_by_role("link", name=name, exact=True).click()
+    expect(roster.page.get_by_role("heading", level=1)).to_have_text(f"Listing {name}")
+    return roster.page.locator("#candidate")
 
+
+def sheets(page):
+    """The text of each sheet, as printed on A4."""
+    command = ["pdftotext", "-layout", "-", "-"]
+    printed = subprocess.run(command, input=page.pdf(format="A4"), capture_output=True, check=True)
+    return [" ".join(sheet.split()) for sheet in printed.stdout.decode().split("\f")[:-1]]
+
+
+def test_a_report_written_days_after_the_last_run_is_for_that_day(page, roster, meeting):
+    header, labs = page.locator("#page header"), page.get_by_role("group", name="Labs due")
+    expect(header).to_contain_text("As of 2021-03-07")
+    expect(header).to_contain_text("Newest extract: 2021-03-02 (5 days old)")
+    overdue = [row for row in meeting.due if row["labs"] == "overdue"]
+    assert any(row["days_left"] >= -4 for row in overdue)  # in date at the last run
+    labs.get_by_label("Labs", exact=True).select_option("overdue")
+    expect(labs.locator("output")).to_contain_text(f"of {len(overdue)},")
+    assert cells(labs, "days_left")[0] == f"−{-overdue[0]['days_left']:.0f}"
+
+
+def test_it_says_what_changed_since_the_last_meeting_and_why(page, roster, meeting):
+    rising = page.get_by_role("group", name="Rising risk")
+    row = rising.locator("tr", has=page.get_by_role("link", name=meeting.worse, exact=True))
+    expect(row).to_contain_text(re.compile(r"Bilirubin [\d.]+ to 20 mg/dL; INR [\d.]+ to 2.5"))
+    changes = page.get_by_role("group", name="Since the last meeting")
+    assert cells(changes, "listing_id") == [row["listing_id"] for row in meeting.changes] != []
+    assert all(re.match("Listed|Removed: [a-z ]+$|Made", why) for why in cells(changes, "why"))
+
+
+def test_the_list_sorts_and_filters_all_its_rows(roster, meeting):
+    rows = meeting.rows
+    scores = sorted(row["meld3"] for row in rows if row["meld3"] is not None)
     roster.get_by_role("button", name="MELD 3.0").click()
     assert cells(roster, "meld3") == [str(score) for score in scores[::-1][:15]]
     roster.get_by_role("button", name="MELD 3.0").click()
     assert cells(roster, "meld3") == [str(score) for score in scores[:15]]
 
-    roster.get_by_label("Blood type").select_option("A")
+    roster.get_by_label("Blood type").select_option("O")
+    roster.get_by_label("Or another").select_option("B")
+    roster.get_by_label("MELD 3.0, at most").fill("14")
     roster.get_by_label("Search").fill("ALCOHOL")
-    wanted = [row for row in rows if (row["blood_type"], row["diagnosis"]) == ("A", "alcohol")]
+    low = [row for row in rows if row["diagnosis"] == "alcohol" and (row["meld3"] or 99) <= 14]
+    wanted = [row for row in low if row["blood_type"] in ("O", "B")]
     expect(roster.locator("output")).to_contain_text(f"of {len(wanted)}, filtered from {len(rows)}")
     assert set(cells(roster, "listing_id")) <= {row["listing_id"] for row in wanted}
 
-
-def test_a_long_list_is_shown_in_parts_and_printed_whole(page, report):
-    address, rows = report
-    page.goto(address)
-    roster = page.get_by_role("group", name="The list")
+    roster.get_by_role("button", name="Clear filters").click()
     roster.get_by_role("button", name="Show more").click()
-    assert len(cells(roster, "listing_id")) == 115 < len(rows)
-    page.evaluate("dispatchEvent(new Event('beforeprint'))")
-    assert len(cells(roster, "listing_id")) == len(rows)
+    expect(roster.locator("tbody tr")).to_have_count(min(115, len(rows)))
 
 
-def test_a_candidate_opens_with_their_own_numbers_and_the_way_back_keeps_the_filter(page, report):
-    address, rows = report
-    row = next(row for row in rows[20:] if row["death_91_before"])
-    page.goto(address)
-    roster = page.get_by_role("group", name="The list")
-    roster.get_by_label("Search").fill(row["listing_id"])
-    roster.get_by_role("link", name=row["listing_id"], exact=True).click()
+def test_the_worklist_finds_each_of_several_reasons_and_shows_decisions(page, roster, meeting):
+    worklist, reason = page.get_by_role("group", name="worklist"), "high risk, low access"
+    having = [row["referral"] for row in meeting.worklist if reason in row["referral"]]
+    assert len(set(having)) > 1
+    worklist.get_by_label("Reason").select_option(reason)
+    expect(worklist.locator("output")).to_contain_text(f"of {len(having)}")
+    worklist.get_by_role("button", name="Clear filters").click()
+    worklist.get_by_label("Decision").select_option("no donor")
+    assert cells(worklist, "listing_id") == [meeting.decided]
+    assert cells(worklist, "decision") == ["no donor 2021-03-02"]
 
-    candidate = page.locator("#candidate")
-    expect(candidate.get_by_role("heading", level=1)).to_have_text(f"Listing {row['listing_id']}")
+
+def test_filters_and_rows_agree_after_back_and_reload(page, roster):
+    def still_filtered():
+        expect(roster.get_by_label("Blood type")).to_have_value("A")
+        expect(roster.get_by_label("Age, at least")).to_have_value("50")
+        assert cells(roster, "listing_id") == shown
+
+    roster.get_by_label("Blood type").select_option("A")
+    roster.get_by_label("Age, at least").fill("50")
+    roster.get_by_role("button", name="Age").click()
+    shown = cells(roster, "listing_id")
+    page.goto("about:blank")
+    page.go_back()
+    still_filtered()
+    roster.get_by_role("link").first.click()
+    expect(roster).to_be_hidden()
+    page.reload()
+    page.go_back()
+    still_filtered()
+
+
+def test_the_keyboard_goes_on_from_the_row_that_was_opened(page, roster):
+    links = roster.get_by_role("link")
+    links.nth(2).press("Enter")
+    page.get_by_role("link", name="Back to the report").press("Enter")
+    expect(links.nth(2)).to_be_focused()
+    page.keyboard.press("Tab")
+    expect(links.nth(3)).to_be_focused()
+
+
+def test_one_section_prints_alone_with_its_filter_and_headings_on_every_sheet(
+    page, roster, meeting
+):
+    roster.get_by_label("Status").select_option("active")
+    page.evaluate("print = () => {}")
+    page.get_by_role("button", name="Print this section").first.click()
+    printed = sheets(page)
+
+    assert len(printed) > 1
+    assert all("Diagnosis" in sheet and "Flags" in sheet for sheet in printed)
+    assert "by Status: active" in printed[0]
+    listed = set(re.findall(r"\bL\d+\b", " ".join(printed)))
+    assert listed == {row["listing_id"] for row in meeting.rows if row["status"] == "active"}
+    assert "Labs due" not in " ".join(printed)
+
+
+def test_the_list_shows_priority_and_a_score_on_record_that_differs(roster, meeting):
+    roster.get_by_label("Status").select_option("status 1")
+    assert meeting.urgent in cells(roster, "listing_id")
+    roster.get_by_role("button", name="Clear filters").click()
+    candidate = open_candidate(roster, meeting.recorded)
+    expect(candidate).to_contain_text("The score on record is 18, where the labs here give")
+
+
+def test_a_candidate_opens_with_their_own_numbers_and_prints_under_their_title(
+    page, roster, meeting
+):
+    (row,) = (row for row in meeting.rows if row["listing_id"] == meeting.worse)
+    candidate = open_candidate(roster, meeting.worse)
     expect(candidate).to_contain_text(f"from {row['death_91_before']:.1%} to {row['death_91']:.1%}")
+    expect(candidate).to_contain_text(re.compile(rf"MELD 3.0 went from \d+ to {row['meld3']} "))
     expect(candidate.locator("[data-plot=people] circle")).to_have_count(100)
     assert abs(candidate.locator("circle.death").count() - 100 * row["death_91"]) < 1
     expect(page.locator(".simulated")).to_be_in_viewport()
 
-    page.get_by_role("link", name="Back to the report").click()
-    expect(roster.get_by_label("Search")).to_have_value(row["listing_id"])
-    expect(candidate).to_be_hidden()
+    assert page.title().startswith(f"Listing {meeting.worse} on 2021-03-07")
+    assert all(f"Listing {meeting.worse}, 2021-03-07" in sheet for sheet in sheets(page))
 
 
-def test_the_report_and_candidates_pages_fit_a_phone_with_no_value_left_blank(page, report):
-    address, _ = report
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.goto(address)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_a_bound_keeps_its_sign(roster, meeting):
+    expect(open_candidate(roster, meeting.bounded)).to_contain_text("INR: >10")
+
+
+def test_a_chance_is_rounded_once(page, roster):
+    chances = Table({"key": np.arange(3), "chance": np.array([0.041498, 0.041502, 0.00049996])})
+    values = packed(chances)["columns"]["chance"]["values"]
+    assert page.evaluate("(values) => values.map(chance)", values) == ["4.1%", "4.2%", "<0.1%"]
+
+
+def test_on_a_phone_nothing_is_lost_or_cut_and_all_is_in_words(page, roster):
+    page.set_viewport_size({"width": 390, "height": 740})
     drawn = page.evaluate(
-        """() => [...document.querySelectorAll("td a")].slice(0, 12).map((link) => {
-          history.replaceState(null, "", link.href);
+        """() => ["#", ...[...document.querySelectorAll("td a")].map((a) => a.href)].map((to) => {
+          history.replaceState(null, "", to);
           followAddress();
-          return [candidatePage.innerHTML.match(/NaN|undefined|null/), document.body.scrollWidth];
+          const shown = document.querySelector("main:not([hidden])");
+          const cut = (box) => box.scrollWidth > box.clientWidth + 1;
+          const lost = (td) => td.textContent && !td.checkVisibility() && !td.closest("details");
+          return [
+            ...(shown.innerText.match(/NaN|undefined|null|[a-z]+_[a-z]+|\\b1 days/g) ?? []),
+            ...[document.body, ...shown.querySelectorAll(".scroll")].filter(cut).map(String),
+            ...[...shown.querySelectorAll("td")].filter(lost).map((td) => td.textContent),
+          ];
         })"""
     )
-    assert drawn == [[None, 360]] * 12
+    assert len(drawn) > 30
+    assert [fault for faults in drawn for fault in faults] == []
 
 
-def test_a_candidates_own_page_holds_nobody_else_and_prints_on_two_sheets(page, centre, tmp_path):
+def test_a_candidates_own_page_holds_nobody_else_and_prints_on_few_sheets(page, centre, tmp_path):
     name, other = centre.waiting()["listing_id"][:2]
     centre.candidate(name, out=tmp_path)
     assert f'"{other}"' not in (tmp_path / "index.html").read_text(encoding="utf-8")
 
     page.goto((tmp_path / "index.html").as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Listing {name}")
-    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 2
+    assert len(sheets(page)) <= 3
+
+
+def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_order(
+    page, untrained, tmp_path
+):
+    untrained.score()
+    with days_later(1):
+        untrained.update("007", date=LAST_DAY - timedelta(30), inr=">10", dialysis=True)
+        untrained.correct("007", blood_type="B")
+        untrained.score()
+    untrained.record("007", out=tmp_path / "extract")
+
+    page.goto((tmp_path / "extract" / "index.html").as_uri())
+    in_order = [
+        r"Batch 2, stored 2021-03-0[34] \d\d:\d\d:\d\d UTC by ada",
+        "2021-01-31 INR: >10; Dialysis: yes",
+        "Blood type: B",
+        "Run 1 .* up to batch 1.* Dialysis: no.* MELD 3.0: 27",
+        r"Run 2 .* up to batch 3.* Dialysis: yes \(was no\)",
+    ]
+    assert re.search(".*".join(in_order), " ".join(sheets(page)))
 
 
 def test_markup_in_an_identifier_or_a_diagnosis_shows_as_text(page, tmp_path):
@@ -142,4 +303,5 @@ def test_markup_in_an_identifier_or_a_diagnosis_shows_as_text(page, tmp_path):
     expect(page.locator("img, b")).to_have_count(0)
 
     page.goto((tmp_path / "record" / "index.html").as_uri())
-    expect(page.get_by_role("cell", name=MARKUP, exact=True)).to_be_visible()
+    expect(page.get_by_role("cell", name=f"Diagnosis: {MARKUP}").first).to_be_visible()
+    expect(page.locator("img, b")).to_have_count(0)

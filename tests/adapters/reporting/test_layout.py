@@ -7,36 +7,41 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from waitlist.application import wording
-from waitlist.domain.ports import pages
+from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.domain.table import Table
-from waitlist_adapters.reporting import HtmlPages
+from waitlist_adapters.reporting import HtmlPages, numbers
+from waitlist_adapters.reporting.chart_values import Rule
+from waitlist_adapters.reporting.html import environment
 
 MARKUP = "<script>alert('$x^$')</script>"
 
 
-def written(folder, *blocks, results=None, simulated=False):
-    page = pages.Page(MARKUP, [pages.Section(MARKUP, blocks)], simulated=simulated)
-    return HtmlPages().write(page, results, folder).read_text(encoding="utf-8")
+EVERY_PART = """
+{% extends "layout.html" %}{% set text = result.text %}
+{% block title %}{{ text }}{% endblock %}
+{% block sections %}{% call section(text) %}
+{% call facts() %}{{ fact(text, text) }}{% endcall %}
+{% call table(text, [text, ""], note=text) %}{{ row(text) }}{{ row(text, text) }}{% endcall %}
+{% call figure(text) %}
+{{ line_chart(text, x=Axis(text), rules=[Rule(x=0, label=text)]) }}
+{{ line(text, [0, 1], result.lows, [0, 0], result.highs, style="steps") }}
+{{ category_chart(text, [text], bars=true) }}{{ estimates("other", [1]) }}
+{% endcall %}
+{% endcall %}{% endblock %}
+"""
 
 
-def test_markup_stays_text_in_every_block_and_chart(tmp_path):
-    line = pages.Line(MARKUP, [0, 1], [np.nan, 1], [0, 0], [1, np.inf], "steps")
-    charts = [
-        pages.LineChart(MARKUP, [line], pages.Axis(MARKUP), rules=[pages.Rule(x=0, label=MARKUP)]),
-        pages.CategoryChart(MARKUP, [MARKUP], [pages.Estimates("other", [1])], bars=True),
-    ]
-    html = written(
-        tmp_path,
-        MARKUP,
-        *(block(MARKUP) for block in (pages.Heading, pages.Callout)),
-        pages.Bullets([MARKUP]),
-        pages.Facts({MARKUP: MARKUP}),
-        pages.TextTable(MARKUP, [MARKUP, ""], [[MARKUP], [MARKUP, pages.Strong(MARKUP)]], MARKUP),
-        pages.Figure(MARKUP, charts),
-    )
+def written(folder, results=None, simulated=False):
+    result = Monitoring(day=30, model_id=None, simulated=simulated)
+    page = HtmlPages().publish("review/monitoring", result, folder, results)
+    return page.read_text(encoding="utf-8")
+
+
+def test_markup_stays_text_in_every_part_and_chart():
+    result = {"text": MARKUP, "simulated": False, "lows": [np.nan, 1], "highs": [1, np.inf]}
+    html = environment().from_string(EVERY_PART).render(result=result)
     assert "<script" not in html
-    images = re.findall(r"base64,([^\"]+)", html)
+    images = re.findall(r"src=\"[^,]*base64,([^\"]+)", html)
     assert len(images) == 2
     assert all(MARKUP in ElementTree.fromstring(b64decode(i)).itertext() for i in images)
 
@@ -45,7 +50,7 @@ def test_results_are_strict_json(tmp_path):
     results = {
         30: np.array([np.nan, np.inf, 0.5]),
         "rows": Table({"on": np.array(["2021-03-02", "NaT"], dtype="datetime64[D]")}),
-        "rule": pages.Rule(x=np.float32(2)),
+        "rule": Rule(x=np.float32(2)),
         "days": (date(2021, 3, 2), np.int64(3)),
     }
     written(tmp_path, results=results)
@@ -57,8 +62,7 @@ def test_results_are_strict_json(tmp_path):
     }
 
 
-def test_only_the_owner_can_read_a_page_even_where_an_open_file_stood(tmp_path):
-    (tmp_path / "index.html").touch(mode=0o644)
+def test_only_the_owner_can_read_a_page(tmp_path):
     written(tmp_path)
     modes = {file.name: file.stat().st_mode & 0o777 for file in tmp_path.iterdir()}
     assert modes == {"index.html": 0o600, "results.json": 0o600}
@@ -72,8 +76,8 @@ def test_a_page_says_once_what_it_is_not_and_marks_simulated_data(tmp_path, simu
 
 
 def test_numbers_are_written_for_readers():
-    assert wording.number(-1234.56, 1) == "−1,234.6"
-    assert wording.number(-0.001, 1) == "0.0"
-    assert wording.interval(0.256, 0.2, 0.3, 1, as_percent=True) == "25.6% (20.0% to 30.0%)"
-    assert wording.interval(0.5, np.nan, None) == "0.500"
-    assert (wording.p_value(0.0002), wording.percent(np.nan)) == ("<0.001", "–")
+    assert numbers.number(-1234.56, 1) == "−1,234.6"
+    assert numbers.number(-0.001, 1) == "0.0"
+    assert numbers.interval(0.256, 0.2, 0.3, 1, as_percent=True) == "25.6% (20.0% to 30.0%)"
+    assert numbers.interval(0.5, np.nan, None) == "0.500"
+    assert (numbers.p_value(0.0002), numbers.percent(np.nan)) == ("<0.001", "–")

@@ -1,17 +1,17 @@
 import json
+import re
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pytest
 from fhir.resources.R4B.bundle import Bundle
-from fhir.resources.R4B.riskassessment import RiskAssessment
 from pytest import approx
 
 import waitlist
-from waitlist import InvalidValue, Listing, NotFound, Patient, Update
+from tests.fixtures.review import LABS, days_later
+from waitlist import InvalidValue, Listing, NotFound, Update
 from waitlist.domain.review.rules import ReviewRules
-
-LABS = {"bilirubin": 6, "sodium": 131, "inr": 1.5, "creatinine": 1.5, "albumin": 2.2}  # MELD 27
 
 
 def by_listing(rows, name):
@@ -24,8 +24,8 @@ def well_candidate(centre):
     return rows["listing_id"][(rows["meld3_change"] == 0) & (rows["meld3"] < 15)][0]
 
 
-def test_the_list_is_the_latest_run_with_its_change_and_stores_nothing(centre):
-    rows = centre.waiting()
+def test_the_list_is_todays_run_with_its_change_and_stores_nothing(centre):
+    rows = centre.waiting(since=6)
     now, before = (by_listing(centre.run(number), "death_91") for number in (7, 6))
 
     assert by_listing(rows, "death_91") == now
@@ -35,20 +35,175 @@ def test_the_list_is_the_latest_run_with_its_change_and_stores_nothing(centre):
     assert len(centre.runs()) == 7
 
 
-def test_a_backdated_run_does_not_replace_the_latest(centre, last_day):
-    centre.score(on=last_day - timedelta(100))
-    assert set(centre.waiting()["run_id"]) == {7}
+def test_looking_at_a_past_day_stores_nothing_and_a_look_back_is_never_the_list(
+    centre, last_day, tmp_path
+):
+    name, past = well_candidate(centre), last_day - timedelta(3)
+    centre.update(name, date=past, inr=2.5)
+    head = centre.verify().head
+    assert {row["run_id"] for row in centre.waiting(on=past)} == {None}
+    assert centre.candidate(name, on=past).updates["inr"][-1] == 2.5
+    assert "not stored" in centre.report(tmp_path, on=past).read_text(encoding="utf-8")
+    assert centre.fhir(on=past) == centre.fhir(on=past)
+    assert centre.verify().head == head
+
+    centre.score(on=past)
+    assert {(row["run_id"], row["on"]) for row in centre.waiting()} == {(9, last_day)}
+
+
+def test_views_work_on_a_read_only_database(centre, steady_db, tmp_path):
+    name = well_candidate(centre)
+    with days_later(5):
+        with waitlist.connect(f"sqlite:///file:{steady_db}?mode=ro&uri=true") as reader:
+            unstored = by_listing(reader.waiting(), "death_91")
+            assert reader.candidate(name).run_id is None
+            assert reader.report(tmp_path).exists()
+        assert len(centre.runs()) == 7
+        assert unstored == by_listing(centre.waiting(), "death_91")
+        assert len(centre.runs()) == 8
 
 
 def test_someone_who_has_died_since_the_last_run_leaves_every_view(centre, last_day):
     name = centre.worklist()["listing_id"][0]
     centre.correct(name, outcome="death", removed_on=last_day)
 
-    assert name not in centre.worklist(on=last_day)["listing_id"]
+    assert name not in centre.worklist()["listing_id"]
     assert name in centre.worklist(run=7)["listing_id"]
     assert centre.replay(8)
     with pytest.raises(NotFound, match="was not waiting"):
         centre.candidate(name)
+
+
+def test_a_rise_is_news_for_a_week_however_often_the_list_is_scored(centre, last_day):
+    name = well_candidate(centre)
+    with days_later(2):
+        centre.update(name, bilirubin=30, inr=3)
+    for day in range(2, 10):
+        with days_later(day):
+            centre.score()
+            assert (name in centre.rising()["listing_id"]) == (day < 9)
+    with days_later(9):
+        for since in (7, "7", last_day, str(last_day)):
+            assert by_listing(centre.rising(since=since), "worse")[name] == "bilirubin; inr"
+        with pytest.raises(InvalidValue, match="give an earlier day"):
+            centre.rising(since=last_day + timedelta(10))
+
+
+def test_a_result_that_came_late_is_still_news(untrained, last_day):
+    with days_later(20):
+        untrained.update("007", date=last_day, inr=3)
+        (row,) = untrained.rising()
+    assert (row["inr_before"], row["inr"], row["meld3_change"]) == (1.5, 3, 7)  # 27.48 + 9.09 ln 2
+
+
+def test_on_a_stores_first_day_a_report_does_not_swallow_an_earlier_rise(centre):
+    rows = centre.waiting()
+    names = rows["listing_id"][(rows["meld3_change"] == 0) & (rows["meld3"] < 15)][:2]
+    for name in names:
+        centre.update(name, bilirubin=30, inr=3)
+        rising = centre.rising()["listing_id"]
+    assert set(names) <= set(rising)
+
+
+def test_the_changes_of_the_list_name_everyone_who_came_went_or_changed_status(untrained, last_day):
+    def listing(name, days_ago, **facts):
+        listed = last_day - timedelta(days_ago)
+        return Listing(name, listed, updates=[Update(listed, **LABS)], **facts)
+
+    untrained.ingest(
+        listing("new", 2),
+        listing("died", 50, outcome="death", removed_on=last_day - timedelta(1)),
+        listing("long gone", 50, outcome="death", removed_on=last_day - timedelta(8)),
+        listing("in and out", 4, outcome="transplant", removed_on=last_day - timedelta(3)),
+    )
+    untrained.update("007", active=False)
+    found = [
+        (r["listing_id"], r["change"], r["outcome"], (last_day - r["changed_on"]).days)
+        for r in untrained.list_changes()
+    ]
+    assert found == [
+        ("in and out", "new; removed", "transplant", 3),
+        ("new", "new", None, 2),
+        ("died", "removed", "death", 1),
+        ("007", "inactivated", None, 0),
+    ]
+
+
+def test_a_decision_sends_someone_to_the_end_until_their_risk_rises(centre):
+    listed = centre.worklist()
+    first, second = listed["listing_id"][listed["meld3"] < 25][:2]
+    forecasts = by_listing(centre.waiting(), "death_91")
+    centre.update(first, referral="declined")
+    centre.update(second, referral="no donor")
+
+    assert by_listing(centre.waiting(), "death_91") == forecasts
+    last_two = [(row["listing_id"], row["decision"]) for row in centre.worklist()][-2:]
+    assert last_two == [(first, "declined"), (second, "no donor")]
+
+    centre.update(first, bilirubin=35, inr=4, creatinine=3)  # on the day of the decision
+    (row,) = (row for row in centre.worklist() if row["listing_id"] == first)
+    assert (row["needs_decision"], row["death_91_at_decision"]) == (True, approx(forecasts[first]))
+    assert "risen since the decision" in row["referral"]
+    with days_later(1):
+        centre.update(first, referral="declined")
+        assert not centre.worklist(rules=ReviewRules(low_access=1))["needs_decision"][-2:].any()
+
+
+def test_worse_labs_are_rising_risk_and_the_details_say_what_moved_it(centre, last_day):
+    name = well_candidate(centre)
+    centre.update(name, bilirubin=30, inr=3)
+
+    (rising,) = centre.rising(since=7)
+    found = centre.candidate(name, since=7)
+    assert (rising["listing_id"], set(found.moves["input"][:2])) == (name, {"bilirubin", "inr"})
+    assert found.moves["death"].sum() == approx(rising["death_91_change"], abs=1e-3)
+    assert all(effect > 0 for effect in found.moves["death"][:2])
+
+    (course,) = found.drivers.take(found.drivers["input"] == "lab_course")
+    assert course["value"] - course["before"] >= rising["meld3_change"] - 1 > 10
+    sources = {row["input"]: (row["date"], row["batch"]) for row in found.sources}
+    assert (sources["inr"], sources["albumin"][1]) == ((last_day, 2), 1)
+
+
+def test_a_run_of_one_person_is_explained_against_the_whole_list(centre):
+    name = centre.waiting()["listing_id"][0]
+    alone = centre.score([name]).id
+    assert len(centre.candidate(name).drivers) > 2
+    assert list(centre.candidate(name, run=alone).drivers) == list(
+        centre.candidate(name, run=7).drivers
+    )
+
+
+def test_a_what_if_about_priority_is_sensible_or_says_why_there_is_no_answer(centre):
+    rows = centre.waiting()
+    name = rows["listing_id"][
+        (rows["meld3"] < 15) & (rows["priority"] == "") & (rows["status"] == "active")
+    ][0]
+    with pytest.raises(InvalidValue, match="also give an allocation_score"):
+        centre.what_if(name, exception="yes")
+
+    recorded, supposed = centre.what_if(name, allocation_score=35)
+    assert supposed["transplant_91"] > recorded["transplant_91"]
+    assert "taken as an exception" in supposed["flags"]
+
+    centre.train(model="meld3")
+    _, supposed = centre.what_if(name, karnofsky=15, inr=3)
+    assert re.findall(r"does not respond to (\w+)", supposed["flags"]) == ["karnofsky"]
+
+
+def test_a_page_never_replaces_another(centre, tmp_path):
+    name, other = centre.waiting()["listing_id"][:2]
+    for _again in range(2):
+        centre.candidate(name, out=tmp_path)
+    page = (tmp_path / "index.html").read_bytes()
+    for write in (
+        partial(centre.candidate, other),
+        partial(centre.record, name),
+        centre.model_card,
+    ):
+        with pytest.raises(InvalidValue, match=r"index\.html"):
+            write(out=tmp_path)
+    assert (tmp_path / "index.html").read_bytes() == page
 
 
 def test_living_donors_do_not_count_as_access(centre):
@@ -68,29 +223,12 @@ def test_another_day_is_scored_and_stored_but_refused_of_a_named_run(centre, las
         centre.waiting(run=7, rules=rules)
 
 
-def test_worse_labs_are_rising_risk_and_the_page_says_what_moved_it(centre, last_day):
-    name = well_candidate(centre)
-    centre.update(name, date=last_day, bilirubin=30, inr=3)
-
-    rising = centre.rising(on=last_day, since=7)
-    assert list(rising["listing_id"]) == [name]
-    found = centre.candidate(name, since=7)
-    assert set(found.moves["input"][:2]) == {"Bilirubin", "INR"}
-    assert found.moves["death"].sum() == approx(rising["death_91_change"][0], abs=1e-3)
-    assert all(effect > 0 for effect in found.moves["death"][:2])
-
-    sources = {row["input"]: row for row in found.sources}
-    assert sources["INR"]["date"] == last_day
-    assert sources["INR"]["origin"].startswith("Batch 2: entered by grace")
-    assert sources["Albumin"]["origin"] == "Batch 1: centre extract of 2021-03-02, by ada"
-
-
 def test_a_new_model_is_named_as_what_moved_the_forecast(centre, last_day):
     name = centre.waiting()["listing_id"][0]
     centre.train(model="meld3")
     change = by_listing(centre.waiting(on=last_day, since=7), "death_91_change")[name]
     (move,) = centre.candidate(name, since=7).moves
-    assert (move["input"], move["death"]) == ("Model", approx(change))
+    assert (move["input"], move["death"]) == ("model", approx(change))
 
 
 def test_a_candidates_curves_and_range_agree_with_the_stored_forecast(centre):
@@ -130,52 +268,6 @@ def test_a_what_if_refuses_what_cannot_be_meant(centre, last_day, values, messag
         centre.what_if(well_candidate(centre), on=last_day, **values)
 
 
-def test_monitoring_is_quiet_when_nothing_changed(cli, steady_db, tmp_path):
-    result = cli("monitor", "--db", steady_db, "--out", tmp_path, "--format", "json")
-    assert (result.exit_code, result.rows[0]["level"]) == (0, "holds")
-    assert "Inputs have drifted" not in result.stderr
-    assert {"Period", "Sex", "Race"} <= {row["group"] for row in result.rows}
-    assert "Model 1 holds" in (tmp_path / "index.html").read_text(encoding="utf-8")
-
-
-def test_monitoring_speaks_when_transplant_rates_shift_until_the_model_is_replaced(cli, shifted_db):
-    result = cli("monitor", "--db", shifted_db)
-    assert result.exit_code == 1
-    assert "Recalibrate" in result.stderr
-
-    with waitlist.connect(shifted_db) as centre:
-        assert centre.monitor().recent.transplant.high < 1
-        centre.train(model="meld3")
-        assert centre.monitor().verdict == "too early"
-
-
-def test_repeated_and_in_sample_runs_add_nothing_to_monitoring(centre, last_day):
-    before = centre.monitor().groups["Sex"]
-    centre.score(on=last_day - timedelta(60))
-    centre.score(centre.run(5)["listing_id"][:20], on=last_day - timedelta(60))
-    centre.score(on=last_day - timedelta(400))
-    after = centre.monitor().groups["Sex"]
-    assert [(c.forecasts, c.death) for c in after.values()] == [
-        (c.forecasts, c.death) for c in before.values()
-    ]
-
-
-def test_forecasts_are_valid_fhir_in_percent(cli, centre, steady_db):
-    bundle = json.loads(cli("fhir", "--db", steady_db, "--patient-system", "urn:oid:2.999").stdout)
-    resources = [entry.resource for entry in Bundle.model_validate(bundle).entry]
-    assert all(isinstance(resource, RiskAssessment) for resource in resources)
-    assert len({resource.id for resource in resources}) == len(centre.run(7))
-
-    first, stored = resources[0], next(iter(centre.run(7)))
-    assert first.identifier[0].value == stored["listing_id"]
-    assert first.subject.identifier.system == "urn:oid:2.999"
-    assert first.meta.security[0].code == "HTEST"
-    within_91 = [p for p in first.prediction if str(p.whenPeriod.end) == "2021-06-01"]
-    percentages = [float(prediction.probabilityDecimal) for prediction in within_91]
-    assert percentages[0] == approx(100 * stored["death_91"], abs=1e-3)
-    assert sum(percentages) == approx(100, abs=1e-2)
-
-
 def test_the_report_leaves_what_it_shows_in_results_json(cli, centre, steady_db, tmp_path):
     result = cli("report", "--db", steady_db, "--out", tmp_path / "r", "--high-death", 0.08)
     assert result.stdout.strip() == str(tmp_path / "r" / "index.html")
@@ -196,23 +288,12 @@ def test_every_command_prints_its_rows(cli, centre, steady_db, tmp_path):
         ("due", "--on", "2021-03-02", "--intervals", "25:7,6:30", "days_left"),
         ("candidate", name, "--show", "drivers", "typical"),
         ("whatif", name, "creatinine=2.4", "--on", "2021-03-02", "scenario"),
-        ("record", name, "--out", tmp_path, "origin"),
+        ("record", name, "--out", tmp_path / "record", "origin"),
     ]:
         result = cli(*arguments, "--db", steady_db)
         heading, *lines = result.stdout.splitlines()
         assert (result.exit_code, column in heading.split(), bool(lines)) == (0, True, True)
     assert cli("record", name, "--format", "csv", "--db", steady_db).stdout.startswith("date,")
-    assert cli("card", "--out", tmp_path, "--db", steady_db).exit_code == 0
-    assert "held out from training" in (tmp_path / "index.html").read_text(encoding="utf-8")
-
-
-@pytest.fixture
-def untrained(tmp_path):
-    listed = date(2021, 1, 1)
-    listing = Listing("007", listed, age=60, updates=[Update(listed, **LABS)])
-    with waitlist.connect(tmp_path / "untrained.db") as centre:
-        centre.ingest(Patient("P1", sex="F", listings=[listing]))
-        yield centre
 
 
 def test_with_no_model_and_no_run_the_report_has_scores_and_labs(untrained, tmp_path):
@@ -232,25 +313,25 @@ def test_with_no_model_and_no_run_the_report_has_scores_and_labs(untrained, tmp_
 
 def test_the_report_works_with_nobody_waiting(centre, untrained, tmp_path):
     for each in (centre, untrained):
-        each.score(on=date(1999, 1, 1))
-        html = each.report(tmp_path, on=date(2000, 1, 1)).read_text(encoding="utf-8")
+        html = each.report(tmp_path / "report", on=date(2000, 1, 1)).read_text(encoding="utf-8")
         assert "Nobody is waiting" in html
     assert Bundle.model_validate(centre.fhir(on=date(2000, 1, 1))).entry is None
 
 
-def test_the_audit_extract_keeps_corrected_and_withdrawn_values(untrained, tmp_path):
+def test_the_audit_extract_keeps_each_change_and_what_each_run_knew(untrained, last_day):
     listed = date(2021, 1, 1)
+    untrained.score()
     untrained.update("007", date=listed, creatinine=2.5)
     untrained.withdraw("007", "inr", date=listed)
-    untrained.score(on=listed)
-    found = untrained.record("007", out=tmp_path)
+    untrained.correct("007", blood_type="B")
+    untrained.score()
+    found = untrained.record("007")
 
     later = found.facts.take(found.facts["batch"] > 1).select(["field", "change", "was", "value"])
     assert [tuple(row.values()) for row in later] == [
-        ("creatinine", "corrected", "1.5 mg/dL", "2.5 mg/dL"),
-        ("inr", "withdrawn", "1.5", None),
+        ("creatinine", "corrected", 1.5, 2.5),
+        ("inr", "withdrawn", 1.5, None),
+        ("blood_type", "recorded", None, "B"),
     ]
-    assert list(found.forecasts["creatinine"]) == [2.5]
-    assert "Creatinine: 2.5 mg/dL (was 1.5 mg/dL)" in (tmp_path / "index.html").read_text(
-        encoding="utf-8"
-    )
+    assert list(found.forecasts["creatinine"]) == [1.5, 2.5]
+    assert list(found.known["blood_type"]) == [None, "B"]

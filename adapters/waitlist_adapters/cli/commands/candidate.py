@@ -21,7 +21,7 @@ _PARTS = (
 
 
 @click.command()
-@click.argument("listing_id")
+@click.argument("listing_id", metavar="ID")
 @click.option("--show", type=click.Choice(_PARTS), default="forecast", show_default=True)
 @review_options.page
 @review_options.which_run
@@ -40,8 +40,11 @@ def command(
       waitlist candidate L17 --show drivers
       waitlist candidate L17 --show moves --since 12
     """
+    from waitlist_adapters.reporting.review import Wording
+
     rules = review_options.rules_of({"day": day})
     found = options.open_centre(db).candidate(listing_id, rules=rules, **where)
     part = "summary" if show == "forecast" and found.model_id is None else show
-    print_rows(found.tables[part].drop("key"), row_format)
+    tables = found.tables | Wording(found.units).explanations(found)
+    print_rows(tables[part].drop("key"), row_format, sideways=part == "summary")
     review_options.say_written(where["out"])

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -23,4 +22,5 @@ def command(on: date | None, row_format: str, db: str, **rules: Any) -> None:
       waitlist due --due-within 14 --intervals 25:7,19:30,6:90
     """
     rows = options.open_centre(db).labs_due(on=on, rules=review_options.rules_of(rules))
-    print_rows(rows, row_format, brief=r"listing_id|meld3|labs|.*_on|days_left|status")
+    shown = r"labs|.*_on|days_left"
+    review_options.print_view(rows, row_format, shown)

@@ -14,7 +14,7 @@ from waitlist_adapters.cli import options, review_options
 @click.option("--patient-system", metavar="URI", help="The identifier system of patient_id.")
 @options.db
 def command(db: str, **which: Any) -> None:
-    """Print a run's forecasts as a FHIR R4 Bundle of RiskAssessments.
+    """Print the list's forecasts as a FHIR R4 Bundle of RiskAssessments.
 
     \b
     Examples:

@@ -9,7 +9,7 @@ from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
-@click.argument("listing_id")
+@click.argument("listing_id", metavar="ID")
 @review_options.page
 @options.source
 @options.row_format
@@ -26,5 +26,8 @@ def command(
       waitlist record L17
       waitlist record L17 --out extract
     """
-    print_rows(options.open_centre(db).record(listing_id, out=out, source=source).facts, row_format)
+    from waitlist_adapters.reporting.review import Wording
+
+    extract = options.open_centre(db).record(listing_id, out=out, source=source)
+    print_rows(Wording(extract.units).edits(extract), row_format, brief="(?!stored_).*")
     review_options.say_written(out)

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -16,15 +15,16 @@ from waitlist_adapters.cli.output import print_rows
 @options.row_format
 @options.db
 def command(
-    run: int | None, on: date | None, since: int | None, row_format: str, db: str, **rules: Any
+    run: int | None, on: date | None, since: str | None, row_format: str, db: str, **rules: Any
 ) -> None:
-    """Show whose chance of death or MELD 3.0 has risen since an earlier run.
+    """Show whose chance of death or MELD 3.0 has risen in the last week, or since a day or run.
 
     \b
     Examples:
       waitlist rising
-      waitlist rising --since 12 --rise 0.05
+      waitlist rising --since 2025-06-02 --rise 0.05
     """
     chosen = review_options.rules_of(rules)
     rows = options.open_centre(db).rising(run=run, on=on, since=since, rules=chosen)
-    print_rows(rows, row_format, brief=r"listing_id|meld3(_change)?|death_.*|status|flags")
+    shown = r"meld3_change|death_\d+(_before|_change)?|worse|flags"
+    review_options.print_view(rows, row_format, shown)

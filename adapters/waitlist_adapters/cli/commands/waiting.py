@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -15,11 +14,11 @@ from waitlist_adapters.cli.output import print_rows
 @options.row_format
 @options.db
 def command(
-    run: int | None, on: date | None, since: int | None, row_format: str, db: str, **rules: Any
+    run: int | None, on: date | None, since: str | None, row_format: str, db: str, **rules: Any
 ) -> None:
     """Show everyone waiting, with their forecast and its change; riskiest first.
 
-    It shows the latest run. If facts or a model have arrived since, the list is scored first.
+    It is for today. If no run of today is up to date, the list is scored first.
 
     \b
     Examples:
@@ -28,6 +27,5 @@ def command(
     """
     chosen = review_options.rules_of(rules)
     rows = options.open_centre(db).waiting(run=run, on=on, since=since, rules=chosen)
-    print_rows(
-        rows, row_format, brief=r"listing_id|meld3(_change)?|(death|transplant)_.*|status|flags"
-    )
+    shown = r"meld3_change|(death|transplant)_.*\d(_change)?|priority|allocation_score|flags"
+    review_options.print_view(rows, row_format, shown)

@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.output import print_rows
 
 
 @click.command()
@@ -18,7 +17,8 @@ def command(run: int | None, on: date | None, row_format: str, db: str, **rules:
     """Show whom to consider for a living donor.
 
     Listed are those with a high chance of death who have a low chance of a deceased-donor organ,
-    or whose MELD 3.0 understates their risk.
+    whose MELD 3.0 understates their risk, or whose risk has risen since the team decided. Those
+    who need a decision come first; enter one with `waitlist update ID referral=referred`.
 
     \b
     Examples:
@@ -27,5 +27,5 @@ def command(run: int | None, on: date | None, row_format: str, db: str, **rules:
     """
     chosen = review_options.rules_of(rules)
     rows = options.open_centre(db).worklist(run=run, on=on, rules=chosen)
-    shown = r"listing_id|meld3|(death|deceased_donor|meld3_risk)_\d+|referral|status|flags"
-    print_rows(rows, row_format, brief=shown)
+    shown = r"(death|deceased_donor|meld3_risk)_.*\d|referral|deci(sion|ded_on)|flags"
+    review_options.print_view(rows, row_format, shown)

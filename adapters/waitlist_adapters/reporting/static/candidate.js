@@ -4,21 +4,22 @@
 const reportPage = document.getElementById("page");
 const candidatePage = document.getElementById("candidate");
 const DAY = Number(candidatePage.dataset.day);
-const PARTS = [...document.querySelectorAll("script[id^=dossier-]")];
+const PARTS = [...document.querySelectorAll("script[data-part]")];
+const REPORT_TITLE = document.title;
 
-let dossier; // read on first use, as it is most of the file
-let reportScroll = 0;
+let tables; // read on first use, as they are most of the file
 
 function partsOf(key) {
-  dossier ??= new Map(PARTS.map((part) => [part.id.split("-")[1], new PackedTable(part)]));
-  key ??= dossier.get("summary").keys[0];
-  return Object.fromEntries([...dossier].map(([name, table]) => [name, table.rowsOf(key)]));
+  tables ??= new Map(PARTS.map((script) => [script.dataset.part, new PackedTable(script)]));
+  key ??= tables.get("summary").keys[0];
+  return Object.fromEntries([...tables].map(([name, table]) => [name, table.rowsOf(key)]));
 }
 
 // Whole numbers that sum to 100. The largest remainders are the ones rounded up.
 function outOf100(chances) {
-  const counts = Object.fromEntries(OUTCOMES.map((name) => [name, Math.floor(100 * chances[name])]));
-  const remainder = (name) => 100 * chances[name] - counts[name];
+  const percent = (name) => 100 * (chances[name] ?? 0); // a model lacks what it never saw
+  const counts = Object.fromEntries(OUTCOMES.map((name) => [name, Math.floor(percent(name))]));
+  const remainder = (name) => percent(name) - counts[name];
   const short = 100 - OUTCOMES.reduce((sum, name) => sum + counts[name], 0);
   const nearest = [...OUTCOMES].sort((a, b) => remainder(b) - remainder(a));
   for (const name of nearest.slice(0, short)) counts[name] += 1;
@@ -45,20 +46,11 @@ function byOrigin(sources) {
   }));
 }
 
-function textsOf(summary, forecast) {
-  const texts = { ...summary, overdue: summary.labs === "overdue" };
-  if (!forecast) return texts;
-  const counts = outOf100(forecast);
-  for (const name of OUTCOMES) {
-    texts[name] = chance(forecast[name]);
-    texts[`of_100_${name}`] = counts[name] ? `about ${counts[name]}` : "fewer than 1";
-  }
-  return {
-    ...texts,
-    death_range: forecast.death_range,
-    transplant_range: forecast.transplant_range,
-    death_before: summary.death_before == null ? null : chance(summary.death_before),
-  };
+// All that the slots of the template can name, beside the tables.
+function valuesOfSlots(summary, forecast) {
+  const counts = Object.entries(forecast ? outOf100(forecast) : {});
+  const of100 = counts.map(([name, n]) => [`of_100_${name}`, n ? `about ${n}` : "fewer than 1"]);
+  return { ...summary, ...forecast, ...Object.fromEntries(of100) };
 }
 
 function plotOf(slot, parts, forecast) {
@@ -79,24 +71,32 @@ function drawCandidate(parts) {
   parts.forecast.forEach(addRanges);
   parts.sources = byOrigin(parts.sources);
   const forecast = parts.forecast.find((row) => row.day === DAY);
-  const texts = textsOf(parts.summary[0], forecast);
-  const has = (name) => Boolean(name in parts ? parts[name].length : texts[name]);
+  const values = valuesOfSlots(parts.summary[0], forecast);
+  const has = (name) =>
+    name in parts ? parts[name].length > 0 : Boolean(values[name]) || values[name] === 0;
   const each = (selector, act) => candidatePage.querySelectorAll(selector).forEach(act);
 
   candidatePage.replaceChildren(document.getElementById("candidate-page").content.cloneNode(true));
   each("[data-if]", (slot) => has(slot.dataset.if) || slot.remove());
   each("[data-unless]", (slot) => has(slot.dataset.unless) && slot.remove());
-  each("[data-text]", (slot) => (slot.textContent = texts[slot.dataset.text] ?? MISSING));
+  each("[data-text]", (slot) => slot.append(formatted(slot.dataset.kind, values[slot.dataset.text])));
   each("[data-plot]", (slot) => slot.append(plotOf(slot, parts, forecast)));
   each("[data-table]", (table) => {
     const rows = parts[table.dataset.table];
     for (const heading of [...table.tHead.rows[0].cells]) {
-      if (rows.every((row) => row[heading.dataset.name] == null)) heading.remove();
+      if (rows.every((row) => (row[heading.dataset.name] ?? "") === "")) heading.remove();
     }
     fillTable(table, rows);
   });
   each(".actions button", (button) => button.addEventListener("click", () => print()));
   candidatePage.querySelector("h1").focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+// Puts the reader, and the keyboard, back at the row that they opened.
+function returnToRow({ roster, address, scroll }) {
+  scrollTo(0, scroll);
+  document.querySelector(`#${roster} a[href="${address}"]`)?.focus({ preventScroll: true });
 }
 
 function followAddress() {
@@ -105,13 +105,23 @@ function followAddress() {
   const parts = named ? partsOf(Number(named[1])) : alone && partsOf();
   const open = Boolean(parts && parts.summary.length);
   const returning = !open && reportPage.hidden;
-  if (open && !reportPage.hidden) reportScroll = scrollY;
   [reportPage.hidden, candidatePage.hidden] = [open, !open];
   if (open) drawCandidate(parts);
-  const title = document.querySelector("main:not([hidden]) h1").textContent;
-  document.documentElement.style.setProperty("--running-title", `"${CSS.escape(title)}"`);
-  if (open || returning) scrollTo(0, open ? 0 : reportScroll);
+  else if (returning && remembered.opened) returnToRow(remembered.opened);
+
+  // A browser keeps titles in its history, so the name is only on the printed sheets.
+  const { title, on } = candidatePage.dataset;
+  document.title = open ? title.replace("{}", () => parts.summary[0].listing_id) : REPORT_TITLE;
+  const heading = document.querySelector("main:not([hidden]) h1").textContent;
+  const running = CSS.escape(`${heading}, ${on}`);
+  document.documentElement.style.setProperty("--running-title", `"${running}"`);
+  remember({});
 }
 
+reportPage.addEventListener("click", ({ target }) => {
+  if (!target.matches(".roster td a")) return;
+  const roster = target.closest(".roster").id;
+  remember({ opened: { roster, address: target.hash, scroll: scrollY } });
+});
 addEventListener("hashchange", followAddress);
 followAddress();

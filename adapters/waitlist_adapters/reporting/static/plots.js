@@ -45,7 +45,7 @@ function peoplePlot(counts) {
 }
 
 function curvesPlot(curves, days, markedDay, width) {
-  const rows = [{ day: 0, death: 0, transplant: 0, other: 0 }, ...curves];
+  const rows = [{}, ...curves].map((row) => ({ day: 0, death: 0, transplant: 0, other: 0, ...row }));
   const [height, last] = [230, rows.at(-1).day];
   const [x, y] = [scale(0, last, 38, width - 14), scale(0, 1, height - 20, 8)];
   const area = (outcome, top) => {

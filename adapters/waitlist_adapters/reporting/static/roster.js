@@ -5,74 +5,155 @@ const FIRST_ROWS = 15;
 const MORE_ROWS = 100;
 const WORDS = new Intl.Collator("en", { numeric: true }); // L2 comes before L10
 
+const noFilters = () => ({ search: "", chosen: {}, least: {}, most: {} });
+
+// A cell can hold several values, such as two reasons.
+const valuesOf = (text) => text?.split("; ").filter(Boolean) ?? [];
+
+// `view` is the one record of what the reader asked for. Controls and rows are both drawn from it.
 class Roster {
   constructor(root) {
+    this.root = root;
     this.table = root.querySelector("table");
-    this.search = root.querySelector("input");
-    this.choices = [...root.querySelectorAll("select")];
-    this.count = root.querySelector("output");
-    this.more = root.querySelector(".more");
     this.rows = new PackedTable(root.querySelector("script")).rows();
-    this.limit = FIRST_ROWS;
-
+    this.view = remembered[root.id] ?? { ...noFilters(), limit: FIRST_ROWS };
     for (const row of this.rows) {
       const texts = Object.values(row).filter((value) => typeof value === "string");
       row.searched = texts.join("\n").toLowerCase();
     }
-    this.choices.forEach((choice) => this.offerValues(choice));
-    for (const heading of this.table.tHead.rows[0].cells) {
-      heading.addEventListener("click", () => this.sortBy(heading));
+
+    this.on("[type=search]", "input", ({ value }) => (this.view.search = value));
+    this.on("[type=number]", "input", ({ value, dataset: { end }, parentNode: { dataset } }) => {
+      this.view[end][dataset.name] = value;
+    });
+    this.on(".choice", "input", (choice) => this.choose(choice));
+    this.on("th", "click", (heading) => this.sortBy(heading.dataset.name));
+    this.on(".more", "click", () => (this.view.limit += MORE_ROWS));
+    this.on(".clear", "click", () => this.clear());
+    addEventListener("beforeprint", () => root.checkVisibility() && this.drawRows(Infinity));
+    addEventListener("afterprint", () => this.drawRows());
+
+    this.drawControls();
+    if (this.view.sort) this.sort();
+    this.drawRows();
+  }
+
+  each(selector) {
+    return [...this.root.querySelectorAll(selector)];
+  }
+
+  on(selector, event, change) {
+    for (const control of this.each(selector)) {
+      control.addEventListener(event, () => {
+        change(control);
+        remember({ [this.root.id]: this.view });
+        this.drawRows();
+      });
     }
-    root.querySelector(".controls").addEventListener("input", () => this.draw());
-    this.more.addEventListener("click", () => this.draw((this.limit += MORE_ROWS)));
-    addEventListener("beforeprint", () => root.checkVisibility() && this.draw(Infinity));
-    addEventListener("afterprint", () => this.draw());
-    this.draw();
   }
 
-  offerValues(choice) {
-    const values = new Set(this.rows.map((row) => row[choice.dataset.name]).filter(Boolean));
-    for (const value of [...values].sort(WORDS.compare)) choice.append(new Option(value, value));
-    choice.hidden = values.size < 2;
+  clear() {
+    Object.assign(this.view, noFilters());
+    this.drawControls();
+    this.root.querySelector("[type=search]").focus();
   }
 
-  // Numbers start with the largest and text with the first. Missing values always come last.
-  sortBy(heading) {
-    const { name } = heading.dataset;
+  choose(choice) {
+    const place = [...choice.children].indexOf(document.activeElement);
+    const values = [...choice.children].map((select) => select.value).filter(Boolean);
+    this.view.chosen[choice.dataset.name] = [...new Set(values)];
+    this.drawChoice(choice);
+    choice.children[Math.min(place, choice.children.length - 1)]?.focus();
+  }
+
+  // Numbers start with the largest and text with the first.
+  sortBy(name) {
     const numeric = this.rows.some((row) => typeof row[name] === "number");
-    const was = heading.getAttribute("aria-sort");
-    const descending = was ? was === "ascending" : numeric;
+    const again = this.view.sort?.name === name;
+    this.view.sort = { name, numeric, descending: again ? !this.view.sort.descending : numeric };
+    this.sort();
+  }
+
+  // Missing values always come last.
+  sort() {
+    const { name, numeric, descending } = this.view.sort;
     const compare = numeric ? (a, b) => a - b : WORDS.compare;
     this.rows.sort(({ [name]: a }, { [name]: b }) => {
       if (a == null || b == null) return (a == null) - (b == null);
       return descending ? compare(b, a) : compare(a, b);
     });
-    this.table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
-    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    this.draw();
+    const order = descending ? "descending" : "ascending";
+    for (const th of this.each("th")) th.ariaSort = th.dataset.name === name ? order : null;
   }
 
-  matching() {
-    const words = this.search.value.toLowerCase().split(/\s+/);
-    const chosen = this.choices.filter((choice) => choice.value);
-    return this.rows.filter(
-      (row) =>
-        words.every((word) => row.searched.includes(word)) &&
-        chosen.every((choice) => row[choice.dataset.name] === choice.value),
-    );
+  // Each filter in force, with its name in words and the test that a row must pass.
+  *filters() {
+    const { search, chosen, least, most } = this.view;
+    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    if (words.length) {
+      yield [`“${search.trim()}”`, (row) => words.every((word) => row.searched.includes(word))];
+    }
+    for (const { name, label } of this.each(".choice").map((choice) => choice.dataset)) {
+      if (!chosen[name]?.length) continue;
+      const hasOne = (row) => valuesOf(row[name]).some((value) => chosen[name].includes(value));
+      yield [`${label}: ${chosen[name].join(" or ")}`, hasOne];
+    }
+    for (const { name, label, unit } of this.each(".range").map((range) => range.dataset)) {
+      const shown = (row) => Number(((unit ? 100 : 1) * (row[name] ?? NaN)).toFixed(1));
+      const [low, high] = [least[name], most[name]];
+      if (low) yield [`${label} at least ${low}${unit}`, (row) => shown(row) >= Number(low)];
+      if (high) yield [`${label} at most ${high}${unit}`, (row) => shown(row) <= Number(high)];
+    }
   }
 
-  draw(limit = this.limit) {
-    const matching = this.matching();
+  drawControls() {
+    this.root.querySelector("[type=search]").value = this.view.search;
+    for (const box of this.each("[type=number]")) {
+      box.value = this.view[box.dataset.end][box.parentNode.dataset.name] ?? "";
+    }
+    this.each(".choice").forEach((choice) => this.drawChoice(choice));
+  }
+
+  // A menu for each value chosen, and one more to add another.
+  drawChoice(choice) {
+    const { name, label } = choice.dataset;
+    const chosen = this.view.chosen[name] ?? [];
+    const cells = [...new Set(this.rows.map((row) => row[name]))];
+    const values = [...new Set([...chosen, ...cells.flatMap(valuesOf)])].sort(WORDS.compare);
+    const menus = [...chosen, ""].slice(0, values.length).map((value, place) => {
+      const none = new Option(place ? "or…" : `${label}: any`, "");
+      const options = values.map((each) => new Option(each, each, false, each === value));
+      const ariaLabel = place ? "Or another" : label;
+      return element("select", { ariaLabel, autocomplete: "off" }, none, ...options);
+    });
+    choice.replaceChildren(...menus);
+    choice.hidden = cells.length < 2 && !chosen.length;
+  }
+
+  drawRows(limit = this.view.limit) {
+    const filters = [...this.filters()];
+    const matching = this.rows.filter((row) => filters.every(([, passes]) => passes(row)));
     const shown = matching.slice(0, limit);
     const [some, found, all] = [shown, matching, this.rows].map((rows) =>
       rows.length.toLocaleString("en"),
     );
+    const named = filters.map(([words]) => words).join("; ");
     fillTable(this.table, shown);
-    this.count.textContent =
-      `Showing ${some} of ${found}` + (found === all ? "" : `, filtered from ${all}`);
-    this.more.hidden = some === found;
+    this.root.querySelector("output").textContent =
+      `Showing ${some} of ${found}` + (named && `, filtered from ${all} by ${named}`);
+    this.root.querySelector(".clear").hidden = !named;
+    this.root.querySelector(".more").hidden = some === found;
   }
 }
 
 document.querySelectorAll(".roster").forEach((root) => new Roster(root));
+
+// The style sheet leaves every other section off a printout while one is marked.
+for (const button of document.querySelectorAll(".print-section")) {
+  const marks = button.closest("section").classList;
+  button.addEventListener("click", () => {
+    marks.add("printed-alone");
+    print();
+  });
+  addEventListener("afterprint", () => marks.remove("printed-alone"));
+}

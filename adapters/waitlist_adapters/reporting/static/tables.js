@@ -29,6 +29,14 @@ class PackedTable {
   }
 }
 
+// Keeps what the reader chose in the browser's entry for this page. It then survives Back and a
+// reload, and a name that was searched for never stands in an address.
+const remembered = history.state ?? {};
+
+function remember(changes) {
+  history.replaceState(Object.assign(remembered, changes), "");
+}
+
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
@@ -52,11 +60,16 @@ function effect(value) {
   return element("span", { className: "bar" }, signed(100 * value, 1), element("b", {}, bar));
 }
 
+function listing(value, row) {
+  return row.gone ? value : element("a", { href: `#candidate-${row.key}` }, value);
+}
+
 const FORMATS = {
-  listing: (value, row) => element("a", { href: `#candidate-${row.key}` }, value),
   whole: (value) => String(Math.floor(value)).replace("-", "−"),
+  days: (value) => `${value.toLocaleString("en")} ${value === 1 ? "day" : "days"}`,
   signed: (value) => signed(value, 0),
   change: (value) => signed(100 * value, 1),
+  listing,
   chance,
   effect,
 };
@@ -65,18 +78,23 @@ function formatted(kind, value, row) {
   return value == null ? MISSING : (FORMATS[kind] ?? String)(value, row);
 }
 
-// Each heading names its column in data-name and the way to show it in data-kind.
+// A heading names its column in data-name, the way to show it in data-kind, and any column to set
+// beneath it in data-under. Each cell keeps its heading, for a phone, where a row becomes a card.
+function cellOf(heading, row) {
+  const { name, kind, under } = heading.dataset;
+  const cell = element("td", {}, formatted(kind, row[name], row));
+  Object.assign(cell.dataset, { name, kind, heading: heading.textContent });
+  if (row[under]) cell.append(" ", element("small", {}, row[under]));
+  if (kind === "chance") cell.style.setProperty("--chance", row[name] ?? 0);
+  return cell;
+}
+
 function fillTable(table, rows) {
   const headings = [...table.tHead.rows[0].cells];
   const body = element("tbody");
   for (const row of rows) {
-    const cells = headings.map(({ dataset: { name, kind }, className }) => {
-      const cell = element("td", { className }, formatted(kind, row[name], row));
-      Object.assign(cell.dataset, { name, kind });
-      if (kind === "chance") cell.style.setProperty("--chance", row[name] ?? 0);
-      return cell;
-    });
-    body.append(element("tr", {}, ...cells));
+    const cells = headings.map((heading) => cellOf(heading, row));
+    body.append(element("tr", { className: row.settled ? "settled" : "" }, ...cells));
   }
   table.tBodies[0].replaceWith(body);
 }

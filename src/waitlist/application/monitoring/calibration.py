@@ -12,7 +12,8 @@ from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
 from waitlist.survival.metrics import ranking
 from waitlist.survival.metrics.follow_up import FollowUp
 from waitlist.survival.metrics.horizon import Horizon
-from waitlist.survival.metrics.intervals import Z_95
+from waitlist.survival.metrics.intervals import paired
+from waitlist.survival.verdict import Verdict, verdict
 
 #: A model is off when events run beyond this multiple of those expected, or below its inverse,
 #: and the whole interval at `CONFIDENCE` lies beyond `OWN_ERROR`. Both are needed: on a long list
@@ -25,7 +26,9 @@ OWN_ERROR = 1.1
 FEWEST_EVENTS = 10
 
 
-class Verdict(enum.StrEnum):
+class Advice(enum.StrEnum):
+    """What to do about a model."""
+
     HOLDS = "holds"
     RECALIBRATE = "recalibrate"
     TOO_EARLY = "too early"
@@ -56,6 +59,10 @@ class Ranking:
     gain_low: float = np.nan
     gain_high: float = np.nan
 
+    @property
+    def verdict(self) -> Verdict:
+        return verdict(self.forecast - self.meld3, self.gain_low, self.gain_high)
+
 
 @attrs.frozen
 class Comparison:
@@ -72,12 +79,12 @@ class Comparison:
         return {"death": self.death, "transplant": self.transplant}
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Advice:
         tallies = self.tallies.values()
         if any(tally.off for tally in tallies):
-            return Verdict.RECALIBRATE
+            return Advice.RECALIBRATE
         enough = any(tally.expected >= FEWEST_EVENTS for tally in tallies)
-        return Verdict.HOLDS if enough else Verdict.TOO_EARLY
+        return Advice.HOLDS if enough else Advice.TOO_EARLY
 
 
 def spaced(patient: Ints, on: Dates, day: int) -> Ints:
@@ -146,6 +153,5 @@ def _ranking(follow_up: FollowUp, followed: Table, scored: Bools, day: int) -> R
         ours, meld3 = (ranking.auc(horizon, rows[name]) for name in ("death", "meld3"))
     except (TooFewEvents, BeyondFollowUp):
         return Ranking()
-    gain = ours - meld3
-    margin = Z_95 * np.linalg.norm(np.bincount(rows["patient"], gain.influence))
-    return Ranking(*map(float, (ours.value, meld3.value, gain.value - margin, gain.value + margin)))
+    gain = paired(ours - meld3, rows["patient"])
+    return Ranking(*map(float, (ours.value, meld3.value, gain.low, gain.high)))

@@ -1,43 +1,46 @@
 """Check stored forecasts against what then happened, and the list against the one trained on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
 import attrs
 import numpy as np
 
-from waitlist.application import wording
 from waitlist.application.log import log
 from waitlist.application.monitoring.calibration import (
     CONFIDENCE,
+    FEWEST_EVENTS,
+    OWN_ERROR,
+    TOLERANCE,
+    Advice,
     Comparison,
-    Verdict,
     compare,
     spaced,
 )
-from waitlist.application.monitoring.drift import Drift, drift
+from waitlist.application.monitoring.drift import LARGE_SHIFT, Drift, drift
 from waitlist.application.rows import Rows
+from waitlist.application.subgroups import POOLED, subgroups_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import Store
 from waitlist.domain.state import state_on
-from waitlist.domain.table import (
-    DATE,
-    TEXT,
-    Floats,
-    Table,
-    Texts,
-    days_between,
-    factorize,
-    positions,
-)
+from waitlist.domain.table import DATE, TEXT, Table, Texts, days_between, positions
 
 #: The verdict rests on this many days of the latest forecasts, so a good past cannot hide a shift.
 RECENT_DAYS = 183
 #: Of nightly runs only some are read: `spaced` would pass over nearly all of the others' rows.
 DAYS_BETWEEN_RUNS = 6
-LARGEST_SUBGROUPS = 8
+
+_SUBGROUPS = ("meld3", "age", "sex", "blood_type", "diagnosis", "race", "centre")
+_THRESHOLDS = {
+    "recent_days": RECENT_DAYS,
+    "tolerance": TOLERANCE,
+    "own_error": OWN_ERROR,
+    "confidence": CONFIDENCE,
+    "fewest_events": FEWEST_EVENTS,
+    "large_shift": LARGE_SHIFT,
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -56,14 +59,17 @@ class Monitoring:
     #: The date of the list that the latest one is compared with.
     drift_since: date | None = None
     drift: Sequence[Drift] = ()
+    #: How many stored forecasts were left out, as they date from within their model's training.
+    in_sample: int = 0
+    thresholds: Mapping[str, float] = _THRESHOLDS
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Advice:
         return self.recent.verdict
 
     @property
     def ok(self) -> bool:
-        return self.verdict is not Verdict.RECALIBRATE
+        return self.verdict is not Advice.RECALIBRATE
 
     @property
     def rows(self) -> Rows:
@@ -84,20 +90,27 @@ class Monitoring:
         return {"verdict": self.verdict, "message": str(self)} | findings
 
     def __str__(self) -> str:
-        drifted = ", ".join(one.input for one in self.drift if one.drifted)
-        return self._verdict_in_words() + (f" Inputs have drifted: {drifted}." if drifted else "")
+        sentences = [self._verdict_in_words()]
+        if self.in_sample:
+            sentences.append(
+                "Forecasts dated within their model's training data are no test of it, and were "
+                f"left out as in-sample: {self.in_sample:,}."
+            )
+        if drifted := dict.fromkeys(_named(one.input) for one in self.drift if one.drifted):
+            sentences.append(f"Inputs have drifted: {', '.join(drifted)}.")
+        return " ".join(sentences)
 
     def _verdict_in_words(self) -> str:
         if self.model_id is None:
             return "There is no trained model to monitor."
-        if self.verdict is Verdict.TOO_EARLY:
+        if self.verdict is Advice.TOO_EARLY:
             return (
                 f"Too early to tell: {self.recent.forecasts:,} stored forecasts of model "
                 f"{self.model_id} have run their {self.day} days, too few to judge it by."
             )
         seen = " and ".join(
             f"{tally.observed:,.0f} {name}s where {tally.expected:,.0f} were expected (ratio "
-            f"{tally.ratio:.2f}, {wording.percent(CONFIDENCE)} interval {tally.low:.2f} to "
+            f"{tally.ratio:.2f}, {CONFIDENCE:.1%} interval {tally.low:.2f} to "
             f"{tally.high:.2f})"
             for name, tally in self.recent.tallies.items()
         )
@@ -114,25 +127,26 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
     Runs dated within their model's training data are left out.
     """
     model_id = store.current_model_id()
-    runs = [run for run in store.runs() if run.model_id is not None and not run.in_sample]
+    forecast = [run for run in store.runs() if run.model_id is not None]
+    runs = [run for run in forecast if not run.in_sample]
     stored_days = sorted({each for run in runs for each in run.days})
     if day is None:
         day = min(max(runs, key=lambda run: run.id).days) if runs else 30
     elif runs and day not in stored_days:
         raise InvalidValue(f"No stored run forecasts day {day}; choose one of {stored_days}")
     simulated = any(batch.simulated for batch in store.batches())
+    in_sample = sum(run.listings for run in forecast if run.in_sample)
+    result = Monitoring(day=day, model_id=model_id, simulated=simulated, in_sample=in_sample)
     if model_id is None or not runs:
-        return Monitoring(day=day, model_id=model_id, simulated=simulated)
+        return result
 
     history = store.history()
     followed = _followed(store, history, [run for run in runs if day in run.days], day)
     counted = followed.take(spaced(followed["patient"], followed["on"], day))
     recent = _recent(followed.take(followed["model_id"] == model_id), day)
     since = _reference_day(store, history, model_id, runs)
-    result = Monitoring(
-        day=day,
-        model_id=model_id,
-        simulated=simulated,
+    result = attrs.evolve(
+        result,
         recent=compare(recent, day),
         judged_until=recent["on"].max().item() if len(recent) else None,
         groups={
@@ -190,26 +204,20 @@ def _groups(history: History, counted: Table) -> Iterator[tuple[str, Texts]]:
     months = counted["on"].astype("datetime64[M]").astype(np.int64)
     yield "Period", np.array([f"{1970 + m // 12} Q{m % 12 // 3 + 1}" for m in months], dtype=TEXT)
     state = state_on(history, counted["row"], counted["on"])
-    yield "MELD 3.0", _banded(counted["meld3"], [15, 25], ["14 or less", "15 to 24", "25 or more"])
-    yield "Age", _banded(state["age"], [50, 65], ["49 or less", "50 to 64", "65 or more"])
-    for name in ("sex", "blood_type", "diagnosis", "race", "centre"):
-        yield name.replace("_", " ").capitalize(), _largest(state[name])
+    state = state.assign(meld3=counted["meld3"])
+    for name, levels in subgroups_of(state, counted["patient"], _SUBGROUPS).items():
+        yield _named(name), levels
 
 
-def _banded(values: Floats, edges: Sequence[int], names: Sequence[str]) -> Texts:
-    bands = np.array(names, dtype=TEXT)[np.digitize(values, edges)]
-    return np.where(np.isnan(values), np.array(None), bands)
-
-
-def _largest(levels: Texts) -> Texts:
-    codes, _ = factorize(levels)
-    largest = np.argsort(-np.bincount(codes), kind="stable")[:LARGEST_SUBGROUPS]
-    return np.where(np.isin(codes, largest), levels, "all others")
+def _named(name: str) -> str:
+    return {"meld3": "MELD 3.0", "inr": "INR", "bmi": "BMI"}.get(
+        name, name.replace("_", " ").capitalize()
+    )
 
 
 def _by_level(counted: Table, levels: Texts, day: int) -> dict[str, Comparison]:
     named = {level for level in levels if level is not None}
-    ordered = sorted(named, key=lambda text: (text == "all others", text.lower()))
+    ordered = sorted(named, key=lambda text: (text == POOLED, text.lower()))
     return {level: compare(counted.take(levels == level), day) for level in ordered}
 
 

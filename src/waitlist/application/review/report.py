@@ -1,91 +1,99 @@
-"""The team's report: every view on one page, with a page for each candidate behind it."""
+"""The team's report: every view of one list, and the details of each candidate on it."""
 
 from datetime import date
-from pathlib import Path
 from typing import Any
+
+import attrs
+import numpy as np
 
 from waitlist.application.log import log
 from waitlist.application.models import model_entry
 from waitlist.application.monitoring.monitor import Monitoring, monitor
-from waitlist.application.monitoring.monitoring_section import monitoring_section
-from waitlist.application.review import rosters
-from waitlist.application.review.board import Board
-from waitlist.application.review.card import card_section
-from waitlist.application.review.dossier import dossier
-from waitlist.domain.ports.pages import Block, Callout, Cell, Facts, Page, Pages
+from waitlist.application.review.candidate import CandidateDetails, candidate_details
+from waitlist.application.review.worklists import ListReview
+from waitlist.application.rows import Rows
+from waitlist.domain.extract import TYPED
+from waitlist.domain.ledger import ModelEntry, RunEntry
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.ports.store import Store
-from waitlist.domain.review.dossier import Dossier
-from waitlist.domain.review.rules import OVERDUE
+from waitlist.domain.review.rules import ReviewRules
+from waitlist.domain.table import Table
 
-#: A run older than this many days is pointed out at the top of the report.
-FRESH_DAYS = 7
-
-_TASK, _STEPS = "Writing the report", 3
+_TASK, _STEPS = "Writing the report", 2
 
 
-def write_report(
-    store: Store, pages: Pages, board: Board, folder: Path, today: date, progress: Progress
-) -> Path:
-    """With no trained model the report shows the scores, rising MELD and the labs that are due."""
-    run, served = board.snapshot.run, board.snapshot.served
-    views = {"waiting": board.waiting(), "labs_due": board.labs_due(), "rising": board.rising()}
-    results: dict[str, Any] = {"run": run, "since": board.since, "rules": board.rules}
-    sections = [rosters.the_list(board), rosters.labs_due(board), rosters.rising(board)]
-    monitoring = None
+@attrs.frozen(kw_only=True, eq=False)
+class TeamReport:
+    """With no trained model it has no worklist, monitoring or model."""
+
+    simulated: bool
+    written_on: date
+    on: date
+    #: None where the forecasts, or those compared with, are not stored.
+    run: RunEntry | None
+    since: RunEntry | None
+    since_on: date
+    #: The date of the newest import, and of the newest lab of anyone waiting.
+    newest_extract: date | None
+    newest_lab: date | None
+    rules: ReviewRules
+    waiting: Rows
+    changes: Rows
+    rising: Rows
+    labs_due: Rows
+    worklist: Rows | None
+    model: ModelEntry | None
+    monitoring: Monitoring | None
+    candidates: CandidateDetails
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """For results.json: all but the candidates' details, which are many times as large."""
+        parts = attrs.asdict(self, recurse=False) | {
+            "candidates": None,
+            "monitoring": self.monitoring and self.monitoring.results,
+        }
+        return {
+            name: part.drop("key") if isinstance(part, Table) else part
+            for name, part in parts.items()
+            if part is not None or name in ("run", "since")
+        }
+
+
+def team_report(
+    store: Store,
+    review: ListReview,
+    usual: Table,
+    units: dict[str, str],
+    today: date,
+    progress: Progress,
+) -> TeamReport:
+    now, before, served = review.now, review.before, review.now.served
+    assert before is not None
     progress(_TASK, 0, _STEPS)
-    if served:
-        monitoring, entry = monitor(store), model_entry(store, served.id)
-        sections.insert(1, rosters.worklist(board))
-        sections += [monitoring_section(monitoring), card_section(entry)]
-        views["worklist"] = board.worklist()
-        results |= {"model": entry, "monitoring": monitoring.results}
+    monitoring = monitor(store) if served else None
     progress(_TASK, 1, _STEPS)
-    candidates = dossier(store, board)
-    progress(_TASK, 2, _STEPS)
-    simulated = board.snapshot.history.simulated
-    page = Page(
-        "Liver waiting list",
-        sections,
-        simulated=simulated,
-        subtitle=_made_from(candidates),
-        summary=_summary(board, monitoring, today),
-        dossier=candidates,
-    )
-    rows = {name: view.drop("key") for name, view in views.items()}
-    path = pages.write(page, {"simulated": simulated} | results | rows, folder)
+    candidates = candidate_details(review, usual, units, store)
     progress(_TASK, _STEPS, _STEPS)
-    log.info("report written", run=run.id, listings=len(board.table))
-    return path
-
-
-def candidate_page(found: Dossier) -> Page:
-    title = f"Listing {found.summary['listing_id'][0]}"
-    return Page(title, [], simulated=found.simulated, subtitle=_made_from(found), dossier=found)
-
-
-def _made_from(found: Dossier) -> str:
-    model = f"model {found.model_id}" if found.model_id else "no trained model"
-    return f"As of {found.on}, from run {found.run_id} with {model}"
-
-
-def _summary(board: Board, monitoring: Monitoring | None, today: date) -> list[Block]:
-    headlines: dict[str, Cell] = {"Waiting": len(board.table)}
-    if monitoring:
-        headlines["On the living-donor worklist"] = len(board.worklist())
-    headlines["With labs overdue"] = int((board.table["labs"] == OVERDUE).sum())
-    if board.since:
-        headlines["With rising risk"] = len(board.rising())
-    if monitoring:
-        headlines["Monitoring"] = monitoring.verdict.capitalize()
-
-    blocks: list[Block] = [Facts(headlines, large=True)]
-    if (age := (today - board.snapshot.run.on).days) > FRESH_DAYS:
-        blocks.append(Callout(f"This is the list as it stood {age:,} days ago.", "warning"))
-    if not board.snapshot.run.whole_list:
-        blocks.append(Callout("This run holds only some of those waiting.", "warning"))
-    if monitoring is None:
-        blocks.append(Callout("There is no trained model, so this report shows scores and labs."))
-    elif not monitoring.ok:
-        blocks.append(Callout(str(monitoring), "warning"))
-    return blocks
+    imports = [b for b in store.batches() if b.format != TYPED and b.id <= now.history.batch]
+    drawn_on = candidates.updates.get("date")
+    log.info("report made", run=now.run_id, listings=len(now))
+    return TeamReport(
+        simulated=candidates.simulated,
+        written_on=today,
+        on=now.on,
+        run=now.run,
+        since=before.run,
+        since_on=before.on,
+        newest_extract=max((batch.extracted_on for batch in imports), default=None),
+        newest_lab=np.max(drawn_on).item() if len(drawn_on) else None,
+        rules=review.rules,
+        waiting=review.waiting(),
+        changes=review.changes(store),
+        rising=review.rising(),
+        labs_due=review.labs_due(),
+        worklist=review.worklist() if served else None,
+        model=model_entry(store, served.id) if served else None,
+        monitoring=monitoring,
+        candidates=candidates,
+    )

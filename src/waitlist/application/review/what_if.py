@@ -4,22 +4,24 @@ from collections.abc import Iterator, Mapping
 from datetime import date
 from typing import Any
 
-import attrs
 import numpy as np
 
+from waitlist.application.review.scored_list import features_of
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
 from waitlist.application.serving import Served
 from waitlist.domain.candidate import table_of
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import LAB_FIELDS, LAB_NOTES, UPDATE_FIELDS, kept
+from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, kept
+from waitlist.domain.flags import as_flags
 from waitlist.domain.history import History
-from waitlist.domain.table import DATE, TEXT, Table, blank, is_blank, is_missing
+from waitlist.domain.review.explanation import with_update
+from waitlist.domain.table import TEXT, Table, is_blank
 
-CAVEAT = (
-    "This is what happens to candidates who have such values: an association, not the effect of "
-    "a treatment. It is not stored as a forecast."
-)
+UNANSWERED = "the forecast does not respond to"
+AS_EXCEPTION = "a score above MELD 3.0 is taken as an exception"
+
+_FIELDS = {name: field for name, field in UPDATE_FIELDS.items() if name != "referral"}
 
 
 def what_if(
@@ -28,49 +30,62 @@ def what_if(
     on: date,
     days: tuple[int, ...],
     values: Mapping[str, Any],
+    units: Mapping[str, str],
 ) -> Rows:
-    """Two rows for one listing: "as recorded", and "what if" `values` were measured on `on`."""
-    allowed = [*UPDATE_FIELDS, *kept(history.updates.names)]
+    """Two rows for one listing: "as recorded", and "what if" `values` were measured on `on`.
+
+    The second row's flags name each value that changes nothing, as one the model never saw.
+    """
+    allowed = [*_FIELDS, *kept(history.updates.names)]
     if not values or any(name not in allowed or is_blank(v) for name, v in values.items()):
         raise InvalidValue(f"give a value for one or more of: {', '.join(allowed)}")
-    recorded = forecast_unstored(history, served, on, days)
-    supposed = with_update(history.until(on), on, table_of([values], UPDATE_FIELDS))
-    both = Table.concat([recorded, forecast_unstored(supposed, served, on, days)]).drop("run_id")
-    return Rows({"scenario": np.array(["as recorded", "what if"], dtype=TEXT), **both.columns})
+    recorded, known = forecast_unstored(history, served, on, days), history.until(on)
 
+    def supposing(update: Table) -> Rows:
+        return forecast_unstored(with_update(known, np.datetime64(on), update), served, on, days)
 
-def with_update(history: History, on: date, values: Table) -> History:
-    """Give each listing its row of `values` on the last day of `history`.
-
-    As with a real update, a value takes the place of one from the same day.
-    """
-    updates = history.updates
-    that_day = updates["date"] == np.datetime64(on)
-    for name, column in values.columns.items():
-        replaced = that_day & ~is_missing(column)[updates["listing"]]
-        own = updates.select([name, *LAB_NOTES.get(name, ())]).columns
-        updates = updates.assign(
-            **{n: np.where(replaced, blank(1, c.dtype), c) for n, c in own.items()}
-        )
-    added = values.assign(listing=np.arange(len(history)), date=np.full(len(history), on, DATE))
-    updates = Table.concat([updates, added])
-    return attrs.evolve(
-        history, updates=updates.take(np.argsort(updates["listing"], kind="stable"))
-    )
+    given, now = table_of([values], _FIELDS, units), features_of(known, on)
+    update = _with_priority(given, now, supposing(given)["meld3"][0]) if served else given
+    supposed = supposing(update)
+    notes = {AS_EXCEPTION: np.array([update.names != given.names])}
+    for name in values:
+        restated = supposing(update.assign(**{name: now[name]}))
+        unmoved = np.allclose(_chances(restated), _chances(supposed), 0, 0, equal_nan=True)
+        notes[f"{UNANSWERED} {name}"] = (given[name] != now[name]) & unmoved
+    both = Table.concat([recorded, supposed.assign(flags=as_flags(notes, supposed["flags"]))])
+    scenario = np.array(["as recorded", "what if"], dtype=TEXT)
+    return Rows({"scenario": scenario, **both.drop("run_id").columns})
 
 
 def usual_scenarios(state: Table) -> Iterator[tuple[str, Table]]:
     """The what-ifs of every candidate's page. A value is missing where one does not apply."""
-    for text, lab, supposed in (
-        ("Bilirubin doubled", "bilirubin", 2 * state["bilirubin"]),
-        ("Creatinine doubled", "creatinine", 2 * state["creatinine"]),
-        ("INR 0.5 higher", "inr", state["inr"] + 0.5),
-        ("Sodium 5 mmol/L lower", "sodium", state["sodium"] - 5),
+    worse = {
+        "bilirubin": 2 * state["bilirubin"],
+        "creatinine": 2 * state["creatinine"],
+        "inr": state["inr"] + 0.5,
+        "sodium": state["sodium"] - 5,
+    }
+    for lab, values in worse.items():
+        yield lab, Table({lab: np.where(LAB_FIELDS[lab].implausible(values), np.nan, values)})
+    yield "dialysis", Table({"dialysis": np.where(state["dialysis"] == 1, np.nan, 1.0)})
+    yield "active", Table({"active": 1 - state["active"]})
+
+
+def _with_priority(given: Table, now: Table, meld3: float) -> Table:
+    """An exception and the score that it grants make sense to a model only together."""
+    score = (given if "allocation_score" in given else now)["allocation_score"][0]
+    if (
+        given.get("exception")[0] == 1
+        and now["exception"][0] != 1
+        and not score > np.fmax(meld3, 0)
     ):
-        yield text, Table({lab: np.where(LAB_FIELDS[lab].implausible(supposed), np.nan, supposed)})
-    for text, name, value in (
-        ("Dialysis", "dialysis", 1.0),
-        ("Inactive status", "active", 0.0),
-        ("Active status", "active", 1.0),
-    ):
-        yield text, Table({name: np.where(state[name] == value, np.nan, value)})
+        raise InvalidValue(
+            "An exception acts through the score that it grants, so also give an allocation_score "
+            "above the candidate's MELD 3.0, as in exception=yes allocation_score=28."
+        )
+    implied = "allocation_score" in given and "exception" not in given and score > meld3
+    return given.assign(exception=np.ones(1)) if implied and now["exception"][0] != 1 else given
+
+
+def _chances(forecast: Table) -> list[float]:
+    return [forecast[name][0] for name in forecast.names if name.rpartition("_")[2].isdigit()]

@@ -1,74 +1,146 @@
 """Why a forecast is what it is, and why it moved, found by asking the model about other values.
 
-These are associations that the model has learned. None is the effect of a treatment.
+A dated value is changed in the candidate's history, and the features are made afresh. So the model
+is only asked about records that could exist, however it reads them. What it answers are
+associations that it has learned. None is the effect of a treatment.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+import attrs
 import numpy as np
 
-from waitlist.domain.review.inputs import Input, label, typical
-from waitlist.domain.table import TEXT, Floats, Ints, Table, Texts
+from waitlist.domain.fields import EXCEPTION_UNTIL, LAB_NOTES, LABS
+from waitlist.domain.history import History
+from waitlist.domain.review.inputs import COURSE, Input
+from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, is_missing
 
-#: Each row's chances of death and of transplant, in the shape (rows, 2).
-Chances = Callable[[Table], Floats]
+#: The names of what is not one input: how the labs have moved, and all that time alone changes.
+LAB_COURSE, TIME = "lab_course", "time"
 
-#: Inputs that change with the calendar alone.
-_CLOCKS = ("days_waited", "age", "era")
+_CLOCKS = ("days_waited", "age", "era", "lab_age")
 
 
-def drivers(chances: Chances, inputs: Sequence[Input], features: Table, peers: Table) -> Table:
-    """How far each input moves each row's chances from what a value typical of `peers` gives.
+@attrs.frozen
+class Explainer:
+    """A model on one day. Its tables have a `row`, an `input`, and an effect on each outcome."""
 
-    One input is exchanged at a time, so the effects need not add up. Columns: `row`, `input`,
-    `value`, `typical`, `death`, `transplant`. An input at its typical value has no row.
+    inputs: Sequence[Input]
+    outcomes: Sequence[str]
+    features: Callable[[History], Table]
+    #: Each row's chance of each of `outcomes`.
+    chances: Callable[[Table], Floats]
+
+    def drivers(self, history: History, now: Table, usual: Table) -> Table:
+        """How far each `value` moves the chances from what the `typical` one in `usual` gives.
+
+        One input is exchanged at a time, so the effects need not add up. An input at its typical
+        value has no row. A lab is exchanged for a typical level with the same course; the course
+        is compared with labs that had always stood where they stand now.
+        """
+        actual, parts = self.chances(now), []
+        usual = usual.take(np.zeros(len(now), dtype=np.int64))
+        for one in (one for one in self.inputs if one.name not in (*COURSE, "era")):
+            rows = np.flatnonzero(one.differs(now, usual) & ~is_missing(usual[one.name]))
+            own, typical = now.take(rows), usual.take(rows)
+            if one.name in history.updates:
+                supposed = self.features(_moved(history.take(rows), one.name, own, typical))
+            else:
+                supposed = one.shown.exchanged(own, typical)
+            effect = actual[rows] - self.chances(supposed)
+            values = {"value": own[one.name], "typical": typical[one.name]}
+            parts.append(self.effects(rows, one.name, effect, **values))
+        steady = actual - self.chances(self.features(_steady(history, now)))
+        every = np.arange(len(now))
+        return Table.concat([*parts, self.effects(every, LAB_COURSE, steady, value=now["meld3"])])
+
+    def moves(self, old: History, before: Table, new: History, now: Table) -> Table:
+        """Share out each change of forecast among the inputs that differ, `before` and `now`.
+
+        They are updated one after another, in both orders, and the two results averaged. What is
+        left is `TIME`: older labs, and results that were only repeated. So the shares add up.
+        """
+        own = [one for one in self.inputs if one.name not in (*COURSE, *_CLOCKS)]
+        steps = [one for one in own if one.differs(before, now).any()]
+        start = self.chances(self.features(old))
+        forward = list(self._stepwise(steps, old, new, now, start))
+        backward = list(self._stepwise(steps[::-1], old, new, now, start))[::-1]
+        left, parts = self.chances(now) - self.chances(before), []
+        for one, *shares in zip(steps, forward, backward, strict=True):
+            rows = np.flatnonzero(one.differs(before, now))
+            share = np.mean(shares, axis=0)[rows]
+            left[rows] -= share
+            values = {"before": before[one.name][rows], "now": now[one.name][rows]}
+            parts.append(self.effects(rows, one.name, share, **values))
+        waited = {"before": before["days_waited"], "now": now["days_waited"]}
+        return Table.concat([*parts, self.effects(np.arange(len(now)), TIME, left, **waited)])
+
+    def effects(self, rows: Ints, name: str, effect: Floats, **values: Column) -> Table:
+        """One input's rows. Its `values` are kept as objects, since inputs are of many kinds."""
+        named = {"row": rows, "input": np.full(len(rows), name, dtype=TEXT)}
+        shown = {n: np.where(is_missing(v), np.array(None), v) for n, v in values.items()}
+        return Table(named | shown | dict(zip(self.outcomes, effect.T, strict=True)))
+
+    def _stepwise(
+        self, steps: Sequence[Input], old: History, new: History, now: Table, reached: Floats
+    ) -> Iterator[Floats]:
+        """The change that each step makes, as one input after another is taken from `new`."""
+        for done in range(1, len(steps) + 1):
+            dated = [one.name for one in steps[:done] if one.name in new.updates]
+            features = self.features(_spliced(old, new, dated))
+            for one in steps[:done]:
+                features = one.shown.exchanged(features, now)
+            chances = self.chances(features)
+            yield chances - reached
+            reached = chances
+
+
+def with_update(history: History, on: np.datetime64, values: Table) -> History:
+    """Give each listing its row of `values` on the last day of `history`.
+
+    As with a real update, a value takes the place of one from the same day.
     """
-    actual, parts = chances(features), []
-    for one in inputs:
-        usual = typical(peers, one.columns).take(np.zeros(len(features), dtype=np.int64))
-        rows = np.flatnonzero(one.differs(features, usual))
-        own, usual = features.take(rows), usual.take(rows)
-        effect = actual[rows] - chances(one.exchanged(own, usual))
-        parts.append(
-            effects(rows, label(one.name), effect, value=one.shown(own), typical=one.shown(usual))
-        )
-    return Table.concat(parts)
+    updates = history.updates
+    for name, column in values.columns.items():
+        replaced = (updates["date"] == on) & ~is_missing(column)[updates["listing"]]
+        updates = updates.blanked([name, *LAB_NOTES.get(name, ())], replaced)
+    added = values.assign(listing=np.arange(len(history)), date=np.full(len(history), on))
+    return _with_updates(history, updates, added)
 
 
-def moves(chances: Chances, inputs: Sequence[Input], before: Table, now: Table) -> Table:
-    """Share out each row's change of forecast among the inputs that changed.
-
-    The inputs are updated one after another, in both orders, and the two results averaged, so the
-    shares add up to the whole change. Columns: `row`, `input`, `before`, `now`, `death`,
-    `transplant`.
-    """
-    time = Input(_CLOCKS)
-    steps = [*(one for one in inputs if one.name not in _CLOCKS), time]
-    forward = _stepwise(chances, steps, before, now)
-    backward = _stepwise(chances, steps[::-1], before, now)[::-1]
-    parts = []
-    for one, share in zip(steps, (forward + backward) / 2, strict=True):
-        rows = np.flatnonzero(one.differs(before, now))
-        name = "Time waited" if one is time else label(one.name)
-        was, has = one.shown(before.take(rows)), one.shown(now.take(rows))
-        parts.append(effects(rows, name, share[rows], before=was, now=has))
-    return Table.concat(parts)
+def _moved(history: History, name: str, own: Table, typical: Table) -> History:
+    """Every recorded value of `name` at the typical one, or for a lab scaled so as to end there."""
+    values, listing = history.updates[name], history.updates["listing"]
+    if name in LABS:
+        moved = values * (typical[name] / own[name])[listing]
+    else:
+        moved = np.where(is_missing(values), values, typical[name][listing])
+    listings = history.listings
+    if name in listings:
+        listings = listings.assign(**{name: typical[name]})
+    return attrs.evolve(history, listings=listings, updates=history.updates.assign(**{name: moved}))
 
 
-def effects(rows: Ints, name: str, effect: Floats, **words: Texts) -> Table:
-    """One input's effect on the chances of some rows."""
-    named = {"row": rows, "input": np.full(len(rows), name, dtype=TEXT)}
-    return Table(named | words | {"death": effect[:, 0], "transplant": effect[:, 1]})
+def _steady(history: History, now: Table) -> History:
+    updates = history.updates
+    steady = {
+        name: np.where(np.isnan(updates[name]), np.nan, now[name][updates["listing"]])
+        for name in (*LABS, "dialysis")
+        if name in updates
+    }
+    return attrs.evolve(history, updates=updates.assign(**steady))
 
 
-def _stepwise(chances: Chances, steps: Sequence[Input], start: Table, end: Table) -> Floats:
-    """The change that each step makes, in the shape (steps, rows, 2)."""
-    changes = np.zeros((len(steps), len(start), 2))
-    features, reached = start, chances(start)
-    for change, one in zip(changes, steps, strict=True):
-        rows = one.differs(features, end)
-        if rows.any():
-            features = one.exchanged(features, end)
-            change[rows] = chances(features.take(rows)) - reached[rows]
-            reached = reached + change
-    return changes
+def _spliced(old: History, new: History, names: Sequence[str]) -> History:
+    """`old`, with all the values of `names` taken from `new`."""
+    names = [*names, *(("allocation_score", EXCEPTION_UNTIL) if "exception" in names else ())]
+    recorded = np.any([~is_missing(new.updates.get(name)) for name in names], axis=0)
+    taken = new.updates.select(["listing", "date", *names]).take(np.flatnonzero(recorded))
+    return _with_updates(old, old.updates.drop(*names), taken)
+
+
+def _with_updates(history: History, *parts: Table) -> History:
+    updates = Table.concat(parts)
+    return attrs.evolve(
+        history, updates=updates.take(np.lexsort((updates["date"], updates["listing"])))
+    )

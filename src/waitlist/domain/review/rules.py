@@ -7,11 +7,13 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import LABS
+from waitlist.domain.flags import as_flags
 from waitlist.domain.recertification import Recertification
 from waitlist.domain.scores import meld3_mortality
-from waitlist.domain.table import TEXT, Floats, Table, Texts
+from waitlist.domain.table import TEXT, Bools, Floats, Table, Texts
 
 HIGH_NEED, UNDERSTATED = "high risk, low access", "MELD understates"
+RISEN = "risen since the decision"
 OVERDUE = "overdue"
 
 _PUBLISHED_DAY = 90
@@ -36,7 +38,7 @@ class ReviewRules:
     high_death: float = _between(0, 1, 0.05)
     #: A chance of a deceased-donor organ at or below this is low.
     low_access: float = _between(0, 1, 0.25)
-    #: MELD understates a chance of death that is this many times its published risk.
+    #: MELD understates a risk without a transplant that is this many times its published risk.
     understated: float = _between(1, 100, 1.5)
     #: Risk is rising when the chance of death has grown by this much.
     rise: float = _between(0, 1, 0.02)
@@ -57,13 +59,26 @@ class ReviewRules:
         """The published 90-day risk without transplant, carried to `day` at a constant rate."""
         return 1 - (1 - meld3_mortality(meld3, _PUBLISHED_DAY)) ** (self.day / _PUBLISHED_DAY)
 
-    def referral_reasons(self, death: Floats, deceased_donor: Floats, meld3: Floats) -> Texts:
-        """Why each candidate is on the living-donor worklist; "" for those who are not."""
-        at_risk = death >= self.high_death
-        need = at_risk & (deceased_donor <= self.low_access)
-        understated = at_risk & (death >= self.understated * self.meld3_risk(meld3))
-        reasons = np.array(["", HIGH_NEED, UNDERSTATED, f"{HIGH_NEED}; {UNDERSTATED}"], dtype=TEXT)
-        return reasons[need + 2 * understated]
+    def has_risen(self, death_change: Floats, meld3_change: Floats) -> Bools:
+        return (death_change >= self.rise) | (meld3_change >= self.meld3_rise)
+
+    def referral_reasons(self, candidates: Table) -> Texts:
+        """Why each candidate is on the living-donor worklist; "" for those who are not.
+
+        It reads `meld3`, `lab_age`, whether the risk has `risen` since a decision, and the chances
+        of `death`, of a `deceased_donor` and of `death_without_transplant`. Where a model gives
+        no risk without a transplant, the chance of death stands in as its lower bound.
+        """
+        death = candidates["death"]
+        # With no lab at all, a forecast rests on imputed values and says little about the person.
+        at_risk = (death >= self.high_death) & ~np.isnan(candidates["lab_age"])
+        untreated = np.fmax(candidates.get("death_without_transplant"), death)
+        reasons = {
+            HIGH_NEED: candidates["deceased_donor"] <= self.low_access,
+            UNDERSTATED: untreated >= self.understated * self.meld3_risk(candidates["meld3"]),
+            RISEN: candidates.get("risen") == 1,
+        }
+        return as_flags({reason: at_risk & holds for reason, holds in reasons.items()})
 
     def lab_schedule(self, state: Table) -> Table:
         """When each row's labs expire, counted from the oldest of the five.

@@ -10,8 +10,21 @@ from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.table import Table
 
 
-def reasons(rules, *rows):
-    return rules.referral_reasons(*np.array(rows, dtype=float).T).tolist()
+def reasons(rules, *rows, **more):
+    columns = dict(zip(("death", "deceased_donor", "meld3"), np.array(rows, float).T, strict=True))
+    more = {name: np.array(values, float) for name, values in more.items()}
+    return rules.referral_reasons(Table(columns | {"lab_age": np.zeros(len(rows))} | more)).tolist()
+
+
+def test_meld_is_compared_with_the_risk_without_a_transplant():
+    # MELD 25 stands for 12.4%, and 1.5 times that is 18.6%.
+    rows = [(0.08, 0.7, 25)] * 2
+    found = reasons(ReviewRules(day=90), *rows, death_without_transplant=[0.19, 0.18])
+    assert found == ["MELD understates", ""]
+
+
+def test_a_forecast_from_no_labs_at_all_puts_nobody_on_the_worklist():
+    assert reasons(ReviewRules(), (0.2, 0.1, np.nan), lab_age=[np.nan]) == [""]
 
 
 def test_the_worklist_takes_high_risk_with_low_access_and_risk_that_meld_understates():

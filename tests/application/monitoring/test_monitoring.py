@@ -1,10 +1,13 @@
+from datetime import timedelta
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 from scipy.stats import chi2
 
-from waitlist.application.monitoring.calibration import Verdict, compare, spaced
+import waitlist
+from waitlist.application.monitoring.calibration import Advice, compare, spaced
 from waitlist.application.monitoring.drift import drift
 from waitlist.domain.history import History
 from waitlist.domain.state import state_on
@@ -50,10 +53,10 @@ def verdict(count, transplanted):
 
 
 def test_a_verdict_needs_an_error_that_is_both_large_and_beyond_chance():
-    assert verdict(1000, transplanted=120) is Verdict.RECALIBRATE
-    assert verdict(100, transplanted=12) is Verdict.HOLDS
-    assert verdict(100_000, transplanted=18_000) is Verdict.HOLDS
-    assert verdict(10, transplanted=2) is Verdict.TOO_EARLY
+    assert verdict(1000, transplanted=120) is Advice.RECALIBRATE
+    assert verdict(100, transplanted=12) is Advice.HOLDS
+    assert verdict(100_000, transplanted=18_000) is Advice.HOLDS
+    assert verdict(10, transplanted=2) is Advice.TOO_EARLY
 
 
 def test_right_forecasts_rarely_raise_an_alarm_under_censoring():
@@ -64,7 +67,7 @@ def test_right_forecasts_rarely_raise_an_alarm_under_censoring():
         cause = np.select([draw < death, draw < death + transplant], [1, 2], 0)
         days = np.where(cause, random.integers(1, 31, 300), 99)
         rows = followed(np.minimum(days, lost), cause * (days <= lost), death, transplant)
-        alarms += compare(rows, day=30).verdict is Verdict.RECALIBRATE
+        alarms += compare(rows, day=30).verdict is Advice.RECALIBRATE
     assert alarms <= 6
 
 
@@ -87,4 +90,39 @@ def test_drift_names_the_input_that_moved_and_no_other():
 
     assert not any(one.drifted for one in drift(before, now))
     found = drift(before, now.assign(creatinine=2 * now["creatinine"]))
-    assert [one.input for one in found if one.drifted] == ["Creatinine"]
+    assert [one.input for one in found if one.drifted] == ["creatinine"]
+
+
+def test_monitoring_is_quiet_when_nothing_changed(cli, steady_db, tmp_path):
+    result = cli("monitor", "--db", steady_db, "--out", tmp_path, "--format", "json")
+    assert (result.exit_code, result.rows[0]["level"]) == (0, "holds")
+    assert "Inputs have drifted" not in result.stderr
+    assert {"Period", "Sex", "Race"} <= {row["group"] for row in result.rows}
+    assert "Model 1 holds" in (tmp_path / "index.html").read_text(encoding="utf-8")
+
+
+def test_monitoring_speaks_when_transplant_rates_shift_until_the_model_is_replaced(cli, shifted_db):
+    result = cli("monitor", "--db", shifted_db)
+    assert result.exit_code == 1
+    assert "Recalibrate" in result.stderr
+
+    with waitlist.connect(shifted_db) as centre:
+        assert centre.monitor().recent.transplant.high < 1
+        centre.train(model="meld3")
+        assert centre.monitor().verdict == "too early"
+
+
+def test_repeated_and_in_sample_runs_add_nothing_to_monitoring(steady, last_day):
+    before = steady.monitor().groups["Sex"]
+    steady.score(on=last_day - timedelta(60))
+    steady.score(steady.run(5)["listing_id"][:20], on=last_day - timedelta(60))
+    steady.score(on=last_day - timedelta(400))
+    after = steady.monitor().groups["Sex"]
+    assert [(c.forecasts, c.death) for c in after.values()] == [
+        (c.forecasts, c.death) for c in before.values()
+    ]
+
+
+def test_monitoring_says_how_many_forecasts_were_left_out_as_in_sample(steady, last_day):
+    count = len(steady.score(on=last_day - timedelta(400)))
+    assert f"left out as in-sample: {count}." in str(steady.monitor())

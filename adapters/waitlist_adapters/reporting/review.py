@@ -1,0 +1,261 @@
+"""The values of the team's views in words, for the tables that a browser or a terminal draws."""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from markupsafe import Markup
+
+from waitlist.application.review.candidate import CandidateDetails
+from waitlist.domain.extract import TYPED
+from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
+from waitlist.domain.ledger import Batch
+from waitlist.domain.review.explanation import LAB_COURSE, TIME
+from waitlist.domain.table import DATE, TEXT, Table, Texts, is_missing
+from waitlist_adapters.reporting import labels
+from waitlist_adapters.reporting.labels import in_sentence, in_words, label
+
+if TYPE_CHECKING:
+    from waitlist.application.review.audit_extract import AuditExtract
+
+Row = dict[str, Any]
+
+_SI_UNITS = {"umol/L": "µmol/L", "g/L": "g/L"}
+_SIGNS = {-1.0: "<", 1.0: ">"}
+_OF_THE_RUN = re.compile(r".*_\d+|batch|model_id")
+_RECORDED = {*FIELDS, "days_waited", "lab_age"} - {"patient_id", "race", "referral"}
+_SCENARIOS = {
+    "": "The values on record",
+    "bilirubin": "Bilirubin doubled, to {}",
+    "creatinine": "Creatinine doubled, to {}",
+    "inr": "INR 0.5 higher, at {}",
+    "sodium": "Sodium 5 lower, at {}",
+    "dialysis": "Dialysis",
+    "active": "Status {}",
+}
+_CHANGES = {
+    "new": "Listed",
+    "inactivated": "Made inactive",
+    "reactivated": "Made active again",
+}
+
+
+@attrs.frozen(eq=False)
+class Wording:
+    """Words for values, with labs in the `units` of the centre."""
+
+    units: Mapping[str, str]
+
+    @property
+    def si(self) -> bool:
+        return any(self._factor(lab) != 1 for lab in LABS)
+
+    def unit(self, name: str) -> str:
+        return _SI_UNITS[self.units[name]] if self._factor(name) != 1 else labels.unit(name)
+
+    def value(self, value: Any, name: str, bound: float | None = None, digits: int = 3) -> str:
+        """A value with its sign and unit, to `digits` significant figures or a whole number."""
+        if isinstance(value, float):
+            value = float(np.floor(value)) if name == "age" else value * self._factor(name)
+            value = float(f"{value:.{digits}g}" if abs(value) < 10**digits else round(value, 0))
+        words = f"{value:,g} {self.unit(name)}" if value and self._factor(name) != 1 else None
+        return _SIGNS.get(bound or 0, "") + (words or in_words(value, name))
+
+    def roster(self, rows: Table) -> Table:
+        """Any view's rows, with the columns that only a page has."""
+        more = {
+            "diagnosis": _each(
+                rows, ["diagnosis"], lambda text: text and in_words(text, "diagnosis")
+            ),
+            "flags": _each(rows, ["flags"], lambda text: flags(text or "")),
+            "standing": _each(rows, ["status", "priority"], _joined),
+            "on_record": np.where(rows["above_meld3"] == 0, np.nan, rows["allocation_score"]),
+            "decision": _each(rows, ["decision"], lambda text: text or "undecided"),
+        }
+        if "needs_decision" in rows:
+            more["settled"] = (rows["referral"] != "") & ~rows["needs_decision"]
+        if "worse" in rows:
+            more["why"] = np.array([self._why_rising(row) for row in rows.records()], TEXT)
+        if "change" in rows:
+            more["why"] = _each(rows, ["change", "outcome"], _why_changed)
+            more["gone"] = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
+        return rows.assign(**more)
+
+    def explanations(self, found: CandidateDetails) -> dict[str, Table]:
+        """The tables of a candidate that name inputs. Rows that would read as no change are cut."""
+        value = cache(self.value)
+        drivers, moves, scenarios = found.drivers, found.moves, found.scenarios
+        courses = _each(
+            drivers, ["value", "before"], _course, only=drivers.get("input") == LAB_COURSE
+        )
+        drivers = self._named(drivers.drop("before"), "value", "typical")
+        drivers = drivers.assign(
+            value=np.where(courses, courses, drivers["value"]),
+            typical=np.where(courses, "steady labs", drivers["typical"]),
+        )
+        moves = self._named(moves, "before", "now")
+        scenario = _each(
+            scenarios, ["input", "value"], lambda n, v: _SCENARIOS[n].format(value(v, n))
+        )
+        unanswered = np.where(np.isnan(scenarios.get("death")), "The model cannot say", None)
+        return {
+            "drivers": drivers.take(drivers["value"] != drivers["typical"]),
+            "moves": moves.take(moves["before"] != moves["now"]),
+            "scenarios": Table(
+                {"scenario": scenario, **scenarios.drop("input", "value").columns}
+            ).assign(note=unanswered),
+            "sources": self._sources(found),
+        }
+
+    def candidates(self, found: CandidateDetails) -> dict[str, Table]:
+        """Every table of the candidates' pages."""
+        summary, updates = self.roster(found.summary), found.updates
+        death = f"death_{found.day}"
+        summary = summary.assign(
+            death_before=summary.get(f"{death}_before"),
+            death_at_decision=summary.get(f"{death}_at_decision"),
+            published_risk=summary.get(
+                f"meld3_risk_{found.day}" if found.model_id else "death_without_transplant_90"
+            ),
+            differs=np.where(summary["above_meld3"] == 0, np.nan, summary["above_meld3"]),
+            overdue=np.where(summary["labs"] == "overdue", -summary["days_left"], np.nan),
+        )
+        for lab in LABS:
+            shown = _each(
+                updates,
+                [lab, f"{lab}_bound"],
+                lambda v, bound, lab=lab: v and self.value(v, lab, bound).partition(" ")[0],
+            )
+            updates = updates.assign(
+                **{lab: updates.get(lab) * self._factor(lab), f"{lab}_shown": shown}
+            ).drop(f"{lab}_bound")
+        made = np.where(found.past.get("look_back") == 1, "afterwards", "")
+        past = found.past.drop("look_back").assign(made=made.astype(TEXT))
+        ours = {"summary": summary, "updates": updates, "past": past}
+        return {**found.tables, **self.explanations(found), **ours}
+
+    def edits(self, extract: "AuditExtract") -> Table:
+        """The facts of an audit extract, as exact as they are stored."""
+        facts = extract.facts
+
+        def exact(name: str, value: Any, bound: float | None) -> str | None:
+            return None if value is None else self.value(value, name, bound, digits=6)
+
+        return facts.drop("bound", "was_bound").assign(
+            value=_each(facts, ["field", "value", "bound"], exact),
+            was=_each(facts, ["field", "was", "was_bound"], exact),
+            origin=_each(facts, ["batch"], lambda number: origin(extract.batches[number])),
+        )
+
+    def forecast_inputs(self, extract: "AuditExtract") -> list[tuple[Row, Row, Row]]:
+        """Each forecast, with the facts that it knew and the inputs derived from them."""
+        found, own = [], set(kept(extract.facts["field"].tolist()))
+        for run, state in zip(extract.forecasts, extract.known, strict=True):
+            inputs = {
+                name: self.value(value, name, state.get(f"{name}_bound"), digits=6)
+                for name, value in state.items()
+                if name in LABS or (value is not None and (name in _RECORDED or name in own))
+            }
+            derived = {
+                name: self.value(value, name)
+                for name, value in run.items()
+                if name not in state
+                and isinstance(value, float)
+                and not _OF_THE_RUN.fullmatch(name)
+            }
+            found.append((run, inputs, derived))
+        return found
+
+    def _factor(self, name: str) -> float:
+        si = "g/L" if name == "albumin" else "umol/L"
+        return SI_PER_US_UNIT.get(name, 1) if self.units.get(name) == si else 1
+
+    def _named(self, effects: Table, *columns: str) -> Table:
+        def value(name: str, value: Any) -> str:
+            return self.value(value, "days_waited" if name == TIME else name)
+
+        words = {column: _each(effects, ["input", column], value) for column in columns}
+        return effects.assign(input=_each(effects, ["input"], label), **words)
+
+    def _sources(self, found: CandidateDetails) -> Table:
+        def value(name: str, value: Any, bound: float | None) -> str:
+            listing = name == "listing"
+            return "age, sex, diagnosis and the like" if listing else self.value(value, name, bound)
+
+        def came_from(number: int | None, value: Any) -> str | None:
+            if number is not None:
+                return origin(found.batches[number])
+            return None if value is None else "Presumed: never recorded"
+
+        sources = found.sources
+        origins = _each(sources, ["batch", "value"], came_from)
+        if not found.batches:
+            origins[~np.isnat(sources.get("date", DATE))] = "The file given"
+        return sources.drop("bound", "batch").assign(
+            input=_each(sources, ["input"], label),
+            value=_each(sources, ["input", "value", "bound"], value),
+            origin=origins,
+        )
+
+    def _why_rising(self, row: Row) -> str:
+        steps = [
+            f"{label(name)} {self.value(row[f'{name}_before'], name).partition(' ')[0]} to "
+            f"{self.value(row[name], name)}"
+            for name in filter(None, row["worse"].split("; "))
+        ]
+        return "; ".join(steps) or "No lab is worse: see their page"
+
+
+def filled(table: Table) -> list[str]:
+    """The columns that hold a value in some row."""
+    return [
+        name for name, c in table.columns.items() if (~is_missing(c) & (c.astype(TEXT) != "")).any()
+    ]
+
+
+def flags(text: str) -> str:
+    """Flags name columns, as in "imputed: weight_kg"."""
+    return re.sub(
+        r"\w+_\w+|\b(inr|bmi|hbv|hcv|hcc|female)\b", lambda name: in_sentence(name[0]), text
+    )
+
+
+def css_text(text: str) -> Markup:
+    """A quoted CSS string in which no character has a meaning of its own."""
+    return Markup('"{}"').format("".join(f"\\{ord(character):06x}" for character in text))
+
+
+def origin(batch: Batch) -> str:
+    """How and when a batch came, and from whom."""
+    stored = f"on {batch.stamp.at.astimezone().date()} by {batch.stamp.by}"
+    if batch.format == TYPED:
+        return f"Batch {batch.id}: entered {stored}"
+    return f"Batch {batch.id}: extract of {batch.extracted_on}, imported {stored}"
+
+
+def _each(
+    table: Table, names: list[str], words: Callable[..., Any], only: Any = slice(None)
+) -> Texts:
+    """`words` of each row's values in the columns `names`; None outside the rows `only`."""
+    rows = Table({name: table.get(name, TEXT) for name in names}).take(only).records()
+    once, texts = cache(words), np.full(len(table), None, TEXT)
+    texts[only] = [once(*row.values()) for row in rows]
+    return texts
+
+
+def _joined(*texts: str) -> str:
+    return "; ".join(filter(None, texts))
+
+
+def _course(meld3: float | None, before: float | None) -> str:
+    if meld3 is None or before is None or meld3 == before:
+        return "earlier labs differed"
+    return f"MELD 3.0 went from {before:g} to {meld3:g} at the latest labs"
+
+
+def _why_changed(change: str, outcome: str | None) -> str:
+    reason = f"Removed: {in_words(outcome, 'outcome')}"
+    return _joined(*(_CHANGES.get(kind, reason) for kind in change.split("; ")))

@@ -1,0 +1,104 @@
+"""The audit extract: all that was ever stored about one listing, in the order it was stored."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import time
+from itertools import groupby
+from typing import Any
+
+import attrs
+import numpy as np
+
+from waitlist.application.audit import stored_forecasts
+from waitlist.application.rows import Rows
+from waitlist.domain.extract import UNTIMED
+from waitlist.domain.fields import AS_TYPED, BOOKKEEPING, LAB_NOTES
+from waitlist.domain.ledger import Batch
+from waitlist.domain.ports.store import Store
+from waitlist.domain.state import state_on
+from waitlist.domain.table import DATE, NUMBER, TEXT, Table, pick, positions
+
+_NOT_FACTS = {*BOOKKEEPING, *AS_TYPED.values(), *(n for notes in LAB_NOTES.values() for n in notes)}
+_KINDS = {"date": DATE, "batch": np.int64, "bound": NUMBER, "was_bound": NUMBER}
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class AuditExtract:
+    """One listing's whole record. Labs are in US units."""
+
+    listing_id: str
+    simulated: bool
+    #: The unit in which the centre reports each lab.
+    units: Mapping[str, str]
+    #: Each `value` that was `recorded`, `corrected` or `withdrawn`, with what it `was`, its
+    #: `batch`, `stored_at`, `stored_by` and `reason`. Facts of the listing have no clinical `date`.
+    facts: Rows
+    #: Every forecast given, with its inputs.
+    forecasts: Rows
+    #: For each of `forecasts`, every fact as that run knew it.
+    known: Rows
+    batches: Mapping[int, Batch]
+
+
+def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtract:
+    keys = np.array([key])
+    listing, updates = store.versions(key)
+    draws = groupby(updates.records(), lambda row: (row["date"], row["second"], row["draw"]))
+    edits = [
+        *_edits(list(listing.records())),
+        *(e for _, rows in draws for e in _edits(list(rows))),
+    ]
+    edits.sort(key=lambda edit: edit["batch"])
+    facts = Rows({n: np.array([e[n] for e in edits], _KINDS.get(n, TEXT)) for n in edits[0]})
+    named = set(facts["batch"].tolist())
+    batches = {batch.id: batch for batch in store.batches() if batch.id in named}
+    stamps = [batches[number].stamp for number in facts["batch"].tolist()]
+    reasons = store.notes("reason", keys)
+    forecasts = stored_forecasts(store, keys=keys)
+    history = store.history(keys=keys)
+    return AuditExtract(
+        listing_id=history.listings["listing_id"][0],
+        simulated=history.simulated,
+        units=units,
+        facts=facts.assign(
+            stored_at=np.array([stamp.at.isoformat() for stamp in stamps], TEXT),
+            stored_by=np.array([stamp.by for stamp in stamps], TEXT),
+            reason=pick(
+                reasons.get("reason", TEXT), positions(facts["batch"], reasons.get("batch"))
+            ),
+        ),
+        forecasts=forecasts,
+        known=Rows(_known(store, key, forecasts).columns),
+        batches=batches,
+    )
+
+
+def _edits(versions: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """How each version of one row differs from the one before. A bound is part of its value."""
+    for before, after in zip([{}, *versions], versions, strict=False):
+        second = int(after.get("second", UNTIMED))
+        clock = None if second == UNTIMED else time(second // 3600, second // 60 % 60, second % 60)
+        for name in (name for name in after if name not in _NOT_FACTS):
+            old, new = ((row.get(name), row.get(f"{name}_bound")) for row in (before, after))
+            if old == new:
+                continue
+            change = "withdrawn" if new[0] is None else "corrected"
+            yield {
+                "date": after.get("date"),
+                "time": clock and clock.isoformat(),
+                "field": str(name),
+                "value": new[0],
+                "bound": new[1],
+                "change": "recorded" if old[0] is None else change,
+                "was": old[0],
+                "was_bound": old[1],
+                "batch": after["batch"],
+            }
+
+
+def _known(store: Store, key: int, forecasts: Table) -> Table:
+    states = [Table()]
+    for batch, runs in groupby(forecasts.records(), lambda run: run["batch"]):
+        history = store.history(keys=np.array([key]), batch=batch)
+        for on in (run["on"] for run in runs):
+            states.append(state_on(history.until(on), np.zeros(1, np.int64), np.full(1, on, DATE)))
+    return Table.concat(states)

@@ -1,0 +1,326 @@
+"""All that is shown about a candidate beyond their row of the list: curves, reasons and history."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
+
+import attrs
+import numpy as np
+
+from waitlist.application.review.scored_list import ScoredList, features_of
+from waitlist.application.review.what_if import usual_scenarios
+from waitlist.application.review.worklists import UNTREATED, ListReview
+from waitlist.application.rows import Rows
+from waitlist.application.serving import Served
+from waitlist.domain.fields import LAB_NOTES, LABS, STATUS_FIELDS, UPDATE_FIELDS, kept
+from waitlist.domain.forecast import Chances, chance_column, chances_of
+from waitlist.domain.ledger import Batch, RunEntry
+from waitlist.domain.ports.store import Store
+from waitlist.domain.review.explanation import LAB_COURSE, Explainer, with_update
+from waitlist.domain.review.inputs import inputs_of, typical
+from waitlist.domain.state import last_recorded, state_on
+from waitlist.domain.table import (
+    TEXT,
+    Floats,
+    Ints,
+    Table,
+    is_missing,
+    pick,
+    positions,
+    rank_in_run,
+    run_starts,
+)
+
+#: A range holds the middle 90% of the forecasts that the training data supports.
+RANGE = (0.05, 0.95)
+#: Effects under a twentieth of a percentage point would show as 0.0.
+SMALLEST_EFFECT = 0.0005
+MOST_DRIVERS = 8
+#: A report of the whole list shows this many of each candidate's updates and past forecasts.
+MOST_UPDATES, MOST_RUNS = 40, 12
+
+_OUTCOMES = ("death", "transplant", UNTREATED, "deceased_donor", "other", "waiting")
+_RANGED = ("death", "transplant")
+_CURVE_POINTS = 14
+_ROWS_DRAWN_AT_ONCE = 2000
+
+
+@attrs.frozen(kw_only=True)
+class CandidateDetails:
+    """Tables about one candidate or many, each in order of its `key` column.
+
+    Chances are those within `day` days unless a table has a `day` of its own, and labs are in US
+    units. With no trained model, the tables about the forecast are empty.
+    """
+
+    #: None if the forecasts are not stored.
+    run_id: int | None
+    on: date
+    model_id: int | None
+    simulated: bool
+    day: int
+    #: The day that `moves` compares with.
+    since: date | None
+    #: The unit in which the centre reports each lab.
+    units: Mapping[str, str]
+    #: The batches that `sources` names, by number.
+    batches: Mapping[int, Batch]
+    #: Each candidate's row of the list.
+    summary: Rows
+    #: The chances by each `day`, with `death_low`, `death_high` and the like if known.
+    forecast: Rows = attrs.field(factory=Rows)
+    #: `death`, `transplant` and `other` on a finer grid of days.
+    curves: Rows = attrs.field(factory=Rows)
+    #: The inputs that matter most: `value`, `typical`, and the effect on each chance. The row
+    #: `lab_course` has MELD 3.0 as its value, beside that at the labs `before`.
+    drivers: Rows = attrs.field(factory=Rows)
+    #: The inputs that changed: `before`, `now`, and their share of each chance's change.
+    moves: Rows = attrs.field(factory=Rows)
+    #: `meld3` and the chances on record, and then with another `value` of each `input`.
+    scenarios: Rows = attrs.field(factory=Rows)
+    #: Dated results, with the `meld3` at the close of their day.
+    updates: Rows = attrs.field(factory=Rows)
+    #: Stored forecasts up to this day.
+    past: Rows = attrs.field(factory=Rows)
+    #: Each `input` with its `value`, its `date` and the `batch` that last changed that update.
+    sources: Rows = attrs.field(factory=Rows)
+
+    @property
+    def tables(self) -> dict[str, Rows]:
+        parts = attrs.asdict(self, recurse=False)
+        return {name: part for name, part in parts.items() if isinstance(part, Rows)}
+
+
+def typical_inputs(peers: Table, served: Served | None) -> Table:
+    """One row of what is typical of the features of `peers`; no row if there are none."""
+    inputs = inputs_of(served.model.features) if served and len(peers) else []
+    return typical(peers, [name for one in inputs for name in one.shown.columns])
+
+
+def candidate_details(
+    review: ListReview, usual: Table, units: Mapping[str, str], store: Store | None
+) -> CandidateDetails:
+    """Explain everyone under review against the `usual` inputs. Unstored people have no `store`."""
+    now, day, parts = review.now, review.rules.day, {}
+    if len(now):
+        updates = _updates(now)
+        parts = {"updates": updates, "sources": _sources(now)}
+        if len(now) > 1:
+            from_last = rank_in_run(run_starts(updates["row"][::-1]))[::-1]
+            parts["updates"] = updates.take(from_last < MOST_UPDATES)
+        if store:
+            parts["past"] = _past(store, now, day)
+        if now.served:
+            parts |= _Questions(now, now.served, day).tables(review, usual, updates)
+    named = set(parts["sources"]["batch"].tolist()) if parts else set()
+    return CandidateDetails(
+        run_id=now.run_id,
+        on=now.on,
+        model_id=now.model_id,
+        simulated=now.history.simulated or bool(now.served and now.served.card.simulated),
+        day=day,
+        since=review.before.on if review.before else None,
+        units=units,
+        batches={one.id: one for one in (store.batches() if store else ()) if one.id in named},
+        summary=Rows(review.table.columns),
+        **{name: _keyed(part, now.keys) for name, part in parts.items()},
+    )
+
+
+@attrs.frozen(eq=False)
+class _Questions:
+    """What the model is asked. In each table, `row` is a candidate's position in `now`."""
+
+    now: ScoredList
+    served: Served
+    day: int
+
+    def tables(self, review: ListReview, usual: Table, updates: Table) -> dict[str, Table]:
+        explainer = self._explainer()
+        tables = {
+            "forecast": self._forecast(),
+            "curves": self._curves(),
+            "scenarios": self._scenarios(explainer),
+        }
+        if len(usual):
+            drivers = explainer.drivers(self.now.history, self.now.features, usual)
+            tables["drivers"] = _chief(drivers, updates, review.rules.meld3_rise)
+        if review.before:
+            tables["moves"] = self._moves(explainer, review.before)
+        return tables
+
+    def _explainer(self) -> Explainer:
+        now, model = self.now, self.served.model
+        outcomes = [
+            name for name in _OUTCOMES[:3] if chance_column(name, self.day) in now.forecasts
+        ]
+
+        def chances(features: Table) -> Floats:
+            found = model.chances(features, [self.day])
+            return np.hstack([found[name] for name in outcomes])
+
+        return Explainer(
+            inputs_of(model.features),
+            outcomes,
+            lambda history: features_of(history, now.on, self.served),
+            chances,
+        )
+
+    def _forecast(self) -> Table:
+        now = self.now
+        chances = {
+            name: np.column_stack([now.chance(name, day) for day in now.days])
+            for name in _OUTCOMES
+            if chance_column(name, self.day) in now.forecasts
+        }
+        return _by_day(chances | self._ranges(), np.array(now.days))
+
+    def _curves(self) -> Table:
+        """The days are closest together at first, where the curves bend most."""
+        spread = max(self.now.days) * np.linspace(0, 1, _CURVE_POINTS + 1)[1:] ** 2
+        days = np.union1d(np.ceil(spread).astype(np.int64), self.day)
+        chances = self.served.model.chances(self.now.features, days.tolist())
+        return _by_day(chances, days).select(["row", "day", "death", "transplant", "other"])
+
+    def _ranges(self) -> dict[str, Floats]:
+        model, days = self.served.model, self.now.days
+        if not model.offers("draws"):
+            return {}
+        bounds = np.empty((len(_RANGED), len(RANGE), len(self.now), len(days)))
+        for start in range(0, len(self.now), _ROWS_DRAWN_AT_ONCE):
+            rows = slice(start, start + _ROWS_DRAWN_AT_ONCE)
+            drawn = chances_of(model.draws(self.now.features.take(rows), days).swapaxes(1, 2))
+            bounds[:, :, rows] = [np.quantile(drawn[name], RANGE, axis=1) for name in _RANGED]
+        return {
+            f"{name}_{end}": bound
+            for name, both in zip(_RANGED, bounds, strict=True)
+            for end, bound in zip(("low", "high"), both, strict=True)
+        }
+
+    def _moves(self, explainer: Explainer, before: ScoredList) -> Table:
+        """Why each forecast differs from an earlier one, which may have had another model."""
+        place = positions(self.now.keys, before.keys)
+        rows = np.flatnonzero(place >= 0)
+        if not len(rows) or chance_column("death", self.day) not in before.forecasts:
+            return Table()
+        before, now = before.take(place[rows]), self.now.take(rows)
+        then = features_of(before.history, before.on, self.served)
+        found = [explainer.moves(before.history, then, now.history, self.now.features.take(rows))]
+        if before.model_id != now.model_id:
+            given = np.column_stack([before.chance(name, self.day) for name in explainer.outcomes])
+            was, has = (np.full(len(rows), each.model_id) for each in (before, now))
+            effect, every = explainer.chances(then) - given, np.arange(len(rows))
+            found.append(explainer.effects(every, "model", effect, before=was, now=has))
+        moves = Table.concat(found)
+        moves = _largest_first(moves.assign(row=rows[moves["row"]]))
+        return moves.take(_size(moves) >= SMALLEST_EFFECT)
+
+    def _scenarios(self, explainer: Explainer) -> Table:
+        """The chances are missing where the model does not read the input."""
+        now, read = self.now, {one.name for one in explainer.inputs}
+        recorded = explainer.effects(np.arange(len(now)), "", explainer.chances(now.features))
+        parts = [recorded.assign(meld3=now.features["meld3"])]
+        for name, values in usual_scenarios(now.features):
+            rows = np.flatnonzero(~is_missing(values[name]))
+            history = with_update(now.history.take(rows), np.datetime64(now.on), values.take(rows))
+            features = explainer.features(history)
+            chances = explainer.chances(features) * (1 if name in read else np.nan)
+            part = explainer.effects(rows, name, chances, value=values[name][rows])
+            parts.append(part.assign(meld3=features["meld3"]))
+        return Table.concat(parts).select(["row", "input", "value", "meld3", *explainer.outcomes])
+
+
+def _chief(drivers: Table, updates: Table, large_change: int) -> Table:
+    """Each candidate's largest drivers, and always a large change of MELD 3.0 at the last labs."""
+    days = updates.take(run_starts(updates["row"], updates["date"]))
+    earlier = days.take(np.flatnonzero(days["row"][:-1] == days["row"][1:]))
+    course = drivers["input"] == LAB_COURSE
+    before = pick(earlier["meld3"], np.where(course, positions(drivers["row"], earlier["row"]), -1))
+    jumped = abs(np.where(course, drivers["value"], None).astype(float) - before) >= large_change
+    drivers = _largest_first(drivers.assign(before=before, jumped=jumped))
+    large = (rank_in_run(run_starts(drivers["row"])) < MOST_DRIVERS) & (
+        _size(drivers) >= SMALLEST_EFFECT
+    )
+    return drivers.take(large | drivers["jumped"]).drop("jumped")
+
+
+def _size(effects: Table) -> Floats:
+    return np.fmax(abs(effects["death"]), abs(effects.get("transplant")))
+
+
+def _largest_first(effects: Table) -> Table:
+    """Death is the rarer outcome and the graver, so a point of it counts for three."""
+    weight = np.fmax(3 * abs(effects["death"]), _size(effects))
+    return effects.take(np.lexsort((-weight, effects["row"])))
+
+
+def _by_day(chances: Chances, days: Ints) -> Table:
+    count = len(chances["death"])
+    places = {"row": np.arange(count).repeat(len(days)), "day": np.tile(days, count)}
+    return Table(places | {name: values.ravel() for name, values in chances.items()})
+
+
+def _keyed(part: Table, keys: Ints) -> Rows:
+    """Put each candidate's rows together, under their key."""
+    part = part.take(np.argsort(part.get("row"), kind="stable"))
+    return Rows({"key": keys[part.get("row").astype(np.int64)], **part.drop("row").columns})
+
+
+def _updates(now: ScoredList) -> Table:
+    updates = now.history.updates
+    labs = Table({lab: updates.get(lab) for lab in LABS})
+    rows = np.flatnonzero(~np.isnan(list(labs.columns.values())).all(axis=0))
+    labs = labs.assign(**updates.select(notes[0] for notes in LAB_NOTES.values()).columns)
+    listing, days = updates["listing"][rows], updates["date"][rows]
+    meld3 = state_on(now.history, listing, days)["meld3"]
+    return Table({"row": listing, "date": days, **labs.take(rows).columns, "meld3": meld3})
+
+
+def _sources(now: ScoredList) -> Table:
+    """A row for each dated input of each candidate, then one for the day of listing.
+
+    A value with no date came with the listing or, if it has no batch either, is presumed.
+    """
+    history, state, rows = now.history, now.features, np.arange(len(now))
+    updates, listed = history.updates, history.listings.get("batch")
+    span = history.first_update[rows], history.last_update(rows, state["on"])
+    read = [one.name for one in inputs_of(now.served.model.features)] if now.served else []
+    used, parts = {*LABS, "dialysis", *STATUS_FIELDS, *read}, []
+    for name in (name for name in (*UPDATE_FIELDS, *kept(updates.names)) if name in used):
+        update, values = last_recorded(updates, name, *span), state[name]
+        at_listing = (update < 0) & ~is_missing(history.listings.get(name))
+        part = {
+            "row": rows,
+            "input": np.full(len(rows), name, TEXT),
+            "value": np.where(is_missing(values), np.array(None), values),
+            "bound": state.get(f"{name}_bound"),
+            "date": pick(updates["date"], update),
+            "batch": np.where(at_listing, listed, pick(updates.get("batch"), update)),
+        }
+        parts.append(Table(part).take(~is_missing(values) | (name in (*LABS, *read))))
+    day = {"row": rows, "input": np.full(len(rows), "listing", TEXT), "date": state["listed_on"]}
+    return Table.concat([*parts, Table(day | {"batch": listed.astype(float)})])
+
+
+def _past(store: Store, now: ScoredList, day: int) -> Table:
+    if len(now) == 1:
+        stored = store.forecasts(keys=now.keys)
+        runs = store.runs(stored["run_id"].tolist())
+    else:
+        runs = _spread(store.runs(), now.on)
+        stored = store.forecasts(runs=[run.id for run in runs])
+    past = stored.select(["on", "run_id", "model_id", "meld3"]).assign(
+        row=positions(stored["key"], now.keys),
+        look_back=np.isin(stored["run_id"], [run.id for run in runs if run.look_back]),
+        **{name: stored.get(chance_column(name, day)) for name in _RANGED},
+    )
+    past = past.take((past["row"] >= 0) & (past["on"] <= np.datetime64(now.on)))
+    return past.take(np.argsort(past["on"], kind="stable"))
+
+
+def _spread(runs: Sequence[RunEntry], on: date) -> list[RunEntry]:
+    """Runs of the whole list on different days, spaced over the year that ends `on` a day."""
+    recent = [run for run in runs if run.whole_list and on - timedelta(365) <= run.on <= on]
+    standing = {run.on: run for run in sorted(recent, key=lambda run: not run.look_back)}
+    days = sorted(standing)
+    places = np.linspace(0, len(days) - 1, min(MOST_RUNS, len(days))).round().astype(int)
+    return [standing[days[place]] for place in places]

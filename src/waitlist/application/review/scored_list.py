@@ -1,0 +1,188 @@
+"""The forecasts that a view shows, with the facts and the model that they were made from."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+from functools import cached_property
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.application.audit import run_entry
+from waitlist.application.log import log
+from waitlist.application.score import forecast, score_list
+from waitlist.application.serving import ModelShelf, Served
+from waitlist.domain.candidate import as_date
+from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.features import features_on
+from waitlist.domain.forecast import DEFAULT_DAYS, as_days, chance_column
+from waitlist.domain.history import History
+from waitlist.domain.ledger import RunEntry
+from waitlist.domain.ports.store import Store
+from waitlist.domain.table import DATE, Column, Floats, Ints, Table
+
+#: The number of a run, or a day.
+Since = int | date | str
+
+BETWEEN_MEETINGS = timedelta(7)
+
+
+@attrs.frozen(eq=False)
+class ScoredList:
+    """Row i of `forecasts`, of `history.listings` and of `features` is one candidate."""
+
+    on: date
+    #: None for forecasts that were made to be looked at, and are not stored.
+    run: RunEntry | None
+    served: Served | None
+    days: tuple[int, ...]
+    forecasts: Table
+    #: What was known, with nothing dated after `on`.
+    history: History
+
+    @classmethod
+    def stored(
+        cls, store: Store, shelf: ModelShelf, run: RunEntry, keys: Ints | None = None
+    ) -> Self:
+        forecasts = store.forecasts(runs=[run.id], keys=keys)
+        history = store.history(keys=forecasts["key"], batch=run.batch).until(run.on)
+        return cls(run.on, run, shelf.numbered(run.model_id), run.days, forecasts, history)
+
+    @classmethod
+    def unstored(
+        cls, history: History, served: Served | None, on: date, days: Sequence[int]
+    ) -> Self:
+        """Those of `history` who are waiting `on` a day. Any without a key are numbered."""
+        history = history.take(history.waiting_on(on)).until(on)
+        made = forecast(history, served, on, as_days(days))
+        keys = history.listings.columns.get("key", np.arange(len(history)))
+        rows = made.rows(None, on, served.id if served else None).assign(key=keys)
+        return cls(on, None, served, made.days, rows, history)
+
+    def __len__(self) -> int:
+        return len(self.forecasts)
+
+    @property
+    def keys(self) -> Ints:
+        return self.forecasts["key"]
+
+    @property
+    def run_id(self) -> int | None:
+        return self.run.id if self.run else None
+
+    @property
+    def model_id(self) -> int | None:
+        return self.served.id if self.served else None
+
+    @cached_property
+    def features(self) -> Table:
+        return features_of(self.history, self.on, self.served)
+
+    def chance(self, outcome: str, day: int) -> Floats:
+        """Missing where it was not forecast."""
+        return self.forecasts.get(chance_column(outcome, day))
+
+    def take(self, rows: Column) -> Self:
+        forecasts, history = self.forecasts.take(rows), self.history.take(rows)
+        return attrs.evolve(self, forecasts=forecasts, history=history)
+
+
+def features_of(history: History, on: date, served: Served | None = None) -> Table:
+    """Every listing as it stands on one day, with all that the model reads."""
+    needed = served.model.features if served else ()
+    return features_on(history, np.arange(len(history)), np.full(len(history), on, DATE), needed)
+
+
+def list_to_show(
+    store: Store,
+    shelf: ModelShelf,
+    *,
+    run: int | None,
+    on: date | None,
+    today: date,
+    day: int | None = None,
+    keys: Ints | None = None,
+) -> ScoredList:
+    """A stored `run`, or the list `on` a day (by default today) as the record now has it.
+
+    A run of that day is used if nothing has arrived since and it forecasts `day`. Otherwise the
+    list is scored afresh, and that is stored only if it is today's and the store can be written.
+    """
+    if run is not None and on is not None:
+        raise InvalidValue("give a run or a day, not both")
+    if run is not None:
+        shown = ScoredList.stored(store, shelf, run_entry(store, run), keys)
+        if shown.served and day and day not in shown.days:
+            days = ", ".join(map(str, shown.days))
+            raise InvalidValue(f"Run {shown.run_id} has no day {day}; choose one of {days}.")
+        if keys is not None and not len(shown):
+            raise NotFound(f"That listing is not in run {shown.run_id}.")
+        return shown
+
+    on, served = on or today, shelf.current()
+    newest = (max((batch.id for batch in store.batches()), default=0), served and served.id)
+    for entry in reversed(_runs_of(store, on, keys)):
+        if (entry.batch, entry.model_id) == newest and (not served or day in (None, *entry.days)):
+            return ScoredList.stored(store, shelf, entry, keys)
+
+    days = _days(served, day)
+    if keys is not None and not store.history(keys=keys).waiting_on(on).all():
+        raise NotFound(
+            f"That listing was not waiting on {on}. `waitlist record` shows one that has ended."
+        )
+    if on < today or not store.writable:
+        return ScoredList.unstored(_history(store, on, keys), served, on, days)
+    log.info("scoring for review")
+    return ScoredList.stored(
+        store, shelf, score_list(store, served, on=on, days=days, keys=keys).entry
+    )
+
+
+def list_to_compare(
+    store: Store,
+    shelf: ModelShelf,
+    now: ScoredList,
+    since: Since | None,
+    day: int,
+    keys: Ints | None = None,
+) -> ScoredList:
+    """The run `since`, or the list as a meeting on that day saw it; by default a week ago.
+
+    Without a run of that day it is scored from the facts that had arrived by then, so that a
+    result which came late is still news.
+    """
+    if isinstance(since, str) and since.isdecimal():
+        since = int(since)
+    if not isinstance(since, date | str | None):
+        run = run_entry(store, since)
+        if run.on > now.on:
+            raise InvalidValue(f"run {run.id} is dated after {now.on}; give an earlier one")
+        return ScoredList.stored(store, shelf, run, keys)
+
+    on = now.on - BETWEEN_MEETINGS if since is None else as_date(since, "since")
+    if on > now.on:
+        raise InvalidValue(f"{on} is after {now.on}; give an earlier day")
+    runs = [run for run in _runs_of(store, on, keys) if run.whole_list and run.id != now.run_id]
+    run = max(runs, key=lambda run: (not run.look_back, run.id), default=None)
+    if run and (not now.served or (run.model_id and day in run.days)):
+        return ScoredList.stored(store, shelf, run, keys)
+    arrived = [batch.id for batch in store.batches() if batch.stamp.at.astimezone().date() <= on]
+    batch = run.batch if run else min(max(arrived, default=now.history.batch), now.history.batch)
+    return ScoredList.unstored(_history(store, on, keys, batch), now.served, on, [day])
+
+
+def _runs_of(store: Store, on: date, keys: Ints | None) -> list[RunEntry]:
+    """The runs dated `on` that are of the whole list, or that hold the listing with `keys`."""
+    if keys is None:
+        return [run for run in store.runs() if run.on == on and run.whole_list]
+    given = store.forecasts(keys=keys)
+    return store.runs(given["run_id"][given["on"] == np.datetime64(on)].tolist())
+
+
+def _history(store: Store, on: date, keys: Ints | None, batch: int | None = None) -> History:
+    return store.history(keys=keys, waiting_on=on if keys is None else None, batch=batch)
+
+
+def _days(served: Served | None, day: int | None) -> tuple[int, ...]:
+    usual = [each for each in DEFAULT_DAYS if served is None or each <= served.model.horizon]
+    return as_days([*usual, day or DEFAULT_DAYS[0]])

@@ -1,0 +1,115 @@
+"""Gathers what each of the team's views needs from the store."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any, Protocol
+
+import attrs
+
+from waitlist.application.review.candidate import (
+    CandidateDetails,
+    candidate_details,
+    typical_inputs,
+)
+from waitlist.application.review.scored_list import (
+    ScoredList,
+    Since,
+    features_of,
+    list_to_compare,
+    list_to_show,
+)
+from waitlist.application.review.worklists import ListReview, decisions
+from waitlist.application.serving import ModelShelf
+from waitlist.domain.history import History
+from waitlist.domain.ports.progress import Progress
+from waitlist.domain.ports.store import Store
+from waitlist.domain.review.rules import ReviewRules
+from waitlist.domain.table import Ints, Table
+
+if TYPE_CHECKING:
+    from waitlist.application.review.report import TeamReport
+
+#: People who are not stored are compared with each other only if they are at least this many.
+FEWEST_PEERS = 20
+
+#: What was last found typical of the list, under the day and the model that it was found for.
+Typical = dict[tuple[date, int | None], Table]
+
+
+class FhirExport(Protocol):
+    def risk_assessments(self, now: ScoredList, patient_system: str | None) -> dict[str, Any]:
+        """A Bundle with a RiskAssessment for each forecast."""
+
+
+@attrs.frozen
+class Views:
+    """Each view is of a stored `run`, or of the list `on` a day: see `list_to_show`."""
+
+    _store: Store
+    _shelf: ModelShelf
+    _today: date
+    _typical: Typical
+
+    def scored(
+        self, run: int | None, on: date | None, day: int | None = None, keys: Ints | None = None
+    ) -> ScoredList:
+        return list_to_show(
+            self._store, self._shelf, run=run, on=on, today=self._today, day=day, keys=keys
+        )
+
+    def review(
+        self,
+        run: int | None,
+        on: date | None,
+        since: Since | None,
+        rules: ReviewRules,
+        keys: Ints | None = None,
+    ) -> ListReview:
+        now = self.scored(run, on, rules.day, keys)
+        before = list_to_compare(self._store, self._shelf, now, since, rules.day, keys)
+        return ListReview(now, before, rules, decisions(self._store, now, rules.day))
+
+    def report(self, review: ListReview, progress: Progress) -> "TeamReport":
+        from waitlist.application.review.report import team_report  # it loads the statistics
+
+        now = review.now
+        whole = now.run is None or now.run.whole_list
+        usual = typical_inputs(now.features, now.served) if whole else self._typical_of_list(now)
+        units = self.units(now.history)
+        return team_report(self._store, review, usual, units, self._today, progress)
+
+    def candidate(self, review: ListReview) -> CandidateDetails:
+        now = review.now
+        usual, units = self._typical_of_list(now), self.units(now.history)
+        return candidate_details(review, usual, units, self._store)
+
+    def referrals(
+        self, history: History, on: date, days: Sequence[int], units: dict[str, str]
+    ) -> CandidateDetails:
+        """The details of people who are not stored, for the usual day if it is among `days`."""
+        usual_day = ReviewRules().day
+        rules = ReviewRules(day=min(days, key=lambda day: abs(day - usual_day)))
+        now = ScoredList.unstored(history, self._shelf.current(), on, days)
+        usual = self._typical_of_list(now)
+        if not len(usual) and len(now) >= FEWEST_PEERS:
+            usual = typical_inputs(now.features, now.served)
+        return candidate_details(ListReview(now, None, rules), usual, units, None)
+
+    def units(self, history: History) -> dict[str, str]:
+        """The unit of each lab at the source of most of these listings."""
+        for source, _count in Counter(history.listings["source"].tolist()).most_common(1):
+            details = [batch.details for batch in self._store.batches() if batch.source == source]
+            for profile in (each["profile"] for each in reversed(details) if each.get("profile")):
+                return dict(profile["units"])
+        return {}
+
+    def _typical_of_list(self, now: ScoredList) -> Table:
+        """Of everyone waiting that day. It is kept, so that one more candidate costs little."""
+        usual = self._typical.get((now.on, now.model_id), Table())
+        if now.served and not len(usual):
+            peers = self._store.history(waiting_on=now.on).until(now.on)
+            usual = typical_inputs(features_of(peers, now.on, now.served), now.served)
+            self._typical.clear()
+            self._typical[now.on, now.model_id] = usual
+        return usual

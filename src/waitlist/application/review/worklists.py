@@ -1,0 +1,245 @@
+"""The list as the team reviews it, and the worklists that are cut from it."""
+
+from datetime import date
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from waitlist.application.review.scored_list import ScoredList, features_of
+from waitlist.application.rows import Rows
+from waitlist.domain.errors import NotFound
+from waitlist.domain.flags import as_flags
+from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
+from waitlist.domain.history import History
+from waitlist.domain.ports.store import Store
+from waitlist.domain.review.rules import ReviewRules
+from waitlist.domain.scores import EUROPEAN_SCORES
+from waitlist.domain.state import last_recorded
+from waitlist.domain.table import DATE, TEXT, Column, Ints, Table, is_missing, pick, positions
+
+UNTREATED = "death_without_transplant"
+
+_WHO = ("patient_id", "name", "coordinator")
+#: Which way each input of MELD moves when a candidate gets worse.
+_WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
+
+
+@attrs.frozen(eq=False)
+class ListReview:
+    """Those waiting `now`, compared with the list `before` and with the team's decisions."""
+
+    now: ScoredList
+    before: ScoredList | None
+    rules: ReviewRules
+    #: As `decisions` gives them.
+    decided: Table = attrs.field(factory=Table)
+
+    @cached_property
+    def table(self) -> Table:
+        """A row for each candidate of `now`, in that order."""
+        now, state = self.now, self.now.features
+        meld3 = now.forecasts["meld3"]
+        return Table(
+            {
+                **now.forecasts.select(["listing_id", "meld3"]).columns,
+                "meld3_change": meld3 - self._earlier("meld3"),
+                **self._chances(),
+                **_person(state).columns,
+                **self.rules.lab_schedule(state).columns,
+                **now.forecasts.select(["flags", "meld_na", "meld"]).columns,
+                **{name: score(state) for name, score in EUROPEAN_SCORES.items()},
+                **now.forecasts.select(["run_id", "on", "source", "key"]).columns,
+            }
+        )
+
+    def column(self, outcome: str) -> str:
+        """The name of an outcome's chance by the day of the rules."""
+        return chance_column(outcome, self.rules.day)
+
+    @property
+    def risk(self) -> str:
+        """The column that ranks the list. With no model it is MELD 3.0's published risk."""
+        if self.now.served:
+            return self.column("death")
+        return chance_column(UNTREATED, PUBLISHED_DAYS[-1])
+
+    def waiting(self) -> Rows:
+        """Everyone, highest risk of death first."""
+        return _ordered(self.table, -self.table[self.risk])
+
+    def worklist(self) -> Rows:
+        """Those to consider for a living donor: first whoever needs a decision, then by risk."""
+        if self.now.served is None:
+            raise NotFound("The living-donor worklist needs a model; train one, or import one.")
+        listed = self.table.take(self.table["referral"] != "")
+        return _ordered(listed, -listed[self.risk], ~listed["needs_decision"])
+
+    def rising(self) -> Rows:
+        """Those whose risk or MELD 3.0 has risen, largest rise first, with what got `worse`."""
+        now, table = self.now.forecasts, self.table
+        inputs = {}
+        for name in _WORSE:
+            inputs |= {f"{name}_before": self._earlier(name), name: now.get(name)}
+        worse = {n: way * (inputs[n] - inputs[f"{n}_before"]) > 0 for n, way in _WORSE.items()}
+        death, meld3 = table.get(f"{self.risk}_change"), table["meld3_change"]
+        risen = self.rules.has_risen(death, meld3)
+        table = table.assign(worse=as_flags(worse), **inputs)
+        return _ordered(table.take(risen), -meld3[risen], -death[risen])
+
+    def labs_due(self) -> Rows:
+        return _due(self.table)
+
+    def changes(self, store: Store) -> Rows:
+        """Who is new, removed, inactivated or reactivated since `before`, and on which day.
+
+        Someone who came and went between the two lists is both new and removed.
+        """
+        assert self.before is not None
+        now, before = self.now, self.before
+        everyone = store.history(batch=now.history.batch).until(now.on)
+        keys, removed_on = everyone.listings["key"], everyone.listings.get("removed_on", DATE)
+        came = everyone.listings["listed_on"] > np.datetime64(before.on)
+        involved = np.isin(keys, np.union1d(now.keys, before.keys)) | came
+        history, keys, removed_on = everyone.take(involved), keys[involved], removed_on[involved]
+        state = features_of(history, now.on)
+
+        was_active = pick(before.forecasts["active"], positions(keys, before.keys))
+        gone = ~np.isnat(removed_on)
+        kinds = {
+            "new": np.isnan(was_active)
+            & (came[involved] | (not before.run or before.run.whole_list)),
+            "removed": gone,
+            "inactivated": ~gone & (was_active == 1) & (state["active"] == 0),
+            "reactivated": ~gone & (was_active == 0) & (state["active"] == 1),
+        }
+        status_on = pick(history.updates["date"], _last_with(history, state, "active"))
+        table = state.select(["listing_id", "meld3"]).assign(
+            change=as_flags(kinds),
+            changed_on=np.select([gone, kinds["new"]], [removed_on, state["listed_on"]], status_on),
+            outcome=history.listings.get("outcome", TEXT),
+            **{self.risk: pick(self.table[self.risk], positions(keys, now.keys))},
+            **_person(state).columns,
+            source=state["source"],
+            key=keys,
+        )
+        kind = np.argmax(list(kinds.values()), axis=0)
+        changed = table["change"] != ""
+        return _ordered(table.take(changed), table["changed_on"][changed], kind[changed])
+
+    def _earlier(self, name: str) -> Column:
+        """A column of the earlier forecasts, missing for those who were not among them."""
+        if self.before is None:
+            return np.full(len(self.now), np.nan)
+        return pick(self.before.forecasts.get(name), self._place_before)
+
+    @cached_property
+    def _place_before(self) -> Ints:
+        return positions(self.now.keys, self.before.keys if self.before else self.now.keys[:0])
+
+    def _chances(self) -> dict[str, Column]:
+        now, day = self.now, self.rules.day
+        decided = _aligned(self.decided, now.keys)
+        decision = {
+            "decision": decided.get("decision", TEXT),
+            "decided_on": decided.get("decided_on", DATE),
+        }
+        if now.served is None:
+            return {self.risk: now.forecasts.get(self.risk), **decision}
+        chances = {name: now.chance(name, day) for name in ("death", UNTREATED, "transplant")}
+        # A model lacks the cause only if its training data had no living donor.
+        chances["deceased_donor"] = np.fmin(
+            now.chance("deceased_donor", day), chances["transplant"]
+        )
+        death, meld3, before = chances["death"], now.forecasts["meld3"], self._earlier(self.risk)
+        risen = self.rules.has_risen(death - decided.get("death"), meld3 - decided.get("meld3"))
+        reasons = self.rules.referral_reasons(
+            now.forecasts.select(["meld3", "lab_age"]).assign(**chances, risen=risen)
+        )
+        return {
+            self.risk: death,
+            f"{self.risk}_before": before,
+            f"{self.risk}_change": death - before,
+            **{self.column(name): values for name, values in chances.items()},
+            self.column("meld3_risk"): self.rules.meld3_risk(meld3),
+            "referral": reasons,
+            **decision,
+            f"{self.risk}_at_decision": decided.get("death"),
+            "meld3_at_decision": decided.get("meld3"),
+            "needs_decision": (reasons != "") & (is_missing(decision["decision"]) | risen),
+        }
+
+
+def decisions(store: Store, now: ScoredList, day: int) -> Table:
+    """The latest `decision` about each `key` that has one, with `meld3` and `death` at the time.
+
+    Those come from the facts known when it was entered, and from the model of `now`, so that
+    neither a later result nor another model can hide or feign a rise.
+    """
+    updates, latest = now.history.updates, _last_with(now.history, now.features, "referral")
+    made = Table(
+        {
+            "key": now.keys,
+            "decision": pick(updates.get("referral", TEXT), latest),
+            "decided_on": pick(updates["date"], latest),
+        }
+    ).take(latest >= 0)
+    together: dict[tuple[date, int], list[int]] = {}
+    for key, decision, on in (row.values() for row in made.records()):
+        versions = store.versions(key)[1]
+        same = (versions["date"] == np.datetime64(on)) & (versions["referral"] == decision)
+        together.setdefault((on, int(versions["batch"][same].min())), []).append(key)
+    risks = [Table()]
+    for (on, batch), keys in together.items():
+        history = store.history(keys=np.array(keys), batch=batch)
+        then = ScoredList.unstored(history, now.served, on, [day])
+        risks.append(
+            then.forecasts.select(["key", "meld3"]).assign(death=then.chance("death", day))
+        )
+    return made.assign(**_aligned(Table.concat(risks), made["key"]).drop("key").columns)
+
+
+def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:
+    """Those waiting on a day whose labs are overdue, incomplete or soon due. Needs no run."""
+    state = features_of(store.history(waiting_on=on).until(on), on)
+    listed = state.select(["listing_id", "meld3"]).assign(
+        **rules.lab_schedule(state).columns, **_person(state).columns, source=state["source"]
+    )
+    return _due(listed)
+
+
+def _due(table: Table) -> Rows:
+    due = table.take(table["labs"] != "")
+    return _ordered(due, np.nan_to_num(due["days_left"], nan=-np.inf))
+
+
+def _person(state: Table) -> Table:
+    """Who each candidate is, and where they stand in allocation."""
+    priority = {"status 1": state["status_1"] == 1, "exception": state["exception"] == 1}
+    return Table({name: state.get(name, TEXT) for name in _WHO}).assign(
+        **state.select(["sex", "blood_type", "diagnosis", "centre", "days_waited"]).columns,
+        age=np.floor(state["age"]),
+        status=np.where(state["active"] == 0, "inactive", "active").astype(TEXT),
+        priority=as_flags(priority),
+        **state.select(["status_1", "exception", "allocation_score"]).columns,
+        above_meld3=state["allocation_score"] - state["meld3"],
+    )
+
+
+def _last_with(history: History, state: Table, name: str) -> Ints:
+    """The row of each listing's latest update that has a `name`, or -1."""
+    rows = np.arange(len(history))
+    span = history.first_update[rows], history.last_update(rows, state["on"])
+    return last_recorded(history.updates, name, *span)
+
+
+def _aligned(table: Table, keys: Ints) -> Table:
+    rows = positions(keys, table.get("key"))
+    return Table(
+        {name: pick(column, rows) for name, column in table.columns.items()} | {"key": keys}
+    )
+
+
+def _ordered(table: Table, *keys: Column) -> Rows:
+    """Sorted by the last of `keys` first, with missing values at the end."""
+    return Rows(table.take(np.lexsort(keys)).columns)
