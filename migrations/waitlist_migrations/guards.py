@@ -46,16 +46,24 @@ def optional(kind: Any, names: str) -> list[sa.Column[Any]]:
 
 
 def create_guarded(
-    name: str, primary: str, *columns: sa.Column[Any], unique: str = "", erasable: bool = False
+    name: str,
+    primary: str,
+    *columns: sa.Column[Any],
+    unique: str = "",
+    erasable: bool = False,
+    wide: bool = False,
 ) -> None:
-    """Create a table whose rows never change, and leave only when an `erasable` one is erased."""
+    """Create a table whose rows never change, and leave only when an `erasable` one is erased.
+
+    SQLite keeps a table in order of its key, unless its rows are `wide` and would overflow.
+    """
     from alembic import op
 
     name = f"waitlist_{name}"
     keys = [
         sa.Column(k, sa.Integer, primary_key=True, autoincrement=False) for k in primary.split()
     ]
-    op.create_table(name, *keys, *columns, sqlite_with_rowid=len(keys) == 1)
+    op.create_table(name, *keys, *columns, sqlite_with_rowid=len(keys) == 1 or wide)
     if unique:
         op.create_index(f"{name}_unique", name, unique.split(), unique=True)
     if op.get_bind().dialect.name == "sqlite":

@@ -16,7 +16,7 @@ def dtype_of(column: sa.ColumnElement[Any]) -> np.dtype[Any]:
     if isinstance(column.type, Day):
         return DATE
     if isinstance(column.type, sa.Integer):
-        return np.dtype(np.int64)
+        return NUMBER if getattr(column, "nullable", False) else np.dtype(np.int64)
     return NUMBER if isinstance(column.type, sa.Double) else TEXT
 
 

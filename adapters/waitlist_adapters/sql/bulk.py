@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from datetime import date
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -12,9 +14,9 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, is_missing
-from waitlist_adapters.sql import bulk_postgresql
 from waitlist_adapters.sql.arrays import as_stored, dtypes_of, quoted
 from waitlist_adapters.sql.database import driver_of
+from waitlist_adapters.sql.tables import day_number
 
 _CHUNK = 20_000
 _FEW = 10
@@ -42,19 +44,37 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
 def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Table:
     """The result of a query of integer, day, double, text and binary columns."""
     plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in parameters.items()}
-    if connection.dialect.driver == "psycopg":
-        return bulk_postgresql.read(connection, query, plain)
     dtypes = dtypes_of(query)
     parts: dict[str, list[Column]] = {name: [] for name in dtypes}
-    with connection.execute(query, plain) as result:
+    with _cursor(connection, query, plain) as cursor:
         while True:
-            rows = result.cursor.fetchmany(_CHUNK)
+            rows = cursor.fetchmany(_CHUNK)
             cells = np.fromiter(chain.from_iterable(rows), object).reshape(-1, len(dtypes))
             for (name, dtype), column in zip(dtypes.items(), cells.T, strict=True):
                 parts[name].append(column.astype(dtype))
             if len(rows) < _CHUNK:
                 break
     return Table({name: _joined(parts.pop(name)) for name in dtypes})
+
+
+@contextmanager
+def _cursor(
+    connection: sa.Connection, query: sa.Select[Any], given: dict[str, Any]
+) -> Iterator[Any]:
+    if connection.dialect.driver == "psycopg":
+        compiled = _compiled(query, connection.dialect)
+        given = {name: day_number(v) if isinstance(v, date) else v for name, v in given.items()}
+        with driver_of(connection).cursor(binary=True) as cursor:
+            # A prepared plan that suited a new store would go on scanning it as it grows.
+            yield cursor.execute(compiled.string, compiled.construct_params(given), prepare=False)
+    else:
+        with connection.execute(query, given) as result:
+            yield result.cursor if connection.dialect.name == "sqlite" else result
+
+
+@lru_cache(maxsize=64)
+def _compiled(query: sa.Select[Any], dialect: sa.Dialect) -> SQLCompiler:
+    return query.compile(dialect=dialect)
 
 
 def _joined(parts: list[Column]) -> Column:
@@ -70,11 +90,35 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
             for chunk in chunks:
                 _insert_sqlite(connection, table, chunk)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
-        bulk_postgresql.copy(connection, table, rows.names, chunks)
+        _copy(connection, table, rows.names, chunks)
     else:
-        untyped = sa.table(table.name, *map(sa.column, rows.names))
         for chunk in chunks:
-            connection.execute(untyped.insert(), list(chunk.records()))
+            connection.execute(_untyped_insert(table), list(chunk.records()))
+
+
+@cache
+def _untyped_insert(table: sa.Table) -> sa.Insert:
+    return sa.table(table.name, *map(sa.column, table.c.keys())).insert()
+
+
+def _copy(
+    connection: sa.Connection, table: sa.Table, names: list[str], chunks: Iterator[Table]
+) -> None:
+    kinds = {sa.Double: "float8", sa.Text: "text", sa.LargeBinary: "bytea"}
+    types = [kinds.get(type(table.c[name].type), "int4") for name in names]
+    statement = f"COPY {table.name} ({quoted(names)}) FROM STDIN (FORMAT binary)"
+    with driver_of(connection).cursor() as cursor, cursor.copy(statement) as stream:
+        stream.set_types(types)
+        for chunk in chunks:
+            for row in zip(*map(_plain, chunk.columns.values(), types), strict=True):
+                stream.write_row(row)
+
+
+def _plain(column: Column, kind: str) -> list[Any]:
+    if column.dtype != NUMBER:
+        return column.tolist()
+    numbers = np.nan_to_num(column).astype(np.int64) if kind == "int4" else column
+    return np.where(np.isnan(column), np.array(None), numbers).tolist()
 
 
 @contextmanager
@@ -113,13 +157,20 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
             )
 
 
+def pieces(connection: sa.Connection, table: sa.Table) -> Iterator[tuple[int, int]]:
+    """Ranges, ends included, of the first column of a table's key. Each fits in memory."""
+    first, *_ = table.primary_key
+    edge = sa.select(first).order_by(first).offset(_CHUNK).limit(1)
+    low = -(2**31)
+    while (high := connection.scalar(edge.where(first >= low))) is not None:
+        yield low, high
+        low = high + 1
+    yield low, 2**31 - 1
+
+
 def scan(connection: sa.Connection, table: sa.Table) -> Iterator[Table]:
     """A table in order of its primary key, in pieces that split no value of its first column."""
     first, *_ = table.primary_key
     ordered = sa.select(table).order_by(*table.primary_key)
-    edge = sa.select(first).order_by(first).offset(5 * _CHUNK).limit(1)
-    remaining: sa.ColumnElement[bool] = sa.true()
-    while (last := connection.scalar(edge.where(remaining))) is not None:
-        yield read(connection, ordered.where(remaining, first <= last))
-        remaining = first > last
-    yield read(connection, ordered.where(remaining))
+    for low, high in pieces(connection, table):
+        yield read(connection, ordered.where(first.between(low, high)))

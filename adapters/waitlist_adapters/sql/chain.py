@@ -12,6 +12,7 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import bulk, digests
+from waitlist_adapters.sql.packing import pack
 from waitlist_adapters.sql.tables import EntryKind, ledger, listings
 
 _HEAD = sa.select(ledger.c.position, ledger.c.hash).order_by(ledger.c.position.desc()).limit(1)
@@ -31,20 +32,25 @@ def append(
     header: Mapping[str, Any],
     parts: Mapping[sa.Table, Table] | None = None,
     salts: Mapping[int, str] | None = None,
+    stored: Mapping[sa.Table, Table] | None = None,
 ) -> int:
-    """Store an entry with its rows, each part in primary-key order, and give its number."""
+    """Store an entry with its rows, each part in primary-key order, and give its number.
+
+    `stored` gives the compact form of the parts, where the caller makes it.
+    """
     number = last_number(connection, kind) + 1
     header = {**header, "id": number}
     connection.execute(kind.header.insert(), header)
 
+    def numbered(rows: Table) -> Table:
+        return rows.assign(**{kind.name: np.full(len(rows), number)})
+
+    parts = {table: numbered(rows) for table, rows in (parts or {}).items() if len(rows)}
     hashes = {}
-    for table, rows in (parts or {}).items():
-        if len(rows):
-            entries = np.full(len(rows), number)
-            rows = rows.assign(**{kind.name: entries})
-            bulk.insert(connection, table, rows)
-            leaves = digests.leaves(table, rows, entries, salts or {})
-            hashes[table.name] = sha256(b"".join(leaf.digest for leaf in leaves)).digest()
+    for table, rows in parts.items():
+        bulk.insert(connection, table, numbered(stored[table]) if stored else pack(rows, table))
+        leaves = digests.leaves(table, rows, rows[kind.name], salts or {})
+        hashes[table.name] = sha256(b"".join(leaf.digest for leaf in leaves)).digest()
 
     position, previous = connection.execute(_HEAD).first() or (0, digests.GENESIS)
     entry = {

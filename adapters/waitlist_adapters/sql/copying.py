@@ -39,7 +39,7 @@ def restore(path: Path, schema: Schema) -> None:
 
 def copy(source: Schema, target: Schema) -> None:
     """Copy the whole record, hashes included, into a database that has none."""
-    with source.reading() as old, target.writing() as new:
+    with source.reading(still=True) as old, target.writing() as new:
         if new.scalar(sa.select(sa.func.count()).select_from(ledger)):
             raise StoreError(f"{target.database.name} already holds a waiting list; use a new one.")
         for table in (ledger, *(kind.header for kind in ENTRY_KINDS)):

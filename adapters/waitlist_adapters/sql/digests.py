@@ -17,7 +17,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.table import TEXT, Column, Table, is_missing, run_starts
 from waitlist_adapters.sql.arrays import as_stored, dtype_of
-from waitlist_adapters.sql.tables import ADDED
+from waitlist_adapters.sql.tables import ADDED, hashed
 
 GENESIS = "0" * 64
 _ROWS_AT_A_TIME = 4_000
@@ -42,7 +42,7 @@ def leaves(
     while first < len(edges) - 1:
         last = max(first + 1, np.searchsorted(edges, edges[first] + _ROWS_AT_A_TIME, "right") - 1)
         starts = edges[first:last]
-        records = _records(table, rows.take(slice(starts[0], edges[last])))
+        records = _records(hashed(table), rows.take(slice(starts[0], edges[last])))
         offsets = ((edges[first : last + 1] - starts[0]) * records.shape[1]).tolist()
         data = records.reshape(-1).data
         groups = zip(

@@ -2,6 +2,7 @@
 
 import secrets
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from hashlib import blake2b
 
@@ -11,13 +12,15 @@ import sqlalchemy as sa
 from waitlist.domain.errors import NotFound, StoreError
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, factorize
-from waitlist_adapters.sql import bulk, chain, digests
+from waitlist_adapters.sql import bulk, chain, compact_runs, digests
 from waitlist_adapters.sql.database import Database
+from waitlist_adapters.sql.packing import unpack
 from waitlist_adapters.sql.tables import (
     BATCH,
     ERASABLE,
     ERASURE,
     RUN,
+    EntryKind,
     erased,
     erasures,
     forecasts,
@@ -25,6 +28,7 @@ from waitlist_adapters.sql.tables import (
     listings,
 )
 
+_PART = {table: number for number, table in ERASABLE.items()}
 _ERASURES = sa.select(erasures)
 _IDENTIFIERS = sa.select(
     listings.c.source, listings.c.listing_id, listing_facts.c.patient_id
@@ -83,22 +87,11 @@ def readmit(connection: sa.Connection, source: str, identifier: str, stamp: Stam
 def erase(connection: sa.Connection, keys: Ints, stamp: Stamp) -> int:
     """Replace every row about `keys` by the digest of its leaf."""
     salts = chain.salts_of(connection, keys)
-    in_runs = sa.select(forecasts.c.run).where(bulk.among(forecasts.c.key, "keys")).distinct()
-    whose = {"keys": keys.tolist()}
-    whose["runs"] = connection.scalars(in_runs, whose).all()
-
-    leaves, deletions = [], []
-    for part, table in ERASABLE.items():
-        kind = RUN if table in RUN.parts else BATCH
-        theirs = bulk.among(table.c.key, "keys")
-        if kind is RUN:
-            theirs &= bulk.among(table.c.run, "runs")
-        query = sa.select(table).where(theirs).order_by(*table.primary_key)
-        rows = bulk.read(connection, query, **whose)
-        found = digests.leaves(table, rows, rows[kind.name], salts)
-        leaves += [(leaf.key, part, leaf.entry, leaf.digest.hex()) for leaf in found]
-        deletions.append(table.delete().where(theirs))
-
+    leaves = [
+        (leaf.key, _PART[table], leaf.entry, leaf.digest.hex())
+        for entry, table, rows in _rows_of(connection, keys)
+        for leaf in digests.leaves(table, rows, rows[entry.name], salts)
+    ]
     key, part_number, entry, digest = zip(*sorted(leaves), strict=True)
     stand_ins = Table(
         {
@@ -110,9 +103,24 @@ def erase(connection: sa.Connection, keys: Ints, stamp: Stamp) -> int:
     )
     header = {"listings": len(keys), **_bar(connection, keys)}
     number = chain.append(connection, ERASURE, stamp, header, {erased: stand_ins})
-    for deletion in deletions:
-        connection.execute(deletion, whose)
+    in_runs = sa.select(forecasts.c.run).where(bulk.among(forecasts.c.key, "keys"))
+    whose = {"keys": keys.tolist()}
+    whose["runs"] = connection.scalars(in_runs, whose).all()
+    for table in ERASABLE.values():
+        theirs = table.delete().where(bulk.among(table.c.key, "keys"))
+        indexed = theirs.where(bulk.among(table.c.run, "runs")) if table in RUN.parts else theirs
+        connection.execute(indexed, whose)
     return number
+
+
+def _rows_of(connection: sa.Connection, keys: Ints) -> Iterator[tuple[EntryKind, sa.Table, Table]]:
+    for table in BATCH.parts:
+        query = sa.select(table).where(bulk.among(table.c.key, "keys"))
+        rows = bulk.read(connection, query.order_by(*table.primary_key), keys=keys)
+        yield BATCH, table, unpack(rows, table)
+    theirs = compact_runs.queries(bulk.among(forecasts.c.key, "keys"))
+    for table, rows in compact_runs.read_parts(connection, theirs, keys=keys).items():
+        yield RUN, table, rows
 
 
 def scrub(database: Database) -> None:

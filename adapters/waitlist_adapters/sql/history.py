@@ -15,8 +15,9 @@ from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch
 from waitlist.domain.table import DATE, Ints, Table, blank, is_missing, run_starts
 from waitlist.domain.versions.coverage import Coverage, KeySet, sightings
+from waitlist.domain.versions.draws import IDENTITY, slot_of
 from waitlist_adapters.sql import bulk, chain
-from waitlist_adapters.sql.packing import unpack_extra
+from waitlist_adapters.sql.packing import unpack, unpack_extra
 from waitlist_adapters.sql.tables import BATCH, Day, batches, listing_facts, listings, updates
 
 #: A value of the parameter `batch` that hides no batch.
@@ -39,11 +40,11 @@ WAITING = (listing_facts.c.listed_on <= _day) & (
 
 _ALL = (
     sa.select(listings.c.source, listings.c.listing_id, listing_facts)
-    .where(STANDING)
-    .order_by(listing_facts.c.key)
+    .where(listings.c.key == listing_facts.c.key, listing_facts.c.batch <= _batch)
+    .order_by(*listing_facts.primary_key)
 )
 _BY_KEY = _ALL.where(bulk.among(listing_facts.c.key, "keys"))
-_BY_DAY = _ALL.where(WAITING)
+_BY_DAY = _ALL.where(STANDING, WAITING)
 
 _ALL_VERSIONS = {
     table: sa.select(table).where(table.c.batch <= _batch).order_by(*table.primary_key)
@@ -70,14 +71,15 @@ def read_history(
 ) -> History:
     batch = chain.last_number(connection, BATCH) if batch is None else batch
     query = _BY_KEY if keys is not None else _BY_DAY if waiting_on else _ALL
-    facts = unpack_extra(bulk.read(connection, query, batch=batch, keys=keys, day=waiting_on))
+    packed = bulk.read(connection, query, batch=batch, keys=keys, day=waiting_on)
+    standing = packed.take(np.roll(run_starts(packed["key"]), -1))
+    facts = unpack_extra(unpack(standing, listing_facts))
     rows = versions(connection, updates, None if query is _ALL else facts["key"], batch)
 
-    rows = rows.take(
-        np.roll(run_starts(rows["key"], rows["date"], rows["second"], rows["draw"]), -1)
-    )
+    rows = rows.take(np.roll(run_starts(*(rows[name] for name in IDENTITY)), -1))
     recorded = [name for name in rows.names if not is_missing(rows[name]).all()]
-    listing = np.searchsorted(facts["key"], rows["key"])
+    counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
+    listing = np.arange(len(facts)).repeat(counts)
     return History(
         _with_follow_up(connection, facts, batch),
         rows.select(["date", "batch", *recorded]).drop("key", "draw").assign(listing=listing),
@@ -91,7 +93,11 @@ def versions(
 ) -> Table:
     """Every version up to `batch` of the rows of some or all listings, in primary-key order."""
     query = (_ALL_VERSIONS if keys is None else _VERSIONS)[table]
-    return unpack_extra(bulk.read(connection, query, keys=keys, batch=batch))
+    packed = bulk.read(connection, query, keys=keys, batch=batch)
+    rows = unpack_extra(unpack(packed, table))
+    if table is updates and not run_starts(packed["key"]).all():
+        rows = rows.take(np.argsort(slot_of(rows), kind="stable"))
+    return rows
 
 
 def read_batches(connection: sa.Connection) -> list[Batch]:

@@ -1,28 +1,145 @@
-"""Columns that share one column of the database: rare facts, and model inputs."""
+"""Many values in one column of the database, since a driver charges for each value it moves.
+
+A packed row holds all that one batch said of one listing. `codes` has a byte for each numeric
+cell, row by row: a small whole number itself, or a sign that the cell is missing or is the next
+of the little-endian doubles in `numbers`. `texts` is a JSON list of the other cells, row by row.
+"""
 
 import json
 from collections.abc import Sequence
 from datetime import date
+from functools import cache
+from itertools import chain, pairwise
 
 import numpy as np
 import sqlalchemy as sa
 
+from waitlist.domain.errors import StoreError
 from waitlist.domain.table import (
     DATE,
     NUMBER,
     TEXT,
     Column,
+    Ints,
     Table,
     blank,
     factorize,
     is_missing,
+    run_starts,
 )
-from waitlist_adapters.sql.tables import day_number
+from waitlist_adapters.sql.arrays import as_stored, dtype_of
+from waitlist_adapters.sql.tables import day_number, hashed
+
+_LEAST, _LISTED, _MISSING = -1, 254, 255
+_VALUE_OF_CODE = np.append(np.arange(_LEAST, _LEAST + _LISTED), [np.nan, np.nan])
+
+
+def pack(rows: Table, table: sa.Table) -> Table:
+    """The stored form of `rows`, which are in order of key and batch. Most tables need none."""
+    if "codes" not in table.c:
+        return rows
+    numeric, textual = _packed_columns(table)
+    starts = run_starts(rows["key"], rows["batch"])
+    edges = np.append(np.flatnonzero(starts), len(rows))
+    codes = np.full((len(rows), len(numeric)), _MISSING, np.uint8)
+    listed = np.zeros(len(rows), np.int64)
+    columns = {at: as_stored(rows[name]) for at, name in enumerate(numeric) if name in rows}
+    for at, values in columns.items():
+        whole = np.fmin(np.fmax(values, _LEAST), _LEAST + _LISTED - 1).astype(np.int16)
+        code = np.where(values != values, np.int16(_MISSING), np.int16(_LISTED))
+        codes[:, at] = code = np.where(whole == values, whole - _LEAST, code)
+        listed += code == _LISTED
+    ends = np.append(0, np.cumsum(listed))
+    numbers, cursor = np.empty(ends[-1], "<f8"), ends[:-1].copy()
+    for at, values in columns.items():
+        own = np.flatnonzero(codes[:, at] == _LISTED)
+        numbers[cursor[own]] = values[own]
+        cursor[own] += 1
+    return (
+        rows.select(table.c.keys())
+        .take(starts)
+        .assign(
+            codes=split(codes.tobytes(), edges * len(numeric)),
+            numbers=split(numbers.tobytes(), ends[edges] * 8),
+            texts=_pack_texts([rows.get(name, TEXT) for name in textual], edges),
+        )
+    )
+
+
+def unpack(packed: Table, table: sa.Table) -> Table:
+    """The reverse of `pack`. Columns other than the packed ones are repeated for each row."""
+    if "codes" not in table.c:
+        return packed
+    numeric, textual = _packed_columns(table)
+    try:
+        counts = lengths(packed["codes"]) // len(numeric)
+        rows = packed.drop("codes", "numbers", "texts").take(np.arange(len(packed)).repeat(counts))
+        texts = _unpack_texts(packed["texts"], counts, len(textual))
+        numbers = _unpack_numbers(packed, numeric)
+    except (ValueError, TypeError, IndexError):
+        raise StoreError("The stored facts were altered; run: waitlist audit verify") from None
+    rows = rows.assign(**numbers, **dict(zip(textual, texts, strict=True)))
+    return rows.select([*rows.drop(*hashed(table).c.keys()).names, *hashed(table).c.keys()])
+
+
+@cache
+def _packed_columns(table: sa.Table) -> tuple[dict[str, np.dtype], list[str]]:
+    dtypes = {c.name: dtype_of(c) for c in hashed(table).c if c.name not in table.c}
+    textual = [name for name in dtypes if dtypes[name] == TEXT]
+    return {name: dtypes[name] for name in dtypes if name not in textual}, textual
+
+
+def _unpack_numbers(packed: Table, dtypes: dict[str, np.dtype]) -> dict[str, Column]:
+    codes = np.frombuffer(b"".join(packed["codes"]), np.uint8).reshape(-1, len(dtypes)).T.copy()
+    numbers = np.frombuffer(b"".join(packed["numbers"]), "<f8")
+    is_listed = codes == _LISTED
+    listed = is_listed.sum(axis=0, dtype=np.uint8)
+    cursor = np.cumsum(listed, dtype=np.int64) - listed
+    columns = {}
+    for (name, dtype), code, marked in zip(dtypes.items(), codes, is_listed, strict=True):
+        values = _VALUE_OF_CODE.take(code)
+        if marked.any():
+            np.copyto(values, numbers.take(cursor, mode="clip"), where=marked)
+            cursor += marked
+        columns[name] = values.astype(dtype, copy=False)
+    return columns
+
+
+def _pack_texts(columns: list[Column], edges: Ints) -> Column:
+    if all(is_missing(column).all() for column in columns):
+        return blank(len(edges) - 1, TEXT)
+    cells = tuple(np.column_stack(columns).ravel())
+    codes, distinct = factorize(cells[a:b] for a, b in pairwise((edges * len(columns)).tolist()))
+    encode = json.JSONEncoder(separators=(",", ":")).encode
+    texts = [None if one.count(None) == len(one) else encode(one) for one in distinct]
+    return np.array(texts, TEXT)[codes]
+
+
+def _unpack_texts(texts: Column, counts: Ints, width: int) -> list[Column]:
+    codes, distinct = factorize(texts)
+    lists = json.loads(f"[{','.join(text or '[]' for text in distinct)}]")
+    if not any(lists):
+        return [blank(counts.sum(), TEXT) for _ in range(width)]
+    cells = np.fromiter(chain(chain.from_iterable(lists), [None] * width), TEXT).reshape(-1, width)
+    sizes = lengths(lists) // width
+    shift = (np.cumsum(sizes) - sizes)[codes] - (np.cumsum(counts) - counts)
+    row = np.arange(counts.sum()) + shift.repeat(counts)
+    row[(sizes == 0)[codes].repeat(counts)] = -1
+    return [column[row] for column in cells.T]
+
+
+def lengths(items: Sequence[Sequence[object]] | Column) -> Ints:
+    return np.fromiter(map(len, items), np.int64, len(items))
+
+
+def split(data: bytes, edges: Ints) -> Column:
+    """A column of the bytes between each of `edges` and the next."""
+    return np.fromiter((data[a:b] for a, b in pairwise(edges.tolist())), TEXT, len(edges) - 1)
 
 
 def pack_extra(rows: Table, table: sa.Table) -> Table:
     """Move the columns that `table` lacks into `extra`, as a JSON object per row."""
-    others = sorted(name for name in rows.names if name not in table.c)
+    others = sorted(name for name in rows.names if name not in hashed(table).c)
     if not others:
         return rows
     known = {name: ~is_missing(rows[name]) for name in others}
@@ -44,7 +161,7 @@ def _day(day: date) -> list[int]:
 
 def unpack_extra(rows: Table) -> Table:
     """The reverse of `pack_extra`."""
-    known = np.flatnonzero(~is_missing(rows["extra"]))
+    known = np.flatnonzero(rows["extra"])
     codes, texts = factorize(rows["extra"][known])
     objects = json.loads(f"[{','.join(texts)}]")
     columns = {}

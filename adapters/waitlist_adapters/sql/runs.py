@@ -14,13 +14,25 @@ from waitlist.domain.forecast import chance_column
 from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import DATE, Column, Ints, Table, run_starts
-from waitlist_adapters.sql import bulk, chain
+from waitlist_adapters.sql import bulk, chain, compact_runs
 from waitlist_adapters.sql.packing import pack_inputs, unpack_inputs
-from waitlist_adapters.sql.tables import RUN, chances, forecasts, listings, runs
+from waitlist_adapters.sql.tables import RUN, SLOTS, chances, forecasts, listings, runs
 
 _PACKED = ("input_numbers", "input_texts")
 _RUNS = chain.stamped(RUN, runs)
 _SOME_RUNS = _RUNS.where(bulk.among(runs.c.id, "ids"))
+
+_given, _its_run = forecasts.alias("given"), runs.alias("its_run")
+_STANDING_RUN = (
+    sa.select(_given.c.run)
+    .join(_its_run, _its_run.c.id == _given.c.run)
+    .where(_given.c.key == listings.c.key, _its_run.c.look_back.is_not(True))
+    .order_by(_its_run.c.on_date.desc(), _its_run.c.batch.desc(), _its_run.c.id.desc())
+    .limit(1)
+)
+_STANDING = sa.select(
+    listings.c.key, _STANDING_RUN.scalar_subquery().cast(sa.Double).label("run")
+).where(bulk.among(listings.c.key, "keys"))
 
 
 def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
@@ -36,13 +48,14 @@ def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
         "look_back": run.look_back,
         "days": json.dumps(run.days),
         "input_names": input_names,
-    }
+    } | {f"day_{slot}": day for slot, day in zip(SLOTS, run.days, strict=False)}
+    given = run.candidates.assign(**inputs)
     by_day = {name: values.ravel() for name, values in run.chances.items()}
-    parts = {
-        forecasts: run.candidates.assign(**inputs),
-        chances: Table({"key": keys.repeat(len(days)), "day": np.tile(days, len(keys)), **by_day}),
-    }
-    number = chain.append(connection, RUN, stamp, header, parts, chain.salts_of(connection, keys))
+    by_day |= {"key": keys.repeat(len(days)), "day": np.tile(days, len(keys))}
+    parts = {forecasts: given, chances: compact_runs.with_waiting(Table(by_day))}
+    stored = compact_runs.compacted(connection, given, parts[chances], run.days)
+    salts = chain.salts_of(connection, keys)
+    number = chain.append(connection, RUN, stamp, header, parts, salts, stored)
     return _entry(header | {"id": number}, stamp)
 
 
@@ -51,7 +64,10 @@ def read_runs(connection: sa.Connection, ids: Sequence[int] | None) -> list[RunE
         rows = connection.execute(_RUNS)
     else:
         rows = connection.execute(_SOME_RUNS, {"ids": [int(n) for n in ids if 0 < n < 2**31]})
-    return [_entry(row._asdict(), chain.stamp_of(row)) for row in rows]
+    return [
+        _entry(row._asdict() | {"look_back": _is_look_back(row)}, chain.stamp_of(row))
+        for row in rows
+    ]
 
 
 def read_forecasts(
@@ -59,8 +75,7 @@ def read_forecasts(
 ) -> Table:
     asked = {"run": None if run_ids is None else np.array(run_ids, dtype=int), "key": keys}
     asked = {name: values for name, values in asked.items() if values is not None}
-    of_forecasts, of_chances = _queries(tuple(asked), inputs)
-    rows = _in_order(bulk.read(connection, of_forecasts, **asked))
+    rows, by_day = compact_runs.read(connection, _queries(tuple(asked), inputs), **asked)
 
     numbers, run = np.unique(rows["run"], return_inverse=True)
     headers = connection.execute(_SOME_RUNS, {"ids": numbers.tolist()}).all()
@@ -71,11 +86,13 @@ def read_forecasts(
             "model_id": np.array([header.model for header in headers], dtype=float),
             "batch": np.array([header.batch for header in headers], dtype=np.int64),
             "in_sample": np.array([header.in_sample for header in headers], dtype=bool),
+            "look_back": np.array([_is_look_back(header) for header in headers], dtype=bool),
         }
     )
     table = about.take(run).assign(
-        **rows.drop("run", "flags", *_PACKED).columns,
-        **_by_day(bulk.read(connection, of_chances, **asked), rows),
+        **rows.select(["source", "listing_id"]).columns,
+        **rows.drop("source", "listing_id", "run", "flags", *_PACKED).columns,
+        **_by_day(by_day, rows),
         flags=rows["flags"],
     )
     if not inputs:
@@ -84,27 +101,30 @@ def read_forecasts(
     return Table(dict(table.columns) | dict(_inputs(names, rows).drop(*table.names).columns))
 
 
+def read_standing(connection: sa.Connection, keys: Ints, inputs: bool) -> Table:
+    """Each listing's forecast for the latest day, leaving look-backs aside."""
+    standing = bulk.read(connection, _STANDING, keys=keys)
+    standing = standing.take(~np.isnan(standing["run"]))
+    numbers = standing["run"].astype(np.int64)
+    rows = read_forecasts(connection, np.unique(numbers).tolist(), standing["key"], inputs)
+    return rows.take(np.isin(_pair(rows["run_id"], rows["key"]), _pair(numbers, standing["key"])))
+
+
 @cache
-def _queries(narrowed_by: tuple[str, ...], inputs: bool) -> tuple[sa.Select[Any], sa.Select[Any]]:
-    """The queries for some forecasts and for their chances."""
+def _queries(narrowed_by: tuple[str, ...], inputs: bool) -> compact_runs.Queries:
     wanted = [bulk.among(forecasts.c[name], name) for name in narrowed_by]
-    own = [column for column in forecasts.c if inputs or column.name not in _PACKED]
-    named = sa.select(listings.c.source, listings.c.listing_id, *own)
-    belongs = (chances.c.run == forecasts.c.run) & (chances.c.key == forecasts.c.key)
-    return (
-        named.where(listings.c.key == forecasts.c.key, *wanted),
-        sa.select(chances).where(belongs, *wanted),
-    )
+    own, later = compact_runs.queries(*wanted, inputs=inputs)
+    named = own.add_columns(listings.c.source, listings.c.listing_id)
+    return named.where(listings.c.key == forecasts.c.key), later
 
 
-def _in_order(rows: Table) -> Table:
-    """Sorted here, because ORDER BY tempts SQLite to scan every run for one listing."""
-    return rows.take(np.lexsort((rows["key"], rows["run"])))
+def _pair(run: Ints, key: Ints) -> Ints:
+    return (run << 32) + key
 
 
 def _by_day(found: Table, rows: Table) -> dict[str, Column]:
     """The chances `found`, as one column per outcome and day that any of the `rows` has."""
-    row = np.searchsorted((rows["run"] << 32) + rows["key"], (found["run"] << 32) + found["key"])
+    row = np.searchsorted(_pair(rows["run"], rows["key"]), _pair(found["run"], found["key"]))
     columns = {}
     for day in np.unique(found["day"]):
         for outcome in found.drop("run", "key", "day").names:
@@ -127,12 +147,15 @@ def _inputs(names: Column, rows: Table) -> Table:
     return Table.concat(stretches)
 
 
+def _is_look_back(row: sa.Row[Any]) -> bool:
+    """Format 0001 recorded only the time of a run, in UTC. A day ends last at UTC-12."""
+    if row.look_back is None:
+        return bool((chain.stamp_of(row).at - timedelta(hours=12)).date() > row.on_date)
+    return bool(row.look_back)
+
+
 def _entry(header: dict[str, Any], stamp: Stamp) -> RunEntry:
-    look_back = header["look_back"]
-    if look_back is None:  # format 0001 has only the time in UTC; the day ends last at UTC-12
-        look_back = (stamp.at - timedelta(hours=12)).date() > header["on_date"]
     return RunEntry(
-        look_back=look_back,
         id=header["id"],
         on=header["on_date"],
         batch=header["batch"],
@@ -140,6 +163,7 @@ def _entry(header: dict[str, Any], stamp: Stamp) -> RunEntry:
         days=tuple(json.loads(header["days"])),
         in_sample=header["in_sample"],
         whole_list=header["whole_list"],
+        look_back=header["look_back"],
         listings=header["listings"],
         stamp=stamp,
     )

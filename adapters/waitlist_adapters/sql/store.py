@@ -21,7 +21,7 @@ from waitlist_adapters.sql import copying, erasure, history, lookup, models, tab
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.notes import read_notes
-from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs
+from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs, read_standing
 from waitlist_adapters.sql.schema import Schema
 from waitlist_adapters.sql.verify import verify
 
@@ -138,6 +138,10 @@ class SqlStore:
         with self.schema.reading() as connection:
             return read_forecasts(connection, runs, keys, inputs)
 
+    def standing_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
+        with self.schema.reading() as connection:
+            return read_standing(connection, keys, inputs)
+
     def erase(self, keys: Ints) -> int:
         with self.schema.writing() as connection:
             number = erasure.erase(connection, keys, self.stamp())
@@ -155,7 +159,7 @@ class SqlStore:
         erasure.scrub(self.schema.database)
 
     def verify(self, head: str | None = None) -> Verification:
-        with self.schema.reading() as connection:
+        with self.schema.reading(still=True) as connection:
             return verify(connection, head)
 
     def upgrade(self) -> tuple[str | None, str]:

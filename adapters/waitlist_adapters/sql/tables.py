@@ -1,8 +1,8 @@
 """The tables. Their names are prefixed because the database may be a host's.
 
 Each header table (`batches`, `models`, ...) has one row per ledger entry of its kind. The other
-tables hold rows about one listing, found by its `key`; a person's identifiers are only in
-`listings` and `listing_facts`, so that erasing those rows leaves nothing that names them.
+tables hold rows about one listing, found by its `key`, so that erasing those rows leaves nothing
+about the person. Three of them are stored in a more compact form than the one that is hashed.
 """
 
 from datetime import date
@@ -53,8 +53,35 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names]
 
 
-LABS = ("bilirubin", "inr", "creatinine", "sodium", "albumin")
-MELD_FAMILY = ("meld", "meld_na", "meld3", "meld3_no_albumin")
+def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    only = sa.text(where)
+    return sa.Index(f"waitlist_{name}", *columns, sqlite_where=only, postgresql_where=only)
+
+
+def _hashed(stored: sa.Table, *columns: sa.Column[Any]) -> sa.Table:
+    """The rows that a compact table stands for. Format 0001 stored them just so."""
+    return sa.Table(stored.name, sa.MetaData(), *columns)
+
+
+def _packed() -> list[sa.Column[Any]]:
+    return [*_required(sa.LargeBinary, "codes", "numbers"), *_optional(sa.Text, "texts")]
+
+
+def _forecast() -> list[sa.Column[Any]]:
+    return [
+        *map(_primary, ("run", "key")),
+        *_optional(sa.Double, *_LABS, "dialysis", "active", "lab_age"),
+        *_optional(sa.Double, "meld", "meld_na", "meld3", "meld3_no_albumin"),
+        *_optional(sa.Text, "flags", "input_texts"),
+        *_optional(sa.LargeBinary, "input_numbers"),
+    ]
+
+
+_LABS = ("bilirubin", "inr", "creatinine", "sodium", "albumin")
+#: A forecast's own row has a slot for each of its first four days. Later days go to `chances`.
+SLOTS = ("a", "b", "c", "d")
+#: What a slot holds. The chance of still waiting is what these leave over.
+SLOTTED = ("death", "transplant", "deceased_donor", "other", "death_without_transplant")
 
 ledger = _table(
     "ledger",
@@ -89,6 +116,7 @@ runs = _table(
     *_required(sa.Boolean, "in_sample", "whole_list"),
     *_required(sa.Text, "days", "input_names"),
     *_optional(sa.Boolean, "look_back"),
+    *_optional(sa.Integer, *(f"day_{slot}" for slot in SLOTS)),
 )
 erasures = _table(
     "erasures",
@@ -98,7 +126,9 @@ erasures = _table(
     *_optional(sa.Integer, "lifts"),  # an earlier erasure, whose patient may come back
 )
 #: Columns that headers gained after format 0001. They are hashed only where they hold a value.
-ADDED = frozenset(["details", "look_back", "secret", "barred", "lifts"])
+ADDED = frozenset(
+    ["details", "look_back", "secret", "barred", "lifts", *(f"day_{s}" for s in SLOTS)]
+)
 
 listings = _table(
     "listings",
@@ -109,6 +139,17 @@ listings = _table(
 )
 listing_facts = _table(
     "listing_facts",
+    *map(_primary, ("key", "batch")),
+    *_optional(sa.Text, "patient_id"),
+    *_optional(Day, "listed_on", "removed_on"),
+    *_optional(sa.Text, "extra"),
+    *_packed(),
+    sa.Index("waitlist_listing_facts_patient", "patient_id"),
+)
+#: One row holds all the updates that a batch gave a listing.
+updates = _table("updates", *map(_primary, ("key", "batch")), *_packed())
+_listing_facts = _hashed(
+    listing_facts,
     _primary("key"),
     _primary("batch"),
     *_optional(sa.Text, "patient_id"),
@@ -126,14 +167,13 @@ listing_facts = _table(
     *_optional(sa.Text, "centre", "region"),
     *_optional(Day, "removed_on"),
     *_optional(sa.Text, "outcome", "removal_code", "extra"),
-    sa.Index("waitlist_listing_facts_patient", "patient_id"),
 )
-updates = _table(
-    "updates",
+_updates = _hashed(
+    updates,
     _primary("key"),
     _primary("date", Day),
     *map(_primary, ("second", "draw", "batch")),
-    *_optional(sa.Double, *LABS, "dialysis", "ascites", "encephalopathy", "karnofsky", "active"),
+    *_optional(sa.Double, *_LABS, "dialysis", "ascites", "encephalopathy", "karnofsky", "active"),
     *_optional(sa.Double, "exception", "status_1", "allocation_score"),
     *_optional(sa.Text, "extra"),
 )
@@ -144,13 +184,25 @@ notes = _table(
     *_required(sa.Text, "topic"),
     *_optional(sa.Text, "extra"),
 )
+#: Versions of results that have an identifier or an unusual status, and dialysis treatments.
+results = _table(
+    "results",
+    *map(_primary, ("key", "batch", "row")),
+    *_required(sa.Text, "test", "status"),
+    *_optional(Day, "date", "stated_on"),
+    *_optional(sa.Double, "second", "value", "bound", "version", "changed", "issued"),
+    *_required(sa.Integer, "turn"),
+    *_optional(sa.Text, "specimen", "reference"),
+    _partial_index("results_reference", "reference", where="reference IS NOT NULL"),
+)
 forecasts = _table(
     "forecasts",
-    *map(_primary, ("run", "key")),
-    *_optional(sa.Double, *LABS, "dialysis", "active", "lab_age", *MELD_FAMILY),
-    *_optional(sa.Text, "flags", "input_texts"),
-    *_optional(sa.LargeBinary, "input_numbers"),
+    *_forecast(),
+    *_optional(sa.Integer, "base"),  # an earlier run, whose row holds this one's unchanged values
+    *_optional(sa.LargeBinary, "changes"),
+    *_optional(sa.Double, *(f"{outcome}_{slot}" for slot in SLOTS for outcome in SLOTTED)),
     sa.Index("waitlist_forecasts_key", "key"),
+    _partial_index("forecasts_bases", "key", "run", where="base IS NULL"),
 )
 chances = _table(
     "chances",
@@ -166,6 +218,17 @@ erased = _table(
     *_required(sa.Text, "digest"),
 )
 
+_HASHED = {
+    listing_facts: _listing_facts,
+    updates: _updates,
+    forecasts: _hashed(forecasts, *_forecast()),
+}
+
+
+def hashed(table: sa.Table) -> sa.Table:
+    """The columns in which a table's rows are given, read back and hashed."""
+    return _HASHED.get(table, table)
+
 
 @attrs.frozen(eq=False)
 class EntryKind:
@@ -176,7 +239,7 @@ class EntryKind:
     parts: tuple[sa.Table, ...] = ()
 
 
-BATCH = EntryKind("batch", batches, (listings, listing_facts, updates, notes))
+BATCH = EntryKind("batch", batches, (listings, listing_facts, updates, notes, results))
 MODEL = EntryKind("model", models)
 ACTIVATION = EntryKind("activation", activations)
 RUN = EntryKind("run", runs, (forecasts, chances))
@@ -184,4 +247,12 @@ ERASURE = EntryKind("erasure", erasures, (erased,))
 ENTRY_KINDS = (BATCH, MODEL, ACTIVATION, RUN, ERASURE)
 
 #: The tables that erasure empties, by the number under which `erased.part` refers to each.
-ERASABLE = {1: listings, 2: listing_facts, 3: updates, 4: forecasts, 5: chances, 6: notes}
+ERASABLE = {
+    1: listings,
+    2: listing_facts,
+    3: updates,
+    4: forecasts,
+    5: chances,
+    6: notes,
+    7: results,
+}

@@ -1,23 +1,132 @@
-"""Details of batches, notes on listings, look-backs, and digests of the erased."""
+"""Packed facts and compact runs; details of batches, notes, look-backs and digests of the erased.
 
+No hash changes: facts are repacked value for value, and stored runs stay as they are.
+"""
+
+import numpy as np
 import sqlalchemy as sa
 from alembic import op
 
+from waitlist.domain.errors import StoreError
+from waitlist_adapters.sql import bulk, tables
+from waitlist_adapters.sql.packing import pack
 from waitlist_migrations.guards import create_guarded, optional, required
+from waitlist_migrations.views import VIEWS
 
 revision = "0002"
 down_revision = "0001"
 
+REPACKED = (tables.listing_facts, tables.updates)
+OUTCOMES = ("death", "transplant", "deceased_donor", "other", "death_without_transplant")
+
 
 def upgrade() -> None:
-    op.add_column("waitlist_batches", sa.Column("details", sa.Text))
-    op.add_column("waitlist_runs", sa.Column("look_back", sa.Boolean))
-    for column in (*optional(sa.Text, "secret barred"), *optional(sa.Integer, "lifts")):
-        op.add_column("waitlist_erasures", column)
-    create_guarded(
-        "notes",
-        "key batch line",
-        *required(sa.Text, "topic"),
+    sqlite = op.get_bind().dialect.name == "sqlite"
+    _add_columns()
+    _set_facts_aside(sqlite)
+    _create_tables()
+    for name, query in VIEWS.items():
+        if sqlite:
+            op.execute(f"DROP VIEW IF EXISTS {name}")
+        op.execute(f"CREATE {'' if sqlite else 'OR REPLACE '}VIEW {name} AS {query}")
+    _refuse_to_break_a_hosts_view()
+    for table in REPACKED:
+        old = tables.hashed(table).to_metadata(sa.MetaData(), name=f"{table.name}_0001")
+        for rows in bulk.scan(op.get_bind(), old):
+            if len(rows):
+                rows = rows.take(np.lexsort((rows["batch"], rows["key"])))
+                bulk.insert(op.get_bind(), table, pack(rows, table))
+    if not sqlite:
+        _carry_rights_over()
+    for table in REPACKED:
+        op.drop_table(f"{table.name}_0001")
+
+
+def _add_columns() -> None:
+    added = {
+        "batches": optional(sa.Text, "details"),
+        "runs": optional(sa.Boolean, "look_back") + optional(sa.Integer, "day_a day_b day_c day_d"),
+        "erasures": optional(sa.Text, "secret barred") + optional(sa.Integer, "lifts"),
+        "forecasts": [
+            *optional(sa.Integer, "base"),
+            *optional(sa.LargeBinary, "changes"),
+            *optional(sa.Double, " ".join(f"{o}_{slot}" for slot in "abcd" for o in OUTCOMES)),
+        ],
+    }
+    for table, columns in added.items():
+        for column in columns:
+            op.add_column(f"waitlist_{table}", column)
+    op.execute(
+        "CREATE INDEX waitlist_forecasts_bases ON waitlist_forecasts (key, run) WHERE base IS NULL"
+    )
+
+
+def _set_facts_aside(sqlite: bool) -> None:
+    op.drop_index("waitlist_listing_facts_patient")
+    for name in (table.name for table in REPACKED):
+        if sqlite:
+            for action in ("update", "delete", "insert"):
+                op.execute(f"DROP TRIGGER IF EXISTS {name}_{action}")
+        else:
+            op.execute(f"ALTER INDEX {name}_pkey RENAME TO {name}_0001_pkey")
+        op.rename_table(name, f"{name}_0001")
+
+
+def _create_tables() -> None:
+    indexed = [
+        *optional(sa.Text, "patient_id"),
+        *optional(sa.Integer, "listed_on removed_on"),
         *optional(sa.Text, "extra"),
+    ]
+    for name, columns in {"listing_facts": indexed, "updates": []}.items():
+        packed = [*required(sa.LargeBinary, "codes numbers"), *optional(sa.Text, "texts")]
+        create_guarded(name, "key batch", *columns, *packed, erasable=True, wide=not columns)
+    op.create_index("waitlist_listing_facts_patient", "waitlist_listing_facts", ["patient_id"])
+    noted = [*required(sa.Text, "topic"), *optional(sa.Text, "extra")]
+    create_guarded("notes", "key batch line", *noted, erasable=True)
+    create_guarded(
+        "results",
+        "key batch row",
+        *required(sa.Text, "test status"),
+        *optional(sa.Integer, "date stated_on"),
+        *optional(sa.Double, "second value bound version changed issued"),
+        *required(sa.Integer, "turn"),
+        *optional(sa.Text, "specimen reference"),
         erasable=True,
     )
+    op.execute(
+        "CREATE INDEX waitlist_results_reference ON waitlist_results (reference) "
+        "WHERE reference IS NOT NULL"
+    )
+
+
+def _refuse_to_break_a_hosts_view() -> None:
+    inspector = sa.inspect(op.get_bind())
+    for view in inspector.get_view_names():
+        for table in REPACKED:
+            if f"{table.name}_0001" in inspector.get_view_definition(view):
+                raise StoreError(
+                    f"Nothing was changed: the view {view} reads {table.name}, whose columns are "
+                    "now packed. Drop the view, then upgrade; `waitlist export` gives the facts."
+                )
+
+
+def _carry_rights_over() -> None:
+    """Give the new tables the owner and the grants of the old, whoever runs the upgrade."""
+    for new in ("listing_facts", "updates", "notes", "results"):
+        old = new if new == "listing_facts" else "updates"
+        statements = sa.text(
+            """
+            SELECT format('ALTER TABLE %s OWNER TO %s', CAST(:new AS text), relowner::regrole)
+            FROM pg_class WHERE oid = to_regclass(:old)
+            UNION ALL
+            SELECT format(
+                'GRANT %s ON %s TO %s', privilege_type, CAST(:new AS text),
+                CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+            )
+            FROM pg_class, aclexplode(relacl) WHERE oid = to_regclass(:old)
+            """
+        )
+        names = {"new": f"waitlist_{new}", "old": f"waitlist_{old}_0001"}
+        for statement in op.get_bind().scalars(statements, names).all():
+            op.execute(statement.replace(":", r"\:"))

@@ -52,7 +52,7 @@ def test_migrations_and_table_definitions_agree(centre, sql):
 def test_an_old_database_waits_for_upgrade_which_keeps_rows_triggers_and_views(
     centre, sql, next_release
 ):
-    sql("CREATE VIEW mine AS SELECT key, inr FROM waitlist_updates")
+    sql("CREATE VIEW mine AS SELECT key, batch FROM waitlist_updates")
     triggers, head = sql(TRIGGERS[sql.engine.name]), centre.verify().head
     next_release()
     with pytest.raises(waitlist.StoreError, match="run: waitlist db upgrade"):
@@ -62,7 +62,7 @@ def test_an_old_database_waits_for_upgrade_which_keeps_rows_triggers_and_views(
 
     assert centre.verify(head)
     assert sql(TRIGGERS[sql.engine.name]) == triggers
-    assert len(sql("SELECT * FROM mine")) == 4
+    assert len(sql("SELECT * FROM mine")) == 3
 
 
 def test_a_failed_upgrade_changes_nothing(centre, sql, next_release):

@@ -99,12 +99,13 @@ class Store(Protocol):
     ) -> Table:
         """Stored forecasts of some runs, of some listings or of both, by run and then by key.
 
-        Columns: `run_id`, `on`, `model_id`, `batch`, `in_sample`, `key`, `source`, `listing_id`,
-        the five labs, `dialysis`, `active`, `lab_age`, the MELD family, `flags`, and for each day
-        `death_30`, `transplant_30`, `other_30`, `waiting_30` and, where living donors are
-        modelled, `deceased_donor_30`. A run without a model has `death_without_transplant_30` and
-        `_90` in their place. `inputs` adds all else that the model was given.
+        Columns: `run_id`, `on`, `model_id`, `batch`, `in_sample`, `look_back`, `key`, `source`,
+        `listing_id`, the five labs, `dialysis`, `active`, `lab_age`, the MELD family, `flags`, and
+        each chance that was given, such as `death_30`. `inputs` adds the model's other inputs.
         """
+
+    def standing_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
+        """Of those `forecasts`, each listing's for its latest day. Look-backs do not count."""
 
     def erase(self, keys: Ints) -> int:
         """Remove every trace of some listings, and give the number of the entry that says so."""
