@@ -14,7 +14,7 @@ from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
 from waitlist.domain.ledger import Batch
 from waitlist.domain.review.explanation import LAB_COURSE, TIME
-from waitlist.domain.table import DATE, TEXT, Table, Texts, is_missing
+from waitlist.domain.table import TEXT, Table, Texts, is_missing
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
 
@@ -25,6 +25,7 @@ Row = dict[str, Any]
 
 _SI_UNITS = {"umol/L": "µmol/L", "g/L": "g/L"}
 _SIGNS = {-1.0: "<", 1.0: ">"}
+_COLUMN_IN_FLAG = re.compile(r"\w+_\w+|\b(inr|bmi|hbv|hcv|hcc|female|karnofsky|era)\b")
 _OF_THE_RUN = re.compile(r".*_\d+|batch|model_id")
 _RECORDED = {*FIELDS, "days_waited", "lab_age"} - {"patient_id", "race", "referral"}
 _SCENARIOS = {
@@ -67,12 +68,10 @@ class Wording:
     def roster(self, rows: Table) -> Table:
         """Any view's rows, with the columns that only a page has."""
         more = {
-            "diagnosis": _each(
-                rows, ["diagnosis"], lambda text: text and in_words(text, "diagnosis")
-            ),
+            "diagnosis": _each(rows, ["diagnosis"], _diagnosis),
             "flags": _each(rows, ["flags"], lambda text: flags(text or "")),
             "standing": _each(rows, ["status", "priority"], _joined),
-            "on_record": np.where(rows["above_meld3"] == 0, np.nan, rows["allocation_score"]),
+            "differs": _each(rows, ["above_meld3"], _difference),
             "decision": _each(rows, ["decision"], lambda text: text or "undecided"),
         }
         if "needs_decision" in rows:
@@ -82,6 +81,7 @@ class Wording:
         if "change" in rows:
             more["why"] = _each(rows, ["change", "outcome"], _why_changed)
             more["gone"] = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
+            more["standing"][more["gone"]] = None
         return rows.assign(**more)
 
     def explanations(self, found: CandidateDetails) -> dict[str, Table]:
@@ -94,7 +94,7 @@ class Wording:
         drivers = self._named(drivers.drop("before"), "value", "typical")
         drivers = drivers.assign(
             value=np.where(courses, courses, drivers["value"]),
-            typical=np.where(courses, "steady labs", drivers["typical"]),
+            typical=np.where(courses, "always at today’s level", drivers["typical"]),
         )
         moves = self._named(moves, "before", "now")
         scenario = _each(
@@ -120,7 +120,6 @@ class Wording:
             published_risk=summary.get(
                 f"meld3_risk_{found.day}" if found.model_id else "death_without_transplant_90"
             ),
-            differs=np.where(summary["above_meld3"] == 0, np.nan, summary["above_meld3"]),
             overdue=np.where(summary["labs"] == "overdue", -summary["days_left"], np.nan),
         )
         for lab in LABS:
@@ -174,10 +173,11 @@ class Wording:
         return SI_PER_US_UNIT.get(name, 1) if self.units.get(name) == si else 1
 
     def _named(self, effects: Table, *columns: str) -> Table:
-        def value(name: str, value: Any) -> str:
-            return self.value(value, "days_waited" if name == TIME else name)
+        def value(name: str, value: Any, bound: float | None) -> str:
+            return self.value(value, "days_waited" if name == TIME else name, bound)
 
-        words = {column: _each(effects, ["input", column], value) for column in columns}
+        words = {each: _each(effects, ["input", each, f"{each}_bound"], value) for each in columns}
+        effects = effects.drop(*(f"{each}_bound" for each in columns))
         return effects.assign(input=_each(effects, ["input"], label), **words)
 
     def _sources(self, found: CandidateDetails) -> Table:
@@ -187,23 +187,20 @@ class Wording:
 
         def came_from(number: int | None, value: Any) -> str | None:
             if number is not None:
-                return origin(found.batches[number])
+                return origin(found.batches[number]) if number else "The file given"
             return None if value is None else "Presumed: never recorded"
 
         sources = found.sources
-        origins = _each(sources, ["batch", "value"], came_from)
-        if not found.batches:
-            origins[~np.isnat(sources.get("date", DATE))] = "The file given"
         return sources.drop("bound", "batch").assign(
             input=_each(sources, ["input"], label),
             value=_each(sources, ["input", "value", "bound"], value),
-            origin=origins,
+            origin=_each(sources, ["batch", "value"], came_from),
         )
 
     def _why_rising(self, row: Row) -> str:
         steps = [
             f"{label(name)} {self.value(row[f'{name}_before'], name).partition(' ')[0]} to "
-            f"{self.value(row[name], name)}"
+            f"{self.value(row[name], name, row.get(f'{name}_bound'))}"
             for name in filter(None, row["worse"].split("; "))
         ]
         return "; ".join(steps) or "No lab is worse: see their page"
@@ -218,9 +215,7 @@ def filled(table: Table) -> list[str]:
 
 def flags(text: str) -> str:
     """Flags name columns, as in "imputed: weight_kg"."""
-    return re.sub(
-        r"\w+_\w+|\b(inr|bmi|hbv|hcv|hcc|female)\b", lambda name: in_sentence(name[0]), text
-    )
+    return _COLUMN_IN_FLAG.sub(lambda name: in_sentence(name[0]), text)
 
 
 def css_text(text: str) -> Markup:
@@ -248,6 +243,14 @@ def _each(
 
 def _joined(*texts: str) -> str:
     return "; ".join(filter(None, texts))
+
+
+def _diagnosis(code: str | None) -> str | None:
+    return code and in_words(code, "diagnosis")
+
+
+def _difference(points: float | None) -> str | None:
+    return f"{abs(points):g} {'above' if points > 0 else 'below'}" if points else None
 
 
 def _course(meld3: float | None, before: float | None) -> str:

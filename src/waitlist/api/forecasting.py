@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import Any
-
-import attrs
 
 from waitlist.api.base import Connected
 from waitlist.application.audit import (
@@ -15,16 +12,13 @@ from waitlist.application.audit import (
     run_entry,
     stored_forecasts,
 )
-from waitlist.application.candidates import candidates_in
 from waitlist.application.changes import changes
 from waitlist.application.rows import Rows
-from waitlist.application.score import Run, forecast_unstored, score_list
+from waitlist.application.score import Run, score_list
 from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import own_columns
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.ledger import Verification
-from waitlist.domain.ports.reader import ReadOptions
 
 
 class Forecasting(Connected):
@@ -52,25 +46,6 @@ class Forecasting(Connected):
         day, served = self._day(on), self.shelf.current()
         past = day < self.adapters.today()
         return score_list(self.store, served, on=day, days=as_days(days), keys=keys, look_back=past)
-
-    def forecast(
-        self,
-        *inputs: object,
-        on: date | None = None,
-        days: Iterable[int] = DEFAULT_DAYS,
-        **options: Any,
-    ) -> Rows:
-        """Forecast candidates who are not stored, from any input of `ingest`; store nothing.
-
-        A lone table needs no identifiers or dates: its rows then count as listed `on` that day.
-        Columns that the model was trained on are kept without being named.
-        """
-        day, served = self._day(on), self.shelf.current()
-        given = ReadOptions(extracted_on=day, **options)
-        keep = dict.fromkeys([*given.keep, *own_columns(served.model.features if served else ())])
-        extract = self._extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
-        history = candidates_in(extract, served, day, skip_bad=given.skip_bad)
-        return forecast_unstored(history, served, day, as_days(days))
 
     def audit(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Every forecast given for a listing, oldest first, with its inputs, model and author."""

@@ -5,15 +5,21 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from waitlist.api.base import Connected
+from waitlist.application.candidates import candidates_in
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.application.review.scored_list import Since
 from waitlist.application.review.views import Views
 from waitlist.application.review.what_if import what_if
 from waitlist.application.review.worklists import labs_due
 from waitlist.application.rows import Rows
+from waitlist.application.score import forecast_unstored
+from waitlist.domain.features import own_columns
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.ledger import ModelEntry
+from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.review.rules import ReviewRules
 
 if TYPE_CHECKING:
@@ -109,6 +115,31 @@ class Review(Connected):
         found = self._views.candidate(review)
         self._publish("review/candidates", found, out, about=str(keys[0]))
         return found
+
+    def forecast(
+        self,
+        *inputs: object,
+        on: date | None = None,
+        days: Iterable[int] = DEFAULT_DAYS,
+        out: Path | str | None = None,
+        **options: Any,
+    ) -> Rows:
+        """Forecast candidates who are not stored, from any input of `ingest`; store nothing.
+
+        A lone table needs no identifiers or dates: its rows then count as listed `on` that day.
+        Columns that the model was trained on are kept without being named. `out` writes a page for
+        each of them.
+        """
+        day, served = self._day(on), self.shelf.current()
+        given = ReadOptions(extracted_on=day, **options)
+        keep = dict.fromkeys([*given.keep, *own_columns(served.model.features if served else ())])
+        extract = self._extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
+        history = candidates_in(extract, served, day, skip_bad=given.skip_bad)
+        rows = forecast_unstored(history, served, day, as_days(days))
+        if out is not None:
+            found = self._views.referrals(history, day, as_days(days), extract.profile)
+            self._publish("review/candidates", found, out, about="referrals")
+        return rows
 
     def what_if(
         self,

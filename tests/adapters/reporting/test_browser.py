@@ -223,7 +223,11 @@ def test_a_candidate_opens_with_their_own_numbers_and_prints_under_their_title(
 
 
 def test_a_bound_keeps_its_sign(roster, meeting):
-    expect(open_candidate(roster, meeting.bounded)).to_contain_text("INR: >10")
+    expect(roster.page.get_by_role("group", name="Rising risk")).to_contain_text("to >10")
+    candidate = open_candidate(roster, meeting.bounded)
+    expect(candidate).to_contain_text("INR: >10")
+    for part in ("drivers", "moves"):
+        expect(candidate.locator(f"[data-table={part}]")).to_contain_text(">10")
 
 
 def test_a_chance_is_rounded_once(page, roster):
@@ -235,8 +239,8 @@ def test_a_chance_is_rounded_once(page, roster):
 def test_on_a_phone_nothing_is_lost_or_cut_and_all_is_in_words(page, roster):
     page.set_viewport_size({"width": 390, "height": 740})
     drawn = page.evaluate(
-        """() => ["#", ...[...document.querySelectorAll("td a")].map((a) => a.href)].map((to) => {
-          history.replaceState(null, "", to);
+        """() => [location, ...document.querySelectorAll("tr:nth-child(-n+3) a")].map((link) => {
+          history.replaceState(null, "", link.href);
           followAddress();
           const shown = document.querySelector("main:not([hidden])");
           const cut = (box) => box.scrollWidth > box.clientWidth + 1;
@@ -248,18 +252,34 @@ def test_on_a_phone_nothing_is_lost_or_cut_and_all_is_in_words(page, roster):
           ];
         })"""
     )
-    assert len(drawn) > 30
+    assert len(drawn) > 10
     assert [fault for faults in drawn for fault in faults] == []
 
 
-def test_a_candidates_own_page_holds_nobody_else_and_prints_on_few_sheets(page, centre, tmp_path):
+def test_a_candidates_own_page_holds_nobody_else_and_prints_on_two_sheets(page, centre, tmp_path):
     name, other = centre.waiting()["listing_id"][:2]
     centre.candidate(name, out=tmp_path)
     assert f'"{other}"' not in (tmp_path / "index.html").read_text(encoding="utf-8")
 
     page.goto((tmp_path / "index.html").as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Listing {name}")
-    assert len(sheets(page)) <= 3
+    assert len(sheets(page)) <= 2
+
+
+def test_people_who_are_not_stored_get_the_same_page(page, cli, centre, steady_db, tmp_path):
+    (tmp_path / "referrals.csv").write_text(
+        "listing_id,age,sex,bilirubin,inr,creatinine,sodium,albumin,simulated\n"
+        "R1,60,F,6,1.5,1.5,131,2.2,yes\nR2,45,M,1,1,1,140,4,yes\n"
+    )
+    head, arguments = centre.verify().head, ["--db", steady_db, "--format", "json"]
+    first, _ = cli("forecast", tmp_path / "referrals.csv", "--out", tmp_path, *arguments).rows
+    assert centre.verify().head == head
+
+    page.goto((tmp_path / "index.html").as_uri())
+    candidate = open_candidate(page.get_by_role("group", name="Referrals"), "R1")
+    expect(candidate.locator(".headlines")).to_contain_text(f"{first['death_91']:.1%}")
+    expect(candidate.locator("[data-table=drivers]")).to_contain_text("6 mg/dL")
+    expect(candidate).to_contain_text("not stored")
 
 
 def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_order(

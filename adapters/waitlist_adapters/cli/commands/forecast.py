@@ -1,10 +1,12 @@
+"""`waitlist forecast`."""
+
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 import click
 
-from waitlist_adapters.cli import options
+from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts
 from waitlist_adapters.cli.read_options import read_options
 
@@ -14,6 +16,7 @@ from waitlist_adapters.cli.read_options import read_options
 @options.db
 @options.on
 @options.days
+@review_options.page
 @options.row_format
 @read_options
 def command(
@@ -21,6 +24,7 @@ def command(
     db: str,
     on: date | None,
     days: tuple[int, ...],
+    out: Path | None,
     row_format: str,
     **given: Any,
 ) -> None:
@@ -31,7 +35,9 @@ def command(
 
     \b
     Examples:
-      waitlist forecast referrals.csv
+      waitlist forecast referrals.csv --out referrals
       waitlist forecast listings.csv updates.csv --on 2021-03-02 --format json
     """
-    print_forecasts(options.open_centre(db).forecast(*paths, on=on, days=days, **given), row_format)
+    rows = options.open_centre(db).forecast(*paths, on=on, days=days, out=out, **given)
+    print_forecasts(rows, row_format)
+    review_options.say_written(out)

@@ -116,7 +116,7 @@ def candidate_details(
         run_id=now.run_id,
         on=now.on,
         model_id=now.model_id,
-        simulated=now.history.simulated or bool(now.served and now.served.card.simulated),
+        simulated=now.history.simulated,
         day=day,
         since=review.before.on if review.before else None,
         units=units,
@@ -278,10 +278,12 @@ def _updates(now: ScoredList) -> Table:
 def _sources(now: ScoredList) -> Table:
     """A row for each dated input of each candidate, then one for the day of listing.
 
-    A value with no date came with the listing or, if it has no batch either, is presumed.
+    A value with no date came with the listing or, if it has no batch either, is presumed. What
+    is not stored has batch 0.
     """
     history, state, rows = now.history, now.features, np.arange(len(now))
-    updates, listed = history.updates, history.listings.get("batch")
+    updates, listed = history.updates, np.nan_to_num(history.listings.get("batch"))
+    batches = np.nan_to_num(updates.get("batch"))
     span = history.first_update[rows], history.last_update(rows, state["on"])
     read = [one.name for one in inputs_of(now.served.model.features)] if now.served else []
     used, parts = {*LABS, "dialysis", *STATUS_FIELDS, *read}, []
@@ -294,7 +296,7 @@ def _sources(now: ScoredList) -> Table:
             "value": np.where(is_missing(values), np.array(None), values),
             "bound": state.get(f"{name}_bound"),
             "date": pick(updates["date"], update),
-            "batch": np.where(at_listing, listed, pick(updates.get("batch"), update)),
+            "batch": np.where(at_listing, listed, pick(batches, update)),
         }
         parts.append(Table(part).take(~is_missing(values) | (name in (*LABS, *read))))
     day = {"row": rows, "input": np.full(len(rows), "listing", TEXT), "date": state["listed_on"]}
@@ -304,23 +306,20 @@ def _sources(now: ScoredList) -> Table:
 def _past(store: Store, now: ScoredList, day: int) -> Table:
     if len(now) == 1:
         stored = store.forecasts(keys=now.keys)
-        runs = store.runs(stored["run_id"].tolist())
     else:
-        runs = _spread(store.runs(), now.on)
-        stored = store.forecasts(runs=[run.id for run in runs])
-    past = stored.select(["on", "run_id", "model_id", "meld3"]).assign(
+        stored = store.forecasts(runs=_spread(store.runs(), now.on))
+    past = stored.select(["on", "run_id", "model_id", "look_back", "meld3"]).assign(
         row=positions(stored["key"], now.keys),
-        look_back=np.isin(stored["run_id"], [run.id for run in runs if run.look_back]),
         **{name: stored.get(chance_column(name, day)) for name in _RANGED},
     )
     past = past.take((past["row"] >= 0) & (past["on"] <= np.datetime64(now.on)))
     return past.take(np.argsort(past["on"], kind="stable"))
 
 
-def _spread(runs: Sequence[RunEntry], on: date) -> list[RunEntry]:
+def _spread(runs: Sequence[RunEntry], on: date) -> list[int]:
     """Runs of the whole list on different days, spaced over the year that ends `on` a day."""
     recent = [run for run in runs if run.whole_list and on - timedelta(365) <= run.on <= on]
     standing = {run.on: run for run in sorted(recent, key=lambda run: not run.look_back)}
     days = sorted(standing)
     places = np.linspace(0, len(days) - 1, min(MOST_RUNS, len(days))).round().astype(int)
-    return [standing[days[place]] for place in places]
+    return [standing[days[place]].id for place in places]

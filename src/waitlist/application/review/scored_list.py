@@ -125,7 +125,7 @@ def list_to_show(
         if (entry.batch, entry.model_id) == newest and (not served or day in (None, *entry.days)):
             return ScoredList.stored(store, shelf, entry, keys)
 
-    days = _days(served, day)
+    days = usual_days(served, day)
     if keys is not None and not store.history(keys=keys).waiting_on(on).all():
         raise NotFound(
             f"That listing was not waiting on {on}. `waitlist record` shows one that has ended."
@@ -183,6 +183,7 @@ def _history(store: Store, on: date, keys: Ints | None, batch: int | None = None
     return store.history(keys=keys, waiting_on=on if keys is None else None, batch=batch)
 
 
-def _days(served: Served | None, day: int | None) -> tuple[int, ...]:
+def usual_days(served: Served | None, day: int | None = None) -> tuple[int, ...]:
+    """The default days that the model reaches, and `day`."""
     usual = [each for each in DEFAULT_DAYS if served is None or each <= served.model.horizon]
     return as_days([*usual, day or DEFAULT_DAYS[0]])

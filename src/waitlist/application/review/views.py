@@ -25,6 +25,7 @@ from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
+from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import Ints, Table
 
 if TYPE_CHECKING:
@@ -85,7 +86,7 @@ class Views:
         return candidate_details(review, usual, units, self._store)
 
     def referrals(
-        self, history: History, on: date, days: Sequence[int], units: dict[str, str]
+        self, history: History, on: date, days: Sequence[int], read_as: SourceProfile | None
     ) -> CandidateDetails:
         """The details of people who are not stored, for the usual day if it is among `days`."""
         usual_day = ReviewRules().day
@@ -94,6 +95,7 @@ class Views:
         usual = self._typical_of_list(now)
         if not len(usual) and len(now) >= FEWEST_PEERS:
             usual = typical_inputs(now.features, now.served)
+        units = read_as.units if read_as else {}
         return candidate_details(ListReview(now, None, rules), usual, units, None)
 
     def units(self, history: History) -> dict[str, str]:

@@ -21,6 +21,7 @@ from waitlist.domain.table import DATE, TEXT, Column, Ints, Table, is_missing, p
 UNTREATED = "death_without_transplant"
 
 _WHO = ("patient_id", "name", "coordinator")
+_WHOLE = Rows().whole | {*EUROPEAN_SCORES, "meld3_at_decision"}
 #: Which way each input of MELD moves when a candidate gets worse.
 _WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
 
@@ -81,6 +82,7 @@ class ListReview:
         inputs = {}
         for name in _WORSE:
             inputs |= {f"{name}_before": self._earlier(name), name: now.get(name)}
+        inputs |= self.now.features.select(f"{name}_bound" for name in _WORSE).columns
         worse = {n: way * (inputs[n] - inputs[f"{n}_before"]) > 0 for n, way in _WORSE.items()}
         death, meld3 = table.get(f"{self.risk}_change"), table["meld3_change"]
         risen = self.rules.has_risen(death, meld3)
@@ -242,4 +244,4 @@ def _aligned(table: Table, keys: Ints) -> Table:
 
 def _ordered(table: Table, *keys: Column) -> Rows:
     """Sorted by the last of `keys` first, with missing values at the end."""
-    return Rows(table.take(np.lexsort(keys)).columns)
+    return Rows(table.take(np.lexsort(keys)).columns, whole=_WHOLE)

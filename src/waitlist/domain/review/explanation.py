@@ -48,7 +48,7 @@ class Explainer:
             else:
                 supposed = one.shown.exchanged(own, typical)
             effect = actual[rows] - self.chances(supposed)
-            values = {"value": own[one.name], "typical": typical[one.name]}
+            values = {**_shown(own, one.name, "value"), "typical": typical[one.name]}
             parts.append(self.effects(rows, one.name, effect, **values))
         steady = actual - self.chances(self.features(_steady(history, now)))
         every = np.arange(len(now))
@@ -70,7 +70,8 @@ class Explainer:
             rows = np.flatnonzero(one.differs(before, now))
             share = np.mean(shares, axis=0)[rows]
             left[rows] -= share
-            values = {"before": before[one.name][rows], "now": now[one.name][rows]}
+            values = _shown(before, one.name, "before") | _shown(now, one.name, "now")
+            values = {name: column[rows] for name, column in values.items()}
             parts.append(self.effects(rows, one.name, share, **values))
         waited = {"before": before["days_waited"], "now": now["days_waited"]}
         return Table.concat([*parts, self.effects(np.arange(len(now)), TIME, left, **waited)])
@@ -106,6 +107,11 @@ def with_update(history: History, on: np.datetime64, values: Table) -> History:
         updates = updates.blanked([name, *LAB_NOTES.get(name, ())], replaced)
     added = values.assign(listing=np.arange(len(history)), date=np.full(len(history), on))
     return _with_updates(history, updates, added)
+
+
+def _shown(features: Table, name: str, column: str) -> dict[str, Column]:
+    """An input's values with their bounds, which are -1 for "<" and 1 for ">"."""
+    return {column: features[name], f"{column}_bound": features.get(f"{name}_bound")}
 
 
 def _moved(history: History, name: str, own: Table, typical: Table) -> History:
