@@ -15,10 +15,9 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import waitlist
-from waitlist.research.simulation import simulate
 
 END = date(2024, 12, 31)
-#: Listings, of whom about 500 and 15,000 are waiting at the end.
+#: Listings, of whom about a tenth are waiting at the end.
 SIZES = (4_000, 116_000)
 RUNS_DAYS_AGO = (180, 150, 120, 90, 60, 30, 7, 0)
 
@@ -40,7 +39,7 @@ CHANGES = (
 def trained_model(folder):
     """One model for both sizes, as training is not what is timed here."""
     with waitlist.connect(folder / "training.db") as centre:
-        centre.ingest(simulate(10_000, seed=1, until=END - timedelta(181)).extract)
+        centre.ingest(waitlist.simulate(10_000, seed=1, until=END - timedelta(181)).extract)
         centre.train()
         centre.export_model(folder / "model.safetensors")
     return folder / "model.safetensors"
@@ -48,7 +47,7 @@ def trained_model(folder):
 
 def scored_store(listings, model, path):
     with waitlist.connect(path) as centre:
-        centre.ingest(simulate(listings, seed=0, until=END).extract)
+        centre.ingest(waitlist.simulate(listings, seed=0, until=END).extract)
         centre.import_model(model)
         return [len(centre.score(on=END - timedelta(ago))) for ago in RUNS_DAYS_AGO][-1]
 
@@ -57,6 +56,7 @@ def build(database, out):
     """Wall and CPU seconds of the whole command in a new process."""
     program = "from waitlist_adapters.cli import main; main()"
     command = [sys.executable, "-c", program, "report", "--db", database, "--out", out]
+    command += ["--on", str(END)]
     before = os.times()
     subprocess.run(command, check=True, capture_output=True)
     spent = [end - start for start, end in zip(before, os.times(), strict=True)]

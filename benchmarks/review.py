@@ -15,8 +15,6 @@ import numpy as np
 
 import waitlist
 from waitlist.application.monitoring.monitor import monitor
-from waitlist.application.training.train import TrainingPlan, fit_history
-from waitlist.domain.model_card import ModelCard, SavedModel
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import days_between, positions
 from waitlist.research.simulation import PRESETS, SimulationSettings, simulate
@@ -38,20 +36,10 @@ WORLDS = {
 
 @contextmanager
 def trained_centre(listings, seed, settings):
-    """A simulated list with the default model, trained a year before the end and not validated."""
+    """A simulated list with the default model, trained a year before the end."""
     with tempfile.TemporaryDirectory() as folder, waitlist.connect(Path(folder) / "c.db") as centre:
         centre.ingest(simulate(listings, seed=seed, until=END, settings=settings).extract)
-        backends = centre.adapters.backends
-        model = fit_history(backends, centre.history(until=TRAINED), TrainingPlan())
-        card = ModelCard(
-            backend="default",
-            features=model.features,
-            causes=model.causes,
-            horizon=model.horizon,
-            simulated=True,
-            trained_until=TRAINED,
-        )
-        centre.store.add_model(SavedModel(card, backends.save(model)))
+        centre.train(until=TRAINED)
         yield centre
 
 

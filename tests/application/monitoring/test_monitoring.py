@@ -7,6 +7,7 @@ from pytest import approx
 from scipy.stats import chi2
 
 import waitlist
+from tests.fixtures.review import days_later, steady_list
 from waitlist.application.monitoring.calibration import Advice, compare, spaced
 from waitlist.application.monitoring.drift import drift
 from waitlist.domain.history import History
@@ -121,6 +122,14 @@ def test_repeated_and_in_sample_runs_add_nothing_to_monitoring(steady, last_day)
     assert [(c.forecasts, c.death) for c in after.values()] == [
         (c.forecasts, c.death) for c in before.values()
     ]
+
+
+def test_a_look_back_does_not_displace_what_was_forecast_at_the_time(steady, last_day):
+    with days_later(40):
+        steady.ingest(steady_list(), extracted_on=last_day + timedelta(40))
+        before = steady.monitor().recent
+        steady.score(on=last_day - timedelta(20))
+        assert steady.monitor().recent.death == before.death
 
 
 def test_monitoring_says_how_many_forecasts_were_left_out_as_in_sample(steady, last_day):

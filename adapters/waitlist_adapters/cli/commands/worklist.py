@@ -11,6 +11,7 @@ from waitlist_adapters.cli import options, review_options
 @click.command()
 @review_options.which_run
 @review_options.worklist_rule
+@review_options.rising_rule
 @options.row_format
 @options.db
 def command(run: int | None, on: date | None, row_format: str, db: str, **rules: Any) -> None:

@@ -163,6 +163,9 @@ def _followed(store: Store, history: History, runs: Sequence[RunEntry], day: int
     """Forecasts whose days had run out by the last extract, with what followed each."""
     known_until = history.listings["followed_until"].max().item() if len(history) else date.min
     ripe = [run for run in runs if run.on + timedelta(day) <= known_until]
+    timely = {run.on for run in runs if run.whole_list and not run.look_back}
+    # A look-back stands in where nothing was forecast at the time, and never displaces what was.
+    ripe = [r for r in ripe if not r.look_back or all(abs(r.on - on).days >= day for on in timely)]
     stored = store.forecasts(runs=[run.id for run in _thinned(ripe)])
     row, on = positions(stored.get("key"), history.listings["key"]), stored.get("on", DATE)
     followed = Table(

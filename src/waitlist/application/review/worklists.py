@@ -103,6 +103,8 @@ class ListReview:
         keys, removed_on = everyone.listings["key"], everyone.listings.get("removed_on", DATE)
         came = everyone.listings["listed_on"] > np.datetime64(before.on)
         involved = np.isin(keys, np.union1d(now.keys, before.keys)) | came
+        if now.run and not now.run.whole_list:
+            involved = np.isin(keys, now.keys)
         history, keys, removed_on = everyone.take(involved), keys[involved], removed_on[involved]
         state = features_of(history, now.on)
 
