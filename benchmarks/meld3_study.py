@@ -56,7 +56,7 @@ class Trial:
 
 def simulated_cohort(seed: int) -> Extract:
     """Exactly `CANDIDATES` members of the cohort, whose deaths follow the published formula."""
-    everyone = simulate(34_500, seed=seed, until=date(2018, 12, 31), settings=PRESETS["plain"])
+    everyone = simulate(36_000, seed=seed, until=date(2018, 12, 31), settings=PRESETS["plain"])
     extract = everyone.extract
     members = np.flatnonzero(MELD3.members(History.of(extract)))[:CANDIDATES]
     listings = extract.listings.take(members)

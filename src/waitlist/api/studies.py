@@ -4,6 +4,8 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from waitlist.api.evaluation import Evaluation
 
 if TYPE_CHECKING:
@@ -114,6 +116,8 @@ class Studies(Evaluation):
         result = allocate(
             history, chosen, plan, supply, self.progress, self._cohort(cohort) if cohort else None
         )
+        warnings = self.adapters.pages.lines("allocation/caveats", result)
+        result = attrs.evolve(result, warnings=tuple(warnings))
         if out is not None:
             self.adapters.pages.publish("allocation/page", result, Path(out))
         return result

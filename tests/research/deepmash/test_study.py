@@ -136,8 +136,8 @@ def test_the_pages_verdicts_follow_from_its_results(folder, read_study, name, ca
         page.between(found, *pair, metric="time_dependent_c", cause="death", day=day)
         for *pair, day in product(three, ["meld_na", "meld3"], page.results["days"])
     )
-    counts = [f"(was|had) {words} in {count}" for words, count in sorted(against_meld.items())]
-    assert re.search(f"In 24 comparisons[^.]* the model {'(,| and) '.join(counts)}[.]", page.text)
+    counts = [f"(were|had) {words} in {count}" for words, count in sorted(against_meld.items())]
+    assert re.search(f"Of 24 comparisons[^.]* models {'(,| and) '.join(counts)}[.]", page.text)
 
 
 def test_equal_forecasts_are_tied_and_never_a_win():

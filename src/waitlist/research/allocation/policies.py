@@ -10,6 +10,7 @@ from typing import Protocol
 import attrs
 import numpy as np
 
+from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.serving import ModelShelf
 from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
@@ -37,8 +38,8 @@ class Policy(Protocol):
     def points(self, spells: Spells) -> Floats | None:
         """The points of each spell before exceptions, or None to leave the order to a lottery."""
 
-    def caveats(self, scenario: Scenario) -> Iterator[str]:
-        """Reasons to doubt this policy's result, each to follow the policy's name."""
+    def caveats(self, name: str, scenario: Scenario) -> Iterator[Caveat]:
+        """Reasons to doubt the result of this policy, which goes by `name`."""
 
 
 @attrs.frozen
@@ -52,15 +53,12 @@ class ByScore:
         on_record = np.nan_to_num(spells.state["allocation_score"], nan=LOWEST_SCORE)
         return np.where(np.isnan(points), on_record, points)
 
-    def caveats(self, scenario: Scenario) -> Iterator[str]:
+    def caveats(self, name: str, scenario: Scenario) -> Iterator[Caveat]:
         if unscored := np.isnan(self._scores(scenario.last_known)).sum():
-            yield (
-                f"gives no score to {unscored:,} of {len(scenario):,} candidates. They keep the "
-                f"score on record, or else get {LOWEST_SCORE}."
-            )
+            yield Caveat("no score", policy=name, count=unscored, of=len(scenario))
         real = not scenario.spells.history.simulated
         if real and isinstance(self.score, DerivedScore) and self.score.simulated:
-            yield "was derived from simulated candidates, and these are real."
+            yield Caveat("score simulated", policy=name)
 
     def _scores(self, state: Table) -> Floats:
         filled = {name: np.nan_to_num(state[name], nan=value) for name, value in _NO_POINTS.items()}
@@ -86,12 +84,9 @@ class ByRisk:
             hazard[first:stop] = self._death_hazard(features)
         return np.sort(spells.state["severity"])[np.searchsorted(np.sort(hazard), hazard)]
 
-    def caveats(self, scenario: Scenario) -> Iterator[str]:
+    def caveats(self, name: str, scenario: Scenario) -> Iterator[Caveat]:
         if self.trained_until >= scenario.start:
-            yield (
-                f"was trained on data up to {self.trained_until}, and may have seen who died in "
-                f"this period. For a fair test, train with --until before {scenario.start}."
-            )
+            yield Caveat("model saw the period", policy=name, until=self.trained_until)
 
     def _death_hazard(self, features: Table) -> Floats:
         """Death's share of the hazard of leaving, summed over short steps."""
@@ -106,7 +101,7 @@ class AtRandom:
     def points(self, spells: Spells) -> None:
         return None
 
-    def caveats(self, scenario: Scenario) -> Iterator[str]:
+    def caveats(self, name: str, scenario: Scenario) -> Iterator[Caveat]:
         return iter(())
 
 

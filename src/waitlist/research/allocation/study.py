@@ -8,6 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.special import stdtr, stdtrit
 
+from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.domain.candidate import as_date
@@ -89,7 +90,9 @@ class AllocationResult:
     replications: Rows
     #: The same counts for what really happened.
     recorded: Rows
-    warnings: tuple[str, ...]
+    #: Reasons to doubt the result, and the same in sentences once a page has worded them.
+    caveats: tuple[Caveat, ...]
+    warnings: Sequence[str] = ()
 
 
 def allocate(
@@ -130,14 +133,10 @@ def allocate(
         summary=Rows(compare(replications, list(policies)).columns),
         replications=replications,
         recorded=Rows(tally(scenario.candidates, scenario.recorded).columns),
-        warnings=(
-            *_supply_warnings(supply, float(np.nanmean(replications["unused_livers"]))),
-            *_list_warnings(scenario),
-            *(
-                f"{name} {text}"
-                for name, each in policies.items()
-                for text in each.caveats(scenario)
-            ),
+        caveats=(
+            *_supply_caveats(supply, float(np.nanmean(replications["unused_livers"]))),
+            *_list_caveats(scenario),
+            *(caveat for name, each in policies.items() for caveat in each.caveats(name, scenario)),
         ),
     )
 
@@ -174,37 +173,26 @@ def _replicate(
     return Table.concat(tallies)
 
 
-def _supply_warnings(supply: int, unused: float) -> Iterator[str]:
+def _supply_caveats(supply: int, unused: float) -> Iterator[Caveat]:
     if not supply:
-        yield (
-            "No deceased-donor transplant is recorded in this period, so there were no livers to "
-            "allocate. Choose other dates, or give a file of donors."
-        )
+        yield Caveat("no donors")
     if unused > _NOTABLE_SHARE * supply:
-        yield (
-            f"On average {unused:,.1f} of {supply:,} livers found no taker, which adds deaths "
-            "under every policy. A short list needs a higher chance of acceptance."
-        )
+        yield Caveat("unused livers", unused=unused, of=supply)
 
 
-def _list_warnings(scenario: Scenario) -> Iterator[str]:
+def _list_caveats(scenario: Scenario) -> Iterator[Caveat]:
     """Each way in which this list falls short of what a replay needs."""
-    spells, count = scenario.spells, len(scenario)
+    if (deaths := (scenario.spells.history.cause == Cause.DEATH).sum()) < _FEW_DEATHS:
+        yield Caveat("few deaths", deaths=deaths)
     recipients = scenario.listing[scenario.recorded == Cause.TRANSPLANT]
-    deaths = (spells.history.cause == Cause.DEATH).sum()
-    unmatched = (scenario.stand_ins.shortfall[recipients] > POOR_MATCH_POINTS).sum()
-    unscored = np.isnan(scenario.last_known["meld3"]).sum()
-    untyped = is_missing(scenario.candidates.get("blood_type", TEXT)).sum()
-    checks = {
-        f"The list records few deaths ({deaths}) to continue futures from. A difference between "
-        "policies may be peculiar to these candidates.": deaths < _FEW_DEATHS,
-        f"For {unmatched:,} of {len(recipients):,} recipients nobody as sick kept waiting, so "
-        "their futures are too kind.": unmatched > _NOTABLE_SHARE * len(recipients),
-        f"{unscored:,} of {count:,} candidates never had all that MELD 3.0 needs. A value that "
-        "was never recorded earns no points.": unscored > _NOTABLE_SHARE * count,
-        f"{untyped:,} of {count:,} candidates have no blood type, and count as type O.": untyped,
-    }
-    return (warning for warning, applies in checks.items() if applies)
+    unmatched = scenario.stand_ins.shortfall[recipients] > POOR_MATCH_POINTS
+    for kind, affected, tolerated in (
+        ("no stand-in", unmatched, _NOTABLE_SHARE),
+        ("no labs", np.isnan(scenario.last_known["meld3"]), _NOTABLE_SHARE),
+        ("no blood type", is_missing(scenario.candidates.get("blood_type", TEXT)), 0),
+    ):
+        if affected.sum() > tolerated * len(affected):
+            yield Caveat(kind, count=affected.sum(), of=len(affected))
 
 
 def tally(candidates: Table, cause: Ints) -> Table:
