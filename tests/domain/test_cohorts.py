@@ -260,3 +260,11 @@ def test_a_faulty_file_is_refused_with_the_cause(tmp_path, text, message):
 def test_an_unknown_name_is_refused_with_the_choices():
     with pytest.raises(NotFound, match="mash, meld3 or a TOML file"):
         read_cohort("nash")
+
+
+def test_a_study_from_listing_leaves_out_those_who_waited_before_the_records_begin():
+    both = history({}, {"listed_on": "2021-06-01"})
+    both = attrs.evolve(both, listings=both.listings.assign(entered_on=np.full(2, "2021-01-01", DATE)))
+
+    assert MASH.members(both).tolist() == [True, True]
+    assert attrs.evolve(MASH, only_from_listing=True).members(both).tolist() == [False, True]

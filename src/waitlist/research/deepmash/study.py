@@ -85,6 +85,8 @@ class DeepMashStudy:
     seed: int
     protocol: Protocol
     features: tuple[str, ...]
+    #: The paper's features that nobody has, or whose values at listing the source overwrote.
+    features_lacking: tuple[str, ...]
     days: tuple[int, ...]
     #: The stored cohort under "test", and any other under "external"; `tested` likewise.
     populations: Mapping[str, Population]
@@ -167,6 +169,7 @@ def study_deepmash(
         seed=seed,
         protocol=protocol,
         features=tuple(inputs),
+        features_lacking=tuple(name for name in FEATURES if name not in inputs),
         days=tuple(days),
         populations={name: described(selections[name].flow, cohorts[name]) for name in lists},
         others_compete=Cause.OTHER in grouping.values(),
@@ -223,7 +226,7 @@ def _tune(
     progress: Progress,
 ) -> tuple[dict[str, TrainedModel], list[Tried]]:
     """Choose each model's settings by the mean C-index over the folds, and keep its best fold."""
-    inputs = taught.features().select(FEATURES)
+    inputs = taught.features().select(FEATURES).drop(*taught.history.kept_current)
     rows = TrainingRows(inputs=inputs, days=taught.days, cause=taught.cause, patient=taught.patient)
     models, tried = {}, []
     for name, trials in protocol.trials.items():
