@@ -1,7 +1,7 @@
 """Appending to the ledger, and reading who made its entries."""
 
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
@@ -20,9 +20,12 @@ _LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa
 _SALTS = sa.select(listings.c.key, listings.c.salt).where(bulk.among(listings.c.key, "keys"))
 
 
-def last_number(connection: sa.Connection, kind: EntryKind) -> int:
-    """The number of the latest entry of a kind; 0 if there is none."""
-    return connection.scalar(_LAST_NUMBER, {"kind": kind.name}) or 0
+def last_number(connection: sa.Connection, kind: EntryKind, by: datetime | None = None) -> int:
+    """The number of the latest entry of a kind, or of the last made `by` a moment; 0 if none."""
+    query = _LAST_NUMBER
+    if by is not None:
+        query = query.where(ledger.c.made_at <= by.astimezone(UTC).isoformat())
+    return connection.scalar(query, {"kind": kind.name}) or 0
 
 
 def append(
@@ -42,13 +45,13 @@ def append(
     header = {**header, "id": number}
     connection.execute(kind.header.insert(), header)
 
-    def numbered(rows: Table) -> Table:
+    def in_entry(rows: Table) -> Table:
         return rows.assign(**{kind.name: np.full(len(rows), number)})
 
-    parts = {table: numbered(rows) for table, rows in (parts or {}).items() if len(rows)}
+    parts = {table: in_entry(rows) for table, rows in (parts or {}).items() if len(rows)}
     hashes = {}
     for table, rows in parts.items():
-        bulk.insert(connection, table, numbered(stored[table]) if stored else pack(rows, table))
+        bulk.insert(connection, table, in_entry(stored[table]) if stored else pack(rows, table))
         leaves = digests.leaves(table, rows, rows[kind.name], salts or {})
         hashes[table.name] = sha256(b"".join(leaf.digest for leaf in leaves)).digest()
 
@@ -89,6 +92,14 @@ def stamped(kind: EntryKind, *columns: sa.ColumnElement[Any] | sa.Table) -> sa.S
     belongs = (ledger.c.kind == kind.name) & (ledger.c.number == kind.header.c.id)
     query = sa.select(*columns, ledger.c.made_by, ledger.c.made_at, ledger.c.version)
     return query.join_from(kind.header, ledger, belongs).order_by(kind.header.c.id)
+
+
+def numbered(query: sa.Select[Any], kind: EntryKind, ids: Sequence[int] | None) -> sa.Select[Any]:
+    """Narrow a query of headers to some entries, unless `ids` is None."""
+    if ids is None:
+        return query
+    possible = [int(number) for number in ids if 0 < number < 2**31]
+    return query.where(bulk.among(kind.header.c.id, "ids")).params(ids=possible)
 
 
 def stamp_of(row: sa.Row[Any]) -> Stamp:

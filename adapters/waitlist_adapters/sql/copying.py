@@ -1,6 +1,6 @@
 """Backups, which are SQLite files whatever the database, and restoring them."""
 
-import sqlite3
+import os
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,30 +11,42 @@ from waitlist.domain.errors import StoreError
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.schema import Schema
-from waitlist_adapters.sql.tables import ENTRY_KINDS, ledger
+from waitlist_adapters.sql.tables import ENTRY_KINDS, FORMAT, VERSION_TABLE, ledger
 
 
 def back_up(schema: Schema, path: Path) -> None:
     schema.require()
-    if path.exists():
+    if os.path.lexists(path):
         raise StoreError(f"{path} exists; give the backup a new name.")
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+    with TemporaryDirectory(dir=path.parent, prefix=f"{path.name}.unfinished-") as folder:
         draft = Path(folder, "backup.db")
         draft.touch(mode=0o600)
-        if schema.database.file:
-            with schema.database.snapshot() as source, closing(sqlite3.connect(draft)) as target:
-                source.execute(sa.select(ledger).limit(1)).all()  # which fixes the moment copied
-                driver_of(source).backup(target)
-        else:
-            with closing(Database.at(draft)) as database:
+        with closing(Database.at(draft)) as database:
+            if schema.database.file:
+                _duplicate(schema.database, database)
+            else:
                 copy(schema, Schema(database))
         draft.replace(path)
 
 
 def restore(path: Path, schema: Schema) -> None:
-    with closing(Database.at(path)) as database:
-        copy(Schema(database), schema)
+    """A backup in an earlier format is upgraded in memory, and so stays as it is."""
+    with closing(Database.at(path)) as backup, closing(Database.at(":memory:")) as spare:
+        Schema(backup).require()
+        with backup.snapshot() as connection:
+            older = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").one()[0] < FORMAT
+        if older:
+            _duplicate(backup, spare)
+            Schema(spare).upgrade()
+        copy(Schema(spare if older else backup), schema)
+
+
+def _duplicate(source: Database, target: Database) -> None:
+    """Copy one SQLite database to another page by page, whatever its format."""
+    with source.snapshot() as old, target.autocommit() as new:
+        old.execute(sa.select(ledger).limit(1)).all()  # which fixes the moment copied
+        driver_of(old).backup(driver_of(new))
 
 
 def copy(source: Schema, target: Schema) -> None:

@@ -1,4 +1,4 @@
-"""Erasing listings while keeping the chain whole."""
+"""Erasing listings while keeping the chain whole, and keeping them out of later imports."""
 
 import secrets
 from collections import defaultdict
@@ -9,11 +9,10 @@ from hashlib import blake2b
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.errors import NotFound, StoreError
+from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, factorize
 from waitlist_adapters.sql import bulk, chain, compact_runs, digests
-from waitlist_adapters.sql.database import Database
 from waitlist_adapters.sql.packing import unpack
 from waitlist_adapters.sql.tables import (
     BATCH,
@@ -21,6 +20,7 @@ from waitlist_adapters.sql.tables import (
     ERASURE,
     RUN,
     EntryKind,
+    batches,
     erased,
     erasures,
     forecasts,
@@ -74,14 +74,24 @@ def _bar(connection: sa.Connection, keys: Ints) -> dict[str, str]:
     return {"secret": secret, "barred": " ".join(sorted(found))}
 
 
-def readmit(connection: sa.Connection, source: str, identifier: str, stamp: Stamp) -> None:
+def readmit(connection: sa.Connection, source: str | None, identifier: str, stamp: Stamp) -> None:
     """Let imports bring an erased patient back."""
-    for secret, of_erasure in _standing(connection).items():
-        for column in ("patient_id", "listing_id"):
-            if number := of_erasure.get(_keyed_digest(secret, source, column, identifier)):
-                chain.append(connection, ERASURE, stamp, {"listings": 0, "lifts": number})
-                return
-    raise NotFound(f"No erased patient of source {source} had the identifier {identifier!r}.")
+    sources = (
+        [source] if source else connection.scalars(sa.select(batches.c.source).distinct()).all()
+    )
+    standing = _standing(connection)
+    for column in ("patient_id", "listing_id"):
+        found = {
+            of_erasure.get(_keyed_digest(secret, one, column, identifier))
+            for secret, of_erasure in standing.items()
+            for one in sources
+        } - {None}
+        if len(found) > 1:
+            raise InvalidValue(f"{identifier!r} was erased in two sources; choose with --source.")
+        if found:
+            chain.append(connection, ERASURE, stamp, {"listings": 0, "lifts": found.pop()})
+            return
+    raise NotFound(f"No erased patient had the identifier {identifier!r}.")
 
 
 def erase(connection: sa.Connection, keys: Ints, stamp: Stamp) -> int:
@@ -121,15 +131,3 @@ def _rows_of(connection: sa.Connection, keys: Ints) -> Iterator[tuple[EntryKind,
     theirs = compact_runs.queries(bulk.among(forecasts.c.key, "keys"))
     for table, rows in compact_runs.read_parts(connection, theirs, keys=keys).items():
         yield RUN, table, rows
-
-
-def scrub(database: Database) -> None:
-    """Rewrite the database's files, where deleted rows would otherwise linger."""
-    with database.autocommit() as connection:
-        if connection.dialect.name == "postgresql":
-            names = ", ".join(table.name for table in ERASABLE.values())
-            connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {names}")
-            return
-        connection.exec_driver_sql("VACUUM")
-        if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-            raise StoreError(f"The database {database.name} is in use by a reader.")

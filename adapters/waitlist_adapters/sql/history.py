@@ -4,7 +4,7 @@ Queries are built once, because building one costs more than running it for a si
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -100,15 +100,16 @@ def versions(
     return rows
 
 
-def read_batches(connection: sa.Connection) -> list[Batch]:
+def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[Batch]:
     shown = batches.c["id", "source", "format", "extracted_on", "simulated"]
+    query = chain.stamped(BATCH, *shown, batches.c.details)
     return [
         Batch(
             **{c.name: row._mapping[c] for c in shown},
             stamp=chain.stamp_of(row),
             details=json.loads(row.details or "{}"),
         )
-        for row in connection.execute(chain.stamped(BATCH, *shown, batches.c.details))
+        for row in connection.execute(chain.numbered(query, BATCH, ids))
     ]
 
 

@@ -6,12 +6,17 @@ import attrs
 import sqlalchemy as sa
 
 from waitlist.domain.errors import NotFound, StoreError
-from waitlist.domain.ledger import ModelEntry, Stamp
+from waitlist.domain.ledger import Activation, ModelEntry, Stamp
 from waitlist.domain.model_card import ModelCard, SavedModel
 from waitlist_adapters.sql import chain
-from waitlist_adapters.sql.tables import ACTIVATION, MODEL, activations, models
+from waitlist_adapters.sql.tables import ACTIVATION, MODEL, activations, ledger, models
 
 _CURRENT = sa.select(activations.c.model).order_by(activations.c.id.desc()).limit(1)
+_HASH = sa.select(ledger.c.number, ledger.c.hash).where(
+    ledger.c.kind == MODEL.name,
+    ledger.c.number
+    == sa.func.coalesce(sa.bindparam("number", type_=sa.Integer), _CURRENT.scalar_subquery()),
+)
 
 
 def add_model(connection: sa.Connection, saved: SavedModel, stamp: Stamp) -> int:
@@ -41,6 +46,18 @@ def read_entries(connection: sa.Connection) -> list[ModelEntry]:
 
 def current_id(connection: sa.Connection) -> int | None:
     return connection.scalar(_CURRENT)
+
+
+def read_hash(connection: sa.Connection, model_id: int | None) -> tuple[int, str] | None:
+    if model_id is not None:
+        _require(connection, model_id)
+    row = connection.execute(_HASH, {"number": model_id and int(model_id)}).first()
+    return (row.number, row.hash) if row else None
+
+
+def read_activations(connection: sa.Connection) -> list[Activation]:
+    rows = connection.execute(chain.stamped(ACTIVATION, activations.c.model))
+    return [Activation(row.model, chain.stamp_of(row)) for row in rows]
 
 
 def make_current(connection: sa.Connection, model_id: int, stamp: Stamp) -> None:

@@ -20,6 +20,7 @@ from waitlist_adapters.sql.tables import RUN, SLOTS, chances, forecasts, listing
 
 _PACKED = ("input_numbers", "input_texts")
 _RUNS = chain.stamped(RUN, runs)
+_WHOLE_RUNS = _RUNS.where(runs.c.whole_list)
 _SOME_RUNS = _RUNS.where(bulk.among(runs.c.id, "ids"))
 
 _given, _its_run = forecasts.alias("given"), runs.alias("its_run")
@@ -59,11 +60,10 @@ def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
     return _entry(header | {"id": number}, stamp)
 
 
-def read_runs(connection: sa.Connection, ids: Sequence[int] | None) -> list[RunEntry]:
-    if ids is None:
-        rows = connection.execute(_RUNS)
-    else:
-        rows = connection.execute(_SOME_RUNS, {"ids": [int(n) for n in ids if 0 < n < 2**31]})
+def read_runs(
+    connection: sa.Connection, ids: Sequence[int] | None, whole_list: bool
+) -> list[RunEntry]:
+    rows = connection.execute(chain.numbered(_WHOLE_RUNS if whole_list else _RUNS, RUN, ids))
     return [
         _entry(row._asdict() | {"look_back": _is_look_back(row)}, chain.stamp_of(row))
         for row in rows

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Self
 
@@ -12,17 +12,18 @@ import numpy as np
 
 from waitlist.domain.errors import StoreError
 from waitlist.domain.history import History
-from waitlist.domain.ledger import Batch, ModelEntry, RunEntry, Stamp, Verification
+from waitlist.domain.ledger import Activation, Batch, ModelEntry, RunEntry, Stamp, Verification
 from waitlist.domain.model_card import SavedModel
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
-from waitlist_adapters.sql import copying, erasure, history, lookup, models, tables
+from waitlist_adapters.sql import chain, copying, erasure, history, lookup, models, tables
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.notes import read_notes
 from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs, read_standing
 from waitlist_adapters.sql.schema import Schema
+from waitlist_adapters.sql.scrubbing import scrub
 from waitlist_adapters.sql.verify import verify
 
 _MAY_INSERT = (
@@ -96,9 +97,13 @@ class SqlStore:
         with self.schema.reading() as connection:
             return lookup.find_patient(connection, patient_id, source)
 
-    def batches(self) -> list[Batch]:
+    def batches(self, ids: Sequence[int] | None = None) -> list[Batch]:
         with self.schema.reading() as connection:
-            return history.read_batches(connection)
+            return history.read_batches(connection, ids)
+
+    def last_batch(self, stored_by: datetime | None = None) -> int:
+        with self.schema.reading() as connection:
+            return chain.last_number(connection, tables.BATCH, stored_by)
 
     def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
         with self.schema.writing() as connection:
@@ -119,6 +124,14 @@ class SqlStore:
         with self.schema.reading() as connection:
             return models.current_id(connection)
 
+    def model_hash(self, model_id: int | None) -> tuple[int, str] | None:
+        with self.schema.reading() as connection:
+            return models.read_hash(connection, model_id)
+
+    def activations(self) -> list[Activation]:
+        with self.schema.reading() as connection:
+            return models.read_activations(connection)
+
     def make_current(self, model_id: int) -> None:
         self.schema.require()
         with self.schema.writing() as connection:
@@ -128,9 +141,9 @@ class SqlStore:
         with self.schema.writing() as connection:
             return add_run(connection, run, self.stamp())
 
-    def runs(self, ids: Sequence[int] | None = None) -> list[RunEntry]:
+    def runs(self, ids: Sequence[int] | None = None, *, whole_list: bool = False) -> list[RunEntry]:
         with self.schema.reading() as connection:
-            return read_runs(connection, ids)
+            return read_runs(connection, ids, whole_list)
 
     def forecasts(
         self, *, runs: Sequence[int] | None = None, keys: Ints | None = None, inputs: bool = False
@@ -149,14 +162,19 @@ class SqlStore:
             self.scrub()
         except StoreError as error:
             raise StoreError(
-                f"The patient is erased, but traces may remain on disk. {error} "
+                f"The patient is erased, but traces remain on disk. {error} "
                 "Then run: waitlist db scrub"
             ) from None
         return number
 
+    def readmit(self, identifier: str, source: str | None = None) -> None:
+        self.schema.require()
+        with self.schema.writing() as connection:
+            erasure.readmit(connection, source, identifier, self.stamp())
+
     def scrub(self) -> None:
         self.schema.require()
-        erasure.scrub(self.schema.database)
+        scrub(self.schema.database)
 
     def verify(self, head: str | None = None) -> Verification:
         with self.schema.reading(still=True) as connection:

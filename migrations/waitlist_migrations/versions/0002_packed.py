@@ -38,6 +38,7 @@ def upgrade() -> None:
                 bulk.insert(op.get_bind(), table, pack(rows, table))
     if not sqlite:
         _carry_rights_over()
+        _gather_no_statistics()
     for table in REPACKED:
         op.drop_table(f"{table.name}_0001")
 
@@ -130,3 +131,15 @@ def _carry_rights_over() -> None:
         names = {"new": f"waitlist_{new}", "old": f"waitlist_{old}_0001"}
         for statement in op.get_bind().scalars(statements, names).all():
             op.execute(statement.replace(":", r"\:"))
+
+
+def _gather_no_statistics() -> None:
+    """The planner would keep samples of patients' values where only the database's owner can
+    erase them. A store that may have some goes on gathering them, so that erasure renews them."""
+    bind, harmless = op.get_bind(), ("key", "batch", "run", "base", "source", "topic", "test")
+    used = bind.exec_driver_sql("SELECT 1 FROM waitlist_ledger LIMIT 1").first()
+    kept = () if used else ("listings", "forecasts", "chances")
+    for name in (f"waitlist_{n}" for n in ("listing_facts", "updates", "notes", "results", *kept)):
+        columns = bind.exec_driver_sql(f"SELECT * FROM {name} LIMIT 0").keys()
+        steps = [f'ALTER "{c}" SET STATISTICS 0' for c in columns if c not in harmless]
+        op.execute(f"ALTER TABLE {name} {', '.join(steps)}")

@@ -6,12 +6,9 @@ from typing import TYPE_CHECKING
 
 from waitlist.api.base import Connected
 from waitlist.application.rows import Rows
-from waitlist.domain.errors import InvalidValue
 
 if TYPE_CHECKING:
     from waitlist.api.base import CohortName
-
-_FORMATS = ("csv", "xlsx", "parquet")
 
 
 class Exchange(Connected):
@@ -37,12 +34,15 @@ class Exchange(Connected):
 
         `cohort` and `runs` narrow what is written. Only their owner can read the files.
         """
-        from waitlist.application.export import export_tables
+        from waitlist.application.export import export
 
-        if format not in _FORMATS:
-            raise InvalidValue(f"format must be one of {', '.join(_FORMATS)}, not {format!r}")
         chosen = None if cohort is None else self._cohort(cohort)
-        tables = export_tables(self.store, cohort=chosen, runs=runs)
-        files = {Path(folder, f"{name}.{format}"): table for name, table in tables.items()}
-        self.adapters.exports.write_export(files)
-        return list(files)
+        return export(self.store, self.adapters.exports, Path(folder), format, chosen, runs)
+
+    def readmit(self, patient_id: str, *, source: str | None = None) -> None:
+        """Let imports bring back a patient who was erased, as when they are listed again."""
+        self.store.readmit(str(patient_id), source)
+
+    def scrub(self) -> None:
+        """Finish an erasure that left traces in the database's files."""
+        self.store.scrub()

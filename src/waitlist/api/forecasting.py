@@ -8,11 +8,12 @@ from waitlist.application.audit import (
     Replay,
     known_on,
     list_runs,
+    model_changes,
     replay,
     run_entry,
     stored_forecasts,
 )
-from waitlist.application.changes import changes
+from waitlist.application.hindsight import changes, misses
 from waitlist.application.rows import Rows
 from waitlist.application.score import Run, score_list
 from waitlist.domain.candidate import as_date
@@ -34,8 +35,8 @@ class Forecasting(Connected):
     ) -> Run:
         """Forecast everyone waiting `on` a day (today by default), or some listings; store the run.
 
-        Nothing dated after that day is used. With no trained model the run holds the MELD family,
-        and MELD 3.0's published risk of death without a transplant.
+        Nothing dated after that day is used, and a run of a past day is marked as a look-back. With
+        no trained model it holds MELD 3.0's published risk of death without a transplant.
         """
         keys = None
         if listing_ids is not None:
@@ -68,12 +69,20 @@ class Forecasting(Connected):
         """What moved between two runs; by default the last two of the whole list."""
         return changes(self.store, before, after)
 
+    def misses(self, outcome: str = "death", *, day: int | None = None, most: int = 20) -> Rows:
+        """The forecasts of "death" or "transplant" that proved furthest off, one per listing."""
+        return misses(self.store, outcome=outcome, day=day, most=most)
+
+    def model_changes(self) -> Rows:
+        """When the current model changed, and who changed it."""
+        return model_changes(self.store)
+
     def replay(self, run_id: int | Run) -> Replay:
         """Recompute a run from the facts and model that it had. The result is true if all agree."""
         return replay(self.store, self.shelf, run_id)
 
     def verify(self, head: str | None = None) -> Verification:
-        """Check every hash of the record. The result is true if nothing was altered.
+        """Check every hash, view and trigger. The result is true if nothing was altered.
 
         Keep its `head` elsewhere and pass it later: only that shows the newest entries removed.
         """

@@ -69,10 +69,14 @@ def stored_forecasts(
 
 
 def known_on(store: Store, key: int, on: date) -> Rows:
-    """The forecast that stood for a listing on a day, then that day as the store now knows it."""
+    """The forecast that stood for a listing on a day, then that day as the store now knows it.
+
+    A look-back is shown only if nothing had been forecast, and no later one displaces it.
+    """
     given = stored_forecasts(store, keys=np.array([key]))
     given = given.take(given["on"] <= np.datetime64(on))
-    standing = given.take(np.argsort(given["on"], kind="stable")[-1:])
+    precedence = np.where(given["look_back"], -1, 1) * [given["run_id"], given["batch"]]
+    standing = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])
     history = store.history(keys=np.array([key])).until(on)
     state = state_on(history, np.arange(len(history)), np.full(len(history), on, DATE))
     views = ["as forecast"] * len(standing) + ["as now recorded"] * len(state)
@@ -92,8 +96,25 @@ def list_runs(store: Store, since: date | None, until: date | None) -> Rows:
             "model_id": np.array([run.model_id for run in runs], dtype=float),
             "batch": np.array([run.batch for run in runs], dtype=np.int64),
             "in_sample": np.array([run.in_sample for run in runs], dtype=bool),
+            "look_back": np.array([run.look_back for run in runs], dtype=bool),
             **_stamps([run.stamp for run in runs]).columns,
         }
+    )
+
+
+def model_changes(store: Store) -> Rows:
+    """Each time the current model changed: to which, from which, who changed it and when."""
+    changes, cards = store.activations(), {entry.id: entry.card for entry in store.models()}
+    numbers = [change.model_id for change in changes]
+    return Rows(
+        {
+            **_stamps([change.stamp for change in changes]).columns,
+            "model_id": np.array(numbers, dtype=np.int64),
+            "replaced": np.array([None, *numbers][:-1], dtype=float),
+            "model": np.array([cards[number].backend for number in numbers], dtype=TEXT),
+            "trained_until": np.array([cards[n].trained_until for n in numbers], dtype=DATE),
+        },
+        whole=frozenset(["replaced"]),
     )
 
 

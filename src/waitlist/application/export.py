@@ -1,27 +1,38 @@
 """The stored facts and runs as flat tables, for analysis elsewhere."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.domain.cohorts import Cohort
+from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import UNTIMED
 from waitlist.domain.history import History
+from waitlist.domain.ports.exports import Exports
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import TEXT, Table, factorize
 
+_FORMATS = ("csv", "xlsx", "parquet")
 _INTERNAL = ("key", "listing", "patient", "draw")
 
 
-def export_tables(
-    store: Store, *, cohort: Cohort | None = None, runs: Sequence[int] | None = None
-) -> dict[str, Table]:
-    """`listings`, `updates`, `runs` and `forecasts`, of everyone or of a cohort's members.
+def export(
+    store: Store,
+    exports: Exports,
+    folder: Path,
+    suffix: str,
+    cohort: Cohort | None,
+    runs: Sequence[int] | None,
+) -> list[Path]:
+    """Write `listings`, `updates`, `runs` and `forecasts`, of everyone or of a cohort's members.
 
     Facts are as now known, corrections applied. Outcomes are the real ones; beside them,
     `follow_up_days` and `cause` hold the follow-up as the cohort censors and groups it.
     """
+    if suffix not in _FORMATS:
+        raise InvalidValue(f"format must be one of {', '.join(_FORMATS)}, not {suffix!r}")
     entries = list_runs(store, None, None)
     if runs is not None:
         entries = entries.take(np.isin(entries["run_id"], [run_entry(store, n).id for n in runs]))
@@ -35,7 +46,9 @@ def export_tables(
         "runs": entries,
         "forecasts": stored_forecasts(store, runs=entries["run_id"].tolist(), keys=keys),
     }
-    return {name: _for_export(table, history.simulated) for name, table in tables.items()}
+    files = {folder / f"{n}.{suffix}": _for_export(t, history.simulated) for n, t in tables.items()}
+    exports.write_export(files)
+    return list(files)
 
 
 def _updates(history: History) -> Table:

@@ -9,14 +9,13 @@ from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.serving import Served
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import features_on
+from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags, record_doubts, score_doubts
 from waitlist.domain.forecast import (
     PUBLISHED_DAYS,
     Chances,
     chance_columns,
-    chances_of,
     published_chances,
 )
 from waitlist.domain.history import History
@@ -75,7 +74,10 @@ def score_list(
     keys: Ints | None = None,
     look_back: bool = False,
 ) -> Run:
-    """Forecast everyone waiting on `on`, or the listings with `keys`, and store the run."""
+    """Forecast everyone waiting on `on`, or the listings with `keys`, and store the run.
+
+    A run made after its day must be marked as a `look_back`.
+    """
     history = store.history(waiting_on=on) if keys is None else store.history(keys=keys)
     _refuse_those_not_waiting(history, on)
     forecasts = forecast(history, served, on, days)
@@ -109,7 +111,7 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
     doubts = record_doubts(features, known) | score_doubts(features)
     if served:
         served.refuse_if_unfit_for(history)
-        chances = chances_of(served.model.incidence(features, days))
+        chances = served.model.chances(features, days)
         flags = as_flags(doubts, served.model.flags(features))
     else:
         chances, days, flags = (
@@ -120,7 +122,8 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
     return Forecasts(
         identities=features.select(["source", "listing_id"]),
         candidates=features.select(SHOWN).assign(flags=flags),
-        inputs=features.select(needed).drop(*SHOWN, "era"),  # the era is the run's own date
+        # The era is the run's own date, and the sequence of earlier labs is in the record.
+        inputs=features.select(needed).drop(*SHOWN, "era", *SEQUENCE),
         chances=chances,
         days=days,
     )

@@ -28,21 +28,27 @@ class Served:
 
 @attrs.define
 class ModelShelf:
-    """Keeps the model last used. A stored model never changes, so it cannot go stale."""
+    """Keeps the model last used.
+
+    It goes by the model's hash, as a host that rolls a transaction back frees its number again.
+    """
 
     _store: Store
     _load: Callable[[bytes], TrainedModel]
-    _last: Served | None = attrs.field(init=False, default=None)
+    _last: tuple[str, Served] | None = attrs.field(init=False, default=None)
 
     def current(self) -> Served | None:
         """The model that scoring uses, if there is one."""
-        return self.numbered(self._store.current_model_id())
+        return self._served(None)
 
     def numbered(self, model_id: int | None) -> Served | None:
-        if model_id is None:
+        return None if model_id is None else self._served(model_id)
+
+    def _served(self, model_id: int | None) -> Served | None:
+        if (found := self._store.model_hash(model_id)) is None:
             return None
-        served = self._last
-        if served is None or served.id != model_id:
-            saved = self._store.model(model_id)
-            served = self._last = Served(model_id, saved.card, self._load(saved.weights))
-        return served
+        (number, its_hash), last = found, self._last
+        if last is None or last[0] != its_hash:
+            saved = self._store.model(number)
+            last = self._last = its_hash, Served(number, saved.card, self._load(saved.weights))
+        return last[1]

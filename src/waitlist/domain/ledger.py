@@ -42,6 +42,14 @@ class ModelEntry:
     stamp: Stamp
 
 
+@attrs.frozen
+class Activation:
+    """A model becoming the one that scoring uses."""
+
+    model_id: int
+    stamp: Stamp
+
+
 @attrs.frozen(kw_only=True)
 class RunEntry:
     """A stored scoring run."""

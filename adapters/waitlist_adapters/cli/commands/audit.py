@@ -17,6 +17,8 @@ def command() -> None:
       waitlist audit show L17 --on 2021-03-02
       waitlist audit runs --since 2021-01-01
       waitlist audit changes 11 12
+      waitlist audit misses --day 91
+      waitlist audit models
       waitlist audit replay 12
       waitlist audit verify
     """
@@ -66,6 +68,27 @@ def changes(before: int | None, after: int | None, db: str, row_format: str) -> 
     """What moved between two runs; by default the last two of the whole list."""
     rows = options.open_centre(db).changes(before, after)
     print_rows(rows, row_format, brief=r"listing_id|status|changed|meld3|(meld3|death.*)_change")
+
+
+@command.command()
+@click.option(
+    "--outcome", type=click.Choice(["death", "transplant"]), default="death", show_default=True
+)
+@click.option("--day", type=int, help="Days ahead; by default the stored day nearest to 91.")
+@click.option("--most", type=click.IntRange(1), default=20, show_default=True, help="How many.")
+@options.db
+@options.row_format
+def misses(outcome: str, day: int | None, most: int, db: str, row_format: str) -> None:
+    """The forecasts that proved furthest off, one per listing."""
+    print_rows(options.open_centre(db).misses(outcome, day=day, most=most), row_format)
+
+
+@command.command()
+@options.db
+@options.row_format
+def models(db: str, row_format: str) -> None:
+    """When the current model changed, and who changed it."""
+    print_rows(options.open_centre(db).model_changes(), row_format)
 
 
 @command.command()

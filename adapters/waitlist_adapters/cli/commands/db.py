@@ -47,5 +47,5 @@ def restore(path: Path, db: str) -> None:
 @options.db
 def scrub(db: str) -> None:
     """Finish an interrupted erasure by rewriting the database's files."""
-    options.open_centre(db).store.scrub()
+    options.open_centre(db).scrub()
     click.echo("Nothing erased remains in the database's files.")

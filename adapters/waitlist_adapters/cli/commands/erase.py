@@ -7,15 +7,24 @@ from waitlist_adapters.cli import options
 @click.argument("patient_id")
 @options.db
 @options.source
-@click.confirmation_option(prompt="Erase this patient's listings, labs and forecasts for good?")
-def command(patient_id: str, db: str, source: str | None) -> None:
-    """Erase a patient for good; the record still verifies.
+@click.option("--readmit", is_flag=True, help="Let imports bring this erased patient back.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def command(patient_id: str, db: str, source: str | None, readmit: bool, yes: bool) -> None:
+    """Erase a patient for good, and keep them out of later imports.
 
-    A listing that has no patient_id is erased by its listing_id.
+    The record still verifies. A listing that has no patient_id is erased by its listing_id.
 
     \b
     Examples:
       waitlist erase P17 --yes
+      waitlist erase P17 --readmit
     """
-    count = options.open_centre(db).erase(patient_id, source=source)
+    centre = options.open_centre(db)
+    if readmit:
+        centre.readmit(patient_id, source=source)
+        click.echo("The next import that holds this patient will store them again.")
+        return
+    if not yes:
+        click.confirm("Erase this patient's listings, labs and forecasts for good?", abort=True)
+    count = centre.erase(patient_id, source=source)
     click.echo(f"Listings erased: {count}. Backups, exports and reports still hold them.")

@@ -40,6 +40,8 @@ def command(
             "transplant. For forecasts, run: waitlist train",
             err=True,
         )
+    if entry.look_back:
+        click.echo("That day is past, so this run is a look-back, not the current list.", err=True)
     if entry.in_sample:
         click.echo(
             "The model was trained on later data, so this run is marked in-sample.", err=True

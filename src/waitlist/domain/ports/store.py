@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 from typing import Protocol
 
@@ -10,7 +10,7 @@ import attrs
 
 from waitlist.domain.forecast import Chances
 from waitlist.domain.history import History
-from waitlist.domain.ledger import Batch, ModelEntry, RunEntry, Verification
+from waitlist.domain.ledger import Activation, Batch, ModelEntry, RunEntry, Verification
 from waitlist.domain.model_card import SavedModel
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import Ints, Table
@@ -70,8 +70,11 @@ class Store(Protocol):
     def find_patient(self, patient_id: str, source: str | None = None) -> Ints:
         """The keys of a patient's listings, with the same refusals as `find`."""
 
-    def batches(self) -> list[Batch]:
-        """Every batch, oldest first."""
+    def batches(self, ids: Sequence[int] | None = None) -> list[Batch]:
+        """Every batch, or those of `ids` that exist, oldest first."""
+
+    def last_batch(self, stored_by: datetime | None = None) -> int:
+        """The number of the latest batch, or of the last one stored by a moment; 0 if none."""
 
     def add_model(self, saved: SavedModel, *, current: bool = True) -> int:
         """Store a model and give its number. Scoring uses it only if it is made `current`."""
@@ -85,14 +88,20 @@ class Store(Protocol):
     def current_model_id(self) -> int | None:
         """The model that scoring uses."""
 
+    def model_hash(self, model_id: int | None) -> tuple[int, str] | None:
+        """The number and hash of a model, by default of the current one, if there is one."""
+
+    def activations(self) -> list[Activation]:
+        """Every change of the current model, oldest first."""
+
     def make_current(self, model_id: int) -> None:
         """Raises `NotFound`."""
 
     def add_run(self, run: NewRun) -> RunEntry:
         """Store a run."""
 
-    def runs(self, ids: Sequence[int] | None = None) -> list[RunEntry]:
-        """Every run, or those of `ids` that exist, oldest first."""
+    def runs(self, ids: Sequence[int] | None = None, *, whole_list: bool = False) -> list[RunEntry]:
+        """Every run, those of `ids` that exist, or those of the `whole_list`, oldest first."""
 
     def forecasts(
         self, *, runs: Sequence[int] | None = None, keys: Ints | None = None, inputs: bool = False
@@ -108,10 +117,13 @@ class Store(Protocol):
         """Of those `forecasts`, each listing's for its latest day. Look-backs do not count."""
 
     def erase(self, keys: Ints) -> int:
-        """Remove every trace of some listings, and give the number of the entry that says so."""
+        """Remove some listings, keep them out, and give the number of the entry that says so."""
+
+    def readmit(self, identifier: str, source: str | None = None) -> None:
+        """Let imports bring back the erased patient who had `identifier`. Raises `NotFound`."""
 
     def scrub(self) -> None:
-        """Rewrite the files, so that nothing erased lingers in them. `erase` ends with this."""
+        """Rewrite the files so that nothing erased lingers, or say what does. It ends `erase`."""
 
     def verify(self, head: str | None = None) -> Verification:
         """Check every entry against its hash, and that the chain passes through `head`."""
