@@ -12,29 +12,25 @@ import sqlalchemy as sa
 from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.facts import NewBatch
-from waitlist.domain.table import DATE, TEXT, Ints, Table, Texts, distinct, positions
+from waitlist.domain.source import SourceProfile
+from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.draws import slot_of
 from waitlist.domain.versions.precedence import Versions
-from waitlist_adapters.sql import bulk, chain, history
+from waitlist_adapters.sql import chain, coverage, erasure, history, lookup, results, tables
+from waitlist_adapters.sql.notes import pack_notes
 from waitlist_adapters.sql.packing import pack_extra
-from waitlist_adapters.sql.tables import BATCH, batches, erased, listing_facts, listings, updates
+from waitlist_adapters.sql.tables import BATCH, batches, listing_facts, listings, updates
 
 _SALT_BYTES = 16
 
-_OF_SOURCE = sa.select(listings.c.key).where(listings.c.source == sa.bindparam("source"))
-_NAMED = _OF_SOURCE.add_columns(listings.c.listing_id).where(
-    bulk.among(listings.c.listing_id, "ids")
+_DETAILS = sa.select(batches.c.id, batches.c.details)
+_LAST_OF_SOURCE = (
+    _DETAILS.where(batches.c.source == sa.bindparam("source"))
+    .order_by(batches.c.id.desc())
+    .limit(1)
 )
-_OF_PATIENTS = _OF_SOURCE.where(
-    listings.c.key == listing_facts.c.key, bulk.among(listing_facts.c.patient_id, "ids")
-)
-_WAITING = _OF_SOURCE.where(history.STANDING, history.WAITING)
-_DATES = (
-    sa.select(batches.c.extracted_on, batches.c.typed)
-    .where(bulk.among(batches.c.id, "ids"))
-    .order_by(batches.c.id)
-)
+_NUMBERED = _DETAILS.where(batches.c.id == sa.bindparam("id"))
 
 
 @attrs.frozen
@@ -53,71 +49,80 @@ class SqlFacts:
         )
         return {name: Kind(kind) for text in found for name, kind in json.loads(text).items()}
 
-    def keys(self, source: str, listing_ids: Texts) -> Ints:
-        if not len(listing_ids):
-            return np.empty(0, dtype=np.int64)
-        known = bulk.read(self.connection, _NAMED, source=source, ids=listing_ids)
-        return np.append(known["key"], -1)[positions(listing_ids, known["listing_id"])]
+    def profile(self, source: str) -> SourceProfile:
+        number = self._profile_batch(source)
+        if number is None:
+            return SourceProfile()
+        details = self.connection.execute(_NUMBERED, {"id": number}).one().details
+        return SourceProfile.from_json(json.loads(details)["profile"])
 
-    def patient_keys(self, source: str, patient_ids: Sequence[str]) -> Ints:
-        return distinct(
-            bulk.read(self.connection, _OF_PATIENTS, source=source, ids=patient_ids)["key"]
-        )
-
-    def waiting_keys(self, source: str, day: date) -> Ints:
-        found = bulk.read(self.connection, _WAITING, source=source, day=day, batch=history.LATEST)
-        return found["key"]
+    def erased(self, source: str, column: str, identifiers: Texts) -> Bools:
+        return erasure.barred(self.connection, source, column, identifiers)
 
     def next_key(self) -> int:
-        used = (self.connection.scalar(sa.func.max(t.c.key).select()) for t in (listings, erased))
-        return 1 + max(key or 0 for key in used)
+        used = (sa.func.max(table.c.key).select() for table in (listings, tables.erased))
+        return 1 + max(self.connection.scalar(query) or 0 for query in used)
 
-    def listing_versions(self, keys: Ints) -> Versions:
-        rows = history.versions(self.connection, listing_facts, keys)
-        return self._dated(rows, rows["key"])
+    def listing_versions(self, source: str, identifiers: Sequence[str] | None) -> Versions:
+        rows = lookup.versions(self.connection, source, identifiers)
+        return self._dated(rows.drop("source"), rows["key"])
 
     def update_versions(self, keys: Ints) -> Versions:
         rows = history.versions(self.connection, updates, keys)
         return self._dated(rows, slot_of(rows))
 
+    def results(self, source: str, keys: Ints, references: Texts) -> Table:
+        return results.read_results(self.connection, source, keys, references)
+
+    def treatments(self, keys: Ints) -> Table:
+        return results.read_treatments(self.connection, keys)
+
     def extracts(self, source: str, since: date) -> Iterator[Coverage]:
-        return history.extracts_since(self.connection, source, since)
+        return coverage.extracts_since(self.connection, source, since)
+
+    def listing_extracts(self, source: str) -> Iterator[Coverage]:
+        return coverage.listing_extracts(self.connection, source, history.LATEST)
 
     def append(self, batch: NewBatch) -> int:
-        new, coverage = batch.identities, batch.coverage
+        new = batch.identities
         randomness, width = secrets.token_hex(_SALT_BYTES * len(new)), 2 * _SALT_BYTES
         new_salts = [randomness[at : at + width] for at in range(0, len(randomness), width)]
-        touched = distinct(batch.listings["key"], batch.updates["key"])
-        salts = chain.salts_of(self.connection, touched[~np.isin(touched, new["key"])])
-        salts |= zip(new["key"].tolist(), new_salts, strict=True)
-        header = {
-            "source": batch.source,
-            "format": batch.format,
-            "extracted_on": coverage.extracted_on,
-            "simulated": batch.simulated,
-            "typed": batch.typed,
-            "is_full": bool(coverage.full),
-            "kept": json.dumps({n: k.value for n, k in batch.kept.items()}) if batch.kept else None,
-            "listed": coverage.listed.packed,
-            "updated": coverage.updated.packed,
-            "first_update": coverage.first_update,
-            "last_update": coverage.last_update,
-        }
         parts = {
             listings: new.assign(
                 source=np.full(len(new), batch.source, dtype=TEXT),
                 salt=np.array(new_salts, dtype=TEXT),
             ),
-            listing_facts: pack_extra(batch.listings, listing_facts),
+            listing_facts: pack_extra(batch.listings.drop("listing_id"), listing_facts),
             updates: pack_extra(batch.updates, updates),
+            tables.results: batch.results,
+            tables.notes: pack_notes({"reason": batch.reasons}),
+        }
+        touched = distinct(np.empty(0, np.int64), *(p["key"] for p in parts.values() if len(p)))
+        salts = chain.salts_of(self.connection, touched[~np.isin(touched, new.get("key"))])
+        salts |= zip(new.get("key").tolist(), new_salts, strict=True)
+
+        header, details = coverage.as_header(batch.coverage)
+        if batch.profile is not None:
+            details["profile"] = batch.profile.as_json()
+        elif number := self._profile_batch(batch.source):
+            details["profile_in"] = number  # so that finding it takes no search
+        header |= {
+            "source": batch.source,
+            "format": batch.format,
+            "simulated": batch.simulated,
+            "typed": batch.typed,
+            "kept": json.dumps({n: k.value for n, k in batch.kept.items()}) if batch.kept else None,
+            "details": json.dumps(details),
         }
         return chain.append(self.connection, BATCH, self.stamp(), header, parts, salts)
 
+    def _profile_batch(self, source: str) -> int | None:
+        last = self.connection.execute(_LAST_OF_SOURCE, {"source": source}).first()
+        details = json.loads(last.details or "{}") if last else {}
+        return last.id if last and "profile" in details else details.get("profile_in")
+
     def _dated(self, rows: Table, slots: Ints) -> Versions:
-        numbers, batch = np.unique(rows["batch"], return_inverse=True)
-        found = (
-            self.connection.execute(_DATES, {"ids": numbers.tolist()}).all() if len(rows) else []
-        )
-        extracted_on = np.array([row.extracted_on for row in found], dtype=DATE)
-        typed = np.array([row.typed for row in found], dtype=bool)
-        return Versions(rows.drop("batch"), slots, extracted_on[batch], typed[batch])
+        numbers = np.flatnonzero(np.bincount(rows["batch"]))
+        extracted_on, typed = coverage.authorities(self.connection, numbers.tolist())
+        at = np.searchsorted(numbers, rows["batch"])
+        return Versions(rows.drop("batch"), slots, rows["batch"], extracted_on[at], typed[at])

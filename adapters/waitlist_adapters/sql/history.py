@@ -4,19 +4,18 @@ Queries are built once, because building one costs more than running it for a si
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch
-from waitlist.domain.table import DATE, Ints, Table, blank, is_missing, run_starts
-from waitlist.domain.versions.coverage import Coverage, KeySet, sightings
+from waitlist.domain.table import Ints, Table, is_missing, run_starts
 from waitlist.domain.versions.draws import IDENTITY, slot_of
 from waitlist_adapters.sql import bulk, chain
+from waitlist_adapters.sql.coverage import with_follow_up
 from waitlist_adapters.sql.packing import unpack, unpack_extra
 from waitlist_adapters.sql.tables import BATCH, Day, batches, listing_facts, listings, updates
 
@@ -55,15 +54,6 @@ _VERSIONS = {
 }
 
 _SIMULATED = sa.select(batches.c.simulated).order_by(batches.c.id).limit(1)
-_EXTRACTS = (
-    sa.select(batches)
-    .where(batches.c.typed == sa.false(), batches.c.source == sa.bindparam("source"))
-    .order_by(batches.c.extracted_on.desc(), batches.c.id.desc())
-    .offset(sa.bindparam("skip"))
-    .limit(sa.bindparam("count"))
-)
-_EXTRACTS_SINCE = _EXTRACTS.where(batches.c.extracted_on >= sa.bindparam("since"))
-_LISTING_FILES = _EXTRACTS.where(batches.c.listed.is_not(None), batches.c.id <= _batch)
 
 
 def read_history(
@@ -80,12 +70,14 @@ def read_history(
     recorded = [name for name in rows.names if not is_missing(rows[name]).all()]
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
     listing = np.arange(len(facts)).repeat(counts)
-    return History(
-        _with_follow_up(connection, facts, batch),
+    found = History(
+        with_follow_up(connection, facts, batch, whole=query is _ALL),
         rows.select(["date", "batch", *recorded]).drop("key", "draw").assign(listing=listing),
         simulated=bool(is_simulated(connection)),
         batch=batch,
     )
+    duplicates = ~is_missing(facts.get("merged_into"))
+    return found.take(~duplicates) if keys is None and duplicates.any() else found
 
 
 def versions(
@@ -115,30 +107,3 @@ def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[B
 
 def is_simulated(connection: sa.Connection) -> bool | None:
     return connection.scalar(_SIMULATED)
-
-
-def extracts_since(connection: sa.Connection, source: str, since: date) -> Iterator[Coverage]:
-    return _extracts(connection, _EXTRACTS_SINCE, source=source, since=since)
-
-
-def _extracts(
-    connection: sa.Connection, query: sa.Select[Any], **given: object
-) -> Iterator[Coverage]:
-    """What each extract covered, newest first, read only as far as it is wanted."""
-    skip, count = 0, 1
-    while rows := connection.execute(query, given | {"skip": skip, "count": count}).all():
-        for row in rows:
-            listed, updated = KeySet(row.listed), KeySet(row.updated)
-            yield Coverage(
-                row.extracted_on, listed, updated, row.first_update, row.last_update, row.is_full
-            )
-        skip, count = skip + count, count * 8
-
-
-def _with_follow_up(connection: sa.Connection, facts: Table, batch: int) -> Table:
-    followed_until, dropped_on = blank(len(facts), DATE), blank(len(facts), DATE)
-    for source in set(facts["source"]):
-        own = facts["source"] == source
-        listing_files = _extracts(connection, _LISTING_FILES, source=source, batch=batch)
-        followed_until[own], dropped_on[own] = sightings(facts["key"][own], listing_files)
-    return facts.assign(followed_until=followed_until, dropped_on=dropped_on)

@@ -3,16 +3,16 @@
 import datetime as dt
 from typing import TYPE_CHECKING, Any
 
+import attrs
+
 from waitlist.api.base import Connected
-from waitlist.application.ingest.record import ingest
+from waitlist.application.ingest.storing import ingest, profile_of
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.application.ingest.typed import typed_correction, typed_update, typed_withdrawal
+from waitlist.application.ingest.typed import Amendment
 from waitlist.application.listings import list_listings
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.domain.candidate import as_date, as_moment
-from waitlist.domain.errors import NotFound
-from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
 
 if TYPE_CHECKING:
@@ -26,21 +26,32 @@ class Records(Connected):
         self,
         *inputs: object,
         extracted_on: dt.date | None = None,
+        covers_from: dt.date | None = None,
+        changes_only: bool | None = None,
         dry_run: bool = False,
+        reason: str | None = None,
+        author: str | None = None,
         **options: Any,
     ) -> ImportSummary:
         """Store whatever is new in files, folders, data frames, or `Patient` and `Listing` objects.
 
-        `extracted_on` is the day up to which the listings are followed, by default the latest date
-        in the input. `options` are those of `ReadOptions`, such as `units="si"`, `keep=["protime"]`
-        and `skip_bad=True`. Raises `BadInput` with every problem found, having stored nothing.
+        `extracted_on` is the day up to which the listings are followed, and `covers_from` the day
+        from which the input holds everyone who waited. `changes_only` says whether it leaves out
+        listings that have not changed. Each is worked out if not given. `options` are those of
+        `ReadOptions`, such as `units="si"`, `keep=["protime"]` and `skip_bad=True`. Raises
+        `BadInput` with every problem found, having stored nothing.
         """
         day = extracted_on and as_date(extracted_on, "extracted_on")
         given = ReadOptions(extracted_on=day, **options)
         self.progress("Importing", 0, 2)
-        extract = self._extract(inputs, given)
+        profile = profile_of(self.store, given.source)
+        extract = self._extract(inputs, attrs.evolve(given, profile=profile))
+        extract = extract.described(
+            covers_from and as_date(covers_from, "covers_from"), changes_only, reason
+        )
         self.progress("Importing", 1, 2)
-        summary = self._record(extract, skip_bad=given.skip_bad, dry_run=dry_run)
+        store, today = self.store.by(author), self.adapters.today()
+        summary = ingest(store, extract, today=today, skip_bad=given.skip_bad, dry_run=dry_run)
         self.progress("Importing", 2, 2)
         return summary
 
@@ -50,35 +61,55 @@ class Records(Connected):
         *,
         date: dt.date | None = None,
         source: str | None = None,
+        reason: str | None = None,
+        author: str | None = None,
         **values: Any,
     ) -> ImportSummary:
-        """Record labs or status, in US units, as of `date` (today by default).
+        """Record labs, status or a referral as of `date` (today by default).
 
-        A value replaces one of the same day, which stays in the record. To add a second draw of
-        one day instead, give a `datetime`.
+        Values take the words and units of a file; a bare number is in the source's unit. A value
+        replaces one of the same day, which stays in the record. To add a second draw of one day
+        instead, give a `datetime`.
         """
         moment = self.adapters.today() if date is None else as_moment(date)
-        listing = self._listing(listing_id, source)
-        return self._record(typed_update(listing, moment, values))
+        return self._amending(listing_id, source, reason, author).update(moment, values)
 
     def correct(
-        self, listing_id: str, *, source: str | None = None, **values: Any
+        self,
+        listing_id: str,
+        *,
+        source: str | None = None,
+        reason: str | None = None,
+        author: str | None = None,
+        **values: Any,
     ) -> ImportSummary:
         """Set facts of the listing itself, such as `blood_type`, or `outcome` with `removed_on`."""
-        return self._record(typed_correction(self.store, self._listing(listing_id, source), values))
+        return self._amending(listing_id, source, reason, author).correct(values)
 
     def withdraw(
-        self, listing_id: str, *fields: str, date: dt.date | None = None, source: str | None = None
+        self,
+        listing_id: str,
+        *fields: str,
+        date: dt.date | None = None,
+        source: str | None = None,
+        reason: str | None = None,
+        author: str | None = None,
     ) -> ImportSummary:
         """Take back results of a `date`, or with no date, a listing's facts such as "outcome"."""
-        listing, moment = self._listing(listing_id, source), date and as_moment(date)
-        summary = self._record(typed_withdrawal(listing, moment, fields))
-        if not summary.withdrawn:
-            when = f" on {date}" if date else ""
-            raise NotFound(
-                f"Listing {listing_id!r} has no {' or '.join(fields)}{when} to withdraw."
-            )
-        return summary
+        amendment = self._amending(listing_id, source, reason, author)
+        return amendment.withdraw(date and as_moment(date), fields)
+
+    def merge(
+        self,
+        retired: str,
+        into: str,
+        *,
+        source: str | None = None,
+        reason: str | None = None,
+        author: str | None = None,
+    ) -> ImportSummary:
+        """Make two records one patient, known as `into`. The retired identifier still works."""
+        return self._amending(retired, source, reason, author).merge(str(into))
 
     def listings(self, cohort: "CohortName | None" = None) -> Rows:
         """One row per listing, or per member of a cohort, with its outcome and latest labs."""
@@ -95,5 +126,9 @@ class Records(Connected):
         log.info("erased", erasure=self.store.erase(keys), listings=len(keys))
         return len(keys)
 
-    def _record(self, extract: Extract, **how: bool) -> ImportSummary:
-        return ingest(self.store, extract, today=self.adapters.today(), **how)
+    def _amending(
+        self, identifier: str, source: str | None, reason: str | None, author: str | None
+    ) -> Amendment:
+        return Amendment(
+            self.store.by(author), str(identifier), source, self.adapters.today(), reason
+        )

@@ -3,15 +3,15 @@
 import numpy as np
 
 from waitlist.application.rows import Rows
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import LABS, PERSONAL_FIELDS
 from waitlist.domain.history import History
-from waitlist.domain.outcomes import DEFAULT_GROUPING, Cause
+from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.state import state_on
-from waitlist.domain.table import DATE, TEXT, pick
+from waitlist.domain.table import DATE, TEXT, days_between, pick
 
-_NAMES = {Cause.DEATH: "death", Cause.TRANSPLANT: "transplant", Cause.LIVING_DONOR: "transplant"}
-_OUTCOMES = {None: "waiting"} | {o: _NAMES.get(c, "other") for o, c in DEFAULT_GROUPING.items()}
+_NAMES = {Cause.DEATH: "death", Cause.TRANSPLANT: "transplant"}
+_OUTCOMES = {None: "waiting"} | {o: _NAMES.get(c, "other") for o, c in any_donor().items()}
 _DESCRIBING = ("listed_on", "age_at_listing", "sex", "blood_type", "diagnosis", "centre")
 
 
@@ -21,16 +21,20 @@ def list_listings(history: History) -> Rows:
     removed_on = history.listings.get("removed_on", DATE)
     last = history.last_update(rows, np.full(len(rows), "9999-12-31", DATE))
     latest = np.fmax(history.end, pick(history.updates["date"], last))
-    state = state_on(history, rows, np.where(np.isnat(removed_on), latest, removed_on))
+    waiting = np.isnat(removed_on)
+    state = state_on(history.corrected, rows, np.where(waiting, latest, removed_on))
+    days = days_between(state["listed_on"], np.where(waiting, history.end, removed_on))
     return Rows(
         {
             "listing_id": state["listing_id"],
             "outcome": np.array([_OUTCOMES[outcome] for outcome in detail], dtype=TEXT),
-            "days": history.days,
+            "days": days.astype(np.int64),
             **state.select(["meld3", *MELD_FAMILY, *LABS, "dialysis", "active"]).columns,
+            **state.select(["exception", "status_1", "allocation_score"]).columns,
             **state.select(_DESCRIBING).columns,
             "removed_on": removed_on,
             "removal": detail,
-            **state.select(["patient_id", "source"]).columns,
+            "died_on": history.listings.get("died_on", DATE),
+            **state.select(["patient_id", "source", *PERSONAL_FIELDS]).columns,
         }
     )

@@ -1,13 +1,15 @@
 """What one import brings: facts that are read and checked, but not yet stored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import cached_property
+from typing import Self, cast
 
 import attrs
 import numpy as np
 
 from waitlist.domain.source import SourceProfile
-from waitlist.domain.table import DATE, Table
+from waitlist.domain.table import DATE, TEXT, Ints, Table
 
 DEFAULT_SOURCE = "centre"
 
@@ -72,6 +74,8 @@ class Extract:
     simulated: bool | None = None
     #: Rows that the user cannot mend, such as a registry's, are left out instead of refused.
     lenient: bool = False
+    #: Results that the laboratory has not confirmed count too.
+    preliminary: bool = False
     #: Labs whose unit neither the input nor the user stated.
     presumed_units: tuple[str, ...] = ()
     #: What reading it settled about the source, to be remembered.
@@ -80,15 +84,49 @@ class Extract:
     reason: str | None = None
     notes: ReadNotes = ReadNotes()
 
-    @property
-    def latest_date(self) -> date | None:
-        """The latest date of any fact."""
-        dated = (self.updates, self.withdrawals, self.results, self.treatments)
-        dates = np.concatenate(
-            [
-                self.listings.get("listed_on", DATE),
-                self.listings.get("removed_on", DATE),
-                *(table.get("date", DATE) for table in dated),
-            ]
+    def described(
+        self, covers_from: date | None, changes_only: bool | None, reason: str | None
+    ) -> Self:
+        """With what its sender says of it, which overrules what it says itself."""
+        return attrs.evolve(
+            self,
+            covers_from=covers_from or self.covers_from,
+            changes_only=self.changes_only if changes_only is None else changes_only,
+            reason=reason or self.reason,
         )
-        return np.fmax.reduce(dates).item() if len(dates) else None
+
+    @cached_property
+    def latest_date(self) -> date | None:
+        """The latest date of any fact, passing over one listing's that is far beyond the rest."""
+        dated = [
+            (self.listings, "listed_on"),
+            (self.listings, "removed_on"),
+            (self.deaths, "died_on"),
+        ]
+        dated += [
+            (t, "date") for t in (self.updates, self.withdrawals, self.results, self.treatments)
+        ]
+        dated = [(table, name) for table, name in dated if name in table]
+        dates = np.concatenate([np.empty(0, DATE), *(table[name] for table, name in dated)])
+        numbers = dates[~np.isnat(dates)].astype(np.int64)
+        if not len(numbers):
+            return None
+        days = np.flatnonzero(np.bincount(numbers - numbers.min())) + numbers.min()
+        latest = np.datetime64(int(days[-1]), "D")
+        for day in _before_gaps(days):
+            beyond = Table.concat([table.take(table[name] > day) for table, name in dated])
+            owners = zip(
+                beyond.get("listing_id", TEXT), beyond.get("patient_id", TEXT), strict=True
+            )
+            if len({listing or patient for listing, patient in owners}) <= 1 + len(days) // 500:
+                latest = day
+        return cast(date, latest.item())
+
+
+def _before_gaps(days: Ints) -> Iterator[np.datetime64]:
+    """Those of the last few `days` that are followed by a gap which chance does not explain."""
+    for last in range(len(days) - 2, max(len(days) - 7, 1), -1):
+        five_gaps = days[last] - days[max(last - 5, 0)]
+        least = max(6 * five_gaps, 28 if last >= 10 else 600)
+        if days[last + 1] - days[last] > least:
+            yield np.datetime64(int(days[last]), "D")

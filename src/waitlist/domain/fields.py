@@ -94,6 +94,7 @@ DIAGNOSES = (
     "PBC",
     "PSC",
     "metabolic",
+    "biliary_atresia",
     "graft_failure",
     "other",
 )
@@ -164,11 +165,27 @@ PERSONAL_FIELDS = _by_name(_text("name"), _text("coordinator"))
 #: What belongs to one listing, and so does not pass to the patient's next.
 STATUS_FIELDS = ("active", "exception", "status_1", "allocation_score", "referral")
 
+#: What holds until an update says otherwise.
+PRESUMED = {"dialysis": 0.0, "active": 1.0, "exception": 0.0, "status_1": 0.0}
+
+#: The listing column that holds, as a JSON list, each field's earlier values: the field, the day
+#: of the extract that changed it, and the value until then.
+SUPERSEDED = "superseded"
+
+#: The listing column that holds, as a JSON object, each identifier that its patient has retired,
+#: and whether by a stated merge.
+FORMER_IDS = "former_ids"
+
+#: An update with 1 here had no date of its own, and is dated by its extract.
+FROM_SNAPSHOT = "from_snapshot"
+
 #: The last day on which the `exception` of the same update holds.
 EXCEPTION_UNTIL = "exception_until"
 
-#: By field, the column that keeps a value typed with no time, which a file's draw may hide.
+#: By field, the column that keeps a typed value, which a draw of the same day may come to hide.
+#: It is `TIMED` where the person gave a time, and so left no doubt which is the later.
 AS_TYPED = {name: f"{name}_typed" for name in (*LABS, "dialysis")}
+TIMED = -1.0
 
 #: An update with 1 here gives the outcome away ("inactive, transplant pending", a removal row).
 ANNOUNCES_OUTCOME = "announces_outcome"
@@ -196,7 +213,9 @@ BOOKKEEPING = (
     "dropped_on",
     "entered_on",
     "merged_into",
-    "superseded",
+    FORMER_IDS,
+    SUPERSEDED,
+    FROM_SNAPSHOT,
     "file",
     "line",
 )
@@ -206,6 +225,7 @@ _BUILT_IN = {
     *PERSONAL_FIELDS,
     *BOOKKEEPING,
     *AS_TYPED.values(),
+    "dialysis_derived",
     EXCEPTION_UNTIL,
     ANNOUNCES_OUTCOME,
     *(note for notes in LAB_NOTES.values() for note in notes),

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, AS_TYPED, LABS, SI_PER_US_UNIT, TIMED
 from waitlist.domain.history import History
 from waitlist.domain.recertification import Recertification
 from waitlist.domain.scores import ADOLESCENT_FROM
-from waitlist.domain.table import DATE, TEXT, Bools, Table, Texts, pick
+from waitlist.domain.state import last_recorded
+from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, Texts, days_between, pick
+from waitlist.domain.versions.draws import alike, jumps
 
 _DIALYSIS_COUNTS_FOR_DAYS = 7
 
@@ -46,7 +48,30 @@ def record_doubts(state: Table, history: History) -> dict[str, Bools]:
         "dialysis not restated with the latest labs": (state["dialysis"] == 1) & omitted,
         "missing from the latest full extract": dropped,
         "transplant or removal is pending": pick(history.updates.get(ANNOUNCES_OUTCOME), last) == 1,
+        **_value_doubts(state, history.updates, history.first_update[:-1], last),
     }
+
+
+def _value_doubts(state: Table, updates: Table, first: Ints, last: Ints) -> dict[str, Bools]:
+    """Values in use that may be in another unit, or that hide what a person typed."""
+    doubts = {}
+    for lab in updates.select(SI_PER_US_UNIT).names:
+        latest = last_recorded(updates, lab, first, last)
+        earlier = last_recorded(updates, lab, first, latest - 1)
+        doubts[f"{lab} jumped by the factor between its units"] = jumps(
+            lab,
+            updates.select([lab, "date"]).pick(latest),
+            updates.select([lab, "date"]).pick(earlier),
+        )
+    for name, as_typed in AS_TYPED.items():
+        if as_typed in updates:
+            typed = updates.select([as_typed, "date"]).pick(
+                last_recorded(updates, as_typed, first, last)
+            )
+            same_day = days_between(typed["date"], state["on"]) == state[f"{name}_age"]
+            differs = (typed[as_typed] != TIMED) & ~alike(typed[as_typed], state[name])
+            doubts[f"a draw of the same day hides the {name} that was typed"] = same_day & differs
+    return doubts
 
 
 def as_flags(doubts: Mapping[str, Bools], more: Texts | None = None) -> Texts:

@@ -1,15 +1,19 @@
 """Listings with their dated updates and outcomes, as known at one moment."""
 
+import json
+from collections import defaultdict
 from datetime import date
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from waitlist.domain.extract import UNTIMED, Extract
-from waitlist.domain.fields import LAB_NOTES, REMOVAL_FIELDS
-from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping
+from waitlist.domain.fields import BOOKKEEPING, LAB_NOTES, REMOVAL_FIELDS, SUPERSEDED
+from waitlist.domain.identity import Register, with_listing_ids
+from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping, with_deaths
+from waitlist.domain.standing import without_store
 from waitlist.domain.table import (
     DATE,
     TEXT,
@@ -20,8 +24,12 @@ from waitlist.domain.table import (
     Table,
     days_between,
     factorize,
-    positions,
+    is_missing,
 )
+from waitlist.domain.versions.coverage import cover_began
+
+#: A field is kept current once extracts change it for this many, and this share, of those waiting.
+_KEPT_CURRENT = 5, 0.03
 
 _DAY_BITS = 23  # room for every day from the year 1 to 9999, on either side of 1970
 
@@ -30,10 +38,10 @@ _DAY_BITS = 23  # room for every day from the year 1 to 9999, on either side of 
 class History:
     """Listings and their updates, corrections applied. Fields nobody recorded may be absent.
 
-    `listings` has `source`, `listing_id`, `listed_on`, `followed_until` (the last extract that
-    held it), listing fields and kept columns; from a store also `key` and `dropped_on` (the first
-    later full extract that lacked it). `updates` has `listing` (a row number in `listings`),
-    `date`, update fields and kept columns, in order of listing and then of time.
+    `listings` has `source`, `listing_id`, `listed_on`, `followed_until` (the last day for which
+    its source vouches), listing fields and kept columns; from a store also `key` and `dropped_on`
+    (the first later full extract that lacked it). `updates` has `listing` (a row number in
+    `listings`), `date`, update fields and kept columns, in order of listing and then of time.
     """
 
     listings: Table
@@ -46,17 +54,32 @@ class History:
     @classmethod
     def of(cls, extract: Extract) -> Self:
         """The history that an extract tells on its own, with no store."""
-        count = len(extract.listings)
-        listings = extract.listings.drop("file", "line").assign(
+        day, extract = extract.extracted_on or extract.latest_date, without_store(extract)
+        listings, _ = with_deaths(with_listing_ids(extract.listings).drop("file", "line"))
+        count = len(listings)
+        names, patients = Register(Table()).names_for(listings)
+        if (names != listings["listing_id"]).any():
+            listings = listings.assign(listing_id=names, patient_id=patients)
+        listings = listings.assign(
             source=np.full(count, extract.source, dtype=TEXT),
-            followed_until=np.full(count, extract.extracted_on or extract.latest_date, DATE),
+            followed_until=np.full(count, day, DATE),
         )
-        given = extract.updates
-        listing = positions(given.get("listing_id", TEXT), listings.get("listing_id", TEXT))
-        dates = given.get("date", DATE)
-        order = np.lexsort((np.nan_to_num(given.get("second"), nan=UNTIMED), dates, listing))
-        updates = given.drop("listing_id", "patient_id", "file", "line")
-        updates = updates.assign(listing=listing, date=dates).take(order[listing[order] >= 0])
+        if not np.isnat(began := np.datetime64(extract.covers_from or cover_began(listings), "D")):
+            listings = listings.assign(entered_on=np.full(count, began))
+
+        register = Register(listings.assign(key=np.arange(count)))
+        last_day = np.fmin(listings["followed_until"], listings.get("removed_on", DATE))
+        given = Table.concat(
+            [
+                register.dated(extract.at_listing, listings.get("listed_on", DATE)),
+                register.keyed(extract.updates)[0],
+                register.dated(extract.snapshot, last_day),
+            ]
+        )
+        given = given.assign(date=given.get("date", DATE))
+        seconds = np.nan_to_num(given.get("second"), nan=UNTIMED)
+        order = np.lexsort((seconds, given["date"], given["key"]))
+        updates = given.drop("key").assign(listing=given["key"]).take(order)
         return cls(listings, updates, simulated=bool(extract.simulated))
 
     def __len__(self) -> int:
@@ -72,14 +95,7 @@ class History:
             listings["listing_id"],
             strict=True,
         )
-        return factorize((source, person or (alone,)) for source, person, alone in people)[0]
-
-    @cached_property
-    def end(self) -> Dates:
-        """The day each listing was removed, or else the last day it is known to have waited."""
-        removed_on = self.listings.get("removed_on", DATE)
-        followed_until = np.fmax(self.listings["followed_until"], self.listings["listed_on"])
-        return np.where(np.isnat(removed_on), followed_until, removed_on)
+        return factorize((source, person or alone) for source, person, alone in people)[0]
 
     @cached_property
     def entry(self) -> Dates:
@@ -87,9 +103,14 @@ class History:
         return np.fmax(self.listings["listed_on"], self.listings.get("entered_on", DATE))
 
     @cached_property
-    def kept_current(self) -> tuple[str, ...]:
-        """Listing fields that the source overwrites, so that their values at listing are lost."""
-        return ()
+    def end(self) -> Dates:
+        """The day each listing was removed, or its follow-up ended if that is the earlier.
+
+        A removal past the end of follow-up does not count, as those who waited on would not.
+        """
+        followed_until = np.maximum(self.listings["followed_until"], self.listings["listed_on"])
+        end = np.fmin(self.listings.get("removed_on", DATE), followed_until)
+        return np.where(np.isnat(end), self.listings["listed_on"], end)
 
     @cached_property
     def days(self) -> Ints:
@@ -98,9 +119,72 @@ class History:
 
     @cached_property
     def cause(self) -> Ints:
-        """The `Cause` that ended each listing under `grouping`; 0 if still waiting."""
+        """The `Cause` that came on each listing's `end`, under `grouping`; 0 if none did."""
         codes, outcomes = factorize(self.listings.get("outcome", TEXT))
-        return np.array([self.grouping.get(o, 0) for o in outcomes], dtype=np.int64)[codes]
+        causes = np.array([self.grouping.get(o, 0) for o in outcomes], dtype=np.int64)[codes]
+        return np.where(
+            self.listings.get("removed_on", DATE) > self.listings["followed_until"], 0, causes
+        )
+
+    @cached_property
+    def kept_current(self) -> tuple[str, ...]:
+        """Listing fields that the source overwrites, so that their values at listing are lost."""
+        fewest, share = _KEPT_CURRENT
+        removed_on = self.listings.get("removed_on", DATE)
+        return tuple(
+            name
+            for name, earlier in self._superseded.items()
+            if len(set(earlier["listing"]))
+            >= max(fewest, share * (~(removed_on < earlier["until"].min())).sum())
+        )
+
+    @property
+    def clinical(self) -> Self:
+        """Without the updates that hold only a decision of the meeting."""
+        decided = ~is_missing(self.updates.get("referral"))
+        if not decided.any():
+            return self
+        others = self.updates.drop("referral", *BOOKKEEPING).columns.values()
+        more = np.logical_or.reduce([~decided, *(~is_missing(column) for column in others)])
+        return attrs.evolve(self, updates=self.updates.take(more))
+
+    @property
+    def corrected(self) -> Self:
+        """With each listing field at its latest value on every day, as if it had never changed."""
+        return attrs.evolve(self, listings=self.listings.drop(SUPERSEDED))
+
+    def listings_on(self, rows: Ints, days: Dates, names: list[str]) -> Table:
+        """Some fields of listing `rows[i]`, at the values that they had on `days[i]`."""
+        facts = self.listings.select(names).take(rows)
+        for name, earlier in self._superseded.items():
+            if name in facts:
+                moments = _moment(earlier["listing"], earlier["until"])
+                following = np.searchsorted(moments, _moment(rows, days), side="right")
+                held = np.append(earlier["listing"], -1)[following] == rows
+                values = facts[name].copy()
+                values[held] = earlier["value"][following[held]]
+                facts = facts.assign(**{name: values})
+        return facts
+
+    @cached_property
+    def _superseded(self) -> dict[str, Table]:
+        """By field, each `listing`'s earlier `value` and the day `until` which it held, in order."""
+        notes = self.listings.get(SUPERSEDED, TEXT)
+        entries: dict[str, list[tuple[int, str, Any]]] = defaultdict(list)
+        for row in np.flatnonzero(~is_missing(notes)).tolist():
+            for name, until, value in sorted(json.loads(notes[row]), key=lambda entry: entry[1]):
+                entries[name].append((row, until, value))
+        return {
+            name: Table(
+                {
+                    "listing": np.array([row for row, _, _ in found]),
+                    "until": np.array([until for _, until, _ in found], DATE),
+                    "value": np.array([value for _, _, value in found], self.listings[name].dtype),
+                }
+            )
+            for name, found in entries.items()
+            if name in self.listings
+        }
 
     def waiting_on(self, day: date) -> Bools:
         """Which listings had begun by `day` and were not known to have ended by its close."""
@@ -142,8 +226,9 @@ class History:
     def followed_to(self, last: Dates) -> Self:
         """Hide what happened to each listing after its own `last` day; NaT hides nothing."""
         later = self.listings.get("removed_on", DATE) > last
-        listings = self.listings.blanked(REMOVAL_FIELDS, later).assign(
-            followed_until=np.where(later, last, np.fmin(self.listings["followed_until"], last))
+        listings = self.listings.blanked(REMOVAL_FIELDS, later)
+        listings = listings.blanked(["died_on"], listings.get("died_on", DATE) > last).assign(
+            followed_until=np.fmin(listings["followed_until"], last)
         )
         updates = self.updates.take(~(self.updates["date"] > last[self.updates["listing"]]))
         for lab, notes in LAB_NOTES.items():

@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from waitlist.domain.fields import AT_LISTING_FIELDS, LAB_NOTES, LABS, UPDATE_FIELDS, kept
+from waitlist.domain.fields import (
+    AT_LISTING_FIELDS,
+    EXCEPTION_UNTIL,
+    LAB_NOTES,
+    LABS,
+    PERSONAL_FIELDS,
+    PRESUMED,
+    UPDATE_FIELDS,
+    kept,
+)
 from waitlist.domain.history import History
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import (
@@ -18,9 +27,6 @@ from waitlist.domain.table import (
 
 DAYS_PER_YEAR = 365.25
 
-#: What holds until an update says otherwise.
-_PRESUMED = {"dialysis": 0.0, "active": 1.0, "exception": 0.0, "status_1": 0.0}
-
 
 def state_on(history: History, rows: Ints, days: Dates) -> Table:
     """One row for each listing `rows[i]` as known at the close of `days[i]`.
@@ -30,8 +36,8 @@ def state_on(history: History, rows: Ints, days: Dates) -> Table:
     column; `<lab>_age` and `dialysis_age` in days, with `lab_age` for the oldest lab; any
     `<lab>_bound`; and the MELD family, capped. Nothing dated after a row's day affects it.
     """
-    known_at_listing = ["source", "listing_id", *AT_LISTING_FIELDS, *kept(history.listings.names)]
-    state = person_on(history.listings.select(known_at_listing).take(rows), days)
+    own = [*AT_LISTING_FIELDS, *PERSONAL_FIELDS, *kept(history.listings.names)]
+    state = person_on(history.listings_on(rows, days, ["source", "listing_id", *own]), days)
     updates, last = history.updates, history.last_update(rows, days)
     first = history.first_update[rows]
 
@@ -42,13 +48,22 @@ def state_on(history: History, rows: Ints, days: Dates) -> Table:
         values = pick(updates.get(name, dtype), origin)
         if name in state:
             values = np.where(origin < 0, state[name], values)
-        elif name in _PRESUMED:
-            values[origin < 0] = _PRESUMED[name]
+        elif name in PRESUMED:
+            values[origin < 0] = PRESUMED[name]
         carried[name] = values
         if name in LABS or name == "dialysis":
             carried[f"{name}_age"] = days_between(pick(updates["date"], origin), days)
         if name in LABS and (bound := LAB_NOTES[name][0]) in updates:
             carried[bound] = pick(updates[bound], origin)
+
+    if EXCEPTION_UNTIL in updates:
+        granted = last_recorded(updates, "exception", first, last)
+        over = pick(updates[EXCEPTION_UNTIL], granted) < days
+        scored_on = pick(updates["date"], last_recorded(updates, "allocation_score", first, last))
+        carried["exception"][over] = 0
+        carried["allocation_score"][
+            over & (scored_on <= pick(updates[EXCEPTION_UNTIL], granted))
+        ] = np.nan
 
     lab_age = np.fmax.reduce([carried[f"{lab}_age"] for lab in LABS])
     state = state.assign(**carried, lab_age=lab_age)
@@ -60,7 +75,7 @@ def last_recorded(updates: Table, name: str, first: Ints, last: Ints) -> Ints:
     if name not in updates or not len(updates):
         return np.full(len(last), -1)
     recorded = np.where(is_missing(updates[name]), -1, np.arange(len(updates)))
-    found = np.maximum.accumulate(recorded)[last]
+    found = np.maximum.accumulate(recorded)[last.clip(0)]
     return np.where((last >= 0) & (found >= first), found, -1)
 
 

@@ -12,6 +12,8 @@ Integer and boolean columns, such as row numbers, have no missing values.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from numbers import Real
 from typing import Any, Self
 
 import attrs
@@ -118,11 +120,27 @@ def is_blank(value: object) -> bool:
     return value is None or str(value).strip() in ("", "nan", "<NA>", "NaT")
 
 
+def _column_of(values: list[Any]) -> Column:
+    known = [value for value in values if value is not None]
+    if known and all(isinstance(value, date | np.datetime64) for value in known):
+        return np.array(values, DATE)
+    if known and all(isinstance(value, Real | np.bool_) for value in known):
+        return np.array(values, None if len(known) == len(values) else NUMBER)
+    return np.fromiter(values, TEXT, len(values))
+
+
 @attrs.frozen(eq=False)
 class Table:
     """Named columns of equal length. Methods give new tables and never write to a column."""
 
     columns: Mapping[str, Column] = attrs.field(factory=dict, repr=lambda c: repr(list(c)))
+
+    @classmethod
+    def of_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
+        """The reverse of `records`. Integers and booleans stay so unless one is missing."""
+        rows = list(records)
+        names = dict.fromkeys(name for row in rows for name in row)
+        return cls({name: _column_of([row.get(name) for row in rows]) for name in names})
 
     @classmethod
     def concat(cls, tables: Sequence["Table"]) -> Self:
@@ -164,6 +182,10 @@ class Table:
     def select(self, names: Iterable[str]) -> Self:
         """Those of the named columns that the table has, in that order."""
         return self._with({name: self[name] for name in names if name in self})
+
+    def pick(self, rows: Ints) -> Self:
+        """Rows by position, all missing where the position is -1."""
+        return self._with({name: pick(column, rows) for name, column in self.columns.items()})
 
     def drop(self, *names: str) -> Self:
         return self.select(name for name in self.columns if name not in names)

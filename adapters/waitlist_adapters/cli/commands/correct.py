@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.change_options import accounted_for
 
 
 @click.command("correct")
@@ -12,12 +13,13 @@ from waitlist_adapters.cli import options
 )
 @options.db
 @options.source
-def command(listing_id: str, values: dict[str, Any], db: str, source: str | None) -> None:
+@accounted_for
+def command(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> None:
     """Set a listing's own facts, or record its removal.
 
     \b
     Examples:
-      waitlist correct L17 blood_type=A
+      waitlist correct L17 blood_type=A --reason "Typed again by the blood bank"
       waitlist correct L17 outcome=transplant removed_on=2021-03-02
     """
-    click.echo(options.open_centre(db).correct(listing_id, **{"source": source, **values}))
+    click.echo(options.open_centre(db).correct(listing_id, **how | values))

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.change_options import accounted_for
 
 
 @click.command("update")
@@ -13,18 +14,18 @@ from waitlist_adapters.cli import options
 @options.db
 @click.option("--date", metavar="YYYY-MM-DD[THH:MM]", help="When it held. [default: today]")
 @options.source
-def command(
-    listing_id: str, values: dict[str, Any], db: str, date: Any, source: str | None
-) -> None:
-    """Record labs or status of one listing, in US units.
+@accounted_for
+def command(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> None:
+    """Record labs, status or a referral of one listing or patient.
 
-    A value replaces one of the same day, which stays in the record. Give a time to add a second
+    Values take the words and units of a file, and a bare number is in the unit of your files. A
+    value replaces one of the same day, which stays in the record. Give a time to add a second
     draw instead.
 
     \b
     Examples:
       waitlist update L17 creatinine=2.4 dialysis=no
-      waitlist update L17 --date 2021-03-02T15:30 sodium=128
+      waitlist update L17 --date 2021-03-02T15:30 "bilirubin=34 umol/L"
+      waitlist update L17 referral=referred --reason "Meeting of 2 March"
     """
-    centre = options.open_centre(db)
-    click.echo(centre.update(listing_id, **{"date": date, "source": source, **values}))
+    click.echo(options.open_centre(db).update(listing_id, **how | values))

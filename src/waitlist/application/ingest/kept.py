@@ -13,10 +13,11 @@ from waitlist.domain.candidate import number_in
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.features import features_on
-from waitlist.domain.fields import LISTING_FIELDS, UPDATE_FIELDS, Kind, kept
+from waitlist.domain.fields import LISTING_FIELDS, PERSONAL_FIELDS, UPDATE_FIELDS, Kind, kept
 from waitlist.domain.history import History
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import DATE, TEXT, Table, as_text, factorize, is_missing
+from waitlist.domain.vocabulary import OTHER_TEST
 
 #: Columns of results and of the store, beside which a kept column is shown or stored.
 _TAKEN = re.compile(
@@ -29,14 +30,19 @@ def with_settled_kinds(
     extract: Extract, facts: Facts, screen: Screen
 ) -> tuple[Extract, dict[str, Kind]]:
     """The extract with each kept column in its stored kind, and the kinds of those that are new."""
-    names = kept([*extract.listings.names, *extract.updates.names])
+    if personal := extract.listings.select(PERSONAL_FIELDS).columns:
+        listings = extract.listings.assign(**{name: as_text(c) for name, c in personal.items()})
+        extract = attrs.evolve(extract, listings=listings)
+    tests = set(extract.results.get("test", TEXT).tolist()) - {OTHER_TEST, None}
+    measured = Table({name: np.zeros(1) for name in kept(sorted(tests))})
+    names = kept([*extract.listings.names, *extract.updates.names, *measured.names])
     if not names:
         return extract, {}
     stored = facts.kept_kinds()
     new: dict[str, Kind] = {}
     for name in (name for name in names if name not in stored):
         _refuse_unfit(name, extract, stored)
-        given = [table.get(name) for table in (extract.listings, extract.updates)]
+        given = [table.get(name) for table in (extract.listings, extract.updates, measured)]
         if filled := [column for column in given if not is_missing(column).all()]:
             new[name] = Kind.TEXT if any(c.dtype == TEXT for c in filled) else Kind.NUMBER
     listings, updates = (

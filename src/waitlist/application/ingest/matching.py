@@ -1,115 +1,140 @@
-"""Giving every incoming row the key of its listing."""
+"""Giving every incoming row the key of its listing, and keeping erased patients out."""
 
-from datetime import date
-from typing import Any, NamedTuple
+from collections.abc import Iterator
 
 import attrs
 import numpy as np
 
 from waitlist.application.ingest.screening import Screen
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import Extract
+from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.identity import OWNERS, Register, with_any_zeros
 from waitlist.domain.ports.facts import Facts
-from waitlist.domain.table import DATE, TEXT, Ints, Table, factorize, is_missing, positions
-from waitlist.domain.versions.draws import MOST_LISTINGS
+from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, distinct, is_missing, positions
+from waitlist.domain.versions.precedence import says_something
+
+_OWNED = ("updates", "withdrawals", "results", "treatments", "snapshot", "at_listing", "deaths")
+#: With more identifiers than this, reading all listings is quicker than looking each up.
+_MOST_LOOKED_UP = 2_000
 
 
-def keyed(extract: Extract, facts: Facts, screen: Screen) -> tuple[Extract, Table]:
-    """The extract with `key` in place of identifiers, and the identities of its new listings."""
-    listing_ids = extract.listings.get("listing_id", TEXT)
-    keys = facts.keys(extract.source, listing_ids)
-    new = keys < 0
-    if new.any():
-        keys[new] = facts.next_key() + np.arange(new.sum())
-        if keys.max() > MOST_LISTINGS:
-            raise BadInput([f"A store holds at most {MOST_LISTINGS:,} listings."])
-    listings = extract.listings.assign(key=keys)
-    matcher = _Matcher(extract.source, listings, facts, screen)
-    extract = attrs.evolve(
-        extract,
-        listings=listings.drop("listing_id", "file", "line").take(np.argsort(keys)),
-        updates=matcher.keyed(extract.updates),
-        withdrawals=matcher.keyed(extract.withdrawals),
-    )
-    return extract, Table({"key": keys[new], "listing_id": listing_ids[new]})
+def without_erased(extract: Extract, facts: Facts, screen: Screen) -> Extract:
+    """The extract less all that it says of erased patients, under any of their listings."""
+    if extract.format == TYPED:
+        return extract
+
+    def erased(rows: Table) -> Bools:
+        found = [
+            facts.erased(extract.source, name, rows[name]) for name in rows.select(OWNERS).names
+        ]
+        return np.asarray(np.logical_or.reduce([np.zeros(len(rows), dtype=bool), *found]))
+
+    gone = extract.listings.take(marked := erased(extract.listings))
+    tables = {"listings": screen.leave_out(extract.listings, marked, "listings of erased patients")}
+    for name in (*_OWNED, "merges"):
+        if len(rows := getattr(extract, name)):
+            theirs = erased(rows)
+            for owner in gone.select(rows.select(OWNERS).names).names if len(gone) else ():
+                theirs |= (positions(rows[owner], gone[owner]) >= 0) & ~is_missing(rows[owner])
+            tables[name] = screen.leave_out(rows, theirs, "rows of erased patients")
+    return attrs.evolve(extract, **tables)  # type: ignore[arg-type]
 
 
-@attrs.frozen
-class _Matcher:
+def identifiers_in(extract: Extract) -> list[str] | None:
+    """Those by which to look its listings up; None if all of the source's are needed."""
+    typed = extract.format == TYPED
+    if len(extract.listings) and not typed:
+        return None
+    names: set[str] = set()
+    for table in (getattr(extract, name) for name in ("listings", "merges", *_OWNED)):
+        for column in table.select([*OWNERS, "into"]).columns.values():
+            names.update(column.tolist())
+    names = set(filter(None, names))
+    if len(names) > _MOST_LOOKED_UP:
+        return None
+    return list(names) if typed else [like for name in names for like in with_any_zeros(name)]
+
+
+def refuse_lost_zeros(register: Register, rows: Table) -> None:
+    """Stop at identifiers that are stored ones with their leading zeros lost, or gained."""
+    if problems := list(_lost_zeros(register, rows)):
+        raise BadInput(problems)
+
+
+def _lost_zeros(register: Register, rows: Table) -> Iterator[str]:
+    for column in rows.select(OWNERS).names:
+        if found := list(register.lost_zeros(column, rows[column])):
+            (given, known), more = found[0], len(found) - 1
+            file = rows.get("file", TEXT)[rows[column] == given][0]
+            yield (
+                f"{f'{file}, ' if file else ''}{column}: {given!r} differs from {known!r} only by "
+                f"leading zeros{f', as do {more:,} more' if more else ''}. A spreadsheet drops "
+                "them: export the column as text. If these are other people, use another --source."
+            )
+            break
+
+
+@attrs.define
+class Matcher:
+    """Finds the listings of rows, and remembers whom it found and whom it did not."""
+
     source: str
-    #: The listings of this import, which the store may not have yet.
-    listings: Table
-    facts: Facts
+    register: Register
     screen: Screen
+    #: The patients' identifiers that no listing answers to.
+    unknown: set[str] = attrs.field(init=False, factory=set)
+    _found: list[Ints] = attrs.field(init=False, factory=list)
 
-    def keyed(self, rows: Table) -> Table:
+    @property
+    def keys(self) -> Ints:
+        """Of every listing that some row matched."""
+        return distinct(np.empty(0, np.int64), *self._found)
+
+    def keyed(self, rows: Table, *, quiet: bool = False) -> Table:
+        """Each row once for every listing that it belongs to, with `key` in place of its owner.
+
+        Rows that belong to none are reported, unless `quiet`.
+        """
         rows = rows.assign(date=rows.get("date", DATE))
-        named = ~is_missing(rows.get("listing_id", TEXT))
-        parts = [self._by_listing(rows.take(named))]
-        if not named.all():
-            parts.append(self._by_patient(rows.take(~named)))
-        return Table.concat(parts).drop("listing_id", "patient_id", "file", "line")
+        if "key" in rows:  # a person has named the listing
+            keyed = rows.drop(*OWNERS)
+        else:
+            keyed, origin = self.register.keyed(rows)
+            if not quiet:
+                self._report(rows, np.bincount(origin, minlength=len(rows)) == 0)
+        self._found.append(np.flatnonzero(np.bincount(keyed["key"])))
+        return keyed
 
-    def _by_listing(self, rows: Table) -> Table:
-        codes, distinct = factorize(rows.get("listing_id", TEXT))
-        identifiers = np.array(distinct, dtype=TEXT)
-        place = positions(identifiers, self.listings.get("listing_id", TEXT))
-        keys = np.append(self.listings["key"], -1)[place]
-        keys[place < 0] = self.facts.keys(self.source, identifiers[place < 0])
-        rows = rows.assign(key=keys[codes])
-        return self.screen.without(
+    def updates(self, rows: Table) -> Table:
+        """Like `keyed`, without rows that held only a status of some earlier time."""
+        keyed = self.keyed(rows)
+        if "patient_id" not in rows:
+            return keyed
+        return self.screen.leave_out(keyed, ~says_something(keyed), "statuses dated before listing")
+
+    def undated(self, rows: Table) -> Table:
+        """A row per listing, in order of `key`, with its `listed_on` and `removed_on`."""
+        place = self.register.place_of(rows)
+        self._report(rows, place < 0)
+        found = np.flatnonzero(place >= 0)[::-1]
+        listing, first = np.unique(place[found], return_index=True)
+        stays = self.register.listings.select(["key", "listed_on", "removed_on"]).take(listing)
+        self._found.append(stays["key"])
+        return rows.drop(*OWNERS, "file", "line").take(found[first]).assign(**stays.columns)
+
+    def _report(self, rows: Table, unmatched: Bools) -> None:
+        if not unmatched.any():
+            return
+        refuse_lost_zeros(self.register, rows)
+        rows = rows.take(unmatched)
+        rows = self.screen.without(
             rows,
-            rows["key"] < 0,
+            ~is_missing(rows.get("listing_id", TEXT)),
             "listing_id",
             f"is not a listing of source {self.source}",
             "import its listing too, or name the right source with --source",
         )
-
-    def _by_patient(self, rows: Table) -> Table:
-        """A patient's result goes to each listing open on its date, else to their next one."""
-        stays = self._stays(sorted(set(rows["patient_id"])))
-        pairs = [
-            (row, key)
-            for row, result in enumerate(rows.select(["patient_id", "date"]).records())
-            for key in _open_or_next(stays.get(result["patient_id"], []), result["date"])
-        ]
-        row, key = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-        unmatched = ~np.isin(np.arange(len(rows)), row)
-        known = np.array([patient in stays for patient in rows["patient_id"]], dtype=bool)
-        self.screen.leave_out(rows, ~known, "results that match no patient")
-        self.screen.leave_out(rows, known & unmatched, "results dated after the patient's removal")
-        return rows.take(row).assign(key=key)
-
-    def _stays(self, patient_ids: list[str]) -> dict[str, list["_Stay"]]:
-        """Each patient's listings. One with no `patient_id` answers to its `listing_id`."""
-        namesakes = self.facts.keys(self.source, np.array(patient_ids, dtype=TEXT))
-        keys: Ints = np.union1d(self.facts.patient_keys(self.source, patient_ids), namesakes)
-        stored = self.facts.listing_versions(keys[keys >= 0]).current.rows
-        listing_id = dict(zip(namesakes.tolist(), patient_ids, strict=True))
-
-        listings: dict[int, dict[str, Any]] = {}
-        for table in (stored, self.listings):
-            columns = table.select(["key", "listing_id", "patient_id", "listed_on", "removed_on"])
-            for record in columns.records():
-                known = listings.setdefault(
-                    record["key"], {"listing_id": listing_id.get(record["key"])}
-                )
-                known |= {name: value for name, value in record.items() if value is not None}
-        stays: dict[str, list[_Stay]] = {}
-        for key, known in listings.items():
-            stay = _Stay(known["listed_on"], known.get("removed_on", date.max), key)
-            stays.setdefault(known.get("patient_id") or known["listing_id"], []).append(stay)
-        return stays
-
-
-class _Stay(NamedTuple):
-    listed_on: date
-    removed_on: date
-    key: int
-
-
-def _open_or_next(stays: list[_Stay], day: date | None) -> list[int]:
-    if day is None:
-        return [stay.key for stay in stays]
-    unfinished = sorted(stay for stay in stays if day <= stay.removed_on)
-    return [stay.key for stay in [s for s in unfinished if s.listed_on <= day] or unfinished[:1]]
+        unknown = self.register.place_of(rows) < 0
+        self.unknown.update(filter(None, rows.get("patient_id", TEXT)[unknown]))
+        self.screen.leave_out(rows, unknown, "results that match no patient")
+        self.screen.leave_out(rows, ~unknown, "results dated after the patient's removal")

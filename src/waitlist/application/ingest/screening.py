@@ -8,7 +8,6 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract, ReadNotes
-from waitlist.domain.fields import BOOKKEEPING, LAB_NOTES
 from waitlist.domain.table import DATE, Bools, Table, is_missing
 from waitlist.domain.versions.draws import EARLIEST_DATE
 
@@ -42,14 +41,8 @@ class Screen:
             self._left_out[reason] += int(unwanted.sum())
         return table.take(~unwanted)
 
-    def without_values(self, updates: Table, lab: str, unwanted: Bools, reason: str) -> Table:
-        """Count and blank some results of one lab. A row that then says nothing goes too."""
-        if not unwanted.any():
-            return updates
-        self._left_out[reason] += int(unwanted.sum())
-        updates = updates.blanked([lab, *LAB_NOTES[lab]], unwanted)
-        silent = [is_missing(column) for column in updates.drop(*BOOKKEEPING).columns.values()]
-        return updates.take(~np.logical_and.reduce(silent))
+    def count(self, left_out: Counter[str]) -> None:
+        self._left_out += left_out
 
     def refuse_faults(self) -> None:
         if self._problems and not self.skips:
@@ -70,18 +63,23 @@ def with_possible_dates(extract: Extract, today: date, screen: Screen) -> Extrac
     """The extract without rows dated in the future or before 1900."""
     if extract.extracted_on and extract.extracted_on > today:
         raise BadInput([f"The extract date {extract.extracted_on} is in the future."])
+    if extract.covers_from and extract.covers_from > (extract.extracted_on or today):
+        raise BadInput([f"The extract cannot cover from {extract.covers_from}, after its date."])
 
     def screened(table: Table, *columns: str) -> Table:
-        for column in columns:
-            future = table.get(column, DATE) > np.datetime64(today)
+        for column in table.select(columns).names:
+            future = table[column] > np.datetime64(today)
             table = screen.without(table, future, column, "is in the future", "correct it")
-            ancient = table.get(column, DATE) < EARLIEST_DATE
+            ancient = table[column] < EARLIEST_DATE
             table = screen.without(table, ancient, column, "is before 1900", "correct it")
         return table
 
     return attrs.evolve(
         extract,
-        listings=screened(extract.listings, "listed_on", "removed_on"),
+        listings=screened(extract.listings, "listed_on", "removed_on", "died_on"),
+        results=screened(extract.results, "date"),
+        treatments=screened(extract.treatments, "date"),
+        deaths=screened(extract.deaths, "died_on"),
         updates=screened(extract.updates, "date"),
         withdrawals=screened(extract.withdrawals, "date"),
     )
@@ -98,4 +96,6 @@ def refuse_impossible_listings(listings: Table) -> None:
     strict.without(listings, early, "removed_on", "is before the listing date", "correct either")
     unborn = listings.get("birth_date", DATE) > listings.get("listed_on", DATE)
     strict.without(listings, unborn, "birth_date", "is after the listing date", "correct either")
+    unlisted = listings.get("died_on", DATE) < listings.get("listed_on", DATE)
+    strict.without(listings, unlisted, "died_on", "is before the listing date", "correct either")
     strict.refuse_faults()

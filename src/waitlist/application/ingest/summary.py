@@ -12,6 +12,8 @@ from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, kept
 from waitlist.domain.table import Ints, Table, is_missing
 from waitlist.domain.versions.precedence import Merged
 
+_MOST_NAMED = 20
+
 
 @attrs.frozen
 class Counts:
@@ -27,6 +29,9 @@ class Counts:
         new, changed = int(merged.new.sum()), int(merged.changed.sum())
         return cls(new, changed, len(merged.new) - new - changed, int(merged.overruled.sum()))
 
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(*map(sum, zip(attrs.astuple(self), attrs.astuple(other), strict=True)))
+
     def __str__(self) -> str:
         return f"{self.new:,} new, {self.changed:,} changed, {self.unchanged:,} unchanged"
 
@@ -35,16 +40,28 @@ class Counts:
 class ImportSummary:
     """`batch` is None after a dry run, or when the store already knew everything."""
 
-    batch: int | None
-    dry_run: bool
+    batch: int | None = None
+    dry_run: bool = False
     format: str
     extracted_on: date
     listings: Counts
     updates: Counts
     withdrawn: int
+    #: Listings that had been removed and are waiting again, and patients who took another number.
+    restored: int
+    merged: int
     #: Waiting listings that this full extract does not hold.
     absent: int
-    notes: ReadNotes
+    #: The identifiers and the keys of the listings for which it stored anything.
+    changed: tuple[str, ...] = attrs.field(repr=False)
+    changed_keys: Ints = attrs.field(repr=False)
+    #: The keys of all that it spoke of.
+    keys: Ints = attrs.field(repr=False)
+    #: The identifiers of the patients who have rows in it and no listing.
+    unmatched: tuple[str, ...] = attrs.field(repr=False)
+    #: The date of its latest update, new or not.
+    latest_on: date | None
+    notes: ReadNotes = ReadNotes()
     #: By listing year, the share of listings with no value of each field.
     missingness: Rows
 
@@ -62,6 +79,14 @@ class ImportSummary:
         yield f"Updates: {self.updates}."
         if self.withdrawn:
             yield f"Withdrawn: {self.withdrawn:,}."
+        if self.restored:
+            yield f"Removed before, and waiting again: {self.restored:,} listings."
+        if self.merged:
+            yield f"Merged or renumbered: {self.merged:,} patients."
+        if self.changed:
+            yield f"Listings that changed: {_some(self.changed)}."
+        if self.unmatched:
+            yield f"Patients with no listing: {_some(self.unmatched)}."
         if overruled := self.listings.overruled + self.updates.overruled:
             yield (
                 f"Not applied: values in {overruled:,} rows, which a later extract or a correction "
@@ -90,8 +115,8 @@ class ImportSummary:
                 yield f"  {name:{width}}" + "".join(cell.rjust(5) for cell in cells)
 
 
-def missingness(listings: Table, updates: Table, keys: Ints) -> Rows:
-    """By listing year, the share of `listings` (with `keys`) lacking each field or lab."""
+def missingness(listings: Table, *updates: Table) -> Rows:
+    """By listing year, the share of `listings` that lack each field, or each lab in `updates`."""
     if "listed_on" not in listings or not len(listings):
         return Rows()
     years, year = np.unique(listings["listed_on"].astype("datetime64[Y]"), return_inverse=True)
@@ -99,10 +124,16 @@ def missingness(listings: Table, updates: Table, keys: Ints) -> Rows:
     fields = listings.select([*AT_LISTING_FIELDS, *kept(listings.names)])
     lacking = {name: is_missing(column) for name, column in fields.columns.items()}
     for lab in LABS:
-        lacking[lab] = ~np.isin(keys, updates["key"][~np.isnan(updates.get(lab))])
+        measured = np.concatenate([rows["key"][~np.isnan(rows.get(lab))] for rows in updates])
+        lacking[lab] = ~np.isin(listings["key"], measured)
     shares = {name: np.bincount(year, lacks) / counts for name, lacks in lacking.items()}
     shares = {name: share for name, share in shares.items() if name not in ("year", "listings")}
     return Rows({"year": years.astype(int) + 1970, "listings": counts, **shares})
+
+
+def _some(names: tuple[str, ...]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _counted(title: str, counts: Mapping[str, int]) -> Iterator[str]:

@@ -7,7 +7,8 @@ from typing import Protocol
 import attrs
 
 from waitlist.domain.fields import Kind
-from waitlist.domain.table import Ints, Table, Texts
+from waitlist.domain.source import SourceProfile
+from waitlist.domain.table import Bools, Ints, Table, Texts
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.precedence import Versions
 
@@ -19,14 +20,20 @@ class NewBatch:
     source: str
     format: str
     simulated: bool
-    typed: bool
+    typed: bool = False
     coverage: Coverage
     #: `key` and `listing_id` of listings that the store has not met.
-    identities: Table
+    identities: Table = attrs.field(factory=Table)
     #: The kind of each kept column that the store has not met.
-    kept: Mapping[str, Kind]
-    listings: Table
-    updates: Table
+    kept: Mapping[str, Kind] = attrs.field(factory=dict)
+    listings: Table = attrs.field(factory=Table)
+    updates: Table = attrs.field(factory=Table)
+    #: The versions of results and treatments that later ones will be judged against.
+    results: Table = attrs.field(factory=Table)
+    #: `key` and `reason` of each listing that was changed for a stated reason.
+    reasons: Table = attrs.field(factory=Table)
+    #: What is now known of the source, if that has changed.
+    profile: SourceProfile | None = None
 
 
 class Facts(Protocol):
@@ -38,26 +45,35 @@ class Facts(Protocol):
     def kept_kinds(self) -> Mapping[str, Kind]:
         """Whether each of the user's own columns holds numbers or text."""
 
-    def keys(self, source: str, listing_ids: Texts) -> Ints:
-        """The key of each listing of `source`, or -1."""
+    def profile(self, source: str) -> SourceProfile:
+        """What imports have settled about a source."""
 
-    def patient_keys(self, source: str, patient_ids: Sequence[str]) -> Ints:
-        """The keys of the listings that were ever recorded under any of `patient_ids`."""
-
-    def waiting_keys(self, source: str, day: date) -> Ints:
-        """The keys of the listings of `source` that were waiting on `day`."""
+    def erased(self, source: str, column: str, identifiers: Texts) -> Bools:
+        """Which values of `column`, "listing_id" or "patient_id", are an erased patient's."""
 
     def next_key(self) -> int:
         """The lowest key above all that were ever used."""
 
-    def listing_versions(self, keys: Ints) -> Versions:
-        """Slots are keys."""
+    def listing_versions(self, source: str, identifiers: Sequence[str] | None) -> Versions:
+        """All listings of a source, or those of the patients whom `identifiers` could mean.
+
+        Slots are keys, and rows have their `listing_id`.
+        """
 
     def update_versions(self, keys: Ints) -> Versions:
         """Slots are those of `draws.slot_of`."""
 
+    def results(self, source: str, keys: Ints, references: Texts) -> Table:
+        """The remembered results of some listings, and of any that has one of `references`."""
+
+    def treatments(self, keys: Ints) -> Table:
+        """The remembered dialysis treatments of some listings."""
+
     def extracts(self, source: str, since: date) -> Iterator[Coverage]:
         """What each extract dated `since` or later covered, newest first."""
+
+    def listing_extracts(self, source: str) -> Iterator[Coverage]:
+        """What each extract that held listings covered, newest first."""
 
     def append(self, batch: NewBatch) -> int:
         """Store a batch and give its number."""

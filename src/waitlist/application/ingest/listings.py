@@ -1,0 +1,283 @@
+"""What an extract says of listings and their patients: who is new, ended, restored or merged."""
+
+import json
+from collections.abc import Iterator
+from datetime import date
+from functools import cached_property
+from operator import itemgetter
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.application.ingest.matching import identifiers_in, refuse_lost_zeros
+from waitlist.application.ingest.screening import Screen
+from waitlist.domain.errors import BadInput, InvalidValue
+from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
+from waitlist.domain.identity import Register, former_ids, strangers, with_listing_ids
+from waitlist.domain.merging import merge_patients
+from waitlist.domain.outcomes import with_deaths
+from waitlist.domain.ports.facts import Facts
+from waitlist.domain.state import DAYS_PER_YEAR
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Table,
+    days_between,
+    is_missing,
+    positions,
+)
+from waitlist.domain.versions.draws import MOST_LISTINGS, withdraw
+from waitlist.domain.versions.precedence import (
+    Authority,
+    Claims,
+    Confirmed,
+    Merged,
+    Versions,
+    differ,
+    overlaid,
+)
+from waitlist.domain.versions.states import with_superseded, without_superseded
+
+_KEY = itemgetter("key")
+_WHO = ["patient_id", "listed_on", "age", "birth_date", "sex", "blood_type"]
+#: Fewer listings than this that have grown older may be corrections, and not ages of today.
+_FEWEST_AGED = 3
+
+
+@attrs.frozen(eq=False)
+class ListingChanges:
+    """What became of the arriving listings, and the new versions of these and of any others."""
+
+    arriving: Merged
+    to_store: Table
+    withdrawn: int
+
+
+@attrs.frozen(eq=False)
+class Arrivals:
+    """An extract's listings, each with its `key`, beside the stored ones that it could mean."""
+
+    extract: Extract
+    stored: Versions
+    before: Register
+    #: In order of key. A `listing_id` is the one under which it is stored.
+    rows: Table
+
+    @classmethod
+    def of(cls, extract: Extract, facts: Facts, today: date, screen: Screen) -> Self:
+        stored = facts.listing_versions(extract.source, identifiers_in(extract))
+        before, rows = Register(stored.current.rows), extract.listings
+        if not len(rows):
+            rows = Table({"key": np.empty(0, np.int64)})
+        elif extract.format != TYPED:
+            rows = _identified(with_listing_ids(rows), stored, before, extract, facts, screen)
+            known = before.beside(rows, ["age", "listed_on"])
+            rows = _at_listing_age(rows, known, extract.extracted_on or today)
+        return cls(extract, stored, before, rows)
+
+    @cached_property
+    def known(self) -> Table:
+        """What was stored of each of `rows`."""
+        return self.before.beside(self.rows)
+
+    @cached_property
+    def claims(self) -> Claims:
+        rows, withdrawn = with_deaths(self.rows, self.known, typed=self.extract.format == TYPED)
+        return Claims(self.stored, rows, rows["key"], withdrawn)
+
+    def settle(self, authority: Authority, confirmed: Confirmed | None) -> ListingChanges:
+        """`confirmed` gives the date of any extract, no older than this one, that held each row."""
+        arriving = self.claims.merge(authority, confirmed)
+        rows = (
+            self._with_the_past_kept(arriving, authority, confirmed)
+            if confirmed
+            else arriving.to_store
+        )
+        if len(deaths := self.extract.deaths):
+            rows = overlaid(rows, self._dead(deaths, rows, authority), _KEY)
+
+        asked = self.extract.withdrawals
+        asked = asked.take(np.isnat(asked.get("date", DATE)))
+        withdrawn = Table()
+        if len(asked):
+            if "key" not in asked:
+                asked, _ = self.after(rows).keyed(asked)
+            stored = self.stored.extended(rows, rows["key"], authority)
+            withdrawn = withdraw(stored, asked["key"], asked["field"], authority)
+            rows = overlaid(rows, without_superseded(withdrawn, list(asked["field"])), _KEY)
+        return ListingChanges(arriving, self._with_merges(rows), len(withdrawn))
+
+    def after(self, changed: Table) -> Register:
+        """The register, with `changed` versions in it."""
+        if not len(changed):
+            return self.before
+        return Register(overlaid(self.before.listings, changed, _KEY))
+
+    def _with_the_past_kept(
+        self, arriving: Merged, authority: Authority, confirmed: Confirmed
+    ) -> Table:
+        """What a person changes was wrong. What a later extract changes was true until then."""
+        rows = arriving.to_store
+        if authority.typed:
+            standing = rows if len(rows) else self.stored.of(self.rows["key"]).current.rows
+            corrected = without_superseded(standing, self.rows.names)
+            return overlaid(rows, corrected.take(differ(standing, corrected, [SUPERSEDED])), _KEY)
+        changed = rows.take(np.isin(rows["key"], self.rows["key"][arriving.changed]))
+        if not len(changed := changed.take(np.isnat(confirmed(changed)))):
+            return rows
+        stored = self.before.listings
+        in_use = {n for n in changed.names if n in stored and not is_missing(stored[n]).all()}
+        was = self.before.beside(changed)
+        return overlaid(rows, with_superseded(was, changed, authority.extracted_on, in_use), _KEY)
+
+    def _dead(self, deaths: Table, changed: Table, authority: Authority) -> Table:
+        """New versions of the listings of patients who are said to have died."""
+        register = self.after(changed)
+        row, listing = register.pairs(deaths)
+        begun = register.listings.get("listed_on", DATE)[listing] <= deaths["died_on"][row]
+        listing, first = np.unique(listing[begun], return_index=True)
+        known = register.listings.take(listing)
+        rows, _ = with_deaths(
+            known.select(["key"]).assign(died_on=deaths["died_on"][row[begun][first]]), known
+        )
+        stored = self.stored.extended(changed, changed["key"], authority)
+        return Claims(stored, rows, rows["key"]).merge(authority, None).to_store
+
+    def _with_merges(self, rows: Table) -> Table:
+        """Merge the patients that the extract names, and those whose number it has changed."""
+        merges = self.extract.merges.select(["patient_id", "into"]).records()
+        asked = [(merge["patient_id"], merge["into"], True) for merge in merges]
+        asked += [(old, new, False) for old, new in self._left_behind(rows)]
+        if not asked:
+            return rows
+        register = self.after(rows)
+        names = np.array([name for old, new, _ in asked for name in (old, new)], TEXT)
+        names = np.append(names, register.current(names))
+        involved = register.listings.take(positions(register.patient, names) >= 0)
+        for old, new, stated in asked:
+            try:
+                merged = merge_patients(Register(involved), old, new, stated=stated)
+            except InvalidValue as fault:
+                raise BadInput([str(fault)]) from None
+            involved, rows = overlaid(involved, merged, _KEY), overlaid(rows, merged, _KEY)
+        return rows
+
+    def _left_behind(self, rows: Table) -> Iterator[tuple[str, str]]:
+        """Each changed number that the patient's other listings still have, and the new one."""
+        renumbered = rows.take(~is_missing(rows.get(FORMER_IDS, TEXT)))
+        if len(renumbered):
+            stored = self.before.listings
+            others = set(self.before.patient[~np.isin(stored["key"], rows["key"])].tolist())
+            for row in renumbered.select(["patient_id", FORMER_IDS]).records():
+                yield from ((old, row["patient_id"]) for old in former_ids(row) if old in others)
+
+
+def _identified(
+    rows: Table, stored: Versions, before: Register, extract: Extract, facts: Facts, screen: Screen
+) -> Table:
+    """Listings with their keys, in that order, after refusing those that are someone else's."""
+    last = next(facts.listing_extracts(extract.source), None)
+    place = before.renumbered(rows, before.match(rows, last and last.until))
+    if len(before.listings) and (place < 0).any():
+        refuse_lost_zeros(before, rows)
+    rows = _with_patients_numbers(rows.assign(place=place), before)
+    rows = _without_repeats(_without_strangers(rows, stored, before), before, screen)
+
+    place = rows["place"]
+    new, own = place < 0, before.listings.select(["key", "listing_id"]).pick(place)
+    keys, names, patients = own["key"], own["listing_id"], rows.get("patient_id", TEXT).copy()
+    if new.any():
+        keys[new] = facts.next_key() + np.arange(new.sum())
+        if keys.max() > MOST_LISTINGS:
+            raise BadInput([f"A store holds at most {MOST_LISTINGS:,} listings."])
+        names[new], patients[new] = before.names_for(rows.take(new))
+    if not is_missing(patients).all():
+        rows = rows.assign(patient_id=patients)
+    rows = rows.drop("place", "file", "line").assign(key=keys.astype(np.int64), listing_id=names)
+    return rows if (np.diff(keys) > 0).all() else rows.take(np.argsort(keys))
+
+
+def _with_patients_numbers(rows: Table, before: Register) -> Table:
+    """A retired number gives way to its successor, and a changed one is remembered."""
+    if "patient_id" not in rows or not len(before.listings):
+        return rows
+    given, known = rows["patient_id"], before.listings.select(["patient_id", FORMER_IDS])
+    known = known.pick(rows["place"])
+    stored, patients = known["patient_id"], before.current(given).copy()
+    notes, in_use = np.full(len(rows), None, TEXT), set(given.tolist())
+    changed = np.flatnonzero((given != stored) & ~is_missing(given) & ~is_missing(stored))
+    for row, listing in zip(changed, known.take(changed).records(), strict=True):
+        former = former_ids(listing)
+        if former.get(given[row]) is False and given[row] != rows["listing_id"][row]:
+            patients[row] = given[row]  # the source has taken its change back
+            del former[given[row]]
+        elif stored[row] not in in_use:
+            former[stored[row]] = False
+        notes[row] = json.dumps(former) if former else None
+    return rows.assign(patient_id=patients, **({FORMER_IDS: notes} if len(changed) else {}))
+
+
+def _without_strangers(rows: Table, stored: Versions, before: Register) -> Table:
+    """Stop at a listing that is no version of the person who has its identifier."""
+    if not len(before.listings):
+        return rows
+    who, place = rows.select(_WHO), rows["place"].copy()
+    new = np.flatnonzero(place < 0)
+    for owner in rows.select(["listing_id", "patient_id"]).names:
+        found = before.place_of(rows.select([owner]).take(new))
+        place[new[found >= 0]] = found[found >= 0]
+    suspect = np.flatnonzero(strangers(who, before.listings.select(_WHO).pick(place)))
+    keys = before.listings["key"][place]
+    faulty = np.zeros(len(rows), dtype=bool)
+    for row in suspect:
+        past = stored.rows.select(_WHO).take(
+            slice(*np.searchsorted(stored.slot, keys[row] + np.arange(2)))
+        )
+        faulty[row] = strangers(who.take(np.full(len(past), row)), past).all()
+    strict = Screen(skips=False)
+    strict.without(
+        rows,
+        faulty,
+        "listing_id",
+        "is stored for another person, whose birth date, sex or record number differ",
+        "import another centre's listings under its own --source, or use `waitlist correct`",
+    )
+    strict.refuse_faults()
+    return rows
+
+
+def _without_repeats(rows: Table, before: Register, screen: Screen) -> Table:
+    """One identifier may come twice only for listings that follow one another."""
+    names = rows["listing_id"]
+    shared = positions(names, names) != np.arange(len(rows))
+    if shared.any():
+        code, begun = positions(names, names), rows["listed_on"]
+        order = np.lexsort((begun, code))
+        ended = rows.get("removed_on", DATE)[order[:-1]] <= begun[order[1:]]
+        clash = (np.diff(code[order]) == 0) & (~ended | (np.diff(begun[order]) == 0))
+        fix = "give the earlier one its removal, or each its own listing_id"
+        faulty = np.isin(code, code[order[1:]][clash])
+        rows = screen.without(rows, faulty, "listing_id", "has two listings open at once", fix)
+    if not before.successors and "merged_into" not in before.listings:
+        return rows
+
+    # After a merge, a source may go on sending both records of one listing.
+    place = rows["place"]
+    own = before.listings.select(["listing_id"]).pick(place)["listing_id"] == rows["listing_id"]
+    order = np.argsort(~own, kind="stable")
+    extra = place >= 0
+    extra[order[np.unique(place[order], return_index=True)[1]]] = False
+    into = before.listings.get("merged_into")
+    duplicate = positions(rows["listing_id"], before.listings["listing_id"][~np.isnan(into)]) >= 0
+    rows = rows.blanked(["listed_on"], duplicate & (place >= 0))
+    return screen.leave_out(rows, extra, "listings that were merged into another")
+
+
+def _at_listing_age(rows: Table, known: Table, day: date) -> Table:
+    """A source that keeps ages current does not correct the age at listing."""
+    waited = days_between(known["listed_on"], np.datetime64(day)) / DAYS_PER_YEAR
+    older = rows.get("age") - known.get("age")
+    aged = (older > 0) & (older <= waited + 1) & (rows.get("listed_on", DATE) == known["listed_on"])
+    return rows.blanked(["age"], aged) if aged.sum() >= _FEWEST_AGED else rows

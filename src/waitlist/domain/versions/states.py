@@ -1,0 +1,96 @@
+"""Values that arrive with no date. A changed one is a new state, and leaves the past as it was."""
+
+import json
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from waitlist.domain.fields import (
+    AT_LISTING_FIELDS,
+    FROM_SNAPSHOT,
+    LAB_NOTES,
+    LABS,
+    PRESUMED,
+    SUPERSEDED,
+    kept,
+)
+from waitlist.domain.table import TEXT, Bools, Column, Dates, Ints, Table, is_missing, pick
+from waitlist.domain.versions.precedence import differ, says_something, value_names
+
+#: What time does not change, so that another value can only be a correction.
+_CONSTANT = ("patient_id", "listed_on", "age", "birth_date", "sex", "race", "blood_type")
+_CHANGEABLE = [name for name in AT_LISTING_FIELDS if name not in (*_CONSTANT, "height_cm")]
+
+
+def with_superseded(before: Table, after: Table, day: date, in_use: set[str]) -> Table:
+    """Listings `after` an extract of `day`, each noting the values that held until that day.
+
+    A column that is not `in_use` is new to the source, and fills in the past.
+    """
+    notes = after.get(SUPERSEDED, TEXT).copy()
+    for name in in_use.intersection([*_CHANGEABLE, *kept(after.names)]):
+        rows = np.flatnonzero(differ(before, after, [name]))
+        for row, old in zip(rows, before.select(["key", name]).take(rows).records(), strict=True):
+            entry = [name, day.isoformat(), old.get(name)]
+            notes[row] = json.dumps([*_entries(notes[row]), entry], default=str)
+    return after.assign(**{SUPERSEDED: notes})
+
+
+def without_superseded(listings: Table, names: list[str]) -> Table:
+    """Listings whose `names` a person has corrected, for every day."""
+    if SUPERSEDED not in listings:
+        return listings
+    left = ([e for e in _entries(text) if e[0] not in names] for text in listings[SUPERSEDED])
+    return listings.assign(
+        **{SUPERSEDED: np.array([json.dumps(e) if e else None for e in left], TEXT)}
+    )
+
+
+def _entries(text: str | None) -> list[list[Any]]:
+    return list(json.loads(text or "[]"))
+
+
+def news_of(snapshot: Table, told: Table, listed_on: Dates, *, current: bool) -> Table:
+    """`snapshot`, a row per `key` with its `date`, less the values that files had `told` before.
+
+    `told` holds the versions of their updates, in order of time, and `listed_on` is each row's.
+    A lab that repeats the last snapshot is the same old draw, whatever has come in since; so is
+    any value in a table that is not known to be `current`. One new lab renews those beside it.
+    """
+    row = np.searchsorted(snapshot["key"], told["key"])
+    by_then = told["date"] <= snapshot["date"][row]
+    undated, first_day = told.get(FROM_SNAPSHOT) == 1, told["date"] == listed_on[row]
+
+    def last(values: Column, rows: Bools) -> Column:
+        found = np.full(len(snapshot), -1)
+        rows = rows & by_then & ~is_missing(values)
+        found[row[rows]] = np.flatnonzero(rows)
+        return pick(values, found)
+
+    stale: dict[str, Bools] = {}
+    superseded_lab = {}
+    for name in value_names(snapshot):
+        given, values = snapshot[name], told.get(name, snapshot[name].dtype)
+        standing = last(values, by_then)
+        if name in PRESUMED and current:
+            standing = np.where(np.isnan(standing), PRESUMED[name], standing)
+        repeated = np.zeros(len(snapshot), dtype=bool)
+        if name in LABS or not current:
+            previous = last(values, undated)
+            as_listed = _marked(row[first_day & (values == given[row])], len(snapshot))
+            repeated = np.where(is_missing(previous), as_listed, previous == given)
+        stale[name] = is_missing(given) | repeated | (standing == given)
+        superseded_lab[name] = repeated & (standing != given)
+
+    drawn = np.logical_or.reduce([~stale[lab] for lab in LABS if lab in stale], initial=False)
+    for name, rows in stale.items():
+        if name in (*LABS, "dialysis"):
+            rows = np.where(drawn, superseded_lab[name], rows)
+        snapshot = snapshot.blanked([name, *LAB_NOTES.get(name, ())], rows)
+    news = snapshot.take(says_something(snapshot))
+    return news.assign(**{FROM_SNAPSHOT: np.ones(len(news))})
+
+
+def _marked(rows: Ints, count: int) -> Bools:
+    return np.bincount(rows, minlength=count) > 0
