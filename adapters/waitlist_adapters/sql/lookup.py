@@ -48,7 +48,7 @@ def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> T
 
 
 def find_patient(connection: sa.Connection, patient_id: str, source: str | None) -> Ints:
-    """The keys of a patient's listings, duplicates included. One of their listings names them too."""
+    """The keys of all listings of the patient who has this identifier, or a listing so named."""
     registers = _registers(connection, [patient_id], source)
     found = {name: register.of_patient(patient_id) for name, register in registers.items()}
     return _only("Patient", patient_id, found)["key"]

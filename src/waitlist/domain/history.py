@@ -168,7 +168,7 @@ class History:
 
     @cached_property
     def _superseded(self) -> dict[str, Table]:
-        """By field, each `listing`'s earlier `value` and the day `until` which it held, in order."""
+        """By field, each `listing`'s earlier `value` and the day `until` which it held."""
         notes = self.listings.get(SUPERSEDED, TEXT)
         entries: dict[str, list[tuple[int, str, Any]]] = defaultdict(list)
         for row in np.flatnonzero(~is_missing(notes)).tolist():

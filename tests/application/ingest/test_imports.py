@@ -27,12 +27,12 @@ def test_the_same_extract_again_stores_nothing(centre):
     assert centre.verify().entries == 1
 
 
-def test_a_later_extract_adds_only_what_changed_and_extends_follow_up(centre, sql):
+def test_a_later_extract_adds_only_what_changed_and_extends_follow_up(centre):
     more = UPDATES.replace("6,1.5,1.5", "6,1.5,1.6") + "L2,2021-03-20,3,1.1,1.2,131,3.8"
     summary = centre.ingest(table(LISTINGS), table(more), extracted_on=APRIL)
     assert (summary.updates.new, summary.updates.changed, summary.updates.unchanged) == (1, 1, 3)
-    assert sql("SELECT count(*) FROM waitlist_updates") == [(6,)]
-    assert sql("SELECT count(*) FROM waitlist_listing_facts") == [(3,)]
+    assert summary.changed == ("007", "L2")
+    assert [len(table) for table in centre.store.versions(1)] == [1, 3]
     assert latest(centre, "007")["days"] == 57 + 31
 
 
@@ -222,7 +222,7 @@ def test_an_outcome_can_be_typed_and_withdrawn(centre):
     [
         (lambda c: c.update("007", creatinin=2), InvalidValue, "use creatinine"),
         (lambda c: c.update("007", creatinine=180), InvalidValue, "outside 0.05-30 mg/dL"),
-        (lambda c: c.update("007", dialysis=0.5), InvalidValue, "must be yes or no"),
+        (lambda c: c.update("007", dialysis=0.5), InvalidValue, "not yes or no"),
         (lambda c: c.update("007", inr=[1, 2]), InvalidValue, "a single value"),
         (lambda c: c.correct("007", birth_date="2030-01-01"), BadInput, "after the listing"),
         (lambda c: c.withdraw("007", "inr", date="0001-01-01"), BadInput, "before 1900"),

@@ -61,7 +61,7 @@ class ImportSummary:
     unmatched: tuple[str, ...] = attrs.field(repr=False)
     #: The date of its latest update, new or not.
     latest_on: date | None
-    notes: ReadNotes = ReadNotes()
+    notes: ReadNotes = attrs.field(factory=ReadNotes)
     #: By listing year, the share of listings with no value of each field.
     missingness: Rows
 

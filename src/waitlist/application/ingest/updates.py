@@ -251,7 +251,7 @@ class Draft:
             self.withdraw(every(list(UPDATE_FIELDS), left))
 
     def withdraw_redated(self, claims: Claims, new: Bools) -> None:
-        """Blank the draws that the file no longer has, where it gives their labs at another time."""
+        """Blank the draws that the file lacks, where it gives their labs at another time."""
         if self.authority.typed or not new.any() or not len(self.stored.slot):
             return
         given = claims.incoming

@@ -160,7 +160,7 @@ def without_refuted(incoming: Table, stored: Versions) -> tuple[Table, Bools]:
 
 
 def redated_draws(new: Table, absent: Table) -> Table:
-    """Withdrawals of the stored draws, `absent` from a file, whose labs it gives at a `new` time."""
+    """Withdrawals of the stored draws, `absent` from a file, whose labs it has at a `new` time."""
 
     def panels(rows: Table) -> list[tuple[object, ...]]:
         labs = np.array([rows.get(lab) for lab in LABS])
