@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -14,7 +14,7 @@ from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
 from waitlist.domain.ledger import Batch
 from waitlist.domain.review.explanation import LAB_COURSE, TIME
-from waitlist.domain.table import TEXT, Table, Texts, is_missing
+from waitlist.domain.table import TEXT, Column, Table, Texts, is_missing
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
 
@@ -37,6 +37,7 @@ _SCENARIOS = {
     "dialysis": "Dialysis",
     "active": "Status {}",
 }
+_UNANSWERED = "The model cannot say: it does not read this"
 _CHANGES = {
     "new": "Listed",
     "inactivated": "Made inactive",
@@ -67,7 +68,7 @@ class Wording:
 
     def roster(self, rows: Table) -> Table:
         """Any view's rows, with the columns that only a page has."""
-        more = {
+        more: dict[str, Column] = {
             "diagnosis": _each(rows, ["diagnosis"], _diagnosis),
             "flags": _each(rows, ["flags"], lambda text: flags(text or "")),
             "standing": _each(rows, ["status", "priority"], _joined),
@@ -80,61 +81,38 @@ class Wording:
             more["why"] = np.array([self._why_rising(row) for row in rows.records()], TEXT)
         if "change" in rows:
             more["why"] = _each(rows, ["change", "outcome"], _why_changed)
-            more["gone"] = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
-            more["standing"][more["gone"]] = None
+            gone = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
+            more |= {"gone": gone, "standing": np.where(gone, "", more["standing"])}
         return rows.assign(**more)
 
     def explanations(self, found: CandidateDetails) -> dict[str, Table]:
         """The tables of a candidate that name inputs. Rows that would read as no change are cut."""
-        value = cache(self.value)
-        drivers, moves, scenarios = found.drivers, found.moves, found.scenarios
-        courses = _each(
-            drivers, ["value", "before"], _course, only=drivers.get("input") == LAB_COURSE
-        )
-        drivers = self._named(drivers.drop("before"), "value", "typical")
-        drivers = drivers.assign(
-            value=np.where(courses, courses, drivers["value"]),
-            typical=np.where(courses, "always at today’s level", drivers["typical"]),
-        )
-        moves = self._named(moves, "before", "now")
-        scenario = _each(
-            scenarios, ["input", "value"], lambda n, v: _SCENARIOS[n].format(value(v, n))
-        )
-        unanswered = np.where(np.isnan(scenarios.get("death")), "The model cannot say", None)
+        drivers, moves = self._drivers(found.drivers), self._named(found.moves, "before", "now")
         return {
             "drivers": drivers.take(drivers["value"] != drivers["typical"]),
             "moves": moves.take(moves["before"] != moves["now"]),
-            "scenarios": Table(
-                {"scenario": scenario, **scenarios.drop("input", "value").columns}
-            ).assign(note=unanswered),
+            "scenarios": self._scenarios(found.scenarios),
             "sources": self._sources(found),
         }
 
     def candidates(self, found: CandidateDetails) -> dict[str, Table]:
         """Every table of the candidates' pages."""
-        summary, updates = self.roster(found.summary), found.updates
-        death = f"death_{found.day}"
+        summary, death = self.roster(found.summary), f"death_{found.day}"
+        published = f"meld3_risk_{found.day}" if found.model_id else "death_without_transplant_90"
         summary = summary.assign(
             death_before=summary.get(f"{death}_before"),
             death_at_decision=summary.get(f"{death}_at_decision"),
-            published_risk=summary.get(
-                f"meld3_risk_{found.day}" if found.model_id else "death_without_transplant_90"
-            ),
+            published_risk=summary.get(published),
             overdue=np.where(summary["labs"] == "overdue", -summary["days_left"], np.nan),
         )
-        for lab in LABS:
-            shown = _each(
-                updates,
-                [lab, f"{lab}_bound"],
-                lambda v, bound, lab=lab: v and self.value(v, lab, bound).partition(" ")[0],
-            )
-            updates = updates.assign(
-                **{lab: updates.get(lab) * self._factor(lab), f"{lab}_shown": shown}
-            ).drop(f"{lab}_bound")
-        made = np.where(found.past.get("look_back") == 1, "afterwards", "")
-        past = found.past.drop("look_back").assign(made=made.astype(TEXT))
-        ours = {"summary": summary, "updates": updates, "past": past}
-        return {**found.tables, **self.explanations(found), **ours}
+        made = _each(found.past, ["look_back"], lambda later: "afterwards" if later else None)
+        return {
+            **found.tables,
+            **self.explanations(found),
+            "summary": summary,
+            "updates": self._updates(found.updates),
+            "past": found.past.drop("look_back").assign(made=made),
+        }
 
     def edits(self, extract: "AuditExtract") -> Table:
         """The facts of an audit extract, as exact as they are stored."""
@@ -180,6 +158,32 @@ class Wording:
         effects = effects.drop(*(f"{each}_bound" for each in columns))
         return effects.assign(input=_each(effects, ["input"], label), **words)
 
+    def _drivers(self, drivers: Table) -> Table:
+        course = drivers.get("input") == LAB_COURSE
+        named = self._named(drivers.drop("before"), "value", "typical")
+        named["value"][course] = _each(drivers.take(course), ["value", "before"], _course)
+        named["typical"][course] = "always at today’s level"
+        return named
+
+    def _scenarios(self, scenarios: Table) -> Table:
+        def supposed(name: str, value: float | None) -> str:
+            return _SCENARIOS[name].format(self.value(value, name))
+
+        words = _each(scenarios, ["input", "value"], supposed)
+        note = _each(scenarios, ["death"], lambda chance: _UNANSWERED if chance is None else None)
+        return Table({"scenario": words, **scenarios.drop("input", "value").columns, "note": note})
+
+    def _updates(self, updates: Table) -> Table:
+        """Each lab as a number to plot, and as `<lab>_shown` with its sign."""
+        columns: dict[str, Column] = {}
+        for lab in LABS:
+            shown = _each(updates, [lab, f"{lab}_bound"], partial(self._without_unit, lab))
+            columns |= {lab: updates.get(lab) * self._factor(lab), f"{lab}_shown": shown}
+        return updates.select(["key", "date", "meld3"]).assign(**columns)
+
+    def _without_unit(self, name: str, value: Any, bound: float | None = None) -> str | None:
+        return None if value is None else self.value(value, name, bound).partition(" ")[0]
+
     def _sources(self, found: CandidateDetails) -> Table:
         def value(name: str, value: Any, bound: float | None) -> str:
             listing = name == "listing"
@@ -199,7 +203,7 @@ class Wording:
 
     def _why_rising(self, row: Row) -> str:
         steps = [
-            f"{label(name)} {self.value(row[f'{name}_before'], name).partition(' ')[0]} to "
+            f"{label(name)} {self._without_unit(name, row[f'{name}_before'])} to "
             f"{self.value(row[name], name, row.get(f'{name}_bound'))}"
             for name in filter(None, row["worse"].split("; "))
         ]
@@ -231,14 +235,10 @@ def origin(batch: Batch) -> str:
     return f"Batch {batch.id}: extract of {batch.extracted_on}, imported {stored}"
 
 
-def _each(
-    table: Table, names: list[str], words: Callable[..., Any], only: Any = slice(None)
-) -> Texts:
-    """`words` of each row's values in the columns `names`; None outside the rows `only`."""
-    rows = Table({name: table.get(name, TEXT) for name in names}).take(only).records()
-    once, texts = cache(words), np.full(len(table), None, TEXT)
-    texts[only] = [once(*row.values()) for row in rows]
-    return texts
+def _each(table: Table, names: list[str], words: Callable[..., Any]) -> Texts:
+    """`words` of each row's values in the columns `names`."""
+    rows, once = Table({name: table.get(name, TEXT) for name in names}).records(), cache(words)
+    return np.array([once(*row.values()) for row in rows], TEXT)
 
 
 def _joined(*texts: str) -> str:

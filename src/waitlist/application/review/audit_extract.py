@@ -18,7 +18,7 @@ from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table, pick, positions
 
 _NOT_FACTS = {*BOOKKEEPING, *AS_TYPED.values(), *(n for notes in LAB_NOTES.values() for n in notes)}
-_KINDS = {"date": DATE, "batch": np.int64, "bound": NUMBER, "was_bound": NUMBER}
+_KINDS: dict[str, Any] = {"date": DATE, "batch": np.int64, "bound": NUMBER, "was_bound": NUMBER}
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -235,7 +235,7 @@ def _chief(drivers: Table, updates: Table, large_change: int) -> Table:
     earlier = days.take(np.flatnonzero(days["row"][:-1] == days["row"][1:]))
     course = drivers["input"] == LAB_COURSE
     before = pick(earlier["meld3"], np.where(course, positions(drivers["row"], earlier["row"]), -1))
-    jumped = abs(np.where(course, drivers["value"], None).astype(float) - before) >= large_change
+    jumped = abs(np.where(course, drivers["value"], np.nan).astype(float) - before) >= large_change
     drivers = _largest_first(drivers.assign(before=before, jumped=jumped))
     large = (rank_in_run(run_starts(drivers["row"])) < MOST_DRIVERS) & (
         _size(drivers) >= SMALLEST_EFFECT

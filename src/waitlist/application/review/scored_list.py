@@ -113,8 +113,8 @@ def list_to_show(
     if run is not None:
         shown = ScoredList.stored(store, shelf, run_entry(store, run), keys)
         if shown.served and day and day not in shown.days:
-            days = ", ".join(map(str, shown.days))
-            raise InvalidValue(f"Run {shown.run_id} has no day {day}; choose one of {days}.")
+            stored = ", ".join(map(str, shown.days))
+            raise InvalidValue(f"Run {shown.run_id} has no day {day}; choose one of {stored}.")
         if keys is not None and not len(shown):
             raise NotFound(f"That listing is not in run {shown.run_id}.")
         return shown
@@ -133,9 +133,8 @@ def list_to_show(
     if on < today or not store.writable:
         return ScoredList.unstored(_history(store, on, keys), served, on, days)
     log.info("scoring for review")
-    return ScoredList.stored(
-        store, shelf, score_list(store, served, on=on, days=days, keys=keys).entry
-    )
+    made = score_list(store, served, on=on, days=days, keys=keys)
+    return ScoredList.stored(store, shelf, made.entry)
 
 
 def list_to_compare(
@@ -154,10 +153,10 @@ def list_to_compare(
     if isinstance(since, str) and since.isdecimal():
         since = int(since)
     if not isinstance(since, date | str | None):
-        run = run_entry(store, since)
-        if run.on > now.on:
-            raise InvalidValue(f"run {run.id} is dated after {now.on}; give an earlier one")
-        return ScoredList.stored(store, shelf, run, keys)
+        named = run_entry(store, since)
+        if named.on > now.on:
+            raise InvalidValue(f"run {named.id} is dated after {now.on}; give an earlier one")
+        return ScoredList.stored(store, shelf, named, keys)
 
     on = now.on - BETWEEN_MEETINGS if since is None else as_date(since, "since")
     if on > now.on:

@@ -79,7 +79,7 @@ class ListReview:
     def rising(self) -> Rows:
         """Those whose risk or MELD 3.0 has risen, largest rise first, with what got `worse`."""
         now, table = self.now.forecasts, self.table
-        inputs = {}
+        inputs: dict[str, Column] = {}
         for name in _WORSE:
             inputs |= {f"{name}_before": self._earlier(name), name: now.get(name)}
         inputs |= self.now.features.select(f"{name}_bound" for name in _WORSE).columns
