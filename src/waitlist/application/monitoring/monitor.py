@@ -134,7 +134,7 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
         day = min(max(runs, key=lambda run: run.id).days) if runs else 30
     elif runs and day not in stored_days:
         raise InvalidValue(f"No stored run forecasts day {day}; choose one of {stored_days}")
-    simulated = any(batch.simulated for batch in store.batches())
+    simulated = any(batch.simulated for batch in store.batches([store.last_batch()]))
     in_sample = sum(run.listings for run in forecast if run.in_sample)
     result = Monitoring(day=day, model_id=model_id, simulated=simulated, in_sample=in_sample)
     if model_id is None or not runs:

@@ -49,8 +49,7 @@ def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtr
     ]
     edits.sort(key=lambda edit: edit["batch"])
     facts = Rows({n: np.array([e[n] for e in edits], _KINDS.get(n, TEXT)) for n in edits[0]})
-    named = set(facts["batch"].tolist())
-    batches = {batch.id: batch for batch in store.batches() if batch.id in named}
+    batches = {batch.id: batch for batch in store.batches(np.unique(facts["batch"]).tolist())}
     stamps = [batches[number].stamp for number in facts["batch"].tolist()]
     reasons = store.notes("reason", keys)
     forecasts = stored_forecasts(store, keys=keys)

@@ -111,7 +111,9 @@ def candidate_details(
             parts["past"] = _past(store, now, day)
         if now.served:
             parts |= _Questions(now, now.served, day).tables(review, usual, updates)
-    named = set(parts["sources"]["batch"].tolist()) if parts else set()
+    named = (
+        np.unique(np.nan_to_num(parts["sources"]["batch"])).astype(int).tolist() if parts else []
+    )
     return CandidateDetails(
         run_id=now.run_id,
         on=now.on,
@@ -120,7 +122,7 @@ def candidate_details(
         day=day,
         since=review.before.on if review.before else None,
         units=units,
-        batches={one.id: one for one in (store.batches() if store else ()) if one.id in named},
+        batches={batch.id: batch for batch in store.batches(named)} if store else {},
         summary=Rows(review.table.columns),
         **{name: _keyed(part, now.keys) for name, part in parts.items()},
     )
@@ -307,7 +309,7 @@ def _past(store: Store, now: ScoredList, day: int) -> Table:
     if len(now) == 1:
         stored = store.forecasts(keys=now.keys)
     else:
-        stored = store.forecasts(runs=_spread(store.runs(), now.on))
+        stored = store.forecasts(runs=_spread(store.runs(whole_list=True), now.on))
     past = stored.select(["on", "run_id", "model_id", "look_back", "meld3"]).assign(
         row=positions(stored["key"], now.keys),
         **{name: stored.get(chance_column(name, day)) for name in _RANGED},
@@ -317,8 +319,8 @@ def _past(store: Store, now: ScoredList, day: int) -> Table:
 
 
 def _spread(runs: Sequence[RunEntry], on: date) -> list[int]:
-    """Runs of the whole list on different days, spaced over the year that ends `on` a day."""
-    recent = [run for run in runs if run.whole_list and on - timedelta(365) <= run.on <= on]
+    """Runs on different days, spaced over the year that ends `on` a day."""
+    recent = [run for run in runs if on - timedelta(365) <= run.on <= on]
     standing = {run.on: run for run in sorted(recent, key=lambda run: not run.look_back)}
     days = sorted(standing)
     places = np.linspace(0, len(days) - 1, min(MOST_RUNS, len(days))).round().astype(int)

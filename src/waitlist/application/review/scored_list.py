@@ -1,7 +1,7 @@
 """The forecasts that a view shows, with the facts and the model that they were made from."""
 
 from collections.abc import Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Self
 
@@ -120,7 +120,7 @@ def list_to_show(
         return shown
 
     on, served = on or today, shelf.current()
-    newest = (max((batch.id for batch in store.batches()), default=0), served and served.id)
+    newest = (store.last_batch(), served and served.id)
     for entry in reversed(_runs_of(store, on, keys)):
         if (entry.batch, entry.model_id) == newest and (not served or day in (None, *entry.days)):
             return ScoredList.stored(store, shelf, entry, keys)
@@ -148,7 +148,7 @@ def list_to_compare(
     """The run `since`, or the list as a meeting on that day saw it; by default a week ago.
 
     Without a run of that day it is scored from the facts that had arrived by then, so that a
-    result which came late is still news.
+    result which came late is still news. A store younger than that day uses all it knows.
     """
     if isinstance(since, str) and since.isdecimal():
         since = int(since)
@@ -165,15 +165,15 @@ def list_to_compare(
     run = max(runs, key=lambda run: (not run.look_back, run.id), default=None)
     if run and (not now.served or (run.model_id and day in run.days)):
         return ScoredList.stored(store, shelf, run, keys)
-    arrived = [batch.id for batch in store.batches() if batch.stamp.at.astimezone().date() <= on]
-    batch = run.batch if run else min(max(arrived, default=now.history.batch), now.history.batch)
+    arrived = run.batch if run else store.last_batch(datetime.combine(on, time.max).astimezone())
+    batch = min(arrived or now.history.batch, now.history.batch)
     return ScoredList.unstored(_history(store, on, keys, batch), now.served, on, [day])
 
 
 def _runs_of(store: Store, on: date, keys: Ints | None) -> list[RunEntry]:
     """The runs dated `on` that are of the whole list, or that hold the listing with `keys`."""
     if keys is None:
-        return [run for run in store.runs() if run.on == on and run.whole_list]
+        return [run for run in store.runs(whole_list=True) if run.on == on]
     given = store.forecasts(keys=keys)
     return store.runs(given["run_id"][given["on"] == np.datetime64(on)].tolist())
 
