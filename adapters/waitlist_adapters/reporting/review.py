@@ -130,7 +130,7 @@ class Wording:
     def forecast_inputs(self, extract: "AuditExtract") -> list[tuple[Row, Row, Row]]:
         """Each forecast, with the facts that it knew and the inputs derived from them."""
         found, own = [], set(kept(extract.facts["field"].tolist()))
-        for run, state in zip(extract.forecasts, extract.known, strict=True):
+        for run, state in zip(extract.forecasts, extract.known.records(), strict=True):
             inputs = {
                 name: self.value(value, name, state.get(f"{name}_bound"), digits=6)
                 for name, value in state.items()

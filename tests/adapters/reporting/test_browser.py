@@ -287,20 +287,44 @@ def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_ord
 ):
     untrained.score()
     with days_later(1):
-        untrained.update("007", date=LAST_DAY - timedelta(30), inr=">10", dialysis=True)
+        untrained.update(
+            "007", date=LAST_DAY - timedelta(30), inr=">10", dialysis=True, reason="Phoned in"
+        )
         untrained.correct("007", blood_type="B")
         untrained.score()
     untrained.record("007", out=tmp_path / "extract")
 
     page.goto((tmp_path / "extract" / "index.html").as_uri())
     in_order = [
-        r"Batch 2, stored 2021-03-0[34] \d\d:\d\d:\d\d UTC by ada",
+        r"Batch 2, stored 2021-03-0[34] \d\d:\d\d:\d\d UTC by ada: typed in. Reason: Phoned in",
         "2021-01-31 INR: >10; Dialysis: yes",
         "Blood type: B",
         "Run 1 .* up to batch 1.* Dialysis: no.* MELD 3.0: 27",
         r"Run 2 .* up to batch 3.* Dialysis: yes \(was no\)",
     ]
     assert re.search(".*".join(in_order), " ".join(sheets(page)))
+
+
+def test_pages_name_people_and_use_the_centres_own_units(page, tmp_path, last_day):
+    (tmp_path / "list.csv").write_text(
+        "listing_id,patient_id,name,coordinator,listed_on,sex,bilirubin,inr,creatinine,sodium,albumin\n"
+        "L1,0042,Test Person,Desk A,2021-03-01,F,212,1,54,126,30\n"
+    )
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(tmp_path / "list.csv", units="si", keep=["name", "coordinator"])
+        page.goto(centre.report(tmp_path / "report").as_uri())
+        recorded, supposed = centre.what_if("0042", creatinine=176.8)
+        assert supposed["creatinine"] == pytest.approx(2)
+        assert centre.candidate("0042").summary["meld3"][0] == recorded["meld3"]
+
+    roster = page.get_by_role("group", name="The list")
+    shown = [cells(roster, name) for name in ("patient_id", "name", "ukeld")]
+    assert shown == [["0042"], ["Test Person Desk A"], ["63"]]
+    roster.get_by_role("link").click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Listing L1: Test Person")
+    expect(page.locator("#candidate")).to_contain_text("Bilirubin: 212 µmol/L")
+    expect(page.locator("#candidate")).to_contain_text("Albumin: 30 g/L")
+    assert "Test Person" not in page.title() + page.url
 
 
 def test_markup_in_an_identifier_or_a_diagnosis_shows_as_text(page, tmp_path):

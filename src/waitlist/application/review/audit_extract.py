@@ -11,13 +11,13 @@ import numpy as np
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.rows import Rows
 from waitlist.domain.extract import UNTIMED
-from waitlist.domain.fields import AS_TYPED, BOOKKEEPING, LAB_NOTES
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, EXCEPTION_UNTIL, FIELDS, PERSONAL_FIELDS, kept
 from waitlist.domain.ledger import Batch
 from waitlist.domain.ports.store import Store
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table, pick, positions
 
-_NOT_FACTS = {*BOOKKEEPING, *AS_TYPED.values(), *(n for notes in LAB_NOTES.values() for n in notes)}
+_FACTS = {*FIELDS, *PERSONAL_FIELDS, EXCEPTION_UNTIL, ANNOUNCES_OUTCOME}
 _KINDS: dict[str, Any] = {"date": DATE, "batch": np.int64, "bound": NUMBER, "was_bound": NUMBER}
 
 
@@ -76,7 +76,7 @@ def _edits(versions: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for before, after in zip([{}, *versions], versions, strict=False):
         second = int(after.get("second", UNTIMED))
         clock = None if second == UNTIMED else time(second // 3600, second // 60 % 60, second % 60)
-        for name in (name for name in after if name not in _NOT_FACTS):
+        for name in (name for name in after if name in _FACTS or kept([name])):
             old, new = ((row.get(name), row.get(f"{name}_bound")) for row in (before, after))
             if old == new:
                 continue

@@ -1,5 +1,6 @@
 """The team's report: every view of one list, and the details of each candidate on it."""
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -64,7 +65,7 @@ def team_report(
     store: Store,
     review: ListReview,
     usual: Table,
-    units: dict[str, str],
+    units: Mapping[str, str],
     today: date,
     progress: Progress,
 ) -> TeamReport:

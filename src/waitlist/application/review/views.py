@@ -1,12 +1,13 @@
 """Gathers what each of the team's views needs from the store."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 
+from waitlist.application.ingest.storing import profile_of
 from waitlist.application.review.candidate import (
     CandidateDetails,
     candidate_details,
@@ -98,13 +99,10 @@ class Views:
         units = read_as.units if read_as else {}
         return candidate_details(ListReview(now, None, rules), usual, units, None)
 
-    def units(self, history: History) -> dict[str, str]:
+    def units(self, history: History) -> Mapping[str, str]:
         """The unit of each lab at the source of most of these listings."""
-        for source, _count in Counter(history.listings["source"].tolist()).most_common(1):
-            details = [batch.details for batch in self._store.batches() if batch.source == source]
-            for profile in (each["profile"] for each in reversed(details) if each.get("profile")):
-                return dict(profile["units"])
-        return {}
+        commonest = Counter(history.listings["source"].tolist()).most_common(1)
+        return profile_of(self._store, commonest[0][0]).units if commonest else {}
 
     def _typical_of_list(self, now: ScoredList) -> Table:
         """Of everyone waiting that day. It is kept, so that one more candidate costs little."""

@@ -238,10 +238,7 @@ def _last_with(history: History, state: Table, name: str) -> Ints:
 
 
 def _aligned(table: Table, keys: Ints) -> Table:
-    rows = positions(keys, table.get("key"))
-    return Table(
-        {name: pick(column, rows) for name, column in table.columns.items()} | {"key": keys}
-    )
+    return table.pick(positions(keys, table.get("key"))).assign(key=keys)
 
 
 def _ordered(table: Table, *keys: Column) -> Rows:
