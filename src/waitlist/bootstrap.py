@@ -2,21 +2,25 @@
 
 import getpass
 import os
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from waitlist import __version__
+from waitlist.domain.errors import MissingExtra
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist_adapters import forks
 
 if TYPE_CHECKING:
+    from fastapi import FastAPI
     from numpy.typing import ArrayLike
 
     from waitlist.api.centre import Centre
     from waitlist.application.review.views import FhirExport
+    from waitlist.application.nightly import NightlyFiles
     from waitlist.application.training.fit import Forecaster
     from waitlist.domain.ports.exports import Exports
     from waitlist.domain.ports.models import Backends, Formula
@@ -68,6 +72,11 @@ class DefaultAdapters:
     def today(self) -> date:
         return date.today()
 
+    def nightly_files(self, out: Path, heads: Path) -> "NightlyFiles":
+        from waitlist_adapters.exports.nightly import NightlyFolder
+
+        return NightlyFolder(out, heads)
+
 
 def connect(
     database: "Location | None" = None,
@@ -96,6 +105,24 @@ def connect(
     schema = Schema(Database.at(database, lock_timeout))
     store = SqlStore(schema, stamp=lambda: Stamp(author, datetime.now(UTC), __version__))
     return Centre(store, DefaultAdapters(), progress)
+
+
+def asgi_app(
+    centre: "Centre", tokens: str | Mapping[str, str] | None = None, **options: Any
+) -> "FastAPI":
+    """The service of `waitlist serve`, for a host to run or to mount.
+
+    `tokens` are secrets by name; the default is `WAITLIST_TOKENS`. `options` are those of `ingest`,
+    and apply to every body that is posted.
+    """
+    try:
+        from waitlist_adapters.http.app import create_app
+    except ModuleNotFoundError:
+        raise MissingExtra("The service", "server") from None
+    from waitlist_adapters.http.tokens import Tokens
+
+    given = os.environ.get("WAITLIST_TOKENS", "") if tokens is None else tokens
+    return create_app(centre, Tokens.of(given), options)
 
 
 def fit(

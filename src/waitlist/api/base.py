@@ -21,6 +21,7 @@ from waitlist.domain.table import Table
 
 if TYPE_CHECKING:
     from waitlist.application.review.views import FhirExport, Typical
+    from waitlist.application.nightly import NightlyFiles
     from waitlist.domain.cohorts import Cohort
     from waitlist.domain.ports.pages import Pages
     from waitlist.research.meld3.formula import ScoreFiles
@@ -51,6 +52,8 @@ class Adapters(Protocol):
     def score_files(self) -> "ScoreFiles": ...
 
     def today(self) -> date: ...
+
+    def nightly_files(self, out: Path, heads: Path) -> "NightlyFiles": ...
 
 
 @attrs.frozen

@@ -6,13 +6,12 @@ from typing import Self
 from waitlist.api.evaluation import Evaluation
 from waitlist.api.exchange import Exchange
 from waitlist.api.forecasting import Forecasting
-from waitlist.api.records import Records
-from waitlist.api.review import Review
+from waitlist.api.service import Service
 from waitlist.api.studies import Studies
 from waitlist.api.training import Training
 
 
-class Centre(Records, Training, Review, Forecasting, Studies, Evaluation, Exchange):
+class Centre(Service, Training, Forecasting, Studies, Evaluation, Exchange):
     """A waiting list in a database. Threads may share one; each call is its own transaction."""
 
     def upgrade(self) -> tuple[str | None, str]:

@@ -1,0 +1,126 @@
+"""The scheduled job: verify, import, score, report and monitor."""
+
+import enum
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from datetime import date
+from pathlib import Path
+from typing import Protocol
+
+import attrs
+
+from waitlist.application.audit import stored_forecasts
+from waitlist.application.ingest.summary import ImportSummary
+from waitlist.application.log import log
+from waitlist.application.monitoring.monitor import Monitoring
+from waitlist.application.score import score_list
+from waitlist.application.serving import ModelShelf
+from waitlist.domain.errors import NoWaitingList
+from waitlist.domain.forecast import DEFAULT_DAYS
+from waitlist.domain.ledger import RunEntry, Verification
+from waitlist.domain.ports.store import Store
+from waitlist.domain.table import Table
+
+
+class Alarm(enum.Enum):
+    """Why a night needs attention, gravest first. The value is the command's exit code."""
+
+    ALTERED = 4
+    STALE = 3
+    MODEL = 5
+
+
+class NightlyFiles(Protocol):
+    """What the job keeps outside the database."""
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Wait until no other job is using these files."""
+
+    def last_head(self) -> str | None:
+        """The head that was kept last time."""
+
+    def keep_head(self, head: str) -> None: ...
+
+    def write_forecasts(self, forecasts: Table, on: date) -> Path: ...
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Night:
+    """What the job did. It is true if nothing needs attention.
+
+    A record that did not verify at the start is left as it was, and no other step is taken.
+    """
+
+    verification: Verification
+    imported: ImportSummary | None = None
+    #: The day of the feed's latest result, if that is too long ago.
+    stale_since: date | None = None
+    run: RunEntry | None = None
+    files: tuple[Path, ...] = ()
+    monitoring: Monitoring | None = None
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        raised = (not self.verification, self.stale_since, self.monitoring and not self.monitoring.ok)
+        return [alarm for alarm, is_raised in zip(Alarm, raised, strict=True) if is_raised]
+
+    def __bool__(self) -> bool:
+        return not self.alarms
+
+
+def nightly(
+    store: Store,
+    models: ModelShelf,
+    files: NightlyFiles,
+    *,
+    ingest: Callable[[], ImportSummary],
+    report: Callable[[int], Path],
+    monitor: Callable[[], Monitoring],
+    today: date,
+    stale_after: int,
+) -> Night:
+    """Each step stores only what is new, so the job may be run again after any failure."""
+    with files.turn():
+        before = _verify(store, files.last_head())
+        if not before:
+            return Night(verification=before)
+        imported = ingest()
+        run = _todays_run(store, models, today)
+        after = store.verify(before.head if before.entries else None)
+        if not after:
+            return Night(verification=after)
+        files.keep_head(after.head)
+        written = files.write_forecasts(stored_forecasts(store, runs=[run.id]), today)
+        latest = imported.latest_on or _last_delivery(store, imported)
+        night = Night(
+            verification=after,
+            imported=imported,
+            stale_since=latest if (today - latest).days > stale_after else None,
+            run=run,
+            files=(written, report(run.id)),
+            monitoring=monitor(),
+        )
+    log.info("nightly", run=run.id, alarms=",".join(alarm.name for alarm in night.alarms))
+    return night
+
+
+def _verify(store: Store, head: str | None) -> Verification:
+    with suppress(NoWaitingList):
+        return store.verify(head)
+    return Verification(0, "", ("the record whose head was kept is gone",) if head else ())
+
+
+def _todays_run(store: Store, models: ModelShelf, today: date) -> RunEntry:
+    """Score the list, unless that was done today with the same facts and model."""
+    with store.together():
+        served, batch = models.current(), store.batches()[-1].id
+        sought = (today, batch, served and served.id)
+        for run in reversed(store.runs()):
+            usual = run.whole_list and (served is None or run.days == DEFAULT_DAYS)
+            if usual and (run.on, run.batch, run.model_id) == sought:
+                return run
+        return score_list(store, served, on=today, days=DEFAULT_DAYS).entry
+
+
+def _last_delivery(store: Store, imported: ImportSummary) -> date:
+    return imported.extracted_on

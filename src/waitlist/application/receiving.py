@@ -1,0 +1,95 @@
+"""Answer other programs: store what they send, and give each listing's forecast for today."""
+
+from collections.abc import Callable
+from datetime import date
+
+import attrs
+import numpy as np
+
+from waitlist.application.ingest.summary import ImportSummary
+from waitlist.application.rows import Rows
+from waitlist.application.score import forecast, score_list
+from waitlist.application.serving import ModelShelf, Served
+from waitlist.domain.forecast import DEFAULT_DAYS
+from waitlist.domain.history import History
+from waitlist.domain.ports.store import Store
+from waitlist.domain.table import Ints, Table
+
+
+@attrs.frozen(eq=False)
+class Receipt:
+    """What a message added, and the stored forecast of each waiting listing that it named."""
+
+    summary: ImportSummary
+    forecasts: Rows
+
+
+def receive(
+    store: Store, models: ModelShelf, ingest: Callable[[], ImportSummary], today: date
+) -> Receipt:
+    """Store a message with the forecasts that it changes, both or neither.
+
+    A sender who heard no reply may send it again. Nothing is then stored, and it gets the same.
+    """
+    with store.together():
+        summary, served = ingest(), models.current()
+        history = store.history(keys=summary.keys)
+        history = history.take(history.waiting_on(today))
+        unchanged = history.take(~np.isin(history.listings["key"], summary.changed_keys))
+        held, forecasts = _still_standing(store, unchanged, served, today)
+        if len(stale := np.setdiff1d(history.listings["key"], held)):
+            run = score_list(store, served, on=today, days=DEFAULT_DAYS, keys=stale)
+            forecasts = Rows.concat([forecasts, run])
+    return Receipt(summary, forecasts)
+
+
+def current_forecast(store: Store, models: ModelShelf, keys: Ints, today: date) -> Rows:
+    """The stored forecast of one listing if it still holds, else a new one.
+
+    That is stored, so that it can be looked up later, unless the database is read-only.
+    """
+    history, served = store.history(keys=keys), models.current()
+    if history.waiting_on(today).all():
+        if len(standing := _still_standing(store, history, served, today)[1]):
+            return standing
+        if not store.writable:
+            return _unstored(history, served, today)
+    return score_list(store, served, on=today, days=DEFAULT_DAYS, keys=keys)
+
+
+def keys_of(store: Store, rows: Table) -> list[int]:
+    """The store's own keys for rows of listings. They mean nothing outside it, so may be logged."""
+    sources = rows.get("source")
+    found = [
+        store.find(rows["listing_id"][sources == source].tolist(), source)["key"]
+        for source in set(sources)
+    ]
+    return sorted({int(key) for keys in found for key in keys})
+
+
+def _still_standing(
+    store: Store, history: History, served: Served | None, today: date
+) -> tuple[Ints, Rows]:
+    """The keys and the stored forecasts of the listings for which scoring would only repeat them."""
+    keys = history.listings["key"]
+    stored = store.standing_forecasts(keys) if len(keys) else Table()
+    if not len(stored):
+        return keys[:0], Rows()
+    fresh = _unstored(history.take(np.isin(keys, stored["key"])), served, today)
+    pairs = zip(fresh.drop("run_id").records(), stored.records(), strict=True)
+    same = np.array([all(_agree(new[name], old.get(name)) for name in new) for new, old in pairs])
+    stored = stored.take(same)
+    return stored["key"], Rows(stored.select(fresh.names).columns)
+
+
+def _agree(new: object, old: object) -> bool:
+    """Forecasts made alone and with others may differ in their last digits."""
+    if isinstance(new, float) and isinstance(old, float):
+        return abs(new - old) < 1e-9
+    return new == old
+
+
+def _unstored(history: History, served: Served | None, today: date) -> Rows:
+    rows = forecast(history, served, today, DEFAULT_DAYS).rows(None, today, served and served.id)
+    in_sample = served is not None and today < served.card.trained_until
+    return Rows(rows.assign(in_sample=np.full(len(rows), in_sample)).columns)
