@@ -14,4 +14,4 @@ def serve(tmp_path):
 
     yield start
     for server in servers:
-        server.stop()
+        server.close()

@@ -56,7 +56,7 @@ class Server(Client):
             time.sleep(0.02)
         super().__init__(int(found[1]))
 
-    def stop(self):
+    def close(self):
         self.process.kill()
         self.process.wait()
 

@@ -10,7 +10,7 @@ from waitlist_adapters.cli.read_options import read_options
 
 
 @click.command()
-@click.argument("folder", type=options.PATH)
+@click.argument("paths", nargs=-1, required=True, type=options.PATH)
 @options.out
 @click.option(
     "--heads",
@@ -24,13 +24,13 @@ from waitlist_adapters.cli.read_options import read_options
     default=7,
     show_default=True,
     metavar="DAYS",
-    help="Fail if the latest result in FOLDER is older.",
+    help="Fail if the latest result in the input is older.",
 )
 @options.db
 @options.source
 @read_options
-def command(folder: Path, db: str, **given: Any) -> None:
-    """Verify the record, import FOLDER, score, write the report, and monitor.
+def command(paths: tuple[Path, ...], db: str, **given: Any) -> None:
+    """Verify the record, import a folder or files, score, write the report, and monitor.
 
     It may be run again after any failure, or twice at once.
 
@@ -45,7 +45,7 @@ def command(folder: Path, db: str, **given: Any) -> None:
     Examples:
       waitlist nightly /srv/liver/extract --out /srv/liver/out
     """
-    night = options.open_centre(db).nightly(folder, **given)
+    night = options.open_centre(db).nightly(*paths, **given)
     record = night.verification
     if night.run:
         click.echo(night.imported)
@@ -56,8 +56,7 @@ def command(folder: Path, db: str, **given: Any) -> None:
         click.echo("\n  ".join(["The record does not verify:", *record.problems]), err=True)
     if night.stale_since:
         click.echo(
-            f"The feed is stale: its latest result is of {night.stale_since}. "
-            f"Check the export that fills {folder}.",
+            f"The feed is stale: its latest result is of {night.stale_since}. Check the export.",
             err=True,
         )
     if night.monitoring:
