@@ -126,7 +126,10 @@ def kills(kind: str, folder: Path, count: int) -> list[object]:
     with databases(kind, folder) as new:
         patients = [patient for _, patient in filled(url := new(), folder, 500)[:CLIENTS]]
         for _ in range(count):
-            with ThreadPoolExecutor(CLIENTS) as pool, closing(Server(url, folder / "log")) as server:
+            with (
+                ThreadPoolExecutor(CLIENTS) as pool,
+                closing(Server(url, folder / "log")) as server,
+            ):
                 post(server, new_result(patients[0]))
                 clients = [pool.submit(send_until_killed, server, one) for one in patients]
                 time.sleep(random.uniform(0.3, 1))

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -72,10 +72,10 @@ class DefaultAdapters:
     def today(self) -> date:
         return date.today()
 
-    def nightly_files(self, out: Path, heads: Path) -> "NightlyFiles":
+    def nightly_files(self, inputs: Sequence[object], out: Path, heads: Path) -> "NightlyFiles":
         from waitlist_adapters.exports.nightly import NightlyFolder
 
-        return NightlyFolder(out, heads)
+        return NightlyFolder.apart_from(inputs, out, heads)
 
 
 def connect(

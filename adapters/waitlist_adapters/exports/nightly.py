@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
+from typing import Self
 
 import attrs
 import filelock
@@ -25,6 +26,14 @@ _HEAD = re.compile(rb"Head: ([0-9a-f]{64})")
 class NightlyFolder:
     out: Path
     heads: Path
+
+    @classmethod
+    def apart_from(cls, inputs: Sequence[object], out: Path, heads: Path) -> Self:
+        if any(
+            isinstance(one, str | Path) and Path(one).resolve() == out.resolve() for one in inputs
+        ):
+            raise InvalidValue(f"Forecasts written to {out} would be imported; write elsewhere.")
+        return cls(out, heads)
 
     @contextmanager
     def turn(self) -> Iterator[None]:

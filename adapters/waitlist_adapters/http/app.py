@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable, Coroutine, Mapping
 from email.message import Message
+from functools import partial
+from io import BytesIO
 from typing import Annotated, Any
 
 import attrs
@@ -21,6 +23,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.errors import BadInput, InvalidValue, NotFound, WaitlistError
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist_adapters.http.tokens import Tokens
+from waitlist_adapters.readers.files import File, unpacked
 
 BODY_MIB = 10
 MEDIA_TYPES = (
@@ -31,6 +34,7 @@ MEDIA_TYPES = (
     "application/hl7-v2+er7",
     "text/csv",
 )
+_PACKED_TABLES = (b"PK\x03\x04", b"PK\x05\x06", b"PAR1")
 
 
 class Forecast(BaseModel):
@@ -210,8 +214,6 @@ def _charset(request: Request) -> str | None:
     header["Content-Type"] = request.headers.get("Content-Type", "")
     if header.get_content_type() not in MEDIA_TYPES:
         raise HTTPException(415, f"Content-Type must be one of {', '.join(MEDIA_TYPES)}.")
-    if request.headers.get("Content-Encoding", "identity") != "identity":
-        raise HTTPException(415, "Send the body uncompressed.")
     return header.get_content_charset()
 
 
@@ -224,7 +226,10 @@ async def _body(request: Request) -> bytes:
         body += chunk
         if len(body) > limit:
             raise too_large
-    return bytes(body)
+    whole = bytes(body)
+    if whole.startswith(_PACKED_TABLES) or unpacked(File("body", partial(BytesIO, whole))):
+        raise HTTPException(415, "Send the body as uncompressed text.")  # it could pass the limit
+    return whole
 
 
 def _refusal(error: Exception) -> Response:

@@ -33,7 +33,9 @@ class Tokens:
         for number, pair in enumerate(pairs, 1):
             name, secret = (part.strip() for part in pair)
             if not (name and name.isprintable() and re.fullmatch("[!-~]+", secret)):
-                raise InvalidValue(f"Token {number} is not name:secret, with no space in the secret.")
+                raise InvalidValue(
+                    f"Token {number} is not name:secret, with no space in the secret."
+                )
             if len(secret) < SHORTEST or len(set(secret)) < FEWEST_DISTINCT:
                 raise InvalidValue(
                     f"Token {number} is weak: a secret needs {SHORTEST} characters or more, chosen "

@@ -52,7 +52,7 @@ class Service(Records, Review):
         return nightly(
             self.store,
             self.shelf,
-            self.adapters.nightly_files(Path(out), Path(heads or Path(out, "heads.log"))),
+            self.adapters.nightly_files(inputs, Path(out), Path(heads or Path(out, "heads.log"))),
             ingest=lambda: self.ingest(*inputs, **options),
             report=lambda run: self.report(Path(out, "report"), run=run),
             monitor=self.monitor,

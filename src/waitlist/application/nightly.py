@@ -61,7 +61,11 @@ class Night:
 
     @property
     def alarms(self) -> list[Alarm]:
-        raised = (not self.verification, self.stale_since, self.monitoring and not self.monitoring.ok)
+        raised = (
+            not self.verification,
+            self.stale_since,
+            self.monitoring and not self.monitoring.ok,
+        )
         return [alarm for alarm, is_raised in zip(Alarm, raised, strict=True) if is_raised]
 
     def __bool__(self) -> bool:

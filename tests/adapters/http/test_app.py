@@ -120,7 +120,14 @@ def test_a_read_only_database_is_viewed_and_takes_no_result(small, tmp_path):
 
 
 def test_nothing_but_health_and_the_description_comes_without_a_good_token(client, small):
-    for by in (None, "wrong", SECRETS["lab"][:-1], SECRETS["lab"] + "x", "lab:" + SECRETS["lab"], "é"):
+    for by in (
+        None,
+        "wrong",
+        SECRETS["lab"][:-1],
+        SECRETS["lab"] + "x",
+        "lab:" + SECRETS["lab"],
+        "é",
+    ):
         paths = [*VIEWS, *LISTS, "/listings/nobody/forecast"]
         assert {client.get(path, by).status for path in paths} == {401}
         assert client.post(row("BERT-2", 2.4, DRAWN), by=by).status == 401
@@ -200,7 +207,10 @@ waitlist.Centre.receive = fatal
 
 
 def test_a_message_resent_after_a_kill_is_stored_once_and_answered(database, centre, serve):
-    doomed, message = serve(database, prelude=DIE_BEFORE_REPLYING), MESSAGES[HL7]("BERT-2", 3, DRAWN)
+    doomed, message = (
+        serve(database, prelude=DIE_BEFORE_REPLYING),
+        MESSAGES[HL7]("BERT-2", 3, DRAWN),
+    )
     with pytest.raises(ConnectionError):
         doomed.post(message, HL7)
     assert doomed.process.wait() == -signal.SIGKILL
