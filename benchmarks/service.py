@@ -124,7 +124,8 @@ def kills(kind: str, folder: Path, count: int) -> list[object]:
         unanswered.append(message)
 
     with databases(kind, folder) as new:
-        patients = [patient for _, patient in filled(url := new(), folder, 500)[:CLIENTS]]
+        waiting = filled(url := new(), folder, 500)
+        patients = [patient for _, patient in waiting[:CLIENTS]]
         for _ in range(count):
             with (
                 ThreadPoolExecutor(CLIENTS) as pool,

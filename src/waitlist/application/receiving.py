@@ -70,7 +70,7 @@ def keys_of(store: Store, rows: Table) -> list[int]:
 def _still_standing(
     store: Store, history: History, served: Served | None, today: date
 ) -> tuple[Ints, Rows]:
-    """The keys and the stored forecasts of the listings for which scoring would only repeat them."""
+    """The keys and stored forecasts of the listings for which scoring would only repeat them."""
     keys = history.listings["key"]
     stored = store.standing_forecasts(keys) if len(keys) else Table()
     if not len(stored):
