@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
     from waitlist.api.centre import Centre
-    from waitlist.application.review.views import FhirExport
     from waitlist.application.nightly import NightlyFiles
+    from waitlist.application.review.views import FhirExport
     from waitlist.application.training.fit import Forecaster
     from waitlist.domain.ports.exports import Exports
     from waitlist.domain.ports.models import Backends, Formula

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from pathlib import Path
+from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -78,7 +79,7 @@ def is_writable(file: Path) -> bool:
 
 
 def sqlite_engine(file: Path | None, how: str = "mode=rw", *, pooled: bool = True) -> sa.Engine:
-    def connect() -> sqlite3.Connection:
+    def connect() -> Any:
         address = f"{file.as_uri()}?{how}" if file else ":memory:"
         return sqlite3.connect(address, uri=True, check_same_thread=False)
 

@@ -20,8 +20,8 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Table
 
 if TYPE_CHECKING:
-    from waitlist.application.review.views import FhirExport, Typical
     from waitlist.application.nightly import NightlyFiles
+    from waitlist.application.review.views import FhirExport, Typical
     from waitlist.domain.cohorts import Cohort
     from waitlist.domain.ports.pages import Pages
     from waitlist.research.meld3.formula import ScoreFiles

@@ -90,6 +90,7 @@ def _agree(new: object, old: object) -> bool:
 
 
 def _unstored(history: History, served: Served | None, today: date) -> Rows:
-    rows = forecast(history, served, today, DEFAULT_DAYS).rows(None, today, served and served.id)
+    model_id = served.id if served else None
+    rows = forecast(history, served, today, DEFAULT_DAYS).rows(None, today, model_id)
     in_sample = served is not None and today < served.card.trained_until
     return Rows(rows.assign(in_sample=np.full(len(rows), in_sample)).columns)
