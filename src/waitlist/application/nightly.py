@@ -13,10 +13,9 @@ from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.log import log
 from waitlist.application.monitoring.monitor import Monitoring
-from waitlist.application.score import score_list
+from waitlist.application.review.scored_list import list_to_show
 from waitlist.application.serving import ModelShelf
 from waitlist.domain.errors import NoWaitingList
-from waitlist.domain.forecast import DEFAULT_DAYS
 from waitlist.domain.ledger import RunEntry, Verification
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Table
@@ -89,13 +88,15 @@ def nightly(
         if not before:
             return Night(verification=before)
         imported = ingest()
-        run = _todays_run(store, models, today)
+        with store.together():  # so that of two jobs, the second finds the run of the first
+            run = list_to_show(store, models, run=None, on=today, today=today).run
+        assert run is not None
         after = store.verify(before.head if before.entries else None)
         if not after:
             return Night(verification=after)
         files.keep_head(after.head)
         written = files.write_forecasts(stored_forecasts(store, runs=[run.id]), today)
-        latest = imported.latest_on or _last_delivery(store, imported)
+        latest = imported.latest_on or imported.extracted_on
         night = Night(
             verification=after,
             imported=imported,
@@ -112,19 +113,3 @@ def _verify(store: Store, head: str | None) -> Verification:
     with suppress(NoWaitingList):
         return store.verify(head)
     return Verification(0, "", ("the record whose head was kept is gone",) if head else ())
-
-
-def _todays_run(store: Store, models: ModelShelf, today: date) -> RunEntry:
-    """Score the list, unless that was done today with the same facts and model."""
-    with store.together():
-        served, batch = models.current(), store.batches()[-1].id
-        sought = (today, batch, served and served.id)
-        for run in reversed(store.runs()):
-            usual = run.whole_list and (served is None or run.days == DEFAULT_DAYS)
-            if usual and (run.on, run.batch, run.model_id) == sought:
-                return run
-        return score_list(store, served, on=today, days=DEFAULT_DAYS).entry
-
-
-def _last_delivery(store: Store, imported: ImportSummary) -> date:
-    return imported.extracted_on

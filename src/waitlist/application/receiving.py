@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.summary import ImportSummary
+from waitlist.application.review.scored_list import usual_days
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast, score_list
 from waitlist.application.serving import ModelShelf, Served
-from waitlist.domain.forecast import DEFAULT_DAYS
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Ints, Table
@@ -38,7 +38,7 @@ def receive(
         unchanged = history.take(~np.isin(history.listings["key"], summary.changed_keys))
         held, forecasts = _still_standing(store, unchanged, served, today)
         if len(stale := np.setdiff1d(history.listings["key"], held)):
-            run = score_list(store, served, on=today, days=DEFAULT_DAYS, keys=stale)
+            run = score_list(store, served, on=today, days=usual_days(served), keys=stale)
             forecasts = Rows.concat([forecasts, run])
     return Receipt(summary, forecasts)
 
@@ -54,7 +54,7 @@ def current_forecast(store: Store, models: ModelShelf, keys: Ints, today: date) 
             return standing
         if not store.writable:
             return _unstored(history, served, today)
-    return score_list(store, served, on=today, days=DEFAULT_DAYS, keys=keys)
+    return score_list(store, served, on=today, days=usual_days(served), keys=keys)
 
 
 def keys_of(store: Store, rows: Table) -> list[int]:
@@ -91,6 +91,6 @@ def _agree(new: object, old: object) -> bool:
 
 def _unstored(history: History, served: Served | None, today: date) -> Rows:
     model_id = served.id if served else None
-    rows = forecast(history, served, today, DEFAULT_DAYS).rows(None, today, model_id)
+    rows = forecast(history, served, today, usual_days(served)).rows(None, today, model_id)
     in_sample = served is not None and today < served.card.trained_until
     return Rows(rows.assign(in_sample=np.full(len(rows), in_sample)).columns)
