@@ -3,11 +3,12 @@
 import enum
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Protocol
 
 import attrs
+import numpy as np
 
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.summary import ImportSummary
@@ -95,14 +96,14 @@ def nightly(
         if not after:
             return Night(verification=after)
         files.keep_head(after.head)
-        written = files.write_forecasts(stored_forecasts(store, runs=[run.id]), today)
-        latest = imported.latest_on or imported.extracted_on
+        forecasts = stored_forecasts(store, runs=[run.id])
+        latest = imported.latest_on or _latest_lab(forecasts, today)
         night = Night(
             verification=after,
             imported=imported,
             stale_since=latest if (today - latest).days > stale_after else None,
             run=run,
-            files=(written, report(run.id)),
+            files=(files.write_forecasts(forecasts, today), report(run.id)),
             monitoring=monitor(),
         )
     log.info("nightly", run=run.id, alarms=",".join(alarm.name for alarm in night.alarms))
@@ -113,3 +114,9 @@ def _verify(store: Store, head: str | None) -> Verification:
     with suppress(NoWaitingList):
         return store.verify(head)
     return Verification(0, "", ("the record whose head was kept is gone",) if head else ())
+
+
+def _latest_lab(forecasts: Table, today: date) -> date:
+    """A delivery of changes may hold no result. The list then shows when the last one came."""
+    ages = forecasts.get("lab_age")
+    return today - timedelta(min(ages[~np.isnan(ages)].tolist(), default=0))

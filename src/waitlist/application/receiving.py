@@ -79,7 +79,7 @@ def _still_standing(
     pairs = zip(fresh.drop("run_id").records(), stored.records(), strict=True)
     same = np.array([all(_agree(new[name], old.get(name)) for name in new) for new, old in pairs])
     stored = stored.take(same)
-    return stored["key"], Rows(stored.select(fresh.names).columns)
+    return stored["key"], Rows({name: stored.get(name) for name in fresh.names})
 
 
 def _agree(new: object, old: object) -> bool:
