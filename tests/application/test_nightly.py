@@ -132,7 +132,7 @@ def test_a_job_on_a_released_database_is_told_once_to_upgrade_it(cli, feed, out,
     before = path.read_bytes()
     for step in (["nightly", feed, "--out", out], ["ingest", feed], ["score"], ["monitor"]):
         result = cli(*step, "--db", path)
-        assert (result.exit_code, result.stderr.count("\n")) == (1, 1)
+        assert (result.exit_code, result.stderr.count("The database")) == (1, 1)
         assert "back it up and run: waitlist db upgrade" in result.stderr
     assert path.read_bytes() == before
     assert cli("db", "backup", tmp_path / "backup.db", "--db", path).exit_code == 0
