@@ -17,7 +17,6 @@ from benchmarks.measuring import print_table
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld, meld3, meld3_no_albumin, meld_na
-from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE
 from waitlist.research.allocation.policies import AtRandom, ByScore
 from waitlist.research.allocation.replay import Replication
@@ -122,26 +121,6 @@ def small_lists(count=20):
     print_table([f"Over {count} lists of one centre", *POLICIES], rows)
 
 
-def simulator():
-    began = time.process_time()
-    updates = len(simulate(230_000, seed=0, until=END).extract.updates)
-    print(f"\n230,000 listings, {updates:,} updates: {time.process_time() - began:.1f} CPU-seconds")
-    mash = History.of(simulate(17_551, seed=0, until=END, settings=PRESETS["mash"]).extract)
-    state = state_on(mash, np.arange(len(mash)), mash.listings["listed_on"])
-    died, deceased_donor = mash.cause == Cause.DEATH, mash.cause == Cause.TRANSPLANT
-    transplanted = deceased_donor | (mash.cause == Cause.LIVING_DONOR)
-    shares = {
-        "Women": state["female"],
-        "Transplanted": transplanted,
-        "Of those, from a deceased donor": deceased_donor[transplanted],
-        "Died or too sick": died,
-        "Events in the first 30 days": mash.days[died | transplanted] <= 30,
-    }
-    meld_at_listing = f"{np.nanmean(state['meld']):.1f} ({np.nanstd(state['meld']):.1f})"
-    rows = [[name, f"{which.mean():.1%}"] for name, which in shares.items()]
-    print_table(["MASH listings", "Simulated"], [["MELD at listing (SD)", meld_at_listing], *rows])
-
-
 def timing():
     history, donors = complete_world(40_000, 21_000, seed=0)
     complete = Scenario.of(history, start=START, end=END)
@@ -178,4 +157,3 @@ if __name__ == "__main__":
     if not timing_only:
         accuracy()
         small_lists()
-        simulator()

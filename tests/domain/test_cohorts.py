@@ -264,7 +264,9 @@ def test_an_unknown_name_is_refused_with_the_choices():
 
 def test_a_study_from_listing_leaves_out_those_who_waited_before_the_records_begin():
     both = history({}, {"listed_on": "2021-06-01"})
-    both = attrs.evolve(both, listings=both.listings.assign(entered_on=np.full(2, "2021-01-01", DATE)))
+    both = attrs.evolve(
+        both, listings=both.listings.assign(entered_on=np.full(2, "2021-01-01", DATE))
+    )
 
     assert MASH.members(both).tolist() == [True, True]
     assert attrs.evolve(MASH, only_from_listing=True).members(both).tolist() == [False, True]

@@ -9,7 +9,7 @@ import numpy as np
 
 from waitlist.domain.cohorts.rules import Rule, facts_at_listing
 from waitlist.domain.history import History
-from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping, Outcome
+from waitlist.domain.outcomes import DEFAULT_GROUPING, TRANSPLANTS, Grouping, Outcome
 from waitlist.domain.table import (
     DATE,
     TEXT,
@@ -164,10 +164,7 @@ def _already_waiting(history: History, eligible: Bools) -> Bools:
 def _transplanted_elsewhere(history: History) -> Iterator[tuple[int, int]]:
     """Each listing closed as an other removal because of a transplant, and that transplant's."""
     outcome, listed_on = history.listings.get("outcome", TEXT), history.listings["listed_on"]
-    transplanted, end = (
-        (outcome == Outcome.TRANSPLANT) | (outcome == Outcome.LIVING_DONOR),
-        history.end,
-    )
+    transplanted, end = np.isin(outcome, np.array(TRANSPLANTS, TEXT)), history.end
     for rows in _listings_by_patient(history):
         for row, there in product(rows[outcome[rows] == Outcome.OTHER], rows[transplanted[rows]]):
             together = listed_on[there] <= end[row] and listed_on[row] < end[there]

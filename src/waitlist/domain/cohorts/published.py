@@ -2,7 +2,7 @@
 
 from waitlist.domain.cohorts.cohort import Cohort
 from waitlist.domain.cohorts.rules import Condition, Rule
-from waitlist.domain.outcomes import DEFAULT_GROUPING, Cause, Outcome
+from waitlist.domain.outcomes import Cause, Outcome, any_donor
 from waitlist.domain.scores import ADULT_FROM
 
 _YES = Condition(one_of=(1,))
@@ -42,12 +42,7 @@ MASH = Cohort(
     ),
     follow_up_days=3652,
     once_per_patient=True,
-    grouping={
-        **DEFAULT_GROUPING,
-        Outcome.LIVING_DONOR: Cause.TRANSPLANT,
-        Outcome.IMPROVED: Cause.CENSORED,
-        Outcome.OTHER: Cause.CENSORED,
-    },
+    grouping={**any_donor(), Outcome.IMPROVED: Cause.CENSORED, Outcome.OTHER: Cause.CENSORED},
 )
 
 #: Kim et al., Gastroenterology 2021;161:1887. Transplants and other removals stay causes of their

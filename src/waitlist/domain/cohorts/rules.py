@@ -98,7 +98,7 @@ class Rule:
 
 def facts_at_listing(history: History) -> Table:
     """Each listing at the close of its first day, with nothing presumed that no row records."""
-    facts = state_on(history, np.arange(len(history)), history.listings["listed_on"])
+    facts = state_on(history.corrected, np.arange(len(history)), history.listings["listed_on"])
     never = [
         name
         for name in UPDATE_FIELDS

@@ -30,7 +30,8 @@ class Spells:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        history = attrs.evolve(history, updates=_unannounced(history.updates), grouping=_ENDINGS)
+        updates = _unannounced(history.clinical.updates)
+        history = attrs.evolve(history, updates=updates, grouping=_ENDINGS)
         listed, updates = history.listings["listed_on"], history.updates
         owner = updates["listing"]
         during = (updates["date"] > listed[owner]) & (updates["date"] <= history.end[owner])

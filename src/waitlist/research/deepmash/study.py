@@ -23,7 +23,7 @@ from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, listing_rows
-from waitlist.domain.outcomes import Cause, Outcome
+from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, Table
@@ -121,7 +121,7 @@ def study_deepmash(
     progress: Progress = silent,
 ) -> DeepMashStudy:
     """Split by patient, tune on the 90%, and test the chosen models on the rest."""
-    grouping = {**cohort.grouping, Outcome.LIVING_DONOR: Cause.TRANSPLANT}
+    grouping = any_donor(cohort.grouping)
     cohort = attrs.evolve(cohort, grouping=grouping, only_from_listing=True)
     lists = {TEST: history} | (
         {} if external is None else {EXTERNAL: with_own_centres(external, history)}
