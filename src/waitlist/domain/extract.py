@@ -84,6 +84,10 @@ class Extract:
     reason: str | None = None
     notes: ReadNotes = ReadNotes()
 
+    @property
+    def typed(self) -> bool:
+        return self.format == TYPED
+
     def described(
         self, covers_from: date | None, changes_only: bool | None, reason: str | None
     ) -> Self:

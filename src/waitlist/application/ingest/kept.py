@@ -11,7 +11,7 @@ import numpy as np
 from waitlist.application.ingest.screening import Screen
 from waitlist.domain.candidate import number_in
 from waitlist.domain.errors import BadInput, InvalidValue
-from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.extract import Extract
 from waitlist.domain.features import features_on
 from waitlist.domain.fields import LISTING_FIELDS, PERSONAL_FIELDS, UPDATE_FIELDS, Kind, kept
 from waitlist.domain.history import History
@@ -69,7 +69,7 @@ def _converted(table: Table, kinds: Mapping[str, Kind], screen: Screen) -> Table
 
 
 def _refuse_unfit(name: str, extract: Extract, stored: Mapping[str, Kind]) -> None:
-    if extract.format == TYPED:  # a misspelt lab must not be stored as a new column
+    if extract.typed:  # a misspelt lab must not be stored as a new column
         known = [*(UPDATE_FIELDS if len(extract.updates) else LISTING_FIELDS), *stored]
         choices = get_close_matches(name, known, n=1) or known
         raise InvalidValue(f"{name} is not a field; use {', '.join(choices)}")

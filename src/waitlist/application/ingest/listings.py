@@ -13,7 +13,7 @@ import numpy as np
 from waitlist.application.ingest.matching import identifiers_in, refuse_lost_zeros
 from waitlist.application.ingest.screening import Screen
 from waitlist.domain.errors import BadInput, InvalidValue
-from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
 from waitlist.domain.identity import Register, former_ids, strangers, with_listing_ids
 from waitlist.domain.merging import merge_patients
@@ -52,7 +52,34 @@ class ListingChanges:
 
     arriving: Merged
     to_store: Table
+    #: What was stored of each of `to_store`.
+    was: Table
     withdrawn: int
+
+    @property
+    def restored(self) -> int:
+        was, now = (np.isnat(t.get("removed_on", DATE)) for t in (self.was, self.to_store))
+        return int((now & ~was).sum())
+
+    @property
+    def merged(self) -> int:
+        """How many patients have taken on another's record, or another number."""
+        former = self.to_store.get(FORMER_IDS, TEXT)
+        merged = ~is_missing(former) & (former != self.was.get(FORMER_IDS, TEXT))
+        return len(set(self.to_store.get("patient_id", TEXT)[merged]))
+
+    @property
+    def duplicates(self) -> Table:
+        """The listings that have just been `merged_into` others."""
+        was, now = (np.isnan(t.get("merged_into")) for t in (self.was, self.to_store))
+        return self.to_store.take(was & ~now)
+
+    @property
+    def moved(self) -> Table:
+        """`key`, the old `date` and the new `listed_on` of those whose day was corrected."""
+        was, now = (t.get("listed_on", DATE) for t in (self.was, self.to_store))
+        moved = Table({"key": self.to_store["key"], "date": was, "listed_on": now})
+        return moved.take(~np.isnat(was) & (was != now))
 
 
 @attrs.frozen(eq=False)
@@ -71,7 +98,7 @@ class Arrivals:
         before, rows = Register(stored.current.rows), extract.listings
         if not len(rows):
             rows = Table({"key": np.empty(0, np.int64)})
-        elif extract.format != TYPED:
+        elif not extract.typed:
             rows = _identified(with_listing_ids(rows), stored, before, extract, facts, screen)
             known = before.beside(rows, ["age", "listed_on"])
             rows = _at_listing_age(rows, known, extract.extracted_on or today)
@@ -82,9 +109,14 @@ class Arrivals:
         """What was stored of each of `rows`."""
         return self.before.beside(self.rows)
 
+    @property
+    def identities(self) -> Table:
+        """`key` and `listing_id` of the new listings."""
+        return self.rows.select(["key", "listing_id"]).take(self.claims.latest < 0)
+
     @cached_property
     def claims(self) -> Claims:
-        rows, withdrawn = with_deaths(self.rows, self.known, typed=self.extract.format == TYPED)
+        rows, withdrawn = with_deaths(self.rows, self.known, typed=self.extract.typed)
         return Claims(self.stored, rows, rows["key"], withdrawn)
 
     def settle(self, authority: Authority, confirmed: Confirmed | None) -> ListingChanges:
@@ -107,7 +139,8 @@ class Arrivals:
             stored = self.stored.extended(rows, rows["key"], authority)
             withdrawn = withdraw(stored, asked["key"], asked["field"], authority)
             rows = overlaid(rows, without_superseded(withdrawn, list(asked["field"])), _KEY)
-        return ListingChanges(arriving, self._with_merges(rows), len(withdrawn))
+        rows = self._with_merges(rows)
+        return ListingChanges(arriving, rows, self.before.beside(rows), len(withdrawn))
 
     def after(self, changed: Table) -> Register:
         """The register, with `changed` versions in it."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from waitlist.application.ingest.screening import Screen
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.extract import Extract
 from waitlist.domain.identity import OWNERS, Register, with_any_zeros
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, distinct, is_missing, positions
@@ -20,7 +20,7 @@ _MOST_LOOKED_UP = 2_000
 
 def without_erased(extract: Extract, facts: Facts, screen: Screen) -> Extract:
     """The extract less all that it says of erased patients, under any of their listings."""
-    if extract.format == TYPED:
+    if extract.typed:
         return extract
 
     def erased(rows: Table) -> Bools:
@@ -42,7 +42,7 @@ def without_erased(extract: Extract, facts: Facts, screen: Screen) -> Extract:
 
 def identifiers_in(extract: Extract) -> list[str] | None:
     """Those by which to look its listings up; None if all of the source's are needed."""
-    typed = extract.format == TYPED
+    typed = extract.typed
     if len(extract.listings) and not typed:
         return None
     names: set[str] = set()

@@ -1,19 +1,14 @@
 """What an extract says of dated values, worked out against the stored ones."""
 
-from collections.abc import Iterator
-from datetime import date
-from functools import cached_property
 from typing import Self
 
 import attrs
 import numpy as np
 
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.extract import Extract
 from waitlist.domain.fields import (
     AS_TYPED,
-    FROM_SNAPSHOT,
-    LAB_NOTES,
     SI_PER_US_UNIT,
     TIMED,
     UPDATE_FIELDS,
@@ -23,6 +18,7 @@ from waitlist.domain.table import (
     DATE,
     Bools,
     Dates,
+    Ints,
     Table,
     blank,
     is_missing,
@@ -30,6 +26,8 @@ from waitlist.domain.table import (
     run_starts,
 )
 from waitlist.domain.versions.draws import (
+    IDENTITY,
+    MOST_DRAWS,
     day_of,
     draws_held,
     every,
@@ -51,12 +49,7 @@ from waitlist.domain.versions.precedence import (
     overlaid,
     repeats,
     says_something,
-    value_names,
 )
-from waitlist.domain.versions.states import news_of
-
-#: A table of listings is a snapshot if it changes the values of this many, and this share.
-_SNAPSHOT_SHOWS = 2, 0.1
 
 
 @attrs.frozen(eq=False)
@@ -102,90 +95,6 @@ class Arriving:
         return Merged(to_store, *map(np.append, marks, lost))
 
 
-@attrs.frozen(eq=False)
-class UndatedValues:
-    """The values that a table of listings gives with no date: a row per `key`, in that order."""
-
-    #: Those that are surely of the extract's day, and those that may be of the day of listing.
-    snapshot: Table
-    at_listing: Table
-    stored: Versions
-    day: date
-    today: date
-    #: Gives the date of any extract, no older than this one, that held each row's listing.
-    confirmed: Confirmed
-    #: The extract has a date of its own, so that one of the same date corrects it.
-    is_dated: bool
-    #: It is known to be older than another extract.
-    ranks_by: date
-
-    def of_listing_day(self, first_seen: Bools, dated: Table) -> Table:
-        """The rows of `at_listing` that are of that day, less what `dated` updates repeat."""
-        rows = self.at_listing.take(self._of_listing_day(first_seen))
-        rows = rows.assign(date=rows["listed_on"]).drop("listed_on", "removed_on")
-        if len(rows) and len(dated):
-            at = np.searchsorted(rows["key"], dated["key"]).clip(0, len(rows) - 1)
-            beside = np.flatnonzero(
-                (rows["key"][at] == dated["key"]) & (rows["date"][at] == dated["date"])
-            )
-            for name in dated.select(value_names(rows)).names:
-                same = at[beside][rows[name][at[beside]] == dated[name][beside]]
-                rows = rows.blanked(
-                    [name, *LAB_NOTES.get(name, ())], np.isin(np.arange(len(rows)), same)
-                )
-        return rows.take(says_something(rows))
-
-    def of_extracts_day(self, first_seen: Bools, standing: Versions) -> Iterator[Table]:
-        """The values that are news, beside the `standing` versions."""
-        later = self.at_listing.take(~self._of_listing_day(first_seen))
-        for rows, current in ((later, False), (self.snapshot, True)):
-            if len(rows):
-                yield self._news(rows, standing, current=current)
-
-    def _of_listing_day(self, first_seen: Bools) -> Bools:
-        rows, told = self.at_listing, self.stored.rows
-        if first_seen.all():
-            return first_seen
-        if self._is_snapshot(rows.take(~first_seen)):
-            return np.zeros(len(rows), dtype=bool)
-        held = ~np.isin(
-            rows["key"], told["key"][says_something(told.select(["key", *value_names(rows)]))]
-        )
-        if self.is_dated:
-            held |= ~np.isin(rows["key"], told["key"][told.get(FROM_SNAPSHOT) == 1])
-        return np.asarray(
-            first_seen | (held & (self._confirmed_on == np.datetime64(self.ranks_by)))
-        )
-
-    @cached_property
-    def _confirmed_on(self) -> Dates:
-        return self.confirmed(self.at_listing)
-
-    def _is_snapshot(self, known: Table) -> bool:
-        if self.is_dated and (self._confirmed_on == np.datetime64(self.ranks_by)).all():
-            return False
-        valued = np.isin(known["key"], self.stored.rows["key"])
-        waiting = known.take(valued & np.isnat(known.get("removed_on", DATE)))
-        fewest, share = _SNAPSHOT_SHOWS
-        return len(self._news(waiting, self.stored, current=False)) >= max(
-            fewest, share * len(waiting)
-        )
-
-    def _news(self, rows: Table, standing: Versions, *, current: bool) -> Table:
-        rows = rows.take(~(self.confirmed(rows) > np.datetime64(self.ranks_by)))
-        listed_on = rows["listed_on"]
-        day = np.fmax(np.fmin(rows.get("removed_on", DATE), np.datetime64(self.day)), listed_on)
-        told = standing.rows.select(["key", "date", FROM_SNAPSHOT, *rows.names])
-        told = told.take(~standing.typed & np.isin(told["key"], rows["key"]))
-        if not self.is_dated:  # it is later than what was stored, if only by a day
-            known = np.isin(rows["key"], self.stored.rows["key"])
-            day = np.where(
-                known & (day == listed_on) & (day < np.datetime64(self.today)), day + 1, day
-            )
-        rows = rows.drop("listed_on", "removed_on").assign(date=day)
-        return news_of(rows, told, listed_on, current=current)
-
-
 @attrs.define
 class Draft:
     """The new versions of updates that an import has come to so far."""
@@ -196,7 +105,7 @@ class Draft:
     #: The date of each update that lost a value.
     withdrawn: Dates = attrs.field(factory=lambda: blank(0, DATE))
 
-    def standing(self, keys: np.ndarray) -> Versions:
+    def standing(self, keys: Ints) -> Versions:
         """The versions of some listings, these included."""
         rows = self.rows.take(np.isin(self.rows["key"], keys))
         return self.stored.of(keys).extended(rows, slot_of(rows), self.authority)
@@ -219,25 +128,14 @@ class Draft:
         """Blank each draw that holds a `field`'s `value` at a fallen result's moment."""
         if not len(fallen):
             return
-        current = self.standing(fallen["key"]).current.rows
-        current = current.take(np.isin(moment_of(current), moment_of(fallen)))
-        gone = set(zip(moment_of(fallen), fallen["field"], fallen["value"], strict=True))
-        asked = [
-            every(
-                [name],
-                current.take(
-                    np.array(
-                        [
-                            (m, name, v) in gone
-                            for m, v in zip(moment_of(current), current[name], strict=True)
-                        ],
-                        bool,
-                    )
-                ),
-            )
-            for name in current.select(sorted(set(fallen["field"]))).names
-        ]
-        self.withdraw(Table.concat(asked), final=True)
+        current, moments = self.standing(fallen["key"]).current, moment_of(fallen)
+        first, end = np.searchsorted(current.slot, [moments, moments + MOST_DRAWS])
+        result = np.repeat(np.arange(len(fallen)), end - first)
+        draws = current.rows.take(first[result] + rank_in_run(run_starts(result)))
+        fields, holds = fallen["field"][result], np.zeros(len(result), dtype=bool)
+        for name in set(fields):
+            holds |= (fields == name) & (draws.get(name) == fallen["value"][result])
+        self.withdraw(draws.select(IDENTITY).assign(field=fields).take(holds), final=True)
 
     def withdraw_left_behind(self, moved: Table, given: Table) -> None:
         """Blank the old day's values of listings whose day has `moved`, where those moved too.
@@ -250,36 +148,26 @@ class Draft:
             left = moved.select(["key", "date"]).take(came & ~np.isin(day_of(moved), days))
             self.withdraw(every(list(UPDATE_FIELDS), left))
 
-    def withdraw_redated(self, claims: Claims, new: Bools) -> None:
+    def withdraw_redated(self, claims: Claims) -> None:
         """Blank the draws that the file lacks, where it gives their labs at another time."""
+        given, new = claims.incoming, claims.latest < 0
         if self.authority.typed or not new.any() or not len(self.stored.slot):
             return
-        given = claims.incoming
         current = self.stored.of(given["key"][new]).current
         dates, day = current.rows["date"], np.datetime64(self.authority.extracted_on)
         spanned = (dates >= given["date"].min()) & claims.repeated.any()
-        absent = ~current.typed & (current.extracted_on <= day)
-        absent &= spanned | (dates > day)
-        absent &= (
-            claims.slots[np.searchsorted(claims.slots, current.slot).clip(0, len(given) - 1)]
-            != current.slot
-        )
+        nearest = np.searchsorted(claims.slots, current.slot).clip(0, len(given) - 1)
+        absent = (claims.slots[nearest] != current.slot) & (spanned | (dates > day))
+        absent &= ~current.typed & (current.extracted_on <= day)
         self.withdraw(redated_draws(given.take(new), current.rows.take(absent)), final=True)
 
     def adopt(self, duplicates: Table) -> None:
         """Copy the updates of listings that are `merged_into` others, as further draws of those."""
-        for duplicate in duplicates.select(["key", "merged_into"]).records():
-            key = int(duplicate["merged_into"])
-            own, copied = (
-                self.standing(np.array([key])).current,
-                self.standing(np.array([duplicate["key"]])).current.rows,
-            )
-            copied = copied.assign(key=np.full(len(copied), key))
-            beside = own.latest(slot_of(copied))
-            copied = copied.take(
-                says_something(copied) & ~((beside >= 0) & repeats(copied, own.rows.pick(beside)))
-            )
-            moment = moment_of(copied)
+        for keys in np.array([duplicates["key"], duplicates.get("merged_into")], np.int64).T:
+            theirs, own = (self.standing(key).current for key in np.split(keys, 2))
+            copied = theirs.rows.assign(key=np.full(len(theirs.slot), keys[1]))
+            known = repeats(copied, own.rows.pick(own.latest(slot_of(copied))))
+            moment = moment_of(copied := copied.take(~known))
             self.add(copied.assign(draw=draws_held(own, moment) + rank_in_run(run_starts(moment))))
 
 
@@ -288,12 +176,15 @@ def refuse_unit_jumps(extract: Extract, news: Table, stored: Versions) -> None:
     labs = news.select(lab for lab in extract.presumed_units if lab in SI_PER_US_UNIT).names
     if extract.lenient or not labs or not len(stored.slot):
         return
-    current, typed = stored.of(news["key"]).current, extract.format == TYPED
-    news = news.take(run_starts(slot_of(news)))
+    current, typed = stored.of(news["key"]).current, extract.typed
     for lab in labs:
         given = news.select(["key", "date", lab]).take(~is_missing(news[lab]))
         given = given.take(run_starts(given["key"]))
-        held = current.rows.select(["key", "date", lab]).take(~is_missing(current.rows[lab]))
+        held = (
+            current.rows.select(["key", "date"])
+            .assign(**{lab: current.rows.get(lab)})
+            .take(~is_missing(current.rows.get(lab)))
+        )
         last = held.pick(np.searchsorted(day_of(held), day_of(given)) - 1)
         compared = last["key"] == given["key"]
         jumped = np.flatnonzero(compared & jumps(lab, given, last))

@@ -1,18 +1,25 @@
 """How late an extract is among the others, and for whom it vouches."""
 
 from datetime import date
+from itertools import takewhile
 
 import attrs
 import numpy as np
 
 from waitlist.application.ingest.listings import Arrivals
-from waitlist.domain.extract import TYPED, Extract
-from waitlist.domain.fields import LABS
+from waitlist.domain.extract import Extract
+from waitlist.domain.fields import FROM_SNAPSHOT, LABS
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import DATE, TEXT, Bools, Dates, Table, is_missing
-from waitlist.domain.versions.coverage import Coverage, KeySet, follow_up
+from waitlist.domain.versions.coverage import (
+    Coverage,
+    KeySet,
+    follow_up,
+    listed_until,
+    updated_until,
+)
 from waitlist.domain.versions.draws import day_of
 from waitlist.domain.versions.precedence import Authority, Versions, says_something
 
@@ -20,6 +27,33 @@ from waitlist.domain.versions.precedence import Authority, Versions, says_someth
 _OVERLAP_DAYS = np.timedelta64(92, "D")
 #: No list loses fewer of its listings than this in a year. A file that says so is not all of it.
 _LEAST_TURNOVER = 0.05
+
+
+@attrs.frozen
+class LaterExtracts:
+    """The stored extracts of a source that are no older than some day."""
+
+    facts: Facts
+    source: str
+    day: date
+
+    def listed(self, rows: Table) -> Dates:
+        """The date of the last that held each row's listing."""
+        extracts = self.facts.listing_extracts(self.source)
+        return listed_until(rows["key"], takewhile(lambda e: e.extracted_on >= self.day, extracts))
+
+    def updated(self, rows: Table) -> Dates:
+        """The date of the last that covered each update."""
+        return updated_until(rows["key"], rows["date"], self.facts.extracts(self.source, self.day))
+
+    def lack(self, coverage: Coverage, listings: Table, updates: Table) -> bool:
+        """Whether `coverage` vouches for more of some rows than these extracts do."""
+        if coverage.covers_from:
+            stated = (extract.covers_from for extract in self.facts.listing_extracts(self.source))
+            if coverage.covers_from != next(filter(None, stated), None):
+                return True
+        listings = listings.select(["key"]).take(coverage.listed.holds(listings["key"]))
+        return bool(np.isnat(self.listed(listings)).any() or np.isnat(self.updated(updates)).any())
 
 
 def dated(
@@ -31,7 +65,7 @@ def dated(
     as the newest, unless it is plainly an old copy.
     """
     extract = arrivals.extract
-    if extract.format == TYPED or extract.extracted_on:
+    if extract.typed or extract.extracted_on:
         return Coverage(extract.extracted_on or today)
     own = extract.latest_date or today
     newest = next(facts.extracts(extract.source, since=own), None)
@@ -46,8 +80,8 @@ def dated(
 
 def authority_of(extract: Extract, coverage: Coverage, knows: int) -> Authority:
     presumed = coverage.undated and coverage.extracted_on != extract.latest_date
-    old = coverage.undated and not coverage.current
-    return Authority(coverage.extracted_on, extract.format == TYPED, presumed, 0 if old else knows)
+    old = coverage.is_old_copy
+    return Authority(coverage.extracted_on, extract.typed, presumed, 0 if old else knows)
 
 
 def _is_an_old_copy(
@@ -64,7 +98,7 @@ def _is_an_old_copy(
     if repeated.any():
         later = fed.rows.take(fed.rows["date"] > own)
         lacks += says_something(
-            later.select(["key", *LABS]).take(np.isnan(later.get("from_snapshot")))
+            later.select(["key", *LABS]).take(np.isnan(later.get(FROM_SNAPSHOT)))
         ).sum()
     if len(rows):
         # One listing that is said to wait, or has gone, may be the very correction.
@@ -83,15 +117,15 @@ class Vouched:
     """An extract's coverage, and what that does to the waiting listings that it lacks."""
 
     coverage: Coverage
-    #: How many a full extract lacks, and whether any of those was not flagged before.
+    #: How many a full extract lacks, and whether it newly flags, or follows, any that it lacks.
     absent: int = 0
-    flags_more: bool = False
+    says_more: bool = False
 
 
 def vouched(coverage: Coverage, arrivals: Arrivals, updates: Table, facts: Facts) -> Vouched:
     """Add what an extract held, and whether it is a whole list, its changes, or only a part."""
     extract, rows, known = arrivals.extract, arrivals.claims.incoming, arrivals.known
-    if extract.format == TYPED:
+    if extract.typed:
         return Vouched(coverage)
     if len(updates):
         first, last = (pick(updates["date"]).item() for pick in (np.min, np.max))
@@ -131,7 +165,7 @@ def vouched(coverage: Coverage, arrivals: Arrivals, updates: Table, facts: Facts
         covers_from=extract.covers_from,
     )
     if changes:
-        return Vouched(coverage, flags_more=bool(since < np.datetime64(coverage.until)))
+        return Vouched(coverage, says_more=bool(since < np.datetime64(coverage.until)))
     if not full:
         return Vouched(coverage)
     flagged = (absent & expected).any() and coverage.current
@@ -150,7 +184,7 @@ def redating(source: str, taken_back: Dates, facts: Facts) -> Coverage | None:
         return None
     listings = facts.listing_versions(source, None).current.rows
     updates = facts.update_versions(listings["key"]).current.rows
-    updates = updates.take(says_something(updates) & is_missing(updates.get("from_snapshot", TEXT)))
+    updates = updates.take(says_something(updates) & is_missing(updates.get(FROM_SNAPSHOT, TEXT)))
     latest = Extract(listings, updates.assign(listing_id=updates["key"])).latest_date
     if latest is None or latest >= last.until:
         return None

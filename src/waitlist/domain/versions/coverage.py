@@ -55,6 +55,10 @@ class Coverage:
     redates_to: date | None = None
     batch: int = 0
 
+    @property
+    def is_old_copy(self) -> bool:
+        return self.undated and not self.current
+
     def follows(self, other: "Coverage") -> bool:
         if self.current if self.batch > other.batch else other.current:
             return self.batch > other.batch
