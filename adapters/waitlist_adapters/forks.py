@@ -13,10 +13,9 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
-
-import attrs
 
 from waitlist.domain.errors import WaitlistError
 
@@ -28,19 +27,19 @@ PATIENCE = 5.0
 before_fork: list[Callable[[], None]] = []
 
 
-@attrs.define
+@dataclass  # not attrs, as even `waitlist --help` imports this
 class _Process:
     """What a child must start afresh."""
 
     #: The device and inode behind each descriptor that came from the parent.
-    inherited: dict[int, tuple[int, int]] = attrs.field(factory=dict)
+    inherited: dict[int, tuple[int, int]] = field(default_factory=dict)
     polars_is_stuck: bool = False
     polars_has_threads: bool = False
-    turn: threading.Condition = attrs.field(factory=threading.Condition)
-    busy_threads: Counter[int] = attrs.field(factory=Counter)
+    turn: threading.Condition = field(default_factory=threading.Condition)
+    busy_threads: Counter[int] = field(default_factory=Counter)
     waiting_forks: int = 0
     helper: "subprocess.Popen[bytes] | None" = None
-    helper_turn: threading.Lock = attrs.field(factory=threading.Lock)
+    helper_turn: threading.Lock = field(default_factory=threading.Lock)
 
 
 _process = _Process()
@@ -95,7 +94,7 @@ def call(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
     return result
 
 
-@attrs.frozen
+@dataclass(frozen=True)
 class ThroughCall:
     """An adapter whose every method goes through `call`."""
 
@@ -108,7 +107,7 @@ class ThroughCall:
 
 def _start_helper() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-c", f"import {__name__} as forks; forks._help()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -172,7 +171,5 @@ def _start_afresh() -> None:
     )
 
 
-if __name__ == "__main__":
-    _help()
-elif hasattr(os, "register_at_fork"):
+if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_prepare, after_in_parent=_resume, after_in_child=_start_afresh)

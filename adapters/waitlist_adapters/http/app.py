@@ -52,6 +52,7 @@ class Forecast(BaseModel):
 class Receipt(BaseModel):
     forecasts: list[Forecast]
     batch: int | None
+    unmatched: list[str]
     left_out: dict[str, int]
     summary: str
 
@@ -156,6 +157,7 @@ async def results(request: Request, caller: Caller) -> Response:
         {
             "forecasts": receipt.forecasts,
             "batch": summary.batch,
+            "unmatched": summary.unmatched,
             "left_out": dict(summary.notes.left_out),
             "summary": str(summary),
         }

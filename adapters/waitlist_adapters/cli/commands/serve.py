@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from waitlist.domain.errors import MissingExtra
+from waitlist.domain.errors import InvalidValue, MissingExtra
 from waitlist_adapters.cli import options
 from waitlist_adapters.cli.read_options import read_options
 
@@ -36,6 +36,8 @@ def command(port: int, host: str, certificate: Path | None, db: str, **given: An
     Examples:
       WAITLIST_TOKENS="lab:$SECRET" waitlist serve --port 8000
     """
+    import ssl
+
     from waitlist.bootstrap import asgi_app, connect
 
     try:
@@ -47,13 +49,17 @@ def command(port: int, host: str, certificate: Path | None, db: str, **given: An
     with connect(db, lock_timeout=patience) as centre:
         app = asgi_app(centre, **given)
         centre.shelf.current()  # which refuses an absent or older database, and loads the model
+        _ = centre.adapters.reader  # loaded now, or the first message would wait for it
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("waitlist").setLevel(logging.INFO)
         # uvicorn's own log of requests would show the identifiers in their paths.
         config = uvicorn.Config(
             app, log_level="warning", access_log=False, ws="none", ssl_certfile=certificate
         )
-        config.load()
+        try:
+            config.load()
+        except ssl.SSLError:
+            raise InvalidValue(f"{certificate} must hold a PEM certificate and its key.") from None
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         with socket.create_server((host, port), family=family) as listener:
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
