@@ -10,15 +10,11 @@ from waitlist_adapters.cli import options
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def _split_at_commas(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
-    return [name.strip() for names in given for name in names.split(",") if name.strip()]
-
-
 _OPTIONS = (
     click.option(
         "--units",
         type=click.Choice(["us", "si"], case_sensitive=False),
-        help="Units of labs whose header names none. [default: us]",
+        help="Units of labs whose header names none. [default: as before, else us]",
     ),
     click.option(
         "--date-order",
@@ -34,7 +30,7 @@ _OPTIONS = (
         "--keep",
         multiple=True,
         metavar="COLUMNS",
-        callback=_split_at_commas,
+        callback=lambda _, __, given: options.names(",".join(given)),
         help="Your own columns to keep, separated by commas.",
     ),
     click.option(
@@ -55,7 +51,7 @@ _OPTIONS = (
 def read_options(command: Command) -> Command:
     """Add the options. Their values arrive as keyword arguments for `ReadOptions`.
 
-    `source` and `extracted_on` are left to the commands that store what they read.
+    Those that describe an extract, such as `source`, are left to the commands that store it.
     """
     for option in reversed(_OPTIONS):
         command = option(command)

@@ -5,9 +5,8 @@ from pathlib import Path
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, Kind
 from waitlist.domain.table import TEXT, Table, blank
+from waitlist.domain.vocabulary import GRADES, OTHER_UNIT
 from waitlist_adapters.exports.tables import write_table
-from waitlist_adapters.readers.centre.values import GRADES
-from waitlist_adapters.readers.units import OTHER_UNIT
 
 _COLUMNS = {
     "listings": (

@@ -1,9 +1,8 @@
 """One column of an input, read by looking once at each distinct value."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Set
-from functools import lru_cache
+from functools import partial
 from typing import Any, Self
 
 import attrs
@@ -11,50 +10,24 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Ints, Texts
+from waitlist.domain.vocabulary import (
+    MISSING,
+    YES_NO,
+    Unreadable,
+    is_unknown,
+    key,
+    meaning,
+    tidy,
+    word_key,
+)
 from waitlist_adapters.readers.problems import Faults
 
-#: The spellings of "not known", in lower case.
-MISSING = frozenset(
-    {"", ".", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null"}
-    | {"\\n", "none", "missing", "null or missing", "unknown", "unk", "not known", "nd"}
-    | {"not done", "not available", "not recorded"}
-)
-
-YES_NO = dict.fromkeys(["yes", "y", "true", "t", "1"], 1.0) | dict.fromkeys(
-    ["no", "n", "false", "f", "0", "none"], 0.0
-)
+BadCell = Unreadable
+__all__ = ["YES_NO", "key"]
 
 _LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40
-_NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
-_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
-_RAISED = re.compile("[⁰¹²³⁴-⁹]+")  # a footnote mark must not become one more digit
-_DECIMAL = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", re.IGNORECASE)
 _WHOLE_AS_FLOAT = re.compile(r"(0|[1-9]\d*)\.0+|\d(\.\d+)?e\+\d+", re.IGNORECASE)
-
-
-class BadCell(ValueError):
-    """A cell cannot be read. The message follows the cell's text, as in "is not a date"."""
-
-
-def tidy(text: str) -> str:
-    """Text without invisible characters, stray spaces or variant forms of letters and digits."""
-    if not (text.isascii() and text.isprintable()):
-        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text)))
-    return " ".join(text.split())
-
-
-@lru_cache(maxsize=4096)
-def key(text: str) -> str:
-    """A name or word reduced to what matters: "Listed On" and "listed_on" have one key."""
-    return _NOT_A_LETTER_OR_DIGIT.sub("", tidy(text).casefold().replace("μ", "u"))
-
-
-def word_key(text: str) -> str:
-    """Like `key`, but numbers compare by value: "1.0" is "1", and "1.2" is not "12"."""
-    if _DECIMAL.fullmatch(text):
-        return f"{round(float(text.replace(',', '.')), 9):.15g}"
-    return text if "<" in text or ">" in text else key(text) or text
 
 
 def shown(text: object) -> str:
@@ -97,6 +70,8 @@ class CellColumn:
     header: str
     cells: pl.Series
     faults: Faults
+    #: The name under which a mapping translates its values.
+    role: str = ""
 
     def take(self, rows: Bools) -> Self:
         return attrs.evolve(self, cells=self.cells.filter(rows), faults=self.faults.take(rows))
@@ -125,7 +100,7 @@ class CellColumn:
         for code, text in enumerate(map(tidy, texts.to_list())):
             try:
                 values.append(blank if text.lower() in missing else function(short_text(text)))
-            except BadCell as fault:
+            except Unreadable as fault:
                 values.append(blank)
                 faults[code] = f"{shown(text)} {fault}"
         if faults:
@@ -147,23 +122,39 @@ class CellColumn:
         return values
 
     def words(self, meanings: Mapping[str, Any], dtype: np.dtype[Any], expected: str) -> Column:
-        """Translate cells by their `word_key`. `expected` tells the user what would do."""
+        """Translate cells by a table of their own. `expected` tells the user what would do."""
 
-        def meaning(text: str) -> Any:
-            word = word_key(text)
-            if word not in meanings:
-                raise BadCell(f"is not {expected}.")
-            return meanings[word]
+        def meant(text: str) -> Any:
+            if word_key(text) not in meanings and not is_unknown(text):
+                raise Unreadable(f"is not {expected}.")
+            return meanings.get(word_key(text))
 
-        return self.parse(meaning, dtype, missing=MISSING - meanings.keys())
+        return self.translate(meant, dtype)
+
+    def meanings(self, field: str, dtype: np.dtype[Any] = TEXT) -> Column:
+        """What the cells mean for a field of the vocabulary."""
+        return self.translate(partial(meaning, field), dtype)
+
+    def translate(self, function: Callable[[str], Any], dtype: np.dtype[Any] = TEXT) -> Column:
+        """Like `parse`, for words. Each unknown one is reported once, to be translated."""
+        codes, texts = distinct(self.cells)
+        values, faults = [], {}
+        for code, text in enumerate(map(tidy, texts.to_list())):
+            try:
+                values.append(function(short_text(text)))
+            except Unreadable as fault:
+                values.append(None)
+                faults[code] = (text, f"{shown(text)} {fault}")
+        self.faults.flag_words(self.header, self.role, codes, faults)
+        return np.array([*values, None], dtype=dtype).take(codes)
 
     def yes_no(self) -> Column:
-        return self.words({**YES_NO, "u": None}, NUMBER, "yes or no")
+        return self.meanings("yes_no", NUMBER)
 
 
 def short_text(text: str) -> str:
     if len(text) > _LONGEST_TEXT:
-        raise BadCell(f"is longer than {_LONGEST_TEXT} characters.")
+        raise Unreadable(f"is longer than {_LONGEST_TEXT} characters.")
     return text
 
 
@@ -178,5 +169,5 @@ def _identifier(text: str) -> str:
         return text.partition(".")[0]
     number = float(text)
     if number >= 1e11 or not number.is_integer():  # spreadsheets round from twelve digits on
-        raise BadCell("has lost digits in a spreadsheet. Export the column as text.")
+        raise Unreadable("has lost digits in a spreadsheet. Export the column as text.")
     return str(int(number))

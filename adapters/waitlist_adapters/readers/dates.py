@@ -5,14 +5,15 @@ A day is taken as written: an offset from UTC never moves it. Midnight is how mo
 """
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Set
 from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
 
 from waitlist.domain.table import DATE, NUMBER, Bools, Column, Dates, Floats
-from waitlist_adapters.readers.cells import BadCell, CellColumn, distinct, shown, texts_in, tidy
+from waitlist.domain.vocabulary import Unreadable, tidy
+from waitlist_adapters.readers.cells import CellColumn, coded_text, distinct, shown, texts_in
 
 ORDERS = ("dmy", "mdy")
 SECONDS_PER_DAY = 86_400
@@ -37,6 +38,16 @@ _NO_DAY = np.datetime64("NaT", "D").astype(np.int64)
 _NOT_A_DATE = "is not a date. Write it like 2021-03-02."
 
 
+def looks_like_date(text: str) -> bool:
+    """Whether text is written as a date, with or without a time. A bare number is not."""
+    found = re.match(_DAY_THEN_TIME, text)
+    day = (found["day"] if found else text).lower()
+    forms = (_YEAR_FIRST, _IN_DIGITS, _DAY_NAME, _NAME_DAY)
+    if day.isdigit() or not any(form.fullmatch(day) for form in forms):
+        return False
+    return all(word[:3] in _MONTH_NAMES for word in re.findall("[a-z]{3,}", day)[-1:])
+
+
 def orders_shown(cells: pl.Series, header: str = "") -> set[str]:
     """The orders of day and month that a column proves, by its header or by a day past 12."""
     pattern = re.search(r"\b(dd?\W+mm?|mm?\W+dd?)\W+yy", header.lower())
@@ -49,7 +60,7 @@ def read_moments(
     column: CellColumn,
     *,
     order: str | None,
-    elsewhere: Callable[[], set[str]] = set,
+    elsewhere: Set[str] = frozenset(),
     origin: str = "spreadsheet",
     birth: bool = False,
 ) -> tuple[Dates, Floats | None]:
@@ -121,10 +132,12 @@ def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
         cells = cells.cast(pl.String).str.strip_suffix(".0")
     if not texts_in(cells).str.contains(":", literal=True).any():
         return cells, None
-    cells = cells.cast(pl.String)
-    parts = cells.str.extract_groups(_DAY_THEN_TIME).struct
+    codes, texts = distinct(cells)
+    parts = texts.str.extract_groups(_DAY_THEN_TIME).struct
     times = parts.field("time").str.replace(r"(:\d\d:\d\d)[.,]\d+", "${1}")
-    return parts.field("day").fill_null(cells), times
+    days = parts.field("day").fill_null(texts)
+    days, times = (part.extend_constant(None, 1).cast(coded_text()) for part in (days, times))
+    return days.gather(codes), times.gather(codes)
 
 
 def _in_digits(days: pl.Series) -> list[re.Match[str]]:
@@ -138,14 +151,14 @@ def _orders_shown(dates: Iterable[re.Match[str]]) -> set[str]:
     return {"dmy" if a > b else "mdy" for a, b in pairs if 0 < min(a, b) <= 12 < max(a, b) <= 31}
 
 
-def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Callable[[], set[str]]) -> str:
+def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str]) -> str:
     """The one order that fits. If there is none the column is refused, and any order will do."""
     dates = _in_digits(days)
     if not dates:
         return ORDERS[0]
     own = orders_shown(days, column.header)
     open_dates = [found for found in dates if _reads_both_ways(found)]
-    orders = own or (elsewhere() if open_dates else {ORDERS[0]})
+    orders = own or (elsewhere if open_dates else {ORDERS[0]})
     if len(own) > 1:
         first = [next(f[0] for f in dates if _orders_shown([f]) == {order}) for order in ORDERS]
         column.refuse(
@@ -188,13 +201,13 @@ def _written(text: str, order: str, birth: bool) -> date:
     elif found := _NAME_DAY.fullmatch(text):
         month, day, year = found.groups()
     else:
-        raise BadCell(_NOT_A_DATE)
+        raise Unreadable(_NOT_A_DATE)
     try:
         written = date(_full_year(year, birth), _month_number(month), int(day))
     except ValueError:
-        raise BadCell(_NOT_A_DATE) from None
+        raise Unreadable(_NOT_A_DATE) from None
     if written.year < 1900:
-        raise BadCell(_NOT_A_DATE)
+        raise Unreadable(_NOT_A_DATE)
     return written
 
 
@@ -220,7 +233,7 @@ def _counted(number: float, origin: str, birth: bool) -> tuple[date, int]:
     else:
         start, low, high = _SPREADSHEET_ORIGIN, 3_654 if birth else 29_221, 73_051  # 1910, 1980
     if not low <= number < high:
-        raise BadCell(_NOT_A_DATE)
+        raise Unreadable(_NOT_A_DATE)
     days, second = divmod(round(number * SECONDS_PER_DAY), SECONDS_PER_DAY)
     return start + timedelta(days), second
 
@@ -235,4 +248,4 @@ def _second_of_day(text: str) -> float:
         if hour < (13 if found[4] else 24) and minute < 60 and second < 60:
             hour = hour % 12 + 12 * (found[4] == "p") if found[4] else hour
             return hour * 3600 + minute * 60 + second
-    raise BadCell("is not a time of day. Write it like 14:30.")
+    raise Unreadable("is not a time of day. Write it like 14:30.")

@@ -11,24 +11,26 @@ from waitlist.domain import fields
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.table import TEXT, Table, is_missing, positions
+from waitlist.domain.standing import without_store
+from waitlist.domain.table import Table, positions
 from waitlist_adapters.readers import registries
-from waitlist_adapters.readers.centre.format import CentreFormat
+from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre, survey_all
 from waitlist_adapters.readers.centre.lone_tables import (
     PANEL_COLUMNS,
     has_labs,
     read_donors,
     read_panels,
 )
+from waitlist_adapters.readers.centre.survey import Survey
 from waitlist_adapters.readers.centre.table import kept_names
 from waitlist_adapters.readers.opening import open_inputs
 from waitlist_adapters.readers.reading import Format, Reading
-from waitlist_adapters.readers.sources import JsonText, Source
+from waitlist_adapters.readers.sources import Message, Source
 
 if TYPE_CHECKING:
     from waitlist.domain.cohorts import Cohort
 
-_CENTRE = CentreFormat()
+_TABLES = [field.name for field in attrs.fields(Extract) if field.type is Table]
 
 
 class FileReader:
@@ -40,32 +42,28 @@ class FileReader:
 
     def candidates(self, inputs: Sequence[object], options: ReadOptions) -> Extract:
         reading = Reading.start(options, candidates=True)
-        extract = _extract(list(open_inputs(inputs, reading)), reading)
-        return attrs.evolve(extract, updates=_by_listing(extract))
+        return _extract(list(open_inputs(inputs, reading)), reading)
 
     def panels(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options, candidates=True)
         (parts,) = open_inputs([given], reading)
         reading.problems.raise_any()
-        tables = [part for part in parts if not isinstance(part, JsonText)]
-        formats = {_format_of(table, reading) for table in tables}
-        if len(tables) < len(parts) or formats - {_CENTRE, None}:
-            return _told(_panels_of(_extract([parts], reading)), reading)
-        with_labs = [table for table in tables if has_labs(table, reading)]
-        if not with_labs:
+        tables = [part for part in parts if not isinstance(part, Message)]
+        if len(tables) < len(parts) or any(_registry_of(table, reading) for table in tables):
+            return _told(_panels_of(without_store(_extract([parts], reading))), reading)
+        surveys = _surveys(tables, reading)
+        if not any(map(has_labs, surveys)):
             name = tables[0].name if len(tables) == 1 else given
-            no_labs = f"has no lab column ({', '.join(fields.LABS)})"
-            raise BadInput(
-                [f"{name}: {no_labs if any(t.headers for t in tables) else 'is empty'}."]
-            )
-        return _told(read_panels(_only(with_labs), reading), reading)
+            fault = f"has no lab column ({', '.join(fields.LABS)})" if surveys else "is empty"
+            raise BadInput([f"{name}: {fault}."])
+        return _told(read_panels(_only(list(filter(has_labs, surveys))), reading), reading)
 
     def donors(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options)
         (parts,) = open_inputs([given], reading)
         reading.problems.raise_any()
-        donors = read_donors(_only([p for p in parts if not isinstance(p, JsonText)]), reading)
-        return _told(donors, reading)
+        tables = [part for part in parts if not isinstance(part, Message)]
+        return _told(read_donors(_only(_surveys(tables, reading)), reading), reading)
 
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         from waitlist_adapters.readers.cohorts import read_cohort
@@ -73,73 +71,62 @@ class FileReader:
         return read_cohort(name_or_path)
 
 
-def _extract(inputs: list[list[Source | JsonText]], reading: Reading) -> Extract:
+def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
+    if not inputs:
+        raise InvalidValue("Give at least one file, folder or frame to read.")
     _check_keep(reading)
-    tables, documents = _sort_by_format(inputs, reading)
-    reading.problems.raise_any()
-    extracts = [format.read(sources, reading) for format, sources in tables.items()]
-    if documents:
-        from waitlist_adapters.readers.fhir import read_fhir
+    extracts = _read_tables(inputs, reading)
+    if messages := [part for parts in inputs for part in parts if isinstance(part, Message)]:
+        from waitlist_adapters.readers.feeds import read_messages
 
-        extracts.append(read_fhir(documents, reading))
+        extracts.append(read_messages(messages, reading))
     reading.problems.raise_any()
+    if not extracts:
+        raise BadInput(["There is no table to read."])
 
     options, first = reading.options, extracts[0]
+    tables = {name: Table.concat([getattr(one, name) for one in extracts]) for name in _TABLES}
     extract = attrs.evolve(
         first,
-        updates=Table.concat([e.updates for e in extracts]) if extracts[1:] else first.updates,
-        withdrawals=Table.concat([extract.withdrawals for extract in extracts]),
+        **tables,  # type: ignore[arg-type]
         source=options.source or first.source,
         extracted_on=options.extracted_on or first.extracted_on,
+        preliminary=options.preliminary,
+        presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
         notes=reading.problems.notes(),
     )
-    absent = set(kept_names(reading)) - {*extract.listings.names, *extract.updates.names}
-    if absent:
-        raise BadInput([f"There is no column {name!r} to keep." for name in sorted(absent)])
+    if wanted := set(kept_names(reading)):
+        held = {*extract.listings.names, *extract.updates.names, *extract.results.get("test")}
+        if absent := sorted(wanted - held):
+            raise BadInput([f"There is no column {name!r} to keep." for name in absent])
     return extract
 
 
-def _sort_by_format(
-    inputs: list[list[Source | JsonText]], reading: Reading
-) -> tuple[dict[Format, list[Source]], list[JsonText]]:
-    """A folder or a workbook may hold other tables too, but each input must give something."""
-    if not inputs:
-        raise InvalidValue("Give at least one file, folder or frame to read.")
-    tables: dict[Format, list[Source]] = {}
-    documents: list[JsonText] = []
+def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list[Extract]:
+    """Read a registry's tables, or else a centre's. What is given by name must give something."""
     problems = reading.problems
-    for parts in inputs:
-        unknown: list[Source | JsonText] = []
-        for part in parts:
-            if isinstance(part, JsonText) and part.is_fhir:
-                documents.append(part)
-            elif not isinstance(part, JsonText) and (format := _format_of(part, reading)):
-                tables.setdefault(format, []).append(part)
-            else:
-                unknown.append(part)
-        if len(unknown) == len(parts):
-            problems.refusals += map(_not_recognised, unknown)
-        problems.ignored_columns += [f"all of {source.name}" for source in unknown]
-    if len(tables) > 1:
-        found = " and ".join(f"{sources[0].name} is {f.name}" for f, sources in tables.items())
-        problems.refusals.append(f"The formats differ: {found}. Read one format at a time.")
-    return tables, documents
+    tables = [part for parts in inputs for part in parts if not isinstance(part, Message)]
+    named = [parts[0] for parts in inputs if len(parts) == 1 and parts[0] in tables]
+    problems.refusals += [f"{t.name}: is empty." for t in tables if t in named and not t.headers]
+    problems.raise_any()
+    by_registry: dict[Format | None, list[Source]] = {}
+    for table in (table for table in tables if table.headers):
+        by_registry.setdefault(_registry_of(table, reading), []).append(table)
+    others = by_registry.pop(None, [])
+    if not by_registry:
+        needed = [table for table in others if table in named]
+        return [read_centre(others, reading, needed=needed)] if others else []
+
+    found = [f"{sources[0].name} is {f.name}" for f, sources in by_registry.items() if f]
+    found += [f"{t.name} is centre" for t in others if t in named or is_of_a_centre(t)][:1]
+    if len(found) > 1:
+        raise BadInput([f"The formats differ: {' and '.join(found)}. Read one format at a time."])
+    problems.ignored_columns += [f"all of {table.name}" for table in others]
+    return [f.read(sources, reading) for f, sources in by_registry.items() if f]
 
 
-def _format_of(source: Source, reading: Reading) -> Format | None:
-    return next((f for f in (*registries.FORMATS, _CENTRE) if f.recognises(source, reading)), None)
-
-
-def _not_recognised(source: Source | JsonText) -> str:
-    if isinstance(source, JsonText):
-        return f"{source.name}: is JSON but not FHIR, as it has no resourceType. Save it as CSV."
-    if not source.headers:
-        return f"{source.name}: is empty."
-    return (
-        f"{source.name}: its columns are not those of a known table. Listings need listing_id and "
-        "listed_on; updates need listing_id, date and labs. Rename the columns, or name them in a "
-        "--mapping file. `waitlist template` writes examples."
-    )
+def _registry_of(source: Source, reading: Reading) -> Format | None:
+    return next((f for f in registries.FORMATS if f.recognises(source, reading)), None)
 
 
 def _check_keep(reading: Reading) -> None:
@@ -151,6 +138,11 @@ def _check_keep(reading: Reading) -> None:
     ]
 
 
+def _surveys(tables: Sequence[Source], reading: Reading) -> list[Survey]:
+    filled = [table for table in tables if table.headers]
+    return [survey for survey, _ in survey_all(filled, reading, alone=True)]
+
+
 def _told(table: Table, reading: Reading) -> Table:
     """A table that gets no import summary, once its faults have been refused or warned of."""
     reading.problems.raise_any()
@@ -159,23 +151,11 @@ def _told(table: Table, reading: Reading) -> Table:
     return table
 
 
-def _only(tables: Sequence[Source]) -> Source:
-    if len(tables) != 1:
-        names = "; ".join(table.name for table in tables) or "none"
+def _only(surveys: Sequence[Survey]) -> Survey:
+    if len(surveys) != 1:
+        names = "; ".join(survey.contents.name for survey in surveys) or "none"
         raise BadInput([f"One table is needed, not {names}. Name one file, or pass --sheet."])
-    return tables[0]
-
-
-def _by_listing(extract: Extract) -> Table:
-    """Updates that name only a patient, given to that patient's listing."""
-    listings, updates = extract.listings, extract.updates
-    if "patient_id" not in updates or "patient_id" not in listings or not len(listings):
-        return updates
-    row = positions(updates["patient_id"], listings["patient_id"])
-    owner = updates.get("listing_id", TEXT).copy()
-    found = (row >= 0) & is_missing(owner)
-    owner[found] = listings["listing_id"][row[found]]
-    return updates.assign(listing_id=owner)
+    return surveys[0]
 
 
 def _panels_of(extract: Extract) -> Table:

@@ -8,20 +8,16 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.table import NUMBER, Bools, Floats
-from waitlist_adapters.readers.cells import BadCell, CellColumn, distinct, is_text, texts_in
-
-_MEASUREMENT = re.compile(
-    r"(?P<bound>[<>≤≥])?=? ?(?P<number>[-+]?(\d[\d.,' ]*)?[.,]?\d+\.?(e[-+]?\d+)?)"
-    r" ?(?P<unit>([^\W\d]|[%{\[]).*)?",
-    re.IGNORECASE | re.ASCII,
+from waitlist.domain.vocabulary import Unreadable, is_no_value
+from waitlist.domain.vocabulary.quantities import (
+    EITHER_WAY,
+    NOT_A_NUMBER,
+    measurement_parts,
+    number_of,
 )
-_HIGH_OR_LOW = re.compile(r"(?:(?<=\d) ?| )(HH?|LL?|\((HH?|LL?)\))$")  # a laboratory's flag
-_PLAIN_SIGNS = str.maketrans("−μ’", "-u'")
-_GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}(?P<gap>[.,' ])\d{3}((?P=gap)\d{3})*)([.,]\d+)?")
-_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_BOUNDS = {None: np.nan, "<": -1.0, "≤": -1.0, ">": 1.0, "≥": 1.0}
+from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, texts_in
+
 _MARKS = {"point": ".", "comma": ","}
-_NOT_A_NUMBER = "is not a number. Correct it, or leave it empty if it is not known."
 
 
 @attrs.frozen(eq=False)
@@ -54,25 +50,30 @@ def read_measurements(
     *,
     most: float = np.inf,
     divisor: Callable[[str], float] | None = None,
+    results: bool = False,
 ) -> Measurements:
     """Read numbers, with any bound or unit written beside them.
 
     `decimal` is asked only about numbers such as 1,234, and only if `most` allows thousands.
-    `divisor` converts a unit, or raises `BadCell`; without it, units are refused.
+    `divisor` converts a unit, or raises `Unreadable`; without it, units are refused.
+    Among a laboratory's `results`, "HEMOLYZED" and 9999999 are missing.
     """
     values, rows = _plain_numbers(column.cells, most)
+    if results:
+        odd = np.unique(values[(values < 0) | (values >= 9999)])
+        values[np.isin(values, [code for code in odd if is_no_value(f"{code:.15g}")])] = np.nan
     if not rows.any():
         return Measurements(values)
 
     def measurement(text: str) -> tuple[float, float, float]:
-        found = _MEASUREMENT.fullmatch(_HIGH_OR_LOW.sub("", text).translate(_PLAIN_SIGNS))
-        if not found or (found["unit"] and not divisor):
-            raise BadCell(_NOT_A_NUMBER)
-        digits = found["number"]
-        if most >= 1000 and re.match(_EITHER_WAY, digits):
+        if results and is_no_value(text):
+            return np.nan, np.nan, np.nan
+        digits, bound, unit = measurement_parts(text)
+        if unit and not divisor:
+            raise Unreadable(NOT_A_NUMBER)
+        if most >= 1000 and re.match(EITHER_WAY, digits):
             digits = _settled(digits, decimal(), column)
-        unit = divisor(found["unit"]) if divisor and found["unit"] else np.nan
-        return _number(digits), _BOUNDS[found["bound"]], unit
+        return number_of(digits), bound, divisor(unit) if divisor and unit else np.nan
 
     parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3)
     values[rows] = parsed[:, 0]
@@ -96,7 +97,7 @@ def _plain_numbers(cells: pl.Series, most: float) -> tuple[Floats, Bools]:
     values = texts.cast(pl.Float64, strict=False).to_numpy()
     hard = ~np.isfinite(values)
     if most >= 1000:
-        hard |= texts.str.contains(_EITHER_WAY).to_numpy()
+        hard |= texts.str.contains(EITHER_WAY).to_numpy()
     rows = np.append(hard, False)[codes] if hard.any() else np.zeros(len(codes), dtype=bool)
     return np.append(values, np.nan)[codes], rows
 
@@ -109,19 +110,3 @@ def _settled(digits: str, decimal: str | None, column: CellColumn) -> str:
             "Pass --decimal comma or --decimal point."
         )
     return digits if _MARKS[decimal or "point"] in digits else re.sub("[.,]", "", digits)
-
-
-def _number(digits: str) -> float:
-    """A lone point or comma is the decimal mark; other marks must group thousands."""
-    grouped = _GROUPED.fullmatch(digits)
-    if grouped and not re.match(_EITHER_WAY, digits):
-        fraction = digits[grouped.end(1) :]
-        if not fraction.startswith(grouped["gap"]):
-            digits = grouped[1].replace(grouped["gap"], "") + fraction
-    try:
-        number = float(digits.replace(",", "."))
-    except ValueError:
-        number = np.inf
-    if not np.isfinite(number):
-        raise BadCell(_NOT_A_NUMBER)
-    return number

@@ -1,7 +1,8 @@
 """What is wrong with an import, gathered so that the user hears of everything at once."""
 
+import json
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -10,13 +11,76 @@ import numpy as np
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import ReadNotes
 from waitlist.domain.table import Bools, Column, Ints
+from waitlist_adapters.readers.mapping import UNDECIDED
 
 #: One faulty column must not crowd the others out of the message.
 _SHOWN_PER_FAULT = 5
+_MOST_WORDS = 60
 
 BAD_ROWS = "bad values"
-PRELIMINARY = "preliminary results (see --preliminary)"
 REPEATED_ROWS = "exact repeat of another row"
+
+
+class NotUnderstood(BadInput):
+    """Tables that a mapping could explain. `draft` is one to edit, as the text of a TOML file."""
+
+    def __init__(self, problems: Sequence[str], draft: str = "") -> None:
+        super().__init__(problems)
+        self.draft = draft
+
+    def __str__(self) -> str:
+        advice = f"To go on, save this as mapping.toml, replace each {UNDECIDED}, and pass "
+        return f"{super().__str__()}\n\n{advice}--mapping mapping.toml:\n\n{self.draft}"
+
+
+@attrs.define
+class Draft:
+    """What was made of one table, and what its user has yet to say."""
+
+    kind: str | None = None
+    #: The header of each column that was recognised, by what it holds.
+    columns: Mapping[str, str] = attrs.field(factory=dict)
+    unrecognised: Sequence[str] = ()
+    #: What the table needs and lacks; "kind" if it is of no known kind.
+    lacking: list[str] = attrs.field(factory=list)
+    #: Headers that may matter, with what each may hold.
+    doubtful: dict[str, str] = attrs.field(factory=dict)
+    #: By field, the number of rows that have each unknown word.
+    words: dict[str, dict[str, int]] = attrs.field(factory=dict)
+
+    def lines(self, file: str) -> Iterator[str]:
+        """Its part of a mapping, if it needs one."""
+        if not (self.lacking or self.doubtful or self.words):
+            return
+        title = f"files.{_quoted(file)}"
+        yield f"[{title}]"
+        if self.kind is None and self.lacking:
+            kinds = "listings, updates, results, statuses, dialysis, exceptions, patients or skip"
+            yield f'kind = "{UNDECIDED}"  # {kinds}'
+        yield f"# Not recognised: {', '.join(self.unrecognised) or 'nothing'}"
+        if self.doubtful:
+            yield f"# ignore = [{', '.join(map(_quoted, self.doubtful))}]  # if harmless"
+        yield f"[{title}.columns]"
+        open_roles = dict.fromkeys(role for role in self.lacking if role != "kind")
+        for role, header in self.columns.items():
+            if role not in open_roles:
+                yield f"{role} = {_quoted(header)}"
+        yield from (f'{role} = "{UNDECIDED}"' for role in open_roles)
+        yield from (f"# {role} = {_quoted(header)}" for header, role in self.doubtful.items())
+        for field, counts in self.words.items():
+            yield f"[{title}.values.{field}]"
+            yield from (
+                f'{_quoted(word)} = "{UNDECIDED}"  # {_rows(n)}' for word, n in counts.items()
+            )
+        yield ""
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"
 
 
 @attrs.define
@@ -30,10 +94,12 @@ class Problems:
     left_out: Counter[str] = attrs.field(factory=Counter)
     made_missing: Counter[str] = attrs.field(factory=Counter)
     unknown_codes: Counter[str] = attrs.field(factory=Counter)
+    drafts: dict[str, Draft] = attrs.field(factory=dict)
 
     def raise_any(self) -> None:
-        if self.refusals:
-            raise BadInput(list(dict.fromkeys(self.refusals)))
+        if refusals := list(dict.fromkeys(self.refusals)):
+            lines = [line for file, draft in self.drafts.items() for line in draft.lines(file)]
+            raise NotUnderstood(refusals, "\n".join(lines)) if lines else BadInput(refusals)
 
     def notes(self) -> ReadNotes:
         return ReadNotes(
@@ -97,6 +163,30 @@ class Faults:
         self.problems.bad_rows(rows, describe, f"{self.file}, {header}")
         self.problems.left_out[BAD_ROWS] += int((~self.bad[rows]).sum())
         self._marks[rows if self._rows is None else self._rows[rows]] = True
+
+    def flag_words(
+        self, header: str, field: str, codes: Ints, faults: Mapping[int, tuple[str, str]]
+    ) -> None:
+        """Report each unknown word once. `faults` has the word and its fault for some `codes`."""
+        if not faults:
+            return
+        wrong = np.isin(codes, list(faults))
+        if self.lenient or self.problems.skip_bad:
+            self.flag(header, wrong, lambda row: faults[codes[row]][1])
+            return
+        found = zip(*np.unique(codes[wrong], return_index=True, return_counts=True), strict=True)
+        common = sorted(found, key=lambda word: (-word[2], word[1]))
+        draft, lines = self.problems.drafts.get(self.file, Draft()), self.lines[wrong]
+        for code, first, count in common[:_MOST_WORDS]:
+            word, fault = faults[code]
+            more = f" ({_rows(int(count))})" if count > 1 else ""
+            place = f"{self.file}, {self.counted_in} {lines[first]}, {header}"
+            self.problems.refusals.append(f"{place}: {fault}{more}")
+            draft.words.setdefault(field, {})[word[:200]] = int(count)
+        if len(common) > _MOST_WORDS:
+            more = f"and {len(common) - _MOST_WORDS:,} more values."
+            self.problems.refusals.append(f"{self.file}, {header}: {more}")
+        self._marks[wrong if self._rows is None else self._rows[wrong]] = True
 
     def refuse(self, header: str, why: str) -> None:
         """Report a fault of a whole column, which leaving out rows would not cure."""

@@ -11,7 +11,8 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist_adapters.readers.cells import CellColumn, distinct, key, tidy, word_key
+from waitlist.domain.vocabulary import key, tidy, word_key
+from waitlist_adapters.readers.cells import CellColumn, distinct
 from waitlist_adapters.readers.mapping import ColumnMapping
 from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.sheet import Sheet
@@ -49,25 +50,26 @@ class Reading:
 
     def load(self, source: Source, positions: Mapping[str, int], *, lenient: bool = False) -> Sheet:
         """Load columns by position, with the values that the mapping translates replaced."""
-        cells = source.load(sorted(set(positions.values())) or [0])
-        self._report_broken(cells, lenient)
-        count = len(next(iter(cells.columns.values())))
-        lines = np.arange(1, count + 1) if cells.lines is None else cells.lines
-        counted_in = "row" if cells.lines is None else "line"
-        faults = Faults(self.problems, source.name, lines, counted_in, lenient)
+        cells, faults = self.cells(source, sorted(set(positions.values())) or [0], lenient=lenient)
+        values = self.mapping.values
         columns = {
-            name: CellColumn(source.headers[at], self.translated(name, cells.columns[at]), faults)
+            name: CellColumn(
+                source.headers[at], translated(cells[at], values.get(key(name), {})), faults
+            )
             for name, at in positions.items()
         }
         return Sheet(columns, faults, self.options.date_order, self.options.decimal)
 
-    def translated(self, name: str, cells: pl.Series) -> pl.Series:
-        words = self.mapping.values.get(key(name))
-        if not words:
-            return cells
-        codes, texts = distinct(cells)
-        meant = [words.get(word_key(tidy(text)), text) for text in texts]
-        return pl.Series([*meant, None], dtype=pl.String).gather(codes)
+    def cells(
+        self, source: Source, positions: Sequence[int], *, lenient: bool = False
+    ) -> tuple[Mapping[int, pl.Series], Faults]:
+        """Columns by position, and the means to report faults in their rows."""
+        cells = source.load(positions)
+        self._report_broken(cells, lenient)
+        count = len(next(iter(cells.columns.values())))
+        lines = np.arange(1, count + 1) if cells.lines is None else cells.lines
+        counted_in = "row" if cells.lines is None else "line"
+        return cells.columns, Faults(self.problems, source.name, lines, counted_in, lenient)
 
     def _key(self, name: str) -> str:
         return key(self.mapping.header_for(name))
@@ -80,6 +82,15 @@ class Reading:
                 lambda line: f"{cells.name}, line {line}: {cells.broken[line]}",
                 cells.name,
             )
+
+
+def translated(cells: pl.Series, words: Mapping[str, str]) -> pl.Series:
+    """The cells, with those that a mapping translates replaced."""
+    if not words:
+        return cells
+    codes, texts = distinct(cells)
+    meant = [words.get(word_key(tidy(text)), text) for text in texts]
+    return pl.Series([*meant, None], dtype=pl.String).gather(codes)
 
 
 class Format(Protocol):

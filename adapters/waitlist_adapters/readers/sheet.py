@@ -26,7 +26,7 @@ class Sheet:
     date_order: str | None = None
     decimal: str | None = None
     #: The orders of day and month that other columns of the import show.
-    orders_elsewhere: Callable[[], set[str]] = set
+    orders_elsewhere: frozenset[str] = frozenset()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -58,7 +58,7 @@ class Sheet:
         self.faults.flag(self[name].header, wrong, why)
 
     def parse(self, name: str, function: Callable[[str], Any], dtype: np.dtype[Any]) -> Column:
-        """Apply `function`, which may raise `BadCell`, once to each distinct cell."""
+        """Apply `function`, which may raise `Unreadable`, once to each distinct cell."""
         return self[name].parse(function, dtype)
 
     def text(self, name: str) -> Texts:
@@ -71,10 +71,17 @@ class Sheet:
         return self[name].yes_no()
 
     def measurements(
-        self, name: str, *, most: float = np.inf, divisor: Callable[[str], float] | None = None
+        self,
+        name: str,
+        *,
+        most: float = np.inf,
+        divisor: Callable[[str], float] | None = None,
+        results: bool = False,
     ) -> Measurements:
         """Numbers up to about `most`, with their bounds, and their units given a `divisor`."""
-        return read_measurements(self[name], lambda: self._decimal, most=most, divisor=divisor)
+        return read_measurements(
+            self[name], lambda: self._decimal, most=most, divisor=divisor, results=results
+        )
 
     def numbers(self, name: str) -> Floats:
         return self.exact(name, self.measurements(name))

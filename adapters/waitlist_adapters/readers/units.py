@@ -1,47 +1,13 @@
-"""Units of measure, and telling a column in the wrong unit from a few bad values."""
-
-from collections.abc import Mapping
+"""Telling a column in the wrong unit from a few bad values."""
 
 import numpy as np
 
 from waitlist.domain.fields import SI_PER_US_UNIT, Field
 from waitlist.domain.table import Floats
-from waitlist_adapters.readers.cells import BadCell, CellColumn, key
+from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT, divisor, unit_key
+from waitlist_adapters.readers.cells import CellColumn
 
-
-def _units(*groups: tuple[str, float]) -> dict[str, float]:
-    return {unit: divisor for names, divisor in groups for unit in names.split()}
-
-
-def _mass_or_molar(lab: str) -> dict[str, float]:
-    molar = SI_PER_US_UNIT[lab]
-    return _units(
-        ("mgdl mg100ml mg%", 1), ("mgl", 10), ("umoll micromoll micromolesl mcmoll um", molar)
-    ) | {"mmoll": molar / 1000}
-
-
-#: For each field, what a value in a unit is divided by to give the stored unit, by `unit_key`.
-DIVISORS: Mapping[str, Mapping[str, float]] = {
-    "bilirubin": _mass_or_molar("bilirubin"),
-    "creatinine": _mass_or_molar("creatinine"),
-    "albumin": _units(("gdl gmdl g100ml g%", 1), ("gl", SI_PER_US_UNIT["albumin"])),
-    "sodium": _units(("mmoll meql mm", 1)),
-    "inr": _units(("inr ratio 1", 1)),
-    "height_cm": _units(("cm", 1), ("m", 0.01), ("in inch inches ini inus", 1 / 2.54)),
-    "weight_kg": _units(("kg kgs", 1), ("g", 1000), ("lb lbs pounds lbav", 1 / 0.45359237)),
-    "bmi": _units(("kgm2", 1)),
-    "age": _units(("years year yrs yr y a", 1), ("months mo", 12), ("days", 365.25)),
-    "karnofsky": _units(("% 0100 10100", 1)),
-}
-
-#: The other unit that each field is often in.
-OTHER_UNIT = {
-    "bilirubin": "umol/L",
-    "creatinine": "umol/L",
-    "albumin": "g/L",
-    "weight_kg": "lb",
-    "height_cm": "in",
-}
+__all__ = ["divisor", "unit_key"]
 
 #: Where the median of a real waiting list lies, with much room to spare.
 _USUAL_MEDIAN = {
@@ -57,18 +23,6 @@ _ENOUGH_TO_JUDGE = 15
 #: Laboratories give bilirubin in µmol/L as whole numbers, and in mg/dL with a decimal. So whole
 #: numbers are in doubt from a lower median, and fewer of them are enough.
 _WHOLE_BILIRUBIN_MEDIAN, _ENOUGH_WHOLE = 10, 5
-
-
-def unit_key(unit: str) -> str:
-    return key(unit) + "%" * unit.strip(" )]").endswith("%")
-
-
-def divisor(field: str, unit: str) -> float:
-    """What a value of `field` in `unit` is divided by to give the stored unit."""
-    found = DIVISORS.get(field, {}).get(unit_key(unit))
-    if found is None:
-        raise BadCell(f"is not in a known unit of {field}. Convert it, or correct the unit.")
-    return found
 
 
 def within_limits(column: CellColumn, values: Floats, field: Field, *, stated: bool) -> Floats:

@@ -9,7 +9,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.fields import LABS, kept
 from waitlist.domain.flags import as_flags, score_doubts
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_columns, published_chances
-from waitlist.domain.scores import MELD_FAMILY, Score, child_pugh
+from waitlist.domain.scores import EUROPEAN_SCORES, MELD_FAMILY, Score, child_pugh
 from waitlist.domain.state import person_on
 from waitlist.domain.table import DATE, Table
 
@@ -17,7 +17,7 @@ from waitlist.domain.table import DATE, Table
 def score_panels(
     panels: Table, today: date, *, capped: bool = True, more: Mapping[str, Score] | None = None
 ) -> Rows:
-    """The MELD family, any `more` scores, and Child-Turcotte-Pugh where the table allows it."""
+    """The MELD family, UKELD, reMELD-Na, any `more`, and Child-Turcotte-Pugh if it can be had."""
     drawn_on, listed_on = panels.get("date", DATE), panels.get("listed_on", DATE)
     on = np.where(np.isnat(drawn_on), listed_on, drawn_on)
     on = np.where(np.isnat(on), np.datetime64(today), on)
@@ -26,6 +26,7 @@ def score_panels(
     scores = {
         n: score(state, capped=capped) for n, score in {**MELD_FAMILY, **(more or {})}.items()
     }
+    scores |= {name: score(state) for name, score in EUROPEAN_SCORES.items()}
     if "ascites" in panels and "encephalopathy" in panels:
         scores["child_pugh"] = child_pugh(state)
     return Rows(

@@ -1,6 +1,6 @@
 """What imports have settled about a source, so that later files and typed values are read alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import attrs
@@ -8,6 +8,11 @@ import numpy as np
 
 from waitlist.domain.fields import SI_PER_US_UNIT
 from waitlist.domain.table import Bools, Floats
+from waitlist.domain.vocabulary import key, word_key
+
+
+def _names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(names)
 
 
 @attrs.frozen
@@ -19,10 +24,14 @@ class TableProfile:
     #: The header of each column that is read, by what it holds.
     columns: Mapping[str, str]
     #: The headers of the other columns.
-    ignored: tuple[str, ...] = attrs.field(default=(), converter=lambda names: tuple(names))
+    ignored: tuple[str, ...] = attrs.field(default=(), converter=_names)
     #: The unit of each field whose values do not state one.
     units: Mapping[str, str] = attrs.field(factory=dict)
     date_order: str | None = None
+    #: The columns without which a delivery would have been read otherwise.
+    relied_on: tuple[str, ...] = attrs.field(default=(), converter=_names)
+    #: What the user's mapping said of it, as the tables of a TOML file.
+    mapping: Mapping[str, Any] = attrs.field(factory=dict)
 
 
 @attrs.frozen
@@ -34,12 +43,16 @@ class SourceProfile:
     units: Mapping[str, str] = attrs.field(factory=dict)
     date_order: str | None = None
     decimal: str | None = None
-    #: The user's mapping, as the tables of its TOML file.
+    #: The user's translations of words, under "values".
     mapping: Mapping[str, Any] = attrs.field(factory=dict)
 
     def as_json(self) -> dict[str, Any]:
-        tables = [attrs.asdict(table) | {"ignored": list(table.ignored)} for table in self.tables]
-        return attrs.asdict(self) | {"tables": tables}
+        return attrs.asdict(self, value_serializer=lambda _, __, v: [*v] if type(v) is tuple else v)
+
+    def translated(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Typed values, with the source's own words replaced as in its files."""
+        words = self.mapping.get("values", {})
+        return {n: words.get(key(n), {}).get(word_key(str(v)), v) for n, v in values.items()}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:

@@ -33,7 +33,7 @@ def command(
 
     more = {}
     if scores:
-        from waitlist.api.score_files import load_scores
+        from waitlist_adapters.exports.score_files import load_scores
 
         more = load_scores(*scores)
     for name in (name for name, score in more.items() if getattr(score, "simulated", False)):

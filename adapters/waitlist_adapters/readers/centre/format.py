@@ -1,173 +1,175 @@
-"""Telling a centre's tables apart, and joining them into an extract."""
+"""Reading all of a centre's tables that come together, and joining them into an extract."""
 
 from collections.abc import Collection, Sequence
 from datetime import date
 
-import attrs
 import numpy as np
 
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
-from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS
-from waitlist.domain.table import DATE, TEXT, Column, Table, is_missing, positions
-from waitlist_adapters.readers.centre.headers import find_columns
-from waitlist_adapters.readers.centre.listings import OUTCOME_DATES, checked_listings, one_row_each
-from waitlist_adapters.readers.centre.table import CentreTable, kept_names, share_date_order
-from waitlist_adapters.readers.centre.updates import (
-    RESULT_COLUMNS,
-    WIDE_COLUMNS,
-    result_values,
-    standing_results,
-    update_values,
-    with_listing_day,
+from waitlist.domain.fields import LABS
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.table import TEXT, Table, is_missing, positions
+from waitlist.domain.vocabulary import key
+from waitlist_adapters.readers.centre import memory
+from waitlist_adapters.readers.centre.contents import Contents
+from waitlist_adapters.readers.centre.doubts import is_of_no_account, refuse_if_unclear
+from waitlist_adapters.readers.centre.headers import COLUMNS, match_header
+from waitlist_adapters.readers.centre.linking import link
+from waitlist_adapters.readers.centre.listings import (
+    listing_of,
+    one_row_each,
+    read_listings,
+    read_patients,
 )
-from waitlist_adapters.readers.problems import REPEATED_ROWS
+from waitlist_adapters.readers.centre.survey import OWNERS, Kind, Survey
+from waitlist_adapters.readers.centre.table import CentreTable, kept_names, with_date_orders
+from waitlist_adapters.readers.centre.updates import (
+    Part,
+    read_exceptions,
+    read_statuses,
+    read_treatments,
+    read_updates,
+)
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.rows import as_panels, has_values, repeats, without_repeats
+from waitlist_adapters.readers.rows import without_repeats
 from waitlist_adapters.readers.sources import Source
 from waitlist_adapters.readers.zones import on_one_clock
 
-_OWNERS = ("listing_id", "patient_id")
-#: What `export` adds to listings.
-_EXPORTED = ("source", "followed_until")
-_RENAME = "Rename the column, or name it in a --mapping file."
+
+def is_of_a_centre(source: Source) -> bool:
+    """Whether the headers alone show a table to be a centre's."""
+    named = {match.field for match in map(match_header, source.headers) if match}
+    placed = named & set(OWNERS) and named & {"listed_on", "date"}
+    return bool(placed or named & set(LABS) or named >= {"test", "value"})
 
 
-@attrs.frozen
-class _Part:
-    """What one table gave."""
+def read_centre(
+    sources: Sequence[Source], reading: Reading, *, needed: Collection[Source]
+) -> Extract:
+    """Read tables of any kinds. One that is not `needed` is passed over if it changes no score."""
+    problems, alone = reading.problems, reading.candidates and len(sources) == 1
+    surveys, skipped = [], []
+    for survey, source in survey_all(sources, reading, alone=alone):
+        wanted = source in needed and survey.kind is not Kind.SKIP
+        (surveys if alone or wanted or not is_of_no_account(survey) else skipped).append(survey)
+    problems.ignored_columns += [f"all of {survey.contents.name}" for survey in skipped]
+    link(surveys, reading.options.profile)
+    for survey in surveys:
+        refuse_if_unclear(survey, problems, alone=alone)
+        memory.refuse_if_changed(survey, reading.options.profile, problems)
+    problems.raise_any()
 
-    listings: Table = attrs.field(factory=Table)
-    at_listing: Table = attrs.field(factory=Table)
-    updates: Table = attrs.field(factory=Table)
+    tables = with_date_orders([CentreTable.of(survey, reading) for survey in surveys])
+    listed = [table for table in tables if table.survey.kind is Kind.LISTINGS]
+    parts = [_READERS[table.survey.kind](table) for table in tables if table not in listed]
+    elsewhere = Part(details=_joined(parts, "details"), endings=_joined(parts, "endings"))
+    parts = [read_listings(table, elsewhere) for table in listed] + parts
+    simulated, source = _simulated(tables, reading), _source(tables, reading)
+    extracted_on = _followed_until(tables, reading)
+    for name in ("listings", "updates"):
+        _check_kinds_agree([getattr(part, name) for part in parts], reading)
+    problems.raise_any()
 
+    flat = any("date" in table or "status_date" in table for table in listed)
+    listings = one_row_each(_joined(parts, "listings"), problems, count_repeats=not flat)
+    deaths = Table.concat([_joined(parts, "deaths"), _without_listings(parts, listings, reading)])
+    unread = _other_listings(listed, listings)
 
-class CentreFormat:
-    name = "centre"
+    def rows(name: str) -> Table:
+        table = _joined(parts, name)
+        if not len(unread) or "listing_id" not in table:
+            return table
+        theirs = positions(table["listing_id"], unread) >= 0
+        if name not in ("snapshot", "at_listing"):
+            problems.left_out["rows of listings that were left out"] += int(theirs.sum())
+        return table.take(~theirs)
 
-    def recognises(self, source: Source, reading: Reading) -> bool:
-        found = find_columns(source, reading).keys()
-        if reading.has(source, "run_id", "meld3") and not reading.candidates:
-            return False  # forecasts, which lie beside the facts in an export
-        placed = reading.candidates or found & {"listed_on", "date"}
-        usable = len(found) + sum(reading.has(source, name) for name in kept_names(reading))
-        return bool((placed and usable > 1) or found & set(LABS) or holds_results(found))
-
-    def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
-        lone = reading.candidates and len(sources) == 1
-        wanted = [_wanted(source, reading, lone=lone) for source in sources]
-        reading.problems.raise_any()
-        loaded = map(CentreTable.load, sources, wanted, [reading] * len(sources))
-        tables = share_date_order([standing_results(t.without_empty_rows()) for t in loaded])
-        parts = [_read_table(table, lone=lone) for table in tables]
-        simulated = _simulated(tables, reading)
-        source, extracted_on = _source(tables, reading), _followed_until(tables, reading)
-        _check_kinds_agree([part.listings for part in parts], reading)
-        _check_kinds_agree([part.updates for part in parts], reading)
-        reading.problems.raise_any()
-
-        flat = any("date" in table and ("listed_on" in table or lone) for table in tables)
-        listings = Table.concat([part.listings for part in parts])
-        listings = one_row_each(listings, reading.problems, count_repeats=not flat)
-        at_listing = Table.concat([part.at_listing for part in parts])
-        if len(at_listing):
-            listed = positions(at_listing["listing_id"], listings["listing_id"]) >= 0
-            at_listing = at_listing.take(listed & ~repeats(at_listing))
-        updates = on_one_clock(Table.concat([part.updates for part in parts]))
-        return Extract(
-            listings,
-            with_listing_day(at_listing, without_repeats(updates, reading.problems)),
-            source=source,
-            format=self.name,
-            extracted_on=extracted_on,
-            simulated=simulated,
-        )
-
-
-def holds_results(names: Collection[str]) -> bool:
-    """Whether a table with these columns has one row per result."""
-    return "test" in names and "value" in names
-
-
-def _wanted(source: Source, reading: Reading, *, lone: bool) -> list[str]:
-    """The columns to load from a table, after reporting any that it cannot do without."""
-    found, refusals = find_columns(source, reading), reading.problems.refusals
-    wanted = [*_OWNERS, "simulated", *(RESULT_COLUMNS if holds_results(found) else WIDE_COLUMNS)]
-    wanted += ["date", "time"] if "date" in found else []
-    wanted += ["unit"] if len(found.keys() & set(LABS)) == 1 else []
-    if not lone and not found.keys() & set(_OWNERS):
-        refusals.append(f"{source.name}: has no listing_id column. {_RENAME}")
-    if "listed_on" in found:
-        wanted += _EXPORTED if found.keys() >= set(_EXPORTED) and not reading.candidates else []
-        return [*wanted, *LISTING_FIELDS, *OUTCOME_DATES, "female"]
-    if lone:
-        return [*wanted, *AT_LISTING_FIELDS, "female"]
-    if "date" not in found:
-        needed = "listed_on column (for listings) or date column (for updates)"
-        refusals.append(f"{source.name}: has no {needed}. {_RENAME}")
-    elif found.keys() & {"removed_on", *OUTCOME_DATES}:
-        refusals.append(f"{source.name}: has removal dates but no listed_on column. {_RENAME}")
-    elif not (found.keys() & {*WIDE_COLUMNS} or holds_results(found) or kept_names(reading)):
-        needed = f"listed_on column (for listings) or lab column ({', '.join(LABS)})"
-        refusals.append(f"{source.name}: has no {needed}. {_RENAME}")
-    return wanted
+    return Extract(
+        listings,
+        without_repeats(on_one_clock(rows("updates")), problems),
+        results=on_one_clock(rows("results")),
+        treatments=on_one_clock(rows("treatments")),
+        snapshot=rows("snapshot"),
+        at_listing=rows("at_listing"),
+        deaths=deaths,
+        merges=_joined(parts, "merges"),
+        source=source,
+        extracted_on=extracted_on,
+        simulated=simulated,
+        presumed_units=tuple(sorted({lab for table in tables for lab in table.settled.presumed})),
+        profile=memory.learned(tables, skipped, reading),
+    )
 
 
-def _read_table(table: CentreTable, *, lone: bool) -> _Part:
-    owner = _owner(table)
-    if "listed_on" not in table and not lone:
-        return _Part(updates=_updates(table, owner))
-
-    (identifiers,) = owner.values()
-    owner, dated = {"listing_id": identifiers}, "date" in table
-    names = [name for name in LISTING_FIELDS if not (dated and name in UPDATE_FIELDS)]
-    rows = table.placed(owner | table.fields(names) | ({} if dated else table.kept()))
-    if "listed_on" not in rows:
-        rows = rows.assign(listed_on=np.full(len(rows), table.reading.options.extracted_on, DATE))
-    rows = checked_listings(table, rows)
-    if dated or holds_results(table.sheet.columns):
-        updates = _updates(table, owner, undated=rows["listed_on"])
-        return _Part(rows.take(~table.sheet.bad), updates=updates)
-
-    values = update_values(table, [name for name in UPDATE_FIELDS if name not in LISTING_FIELDS])
-    patient = dict(rows.select(["patient_id"]).columns)
-    at_listing = table.placed(owner | patient | {"date": rows["listed_on"]} | values)
-    sound = ~table.sheet.bad
-    return _Part(rows.take(sound), at_listing.take(sound) if values else Table())
+def survey_all(
+    sources: Sequence[Source], reading: Reading, *, alone: bool
+) -> list[tuple[Survey, Source]]:
+    """Survey each table, once any dictionary of tests has been joined to those that it explains."""
+    _check_mapping(reading)
+    loaded = {form: s for s in sources for form in Contents.load(s, reading).forms()}
+    for dictionary in [contents for contents in loaded if _is_dictionary(contents)]:
+        joined = {c: c.explained_by(dictionary) for c in loaded if not _is_dictionary(c)}
+        if any(joined.values()):
+            loaded = {joined.get(c) or c: s for c, s in loaded.items() if c is not dictionary}
+    return [(memory.survey_of(c, reading, alone=alone), source) for c, source in loaded.items()]
 
 
-def _owner(table: CentreTable) -> dict[str, Column]:
-    """The one column that says whose each row is. Candidates without one are numbered."""
-    for name in filter(table.__contains__, _OWNERS):
-        identifiers = table.sheet.identifiers(name)
-        table.require(name, identifiers)
-        return {name: identifiers}
-    return {"listing_id": np.arange(1, len(table.sheet) + 1).astype(str).astype(TEXT)}
+def _is_dictionary(contents: Contents) -> bool:
+    fields = {match.field for match in map(match_header, contents.headers) if match}
+    return not fields & {*OWNERS, "date", "value"} and any(c.labs_named for c in contents.columns)
 
 
-def _updates(table: CentreTable, owner: dict[str, Column], undated: Column | None = None) -> Table:
-    """`undated` dates the rows of a table of listings that has no dates of its own."""
-    sheet, left_out = table.sheet, table.reading.problems.left_out
-    when = table.moments() if "date" in table or undated is None else {"date": undated}
-    tests = None
-    if holds_results(sheet.columns):
-        values, tests = result_values(table)
+def _read_merges(table: CentreTable) -> Part:
+    retired, into = (table.sheet.identifiers(f"{age}_patient_id") for age in ("old", "new"))
+    table.require("old_patient_id", retired)
+    table.require("new_patient_id", into)
+    return Part(merges=table.sound({"patient_id": retired, "into": into}))
+
+
+_READERS = {
+    Kind.UPDATES: read_updates,
+    Kind.RESULTS: read_updates,
+    Kind.STATUSES: read_statuses,
+    Kind.DIALYSIS: read_treatments,
+    Kind.EXCEPTIONS: read_exceptions,
+    Kind.PATIENTS: read_patients,
+    Kind.MERGES: _read_merges,
+    None: read_updates,
+}
+
+
+def _joined(parts: Sequence[Part], name: str) -> Table:
+    return Table.concat([getattr(part, name) for part in parts])
+
+
+def _other_listings(listed: Sequence[CentreTable], listings: Table) -> np.ndarray:
+    """The identifiers of the listings that were left out, such as those for a kidney."""
+    relied = [t for t in listed if "listing_id" in t and t.settled.relied_on & {"organ", "status"}]
+    given = {text for t in relied for text in t.sheet["listing_id"].cells.cast(str).drop_nulls()}
+    return np.array(sorted(given - set(listings.get("listing_id", TEXT))), dtype=TEXT)
+
+
+def _without_listings(parts: Sequence[Part], listings: Table, reading: Reading) -> Table:
+    """The deaths among endings whose listings did not come too. Other such facts are refused."""
+    problems, endings = reading.problems, _joined(parts, "endings")
+    apart = endings.take(listing_of(endings, listings) < 0) if len(endings) else endings
+    died = apart.get("outcome", TEXT) == Outcome.DEATH
+    if len(listings):
+        problems.left_out["removals of nobody among these listings"] += int((~died).sum())
     else:
-        values = update_values(table, list(UPDATE_FIELDS)) | table.kept()
-    rows = table.placed(owner | when | values)
-    filled = has_values(rows)
-    table.require("date", when["date"], filled)
-
-    sound = ~sheet.bad
-    known = sound if tests is None else sound & (tests >= 0)
-    left_out["other tests"] += int((sound & ~known).sum())
-    left_out["no values"] += int((known & ~filled).sum()) if undated is None else 0
-    wanted = known & filled
-    rows = rows if wanted.all() else rows.take(wanted)
-    if tests is None:
-        return rows
-    repeated = repeats(rows)
-    left_out[REPEATED_ROWS] += int(repeated.sum())
-    return as_panels(rows.take(~repeated), tests[wanted][~repeated])
+        lone = [part.details for part in parts if not len(part.deaths)] + [apart.take(~died)]
+        problems.refusals += [
+            f"{rows['file'][0]}: has facts of listings, such as sex or removals, but no listed_on "
+            "column. Give it together with the listings."
+            for rows in lone
+            if len(rows)
+        ]
+    deaths = apart.take(died)
+    return (
+        deaths.drop("outcome", "removed_on").assign(died_on=deaths["removed_on"])
+        if len(deaths)
+        else Table()
+    )
 
 
 def _source(tables: Sequence[CentreTable], reading: Reading) -> str:
@@ -200,7 +202,7 @@ def _followed_until(tables: Sequence[CentreTable], reading: Reading) -> date | N
 def _simulated(tables: Sequence[CentreTable], reading: Reading) -> bool | None:
     marks: set[bool] = set()
     for table in tables:
-        if len(table.sheet) and ("simulated" in table or "listed_on" in table):
+        if len(table) and ("simulated" in table or "listed_on" in table):
             marks.update(np.unique(table.sheet.yes_no("simulated") == 1).tolist())
     if len(marks) > 1:
         reading.problems.refusals.append(
@@ -216,3 +218,18 @@ def _check_kinds_agree(tables: Sequence[Table], reading: Reading) -> None:
             reading.problems.refusals.append(
                 f"{name}: has numbers in one table and text in another. Make them alike."
             )
+
+
+def _check_mapping(reading: Reading) -> None:
+    mapping, known = reading.mapping, set(map(key, [*COLUMNS, *kept_names(reading)]))
+    for own in (mapping, *mapping.files.values()):
+        reading.problems.refusals += [
+            f"{mapping.file}: {name!r} is not a field, nor a column named by --keep. Correct it."
+            for name in [*own.columns, *own.units, *own.values]
+            if name not in known
+        ]
+        if own.kind not in (None, *Kind):
+            reading.problems.refusals.append(
+                f"{mapping.file}: kind must be one of {', '.join(Kind)}."
+            )
+    reading.problems.raise_any()

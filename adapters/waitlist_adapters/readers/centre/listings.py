@@ -1,62 +1,130 @@
 """A centre's listings: one row each, with an outcome only where it has a date."""
 
+from collections.abc import Mapping
+
+import attrs
 import numpy as np
 
-from waitlist.domain.fields import LISTING_FIELDS
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.fields import (
+    AT_LISTING_FIELDS,
+    EXCEPTION_UNTIL,
+    LABS,
+    LISTING_FIELDS,
+    PERSONAL_FIELDS,
+    STATUS_FIELDS,
+    UPDATE_FIELDS,
+)
+from waitlist.domain.outcomes import TRANSPLANTS, WAITING
 from waitlist.domain.state import DAYS_PER_YEAR
-from waitlist.domain.table import DATE, TEXT, Table, days_between, is_missing
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Column,
+    Ints,
+    Table,
+    Texts,
+    blank,
+    days_between,
+    is_missing,
+    pick,
+    positions,
+)
+from waitlist.domain.vocabulary import YES_NO, key
+from waitlist_adapters.readers.centre.survey import ENDINGS, OWNERS
 from waitlist_adapters.readers.centre.table import CentreTable
+from waitlist_adapters.readers.centre.updates import (
+    OUTCOMES,
+    Part,
+    deaths_in,
+    of_livers,
+    read_updates,
+    state_values,
+    update_values,
+    with_plain_labs,
+)
 from waitlist_adapters.readers.problems import BAD_ROWS, REPEATED_ROWS, Problems
-from waitlist_adapters.readers.rows import PLACE, coalesce, first_known, group_numbers
-
-#: Columns that date an outcome. A transplant comes first, as a death after it is not on the list.
-OUTCOME_DATES = {
-    "transplant_date": (Outcome.TRANSPLANT, Outcome.LIVING_DONOR),
-    "death_date": (Outcome.DEATH,),
-}
+from waitlist_adapters.readers.rows import PLACE, coalesce, first_known, group_numbers, has_values
 
 _SHORTEST_ADULTS_CM = 100
+_TRANSPLANTS = np.array([outcome.value for outcome in sorted(TRANSPLANTS, reverse=True)], TEXT)
+_DEAD = {"dead", "deceased", "died", "expired", *(word for word, yes in YES_NO.items() if yes)}
+#: Marks, until a listing's rows are joined, that one of them says it is still waiting.
+_SAYS_WAITING = "_waiting"
 
 
-def checked_listings(table: CentreTable, rows: Table) -> Table:
-    """`rows` with outcomes completed, after reporting facts that contradict each other."""
-    rows, sheet = _with_dated_outcomes(table, rows), table.sheet
-    listed_on, removed_on = rows["listed_on"], rows.get("removed_on", DATE)
-    table.require("listed_on", listed_on)
+def read_listings(table: CentreTable, elsewhere: Part) -> Part:
+    """Listings, completed by the `details` and `endings` of other tables, and their values."""
+    table = of_livers(table)
+    unlisted = table.sheet["listed_on"].cells.is_null().to_numpy() & ("status" in table)
+    if unlisted.any():
+        unlisted[unlisted] = table.sheet["status"].take(unlisted).meanings("status") == "unlisted"
+        table = table.without(unlisted, "people who are not listed", "status")
+    identifiers = next(iter(table.owner().values()))
+    if "listing_id" in table:
+        table.require("listing_id", identifiers)
 
-    ended, dated = ~is_missing(rows.get("outcome", TEXT)), ~np.isnat(removed_on)
-    sound = ~sheet.bad
-    sheet.flag("removed_on", ended & ~dated & sound, "is empty, but an outcome needs its date.")
-    why = "is empty or says waiting, but there is a removal date. Say why the listing ended."
-    sheet.flag("outcome", dated & ~ended & sound, why)
-    sheet.flag("removed_on", removed_on < listed_on, "is before the listing date. Correct one.")
-
-    age = days_between(rows.get("birth_date", DATE), listed_on) / DAYS_PER_YEAR
-    ages = LISTING_FIELDS["age"]
-    sheet["birth_date"].flag(ages.implausible(age), f"gives an age outside {ages.limits}.")
-    heights = rows.get("height_cm")[np.fmax(age, rows.get("age")) >= 18]
-    if (heights < _SHORTEST_ADULTS_CM).sum() > (heights >= _SHORTEST_ADULTS_CM).sum():
-        sheet["height_cm"].refuse(
-            f"most adults are under {_SHORTEST_ADULTS_CM} cm. "
-            'If heights are in inches, rename the column "height (in)".'
+    own_dates = any(f"{lab}_date" in table for lab in LABS)
+    dated = "date" in table or table.survey.has_results or own_dates
+    names = [
+        n for n in LISTING_FIELDS if n != "outcome" and not ("date" in table and n in UPDATE_FIELDS)
+    ]
+    facts = _person(table, names) | ({} if "date" in table else table.kept())
+    rows = table.placed({"listing_id": identifiers} | facts)
+    if "listed_on" not in rows:
+        rows = rows.assign(listed_on=np.full(len(rows), table.reading.options.extracted_on, DATE))
+    if dated:  # REDCap and others leave a listing's own columns blank on its later rows
+        listed_on, same = rows["listed_on"], group_numbers(rows, ["listing_id"])
+        rows = rows.assign(
+            listed_on=np.where(
+                np.isnat(listed_on), listed_on[first_known(listed_on, same)], listed_on
+            )
         )
-    return rows
+    table.require("listed_on", rows["listed_on"])
+
+    said = table.sheet["status"].meanings("status")
+    reason = table.sheet["outcome"].meanings("status")
+    state = np.where(is_missing(said), reason, said)
+    rows = _with_endings(
+        table, _with_details(rows, elsewhere.details), state, reason, elsewhere.endings
+    )
+    _check_bodies(table, rows)
+    values = _values(table, rows, state, dated=dated)
+    return attrs.evolve(values, listings=rows.take(~table.sheet.bad))
+
+
+def read_patients(table: CentreTable) -> Part:
+    """Facts of patients or of their listings' ends, which belong with listings given elsewhere."""
+    table = of_livers(table)
+    sheet, owner = table.sheet, table.owner()
+    facts = _person(table, [n for n in AT_LISTING_FIELDS if n != "patient_id"]) | table.kept()
+    outcome = sheet["outcome" if "outcome" in table else "status"].meanings("outcome")
+    transplanted = sheet.dates("transplant_date")
+    removed_on = np.where(np.isnat(transplanted), sheet.dates("removed_on"), transplanted)
+    outcome = np.where(is_missing(outcome) & ~np.isnat(transplanted), _TRANSPLANTS[0], outcome)
+    table.require(
+        "removed_on", removed_on, ~is_missing(outcome) & np.isnat(sheet.dates("death_date"))
+    )
+    endings = table.sound(
+        owner | {"removed_on": removed_on, "outcome": outcome}, ~np.isnat(removed_on)
+    )
+    details = table.sound(owner | facts) if facts else Table()
+    return Part(details=details, endings=endings, deaths=deaths_in(table, owner))
 
 
 def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) -> Table:
     """Join the rows of each listing. They may leave blanks, but not disagree."""
-    groups = group_numbers(listings, ["listing_id"])
-    repeated = groups != np.arange(len(groups))
-    if not repeated.any():
-        return listings
-    disputed = np.zeros(len(listings), dtype=bool)
+    if not len(listings):
+        return listings.drop(_SAYS_WAITING)
+    by_patient = listings["listing_id"] == listings.get("patient_id", TEXT)
+    relisted = listings.assign(day=np.where(by_patient, listings["listed_on"], blank(1, DATE)))
+    groups = group_numbers(relisted, ["listing_id", "day"])
+    repeated, disputed = groups != np.arange(len(groups)), np.zeros(len(listings), dtype=bool)
     file, line = (listings[name] for name in PLACE)
-    for name, column in listings.drop(*PLACE).columns.items():
+    for name, column in listings.drop(*PLACE).columns.items() if repeated.any() else ():
         first = first_known(column, groups)
         rows = np.flatnonzero((column != column[first]) & ~is_missing(column))
 
-        def describe(row: int, name: str = name, first: np.ndarray = first) -> str:
+        def describe(row: int, name: str = name, first: Ints = first) -> str:
             return (
                 f"{file[row]}, line {line[row]}, {name}: differs from {file[first[row]]}, line "
                 f"{line[first[row]]}, with the same listing_id. Make them agree, or renumber one."
@@ -68,17 +136,191 @@ def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) ->
     problems.left_out[BAD_ROWS] += int(doubtful.sum())
     if count_repeats:
         problems.left_out[REPEATED_ROWS] += int((repeated & ~doubtful).sum())
-    return coalesce(listings, groups).take(~doubtful[~repeated])
+    listings = coalesce(listings, groups).take(~doubtful[~repeated])
+    waiting = (listings.get(_SAYS_WAITING) == 1) & is_missing(listings.get("outcome", TEXT))
+    if waiting.any():
+        listings = listings.assign(
+            outcome=np.where(waiting, WAITING, listings.get("outcome", TEXT))
+        )
+    return listings.drop(_SAYS_WAITING)
 
 
-def _with_dated_outcomes(table: CentreTable, rows: Table) -> Table:
-    """Take an outcome, or its date, from columns such as "date of death"."""
-    for name, outcomes in OUTCOME_DATES.items():
-        if name in table:
-            day = table.sheet.dates(name)
-            outcome, removed_on = rows.get("outcome", TEXT), rows.get("removed_on", DATE)
-            implied = is_missing(outcome) & ~np.isnat(day) & ~(removed_on < day)
-            outcome = np.where(implied, outcomes[0].value, outcome)
-            undated = np.isnat(removed_on) & np.isin(outcome, np.array(outcomes, dtype=TEXT))
-            rows = rows.assign(outcome=outcome, removed_on=np.where(undated, day, removed_on))
-    return rows
+def listing_of(rows: Table, listings: Table) -> Ints:
+    """For each ending, the latest of its owner's listings that began by then; or -1."""
+    found = np.full(len(rows), -1)
+    order = np.argsort(listings.get("listed_on", DATE), kind="stable").tolist()
+    for name in (name for name in reversed(OWNERS) if name in rows and name in listings):
+        owned: dict[str, list[int]] = {}
+        for listing in order:
+            owned.setdefault(listings[name][listing], []).append(listing)
+        for row, (owner, day) in enumerate(zip(rows[name], rows["removed_on"], strict=True)):
+            begun = [
+                one for one in owned.get(owner, ()) if owner and listings["listed_on"][one] <= day
+            ]
+            found[row] = begun[-1] if begun else found[row]
+    return found
+
+
+def _person(table: CentreTable, names: list[str]) -> dict[str, Column]:
+    facts = table.fields(names)
+    facts |= {name: table.sheet.text(name) for name in PERSONAL_FIELDS if name in table}
+    if "birth_year" in table and "birth_date" not in table and "age" not in table:
+        facts["birth_year"] = table.sheet.numbers("birth_year")
+    if "organ" in table and "multi_organ" not in table:
+        organs = table.sheet["organ"].meanings("organ")
+        more = {"liver_kidney": "kidney", "liver_other": "other"}
+        if any(organ in more for organ in set(organs)):
+            facts["multi_organ"] = np.array([more.get(organ) for organ in organs], dtype=TEXT)
+    return facts
+
+
+def _with_details(rows: Table, details: Table) -> Table:
+    """Fill a listing's blanks from a table of patients."""
+    for owner in (name for name in OWNERS if name in details and name in rows):
+        named = details.take(~is_missing(details[owner]))
+        named = coalesce(named, group_numbers(named, [owner]))
+        row = positions(rows[owner], named[owner])
+        for name, column in named.drop(*OWNERS, *PLACE).columns.items():
+            own = rows.get(name, column.dtype)
+            rows = rows.assign(**{name: np.where(is_missing(own), pick(column, row), own)})
+    if "birth_year" in rows:
+        year = rows["listed_on"].astype("datetime64[Y]").astype(np.int64) + 1970
+        unknown = np.isnan(rows.get("age")) & np.isnat(rows.get("birth_date", DATE))
+        rows = rows.assign(age=np.where(unknown, year - rows["birth_year"], rows.get("age")))
+    return rows.drop("birth_year")
+
+
+def _with_endings(
+    table: CentreTable, rows: Table, state: Texts, reason: Texts, endings: Table
+) -> Table:
+    """Complete each outcome and its date from wherever they are given, and report what lacks."""
+    sheet, listed_on = table.sheet, rows["listed_on"]
+    if not len(endings) and not any(r in table for r in (*ENDINGS, "status", "vital_status")):
+        return rows
+    outcome = np.where(
+        np.isin(reason, OUTCOMES), reason, np.where(np.isin(state, OUTCOMES), state, blank(1, TEXT))
+    )
+    removed = (state == "removed") | (reason == "removed")
+    removed_on, died_on = rows.get("removed_on", DATE), sheet.dates("death_date")
+
+    ends = listing_of(endings, rows) if len(endings) else np.empty(0, np.int64)
+    earliest = np.full(len(rows), -1)
+    for at in np.lexsort(
+        (endings.get("removed_on", DATE), is_missing(endings.get("outcome", TEXT)))
+    )[::-1]:
+        earliest[ends[at] : ends[at] + 1] = at
+    ended_on = pick(endings.get("removed_on", DATE), earliest)
+    fits = ~(removed_on < ended_on)
+    outcome = np.where(
+        is_missing(outcome) & fits, pick(endings.get("outcome", TEXT), earliest), outcome
+    )
+    removed_on = np.where(np.isnat(removed_on), ended_on, removed_on)
+
+    # A transplant comes first, as a death after it is not on the list.
+    for day, outcomes in ((sheet.dates("transplant_date"), _TRANSPLANTS), (died_on, OUTCOMES[:1])):
+        relisted = (day < listed_on) & (outcomes is _TRANSPLANTS)
+        day = np.where(relisted, blank(1, DATE), day)
+        implied = is_missing(outcome) & ~np.isnat(day) & ~(removed_on < day)
+        outcome = np.where(implied, outcomes[0], outcome)
+        removed_on = np.where(np.isnat(removed_on) & np.isin(outcome, outcomes), day, removed_on)
+    ended = ~is_missing(outcome)
+    removed_on = np.where(np.isnat(removed_on) & ended, sheet.dates("status_date"), removed_on)
+
+    dated, sound = ~np.isnat(removed_on), ~sheet.bad
+    role = "outcome" if "outcome" in table or "status" not in table else "status"
+    if (ended & ~dated).any() and "removed_on" not in table:
+        table.reading.problems.drafts[sheet.faults.file].lacking.append("removed_on")
+    sheet.flag("removed_on", ended & ~dated & sound, "is empty, but an outcome needs its date.")
+    why = "is empty or says waiting, but there is a removal date. Say why the listing ended."
+    sheet.flag(role, dated & ~ended & sound, why)
+    why = "says that the listing ended. Say when and why."
+    sheet.flag("status" if "status" in table else role, removed & ~dated & ~ended & sound, why)
+    sheet.flag("removed_on", removed_on < listed_on, "is before the listing date. Correct one.")
+    dead = sheet["vital_status"].parse(lambda text: key(text) in _DEAD, np.dtype(bool), blank=False)
+    why = "says that a candidate who still waits has died. Give the date of death."
+    sheet.flag("vital_status", dead & ~ended & ~sheet.bad, why)
+
+    waiting = np.isin(state, ["waiting", "active", "inactive", "status_1"])
+    rows = rows.assign(outcome=outcome, removed_on=removed_on)
+    rows = rows.assign(**{_SAYS_WAITING: np.where(waiting, 1, np.nan)})
+    return rows.assign(died_on=died_on) if "death_date" in table else rows
+
+
+def _check_bodies(table: CentreTable, rows: Table) -> None:
+    age = days_between(rows.get("birth_date", DATE), rows["listed_on"]) / DAYS_PER_YEAR
+    ages = LISTING_FIELDS["age"]
+    table.sheet["birth_date"].flag(ages.implausible(age), f"gives an age outside {ages.limits}.")
+    heights = rows.get("height_cm")[np.fmax(age, rows.get("age")) >= 18]
+    if (heights < _SHORTEST_ADULTS_CM).sum() > (heights >= _SHORTEST_ADULTS_CM).sum():
+        table.sheet["height_cm"].refuse(
+            f"most adults are under {_SHORTEST_ADULTS_CM} cm. "
+            'If heights are in inches, rename the column "height (in)".'
+        )
+
+
+def _values(table: CentreTable, rows: Table, state: Texts, *, dated: bool) -> Part:
+    """The labs and statuses beside listings: of a stated day, of the listing's, or current."""
+    sheet, listing = table.sheet, dict(rows.select(["listing_id", "listed_on"]).columns)
+    whose = {"listing_id": rows["listing_id"]}
+    by_patient = "listing_id" not in table and "patient_id" in table
+    whose = {"patient_id": rows["listing_id"]} if by_patient and dated else whose
+
+    def filled(keys: Mapping[str, Column], values: Mapping[str, Column]) -> Table:
+        given = has_values(table.placed(values))
+        return table.sound({**keys, **values}, given) if given.any() else Table()
+
+    def labs(when: str) -> dict[str, Column]:
+        roles = [(lab, f"{when}_{lab}") for lab in LABS if f"{when}_{lab}" in table]
+        return {n: column for lab, role in roles for n, column in table.field(lab, role).items()}
+
+    current, undated, part = state_values(table, state), {}, Part()
+    first = labs("listing") if "date" in table or not dated else {}
+    updates = [filled(whose | {"date": rows["listed_on"]}, first)]
+    same = group_numbers(rows, ["listing_id", "listed_on"])
+    varies = (
+        np.abs(current["active"] - current["active"][first_known(current["active"], same)]) > 0
+    ).any()
+    if "status_date" in table or (varies and "date" in table):
+        since = table.moments("status_date" if "status_date" in table else "date")
+        known = since["date"] >= rows["listed_on"]
+        updates.append(
+            filled(whose | since, {n: np.where(known, c, np.nan) for n, c in current.items()})
+        )
+        current = {} if varies else current
+
+    names = [name for name in UPDATE_FIELDS if name not in LISTING_FIELDS]
+    if "date" in table or table.survey.has_results:
+        part = read_updates(
+            table, whose | (table.moments() if "date" in table else {"date": rows["listed_on"]})
+        )
+    elif dated:
+        only = {
+            r: c for r, c in sheet.columns.items() if r.removeprefix("current_").startswith(LABS)
+        }
+        part = read_updates(table.holding(**only), whose | {"date": blank(len(rows), DATE)})
+        current |= update_values(table, [name for name in names if name not in LABS])
+    else:
+        bare = {
+            r: c for r, c in sheet.columns.items() if not r.startswith(("listing_", "current_"))
+        }
+        undated = update_values(with_plain_labs(table.holding(**bare)), names)
+        is_current = bool(labs_now := labs("current")) or bool(first)
+        for name in list(undated):
+            of_today = name in ("exception", "allocation_score") and "exception_score" in table
+            if (
+                name == EXCEPTION_UNTIL
+                or of_today
+                or (
+                    is_current and name not in labs_now and not (labs_now and name.startswith(LABS))
+                )
+            ):
+                current[name] = undated.pop(name)
+        current |= labs_now
+    ended = ~np.isnat(rows.get("removed_on", DATE))
+    current = dict(Table(current).blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], ended).columns)
+    return attrs.evolve(
+        part,
+        updates=Table.concat([*updates, part.updates]),
+        snapshot=filled(listing, current),
+        at_listing=filled(listing, undated),
+    )

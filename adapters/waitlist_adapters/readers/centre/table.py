@@ -1,8 +1,6 @@
 """One of a centre's tables with its columns found, ready to be read field by field."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, partial
 from typing import Self
 
 import attrs
@@ -10,106 +8,136 @@ import numpy as np
 
 from waitlist.domain import fields
 from waitlist.domain.table import TEXT, Bools, Column, Table, is_missing
-from waitlist_adapters.readers.cells import is_text, key
-from waitlist_adapters.readers.centre.headers import COLUMNS, find_columns
-from waitlist_adapters.readers.centre.synonyms import words_of
-from waitlist_adapters.readers.centre.values import read_field, read_kept
+from waitlist.domain.vocabulary import key
+from waitlist_adapters.readers.cells import CellColumn, is_text
+from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Survey
+from waitlist_adapters.readers.centre.values import Settled, read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
-from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.reading import Reading, translated
 from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.sheet import Sheet
-from waitlist_adapters.readers.sources import Source
 from waitlist_adapters.readers.zones import read_offsets
 
-_DATES = ("listed_on", "removed_on", "birth_date", "date", "death_date", "transplant_date")
-
-#: Without these fields nobody has dialysis and everybody still waits, so a column that may hold
-#: one is not ignored. Each has the words that suggest it, and its meaning.
-_NO_IF_ABSENT = {
-    "dialysis": (r".*(dialy[sz]|cvvh)|c?rrt$", "dialysis in the week before the labs"),
-    "outcome": (r"died|dea(d|th)|deceased|remov|outcome|transplanted|left$", "how listings ended"),
-}
-_OUTCOME_COLUMNS = {"outcome", "removed_on", "death_date", "transplant_date"}
-
-#: Marks a kept column in a sheet, where its name could be that of a helper such as "value".
-_KEPT = "kept "
+_ORDER_IN_WORDS = {"dmy": "day first", "mdy": "month first"}
 
 
 @attrs.frozen(eq=False)
 class CentreTable:
+    survey: Survey
     sheet: Sheet
-    units: Mapping[str, str | None]
     reading: Reading
+    #: The order of day and month that the table shows, or else that is known of it.
+    date_order: str | None = None
+    settled: Settled = attrs.field(factory=Settled)
 
     @classmethod
-    def load(cls, source: Source, wanted: Sequence[str], reading: Reading) -> Self:
-        """Load the wanted fields and the kept columns, and note the rest as ignored."""
-        _check_mapping(reading)
-        found = find_columns(source, reading)
-        chosen = {name: found[name] for name in wanted if name in found}
-        for name in kept_names(reading):
-            own = key(reading.mapping.header_for(name))
-            places = [(at, None) for at, header in enumerate(source.headers) if key(header) == own]
-            chosen |= {_KEPT + name: [*places]} if places else {}
-        for name, ties in chosen.items():
-            if len(ties) > 1:
-                both = " and ".join(repr(source.headers[at]) for at, _ in ties[:2])
-                reading.problems.refusals.append(
-                    f"{source.name}: the columns {both} both look like {name.removeprefix(_KEPT)}. "
-                    "Remove or rename one."
-                )
-        positions = {name: ties[0][0] for name, ties in chosen.items()}
-        ignored = [h for at, h in enumerate(source.headers) if h and at not in positions.values()]
-        reading.problems.ignored_columns += ignored
-        if "dialysis" not in found:
-            _refuse_disguised("dialysis", source, ignored, reading)
-        if "outcome" in wanted and not found.keys() & _OUTCOME_COLUMNS:
-            _refuse_disguised("outcome", source, ignored, reading)
-        units = {name: ties[0][1] for name, ties in chosen.items()}
-        return cls(reading.load(source, positions), units, reading)
+    def of(cls, survey: Survey, reading: Reading, *, every_row: bool = False) -> Self:
+        """The columns that were found, as the mapping translates them. The rest are noted."""
+        faults, options, values = survey.contents.faults, reading.options, survey.mapping.values
+        columns = {}
+        for role, found in survey.found.items():
+            words = values.get(key(role.split()[-1]), {})
+            words = {**values.get("outcome", {}), **words} if role == "status" else words
+            cells = translated(survey.translates.get(role, found.column).cells, words)
+            columns[role] = CellColumn(found.column.header, cells, faults, role.split()[-1])
+        read = [found.column for found in survey.found.values()]
+        unread = [column for column in survey.contents.columns if column not in read]
+        reading.problems.ignored_columns += [column.header for column in unread if column.header]
+        decimal = options.decimal or options.profile.decimal
+        table = cls(survey, Sheet(columns, faults, options.date_order, decimal), reading)
+        cells_of = [column.cells for column in columns.values()]
+        if every_row or not cells_of or not all(column.has_nulls() for column in cells_of):
+            return table
+        return table.take(np.any([c.is_not_null().to_numpy() for c in cells_of], axis=0))
 
     def __contains__(self, name: str) -> bool:
         return name in self.sheet
 
-    def take(self, rows: Bools) -> Self:
-        return attrs.evolve(self, sheet=self.sheet.take(rows))
+    def __len__(self) -> int:
+        return len(self.sheet)
 
-    def without_empty_rows(self) -> Self:
-        cells = [column.cells for column in self.sheet.columns.values()]
-        if not all(column.has_nulls() for column in cells):
-            return self
-        return self.take(np.any([column.is_not_null().to_numpy() for column in cells], axis=0))
+    @property
+    def relied_on(self) -> set[str]:
+        """What has mattered in this table, now or at an earlier import."""
+        before = self.survey.before
+        return {*self.settled.relied_on, *(before.relied_on if before else ())}
+
+    def take(self, rows: Bools) -> Self:
+        return self if rows.all() else attrs.evolve(self, sheet=self.sheet.take(rows))
+
+    def without(self, unwanted: Bools, reason: str, role: str) -> Self:
+        """Leave out and count rows for what the column of a role says of them."""
+        if unwanted.any():
+            self.reading.problems.left_out[reason] += int(unwanted.sum())
+            self.settled.relied_on.add(role)
+        return self.take(~unwanted)
+
+    def holding(self, **columns: CellColumn) -> Self:
+        """The table with only these columns."""
+        return attrs.evolve(self, sheet=attrs.evolve(self.sheet, columns=columns))
+
+    def translating(self, name: str) -> Self:
+        """The table with the column `name` as the mapping translates that field."""
+        words = self.survey.mapping.values.get(key(name), {})
+        cells = translated(self.sheet[name].cells, words)
+        column = attrs.evolve(self.sheet[name], cells=cells, role=name)
+        return self.holding(**{**self.sheet.columns, name: column})
+
+    def field(
+        self, name: str, role: str | None = None, unit: str | None = None
+    ) -> dict[str, Column]:
+        """A field's column, and a lab's bounds, from the column of that name or of another role."""
+        sheet, survey, options = self.sheet, self.survey, self.reading.options
+        if role:
+            sheet = attrs.evolve(sheet, columns={**sheet.columns, name: sheet[role]})
+        found = survey.found.get(role or name)
+        unit = survey.mapping.units.get(key(name), unit or (found.unit if found else None))
+        remembered = {**options.profile.units, **(survey.before.units if survey.before else {})}
+        return read_field(sheet, name, unit, options.units, remembered.get(name), self.settled)
 
     def fields(self, names: Iterable[str]) -> dict[str, Column]:
         """Those of the named fields that the table has."""
-        names = list(names)
+        names, sheet = list(names), self.sheet
         columns: dict[str, Column] = {}
         for name in filter(self.__contains__, names):
-            unit = self.reading.mapping.units.get(key(name), self.units.get(name))
-            columns |= read_field(self.sheet, name, unit, self.reading.options.units)
+            columns |= self.field(name)
         if "sex" in names and "sex" not in self and "female" in self:
-            female = np.nan_to_num(self.sheet.yes_no("female"), nan=2).astype(int)
+            female = np.nan_to_num(sheet.yes_no("female"), nan=2).astype(int)
             columns["sex"] = np.array(["M", "F", None], dtype=TEXT)[female]
         if "dialysis" in names and "cvvhd" in self:  # either one counts in MELD
-            columns["dialysis"] = np.fmax(
-                columns.get("dialysis", np.nan), self.sheet.yes_no("cvvhd")
-            )
+            columns["dialysis"] = np.fmax(columns.get("dialysis", np.nan), sheet.yes_no("cvvhd"))
+        if "active" in names and "active" not in self and "inactive" in self:
+            columns["active"] = 1 - sheet.yes_no("inactive")
         return columns
 
     def kept(self) -> dict[str, Column]:
-        names = [name for name in kept_names(self.reading) if _KEPT + name in self]
-        return {name: read_kept(self.sheet, _KEPT + name) for name in names}
+        names = [name for name in kept_names(self.reading) if KEPT + name in self]
+        return {name: read_kept(self.sheet, KEPT + name) for name in names}
 
-    def moments(self) -> dict[str, Column]:
+    def owner(self) -> dict[str, Column]:
+        """Whose each row is: its listing's, or else its patient's. Else it is numbered."""
+        owner: dict[str, Column] = {}
+        for name in filter(self.__contains__, OWNERS):
+            owner[name] = self.sheet.identifiers(name)
+            if not is_missing(owner[name]).any():
+                return owner
+        if not owner:
+            return {"listing_id": np.arange(1, len(self) + 1).astype(str).astype(TEXT)}
+        unnamed = np.logical_and.reduce([is_missing(column) for column in owner.values()])
+        self.require(next(iter(owner)), next(iter(owner.values())), unnamed)
+        return owner
+
+    def moments(self, role: str = "date") -> dict[str, Column]:
         """`date`, and `second` and `OFFSET` if any row has a time of day or its zone."""
-        days, seconds = self.sheet.moments("date")
-        if "time" in self:
-            times = read_times(self.sheet["time"])
+        days, seconds = self.sheet.moments(role)
+        clock = "time" if "time" in self and role == "date" else role
+        if clock == "time":
+            whole = self.survey["time"].has_dates
+            times = self.sheet.moments("time")[1] if whole else read_times(self.sheet["time"])
             seconds = np.where(times > 0, times, seconds)
         if np.isnan(seconds).all():
             return {"date": days}
-        offsets = read_offsets(self.sheet["time" if "time" in self else "date"])
-        return {"date": days, "second": seconds, OFFSET: offsets}
+        return {"date": days, "second": seconds, OFFSET: read_offsets(self.sheet[clock])}
 
     def require(self, name: str, values: Column, rows: Bools | bool = True) -> None:
         """Report those of `rows` that lack a value which none can do without."""
@@ -118,48 +146,43 @@ class CentreTable:
 
     def placed(self, columns: Mapping[str, Column]) -> Table:
         """The columns as a table that says where each row came from."""
-        file = np.empty(len(self.sheet), dtype=TEXT)
+        file = np.empty(len(self), dtype=TEXT)
         file.fill(self.sheet.faults.file)
         return Table({**columns, "file": file, "line": self.sheet.lines})
 
+    def sound(self, columns: Mapping[str, Column], rows: Bools | bool = True) -> Table:
+        """Like `placed`, with only those of `rows` in which no fault has been found."""
+        return self.placed(columns).take(~self.sheet.bad & rows)
+
     def orders_shown(self) -> set[str]:
-        columns = [self.sheet[name] for name in _DATES if name in self]
-        texts = [column for column in columns if is_text(column.cells)]
-        return set().union(*(orders_shown(column.cells, column.header) for column in texts))
+        dated = [self.sheet[r] for r, found in self.survey.found.items() if found.column.has_dates]
+        return set().union(*(orders_shown(c.cells, c.header) for c in dated if is_text(c.cells)))
 
 
 def kept_names(reading: Reading) -> list[str]:
     """The columns to keep that are not stored anyway."""
-    return [name for name in dict.fromkeys(reading.options.keep) if name not in fields.FIELDS]
+    built_in = {*fields.FIELDS, *fields.PERSONAL_FIELDS}
+    return [name for name in dict.fromkeys(reading.options.keep) if name not in built_in]
 
 
-def share_date_order(tables: Sequence[CentreTable]) -> list[CentreTable]:
-    """Let a date column that shows no order take its table's, or else the import's."""
+def with_date_orders(tables: Sequence[CentreTable]) -> list[CentreTable]:
+    """Give a date column that shows no order that of its table, or else of its source."""
+    shown = [table.orders_shown() for table in tables]
 
-    @cache
-    def elsewhere(table: CentreTable) -> set[str]:
-        return table.orders_shown() or set().union(*(other.orders_shown() for other in tables))
+    def settled(table: CentreTable, own: set[str]) -> CentreTable:
+        options, before = table.reading.options, table.survey.before
+        was = before.date_order if before else None
+        if was and len(own) == 1 and was not in own and not options.date_order:
+            table.reading.problems.refusals.append(
+                f"{table.survey.contents.name}: its dates are {_ORDER_IN_WORDS[min(own)]}, but "
+                f"this source wrote them {_ORDER_IN_WORDS[was]} before. If that is meant, pass "
+                f"--date-order {min(own)}."
+            )
+        known = (
+            {was} if was else set().union(*shown) or set(filter(None, [options.profile.date_order]))
+        )
+        order = options.date_order or (min(own) if len(own) == 1 else None)
+        sheet = attrs.evolve(table.sheet, orders_elsewhere=frozenset(own or known))
+        return attrs.evolve(table, sheet=sheet, date_order=order)
 
-    return [
-        attrs.evolve(t, sheet=attrs.evolve(t.sheet, orders_elsewhere=partial(elsewhere, t)))
-        for t in tables
-    ]
-
-
-def _refuse_disguised(name: str, source: Source, ignored: list[str], reading: Reading) -> None:
-    hint, meaning = _NO_IF_ABSENT[name]
-    reading.problems.refusals += [
-        f'{source.name}, {header}: if this is {meaning}, rename it "{name}". '
-        f'If not, put {name} = "" under [columns] in a --mapping file.'
-        for header in ignored
-        if reading.mapping.header_for(name) and any(re.match(hint, w) for w in words_of(header))
-    ]
-
-
-def _check_mapping(reading: Reading) -> None:
-    mapping, known = reading.mapping, set(map(key, [*COLUMNS, *kept_names(reading)]))
-    reading.problems.refusals += [
-        f"{mapping.file}: {name!r} is not a field, nor a column named by --keep. Correct it."
-        for name in [*mapping.columns, *mapping.units, *mapping.values]
-        if name not in known
-    ]
+    return list(map(settled, tables, shown))

@@ -1,123 +1,263 @@
-"""A centre's updates, whether a row holds a panel of labs or one result."""
+"""Dated rows: panels of values, status histories, dialysis treatments and exceptions."""
 
-import re
+from collections.abc import Mapping
+from datetime import date
 
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, UPDATE_FIELDS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, EXCEPTION_UNTIL, LABS, UPDATE_FIELDS
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.result import Status
 from waitlist.domain.table import (
+    NUMBER,
     TEXT,
     Bools,
     Column,
-    Ints,
+    Floats,
     Table,
+    Texts,
     blank,
-    factorize,
     is_missing,
-    positions,
+    run_starts,
 )
-from waitlist_adapters.readers.cells import key, shown
-from waitlist_adapters.readers.centre.headers import LAB_PARTS, Match, Rank, match_header
-from waitlist_adapters.readers.centre.table import CentreTable, kept_names
-from waitlist_adapters.readers.centre.values import read_kept
-from waitlist_adapters.readers.loinc import LAB_OF_CODE
-from waitlist_adapters.readers.problems import PRELIMINARY
-from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.rows import MOMENT, PLACE, coalesce, has_values
+from waitlist_adapters.readers.centre.results import are_qualified, read_panel_results, read_results
+from waitlist_adapters.readers.centre.survey import OWNERS
+from waitlist_adapters.readers.centre.table import CentreTable
+from waitlist_adapters.readers.dates import SECONDS_PER_DAY
+from waitlist_adapters.readers.rows import group_numbers, has_values
 
-#: The columns that `update_values` and `result_values` can read.
-WIDE_COLUMNS = (*UPDATE_FIELDS, *LAB_PARTS, ANNOUNCES_OUTCOME, "cvvhd")
-RESULT_COLUMNS = ("test", "value", "unit", "result_status")
+OUTCOMES = np.array([outcome.value for outcome in Outcome], dtype=TEXT)
+_ACTIVE = {"active": 1.0, "status_1": 1.0, "inactive": 0.0}
 
-_MOST_TESTS_NAMED = 50
-_VOID = re.compile("cancel|error|delet|withdr|retract|reject|invalid|void", re.IGNORECASE)
-_UNCONFIRMED = re.compile("prelim|pending|un(verified|confirmed)", re.IGNORECASE)
+
+@attrs.frozen
+class Part:
+    """What one table gave, under the names of `Extract`."""
+
+    listings: Table = attrs.field(factory=Table)
+    updates: Table = attrs.field(factory=Table)
+    results: Table = attrs.field(factory=Table)
+    treatments: Table = attrs.field(factory=Table)
+    snapshot: Table = attrs.field(factory=Table)
+    at_listing: Table = attrs.field(factory=Table)
+    deaths: Table = attrs.field(factory=Table)
+    merges: Table = attrs.field(factory=Table)
+    #: An owner, `removed_on` and any `outcome`, for the listings of the same import.
+    endings: Table = attrs.field(factory=Table)
+    #: An owner and listing fields, likewise.
+    details: Table = attrs.field(factory=Table)
+
+
+def read_updates(table: CentreTable, whose: Mapping[str, Column] | None = None) -> Part:
+    """Labs and other values, with a column for each or one to a row."""
+    of_listings = whose is not None
+    whose = whose or table.owner() | table.moments()
+    if table.survey.has_results:
+        results, updates = read_results(table, whose)
+        return Part(updates=updates, results=results, deaths=deaths_in(table, whose))
+
+    table = with_plain_labs(table)
+    results, stands, names = Table(), np.ones(len(table), dtype=bool), list(UPDATE_FIELDS)
+    if are_qualified(table):
+        results, stands = read_panel_results(table, whose)
+        names = [name for name in names if name not in LABS]
+    values = update_values(table, names) | table.kept()
+    if "status" in table and not of_listings:
+        said = table.sheet["status"].meanings("status")
+        why = "ends a listing, which a table of updates cannot do. Give it among the listings."
+        table.sheet["status"].flag(np.isin(said, [*OUTCOMES, "removed"]), why)
+        values = state_values(table, said) | values
+    filled = has_values(table.placed({**whose, **values})) & stands
+    table.require("date", whose["date"], filled)
+    if not of_listings and not len(results):
+        table.reading.problems.left_out["no values"] += int((~filled & ~table.sheet.bad).sum())
+    updates = table.sound({**whose, **values}, filled)
+    return Part(
+        updates=updates, results=results, deaths=Table() if of_listings else deaths_in(table, whose)
+    )
+
+
+def with_plain_labs(table: CentreTable) -> CentreTable:
+    """Let "Latest INR" stand for a table's INR, and a lone lab have the table's unit and bound."""
+    columns, found = dict(table.sheet.columns), dict(table.survey.found)
+    for lab in LABS:
+        timed = (
+            f"current_{lab}",
+            *(() if "listed_on" in table and "date" in table else (f"listing_{lab}",)),
+        )
+        if lab not in columns and (role := next((r for r in timed if r in columns), None)):
+            columns[lab], found[lab] = columns.pop(role), found[role]
+    labs = [lab for lab in LABS if lab in columns]
+    for part in ("unit", "bound") if len(labs) == 1 else ():
+        if part in columns:
+            columns.setdefault(f"{labs[0]}_{part}", columns[part])
+    return attrs.evolve(table.holding(**columns), survey=attrs.evolve(table.survey, found=found))
 
 
 def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
     """The named update fields of a table with a column for each."""
-    labs = [lab for lab in LABS if lab in table]
-    if len(labs) == 1 and "unit" in table:
-        columns = {f"{labs[0]}_unit": table.sheet["unit"], **table.sheet.columns}
-        table = attrs.evolve(table, sheet=attrs.evolve(table.sheet, columns=columns))
     values = table.fields(names)
     if ANNOUNCES_OUTCOME in table:
         values[ANNOUNCES_OUTCOME] = table.sheet.yes_no(ANNOUNCES_OUTCOME)
+    if "exception_score" in table and "exception" in names:
+        score = table.field("allocation_score", "exception_score")["allocation_score"]
+        values.setdefault("exception", (score > 0).astype(NUMBER))
+        holds = (values["exception"] == 1) & (score > 0)
+        values["allocation_score"] = np.where(holds, score, values.get("allocation_score", np.nan))
+    if "ends_on" in table and "exception" in values:
+        values[EXCEPTION_UNTIL] = table.sheet.dates("ends_on")
     return values
 
 
-def standing_results(table: CentreTable) -> CentreTable:
-    """The rows that the laboratory stands by, if the table says."""
-    unwanted = {"cancelled results": _VOID}
-    if not table.reading.options.preliminary:
-        unwanted[PRELIMINARY] = _UNCONFIRMED
-    for reason, words in unwanted.items() if "result_status" in table else ():
-        status = table.sheet["result_status"]
-        rows = status.parse(words.search, np.dtype(bool), blank=False)
-        table.reading.problems.left_out[reason] += int(rows.sum())
-        table = table.take(~rows)
-    return table
+def state_values(table: CentreTable, said: Texts) -> dict[str, Column]:
+    """`active` from the words of a status; and `status_1` too, if this source ever says it."""
+    active = np.array([_ACTIVE.get(word) for word in said.tolist()], dtype=NUMBER)
+    if (active == 0).any():
+        table.settled.relied_on.add("status")
+    if not (said == "status_1").any() and "status_1" not in table.relied_on:
+        return {"active": active}
+    table.settled.relied_on.add("status_1")
+    return {"active": active, "status_1": np.where(np.isnan(active), np.nan, said == "status_1")}
 
 
-def result_values(table: CentreTable) -> tuple[dict[str, Column], Ints]:
-    """A column for each field in a table of one row per result, and each row's test or -1."""
-    sheet, reading = table.sheet, table.reading
-    codes, tests = factorize(sheet["test"].parse(str, TEXT, missing={""}))  # "Na" is a test
-    rows_of: dict[Match, Bools] = {}
-    for code, (test, count) in enumerate(zip(tests, np.bincount(codes).tolist(), strict=True)):
-        if match := _match_test(test or "", reading):
-            rows_of[match] = rows_of.get(match, False) | (codes == code)
-        elif len(reading.problems.unknown_codes) < _MOST_TESTS_NAMED:
-            reading.problems.unknown_codes[f"test {shown(test or '')}"] += count
-
-    values: dict[str, Column] = {}
-    numbers, fields = np.full(len(sheet), -1), [match.field for match in rows_of]
-    for match, rows in rows_of.items():
-        numbers[rows] = fields.index(match.field)
-        for name, column in _one_test(table.take(rows), match).items():
-            values.setdefault(name, blank(len(sheet), column.dtype))[rows] = column
-    return values, numbers
+def deaths_in(table: CentreTable, whose: Mapping[str, Column]) -> Table:
+    if "death_date" not in table:
+        return Table()
+    died_on = table.sheet.dates("death_date")
+    owner = {name: whose[name] for name in OWNERS if name in whose}
+    deaths = table.sound(owner | {"died_on": died_on}, ~np.isnat(died_on))
+    return deaths.take(group_numbers(deaths, [*owner, "died_on"]) == np.arange(len(deaths)))
 
 
-def with_listing_day(at_listing: Table, updates: Table) -> Table:
-    """Add the labs of a listings table, joined to any update of that day that agrees with them."""
-    at_listing = at_listing.take(has_values(at_listing))
-    if not len(at_listing) or not len(updates):
-        return at_listing if len(at_listing) else updates
-    owner = "listing_id" if "listing_id" in updates else "patient_id"
-    listing = positions(updates[owner], at_listing.get(owner, TEXT))
-    rows = np.flatnonzero((listing >= 0) & (updates["date"] == at_listing["date"][listing]))
-    for name in set(at_listing.drop(*MOMENT, *PLACE).names).intersection(updates.names):
-        own, other = at_listing[name][listing[rows]], updates[name][rows]
-        rows = rows[(own == other) | is_missing(own) | is_missing(other)]
-    joined, first = np.unique(listing[rows], return_index=True)
-    alone = np.setdiff1d(np.arange(len(at_listing)), joined)
-
-    both = Table.concat([at_listing.take(alone), updates, at_listing.take(joined)])
-    own_rows = np.arange(len(alone) + len(updates))
-    return coalesce(both, np.concatenate([own_rows, rows[first] + len(alone)]))
+def of_livers(table: CentreTable) -> CentreTable:
+    if "organ" not in table:
+        return table
+    other = table.sheet["organ"].meanings("organ") == "other"
+    return table.without(other, "rows of other organs' candidates", "organ")
 
 
-def _match_test(test: str, reading: Reading) -> Match | None:
-    if test in LAB_OF_CODE:
-        return Match(LAB_OF_CODE[test], Rank.OWN)
-    match = match_header(test)
-    if match and match.field == "cvvhd":
-        return Match("dialysis", Rank.OWN)
-    if match and match.field in UPDATE_FIELDS and match.rank != Rank.QUALIFIED:
-        return Match(match.field, Rank.OWN, match.unit)
-    return next((Match(n, Rank.OWN) for n in kept_names(reading) if key(n) == key(test)), None)
+def read_statuses(table: CentreTable) -> Part:
+    """A row for each change of status, or for each period of one."""
+    table = of_livers(table)
+    table = table.without(table.sheet.yes_no("cancelled") == 1, "cancelled rows", "cancelled")
+    sheet, owner, when = table.sheet, table.owner(), table.moments()
+    said = sheet["status"].meanings("status")
+    values = state_values(table, np.where(said == "waiting", "active", said))
+    values |= table.fields(UPDATE_FIELDS)
+    if not any(role in table for role in ("status", "active", "inactive")):
+        values["active"] = np.zeros(len(table))  # periods of inactivity
+    ended = np.isin(said, [*OUTCOMES, "removed"])
+    filled = has_values(table.placed(values))
+    table.require("date", when["date"], filled | ended)
+    table.require("status", said, ~filled & ~np.isnat(when["date"]))
+    order = _in_order(table, table.placed(owner | when), values["active"])
+
+    reason = sheet["outcome"].take(ended).meanings("outcome")
+    outcome = np.where(said == "removed", blank(1, TEXT), said)
+    outcome[ended] = np.where(is_missing(reason), outcome[ended], reason)
+    endings = table.sound(owner | {"removed_on": when["date"], "outcome": outcome}, ended)
+    updates = table.placed(owner | when | values).take(order[(filled & ~sheet.bad)[order]])
+    resumed = _resumptions(table, table.placed(owner | when), values["active"] == 0)
+    return Part(
+        updates=Table.concat([updates, resumed]), endings=endings, deaths=deaths_in(table, owner)
+    )
 
 
-def _one_test(table: CentreTable, match: Match) -> dict[str, Column]:
-    """Read the rows of one test as if their values were a column of that name."""
-    name, value = match.field, table.sheet["value"]
-    cells = table.reading.translated(name, value.cells)
-    columns = {name: attrs.evolve(value, header=name, cells=cells)}
-    if "unit" in table:
-        columns[f"{name}_unit"] = table.sheet["unit"]
-    sheet = attrs.evolve(table.sheet, columns=columns)
-    if name not in UPDATE_FIELDS:
-        return {name: read_kept(sheet, name)}
-    return attrs.evolve(table, sheet=sheet, units={name: match.unit}).fields([name])
+def read_treatments(table: CentreTable) -> Part:
+    """A row for each dialysis treatment, or for each run of continuous filtration."""
+    modality = table.sheet["modality"].meanings("modality")
+    table, modality = (
+        table.without(modality == "none", "treatments other than dialysis", "modality"),
+        modality[modality != "none"],
+    )
+    sheet, owner, when = table.sheet, table.owner(), table.moments()
+    missed = (sheet["decision"].meanings("decision") == "refused") | (
+        sheet.yes_no("cancelled") == 1
+    )
+    table.settled.relied_on.update(
+        role for role in ("decision", "cancelled") if missed.any() and role in table
+    )
+    table.require("date", when["date"], ~missed)
+
+    continuous = modality == "continuous"
+    if "modality" not in table and table.survey.is_titled(r"c[rk]rt|cvvh\w*"):
+        continuous = ~continuous
+    last_day, last_second = sheet.moments("ends_on")
+    begins_a_period = "ends_on" in table or table.survey["date"].says(r"start\w*|onset|first")
+    goes_on = (
+        np.isnat(last_day) & begins_a_period & (continuous | np.isnan(when.get("second", np.nan)))
+    )
+    today = np.datetime64(table.reading.options.extracted_on or date.today()) + 1
+    last_day = np.where(goes_on & ("ends_on" in table), today, last_day)
+    hours = (_seconds(last_day, last_second) - _seconds(when["date"], when.get("second"))) / 3600
+    sheet["ends_on"].flag(last_day < when["date"], "is before the start. Correct one.")
+    stated = np.fmax(sheet.numbers("hours"), sheet.numbers("minutes") / 60)
+    lone = group_numbers(table.placed(owner), list(owner))
+    lone = np.bincount(lone, minlength=len(table))[lone] == 1
+    why = (
+        "begins a period of dialysis, not one treatment. Give a row for each treatment, or if "
+        'it counts throughout, give its end and translate the modality to "continuous".'
+    )
+    unclear = (hours > 24) | (goes_on & ("ends_on" in table or lone.all()))
+    sheet["date"].flag(unclear & np.isnan(stated) & ~continuous & ~missed, why)
+    hours = np.where(continuous, np.where(np.isnan(stated), hours, stated), np.nan)
+    status = np.where(missed, Status.CANCELLED.value, blank(1, TEXT))
+    return Part(treatments=table.sound(owner | when | {"hours": hours, "status": status}))
+
+
+def read_exceptions(table: CentreTable) -> Part:
+    """A row for each exception, from the day on which it holds."""
+    table = of_livers(table)
+    decision = table.sheet["decision"].meanings("decision")
+    never = (decision == "ended") & table.sheet["date"].cells.is_null().to_numpy()
+    unwanted = (decision == "refused") | never | (table.sheet.yes_no("cancelled") == 1)
+    table = table.without(unwanted, "exceptions that were not granted", "decision")
+    began, until = table.sheet.dates("date"), table.sheet.dates("ends_on")
+    table.require("date", began)
+    why = "says that the exception has ended, but not when. Give its last day."
+    table.sheet["decision"].flag((decision[~unwanted] == "ended") & np.isnat(until), why)
+    table.sheet["ends_on"].flag(until < began, "is before the start. Correct one.")
+    table.settled.relied_on.update({"ends_on"} if not np.isnat(until).all() else ())
+
+    values: dict[str, Column] = {"date": began, "exception": np.ones(len(table))}
+    values |= (
+        table.field("allocation_score", "exception_score") if "exception_score" in table else {}
+    )
+    values |= {EXCEPTION_UNTIL: until} if "ends_on" in table else {}
+    ahead = began > np.datetime64(table.reading.options.extracted_on or date.today())
+    table.reading.problems.left_out["exceptions that have yet to begin"] += int(ahead.sum())
+    return Part(updates=table.sound(table.owner() | values, ~ahead))
+
+
+def _seconds(days: Column, seconds: Floats | None) -> Floats:
+    whole = np.where(np.isnat(days), np.nan, days.astype(np.int64) * float(SECONDS_PER_DAY))
+    return whole + (0 if seconds is None else np.nan_to_num(seconds))
+
+
+def _in_order(table: CentreTable, rows: Table, active: Floats) -> Column:
+    """The rows from first to last. Changes of one moment follow the file, if it runs one way."""
+    owner, moment = group_numbers(rows, OWNERS), _seconds(rows["date"], rows.get("second"))
+    by_owner = np.argsort(owner, kind="stable")
+    steps = np.diff(moment[by_owner])[~run_starts(owner[by_owner])[1:]]
+    forwards, backwards = not (steps < 0).any(), not (steps > 0).any()
+    order = np.arange(len(rows))[:: 1 if forwards else -1]
+    if not forwards and not backwards:
+        first = group_numbers(rows, [*OWNERS, "date", "second"])
+        why = "has two statuses, and nothing says which came last. Add times, or sort the file."
+        table.sheet["date"].flag(np.abs(active - active[first]) > 0, why)
+    return order
+
+
+def _resumptions(table: CentreTable, rows: Table, inactive: Bools) -> Table:
+    """Being active again at the end of each inactive period that no other row follows at once."""
+    ends = table.sheet.dates("ends_on")
+    over = inactive & (ends <= np.datetime64(table.reading.options.extracted_on or date.today()))
+    owner = group_numbers(rows, OWNERS) << 23
+    starts = np.sort(owner + rows["date"].astype(np.int64))
+    last, own = owner + ends.astype(np.int64), owner + rows["date"].astype(np.int64)
+    followed = np.searchsorted(starts, last + 1, "right") > np.searchsorted(
+        starts, np.maximum(last - 1, own), "right"
+    )
+    resumed = rows.select([*OWNERS, "file", "line"]).assign(date=ends, active=np.ones(len(rows)))
+    return resumed.take(over & ~followed & ~table.sheet.bad)

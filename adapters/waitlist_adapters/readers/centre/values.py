@@ -3,37 +3,59 @@
 import re
 from functools import partial
 
+import attrs
 import numpy as np
 import polars as pl
 
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, Field, Kind
-from waitlist.domain.table import NUMBER, TEXT, Column, Floats
-from waitlist_adapters.readers.cells import (
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Floats
+from waitlist.domain.vocabulary import (
+    DIVISORS,
+    GRADES,
     MISSING,
+    OTHER_UNIT,
     YES_NO,
-    BadCell,
-    shown,
-    texts_in,
+    Unreadable,
+    bound_of,
+    divisor,
+    is_unknown,
+    takes_words,
     tidy,
+    unit_key,
     word_key,
 )
-from waitlist_adapters.readers.centre.words import WORDS, diagnosis_of
+from waitlist_adapters.readers.cells import shown, texts_in
 from waitlist_adapters.readers.numbers import Measurements
 from waitlist_adapters.readers.sheet import Sheet
-from waitlist_adapters.readers.units import divisor
 
-GRADES = {
-    "ascites": "absent, slight or moderate (0, 1 or 2)",
-    "encephalopathy": "none, grade 1-2 or grade 3-4 (0, 1 or 2)",
-}
-_BOUNDS = {"<": -1.0, "<=": -1.0, "-1": -1.0, ">": 1.0, ">=": 1.0, "1": 1.0, "0": None, "=": None}
+_NO_UNIT = MISSING | {"0", "0.0"}  # OMOP's concept for none
 _NUMBER = re.compile(r"[-+]?(0|[1-9][\d' ]*)?([.,]\d+)*(e[-+]?\d+)?(?<=\d)", re.IGNORECASE)
 
 
-def read_field(sheet: Sheet, name: str, unit: str | None, units: str | None) -> dict[str, Column]:
+@attrs.define
+class Settled:
+    """What reading a table showed of it."""
+
+    #: The commonest unit of each field, and how many values it has.
+    units: dict[str, tuple[str, int]] = attrs.field(factory=dict)
+    #: The labs whose unit nothing stated.
+    presumed: set[str] = attrs.field(factory=set)
+    #: The roles of the columns without which the table would have been read otherwise.
+    relied_on: set[str] = attrs.field(factory=set)
+
+
+def read_field(
+    sheet: Sheet,
+    name: str,
+    unit: str | None,
+    units: str | None,
+    remembered: str | None = None,
+    settled: Settled | None = None,
+) -> dict[str, Column]:
     """A field's column, and a lab's bounds if it has any.
 
-    `unit` is the one stated for the column, and `units` the system that the user chose.
+    `unit` is the one stated for the column, `units` the system that the user chose, and
+    `remembered` the unit that the source used before.
     """
     field = FIELDS[name]
     if _on_another_scale(sheet, field, unit or ""):
@@ -42,20 +64,14 @@ def read_field(sheet: Sheet, name: str, unit: str | None, units: str | None) -> 
             f"Translate its values under [values.{name}] in a --mapping file."
         )
         return {name: np.full(len(sheet), np.nan)}
-    if name in GRADES:
-        return {name: sheet[name].words(WORDS[name], NUMBER, GRADES[name])}
+    if takes_words(name):
+        return {name: sheet[name].meanings(name, field.dtype)}
     if field.kind is Kind.NUMBER:
-        return _quantities(sheet, field, unit, units)
+        if units and not unit and name in SI_PER_US_UNIT:
+            unit = OTHER_UNIT[name] if units == "si" else field.unit
+        return _quantities(sheet, field, unit, remembered, settled or Settled())
     if field.kind is Kind.DATE:
         return {name: sheet.dates(name, birth=name == "birth_date")}
-    if name in WORDS:
-        expected = f"one of {', '.join(field.levels)}" if field.levels else "yes or no"
-        advice = f"{expected}. Correct it, or translate it with --mapping"
-        return {name: sheet[name].words(WORDS[name], field.dtype, advice)}
-    if field.kind is Kind.YES_NO:
-        return {name: sheet.yes_no(name)}
-    if name in ("diagnosis", "secondary_diagnosis"):
-        return {name: sheet.parse(name, diagnosis_of, TEXT)}
     return {name: sheet.identifiers(name)}
 
 
@@ -78,38 +94,40 @@ def read_kept(sheet: Sheet, name: str) -> Column:
 
 
 def _quantities(
-    sheet: Sheet, field: Field, unit: str | None, units: str | None
+    sheet: Sheet, field: Field, unit: str | None, remembered: str | None, settled: Settled
 ) -> dict[str, Column]:
-    """A cell's own unit comes first, then its unit column's, the header's and the option's."""
-    name, column = field.name, sheet[field.name]
-    convert = partial(divisor, name)
+    """A cell's own unit comes first, then its unit column's, `unit`, and the `remembered` one."""
+    name, convert = field.name, partial(divisor, field.name)
     try:
-        usual = SI_PER_US_UNIT.get(name, 1) if units == "si" else 1
-        usual = convert(unit) if unit else usual
-    except BadCell:
-        column.refuse(
+        usual = convert(unit or remembered or "") if unit or remembered else 1
+    except Unreadable:
+        sheet[name].refuse(
             f"{shown(unit)} is not a known unit of {name}. Rename the column, or if it is not "
             f'{name}, put {name} = "" under [columns] in a --mapping file.'
         )
         return {name: np.full(len(sheet), np.nan)}
 
-    divisors: Floats | float = usual
-    if f"{name}_unit" in sheet:
-        measured = column.cells.is_not_null().to_numpy()
-        divisors = np.full(len(sheet), np.nan)
-        divisors[measured] = sheet[f"{name}_unit"].take(measured).parse(convert, NUMBER)
-        divisors = _fill_units(sheet, name, divisors, usual, stated=bool(unit or units))
-    read = sheet.measurements(name, most=field.high * np.max(divisors, initial=0), divisor=convert)
-    if read.divisors is not None:
-        divisors = np.where(np.isnan(read.divisors), divisors, read.divisors)
-    values = read.values if np.all(divisors == 1) else np.round(read.values / divisors, 12)
+    known, units = DIVISORS.get(name, {}), sheet[f"{name}_unit"]
+    own = units.parse(
+        lambda text: known.get(unit_key(text), 0), NUMBER, missing=_NO_UNIT
+    )  # 0 if unknown
+    most = field.high * np.fmax.reduce(own, initial=usual)
+    read = sheet.measurements(name, most=most, divisor=convert, results=name in LABS)
+    measured = ~np.isnan(read.values)
+    mixed = (measured & (own > 0) & (own != usual)).any()
+    own = own if read.divisors is None else np.where(np.isnan(read.divisors), own, read.divisors)
+    if (strange := measured & (own == 0)).any():
+        units.take(strange).translate(convert)
+    bare = measured & np.isnan(own)
+    if not unit and mixed:
+        sheet[name].flag(bare, "has no unit, unlike other results. Give its unit.")
+    divisors = np.where(own > 0, own, np.where(strange, np.nan, usual))
+    _note_units(field, divisors[measured & ~strange], settled)
+    settled.presumed |= {name} if name in SI_PER_US_UNIT and not unit and bare.any() else set()
 
-    stated = bool(unit or (units and name in LABS)) or np.ndim(divisors) > 0
-    values = sheet.within(name, values, field, stated=stated)
-    bounds = read.bounds
-    if f"{name}_bound" in sheet:
-        given = sheet[f"{name}_bound"].words(_BOUNDS, NUMBER, "< or >")
-        bounds = given if bounds is None else np.where(np.isnan(bounds), given, bounds)
+    values = read.values if np.all(divisors == 1) else np.round(read.values / divisors, 12)
+    values = sheet.within(name, values, field, stated=bool(unit) or not bare.any())
+    bounds = _bounds(sheet, name, read, measured, settled)
     if bounds is None:
         return {name: values}
     if name not in LABS:
@@ -117,14 +135,30 @@ def _quantities(
     return {name: values, f"{name}_bound": np.where(np.isnan(values), np.nan, bounds)}
 
 
-def _fill_units(sheet: Sheet, name: str, divisors: Floats, usual: float, *, stated: bool) -> Floats:
-    """A result with no unit among results in another unit than the usual one is in doubt."""
-    absent = np.isnan(divisors)
-    if not stated and (divisors[~absent] != usual).any():
-        measured = sheet[name].cells.cast(pl.String).str.contains(r"\d\s*$").fill_null(False)
-        doubtful = absent & measured.to_numpy() & ~sheet.bad
-        sheet[name].flag(doubtful, "has no unit, unlike other results. Give its unit.")
-    return np.where(absent, usual, divisors)
+def _note_units(field: Field, divisors: Floats, settled: Settled) -> None:
+    name = field.name
+    if name not in OTHER_UNIT or not len(divisors):
+        return
+    used, counts = np.unique(divisors, return_counts=True)
+    spellings = [field.unit, OTHER_UNIT[name], *DIVISORS[name]]
+    unit = next(unit for unit in spellings if divisor(name, unit) == used[counts.argmax()])
+    earlier, count = settled.units.get(name, (unit, 0))
+    if len(used) > 1 or earlier != unit:
+        settled.relied_on |= {"unit", f"{name}_unit"}
+    if counts.max() > count:
+        settled.units[name] = unit, int(counts.max())
+
+
+def _bounds(
+    sheet: Sheet, name: str, read: Measurements, measured: Bools, settled: Settled
+) -> Floats | None:
+    if f"{name}_bound" not in sheet:
+        return read.bounds
+    given = np.full(len(sheet), np.nan)
+    column = sheet[f"{name}_bound"].take(measured)
+    given[measured] = column.translate(lambda t: None if is_unknown(t) else bound_of(t), NUMBER)
+    settled.relied_on |= set() if np.isnan(given).all() else {"bound"}
+    return given if read.bounds is None else np.where(np.isnan(read.bounds), given, read.bounds)
 
 
 def _on_another_scale(sheet: Sheet, field: Field, note: str) -> bool:

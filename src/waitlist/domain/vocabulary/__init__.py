@@ -3,6 +3,7 @@
 from waitlist.domain.vocabulary.labs import (
     OTHER_TEST,
     Test,
+    is_other_test,
     resembles_lab,
     result_status,
     specimen_of,
@@ -50,6 +51,7 @@ __all__ = [
     "diagnosis_of",
     "divisor",
     "is_no_value",
+    "is_other_test",
     "is_unit",
     "is_unknown",
     "key",

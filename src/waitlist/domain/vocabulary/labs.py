@@ -56,13 +56,13 @@ _CODES = {
         (OTHER_TEST, None, "3027597 3007359 3017250 3002079"),
     ),
     "mimic": _coded(
-        ("bilirubin", "serum", "50885"),
-        ("creatinine", "serum", "50912"),
+        ("bilirubin", "serum", "50885 53089"),
+        ("creatinine", "serum", "50912 52546"),
         ("creatinine", "blood", "52024"),
-        ("inr", "serum", "51237"),
-        ("sodium", "serum", "50983"),
+        ("inr", "serum", "51237 51675"),
+        ("sodium", "serum", "50983 52623"),
         ("sodium", "blood", "50824"),
-        ("albumin", "serum", "50862"),
+        ("albumin", "serum", "50862 53085"),
         (OTHER_TEST, None, "50883 50884 51082 51100 51069"),
     ),
 }
@@ -77,6 +77,18 @@ _ANALYTES = by_word(
     }
 )
 _INR_IN_FULL = re.compile(r"\bint(ernationa)?l? norm(ali[sz]ed)? ratio\b|\bi n r\b")
+_RUN_TOGETHER = re.compile(
+    r"\b(serum|plasma|total|tot|poc|lab|)(bilirubin|bili|creatinine|creat|sodium|albumin)"
+    r"(total|serum|level|value|result|)\b"
+)
+#: Common tests whose values could pass for a lab's.
+_OTHER_ANALYTES = re.compile(
+    r"\b(potassium|k|magnesium|mg|phos\w*|calcium|ca|chloride|cl|glucose|glu|lactate|lactic|urea|"
+    r"bun|uric|urate|(pre|micro) ?alb\w*|protein|globulin|ha?emoglobin|hg?b|platelets?|plt|wbc|"
+    r"rbc|white|red|alt|ast|alp|alk\w*|ggt|afp|\w*fetoprotein|crp|tsh|tacro\w*|ammonia|fibrinogen|"
+    r"a?ptt|pt|protime|prothrombin|e?gfr|cystatin|bicarb\w*|co2|anion|cholesterol|ferritin|"
+    r"\w+phils?|\w+cytes?|ph|hba1c|height|weight|bmi|pressure|pulse|temp\w*)\b"
+)
 
 #: Words that leave a lab what it is: its method, its place, and filler.
 _HARMLESS = re.compile(
@@ -99,7 +111,7 @@ _ANOTHER_TEST = re.compile(
 _SPECIMENS = {
     "other": re.compile(
         r"\b(urin\w*|ur|urn|uri|fluid|fld|flu|fl|bf|csf|ascit\w+|asc|periton\w+|pleur\w+|plr|"
-        r"pericard\w+|synov\w+|joint|drain\w*|jp|dialys(ate|is)|effluent|stool|fa?ec\w+|sweat|"
+        r"pericard\w+|synov\w+|joint|drain\w*|jp|dialysate|effluent|stool|fa?ec\w+|sweat|"
         r"saliva|bile|amnio\w*|tissue|swab|sputum|cerebrospinal|gastric|paracentesis|msu|csu)\b"
     ),
     "serum": re.compile(r"\b(serum|ser|plasma|plas|plsm|serpl|serplas|ppp|sst|s p)\b"),
@@ -166,20 +178,26 @@ def resembles_lab(name: str) -> str | None:
     return mentioned[0] if mentioned else inside[0] if inside else None
 
 
+def is_other_test(name: str) -> bool:
+    """Whether a name is that of a common test which is none of the labs."""
+    return bool(_OTHER_ANALYTES.search(phrase(name)))
+
+
 def specimen_of(text: str) -> str | None:
-    """ "serum" (or plasma), "blood" (whole, or tested at the bedside), "other", or None."""
+    """One of "serum" (or plasma), "blood" (whole, or tested at the bedside) and "other"."""
     words = phrase(text)
     letter = {"s": "serum", "p": "serum", "b": "blood", "u": "other"}.get(words)
     return letter or next((name for name, said in _SPECIMENS.items() if said.search(words)), None)
 
 
 def result_status(text: str) -> str | None:
-    """ "final", "corrected", "preliminary", "cancelled" or "superseded"; None if not understood."""
+    """One of "final", "corrected", "preliminary", "cancelled" and "superseded"."""
     word = key(text)
     stems = (status for status, stem in _STATUS_STEMS.items() if stem.search(word))
     return _STATUSES.get(word) or next(stems, None)
 
 
 def _words(name: str) -> list[str]:
-    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z]{2}|INR)", " ", tidy(name)[:200])
-    return _INR_IN_FULL.sub("inr", phrase(text)).split()
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", tidy(name)[:200])
+    text = _RUN_TOGETHER.sub(r"\1 \2 \3", phrase(text))
+    return _INR_IN_FULL.sub("inr", text).split()

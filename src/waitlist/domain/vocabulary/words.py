@@ -49,11 +49,10 @@ _DIAGNOSES = _themselves(DIAGNOSES) | by_word(
         "other_malignancy": "cholangiocarcinoma, ch-ca, hepatoblastoma, c22.1",
         "acute_liver_failure": "alf, fulminant hepatic failure, acute hepatic necrosis, "
         "acute hepatic failure, k72.0, k72.00",
+        "biliary_atresia": "biliary atresia, extrahepatic biliary atresia, q44.2",
         "autoimmune": "aih, autoimmune hepatitis, k75.4",
         "PBC": "primary biliary cholangitis, primary biliary cirrhosis, k74.3",
         "PSC": "primary sclerosing cholangitis, k83.01",
-        "metabolic": "wilson's disease, wilson disease, hemochromatosis, haemochromatosis, "
-        "alpha-1 antitrypsin deficiency",
     }
 )
 #: OPTN's headings, which settle a diagnosis whatever follows them.
@@ -75,16 +74,15 @@ _REMOVALS = {
     Outcome.TRANSFERRED: r"\btransfer",
     Outcome.LIVING_DONOR: rf"\b(liv(ing|e)( related)? (donor|{_TRANSPLANT})|ldlt)\b",
     Outcome.TRANSPLANT: rf"\b(deceased donor|cadaver\w*|ddlt|dbd|dcd|during {_TRANSPLANT})\b|"
-    rf"^(received )?(liver )?{_TRANSPLANT}( (done|performed|liver|deceased|elsewhere|at .*))?$",
+    rf"^(received (a )?)?(liver )?{_TRANSPLANT}"
+    r"( (done|performed|liver|deceased|elsewhere|at .*))?$",
     Outcome.DEATH: r"^(died|death|dead|deceased|expired)( (while|whilst|on|waiting|awaiting|before)"
     r"\b.*| ?$)",
 }
 _STILL_WAITING = re.compile(
     r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|alive|not removed"
 )
-_DENIED = re.compile(
-    r"\b(not|no|never|non|without) (yet )?(improv|recover|deteriorat|transfer|too)"
-)
+_DENIED = re.compile(r"\b(not?|never|non|without) (yet )?(improv|recover|deteriorat|transfer|too)")
 _WHO_OR_HOW = re.compile(r"^((removed|delisted|removal|patient|candidate|pt|due to|from list) )+")
 
 _RHESUS = ["", "pos", "neg", "positive", "negative", "rh", "rhpos", "rhneg", "ve"]
@@ -130,6 +128,7 @@ WORDS: Mapping[str, Mapping[str, Any]] = {
     "dialysis": _yes_no("hd, haemodialysis, hemodialysis, crrt, cvvh, cvvhd", "no dialysis"),
     "diabetes": _yes_no("type 1, type 2, type i, type ii, t1dm, t2dm, insulin", "no diabetes"),
     "active": _yes_no("active", "inactive, on hold, suspended"),
+    "exception": _yes_no("approved, granted, active, hcc", "denied, expired, no exception"),
     "hbv": _yes_no("positive, pos", "negative, neg"),
     "hcv": _yes_no("positive, pos", "negative, neg"),
     # The rest say what a row of a hospital's table is, and are not stored under these names.
@@ -165,15 +164,15 @@ _PATTERNS: Mapping[str, Mapping[str, str]] = {
         r"intermittent|peritoneal|c?[ac]?pd)\b",
     },
     "decision": {
-        "refused": r"\b(denied|declined|rejected|not|pending|submitted|withdrawn|cancell?ed|"
+        "refused": r"\b(denied|declined|rejected|not|pending|submitted|cancell?ed|"
         r"(under|in) review|requested|missed|refused|no show|scheduled|planned|in error|held)\b",
-        "ended": r"^(expired|lapsed|ended|inactive)$",
+        "ended": r"^(expired|lapsed|withdrawn|revoked|ended|inactive)$",
         "granted": r"\b(approved|granted|active|extended|current|completed?|done|given|performed|"
         r"delivered|finished(running)?|final|stopped)\b",
     },
 }
 _EXPECTED = GRADES | {
-    "status": "active, inactive, status_1, removed or an outcome",
+    "status": f"one of {', '.join(Outcome)}, active, inactive, status_1, removed",
     "organ": "liver, liver_kidney, liver_other or other",
     "modality": "intermittent, continuous or none",
     "decision": "granted, refused or ended",
@@ -197,7 +196,7 @@ def meaning(field: str, text: str) -> Any:
             return value
     if field in ("outcome", "status"):
         if _STILL_WAITING.fullmatch(said):
-            return None if field == "outcome" else "active"
+            return None if field == "outcome" else "waiting"
         if field == "outcome" and any(re.search(p, said) for p in _PATTERNS["status"].values()):
             return None
         if outcome := _removal(_WHO_OR_HOW.sub("", said)):

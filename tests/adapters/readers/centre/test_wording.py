@@ -63,9 +63,9 @@ def test_outcomes_are_read_as_phrases(read):
         "Deceased-donor liver transplant": "transplant",
         "Living Donor Tx": "living_donor",
         "Delisted (improved)": "improved",
-        "Still on the waiting list": None,
+        "Still on the waiting list": "waiting",
     }
-    rows = [f"{text};{'2021-04-01' if to else ''}" for text, to in meant.items()]
+    rows = [f"{text};{'2021-04-01' if to != 'waiting' else ''}" for text, to in meant.items()]
 
     extract = read(listings("outcome;removed_on", *rows))
 
@@ -100,7 +100,7 @@ def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read
     assert column(read(text, method="panels", preliminary=True), "inr") == [1.4, 1.2, 1.3]
 
 
-@pytest.mark.parametrize("header", ["Died", "Date left list", "Removal cause"])
+@pytest.mark.parametrize("header", ["Died", "Left", "Transplanted?"])
 def test_an_outcome_under_an_unknown_header_does_not_leave_everyone_waiting(
     header, read, refusal, save
 ):

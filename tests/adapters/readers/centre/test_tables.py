@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.adapters.readers.support import column, facts, listings, updates
+from waitlist.domain.history import History
 from waitlist_adapters.cli import main
 
 DAY = date(2021, 3, 2)
@@ -69,22 +70,23 @@ def test_dates_of_death_and_transplant_give_outcomes(read):
     assert column(rows, "removed_on") == ["2021-04-01", "2021-05-01", None]
 
 
-def test_labs_among_listings_are_the_update_of_the_listing_day(read):
+def test_labs_among_listings_are_of_the_listing_day_until_they_change(read):
     extract = read(listings("inr;karnofsky", "1.5;80", ";70"))
 
-    assert facts(extract.updates) == [{"listing_id": "L1", "date": DAY, "inr": 1.5}]
+    assert facts(extract.at_listing) == [{"listing_id": "L1", "listed_on": DAY, "inr": 1.5}]
     assert column(extract.listings, "karnofsky") == [80, 70]
 
 
 def test_listing_labs_that_the_updates_repeat_are_not_a_second_draw(read):
     extract = read(listings("inr;sodium", "1.5;130", "1.5;130"), updates("inr", 1.5, 2.5))
 
-    assert sorted((r["listing_id"], r["inr"], r.get("sodium")) for r in facts(extract.updates)) == [
-        ("L1", 1.5, 130),
-        ("L2", 1.5, 130),
-        ("L2", 2.5, None),
+    draws = facts(History.of(extract).updates)
+
+    assert [(r["listing"], r["inr"], r.get("sodium")) for r in draws] == [
+        (0, 1.5, 130),
+        (1, 1.5, 130),
+        (1, 2.5, None),
     ]
-    assert extract.updates["inr"][-1] == 2.5
 
 
 def test_a_repeated_row_is_one_fact_and_a_second_draw_is_another(read):
@@ -182,7 +184,9 @@ def test_candidates_need_no_identifier_or_listing_date(read):
     assert facts(extract.listings) == [
         {"listing_id": number, "sex": "F", "listed_on": DAY} for number in "12"
     ]
-    assert facts(extract.updates) == [{"listing_id": n, "date": DAY, "inr": 1.5} for n in "12"]
+    assert facts(History.of(extract).updates) == [
+        {"listing": n, "date": DAY, "inr": 1.5} for n in (0, 1)
+    ]
 
 
 def test_candidates_may_have_no_labs_or_labs_by_patient(read):
@@ -192,7 +196,7 @@ def test_candidates_may_have_no_labs_or_labs_by_patient(read):
     )
 
     assert column(alone.listings, "blood_type") == ["A"]
-    assert column(joined.updates, "listing_id") == ["L1"]
+    assert column(History.of(joined).updates, "inr") == [2]
 
 
 def test_kept_columns_help_to_recognise_candidates(read):

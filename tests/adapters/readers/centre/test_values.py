@@ -193,7 +193,7 @@ def test_usual_synonyms_are_understood(read):
 
     assert [first[name] for name in ("listing_id", "patient_id", "sex")] == ["7", "7", "F"]
     assert [first[name] for name in ("blood_type", "diagnosis", "diabetes")] == ["A", "MASH", 1]
-    assert (first["outcome"], second.get("outcome")) == ("death", None)
+    assert (first["outcome"], second.get("outcome")) == ("death", "waiting")
     assert (second["blood_type"], second["diagnosis"]) == ("O", "Wilson disease")
 
 
@@ -226,7 +226,7 @@ def test_a_mapping_names_columns_units_and_values(read, save):
 
     extract = read("Export\nFall;Aufnahme;Krea;sex;status\n7;2021-03-02;88,4;2;1A", mapping=mapping)
 
-    assert (extract.listings["sex"], extract.updates["creatinine"]) == (["F"], [1])
+    assert (extract.listings["sex"], extract.at_listing["creatinine"]) == (["F"], [1])
     assert extract.notes.ignored_columns == ("status",)
 
 

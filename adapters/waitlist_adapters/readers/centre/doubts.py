@@ -1,0 +1,172 @@
+"""Reasons not to read a table: what it lacks, and unread columns that could change a score."""
+
+from collections.abc import Iterator
+
+from waitlist.domain import vocabulary
+from waitlist.domain.fields import LABS
+from waitlist_adapters.readers.centre import signs
+from waitlist_adapters.readers.centre.contents import Sample
+from waitlist_adapters.readers.centre.headers import LAB_PARTS, TIMED_LABS, Rank, match_header
+from waitlist_adapters.readers.centre.recognition import DIALYSIS, EXCEPTION, HOLD
+from waitlist_adapters.readers.centre.survey import (
+    ENDINGS,
+    OWNERS,
+    VALUES,
+    Kind,
+    Survey,
+)
+from waitlist_adapters.readers.problems import Draft, Problems
+
+_ENDING_CLUE = r"died|dea(d|th)|deceased|remov\w*|outcome|transplanted|left"
+_VALIDITY_CLUE = r"valid\w*|current|verif\w+|prelim\w*|final|supersed\w+|donor|active|authent\w+"
+_VOIDED = r"\b(cancell?ed|in error|wrong patient|retracted|superseded)\b"
+_RENAME = "Rename the column, or name it in a --mapping file."
+
+
+def is_of_no_account(survey: Survey) -> bool:
+    """Whether a table of no known kind holds nothing that a score could depend on."""
+    contents = survey.contents
+    if any(vocabulary.key(header) in ("runid", "modelid") for header in contents.headers):
+        return True  # forecasts, which lie beside the facts in an export
+    if survey.kind:
+        return survey.kind is Kind.SKIP
+    clue = f"{DIALYSIS}|{EXCEPTION}|{_ENDING_CLUE}|status|inactive"
+    hinted = survey.mentions(clue)
+    dated = any(column.has_dates and column.counts for column in contents.columns)
+    owned = survey.has_any(*OWNERS) and (hinted or survey.has_any(*VALUES))
+    return not (dated or owned)
+
+
+def refuse_if_unclear(survey: Survey, problems: Problems, *, alone: bool = False) -> None:
+    """Report what keeps a table from being read, and draft the mapping that would mend it."""
+    name = survey.contents.name
+    draft = problems.drafts[name] = Draft(
+        survey.kind,
+        {role: found.column.header for role, found in survey.found.items() if " " not in role},
+        [column.header for column in survey.unread if column.header],
+    )
+    for role, other in survey.ties.items():
+        if role in survey:
+            both = f"{survey[role].header!r} and {other.header!r}"
+            problems.refusals.append(
+                f"{name}: the columns {both} both look like {role.split()[-1]}. "
+                "Remove one, or choose in a --mapping file."
+            )
+            draft.lacking.append(role)
+    for role, fault in () if alone else _lacks(survey):
+        problems.refusals.append(f"{name}: {fault}")
+        draft.lacking.append(role)
+    for column in survey.unread if survey.kind else ():
+        if column.counts and (doubt := _doubt(survey, column)) and not survey.declines(doubt[0]):
+            role, meaning = doubt
+            problems.refusals.append(
+                f'{name}, {column.header}: if this is {meaning}, rename it "{role}". '
+                "If it changes no score, list it under ignore in a --mapping file."
+            )
+            draft.doubtful[column.header] = role
+
+
+def _lacks(survey: Survey) -> Iterator[tuple[str, str]]:
+    kind = survey.kind
+    if kind is not Kind.MERGES and not survey.has_any(*OWNERS):
+        yield "patient_id", f"has no listing_id column, nor patient_id. {_RENAME}"
+    if kind is None:
+        dated = "" if "date" in survey else " or date column (for updates)"
+        yield (
+            "kind",
+            f"has no listed_on column (for listings){dated} or lab column ({', '.join(LABS)}), "
+            "and is no status history, dialysis or exceptions. Name its columns in a --mapping "
+            'file, or put kind = "skip" there if it changes no score.',
+        )
+    elif kind is Kind.LISTINGS and "listed_on" not in survey:
+        yield "listed_on", f"has no listed_on column. {_RENAME}"
+    elif kind is Kind.RESULTS and not survey.has_results:
+        yield from (
+            (r, f"has no {r} column. {_RENAME}") for r in ("test", "value") if r not in survey
+        )
+    elif kind not in (Kind.LISTINGS, Kind.PATIENTS, Kind.MERGES) and "date" not in survey:
+        if not survey.has_any(*(f"{lab}_date" for lab in LABS)):
+            needed = "listed_on column (for listings) or date column (for updates)"
+            yield "date", f"has no {needed}. {_RENAME}"
+    elif kind is Kind.STATUSES and not survey.has_any("status", "active", "inactive"):
+        if not survey.mentions(HOLD):
+            yield "status", f"has no status column. {_RENAME}"
+    elif kind in (Kind.UPDATES, Kind.RESULTS) and any(
+        (match := match_header(c.header))
+        and match.field == "removed_on"
+        and match.rank > Rank.LOOSE
+        for c in survey.unread
+    ):
+        yield "listed_on", f"has removal dates but no listed_on column. {_RENAME}"
+
+
+def _doubt(survey: Survey, column: Sample) -> tuple[str, str] | None:
+    """The role that an unread column may have, and that role in words."""
+    kind, wide = survey.kind, survey.kind in (Kind.LISTINGS, Kind.UPDATES)
+    if wide and (lab := _unread_lab(survey, column)):
+        return lab, f"the {lab} of a blood test"
+    if (wide or kind is Kind.RESULTS) and "dialysis" not in survey and column.says(DIALYSIS):
+        return "dialysis", "dialysis in the week before the labs"
+    if "listed_on" in survey and (doubt := _of_listings(survey, column)):
+        return doubt
+    if kind is Kind.DIALYSIS and column.says("sessions|treatments|count|times|frequency|week\\w*"):
+        return "dialysis", "whether there was dialysis in the past week"
+    if survey.has_results or (kind is Kind.UPDATES and survey.has_any(*LABS)):
+        return _qualifier(survey, column)
+    return None
+
+
+def _of_listings(survey: Survey, column: Sample) -> tuple[str, str] | None:
+    if column.says(EXCEPTION) and not survey.has_any("exception", "exception_score"):
+        return "exception", "whether an exception holds"
+    if column.says(_ENDING_CLUE) and not survey.has_any(*ENDINGS):
+        return "outcome", "how listings ended"
+    if column.has_dates and "death_date" not in survey and _is_filled_for_the_dead(survey, column):
+        return "death_date", "the date of death"
+    of_list = column.says(f"{HOLD}|active") or column.says("status listing|current|unos|urgency")
+    if of_list and not survey.has_any("status", "active", "inactive"):
+        return "status", "whether a candidate is active"
+    if column.says("organs? -donor|multi|offers?") and "organ" not in survey:
+        return "organ", "the organ waited for"
+    return None
+
+
+def _is_filled_for_the_dead(survey: Survey, column: Sample) -> bool:
+    """Whether only some rows have a value, and most of those are deaths."""
+    for role in filter(survey.__contains__, ("outcome", "status")):
+        theirs = Sample("", survey[role].cells.filter(column.cells.is_not_null()))
+        died = theirs.meanings("status")["death"] / max(theirs.meanings("status").total(), 1)
+        if column.cells.has_nulls() and died * theirs.cells.count() > len(theirs.cells) / 2:
+            return True
+    return False
+
+
+def _unread_lab(survey: Survey, column: Sample) -> str | None:
+    """A lab that the column may hold in rows where the table has no other value of it."""
+    lab, match = vocabulary.resembles_lab(column.header), match_header(column.header)
+    test = vocabulary.test_named(column.header)
+    if not lab or not column.has_numbers or column.has_dates or (test and test.name != lab):
+        return None
+    if (match and match.field in LAB_PARTS) or column.says(
+        "flag|range|low|high|id|age|delay|trend|revision|reference|typed"
+    ):
+        return None
+    held = [survey[r] for r in (lab, *TIMED_LABS) if r in survey and r.endswith(lab)]
+    alone = held and (column.cells.is_not_null() & held[0].cells.is_null()).any()
+    return lab if not held or (alone and match) else None
+
+
+def _qualifier(survey: Survey, column: Sample) -> tuple[str, str] | None:
+    if signs.other_specimens(column) and not column.says("diagnosis") and "specimen" not in survey:
+        return "specimen", "the specimen"
+    if column.mentions(_VOIDED) and not survey.has_any("result_status", "cancelled"):
+        return "result_status", "the status of a result"
+    if column.says("status") and "result_status" not in survey and survey.has_results:
+        return "result_status", "the status of a result"
+    if column.says(_VALIDITY_CLUE) and len(column.mostly("yes_no")) > 1:
+        return "result_status", "whether a result stands"
+    if "unit" not in survey and column.has_words and signs.units(column):
+        return "unit" if survey.has_results else "creatinine_unit", "a unit"
+    if not survey.has_results and len(column.labs_named) > 1:
+        return "test", "the name of a test"
+    return None

@@ -1,0 +1,342 @@
+"""Lab results, whether a row holds one of them or a whole panel. `domain.result` judges them."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import polars as pl
+
+from waitlist.domain import vocabulary
+from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS
+from waitlist.domain.result import OTHER_SPECIMEN, Status
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Column,
+    Floats,
+    Table,
+    Texts,
+    blank,
+    is_missing,
+)
+from waitlist.domain.vocabulary import OTHER_TEST, Test, Unreadable, is_unknown, key
+from waitlist_adapters.readers.cells import CellColumn, distinct, shown
+from waitlist_adapters.readers.centre.headers import Rank, match_header
+from waitlist_adapters.readers.centre.signs import OTHER_SPECIMENS
+from waitlist_adapters.readers.centre.survey import QUALIFIERS
+from waitlist_adapters.readers.centre.table import CentreTable, kept_names
+from waitlist_adapters.readers.centre.values import read_kept
+from waitlist_adapters.readers.dates import SECONDS_PER_DAY
+from waitlist_adapters.readers.problems import Faults, Problems
+
+_MOST_TESTS_NAMED = 50
+_BOOL = np.dtype(bool)
+#: Where the median of a lab lies on a waiting list, in stored units.
+_USUAL = {"bilirubin": (0.5, 12), "inr": (1, 2.5), "creatinine": (0.6, 2.5)}
+_USUAL |= {"sodium": (127, 143), "albumin": (2, 4.2)}
+
+
+def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table, Table]:
+    """A table of one result to a row as results, and as updates where a test's values are words.
+
+    `whose` holds each row's owner and moment.
+    """
+    codes, tests = _tests(table)
+    names = np.array([test.name for test in tests], dtype=TEXT)
+    wanted = (names != OTHER_TEST)[codes]
+    qualified = _qualifiers(table, wanted, np.array([t.specimen for t in tests], dtype=TEXT)[codes])
+    counts = wanted & _may_count(table, qualified, codes)
+    cells = _value_cells(table)
+
+    values, bounds, worded = blank(len(table), NUMBER), blank(len(table), NUMBER), []
+    for name, unit in dict.fromkeys((t.name, t.unit) for t in tests if t.name != OTHER_TEST):
+        rows = np.array([(t.name, t.unit) == (name, unit) for t in tests])[codes]
+        parts = {f"{name}_{p}": table.sheet[p] for p in ("unit", "bound") if p in table}
+        one = table.holding(**{name: attrs.evolve(cells, header=name)}, **parts)
+        read = _read(one, name, unit, rows & counts, rows & ~counts)
+        if read[name].dtype == TEXT:
+            worded.append(table.sound({**whose, **read}, rows & counts))
+            wanted &= ~rows
+            continue
+        values[rows] = read[name][rows]
+        bounds[rows] = read[f"{name}_bound"][rows] if f"{name}_bound" in read else np.nan
+
+    table.require("date", whose["date"], counts & ~np.isnan(values))
+    columns = {**whose, "test": names[codes], "value": values, "bound": bounds, **qualified}
+    if "reference" in columns:
+        columns["reference"] = _references(table, columns["reference"], codes)
+    numeric = wanted | (names == OTHER_TEST)[codes]
+    return table.sound(columns, numeric), Table.concat(worded)
+
+
+def are_qualified(table: CentreTable) -> bool:
+    """Whether a table with a column for each lab says more of them than an update can hold."""
+    parts = [f"{lab}_{part}" for lab in LABS for part in ("date", "status")]
+    return any(role in table for role in (*QUALIFIERS, *parts)) and any(
+        lab in table for lab in LABS
+    )
+
+
+def read_panel_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table, Bools]:
+    """The labs of a table with a column for each as results, and which of its rows count."""
+    everywhere = np.ones(len(table), dtype=bool)
+    shared = _qualifiers(table, everywhere, blank(len(table), TEXT))
+    stands, results = _may_count(table, shared), []
+    for lab in filter(table.__contains__, LABS):
+        own = dict(shared)
+        if f"{lab}_status" in table:
+            own["status"] = table.sheet[f"{lab}_status"].translate(_status)
+        own |= table.moments(f"{lab}_date") if f"{lab}_date" in table else {}
+        counts = _may_count(table, own, np.zeros(len(table), dtype=np.int64))
+        read = _read(table, lab, None, counts, ~counts)
+        own |= {"test": np.full(len(table), lab, TEXT), "value": read[lab]}
+        own |= {"bound": read.get(f"{lab}_bound", blank(len(table), NUMBER))}
+        if "reference" in own:
+            own["reference"] = np.array([r and f"{r}/{lab}" for r in own["reference"]], dtype=TEXT)
+        when = {n: c for n, c in whose.items() if "date" not in own or n.endswith("_id")}
+        given = table.sheet[lab].cells.is_not_null().to_numpy()
+        table.require(
+            f"{lab}_date" if "date" in own else "date",
+            {**when, **own}["date"],
+            counts & ~np.isnan(read[lab]),
+        )
+        results.append(({**when, **own}, given))
+    return Table.concat([table.sound(*each) for each in results]), stands
+
+
+def _tests(table: CentreTable) -> tuple[Column, list[Test]]:
+    """A number for each row, and the test that each number stands for."""
+    sheet = table.sheet
+    (by_name, names), (by_code, coded) = (
+        distinct(sheet["test"].cells),
+        distinct(sheet["code"].cells),
+    )
+    width = len(coded) + 1
+    pairs, codes = np.unique((by_name + 1) * width + by_code + 1, return_inverse=True)
+    name_of, code_of = ["", *map(vocabulary.tidy, names)], ["", *map(vocabulary.tidy, coded)]
+    tests, unknown, faults = [], {}, {}
+    for number, pair in enumerate(pairs.tolist()):
+        name, code = name_of[pair // width], code_of[pair % width]
+        try:
+            test = _test(name[:200], code[:200], table)
+        except Unreadable as fault:
+            test, faults[number] = None, (name or code, f"{shown(name or code)} {fault}")
+        if test is None or test.name == OTHER_TEST:
+            unknown[number] = name or code
+        tests.append(test or Test(OTHER_TEST))
+
+    counts, noted = np.bincount(codes), table.reading.problems.unknown_codes
+    for number in sorted(unknown, key=lambda number: -counts[number])[:_MOST_TESTS_NAMED]:
+        noted[f"test {shown(unknown[number])}"] += int(counts[number])
+    if not table.survey.before and not faults:
+        faults = _disguised(table, codes, tests, unknown)
+    role = "test" if "test" in table else "code"
+    sheet.faults.flag_words(sheet[role].header, role, codes, faults)
+    return codes, tests
+
+
+def _test(name: str, code: str, table: CentreTable) -> Test | None:
+    """A known code says what was measured, unless the name says that it is another test."""
+    header = key(table.sheet["code"].header)
+    system = "mimic" if "itemid" in header else "omop" if "concept" in header else "loinc"
+    named = vocabulary.test_named(name)
+    coded = vocabulary.test_coded(code, system) or vocabulary.test_named(code)
+    if OTHER_TEST in (key(name), key(code), named and named.name, coded and coded.name):
+        return Test(OTHER_TEST)
+    if coded and named and coded.name != named.name:
+        raise Unreadable(f"has the code of {coded.name}, {code}. Correct one of them.")
+    if coded:
+        specimen = (named and named.specimen) or coded.specimen
+        return Test(coded.name, specimen, named.unit if named else None)
+    if named and re.fullmatch(r"\d+-\d", code) and not named.specimen and "specimen" not in table:
+        raise Unreadable(
+            f"has the LOINC code {code}, which is not known as {named.name} in blood. "
+            "Translate the code under [values.code] in a --mapping file."
+        )
+    if named:
+        return named
+    match = match_header(name)
+    if match and match.rank != Rank.QUALIFIED and match.field in (*UPDATE_FIELDS, "cvvhd"):
+        return Test("dialysis" if match.field == "cvvhd" else match.field, unit=match.unit)
+    if kept := [own for own in kept_names(table.reading) if key(own) == key(name)]:
+        return Test(kept[0])
+    if lab := vocabulary.resembles_lab(name):
+        raise Unreadable(f'may or may not be {lab} in blood. Translate it to "{lab}" or "other".')
+    return None
+
+
+def _disguised(
+    table: CentreTable, codes: Column, tests: list[Test], unknown: Mapping[int, str]
+) -> dict[int, tuple[str, str]]:
+    """Unknown tests of a new table whose values and unit are those of a lab that it lacks."""
+    faults = {}
+    absent = [lab for lab in LABS if lab not in {test.name for test in tests}]
+    cells = pl.DataFrame(
+        {"test": codes, "value": _value_cells(table).cells, "unit": table.sheet["unit"].cells}
+    )
+    numbers = pl.col("value").cast(pl.String).cast(pl.Float64, strict=False)
+    typical = (numbers.median(), pl.col("unit").cast(pl.String).drop_nulls().max())
+    for number, median, unit in cells.group_by("test").agg(*typical).rows() if absent else ():
+        name = unknown.get(number)
+        if name and median and not _is_known_otherwise(name):
+            for lab in absent:
+                divisor = vocabulary.DIVISORS[lab].get(vocabulary.unit_key(unit)) if unit else 1
+                if divisor and _USUAL[lab][0] <= median / divisor <= _USUAL[lab][1]:
+                    why = (
+                        f'could be {lab}, which the table lacks. Translate it to a lab or "other".'
+                    )
+                    faults[number] = (name, f"{shown(name)} {why}")
+    return faults
+
+
+def _is_known_otherwise(name: str) -> bool:
+    return key(name) == OTHER_TEST or bool(
+        vocabulary.test_named(name) or vocabulary.is_other_test(name)
+    )
+
+
+def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str, Column]:
+    """What the table says of each result, beside the `specimens` that tests' names state."""
+    sheet, relied_on = table.sheet, table.settled.relied_on
+    columns: dict[str, Column] = {}
+
+    def words(role: str, function: Callable[[str], Any]) -> Texts:
+        meant = blank(len(table), TEXT)
+        meant[wanted] = sheet[role].take(wanted).translate(function)
+        return meant
+
+    if "specimen" in table:
+        stated = words("specimen", _specimen)
+        specimens = np.where((stated == OTHER_SPECIMEN) | is_missing(specimens), stated, specimens)
+        relied_on |= {"specimen"} if (stated == OTHER_SPECIMEN).any() else set()
+    if "order" in table:
+        other = sheet["order"].parse(re.compile(OTHER_SPECIMENS, re.I).search, _BOOL, blank=False)
+        specimens = np.where(other, OTHER_SPECIMEN, specimens)
+        relied_on |= {"order"} if (other & wanted).any() else set()
+    columns["specimen"] = specimens
+
+    status = (
+        words("result_status", _status) if "result_status" in table else blank(len(table), TEXT)
+    )
+    relied_on |= {"result_status"} if set(status.tolist()) - {None, Status.FINAL} else set()
+    for role, meant in (
+        ("corrected", Status.CORRECTED),
+        ("valid_until", Status.SUPERSEDED),
+        ("order_status", Status.CANCELLED),
+        ("cancelled", Status.CANCELLED),
+    ):
+        if role in table and (marked := _marked(table, role) & wanted).any():
+            status = np.where(marked, meant.value, status)
+            relied_on.add(role)
+    columns["status"] = status
+
+    if "version" in table:
+        columns["version"] = sheet.numbers("version")
+    if "result_id" in table and not _numbers_rows(sheet["result_id"]):
+        columns["reference"] = sheet.identifiers("result_id")
+    if "issued" in table:
+        days, seconds = sheet.moments("issued")
+        stamp = days.astype(np.int64) * float(SECONDS_PER_DAY) + np.nan_to_num(seconds)
+        columns["issued"] = np.where(np.isnat(days), np.nan, stamp)
+    return columns
+
+
+def _marked(table: CentreTable, role: str) -> Bools:
+    column = table.sheet[role]
+    if role == "order_status":
+        return column.parse(
+            lambda t: vocabulary.result_status(t) == Status.CANCELLED, _BOOL, blank=False
+        )
+    if role == "valid_until":  # the current version is valid until 2100, or has no end
+        return np.asarray(table.sheet.dates(role) < np.datetime64("2099-01-01"))
+    return np.asarray(column.yes_no() == 1)
+
+
+def _numbers_rows(column: CellColumn) -> bool:
+    """Whether identifiers are 1, 2, 3..., which the next delivery will give to other results."""
+    numbers = column.cells.cast(pl.String).cast(pl.Int64, strict=False)
+    low, high = numbers.min(), numbers.max()
+    return low in (0, 1) and high == len(numbers) - 1 + low and numbers.is_unique().all()  # type: ignore[operator]
+
+
+def _references(table: CentreTable, identifiers: Texts, codes: Column) -> Texts:
+    """An identifier that the results of a panel share is told apart by the test."""
+    shared = pl.DataFrame({"id": table.sheet["result_id"].cells, "test": codes}).drop_nulls()
+    if shared.n_unique() <= 1.5 * shared["id"].n_unique() and "shared_id" not in table.relied_on:
+        return identifiers
+    table.settled.relied_on.add("shared_id")
+    tests = table.sheet.text("test" if "test" in table else "code")
+    return np.array([r and f"{r}/{t}" for r, t in zip(identifiers, tests, strict=True)], dtype=TEXT)
+
+
+def _status(text: str) -> str | None:
+    status = vocabulary.result_status(text)
+    if status is None and not is_unknown(text):
+        raise Unreadable("is not final, corrected, preliminary, superseded or cancelled.")
+    return status
+
+
+def _specimen(text: str) -> str | None:
+    """A column's plain "Blood" is said of serum too."""
+    specimen = OTHER_SPECIMEN if key(text) == OTHER_SPECIMEN else vocabulary.specimen_of(text)
+    if specimen is None and not is_unknown(text):
+        raise Unreadable("is not serum, whole blood or other.")
+    plain = specimen == "blood" and not re.search("(?i)whole|wb|capil|poc|gas|finger", text)
+    return None if plain else specimen
+
+
+def _may_count(
+    table: CentreTable, said: Mapping[str, Column], tests: Column | None = None
+) -> Bools:
+    """The rows whose values must be right, as they may reach the record."""
+    status = said["status"]
+    counts = (said["specimen"] != OTHER_SPECIMEN) & (status != Status.SUPERSEDED.value)
+    counts &= table.reading.options.preliminary | (status != Status.PRELIMINARY.value)
+    cancelled, corrected = status == Status.CANCELLED.value, status == Status.CORRECTED.value
+    if tests is not None and corrected.any():  # what a correction replaces may well be absurd
+        roles = [role for role in ("listing_id", "patient_id", "date", "time") if role in table]
+        draws = pl.DataFrame(
+            {"test": tests, **{r: table.sheet[r].cells.to_physical() for r in roles}}
+        )
+        draw = draws.hash_rows().to_numpy()
+        counts &= corrected | ~np.isin(draw, draw[corrected])
+    return np.asarray(counts & ~cancelled)
+
+
+def _value_cells(table: CentreTable) -> CellColumn:
+    """Each result as text, which may have a bound; or as the number beside it, if it has none."""
+    text, number = table.sheet["value"], table.sheet["number"]
+    if "value" not in table or "number" not in table:
+        return text if "value" in table else number
+    texts, numbers = text.cells.cast(pl.String), number.cells.cast(pl.String)
+    has_digits = texts.str.contains(r"\d").fill_null(False)
+    return text.holding(texts.zip_with(has_digits | numbers.is_null(), numbers))
+
+
+def _read(
+    table: CentreTable, name: str, unit: str | None, strictly: Bools, quietly: Bools
+) -> dict[str, Column]:
+    """Read a test's values. A fault in the rows that are read `quietly` only loses the value."""
+    columns = {name: blank(len(table), FIELDS[name].dtype if name in FIELDS else NUMBER)}
+    own = {
+        r: c for r, c in table.sheet.columns.items() if r in (name, f"{name}_unit", f"{name}_bound")
+    }
+    for rows in (rows for rows in (quietly, strictly) if rows.any()):
+        part = table.holding(**own).take(rows)
+        if rows is quietly:
+            unheard = Faults(Problems(), "", part.sheet.lines, lenient=True)
+            quiet = {r: attrs.evolve(c, faults=unheard) for r, c in part.sheet.columns.items()}
+            sheet = attrs.evolve(part.sheet, columns=quiet, faults=unheard)
+            part = attrs.evolve(part, sheet=sheet, settled=type(part.settled)())
+        part = part.translating(name)
+        read: dict[str, Floats | Texts] = (
+            part.field(name, unit=unit) if name in FIELDS else {name: read_kept(part.sheet, name)}
+        )
+        for field, values in read.items():
+            if field not in columns or columns[field].dtype != values.dtype:
+                columns[field] = blank(len(table), values.dtype)
+            columns[field][rows] = values
+    return columns

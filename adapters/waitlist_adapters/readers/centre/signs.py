@@ -1,0 +1,109 @@
+"""What a column's values show it to be, under any header."""
+
+import re
+
+from waitlist.domain import vocabulary
+from waitlist.domain.fields import DIAGNOSES
+from waitlist.domain.outcomes import Outcome
+from waitlist_adapters.readers.centre.contents import UNKNOWN, Sample
+
+#: Words that no name of a blood test has.
+OTHER_SPECIMENS = r"\b(urin\w*|fluid|csf|ascitic|peritoneal|pleural|drain|dialysate|stool)\b"
+
+
+def dates(column: Sample) -> bool:
+    return column.has_dates
+
+
+def no_dates(column: Sample) -> bool:
+    return not column.has_dates
+
+
+def numbers(column: Sample) -> bool:
+    return column.has_numbers and not column.has_dates
+
+
+def measurements(column: Sample) -> bool:
+    """Numbers that are no identifiers, as some have decimals."""
+    return numbers(column) and column.share(lambda text: re.search(r"[.,]\d*[1-9]", text)) > 0
+
+
+def scores(column: Sample) -> bool:
+    return numbers(column) and not column.mostly("yes_no") and not column.says("id|code")
+
+
+def flags(column: Sample) -> bool:
+    return bool(column.counts) and UNKNOWN not in column.meanings("yes_no")
+
+
+def loinc_codes(column: Sample) -> bool:
+    coded = column.share(lambda text: re.fullmatch(r"\d{1,6}-\d", text))
+    return coded > 0.5 and column.share(vocabulary.test_coded) > 0
+
+
+def listing_statuses(column: Sample) -> bool:
+    return bool(_said(column, "status") & {"active", "inactive", "status_1"})
+
+
+def vital_statuses(column: Sample) -> bool:
+    said = set(map(vocabulary.key, column.counts))
+    return bool(said & {"alive", "living"}) and said <= {"alive", "living", "dead", "deceased"}
+
+
+def outcomes(column: Sample) -> bool:
+    ended = _said(column, "status") & (set(Outcome) - {Outcome.OTHER})
+    return bool(ended) and not listing_statuses(column)
+
+
+def organs(column: Sample) -> bool:
+    meant = column.mostly("organ") if column.has_words else set()
+    return bool(meant - {"other"}) or (bool(meant) and column.mentions("kidney|heart|lung"))
+
+
+def diagnoses(column: Sample) -> bool:
+    return column.has_words and len(column.meanings("diagnosis").keys() & set(DIAGNOSES)) > 2
+
+
+def modalities(column: Sample) -> bool:
+    return column.has_words and bool(column.meanings("modality").keys() - {"none", UNKNOWN})
+
+
+def decisions(column: Sample) -> bool:
+    return bool(_said(column, "decision")) and not flags(column)
+
+
+def result_statuses(column: Sample) -> bool:
+    """Letters may as well be flags (N, A) or a sex (F, M), so all must be HL7's, with its F."""
+    if column.says(r"complete|flag|abn\w*|interp\w*|sex|gender|priority|comments?|notes?"):
+        return False
+    meant = column.meanings(vocabulary.result_status)
+    if column.has_words:
+        return 2 * meant[UNKNOWN] < meant.total()
+    return bool(meant) and UNKNOWN not in meant and ("F" in column.counts or column.says("status"))
+
+
+def specimens(column: Sample) -> bool:
+    elsewhere = "comments?|notes?|diagnosis|ascites|department|dept|location|category|performing"
+    if not column.has_words or column.labs_named or column.says(elsewhere):
+        return False
+    named = rf"\b(blood|serum|plasma|ser|bld|ascites)\b|{OTHER_SPECIMENS}"
+    return bool(column.mostly(vocabulary.specimen_of)) and column.mentions(named)
+
+
+def other_specimens(column: Sample) -> bool:
+    return column.mentions(OTHER_SPECIMENS)
+
+
+def units(column: Sample) -> bool:
+    if not column.has_words or column.has_numbers:
+        return column.says("unit concept")
+    return column.share(lambda text: re.search("/| per ", text) and vocabulary.is_unit(text)) > 0
+
+
+def bounds(column: Sample) -> bool:
+    signs = column.share(lambda text: re.fullmatch(r"[<>≤≥]=?|(?i:[lg][te]|\w+ than.*)", text))
+    return signs > 0 and UNKNOWN not in column.meanings(vocabulary.bound_of)
+
+
+def _said(column: Sample, field: str) -> set[str]:
+    return column.mostly(field) if column.has_words else set()

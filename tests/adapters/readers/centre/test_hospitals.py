@@ -1,0 +1,123 @@
+"""Whole deliveries, in the style of several systems, give the list that was worked out for them."""
+
+import csv
+import random
+
+import pytest
+
+import waitlist
+from tests.adapters.readers.centre.styles import HOSPITAL, LAST, STYLES, delivery
+from waitlist.domain.errors import BadInput
+
+FIRST = "2025-06-02"
+
+
+def expected(day):
+    with (HOSPITAL / f"expected-{day}.csv").open() as file:
+        return {row.pop("listing_id"): row for row in csv.DictReader(file)}
+
+
+def listed(centre):
+    def as_written(row):
+        numbers = ("days", "meld3", "active", "dialysis", "exception")
+        written = {name: str(int(row[name] or 0)) for name in numbers}
+        return written | {"patient_id": row["patient_id"], "outcome": row["outcome"]}
+
+    return {row["listing_id"]: as_written(row) for row in centre.listings()}
+
+
+def saved(tables, folder):
+    folder.mkdir()
+    for name, table in tables.items():
+        table.write_csv(folder / f"{name}.csv", datetime_format="%Y-%m-%d %H:%M:%S")
+    return folder
+
+
+@pytest.mark.parametrize("days", [[FIRST], [LAST], [FIRST, LAST]])
+def test_the_sample_hospital_needs_no_mapping(days, tmp_path):
+    with waitlist.connect(tmp_path / "w.db") as centre:
+        for day in days:
+            centre.ingest(HOSPITAL / day, extracted_on=day)
+
+            assert listed(centre) == expected(day)
+
+
+def test_its_files_may_come_one_at_a_time(tmp_path):
+    with waitlist.connect(tmp_path / "w.db") as centre:
+        for file in sorted((HOSPITAL / LAST).iterdir()):
+            centre.ingest(file, extracted_on=LAST)
+
+        assert listed(centre) == expected(LAST)
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_other_systems_need_none_either(style, tmp_path):
+    with waitlist.connect(tmp_path / "w.db") as centre:
+        for day in (FIRST, LAST):
+            centre.ingest(saved(style(**delivery(day)), tmp_path / day), extracted_on=day)
+        found, wanted = listed(centre), expected(LAST)
+
+    assert {k: row | {"patient_id": row["patient_id"][-8:]} for k, row in found.items()} == wanted
+
+
+#: Other headers for the sample's columns, of which some say nothing and some mislead.
+HEADERS = {
+    "PAT_MRN_ID": "MRN|Patient Ref|chart|id",
+    "EPISODE_ID": "Listing Key|ep|Case ID",
+    "BIRTH_DATE": "DOB|bdate|Date",
+    "SEX": "Gender|x1|Status",
+    "Organ": "Program|Type|x2",
+    "Referral Date": "Evaluation Date|x3",
+    "Center Waitlist Date": "UNOS Listing Dt|Start|Date Activated",
+    "Waitlist Status": "Status|State|x4",
+    "Removal Date": "End Date|Closed On|x5",
+    "Removal Reason": "Reason|Disposition|x6",
+    "DEATH_DATE": "DOD|Deceased On|x7",
+    "COMPONENT_NAME": "Name|Description|Code",
+    "ORD_VALUE": "Result|Reading|y1",
+    "REFERENCE_UNIT": "UOM|y2|Measure",
+    "SPECIMN_TAKEN_TIME": "When|Drawn|Result Date",
+    "SPECIMEN_TYPE": "Source|Type|y3",
+    "RESULT_STATUS": "Status|Outcome|y4",
+    "Status Date": "Date|As Of",
+    "Treatment Date": "Date|Service Dt",
+    "Modality": "Type|Procedure|z1",
+    "Approval Date": "Date|Start Date",
+    "Exception Type": "Category|Diagnosis",
+    "Exception Score": "Score|MELD|z2",
+}
+
+
+def varied(seed):
+    """The last delivery under other names, with its columns and rows shuffled."""
+    chance, tables = random.Random(seed), {}
+    names = {old: chance.choice(new.split("|")) for old, new in HEADERS.items()}
+    names = {old: new for old, new in names.items() if chance.random() < 0.4}
+    for number, (file, table) in enumerate(delivery().items()):
+        for old in table.columns:
+            table = table.rename({old: names[old]}) if names.get(old, old) not in table else table
+        table = table.select(chance.sample(table.columns, table.width))
+        tables[chance.choice([file, f"extract {number}"])] = table.sample(
+            fraction=1, shuffle=True, seed=seed
+        )
+    return tables
+
+
+def unnamed(listings):
+    """Without a column for it, a listing is named after its patient."""
+    return sorted(sorted(row.items()) for row in listings.values())
+
+
+def test_any_headers_in_any_order_give_the_right_list_or_a_refusal(tmp_path):
+    read = 0
+    for seed in range(24):
+        with waitlist.connect(tmp_path / f"{seed}.db") as centre:
+            try:
+                centre.ingest(saved(varied(seed), tmp_path / str(seed)), extracted_on=LAST)
+            except BadInput:
+                continue
+            read += 1
+            found = unnamed(listed(centre))
+
+        assert found == unnamed(expected(LAST)), seed
+    assert read >= 8
