@@ -132,7 +132,7 @@ class CentreTable:
         days, seconds = self.sheet.moments(role)
         clock = "time" if "time" in self and role == "date" else role
         if clock == "time":
-            whole = self.survey["time"].has_dates
+            whole = self.survey["time"].year > 1900
             times = self.sheet.moments("time")[1] if whole else read_times(self.sheet["time"])
             seconds = np.where(times > 0, times, seconds)
         if np.isnan(seconds).all():
