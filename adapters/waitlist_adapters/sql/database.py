@@ -108,9 +108,14 @@ class Database:
         """A connection for the maintenance statements that refuse to run in a transaction."""
         with self._connection(Access.WRITE) as (connection, transactions, joins):
             if joins or self.in_write:
-                raise faults.refusal(self.name, "cannot be rewritten within a transaction")
+                raise faults.refusal(self.name, faults.IN_TRANSACTION)
             with self._borrow(connection.connection) as unhooked, transactions.none():
                 yield unhooked
+
+    def require_no_transaction(self) -> None:
+        """Refuse, before it begins, work that must end with `autocommit`."""
+        with self.autocommit():
+            pass
 
     def close(self) -> None:
         if self.owned:

@@ -15,6 +15,7 @@ FORKED = (
 )
 NO_CONNECTION = "has no free connection in the engine's pool; give connect the one that you hold"
 ALWAYS_OPEN = "has one connection, always in a transaction; give connect a Connection or a Session"
+IN_TRANSACTION = "cannot have its files rewritten within a transaction; connect by Engine or URL"
 NO_ENCODING = 'has no text encoding; create the engine with client_encoding="utf8"'
 _NO_RIGHT = "is read-only or closed to this role; grant it the right, or connect as another"
 BUSY = "is locked by another writer; try again when it has finished"

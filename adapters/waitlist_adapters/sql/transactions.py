@@ -6,6 +6,7 @@ because SQLAlchemy cannot know that a transaction on a borrowed connection is no
 
 import enum
 import sqlite3
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from typing import Any
@@ -27,7 +28,7 @@ class Access(enum.Enum):
 
 
 @attrs.frozen
-class Transactions:
+class Transactions(ABC):
     """The transactions of one sqlite3 or psycopg connection."""
 
     driver: Any
@@ -38,8 +39,8 @@ class Transactions:
     schema: str | None
 
     @property
-    def is_open(self) -> bool:
-        raise NotImplementedError
+    @abstractmethod
+    def is_open(self) -> bool: ...
 
     @property
     def is_always_open(self) -> bool:
@@ -49,17 +50,17 @@ class Transactions:
     def autocommits(self) -> bool:
         return self.driver.autocommit
 
+    @abstractmethod
     def adjusted(self) -> AbstractContextManager[None]:
         """Set the driver up for our statements, and afterwards give a host its settings back."""
-        raise NotImplementedError
 
+    @abstractmethod
     def begin(self, connection: sa.Connection) -> AbstractContextManager[None]:
         """Begin a transaction of our own on an idle connection."""
-        raise NotImplementedError
 
+    @abstractmethod
     def join(self) -> AbstractContextManager[None]:
         """Work within the host's transaction, beginning it if the driver has yet to."""
-        raise NotImplementedError
 
     def none(self) -> AbstractContextManager[None]:
         """Run each statement by itself."""

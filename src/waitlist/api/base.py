@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Protocol
 
 import attrs
 
+from waitlist.application.inputs import extract_from
 from waitlist.application.serving import ModelShelf
-from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
+from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
@@ -81,23 +82,8 @@ class Connected:
     def _extract(
         self, inputs: Sequence[object], options: ReadOptions, *, unstored: bool = False
     ) -> Extract:
-        """Read files and frames, or gather objects. A list stands for its items."""
-        items = [one for i in inputs for one in (i if isinstance(i, list | tuple) else [i])]
-        candidates = [item for item in items if isinstance(item, Patient | Listing)]
-        if candidates and len(candidates) == len(items):
-            if options.units == "si":
-                raise InvalidValue("the labs of an Update are in US units; convert them first")
-            extract = extract_of(candidates)
-        elif len(items) == 1 and isinstance(items[0], Extract):
-            extract = items[0]
-        else:
-            reader = self.adapters.reader
-            return (reader.candidates if unstored else reader.read)(items, options)
-        return attrs.evolve(
-            extract,
-            source=options.source or extract.source,
-            extracted_on=options.extracted_on or extract.extracted_on,
-        )
+        reader = self.adapters.reader
+        return extract_from(inputs, options, reader.candidates if unstored else reader.read)
 
     def _listing(self, listing_id: str, source: str | None) -> Table:
         return self.store.find([str(listing_id)], source)
