@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from datetime import date
+from io import BytesIO
 from pathlib import Path
 from typing import IO
 
@@ -14,9 +15,12 @@ from waitlist.domain.table import Table
 from waitlist_adapters.private_file import private_file, refuse_to_overwrite
 
 MOST_XLSX_ROWS = 1_048_575
+_ROWS_AT_A_TIME = 100_000
 
 #: Where a formula could begin. A spreadsheet set up for semicolons starts a cell after each one.
 _FORMULA = r"(^|;)([\t\r]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+#: A quicker test, which all text that holds a formula meets.
+_SUSPECT = r"[^0-9A-Za-z_]"
 _PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 
@@ -38,7 +42,11 @@ def write_table(table: Table, path: Path, kind: str = "") -> None:
 
 def write_csv(table: Table, stream: IO[bytes]) -> None:
     """Write CSV in UTF-8. Text that could run as a formula gets an apostrophe in front."""
-    stream.write(_inert(table).write_csv().encode())
+    frame = _inert(table)
+    for start in range(0, max(len(frame), 1), _ROWS_AT_A_TIME):
+        written = BytesIO()  # polars would write around the stream, and word its errors itself
+        frame.slice(start, _ROWS_AT_A_TIME).write_csv(written, include_header=not start)
+        stream.write(written.getbuffer())
 
 
 def frame_of(table: Table) -> pl.DataFrame:
@@ -46,7 +54,10 @@ def frame_of(table: Table) -> pl.DataFrame:
 
 
 def _inert(table: Table) -> pl.DataFrame:
-    frame = frame_of(table).with_columns(_as_text(pl.col(pl.String)))
+    frame = frame_of(table)
+    texts = frame.select(pl.col(pl.String)).get_columns()
+    risky = [column for column in texts if column.str.contains(_SUSPECT).any()]
+    frame = frame.with_columns(_as_text(pl.nth(frame.columns.index(c.name))) for c in risky)
     headers = pl.DataFrame({"name": frame.columns}, schema={"name": pl.String})
     frame.columns = headers.select(_as_text(pl.col("name"))).to_series().to_list()
     return frame

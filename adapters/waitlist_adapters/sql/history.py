@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch
-from waitlist.domain.table import Ints, Table, is_missing, run_starts
+from waitlist.domain.table import Column, Ints, Table, is_missing, run_starts
 from waitlist.domain.versions.draws import IDENTITY, slot_of
 from waitlist_adapters.sql import bulk, chain
 from waitlist_adapters.sql.coverage import with_follow_up
@@ -67,7 +67,7 @@ def read_history(
     rows = versions(connection, updates, None if query is _ALL else facts["key"], batch)
 
     rows = rows.take(np.roll(run_starts(*(rows[name] for name in IDENTITY)), -1))
-    recorded = [name for name in rows.names if not is_missing(rows[name]).all()]
+    recorded = [name for name in rows.names if _has_any(rows[name])]
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
     listing = np.arange(len(facts)).repeat(counts)
     found = History(
@@ -78,6 +78,10 @@ def read_history(
     )
     duplicates = ~is_missing(facts.get("merged_into"))
     return found.take(~duplicates) if keys is None and duplicates.any() else found
+
+
+def _has_any(column: Column) -> bool:
+    return not (is_missing(column[:100]).all() and is_missing(column).all())
 
 
 def versions(

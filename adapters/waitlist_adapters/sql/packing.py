@@ -73,7 +73,8 @@ def unpack(packed: Table, table: sa.Table) -> Table:
     numeric, textual = _packed_columns(table)
     try:
         counts = lengths(packed["codes"]) // len(numeric)
-        rows = packed.drop("codes", "numbers", "texts").take(np.arange(len(packed)).repeat(counts))
+        plain = packed.drop("codes", "numbers", "texts").columns
+        rows = Table({name: column.repeat(counts) for name, column in plain.items()})
         texts = _unpack_texts(packed["texts"], counts, len(textual))
         numbers = _unpack_numbers(packed, numeric)
     except (ValueError, TypeError, IndexError):
@@ -93,16 +94,27 @@ def _unpack_numbers(packed: Table, dtypes: dict[str, np.dtype]) -> dict[str, Col
     codes = np.frombuffer(b"".join(packed["codes"]), np.uint8).reshape(-1, len(dtypes)).T.copy()
     numbers = np.frombuffer(b"".join(packed["numbers"]), "<f8")
     is_listed = codes == _LISTED
-    listed = is_listed.sum(axis=0, dtype=np.uint8)
-    cursor = np.cumsum(listed, dtype=np.int64) - listed
+    listed = np.add.reduce(is_listed.view(np.uint8), axis=0, dtype=np.uint8)
+    cursor = np.cumsum(listed, dtype=np.int32)
+    cursor -= listed
     columns = {}
     for (name, dtype), code, marked in zip(dtypes.items(), codes, is_listed, strict=True):
-        values = _VALUE_OF_CODE.take(code)
+        if len(code) and code.min() == code.max() != _LISTED:
+            columns[name] = _constant(_VALUE_OF_CODE[code[:1]].astype(dtype), len(code))
+            continue
         if marked.any():
-            np.copyto(values, numbers.take(cursor, mode="clip"), where=marked)
+            values, coded = numbers.take(cursor, mode="clip"), np.flatnonzero(~marked)
+            values[coded] = _VALUE_OF_CODE[code[coded]]
             cursor += marked
+        else:
+            values = _VALUE_OF_CODE[code]
         columns[name] = values.astype(dtype, copy=False)
     return columns
+
+
+def _constant(value: Column, length: int) -> Column:
+    """A long column that takes no memory."""
+    return np.broadcast_to(value, length)
 
 
 def _pack_texts(columns: list[Column], edges: Ints) -> Column:
@@ -119,13 +131,13 @@ def _unpack_texts(texts: Column, counts: Ints, width: int) -> list[Column]:
     codes, distinct = factorize(texts)
     lists = json.loads(f"[{','.join(text or '[]' for text in distinct)}]")
     if not any(lists):
-        return [blank(counts.sum(), TEXT) for _ in range(width)]
+        return [_constant(blank(1, TEXT), counts.sum())] * width
     cells = np.fromiter(chain(chain.from_iterable(lists), [None] * width), TEXT).reshape(-1, width)
     sizes = lengths(lists) // width
     shift = (np.cumsum(sizes) - sizes)[codes] - (np.cumsum(counts) - counts)
     row = np.arange(counts.sum()) + shift.repeat(counts)
     row[(sizes == 0)[codes].repeat(counts)] = -1
-    return [column[row] for column in cells.T]
+    return [column[row] for column in cells.T.copy()]
 
 
 def lengths(items: Sequence[Sequence[object]] | Column) -> Ints:
@@ -162,6 +174,8 @@ def _day(day: date) -> list[int]:
 def unpack_extra(rows: Table) -> Table:
     """The reverse of `pack_extra`."""
     known = np.flatnonzero(rows["extra"])
+    if not len(known):
+        return rows.drop("extra")
     codes, texts = factorize(rows["extra"][known])
     objects = json.loads(f"[{','.join(texts)}]")
     columns = {}

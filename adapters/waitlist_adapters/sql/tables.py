@@ -53,11 +53,6 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names]
 
 
-def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
-    only = sa.text(where)
-    return sa.Index(f"waitlist_{name}", *columns, sqlite_where=only, postgresql_where=only)
-
-
 def _hashed(stored: sa.Table, *columns: sa.Column[Any]) -> sa.Table:
     """The rows that a compact table stands for. Format 0001 stored them just so."""
     return sa.Table(stored.name, sa.MetaData(), *columns)
@@ -193,7 +188,7 @@ results = _table(
     *_optional(sa.Double, "second", "value", "bound", "version", "changed", "issued"),
     *_required(sa.Integer, "turn"),
     *_optional(sa.Text, "specimen", "reference"),
-    _partial_index("results_reference", "reference", where="reference IS NOT NULL"),
+    sa.Index("waitlist_results_reference", "reference"),  # where there is one
 )
 forecasts = _table(
     "forecasts",
@@ -202,7 +197,7 @@ forecasts = _table(
     *_optional(sa.LargeBinary, "changes"),
     *_optional(sa.Double, *(f"{outcome}_{slot}" for slot in SLOTS for outcome in SLOTTED)),
     sa.Index("waitlist_forecasts_key", "key"),
-    _partial_index("forecasts_bases", "key", "run", where="base IS NULL"),
+    sa.Index("waitlist_forecasts_bases", "key", "run"),  # where `base` is empty
 )
 chances = _table(
     "chances",

@@ -9,13 +9,24 @@ from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import UNTIMED
+from waitlist.domain.fields import FIELDS
 from waitlist.domain.history import History
 from waitlist.domain.ports.exports import Exports
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import TEXT, Table, factorize
 
 _FORMATS = ("csv", "xlsx", "parquet")
-_INTERNAL = ("key", "listing", "patient", "draw")
+_INTERNAL = (
+    "key",
+    "listing",
+    "patient",
+    "draw",
+    "superseded",
+    "former_ids",
+    "merged_into",
+    "dialysis_derived",
+    "from_snapshot",
+)
 
 
 def export(
@@ -68,5 +79,5 @@ def _clock(second: int) -> str | None:
 
 
 def _for_export(table: Table, simulated: bool) -> Table:
-    table = table.drop(*_INTERNAL)
+    table = table.drop(*_INTERNAL, *(f"{name}_typed" for name in FIELDS))
     return table.assign(simulated=np.full(len(table), "yes", TEXT)) if simulated else table

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import numpy as np
 
 from waitlist.domain.scores import MELD_FAMILY
-from waitlist.domain.table import DATE, TEXT, Table
+from waitlist.domain.table import DATE, TEXT, Table, Texts, run_starts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -40,10 +41,18 @@ class Rows(Table):
     def to_polars(self) -> "pl.DataFrame":
         import polars as pl
 
+        def texts(name: str, column: Texts) -> pl.Series:
+            """Where rows repeat the one above, as updates do their listing, convert it once."""
+            if run_starts(column[:1000]).sum() > 300:
+                return pl.Series(name, column.tolist(), dtype=pl.String, strict=False)
+            starts = run_starts(column)
+            once = pl.Series(name, column[starts].tolist(), dtype=pl.String, strict=False)
+            return once.gather(np.cumsum(starts) - 1)
+
         def series(name: str) -> pl.Series:
             column = self[name]
             if column.dtype == TEXT:
-                return pl.Series(name, column.tolist(), dtype=pl.String, strict=False)
+                return texts(name, column)
             if column.dtype == DATE:
                 return pl.Series(name, column, dtype=pl.Date)
             values = pl.Series(name, column, nan_to_null=True)
