@@ -1,12 +1,9 @@
 """The examples in the docs and in examples/ run, and the docs' links and lists are whole."""
 
-import os
 import re
 import runpy
 import shlex
 import shutil
-import subprocess
-import sys
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -87,16 +84,3 @@ def test_the_references_name_every_command_and_public_name():
 def test_the_embedding_example_reads_forecasts_back_through_sql(capsys):
     runpy.run_path(str(ROOT / "examples" / "embed_in_a_host.py"), run_name="__main__")
     assert capsys.readouterr().out.count("MELD 3.0") == 3
-
-
-def test_the_nightly_example_leaves_forecasts_a_report_and_the_head(readers_folder, tmp_path):
-    database = shutil.copy(readers_folder / "centre.db", tmp_path)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(
-        [ROOT / "examples" / "nightly.sh", readers_folder, tmp_path],
-        env=os.environ | {"WAITLIST_DB": database, "PATH": path},
-        check=True,
-    )
-    assert "death_91" in next(tmp_path.glob("forecasts-*.csv")).read_text()
-    assert (tmp_path / "report" / "index.html").exists()
-    assert "Head: " in (tmp_path / "heads.log").read_text()

@@ -6,6 +6,7 @@ from .application.evaluation.inspection import importance as importance
 from .application.rows import Rows as Rows
 from .application.score import Run as Run
 from .bootstrap import alembic_include_name as alembic_include_name
+from .bootstrap import asgi_app as asgi_app
 from .bootstrap import connect as connect
 from .bootstrap import fit as fit
 from .bootstrap import load_model as load_model
@@ -28,6 +29,7 @@ from .domain.errors import BeyondFollowUp as BeyondFollowUp
 from .domain.errors import InvalidValue as InvalidValue
 from .domain.errors import MissingExtra as MissingExtra
 from .domain.errors import NotFound as NotFound
+from .domain.errors import ReadOnlyStore as ReadOnlyStore
 from .domain.errors import StoreError as StoreError
 from .domain.errors import TooFewEvents as TooFewEvents
 from .domain.errors import WaitlistError as WaitlistError

@@ -12,7 +12,6 @@ import waitlist
 from waitlist.domain.errors import WaitlistError
 from waitlist_adapters.cli import commands
 
-
 _BY_USER = {
     "To try it": ("demo", "simulate", "template", "meld"),
     "For coordinators": ("update", "correct", "withdraw", "merge", "listings", "due", "forecast"),
@@ -80,7 +79,7 @@ def main(verbose: bool, lock_timeout: float) -> None:
       waitlist score --format csv > today.csv
       waitlist audit show L17
 
-    Exit codes: 0 done, 1 refused or a failed check, 2 wrong usage.
+    Exit codes: 0 done, 1 refused or a failed check, 2 wrong usage; nightly has three more.
     """
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     if verbose:

@@ -33,16 +33,18 @@ class HtmlPages:
     def publish(
         self, template: str, result: Any, folder: Path, data: Any = None, about: str = ""
     ) -> Path:
-        kind = f"{template} {about}"
-        refuse_to_overwrite([folder / "index.html", folder / "results.json"], kind)
+        self.check_free(template, folder, about)
         texts = {
             "results.json": strict_json.dumps(result if data is None else data),
             "index.html": render(template, result),
         }
         for name, text in texts.items():
-            with private_file(folder / name, kind) as file:
+            with private_file(folder / name, f"{template} {about}") as file:
                 file.write(text.encode())
         return folder / "index.html"
+
+    def check_free(self, template: str, folder: Path, about: str = "") -> None:
+        refuse_to_overwrite([folder / "index.html", folder / "results.json"], f"{template} {about}")
 
     def lines(self, template: str, result: Any) -> list[str]:
         return unescape(render(template, result)).splitlines()

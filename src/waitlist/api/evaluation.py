@@ -69,6 +69,8 @@ class Evaluation(Connected):
         """
         from waitlist.application.evaluation.stored_list import evaluate_list
 
+        if out is not None:
+            self.adapters.pages.check_free("evaluation/page", Path(out))
         found = evaluate_list(
             self,
             models=models,

@@ -1,5 +1,6 @@
 from datetime import date
 
+import attrs
 import numpy as np
 from pytest import approx
 
@@ -7,15 +8,16 @@ import waitlist
 from waitlist.application.evaluation.untransplanted import Untransplanted
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
+from waitlist.domain.outcomes import any_donor
 from waitlist.domain.simulation import PRESETS
 from waitlist.survival.metrics.horizon import Horizon
 
 
 def test_weights_recover_the_true_risk_that_censoring_at_transplant_understates():
     made = waitlist.simulate(6000, seed=2, until=date(2024, 12, 31), settings=PRESETS["mash"])
-    rows = listing_rows(History.of(made.extract))
+    rows = listing_rows(attrs.evolve(History.of(made.extract), grouping=any_donor()))
     truth = made.incidence_at_listing([365], paths=2, transplants=False)[:, 0, 0].mean()
-    censored = np.where(np.isin(rows.cause, [2, 4]), 0, rows.cause)
+    censored = np.where(rows.cause == 2, 0, rows.cause)
     naive = waitlist.metrics.aalen_johansen(rows.days, censored, [365])[0, 0]
 
     weighted = Horizon(Untransplanted.of(rows, seed=0).follow_up(365), 1, 365).observed.value

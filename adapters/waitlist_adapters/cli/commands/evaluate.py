@@ -107,12 +107,9 @@ def command(
       waitlist evaluate --out centres --by-centre --forecasts held_out.csv
       waitlist evaluate --out external --external other_centre.db
     """
-    import html
-
     import numpy as np
 
     from waitlist_adapters.cli.output import print_rows
-    from waitlist_adapters.reporting.html import render
 
     centre = options.open_centre(db)
     found = centre.evaluate(
@@ -127,5 +124,6 @@ def command(
         )
         figures = figures.select(["cause", "day", "metric", "model", "estimate", "low", "high"])
     print_rows(figures, row_format)
-    click.echo(html.unescape(render("evaluation/caveats", found)), err=True, nl=False)
+    for caveat in centre.adapters.pages.lines("evaluation/caveats", found):
+        click.echo(caveat, err=True)
     click.echo(f"Wrote {out / 'index.html'}", err=True)

@@ -20,12 +20,13 @@ from waitlist.application.rows import Rows
 from waitlist.application.subgroups import POOLED, subgroups_of
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
-from waitlist.domain.outcomes import Cause
+from waitlist.domain.landmarks import Landmarks
+from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import Score
-from waitlist.domain.table import NUMBER, TEXT, Floats, Table
+from waitlist.domain.table import NUMBER, Floats, Table
 from waitlist.survival import pooling
 from waitlist.survival.metrics.follow_up import FollowUp
 from waitlist.survival.metrics.horizon import cause_name
@@ -101,11 +102,11 @@ class Assessment(Evaluation):
 
 def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Progress) -> Assessment:
     """Answer `asked` from the trial's forecasts."""
+    trial = attrs.evolve(trial, rows=_from_any_donor(trial.rows))
     rows, models = trial.rows, tuple(trial.rounds[0].models)
     at, too_far = _within_reach(trial, asked.days)
     grid = sorted({*at, *(day for day in _CURVE_DAYS if day < at[-1])})
-    cause = np.where(rows.cause == Cause.LIVING_DONOR, Cause.TRANSPLANT, rows.cause)
-    follow_up = FollowUp.of(rows.days, cause, rows.weight)
+    follow_up = FollowUp.of(rows.days, rows.cause, rows.weight)
     curves = {name: _forecast(trial, name, partial(_incidence, days=grid)) for name in models}
     rivals = {name: score(trial.features, capped=False) for name, score in asked.scores.items()}
     rivals |= {name: _from_columns(trial.features, name, at) for name in asked.columns}
@@ -131,7 +132,7 @@ def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Prog
         ask = partial(
             measure,
             days=rows.days,
-            cause=cause,
+            cause=rows.cause,
             at=at,
             weight=rows.weight,
             competing=asked.competing,
@@ -181,6 +182,12 @@ def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Prog
         pooled=_pooled(findings) if trial.method == BY_CENTRE else Rows(),
         forecasts=_held_out(trial, at, on_horizons, untreated, scores),
     )
+
+
+def _from_any_donor(rows: Landmarks) -> Landmarks:
+    history = attrs.evolve(rows.history, grouping=any_donor(rows.history.grouping))
+    cause = np.where(rows.cause == Cause.CENSORED, rows.cause, history.cause[rows.listing])
+    return attrs.evolve(rows, history=history, cause=cause)
 
 
 def _main_day(days: Sequence[int]) -> int:
@@ -330,7 +337,7 @@ def _counts(trial: Trial) -> dict[str, int | date]:
         "listings": len(first_rows),
         "forecasts": len(rows),
         "deaths": int(ended[Cause.DEATH]),
-        "transplants": int(ended[Cause.TRANSPLANT] + ended[Cause.LIVING_DONOR]),
+        "transplants": int(ended[Cause.TRANSPLANT]),
         "rounds": len(trial.rounds),
         "first_day": rows.on.min().item(),
         "last_day": rows.on.max().item(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from waitlist.application.evaluation.assessment import Assessment, Questions, as
 from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.evaluation.external import external_validation
 from waitlist.application.models import model_entry
+from waitlist.application.past_values import as_known_on
 from waitlist.application.rows import Rows
 from waitlist.application.serving import Served
 from waitlist.application.subgroups import USUAL, subgroups_of
@@ -98,6 +100,7 @@ def evaluate_list(
             start=None if backtest is True else as_date(backtest, "backtest"),
             trainings=trials.USUAL_FOLDS if folds is None else folds,
             progress=work.progress,
+            as_known_on=partial(as_known_on, work.store),
         )
     else:
         trial = trials.cross_validation(

@@ -152,16 +152,20 @@ def backtest(
     start: date | None,
     trainings: int,
     progress: Progress,
-    known_on: Callable[[History, date], History] = History.until,
+    as_known_on: Callable[[History, date], History] = lambda history, _: history,
 ) -> Trial:
     """Replay the list from `start`: retrain at even intervals, and forecast everyone waiting.
 
-    Each model and each forecast is made from what was `known_on` its day, as in live use.
+    Each model and each forecast is made from values `as_known_on` its day, as in live use.
     """
     if trainings < 1:
         raise InvalidValue(f"a backtest must train at least once, not {trainings} times")
     check_has_events(history)
-    history = listing_rows(history).history  # without the updates that announce an outcome
+
+    def known_on(listings: History, day: date) -> History:
+        """As training sees it: without the updates that announce an outcome."""
+        return listing_rows(as_known_on(listings, day)).history.until(day)
+
     census = _census_days(history, start)
     periods = [days.tolist() for days in np.array_split(census, trainings) if len(days)]
     pasts = [known_on(history, days[0]) for days in periods]

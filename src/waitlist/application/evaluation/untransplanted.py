@@ -26,7 +26,7 @@ _SPAN = 1 << 23
 
 @attrs.frozen(eq=False)
 class Untransplanted:
-    """The rate of transplant in each spell of the listings behind `rows`."""
+    """The rate of transplant in each spell behind `rows`, which count any donor alike."""
 
     rows: Landmarks
     _listing: Ints
@@ -41,7 +41,7 @@ class Untransplanted:
         spells = landmark_rows(rows.history.take(tested))
         last = np.roll(run_starts(spells.listing), -1)
         length = np.where(last, spells.days, days_between(spells.on, np.roll(spells.on, -1)))
-        ended = last & _transplanted(spells.cause)
+        ended = last & (spells.cause == Cause.TRANSPLANT)
         length = np.maximum(length - 0.5 * ended, 0.5)
         rate = _rates(_deciding(spells), ended, length, spells.patient, seed)
         starts = spells.listing * _SPAN + spells.on.astype(np.int64)
@@ -54,17 +54,14 @@ class Untransplanted:
         ended = (rows.days <= day) & (rows.cause != Cause.CENSORED)
         at_risk = np.maximum(np.minimum(rows.days, day) - 0.5 * ended, 0)
         hazard = self._accumulated(start + at_risk) - self._accumulated(start + 0.0)
-        weight = np.exp(np.minimum(hazard, np.log(HEAVIEST))) * ~(ended & _transplanted(rows.cause))
-        cause = np.where(ended & ~_transplanted(rows.cause), rows.cause, Cause.CENSORED)
+        transplanted = ended & (rows.cause == Cause.TRANSPLANT)
+        weight = np.exp(np.minimum(hazard, np.log(HEAVIEST))) * ~transplanted
+        cause = np.where(ended & ~transplanted, rows.cause, Cause.CENSORED)
         return FollowUp(np.minimum(rows.days, day + 1).astype(float), cause, rows.weight * weight)
 
     def _accumulated(self, moment: Floats) -> Floats:
         spell = np.searchsorted(self._starts, moment, side="right") - 1
         return self._before[spell] + self._rate[spell] * (moment - self._starts[spell])
-
-
-def _transplanted(cause: Ints) -> Bools:
-    return np.isin(cause, [Cause.TRANSPLANT, Cause.LIVING_DONOR])
 
 
 def _deciding(spells: Landmarks) -> Floats:

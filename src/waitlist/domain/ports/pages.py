@@ -16,5 +16,8 @@ class Pages(Protocol):
         that is `about` the same thing. In the JSON a `Table` is a list of rows, and NaN is null.
         """
 
+    def check_free(self, template: str, folder: Path, about: str = "") -> None:
+        """Refuse now what `publish` would refuse after the work is done."""
+
     def lines(self, template: str, result: Any) -> list[str]:
         """A template's text as plain lines."""
