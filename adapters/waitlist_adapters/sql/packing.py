@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from datetime import date
 from functools import cache
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
@@ -31,6 +32,8 @@ from waitlist_adapters.sql.arrays import as_stored, dtype_of
 from waitlist_adapters.sql.tables import day_number, hashed
 
 _LEAST, _LISTED, _MISSING = -1, 254, 255
+_PACKED = ("codes", "numbers", "texts")
+_ROWS_IN_CACHE = 2_000
 _VALUE_OF_CODE = np.append(np.arange(_LEAST, _LEAST + _LISTED), [np.nan, np.nan])
 
 
@@ -41,20 +44,8 @@ def pack(rows: Table, table: sa.Table) -> Table:
     numeric, textual = _packed_columns(table)
     starts = run_starts(rows["key"], rows["batch"])
     edges = np.append(np.flatnonzero(starts), len(rows))
-    codes = np.full((len(rows), len(numeric)), _MISSING, np.uint8)
-    listed = np.zeros(len(rows), np.int64)
-    columns = {at: as_stored(rows[name]) for at, name in enumerate(numeric) if name in rows}
-    for at, values in columns.items():
-        whole = np.fmin(np.fmax(values, _LEAST), _LEAST + _LISTED - 1).astype(np.int16)
-        code = np.where(values != values, np.int16(_MISSING), np.int16(_LISTED))
-        codes[:, at] = code = np.where(whole == values, whole - _LEAST, code)
-        listed += code == _LISTED
-    ends = np.append(0, np.cumsum(listed))
-    numbers, cursor = np.empty(ends[-1], "<f8"), ends[:-1].copy()
-    for at, values in columns.items():
-        own = np.flatnonzero(codes[:, at] == _LISTED)
-        numbers[cursor[own]] = values[own]
-        cursor[own] += 1
+    codes, numbers = _pack_numbers([as_stored(rows.get(name)) for name in numeric])
+    ends = np.append(0, np.cumsum(np.count_nonzero(codes == _LISTED, axis=1)))
     return (
         rows.select(table.c.keys())
         .take(starts)
@@ -73,48 +64,47 @@ def unpack(packed: Table, table: sa.Table) -> Table:
     numeric, textual = _packed_columns(table)
     try:
         counts = lengths(packed["codes"]) // len(numeric)
-        plain = packed.drop("codes", "numbers", "texts").columns
-        rows = Table({name: column.repeat(counts) for name, column in plain.items()})
+        rows = {n: c.repeat(counts) for n, c in packed.columns.items() if n not in _PACKED}
         texts = _unpack_texts(packed["texts"], counts, len(textual))
         numbers = _unpack_numbers(packed, numeric)
     except (ValueError, TypeError, IndexError):
         raise StoreError("The stored facts were altered; run: waitlist audit verify") from None
-    rows = rows.assign(**numbers, **dict(zip(textual, texts, strict=True)))
-    return rows.select([*rows.drop(*hashed(table).c.keys()).names, *hashed(table).c.keys()])
+    columns = rows | numbers | dict(zip(textual, texts, strict=True))
+    own = hashed(table).c.keys()
+    return Table({name: columns[name] for name in (*(n for n in rows if n not in own), *own)})
 
 
 @cache
-def _packed_columns(table: sa.Table) -> tuple[dict[str, np.dtype], list[str]]:
+def _packed_columns(table: sa.Table) -> tuple[dict[str, np.dtype[Any]], list[str]]:
     dtypes = {c.name: dtype_of(c) for c in hashed(table).c if c.name not in table.c}
     textual = [name for name in dtypes if dtypes[name] == TEXT]
     return {name: dtypes[name] for name in dtypes if name not in textual}, textual
 
 
-def _unpack_numbers(packed: Table, dtypes: dict[str, np.dtype]) -> dict[str, Column]:
-    codes = np.frombuffer(b"".join(packed["codes"]), np.uint8).reshape(-1, len(dtypes)).T.copy()
-    numbers = np.frombuffer(b"".join(packed["numbers"]), "<f8")
-    is_listed = codes == _LISTED
-    listed = np.add.reduce(is_listed.view(np.uint8), axis=0, dtype=np.uint8)
-    cursor = np.cumsum(listed, dtype=np.int32)
-    cursor -= listed
-    columns = {}
-    for (name, dtype), code, marked in zip(dtypes.items(), codes, is_listed, strict=True):
-        if len(code) and code.min() == code.max() != _LISTED:
-            columns[name] = _constant(_VALUE_OF_CODE[code[:1]].astype(dtype), len(code))
-            continue
-        if marked.any():
-            values, coded = numbers.take(cursor, mode="clip"), np.flatnonzero(~marked)
-            values[coded] = _VALUE_OF_CODE[code[coded]]
-            cursor += marked
-        else:
-            values = _VALUE_OF_CODE[code]
-        columns[name] = values.astype(dtype, copy=False)
-    return columns
+def _pack_numbers(columns: list[Column]) -> tuple[Column, Column]:
+    codes, numbers = np.empty((len(columns[0]), len(columns)), np.uint8), [np.empty(0)]
+    for start in range(0, len(codes), _ROWS_IN_CACHE):
+        rows = slice(start, start + _ROWS_IN_CACHE)
+        cells = np.array([column[rows] for column in columns], NUMBER).T.copy()
+        whole = np.fmin(np.fmax(cells, _LEAST), _LEAST + _LISTED - 1).astype(np.int16)
+        codes[rows] = np.where(whole == cells, whole - _LEAST, _LISTED + np.isnan(cells))
+        numbers.append(cells[codes[rows] == _LISTED])
+    return codes, np.concatenate(numbers).astype("<f8", copy=False)
 
 
-def _constant(value: Column, length: int) -> Column:
-    """A long column that takes no memory."""
-    return np.broadcast_to(value, length)
+def _unpack_numbers(packed: Table, dtypes: dict[str, np.dtype[Any]]) -> dict[str, Column]:
+    codes = np.frombuffer(b"".join(packed["codes"]), np.uint8).reshape(-1, len(dtypes))
+    numbers, used = np.frombuffer(b"".join(packed["numbers"]), "<f8"), 0
+    columns = np.empty((len(dtypes), len(codes)))
+    for start in range(0, len(codes), _ROWS_IN_CACHE):
+        code = codes[start : start + _ROWS_IN_CACHE].ravel()
+        cells, listed = _VALUE_OF_CODE.take(code), np.flatnonzero(code == _LISTED)
+        cells[listed] = numbers[used : (used := used + len(listed))]
+        columns[:, start : start + _ROWS_IN_CACHE] = cells.reshape(-1, len(dtypes)).T
+    return {
+        name: column.astype(dtype, copy=False)
+        for (name, dtype), column in zip(dtypes.items(), columns, strict=True)
+    }
 
 
 def _pack_texts(columns: list[Column], edges: Ints) -> Column:
@@ -128,16 +118,16 @@ def _pack_texts(columns: list[Column], edges: Ints) -> Column:
 
 
 def _unpack_texts(texts: Column, counts: Ints, width: int) -> list[Column]:
+    if not texts.any():
+        return [np.broadcast_to(blank(1, TEXT), counts.sum())] * width
     codes, distinct = factorize(texts)
     lists = json.loads(f"[{','.join(text or '[]' for text in distinct)}]")
-    if not any(lists):
-        return [_constant(blank(1, TEXT), counts.sum())] * width
     cells = np.fromiter(chain(chain.from_iterable(lists), [None] * width), TEXT).reshape(-1, width)
     sizes = lengths(lists) // width
     shift = (np.cumsum(sizes) - sizes)[codes] - (np.cumsum(counts) - counts)
     row = np.arange(counts.sum()) + shift.repeat(counts)
     row[(sizes == 0)[codes].repeat(counts)] = -1
-    return [column[row] for column in cells.T.copy()]
+    return list(cells.T.take(row, axis=1))
 
 
 def lengths(items: Sequence[Sequence[object]] | Column) -> Ints:

@@ -156,6 +156,7 @@ class SqlStore:
             return read_standing(connection, keys, inputs)
 
     def erase(self, keys: Ints) -> int:
+        self.schema.database.require_no_transaction()
         with self.schema.writing() as connection:
             number = erasure.erase(connection, keys, self.stamp())
         try:

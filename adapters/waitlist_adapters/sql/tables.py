@@ -97,6 +97,8 @@ batches = _table(
     *_optional(sa.Date, "first_update", "last_update"),
     *_optional(sa.Text, "details"),  # a JSON object, which must name no patient
     sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),
+    sa.Index("waitlist_batches_listed", "source", "extracted_on", "id"),  # where it lists any
+    sa.Index("waitlist_batches_kept", "id"),  # where it has `kept`
 )
 models = _table(
     "models", _primary("id"), *_required(sa.Text, "card"), *_required(sa.LargeBinary, "weights")
@@ -112,6 +114,7 @@ runs = _table(
     *_required(sa.Text, "days", "input_names"),
     *_optional(sa.Boolean, "look_back"),
     *_optional(sa.Integer, *(f"day_{slot}" for slot in SLOTS)),
+    sa.Index("waitlist_runs_whole", "whole_list", "id"),
 )
 erasures = _table(
     "erasures",

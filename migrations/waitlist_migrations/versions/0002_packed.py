@@ -17,6 +17,14 @@ revision = "0002"
 down_revision = "0001"
 
 REPACKED = (tables.listing_facts, tables.updates)
+INDEXES = {
+    "batches_listed": "batches (source, extracted_on, id) WHERE listed IS NOT NULL",
+    "batches_kept": "batches (id) WHERE kept IS NOT NULL",
+    "listing_facts_patient": "listing_facts (patient_id)",
+    "results_reference": "results (reference) WHERE reference IS NOT NULL",
+    "runs_whole": "runs (whole_list, id)",
+    "forecasts_bases": "forecasts (key, run) WHERE base IS NULL",
+}
 OUTCOMES = ("death", "transplant", "deceased_donor", "other", "death_without_transplant")
 
 
@@ -25,6 +33,8 @@ def upgrade() -> None:
     _add_columns()
     _set_facts_aside(sqlite)
     _create_tables()
+    for name, what in INDEXES.items():
+        op.execute(f"CREATE INDEX waitlist_{name} ON waitlist_{what}")
     for name, query in VIEWS.items():
         if sqlite:
             op.execute(f"DROP VIEW IF EXISTS {name}")
@@ -57,9 +67,6 @@ def _add_columns() -> None:
     for table, columns in added.items():
         for column in columns:
             op.add_column(f"waitlist_{table}", column)
-    op.execute(
-        "CREATE INDEX waitlist_forecasts_bases ON waitlist_forecasts (key, run) WHERE base IS NULL"
-    )
 
 
 def _set_facts_aside(sqlite: bool) -> None:
@@ -82,7 +89,6 @@ def _create_tables() -> None:
     for name, columns in {"listing_facts": indexed, "updates": []}.items():
         packed = [*required(sa.LargeBinary, "codes numbers"), *optional(sa.Text, "texts")]
         create_guarded(name, "key batch", *columns, *packed, erasable=True, wide=not columns)
-    op.create_index("waitlist_listing_facts_patient", "waitlist_listing_facts", ["patient_id"])
     noted = [*required(sa.Text, "topic"), *optional(sa.Text, "extra")]
     create_guarded("notes", "key batch line", *noted, erasable=True)
     create_guarded(
@@ -94,10 +100,6 @@ def _create_tables() -> None:
         *required(sa.Integer, "turn"),
         *optional(sa.Text, "specimen reference"),
         erasable=True,
-    )
-    op.execute(
-        "CREATE INDEX waitlist_results_reference ON waitlist_results (reference) "
-        "WHERE reference IS NOT NULL"
     )
 
 
