@@ -5,48 +5,76 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import AT_LISTING_FIELDS, SUPERSEDED, kept
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import DATE, Table, positions
+from waitlist.domain.table import (
+    DATE,
+    Ints,
+    Table,
+    blank,
+    is_missing,
+    positions,
+    rank_in_run,
+    run_starts,
+)
+from waitlist.domain.versions.draws import moment_of
+from waitlist.domain.versions.precedence import value_names
 
 
 def as_known_on(store: Store, history: History, day: date) -> History:
     """The listings and outcomes of `history`, with the values that the store had for `day`.
 
-    Those are the values that had been imported or typed by then, and the next extract's for the
-    days since the last one. Before the first extract they are its own, as no older are known.
+    Those are what had been imported or typed by then. For the days since the last extract they are
+    as the next one gave them, as no older values are known.
     """
     batches = [batch for batch in store.batches() if batch.id <= history.batch]
-    later = next((at for at, batch in enumerate(batches) if batch.extracted_on > day), None)
-    if later is None or "key" not in history.listings:
+    first_later = next((at for at, b in enumerate(batches) if b.extracted_on > day), None)
+    if first_later is None or "key" not in history.listings:
         return history
-    if later:
-        last_day = max(batch.extracted_on for batch in batches[:later])
-        history_then = store.history(batch=batches[later - 1].id)
-    following = next((b for b in batches[later:] if b.format != "typed"), None)
-    told = _with_values(history, store.history(batch=following.id)) if following else history
-    return _with_values(told, history_then, until=last_day) if later else told
+    earlier, keys = batches[:first_later], history.listings["key"]
+    following = next((b.id for b in batches[first_later:] if b.format != TYPED), history.batch)
+    if following < history.batch:
+        history = _uncorrected(history, store.history(keys=keys, batch=following))
+    if earlier:
+        then = store.history(keys=keys, batch=earlier[-1].id)
+        imported = [batch.extracted_on for batch in earlier if batch.format != TYPED]
+        history = _as_it_was(_uncorrected(history, then), then, max(imported, default=date.min))
+    return history
 
 
-def _with_values(history: History, then: History, until: date | None = None) -> History:
-    """`history`, with the listings that `then` has taken from it, and their updates `until`."""
+def _uncorrected(history: History, then: History) -> History:
+    """`history`, with each value that it had `then` put back."""
     row = positions(then.listings["key"], history.listings["key"])
-    then, row = then.take(row >= 0), row[row >= 0]
     listings = history.listings
-    for name in (
-        listings.select([*AT_LISTING_FIELDS, *kept(listings.names), SUPERSEDED])
-        .drop("patient_id", "listed_on")
-        .names
-    ):
+    changing = listings.select([*AT_LISTING_FIELDS, *kept(listings.names), SUPERSEDED])
+    for name in changing.drop("patient_id", "listed_on").names:
         values = listings[name].copy()
         values[row] = then.listings.get(name, values.dtype)
         listings = listings.assign(**{name: values})
 
-    last = np.full(len(history), np.datetime64("NaT"), DATE)
-    last[row] = until or date.max
-    own = history.updates.take(~(history.updates["date"] <= last[history.updates["listing"]]))
-    theirs = then.updates.assign(listing=row[then.updates["listing"]])
-    updates = Table.concat([theirs.take(theirs["date"] <= last[theirs["listing"]]), own])
+    updates, old = history.updates, then.updates.assign(listing=row[then.updates["listing"]])
+    _, own, theirs = np.intersect1d(_draws(updates), _draws(old), return_indices=True)
+    for name in value_names(old):
+        values, held = updates.get(name, old[name].dtype).copy(), ~is_missing(old[name][theirs])
+        values[own[held]] = old[name][theirs[held]]
+        updates = updates.assign(**{name: values})
+    return attrs.evolve(history, listings=listings, updates=updates)
+
+
+def _as_it_was(history: History, then: History, until: date) -> History:
+    """`history`, less the updates dated `until` some day that arrived only after `then`."""
+    row = positions(then.listings["key"], history.listings["key"])
+    old = then.updates.assign(listing=row[then.updates["listing"]])
+    last = blank(len(history), DATE)
+    last[old["listing"]] = until
+    since = history.updates.take(~(history.updates["date"] <= last[history.updates["listing"]]))
+    updates = Table.concat([old.take(old["date"] <= np.datetime64(until)), since])
     order = np.lexsort((updates["date"], updates["listing"]))
-    return attrs.evolve(history, listings=listings, updates=updates.take(order))
+    return attrs.evolve(history, updates=updates.take(order))
+
+
+def _draws(updates: Table) -> Ints:
+    moments = moment_of(updates.assign(key=updates["listing"]))
+    return moments + rank_in_run(run_starts(moments))
