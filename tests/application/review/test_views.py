@@ -89,6 +89,15 @@ def test_a_rise_is_news_for_a_week_however_often_the_list_is_scored(centre, last
             centre.rising(since=last_day + timedelta(10))
 
 
+def test_a_rise_on_the_evening_after_a_meeting_is_news_at_the_next(untrained):
+    untrained.waiting()
+    with days_later(hour=20):
+        untrained.update("007", inr=3)
+        untrained.score()
+    with days_later(7):
+        assert len(untrained.rising()) == 1
+
+
 def test_a_result_that_came_late_is_still_news(untrained, last_day):
     with days_later(20):
         untrained.update("007", date=last_day, inr=3)

@@ -25,6 +25,7 @@ from waitlist.domain.table import DATE, Column, Floats, Ints, Table
 Since = int | date | str
 
 BETWEEN_MEETINGS = timedelta(7)
+_MEETING = timedelta(hours=1)
 
 
 @attrs.frozen(eq=False)
@@ -162,12 +163,24 @@ def list_to_compare(
     if on > now.on:
         raise InvalidValue(f"{on} is after {now.on}; give an earlier day")
     runs = [run for run in _runs_of(store, on, keys) if run.whole_list and run.id != now.run_id]
-    run = max(runs, key=lambda run: (not run.look_back, run.id), default=None)
+    run = _seen_by_meeting(runs, now.run if since is None else None)
     if run and (not now.served or (run.model_id and day in run.days)):
         return ScoredList.stored(store, shelf, run, keys)
     arrived = run.batch if run else store.last_batch(datetime.combine(on, time.max).astimezone())
     batch = min(arrived or now.history.batch, now.history.batch)
     return ScoredList.unstored(_history(store, on, keys, batch), now.served, on, [day])
+
+
+def _seen_by_meeting(runs: Sequence[RunEntry], a_week_later: RunEntry | None) -> RunEntry | None:
+    """The last of a day's runs, passing over look-backs and those made after that week's meeting.
+
+    A job that scores every evening would otherwise hide each afternoon's results from both.
+    """
+    runs = [run for run in runs if not run.look_back] or runs
+    if a_week_later:
+        ended = a_week_later.stamp.at - BETWEEN_MEETINGS + _MEETING
+        runs = [run for run in runs if run.stamp.at <= ended] or runs[:1]
+    return runs[-1] if runs else None
 
 
 def _runs_of(store: Store, on: date, keys: Ints | None) -> list[RunEntry]:
