@@ -1,4 +1,4 @@
-"""Time and memory of reading a centre's files, and of refusing files that are over a limit.
+"""Time and memory of reading a centre's files, importing a hospital's, and refusing large ones.
 
 Run `python -m benchmarks.reading`. Each measurement is made in a process of its own.
 """
@@ -17,6 +17,9 @@ from pathlib import Path
 
 MIB = 2**20
 MEMORY_CAP = 1024 * MIB
+UNTIL = date(2026, 1, 1)
+#: As many listings as have about a million results.
+HOSPITAL_LISTINGS = 29_000
 HEADER = b"listing_id,date,inr\n"
 
 
@@ -43,13 +46,23 @@ def with_polars() -> Callable[[Path], object]:
     return lambda folder: [pl.read_csv(file, try_parse_dates=True) for file in folder.iterdir()]
 
 
+def into_a_store() -> Callable[[Path], object]:
+    import waitlist
+
+    def ingest(folder: Path) -> object:
+        with waitlist.connect(folder.with_suffix(".db")) as centre:
+            return centre.ingest(folder, extracted_on=UNTIL)
+
+    return ingest
+
+
 READERS = {"waitlist": with_waitlist, "pandas": with_pandas, "polars": with_polars}
 
 
 def measure_here(reader: str, path: Path, repeats: int, capped: bool) -> dict[str, object]:
     from waitlist.domain.errors import BadInput
 
-    read, refusal, times = READERS[reader](), "", []
+    read, refusal, times = (READERS | {"store": into_a_store})[reader](), "", []
     if capped:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     for _ in range(repeats):
@@ -71,14 +84,15 @@ def measure(reader: str, path: Path, repeats: int = 1, capped: bool = False) -> 
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def simulated_list(listings: int, folder: Path) -> int:
-    """Write the files, and give the number of updates."""
+def simulated_list(listings: int, folder: Path, layout: str = "centre") -> int:
+    """Write the files, and give the number of rows in the longest."""
     from waitlist.research.simulation import simulate
     from waitlist_adapters.exports.layouts import write_extract
 
-    extract = simulate(listings, seed=0, until=date(2026, 1, 1)).extract
-    write_extract(extract, folder)
-    return len(extract.updates)
+    extract = simulate(listings, seed=0, until=UNTIL).extract
+    return max(
+        path.read_bytes().count(b"\n") - 1 for path in write_extract(extract, folder, layout)
+    )
 
 
 def oversized(path: Path) -> Iterator[str]:
@@ -116,7 +130,14 @@ def main() -> None:
         return
 
     with tempfile.TemporaryDirectory() as scratch:
-        print("| Listings | Updates | Reader | Wall s | CPU s | Peak MiB |\n" + "|---" * 6 + "|")
+        folder = Path(scratch, "hospital")
+        results = simulated_list(HOSPITAL_LISTINGS, folder, "hospital")
+        print(f"| {results:,} results | Wall s | CPU s | Peak MiB |\n" + "|---" * 4 + "|")
+        for step in ("Read", "Import", "Import again"):
+            row = measure("waitlist" if step == "Read" else "store", folder)["row"]
+            print(f"| {step} | {row} |", flush=True)
+
+        print("\n| Listings | Updates | Reader | Wall s | CPU s | Peak MiB |\n" + "|---" * 6 + "|")
         for listings, repeats in [(20, 21), (17_551, 3), (230_000, 1)]:
             folder = Path(scratch, str(listings))
             updates = simulated_list(listings, folder)

@@ -380,7 +380,10 @@ def _find_person(survey: Survey) -> None:
 def _find_events(survey: Survey) -> None:
     survey.release("status_date", "transplant_date", below=Rank.MAPPED)
     survey.release("date", unless=lambda column: not column.says("update|visit|result"))
-    survey.pick("ends_on", f"{_END} -{_START}|{_CLERICAL}", where=signs.dates)
+    survey.pick(
+        "ends_on", f"{_END} -{_START}|{_CLERICAL}|status|reason", where=signs.dates_or_nothing
+    )
+    survey.pick("ends_on", f"{_END} date -{_START}|{_CLERICAL}", where=signs.dates)
     what = rf"status|change\w*|treatment|session|{DIALYSIS}|{HOLD}|{EXCEPTION} -{_CLERICAL}"
     clues = [f"{_START} -{_PAST.replace('from|', '')}", r"approv\w+|grant\w*|decision", what]
     survey.pick("date", *clues, f"-{_CLERICAL}", "", where=signs.dates)

@@ -15,6 +15,10 @@ def dates(column: Sample) -> bool:
     return column.has_dates
 
 
+def dates_or_nothing(column: Sample) -> bool:
+    return column.has_dates or not column.counts
+
+
 def no_dates(column: Sample) -> bool:
     return not column.has_dates
 
@@ -47,7 +51,8 @@ def listing_statuses(column: Sample) -> bool:
 
 def vital_statuses(column: Sample) -> bool:
     said = set(map(vocabulary.key, column.counts))
-    return bool(said & {"alive", "living"}) and said <= {"alive", "living", "dead", "deceased"}
+    is_reason = column.says("reason|outcome|removal")
+    return bool(said) and said <= {"alive", "living", "dead", "deceased"} and not is_reason
 
 
 def outcomes(column: Sample) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from waitlist.domain.fields import DIAGNOSES, FIELDS, Kind
@@ -82,7 +83,12 @@ _REMOVALS = {
 _STILL_WAITING = re.compile(
     r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|alive|not removed"
 )
-_DENIED = re.compile(r"\b(not?|never|non|without) (yet )?(improv|recover|deteriorat|transfer|too)")
+#: What makes a reason mean something else: a denial, a plan, or a death beside another reason.
+_UNCLEAR = re.compile(
+    r"\b(not?|never|non|without) (\w+ )?(improv|recover|deteriorat|transfer|too|liv|deceased)|"
+    r"\b(evaluation|work ?up|scheduled|planned|pending|awaiting (a )?(liv|dec))|"
+    r"^(?=.*\b(died|death)\b(?! during)).*(sick|deteriorat|refus|transfer|donor)"
+)
 _WHO_OR_HOW = re.compile(r"^((removed|delisted|removal|patient|candidate|pt|due to|from list) )+")
 
 _RHESUS = ["", "pos", "neg", "positive", "negative", "rh", "rhpos", "rhneg", "ve"]
@@ -171,6 +177,7 @@ _PATTERNS: Mapping[str, Mapping[str, str]] = {
         r"delivered|finished(running)?|final|stopped)\b",
     },
 }
+_NAMED_FREELY = ("diagnosis", "secondary_diagnosis")
 _EXPECTED = GRADES | {
     "status": f"one of {', '.join(Outcome)}, active, inactive, status_1, removed",
     "organ": "liver, liver_kidney, liver_other or other",
@@ -182,10 +189,10 @@ _EXPECTED = GRADES | {
 def meaning(field: str, text: str) -> Any:
     """The stored value that a word means for a field; None if it says that nothing is known."""
     text = tidy(text)
-    if field in ("diagnosis", "secondary_diagnosis"):
+    if field in _NAMED_FREELY:
         return None if is_unknown(text) else diagnosis_of(text)
     levels = FIELDS[field].levels if field in FIELDS else tuple(_PATTERNS.get(field, ()))
-    words = {**_themselves(levels), **WORDS.get(field, {} if levels else _ANY_YES_NO)}
+    words = _words_for(field, levels)
     if word_key(text) in words:
         return words[word_key(text)]
     if is_unknown(text):
@@ -207,8 +214,9 @@ def meaning(field: str, text: str) -> Any:
 
 def takes_words(field: str) -> bool:
     """Whether `meaning` reads a stored field."""
-    known = FIELDS[field]
-    return known.kind is Kind.YES_NO or bool(known.levels) or field in (*WORDS, *_NAMED_FREELY)
+    known = FIELDS.get(field)
+    worded = known is not None and (known.kind is Kind.YES_NO or bool(known.levels))
+    return worded or field in (*WORDS, *_NAMED_FREELY)
 
 
 def diagnosis_of(text: str) -> str:
@@ -223,13 +231,14 @@ def diagnosis_of(text: str) -> str:
     return (len(named) == 1 and named.pop()) or text
 
 
+@cache
+def _words_for(field: str, levels: tuple[str, ...]) -> dict[str, Any]:
+    return {**_themselves(levels), **WORDS.get(field, {} if levels else _yes_no())}
+
+
 def _removal(said: str) -> str | None:
     own = WORDS["outcome"].get(key(said))
-    if own or _DENIED.search(said):
+    if own or _UNCLEAR.search(said):
         return own
     found = (outcome for outcome, pattern in _REMOVALS.items() if re.search(pattern, said))
     return next(map(str, found), None)
-
-
-_ANY_YES_NO = _yes_no()
-_NAMED_FREELY = ("diagnosis", "secondary_diagnosis")

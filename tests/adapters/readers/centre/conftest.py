@@ -1,6 +1,7 @@
 import attrs
 import pytest
 
+import waitlist
 from waitlist.domain.extract import Extract
 from waitlist.domain.standing import without_store
 
@@ -17,3 +18,21 @@ def read(read):
         return attrs.evolve(judged, updates=judged.updates.drop("file", "line"))
 
     return judged
+
+
+@pytest.fixture
+def centre(tmp_path):
+    with waitlist.connect(tmp_path / "w.db") as connected:
+        yield connected
+
+
+@pytest.fixture
+def deliver(centre, save):
+    """Import files, given by name, and give the stored listings by identifier."""
+
+    def deliver(on="2021-06-01", options=(), **files):
+        paths = [save(text, f"{name}.csv") for name, text in files.items()]
+        centre.ingest(*paths, extracted_on=on, **dict(options))
+        return {row["listing_id"]: row for row in centre.listings()}
+
+    return deliver

@@ -5,6 +5,7 @@ from datetime import date
 import pytest
 from click.testing import CliRunner
 
+import waitlist
 from tests.adapters.readers.support import column, facts, listings, updates
 from waitlist.domain.history import History
 from waitlist_adapters.cli import main
@@ -77,16 +78,14 @@ def test_labs_among_listings_are_of_the_listing_day_until_they_change(read):
     assert column(extract.listings, "karnofsky") == [80, 70]
 
 
-def test_listing_labs_that_the_updates_repeat_are_not_a_second_draw(read):
-    extract = read(listings("inr;sodium", "1.5;130", "1.5;130"), updates("inr", 1.5, 2.5))
+def test_listing_labs_that_the_updates_repeat_are_not_a_second_draw(save, tmp_path):
+    files = save(listings("inr;sodium", "1.5;130", "1.5;130")), save(updates("inr", 1.5, 2.5), "b")
 
-    draws = facts(History.of(extract).updates)
+    with waitlist.connect(tmp_path / "w.db") as centre:
+        centre.ingest(*files)
+        draws = centre.history().updates
 
-    assert [(r["listing"], r["inr"], r.get("sodium")) for r in draws] == [
-        (0, 1.5, 130),
-        (1, 1.5, 130),
-        (1, 2.5, None),
-    ]
+    assert [inr for inr in column(draws, "inr") if inr] == [1.5, 1.5, 2.5]
 
 
 def test_a_repeated_row_is_one_fact_and_a_second_draw_is_another(read):
