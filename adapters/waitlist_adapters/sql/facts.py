@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 
 import attrs
 import numpy as np
@@ -13,7 +14,7 @@ from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.facts import NewBatch
 from waitlist.domain.source import SourceProfile
-from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct
+from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct, run_starts
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.draws import slot_of
 from waitlist.domain.versions.precedence import Versions
@@ -33,6 +34,11 @@ _LAST_OF_SOURCE = (
 _NUMBERED = _DETAILS.where(batches.c.id == sa.bindparam("id"))
 
 
+@lru_cache(maxsize=8)
+def _profile_in(details: str) -> SourceProfile:
+    return SourceProfile.from_json(json.loads(details)["profile"])
+
+
 @attrs.frozen
 class SqlFacts:
     """The `Facts` port, within one transaction."""
@@ -50,11 +56,9 @@ class SqlFacts:
         return {name: Kind(kind) for text in found for name, kind in json.loads(text).items()}
 
     def profile(self, source: str) -> SourceProfile:
-        number = self._profile_batch(source)
-        if number is None:
-            return SourceProfile()
-        details = self.connection.execute(_NUMBERED, {"id": number}).one().details
-        return SourceProfile.from_json(json.loads(details)["profile"])
+        if number := self._profile_batch(source):
+            return _profile_in(self.connection.execute(_NUMBERED, {"id": number}).one().details)
+        return SourceProfile()
 
     def erased(self, source: str, column: str, identifiers: Texts) -> Bools:
         return erasure.barred(self.connection, source, column, identifiers)
@@ -122,7 +126,7 @@ class SqlFacts:
         return last.id if last and "profile" in details else details.get("profile_in")
 
     def _dated(self, rows: Table, slots: Ints) -> Versions:
-        numbers = np.flatnonzero(np.bincount(rows["batch"]))
+        numbers = distinct(rows["batch"][run_starts(rows["batch"])])
         extracted_on, typed = coverage.authorities(self.connection, numbers.tolist())
         at = np.searchsorted(numbers, rows["batch"])
         return Versions(rows.drop("batch"), slots, rows["batch"], extracted_on[at], typed[at])

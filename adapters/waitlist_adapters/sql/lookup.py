@@ -1,40 +1,60 @@
 """Finding listings by the identifiers that users know: a listing's own, or its patient's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.identity import Register, stem_of
-from waitlist.domain.table import Ints, Table, distinct, run_starts
-from waitlist_adapters.sql import bulk, history
+from waitlist.domain.table import DATE, Ints, Table, run_starts
+from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.packing import unpack, unpack_extra
 from waitlist_adapters.sql.tables import listing_facts, listings
 
-_IDENTITIES = sa.select(listings.c.key, listings.c.source, listings.c.listing_id)
-_OF_SOURCE = _IDENTITIES.where(listings.c.source == sa.bindparam("source")).order_by(listings.c.key)
-_OF_PATIENTS = sa.select(listing_facts.c.key).where(bulk.among(listing_facts.c.patient_id, "ids"))
-_NAMED = sa.select(listings.c.key).where(bulk.among(listings.c.listing_id, "ids"))
-_ANSWERING = _IDENTITIES.where(listings.c.key.in_(_NAMED.union(_OF_PATIENTS))).order_by(
-    listings.c.key
+_VERSIONS = (
+    sa.select(listings.c.source, listings.c.listing_id, listing_facts)
+    .where(listings.c.key == listing_facts.c.key)
+    .order_by(*listing_facts.primary_key)
+)
+_OF_SOURCE = _VERSIONS.where(listings.c.source == sa.bindparam("source"))
+
+
+def _answering(
+    names: Callable[[sa.ColumnElement[str]], sa.ColumnElement[bool]],
+) -> sa.CompoundSelect[Any]:
+    """The keys of the listings that have, or whose patient ever had, one of some names."""
+    named, facts = listings.alias(), listing_facts.alias()
+    return sa.union(
+        sa.select(named.c.key).where(names(named.c.listing_id)),
+        sa.select(facts.c.key).where(names(facts.c.patient_id)),
+    )
+
+
+_DIRECT = _answering(lambda column: bulk.among(column, "ids")).cte("direct")
+_theirs = listing_facts.alias()
+_PATIENTS = sa.select(_theirs.c.patient_id).where(_theirs.c.key.in_(sa.select(_DIRECT)))
+_RELATED = _answering(lambda column: column.in_(_PATIENTS))
+_ANSWERING = _VERSIONS.where(
+    listing_facts.c.key.in_(sa.union(sa.select(_DIRECT), *_RELATED.selects))
+)
+_NOBODY = Table(
+    dict.fromkeys(["key", "batch"], np.empty(0, np.int64))
+    | dict.fromkeys(["listed_on", "removed_on"], np.empty(0, DATE))
 )
 
 
 def versions(connection: sa.Connection, source: str | None, ids: Sequence[str] | None) -> Table:
     """Every version of a source's listings, or of all listings of the patients that `ids` touch."""
     if ids is None:
-        return _with_facts(connection, bulk.read(connection, _OF_SOURCE, source=source))
-    asked, rows = set(), Table()
-    wanted = {*ids, *map(stem_of, ids)}
-    while True:
-        asked |= wanted
-        found = bulk.read(connection, _ANSWERING, ids=list(asked))
-        found = found.take(found["source"] == source) if source else found
-        if rows.names and len(found) == len(distinct(rows["key"])):
-            return rows
-        rows = _with_facts(connection, found)
-        if not (wanted := set(Register(rows).patient.tolist()) - asked):
-            return rows
+        packed = bulk.read(connection, _OF_SOURCE, source=source)
+    elif not ids:
+        return _NOBODY
+    else:
+        packed = bulk.read(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
+        packed = packed.take(packed["source"] == source) if source else packed
+    return unpack_extra(unpack(packed, listing_facts))
 
 
 def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> Table:
@@ -52,11 +72,6 @@ def find_patient(connection: sa.Connection, patient_id: str, source: str | None)
     registers = _registers(connection, [patient_id], source)
     found = {name: register.of_patient(patient_id) for name, register in registers.items()}
     return _only("Patient", patient_id, found)["key"]
-
-
-def _with_facts(connection: sa.Connection, identities: Table) -> Table:
-    rows = history.versions(connection, listing_facts, identities["key"])
-    return rows.assign(**identities.take(np.searchsorted(identities["key"], rows["key"])).columns)
 
 
 def _registers(

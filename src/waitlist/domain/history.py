@@ -27,6 +27,7 @@ from waitlist.domain.table import (
     is_missing,
 )
 from waitlist.domain.versions.coverage import cover_began
+from waitlist.domain.versions.states import with_listing_days
 
 #: A field is kept current once extracts change it for this many, and this share, of those waiting.
 _KEPT_CURRENT = 5, 0.03
@@ -69,13 +70,9 @@ class History:
 
         register = Register(listings.assign(key=np.arange(count)))
         last_day = np.fmin(listings["followed_until"], listings.get("removed_on", DATE))
-        given = Table.concat(
-            [
-                register.dated(extract.at_listing, listings.get("listed_on", DATE)),
-                register.keyed(extract.updates)[0],
-                register.dated(extract.snapshot, last_day),
-            ]
-        )
+        first = register.dated(extract.at_listing, listings.get("listed_on", DATE))
+        given = with_listing_days(first, register.keyed(extract.updates)[0])
+        given = Table.concat([given, register.dated(extract.snapshot, last_day)])
         given = given.assign(date=given.get("date", DATE))
         seconds = np.nan_to_num(given.get("second"), nan=UNTIMED)
         order = np.lexsort((seconds, given["date"], given["key"]))

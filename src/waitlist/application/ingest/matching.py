@@ -10,7 +10,17 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.identity import OWNERS, Register, with_any_zeros
 from waitlist.domain.ports.facts import Facts
-from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, distinct, is_missing, positions
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Bools,
+    Ints,
+    Table,
+    distinct,
+    is_missing,
+    positions,
+    run_starts,
+)
 from waitlist.domain.versions.precedence import says_something
 
 _OWNED = ("updates", "withdrawals", "results", "treatments", "snapshot", "at_listing", "deaths")
@@ -43,6 +53,8 @@ def without_erased(extract: Extract, facts: Facts, screen: Screen) -> Extract:
 def identifiers_in(extract: Extract) -> list[str] | None:
     """Those by which to look its listings up; None if all of the source's are needed."""
     typed = extract.typed
+    if typed and len(extract.updates):
+        return []
     if len(extract.listings) and not typed:
         return None
     names: set[str] = set()
@@ -102,7 +114,7 @@ class Matcher:
             keyed, origin = self.register.keyed(rows)
             if not quiet:
                 self._report(rows, np.bincount(origin, minlength=len(rows)) == 0)
-        self._found.append(np.flatnonzero(np.bincount(keyed["key"])))
+        self._found.append(keyed["key"][run_starts(keyed["key"])])
         return keyed
 
     def updates(self, rows: Table) -> Table:

@@ -13,7 +13,7 @@ from waitlist.application.ingest.results import settle_results, with_dialysis
 from waitlist.application.ingest.screening import Screen, refuse_impossible_listings
 from waitlist.application.ingest.summary import Counts
 from waitlist.application.ingest.undated import UndatedValues
-from waitlist.application.ingest.updates import Arriving, Draft, refuse_unit_jumps
+from waitlist.application.ingest.updates import Arriving, Draft, unit_jumps
 from waitlist.application.ingest.vouching import (
     LaterExtracts,
     Vouched,
@@ -24,7 +24,7 @@ from waitlist.application.ingest.vouching import (
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.standing import Settled
-from waitlist.domain.table import DATE, Dates, Ints, Table, distinct
+from waitlist.domain.table import DATE, Dates, Ints, Table, distinct, run_starts
 from waitlist.domain.versions.precedence import EVERY_BATCH, Authority, Versions
 
 
@@ -72,6 +72,8 @@ class Plan:
     counts: Counts
     #: The date of each update that loses a value.
     withdrawn: Dates
+    #: The keys of those with a value that may be in another unit.
+    jumped: Ints
     vouched: Vouched
     #: The updates that it states, and the stored extracts that are no older than it.
     stated: Table
@@ -95,7 +97,7 @@ class Plan:
         merged = arriving.merge(authority, later.updated)
         draft = Draft(stored, authority, merged.to_store)
         counts = Counts.of(merged) + undated.add_news_to(draft)
-        refuse_unit_jumps(extract, draft.rows, stored)
+        jumped = unit_jumps(extract, draft.rows, stored)
 
         draft.withdraw(delivery.withdrawals.take(~np.isnat(delivery.withdrawals["date"])))
         draft.withdraw_results(delivery.results.withdrawals)
@@ -106,7 +108,15 @@ class Plan:
         updates = with_dialysis(draft.rows, delivery.results, facts)
         vouching = vouched(coverage, arrivals, claims.incoming, facts)
         return cls(
-            delivery, listings, updates, counts, draft.withdrawn, vouching, claims.incoming, later
+            delivery,
+            listings,
+            updates,
+            counts,
+            draft.withdrawn,
+            jumped,
+            vouching,
+            claims.incoming,
+            later,
         )
 
     @cached_property
@@ -132,4 +142,5 @@ class Plan:
 
 
 def keys_of(*tables: Table) -> Ints:
-    return distinct(np.empty(0, np.int64), *(table["key"] for table in tables if len(table)))
+    keys = (table["key"] for table in tables if len(table))
+    return distinct(np.empty(0, np.int64), *(key[run_starts(key)] for key in keys))

@@ -20,7 +20,7 @@ from waitlist.domain.extract import DEFAULT_SOURCE, Extract, ReadNotes
 from waitlist.domain.ports.facts import Facts, NewBatch
 from waitlist.domain.ports.store import Store
 from waitlist.domain.source import SourceProfile
-from waitlist.domain.table import TEXT, Table, distinct
+from waitlist.domain.table import TEXT, Ints, Table, distinct
 
 
 def profile_of(store: Store, source: str | None = None) -> SourceProfile:
@@ -74,6 +74,12 @@ def ingest(
 def _summary(plan: Plan, batch: int | None, dry_run: bool, notes: ReadNotes) -> ImportSummary:
     delivery, listings, stated = plan.delivery, plan.listings, plan.stated
     arrived, known = delivery.arrivals.rows, delivery.matcher.register.listings
+    if not len(known):  # a typed update needs no register
+        known = delivery.arrivals.extract.updates
+
+    def names(keys: Ints) -> tuple[str, ...]:
+        return tuple(known["listing_id"][np.isin(known["key"], keys)]) if len(keys) else ()
+
     return ImportSummary(
         batch=batch,
         dry_run=dry_run,
@@ -85,7 +91,8 @@ def _summary(plan: Plan, batch: int | None, dry_run: bool, notes: ReadNotes) -> 
         restored=listings.restored,
         merged=listings.merged,
         absent=plan.vouched.absent,
-        changed=tuple(known["listing_id"][np.isin(known["key"], plan.changed)]),
+        changed=names(plan.changed),
+        jumped=names(plan.jumped),
         changed_keys=plan.changed,
         keys=distinct(delivery.matcher.keys, arrived["key"], plan.changed),
         unmatched=tuple(sorted(delivery.matcher.unknown)),

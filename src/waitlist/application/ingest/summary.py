@@ -59,6 +59,8 @@ class ImportSummary:
     keys: Ints = attrs.field(repr=False)
     #: The identifiers of the patients who have rows in it and no listing.
     unmatched: tuple[str, ...] = attrs.field(repr=False)
+    #: The listings with a new value that differs from their last by the factor between two units.
+    jumped: tuple[str, ...] = attrs.field(repr=False)
     #: The date of its latest update, new or not.
     latest_on: date | None
     notes: ReadNotes = attrs.field(factory=ReadNotes)
@@ -85,6 +87,8 @@ class ImportSummary:
             yield f"Merged or renumbered: {self.merged:,} patients."
         if self.changed:
             yield f"Listings that changed: {_some(self.changed)}."
+        if self.jumped:
+            yield f"Check the unit, as a lab has jumped and is flagged: {_some(self.jumped)}."
         if self.unmatched:
             yield f"Patients with no listing: {_some(self.unmatched)}."
         if overruled := self.listings.overruled + self.updates.overruled:

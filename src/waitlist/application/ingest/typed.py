@@ -44,14 +44,18 @@ class Amendment:
         listing = self._listing()
         if not is_blank(values.get(EXCEPTION_UNTIL)):
             values = {"exception": True, **values}
-        labs = [lab for lab in LABS if lab in values]
-        units = profile_of(self.store, listing["source"][0]).units if labs else {}
-        updates = table_of([_given(values)], _UPDATED, units).assign(**moments_of([moment]))
-        bare = tuple(lab for lab in labs if not any(map(str.isalpha, str(values[lab]))))
+        profile = profile_of(self.store, listing["source"][0])
+        updates = table_of([profile.translated(_given(values))], _UPDATED, profile.units).assign(
+            **moments_of([moment])
+        )
+        bare = tuple(
+            lab for lab in LABS if lab in values and not any(map(str.isalpha, str(values[lab])))
+        )
         return self._store(listing, updates=_of(listing, updates), presumed_units=bare)
 
     def correct(self, values: Mapping[str, Any]) -> ImportSummary:
         listing = self._listing()
+        values = profile_of(self.store, listing["source"][0]).translated(values)
         waits = str(values.get("outcome")).strip().casefold() == WAITING
         facts = table_of(
             [{n: v for n, v in _given(values).items() if not (waits and n == "outcome")}],

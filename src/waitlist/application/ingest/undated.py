@@ -10,11 +10,11 @@ from waitlist.application.ingest.listings import Arrivals
 from waitlist.application.ingest.summary import Counts
 from waitlist.application.ingest.updates import Arriving, Draft
 from waitlist.application.ingest.vouching import LaterExtracts
-from waitlist.domain.fields import FROM_SNAPSHOT, LAB_NOTES, LABS
+from waitlist.domain.fields import FROM_SNAPSHOT, LABS
 from waitlist.domain.table import Bools, Table
 from waitlist.domain.versions.coverage import Coverage
-from waitlist.domain.versions.precedence import EVERY_BATCH, Versions, says_something, value_names
-from waitlist.domain.versions.states import news_of
+from waitlist.domain.versions.precedence import EVERY_BATCH, Versions, says_something
+from waitlist.domain.versions.states import news_of, with_listing_days
 
 #: A table proves to be a snapshot by changing the values of this many listings, and this share.
 _SNAPSHOT_SHOWS = 2, 0.1
@@ -36,19 +36,10 @@ class UndatedValues:
     today: date
 
     def with_listing_days(self) -> Table:
-        """The dated updates, after the values of the day of listing that they do not repeat."""
-        if not len(self.at_listing):
-            return self.dated
-        rows, dated = self.at_listing.take(self._of_listing_day), self.dated
+        """The dated updates, and the values of the day of listing."""
+        rows = self.at_listing.take(self._of_listing_day)
         rows = rows.assign(date=rows["listed_on"]).drop("listed_on", "removed_on")
-        if len(rows):
-            own = np.searchsorted(rows["key"], dated["key"]).clip(0, len(rows) - 1)
-            beside = (rows["key"][own] == dated["key"]) & (rows["date"][own] == dated["date"])
-            own, beside = own[beside], np.flatnonzero(beside)
-            for name in dated.select(value_names(rows)).names:
-                same = np.bincount(own, rows[name][own] == dated[name][beside], len(rows)) > 0
-                rows = rows.blanked([name, *LAB_NOTES.get(name, ())], same)
-        return Table.concat([rows.take(says_something(rows)), dated])
+        return with_listing_days(rows, self.dated)
 
     def add_news_to(self, draft: Draft) -> Counts:
         """Add the values that tell something new, as updates of the extract's day."""

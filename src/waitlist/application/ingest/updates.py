@@ -171,33 +171,35 @@ class Draft:
             self.add(copied.assign(draw=draws_held(own, moment) + rank_in_run(run_starts(moment))))
 
 
-def refuse_unit_jumps(extract: Extract, news: Table, stored: Versions) -> None:
-    """Stop where most new values of a lab with no stated unit jump from the patient's last."""
-    labs = news.select(lab for lab in extract.presumed_units if lab in SI_PER_US_UNIT).names
+def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
+    """The keys of those whose new value of a lab jumps from their last, as if in another unit.
+
+    Where no unit was stated, it stops a file in which most do, and a typed lab that stands alone
+    and jumps by just the unit's factor.
+    """
+    labs, found = news.select(SI_PER_US_UNIT).names, [np.empty(0, np.int64)]
     if extract.lenient or not labs or not len(stored.slot):
-        return
-    current, typed = stored.of(news["key"]).current, extract.typed
+        return found[0]
+    current = stored.of(news["key"]).current.rows
     for lab in labs:
         given = news.select(["key", "date", lab]).take(~is_missing(news[lab]))
         given = given.take(run_starts(given["key"]))
-        held = (
-            current.rows.select(["key", "date"])
-            .assign(**{lab: current.rows.get(lab)})
-            .take(~is_missing(current.rows.get(lab)))
-        )
+        held = current.select(["key", "date", lab]).take(~is_missing(current[lab]))
         last = held.pick(np.searchsorted(day_of(held), day_of(given)) - 1)
         compared = last["key"] == given["key"]
         jumped = np.flatnonzero(compared & jumps(lab, given, last))
-        if len(jumped) >= (1 if typed else 2) and 2 * len(jumped) > compared.sum():
-            unit, si = UPDATE_FIELDS[lab].unit, "g/L" if lab == "albumin" else "umol/L"
-            change = f"from {last[lab][jumped[0]]:.3g} to {given[lab][jumped[0]]:.3g} {unit}"
-            raise BadInput(
-                [
-                    f"{lab} would jump {change}, as if its unit had changed. Give the unit with "
-                    f"the value: {unit} or {si}."
-                    if typed
-                    else f"{lab}: {len(jumped):,} of {compared.sum():,} patients' values jump as "
-                    f"if the unit had changed, such as {change}. State the unit, with --units or "
-                    f'in the header, as in "{lab} ({si})".'
-                ]
-            )
+        found.append(given["key"][jumped])
+        if not len(jumped) or lab not in extract.presumed_units:
+            continue
+        was, now = last[lab][jumped[0]], given[lab][jumped[0]]
+        unit, si = UPDATE_FIELDS[lab].unit, "g/L" if lab == "albumin" else "umol/L"
+        change = f"from {was:.3g} to {now:.3g} {unit}"
+        by_the_factor = abs(max(now / was, was / now) / SI_PER_US_UNIT[lab] - 1) < 0.25
+        if extract.typed and by_the_factor and len(extract.presumed_units) == 1:
+            fix = f"Give the unit with the value: {unit} or {si}."
+            raise BadInput([f"{lab} would jump {change}, as if its unit had changed. {fix}"])
+        if len(jumped) > max(1, compared.sum() / 2):
+            fault = f"{len(jumped):,} of {compared.sum():,} patients' values jump, such as {change}"
+            fix = f'State the unit, with --units or in the header, as in "{lab} ({si})".'
+            raise BadInput([f"{lab}: {fault}, as if the unit had changed. {fix}"])
+    return np.concatenate(found)

@@ -51,6 +51,28 @@ def _entries(text: str | None) -> list[list[Any]]:
     return list(json.loads(text or "[]"))
 
 
+def with_listing_days(at_listing: Table, updates: Table) -> Table:
+    """Values of the day of listing join an update of that day that agrees, or else precede it."""
+    at_listing = at_listing.take(says_something(at_listing))
+    if not len(at_listing) or not len(updates):
+        return at_listing if len(at_listing) else updates
+    own = np.full(1 + max(at_listing["key"].max(), updates["key"].max()), -1)
+    own[at_listing["key"]] = np.arange(len(at_listing))
+    own = own[updates["key"]]
+    rows = np.flatnonzero((own >= 0) & (updates["date"] == at_listing["date"][own]))
+    for name in updates.select(value_names(at_listing)).names:
+        one, other = at_listing[name][own[rows]], updates[name][rows]
+        rows = rows[(one == other) | is_missing(one) | is_missing(other)]
+    joined, first = np.unique(own[rows], return_index=True)
+    for name, given in at_listing.drop("key", "date").take(joined).columns.items():
+        values, at = updates.get(name, given.dtype).copy(), rows[first]
+        values[at] = np.where(is_missing(given), values[at], given)
+        updates = updates.assign(**{name: values})
+    alone = np.ones(len(at_listing), dtype=bool)
+    alone[joined] = False
+    return Table.concat([at_listing.take(alone), updates])
+
+
 def news_of(snapshot: Table, told: Table, listed_on: Dates, *, current: bool) -> Table:
     """`snapshot`, a row per `key` with its `date`, less the values that files had `told` before.
 
