@@ -1,8 +1,7 @@
 """Scores by name or from a file, and derived scores as small TOML files."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 import attrs
@@ -48,16 +47,8 @@ def load_scores(*names_or_paths: str | Path) -> dict[str, Score]:
 
 def save_scores(scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
     """Write files that `load_scores` reads back exactly. For None, remove an earlier study's."""
-    with saving(scores, folder):
-        pass
-
-
-@contextmanager
-def saving(scores: Mapping[str, DerivedScore | None], folder: Path) -> Iterator[None]:
-    """Save as the block ends, so that a refusal of these files or of the block's changes none."""
     paths = {folder / f"{name}.toml": score for name, score in scores.items()}
     refuse_to_overwrite([path for path, score in paths.items() if score], _KIND)
-    yield
     for path, score in paths.items():
         if score:
             entries = attrs.asdict(score, filter=lambda _, value: value is not None)

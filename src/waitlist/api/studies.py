@@ -1,5 +1,6 @@
 """Repeat the published studies, and replay allocation."""
 
+from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,7 @@ class Studies(Evaluation):
         from waitlist.research.deepmash.protocol import Protocol
         from waitlist.research.deepmash.study import study_deepmash
 
+        publish = self._publisher("deepmash/page", out)
         study = study_deepmash(
             self.adapters.backends,
             self.history(),
@@ -50,8 +52,7 @@ class Studies(Evaluation):
             seed=seed,
             progress=self.progress,
         )
-        if out is not None:
-            self.adapters.pages.publish("deepmash/page", study, Path(out), study.results())
+        publish(study, study.results())
         return study
 
     def study_meld3(
@@ -76,11 +77,12 @@ class Studies(Evaluation):
         from waitlist.research.meld3.plan import DerivationPlan
         from waitlist.research.meld3.study import study_meld3
 
+        publish = self._publisher("meld3/page", out)
         given = self.history(), self._cohort(cohort), DerivationPlan(**plan)
         study = study_meld3(*given, later_from=later_from, seed=seed, progress=self.progress)
         if out is not None:
-            with self.adapters.score_files.saving(study.score_files, Path(out)):
-                self.adapters.pages.publish("meld3/page", study, Path(out), study.results())
+            self.adapters.score_files.save_scores(study.score_files, Path(out))
+        publish(study, study.results())
         return study
 
     def allocate(
@@ -107,6 +109,7 @@ class Studies(Evaluation):
         from waitlist.research.allocation.policies import policies_of
         from waitlist.research.allocation.study import AllocationPlan, allocate
 
+        publish = self._publisher("allocation/page", out)
         plan = AllocationPlan(
             start=start, end=end, replications=replications, seed=seed, rules=rules
         )
@@ -118,6 +121,12 @@ class Studies(Evaluation):
         )
         warnings = self.adapters.pages.lines("allocation/caveats", result)
         result = attrs.evolve(result, warnings=tuple(warnings))
-        if out is not None:
-            self.adapters.pages.publish("allocation/page", result, Path(out))
+        publish(result, result)
         return result
+
+    def _publisher(self, template: str, out: str | Path | None) -> Callable[[Any, Any], object]:
+        """What writes a result and its data. A folder that is taken is refused before any work."""
+        if out is None:
+            return lambda *_: None
+        self.adapters.pages.check_free(template, Path(out))
+        return lambda result, data: self.adapters.pages.publish(template, result, Path(out), data)

@@ -257,3 +257,13 @@ def test_a_refused_command_says_why_and_writes_nothing(
 
     assert (result.exit_code, message in result.stderr) == (code, True)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["index.html", "derived_no_albumin.toml"])
+def test_a_folder_with_someone_elses_file_is_left_as_it_is(database, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+
+    result = run(database, tmp_path)
+
+    assert result.exit_code == 1
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {name: "mine"}

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -149,7 +148,5 @@ class ScoreFiles(Protocol):
     def load_scores(self, *names_or_paths: str | Path) -> dict[str, Score]:
         """Each built-in name or score file as a `Score`, by name. A file's name is its stem."""
 
-    def saving(
-        self, scores: Mapping[str, DerivedScore | None], folder: Path
-    ) -> AbstractContextManager[None]:
-        """Write a file for each name as the block ends. For None, remove an earlier study's."""
+    def save_scores(self, scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
+        """Write a file for each name. For None, remove the one that an earlier study left."""
