@@ -54,7 +54,7 @@ def meeting(steady_original, tmp_path_factory):
             well = (rows["meld3_change"] == 0) & (rows["meld3"] < 13) & (rows["priority"] == "")
             worse, urgent, bounded, recorded = rows["listing_id"][well][:4]
             decided = centre.worklist()["listing_id"][0]
-            centre.update(worse, bilirubin=20, inr=2.5)
+            centre.update(worse, bilirubin="20 mg/dL", inr=2.5)
             centre.update(urgent, status_1=True)
             centre.update(bounded, inr=">10")
             centre.update(recorded, allocation_score=18)

@@ -77,7 +77,7 @@ def test_someone_who_has_died_since_the_last_run_leaves_every_view(centre, last_
 def test_a_rise_is_news_for_a_week_however_often_the_list_is_scored(centre, last_day):
     name = well_candidate(centre)
     with days_later(2):
-        centre.update(name, bilirubin=30, inr=3)
+        centre.update(name, bilirubin="30 mg/dL", inr=3)
     for day in range(2, 10):
         with days_later(day):
             centre.score()
@@ -109,7 +109,7 @@ def test_on_a_stores_first_day_a_report_does_not_swallow_an_earlier_rise(centre)
     rows = centre.waiting()
     names = rows["listing_id"][(rows["meld3_change"] == 0) & (rows["meld3"] < 15)][:2]
     for name in names:
-        centre.update(name, bilirubin=30, inr=3)
+        centre.update(name, bilirubin="30 mg/dL", inr=3)
         rising = centre.rising()["listing_id"]
     assert set(names) <= set(rising)
 
@@ -149,7 +149,7 @@ def test_a_decision_sends_someone_to_the_end_until_their_risk_rises(centre):
     last_two = [(row["listing_id"], row["decision"]) for row in centre.worklist()][-2:]
     assert last_two == [(first, "declined"), (second, "no donor")]
 
-    centre.update(first, bilirubin=35, inr=4, creatinine=3)  # on the day of the decision
+    centre.update(first, bilirubin="35 mg/dL", inr=4, creatinine=3)  # on the day of the decision
     (row,) = (row for row in centre.worklist() if row["listing_id"] == first)
     assert (row["needs_decision"], row["death_91_at_decision"]) == (True, approx(forecasts[first]))
     assert "risen since the decision" in row["referral"]
@@ -160,7 +160,7 @@ def test_a_decision_sends_someone_to_the_end_until_their_risk_rises(centre):
 
 def test_worse_labs_are_rising_risk_and_the_details_say_what_moved_it(centre, last_day):
     name = well_candidate(centre)
-    centre.update(name, bilirubin=30, inr=3)
+    centre.update(name, bilirubin="30 mg/dL", inr=3)
 
     (rising,) = centre.rising(since=7)
     found = centre.candidate(name, since=7)
