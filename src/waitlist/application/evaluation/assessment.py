@@ -298,14 +298,7 @@ def _pooled(findings: Sequence[Finding]) -> Rows:
         )
         for key, group in by_centre.items()
     ]
-    return Rows(
-        {
-            n: np.array(
-                [r[n] for r in records], TEXT if n in ("model", "metric", "cause") else None
-            )
-            for n in records[0]
-        }
-    )
+    return Rows.of_records(records)
 
 
 def _held_out(
