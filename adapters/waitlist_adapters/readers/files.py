@@ -1,4 +1,4 @@
-"""Named bytes, whether on disk, in memory, compressed or in an archive. None is unpacked to disk."""
+"""Named bytes: on disk, in memory, compressed or in an archive. None is unpacked to disk."""
 
 import bz2
 import gzip
@@ -64,7 +64,8 @@ class File:
         with self.open() as stream:
             return bytes(stream.read(_HEAD_BYTES))
 
-    def read(self, most: int = limits.TEXT_BYTES) -> bytes:
+    def read(self, most: int | None = None) -> bytes:
+        most = most or limits.TEXT_BYTES
         size = self.path.stat().st_size if self.path else 0
         if size > most:
             raise _too_large(self.name, most)

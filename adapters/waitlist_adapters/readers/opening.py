@@ -1,4 +1,4 @@
-"""Turning what the user gave into tables and messages. Content says what a file is, not its name."""
+"""What the user gave, as tables and messages. Content says what a file is, not its name."""
 
 import io
 import json

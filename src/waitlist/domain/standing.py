@@ -420,7 +420,7 @@ def _panels(results: Table) -> Table:
 
 
 def _joined(updates: Table, panels: Table) -> Table:
-    """A moment's first panel joins its first other update, unless they give one field two values."""
+    """A moment's first panel joins its first other update, unless they disagree."""
     if not len(updates) or not len(panels):
         return updates if len(updates) else panels
     moments, own, first = np.intersect1d(_moments(updates), _moments(panels), return_indices=True)

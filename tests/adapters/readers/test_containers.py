@@ -136,7 +136,8 @@ def test_a_workbook_gives_its_visible_tables(read, refusal, tmp_path, is_the_sam
     extract = read(path)
 
     assert is_the_sample(extract)
-    assert extract.notes.ignored_columns == ("all of list.xlsx, sheet notes",)
+    assert extract.notes.ignored_columns == (
+"all of list.xlsx, hidden sheet hidden", "all of list.xlsx, sheet notes")
     assert extract.updates["line"][0] == 4
     assert len(read(path, sheet="people").updates) == 0
     assert "Its sheets are notes, labs" in refusal(path, sheet="lab")
@@ -228,8 +229,8 @@ def test_lines_are_counted_through_titles_gaps_and_line_breaks(refusal):
         (b"L1,2021-03-02,1.2\n", "not those of a known table"),
         (b"PK\x03\x04 cut short", "is damaged"),
         (b"PAR1 cut short", "damaged Parquet"),
-        (b"\x1f\x8b\x08", "Unpack it"),
-        (b'[{"listing_id": "L1"}]', "JSON but not FHIR"),
+        (b"\x1f\x8b\x08", "is damaged"),
+        (b'[{"listing": {"id": "L1"}}]', "JSON but not FHIR"),
         (bytes(range(256)), "a.csv: "),
     ],
 )

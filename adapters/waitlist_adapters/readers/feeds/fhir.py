@@ -174,10 +174,12 @@ class _Reader:
         ]
         labs = [(test, part) for test, part in measured if test.name != OTHER_TEST]
         focus = [_text(of, "reference") for of in _items(content, "focus")]
-        if content.get("modifierExtension") or (
-            focus and focus != [_text(content, "subject", "reference")]
-        ):
-            labs = []  # its meaning is unknown, or it is about someone else, such as a donor
+        if labs and content.get("modifierExtension"):
+            labs = []
+            self.feed.leave_out("results with a modifier extension")
+        if labs and focus and focus != [_text(content, "subject", "reference")]:
+            labs = []
+            self.feed.leave_out("results about someone else, such as a donor")
         try:
             status = status_of(_text(content, "status"))
         except Fault:

@@ -77,10 +77,10 @@ class Feed:
 
     def add(self, report: Report, place: Place) -> None:
         """Raises `Fault`."""
-        is_lab = report.test.name != OTHER_TEST
-        if is_lab and not report.patient_id:
+        if report.test.name != OTHER_TEST and not report.patient_id:
             self.leave_out("results whose subject gives no patient identifier")
-            return
+            report = attrs.evolve(report, test=Test(OTHER_TEST))
+        is_lab = report.test.name != OTHER_TEST
         collected = moment(report.collected, "collected") if is_lab else _readable(report.collected)
         issued = _readable(report.issued)
         if collected and issued and collected.tzinfo and issued.tzinfo:
@@ -130,8 +130,9 @@ class Feed:
         known = [test for code in loincs if (test := vocabulary.test_coded(code))]
         meant = known if loincs else named
         unknown = self.reading.problems.unknown_codes
-        if not meant and (label := " ".join([*loincs[:1], *names[:1]])):
-            if (label := f"test {shown(label)}") in unknown or len(unknown) < _MOST_TESTS_NAMED:
+        if not meant:
+            label = f"test {shown(' '.join([*loincs[:1], *names[:1]]))}"
+            if label in unknown or len(unknown) < _MOST_TESTS_NAMED:
                 unknown[label] += 1
         if len({test.name for test in meant}) != 1:
             return Test(OTHER_TEST)

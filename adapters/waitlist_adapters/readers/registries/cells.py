@@ -5,6 +5,7 @@ A column that is mostly bad is another matter: it is not what its name promises,
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import date
 from functools import partial
 from typing import Any, Self
 
@@ -30,6 +31,8 @@ _GROUPED = rf"^[1-9][0-9]{{0,2}}({_MARK}[0-9]{{3}})+$"
 #: Counts in this range are a spreadsheet's days, or yyyymmdd. To SAS they would be after 2042,
 #: or seconds into the early 1960s.
 _NOT_SAS_DATES = (30_000, 1e8)
+#: Earlier days are the zeros of SAS and of spreadsheets.
+_FIRST_REAL_DAY = np.datetime64("1960-01-02")
 
 
 @attrs.frozen(eq=False)
@@ -63,7 +66,7 @@ class RegistryCells:
 
     def codes(self, name: str) -> Texts:
         """Codes in upper case: "8" for 8, 8.0 and Stata's "   8: Died" alike."""
-        return self.sheet.parse(name, _code, TEXT)
+        return self.sheet.parse(name, code_of, TEXT)
 
     def whole_numbers(self, name: str) -> Floats:
         before = self._made_missing(name)
@@ -80,7 +83,7 @@ class RegistryCells:
         """
         found: dict[str, int] = {}
         numbers = self.sheet[name].parse(
-            lambda cell: found.setdefault(_code(cell), len(found) + 1), np.dtype(np.int64), blank=0
+            lambda cell: found.setdefault(code_of(cell), len(found) + 1), np.dtype(np.int64), blank=0
         )
         counts = dict(zip(found, np.bincount(numbers)[1:].tolist(), strict=True))
         unknown = {code: count for code, count in counts.items() if code not in table}
@@ -107,18 +110,24 @@ class RegistryCells:
             return {field.name: values, LAB_NOTES[field.name][0]: bounds}
         return {field.name: self.sheet.exact(name, attrs.evolve(read, values=values))}
 
-    def moments(self, name: str) -> tuple[Dates, Floats]:
-        """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up."""
+    def moments(self, name: str, *, ahead: bool = False) -> tuple[Dates, Floats]:
+        """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up.
+
+        A placeholder such as 9999-12-31 is missing. So is any day to come, which only the end of a
+        period, being `ahead`, may rightly be.
+        """
         counts = self.sheet[name].cells.head(10_000).cast(pl.String).cast(pl.Float64, strict=False)
         typical = float(np.median(counts.drop_nulls().to_numpy())) if counts.count() else 0
         origin = "spreadsheet" if _NOT_SAS_DATES[0] < typical < _NOT_SAS_DATES[1] else "sas"
         before = self._made_missing(name)
         days, seconds = self.sheet.moments(name, origin=origin)
         self._is_refused(name, self._made_missing(name) - before, (~np.isnat(days)).sum() // 9)
-        return days, seconds
+        unreal = (days < _FIRST_REAL_DAY) | (days > np.datetime64(date.today()))
+        self.sheet.flag(name, unreal & (not ahead), "is a placeholder.")
+        return np.where(unreal, np.datetime64("NaT"), days), seconds
 
-    def dates(self, name: str) -> Dates:
-        return self.moments(name)[0]
+    def dates(self, name: str, *, ahead: bool = False) -> Dates:
+        return self.moments(name, ahead=ahead)[0]
 
     def kept_columns(self) -> dict[str, Column]:
         return {name: read_kept(self.sheet, name) for name in self.kept}
@@ -137,13 +146,13 @@ class RegistryCells:
         return True
 
 
-def _code(cell: str) -> str:
+def code_of(cell: str) -> str:
     code = short_text(cell).partition(":")[0].strip()
     return (key(code) if _IN_THOUSANDS.fullmatch(code) else word_key(code)).upper()
 
 
 def _whole_number(cell: str) -> float:
-    if not re.fullmatch(r"-?[0-9]{1,15}", code := _code(cell)):
+    if not re.fullmatch(r"-?[0-9]{1,15}", code := code_of(cell)):
         raise BadCell("is not a whole number.")
     return float(code)
 

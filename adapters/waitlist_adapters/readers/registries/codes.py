@@ -1,10 +1,11 @@
 """What the codes of SRTR and OPTN mean. Where several mean the same, the usual one comes first."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
+from waitlist.domain import vocabulary
 from waitlist.domain.outcomes import Outcome
 
 _Meaning = TypeVar("_Meaning", bound=Hashable)
@@ -15,6 +16,11 @@ Codes = Mapping[str, object]
 
 def _table(codes_by_meaning: Mapping[_Meaning, Iterable[int | str]]) -> dict[str, _Meaning]:
     return {str(code): meaning for meaning, codes in codes_by_meaning.items() for code in codes}
+
+
+def _with_words(own: Mapping[Any, Iterable[str]], words: Codes) -> dict[str, object]:
+    """A registry's own codes, followed by the words that any file may use."""
+    return _table(own) | {word.upper(): meaning for word, meaning in words.items()}
 
 
 def _listed(*codes: int) -> tuple[str, ...]:
@@ -54,7 +60,11 @@ DIAGNOSES = _table(
         "PSC": [4242, 4240, 4241, 4245],
         "metabolic": [*range(4300, 4309), 4315],
         "graft_failure": [4598],
-        "other": [999],
+        "biliary_atresia": [4270, 4271, 4272, 4275],
+        "other": [
+            *(999, 4200, 4201, 4203, 4205, 4209, 4210, 4230, 4231, 4235, 4250, 4255, 4260, 4264),
+            *(4265, 4280, 4285, 4290, 4450, 4451, 4455, 4500, 4510, 4520, 4597),
+        ],
     }
 )
 
@@ -76,17 +86,16 @@ UNSCORED_STATUSES = (6050, 6002, 6004, 6020, 6025, 6029, 6030, 6040)
 #: The reasons for being inactive that give a transplant away: pending, and done but not removed.
 TRANSPLANT_AT_HAND = (12, 10)
 
-APPROVED_EXCEPTIONS = (5, 10, 14, 16, 18, 30)
+#: Approvals, and from 32 overrides, by which a candidate has the points without an approval.
+APPROVED_EXCEPTIONS = (5, 10, 14, 16, 18, 30, *range(32, 38))
 HCC_EXCEPTIONS = (1, 3, 10)
 
 _UNKNOWN = [998, 996]
 
-YES_NO = _table({1.0: ["Y", "YES", 1, "TRUE"], 0.0: ["N", "NO", 0, "FALSE"], None: ["U", "A"]})
+YES_NO = _with_words({1.0: ["Y"], 0.0: ["N"], None: ["U", "A"]}, vocabulary.YES_NO)
 FLAG = {"1": 1.0, "0": 0.0} | YES_NO
-SEXES = _table({"F": ["F", "FEMALE"], "M": ["M", "MALE"], None: ["U"]})
-BLOOD_TYPES = _table(
-    {"O": ["O"], "A": ["A", "A1", "A2"], "B": ["B"], "AB": ["AB", "A1B", "A2B"], None: ["Z", "UNK"]}
-)
+SEXES = _with_words({}, vocabulary.WORDS["sex"])
+BLOOD_TYPES = _with_words({None: ["Z", "UNK"]}, vocabulary.WORDS["blood_type"])
 GRADES = _table({0.0: [1], 1.0: [2], 2.0: [3], None: [4]})
 DIABETES = _table({0.0: [1], 1.0: [5, 2, 3, 4], None: _UNKNOWN})
 MEDICAL_CONDITIONS = _table({"icu": [1], "hospital": [2], "home": [3], None: _UNKNOWN})

@@ -61,6 +61,23 @@ class Measured:
 
 
 @attrs.frozen
+class Clipped:
+    """A lab as MELD reads it, so that a value at either limit is only a bound."""
+
+    name: str
+    least: float = 1
+    most: float = np.inf
+
+    def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
+        values = Measured(self.name).read(cells, field)[field.name]
+        bounds = np.select([values == self.least, values == self.most], [-1, 1], np.nan)
+        return {field.name: values, f"{field.name}_bound": bounds}
+
+    def write(self, values: Column) -> Column:
+        return values.clip(self.least, self.most)
+
+
+@attrs.frozen
 class Coded:
     name: str
     table: Codes = attrs.field(factory=lambda: YES_NO)
@@ -136,13 +153,14 @@ def read_fields(cells: RegistryCells, columns: Columns) -> Table:
 
 
 def filled(table: Table, fallback: Table) -> Table:
-    """`table`, with what it lacks taken from the same rows of `fallback`."""
-    return table.assign(
-        **{
-            name: np.where(is_missing(table[name]), other, table[name]) if name in table else other
-            for name, other in fallback.columns.items()
-        }
-    )
+    """`table`, with what it lacks taken from the same rows of `fallback`. A lab brings its bound."""
+    columns = {}
+    for name, other in fallback.columns.items():
+        value = name.removesuffix("_bound")
+        lacking = is_missing(table[value]) if value in table else None
+        own = table.get(name, other.dtype)
+        columns[name] = other if lacking is None else np.where(lacking, other, own)
+    return table.assign(**columns)
 
 
 def any_yes(cells: RegistryCells, names: tuple[str, ...]) -> Column:

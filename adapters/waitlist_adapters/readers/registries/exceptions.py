@@ -4,23 +4,26 @@ from datetime import date
 
 import numpy as np
 
-from waitlist.domain.table import Table, factorize, is_missing, run_starts
+from waitlist.domain import vocabulary
+from waitlist.domain.table import NUMBER, Table, factorize, is_missing, run_starts
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.cells import RegistryCells
+from waitlist_adapters.readers.registries.cells import RegistryCells, code_of
 from waitlist_adapters.readers.registries.schema import ExceptionColumns
 from waitlist_adapters.readers.registries.statuses import HCC_EXCEPTION
 
 
 def read_approvals(cells: RegistryCells, listing_id: str, columns: ExceptionColumns) -> Table:
     """The `listing_id`, first `date` and `ended_on` of each approved exception."""
-    approved = np.isin(cells.whole_numbers(columns.decision), codes.APPROVED_EXCEPTIONS)
+    if columns.decision not in cells:
+        cells.sheet[columns.decision].refuse("is needed, to tell approved exceptions from others.")
+    approved = cells.sheet.parse(columns.decision, _is_approved, NUMBER) == 1
     cells = cells.without(~approved, "requests for exception points that were not approved")
-    for_hcc = np.isin(cells.whole_numbers(columns.diagnosis), codes.HCC_EXCEPTIONS)
+    for_hcc = cells.sheet.parse(columns.diagnosis, _is_hcc, NUMBER) == 1
     approvals = Table(
         {
             "listing_id": cells.identifiers(listing_id),
             "date": cells.dates(columns.began_on),
-            "ended_on": cells.dates(columns.ended_on),
+            "ended_on": cells.dates(columns.ended_on, ahead=True),
             HCC_EXCEPTION: for_hcc * 1.0,
         }
     )
@@ -30,6 +33,17 @@ def read_approvals(cells: RegistryCells, listing_id: str, columns: ExceptionColu
         unplaced.sum()
     )
     return approvals.take(~unplaced)
+
+
+def _is_approved(cell: str) -> bool:
+    if (code := code_of(cell)).isdigit():
+        return int(code) in codes.APPROVED_EXCEPTIONS
+    return vocabulary.meaning("decision", cell) in ("granted", "ended")
+
+
+def _is_hcc(cell: str) -> bool:
+    code = code_of(cell)
+    return int(code) in codes.HCC_EXCEPTIONS if code.isdigit() else code.startswith("HCC")
 
 
 def exception_updates(approvals: Table, until: date) -> Table:

@@ -75,7 +75,7 @@ class RegistryFormat:
         registry, reading = self.registry, with_units_of(source, reading)
         if not reading.has(source, registry.listing_id):
             return None
-        if registry.exceptions and reading.has(source, registry.exceptions.began_on):
+        if reading.has(source, registry.exceptions.began_on):
             return registry.exceptions
         if reading.has(source, registry.history.date):
             liver = reading.has(source, registry.history.status.fields["inr"][0].name)

@@ -16,7 +16,7 @@ from waitlist_adapters.readers.registries.schema import DONOR_TYPE, ListingColum
 def read_removals(
     cells: RegistryCells, columns: ListingColumns, listed_on: Dates
 ) -> tuple[Table, date | None]:
-    """`removal_code`, `outcome` and `removed_on`, and the day up to which the rest still wait."""
+    """The fields that end a listing, and the day up to which the rest still wait."""
     code, outcome = cells.codes(columns.removal_code), _coded_outcomes(cells, columns)
     followed_until = cells.dates(columns.followed_until)
     removed_on, removed = followed_until, ~is_missing(code)
@@ -30,13 +30,16 @@ def read_removals(
     transplanted = is_transplant(outcome)
     outcome[transplanted & (cells.codes(DONOR_TYPE) == "L")] = Outcome.LIVING_DONOR.value
     # A person's dates of transplant and death may belong to an earlier or a later registration.
-    event = np.where(transplanted, cells.dates(columns.transplanted_on), _died_on(cells, columns))
+    died_on = _died_on(cells, columns)
+    event = np.where(transplanted, cells.dates(columns.transplanted_on), died_on)
     while_listed = (event >= listed_on) & ~(event > removed_on)
     while_listed &= ~np.isnat(removed_on) | ~removed | transplanted | (outcome == Outcome.DEATH)
     outcome[while_listed & ~transplanted] = Outcome.DEATH.value
     removed_on = np.where(while_listed, event, removed_on)
     removed_on[is_missing(outcome)] = np.datetime64("NaT", "D")
-    return Table({"removed_on": removed_on, "outcome": outcome, "removal_code": code}), extracted_on
+    died_on[~(died_on >= removed_on)] = np.datetime64("NaT", "D")
+    ends = {"removed_on": removed_on, "outcome": outcome, "removal_code": code, "died_on": died_on}
+    return Table(ends), extracted_on
 
 
 def is_transplant(outcome: Texts) -> Bools:

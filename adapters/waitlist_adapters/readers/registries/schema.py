@@ -149,4 +149,4 @@ class Registry:
     listing_id: str
     listings: ListingColumns
     history: HistoryColumns
-    exceptions: ExceptionColumns | None = None
+    exceptions: ExceptionColumns

@@ -3,7 +3,7 @@
 import re
 
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.columns import Coded, Counted, Measured, Named
+from waitlist_adapters.readers.registries.columns import Clipped, Coded, Counted, Measured, Named
 from waitlist_adapters.readers.registries.schema import (
     ExceptionColumns,
     HistoryColumns,
@@ -53,11 +53,11 @@ _STATUS_HISTORY = HistoryColumns(
     ended_on="CANHX_END_DT",
     status=StatusColumns(
         fields={
-            "bilirubin": (Measured("CANHX_BILI"),),
-            "inr": (Measured("CANHX_INR"),),
-            "creatinine": (Measured("CANHX_SERUM_CREAT"),),
+            "bilirubin": (Measured("CANHX_BILI"), Clipped("CANHX_BILI_BOUND")),
+            "inr": (Measured("CANHX_INR"), Clipped("CANHX_INR_BOUND")),
+            "creatinine": (Measured("CANHX_SERUM_CREAT"), Clipped("CANHX_CREAT_BOUND", most=4)),
             "sodium": (Measured("CANHX_SERUM_SODIUM"),),
-            "albumin": (Measured("CANHX_ALBUMIN"),),
+            "albumin": (Measured("CANHX_ALBUMIN"), Clipped("CANHX_ALBUMIN_BOUND")),
             "dialysis": (Coded("CANHX_DIAL_PRIOR_WEEK"),),
             "ascites": (Coded("CANHX_ASCITES", codes.GRADES),),
             "encephalopathy": (Coded("CANHX_ENCEPH", codes.GRADES),),

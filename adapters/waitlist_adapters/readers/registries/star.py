@@ -9,6 +9,7 @@ import re
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.columns import Coded, Columns, Counted, Measured, Named
 from waitlist_adapters.readers.registries.schema import (
+    ExceptionColumns,
     HistoryColumns,
     ListingColumns,
     Registry,
@@ -78,4 +79,11 @@ _HISTORY = HistoryColumns(
     keepable=re.compile(r"(?!REM_|END_|FINAL_|TX_|DEATH).+"),
 )
 
-STAR = Registry(name="star", listing_id="WL_ID_CODE", listings=_LIVER_DATA, history=_HISTORY)
+#: No public source names the columns of `LIVER_EXCEPTION_DATA`, so a mapping gives them these names.
+_EXCEPTIONS = ExceptionColumns(
+    began_on="EXC_BEGIN_DATE", ended_on="EXC_END_DATE", diagnosis="EXC_DIAGNOSIS", decision="EXC_STATUS"
+)
+
+STAR = Registry(
+    name="star", listing_id="WL_ID_CODE", listings=_LIVER_DATA, history=_HISTORY, exceptions=_EXCEPTIONS
+)

@@ -83,7 +83,7 @@ def _of_status(status: Floats) -> dict[str, Floats]:
 def _sequence(cells: RegistryCells, columns: HistoryColumns) -> Floats:
     if columns.serial in cells:
         return cells.sheet.numbers(columns.serial)
-    ended_on = cells.dates(columns.ended_on)
+    ended_on = cells.dates(columns.ended_on, ahead=True)
     return np.where(np.isnat(ended_on), np.nan, ended_on.astype(np.int64))
 
 

@@ -339,3 +339,46 @@ def test_the_other_tables_of_a_delivery_are_passed_over(srtr):
     }
     extract = srtr({}, more=others)
     assert (len(extract.listings), len(extract.updates)) == (1, 0)
+
+
+@pytest.mark.parametrize(("decision", "holds"), [(32, 1), (37, 1), (31, 0), ("Approved", 1)])
+def test_an_override_gives_exception_points_as_an_approval_does(srtr, decision, holds):
+    cells = {"BEGIN_DT": "01/25/2020", "END_DT": "12/31/9999", "STAT": decision}
+    request = {"PX_ID": 1} | {f"CANHX_MPXCPT_{name}": cell for name, cell in cells.items()}
+
+    assert state(srtr({}, more={"mpexcept": [request]}), "2020-02-01")["exception"] == holds
+
+
+def test_clipped_labs_stand_in_for_missing_ones_as_bounds(srtr):
+    clipped = {"CANHX_BILI_BOUND": 1, "CANHX_CREAT_BOUND": 4, "CANHX_INR_BOUND": 1.4}
+    cells = {"CANHX_BILI": 0.6, "CANHX_SERUM_CREAT": "", "CANHX_INR": ""}
+
+    (row,) = srtr({}, history=[cells | clipped]).updates.records()
+
+    labs = [(row[lab], row[f"{lab}_bound"]) for lab in ("bilirubin", "creatinine", "inr")]
+    assert labs == [(0.6, None), (4, 1), (1.4, None)]
+
+
+def test_the_dictionary_has_no_unknown_diagnosis(srtr):
+    extract = srtr(*({"CAN_DGN": code} for code in (4270, 4275, 4290)))
+
+    assert column(extract.listings, "diagnosis") == ["biliary_atresia", "biliary_atresia", "other"]
+    assert not extract.notes.unknown_codes
+
+
+@pytest.mark.parametrize("placeholder", ["9999-12-31", "01/01/1960", "1900-01-01"])
+def test_a_placeholder_for_a_date_is_missing(srtr, placeholder):
+    extract = srtr({}, {"CAN_ENDWLFU": placeholder})
+
+    assert extract.extracted_on == date(2021, 3, 2)
+    assert column(extract.listings, "outcome") == [None, None]
+    assert extract.notes.made_missing == {"CAN_ENDWLFU": 1}
+
+
+def test_a_death_after_removal_keeps_its_date(srtr):
+    unsuitable = removed(5, PERS_SSA_DEATH_DT="07/01/2020")
+
+    listings = srtr(unsuitable, {"PERS_SSA_DEATH_DT": "04/01/2021"}).listings
+
+    assert column(listings, "outcome") == ["other", None]
+    assert column(listings, "died_on") == [date(2020, 7, 1), None]

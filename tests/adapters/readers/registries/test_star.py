@@ -209,3 +209,18 @@ def test_record_numbers_lose_their_thousands_marks(star, mark):
     extract = star({"WL_ID_CODE": f"1{mark}000"}, {"WL_ID_CODE": f"1{mark}234{mark}567"})
 
     assert column(extract.listings, "listing_id") == ["1000", "1234567"]
+
+
+def test_the_exception_file_is_read_once_a_mapping_names_its_columns(deliver):
+    approval = {"WL_ID_CODE": 1, "FROM": "01/15/2020", "TO": "04/14/2020", "DECIDED": "Approved"}
+    tables = {
+        "LIVER_DATA": [{"WL_ID_CODE": 1, **WAITING}],
+        "LIVER_EXCEPTION_DATA": [approval | {"FOR": "HCC"}],
+    }
+    names = 'EXC_BEGIN_DATE="FROM"\nEXC_END_DATE="TO"\nEXC_STATUS="DECIDED"\nEXC_DIAGNOSIS="FOR"'
+
+    extract = deliver(tables, mapping=f"[columns]\n{names}")
+
+    changes = [(r["date"], r["exception"]) for r in extract.updates.records()]
+    assert changes[-2:] == [(date(2020, 1, 15), 1), (date(2020, 4, 15), 0)]
+    assert column(extract.listings, "hcc") == [1]
