@@ -62,6 +62,8 @@ def open_data_set(file: File, encoding: str | None) -> Source | None:
     head = file.head()
     for program in _PROGRAMS:
         if re.match(program.signature, head) or file.suffix == program.suffix:
+            if program.suffix == ".xpt" and len(file.read()) % 80:  # it has no count of rows
+                raise EOFError
             data_set = _DataSet(file, program, encoding)
             if (data_set.metadata.number_rows or 0) > limits.ROWS:
                 raise BadInput([limits.too_large(file.name, f"{limits.ROWS:,} rows", "Split it.")])

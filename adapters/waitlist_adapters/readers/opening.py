@@ -40,6 +40,7 @@ _NOT_DATA = re.compile(
     r"(db|sqlite3?)(-wal|-shm|-journal)?)",
     re.IGNORECASE,
 )
+_NIGHTLY_LOCK = ".nightly.lock"
 _MAY_BE_EMPTY = (".ndjson", ".jsonl", ".hl7")  # a feed may have no news
 
 
@@ -87,7 +88,12 @@ def _open_folder(folder: Path, named: set[Path], reading: Reading) -> Iterator[S
         files, subfolders = files_in(folder)
         for subfolder in subfolders:
             inside = [file.name for file in files_in(subfolder)[0]]
-            if subfolder.resolve() not in named and not all(map(_NOT_DATA.fullmatch, inside)):
+            is_output = (subfolder / _NIGHTLY_LOCK).exists()
+            if (
+                subfolder.resolve() not in named
+                and not is_output
+                and not all(map(_NOT_DATA.fullmatch, inside))
+            ):
                 reading.problems.refusals.append(
                     f"{subfolder}: is a folder of files, which would not be read. "
                     "Name it too, move it, or name only the files to read."

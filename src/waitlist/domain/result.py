@@ -13,6 +13,7 @@ Readers give a table with a row for each result as its source states it, and jud
 | `reference`, `version`     | The source's own identifier for this one result, and its number    |
 | `changed`                  | When the source last saved it, in seconds since 1970               |
 | `issued`                   | When it was reported, likewise, on the clock of the draw           |
+| `set_aside`                | Why a reader made it `OTHER_TEST`, as the summary is to say        |
 
 Only the owner, `date`, `test` and `value` are needed.
 """

@@ -74,9 +74,10 @@ def screened(extract: Extract) -> tuple[Table, Counter[str]]:
         "preliminary results (see --preliminary)": unconfirmed,
         "results with no day of collection": np.isnat(rows["date"]),
     }
-    left_out, counted = Counter[str](), np.zeros(len(rows), dtype=bool)
+    counted = ~is_missing(rows.get("set_aside", TEXT))
+    left_out = Counter[str](rows.get("set_aside", TEXT)[counted].tolist())
     for reason, marked in reasons.items():
-        left_out[reason] = int((marked & ~counted).sum())
+        left_out[reason] += int((marked & ~counted).sum())
         counted |= marked
     silent = unconfirmed | (valueless & (status != Status.CANCELLED) & (status != Status.CORRECTED))
     silent |= reasons["other tests"] | np.isnat(rows["date"])

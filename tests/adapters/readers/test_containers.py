@@ -137,7 +137,9 @@ def test_a_workbook_gives_its_visible_tables(read, refusal, tmp_path, is_the_sam
 
     assert is_the_sample(extract)
     assert extract.notes.ignored_columns == (
-"all of list.xlsx, hidden sheet hidden", "all of list.xlsx, sheet notes")
+        "all of list.xlsx, hidden sheet hidden",
+        "all of list.xlsx, sheet notes",
+    )
     assert extract.updates["line"][0] == 4
     assert len(read(path, sheet="people").updates) == 0
     assert "Its sheets are notes, labs" in refusal(path, sheet="lab")

@@ -53,7 +53,9 @@ def test_an_archive_is_read_like_its_folder(kind, layout, tmp_path):
 
 
 def test_packing_within_packing_has_a_limit(refusal):
-    assert "layers of packing" in refusal(gzip.compress(gzip.compress(gzip.compress(gzip.compress(LABS)))))
+    assert "layers of packing" in refusal(
+        gzip.compress(gzip.compress(gzip.compress(gzip.compress(LABS))))
+    )
 
 
 def test_bytes_streams_rows_and_standard_input_are_read(monkeypatch):

@@ -70,7 +70,10 @@ IN_ANY_ORDER = {
     "corrected, then cancelled": ([result(5), result(2, "C"), result(2, "W")], []),
     "cancelled and run again": ([result(5), result(5, "Cancelled"), result(1.2)], ONE),
     "urine of the same moment": ([result(1.2), result(24, "Corrected", specimen="Urine")], ONE),
-    "serum and whole blood": ([result(1.2, specimen="Serum"), result(2, specimen="Whole blood")], ONE),
+    "serum and whole blood": (
+        [result(1.2, specimen="Serum"), result(2, specimen="Whole blood")],
+        ONE,
+    ),
     "moved in time": ([named(5, date=EARLIER), named(1.2, "Corrected")], ONE),
     "moved to another patient": ([named(1.2, patient_id="B"), named(1.2, "Corrected")], ONE),
     "taken from the wrong patient": (
@@ -79,7 +82,10 @@ IN_ANY_ORDER = {
     ),
     "recoded as urine": ([named(5), named(5, "Corrected", specimen="Urine")], []),
     "recoded as another test": ([named(5), named(5, "Corrected", test="Urea")], []),
-    "numbered": ([named(5, version=1), named(5, "Cancelled", version=2), named(1.2, version=10)], ONE),
+    "numbered": (
+        [named(5, version=1), named(5, "Cancelled", version=2), named(1.2, version=10)],
+        ONE,
+    ),
     "the second of two cancelled": (
         [named(1.2), named(5, result_id="R2"), named("", "Cancelled", result_id="R2")],
         ONE,
@@ -177,7 +183,9 @@ TREATMENTS = b"patient_id,Treatment Date,Modality\nA,2021-03-14,Hemodialysis\nA,
 LABS = as_csv([result(2), result(2, patient_id="B"), result(2, date="2021-03-21 08:00")])
 
 
-@pytest.mark.parametrize("deliveries", [[[TREATMENTS, LABS]], [[TREATMENTS], [LABS]], [[LABS], [TREATMENTS]]])
+@pytest.mark.parametrize(
+    "deliveries", [[[TREATMENTS, LABS]], [[TREATMENTS], [LABS]], [[LABS], [TREATMENTS]]]
+)
 def test_dialysis_follows_from_treatments_in_any_delivery(deliveries):
     with start() as centre:
         for files in deliveries:
@@ -204,6 +212,8 @@ def test_treatments_count_for_a_listing_that_begins_within_their_week():
         b"L3,C,2021-01-04,2021-03-18,other\nL4,C,2021-03-19,,\n"
     )
     with start() as centre:
-        centre.ingest(relisted, TREATMENTS.replace(b"\nA", b"\nC"), as_csv([result(2, patient_id="C")]))
+        centre.ingest(
+            relisted, TREATMENTS.replace(b"\nA", b"\nC"), as_csv([result(2, patient_id="C")])
+        )
 
         assert standing(centre, "dialysis") == [("L4", 20, 1)]

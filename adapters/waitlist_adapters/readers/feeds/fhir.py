@@ -174,12 +174,11 @@ class _Reader:
         ]
         labs = [(test, part) for test, part in measured if test.name != OTHER_TEST]
         focus = [_text(of, "reference") for of in _items(content, "focus")]
+        set_aside = ""
         if labs and content.get("modifierExtension"):
-            labs = []
-            self.feed.leave_out("results with a modifier extension")
-        if labs and focus and focus != [_text(content, "subject", "reference")]:
-            labs = []
-            self.feed.leave_out("results about someone else, such as a donor")
+            set_aside = "results with a modifier extension"
+        elif labs and focus and focus != [_text(content, "subject", "reference")]:
+            set_aside = "results about someone else, such as a donor"
         try:
             status = status_of(_text(content, "status"))
         except Fault:
@@ -205,6 +204,7 @@ class _Reader:
                 or _text(part, "valueInteger")
                 or _text(part, "valueString"),
                 comparator=_text(part, "valueQuantity", "comparator"),
+                set_aside=set_aside,
                 unit=_unit(_part(part, "valueQuantity")),
             )
             for test, part in labs or [(Test(OTHER_TEST), content)]

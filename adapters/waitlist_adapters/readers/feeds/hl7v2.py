@@ -229,7 +229,7 @@ def _reports(
             feed.leave_out("results made final without being sent again")
             continue
         test = _test(result, sampled, feed)
-        stated = result(11) or request(25)
+        stated = result(11)
         status = (
             Status.CANCELLED.value
             if cancelled

@@ -25,7 +25,7 @@ from waitlist_adapters.readers.zones import OFFSET, on_one_clock
 
 _RESULT_COLUMNS = {"date": DATE, "line": np.dtype(np.int64)}
 _RESULT_COLUMNS |= dict.fromkeys(
-    ("patient_id", "test", "specimen", "status", "reference", "file"), TEXT
+    ("patient_id", "test", "specimen", "status", "reference", "set_aside", "file"), TEXT
 )
 _RESULT_COLUMNS |= dict.fromkeys(
     ("second", "value", "bound", "version", "changed", "issued", OFFSET), NUMBER
@@ -61,6 +61,8 @@ class Report:
     value: str = ""
     comparator: str = ""
     unit: str = ""
+    #: Why it is no result of this patient's, whatever it measured.
+    set_aside: str = ""
 
 
 @attrs.define
@@ -78,7 +80,10 @@ class Feed:
     def add(self, report: Report, place: Place) -> None:
         """Raises `Fault`."""
         if report.test.name != OTHER_TEST and not report.patient_id:
-            self.leave_out("results whose subject gives no patient identifier")
+            report = attrs.evolve(
+                report, set_aside="results whose subject gives no patient identifier"
+            )
+        if report.set_aside:
             report = attrs.evolve(report, test=Test(OTHER_TEST))
         is_lab = report.test.name != OTHER_TEST
         collected = moment(report.collected, "collected") if is_lab else _readable(report.collected)
@@ -98,6 +103,7 @@ class Feed:
                 "value": value,
                 "bound": bound,
                 "status": report.status,
+                "set_aside": report.set_aside or None,
                 "reference": report.reference or None,
                 "version": report.version if re.fullmatch(r"[0-9]{1,15}", report.version) else None,
                 "changed": changed and changed.replace(tzinfo=changed.tzinfo or UTC).timestamp(),

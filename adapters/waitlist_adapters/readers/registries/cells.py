@@ -83,7 +83,9 @@ class RegistryCells:
         """
         found: dict[str, int] = {}
         numbers = self.sheet[name].parse(
-            lambda cell: found.setdefault(code_of(cell), len(found) + 1), np.dtype(np.int64), blank=0
+            lambda cell: found.setdefault(code_of(cell), len(found) + 1),
+            np.dtype(np.int64),
+            blank=0,
         )
         counts = dict(zip(found, np.bincount(numbers)[1:].tolist(), strict=True))
         unknown = {code: count for code, count in counts.items() if code not in table}

@@ -81,9 +81,16 @@ _HISTORY = HistoryColumns(
 
 #: No public source names the columns of `LIVER_EXCEPTION_DATA`, so a mapping gives them these names.
 _EXCEPTIONS = ExceptionColumns(
-    began_on="EXC_BEGIN_DATE", ended_on="EXC_END_DATE", diagnosis="EXC_DIAGNOSIS", decision="EXC_STATUS"
+    began_on="EXC_BEGIN_DATE",
+    ended_on="EXC_END_DATE",
+    diagnosis="EXC_DIAGNOSIS",
+    decision="EXC_STATUS",
 )
 
 STAR = Registry(
-    name="star", listing_id="WL_ID_CODE", listings=_LIVER_DATA, history=_HISTORY, exceptions=_EXCEPTIONS
+    name="star",
+    listing_id="WL_ID_CODE",
+    listings=_LIVER_DATA,
+    history=_HISTORY,
+    exceptions=_EXCEPTIONS,
 )

@@ -82,7 +82,9 @@ def test_what_cannot_be_used_is_counted(text, reason, read):
 
 def test_a_patient_is_known_by_the_record_number(read, refusal):
     def patient(identifiers, **options):
-        return column(read(message(order(), result(), patient=identifiers), **options).results, "patient_id")
+        return column(
+            read(message(order(), result(), patient=identifiers), **options).results, "patient_id"
+        )
 
     assert patient("123^^^SSA^SS~007^^^HOSP^MR") == patient("007") == ["007"]
     assert patient("1^^^EAST^MR~2^^^WEST&1.2.3&ISO^MR", identifier_system="WEST") == ["2"]

@@ -136,10 +136,10 @@ def test_codes_mean_what_they_do_in_their_own_column(srtr, cells, field, expecte
 
 
 def test_an_unknown_diagnosis_is_counted_and_keeps_its_code(srtr):
-    extract = srtr(*[{"CAN_DGN": 4209}] * 6)
+    extract = srtr(*[{"CAN_DGN": 4299}] * 6)
     assert set(extract.listings["diagnosis"]) == {"other"}
-    assert set(extract.listings["diagnosis_code"]) == {"4209"}
-    assert extract.notes.unknown_codes == {"CAN_DGN 4209": 6}
+    assert set(extract.listings["diagnosis_code"]) == {"4299"}
+    assert extract.notes.unknown_codes == {"CAN_DGN 4299": 6}
 
 
 def test_an_impossible_cell_becomes_missing_and_is_counted(srtr):
