@@ -9,14 +9,14 @@ import numpy as np
 from waitlist.domain.extract import Extract
 from waitlist.domain.table import DATE, TEXT, Table, is_missing, positions
 from waitlist_adapters.readers.problems import REPEATED_ROWS
-from waitlist_adapters.readers.registries import people, statuses
+from waitlist_adapters.readers.registries import removals, statuses
 from waitlist_adapters.readers.registries.columns import filled
-from waitlist_adapters.readers.registries.exceptions import exception_updates
 from waitlist_adapters.readers.registries.registrations import (
     Registrations,
     unusable,
     with_other_organs,
 )
+from waitlist_adapters.readers.registries.statuses import exception_updates
 from waitlist_adapters.readers.rows import has_values
 
 _NO_UPDATES = Table({"listing_id": np.empty(0, TEXT), "date": np.empty(0, DATE)})
@@ -51,8 +51,8 @@ def _with_listings(
     faults = unusable(listings)
     left_out.update({reason: int(rows.sum()) for reason, rows in faults.items()})
     usable = ~np.any(list(faults.values()), axis=0)
-    listings = people.with_transfers_followed(listings.take(usable))
-    listings = people.with_transplants_counted_once(listings)
+    listings = removals.with_transfers_followed(listings.take(usable))
+    listings = removals.with_transplants_counted_once(listings)
     listings = with_other_organs(listings, Table.concat([each.other_organs for each in registered]))
 
     # Ungraded findings wait for the history, or they would overwrite grades that are in the store.

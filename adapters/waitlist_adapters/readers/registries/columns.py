@@ -1,5 +1,6 @@
 """How a registry's column holds a field. Each kind of column can be read and written."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
@@ -9,13 +10,19 @@ import numpy as np
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT, Field
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, factorize, is_missing
 from waitlist_adapters.readers.cells import BadCell, key
+from waitlist_adapters.readers.centre.headers import match_header
 from waitlist_adapters.readers.centre.values import read_field
+from waitlist_adapters.readers.datasets import as_codes
+from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.cells import RegistryCells
 from waitlist_adapters.readers.registries.codes import YES_NO, Codes
+from waitlist_adapters.readers.sources import Source
 from waitlist_adapters.readers.units import divisor
 
 #: Begins the header of a column that the user joined to a registry's table, as in ADDED_HBV.
 ADDED = "ADDED_"
+
+_WITH_UNIT = re.compile(r"([^(\[]+)[(\[](.*)[)\]]")
 
 
 class RegistryColumn(Protocol):
@@ -153,7 +160,7 @@ def read_fields(cells: RegistryCells, columns: Columns) -> Table:
 
 
 def filled(table: Table, fallback: Table) -> Table:
-    """`table`, with what it lacks taken from the same rows of `fallback`. A lab brings its bound."""
+    """`table`, with what it lacks taken from the same rows of `fallback`, bounds included."""
     columns = {}
     for name, other in fallback.columns.items():
         value = name.removesuffix("_bound")
@@ -167,3 +174,32 @@ def any_yes(cells: RegistryCells, names: tuple[str, ...]) -> Column:
     """Which rows say yes in any of these columns."""
     flags = [cells.decoded(name, YES_NO, NUMBER) == 1 for name in names if name in cells]
     return np.any([np.zeros(len(cells), dtype=bool), *flags], axis=0)
+
+
+def load_cells(
+    source: Source, names: Iterable[str], fields: Columns, reading: Reading, *, lenient: bool
+) -> RegistryCells:
+    """Load the named columns, among which are those of `fields`, and note the rest as ignored."""
+    measured = {field: own[0].name for field, own in fields.items() if type(own[0]) is Measured}
+    reading = with_units_of(source, reading, measured)
+    sheet = reading.sheet(as_codes(source), filter(None, names), lenient=lenient)
+    used = {column.header for column in sheet.columns.values()}
+    reading.problems.ignored_columns += [h for h in source.headers if h and h not in used]
+    return RegistryCells(sheet, reading)
+
+
+def with_units_of(source: Source, reading: Reading, column_of: Mapping[str, str] = {}) -> Reading:
+    """The reading as if the user's mapping named each header such as "CANHX_BILI (umol/L)".
+
+    With `column_of` each field, "bilirubin (umol/L)" does as well.
+    """
+    columns, units = {}, {}
+    for header in source.headers:
+        if parts := _WITH_UNIT.fullmatch(header):
+            known = match_header(header)
+            name = column_of.get(known.field, parts[1]) if known else parts[1]
+            if not reading.has(source, name):
+                columns[key(name)], units[key(name)] = header, parts[2]
+    own = reading.mapping
+    mapping = attrs.evolve(own, columns={**columns, **own.columns}, units={**units, **own.units})
+    return attrs.evolve(reading, mapping=mapping)

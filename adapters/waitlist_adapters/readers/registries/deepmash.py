@@ -13,14 +13,19 @@ from waitlist.domain.fields import FIELDS, LAB_NOTES, UPDATE_FIELDS
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Floats, Table, blank, is_missing
-from waitlist_adapters.readers.cells import YES_NO
+from waitlist.domain.vocabulary import WORDS, YES_NO
 from waitlist_adapters.readers.centre.table import kept_names
 from waitlist_adapters.readers.centre.values import read_kept
-from waitlist_adapters.readers.centre.words import WORDS
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.columns import Columns, Measured, names_of, read_fields
-from waitlist_adapters.readers.registries.headers import load_cells, with_units_of
+from waitlist_adapters.readers.registries.columns import (
+    Columns,
+    Measured,
+    load_cells,
+    names_of,
+    read_fields,
+    with_units_of,
+)
 from waitlist_adapters.readers.registries.schema import SIMULATED
 from waitlist_adapters.readers.rows import group_numbers
 from waitlist_adapters.readers.sheet import Sheet

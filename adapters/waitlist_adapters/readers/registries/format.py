@@ -11,9 +11,7 @@ from waitlist_adapters.readers.centre.table import kept_names
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.assembly import assemble
 from waitlist_adapters.readers.registries.cells import RegistryCells, in_date_order
-from waitlist_adapters.readers.registries.columns import ADDED
-from waitlist_adapters.readers.registries.exceptions import read_approvals
-from waitlist_adapters.readers.registries.headers import load_cells, with_units_of
+from waitlist_adapters.readers.registries.columns import ADDED, load_cells, with_units_of
 from waitlist_adapters.readers.registries.registrations import read_registrations
 from waitlist_adapters.readers.registries.schema import (
     ORGAN,
@@ -23,7 +21,7 @@ from waitlist_adapters.readers.registries.schema import (
     ListingColumns,
     Registry,
 )
-from waitlist_adapters.readers.registries.statuses import read_history
+from waitlist_adapters.readers.registries.statuses import read_approvals, read_history
 from waitlist_adapters.readers.sources import Source
 
 _Layout = ListingColumns | HistoryColumns | ExceptionColumns

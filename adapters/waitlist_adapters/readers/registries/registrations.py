@@ -19,8 +19,7 @@ from waitlist.domain.table import (
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.cells import RegistryCells
 from waitlist_adapters.readers.registries.columns import any_yes, filled, read_fields
-from waitlist_adapters.readers.registries.people import other_organs_awaited
-from waitlist_adapters.readers.registries.removals import read_removals
+from waitlist_adapters.readers.registries.removals import other_organs_awaited, read_removals
 from waitlist_adapters.readers.registries.schema import (
     ADDED_TO_LISTINGS,
     ORGAN,

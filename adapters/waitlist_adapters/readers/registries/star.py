@@ -79,7 +79,7 @@ _HISTORY = HistoryColumns(
     keepable=re.compile(r"(?!REM_|END_|FINAL_|TX_|DEATH).+"),
 )
 
-#: No public source names the columns of `LIVER_EXCEPTION_DATA`, so a mapping gives them these names.
+#: No public source names the columns of `LIVER_EXCEPTION_DATA`, so a mapping must.
 _EXCEPTIONS = ExceptionColumns(
     began_on="EXC_BEGIN_DATE",
     ended_on="EXC_END_DATE",
