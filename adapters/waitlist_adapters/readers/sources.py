@@ -71,9 +71,6 @@ class Message:
                 yield number, _parsed(line, self.name, number)
 
 
-JsonText = Message
-
-
 def _parsed(text: bytes, name: str, first_line: int) -> Any:
     if _too_deep(text):
         depth = f"{limits.JSON_DEPTH} levels of nesting"

@@ -31,8 +31,7 @@ def named(value, status="Final", **changes):
 
 
 def as_csv(rows):
-    names = [name for name in USUAL if name == "value" or any(row[name] for row in rows)]
-    lines = [names, *([str(row[name]) for name in names] for row in rows)]
+    lines = [USUAL, *(map(str, row.values()) for row in rows)]
     return "\n".join(map(",".join, lines)).encode()
 
 
@@ -146,7 +145,7 @@ def test_a_repeated_delivery_stores_nothing_and_spares_what_a_person_typed(datab
     with start(database) as centre:
         centre.ingest(delivery)
         assert centre.ingest(delivery).batch is None
-        centre.update("L1", "2021-03-20 08:00", creatinine=1.2)
+        centre.update("L1", on="2021-03-20 08:00", creatinine=1.2)
         centre.ingest(delivery)
 
         assert standing(centre) == ONE
@@ -197,9 +196,9 @@ def test_dialysis_follows_from_treatments_in_any_delivery(deliveries):
 def test_a_typed_creatinine_is_judged_by_the_stored_treatments(database):
     with start(database) as centre:
         centre.ingest(TREATMENTS)
-        centre.update("L1", "2021-03-18", creatinine=2)
-        centre.update("L1", "2021-03-19", creatinine=2, dialysis="no")
-        centre.update("L1", "2021-03-25", creatinine=2)
+        centre.update("L1", on="2021-03-18", creatinine=2)
+        centre.update("L1", on="2021-03-19", creatinine=2, dialysis="no")
+        centre.update("L1", on="2021-03-25", creatinine=2)
         assert [value for *_, value in standing(centre, "dialysis")] == [1, 0, 0]
 
         centre.withdraw("L1", "creatinine", on="2021-03-18")

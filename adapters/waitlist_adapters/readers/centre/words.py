@@ -1,3 +1,0 @@
-from waitlist.domain.vocabulary import WORDS
-
-__all__ = ["WORDS"]
