@@ -52,11 +52,13 @@ def _registrations(history: History, registry: Registry) -> Table:
         **_cells(listings, columns.fields),
     }
     for field, name in zip(_DIAGNOSES, columns.diagnoses, strict=True):
-        table[name] = Coded(name, codes.DIAGNOSES).write(listings.get(field, TEXT))
+        table[name] = Coded(name, codes.DIAGNOSES).write(listings.get(field, TEXT), field)
     first_status = _on_days(history, np.arange(len(history)), listings["listed_on"])
     table |= _statuses(first_status, columns.first_status)
     outcome = listings.get("outcome", TEXT)
-    table[columns.removal_code] = Coded(columns.removal_code, codes.REMOVALS).write(outcome)
+    table[columns.removal_code] = Coded(columns.removal_code, codes.REMOVALS).write(
+        outcome, "outcome"
+    )
     table[columns.removed_on] = listings.get("removed_on", DATE)
     table[columns.followed_until] = history.end
     return Table(table | _cells(listings.drop(*columns.fields, *_DIAGNOSES), ADDED_TO_LISTINGS))
@@ -100,7 +102,7 @@ def _statuses(state: Table, columns: StatusColumns) -> dict[str, Column]:
 
 def _cells(facts: Table, columns: Columns) -> dict[str, Column]:
     return {
-        choices[0].name: choices[0].write(facts[field])
+        choices[0].name: choices[0].write(facts[field], field)
         for field, choices in columns.items()
         if field in facts and not is_missing(facts[field]).all()
     }

@@ -23,6 +23,8 @@ import enum
 
 import attrs
 
+from waitlist.domain.vocabulary import OTHER_TEST
+
 #: The `key` of a result whose patient has no listing, and of one that names no patient.
 UNLISTED, UNNAMED = -1, -2
 
@@ -57,12 +59,27 @@ class Result:
     version: float | None
     changed: float | None
     issued: float | None
-    #: Sorts the imports that stated versions: by the date of the extract, and then in turn.
-    delivery: tuple[int, int]
-    #: Its place among the versions of one delivery.
+    #: The date of the extract that brought it, that import's turn, and its place in that import.
+    stated_on: datetime.date
+    turn: int
     row: int
     #: Whether the import in hand states it, be it new or a repeat.
     restated: bool
+    #: The date of the import in hand if that states it and has a date; else `stated_on`.
+    vouched_on: datetime.date
+
+    @property
+    def delivery(self) -> tuple[datetime.date, int]:
+        return self.stated_on, self.turn
+
+    @property
+    def before(self) -> "Result":
+        """As it was without the import in hand."""
+        return attrs.evolve(self, restated=False, vouched_on=self.stated_on)
+
+    def leaves(self, other: "Result") -> bool:
+        """Whether it is of another listing or test."""
+        return self.key != other.key or self.test != other.test
 
     def replaces(self, other: "Result") -> bool:
         """Whether this version puts an end to `other`, whether or not it has a value to give."""
@@ -71,7 +88,7 @@ class Result:
         if self.reference and other.reference:
             if self.reference != other.reference:
                 return False
-            if (self.key, self.test) != (other.key, other.test):
+            if self.leaves(other):
                 return self._moves(other)
             return self._follows(other) and not self._precedes_a_rerun(other)
         return self._shares_a_draw(other) and self._replaces_unidentified(other)
@@ -107,7 +124,8 @@ class Result:
         if order := self._stated_order(other):
             return order > 0 and (same_moment or same_value)
         arrives_alone = self.restated and not other.restated and self.delivery > other.delivery
-        return arrives_alone and same_moment and same_value
+        recoded = self.test == OTHER_TEST and self.value is None  # its value was not read
+        return arrives_alone and same_moment and (same_value or recoded)
 
     def _disowns(self, other: "Result") -> bool:
         """A value that was sent before proves to be out of date, or not of blood."""
@@ -116,7 +134,8 @@ class Result:
 
     def _follows(self, other: "Result") -> bool:
         order = self._stated_order(other) or _compare(self.issued, other.issued)
-        return order > 0 if order else (self.delivery, self.row) > (other.delivery, other.row)
+        arrivals = [(one.vouched_on, one.turn, one.row) for one in (self, other)]
+        return order > 0 if order else arrivals[0] > arrivals[1]
 
     def _stated_order(self, other: "Result") -> int:
         return (

@@ -2,7 +2,7 @@
 
 import itertools
 import random
-from datetime import date
+from datetime import date, datetime
 
 import pytest
 
@@ -41,21 +41,30 @@ def start(database=":memory:"):
     return centre
 
 
-def standing(centre, field="creatinine"):
+def standing(centre, field="creatinine", source="centre"):
     """Each value on record, as its listing, its day of the month and itself."""
     history = centre.history()
     return [
         (history.listings["listing_id"][row["listing"]], row["date"].day, row[field])
         for row in history.updates.records()
-        if row.get(field) is not None
+        if row.get(field) is not None and history.listings["source"][row["listing"]] == source
     ]
 
 
-def after(*deliveries):
-    with start() as centre:
+@pytest.fixture(scope="module")
+def after():
+    """What stands after some deliveries. Each call is a source of its own in one store."""
+    sources = map(str, itertools.count())
+
+    def run(*deliveries):
+        source = next(sources)
+        centre.ingest(LISTINGS, extracted_on="2021-06-01", source=source)
         for rows in deliveries:
-            centre.ingest(as_csv(rows))
-        return standing(centre)
+            centre.ingest(as_csv(rows), source=source)
+        return standing(centre, source=source)
+
+    with waitlist.connect(":memory:") as centre:
+        yield run
 
 
 ONE = [("L1", 20, 1.2)]
@@ -93,7 +102,7 @@ IN_ANY_ORDER = {
 
 
 @pytest.mark.parametrize(("versions", "expected"), IN_ANY_ORDER.values(), ids=IN_ANY_ORDER)
-def test_the_same_version_stands_in_any_order_of_rows_and_of_imports(versions, expected):
+def test_the_same_version_stands_in_any_order_of_rows_and_of_imports(versions, expected, after):
     for order in (versions, versions[::-1]):
         assert after(order) == expected
         assert after(*([row] for row in order), [versions[0]]) == expected
@@ -122,11 +131,11 @@ IN_TURN = {
 
 
 @pytest.mark.parametrize(("versions", "expected"), IN_TURN.values(), ids=IN_TURN)
-def test_a_later_import_takes_a_result_back_and_the_first_again_changes_nothing(versions, expected):
+def test_a_later_import_takes_a_result_back_and_the_first_again_changes_nothing(versions, expected, after):
     assert after(*([row] for row in versions), [versions[0]]) == expected
 
 
-def test_a_result_beside_a_bare_cancellation_on_a_day_with_no_times_is_the_second_draw():
+def test_a_result_beside_a_bare_cancellation_on_a_day_with_no_times_is_the_second_draw(after):
     day = "2021-03-20"
 
     assert after([result("", "Cancelled", date=day), result(1.2, date=day)]) == ONE
@@ -145,11 +154,11 @@ def test_a_repeated_delivery_stores_nothing_and_spares_what_a_person_typed(datab
     with start(database) as centre:
         centre.ingest(delivery)
         assert centre.ingest(delivery).batch is None
-        centre.update("L1", on="2021-03-20 08:00", creatinine=1.2)
+        centre.update("L1", date=datetime(2021, 3, 20, 8), creatinine=1.2)
         centre.ingest(delivery)
 
         assert standing(centre) == ONE
-        assert centre.verify().intact
+        assert centre.verify().problems == ()
 
 
 def test_results_that_do_not_count_are_counted():
@@ -162,7 +171,7 @@ def test_results_that_do_not_count_are_counted():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_numbered_versions_end_the_same_however_they_are_shuffled_and_split(seed):
+def test_numbered_versions_end_the_same_however_they_are_shuffled_and_split(seed, after):
     chance, versions, expected = random.Random(seed), [], []
     days = iter(chance.sample(range(1, 29), 24))
     for number in range(6):
@@ -196,12 +205,12 @@ def test_dialysis_follows_from_treatments_in_any_delivery(deliveries):
 def test_a_typed_creatinine_is_judged_by_the_stored_treatments(database):
     with start(database) as centre:
         centre.ingest(TREATMENTS)
-        centre.update("L1", on="2021-03-18", creatinine=2)
-        centre.update("L1", on="2021-03-19", creatinine=2, dialysis="no")
-        centre.update("L1", on="2021-03-25", creatinine=2)
+        centre.update("L1", date=date(2021, 3, 18), creatinine=2)
+        centre.update("L1", date=date(2021, 3, 19), creatinine=2, dialysis="no")
+        centre.update("L1", date=date(2021, 3, 25), creatinine=2)
         assert [value for *_, value in standing(centre, "dialysis")] == [1, 0, 0]
 
-        centre.withdraw("L1", "creatinine", on="2021-03-18")
+        centre.withdraw("L1", "creatinine", date=date(2021, 3, 18))
         assert [day for _, day, _ in standing(centre, "dialysis")] == [19, 25]
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
@@ -73,6 +73,8 @@ class Feed:
     _results: list[dict[str, Any]] = attrs.field(factory=list)
     _deaths: dict[str, date] = attrs.field(factory=dict)
     _merges: dict[str, str] = attrs.field(factory=dict)
+    #: How many values of each lab came in SI units, less how many did not.
+    _in_si: Counter[str] = attrs.field(factory=Counter)
     _faults: dict[tuple[str, str, str], list[tuple[int, str]]] = attrs.field(
         factory=lambda: defaultdict(list)
     )
@@ -92,6 +94,9 @@ class Feed:
             issued = issued.astimezone(collected.tzinfo)
         changed, offset = _readable(report.changed), collected and collected.utcoffset()
         value, bound = self._quantity(report)
+        if report.test.name in SI_PER_US_UNIT and report.unit and not math.isnan(value):
+            lab, unit = report.test.name, vocabulary.unit_key(report.unit)
+            self._in_si[lab] += 1 if unit == vocabulary.unit_key(vocabulary.OTHER_UNIT[lab]) else -1
         self._results.append(
             {
                 "patient_id": report.patient_id or None,
@@ -153,11 +158,14 @@ class Feed:
             name: np.array([row[name] for row in self._results], dtype)
             for name, dtype in _RESULT_COLUMNS.items()
         }
+        profile = self.reading.options.profile
+        units = {lab: vocabulary.OTHER_UNIT[lab] for lab in +self._in_si} | dict(profile.units)
         return Extract(
             results=on_one_clock(Table(results)),
             deaths=_pairs(self._deaths, "died_on", DATE),
             merges=_pairs(self._merges, "into", TEXT),
             format=format,
+            profile=attrs.evolve(profile, units=units),
         )
 
     def _quantity(self, report: Report) -> tuple[float, float]:

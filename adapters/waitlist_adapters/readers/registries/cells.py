@@ -6,22 +6,20 @@ A column that is mostly bad is another matter: it is not what its name promises,
 import re
 from collections.abc import Iterable, Mapping
 from datetime import date
-from functools import partial
 from typing import Any, Self
 
 import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.fields import LAB_NOTES, Field
-from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts
-from waitlist_adapters.readers.cells import BadCell, is_text, key, short_text, texts_in, word_key
-from waitlist_adapters.readers.centre.values import read_kept
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Texts, is_missing
+from waitlist.domain.vocabulary import Unreadable, key, word_key
+from waitlist_adapters.readers.cells import is_text, short_text, texts_in
+from waitlist_adapters.readers.centre.values import read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.codes import Codes
 from waitlist_adapters.readers.sheet import Sheet
-from waitlist_adapters.readers.units import divisor
 
 _TOO_FEW_TO_JUDGE = 4
 _IN_THOUSANDS = re.compile(r"[1-9][.,' ](?!000)\d{3}")
@@ -95,22 +93,15 @@ class RegistryCells:
                 self.reading.problems.unknown_codes[f"{self.sheet[name].header} {code}"] += count
         return np.array([None, *map(table.get, found)], dtype)[numbers]
 
-    def measured(self, name: str, field: Field, per: float, *, stated: bool) -> dict[str, Column]:
-        """The field, within its limits, and a lab's bounds if it has any.
-
-        A number is divided by `per`, unless its cell names a unit. `stated` says the user chose it.
-        """
+    def field(
+        self, name: str, field: str, unit: str | None = None, usual: str | None = None
+    ) -> dict[str, Column]:
+        """Read a column as a centre's `field` is read. It is in the `usual` unit, unless told."""
+        alone = attrs.evolve(self.sheet, columns={field: self.sheet[name]})
         before = self._made_missing(name)
-        read = self.sheet.measurements(name, divisor=partial(divisor, field.name))
-        self._is_refused(name, self._made_missing(name) - before, np.isfinite(read.values).sum())
-        divisors = per if read.divisors is None else np.nan_to_num(read.divisors, nan=per)
-        values = self.sheet.within(name, np.round(read.values / divisors, 12), field, stated=stated)
-        if read.bounds is None:
-            return {field.name: values}
-        if field.name in LAB_NOTES:
-            bounds = np.where(np.isnan(values), np.nan, read.bounds)
-            return {field.name: values, LAB_NOTES[field.name][0]: bounds}
-        return {field.name: self.sheet.exact(name, attrs.evolve(read, values=values))}
+        read = read_field(alone, field, unit, self.reading.options.units, usual)
+        self._is_refused(name, self._made_missing(name) - before, (~is_missing(read[field])).sum())
+        return read
 
     def moments(self, name: str, *, ahead: bool = False) -> tuple[Dates, Floats]:
         """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up.
@@ -155,7 +146,7 @@ def code_of(cell: str) -> str:
 
 def _whole_number(cell: str) -> float:
     if not re.fullmatch(r"-?[0-9]{1,15}", code := code_of(cell)):
-        raise BadCell("is not a whole number.")
+        raise Unreadable("is not a whole number.")
     return float(code)
 
 

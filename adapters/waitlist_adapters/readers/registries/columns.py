@@ -7,17 +7,15 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT, Field
+from waitlist.domain.fields import FIELDS, Field
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, factorize, is_missing
-from waitlist_adapters.readers.cells import BadCell, key
+from waitlist.domain.vocabulary import divisor, key
 from waitlist_adapters.readers.centre.headers import match_header
-from waitlist_adapters.readers.centre.values import read_field
 from waitlist_adapters.readers.datasets import as_codes
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.cells import RegistryCells
 from waitlist_adapters.readers.registries.codes import YES_NO, Codes
 from waitlist_adapters.readers.sources import Source
-from waitlist_adapters.readers.units import divisor
 
 #: Begins the header of a column that the user joined to a registry's table, as in ADDED_HBV.
 ADDED = "ADDED_"
@@ -32,7 +30,7 @@ class RegistryColumn(Protocol):
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
         """The field's column in stored units, and a lab's bounds if it has any."""
 
-    def write(self, values: Column) -> Column:
+    def write(self, values: Column, field: str) -> Column:
         """The cells that hold those values."""
 
 
@@ -42,29 +40,23 @@ Columns = Mapping[str, tuple[RegistryColumn, ...]]
 
 @attrs.frozen
 class Measured:
-    """A number, with `per` of the column's units to one of the field's."""
+    """A number, in the field's own unit or else in `unit`, unless the user says otherwise."""
 
     name: str
-    per: float = 1
+    unit: str | None = None
+    #: Mends a conversion to `unit` that was made with another factor than ours.
+    rescale: float = 1
 
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
-        per = self._stated(cells, field)
-        return cells.measured(self.name, field, per or self.per, stated=per is not None)
+        stated = cells.reading.mapping.units
+        unit = stated.get(key(self.name)) or stated.get(key(field.name))
+        read = cells.field(self.name, field.name, unit, self.unit)
+        if self.rescale != 1 and not unit and not cells.reading.options.units:
+            read[field.name] = np.round(read[field.name] * self.rescale, 12)
+        return read
 
-    def write(self, values: Column) -> Column:
-        return values * self.per
-
-    def _stated(self, cells: RegistryCells, field: Field) -> float | None:
-        """What `per` is instead, if the user says that the column was converted."""
-        stated, units = cells.reading.mapping.units, cells.reading.options.units
-        if unit := stated.get(key(self.name)) or stated.get(key(field.name)):
-            try:
-                return divisor(field.name, unit)
-            except BadCell as fault:
-                cells.sheet[self.name].refuse(f"{unit!r} {fault}")
-        if units and field.name in SI_PER_US_UNIT:
-            return SI_PER_US_UNIT[field.name] if units == "si" else 1
-        return None
+    def write(self, values: Column, field: str) -> Column:
+        return values * divisor(field, self.unit) if self.unit else values
 
 
 @attrs.frozen
@@ -80,7 +72,7 @@ class Clipped:
         bounds = np.select([values == self.least, values == self.most], [-1, 1], np.nan)
         return {field.name: values, f"{field.name}_bound": bounds}
 
-    def write(self, values: Column) -> Column:
+    def write(self, values: Column, field: str) -> Column:
         return values.clip(self.least, self.most)
 
 
@@ -92,7 +84,7 @@ class Coded:
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
         return {field.name: cells.decoded(self.name, self.table, field.dtype)}
 
-    def write(self, values: Column) -> Column:
+    def write(self, values: Column, field: str) -> Column:
         code_of = {meaning: code for code, meaning in reversed(list(self.table.items()))}
         cells = np.full(len(values), None, TEXT)
         given = ~is_missing(values)
@@ -110,7 +102,7 @@ class Counted:
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
         return {field.name: cells.whole_numbers(self.name).clip(0, 1)}
 
-    def write(self, values: Column) -> Column:
+    def write(self, values: Column, field: str) -> Column:
         return values
 
 
@@ -123,7 +115,7 @@ class Named:
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
         return {field.name: cells.identifiers(self.name)}
 
-    def write(self, values: Column) -> Column:
+    def write(self, values: Column, field: str) -> Column:
         return values
 
 
@@ -134,10 +126,9 @@ class Added:
     name: str
 
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
-        alone = attrs.evolve(cells.sheet, columns={field.name: cells.sheet[self.name]})
-        return read_field(alone, field.name, None, cells.reading.options.units)
+        return cells.field(self.name, field.name)
 
-    def write(self, values: Column) -> Column:
+    def write(self, values: Column, field: str) -> Column:
         return values
 
 

@@ -42,11 +42,11 @@ _MEASURED: Columns = {
     "age": (Measured("CAN_AGE_AT_LISTING"),),
     "weight_kg": (Measured("CAN_WGT_KG"),),
     "bmi": (Measured("CAN_BMI"),),
-    "bilirubin": (Measured("CANHX_BILI", per=17.1),),
+    "bilirubin": (Measured("CANHX_BILI", "umol/L"),),
     "inr": (Measured("CANHX_INR"),),
-    "creatinine": (Measured("CANHX_SERUM_CREAT", per=88.42),),
+    "creatinine": (Measured("CANHX_SERUM_CREAT", "umol/L", rescale=88.4 / 88.42),),
     "sodium": (Measured("CANHX_SERUM_SODIUM"),),
-    "albumin": (Measured("CANHX_ALBUMIN", per=10),),
+    "albumin": (Measured("CANHX_ALBUMIN", "g/L"),),
 }
 _YES_NO = {
     "ascites": "CAN_ASCITES",

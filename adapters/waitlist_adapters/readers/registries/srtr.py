@@ -17,7 +17,7 @@ _CANDIDATES = ListingColumns(
     listed_on="CAN_LISTING_DT",
     fields={
         "patient_id": (Named("PERS_ID"),),
-        "age": (Measured("CAN_AGE_IN_MONTHS_AT_LISTING", per=12),),
+        "age": (Measured("CAN_AGE_IN_MONTHS_AT_LISTING", "months"),),
         "sex": (Coded("CAN_GENDER", codes.SEXES),),
         "race": (Named("CAN_RACE_SRTR"),),
         "blood_type": (Coded("CAN_ABO", codes.BLOOD_TYPES),),
