@@ -228,7 +228,7 @@ def test_lines_are_counted_through_titles_gaps_and_line_breaks(refusal):
     ("content", "fault"),
     [
         (b"", "is empty"),
-        (b"L1,2021-03-02,1.2\n", "not those of a known table"),
+        (b"L1,2021-03-02,1.2\n", "has no listing_id column"),
         (b"PK\x03\x04 cut short", "is damaged"),
         (b"PAR1 cut short", "damaged Parquet"),
         (b"\x1f\x8b\x08", "is damaged"),

@@ -81,7 +81,7 @@ def test_every_file_of_a_folder_is_read_refused_or_named(save, read, refusal, tm
 
 
 def test_a_long_first_row_loses_no_rows(read):
-    text = LABS.replace(b"\n", b",x\n").replace(b"1.5,x", b"1.5," + b"x" * 140_000, 1)
+    text = LABS.replace(b"\n", b",note\n").replace(b"1.5,note", b"1.5," + b"x" * 140_000, 1)
 
     assert len(read(text).updates) == 50
 

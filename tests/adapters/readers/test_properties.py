@@ -10,9 +10,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tests.adapters.readers.support import SAMPLES, column, dated, facts
-from tests.adapters.readers.test_fhir import observation
+from tests.adapters.readers.feeds.test_fhir import observation
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LAB_FIELDS
+from waitlist.domain.standing import without_store
 
 quick = settings(
     derandomize=True,
@@ -96,5 +97,5 @@ any_json = st.recursive(
 @given(st.dictionaries(st.sampled_from([*observation(), "issued", "meta"]), any_json, max_size=3))
 def test_a_malformed_observation_is_refused_counted_or_read(read, changes):
     with contextlib.suppress(BadInput):
-        extract = read(json.dumps(observation() | changes))
+        extract = without_store(read(json.dumps(observation() | changes)))
         assert len(extract.updates) + sum(extract.notes.left_out.values()) == 1

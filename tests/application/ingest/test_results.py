@@ -158,7 +158,7 @@ def test_a_repeated_delivery_stores_nothing_and_spares_what_a_person_typed(datab
         centre.ingest(delivery)
 
         assert standing(centre) == ONE
-        assert centre.verify().problems == ()
+        assert centre.verify().ok
 
 
 def test_results_that_do_not_count_are_counted():
