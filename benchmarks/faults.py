@@ -1,8 +1,9 @@
-"""Kill the command line at random moments, and fill a real disk. Exits 1 on any fault.
+"""Kill commands at random moments, set writers racing, and fill a real disk. Exits 1 on any fault.
 
-python -m benchmarks.faults [--listings 3000] [--kills 12]
+python -m benchmarks.faults RELEASE [--listings 3000] [--kills 12]
 
-Filling a disk mounts a small tmpfs, which needs root.
+RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.1.0, which writes
+the databases to upgrade. Filling a disk mounts a small tmpfs, which needs root.
 """
 
 import argparse
@@ -10,10 +11,12 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -22,46 +25,82 @@ from benchmarks.measuring import WAITLIST, print_table, process_cost
 from benchmarks.stores import KINDS, ON, databases, simulated_files
 from tests import postgresql
 
+#: Fills the empty database at a URL, and gives the URL back.
+Prepare = Callable[[str], str]
+
+RIVAL = f"""
+import sys, waitlist
+centre, (number, writers) = waitlist.connect(sys.argv[1]), map(int, sys.argv[2:])
+centre.upgrade()
+for listing_id in centre.run(1)["listing_id"][number::writers][:10]:
+    centre.update(listing_id, date="{ON}", inr=7.77)
+    centre.score([listing_id], on="{ON}")
+"""
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release", type=Path)
     parser.add_argument("--listings", type=int, default=3_000)
     parser.add_argument("--kills", type=int, default=12)
     arguments = parser.parse_args()
+    release = arguments.release / "waitlist"
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        files = simulated_files(folder, arguments.listings)
+        files = simulated_files(folder, arguments.listings, command=release)
+        old = folder / "released"
+        for step in (["ingest", files], ["score", "--on", ON]):
+            process_cost(release, *step, "--db", old)
+
+        def released(url: str) -> str:
+            process_cost(release, "db", "restore", old, "--db", url)
+            return url
+
         header = ["Killed", "Database", "Kills", "Left none of the work", "Left all of it"]
-        print_table(header, kills(folder, files, arguments.kills))
+        print_table(header, kills(folder, files, released, arguments.kills))
+        header = ["Rivals", "Upgrades", "Writers", "Updates and runs stored"]
+        print_table(header, (rivals(kind, folder, released) for kind in KINDS))
         if os.geteuid() == 0:
-            print_table(
-                ["Full disk", "Message"], (full_disk(kind, folder, files) for kind in KINDS)
-            )
+            filled = (row for kind in KINDS for row in full_disk(kind, folder, files, released))
+            print_table(["Full disk", "Database", "Message"], filled)
 
 
-def kills(folder: Path, files: Path, count: int) -> Iterator[list[object]]:
-    steps = [
-        ["db", "upgrade"],
-        ["ingest", files],
-        ["train", "--model", "meld3"],
-        ["score", "--on", ON],
-    ]
+def kills(folder: Path, files: Path, released: Prepare, count: int) -> Iterator[list[object]]:
+    def trials(step: list[object], fresh: Callable[[], str]) -> tuple[list[object], str]:
+        before = entries(url := fresh())
+        seconds = process_cost(WAITLIST, *step, "--db", url)[0].seconds
+        # Most of the first half of a command is Python starting.
+        left = Counter(
+            killed(step, fresh(), seconds * random.uniform(0.5, 1)) for _ in range(count)
+        )
+        assert set(left) <= {before, entries(url)}, left
+        return [kind, count, left[before], left[entries(url)]], url
+
     for kind in KINDS:
         with databases(kind, folder) as new:
+            yield ["`db upgrade`", *trials(["db", "upgrade"], lambda: released(new()))[0]]
             start = None
-            for number, step in enumerate(steps):
-                url = restored(new, start)
-                before, seconds = (
-                    entries(url),
-                    process_cost(WAITLIST, *step, "--db", url)[0].seconds,
-                )
-                # Most of the first half of a command is Python starting.
-                moments = [seconds * random.uniform(0.5, 1) for _ in range(count)]
-                left = Counter(killed(step, restored(new, start), at) for at in moments)
-                assert set(left) <= {before, entries(url)}, left
-                yield [f"`{step[0]}`", kind, count, left[before], left[entries(url)]]
-                start = folder / f"{kind}-{number}.backup"
+            for step in (["ingest", files], ["train", "--model", "meld3"], ["score", "--on", ON]):
+                row, url = trials(step, partial(restored, new, start))
+                yield [f"`{step[0]}`", *row]
+                start = folder / f"{kind}-{step[0]}.backup"
                 process_cost(WAITLIST, "db", "backup", start, "--db", url)
+
+
+def rivals(kind: str, folder: Path, released: Prepare, writers: int = 4) -> list[object]:
+    """Each writer upgrades the same database, then updates and scores listings of its own."""
+    with databases(kind, folder) as new:
+        url = released(new())
+        commands = [
+            [sys.executable, "-c", RIVAL, url, str(n), str(writers)] for n in range(writers)
+        ]
+        children = [subprocess.Popen(command) for command in commands]
+        assert not any([child.wait() for child in children])  # noqa: C419
+        with waitlist.connect(url) as centre:
+            runs = centre.runs()["run_id"][1:]
+            assert all(centre.replay(run) and centre.run(run)["inr"] == [7.77] for run in runs)
+        assert entries(url) == 2 + 2 * len(runs) == 2 + 2 * 10 * writers
+    return [kind, writers, writers, len(runs)]
 
 
 def restored(new: Callable[[], str], backup: Path | None) -> str:
@@ -84,17 +123,21 @@ def killed(step: list[object], url: str, seconds: float) -> int | None:
     return left
 
 
-def entries(url: str) -> int | None:
+def entries(url: str) -> int | str | None:
     """How many entries a record has, which must verify; None if there is no record."""
     with waitlist.connect(url) as centre:
         if not centre.store.schema.exists():
             return None
-        record = centre.verify()
+        try:
+            record = centre.verify()
+        except waitlist.StoreError as error:
+            assert "format 0001" in str(error), error
+            return "not upgraded"
     assert record, record.problems
     return record.entries
 
 
-def full_disk(kind: str, folder: Path, files: Path) -> list[str]:
+def full_disk(kind: str, folder: Path, files: Path, released: Prepare) -> Iterator[list[str]]:
     disk = folder / kind
     with (
         small_disk(disk),
@@ -107,20 +150,24 @@ def full_disk(kind: str, folder: Path, files: Path) -> list[str]:
             cluster.execute(f"CREATE TABLESPACE small LOCATION '{disk}'")
             cluster.execute("CREATE DATABASE centre TABLESPACE small")
             url = cluster.url("centre")
-        process_cost(WAITLIST, "db", "upgrade", "--db", url)
-        resize(disk, shutil.disk_usage(disk).used + 500_000)
-        _, message = process_cost(WAITLIST, "ingest", files, "--db", url, codes=[1])
-        resize(disk, "200m")
-        assert entries(url) == 0
-        process_cost(WAITLIST, "ingest", files, "--db", url)
-        assert entries(url) == 1
-    return [kind, message.split(" ", 3)[3]]
+        released(url)
+        for step, before, after in (
+            (["db", "upgrade"], "not upgraded", 2),
+            (["ingest", files, "--source", "second"], 2, 3),
+        ):
+            resize(disk, shutil.disk_usage(disk).used + 500_000)
+            _, message = process_cost(WAITLIST, *step, "--db", url, codes=[1])
+            resize(disk, "200m")
+            assert entries(url) == before
+            process_cost(WAITLIST, *step, "--db", url)
+            assert entries(url) == after
+            yield [f"`{step[0]}`", kind, message.split(" ", 3)[3]]
 
 
 @contextmanager
 def small_disk(path: Path) -> Iterator[None]:
     path.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=20m", "tmpfs", path], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", path], check=True)
     try:
         yield
     finally:

@@ -1,28 +1,23 @@
-"""The store beside its peers at national size, and what a year of nightly runs costs.
+"""The store at national size, beside release 0.1.0 and pandas, in one run.
 
-python -m benchmarks.scale [--listings 230000] [--databases SQLite PostgreSQL]
+python -m benchmarks.scale RELEASE [--listings 230000] [--databases SQLite PostgreSQL]
+
+RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.1.0.
 """
 
 import argparse
+import shutil
 from collections.abc import Callable, Iterator
 from datetime import timedelta
-from functools import cache, partial
-from itertools import count
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
-import numpy as np
+import polars as pl
 import sqlalchemy as sa
 
-import waitlist
-from benchmarks.measuring import (
-    WAITLIST,
-    call_cost,
-    duration,
-    print_table,
-    process_cost,
-    seconds_of,
-)
+from benchmarks.measuring import WAITLIST, call_cost, duration, print_table, process_cost
 from benchmarks.stores import KINDS, ON, databases, simulated_files
 
 PANDAS = "import pandas as pd, sqlalchemy as sa\nengine = sa.create_engine({url!r})"
@@ -35,139 +30,127 @@ pd.read_sql(
     "SELECT * FROM listings JOIN updates USING (listing_id) WHERE removed_on IS NULL", engine
 )
 """
-OURS = "import waitlist\ncentre = waitlist.connect({url!r})"
+CONNECT = f"""
+import datetime, statistics, sys, time, waitlist
+centre, on = waitlist.connect(sys.argv[1]), {ON!r}
+"""
+ONE_UPDATE = """
+times = []
+for listing_id in centre.run(int(centre.runs()["run_id"][-1]))["listing_id"][:280:4]:
+    start = time.perf_counter()
+    centre.update(listing_id, date=on, creatinine=2.43)
+    centre.score([listing_id], on=on)
+    times.append(time.perf_counter() - start)
+print(statistics.median(times[10:]), file=sys.stderr)
+"""
+A_YEAR = """
+for back in range(364, -1, -1):
+    centre.score(on=on - datetime.timedelta(days=back))
+"""
+
+
+class Version(NamedTuple):
+    """An installed `waitlist`, with a model that it trained and a store of its own."""
+
+    command: Path
+    model: Path
+    url: str = ""
+
+    def seconds(self, *arguments: object) -> float:
+        return process_cost(self.command, *arguments, "--db", self.url)[0].seconds
+
+    def python(self, program: str) -> str:
+        return process_cost(self.command.with_name("python"), "-c", CONNECT + program, self.url)[1]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("release", type=Path)
     parser.add_argument("--listings", type=int, default=230_000)
+    parser.add_argument("--trained-on", type=int, default=17_551, help="listings, for each model")
     parser.add_argument("--databases", nargs="+", default=KINDS, choices=KINDS)
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        header = ["Work", "Database", "Ours", "Peer", "Peer ÷ ours"]
-        print_table(header, rows(Path(scratch), arguments.listings, arguments.databases))
+        header = ["Work", "Beside", "Database", "Ours", "Theirs", "Theirs ÷ ours"]
+        print_table(header, rows(Path(scratch), arguments))
 
 
-def rows(folder: Path, listings: int, kinds: list[str]) -> Iterator[list[str]]:
-    files, model = simulated_files(folder, listings), folder / "model.safetensors"
-    with waitlist.connect(":memory:") as centre:
-        centre.ingest(simulated_files(folder, 17_551))
-        centre.train()
-        centre.export_model(model)
-    for kind in kinds:
+def rows(folder: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
+    release = arguments.release / "waitlist"  # whose files both versions can read
+    files = simulated_files(folder, arguments.listings, command=release)
+    small = simulated_files(folder, 4_000, seed=78, command=release)
+    earlier = simulated_files(folder, arguments.trained_on, 79, ON - timedelta(days=400), release)
+    versions = [Version(Path(WAITLIST), folder / "ours"), Version(release, folder / "theirs")]
+    for version in versions:
+        trainer = version._replace(url=f"{version.model}.trained")
+        for step in (["ingest", earlier], ["train"], ["models", "export", version.model]):
+            trainer.seconds(*step)
+    changed = next_night(files)
+    for kind in arguments.databases:
         with databases(kind, folder) as new:
-            for work, ours, peer, ratio in (*bulk(new, files, model), *nightly(new, model)):
-                yield [work, kind, ours, peer, f"{ratio:.2f}" if ratio else ""]
-    yield meld3_on_a_million_rows()
+            measured = national(versions, new, files, changed), a_year(versions, new, small)
+            for work, beside, shown, ours, theirs in (row for part in measured for row in part):
+                yield [work, beside, kind, shown(ours), shown(theirs), f"{theirs / ours:.2f}"]
 
 
-def bulk(new: Callable[[], str], files: Path, model: Path) -> Iterator[tuple]:
-    theirs, ours = new(), new()
-    peer = call_cost(PANDAS.format(url=theirs), PANDAS_INGEST.format(files=files))
-    for how, cost in {
-        "Python": call_cost(OURS.format(url=ours), f"centre.ingest({str(files)!r})"),
-        "command": process_cost(WAITLIST, "ingest", files, "--db", new())[0],
+def national(versions: list[Version], new: Callable[[], str], files: Path, changed: Path):
+    ours, theirs = both = [version._replace(url=new()) for version in versions]
+    pandas = PANDAS.format(url=new())
+    first = [version.seconds("ingest", files) for version in both]
+    loaded = call_cost(pandas, PANDAS_INGEST.format(files=files)).seconds
+    yield "A first `ingest`", "pandas `read_csv` and `to_sql`", duration, first[0], loaded
+    yield "A first `ingest`", "0.1.0", duration, *first
+
+    for version in both:
+        version.seconds("models", "import", version.model)
+        version.seconds("score", "--on", ON - timedelta(days=200), "--format", "csv")
+    nights = [("score", "--on", ON - timedelta(days=n), "--format", "csv") for n in (2, 1, 0)]
+    scored = median(ours.seconds(*night) for night in nights)
+    read = median(call_cost(pandas, PANDAS_READ).seconds for _ in nights)
+    yield "`score --format csv`", "pandas reading the histories", duration, scored, read
+    released = median(theirs.seconds(*night) for night in nights)
+    yield "`score --format csv`", "0.1.0", duration, scored, released
+
+    out = files.with_name("exported")
+    for work, command in {
+        "`listings`": ["listings", "--format", "csv"],
+        "`cohort`": ["cohort", "mash"],
+        "`monitor`": ["monitor"],
+        "`export`": ["export", "--out", out],
+        "`audit verify`": ["audit", "verify"],
+        "A whole extract, 1% changed": ["ingest", changed, "--extracted-on", ON + timedelta(1)],
     }.items():
-        yield f"`ingest`, {how}", cost, peer, peer.seconds / cost.seconds
-
-    with waitlist.connect(ours) as centre:
-        centre.import_model(model)
-        peer = min(call_cost(PANDAS.format(url=theirs), PANDAS_READ) for _ in range(3))
-        python = partial(call_cost, OURS.format(url=ours), f"centre.score(on='{ON}')")
-        command = [WAITLIST, "score", "--on", ON, "--format", "csv", "--db", ours]
-        costs = {
-            "Python": min(python() for _ in range(3)),
-            "command": min(process_cost(*command)[0] for _ in range(3)),
-        }
-        waiting = centre.run(1)["listing_id"]
-        for how, cost in costs.items():
-            yield f"`score` of {len(waiting):,}, {how}", cost, peer, peer.seconds / cost.seconds
-        yield from one_update(centre, waiting, "that store")
+        yield work, "0.1.0", duration, *(version.seconds(*command) for version in both)
+        shutil.rmtree(out, ignore_errors=True)
+    yield "One update and its forecast", "0.1.0", duration, *one_update(both)
 
 
-def nightly(new: Callable[[], str], model: Path) -> Iterator[tuple]:
-    """A centre with about 500 waiting, scored every night for a year."""
-    url = new()
-    with waitlist.connect(url) as centre:
-        centre.ingest(waitlist.simulate(4_000, seed=78, until=ON).extract)
-        centre.import_model(model)
-        empty, first = size_of(url), centre.score(on=ON - timedelta(days=364))
-        listed = centre.listings()
-        listed = listed.take(np.isin(listed["listing_id"], first["listing_id"]))
-        leaves, *_, stays = listed["listing_id"][np.argsort(listed["removed_on"])]
-        before = {one: seconds_of(partial(centre.audit, one), 50) for one in (leaves, stays)}
-        for back in range(363, -1, -1):
-            last = centre.score(on=ON - timedelta(days=back))
-        for one, once in before.items():
-            after = seconds_of(partial(centre.audit, one), 50)
-            work = f"`audit` of a listing with {len(centre.audit(one))} forecasts, after 365 runs"
-            yield work, duration(after), f"after one run: {duration(once)}", once / after
-        forecasts, grown = centre.runs()["listings"].sum(), size_of(url) - empty
-        disk = f"{grown / 1e6:,.0f} MB, {grown / forecasts:,.0f} bytes each"
-        yield f"Disk for those {forecasts:,} forecasts", disk, "", None
-        yield from one_update(centre, last["listing_id"], "that small store")
+def a_year(versions: list[Version], new: Callable[[], str], files: Path):
+    """A centre with about 500 waiting, scored every night."""
+    both, grown = [version._replace(url=new()) for version in versions], []
+    for version in both:
+        version.seconds("ingest", files)
+        version.seconds("models", "import", version.model)
+        before = size_of(version.url)
+        version.python(A_YEAR)
+        grown.append(size_of(version.url) - before)
+    yield "A year of runs, 4,000 listings", "0.1.0", lambda size: f"{size / 1e6:.0f} MB", *grown
+    yield "One update and its forecast, in that store", "0.1.0", duration, *one_update(both)
 
 
-def one_update(centre: waitlist.Centre, waiting: np.ndarray, where: str) -> Iterator[tuple]:
-    turns = count()
-
-    def update_and_score() -> None:
-        listing_id = waiting[next(turns) * 7 % len(waiting)]
-        centre.update(listing_id, date=ON, creatinine=2.4)
-        centre.score([listing_id], on=ON)
-
-    forests, row = pair_of_forests()
-    ours = seconds_of(update_and_score, 60)
-    for jobs in (2, 1):
-        for forest in forests:
-            forest.set_params(n_jobs=jobs)
-        peer = seconds_of(lambda: [f.predict_cumulative_hazard_function(row) for f in forests], 60)
-        work = f"One update and its stored forecast in {where}"
-        yield work, duration(ours), f"`n_jobs={jobs}`: {duration(peer)}", peer / ours
+def one_update(versions: list[Version]) -> list[float]:
+    return [float(version.python(ONE_UPDATE)) for version in versions]
 
 
-@cache
-def pair_of_forests() -> tuple[list, np.ndarray]:
-    """scikit-survival's forests for death and transplant: 100 trees, leaves of 15, 50 times."""
-    from sksurv.ensemble import RandomSurvivalForest
-    from sksurv.util import Surv
-
-    from benchmarks.listing_rows import draw
-
-    problem = draw("registry", seed=0, new_rows=1)
-    points = np.quantile(problem.days, np.linspace(0, 1, 51)[1:])
-    days = points[np.searchsorted(points, problem.days)]
-    forests = [
-        RandomSurvivalForest(100, min_samples_leaf=15, n_jobs=2, random_state=0).fit(
-            problem.x, Surv.from_arrays(problem.cause == cause, days)
-        )
-        for cause in (1, 2)
-    ]
-    return forests, problem.x_new
-
-
-def meld3_on_a_million_rows() -> list[str]:
-    random = np.random.default_rng(0)
-    ranges = {
-        "bilirubin": (0.2, 40),
-        "inr": (0.8, 5),
-        "creatinine": (0.4, 6),
-        "sodium": (115, 150),
-        "albumin": (1, 5),
-    }
-    labs = {lab: random.uniform(*limits, 1_000_000) for lab, limits in ranges.items()}
-    labs["female"] = random.random(1_000_000) < 0.5
-
-    def bare(bilirubin, inr, creatinine, sodium, albumin, female):
-        b, c = np.log(np.maximum(bilirubin, 1)), np.log(np.clip(creatinine, 1, 3))
-        d, a = 137 - np.clip(sodium, 125, 137), 3.5 - np.clip(albumin, 1.5, 3.5)
-        points = 1.33 * female + 4.56 * b + 0.82 * d - 0.24 * d * b + 11.14 * c + 6
-        points += 9.09 * np.log(np.maximum(inr, 1)) + 1.85 * a - 1.83 * a * c
-        return np.minimum(np.floor(points + 0.5), 40)
-
-    assert (waitlist.meld3(**labs) == bare(**labs)).all()
-    ours, peer = (seconds_of(partial(score, **labs), 9) for score in (waitlist.meld3, bare))
-    return ["`meld3` on a million rows", "", duration(ours), duration(peer), f"{peer / ours:.2f}"]
+def next_night(files: Path) -> Path:
+    """The same extract, with a creatinine corrected in 1% of its rows."""
+    folder = Path(shutil.copytree(files, files.with_name("changed")))
+    updates = pl.read_csv(files / "updates.csv", infer_schema=False)
+    chosen = pl.int_range(pl.len()) % 100 == 0
+    updates.with_columns(
+        creatinine=pl.when(chosen).then(pl.lit("1.234")).otherwise("creatinine")
+    ).write_csv(folder / "updates.csv")
+    return folder
 
 
 def size_of(url: str) -> int:

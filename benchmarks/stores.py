@@ -13,10 +13,12 @@ ON = date(2021, 3, 2)
 KINDS = ("SQLite", "PostgreSQL")
 
 
-def simulated_files(folder: Path, listings: int, seed: int = 77) -> Path:
-    out = folder / f"list-{listings}"
+def simulated_files(
+    folder: Path, listings: int, seed: int = 77, until: date = ON, command: Path | str = WAITLIST
+) -> Path:
+    out = folder / f"list-{listings}-{seed}"
     process_cost(
-        WAITLIST, "simulate", "--listings", listings, "--seed", seed, "--until", ON, "--out", out
+        command, "simulate", "--listings", listings, "--seed", seed, "--until", until, "--out", out
     )
     return out
 

@@ -62,7 +62,8 @@ def read_activations(connection: sa.Connection) -> list[Activation]:
 
 def make_current(connection: sa.Connection, model_id: int, stamp: Stamp) -> None:
     _require(connection, model_id)
-    chain.append(connection, ACTIVATION, stamp, {"model": int(model_id)})
+    if model_id != current_id(connection):
+        chain.append(connection, ACTIVATION, stamp, {"model": int(model_id)})
 
 
 def _require(connection: sa.Connection, model_id: int) -> None:

@@ -1,0 +1,87 @@
+"""What is packed comes back bit for bit, and SQL reads a compact run as the library does."""
+
+from datetime import date, datetime
+
+import numpy as np
+import pytest
+import time_machine
+from hypothesis import given
+from hypothesis import strategies as st
+
+from waitlist.domain.table import DATE, TEXT, Table
+from waitlist_adapters.sql import tables
+from waitlist_adapters.sql.packing import pack, pack_extra, unpack, unpack_extra
+
+numbers = st.floats() | st.integers(-3, 257).map(float)
+rows = st.tuples(
+    st.integers(1, 4), st.integers(-25_000, 30_000), numbers, numbers, st.none() | st.text()
+)
+
+
+def test_a_row_is_packed_as_documented():
+    updates = Table(
+        {
+            "key": np.array([7]),
+            "batch": np.array([1]),
+            "date": np.array(["1971-01-01"], DATE),
+            "second": np.array([-1]),
+            "draw": np.array([0]),
+            "inr": np.array([1.5]),
+            "sodium": np.array([136.0]),
+        }
+    )
+    (stored,) = pack(updates, tables.updates).records()
+    # The date (day 365) and the INR are listed. Whole numbers from -1 are stored one higher.
+    assert list(stored["codes"]) == [254, 0, 1, 255, 254, 255, 137, *[255] * 9]
+    assert np.frombuffer(stored["numbers"], "<f8").tolist() == [365, 1.5]
+    assert stored["texts"] is None
+
+
+@given(st.lists(rows, min_size=1, max_size=12))
+def test_any_updates_come_back_as_they_were(drawn):
+    key, day, inr, sodium, ward = zip(*sorted(drawn, key=lambda row: row[0]), strict=True)
+    zeros = np.zeros(len(key), np.int64)
+    updates = Table(
+        {
+            "key": np.array(key),
+            "date": np.array(day, DATE),
+            "inr": np.array(inr),
+            "sodium": np.array(sodium),
+            "ward": np.array(ward, TEXT),
+            "seen_on": np.array(day, DATE),
+        }
+    ).assign(batch=zeros, second=zeros, draw=zeros)
+    packed = pack(pack_extra(updates, tables.updates), tables.updates)
+    assert packed["key"].tolist() == sorted(set(key))
+    back = unpack_extra(unpack(packed, tables.updates))
+    back = back.assign(ward=back.get("ward", TEXT))
+    assert list(back.select(updates.names).records()) == list(updates.records())
+
+
+def test_nightly_runs_share_their_inputs_and_read_back_whole(trained_db, empty, sql):
+    empty.restore(trained_db)
+    runs = []
+    for night in range(3):
+        with time_machine.travel(datetime(2021, 3, 3 + night, 12).astimezone()):
+            if night == 2:
+                empty.update(runs[0]["listing_id"][0], date=date(2021, 3, 5), inr=4.4)
+            runs.append(empty.score(days=[7, 30, 60, 91, 183, 365]))
+    last = runs[-1]
+
+    ((shared,),) = sql(f"SELECT count(base) FROM waitlist_forecasts WHERE run = {last.id}")
+    assert len(last) / 2 < shared < len(last)
+    stored = empty.run(last.id)
+    assert stored["days_waited"] - empty.run(runs[0].id)["days_waited"] == pytest.approx(2)
+    for name in last.names:
+        assert list(stored.select([name])) == [pytest.approx(row) for row in last.select([name])]
+    for day in (7, 91, 365):
+        shown = sql(
+            "SELECT inr, lab_age, death, waiting FROM waitlist_current_forecasts "
+            f"WHERE within_days = {day} ORDER BY listing_key"
+        )
+        names = ["inr", "lab_age", f"death_{day}", f"waiting_{day}"]
+        assert shown == [tuple(row.values()) for row in stored.select(names).records()]
+
+    empty.erase(last["listing_id"][1])
+    assert empty.verify()
+    assert all(empty.replay(run) for run in runs)
