@@ -18,13 +18,18 @@ from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct, run
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.draws import slot_of
 from waitlist.domain.versions.precedence import Versions
-from waitlist_adapters.sql import chain, coverage, erasure, history, lookup, results, tables
+from waitlist_adapters.sql import bulk, chain, coverage, erasure, history, lookup, results, tables
 from waitlist_adapters.sql.notes import pack_notes
 from waitlist_adapters.sql.packing import pack_extra
 from waitlist_adapters.sql.tables import BATCH, batches, listing_facts, listings, updates
 
 _SALT_BYTES = 16
 
+_NAMES = (
+    sa.select(listings.c.listing_id)
+    .where(bulk.among(listings.c.key, "keys"))
+    .order_by(listings.c.key)
+)
 _DETAILS = sa.select(batches.c.id, batches.c.details)
 _LAST_OF_SOURCE = (
     _DETAILS.where(batches.c.source == sa.bindparam("source"))
@@ -70,6 +75,9 @@ class SqlFacts:
     def listing_versions(self, source: str, identifiers: Sequence[str] | None) -> Versions:
         rows = lookup.versions(self.connection, source, identifiers)
         return self._dated(rows.drop("source"), rows["key"])
+
+    def listing_ids(self, keys: Ints) -> Texts:
+        return bulk.read(self.connection, _NAMES, keys=keys)["listing_id"]
 
     def update_versions(self, keys: Ints) -> Versions:
         rows = history.versions(self.connection, updates, keys)

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.identity import Register, stem_of
-from waitlist.domain.table import DATE, Ints, Table, run_starts
+from waitlist.domain.table import Ints, Table, run_starts
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.packing import unpack, unpack_extra
 from waitlist_adapters.sql.tables import listing_facts, listings
@@ -39,18 +39,12 @@ _RELATED = _answering(lambda column: column.in_(_PATIENTS))
 _ANSWERING = _VERSIONS.where(
     listing_facts.c.key.in_(sa.union(sa.select(_DIRECT), *_RELATED.selects))
 )
-_NOBODY = Table(
-    dict.fromkeys(["key", "batch"], np.empty(0, np.int64))
-    | dict.fromkeys(["listed_on", "removed_on"], np.empty(0, DATE))
-)
 
 
 def versions(connection: sa.Connection, source: str | None, ids: Sequence[str] | None) -> Table:
     """Every version of a source's listings, or of all listings of the patients that `ids` touch."""
     if ids is None:
         packed = bulk.read(connection, _OF_SOURCE, source=source)
-    elif not ids:
-        return _NOBODY
     else:
         packed = bulk.read(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
         packed = packed.take(packed["source"] == source) if source else packed

@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cached_property
-from itertools import count
+from itertools import count, repeat
 from typing import Any
 
 import attrs
@@ -43,7 +43,7 @@ _LATEST_CORRECTION = timedelta(30)
 
 def stem_of(listing_id: str) -> str:
     """The identifier as the source gives it."""
-    numbered = "~" in listing_id and _NUMBERED.fullmatch(listing_id)
+    numbered = _NUMBERED.fullmatch(listing_id)
     return numbered[1] if numbered else listing_id
 
 
@@ -70,26 +70,39 @@ def former_ids(listing: dict[str, Any]) -> dict[str, bool]:
 class _Index:
     """The listings that answer to each name, earliest first."""
 
-    names: Texts
+    codes: dict[str, int]
     first: Ints
     members: Ints
 
     @classmethod
     def of(cls, names: Texts, members: Ints, listings: Table) -> "_Index":
-        codes, distinct = factorize(names)
-        order = np.lexsort((members, listings.get("listed_on", DATE)[members], codes))
-        order = order[run_starts(codes[order], members[order])]
-        first = np.searchsorted(codes[order], np.arange(len(distinct) + 1))
-        return cls(np.array(distinct, TEXT), first, members[order])
+        codes = dict(zip(names.tolist(), count()))
+        code = np.arange(len(names))
+        if len(codes) < len(names):
+            code = np.fromiter(map(codes.__getitem__, names.tolist()), np.int64, len(names))
+            order = np.lexsort((members, listings.get("listed_on", DATE)[members], code))
+            order = order[run_starts(code[order], members[order])]
+            code, members = code[order], members[order]
+        return cls(codes, np.searchsorted(code, np.arange(len(names) + 1)), members)
 
     def members_of(self, name: str) -> Ints:
-        return self.pairs(np.array([name], TEXT))[1]
+        code = self.codes.get(name)
+        return self.members[slice(0) if code is None else slice(*self.first[code : code + 2])]
 
     def pairs(self, names: Texts) -> tuple[Ints, Ints]:
         """Each position in `names`, once beside every listing that answers to it."""
-        code = positions(names, self.names)
-        row = np.repeat(np.arange(len(names)), np.append(np.diff(self.first), 0)[code])
-        return row, self.members[self.first[code[row]] + rank_in_run(run_starts(row))]
+        starts = np.flatnonzero(run_starts(names))  # a file is mostly in order of its owners
+        code = np.fromiter(map(self.codes.get, names[starts].tolist(), repeat(-1)), np.int64)
+        lengths, counts = (
+            np.diff(starts, append=len(names)),
+            np.append(np.diff(self.first), 0)[code],
+        )
+        if (counts == 1).all():
+            return np.arange(len(names)), self.members[self.first[code]].repeat(lengths)
+        row = np.arange(len(names)).repeat(counts.repeat(lengths))
+        return row, self.members[
+            self.first[code].repeat(lengths)[row] + rank_in_run(run_starts(row))
+        ]
 
 
 @attrs.frozen(eq=False)
@@ -100,7 +113,9 @@ class Register:
 
     @cached_property
     def stem(self) -> Texts:
-        return np.array(list(map(stem_of, self.listings.get("listing_id", TEXT).tolist())), TEXT)
+        names = self.listings.get("listing_id", TEXT)
+        numbered = "~" in "".join(names.tolist())
+        return np.array(list(map(stem_of, names.tolist())), TEXT) if numbered else names
 
     @cached_property
     def patient(self) -> Texts:
@@ -142,6 +157,8 @@ class Register:
 
     def pairs(self, rows: Table) -> tuple[Ints, Ints]:
         """Each of `rows`, once beside every listing that its owner could mean."""
+        if len(owners := rows.select(OWNERS).names) == 1:
+            return self._index(owners[0]).pairs(rows[owners[0]])
         unnamed = is_missing(rows.get("listing_id", TEXT))
         found = [(np.empty(0, np.int64),) * 2]
         for column, own in (("listing_id", ~unnamed), ("patient_id", unnamed)):
@@ -163,7 +180,9 @@ class Register:
         """
         row, listing = self.pairs(rows)
         first = run_starts(row)
-        named, last = ~is_missing(rows.get("listing_id", TEXT))[row], np.roll(first, -1)
+        named, last = np.full(len(row), "listing_id" in rows), np.roll(first, -1)
+        if all(owner in rows for owner in OWNERS):
+            named = ~is_missing(rows["listing_id"])[row]
         rows, keys = rows.drop(*OWNERS, "file", "line"), self.listings["key"]
         if (only := named & first & last).all():
             return (rows if len(row) == len(rows) else rows.take(row)).assign(
@@ -242,7 +261,9 @@ class Register:
         """
         traits = ["birth_date", "sex", "listed_on"]
         unknown = (place < 0) & (arriving["listing_id"] == arriving.get("patient_id", TEXT))
-        unknown &= positions(arriving["listing_id"], self._index("listing_id").names) < 0
+        unknown[unknown] = [
+            name not in self._by_listing.codes for name in arriving["listing_id"][unknown]
+        ]
         if not unknown.any() or any(name not in arriving for name in traits):
             return place
         present = positions(self.patient, arriving["patient_id"]) >= 0
@@ -275,7 +296,7 @@ class Register:
 
     def lost_zeros(self, column: str, names: Texts) -> Iterator[tuple[str, str]]:
         """Each unknown name that differs only by leading zeros from a known one not among them."""
-        known, given = set(self._index(column).names.tolist()), set(names.tolist()) - {None}
+        known, given = self._index(column).codes.keys(), set(names.tolist()) - {None}
         if unknown := sorted(given - known):
             by_digits = {name.lstrip("0"): name for name in known - given}
             yield from (
@@ -316,6 +337,8 @@ class Register:
 
     def _patients_names(self, listings: Ints) -> tuple[Texts, Ints]:
         """Every identifier of the patient of each of `listings`, beside that listing."""
+        if not self.successors:
+            return self.patient[listings], listings
         retired = defaultdict(list)
         for old, new in self.successors.items():
             retired[new].append(old)

@@ -205,4 +205,4 @@ class Table:
         return (dict(zip(self.columns, row, strict=True)) for row in zip(*plain, strict=True))
 
     def _with(self, columns: Mapping[str, Column]) -> Self:
-        return attrs.evolve(self, columns=columns)
+        return type(self)(columns) if type(self) is Table else attrs.evolve(self, columns=columns)

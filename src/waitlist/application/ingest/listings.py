@@ -15,7 +15,7 @@ from waitlist.application.ingest.screening import Screen
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
-from waitlist.domain.identity import Register, former_ids, strangers, with_listing_ids
+from waitlist.domain.identity import OWNERS, Register, former_ids, strangers, with_listing_ids
 from waitlist.domain.merging import merge_patients
 from waitlist.domain.outcomes import with_deaths
 from waitlist.domain.ports.facts import Facts
@@ -258,7 +258,7 @@ def _without_strangers(rows: Table, stored: Versions, before: Register) -> Table
         return rows
     who, place = rows.select(_WHO), rows["place"].copy()
     new = np.flatnonzero(place < 0)
-    for owner in rows.select(["listing_id", "patient_id"]).names:
+    for owner in rows.select(OWNERS).names if len(new) else ():
         found = before.place_of(rows.select([owner]).take(new))
         place[new[found >= 0]] = found[found >= 0]
     suspect = np.flatnonzero(strangers(who, before.listings.select(_WHO).pick(place)))
@@ -284,8 +284,7 @@ def _without_strangers(rows: Table, stored: Versions, before: Register) -> Table
 def _without_repeats(rows: Table, before: Register, screen: Screen) -> Table:
     """One identifier may come twice only for listings that follow one another."""
     names = rows["listing_id"]
-    shared = positions(names, names) != np.arange(len(rows))
-    if shared.any():
+    if len(set(names.tolist())) < len(rows):
         code, begun = positions(names, names), rows["listed_on"]
         order = np.lexsort((begun, code))
         ended = rows.get("removed_on", DATE)[order[:-1]] <= begun[order[1:]]

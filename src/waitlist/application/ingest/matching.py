@@ -52,10 +52,7 @@ def without_erased(extract: Extract, facts: Facts, screen: Screen) -> Extract:
 
 def identifiers_in(extract: Extract) -> list[str] | None:
     """Those by which to look its listings up; None if all of the source's are needed."""
-    typed = extract.typed
-    if typed and len(extract.updates):
-        return []
-    if len(extract.listings) and not typed:
+    if len(extract.listings) and not extract.typed:
         return None
     names: set[str] = set()
     for table in (getattr(extract, name) for name in ("listings", "merges", *_OWNED)):
@@ -64,7 +61,9 @@ def identifiers_in(extract: Extract) -> list[str] | None:
     names = set(filter(None, names))
     if len(names) > _MOST_LOOKED_UP:
         return None
-    return list(names) if typed else [like for name in names for like in with_any_zeros(name)]
+    return (
+        list(names) if extract.typed else [like for name in names for like in with_any_zeros(name)]
+    )
 
 
 def refuse_lost_zeros(register: Register, rows: Table) -> None:

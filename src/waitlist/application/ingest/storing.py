@@ -3,24 +3,27 @@
 from datetime import date
 from functools import partial
 
+import attrs
 import numpy as np
 
 from waitlist.application.ingest.kept import with_settled_kinds
 from waitlist.application.ingest.matching import without_erased
 from waitlist.application.ingest.plan import Delivery, Plan
-from waitlist.application.ingest.screening import (
-    Screen,
-    with_possible_dates,
-)
+from waitlist.application.ingest.results import with_dialysis
+from waitlist.application.ingest.screening import Screen, with_possible_dates
 from waitlist.application.ingest.summary import Counts, ImportSummary, missingness
+from waitlist.application.ingest.updates import Arriving, unit_jumps
 from waitlist.application.ingest.vouching import redating
 from waitlist.application.log import log
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import DEFAULT_SOURCE, Extract, ReadNotes
+from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.ports.facts import Facts, NewBatch
 from waitlist.domain.ports.store import Store
 from waitlist.domain.source import SourceProfile
+from waitlist.domain.standing import Settled
 from waitlist.domain.table import TEXT, Ints, Table, distinct
+from waitlist.domain.versions.coverage import Coverage
+from waitlist.domain.versions.precedence import Authority
 
 
 def profile_of(store: Store, source: str | None = None) -> SourceProfile:
@@ -45,10 +48,6 @@ def ingest(
         number = None
         if not dry_run and (learned or plan.is_news):
             batch = partial(NewBatch, source=extract.source, simulated=simulated)
-            reasons = {
-                "key": plan.changed,
-                "reason": np.full(len(plan.changed), extract.reason, TEXT),
-            }
             number = facts.append(
                 batch(
                     format=extract.format,
@@ -59,30 +58,73 @@ def ingest(
                     listings=plan.listings.to_store,
                     updates=plan.updates,
                     results=plan.delivery.results.versions,
-                    reasons=Table(reasons if extract.reason else {}),
+                    reasons=_reasons(plan.changed, extract.reason),
                     profile=extract.profile if learned else None,
                 )
             )
             if mark := redating(extract.source, plan.taken_back, facts):
                 facts.append(batch(format="redated", coverage=mark))
-    log.info(
-        "ingested", batch=number, listings=len(plan.listings.to_store), updates=len(plan.updates)
+        summary = _summary(plan, facts)
+    stored = {"listings": len(plan.listings.to_store), "updates": len(plan.updates)}
+    log.info("ingested", batch=number, **stored)
+    return attrs.evolve(
+        summary, batch=number, dry_run=dry_run, notes=screen.added_to(extract.notes)
     )
-    return _summary(plan, number, dry_run, screen.added_to(extract.notes))
 
 
-def _summary(plan: Plan, batch: int | None, dry_run: bool, notes: ReadNotes) -> ImportSummary:
+def store_update(facts: Facts, extract: Extract, today: date) -> ImportSummary:
+    """Store one typed update, which names its `key` and so needs few of the steps of an import."""
+    screen = Screen(skips=False)
+    extract, _ = with_settled_kinds(with_possible_dates(extract, today, screen), facts, screen)
+    screen.refuse_faults()
+    update, name = extract.updates.drop("listing_id"), extract.updates["listing_id"][0]
+    stored = facts.update_versions(update["key"])
+    merged = Arriving.of(update, stored, typed=True).claims.merge(
+        Authority(today, typed=True), None
+    )
+    jumped, changed = unit_jumps(extract, merged.to_store, stored), merged.to_store["key"]
+    number = None
+    if len(changed):
+        number = facts.append(
+            NewBatch(
+                source=extract.source,
+                format=extract.format,
+                simulated=bool(facts.simulated()),
+                typed=True,
+                coverage=Coverage(today),
+                updates=with_dialysis(merged.to_store, Settled(update), facts),
+                reasons=_reasons(changed, extract.reason),
+            )
+        )
+    log.info("ingested", batch=number, listings=0, updates=len(changed))
+    return ImportSummary(
+        batch=number,
+        format=extract.format,
+        extracted_on=today,
+        updates=Counts.of(merged),
+        changed=(name,) * len(changed),
+        jumped=(name,) if len(jumped) else (),
+        changed_keys=changed,
+        keys=update["key"],
+        latest_on=update["date"][0].item(),
+    )
+
+
+def _reasons(keys: Ints, reason: str | None) -> Table:
+    return Table({"key": keys, "reason": np.full(len(keys), reason, TEXT)} if reason else {})
+
+
+def _summary(plan: Plan, facts: Facts) -> ImportSummary:
     delivery, listings, stated = plan.delivery, plan.listings, plan.stated
     arrived, known = delivery.arrivals.rows, delivery.matcher.register.listings
-    if not len(known):  # a typed update needs no register
-        known = delivery.arrivals.extract.updates
 
     def names(keys: Ints) -> tuple[str, ...]:
-        return tuple(known["listing_id"][np.isin(known["key"], keys)]) if len(keys) else ()
+        """A result that has moved leaves a listing which the extract does not name."""
+        unnamed = keys[~np.isin(keys, known["key"])]
+        others = facts.listing_ids(unnamed) if len(unnamed) else ()
+        return (*known["listing_id"][np.isin(known["key"], keys)], *others)
 
     return ImportSummary(
-        batch=batch,
-        dry_run=dry_run,
         format=delivery.arrivals.extract.format,
         extracted_on=plan.vouched.coverage.extracted_on,
         listings=Counts.of(listings.arriving),
@@ -97,7 +139,6 @@ def _summary(plan: Plan, batch: int | None, dry_run: bool, notes: ReadNotes) -> 
         keys=distinct(delivery.matcher.keys, arrived["key"], plan.changed),
         unmatched=tuple(sorted(delivery.matcher.unknown)),
         latest_on=stated["date"].max().item() if len(stated) else None,
-        notes=notes,
         missingness=missingness(arrived, stated, delivery.snapshot, delivery.at_listing),
     )
 

@@ -44,28 +44,28 @@ class ImportSummary:
     dry_run: bool = False
     format: str
     extracted_on: date
-    listings: Counts
+    listings: Counts = Counts()
     updates: Counts
-    withdrawn: int
+    withdrawn: int = 0
     #: Listings that had been removed and are waiting again, and patients who took another number.
-    restored: int
-    merged: int
+    restored: int = 0
+    merged: int = 0
     #: Waiting listings that this full extract does not hold.
-    absent: int
+    absent: int = 0
     #: The identifiers and the keys of the listings for which it stored anything.
     changed: tuple[str, ...] = attrs.field(repr=False)
     changed_keys: Ints = attrs.field(repr=False)
     #: The keys of all that it spoke of.
     keys: Ints = attrs.field(repr=False)
     #: The identifiers of the patients who have rows in it and no listing.
-    unmatched: tuple[str, ...] = attrs.field(repr=False)
+    unmatched: tuple[str, ...] = attrs.field(default=(), repr=False)
     #: The listings with a new value that differs from their last by the factor between two units.
     jumped: tuple[str, ...] = attrs.field(repr=False)
     #: The date of its latest update, new or not.
     latest_on: date | None
     notes: ReadNotes = attrs.field(factory=ReadNotes)
     #: By listing year, the share of listings with no value of each field.
-    missingness: Rows
+    missingness: Rows = attrs.field(factory=Rows)
 
     def __str__(self) -> str:
         return "\n".join(self._lines())

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.ingest.storing import ingest, profile_of
+from waitlist.application.ingest.storing import ingest, profile_of, store_update
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.domain.candidate import moments_of, table_of
 from waitlist.domain.errors import InvalidValue, NotFound
@@ -25,8 +25,10 @@ from waitlist.domain.identity import Register
 from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import TEXT, Table, is_blank
+from waitlist.domain.vocabulary import is_unknown
 
 _UPDATED = UPDATE_FIELDS | {EXCEPTION_UNTIL: Field(EXCEPTION_UNTIL, Kind.DATE)}
+_DEATH = ("outcome", "died_on")
 _CORRECTED = LISTING_FIELDS | {name: Field(name, Kind.TEXT) for name in PERSONAL_FIELDS}
 
 
@@ -44,30 +46,25 @@ class Amendment:
         listing = self._listing()
         if not is_blank(values.get(EXCEPTION_UNTIL)):
             values = {"exception": True, **values}
-        profile = profile_of(self.store, listing["source"][0])
-        updates = table_of([profile.translated(_given(values))], _UPDATED, profile.units).assign(
-            **moments_of([moment])
-        )
-        bare = tuple(
+        bare = [
             lab for lab in LABS if lab in values and not any(map(str.isalpha, str(values[lab])))
-        )
-        return self._store(listing, updates=_of(listing, updates), presumed_units=bare)
+        ]
+        with self.store.facts() as facts:
+            profile = facts.profile(listing["source"][0])
+            update = table_of([profile.translated(_given(values))], _UPDATED, profile.units)
+            update = _of(listing, update.assign(**moments_of([moment])))
+            extract = self._extract(listing, updates=update, presumed_units=tuple(bare))
+            return store_update(facts, extract, self.today)
 
     def correct(self, values: Mapping[str, Any]) -> ImportSummary:
         listing = self._listing()
-        values = profile_of(self.store, listing["source"][0]).translated(values)
-        waits = str(values.get("outcome")).strip().casefold() == WAITING
-        facts = table_of(
-            [{n: v for n, v in _given(values).items() if not (waits and n == "outcome")}],
-            _CORRECTED,
-        )
-        if waits:
+        values = profile_of(self.store, listing["source"][0]).translated(_given(values))
+        facts = table_of([values], _CORRECTED)
+        outcome, dated = facts.get("outcome", TEXT)[0], not is_blank(values.get("removed_on"))
+        if outcome is None and not is_unknown(str(values.get("outcome") or "")):
             facts = facts.assign(outcome=np.array([WAITING], TEXT))
-        dated = not is_blank(values.get("removed_on"))
-        died = (
-            not is_blank(values.get("died_on")) and facts.get("outcome", TEXT)[0] == Outcome.DEATH
-        )
-        if dated != (not waits and not is_blank(values.get("outcome"))) and not died:
+        dated_by_death = outcome == Outcome.DEATH and not is_blank(values.get("died_on"))
+        if dated != (outcome is not None) and not dated_by_death:
             raise InvalidValue("give outcome and removed_on together")
         if "age" in values and not np.isnat(self._facts(listing)["birth_date"][0]):
             raise InvalidValue("age follows from this listing's birth_date; correct that instead")
@@ -80,12 +77,9 @@ class Amendment:
             if dated := set(fields) & (UPDATE_FIELDS.keys() - LISTING_FIELDS.keys()):
                 raise InvalidValue(f"give the date of the {min(dated)} to withdraw")
             named = ["outcome" if field == "removed_on" else field for field in fields]
-            known = self._facts(listing)
-            if known["removed_on"][0] == known.get("died_on", known["removed_on"].dtype)[0] and {
-                "outcome",
-                "died_on",
-            } & set(named):
-                named += ["outcome", "died_on"]
+            died_waiting = self._facts(listing).get("outcome", TEXT)[0] == Outcome.DEATH
+            if died_waiting and set(named).intersection(_DEATH):
+                named += _DEATH
         if not fields or "listed_on" in fields:
             raise InvalidValue("name the fields to withdraw; listed_on can only be corrected")
         when = moments_of([moment] * len(named)) if moment else {}
@@ -121,9 +115,11 @@ class Amendment:
     def _patient(self, listing: Table) -> str:
         return str(Register(self._facts(listing)).patient[0])
 
-    def _store(self, listing: Table, **facts: Any) -> ImportSummary:
-        extract = Extract(source=listing["source"][0], format=TYPED, reason=self.reason, **facts)
-        return ingest(self.store, extract, today=self.today)
+    def _extract(self, listing: Table, **told: Any) -> Extract:
+        return Extract(source=listing["source"][0], format=TYPED, reason=self.reason, **told)
+
+    def _store(self, listing: Table, **told: Any) -> ImportSummary:
+        return ingest(self.store, self._extract(listing, **told), today=self.today)
 
 
 def _of(listing: Table, rows: Table) -> Table:

@@ -60,6 +60,9 @@ class Facts(Protocol):
         Slots are keys, and rows have their `listing_id`.
         """
 
+    def listing_ids(self, keys: Ints) -> Texts:
+        """In order of key."""
+
     def update_versions(self, keys: Ints) -> Versions:
         """Slots are those of `draws.slot_of`."""
 

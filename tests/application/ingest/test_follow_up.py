@@ -1,0 +1,187 @@
+"""Outcomes, and follow-up that does not depend on them."""
+
+from datetime import date, timedelta
+
+import attrs
+import numpy as np
+import pytest
+
+import waitlist
+from tests.fixtures.files import latest, row_of, table
+from waitlist.domain.extract import Extract
+from waitlist.domain.history import History
+from waitlist.domain.table import Table
+
+MARCH, APRIL, MAY = (date(2021, month, 2) for month in (3, 4, 5))
+WAITING = [f"W{n},2021-01-0{n},waiting,," for n in range(1, 7)]
+
+
+def listed(*rows):
+    return table("\n".join(["listing_id,listed_on,status,removed_on,death_date", *rows]))
+
+
+def ending(centre, listing_id="A"):
+    return [latest(centre, listing_id)[name] for name in ("removal", "removed_on", "died_on")]
+
+
+def followed(centre):
+    history = centre.history()
+    ends = zip(history.end.tolist(), history.cause.tolist(), strict=True)
+    return dict(zip(history.listings["listing_id"], ends, strict=True))
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_a_later_extract_that_says_waiting_restores_the_listing(empty, dated):
+    empty.ingest(
+        listed("A,2021-01-04,died,2021-02-20,2021-02-18", *WAITING),
+        extracted_on=MARCH if dated else None,
+    )
+    summary = empty.ingest(
+        listed("A,2021-01-04,Active,,", *WAITING), extracted_on=APRIL if dated else None
+    )
+    assert (summary.restored, ending(empty)) == (1, [None, None, None])
+
+
+def test_an_earlier_extract_does_not_restore_it_nor_any_a_typed_outcome(empty):
+    empty.ingest(listed("A,2021-01-04,died,2021-03-20,", *WAITING), extracted_on=APRIL)
+    empty.correct("W1", outcome="transplant", removed_on=APRIL)
+    empty.ingest(listed("A,2021-01-04,waiting,,"), extracted_on=MARCH)
+    empty.ingest(listed(*WAITING), extracted_on=date.today())
+    assert [ending(empty, name)[0] for name in ("A", "W1")] == ["death", "transplant"]
+    empty.correct("W1", outcome="waiting")
+    assert ending(empty, "W1")[0] is None
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("died,2021-02-20,2021-02-01", ("death", 1, 1)),
+        ("other,2021-02-20,2021-02-01", ("death", 1, 1)),
+        ("other,2021-02-20,2021-02-21", ("other", 20, 21)),
+        ("transplant,2021-02-20,2021-02-20", ("transplant", 20, 20)),
+    ],
+)
+def test_a_death_is_dated_when_it_happened_and_kept_after_removal(empty, row, expected):
+    empty.ingest(listed(f"A,2021-01-04,{row}"), extracted_on=MARCH)
+    outcome, removed_on, died_on = ending(empty)
+    assert (outcome, removed_on.day, died_on.day) == expected
+
+
+def test_a_death_from_another_feed_outranks_the_lists_other_each_night(empty):
+    nightly = listed("A,2021-01-04,other,2021-02-20,")
+    empty.ingest(nightly, extracted_on=MARCH)
+    empty.ingest(
+        Extract(deaths=Table.of_records([{"patient_id": "A", "died_on": date(2021, 2, 1)}]))
+    )
+    empty.ingest(nightly, extracted_on=APRIL)
+    assert ending(empty) == ["death", date(2021, 2, 1), date(2021, 2, 1)]
+    assert np.isnat(empty.history(until=date(2021, 1, 31)).listings["died_on"]).all()
+    empty.withdraw("A", "outcome")
+    assert ending(empty) == [None, None, None]
+
+
+def test_a_file_of_changes_follows_everyone_and_flags_nobody(empty):
+    empty.ingest(listed(*WAITING[:2]), extracted_on=MARCH)
+    summary = empty.ingest(listed("W1,2021-01-01,died,2021-03-20,"), extracted_on=APRIL)
+    assert followed(empty) == {"W1": (date(2021, 3, 20), 1), "W2": (APRIL, 0)}
+    assert summary.absent == 0
+
+
+def test_a_lone_removal_years_later_is_not_taken_for_all_that_changed(empty):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    for _ in range(2):
+        empty.ingest(listed("W1,2021-01-01,died,2025-03-01,"), extracted_on=date(2025, 3, 2))
+    assert set(followed(empty).values()) == {(MARCH, 0)}
+    assert latest(empty, "W1")["outcome"] == "death"
+    empty.ingest(listed("W1,2021-01-01,died,2025-03-01,"), changes_only=True)
+    assert followed(empty)["W2"] == (date(2025, 3, 1), 0)
+
+
+def test_a_typed_outcome_counts_once_an_extract_has_followed_the_others_that_far(empty):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    empty.correct("W1", outcome="death", removed_on=date(2021, 3, 20))
+    assert (followed(empty)["W1"], latest(empty, "W1")["days"]) == ((MARCH, 0), 78)
+    empty.ingest(listed(*WAITING[1:]), extracted_on=APRIL)
+    assert followed(empty)["W1"] == (date(2021, 3, 20), 1)
+
+
+def missing(centre):
+    return {row["listing_id"] for row in centre.score(on=MAY) if "full extract" in row["flags"]}
+
+
+@pytest.mark.parametrize("gone", [0, 5])
+def test_an_undated_list_flags_a_listing_that_has_vanished(empty, gone):
+    empty.ingest(listed(*WAITING))
+    empty.ingest(listed(*WAITING[:gone], *WAITING[gone + 1 :]))
+    assert missing(empty) == {f"W{gone + 1}"}
+    empty.ingest(listed(*WAITING, "N,2021-01-09,waiting,,"))
+    assert missing(empty) == set()
+
+
+def test_new_listings_in_a_file_that_ends_before_the_last_extract_are_not_flagged(empty):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    empty.ingest(listed("N1,2021-02-01,waiting,,", "N2,2021-02-03,waiting,,"))
+    assert missing(empty) == set()
+
+
+def test_an_undated_list_applies_its_correction_after_a_dated_one(empty):
+    empty.ingest(table("listing_id,listed_on,blood_type\nA,2021-01-04,O"), extracted_on=MARCH)
+    empty.ingest(table("listing_id,listed_on,blood_type\nA,2021-01-04,B"))
+    assert [latest(empty, "A")[name] for name in ("blood_type", "days")] == ["B", 57]
+
+
+def labs(last_day):
+    rows = [f"W{1 + n % 5},{date(2021, 2, 1) + timedelta(n)},2,1.{n % 7},135" for n in range(14)]
+    return table(
+        "\n".join(["listing_id,date,bilirubin,inr,sodium", *rows, f"W6,{last_day},9,3,125"])
+    )
+
+
+def test_a_date_far_beyond_the_rest_moves_nobodys_follow_up_and_is_mended_at_the_source(empty):
+    empty.ingest(listed(*WAITING), labs("2022-02-10"))
+    assert followed(empty)["W1"] == (date(2021, 2, 14), 0)
+    assert empty.ingest(listed(*WAITING), labs("2021-02-10")).withdrawn == 1
+    assert row_of(empty.score(on=date(2022, 2, 10)), "W6")["lab_age"] == 365
+
+
+@pytest.mark.parametrize("typed", [True, False])
+def test_follow_up_that_rested_on_a_mistyped_date_is_put_back(empty, typed):
+    empty.ingest(listed(*WAITING), labs("2021-03-10"))
+    assert followed(empty)["W1"] == (date(2021, 3, 10), 0)
+    if typed:
+        empty.withdraw("W6", "bilirubin", "inr", "sodium", date=date(2021, 3, 10))
+    else:
+        empty.ingest(listed(*WAITING), labs("2021-02-10"))
+    assert followed(empty)["W1"] == (date(2021, 2, 14), 0)
+
+    empty.ingest(
+        listed(*WAITING),
+        table("listing_id,date,inr\nW5,2021-02-10,4"),
+        extracted_on=date(2021, 2, 15),
+    )
+    assert (followed(empty)["W1"], latest(empty, "W5")["inr"]) == ((date(2021, 2, 15), 0), 4)
+
+
+@pytest.fixture(scope="module")
+def made():
+    return waitlist.simulate(800, seed=3, until=MARCH).extract
+
+
+def on_the_list_since(made, day):
+    listings = made.listings.take(~(made.listings["removed_on"] < np.datetime64(day)))
+    return attrs.evolve(made, listings=listings, updates=Table())
+
+
+def test_time_before_a_lists_cover_began_is_not_time_at_risk(made):
+    began = date(2018, 1, 1)
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(on_the_list_since(made, began))
+        assert abs((centre.history().entry.min().item() - began).days) < 21
+        centre.ingest(on_the_list_since(made, began), covers_from=began)
+        assert centre.history().entry.min() == began
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_whole_history_is_at_risk_from_each_listing(seed):
+    history = History.of(waitlist.simulate(60 * (1 + seed), seed=seed, until=MARCH).extract)
+    assert (history.entry == history.listings["listed_on"]).all()

@@ -1,0 +1,184 @@
+"""Patients, their listings, and identifiers that repeat, change, merge and lose their zeros."""
+
+from datetime import date
+
+import pytest
+
+from tests.fixtures.files import latest, table
+from waitlist import BadInput, InvalidValue, NotFound
+
+MARCH, APRIL, MAY = (date(2021, month, 2) for month in (3, 4, 5))
+
+
+def by_number(*rows):
+    return table("\n".join(["MRN,listed_on,birth_date,sex,outcome,removed_on", *rows]))
+
+
+def labs(*rows):
+    return table("\n".join(["MRN,date,creatinine", *rows]))
+
+
+def stays(centre, *names):
+    return [tuple(row[name] for name in names) for row in centre.listings()]
+
+
+FIRST = "0042,2019-02-01,1960-05-05,F,transplant,2019-08-01"
+SECOND = "0042,2021-01-10,1960-05-05,F,,"
+OTHER = "0077,2021-01-12,1971-07-07,M,,"
+
+
+@pytest.mark.parametrize(
+    "deliveries", [[[FIRST, SECOND]], [[FIRST], [SECOND]], [[SECOND], [FIRST]]]
+)
+def test_one_record_number_has_two_listings_and_each_its_own_labs(empty, deliveries):
+    for rows in deliveries:
+        empty.ingest(by_number(*rows), extracted_on=MARCH)
+    empty.ingest(labs("0042,2019-03-01,3.0", "0042,2021-01-08,1.2"))
+    assert sorted(stays(empty, "patient_id", "outcome", "days", "creatinine")) == [
+        ("0042", "transplant", 181, 3.0),
+        ("0042", "waiting", 51, 1.2),
+    ]
+    assert len(set(empty.history().patient)) == 1
+    assert empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH).batch is None
+
+
+def test_a_patients_identifier_means_their_current_listing(empty):
+    empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH)
+    empty.update("0042", date=MARCH, inr=2)
+    empty.correct("0042~1", blood_type="B")
+    assert stays(empty, "listing_id", "inr", "blood_type") == [
+        ("0042", None, "B"),
+        ("0042~2", 2, None),
+    ]
+    assert empty.score("0042", on=MARCH)["listing_id"].tolist() == ["0042~2"]
+    assert empty.erase("0042") == 2
+
+
+def test_a_record_number_finds_a_listing_that_has_its_own_identifier(centre):
+    assert centre.update("BERT-2", date=MARCH, inr=2).changed == ("L2",)
+
+
+def test_a_corrected_listing_date_is_no_new_listing(empty):
+    empty.ingest(by_number(SECOND), extracted_on=MARCH)
+    empty.ingest(by_number(SECOND.replace("01-10", "01-20")), extracted_on=APRIL)
+    assert stays(empty, "listed_on") == [(date(2021, 1, 20),)]
+
+
+def test_two_listings_open_at_once_under_one_identifier_are_refused(empty):
+    with pytest.raises(BadInput, match="two listings open at once"):
+        empty.ingest(by_number(SECOND, SECOND.replace("01-10", "01-20")))
+
+
+def test_a_status_does_not_pass_to_the_next_listing(empty):
+    statuses = table("patient_id,date,active\n0042,2019-03-01,no\n0042,2020-03-01,no")
+    empty.ingest(by_number(FIRST, SECOND), statuses, extracted_on=MARCH)
+    assert stays(empty, "active") == [(0,), (1,)]
+
+
+@pytest.mark.parametrize(
+    "row", ["0042,2021-01-10,1988-01-01,M,,", "0042,2017-01-10,1988-01-01,M,death,2017-02-01"]
+)
+def test_another_person_under_a_stored_identifier_stops_the_import(empty, row):
+    empty.ingest(by_number(SECOND), extracted_on=MARCH)
+    with pytest.raises(BadInput, match="'0042' is stored for another person"):
+        empty.ingest(by_number(row), extracted_on=APRIL, skip_bad=True)
+
+
+def test_one_wrong_trait_is_a_correction_and_two_can_be_typed(empty):
+    empty.ingest(by_number(SECOND), extracted_on=MARCH)
+    empty.ingest(by_number(SECOND.replace(",F,", ",M,")), extracted_on=APRIL)
+    assert stays(empty, "sex") == [("M",)]
+    empty.correct("0042", sex="F", birth_date="1965-01-01")
+    assert empty.ingest(by_number(SECOND.replace(",F,", ",M,"))).listings.overruled == 1
+
+
+@pytest.mark.parametrize(
+    "given", [by_number(SECOND[2:]), labs("42,2021-03-01,2"), labs("000042,2021-03-01,2")]
+)
+def test_lost_zeros_stop_the_import(empty, given):
+    empty.ingest(by_number(SECOND), extracted_on=MARCH)
+    with pytest.raises(BadInput, match="differs from '0042' only by leading zeros"):
+        empty.ingest(given)
+
+
+def test_numbers_that_differ_by_zeros_in_one_file_are_two_people(empty):
+    empty.ingest(by_number(SECOND), extracted_on=MARCH)
+    empty.ingest(by_number(SECOND, OTHER.replace("0077", "42")), extracted_on=APRIL)
+    assert len(empty.listings()) == 2
+
+
+def test_a_number_that_changes_in_a_whole_list_is_still_one_patient(empty):
+    empty.ingest(by_number(FIRST, SECOND, OTHER), extracted_on=MARCH)
+    summary = empty.ingest(by_number(SECOND.replace("0042", "0900"), OTHER), extracted_on=APRIL)
+    empty.ingest(labs("0900,2021-03-20,2.0", "0042,2019-03-01,3.0"))
+    assert (summary.merged, summary.absent) == (1, 0)
+    assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0900", 2), ("0077", None)]
+
+
+def test_a_number_that_the_source_changes_and_changes_back_is_forgotten(centre):
+    for number, day in (("WRONG", APRIL), ("BERT-2", MAY)):
+        centre.ingest(
+            table(f"listing_id,patient_id,listed_on\nL2,{number},2021-01-10"), extracted_on=day
+        )
+    assert latest(centre, "L2")["patient_id"] == "BERT-2"
+    assert centre.ingest(labs("WRONG,2021-03-20,2.0")).unmatched == ("WRONG",)
+
+
+def test_a_merge_leaves_one_listing_with_the_labs_of_both(empty):
+    twice = by_number(SECOND, "0900,2021-01-15,1960-05-05,F,,")
+    empty.ingest(
+        twice,
+        table("MRN,date,creatinine,inr\n0042,2021-02-01,2.5,\n0900,2021-02-01,,1.9"),
+        extracted_on=MARCH,
+    )
+    before = empty.score(on=MARCH)
+
+    summary = empty.merge("0042", "0900", reason="Registered twice", author="Dr Example")
+    empty.ingest(twice, table("MRN,date,sodium\n0042,2021-03-20,129"), extracted_on=APRIL)
+
+    assert stays(empty, "listing_id", "creatinine", "inr", "sodium") == [("0900", 2.5, 1.9, 129)]
+    assert empty.score("0042", on=APRIL)["listing_id"].tolist() == ["0900"]
+    assert empty.store.batches()[summary.batch - 1].stamp.by == "Dr Example"
+    assert set(empty.store.notes("reason")["reason"]) == {"Registered twice"}
+    assert empty.replay(before.id).reproduced
+    assert empty.erase("0042") == 2
+
+
+def test_a_merge_of_listings_that_follow_one_another_keeps_both(empty, cli, database):
+    empty.ingest(by_number(FIRST, SECOND.replace("0042", "0900")), extracted_on=MARCH)
+    assert cli("merge", "0042", "0900", "--db", database).exit_code == 0
+    assert stays(empty, "patient_id", "outcome") == [("0900", "transplant"), ("0900", "waiting")]
+
+
+@pytest.mark.parametrize(
+    ("pair", "error", "message"),
+    [
+        (("0042", "0077"), BadInput, "differ in birth date"),
+        (("0042", "0042"), InvalidValue, "one patient already"),
+        (("0001", "0042"), NotFound, "no listing '0001'"),
+    ],
+)
+def test_a_merge_that_cannot_be_right_is_refused(empty, pair, error, message):
+    empty.ingest(by_number(SECOND, OTHER), extracted_on=MARCH)
+    with pytest.raises(error, match=message):
+        empty.merge(*pair)
+
+
+def test_an_erased_patient_stays_out_under_a_new_listing_and_is_never_named(centre):
+    centre.erase("BERT-2")
+    summary = centre.ingest(
+        table("listing_id,patient_id,listed_on\nL8,BERT-2,2021-03-10\nL9,DORA-4,2021-03-11"),
+        table("listing_id,date,inr\nL8,2021-03-10,2\nL2,2021-03-01,2\nL9,2021-03-11,2"),
+        labs("BERT-2,2021-03-12,2", "EMIL-5,2021-03-12,2"),
+    )
+    assert stays(centre, "listing_id") == [("007",), ("L3",), ("L9",)]
+    assert (summary.changed, summary.unmatched) == (("L9",), ("EMIL-5",))
+    assert summary.notes.left_out["rows of erased patients"] == 3
+
+
+def test_a_name_is_stored_only_where_it_is_kept_and_is_no_feature(empty):
+    named = table("listing_id,listed_on,name,coordinator\nL1,2021-01-04,Test Patient,7")
+    empty.ingest(named)
+    assert "name" not in empty.history().listings
+    empty.ingest(named, keep=["name", "coordinator"])
+    assert stays(empty, "name", "coordinator") == [("Test Patient", "7")]

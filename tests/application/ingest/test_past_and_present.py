@@ -1,0 +1,172 @@
+"""A new state leaves the past as it was, and what a person typed stands."""
+
+from datetime import date, datetime
+
+import numpy as np
+import pytest
+
+from tests.fixtures.files import LISTINGS, UPDATES, latest, row_of, table
+from waitlist import BadInput
+from waitlist.application.past_values import as_known_on
+from waitlist.domain.state import state_on
+
+FEBRUARY, MARCH, APRIL, MAY = (date(2021, month, 2) for month in (2, 3, 4, 5))
+
+
+def on(history, day, name, row=0):
+    return state_on(history, np.array([row]), np.array([day], "M8[D]"))[name][0]
+
+
+def snapshot(*values, status="Active"):
+    rows = [f"S{n},2021-01-04,{status},{value},135" for n, value in enumerate(values)]
+    return table("\n".join(["listing_id,listed_on,status,bilirubin,sodium", *rows]))
+
+
+def test_a_snapshots_changes_are_of_the_extracts_day(empty):
+    empty.ingest(snapshot(2, 3), extracted_on=FEBRUARY)
+    empty.ingest(snapshot(2, 3), extracted_on=MARCH)
+    empty.ingest(snapshot(5, 6, 7, status="Inactive"), extracted_on=APRIL)
+    empty.ingest(snapshot(9, 9), extracted_on=MARCH)
+    history, names = empty.history(), ("bilirubin", "sodium_age", "active")
+    assert [on(history, date(2021, 4, 1), name) for name in names] == [2, 87, 1]
+    assert [on(history, MAY, name) for name in names] == [5, 30, 0]
+    assert on(history, APRIL, "bilirubin_age", row=2) == 0
+
+
+def test_an_undated_snapshot_is_of_today(empty):
+    empty.ingest(snapshot(2))
+    empty.ingest(snapshot(5))
+    assert [on(empty.history(), day, "bilirubin") for day in (MAY, date.today())] == [2, 5]
+
+
+def test_the_same_extract_mended_corrects_the_day_of_listing(empty):
+    for values in ((2, 3), (4, 5)):
+        empty.ingest(snapshot(*values), extracted_on=FEBRUARY)
+    assert on(empty.history(), date(2021, 1, 4), "bilirubin") == 4
+
+
+def test_a_snapshot_that_repeats_itself_hides_neither_a_newer_lab_nor_a_typed_status(empty):
+    empty.ingest(snapshot(2), extracted_on=FEBRUARY)
+    empty.ingest(table("listing_id,date,bilirubin\nS0,2021-03-01,4"))
+    empty.update("S0", date=MARCH, active="no")
+    empty.ingest(snapshot(2), extracted_on=APRIL)
+    assert [latest(empty, "S0")[name] for name in ("bilirubin", "active")] == [4, 0]
+
+
+def test_a_listings_labs_and_an_update_that_agrees_are_one_draw(empty):
+    empty.ingest(snapshot(2), table("listing_id,date,bilirubin,inr\nS0,2021-01-04,2,1.5"))
+    (draw,) = empty.history().updates.records()
+    assert (draw["bilirubin"], draw["inr"], draw["sodium"]) == (2, 1.5, 135)
+
+
+def test_an_exception_ends_by_itself(centre):
+    centre.update("007", date=FEBRUARY, allocation_score=28, exception_until="2021-04-02")
+    history = centre.history()
+    assert [on(history, day, "exception") for day in (APRIL, MAY)] == [1, 0]
+    assert np.isnan(on(history, MAY, "allocation_score"))
+    assert [latest(centre, "007")[n] for n in ("exception", "status_1", "allocation_score")] == [
+        1,
+        0,
+        28,
+    ]
+
+
+def conditions(*values, age=50):
+    rows = [f"C{n},2021-01-04,{age},{value}" for n, value in enumerate(values)]
+    return table("\n".join(["listing_id,listed_on,age,medical_condition", *rows]))
+
+
+def test_a_field_that_an_extract_changes_is_dated_from_then_unless_a_person_corrects_it(empty):
+    for value, day in (("home", FEBRUARY), ("hospital", MARCH), ("icu", MAY)):
+        empty.ingest(conditions(value), extracted_on=day)
+    days = (FEBRUARY, MARCH, APRIL, MAY)
+    seen = [on(empty.history(), day, "medical_condition") for day in days]
+    assert (seen, empty.history().kept_current) == (["home", "hospital", "hospital", "icu"], ())
+    empty.correct("C0", medical_condition="icu")
+    assert on(empty.history(), FEBRUARY, "medical_condition") == "icu"
+
+
+def test_a_field_that_extracts_keep_changing_is_named_and_an_age_of_today_is_passed_over(empty):
+    empty.ingest(conditions(*["home"] * 9), extracted_on=FEBRUARY)
+    empty.ingest(conditions(*["icu"] * 5, *["home"] * 4, age=51), extracted_on=MAY)
+    assert empty.history().kept_current == ("medical_condition",)
+    assert set(empty.history().listings["age"]) == {50}
+
+
+def test_a_backtest_sees_values_as_they_were_then_known(centre):
+    late = UPDATES.replace("6,1.5,1.5", "6,1.5,4.0") + "007,2021-03-01,9,,,,\n007,2021-03-20,,2,,,"
+    centre.ingest(table(LISTINGS.replace("F,O", "F,B")), table(late), extracted_on=APRIL)
+    centre.update("007", date=date(2021, 3, 20), inr=3)
+
+    def known(day):
+        history = as_known_on(centre.store, centre.history(), day)
+        return [on(history, day, name) for name in ("blood_type", "creatinine", "bilirubin", "inr")]
+
+    assert known(date(2021, 2, 26)) == known(MARCH) == ["O", 1.5, 6, 1.5]
+    assert known(date(2021, 3, 25)) == ["O", 1.5, 6, 2]
+    assert known(MAY) == ["B", 4, 9, 2]
+    assert known(date.today()) == ["B", 4, 9, 3]
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "listing_id,date,creatinine,inr\n007,2021-02-25 08:15,1.5,1.5",
+        "patient_id,date,test,value,unit\nANNA-1,2021-02-25 23:00,creatinine,133,umol/L",
+        "listing_id,date,creatinine\n007,2021-02-25,1.5\n007,2021-02-25,1.5",
+    ],
+)
+@pytest.mark.parametrize("typed", [0.9, None])
+def test_a_value_that_a_person_took_back_does_not_return_in_another_shape(centre, again, typed):
+    if typed:
+        centre.update("007", date=date(2021, 2, 25), creatinine=typed)
+    else:
+        centre.withdraw("007", "creatinine", date=date(2021, 2, 25))
+    assert centre.ingest(table(again), extracted_on=date.today()).updates.overruled
+    assert latest(centre, "007")["creatinine"] == (typed or 1.2)
+
+
+def test_a_draw_that_hides_a_typed_value_is_flagged_until_a_person_decides(centre):
+    def flagged():
+        return "hides the creatinine" in row_of(centre.score(on=MARCH), "007")["flags"]
+
+    centre.update("007", date=MARCH, creatinine=3)
+    assert not flagged()
+    centre.ingest(table("listing_id,date,creatinine\n007,2021-03-02 06:00,1.4"))
+    assert flagged()
+    centre.update("007", date=datetime(2021, 3, 2, 15), creatinine=3)
+    assert not flagged()
+
+
+def test_a_change_carries_its_reason_and_author_and_erasure_takes_the_reason(centre, cli, database):
+    how = ["--reason", "Anna's sample was haemolysed", "--author", "Dr Example", "--db", database]
+    assert cli("update", "ANNA-1", "referral=no donor", *how).exit_code == 0
+    assert centre.store.batches()[-1].stamp.by == "Dr Example"
+    assert centre.store.notes("reason")["reason"].tolist() == ["Anna's sample was haemolysed"]
+    history = centre.history()
+    assert on(history, date.today(), "referral") == "no donor"
+    assert len(history.clinical.updates) == len(history.updates) - 1
+    centre.erase("ANNA-1")
+    assert not len(centre.store.notes("reason"))
+
+
+def test_a_bare_typed_number_is_in_the_unit_of_the_sources_files(empty):
+    empty.ingest(table("listing_id,listed_on,creatinine\nA,2021-01-04,88.4"), units="si")
+    empty.correct("A", diagnosis="NASH")
+    empty.update("A", date=MARCH, creatinine=176.8, bilirubin="3 mg/dL")
+    row = latest(empty, "A")
+    assert (row["creatinine"], row["bilirubin"], row["diagnosis"]) == (2, 3, "MASH")
+
+
+def test_a_file_whose_values_jump_by_a_units_factor_is_refused_unless_it_states_the_unit(centre):
+    jumping = "listing_id,date,bilirubin\n007,2021-03-01,96\nL2,2021-03-01,43"
+    with pytest.raises(BadInput, match="2 of 2 patients' values jump"):
+        centre.ingest(table(jumping))
+    assert centre.ingest(table(jumping), units="us").jumped == ("007", "L2")
+
+
+def test_a_lone_jump_is_flagged_and_refused_only_if_typed_alone_by_the_very_factor(centre):
+    with pytest.raises(BadInput, match=r"would jump from 2\.5 to 43 mg/dL"):
+        centre.update("L2", date=MARCH, bilirubin=43)
+    assert "Check the unit" in str(centre.update("L2", date=MARCH, bilirubin=43, inr=3))
+    assert "bilirubin jumped" in row_of(centre.score(on=MARCH), "L2")["flags"]
