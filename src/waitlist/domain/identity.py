@@ -252,6 +252,12 @@ class Register:
             if place[one] < 0 and other not in claimed:
                 place[one] = other
                 claimed.add(other)
+
+        # A source may go on sending a listing that was merged into another.
+        if len(merged := np.flatnonzero(self._survivor != np.arange(len(stored)))):
+            own = np.append(merged, -1)[positions(arriving["listing_id"], self.stem[merged])]
+            resent = (own >= 0) & (arriving.get("listed_on", DATE) == stored["listed_on"][own])
+            place[resent] = self._survivor[own[resent]]
         return place
 
     def renumbered(self, arriving: Table, place: Ints) -> Ints:

@@ -212,9 +212,10 @@ def _identified(
 ) -> Table:
     """Listings with their keys, in that order, after refusing those that are someone else's."""
     last = next(facts.listing_extracts(extract.source), None)
-    place = before.renumbered(rows, before.match(rows, last and last.until))
+    place = before.match(rows, last and last.until)
     if len(before.listings) and (place < 0).any():
         refuse_lost_zeros(before, rows)
+        place = before.renumbered(rows, place)
     rows = _with_patients_numbers(rows.assign(place=place), before)
     rows = _without_repeats(_without_strangers(rows, stored, before), before, screen)
 

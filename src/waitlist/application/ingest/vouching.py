@@ -26,7 +26,7 @@ from waitlist.domain.versions.precedence import Authority, Versions, says_someth
 #: A file of changes may repeat removals of this many days before the last extract.
 _OVERLAP_DAYS = np.timedelta64(92, "D")
 #: No list loses fewer of its listings than this in a year. A file that says so is not all of it.
-_LEAST_TURNOVER = 0.05
+_LEAST_TURNOVER = 0.1
 
 
 @attrs.frozen
