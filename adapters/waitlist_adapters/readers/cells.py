@@ -12,18 +12,13 @@ import polars as pl
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Ints, Texts
 from waitlist.domain.vocabulary import (
     MISSING,
-    YES_NO,
     Unreadable,
     is_unknown,
-    key,
     meaning,
     tidy,
     word_key,
 )
 from waitlist_adapters.readers.problems import Faults
-
-BadCell = Unreadable
-__all__ = ["YES_NO", "key"]
 
 _LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40

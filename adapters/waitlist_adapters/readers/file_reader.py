@@ -11,6 +11,7 @@ from waitlist.domain import fields
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.domain.source import SourceProfile
 from waitlist.domain.standing import without_store
 from waitlist.domain.table import Table, positions
 from waitlist_adapters.readers import registries
@@ -92,6 +93,7 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
         source=options.source or first.source,
         extracted_on=options.extracted_on or first.extracted_on,
         preliminary=options.preliminary,
+        profile=_profile(extracts),
         presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
         notes=reading.problems.notes(),
     )
@@ -100,6 +102,13 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
         if absent := sorted(wanted - held):
             raise BadInput([f"There is no column {name!r} to keep." for name in absent])
     return extract
+
+
+def _profile(extracts: Sequence[Extract]) -> SourceProfile | None:
+    """What tables settled, and the units of any labs that only a feed has given."""
+    profiles = [extract.profile for extract in extracts if extract.profile]
+    units = {lab: unit for profile in reversed(profiles) for lab, unit in profile.units.items()}
+    return attrs.evolve(profiles[0], units=units) if profiles else None
 
 
 def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list[Extract]:

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
-from waitlist_adapters.readers.cells import tidy
-from waitlist_adapters.readers.units import DIVISORS, unit_key
+from waitlist.domain.vocabulary import is_unit, tidy
 
 Row = Sequence[str]
 
@@ -16,7 +15,6 @@ Vocabulary = Callable[[str], str | None]
 _VALUE = re.compile(r"[-<>]?\d[\d\W]*")
 _FOOTER = re.compile(r"(grand )?totals?:?|```|\(\d+ rows?( affected)?\)", re.IGNORECASE)
 _SENTENCE = re.compile(r"[^\W\d]{2}\S* \S+ ")
-_UNITS = {unit for units in DIVISORS.values() for unit in units if len(unit) > 1} | {"%"}
 
 
 @attrs.frozen
@@ -60,5 +58,5 @@ def _holds_units(cells: Row) -> bool:
     has_values = any(re.search(r"\d", re.sub(r"m\^?2|100 ?ml", "", c.lower())) for c in cells)
     bracketed = all(re.fullmatch(r"[(\[].*[)\]]|-+", cell) for cell in cells)
     return not has_values and (
-        any(unit_key(c) in _UNITS for c in cells) or (bool(cells) and bracketed)
+        any(c == "%" or is_unit(c) for c in cells) or (bool(cells) and bracketed)
     )

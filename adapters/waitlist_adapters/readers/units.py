@@ -4,10 +4,8 @@ import numpy as np
 
 from waitlist.domain.fields import SI_PER_US_UNIT, Field
 from waitlist.domain.table import Floats
-from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT, divisor, unit_key
+from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT
 from waitlist_adapters.readers.cells import CellColumn
-
-__all__ = ["divisor", "unit_key"]
 
 #: Where the median of a real waiting list lies, with much room to spare.
 _USUAL_MEDIAN = {

@@ -12,18 +12,32 @@ import polars as pl
 
 from waitlist.domain.fields import LABS
 from waitlist.domain.table import Bools
-from waitlist.domain.vocabulary import Unreadable, is_unknown, key, meaning, test_named, tidy
+from waitlist.domain.vocabulary import (
+    DIVISORS,
+    Unreadable,
+    is_unknown,
+    key,
+    meaning,
+    test_named,
+    tidy,
+    unit_key,
+    word_key,
+)
 from waitlist_adapters.readers.cells import distinct
+from waitlist_adapters.readers.centre.headers import CODEBOOK, match_header
 from waitlist_adapters.readers.centre.synonyms import says
 from waitlist_adapters.readers.dates import looks_like_date
 from waitlist_adapters.readers.problems import Faults
-from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.reading import Reading, translated
 from waitlist_adapters.readers.sources import Source
 
 #: What `Sample.meanings` counts for a word that it does not know.
 UNKNOWN = "?"
 
 _ROWS_SAMPLED, _VALUES_SAMPLED = 5_000, 100
+#: Where the median of a lab lies on a waiting list, in stored units.
+_USUAL = {"bilirubin": (0.5, 12), "inr": (1, 2.5), "creatinine": (0.6, 2.5)}
+_USUAL |= {"sodium": (127, 143), "albumin": (2, 4.2)}
 _NUMBER = re.compile(r"[<>=≤≥ ]*[-+]?[\d.,]*\d( ?[^\W\d].{0,12})?")
 
 
@@ -93,7 +107,7 @@ class Sample:
             return True
         if not self.counts or self.has_numbers:
             counted = all(re.fullmatch(r"\d{5}([.,]\d+)?|\d{8}(\.0)?", t) for t in self.counts)
-            return counted and self.says("date")
+            return counted and self.says("date" if self.counts else "date|time")
         return self.share(looks_like_date) > 0.5
 
     @cached_property
@@ -108,6 +122,15 @@ class Sample:
     @cached_property
     def has_numbers(self) -> bool:
         return self.share(lambda text: _NUMBER.fullmatch(text) and not looks_like_date(text)) > 0.5
+
+    def could_be(self, lab: str, unit: str | None = None) -> bool:
+        """Whether the numbers are like those that a waiting list has of a lab."""
+        median = self.cells.cast(pl.String).cast(pl.Float64, strict=False).median()
+        divisor = DIVISORS[lab].get(unit_key(unit)) if unit else 1
+        least, most = _USUAL[lab]
+        return (
+            isinstance(median, float) and divisor is not None and least <= median / divisor <= most
+        )
 
     @cached_property
     def has_times(self) -> bool:
@@ -138,6 +161,28 @@ class Contents:
     @property
     def headers(self) -> list[str]:
         return [column.header for column in self.columns]
+
+    @property
+    def is_codebook(self) -> bool:
+        """Whether it is the data dictionary of a REDCap project."""
+        return set(CODEBOOK) <= set(map(key, self.headers))
+
+    def labelled_by(self, codebook: "Contents") -> Self:
+        """The table with words for its codes, and a field's label where that says more."""
+        parts = {key(column.header): column.cells.cast(pl.String) for column in codebook.columns}
+        entries = {
+            name: rest for name, *rest in zip(*map(parts.__getitem__, CODEBOOK), strict=True)
+        }
+
+        def labelled(column: Sample) -> Sample:
+            label, choices = entries.get(column.header, (None, None))
+            pairs = (choice.partition(",") for choice in (choices or "").split("|"))
+            words = {word_key(code.strip()): word.strip() for code, _, word in pairs if word}
+            own, told = match_header(column.header), match_header(label or "")
+            header = label if label and told and (not own or told.unit) else column.header
+            return Sample(header, translated(column.cells, words))
+
+        return attrs.evolve(self, columns=list(map(labelled, self.columns)))
 
     def forms(self) -> Iterator[Self]:
         """The table, or a table for each of the repeating forms that REDCap exports in one."""

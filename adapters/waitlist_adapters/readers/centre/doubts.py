@@ -6,7 +6,13 @@ from waitlist.domain import vocabulary
 from waitlist.domain.fields import LABS
 from waitlist_adapters.readers.centre import signs
 from waitlist_adapters.readers.centre.contents import Sample
-from waitlist_adapters.readers.centre.headers import LAB_PARTS, TIMED_LABS, Rank, match_header
+from waitlist_adapters.readers.centre.headers import (
+    LAB_PARTS,
+    TIMED_LABS,
+    Rank,
+    match_header,
+    unit_in,
+)
 from waitlist_adapters.readers.centre.recognition import DIALYSIS, EXCEPTION, HOLD
 from waitlist_adapters.readers.centre.survey import (
     ENDINGS,
@@ -28,6 +34,8 @@ def is_of_no_account(survey: Survey) -> bool:
     contents = survey.contents
     if any(vocabulary.key(header) in ("runid", "modelid") for header in contents.headers):
         return True  # forecasts, which lie beside the facts in an export
+    if not len(contents.faults.lines) and any(_lacks(survey)):
+        return True  # a night with no news
     if survey.kind:
         return survey.kind is Kind.SKIP
     clue = f"{DIALYSIS}|{EXCEPTION}|{_ENDING_CLUE}|status|inactive"
@@ -105,7 +113,10 @@ def _doubt(survey: Survey, column: Sample) -> tuple[str, str] | None:
     kind, wide = survey.kind, survey.kind in (Kind.LISTINGS, Kind.UPDATES)
     if wide and (lab := _unread_lab(survey, column)):
         return lab, f"the {lab} of a blood test"
-    if (wide or kind is Kind.RESULTS) and "dialysis" not in survey and column.says(DIALYSIS):
+    treats = column.says(DIALYSIS) or (
+        wide and signs.modalities(column) and column.mostly("modality")
+    )
+    if (wide or kind is Kind.RESULTS) and "dialysis" not in survey and treats:
         return "dialysis", "dialysis in the week before the labs"
     if "listed_on" in survey and (doubt := _of_listings(survey, column)):
         return doubt
@@ -145,6 +156,14 @@ def _unread_lab(survey: Survey, column: Sample) -> str | None:
     """A lab that the column may hold in rows where the table has no other value of it."""
     lab, match = vocabulary.resembles_lab(column.header), match_header(column.header)
     test = vocabulary.test_named(column.header)
+    absent = [one for one in LABS if not survey.has_any(one, f"listing_{one}", f"current_{one}")]
+    if len(absent) == 1 and not (lab or match or vocabulary.is_other_test(column.header)):
+        return (
+            absent[0]
+            if (signs.measurements(column) or absent == ["sodium"])
+            and column.could_be(absent[0], unit_in(column.header))
+            else None
+        )
     if not lab or not column.has_numbers or column.has_dates or (test and test.name != lab):
         return None
     if (match and match.field in LAB_PARTS) or column.says(

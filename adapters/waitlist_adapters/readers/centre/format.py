@@ -50,7 +50,8 @@ def read_centre(
     problems, alone = reading.problems, reading.candidates and len(sources) == 1
     surveys, skipped = [], []
     for survey, source in survey_all(sources, reading, alone=alone):
-        wanted = source in needed and survey.kind is not Kind.SKIP
+        quiet = survey.has_any(*OWNERS) and not len(survey.contents.faults.lines)
+        wanted = source in needed and survey.kind is not Kind.SKIP and not quiet
         (surveys if alone or wanted or not is_of_no_account(survey) else skipped).append(survey)
     problems.ignored_columns += [f"all of {survey.contents.name}" for survey in skipped]
     link(surveys, reading.options.profile)
@@ -65,7 +66,7 @@ def read_centre(
     elsewhere = Part(details=_joined(parts, "details"), endings=_joined(parts, "endings"))
     parts = [read_listings(table, elsewhere) for table in listed] + parts
     simulated, source = _simulated(tables, reading), _source(tables, reading)
-    extracted_on = _followed_until(tables, reading)
+    extracted_on = _followed_until(tables, reading) or _stated_day(listed)
     for name in ("listings", "updates"):
         _check_kinds_agree([getattr(part, name) for part in parts], reading)
     problems.raise_any()
@@ -106,7 +107,10 @@ def survey_all(
 ) -> list[tuple[Survey, Source]]:
     """Survey each table, once any dictionary of tests has been joined to those that it explains."""
     _check_mapping(reading)
-    loaded = {form: s for s in sources for form in Contents.load(s, reading).forms()}
+    whole = {Contents.load(source, reading): source for source in sources}
+    for codebook in [contents for contents in whole if contents.is_codebook]:
+        whole = {c.labelled_by(codebook): s for c, s in whole.items() if c is not codebook}
+    loaded = {form: source for contents, source in whole.items() for form in contents.forms()}
     for dictionary in [contents for contents in loaded if _is_dictionary(contents)]:
         joined = {c: c.explained_by(dictionary) for c in loaded if not _is_dictionary(c)}
         if any(joined.values()):
@@ -116,7 +120,9 @@ def survey_all(
 
 def _is_dictionary(contents: Contents) -> bool:
     fields = {match.field for match in map(match_header, contents.headers) if match}
-    return not fields & {*OWNERS, "date", "value"} and any(c.labs_named for c in contents.columns)
+    return not fields & {*OWNERS, "date", "value", "number"} and any(
+        column.mentions("bilirubin|creatinine|sodium") for column in contents.columns
+    )
 
 
 def _read_merges(table: CentreTable) -> Part:
@@ -197,6 +203,12 @@ def _followed_until(tables: Sequence[CentreTable], reading: Reading) -> date | N
                 "If they were waiting then, pass --extracted-on."
             )
     return None if np.isnat(last) else date.fromisoformat(str(last))
+
+
+def _stated_day(listed: Sequence[CentreTable]) -> date | None:
+    """The day on which a report says that it was made."""
+    days = [day for t in listed if "extracted_on" in t for day in t.sheet.dates("extracted_on")[:1]]
+    return max(filter(None, (day.item() for day in days)), default=None)
 
 
 def _simulated(tables: Sequence[CentreTable], reading: Reading) -> bool | None:

@@ -24,6 +24,9 @@ COLUMNS = tuple(
     if name != "died_on"
 )
 
+#: The keys of the headers by which a REDCap data dictionary is read.
+CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabels")
+
 _BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]*)[)\]]\W*")
 #: A note that says how values are written, as in "(Y/N)", and not that they are something else.
 _HOW_WRITTEN = re.compile(r"[/\d]|^$|yy|week|grade|text|iso|abo|utc", re.IGNORECASE)
@@ -112,6 +115,7 @@ def field_of(header: str, reading: Reading) -> str | None:
     """What a header names, by the user's mapping or else by its spelling."""
     mappings = [reading.mapping, *reading.mapping.files.values()]
     mapped = [name for m in mappings for name, own in m.columns.items() if key(own) == key(header)]
+    mapped += [key(header)] if key(header) in CODEBOOK else []
     match = match_header(header)
     return mapped[0] if mapped else match.field if match else None
 

@@ -101,6 +101,7 @@ def read_patients(table: CentreTable) -> Part:
     transplanted = sheet.dates("transplant_date")
     removed_on = np.where(np.isnat(transplanted), sheet.dates("removed_on"), transplanted)
     outcome = np.where(is_missing(outcome) & ~np.isnat(transplanted), _TRANSPLANTS[0], outcome)
+    outcome = _by_donor(table, outcome)
     table.require(
         "removed_on", removed_on, ~is_missing(outcome) & np.isnat(sheet.dates("death_date"))
     )
@@ -223,6 +224,7 @@ def _with_endings(
         implied = is_missing(outcome) & ~np.isnat(day) & ~(removed_on < day)
         outcome = np.where(implied, outcomes[0], outcome)
         removed_on = np.where(np.isnat(removed_on) & np.isin(outcome, outcomes), day, removed_on)
+    outcome = _by_donor(table, outcome)
     ended = ~is_missing(outcome)
     removed_on = np.where(np.isnat(removed_on) & ended, sheet.dates("status_date"), removed_on)
 
@@ -244,6 +246,11 @@ def _with_endings(
     rows = rows.assign(outcome=outcome, removed_on=removed_on)
     rows = rows.assign(**{_SAYS_WAITING: np.where(waiting, 1, np.nan)})
     return rows.assign(died_on=died_on) if "death_date" in table else rows
+
+
+def _by_donor(table: CentreTable, outcome: Texts) -> Texts:
+    living = table.sheet["donor_type"].meanings("donor_type") == "living"
+    return np.where(living & (outcome == _TRANSPLANTS[0]), _TRANSPLANTS[1], outcome)
 
 
 def _check_bodies(table: CentreTable, rows: Table) -> None:

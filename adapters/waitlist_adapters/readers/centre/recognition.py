@@ -38,13 +38,21 @@ from waitlist_adapters.readers.centre.survey import (
 from waitlist_adapters.readers.centre.synonyms import words_of
 
 _WHEN = ("date", "time")
-_PERSON = (*AT_LISTING_FIELDS, "female", "birth_year", "vital_status", *PERSONAL_FIELDS)
+_PERSON = (
+    *AT_LISTING_FIELDS,
+    "female",
+    "birth_year",
+    "vital_status",
+    "donor_type",
+    *PERSONAL_FIELDS,
+)
 _WIDE = (*_WHEN, *VALUES, *LAB_PARTS, "unit", "bound", "status", "ends_on", *QUALIFIERS)
 _LONG = (*_WHEN, "test", "code", "value", "number", "unit", "bound", "issued", *QUALIFIERS)
+_AS_OF = ("status_date", "extracted_on")
 _EVENT = (*_WHEN, "ends_on", "cancelled")
 #: What is read from each kind of table, besides its owner and whether it is simulated.
 _READ = {
-    Kind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", "status_date"),
+    Kind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", *_AS_OF),
     Kind.UPDATES: (*_WIDE, "death_date"),
     Kind.RESULTS: (*_LONG, "death_date"),
     Kind.STATUSES: (*_EVENT, *UPDATE_FIELDS, "status", "inactive", "organ", "outcome"),
@@ -81,7 +89,7 @@ _DATES = {
         rf"listing|wait\w* end\w*|stop\w* -{_ASIDE}",
     ],
     "listed_on": [
-        rf"listing|wait\w* -{_ASIDE}|removal|off|end\w*|stop\w*",
+        rf"listing|wait\w* -{_ASIDE}|removal|off|end\w*|stop\w*|report|snapshot",
         rf"activat\w+|enrol\w*|add(ed)? -{_ASIDE}",
     ],
     "transplant_date": [
@@ -145,14 +153,20 @@ def _by_name(survey: Survey, keep: Sequence[str]) -> None:
         if header in kept:
             offers.setdefault(KEPT + kept[header], []).append(Found(column, Rank.MAPPED))
     for role, offered in offers.items():
-        best, *others = sorted(offered, key=lambda found: (-found.rank, found.column.has_times))
+        best, *others = sorted(
+            offered,
+            key=lambda found: (-found.rank, found.column.has_times, found.column.has_numbers),
+        )
         if not survey.declines(role):
             survey.found[role] = best
             for other in (found.column for found in others if found.rank == best.rank):
                 with_time = other.has_times and words_of(other.header) == words_of(
                     best.column.header
                 )
-                if not with_time and not other.repeats(best.column):
+                as_code = (
+                    other.has_numbers and best.column.has_words and not best.column.has_numbers
+                )
+                if not (with_time or as_code or other.repeats(best.column)):
                     survey.ties[role] = other
 
 
@@ -160,6 +174,11 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
     columns = survey.contents.columns
     for role in ("birth_date", "death_date", "listed_on"):
         survey.pick(role, *_DATES[role], where=signs.dates)
+    if "listed_on" in survey and not survey.has_any("sex", "age", "birth_date", *LABS, *ENDINGS):
+        events = survey.is_titled(f"{DIALYSIS}|{EXCEPTION}") and any(
+            map(signs.dates, survey.unread)
+        )
+        survey.release(*["listed_on"] * events)
     if "listed_on" in survey or alone:
         return Kind.LISTINGS
     if survey.has_results or survey.has_any(*LABS, *TIMED_LABS):
@@ -177,6 +196,7 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
     survey.release("outcome", below=Rank.LOOSE)
     survey.release("dialysis", below=Rank.OWN, unless=lambda column: column.mostly("yes_no"))
     survey.release("exception", unless=lambda column: column.mostly("yes_no") or not column.counts)
+    survey.recast("extracted_on", "date")
     dated = "date" in survey or any(map(signs.dates, columns))
     if survey.has_any("dialysis", "cvvhd", "exception", "ascites", "encephalopathy"):
         return Kind.UPDATES
@@ -231,6 +251,8 @@ def _by_values(survey: Survey) -> None:
     if kind in (Kind.LISTINGS, Kind.UPDATES):
         if "exception" in survey and signs.scores(survey["exception"]):
             survey.recast("exception", "exception_score")
+        lately = r"week|twice|24|current\w*|recent\w*|requir\w+ -ever|history|hx|declin\w+|refus\w+|not|id"
+        survey.pick("dialysis", f"{DIALYSIS} {lately}", where=signs.flags)
         survey.pick("exception_score", EXCEPTION, where=signs.scores)
         survey.pick("exception", EXCEPTION, where=lambda column: column.mostly("exception"))
         survey.pick("ends_on", f"{EXCEPTION} {_END}", where=signs.dates)
@@ -245,6 +267,15 @@ def _by_values(survey: Survey) -> None:
     if kind in (Kind.LISTINGS, Kind.UPDATES, Kind.STATUSES):
         survey.pick("status", f"status -{_PAST}", f"-{_PAST}|reason", where=signs.listing_statuses)
     survey.pick("organ", r"organs?|program\w*|listing|type", "-donor", where=signs.organs)
+    if "listed_on" in survey:
+        survey.pick(
+            "extracted_on",
+            r"extract\w*|snapshot|report|run|census|export\w* -lab|result",
+            where=signs.dates,
+        )
+        if "extracted_on" in survey and len(survey["extracted_on"].counts) > 1:
+            survey.recast("extracted_on", "date")  # snapshots of several days in one table
+            survey.release("extracted_on", below=Rank.MAPPED)
     if "date" in survey and not survey["date"].has_times:
         _find_time(survey)
 
@@ -318,7 +349,7 @@ def _find_qualifiers(survey: Survey) -> None:
 
     def may_be_specimens(column: Sample) -> bool:
         known = not column.counts or column.share(vocabulary.specimen_of)
-        return bool(known or (column.says("type|source") and column.has_words))
+        return bool(known or column.says("type|source|fluid"))
 
     survey.release("specimen", unless=may_be_specimens)
     survey.pick("specimen", "lab|source|fluid|material -method|site", "", where=signs.specimens)
@@ -331,6 +362,8 @@ def _find_qualifiers(survey: Survey) -> None:
         where=lambda c: signs.other_specimens(c) and (c.labs_named or signs.specimens(c)),
     )
     if survey.has_results or sum(lab in survey for lab in LABS) == 1:
+        if any(map(signs.units, survey.unread)):
+            survey.release("unit", unless=lambda c: signs.units(c) or not c.has_words)  # a ward
         survey.pick("unit", "-concept", "", where=signs.units)
         survey.release("bound", unless=lambda column: not column.has_words)
         survey.pick("bound", "", where=signs.bounds)
@@ -355,7 +388,13 @@ def _find_person(survey: Survey) -> None:
     survey.pick("sex", "-donor|identity", where=lambda column: column.mostly("sex") == {"F", "M"})
     survey.pick("blood_type", r"abo\w*|blood -donor", where=lambda c: c.mostly("blood_type"))
     survey.pick("blood_type", "-donor", where=lambda c: c.mostly("blood_type") >= {"O", "A"})
-    survey.pick("age", "age -donor|death|removal|transplant|lab|group|band", where=signs.numbers)
+    if "birth_date" not in survey:
+        survey.pick(
+            "age", "age -donor|death|removal|transplant|lab|group|band", where=signs.numbers
+        )
+    survey.pick(
+        "donor_type", "donor|graft|transplant|tx type", where=lambda c: c.mostly("donor_type")
+    )
     survey.pick("birth_year", "birth|yob year|yob", where=signs.numbers)
     first = rf"-second\w*|other|2|donor|death|{EXCEPTION}"
     clue = f"diagnosis|disease|aetiology|indication|dgn {first}|date"
@@ -378,15 +417,15 @@ def _find_person(survey: Survey) -> None:
 
 
 def _find_events(survey: Survey) -> None:
-    survey.release("status_date", "transplant_date", below=Rank.MAPPED)
+    survey.release("status_date", below=Rank.MAPPED)
     survey.release("date", unless=lambda column: not column.says("update|visit|result"))
     survey.pick(
         "ends_on", f"{_END} -{_START}|{_CLERICAL}|status|reason", where=signs.dates_or_nothing
     )
     survey.pick("ends_on", f"{_END} date -{_START}|{_CLERICAL}", where=signs.dates)
     what = rf"status|change\w*|treatment|session|{DIALYSIS}|{HOLD}|{EXCEPTION} -{_CLERICAL}"
-    clues = [f"{_START} -{_PAST.replace('from|', '')}", r"approv\w+|grant\w*|decision", what]
-    survey.pick("date", *clues, f"-{_CLERICAL}", "", where=signs.dates)
+    clues = [f"{_START} -past|initial|original", r"approv\w+|grant\w*|decision", what]
+    survey.pick("date", *clues, f"-{_CLERICAL}|listing", "-listing", where=signs.dates)
     if survey.kind is Kind.STATUSES:
         survey.pick("outcome", "reason", where=lambda c: signs.outcomes(c) and not c.says(HOLD))
         return

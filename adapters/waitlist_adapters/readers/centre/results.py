@@ -24,6 +24,7 @@ from waitlist.domain.table import (
 )
 from waitlist.domain.vocabulary import OTHER_TEST, Test, Unreadable, is_unknown, key
 from waitlist_adapters.readers.cells import CellColumn, distinct, shown
+from waitlist_adapters.readers.centre.contents import Sample
 from waitlist_adapters.readers.centre.headers import Rank, match_header
 from waitlist_adapters.readers.centre.signs import OTHER_SPECIMENS
 from waitlist_adapters.readers.centre.survey import QUALIFIERS
@@ -34,9 +35,6 @@ from waitlist_adapters.readers.problems import Faults, Problems
 
 _MOST_TESTS_NAMED = 50
 _BOOL = np.dtype(bool)
-#: Where the median of a lab lies on a waiting list, in stored units.
-_USUAL = {"bilirubin": (0.5, 12), "inr": (1, 2.5), "creatinine": (0.6, 2.5)}
-_USUAL |= {"sodium": (127, 143), "albumin": (2, 4.2)}
 
 
 def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table, Table]:
@@ -129,11 +127,14 @@ def _tests(table: CentreTable) -> tuple[Column, list[Test]]:
         tests.append(test or Test(OTHER_TEST))
 
     counts, noted = np.bincount(codes), table.reading.problems.unknown_codes
-    for number in sorted(unknown, key=lambda number: -counts[number])[:_MOST_TESTS_NAMED]:
+    unknown = dict(sorted(unknown.items(), key=lambda test: -counts[test[0]])[:_MOST_TESTS_NAMED])
+    for number in unknown:
         noted[f"test {shown(unknown[number])}"] += int(counts[number])
     if not table.survey.before and not faults:
         faults = _disguised(table, codes, tests, unknown)
     role = "test" if "test" in table else "code"
+    unnamed = (by_name < 0) & (by_code < 0) & _value_cells(table).cells.is_not_null().to_numpy()
+    sheet.flag(role, unnamed, "is empty. Name the test, or remove the row.")
     sheet.faults.flag_words(sheet[role].header, role, codes, faults)
     return codes, tests
 
@@ -172,30 +173,15 @@ def _disguised(
     table: CentreTable, codes: Column, tests: list[Test], unknown: Mapping[int, str]
 ) -> dict[int, tuple[str, str]]:
     """Unknown tests of a new table whose values and unit are those of a lab that it lacks."""
-    faults = {}
     absent = [lab for lab in LABS if lab not in {test.name for test in tests}]
-    cells = pl.DataFrame(
-        {"test": codes, "value": _value_cells(table).cells, "unit": table.sheet["unit"].cells}
-    )
-    numbers = pl.col("value").cast(pl.String).cast(pl.Float64, strict=False)
-    typical = (numbers.median(), pl.col("unit").cast(pl.String).drop_nulls().max())
-    for number, median, unit in cells.group_by("test").agg(*typical).rows() if absent else ():
-        name = unknown.get(number)
-        if name and median and not _is_known_otherwise(name):
-            for lab in absent:
-                divisor = vocabulary.DIVISORS[lab].get(vocabulary.unit_key(unit)) if unit else 1
-                if divisor and _USUAL[lab][0] <= median / divisor <= _USUAL[lab][1]:
-                    why = (
-                        f'could be {lab}, which the table lacks. Translate it to a lab or "other".'
-                    )
-                    faults[number] = (name, f"{shown(name)} {why}")
+    faults, values, units = {}, _value_cells(table).cells, table.sheet["unit"].cells
+    for number, name in unknown.items() if absent else ():
+        if key(name) != OTHER_TEST and not vocabulary.is_other_test(name):
+            own, unit = Sample(name, values.filter(codes == number)), units.filter(codes == number)
+            for lab in (lab for lab in absent if own.could_be(lab, unit[0] and str(unit[0]))):
+                why = f'could be {lab}, which the table lacks. Translate it to a lab or "other".'
+                faults[number] = (name, f"{shown(name)} {why}")
     return faults
-
-
-def _is_known_otherwise(name: str) -> bool:
-    return key(name) == OTHER_TEST or bool(
-        vocabulary.test_named(name) or vocabulary.is_other_test(name)
-    )
 
 
 def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str, Column]:
@@ -221,6 +207,8 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
     status = (
         words("result_status", _status) if "result_status" in table else blank(len(table), TEXT)
     )
+    if "result_status" in table and "result_id" in table:  # it shows that a lab was recoded
+        status[~wanted] = sheet["result_status"].take(~wanted).parse(vocabulary.result_status, TEXT)
     relied_on |= {"result_status"} if set(status.tolist()) - {None, Status.FINAL} else set()
     for role, meant in (
         ("corrected", Status.CORRECTED),

@@ -51,8 +51,8 @@ def listing_statuses(column: Sample) -> bool:
 
 def vital_statuses(column: Sample) -> bool:
     said = set(map(vocabulary.key, column.counts))
-    is_reason = column.says("reason|outcome|removal")
-    return bool(said) and said <= {"alive", "living", "dead", "deceased"} and not is_reason
+    is_other = column.says("reason|outcome|removal|donor|type")
+    return bool(said) and said <= {"alive", "living", "dead", "deceased"} and not is_other
 
 
 def outcomes(column: Sample) -> bool:

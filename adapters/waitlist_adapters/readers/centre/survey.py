@@ -44,6 +44,9 @@ KEPT = "kept "
 
 #: Roles for which the choice between two columns is left to the user.
 _DECISIVE = ("date", "value", "status", "outcome", "listed_on", "removed_on", "listing_id", "sex")
+#: Roles in which a column of words displaces one of codes, as exports often have both.
+_WORDED = ("result_status", "specimen", "unit", "status", "outcome", "organ", "sex", "blood_type")
+_WORDED += ("modality", "decision", "diagnosis")
 _PATIENT = (
     "mrn|patient|person|subject|recipient|candidate|cand|nhs|chi|hospital|hosp|medical "
     "id|key|code|ref|mrn|record -encounter|enc|csn|visit|type|status|zip|post|phone|site"
@@ -124,8 +127,13 @@ class Survey:
 
         A clue is as in `synonyms.says`, so the empty one fits any header.
         """
-        for clue in () if role in self or self.declines(role) else clues:
-            if fitting := [column for column in self.unread if column.says(clue) and where(column)]:
+        coded = role in _WORDED and role in self and self[role].has_numbers
+        if self.is_settled(role) or (role in self and not coded):
+            return False
+        offered = [column for column in self.unread if column.has_words or not coded]
+        for clue in clues:
+            if fitting := [column for column in offered if column.says(clue) and where(column)]:
+                self.ties.pop(role, None)
                 best, *others = sorted(fitting, key=lambda c: (_vagueness(c), c.header))
                 rank = Rank.HINTED if re.search(r"(^| )[^-]", clue) else Rank.BY_VALUES
                 self.found[role] = Found(best, rank, unit_in(best.header))

@@ -12,7 +12,7 @@ SYNONYMS = {
     "candidate id, case id, record id, study id, episode id, listing, id",
     "patient_id": "mrn, medical record number, patient no, patient number, person id, pat id, "
     "pat mrn id, patient mrn; subject id, hospital number, nhs number, chi number, pt code, "
-    "recipient id, participant id, person source value",
+    "recipient id, participant id, person source value, pid, ptid, empi, chart number",
     "name": "patient name, full name, candidate name, name full formatted, recipient name",
     "coordinator": "transplant coordinator, coordinator name, primary coordinator",
     "listed_on": "listing date, date listed, date of listing, list date, listed date, "
@@ -61,6 +61,8 @@ SYNONYMS = {
     "ends_on": "",
     "issued": "",
     "order_status": "",
+    "donor_type": "",
+    "extracted_on": "extract date, snapshot date, as of, as of date, as at",
     "birth_year": "year of birth",
     "valid_until": "",
     "dialysis": "on dialysis, dialysis prior week, dialysis in prior week, dialysis past week, "

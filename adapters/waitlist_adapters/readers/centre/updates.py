@@ -112,9 +112,11 @@ def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
 
 def state_values(table: CentreTable, said: Texts) -> dict[str, Column]:
     """`active` from the words of a status; and `status_1` too, if this source ever says it."""
-    active = np.array([_ACTIVE.get(word) for word in said.tolist()], dtype=NUMBER)
-    if (active == 0).any():
-        table.settled.relied_on.add("status")
+    if (said == "inactive").any():
+        table.settled.relied_on |= {"status", "inactive"}
+    # Plain "waiting" means active only where others are said not to be.
+    words = _ACTIVE | ({"waiting": 1.0} if "inactive" in table.relied_on else {})
+    active = np.array([words.get(word) for word in said.tolist()], dtype=NUMBER)
     if not (said == "status_1").any() and "status_1" not in table.relied_on:
         return {"active": active}
     table.settled.relied_on.add("status_1")

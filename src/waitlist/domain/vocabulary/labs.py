@@ -98,16 +98,18 @@ _HARMLESS = re.compile(
     r"quest|labcorp|arup|mayo|gp|community|hist|historical|stat|routine|repeat|rpt|"
     r"enzymatic|enz|jaffe|idms|traceable|standardi[sz]ed|bcg|bcp|bromo?cresol|green|purple|dye|"
     r"binding|method|ise|assay|coagulation|coag|platelet|poor|ppp|pt|protime|prothrombin|time|"
-    r"bmp|cmp|lft|lfts|chem|chemistry|panel|calc|calculated|s|p|b"
+    r"bmp|cmp|lft|lfts|chem|chemistry|panel|calc|calculated|s|p|b|meld"
 )
 #: Words that make it another test.
 _ANOTHER_TEST = re.compile(
     r"direct|dir|d|indirect|ind|indir|(un|non)?conj(ugated)?|delta|neonat\w*|cord|transcutaneous|"
-    r"glucuronidated|free|pre|micro|glycated|ischa?emia|modified|globulin|glob|gradient|saag|"
+    r"glucuronidated|free|glycated|ischa?emia|modified|globulin|glob|gradient|saag|"
     r"clearance|clear|clr|cl|ratio|e?gfr\w*|glomerular|kinase|excretion|fractional|fraction|"
-    r"bun|urea|protein|calcium|corrected|adjusted|meld\w*|score|goal|target|range|24|24h|24hr|"
+    r"bun|urea|protein|calcium|score|goal|target|range|24|24h|24hr|"
     r"timed|dipstick|ua|u|crystals?|infusion|dose|intake|bicarbonate|chloride|valproate|percent"
 )
+#: Words that do so for one lab only.
+_ANOTHER_FORM = {"albumin": {"pre", "micro"}, "sodium": {"corrected", "adjusted", "meld"}}
 _SPECIMENS = {
     "other": re.compile(
         r"\b(urin\w*|ur|urn|uri|fluid|fld|flu|fl|bf|csf|ascit\w+|asc|periton\w+|pleur\w+|plr|"
@@ -161,7 +163,10 @@ def test_named(name: str) -> Test | None:
     specimen, lab = specimen_of(" ".join(words)), min(labs)
     rest = [word for word in words if word not in _ANALYTES and (lab, word) != ("inr", "ratio")]
     rest = [word for word in rest if (lab, word) != ("sodium", "direct")]  # a kind of electrode
-    if len(labs) > 1 or specimen == "other" or any(map(_ANOTHER_TEST.fullmatch, rest)):
+    if specimen != "other" and ({"with", "w"} & set(rest) or {"meld", "sodium"} <= set(words)):
+        return None  # "Creatinine with eGFR" and "MELD sodium" may be either
+    another = any(map(_ANOTHER_TEST.fullmatch, rest)) or _ANOTHER_FORM.get(lab, set()) & set(rest)
+    if another or len(labs) > 1 or specimen == "other":
         return Test(OTHER_TEST, specimen)
     unspecific = _SPECIMENS["blood"].sub("", _SPECIMENS["serum"].sub("", " ".join(rest)))
     unit = "".join(word for word in unspecific.split() if not _HARMLESS.fullmatch(word))
@@ -180,7 +185,8 @@ def resembles_lab(name: str) -> str | None:
 
 def is_other_test(name: str) -> bool:
     """Whether a name is that of a common test which is none of the labs."""
-    return bool(_OTHER_ANALYTES.search(phrase(name)))
+    test = test_named(name)
+    return test.name == OTHER_TEST if test else bool(_OTHER_ANALYTES.search(phrase(name)))
 
 
 def specimen_of(text: str) -> str | None:

@@ -81,7 +81,8 @@ _REMOVALS = {
     r"\b.*| ?$)",
 }
 _STILL_WAITING = re.compile(
-    r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|alive|not removed"
+    r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|"
+    r"alive|not removed|registered"
 )
 #: What makes a reason mean something else: a denial, a plan, or a death beside another reason.
 _UNCLEAR = re.compile(
@@ -144,6 +145,7 @@ WORDS: Mapping[str, Mapping[str, Any]] = {
     ),
     "organ": by_word({"liver": "li", "other": "ki, kp, pa, hr, lu, hl, in"})
     | by_word({"liver_kidney": "slk, lk, li-ki, ki-li, clkt"}),
+    "donor_type": by_word({"living": "ld, lrd, lurd", "deceased": "dd, d"}),
     "modality": by_word({"none": "none, no dialysis"}),
     "decision": by_word({"granted": "yes, y, true, 1", "refused": "no, n, false, 0"}),
 }
@@ -162,6 +164,10 @@ _PATTERNS: Mapping[str, Mapping[str, str]] = {
         "liver": r"^((adult|split|whole) )?liver( (only|alone|transplant|txp?|wait ?list))*$",
         "other": r"^((kidney|renal|heart|lungs?|intestine|pancreas|islets?|small bowel|and|"
         r"double|single|transplant|only|alone) ?)+$",
+    },
+    "donor_type": {
+        "living": r"\b(liv(ing|e)|ldlt)\b",
+        "deceased": r"\b(deceased|cadaver\w*|ddlt|dbd|dcd)\b",
     },
     "modality": {
         "none": r"^(isolated )?(ultrafiltration|scuf|plasmapheresis|plasma exchange|apheresis)$",

@@ -147,3 +147,27 @@ def test_a_folder_may_hold_other_tables_only_if_they_change_no_score(read, save,
         read(tmp_path)
     mapping = save('[files."visits*"]\nkind = "skip"', "mapping.toml")
     assert len(read(tmp_path, mapping=mapping).listings) == 1
+
+
+def test_a_report_may_say_when_it_was_made(centre, save):
+    report = "MRN,Listed,Status,Report Date\n7,2021-01-04,{},{}\n"
+
+    centre.ingest(save(report.format("On hold", "2021-02-01")))
+    centre.ingest(save(report.format("Listed", "2021-03-01")))
+
+    days = ("2021-01-31", "2021-02-01", "2021-03-01")
+    assert [on(centre, day, "active") for day in days] == [1, 0, 1]
+
+
+def test_the_kind_of_donor_may_have_its_own_column(read):
+    report = "MRN,Listed,Transplant date,Donor type\n7,2021-01-04,2021-02-01,Living related\n"
+
+    listings = read(report + "8,2021-01-04,2021-02-01,Deceased").listings
+
+    assert column(listings, "outcome") == ["living_donor", "transplant"]
+
+
+def test_treatments_are_not_taken_for_listings_because_they_give_the_listing_date(deliver):
+    dialysis = "MRN,Listing Date,Day\n7,2021-01-04,2021-03-08\n7,2021-01-04,2021-03-10"
+
+    assert deliver(report=REPORT, labs=CREATININE, dialysis=dialysis)["7"]["dialysis"] == 1

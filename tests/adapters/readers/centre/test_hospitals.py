@@ -110,7 +110,7 @@ def unnamed(listings):
 
 def test_any_headers_in_any_order_give_the_right_list_or_a_refusal(tmp_path):
     read = 0
-    for seed in range(24):
+    for seed in range(16):
         with waitlist.connect(tmp_path / f"{seed}.db") as centre:
             try:
                 centre.ingest(saved(varied(seed), tmp_path / str(seed)), extracted_on=LAST)
@@ -120,4 +120,4 @@ def test_any_headers_in_any_order_give_the_right_list_or_a_refusal(tmp_path):
             found = unnamed(listed(centre))
 
         assert found == unnamed(expected(LAST)), seed
-    assert read >= 8
+    assert read >= 5

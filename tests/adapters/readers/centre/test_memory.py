@@ -97,3 +97,11 @@ def test_one_mapping_serves_files_that_name_a_column_differently(deliver, save):
         '# Not recognised: Fall, B\n[files."first.csv".columns]\ninr = "inr"' in refused.value.draft
     )
     assert (row["7"]["inr"], row["7"]["sodium"]) == (1.5, 130)
+
+
+def test_a_night_with_no_rows_stops_nothing(deliver):
+    labs = "MRN,a,b,When\n"
+
+    assert len(deliver(report=REPORT, labs=labs, dialysis="MRN,x\n")) == 2
+    assert deliver(labs=labs + "7,INR,1.5,2021-03-02")["7"]["inr"] == 1.5
+    assert deliver(labs=labs)["7"]["inr"] == 1.5

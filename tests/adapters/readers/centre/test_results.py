@@ -103,3 +103,24 @@ def test_each_lab_of_a_report_may_have_its_own_date(deliver, centre):
 )
 def test_what_could_change_a_score_is_not_passed_over(text, fault, refusal):
     assert fault in refusal(text)
+
+
+def test_words_are_read_in_place_of_the_codes_beside_them(read, refusal):
+    header = "test;value;RESULT_STATUS_C;LAB_STATUS_NAME;Unit;x"
+    rows = ["Creatinine;176.8;3;Final;ICU;umol/L", "Creatinine;99;9;Canceled;ICU;umol/L"]
+
+    assert column(read(updates(header, *rows)).updates, "creatinine") == [2]
+    assert "'2' is not serum" in refusal(updates("test;value;SPECIMEN_TYPE_C", "Creatinine;9;2"))
+
+
+def test_a_lab_that_a_panel_lacks_may_be_under_an_unknown_header(refusal):
+    assert "tb: if this is the bilirubin" in refusal(updates("tb;inr;cr;na;alb", "2.5;1;1;140;3"))
+
+
+def test_redcaps_dictionary_gives_the_meaning_of_codes_and_the_units(read):
+    dictionary = 'Variable / Field Name,Field Label,"Choices, Calculations, OR Slider Labels"\n'
+    dictionary += 'sex,Sex,"1, Male | 2, Female"\nq1,Date listed,\ncreat,Creatinine (umol/L),'
+
+    extract = read("record_id,sex,q1,creat\n1,2,2021-03-02,17.68", dictionary)
+
+    assert (extract.listings["sex"], extract.at_listing["creatinine"]) == (["F"], [0.2])

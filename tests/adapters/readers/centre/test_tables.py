@@ -150,7 +150,7 @@ def test_other_columns_are_named_and_only_those_asked_for_are_kept(read, refusal
     ("text", "fault"),
     [
         (updates("inr;INR", "1;2"), "'inr' and 'INR' both look like inr"),
-        (updates("inr;dialysed twice this week", "1;yes"), 'rename it "dialysis"'),
+        (updates("inr;Dialysis declined this week", "1;yes"), 'rename it "dialysis"'),
         (updates("inr;Ever dialyzed", "1;yes"), 'rename it "dialysis"'),
         (updates("inr;Date of dialysis", "1;2021-03-01"), 'rename it "dialysis"'),
         (updates("inr;Dialysis (ever)", "1;yes"), 'rename it "dialysis"'),
