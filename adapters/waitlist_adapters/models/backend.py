@@ -24,6 +24,8 @@ class TrainingData(TrainingRows):
     #: Finite and centred, in the shape (rows, terms). There may be no terms at all.
     x: Floats
     terms: tuple[Term, ...]
+    #: `last_inputs` encoded, for the listings that have rows, in their order.
+    last_x: Floats | None = None
     seed: int
     progress: Progress = silent
 
@@ -36,7 +38,10 @@ class Predictor(Protocol):
     """
 
     def incidence(self, x: Floats, days: Ints) -> Floats:
-        """Shape (rows, causes, days). `days` lie from 0 to the horizon, in any order."""
+        """Shape (rows, causes, days). `days` lie from 0 to the horizon, in any order.
+
+        One more row after the causes is read as the chance of death without a transplant.
+        """
 
 
 class Backend(Protocol):

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Literal, Self
 
 import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.features import FROM_DRAWS
 from waitlist.domain.table import (
     NUMBER,
     TEXT,
@@ -31,6 +33,8 @@ MOST_LEVELS = 300
 GRACE_DAYS = 365
 
 _MISSING, _UNSEEN = -1, -2
+_LONGEST_SHOWN = 40
+_ROWS_AT_ONCE = 8192
 
 
 @attrs.frozen
@@ -44,6 +48,8 @@ class Term:
     kind: Literal["number", "missing", "reference", "level"]
     level: str | None = None
     scale: float = 1.0
+    #: What was taken from a number before it was scaled.
+    mean: float = 0.0
 
     @property
     def name(self) -> str:
@@ -145,7 +151,7 @@ class Encoding:
     def terms(self) -> tuple[Term, ...]:
         """What each column of `apply` stands for."""
         return (
-            *(Term(n.name, "number", scale=n.scale) for n in self.numbers if n.scale),
+            *(Term(n.name, "number", None, n.scale, n.mean) for n in self.numbers if n.scale),
             *(Term(n.name, "missing") for n in self.numbers if n.share_missing),
             *(
                 Term(category.name, "level" if place else "reference", level)
@@ -157,40 +163,57 @@ class Encoding:
 
     def apply(self, rows: Table) -> Floats:
         """The matrix of shape (rows, terms)."""
-        values = self._values(rows)
+        x = np.empty((len(rows), len(self.terms)))
         median, low, high, mean, scale, share_missing, _ = self._rules
-        missing = np.isnan(values)
-        centred = np.where(missing, median, values.clip(low, high)) - mean
-        return np.hstack(
-            [
+        for start in range(0, len(rows) or 1, _ROWS_AT_ONCE):
+            part = (
+                rows.take(slice(start, start + _ROWS_AT_ONCE)) if len(x) > _ROWS_AT_ONCE else rows
+            )
+            values = self._values(part)
+            missing = np.isnan(values)
+            centred = np.where(missing, median, values.clip(low, high)) - mean
+            terms = [
                 centred[:, scale > 0] / scale[scale > 0],
                 (missing - share_missing)[:, share_missing > 0],
-                *(c.indicators[c.codes(rows[c.name])] for c in self.categories),
+                *(c.indicators[c.codes(part[c.name])] for c in self.categories),
             ]
-        )
+            np.concatenate(terms, axis=1, out=x[start : start + _ROWS_AT_ONCE])
+        return x
 
     def flags(self, rows: Table) -> Texts:
         """What was imputed, unseen or outside the training range in each row."""
+        require_columns(rows, self.features)
+        return self._flagged._flags(rows)
+
+    @cached_property
+    def _flagged(self) -> "Encoding":
+        """Without the features of the past, whose doubts would only repeat those of the present."""
+        return Encoding(tuple(n for n in self.numbers if n.name not in FROM_DRAWS), self.categories)
+
+    def _flags(self, rows: Table) -> Texts:
         values = self._values(rows)
         _, low, high, *_, grace = self._rules
         codes = np.array([c.codes(rows[c.name]) for c in self.categories])
         codes = codes.reshape(len(self.categories), len(rows)).T
         outside = (values < low) | (values > high + grace)
-        doubts = np.hstack([np.isnan(values), codes == _MISSING, outside, codes == _UNSEEN])
-        pattern, patterns = factorize(map(bytes, doubts))
-        texts = ["; ".join(self._reasons(np.frombuffer(p, dtype=bool))) for p in patterns]
+        doubts = np.hstack([np.isnan(values), codes == _MISSING, outside])
+        unseen: list[tuple[str, ...]] = [()] * len(rows)
+        for row, place in np.argwhere(codes == _UNSEEN).tolist():
+            name = self.categories[place].name
+            unseen[row] += (f"{name} ({_shown(rows[name][row])})",)
+        pattern, patterns = factorize(zip(map(bytes, doubts), unseen, strict=True))
+        texts = ["; ".join(self._reasons(np.frombuffer(p, bool), new)) for p, new in patterns]
         return np.array(texts, dtype=TEXT)[pattern]
 
-    def _reasons(self, doubts: Bools) -> Iterator[str]:
-        imputed, strange = doubts.reshape(2, len(self.features)).tolist()
-        count = len(self.numbers)
-        for reason, names, marks in [
-            ("imputed", self.features, imputed),
-            ("unseen category", self.features[count:], strange[count:]),
-            ("outside the training range", self.features[:count], strange[:count]),
+    def _reasons(self, doubts: Bools, unseen: Sequence[str]) -> Iterator[str]:
+        imputed, outside = np.split(doubts, [len(self.features)])
+        for reason, names in [
+            ("imputed", list(compress(self.features, imputed))),
+            ("unseen category", unseen),
+            ("outside the training range", list(compress(self.features, outside))),
         ]:
-            if marked := [name for name, mark in zip(names, marks, strict=True) if mark]:
-                yield f"{reason}: {', '.join(marked)}"
+            if names:
+                yield f"{reason}: {', '.join(names)}"
 
     def _values(self, rows: Table) -> Floats:
         require_columns(rows, self.features)
@@ -223,6 +246,12 @@ def _labelled(column: Column) -> tuple[Ints, list[str]]:
     whole = (int(v) if isinstance(v, float) and v.is_integer() else v for v in values)
     merged, labels = factorize("" if is_blank(value) else str(value) for value in whole)
     return merged[codes], labels
+
+
+def _shown(value: object) -> str:
+    """A value short enough for a flag, and without the marks that separate flags."""
+    label = _labelled(np.array([value], dtype=TEXT))[1][0]
+    return " ".join(label.replace(";", " ").replace(",", " ").split())[:_LONGEST_SHOWN]
 
 
 def _as_floats(column: Column, name: str) -> Floats:

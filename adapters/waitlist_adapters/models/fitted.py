@@ -25,7 +25,10 @@ class FittedModel:
 
     backend: str
     causes: int
+    #: The causes that training never saw. Their chance is 0.
+    unseen: tuple[int, ...] = ()
     horizon: int
+    format: int = storage.FORMAT
     encoding: Encoding = attrs.field(repr=False)
     arrays: Arrays = attrs.field(repr=False)
     predictor: Predictor = attrs.field(repr=False)
@@ -37,10 +40,14 @@ class FittedModel:
         return tuple(self.formula.reads) if self.formula else self.encoding.features
 
     def incidence(self, rows: Table, days: Sequence[int]) -> Floats:
-        return self._forecast(self.predictor.incidence, rows, days)
+        return self._incidence(rows, days)[:, : self.causes]
 
     def chances(self, rows: Table, days: Sequence[int]) -> Chances:
-        return chances_of(self.incidence(rows, days))
+        incidence = self._incidence(rows, days)
+        chances = chances_of(incidence[:, : self.causes], self.unseen)
+        if incidence.shape[1] == self.causes or "death" not in chances:
+            return chances
+        return {**chances, "death_without_transplant": incidence[:, -1]}
 
     def single_cause_risk(self, rows: Table, days: Sequence[int]) -> Floats:
         return self._forecast(self._offered("single_cause_risk"), rows, days)
@@ -59,7 +66,9 @@ class FittedModel:
 
     def saved(self) -> bytes:
         header = {
+            "format": self.format,
             "backend": self.backend,
+            "unseen": self.unseen,
             "causes": self.causes,
             "horizon": self.horizon,
             "encoding": storage.encoding_to_json(self.encoding),
@@ -72,6 +81,13 @@ class FittedModel:
 
         return ModelBackends().load, (self.saved(),)
 
+    def _incidence(self, rows: Table, days: Sequence[int]) -> Floats:
+        """Each cause, and then death without a transplant if the predictor gives that."""
+        incidence = self._forecast(self.predictor.incidence, rows, days)
+        if incidence.shape[1] > self.causes:  # transplants can only prevent deaths on the list
+            incidence[:, 0] = np.minimum(incidence[:, 0], incidence[:, -1])
+        return incidence
+
     def _forecast(
         self, predict: Callable[[Floats, Ints], Floats], rows: Table, days: Sequence[int]
     ) -> Floats:
@@ -82,11 +98,17 @@ class FittedModel:
                 self._forecast(predict, rows, d.tolist()) for d in (asked, np.ceil(wanted))
             )
             return before + part * (after - before)
+        if self.format > 1 and "transplant_pending" in rows:
+            # Training ignores a pause for a transplant, as it gives the outcome away.
+            rows = rows.assign(active=np.where(rows["transplant_pending"], 1, rows["active"]))
         rows = inputs_of(self.backend, self.formula, rows)
-        if len(rows) <= _CHUNK:
-            return predict(self.encoding.apply(rows), asked).clip(0, 1)
-        chunks = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
-        return np.concatenate([predict(self.encoding.apply(c), asked).clip(0, 1) for c in chunks])
+        chunks = [rows]
+        if len(rows) > _CHUNK:
+            rows = rows.select(self.encoding.features) if self.encoding.features else rows
+            chunks = [rows.take(slice(at, at + _CHUNK)) for at in range(0, len(rows), _CHUNK)]
+        found = np.concatenate([predict(self.encoding.apply(c), asked) for c in chunks]).clip(0, 1)
+        found[..., [cause - 1 for cause in self.unseen], :] = 0
+        return found
 
     def _within_horizon(self, days: Sequence[int]) -> Floats:
         asked = as_numbers(days, "a day").reshape(-1)

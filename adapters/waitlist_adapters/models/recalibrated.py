@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, cast
 
 import attrs
+import numpy as np
 
 from waitlist.domain.table import Floats, Ints
 from waitlist.survival.recalibration import Recalibration, hazards_of
@@ -49,9 +50,15 @@ class _Recalibrated:
     def _adjusted(
         self, forecast: Callable[[Floats, Ints], Floats], x: Floats, days: Ints
     ) -> Floats:
+        """Death without a transplant, where it follows the causes, is adjusted as death is."""
         edges = self.stage.edges
-        hazards = self.stage.apply(hazards_of(forecast(x, edges[1:])))
-        return incidence_from_hazards(hazards, edges, days)
+        causes, untreated = np.split(forecast(x, edges[1:]), [len(self.stage.power)], axis=-2)
+        adjusted = [
+            incidence_from_hazards(self.stage.apply(hazards_of(part)), edges, days)
+            for part in (causes, untreated)
+            if part.shape[-2]
+        ]
+        return np.concatenate(adjusted, axis=-2)
 
 
 class _RecalibratedWithDraws(_Recalibrated):

@@ -14,10 +14,10 @@ from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.models import DEFAULT_MODEL, Formula, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY
-from waitlist.domain.table import Floats, Ints, Table
+from waitlist.domain.table import Table
 from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
 from waitlist_adapters.models import storage
-from waitlist_adapters.models.backend import Arrays, Backend, TrainingData
+from waitlist_adapters.models.backend import Backend, TrainingData
 from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.models.fitted import FittedModel, inputs_of
 from waitlist_adapters.models.recalibrated import load_predictor, with_recalibration
@@ -48,25 +48,6 @@ class ModelBackends:
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         _registered.update(state["registered"])
 
-    def fit(
-        self,
-        backend: str,
-        rows: Table,
-        days: Ints,
-        cause: Ints,
-        *,
-        patient: Ints | None = None,
-        weight: Floats | None = None,
-        causes: int | None = None,
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-        progress: Progress = silent,
-    ) -> FittedModel:
-        given = {"patient": patient, "weight": weight, "causes": causes}
-        more: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-        taught = TrainingRows(inputs=rows, days=days, cause=cause, **more)
-        return self.train(backend, taught, seed=seed, settings=settings, progress=progress)
-
     def train(
         self,
         backend: str,
@@ -82,24 +63,39 @@ class ModelBackends:
         if not rows.cause.any() or not rows.days.any():
             raise TooFewEvents("training needs at least 1 event, and follow-up of at least 1 day")
         inputs = inputs_of(backend, formula, rows.inputs)
+        if formula:  # nothing that is believed of a waiting list's features holds for any score
+            rows = attrs.evolve(rows, about=Table(), last_inputs=Table())
         rows = attrs.evolve(rows, inputs=inputs, patient=np.unique_inverse(rows.patient)[1])
         encoding = Encoding.fit(inputs, rows.patient)
+        last = rows.last_inputs
         data = TrainingData(
             **attrs.asdict(rows, recurse=False),
             x=encoding.apply(inputs),
             terms=encoding.terms,
+            last_x=encoding.apply(last.take(np.unique(rows.about["listing"]))) if last else None,
             seed=seed,
             progress=progress,
         )
         arrays = trainer.fit(data, settings or {})
-        return _build(backend, data.causes, data.horizon, encoding, arrays)
+        predictor = load_predictor(trainer, arrays)
+        known = [*np.unique(rows.cause), *getattr(predictor, "presumed", ())]
+        return FittedModel(
+            backend=backend,
+            causes=data.causes,
+            unseen=tuple(code for code in range(1, data.causes + 1) if code not in known),
+            horizon=data.horizon,
+            encoding=encoding,
+            arrays=arrays,
+            predictor=predictor,
+            formula=formula,
+        )
 
     def recalibrated(self, model: TrainedModel, rows: TrainingRows) -> FittedModel:
         model, edges = _ours(model), interval_edges(model.horizon)
         hazards = hazards_of(model.incidence(rows.inputs, edges[1:].tolist()))
-        found = Recalibration.fit(hazards, edges, rows.days, rows.cause, rows.patient, rows.weight)
-        arrays = with_recalibration(model.arrays, found)
-        return _build(model.backend, model.causes, model.horizon, model.encoding, arrays)
+        arrays = with_recalibration(model.arrays, Recalibration.fit(hazards, edges, rows))
+        predictor = load_predictor(_find(model.backend)[0], arrays)
+        return attrs.evolve(model, arrays=arrays, predictor=predictor)
 
     def save(self, model: TrainedModel) -> bytes:
         return _ours(model).saved()
@@ -107,8 +103,15 @@ class ModelBackends:
     def load(self, weights: bytes) -> FittedModel:
         header, arrays = storage.unpack(weights)
         try:
-            encoding = storage.encoding_from_json(header["encoding"])
-            return _build(header["backend"], header["causes"], header["horizon"], encoding, arrays)
+            backend, formula = _find(header["backend"])
+            return FittedModel(
+                **{name: header[name] for name in ("format", "backend", "causes", "horizon")},
+                unseen=tuple(header.get("unseen", ())),
+                encoding=storage.encoding_from_json(header["encoding"]),
+                arrays=arrays,
+                predictor=load_predictor(backend, arrays),
+                formula=formula,
+            )
         except (KeyError, TypeError):
             raise InvalidValue(storage.DAMAGED) from None
 
@@ -130,19 +133,6 @@ def _ours(model: TrainedModel) -> FittedModel:
     if not isinstance(model, FittedModel):
         raise InvalidValue("only a model that a backend trained can be saved or recalibrated")
     return model
-
-
-def _build(name: str, causes: int, horizon: int, encoding: Encoding, arrays: Arrays) -> FittedModel:
-    backend, formula = _find(name)
-    return FittedModel(
-        backend=name,
-        causes=causes,
-        horizon=horizon,
-        encoding=encoding,
-        arrays=arrays,
-        predictor=load_predictor(backend, arrays),
-        formula=formula,
-    )
 
 
 def _find(name: str) -> tuple[Backend, Formula | None]:

@@ -16,7 +16,7 @@ from waitlist_adapters.models.encoding import Category, Encoding, Number
 from waitlist_adapters.private_file import private_file
 
 #: Raise this when a saved model would be read, or its features computed, differently.
-FORMAT = 1
+FORMAT = 2
 
 LARGEST_FILE = 2**30
 DAMAGED = "this is not a waitlist model, or it is damaged or cut short; export or save it again"

@@ -18,11 +18,6 @@ if TYPE_CHECKING:
     from waitlist.application.evaluation.stored_list import GivenScore
 
 
-from waitlist.application.serving import Served
-from waitlist.domain.ledger import ModelEntry
-from waitlist.domain.model_card import ModelCard
-
-
 class Evaluation(Connected):
     """Evaluate models."""
 
@@ -125,41 +120,8 @@ class Evaluation(Connected):
             self.adapters.exports.write_table(found, Path(out), "rows")
         return found
 
-    def recalibrate(
-        self,
-        model_id: int | None = None,
-        *,
-        cohort: "CohortName | None" = None,
-        until: date | None = None,
-        seed: int = 0,
-    ) -> ModelEntry:
-        """Fit a stored model, by default the current one, to this list's outcomes.
-
-        The result is stored as a new model whose card names its `parent`, and becomes current.
-        `cohort` is by default the parent's if that is built in, and `until` hides everything later.
-        """
-        from waitlist.application.training.recalibrate import recalibrate
-
-        parent = self._stored(model_id)
-        history = self.history(cohort or _built_in_cohort(parent.card), until)
-        backends = self.adapters.backends
-        return recalibrate(self.store, backends, history, parent, seed=seed, progress=self.progress)
-
-    def _stored(self, model_id: int | None) -> Served:
-        from waitlist.application.models import model_entry
-
-        served = self.shelf.numbered(model_entry(self.store, model_id).id)
-        assert served
-        return served
-
     def _elsewhere(self, given: object) -> History:
         """Another centre's listings, or those of files or frames, which are not stored."""
         if isinstance(given, Connected):
             return given.history()
         return History.of(self._extract([given], ReadOptions()))
-
-
-def _built_in_cohort(card: ModelCard | None) -> str | None:
-    from waitlist.domain.cohorts import BUILT_IN
-
-    return card.cohort if card and card.cohort in BUILT_IN else None

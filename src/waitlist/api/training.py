@@ -1,6 +1,6 @@
 """Train, list and exchange models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,8 @@ from waitlist.domain.ports.models import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from waitlist.api.base import CohortName
+    from waitlist.application.serving import Served
+    from waitlist.application.training.comparison import ModelComparison
 
 
 class Training(Connected):
@@ -28,18 +30,27 @@ class Training(Connected):
         horizon: int | None = None,
         settings: Mapping[str, Any] | None = None,
         search: int = 0,
+        predictors: Sequence[str] | None = None,
+        current: bool = True,
     ) -> ModelEntry:
         """Train a model, validate it on held-out patients, store it and make it current.
 
         `model` is "default", "cox", "rsf", "deephit" or a registered name. `until` hides
         everything later. `rows="listing"` trains on the day of listing alone. `horizon` is the
         last day to forecast, by default five years or as far as the data goes. `search` tries
-        that many settings first. The result's `card.validation` holds the figures.
+        that many settings first, and `predictors` names the only features to learn from. With
+        `current=False` scoring goes on as before. The result's `card.validation` holds the figures.
         """
-        from waitlist.application.training.train import TrainingPlan, train
+        from waitlist.application.training.plan import TrainingPlan
+        from waitlist.application.training.train import train
 
         plan = TrainingPlan(
-            model=model or DEFAULT_MODEL, rows=rows, horizon=horizon, seed=seed, settings=settings
+            model=model or DEFAULT_MODEL,
+            rows=rows,
+            horizon=horizon,
+            seed=seed,
+            settings=settings,
+            predictors=predictors,
         )
         rules = self._cohort(cohort) if cohort else None
         return train(
@@ -49,8 +60,45 @@ class Training(Connected):
             plan,
             cohort=rules.name if rules else None,
             search=search,
+            current=current,
             progress=self.progress,
         )
+
+    def recalibrate(
+        self,
+        model_id: int | None = None,
+        *,
+        cohort: "CohortName | None" = None,
+        until: date | None = None,
+        seed: int = 0,
+        current: bool = True,
+    ) -> ModelEntry:
+        """Fit a stored model, by default the current one, to this list's outcomes.
+
+        The result is stored as a new model whose card names its `parent`. `cohort` is by default
+        the parent's if that is built in, and `until` hides everything later.
+        """
+        from waitlist.application.training.train import recalibrate
+        from waitlist.domain.cohorts import BUILT_IN
+
+        parent = self._served(model_id)
+        history = self.history(cohort or BUILT_IN.get(parent.card.cohort or ""), until)
+        return recalibrate(
+            self.store,
+            self.adapters.backends,
+            history,
+            parent,
+            seed=seed,
+            current=current,
+            progress=self.progress,
+        )
+
+    def compare_models(self, model_id: int, against: int | None = None) -> "ModelComparison":
+        """How a model's forecasts of those waiting differ from another's, or the current one's."""
+        from waitlist.application.training.comparison import compare_models
+
+        before, after = self._served(against), self._served(model_id)
+        return compare_models(self.store, before, after, self.adapters.today())
 
     def models(self) -> Rows:
         """Every stored model, oldest first."""
@@ -66,8 +114,7 @@ class Training(Connected):
 
     def hazard_ratios(self, model_id: int | None = None) -> Rows:
         """A stored Cox model's hazard ratios with their intervals; by default the current one's."""
-        weights = self.store.model(self.model(model_id).id).weights
-        return Rows(self.adapters.backends.load(weights).hazard_ratios().columns)
+        return Rows.of(self._served(model_id).model.hazard_ratios())
 
     def use_model(self, model_id: int) -> None:
         """Score with this model from now on. Earlier runs keep theirs."""
@@ -79,8 +126,13 @@ class Training(Connected):
 
         return export_model(self.store, self.adapters.backends, Path(path), model_id)
 
-    def import_model(self, path: Path | str) -> ModelEntry:
-        """Store a model that was exported elsewhere, and make it current."""
+    def import_model(self, path: Path | str, *, current: bool = True) -> ModelEntry:
+        """Store a model that was exported elsewhere, and make it `current`."""
         from waitlist.application.models import import_model
 
-        return import_model(self.store, self.adapters.backends, Path(path))
+        return import_model(self.store, self.adapters.backends, Path(path), current=current)
+
+    def _served(self, model_id: int | None) -> "Served":
+        served = self.shelf.numbered(self.model(model_id).id)
+        assert served
+        return served

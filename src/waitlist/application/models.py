@@ -50,12 +50,13 @@ def list_models(store: Store) -> Rows:
 
 def export_model(store: Store, backends: Backends, path: Path, model_id: int | None) -> ModelEntry:
     entry = model_entry(store, model_id)
-    backends.write(path, store.model(entry.id).weights, {"card": _json.unstructure(entry.card)})
+    card = attrs.evolve(entry.card, trained_on=None)  # keys mean nothing in another store
+    backends.write(path, store.model(entry.id).weights, {"card": _json.unstructure(card)})
     return entry
 
 
-def import_model(store: Store, backends: Backends, path: Path) -> ModelEntry:
-    """Store an exported model and make it current, once it is known to load."""
+def import_model(store: Store, backends: Backends, path: Path, *, current: bool) -> ModelEntry:
+    """Store an exported model, once it is known to load."""
     weights, notes = backends.read(path)
     try:
         card = _json.structure(notes["card"], ModelCard)
@@ -65,7 +66,7 @@ def import_model(store: Store, backends: Backends, path: Path) -> ModelEntry:
             "import a file written by `waitlist models export`"
         ) from None
     backends.load(weights)
-    card = attrs.evolve(card, parent=None, data={**card.data, "imported": True})
-    model_id = store.add_model(SavedModel(card, weights))
+    card = attrs.evolve(card, parent=None, trained_on=None, data={**card.data, "imported": True})
+    model_id = store.add_model(SavedModel(card, weights), current=current)
     log.info("model imported", model=model_id, backend=card.backend)
     return model_entry(store, model_id)

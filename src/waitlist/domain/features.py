@@ -5,19 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from waitlist.domain.fields import LABS, kept
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept
 from waitlist.domain.history import History
 from waitlist.domain.scores import MELD_FAMILY, meld3_points
-from waitlist.domain.smoothing import trends
-from waitlist.domain.state import state_on
-from waitlist.domain.table import NUMBER, Dates, Floats, Ints, Table, is_missing
+from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, trends
+from waitlist.domain.state import last_recorded, state_on
+from waitlist.domain.table import NUMBER, Column, Dates, Floats, Ints, Table, is_missing, pick
 
 #: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
-_RISE_HALF_LIVES = {"recent_score_rise": 20, "lasting_score_rise": 2000}
+_SCORE_RISES = {"recent_score_rise": 20, "lasting_score_rise": 2000}
+_URGENCY_RISES = {"recent_urgency_rise": 20, "lasting_urgency_rise": 2000}
 
 _GRADES = ("ascites", "encephalopathy", "karnofsky")
-_TREND = "_trend"
+_TREND, _USUAL = "_trend", "_usual"
 
 #: Stand-ins, typical of a waiting list, that let `severity` rank a candidate who lacks a value.
 _TYPICAL = {
@@ -56,13 +58,34 @@ _RECORDED = (
     "medical_condition",
     "centre",
 )
+#: Features only for a user who names them as predictors.
+_ON_REQUEST = ("sex", "age_at_listing", "secondary_diagnosis", "region", "allocation_score")
 SEVERITIES = ("severity", "severity_smoothed")
 #: The columns that `with_severity` computes from the others.
 COMPUTED = (*SEVERITIES, "urgency", "urgency_usual", "priority")
-#: The columns that carry the sequence of earlier draws: many, and not for showing one by one.
-SEQUENCE: tuple[str, ...] = ()
+#: The columns that carry the sequence of earlier draws, step by step from the newest.
+SEQUENCE = tuple(
+    f"{name}_earlier_{step}" for step in range(1, len(STEP_EDGES)) for name in ("draw", *LABS)
+)
+#: For each feature that rises or falls with a current lab or grade, 1 if more of it is worse.
+WORSE = {
+    **dict.fromkeys(("bilirubin", "inr", "creatinine", "dialysis", "ascites", "encephalopathy"), 1),
+    **dict.fromkeys(("sodium", "albumin", "karnofsky"), -1),
+    **dict.fromkeys(("urgency", *_URGENCY_RISES, *SEVERITIES, *MELD_FAMILY), 1),
+}
+WORSE |= {name + _USUAL: WORSE[name] for name in (*LABS, *_GRADES, "urgency")}
+WORSE |= {name + _TREND: WORSE[name] for name in (*LABS, *_GRADES)}
+
+#: Built only for a model that asks for one of them.
+FROM_DRAWS = frozenset([*SEQUENCE, *_URGENCY_RISES, *(n for n in WORSE if n.endswith(_USUAL))])
+_DERIVED = (
+    *COMPUTED,
+    *_SCORE_RISES,
+    *FROM_DRAWS,
+    *("points_above_labs", "days_waited", "lab_age", "era", "female"),
+)
 _OF_THE_PAST = re.compile(r"(.+)_(?:trend|usual|earlier_\d+)")
-_DERIVED = (*SEVERITIES, *_RISE_HALF_LIVES, "points_above_labs", "days_waited", "lab_age", "era")
+_ROWS_AT_ONCE = 50_000
 
 
 def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str] = ()) -> Table:
@@ -74,13 +97,25 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     - `recent_score_rise` and `lasting_score_rise`: how far `severity` stands above its level
       of the last weeks, and of the last years;
     - `points_above_labs`: what an exception adds to the score on record; 0 if not known;
-    - `era`: the day itself.
+    - `era`: the day itself;
+    - `urgency`: as `severity`, but never lower for a worse lab;
+    - `priority`: `urgency` with `points_above_labs`;
+    - `transplant_pending`: whether the listing is inactive only because a transplant is at hand.
 
-    Pass a model's features as `needed`: a kept column that nobody in `history` has is then
-    given as missing. A row depends neither on other listings nor on anything after its day.
+    Pass a model's features as `needed`. A kept column that nobody in `history` has is then given
+    as missing, and if any of these is needed they are all added:
+
+    - `<name>_usual`, for each lab and grade: a weighted mean of its current and earlier values;
+    - `urgency_usual`: `urgency` from the usual labs;
+    - `recent_urgency_rise` and `lasting_urgency_rise`: as the rises of the score;
+    - `SEQUENCE`: for each step back, `draw_earlier_<step>` is the log of 1 + the days by which
+      it precedes the current labs, and `<lab>_earlier_<step>` the log of the lab's value then
+      over its typical value. Each is 0 where there is none.
+
+    A row depends neither on other listings nor on anything after its day.
     """
     updates, span = history.updates, (history.first_update[rows], history.last_update(rows, days))
-    half_lives = (HALF_LIFE_DAYS, *_RISE_HALF_LIVES.values())
+    half_lives = (HALF_LIFE_DAYS, *_SCORE_RISES.values())
     of_labs = np.array([trends(updates, lab, *span, half_lives) for lab in LABS]).swapaxes(0, 1)
     usual = dict(zip(LABS, of_labs[0], strict=True))
     usual |= {n: trends(updates, n, *span, half_lives[:1])[0] for n in _smoothed_besides(updates)}
@@ -89,40 +124,73 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     now, smoothed, *earlier = _severities(state, of_labs)
     features = state.assign(
         **{name + _TREND: trend for name, trend in usual.items()},
-        **{name: now - level for name, level in zip(_RISE_HALF_LIVES, earlier, strict=True)},
+        **{name: now - level for name, level in zip(_SCORE_RISES, earlier, strict=True)},
         severity=now,
         severity_smoothed=smoothed,
         points_above_labs=np.fmax(state["allocation_score"] - now, 0) * state["exception"],
         era=days,
     )
-    absent = [name for name in needed if name not in features]
-    return features.assign(
+    pending = pick(updates.get(ANNOUNCES_OUTCOME), last_recorded(updates, "active", *span)) == 1
+    features = features.assign(transplant_pending=pending & (state["active"] == 0))
+    if not FROM_DRAWS.isdisjoint(needed):
+        parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows) or 1, _ROWS_AT_ONCE))
+        past = Table.concat([_past(history, rows[p], days[p], state.take(p)) for p in parts])
+        features = features.assign(**past.columns)
+    absent = [name for name in needed if name not in features and name not in COMPUTED]
+    return _with_urgency(features).assign(
         **{name: np.full(len(rows), 0.0 if name.endswith(_TREND) else np.nan) for name in absent}
     )
 
 
 def with_severity(features: Table) -> Table:
-    """Compute both severities from the labs and their trends, as after changing a lab."""
+    """Compute the `COMPUTED` columns afresh, as after changing a lab."""
     now, smoothed = _severities(features, np.array([[features[lab + _TREND] for lab in LABS]]))
-    return features.assign(severity=now, severity_smoothed=smoothed)
+    return _with_urgency(features.assign(severity=now, severity_smoothed=smoothed))
 
 
 def model_inputs(history: History, features: Table) -> Table:
-    """The columns of `features` that a model should learn from: those that hold any value.
-
-    Kept dates are left out, as a date in an extract is often written after the day it describes.
-    """
-    own = [*kept(history.listings.names), *kept(history.updates.names)]
-    own = [name for name in own if features[name].dtype.kind != "M" and not names_race(name)]
+    """The columns of `features` that a model should learn from: those that hold any value."""
+    own = _own(history)
     given = [name for name in (*_RECORDED, *own) if not is_missing(features[name]).all()]
-    changing = [name + _TREND for name in given if (abs(features.get(name + _TREND)) > 0).any()]
-    derived = ["days_waited"]
+    derived = [name + _TREND for name in own if (abs(features.get(name + _TREND)) > 0).any()]
+    derived += ["days_waited"]
     if set(LABS) & set(given):
-        derived += [*SEVERITIES, "lab_age"]
-        derived += [n for n in (*_RISE_HALF_LIVES, "points_above_labs") if features[n].any()]
+        derived += ["urgency", "lab_age"]
+        if features["points_above_labs"].any():
+            derived += ["points_above_labs", "priority"]
+        if features.get(SEQUENCE[0]).max(initial=0) > 0:
+            derived += [name + _USUAL for name in (*LABS, *_GRADES) if name in given]
+            derived += ["urgency_usual", *_URGENCY_RISES, *SEQUENCE]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
         derived += ["era"]
-    return features.select([*given, *changing, *derived])
+    return features.select([*given, *derived])
+
+
+def chosen_inputs(history: History, features: Table, names: Sequence[str]) -> Table:
+    """The columns of `features` that a user names. Nothing that is never a feature may be one."""
+    fields = [*_RECORDED, *_own(history), *_ON_REQUEST]
+    allowed = [*fields, *_DERIVED, *MELD_FAMILY, *(name + _TREND for name in fields)]
+    usable = [
+        n for n in dict.fromkeys(allowed) if n in features and not is_missing(features[n]).all()
+    ]
+    if wrong := [name for name in names if name not in usable]:
+        choices = ", ".join(sorted(set(usable) - set(SEQUENCE)))
+        raise InvalidValue(f"{wrong[0]!r} cannot be a predictor here; choose from {choices}")
+    return features.select(names)
+
+
+def left_out(history: History) -> dict[str, str]:
+    """The columns that a model might be expected to learn from and does not, each with why."""
+    reasons = dict.fromkeys(
+        history.kept_current, "the source overwrites it, so its value at listing is not known"
+    )
+    for table in (history.listings, history.updates):
+        for name in kept(table.names):
+            if names_race(name):
+                reasons[name] = "race is never a feature"
+            elif table[name].dtype.kind == "M":
+                reasons[name] = "a kept date is often written after the day that it describes"
+    return reasons
 
 
 def made_from(name: str) -> str | None:
@@ -133,7 +201,7 @@ def made_from(name: str) -> str | None:
 
 def own_columns(features: Sequence[str]) -> list[str]:
     """Those of a model's features that are the user's kept columns."""
-    made = {*_DERIVED, *MELD_FAMILY, "female", *(name + _TREND for name in features)}
+    made = {*_DERIVED, *MELD_FAMILY, *(name + _TREND for name in features)}
     return kept([name for name in features if name not in made])
 
 
@@ -143,6 +211,12 @@ def names_race(name: str) -> bool:
     return any(
         word == "race" or word.startswith(("ethnic", "ethcat", "hispanic")) for word in words
     )
+
+
+def _own(history: History) -> list[str]:
+    """The kept columns that may be features."""
+    names, unused = kept([*history.listings.names, *history.updates.names]), left_out(history)
+    return [name for name in dict.fromkeys(names) if name not in unused]
 
 
 def _smoothed_besides(updates: Table) -> list[str]:
@@ -156,3 +230,56 @@ def _severities(state: Table, lab_trends: Floats) -> Floats:
     factors = np.exp(-np.concatenate([np.zeros_like(lab_trends[:1]), lab_trends]))
     labs = {lab: now[lab] * factors[:, place] for place, lab in enumerate(LABS)}
     return meld3_points(state.select(["dialysis", "age_at_listing"]).assign(**now | labs))
+
+
+def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
+    """The features that come from earlier draws, but for `urgency_usual`."""
+    draws = EarlierDraws.of(history, rows, days, np.array([state[f"{lab}_age"] for lab in LABS]))
+    labs = {name: draws.carried(name, replaced=True) for name in (*LABS, "dialysis")}
+    grades = {name: draws.carried(name, replaced=False) for name in _GRADES}
+
+    past, weights = {}, draws.weights(HALF_LIFE_DAYS)
+    for name in (*LABS, *_GRADES):
+        total, weight = (_dot(weights, each) for each in (labs | grades)[name])
+        now = np.log(state[name]) if name in LABS else state[name]
+        usual = (now + total) / (1 + weight)
+        past[name + _USUAL] = np.exp(usual) if name in LABS else usual
+
+    urgency = _urgency(state)
+    for name, half_life in _URGENCY_RISES.items():
+        weights = draws.weights(half_life)
+        with np.errstate(invalid="ignore"):  # a lab with no earlier result is missing
+            means = {n: _dot(weights, v) / _dot(weights, known) for n, (v, known) in labs.items()}
+        then = {lab: np.exp(means[lab]) for lab in LABS}
+        earlier = _urgency(state.assign(**then, dialysis=means["dialysis"].round()))
+        past[name] = (urgency - earlier) * (1 - 1 / (1 + weights.sum(axis=1)))
+
+    steps = [np.log1p(by_step(draws.age, draws.found))]
+    steps += [by_step(labs[lab][0] - np.log(_TYPICAL[lab]), labs[lab][1]) for lab in LABS]
+    in_order = np.stack(steps, axis=1).reshape(len(SEQUENCE), len(rows))
+    return Table(past | dict(zip(SEQUENCE, in_order, strict=True)))
+
+
+def _dot(weights: Floats, values: Column) -> Floats:
+    return np.einsum("rd,rd->r", weights, values)
+
+
+def _with_urgency(features: Table) -> Table:
+    now = _urgency(features)
+    features = features.assign(urgency=now, priority=now + features["points_above_labs"])
+    if LABS[0] + _USUAL not in features:
+        return features
+    usual = features.assign(**{lab: features[lab + _USUAL] for lab in LABS})
+    return features.assign(urgency_usual=_urgency(usual))
+
+
+def _urgency(state: Table) -> Floats:
+    """MELD 3.0 points, held where its products would make a low sodium or albumin protective.
+
+    That is above a bilirubin of 30.4 and a creatinine of 2.74; beyond those, each counts alone.
+    """
+    now = {n: np.where(np.isnan(state[n]), value, state[n]) for n, value in _TYPICAL.items()}
+    creatinine = np.where(state["dialysis"] == 1, 3, now["creatinine"])
+    now["sodium"] = np.where(now["bilirubin"] > np.exp(0.82 / 0.24), 137, now["sodium"])
+    now["albumin"] = np.where(creatinine > np.exp(1.85 / 1.83), 3.5, now["albumin"])
+    return meld3_points(state.select(["dialysis", "age_at_listing"]).assign(**now))

@@ -1,6 +1,6 @@
 """A forecast as users read it: four chances that sum to 1, by day."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Real
 
 import numpy as np
@@ -26,18 +26,26 @@ def as_days(days: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(sorted({int(day) for day in given}))
 
 
-def chances_of(incidence: Floats) -> Chances:
-    """Group a model's (rows, causes, days). `transplant` includes living donors."""
+def chances_of(incidence: Floats, unseen: Collection[int] = ()) -> Chances:
+    """Group a model's (rows, causes, days). `transplant` includes living donors.
+
+    An outcome whose every cause is `unseen` in training is left out, as nothing is known of it.
+    """
     by_cause = dict(enumerate(incidence.swapaxes(0, 1), start=1))
+    donors = (Cause.TRANSPLANT, Cause.LIVING_DONOR)
+    outcomes: dict[str, Sequence[int]] = {
+        "death": [Cause.DEATH],
+        "transplant": donors,
+        "deceased_donor": [Cause.TRANSPLANT] if Cause.LIVING_DONOR in by_cause else [],
+        "other": [Cause.OTHER, *range(len(Cause), len(by_cause) + 1)],
+    }
     nothing = np.zeros_like(incidence[:, 0])
-    death, deceased_donor = by_cause.pop(Cause.DEATH), by_cause.pop(Cause.TRANSPLANT, nothing)
-    living_donor = by_cause.pop(Cause.LIVING_DONOR, None)
-    chances = {"death": death, "transplant": deceased_donor}
-    if living_donor is not None:
-        chances |= {"transplant": deceased_donor + living_donor, "deceased_donor": deceased_donor}
-    other = sum(by_cause.values(), nothing)
-    waiting = np.maximum(1 - death - chances["transplant"] - other, 0)
-    return chances | {"other": other, "waiting": waiting}
+    chances = {
+        name: sum((by_cause.get(cause, nothing) for cause in causes), nothing)
+        for name, causes in outcomes.items()
+        if any(cause in by_cause and cause not in unseen for cause in causes)
+    }
+    return chances | {"waiting": np.maximum(1 - incidence.sum(axis=1), 0)}
 
 
 def published_chances(meld3: Floats) -> Chances:

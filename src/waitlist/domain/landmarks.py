@@ -54,6 +54,14 @@ class Landmarks:
     def features(self, needed: Sequence[str] = ()) -> Table:
         return features_on(self.history, self.listing, self.on, needed)
 
+    def last_features(self, needed: Sequence[str]) -> Table:
+        """Of every listing in the history, on the last day that it waited from start to close."""
+        history = self.history
+        on = np.maximum(
+            history.end - (history.cause > 0).astype(int), history.listings["listed_on"]
+        )
+        return features_on(history, np.arange(len(history)), on, needed)
+
     def with_inputs(self, inputs: Table, features: Table) -> "TrainingRows":
         """These rows as a model is given them. `inputs` are some of their `features`."""
         return TrainingRows(
@@ -63,7 +71,7 @@ class Landmarks:
             patient=self.patient,
             weight=self.weight,
             causes=int(np.max(self.history.cause, initial=Cause.OTHER)),
-            about=features.select(["on", "meld3", "severity"]).assign(listing=self.listing),
+            about=features.select(["on", "meld3"]).assign(listing=self.listing),
         )
 
     def take(self, rows: Column) -> Self:
@@ -100,7 +108,7 @@ class TrainingRows:
         default=attrs.Factory(lambda r: int(r.cause.max(initial=1)), takes_self=True)
     )
     #: Of a waiting list's rows, in order of listing and day: `listing` (its row in the history),
-    #: `on`, `meld3` and `severity`. None of it is an input. Empty for a caller's own arrays.
+    #: `on` and `meld3`. None of it is an input. Empty for a caller's own arrays.
     about: Table = attrs.field(factory=Table)
     #: For a model that learns one step at a time: by `listing`, the inputs on its last full day.
     last_inputs: Table = attrs.field(factory=Table)
@@ -122,26 +130,27 @@ class TrainingRows:
 
 
 def listing_rows(history: History) -> Landmarks:
-    """Each listing on the day it was made, even if it ended that day."""
-    return Landmarks.at(
-        _unannounced(history), np.arange(len(history)), history.listings["listed_on"]
-    )
+    """Each listing that was followed from the day it was made, even if it ended that day."""
+    listed_on = history.listings["listed_on"]
+    followed = np.flatnonzero(history.entry == listed_on)
+    return Landmarks.at(_without_hindsight(history), followed, listed_on[followed])
 
 
 def landmark_rows(history: History) -> Landmarks:
-    """Each listing on its first day, on each day with an update, and on a lattice of dates.
+    """Each listing on its first day at risk, on each day with an update, and on a lattice of dates.
 
     Whether a day gives a row, and its weight, depend only on what was known by then. After the
     first day, the day on which a listing ends gives no row.
     """
-    history = _unannounced(history)
-    listed_on = history.listings["listed_on"]
-    lattice_listing, lattice_on = _lattice(listed_on, history.end)
+    history = _without_hindsight(history)
+    entry = history.entry
+    lattice_listing, lattice_on = _lattice(entry, history.end)
     listing = np.concatenate([history.updates["listing"], lattice_listing])
     on = np.concatenate([history.updates["date"], lattice_on])
-    waiting = (on > listed_on[listing]) & (on < history.end[listing])
-    listing = np.concatenate([np.arange(len(history)), listing[waiting]])
-    on = np.concatenate([listed_on, on[waiting]])
+    waiting = (on > entry[listing]) & (on < history.end[listing])
+    at_risk = np.flatnonzero(entry <= history.end)
+    listing = np.concatenate([at_risk, listing[waiting]])
+    on = np.concatenate([entry[at_risk], on[waiting]])
 
     order = np.lexsort((on, listing))
     order = order[run_starts(listing[order], on[order])]
@@ -159,9 +168,15 @@ def _lattice(listed_on: Dates, end: Dates) -> tuple[Ints, Dates]:
     return listing, (step * LATTICE_DAYS).astype(DATE)
 
 
-def _unannounced(history: History) -> History:
-    """Without the updates that give an outcome away, which a model would otherwise lean on."""
+def _without_hindsight(history: History) -> History:
+    """Without what gives an outcome away, which a model would otherwise lean on.
+
+    That is any update that announces it, and any listing field that the source has overwritten.
+    A decision of the meeting gives no row either.
+    """
+    history = history.clinical
     announces = history.updates.get(ANNOUNCES_OUTCOME) == 1
-    if not announces.any():
+    if not announces.any() and not history.kept_current:
         return history
-    return attrs.evolve(history, updates=history.updates.take(~announces))
+    listings = history.listings.drop(*history.kept_current)
+    return attrs.evolve(history, listings=listings, updates=history.updates.take(~announces))

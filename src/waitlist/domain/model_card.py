@@ -1,10 +1,15 @@
 """What is recorded about a trained model, and the form in which it is stored."""
 
+import base64
+import zlib
 from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
 import attrs
+import numpy as np
+
+from waitlist.domain.table import Bools, Ints
 
 
 @attrs.frozen(kw_only=True)
@@ -26,6 +31,24 @@ class ModelCard:
     validation: Mapping[str, Any] = attrs.field(factory=dict)
     #: The number of the model that this one recalibrates.
     parent: int | None = None
+    #: The `packed_keys` of the listings in this store that it learned from; None if not recorded.
+    trained_on: str | None = attrs.field(default=None, repr=False)
+
+    def keys_seen(self) -> Ints:
+        """The keys that `trained_on` holds."""
+        bits = zlib.decompress(base64.b64decode(self.trained_on)) if self.trained_on else b""
+        return np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8)))
+
+    def saw(self, keys: Ints) -> Bools:
+        """Which of these listings the model may have learned from."""
+        if self.trained_on is None:
+            return np.full(len(keys), not self.data.get("imported"))
+        return np.isin(keys, self.keys_seen())
+
+
+def packed_keys(keys: Ints) -> str:
+    """A set of the store's listing keys as short text."""
+    return base64.b64encode(zlib.compress(np.packbits(np.bincount(keys) > 0).tobytes())).decode()
 
 
 @attrs.frozen

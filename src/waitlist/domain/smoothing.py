@@ -1,14 +1,86 @@
-"""How a candidate's last result stands against their earlier ones."""
+"""A candidate's earlier results, and how the last one stands against them."""
 
 from collections.abc import Sequence
+from typing import Self
 
+import attrs
 import numpy as np
 
 from waitlist.domain.fields import LABS
-from waitlist.domain.table import Floats, Ints, Table
+from waitlist.domain.history import History
+from waitlist.domain.state import last_recorded
+from waitlist.domain.table import Bools, Dates, Floats, Ints, Table, run_starts
 
-#: A smoothed value is a weighted mean of this many of the latest results.
+#: A trend compares the last result with a weighted mean of this many of the latest.
 RESULTS_SMOOTHED = 12
+#: Step k of a sequence averages the earlier draws from `STEP_EDGES[k]` up to the next edge,
+#: counted back from the newest. So the recent past is read draw by draw, and the rest in summary.
+STEP_EDGES = (0, 1, 2, 3, 5, 8, 13, 20)
+
+_STEPS = np.diff(np.arange(STEP_EDGES[-1])[:, None] < STEP_EDGES, axis=1).astype(float)
+
+
+@attrs.frozen(eq=False)
+class EarlierDraws:
+    """For each row, the days with labs before its current ones, newest first.
+
+    The current labs date from the median of the days of each lab's last result. So one more lab,
+    real or supposed, changes that lab's current value and nothing about the past.
+    """
+
+    updates: Table
+    first: Ints
+    last: Ints
+    #: Each is (rows, draws): the row in `updates` that closes the draw's day, whether the listing
+    #: has so many draws, and the days by which the draw precedes the current labs.
+    row: Ints
+    found: Bools
+    age: Floats
+
+    @classmethod
+    def of(cls, history: History, rows: Ints, days: Dates, lab_ages: Floats) -> Self:
+        """`lab_ages` are the days since each lab's last result, in the shape (labs, rows)."""
+        updates, first = history.updates, history.first_update[rows]
+        known = np.count_nonzero(~np.isnan(lab_ages), axis=0)
+        median = np.sort(np.nan_to_num(lab_ages, nan=np.inf), axis=0)[known // 2, range(len(rows))]
+        current = days - np.where(known, median, 0).astype(np.int64)
+
+        drawn = updates.select(["listing", "date"])
+        drawn = drawn.take(np.any([~np.isnan(updates.get(lab)) for lab in LABS], axis=0))
+        drawn = drawn.take(run_starts(drawn["listing"], drawn["date"]))
+        closing = np.append(history.last_update(drawn["listing"], drawn["date"]), len(updates))
+        newest = np.searchsorted(closing, history.last_update(rows, current - 1), side="right") - 1
+        draw = newest[:, None] - np.arange(STEP_EDGES[-1])
+        found = draw >= np.searchsorted(closing, first)[:, None]
+        draw = np.where(found, draw, -1)
+        dates = np.append(drawn["date"].astype(np.int64), 0)
+        age = (current.astype(np.int64)[:, None] - dates[draw]) * found
+        return cls(updates, first, history.last_update(rows, days), closing[draw], found, 1.0 * age)
+
+    def carried(self, name: str, *, replaced: bool) -> tuple[Floats, Bools]:
+        """The value of `name` in force at each draw, 0 where there is none; and where there is.
+
+        With `replaced`, a value that is still in force counts as the one before it.
+        """
+        updates, first = self.updates, self.first
+        if name not in updates or not len(updates):
+            return np.zeros(self.row.shape), np.zeros_like(self.found)
+        values = updates[name]
+        latest = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))))
+        until = last_recorded(updates, name, first, self.last) - 1 if replaced else self.last
+        row = np.minimum(self.row, until[:, None])
+        origin = latest[np.maximum(row, 0)]
+        known = self.found & (np.minimum(origin, row) >= first[:, None])
+        return np.where(known, (np.log(values) if name in LABS else values)[origin], 0), known
+
+    def weights(self, half_life: float) -> Floats:
+        """What each draw counts for, beside a current value that counts for 1."""
+        return np.exp2(self.age / -half_life) * self.found
+
+
+def by_step(values: Floats, known: Bools) -> Floats:
+    """The mean of the known values of each step's draws, 0 for none, as (steps, rows)."""
+    return ((values * known) @ _STEPS / np.maximum(known @ _STEPS, 1)).T
 
 
 def trends(updates: Table, name: str, first: Ints, last: Ints, half_lives: Sequence[int]) -> Floats:

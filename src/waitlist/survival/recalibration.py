@@ -4,22 +4,28 @@ Each cause's hazard is raised to one power and multiplied by one factor per wind
 on hazards keeps every curve rising and the causes summing to at most 1.
 """
 
+from functools import partial
 from typing import Self
 
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Bools, Floats, Ints
+from waitlist.domain.landmarks import TrainingRows
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import Floats, Ints
 
 _FIRST_YEAR = (0, 3, 7, 14, 30, 60, 91, 137, 183, 274)
 _YEAR = 365
 #: The days on which the windows after the first begin. Each window has its own factor.
 _WINDOW_STARTS = (30, 91, 183, 365)
 
-#: Prior standard deviations of the log factor, of a window's departure from it, and of the power.
-#: With few events they hold a recalibration close to "no change".
-_LEVEL_SPREAD, _WINDOW_SPREAD, _POWER_SPREAD = 1.0, 0.2, 0.2
+#: Prior standard deviations of the log factor, of a window's departure from it, and of the power:
+#: where the model already suits the list, and where it does not.
+_SUITED, _UNSUITED = (0.04, 0.02, 0.02), (0.6, 0.15, 0.2)
+#: The prior chance that it suits. Disease kills much alike everywhere, and access to organs varies.
+_DEATH_SUITED, _OTHERS_SUITED = 0.9, 0.4
 
+_FADING_DAYS = 365
 _LEAST = 1e-12
 _NEWTON_STEPS, _CONVERGED = 100, 1e-8
 
@@ -47,46 +53,64 @@ class Recalibration:
     power: Floats
 
     @classmethod
-    def fit(
-        cls, hazards: Floats, edges: Ints, days: Ints, cause: Ints, patient: Ints, weight: Floats
-    ) -> Self:
-        """Maximise the likelihood of what followed each row, given `hazards_of` its forecast."""
+    def fit(cls, hazards: Floats, edges: Ints, rows: TrainingRows) -> Self:
+        """Learn from what followed each row, given `hazards_of` its forecast.
+
+        Each cause is fitted as if the model suited the list and as if it did not, and the two are
+        averaged by their posterior chances. So without clear evidence almost nothing changes.
+        """
+        days, cause = rows.days, rows.cause
         at_risk = np.maximum(days - 0.5 * (cause > 0), 0.5 * (cause > 0))
         exposure = ((at_risk[:, None] - edges[:-1]) / np.diff(edges)).clip(0, 1)
         ended_in = np.searchsorted(edges[1:], days)[:, None] == np.arange(len(edges) - 1)
         window = np.searchsorted(_WINDOW_STARTS, edges[:-1], side="right")
+        # A distant outcome is counted by many of its patient's rows, and so by each of them less.
+        weight = rows.weight[:, None] / (1 + edges[:-1] / _FADING_DAYS) ** 2
         lines = []
         for of in range(1, hazards.shape[1] + 1):
-            events = ended_in & (cause == of)[:, None]
-            counted = weight * _evidence_per_weight(events.any(axis=1), patient, weight)
-            weighted = (counted[:, None] * each for each in (events, exposure))
-            lines.append(_fit_cause(np.log(hazards[:, of - 1]), window, *weighted))
-        return cls(edges, *map(np.array, zip(*lines, strict=True)))
+            events = ended_in * (cause == of)[:, None] * weight
+            expected = exposure * hazards[:, of - 1] * weight
+            once = _evidence_per_weight(events, rows)
+            fit = partial(
+                _fit_cause, np.log(hazards[:, of - 1]), window, events * once, expected * once
+            )
+            (near, near_evidence), (far, far_evidence) = fit(_SUITED), fit(_UNSUITED)
+            prior = _DEATH_SUITED if of == Cause.DEATH else _OTHERS_SUITED
+            log_odds = near_evidence - far_evidence + np.log(prior / (1 - prior))
+            lines.append(far + (near - far) * (1 + np.tanh(log_odds / 2)) / 2)
+        line = np.array(lines)
+        return cls(edges, np.exp(line[:, :-1]), 1 + line[:, -1])
 
     def apply(self, hazards: Floats) -> Floats:
-        """Recalibrate hazards of the shape (..., causes, intervals)."""
-        return self.factor * hazards ** self.power[:, None]
+        """Recalibrate hazards of the shape (..., causes, intervals), of all causes or the first."""
+        causes = slice(hazards.shape[-2])
+        return self.factor[causes] * hazards ** self.power[causes, None]
 
 
-def _evidence_per_weight(had_event: Bools, patient: Ints, weight: Floats) -> float:
+def _evidence_per_weight(events: Floats, rows: TrainingRows) -> float:
     """Rows of one patient share an outcome, which should count once against the prior."""
-    if had_event.any():
-        return len(np.unique(patient[had_event])) / weight[had_event].sum()
-    return len(np.unique(patient)) / weight.sum()
+    counted = np.bincount(rows.patient, events.sum(axis=1))
+    if counted.any():
+        return counted.sum() / (counted @ counted)
+    return len(np.unique(rows.patient)) / rows.weight.sum()
 
 
 def _fit_cause(
-    log_hazard: Floats, window: Ints, events: Floats, exposure: Floats
+    log_hazard: Floats,
+    window: Ints,
+    events: Floats,
+    expected: Floats,
+    spread: tuple[float, float, float],
 ) -> tuple[Floats, float]:
-    """A Poisson regression with the old hazard as offset; gives each interval's factor, and power.
+    """A Poisson regression with the old hazard as offset, and the log of its evidence.
 
-    The parameters are the log factor, each window's departure from it, and the power less 1.
+    Its parameters are the log factor, each window's departure from it, and the power less 1. Gives
+    each interval's log factor and then that last parameter.
     """
-    expected = exposure * np.exp(log_hazard)
     centre = (expected * log_hazard).sum(axis=0) / np.maximum(expected.sum(axis=0), _LEAST)
     excess = log_hazard - centre
     levels = np.column_stack([np.ones(len(window)), np.eye(window.max() + 1)[window]])
-    spreads = [_LEVEL_SPREAD, *[_WINDOW_SPREAD] * (levels.shape[1] - 1), _POWER_SPREAD]
+    spreads = np.repeat(spread, [1, levels.shape[1] - 1, 1])
     precision = np.diag(np.power(spreads, -2))
 
     line = np.zeros(len(precision))
@@ -102,4 +126,7 @@ def _fit_cause(
         line += step / max(1.0, np.abs(step[:-1]).max(), 4 * abs(step[-1]))
         if np.abs(step).max() < _CONVERGED:
             break
-    return np.exp(levels @ line[:-1] - line[-1] * centre), 1 + float(line[-1])
+    shift = levels @ line[:-1] + line[-1] * excess
+    fit = (events * shift - expected * np.exp(shift)).sum() - line @ precision @ line / 2
+    evidence = fit - np.log(spreads).sum() - np.linalg.slogdet(information + precision)[1] / 2
+    return np.append(levels @ line[:-1] - line[-1] * centre, line[-1]), float(evidence)

@@ -76,7 +76,7 @@ def test_an_unseen_category_is_scored_and_flagged_alone(model, cohort):
     rows = cohort[0][:3].assign(blood_type=["O", "AB", "A"])
     risk = model.incidence(rows, DAYS)
     assert_are_chances(risk)
-    assert list(model.flags(rows)) == ["", "unseen category: blood_type", ""]
+    assert list(model.flags(rows)) == ["", "unseen category: blood_type (AB)", ""]
     assert_allclose(risk[::2], model.incidence(rows[::2], DAYS), atol=1e-12)
 
 

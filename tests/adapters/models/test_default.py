@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import waitlist
-from waitlist.application.training.train import TrainingPlan, fit_history
+from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.research.simulation import PRESETS
@@ -23,6 +23,11 @@ def drawn(log_hazards, count, seed=0):
     times = np.vstack([rng.uniform(0, 900, count), rng.exponential(1 / rates)])
     truth = rates / rates.sum(axis=0) * -np.expm1(-100 * rates.sum(axis=0))
     return x, times.min(axis=0), times.argmin(axis=0), truth.T
+
+
+def trained_on(history, **choices):
+    backends, plan = ModelBackends(), TrainingPlan(**choices)
+    return plan.train(backends, plan.rows_of(backends, history))
 
 
 def error(model, x, truth):
@@ -76,10 +81,10 @@ def test_a_centre_of_200_ranks_deaths_as_well_as_meld_and_is_calibrated():
     settings, until = PRESETS["single_centre"], date(2021, 3, 2)
     history = History.of(waitlist.simulate(3000, seed=5, until=until, settings=settings).extract)
     own = np.arange(3000) % 15 == 0
-    model = fit_history(ModelBackends(), history.take(own), TrainingPlan())
+    model = trained_on(history.take(own))
     rows = listing_rows(history.take(~own))
     rows = rows.take(~np.isnan(rows.features()["meld3"]))
-    seen, features = (rows.days, rows.cause), rows.features()
+    seen, features = (rows.days, rows.cause), rows.features(model.features)
     risk = model.incidence(features, [91])[:, 0, 0]
     assert waitlist.metrics.auc(*seen, risk, 91) >= waitlist.metrics.auc(
         *seen, features["meld3"], 91

@@ -53,7 +53,7 @@ def test_too_few_events_are_refused_with_the_number_needed(cli, samples, tmp_pat
     cli("ingest", samples / "centre", "--db", tmp_path / "small.db")
     result = cli("train", "--db", tmp_path / "small.db")
     assert result.exit_code == 1
-    assert "at least 10 deaths and 20 deaths or transplants" in result.stderr
+    assert "at least 20 deaths or transplants, and these listings have 12" in result.stderr
     assert cli("models", "list", "--db", tmp_path / "small.db", "--format", "json").rows == []
 
 

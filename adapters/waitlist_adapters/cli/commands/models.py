@@ -1,10 +1,18 @@
 """`waitlist models`."""
 
+import json
 from pathlib import Path
 
 import click
 
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.model_summary import (
+    comparison_as_json,
+    make_current,
+    print_comparison,
+    print_model,
+    store_and_compare,
+)
 
 
 @click.group()
@@ -46,8 +54,6 @@ def show(model_id: int | None, db: str, row_format: str) -> None:
       waitlist models show
       waitlist models show 2 --format json
     """
-    from waitlist_adapters.cli.model_summary import print_model
-
     print_model(options.open_centre(db).model(model_id), row_format)
 
 
@@ -65,6 +71,31 @@ def ratios(model_id: int | None, db: str, row_format: str) -> None:
     from waitlist_adapters.cli.output import print_rows
 
     print_rows(options.open_centre(db).hazard_ratios(model_id), row_format)
+
+
+@command.command()
+@click.argument("model_id", type=int)
+@click.option("--against", type=int, metavar="NUMBER", help="[default: the current model]")
+@options.row_format
+@options.db
+def compare(model_id: int, against: int | None, db: str, row_format: str) -> None:
+    """Show how a model's forecasts differ from the current one's.
+
+    As CSV, only those who move most are given.
+
+    \b
+    Examples:
+      waitlist models compare 3
+    """
+    from waitlist_adapters.cli.output import print_rows
+
+    comparison = options.open_centre(db).compare_models(model_id, against)
+    if row_format == "json":
+        click.echo(json.dumps(comparison_as_json(comparison), default=str))
+    elif row_format == "csv":
+        print_rows(comparison.moved, row_format)
+    else:
+        print_comparison(comparison)
 
 
 @command.command()
@@ -98,13 +129,21 @@ def export(file: Path, model_id: int | None, db: str) -> None:
 
 @command.command("import")
 @click.argument("file", type=options.PATH)
+@make_current
 @options.db
-def import_(file: Path, db: str) -> None:
+def import_(file: Path, db: str, current: bool) -> None:
     """Store an exported model and make it current.
+
+    Says how its forecasts differ from the current model's, and who moves most.
 
     \b
     Examples:
       waitlist models import national.safetensors
     """
-    entry = options.open_centre(db).import_model(file)
-    click.echo(f"Stored as model {entry.id}, which is now current.", err=True)
+    centre = options.open_centre(db)
+    entry, comparison = store_and_compare(
+        centre, lambda: centre.import_model(file, current=current)
+    )
+    print_comparison(comparison)
+    standing = "now current" if entry.current else "not current"
+    click.echo(f"Stored as model {entry.id}, which is {standing}.", err=True)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.model_summary import make_current, print_comparison, store_and_compare
 
 
 @click.command()
@@ -12,6 +13,7 @@ from waitlist_adapters.cli import options
 @options.cohort
 @click.option("--until", type=options.DATE, help="Hide everything after this day.")
 @options.seed
+@make_current
 @options.row_format
 @options.db
 def command(db: str, row_format: str, **choices: Any) -> None:
@@ -24,9 +26,12 @@ def command(db: str, row_format: str, **choices: Any) -> None:
       waitlist models import registry.safetensors && waitlist recalibrate
       waitlist recalibrate --model-id 2 --until 2023-12-31
     """
-    from waitlist.application.training.recalibrate import before_and_after
+    from waitlist.application.training.train import before_and_after
     from waitlist_adapters.cli.output import print_rows
 
-    entry = options.open_centre(db).recalibrate(**choices)
+    centre = options.open_centre(db)
+    entry, comparison = store_and_compare(centre, lambda: centre.recalibrate(**choices))
     print_rows(before_and_after(entry.card), row_format)
-    click.echo(f"Model {entry.id} recalibrates model {entry.card.parent} and is current.", err=True)
+    print_comparison(comparison, aside=row_format != "table")
+    standing = "is current" if entry.current else "is not current"
+    click.echo(f"Model {entry.id} recalibrates model {entry.card.parent} and {standing}.", err=True)

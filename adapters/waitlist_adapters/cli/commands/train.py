@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.model_summary import make_current, print_model, store_and_compare
 
 
 def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -55,18 +56,23 @@ def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> 
     metavar="TRIALS",
     help="Try this many settings first, with folds by patient.",
 )
+@options.predictors
+@make_current
 @options.row_format
 @options.db
 def command(db: str, row_format: str, **choices: Any) -> None:
     """Train a model, test it on held-out patients, store it and make it current.
 
+    Says how its forecasts differ from the current model's, and who moves most.
+
     \b
     Examples:
       waitlist train
+      waitlist train --no-current
       waitlist train --cohort mash --until 2023-12-31
       waitlist train --model deephit --rows listing --horizon 3653
       waitlist train --model rsf --search 10
     """
-    from waitlist_adapters.cli.model_summary import print_model
-
-    print_model(options.open_centre(db).train(**choices), row_format)
+    centre = options.open_centre(db)
+    entry, comparison = store_and_compare(centre, lambda: centre.train(**choices))
+    print_model(entry, row_format, comparison)

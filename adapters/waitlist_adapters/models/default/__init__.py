@@ -1,6 +1,6 @@
 """The default model: additive hazards with data-chosen shrinkage, corrected by small networks.
 
-It trains and serves with numpy alone. docs/methods/models.md explains the design.
+It serves with numpy alone. docs/methods/models.md explains the design.
 """
 
 from collections.abc import Mapping

@@ -3,10 +3,18 @@
 import attrs
 import numpy as np
 from numpy.random import Generator
+from scipy.linalg import block_diag, solve_triangular
+from scipy.optimize import nnls
 
-from waitlist.domain.table import Column, Floats, Ints
+from waitlist.domain.table import Bools, Column, Floats, Ints
+from waitlist_adapters.models.default.basis import (
+    LINK_DEVIATION,
+    LINK_EXTREMES,
+    LINK_MEAN,
+    link_parts,
+    link_slopes,
+)
 from waitlist_adapters.models.default.intervals import TIME_SHAPES, Intervals
-from waitlist_adapters.models.default.link import LINK_DEVIATION, LINK_MEAN, link_parts, link_slopes
 from waitlist_adapters.models.default.prior import Kind, Prior
 
 #: The curvature only steers each step and sets the shrinkage, so a sample of rows will do.
@@ -32,20 +40,23 @@ class Additive:
     curvature: Column
     _information: Floats
 
-    def __init__(self, intervals: Intervals, cause: int, caution: float) -> None:
-        """Start from one constant rate for everyone."""
+    def __init__(
+        self, intervals: Intervals, cause: int, caution: float, start: tuple[float, float] | None
+    ) -> None:
+        """Start from one log rate for everyone, with its deviation; by default the rate seen."""
         self._intervals, self._events = intervals, intervals.events(cause)
         self.repetition, self._caution = intervals.repetition(cause), caution
         self._evidence = float(self._events.sum()) / self.repetition
         days = intervals.exposure.sum(axis=1, dtype=float) @ np.diff(intervals.edges)
-        rate = (self._events.sum() + 0.01) / days
+        level, deviation = start or (np.log((self._events.sum() + 0.01) / days), 3.0)
         self._prior = (
-            Prior.fixed(np.log([rate]), np.array([3.0]))
+            Prior.fixed(np.array([level]), np.array([deviation]))
             + Prior.of(Kind.BASELINE_STEP, np.zeros(len(self._events) - 1, int))
             + Prior.fixed(LINK_MEAN.ravel(), LINK_DEVIATION.ravel())
         )
         self.values = self._prior.mean
         self._own = len(self.values)
+        self._used, self._held = np.ones(self._own, bool), np.zeros((0, 0))
 
         # Each of those parameters scales one part of the link by some amount in each interval.
         count = len(self._events)
@@ -56,10 +67,23 @@ class Additive:
     def coefficients(self) -> Floats:
         return self.values[self._own :]
 
-    def extend(self, prior: Prior) -> None:
-        """Add the coefficients of further columns."""
+    @property
+    def freedom(self) -> float:
+        """The effective number of coefficients, after shrinkage."""
+        explained = np.linalg.solve(self._prior.precision(self._information), self._information)
+        return float(explained.diagonal()[self._own :].sum())
+
+    def extend(self, prior: Prior, used: Bools) -> None:
+        """Add the coefficients of further columns. Those not `used` stay at 0."""
         self._prior += prior
-        self.values = np.r_[self.values, prior.mean]
+        self.values = np.r_[self.values, prior.mean * used]
+        self._used = np.r_[self._used, used]
+
+    def hold(self, slopes: Floats) -> None:
+        """Keep `slopes` times the first coefficients at 0 or above, and the link rising."""
+        parts = np.eye(len(LINK_MEAN) + 1)[self._part]
+        rising = np.einsum("ak,ap,vp->kva", self._amount, parts, LINK_EXTREMES)
+        self._held = block_diag(rising.reshape(-1, self._own), slopes)
 
     def improve(self, columns: Column, steps: int) -> None:
         """Take Gauss-Newton steps, learning the shrinkage afresh before each."""
@@ -72,7 +96,8 @@ class Additive:
                     pull, self._information, self._evidence, self._caution
                 )
             prior = self._prior
-            target = prior.mean + np.linalg.solve(prior.precision(self._information), pull)
+            precision = prior.precision(self._information)
+            target = self._allowed(prior.mean + np.linalg.solve(precision, pull), precision)
 
             before = fit.loss + prior.penalty(self.values)
             for _ in range(_MOST_HALVINGS):
@@ -88,8 +113,18 @@ class Additive:
         """Links and coefficients: the fit, then `count` draws from its Laplace approximation."""
         spread, axes = np.linalg.eigh(self._prior.precision(self._information))
         steps = rng.standard_normal((count // 2, len(spread))) / np.sqrt(spread.clip(0.1)) @ axes.T
-        values = self.values + np.vstack([np.zeros(len(spread)), steps, -steps])
+        values = self.values + np.vstack([np.zeros(len(spread)), steps, -steps]) * self._used
         return np.array([self._link(draw) for draw in values]), values[:, self._own :]
+
+    def _allowed(self, best: Floats, precision: Floats) -> Floats:
+        """The values nearest to `best`, as the posterior measures distance, that `hold` allows."""
+        held = np.pad(self._held, [(0, 0), (0, len(best) - self._held.shape[1])])
+        if (held @ best >= 0).all():
+            return best
+        root = np.linalg.cholesky(precision)
+        pushes = solve_triangular(root, held.T, lower=True)
+        force = nnls(pushes, -root.T @ best, maxiter=100 * len(held))[0]
+        return best + solve_triangular(root.T, pushes @ force)
 
     def _link(self, values: Floats) -> Floats:
         """Shape (intervals, parts): the weight of each of `link_parts` in the log hazard."""
@@ -120,10 +155,9 @@ class Additive:
         own = np.einsum("ak,bk,abk->ab", amount, amount, squares[part][:, part])
         cross = (amount.astype(np.float32) @ (pull[:, rows] * times) * parts[part]) @ columns.T
         columns *= np.sqrt(self.curvature[rows] * times)
-        self._information = (
-            np.block([[own, cross], [cross.T, columns @ columns.T]]) / self.repetition
-        )
-        return gradient / self.repetition
+        information = np.block([[own, cross], [cross.T, columns @ columns.T]])
+        self._information = information * np.outer(self._used, self._used) / self.repetition
+        return gradient * self._used / self.repetition
 
 
 def _most_informative(curvature: Column) -> tuple[Ints, Column]:

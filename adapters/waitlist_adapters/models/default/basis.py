@@ -1,4 +1,4 @@
-"""Encoded rows as the columns of an additive model: straight lines, bends and products."""
+"""The shapes of an additive hazard: lines, bends and products of terms, and the link."""
 
 from statistics import NormalDist
 from typing import Self
@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Column, Floats, Ints
+from waitlist.domain.table import Bools, Column, Floats, Ints
 
 #: Where a curve may bend, in standard deviations of its evened-out feature.
 _KNOTS = np.array([-1.3, -0.45, 0.45, 1.3])
@@ -20,6 +20,16 @@ _MOST_ROWS = 5000
 _SHARES = (np.arange(100) + 0.5) / 100
 _NORMAL = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
 _WIDTHS = np.array([10, 2, 0.7, 0.25, 0.1, 0.04])
+
+#: The link from an index to its log hazard starts as the identity, which is proportional hazards.
+#: It may bend at these points, and each of its parts may fade or grow with time.
+_LINK_KNOTS = (0.0, 2.0)
+
+#: The prior of each part (rows) and each shape over time (columns).
+LINK_MEAN = np.array([[1.0, 0, 0], [0, 0, 0], [0, 0, 0]])
+LINK_DEVIATION = np.array([[1e-3, 0.3, 0.07], [0.14, 0.04, 0.015], [0.14, 0.04, 0.015]])
+#: At any index, `link_slopes` is a weighted mean of these rows.
+LINK_EXTREMES = np.array([[0, 1, -1, -1], [0, 1, 1, -1], [0, 1, 1, 1]])
 
 
 @attrs.frozen(eq=False)
@@ -36,8 +46,8 @@ class Basis:
     pairs: Ints
 
     @classmethod
-    def fit(cls, x: Floats) -> Self:
-        x = x[:: 1 + len(x) // _MOST_ROWS]
+    def fit(cls, x: Floats, terms: Bools) -> Self:
+        x = x[:: 1 + len(x) // _MOST_ROWS, terms]
         curved = np.flatnonzero([len(np.unique(term)) >= _FEWEST_VALUES_TO_BEND for term in x.T])
         evening = np.array([_evening(term) for term in x.T[curved]]).reshape(-1, 4)
         basis = cls(curved, evening, np.zeros((len(curved), 2, len(_KNOTS))), np.zeros((0, 2), int))
@@ -66,6 +76,22 @@ class Basis:
         """The term of each bend in `columns`."""
         return np.tile(self.curved, len(_KNOTS))
 
+    def extreme_slopes(self, sign: Floats) -> Floats:
+        """Rows that, times the coefficients, are at least 0 only if each term acts by its `sign`.
+
+        Each bend's slope turns from -1 to 1, in the order of the knots. So the slope of a curve
+        is everywhere a weighted mean of its slopes with the first 0, 1, 2, ... bends turned.
+        """
+        turned = 2 * np.tri(len(_KNOTS) + 1, len(_KNOTS), -1) - 1
+        slopes = np.zeros((len(sign), len(turned), len(sign) + len(self.bent)))
+        slopes[range(len(sign)), :, range(len(sign))] = 1
+        for place, term in enumerate(self.curved):
+            bends = slice(len(sign) + place, None, len(self.curved))
+            slopes[term, :, bends] = turned - self.straight[place, 1]
+        return np.unique(
+            (slopes * sign[:, None, None])[sign != 0].reshape(-1, slopes.shape[2]), axis=0
+        )
+
     def strengths(self, coefficients: Floats) -> Floats:
         """How much each term matters: roughly the variance of all the effects that it is in."""
         count = len(coefficients) - len(self.bent) - len(self.pairs)
@@ -76,6 +102,18 @@ class Basis:
 
 def products(terms: Column, pairs: Ints) -> Column:
     return terms[pairs[:, 0]] * terms[pairs[:, 1]]
+
+
+def link_parts(index: Column) -> Column:
+    """A constant, the index and its rounded corners, as (..., parts, rows)."""
+    corners = (np.sqrt(1 + (index - knot) ** 2) - (1 + knot**2) ** 0.5 for knot in _LINK_KNOTS)
+    return np.stack([np.ones_like(index), index, *corners], axis=-2)
+
+
+def link_slopes(index: Column) -> Column:
+    """The derivative of `link_parts`."""
+    corners = ((index - knot) / np.sqrt(1 + (index - knot) ** 2) for knot in _LINK_KNOTS)
+    return np.stack([np.zeros_like(index), np.ones_like(index), *corners], axis=-2)
 
 
 def _bends(values: Column) -> Column:

@@ -65,6 +65,12 @@ class Intervals:
         events[self.last, np.arange(len(self.last))] = self.event * (self.cause == cause)
         return events
 
+    def seen(self, rows: Ints, causes: int) -> tuple[Column, Column]:
+        """The events (rows, causes, intervals) and the exposure (rows, 1, intervals) of some."""
+        events = np.zeros((len(rows), causes + 1, len(self.exposure)), np.float32)
+        events[range(len(rows)), self.cause[rows], self.last[rows]] = self.event[rows]
+        return events[:, 1:], self.exposure.T[rows, None]
+
     def repetition(self, cause: int) -> float:
         """How many times over the rows count the evidence on a cause: the design effect.
 
@@ -72,7 +78,9 @@ class Intervals:
         so invites more overfitting.
         """
         counted = np.bincount(self.patient, self.event * (self.cause == cause))
-        return float((counted @ counted + 1) / (counted.sum() + 1))
+        any_cause = np.bincount(self.patient, self.event)
+        usual = any_cause @ any_cause / any_cause.sum()  # one more patient, for a cause with none
+        return float((counted @ counted + usual**2) / (counted.sum() + usual))
 
 
 def _edges(data: TrainingData) -> Floats:

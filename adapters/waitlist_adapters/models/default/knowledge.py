@@ -5,41 +5,88 @@ None of it applies to a caller's own arrays, whose columns could be anything.
 
 import numpy as np
 
-from waitlist.domain.features import SEVERITIES
+from waitlist.domain.features import WORSE, own_columns
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.table import Ints
+from waitlist.domain.scores import meld3_mortality
+from waitlist.domain.table import Bools, Floats, Ints
 from waitlist_adapters.models.backend import TrainingData
 from waitlist_adapters.models.default.prior import Kind, Prior
 
 #: The log hazard per unit that a model starts from. A point of MELD 3.0 is a little under its
 #: published 0.177, as a score ages; the rest are modest guesses in a direction not in doubt.
 _STARTING_EFFECTS: dict[int, dict[str, float]] = {
-    Cause.DEATH: {"severity": 0.14, "age": 0.012, "karnofsky": -0.002},
-    Cause.TRANSPLANT: {"severity": 0.1, "active": 2.0},
+    Cause.DEATH: {
+        "urgency": 0.07,
+        "urgency_usual": 0.05,
+        "age": 0.02,
+        "karnofsky": -0.003,
+        "karnofsky_usual": -0.006,
+        "ascites_usual": 0.15,
+        "encephalopathy_usual": 0.15,
+    },
+    Cause.TRANSPLANT: {
+        "priority": 0.14,
+        "active": 2.5,
+        "status_1": 1.0,
+        "height_cm": 0.008,
+        "blood_type=B": 0.3,
+        "blood_type=AB": 0.7,
+    },
+    Cause.LIVING_DONOR: {"active": 2.0},
 }
-#: Effects that differ from list to list and can be large, so are hardly shrunk.
-_FREE = ("severity", "days_waited")
+#: Where a list lacks a feature, its starting effect goes to this one.
+_STAND_INS = {"priority": "urgency"} | {n: n.removesuffix("_usual") for n in WORSE}
+#: These fall or rise with the labs, but say only how soon an organ may come.
+_ACCESS = ("points_above_labs", "priority")
+_OF_THE_DAY = {*WORSE, *_ACCESS, "active", "exception", "status_1", "lab_age", "days_waited"}
 #: With this many deaths, the prior variance of every other effect on death is about halved.
 _DEATHS_TO_LEAVE_MELD = 120
+#: How far a list's log hazard of death is expected to lie from the published one.
+_FROM_PUBLISHED = 0.5
 
 
 def prior_of_terms(data: TrainingData, group: Ints, cause: int) -> Prior:
     """The prior of each term's straight-line effect on a cause."""
     kind = np.where(np.bincount(group)[group] > 2, Kind.LEVEL, Kind.LINE)
-    if cause not in _STARTING_EFFECTS or not _is_waiting_list(data):
+    if not len(data.about):
         return Prior.of(kind, group)
-    kind[[term.name in _FREE for term in data.terms]] = Kind.FIXED
-    mean = [_STARTING_EFFECTS[cause].get(term.name, 0) * term.scale for term in data.terms]
-    return Prior.of(kind, group, np.array(mean))
+    own = own_columns([term.feature for term in data.terms])
+    kind[(kind == Kind.LINE) & np.array([t.feature in own for t in data.terms], bool)] = Kind.KEPT
+    if cause not in _STARTING_EFFECTS or not starts_from_meld(data):
+        return Prior.of(kind, group)
+    names = np.array([term.name for term in data.terms])
+    mean = np.zeros(len(names))
+    for name, effect in _STARTING_EFFECTS[cause].items():
+        mean[names == (name if name in names else _STAND_INS.get(name))] += effect
+    return Prior.of(kind, group, mean * [term.scale for term in data.terms])
+
+
+def published_hazard(data: TrainingData, cause: int) -> tuple[float, float] | None:
+    """For death, the log daily hazard that MELD 3.0 gives the average row, and its deviation."""
+    if cause != Cause.DEATH or not starts_from_meld(data):
+        return None
+    (score,) = (term.mean for term in data.terms if term.name == "urgency")
+    return np.log(-np.log1p(-meld3_mortality(np.array(min(score, 40)), 90)) / 90), _FROM_PUBLISHED
 
 
 def doubt(data: TrainingData, cause: int) -> float:
     """How much harder to shrink toward MELD 3.0, which rests on far more deaths than a centre's."""
-    if cause != Cause.DEATH or not _is_waiting_list(data):
+    if cause != Cause.DEATH or not starts_from_meld(data):
         return 1
     deaths = len(np.unique(data.patient[data.cause == cause]))
     return 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + 10)) ** 2
 
 
-def _is_waiting_list(data: TrainingData) -> bool:
-    return set(SEVERITIES) <= {term.name for term in data.terms}
+def effects_on_death(data: TrainingData) -> tuple[Floats, Bools]:
+    """For each term: 1 or -1 if it may only raise or only lower death, and if it may act at all."""
+    names = [term.name if len(data.about) else "" for term in data.terms]
+    return np.array([WORSE.get(name, 0) for name in names], float), ~np.isin(names, _ACCESS)
+
+
+def changes_with_time(data: TrainingData) -> Bools:
+    """Which terms are known to describe the day, and not the candidate."""
+    return np.array([term.name in _OF_THE_DAY and len(data.about) > 0 for term in data.terms], bool)
+
+
+def starts_from_meld(data: TrainingData) -> bool:
+    return len(data.about) > 0 and "urgency" in {term.name for term in data.terms}

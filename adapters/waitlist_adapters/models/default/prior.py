@@ -19,13 +19,15 @@ class Kind(enum.IntEnum):
     BEND = 1
     LEVEL = 2
     PRODUCT = 3
-    BASELINE_STEP = 4
+    #: The line of a user's own column, which was kept because someone expects it to matter.
+    KEPT = 4
+    BASELINE_STEP = 5
     #: Keeps the variance that it was given.
-    FIXED = 5
+    FIXED = 6
 
 
 #: By kind, the standard deviation before any data, on the scale of the log hazard.
-_USUAL = np.array([0.1, 0.025, 0.1, 0.1, 0.2, 0.6])
+_USUAL = np.array([0.1, 0.025, 0.1, 0.1, 0.1, 0.2, 0.6])
 #: How many parameters' worth of evidence it takes to move a kind.
 _KIND_STRENGTH = 4.0
 #: The same for a group within its kind, with as many events as groups. It takes more with fewer
@@ -92,7 +94,7 @@ class Prior:
             usual = pooled(self.kind, counted, _USUAL[self.kind] ** 2, _KIND_STRENGTH)
             variance = pooled(self.group, squares, usual, group_strength)
             counted = squares * usual / variance
-        variance = np.where(self.kind < Kind.BASELINE_STEP, variance / caution, variance)
+        variance = np.where(self.kind < Kind.KEPT, variance / caution, variance)
         return attrs.evolve(
             self, variance=np.where(self.kind == Kind.FIXED, self.variance, variance)
         )

@@ -5,26 +5,24 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Column, Floats, Ints
+from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist_adapters.models.backend import Arrays
-from waitlist_adapters.models.default.basis import Basis
-from waitlist_adapters.models.default.link import link_parts
+from waitlist_adapters.models.default.basis import Basis, link_parts
+from waitlist_adapters.models.default.network import (
+    COMPETING,
+    LAYERS,
+    UNTREATED,
+    Inputs,
+    Ops,
+    Weights,
+    output,
+    remembered,
+)
 from waitlist_adapters.models.hazards import incidence_from_hazards
 
-_LAYER = "layer."
-
-
-def forward(layers: list[Column], inputs: Column) -> list[Column]:
-    """The inputs and each layer's output, as (networks, rows, units).
-
-    A layer has the shape (networks, inputs + 1, units), and its last row is its bias.
-    """
-    outputs = [inputs]
-    for depth, layer in enumerate(layers, 1):
-        output = outputs[-1] @ layer[:, :-1]
-        output += layer[:, -1:]
-        outputs.append(output if depth == len(layers) else np.maximum(output, 0, out=output))
-    return outputs
+_NETWORK = "network."
+#: An earlier draw is at least a day earlier, and so has a time of at least log(1 + 1).
+_LEAST_TIME = 0.1
 
 
 def hazards_from(log_hazards: Column) -> Column:
@@ -36,6 +34,7 @@ class Ensemble:
     """An additive hazard for each cause, and networks that correct them.
 
     The first axis of `links` and `coefficients` holds the fit, then draws from its posterior.
+    The fields with a default are absent from a file of format 1.
     """
 
     basis: Basis
@@ -44,55 +43,100 @@ class Ensemble:
     links: Floats
     #: Shape (1 + draws, causes, columns).
     coefficients: Floats
-    #: What each term, and then each cause's index, is multiplied by on entering the networks.
+    #: What the `entering` terms, each cause's index and the `sums` are scaled by for the networks.
     relevance: Floats
-    layers: list[Column] = attrs.field(factory=list)
+    entering: Ints | slice = slice(None)
+    #: Shape (sums, columns): further sums of the additive effects.
+    sums: Floats = attrs.field()
+    #: Which encoded columns are terms of the additive hazards. The rest carry the sequence.
+    additive: Bools | None = None
+    #: From those other columns, and then a 1, to the steps: (columns + 1, steps, values).
+    sequence: Floats = attrs.field(factory=lambda: np.zeros((1, 0, 1)))
+    #: By cause, and then for any death without a transplant: how much of the additive effects
+    #: is kept beside the networks' output.
+    kept: Floats = attrs.field()
+    #: The causes that it can forecast from what is published, with no event in training.
+    presumed: Ints = attrs.field(factory=lambda: np.zeros(0, np.int64))
+    weights: Weights = attrs.field(factory=dict)
+
+    @sums.default
+    def _no_sums(self) -> Floats:
+        return self.coefficients[0, :0]
+
+    @kept.default
+    def _all_kept(self) -> Floats:
+        return np.ones(self.links.shape[1])
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        weights = {n.removeprefix(_NETWORK): a for n, a in arrays.items() if n.startswith(_NETWORK)}
+        for depth in range(LAYERS if "layer.0" in arrays else 0):  # format 1: the bias is a row
+            layer, name = arrays[f"layer.{depth}"], f"{COMPETING}.{depth}"
+            weights |= {name: layer[:, :-1], f"{name}.bias": layer[:, -1:]}
         return cls(
             Basis(*(arrays[name] for name in attrs.fields_dict(Basis))),
-            **{name: arrays[name] for name in ("edges", "links", "coefficients", "relevance")},
-            layers=[
-                arrays[name].astype(float) for name in sorted(arrays) if name.startswith(_LAYER)
-            ],
+            **{name: arrays[name] for name in attrs.fields_dict(cls) if name in arrays},
+            weights={name: array.astype(float) for name, array in weights.items()},
         )
 
     def arrays(self) -> Arrays:
-        own = attrs.asdict(self, filter=attrs.filters.exclude("basis", "layers"))
-        layers = {f"{_LAYER}{depth}": layer for depth, layer in enumerate(self.layers)}
-        return attrs.asdict(self.basis) | own | layers
+        own = attrs.asdict(self, filter=lambda _, value: isinstance(value, np.ndarray))
+        weights = {_NETWORK + name: array for name, array in self.weights.items()}
+        return attrs.asdict(self.basis) | own | weights
 
     def incidence(self, x: Floats, days: Ints) -> Floats:
-        evened = self.basis.evened(x)
-        index = self.coefficients[0] @ self.basis.columns(evened)
-        log_hazards = self.log_hazards(index) + self._corrections(evened, index).mean(axis=0)
-        return incidence_from_hazards(hazards_from(log_hazards), self.edges, days)
+        """Of each cause, and then for a waiting list that of death without a transplant."""
+        inputs, causes = self.inputs(x), self.links.shape[1]
+        of = np.arange(len(self.kept)) % causes  # the one after the causes builds on death
+        log_hazards = self.links[0, of, :, 0] + self.kept[:, None] * inputs.effects[:, of]
+        hazards = hazards_from(log_hazards + self._outputs(inputs).mean(axis=0))
+        parts = [hazards[:, :causes], hazards[:, causes:]] if len(of) > causes else [hazards]
+        return np.hstack([incidence_from_hazards(part, self.edges, days) for part in parts])
 
     def draws(self, x: Floats, days: Ints) -> Floats:
-        """Each posterior draw of the additive hazards, under one network's correction."""
-        evened = self.basis.evened(x)
-        indices = self.coefficients @ self.basis.columns(evened)
-        corrections = self._corrections(evened, indices[0])
+        """The forecast with each posterior draw of the additive hazards, and one network's say."""
+        inputs, causes = self.inputs(x), self.links.shape[1]
+        indices = self.coefficients @ self.basis.columns(self.basis.evened(self._additive(x)))
+        outputs = self._outputs(inputs)[:, :, :causes]
+        outputs = outputs + (self.kept[:causes, None] - 1) * inputs.effects
         drawn = (
-            self.log_hazards(indices[draw], draw) + corrections[draw % len(corrections)]
+            (self.links[draw] @ link_parts(indices[draw])).transpose(2, 0, 1)
+            + outputs[draw % len(outputs)]
             for draw in range(1, len(indices))
         )
         return np.stack(
             [incidence_from_hazards(hazards_from(d), self.edges, days) for d in drawn], 1
         )
 
-    def log_hazards(self, index: Column, draw: int = 0) -> Column:
-        """From each cause's index (causes, rows) to the shape (rows, causes, intervals)."""
-        return (self.links[draw].astype(index.dtype) @ link_parts(index)).transpose(2, 0, 1)
+    def inputs(self, x: Floats) -> Inputs:
+        evened = self.basis.evened(self._additive(x))
+        columns = self.basis.columns(evened)
+        index = self.coefficients[0] @ columns
+        terms = np.hstack([evened[:, self.entering], index.T, (self.sums @ columns).T])
+        rest = (
+            x[:, ~self.additive]
+            if len(self.sequence) > 1 and self.additive is not None
+            else x[:, :0]
+        )
+        steps = (np.tensordot(rest, self.sequence[:-1], 1) + self.sequence[-1]).swapaxes(0, 1)
+        there = steps[..., :1] > _LEAST_TIME
+        return Inputs(
+            terms * self.relevance,
+            np.concatenate([steps * there, there], axis=2),
+            (self.links[0, ..., 1:] @ link_parts(index)[:, 1:]).transpose(2, 0, 1),
+        )
 
-    def network_inputs(self, evened: Column, index: Column) -> Column:
-        inputs = np.hstack([evened, index.T])
-        inputs *= self.relevance.astype(inputs.dtype)
-        return inputs
+    def _additive(self, x: Floats) -> Floats:
+        return x if self.additive is None or self.additive.all() else x[:, self.additive]
 
-    def _corrections(self, evened: Floats, index: Floats) -> Floats:
-        if not self.layers:
-            return np.zeros(1)
-        output = forward(self.layers, self.network_inputs(evened, index))[-1]
-        return output.reshape(*output.shape[:2], *self.links.shape[1:3])
+    def _outputs(self, inputs: Inputs) -> Floats:
+        """What each member adds to each log hazard, as (members, rows, hazards, intervals)."""
+        rows, hazards, intervals = len(inputs.terms), len(self.kept), self.links.shape[2]
+        names = [name for name in (COMPETING, UNTREATED) if f"{name}.0" in self.weights]
+        if not names:
+            return np.zeros((1, rows, hazards, intervals))
+        memory = remembered(self.weights, inputs.steps, Ops())
+        found = [output(self.weights, name, inputs.terms, memory, Ops()) for name in names]
+        # Rows of the listing day alone teach nothing about death without a transplant.
+        rest = np.zeros((len(found[0]), rows, hazards * intervals - sum(f.shape[2] for f in found)))
+        return np.concatenate([*found, rest], axis=2).reshape(len(rest), rows, hazards, intervals)

@@ -11,15 +11,15 @@ class Settings:
     #: The most products of two features that each cause may add in each round of screening.
     products: int = attrs.field(default=6, validator=[ge(0), le(50)])
     #: At 0 the model is only additive.
-    networks: int = attrs.field(default=5, validator=[ge(0), le(20)])
-    #: Units in each of a network's two hidden layers.
-    width: int = attrs.field(default=32, validator=[ge(1), le(256)])
+    networks: int = attrs.field(default=3, validator=[ge(0), le(20)])
+    #: Units in each of the two hidden layers of the network for the competing causes.
+    width: int = attrs.field(default=48, validator=[ge(1), le(256)])
     weight_decay: float = attrs.field(default=0.5, validator=[ge(0), le(10)])
 
 
 SEARCH_SPACE = {
     "caution": [0.7, 1.0, 1.5, 2.5],
     "products": [0, 6, 15],
-    "width": [16, 32, 64],
+    "width": [24, 48, 72],
     "weight_decay": [0.2, 0.5, 1.0],
 }

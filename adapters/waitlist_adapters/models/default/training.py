@@ -2,19 +2,23 @@
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.table import Column, Ints, factorize
+from waitlist.domain.features import SEQUENCE
+from waitlist.domain.fields import LABS
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
 from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.default import knowledge
 from waitlist_adapters.models.default.additive import Additive
 from waitlist_adapters.models.default.basis import Basis, products
 from waitlist_adapters.models.default.intervals import Intervals
-from waitlist_adapters.models.default.knowledge import doubt, prior_of_terms
-from waitlist_adapters.models.default.network import train_networks
 from waitlist_adapters.models.default.prior import Kind, Prior
 from waitlist_adapters.models.default.screening import promising_pairs
-from waitlist_adapters.models.default.serving import Ensemble, hazards_from
+from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.default.settings import Settings
+from waitlist_adapters.models.encoding import Term
 
 DRAWS = 40
 #: Time grows with the cube of the terms.
@@ -22,33 +26,75 @@ MOST_TERMS = 1000
 
 _SCREENING_ROUNDS = 2
 #: With fewer patients who had an event, networks find nothing that holds up.
-_FEWEST_FOR_NETWORKS = 300
-#: An effect this large enters the networks at full size, and none enters below the least share.
-_FULL_EFFECT, _LEAST_RELEVANCE = 0.3, 0.05
+_FEWEST_FOR_NETWORKS = 500
+#: An effect this large enters the networks at full size. Of a caller's arrays none enters below
+#: the first share, and no value of the day below the second.
+_FULL_EFFECT, _LEAST_RELEVANCE, _LEAST_OF_THE_DAY = 0.3, 0.05, 0.5
+#: A fixed fact tells a network who a candidate is, and so lets it memorise their outcome. One that
+#: matters less than this, or has more levels, enters only through the sum of all such effects.
+_RELEVANT_FACT, _MOST_LEVELS = 0.4, 4
+#: How hard the networks' weights from a value of the day, and from any other, are pulled to 0.
+_SPARSITY = 0.004, 0.03
+#: These bring the time and the logs of the labs in a step to about the same spread.
+_STEP_SCALES = np.array([0.25, 1, 3, 2, 20, 4])
 _CHUNK = 4096
 
 
 def train(data: TrainingData, settings: Settings) -> Ensemble:
-    if len(data.terms) > MOST_TERMS:
+    additive = np.array([term.name not in SEQUENCE for term in data.terms], dtype=bool)
+    if additive.sum() > MOST_TERMS:
         raise InvalidValue(
             f"the default model takes at most {MOST_TERMS:,} numbers and category levels, and "
-            f"these features make {len(data.terms):,}; leave some out"
+            f"these features make {additive.sum():,}; leave some out"
         )
-    rng = np.random.default_rng(data.seed)
-    intervals, basis = Intervals.of(data), Basis.fit(data.x)
-    group = factorize((term.feature, term.level is None and term.kind) for term in data.terms)[0]
-    evened, columns = _expanded(basis, data.x)
-    models = [
-        Additive(intervals, cause, settings.caution * doubt(data, cause))
-        for cause in range(1, data.causes + 1)
-    ]
-    stages = len(models) + 2
-    for cause, model in enumerate(models, 1):
-        data.progress("Training", cause - 1, stages)
-        model.extend(prior_of_terms(data, group, cause) + Prior.of(Kind.BEND, basis.bent))
-        model.improve(columns, steps=5)
+    rng, intervals = np.random.default_rng(data.seed), Intervals.of(data)
+    own = attrs.evolve(data, terms=tuple(t for t in data.terms if t.name not in SEQUENCE))
+    basis, models = _additive_hazards(own, additive, intervals, settings)
+    drawn = zip(*(model.draws(DRAWS, rng) for model in models), strict=True)
+    links, coefficients = (np.stack(by_cause, axis=1) for by_cause in drawn)
+    ensemble = Ensemble(
+        basis,
+        intervals.edges,
+        links,
+        coefficients,
+        relevance=np.zeros(data.causes),
+        entering=np.zeros(0, np.int64),
+        additive=additive,
+        kept=np.ones(data.causes + (len(data.about) > 0)),
+        presumed=np.array([Cause.DEATH] * knowledge.starts_from_meld(own), np.int64),
+    )
+    with_event = len(np.unique(data.patient[data.cause > 0]))
+    if not settings.networks or with_event < _FEWEST_FOR_NETWORKS:
+        return ensemble
+    ensemble = attrs.evolve(ensemble, sequence=_sequence(data.terms))
+    freedom = np.array([model.freedom for model in models])
+    del models
+    return _with_networks(ensemble, data, own, intervals, freedom, settings, rng)
 
-    data.progress("Training", stages - 2, stages)
+
+def _additive_hazards(
+    data: TrainingData, additive: Bools, intervals: Intervals, settings: Settings
+) -> tuple[Basis, list[Additive]]:
+    """`data.terms` describe the `additive` columns of `data.x`."""
+    basis, group = Basis.fit(data.x, additive), _groups(data.terms)
+    columns = np.empty((len(group) + len(basis.bent), len(data)), np.float32)
+    for start in range(0, len(data), _CHUNK):
+        evened = basis.evened(data.x[start : start + _CHUNK, additive])
+        columns[:, start : start + _CHUNK] = basis.columns(evened.astype(np.float32))
+
+    sign, acts = knowledge.effects_on_death(data)
+    models = []
+    for cause in range(1, data.causes + 1):
+        caution = settings.caution * knowledge.doubt(data, cause)
+        model = Additive(intervals, cause, caution, knowledge.published_hazard(data, cause))
+        used = acts | (cause != Cause.DEATH)
+        prior = knowledge.prior_of_terms(data, group, cause) + Prior.of(Kind.BEND, basis.bent)
+        model.extend(prior, np.r_[used, used[basis.bent]])
+        if cause == Cause.DEATH and sign.any():
+            model.hold(basis.extreme_slopes(sign))
+        model.improve(columns, steps=5)
+        models.append(model)
+
     for _ in range(_SCREENING_ROUNDS):
         pairs = promising_pairs(
             models, basis, columns[: len(group)], group, data.patient, settings.products
@@ -57,44 +103,69 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
             break
         basis = attrs.evolve(basis, pairs=np.vstack([basis.pairs, pairs]))
         columns = np.vstack([columns, products(columns, pairs)])
-        for model in models:
-            model.extend(Prior.of(Kind.PRODUCT, np.arange(len(pairs))))
+        for cause, model in enumerate(models, 1):
+            used = (acts & (sign == 0))[pairs].all(axis=1) | (cause != Cause.DEATH)
+            model.extend(Prior.of(Kind.PRODUCT, np.arange(len(pairs))), used)
             model.improve(columns, steps=2)
     for model in models:
         model.improve(columns, steps=4)
-
-    data.progress("Training", stages - 1, stages)
-    drawn = zip(*(model.draws(DRAWS, rng) for model in models), strict=True)
-    links, coefficients = (np.stack(by_cause, axis=1) for by_cause in drawn)
-    relevance = _relevance(basis, coefficients[0], group, intervals)
-    ensemble = Ensemble(basis, intervals.edges, links, coefficients, relevance)
-    if settings.networks and len(np.unique(data.patient[data.cause > 0])) >= _FEWEST_FOR_NETWORKS:
-        index = coefficients[0].astype(np.float32) @ columns
-        del columns
-        inputs, hazards = (
-            ensemble.network_inputs(evened, index),
-            hazards_from(ensemble.log_hazards(index)),
-        )
-        layers = train_networks(inputs, hazards, intervals, settings, rng)
-        ensemble = attrs.evolve(ensemble, layers=layers)
-    data.progress("Training", stages, stages)
-    return ensemble
+    return basis, models
 
 
-def _expanded(basis: Basis, x: Column) -> tuple[Column, Column]:
-    """The evened terms and the basis's columns, in single precision and built in pieces."""
-    evened = np.empty(x.shape, np.float32)
-    columns = np.empty((x.shape[1] + len(basis.bent), len(x)), np.float32)
-    for start in range(0, len(x), _CHUNK):
-        rows = slice(start, start + _CHUNK)
-        evened[rows] = basis.evened(x[rows])
-        columns[:, rows] = basis.columns(evened[rows])
-    return evened, columns
+def _with_networks(
+    ensemble: Ensemble,
+    data: TrainingData,
+    own: TrainingData,
+    intervals: Intervals,
+    freedom: Floats,
+    settings: Settings,
+    rng: Generator,
+) -> Ensemble:
+    """Choose what the networks read, scaled by how much each has mattered, and train them."""
+    from waitlist_adapters.models.default.learning import Roles, with_networks
+
+    basis, coefficients, group = ensemble.basis, ensemble.coefficients[0], _groups(own.terms)
+    events = np.bincount(intervals.cause, intervals.event, data.causes + 1)[1:]
+    strength = events @ np.array([basis.strengths(each) for each in coefficients]) / events.sum()
+    effect = np.sqrt(np.bincount(group, strength) / np.bincount(group))[group] / _FULL_EFFECT
+    changes = knowledge.changes_with_time(own)
+    relevance = effect.clip(np.where(changes, _LEAST_OF_THE_DAY, _LEAST_RELEVANCE), 1)
+    matters = (relevance >= _RELEVANT_FACT) & (np.bincount(group)[group] <= _MOST_LEVELS)
+    entering = np.flatnonzero(changes | matters | (data.last_x is None))
+    fixed = np.r_[~changes, ~changes[basis.bent], ~changes[basis.pairs].any(axis=1)]
+    by_cause = np.sqrt(events / events.max())
+
+    def then_sums(terms: Column, indices: Column | float, sums: Column | float) -> Column:
+        return np.r_[terms[entering], np.resize(indices, data.causes), np.resize(sums, data.causes)]
+
+    sign, acts = knowledge.effects_on_death(own)
+    death = np.arange(1, data.causes + 1) == Cause.DEATH
+    foretold = np.isin([term.name for term in own.terms], [*LABS, "urgency", "karnofsky"])
+    roles = Roles(
+        sign=then_sums(sign, death, 0),
+        acts=then_sums(acts, death, death),
+        sparsity=np.where(then_sums(changes, changes.any(), changes.any()), *_SPARSITY),
+        foretold=then_sums(foretold, False, False),
+    )
+    ensemble = attrs.evolve(
+        ensemble,
+        entering=entering,
+        sums=coefficients * fixed * changes.any(),
+        relevance=then_sums(relevance, by_cause, by_cause**0.5),
+    )
+    return with_networks(ensemble, data, intervals, roles, freedom, settings, rng)
 
 
-def _relevance(basis: Basis, coefficients: Column, group: Ints, intervals: Intervals) -> Column:
-    """Scale the networks' inputs by how much each has mattered, so they look there first."""
-    events = np.bincount(intervals.cause, intervals.event, len(coefficients) + 1)[1:]
-    strength = events @ np.array([basis.strengths(own) for own in coefficients]) / events.sum()
-    effect = np.sqrt(np.bincount(group, strength) / np.bincount(group))[group]
-    return np.r_[(effect / _FULL_EFFECT).clip(_LEAST_RELEVANCE, 1), np.sqrt(events / events.max())]
+def _groups(terms: tuple[Term, ...]) -> Ints:
+    """The levels of a category share a group, and every other term has its own."""
+    return factorize((term.feature, term.level is None and term.kind) for term in terms)[0]
+
+
+def _sequence(terms: tuple[Term, ...]) -> Floats:
+    """From the encoded columns of the sequence, and a 1, back to its steps, oldest first."""
+    terms = tuple(term for term in terms if term.name in SEQUENCE)
+    matrix = np.zeros((len(terms) + 1, len(SEQUENCE)))
+    for row, term in enumerate(terms):
+        matrix[[row, -1], SEQUENCE.index(term.name)] = term.scale, term.mean
+    steps = matrix.reshape(len(matrix), -1, len(_STEP_SCALES)) * _STEP_SCALES
+    return steps[:, steps[:, :, 0].any(axis=0)][:, ::-1]

@@ -158,7 +158,8 @@ def _trained_on(work: "Connected", stored: Served) -> History | None:
     """The listings of this store that the model learned from; None if it came from elsewhere."""
     if stored.card.data.get("imported"):
         return None
-    return work.history()
+    history = work.history()
+    return history.take(stored.card.saw(history.listings["key"]))
 
 
 def _unlike_stored(stored: Served, *, has_cohort: bool, retrained: bool) -> Iterator[Caveat]:

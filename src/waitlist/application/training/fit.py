@@ -14,6 +14,7 @@ from waitlist.application.rows import Rows
 from waitlist.application.training.search import search_settings
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import names_race
+from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
 from waitlist.domain.table import Floats, Ints, Table, Texts, factorize, is_blank
 from waitlist.survival.metrics.follow_up import FollowUp
@@ -72,10 +73,6 @@ class Forecaster:
         """Write a safetensors file, which `waitlist.load_model` reads."""
         self._backends.write(Path(path), self._backends.save(self.model), {"columns": self.columns})
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Travel between processes as saved bytes, as when joblib returns a model."""
-        return _rebuilt, (self._backends, self._backends.save(self.model), self.columns)
-
     def _rows(self, X: Any) -> Table:
         if has_names(X) and self.columns == _unnamed(len(self.columns)):
             columns = named_columns(X)
@@ -119,25 +116,27 @@ def fit(
     causes, last = int(seen.cause.max()), horizon or np.inf
     whole_days = np.ceil(np.minimum(seen.days, last)).astype(np.int64)
     ended = np.where(seen.days > last, 0, seen.cause)
+    absent = [str(code) for code in range(1, causes + 1) if code not in ended]
+    if absent and ended.any():
+        warnings.warn(
+            f"no row ends by cause {' or '.join(absent)}, so its chance is given as 0", stacklevel=3
+        )
 
-    data = (backends, model, rows, whole_days, ended)
-    options: dict[str, Any] = {"patient": people, "weight": seen.weight, "seed": seed}
+    taught = TrainingRows(
+        inputs=rows, days=whole_days, cause=ended, patient=people, weight=seen.weight, causes=causes
+    )
     trials = None
     if search:
-        settings, trials = search_settings(*data, **options, trials=search, fixed=settings)
-    trained = backends.fit(*data[1:], **options, causes=causes, settings=settings)
+        settings, trials = search_settings(backends, model, taught, seed, search, settings)
+    trained = backends.train(model, taught, seed=seed, settings=settings)
     return Forecaster(trained, tuple(columns), backends, trials)
 
 
 def load_model(backends: Backends, path: Path | str) -> Forecaster:
     """Read a file from `Forecaster.save` or from `waitlist models export`."""
     weights, notes = backends.read(Path(path))
-    return _rebuilt(backends, weights, notes.get("columns"))
-
-
-def _rebuilt(backends: Backends, weights: bytes, columns: Sequence[str] | None) -> Forecaster:
     model = backends.load(weights)
-    return Forecaster(model, tuple(columns or model.features), backends)
+    return Forecaster(model, tuple(notes.get("columns") or model.features), backends)
 
 
 def _unnamed(count: int) -> tuple[str, ...]:

@@ -51,10 +51,14 @@ def in_parallel(
     import joblib
 
     worth_it = len(tasks) > 1 and rows_each * len(tasks) > _WORTH_PROCESSES
-    jobs = joblib.parallel.get_active_backend()[1] or (-1 if worth_it else 1)
+    jobs = joblib.parallel.get_active_backend()[1] or (
+        min(len(tasks), joblib.cpu_count()) if worth_it else 1
+    )
     results: list[Result] = []
     progress(label, 0, len(tasks))
-    for result in joblib.Parallel(jobs, return_as="generator")(joblib.delayed(t)() for t in tasks):
+    # Without `max_nbytes=None`, joblib would hand large arrays of patients' data over as files.
+    parallel = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)
+    for result in parallel(joblib.delayed(task)() for task in tasks):
         results.append(result)
         progress(label, len(results), len(tasks))
     return results

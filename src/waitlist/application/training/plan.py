@@ -1,19 +1,16 @@
-"""How a waiting list becomes the rows that a model is trained on."""
+"""What to train, and how a waiting list becomes the rows that it is trained on."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import attrs
-import numpy as np
 
-from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import model_inputs, names_race
+from waitlist.domain.errors import InvalidValue, TooFewEvents
+from waitlist.domain.features import SEQUENCE, chosen_inputs, model_inputs
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, landmark_rows, listing_rows
-from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.table import Column, Table
 
 ROWS = {"landmark": landmark_rows, "listing": listing_rows}
 #: 120 months.
@@ -31,6 +28,10 @@ def _empty_if_none(settings: Mapping[str, Any] | None) -> Mapping[str, Any]:
     return settings or {}
 
 
+def _names(given: Sequence[str] | None) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given or ()))
+
+
 @attrs.frozen(kw_only=True)
 class TrainingPlan:
     """What to train, and on which rows."""
@@ -42,7 +43,7 @@ class TrainingPlan:
     seed: int = 0
     settings: Mapping[str, Any] = attrs.field(default=None, converter=_empty_if_none)
     #: The features to learn from; by default all that the data holds.
-    predictors: Sequence[str] = ()
+    predictors: tuple[str, ...] = attrs.field(default=None, converter=_names)
 
     def __attrs_post_init__(self) -> None:
         if self.rows not in ROWS:
@@ -59,65 +60,25 @@ class TrainingPlan:
         return ROWS[self.rows](history).sample(MOST_ROWS, self.seed).cut(self.horizon)
 
     def rows_of(self, backends: Backends, history: History) -> TrainingRows:
-        """The rows that this plan trains on."""
-        landmarks = self.landmarks(history)
-        features = landmarks.features()
-        names = backends.reads(self.model) or self._chosen(features)
-        inputs = features.select(names) if names else model_inputs(history, features)
-        return landmarks.with_inputs(inputs, features)
+        """A row for each of `landmarks`, with the inputs that this plan learns from."""
+        landmarks, reads = self.landmarks(history), backends.reads(self.model)
+        if not len(landmarks):
+            raise TooFewEvents(f"these listings give no {self.rows} rows to train on")
+        features = landmarks.features(SEQUENCE)
+        if reads:
+            return landmarks.with_inputs(features.select(reads), features)
+        if self.predictors:
+            inputs = chosen_inputs(landmarks.history, features, self.predictors)
+        else:
+            inputs = model_inputs(landmarks.history, features)
+        if self.model != DEFAULT_MODEL or self.rows == "listing":
+            return landmarks.with_inputs(inputs.drop(*SEQUENCE), features)
+        last = landmarks.last_features(inputs.names).select(inputs.names)
+        return attrs.evolve(landmarks.with_inputs(inputs, features), last_inputs=last)
 
     def train(
         self, backends: Backends, rows: TrainingRows, progress: Progress = silent
     ) -> TrainedModel:
         return backends.train(
             self.model, rows, seed=self.seed, settings=self.settings, progress=progress
-        )
-
-    def _chosen(self, features: Table) -> Sequence[str]:
-        for name in self.predictors:
-            if name not in features or names_race(name):
-                raise InvalidValue(f"{name!r} cannot be a predictor")
-        return self.predictors
-
-
-def training_rows(history: History, plan: TrainingPlan) -> Landmarks:
-    return ROWS[plan.rows](history).sample(MOST_ROWS, plan.seed).cut(plan.horizon)
-
-
-@attrs.frozen(eq=False)
-class TrainingSet:
-    """Rows with their outcomes, the columns that a model learns from, and MELD 3.0."""
-
-    rows: Landmarks
-    inputs: Table
-    meld3: Column
-    causes: int
-
-    @classmethod
-    def of(cls, backends: Backends, history: History, plan: TrainingPlan) -> Self:
-        reads = backends.reads(plan.model)
-        rows = training_rows(history, plan)
-        features = rows.features()
-        inputs = features.select(reads) if reads else model_inputs(history, features)
-        return cls(rows, inputs, features["meld3"], int(np.max(history.cause, initial=Cause.OTHER)))
-
-    def take(self, picked: Column) -> Self:
-        return type(self)(
-            self.rows.take(picked), self.inputs.take(picked), self.meld3[picked], self.causes
-        )
-
-    def fit(
-        self, backends: Backends, plan: TrainingPlan, progress: Progress = silent
-    ) -> TrainedModel:
-        return backends.fit(
-            plan.model,
-            self.inputs,
-            self.rows.days,
-            self.rows.cause,
-            patient=self.rows.patient,
-            weight=self.rows.weight,
-            causes=self.causes,
-            seed=plan.seed,
-            settings=plan.settings,
-            progress=progress,
         )

@@ -1,18 +1,20 @@
 """Choose a model's settings by random search, with folds by patient."""
 
 import contextlib
-import itertools
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from waitlist.application.rows import Rows
+from waitlist.application.training.folds import run_folds
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
-from waitlist.domain.ports.models import Backends
+from waitlist.domain.landmarks import TrainingRows
+from waitlist.domain.ports.models import Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.table import TEXT, Floats, Ints, Table
+from waitlist.domain.table import TEXT
 from waitlist.survival.folds import fold_numbers
 from waitlist.survival.metrics import brier
 
@@ -22,12 +24,7 @@ FOLDS = 3
 def search_settings(
     backends: Backends,
     model: str,
-    rows: Table,
-    days: Ints,
-    cause: Ints,
-    *,
-    patient: Ints,
-    weight: Floats,
+    rows: TrainingRows,
     seed: int,
     trials: int,
     fixed: Mapping[str, Any],
@@ -37,52 +34,34 @@ def search_settings(
 
     The first trial is the model's defaults, and every trial keeps the `fixed` settings. The error
     is the Brier score, averaged over folds, causes and the quartiles of the days of events.
-    Fits run on every core, unless `joblib.parallel_config` says otherwise.
     """
-    import joblib
-
     if trials < 1:
         raise InvalidValue(f"a search needs at least 1 trial, not {trials}")
-    if np.count_nonzero(cause) < FOLDS:
+    if np.count_nonzero(rows.cause) < FOLDS:
         raise TooFewEvents(f"a search needs at least {FOLDS} events, one for each fold")
     candidates = candidate_settings(backends.search_space(model), fixed, trials, seed)
-    fold = fold_numbers(cause, FOLDS, patient=patient, seed=seed)
-    at = np.unique(np.quantile(days[cause > 0], [0.25, 0.5, 0.75]).astype(int).clip(1))
-
-    def error(settings: Mapping[str, Any], number: int) -> float:
-        taught, held = fold != number, fold == number
-        trained = backends.fit(
-            model,
-            rows.take(taught),
-            days[taught],
-            cause[taught],
-            patient=patient[taught],
-            weight=weight[taught],
-            seed=seed,
-            settings=settings,
-        )
-        scores = []
-        for day in at.tolist():
-            with contextlib.suppress(BeyondFollowUp):
-                risk = trained.incidence(rows.take(held), [day])[:, :, 0]
-                for of, chances in enumerate(risk.T, 1):
-                    scores += [
-                        brier(days[held], cause[held], chances, day, of, weight=weight[held])
-                    ]
-        return float(np.mean(scores)) if scores else 0.0
-
-    tasks = list(itertools.product(candidates, range(FOLDS)))
-    jobs = joblib.parallel.get_active_backend()[1] or -1
-    results = joblib.Parallel(jobs, return_as="generator")(joblib.delayed(error)(*t) for t in tasks)
-    errors = []
-    for result in results:
-        errors.append(result)
-        progress("Searching settings", len(errors), len(tasks))
-
-    mean = np.reshape(errors, (-1, FOLDS)).mean(axis=1)
+    quartiles = np.quantile(rows.days[rows.cause > 0], [0.25, 0.5, 0.75])
+    errors = run_folds(
+        [partial(backends.train, model, seed=seed, settings=each) for each in candidates],
+        rows,
+        fold_numbers(rows.cause, FOLDS, patient=rows.patient, seed=seed),
+        judge=partial(_error, np.unique(quartiles.astype(int).clip(1)).tolist()),
+        progress=progress,
+        label="Searching settings",
+    )
+    mean = np.mean(errors, axis=1)
     order = np.argsort(mean, kind="stable")
     tried = np.array([json.dumps(settings, default=str) for settings in candidates], dtype=TEXT)
     return candidates[order[0]], Rows({"settings": tried, "brier": mean}).take(order)
+
+
+def _error(days: Sequence[int], model: TrainedModel, held: TrainingRows) -> float:
+    scores = []
+    for day in days:
+        with contextlib.suppress(BeyondFollowUp):
+            for of, risk in enumerate(model.incidence(held.inputs, [day])[:, :, 0].T, 1):
+                scores += [brier(held.days, held.cause, risk, day, of, weight=held.weight)]
+    return float(np.mean(scores)) if scores else 0.0
 
 
 def candidate_settings(

@@ -9,7 +9,7 @@ import attrs
 from waitlist.domain.forecast import Chances
 from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.table import Floats, Ints, Table, Texts
+from waitlist.domain.table import Floats, Table, Texts
 
 DEFAULT_MODEL = "default"
 
@@ -59,9 +59,6 @@ class TrainedModel(Protocol):
         """A row per cause and term, with the hazard ratio and its interval."""
 
 
-CompetingRiskModel = TrainedModel
-
-
 @attrs.frozen
 class Formula:
     """A score from the columns that it `reads`. Training learns what each value forecasts."""
@@ -83,25 +80,6 @@ class Backends(Protocol):
         progress: Progress = silent,
     ) -> TrainedModel:
         """Train on every column of `rows.inputs`. The model can be pickled."""
-
-    def fit(
-        self,
-        backend: str,
-        rows: Table,
-        days: Ints,
-        cause: Ints,
-        *,
-        patient: Ints | None = None,
-        weight: Floats | None = None,
-        causes: int | None = None,
-        seed: int = 0,
-        settings: Mapping[str, Any] | None = None,
-        progress: Progress = silent,
-    ) -> TrainedModel:
-        """Train on every column of `rows`. `days` run to the event, or to censoring at cause 0.
-
-        The horizon is the longest of `days`, and `causes` is by default the highest of `cause`.
-        """
 
     def recalibrated(self, model: TrainedModel, rows: TrainingRows) -> TrainedModel:
         """The same model with its hazards brought in line with what followed `rows`."""

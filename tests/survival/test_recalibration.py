@@ -3,6 +3,7 @@
 import numpy as np
 from pytest import approx
 
+from waitlist.domain.landmarks import TrainingRows
 from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
 from waitlist_adapters.models.hazards import incidence_from_hazards
 
@@ -18,9 +19,8 @@ def outcomes(rates, random):
 def recalibrated(forecast_rates, days, cause, copies=1):
     rows = np.tile(np.arange(len(days)), copies)
     hazards = forecast_rates[:, :, None] * np.diff(EDGES)
-    found = Recalibration.fit(
-        hazards[rows], EDGES, days[rows], cause[rows], rows, np.ones(len(rows))
-    )
+    seen = TrainingRows(days=days[rows], cause=cause[rows], patient=rows)
+    found = Recalibration.fit(hazards[rows], EDGES, seen)
     return found, found.apply(hazards).sum(axis=2) / 365
 
 
