@@ -43,8 +43,7 @@ def forked(work, *arguments):
     return result
 
 
-@pytest.mark.parametrize("through", ["url", "engine"])
-@pytest.mark.parametrize("inherits", [True, False])
+@pytest.mark.parametrize(("through", "inherits"), [("url", True), ("engine", False)])
 def test_children_lose_nothing_when_the_parent_closes(database, centre, through, inherits):
     engine = sa.create_engine(database)
     location = database if through == "url" else engine

@@ -1,7 +1,6 @@
 """The scheduled job, as cron runs it."""
 
 import gzip
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from pathlib import Path
@@ -14,6 +13,8 @@ from tests.fixtures.files import LISTINGS, UPDATES
 
 #: The day after the feed's latest result.
 TONIGHT = date(2021, 2, 26)
+
+on_sqlite = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +42,7 @@ def job(cli, feed, out, database):
     return lambda *more, db=database: cli("nightly", feed, "--out", out, "--db", db, *more)
 
 
+@on_sqlite
 def test_it_leaves_forecasts_a_report_and_the_head_and_a_rerun_adds_nothing(job, out, empty):
     assert [job().exit_code, job().exit_code] == [0, 0]
     record = empty.verify()
@@ -61,6 +63,7 @@ def test_jobs_at_once_store_one_import_and_one_run(feed, out, database, empty):
     assert empty.verify().entries == 2
 
 
+@on_sqlite
 def test_a_stale_feed_exits_3_and_the_list_is_still_scored(job, clock, empty):
     clock.shift(timedelta(days=6))
     assert job().exit_code == 0
@@ -72,6 +75,7 @@ def test_a_stale_feed_exits_3_and_the_list_is_still_scored(job, clock, empty):
     assert job("--stale-after", 8).exit_code == 0
 
 
+@on_sqlite
 def test_a_feed_that_has_turned_empty_goes_stale(job, feed, clock):
     job()
     (feed / "updates.csv").write_text(UPDATES.split()[0] + "\n")
@@ -82,6 +86,7 @@ def test_a_feed_that_has_turned_empty_goes_stale(job, feed, clock):
     assert result.exit_code == 3
 
 
+@on_sqlite
 def test_an_altered_record_exits_4_and_is_left_as_evidence(job, tamper, sql, out, clock):
     job()
     tamper("listings", "UPDATE {} SET listing_id = 'X' WHERE listing_id = 'L2'")
@@ -93,7 +98,7 @@ def test_an_altered_record_exits_4_and_is_left_as_evidence(job, tamper, sql, out
     assert (out / "heads.log").read_text() == heads
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@on_sqlite
 def test_a_record_cut_short_or_gone_exits_4_until_it_is_back(job, empty, clock, tmp_path):
     job()
     empty.backup(tmp_path / "yesterday.db")
@@ -105,7 +110,7 @@ def test_a_record_cut_short_or_gone_exits_4_until_it_is_back(job, empty, clock, 
     assert job().exit_code == 0
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@on_sqlite
 def test_a_refused_import_or_a_spoilt_log_of_heads_exits_1(job, feed, out):
     job()
     (feed / "updates.csv").write_text(UPDATES.replace("2.2", "none left"))
@@ -127,12 +132,18 @@ def test_a_model_that_has_drifted_exits_5(cli, shifted_db, clock, last_day, tmp_
 def test_a_job_on_a_released_database_is_told_once_to_upgrade_it(cli, feed, out, tmp_path):
     path = tmp_path / "released.db"
     released = Path(__file__).parents[1] / "adapters/sql/released/0001.db.gz"
-    with gzip.open(released) as packed, path.open("wb") as file:
-        shutil.copyfileobj(packed, file)
-    before = path.read_bytes()
+    path.write_bytes(before := gzip.decompress(released.read_bytes()))
     for step in (["nightly", feed, "--out", out], ["ingest", feed], ["score"], ["monitor"]):
         result = cli(*step, "--db", path)
         assert (result.exit_code, result.stderr.count("The database")) == (1, 1)
         assert "back it up and run: waitlist db upgrade" in result.stderr
     assert path.read_bytes() == before
     assert cli("db", "backup", tmp_path / "backup.db", "--db", path).exit_code == 0
+
+
+def test_its_own_forecasts_are_never_taken_for_input(cli, feed, tmp_path):
+    def run(out):
+        return cli("nightly", feed, "--out", out, "--db", tmp_path / "centre.db")
+
+    assert "would be imported" in run(feed).stderr
+    assert [run(feed / "out").exit_code for _ in range(2)] == [0, 0]

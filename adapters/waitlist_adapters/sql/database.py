@@ -43,6 +43,8 @@ class Database:
     owned: bool = True
     #: The connection or session whose transaction all work joins.
     host: "Host | None" = None
+    #: What need not be asked again of a database that we opened ourselves.
+    known: dict[str, str] = attrs.field(init=False, factory=dict)
     _process: int = attrs.field(init=False, factory=os.getpid)
     #: The write that each thread has in progress.
     _writing: threading.local = attrs.field(init=False, factory=threading.local)
@@ -64,7 +66,7 @@ class Database:
         if url.get_backend_name() == "postgresql":
             return cls(locations.postgresql_engine(url), locations.name_of(url), lock_timeout)
         file, how = locations.file_of(url), "ro" if locations.asks_to_only_read(url) else "rw"
-        engine = locations.sqlite_engine(file, f"mode={how}")
+        engine = locations.sqlite_engine(file, f"mode={how}", lock_timeout)
         return cls(engine, locations.name_of(url), lock_timeout, file)
 
     @property
@@ -213,7 +215,9 @@ class Database:
         logged = any(Path(f"{file}-{log}").exists() for log in ("wal", "journal"))
         before = file.stat().st_mtime_ns
         how = "mode=ro" if logged else "immutable=1"
-        with locations.sqlite_engine(file, how, pooled=False).connect() as connection:
+        with locations.sqlite_engine(
+            file, how, self.lock_timeout, pooled=False
+        ).connect() as connection:
             yield connection
         if not logged and file.stat().st_mtime_ns != before:
             raise faults.refusal(self.name, "changed while it was being read; try again")
@@ -264,7 +268,8 @@ class Database:
         given = self.engine if self.host is None else self._hosts_connection()
         schemas = given.get_execution_options().get("schema_translate_map") or {}
         kind = Sqlite if self.engine.name == "sqlite" else Postgresql
-        return kind(driver_of(connection), self.name, access, self.lock_timeout, schemas.get(None))
+        driver, known = driver_of(connection), self.known if self.owned else None
+        return kind(driver, self.name, access, self.lock_timeout, schemas.get(None), known)
 
     def _explained(self) -> AbstractContextManager[None]:
         return faults.explained(self.name, self.engine)

@@ -78,10 +78,10 @@ def is_writable(file: Path) -> bool:
     return all(os.access(path, os.W_OK, effective_ids=as_run) for path in (file, file.parent))
 
 
-def sqlite_engine(file: Path | None, how: str = "mode=rw", *, pooled: bool = True) -> sa.Engine:
+def sqlite_engine(file: Path | None, how: str, timeout: float, *, pooled: bool = True) -> sa.Engine:
     def connect() -> Any:
         address = f"{file.as_uri()}?{how}" if file else ":memory:"
-        return sqlite3.connect(address, uri=True, check_same_thread=False)
+        return sqlite3.connect(address, timeout=timeout, uri=True, check_same_thread=False)
 
     pool: sa.Pool
     if not file:

@@ -24,7 +24,7 @@ _HAS_TABLE = {
 class Schema:
     """Gives transactions on a database that is known to be in the current format.
 
-    Each checks afresh, as a host may roll back the tables' creation, or change its schema.
+    A host may roll back the tables' creation or change its schema, so with one nothing is assumed.
     """
 
     database: Database
@@ -33,7 +33,7 @@ class Schema:
         if self.database.is_absent:
             return False
         with self.database.snapshot() as connection:
-            return _version(connection) is not None
+            return self._version(connection) is not None
 
     def require(self) -> None:
         if not self.exists():
@@ -47,23 +47,35 @@ class Schema:
         checked = self.database.in_write
         with self.database.snapshot(still=still) as connection:
             if not checked:
-                self._check(_version(connection))
+                self._check(self._version(connection, committed=True))
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """The first write creates the tables, in the same transaction."""
+    def writing(self, *, create: bool = True) -> Iterator[sa.Connection]:
+        """The first write creates the tables, in the same transaction, if it may `create`."""
+        if not create and self.database.is_absent:
+            raise self._absence()
         checked = self.database.in_write
         with self.database.locked() as connection:
             if not checked:
-                self._check(_version(connection) or _migrate(connection, None))
+                version = self._version(connection, committed=True)
+                self._check(_migrate(connection, None) if create and not version else version)
             yield connection
 
     def upgrade(self) -> tuple[str | None, str]:
         with self.database.locked() as connection:
-            before = _version(connection)
+            before = self._version(connection)
             self._check(_migrate(connection, before) if (before or "") < tables.FORMAT else before)
         return before, tables.FORMAT
+
+    def _version(self, connection: sa.Connection, *, committed: bool = False) -> str | None:
+        known, ask = self.database.known, connection.exec_driver_sql
+        if "version" not in known and not ask(_HAS_TABLE[connection.dialect.name]).scalar():
+            return None
+        version = ask(f"SELECT version_num FROM {tables.VERSION_TABLE}").scalar()
+        if committed and self.database.owned:
+            known["version"] = version or ""
+        return version
 
     def _check(self, version: str | None) -> None:
         if version is None:
@@ -81,12 +93,6 @@ class Schema:
             f"There is no waiting list in {self.database.name}; "
             "check the location, or ingest listings first."
         )
-
-
-def _version(connection: sa.Connection) -> str | None:
-    if not connection.exec_driver_sql(_HAS_TABLE[connection.dialect.name]).scalar():
-        return None
-    return connection.exec_driver_sql(f"SELECT version_num FROM {tables.VERSION_TABLE}").scalar()
 
 
 def _migrate(connection: sa.Connection, version: str | None) -> str:

@@ -9,7 +9,7 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import sqlalchemy as sa
@@ -37,6 +37,8 @@ class Transactions(ABC):
     lock_timeout: float
     #: The schema to which a host's `schema_translate_map` sends tables.
     schema: str | None
+    #: What is known of an engine that is our own, whose settings nobody else changes.
+    known: dict[str, str] | None
 
     @property
     @abstractmethod
@@ -138,14 +140,19 @@ class Sqlite(Transactions):
                 f"schema_translate_map names the attached database {self.schema}; "
                 "connect to its own file instead"
             )
-        (before,) = self.run("PRAGMA busy_timeout")
-        self.run(f"PRAGMA busy_timeout = {self._milliseconds}")
-        try:
+        with self._patient() if self.known is None else nullcontext():
             # The child believes that it holds its parent's locks, so that when the parent closes,
             # the log is deleted under it with every write since.
             inherited = forks.is_child() and forks.is_inherited(self.run("PRAGMA database_list")[2])
             if inherited and self.run("PRAGMA journal_mode")[0] == "wal":
                 raise faults.refusal(self.name, faults.FORKED)
+            yield
+
+    @contextmanager
+    def _patient(self) -> Iterator[None]:
+        (before,) = self.run("PRAGMA busy_timeout")
+        self.run(f"PRAGMA busy_timeout = {self._milliseconds}")
+        try:
             yield
         finally:
             with suppress(sqlite3.Error):
@@ -188,12 +195,19 @@ class Sqlite(Transactions):
 
 class Postgresql(Transactions):
     _LOCK = int.from_bytes(b"wait")
-    _SETTINGS = ("search_path", "lock_timeout", "jit", "extra_float_digits")
+    _SETTINGS: ClassVar = {
+        "jit": "off",  # compiling simple queries takes longer than it saves
+        "extra_float_digits": "3",  # digests need every digit
+        # A plan that is prepared on a new store must not go on scanning it as it grows.
+        "enable_seqscan": "off",
+        "enable_bitmapscan": "off",
+        "plan_cache_mode": "force_generic_plan",
+    }
+    _NAMES = ("search_path", "lock_timeout", *_SETTINGS)
     _READ = (
         "SELECT current_schema(), current_setting('transaction_read_only'), "
         "current_setting('client_encoding'), "
-    ) + ", ".join(f"current_setting('{name}')" for name in _SETTINGS)
-    _SET = "SELECT " + ", ".join(f"set_config('{name}', %s, true)" for name in _SETTINGS)
+    ) + ", ".join(f"current_setting('{name}')" for name in _NAMES)
 
     @property
     def is_open(self) -> bool:
@@ -216,17 +230,23 @@ class Postgresql(Transactions):
         # A writer must see what was committed while it waited, so it takes no early snapshot.
         level = "READ COMMITTED" if self.access is Access.WRITE else "REPEATABLE READ"
         only_reads = any(getattr(self.driver, flag, False) for flag in ("read_only", "readonly"))
-        self.run(f"BEGIN ISOLATION LEVEL {level}" + " READ ONLY" * only_reads)
+        begin = f"BEGIN ISOLATION LEVEL {level}" + " READ ONLY" * only_reads
+        lock = self._lock() if self.access is Access.WRITE else ""
+        known = self.known is not None and self.known.get("settings")
+        self.run(f"{begin}; {known}; {lock}" if known else begin)
         with connection.begin():
-            self._settle(lock=self.access is Access.WRITE)
+            if not known:
+                settings, _ = self._settle(lock)
+                if self.known is not None:
+                    self.known["settings"] = settings
             yield
 
     @contextmanager
     def join(self) -> Iterator[None]:
         with self.savepoint():
-            theirs = self._settle(lock=self.access is not Access.READ)
+            _, theirs = self._settle("" if self.access is Access.READ else self._lock())
             yield
-            self.run(self._SET, values=theirs)
+            self.run(theirs)
 
     @contextmanager
     def none(self) -> Iterator[None]:
@@ -239,24 +259,32 @@ class Postgresql(Transactions):
             finally:
                 self.run(set_path, values=[theirs])
 
-    def _settle(self, *, lock: bool) -> list[str]:
-        """Confine the transaction to one schema, set it up, and give the settings that it had."""
+    def _settle(self, lock: str) -> tuple[str, str]:
+        """Confine the transaction to one schema. Give statements of our settings and theirs."""
         current, read_only, encoding, *theirs = self.run(self._READ)
         if encoding in ("SQL_ASCII", b"SQL_ASCII"):
             raise faults.refusal(self.name, faults.NO_ENCODING)
         if self.access is Access.WRITE and read_only == "on":
             raise faults.refusal(self.name, faults.READ_ONLY_SERVER)
         schema = self.schema or _first_schema(theirs[0], current)
-        # Compiling simple queries takes longer than it saves, and digests need every digit.
-        self.run(self._SET, values=[_only(schema), str(self._milliseconds), "off", "3"])
-        if schema != current and self.run("SELECT current_schema()")[0] != schema:
+        ours = self._setting([_only(schema), str(self._milliseconds), *self._SETTINGS.values()])
+        if schema != current and self.run(ours, "SELECT current_schema()")[0] != schema:
             raise faults.refusal(self.name, f"has no schema {schema} that this role may use")
-        if lock:
-            kind = "" if self.access is Access.WRITE else "_shared"
-            self.run(
-                f"SELECT pg_advisory_xact_lock{kind}({self._LOCK}, hashtext(current_schema()))"
-            )
-        return theirs
+        self.run(f"{ours}; {lock}")
+        return ours, self._setting(theirs)
+
+    def _lock(self) -> str:
+        kind = "" if self.access is Access.WRITE else "_shared"
+        return f"SELECT pg_advisory_xact_lock{kind}({self._LOCK}, hashtext(current_schema()))"
+
+    def _setting(self, values: list[str]) -> str:
+        pairs = zip(self._NAMES, values, strict=True)
+        return "SELECT " + ", ".join(f"set_config('{n}', {_literal(v)}, true)" for n, v in pairs)
+
+
+def _literal(text: str) -> str:
+    """Statements that are sent together, to save round trips, can take no parameters."""
+    return "E'{}'".format(text.replace("\\", "\\\\").replace("'", "''"))
 
 
 def _only(schema: str) -> str:

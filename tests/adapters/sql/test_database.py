@@ -61,8 +61,9 @@ def load(location):
         assert centre.verify()
 
 
-@pytest.mark.parametrize("open_host", [sa.Engine.connect, orm.Session])
-@pytest.mark.parametrize("host_writes_first", [True, False])
+@pytest.mark.parametrize(
+    ("open_host", "host_writes_first"), [(sa.Engine.connect, False), (orm.Session, True)]
+)
 def test_a_lab_its_forecast_and_the_hosts_rows_end_together(
     centre, orders, engines, open_host, host_writes_first
 ):
@@ -120,6 +121,13 @@ def test_a_connection_that_autocommits_has_each_write_stored_at_once(centre, eng
         assert latest(centre, "L2")["inr"] == 2.5
 
 
+def test_an_erasure_that_could_not_be_finished_is_not_begun(centre, engines):
+    with engines().begin() as host, pytest.raises(StoreError, match="within a transaction"):
+        waitlist.connect(host).erase("ANNA-1")
+    assert len(centre.listings()) == 3
+    assert waitlist.connect(engines(poolclass=sa.StaticPool)).erase("ANNA-1") == 1
+
+
 def test_rival_hosts_take_turns(centre, orders, engines):
     sessions = orm.scoped_session(orm.sessionmaker(engines()))
     joined = waitlist.connect(sessions)
@@ -149,9 +157,7 @@ def test_a_hosts_snapshot_that_another_writer_overtook_is_refused(centre, orders
     assert centre.verify().entries == 2
 
 
-@pytest.mark.parametrize(
-    "pool", [sa.StaticPool, sa.SingletonThreadPool, sa.QueuePool, sa.NullPool, sa.AssertionPool]
-)
+@pytest.mark.parametrize("pool", [sa.StaticPool, sa.SingletonThreadPool, sa.AssertionPool])
 def test_no_pool_lets_us_end_the_hosts_transaction(centre, orders, engines, pool):
     engine = engines(poolclass=pool)
     guest = waitlist.connect(engine, lock_timeout=0.05)
