@@ -9,7 +9,14 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.table import DATE, Dates, Table, blank
-from waitlist.domain.versions.coverage import Coverage, KeySet, cover_began, follow_up, redated
+from waitlist.domain.versions.coverage import (
+    REDATED,
+    Coverage,
+    KeySet,
+    cover_began,
+    follow_up,
+    redated,
+)
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.tables import batches
 
@@ -34,7 +41,7 @@ _DATES = (
 _REDATINGS = sa.select(batches).where(
     _IMPORTED,
     batches.c.extracted_on.in_(sa.bindparam("days", expanding=True)),
-    batches.c.format == "redated",
+    batches.c.format == REDATED,
 )
 
 
@@ -65,14 +72,14 @@ def authorities(connection: sa.Connection, numbers: list[int]) -> tuple[Dates, n
     """The extract date of each of some batches, in order, and whether a person typed it."""
     found = connection.execute(_DATES, {"ids": numbers}).all() if numbers else []
     days = np.array([row.extracted_on for row in found], dtype=DATE)
-    undated = {at: row for at, row in enumerate(found) if '"undated": true' in (row.details or "")}
-    if undated:
-        asked = {"days": list({row.extracted_on for row in undated.values()})}
-        for mark in connection.execute(_REDATINGS, asked).all():
-            earlier = [
-                at for at, b in undated.items() if b.source == mark.source and b.id < mark.id
-            ]
-            days[earlier] = np.minimum(days[earlier], np.datetime64(_coverage(mark).redates_to))
+    if imported := {row.extracted_on for row in found if not row.typed}:
+        for row in connection.execute(_REDATINGS, {"days": list(imported)}).all():
+            mark = _coverage(row)
+            for at, other in enumerate(found):
+                undated = "undated" in json.loads(other.details or "{}")
+                own = other.source == row.source and not other.typed
+                if own and mark.moves(undated=undated, batch=other.id):
+                    days[at] = min(days[at], np.datetime64(mark.redates_to))
     return days, np.array([row.typed for row in found], dtype=bool)
 
 

@@ -59,6 +59,8 @@ class Extract:
     at_listing: Table = attrs.field(factory=Table)
     #: An owner, and `died_on`.
     deaths: Table = attrs.field(factory=Table)
+    #: An owner, with the `birth_date` and `sex` that a feed gives them, to be checked only.
+    people: Table = attrs.field(factory=Table)
     #: A `patient_id` that is retired, and the one that it is merged `into`.
     merges: Table = attrs.field(factory=Table)
     #: Whose identifiers these are. The same identifier in two sources is two listings.

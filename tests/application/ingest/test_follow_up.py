@@ -94,7 +94,7 @@ def test_a_lone_removal_years_later_is_not_taken_for_all_that_changed(empty):
     assert set(followed(empty).values()) == {(MARCH, 0)}
     assert latest(empty, "W1")["outcome"] == "death"
     empty.ingest(listed("W1,2021-01-01,died,2025-03-01,"), changes_only=True)
-    assert followed(empty)["W2"] == (date(2025, 3, 1), 0)
+    assert followed(empty)["W2"] == (date(2025, 3, 2), 0)
 
 
 def test_a_typed_outcome_counts_once_an_extract_has_followed_the_others_that_far(empty):
@@ -160,6 +160,14 @@ def test_follow_up_that_rested_on_a_mistyped_date_is_put_back(empty, typed):
         extracted_on=date(2021, 2, 15),
     )
     assert (followed(empty)["W1"], latest(empty, "W5")["inr"]) == ((date(2021, 2, 15), 0), 4)
+
+
+def test_an_extract_given_the_wrong_year_is_put_right_by_importing_it_again(empty):
+    empty.ingest(listed(*WAITING), labs("2021-02-10"), extracted_on=date(2022, 3, 2))
+    empty.ingest(
+        listed(*WAITING), table("listing_id,date,inr\nW5,2021-02-10,4"), extracted_on=MARCH
+    )
+    assert (followed(empty)["W1"], latest(empty, "W5")["inr"]) == ((MARCH, 0), 4)
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,8 @@ import pytest
 
 from tests.fixtures.files import latest, table
 from waitlist import BadInput, InvalidValue, NotFound
+from waitlist.domain.extract import Extract
+from waitlist.domain.table import Table
 
 MARCH, APRIL, MAY = (date(2021, month, 2) for month in (3, 4, 5))
 
@@ -84,6 +86,19 @@ def test_another_person_under_a_stored_identifier_stops_the_import(empty, row):
         empty.ingest(by_number(row), extracted_on=APRIL, skip_bad=True)
 
 
+def test_two_people_under_one_number_in_one_file_stop_the_import(empty):
+    with pytest.raises(BadInput, match="'0042' is also another person's"):
+        empty.ingest(by_number(FIRST, OTHER.replace("0077", "0042")))
+
+
+def test_a_feed_that_describes_another_person_stops_the_import(empty):
+    empty.ingest(by_number(SECOND), extracted_on=MARCH)
+    person = {"patient_id": "0042", "birth_date": date(1988, 1, 1)}
+    empty.ingest(Extract(people=Table.of_records([person | {"sex": "F"}])))
+    with pytest.raises(BadInput, match="'0042' is stored for another person"):
+        empty.ingest(Extract(people=Table.of_records([person | {"sex": "M"}])))
+
+
 def test_one_wrong_trait_is_a_correction_and_two_can_be_typed(empty):
     empty.ingest(by_number(SECOND), extracted_on=MARCH)
     empty.ingest(by_number(SECOND.replace(",F,", ",M,")), extracted_on=APRIL)
@@ -140,7 +155,7 @@ def test_a_merge_leaves_one_listing_with_the_labs_of_both(empty):
     assert empty.score("0042", on=APRIL)["listing_id"].tolist() == ["0900"]
     assert empty.store.batches()[summary.batch - 1].stamp.by == "Dr Example"
     assert set(empty.store.notes("reason")["reason"]) == {"Registered twice"}
-    assert empty.replay(before.id).reproduced
+    assert not empty.replay(before.id).differing
     assert empty.erase("0042") == 2
 
 

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.matching import identifiers_in, refuse_lost_zeros
-from waitlist.application.ingest.screening import Screen
+from waitlist.application.ingest.screening import Screen, refuse
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
@@ -23,6 +23,7 @@ from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
     DATE,
     TEXT,
+    Ints,
     Table,
     days_between,
     is_missing,
@@ -96,6 +97,10 @@ class Arrivals:
     def of(cls, extract: Extract, facts: Facts, today: date, screen: Screen) -> Self:
         stored = facts.listing_versions(extract.source, identifiers_in(extract))
         before, rows = Register(stored.current.rows), extract.listings
+        people = extract.people.drop("listed_on")
+        if "patient_id" in people:
+            people = people.assign(patient_id=before.current(people["patient_id"]))
+        _refuse_strangers(people, np.full(len(people), -1), stored, before)
         if not len(rows):
             rows = Table({"key": np.empty(0, np.int64)})
         elif not extract.typed:
@@ -217,7 +222,10 @@ def _identified(
         refuse_lost_zeros(before, rows)
         place = before.renumbered(rows, place)
     rows = _with_patients_numbers(rows.assign(place=place), before)
-    rows = _without_repeats(_without_strangers(rows, stored, before), before, screen)
+    _refuse_strangers(rows, place, stored, before)
+    if not extract.lenient:
+        _refuse_shared_numbers(rows)
+    rows = _without_repeats(rows, before, screen)
 
     place = rows["place"]
     new, own = place < 0, before.listings.select(["key", "listing_id"]).pick(place)
@@ -253,33 +261,35 @@ def _with_patients_numbers(rows: Table, before: Register) -> Table:
     return rows.assign(patient_id=patients, **({FORMER_IDS: notes} if len(changed) else {}))
 
 
-def _without_strangers(rows: Table, stored: Versions, before: Register) -> Table:
-    """Stop at a listing that is no version of the person who has its identifier."""
-    if not len(before.listings):
-        return rows
-    who, place = rows.select(_WHO), rows["place"].copy()
+def _refuse_strangers(rows: Table, place: Ints, stored: Versions, before: Register) -> None:
+    """Stop at a row that is no version of the person who has its identifier.
+
+    `place` is that of each row's listing, or -1 where only its owner is known.
+    """
+    if not len(before.listings) or not len(rows):
+        return
+    who, place = rows.select(_WHO), place.copy()
     new = np.flatnonzero(place < 0)
     for owner in rows.select(OWNERS).names if len(new) else ():
         found = before.place_of(rows.select([owner]).take(new))
         place[new[found >= 0]] = found[found >= 0]
-    suspect = np.flatnonzero(strangers(who, before.listings.select(_WHO).pick(place)))
-    keys = before.listings["key"][place]
-    faulty = np.zeros(len(rows), dtype=bool)
-    for row in suspect:
-        past = stored.rows.select(_WHO).take(
-            slice(*np.searchsorted(stored.slot, keys[row] + np.arange(2)))
-        )
+    faulty = strangers(who, before.listings.select(_WHO).pick(place))
+    for row in np.flatnonzero(faulty):
+        first, end = np.searchsorted(stored.slot, before.listings["key"][place[row]] + np.arange(2))
+        past = stored.rows.select(_WHO).take(slice(first, end))
         faulty[row] = strangers(who.take(np.full(len(past), row)), past).all()
-    strict = Screen(skips=False)
-    strict.without(
-        rows,
-        faulty,
-        "listing_id",
-        "is stored for another person, whose birth date, sex or record number differ",
-        "import another centre's listings under its own --source, or use `waitlist correct`",
-    )
-    strict.refuse_faults()
-    return rows
+    fault = "is stored for another person, whose birth date, sex or record number differ"
+    fix = "import another centre's under its own --source, or mend the store with waitlist correct"
+    refuse(with_listing_ids(rows), faulty, "listing_id", fault, fix)
+
+
+def _refuse_shared_numbers(rows: Table) -> None:
+    """Stop at two people who have one identifier in the same extract."""
+    if "birth_date" in rows:
+        patients, who = Register(rows).patient, rows.select(["birth_date", "sex"])
+        faulty = strangers(who, who.take(positions(patients, patients)))
+        fault = "is also another person's, whose birth date and sex differ"
+        refuse(rows.assign(patient_id=patients), faulty, "patient_id", fault, "correct either")
 
 
 def _without_repeats(rows: Table, before: Register, screen: Screen) -> Table:

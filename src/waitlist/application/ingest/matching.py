@@ -55,7 +55,7 @@ def identifiers_in(extract: Extract) -> list[str] | None:
     if len(extract.listings) and not extract.typed:
         return None
     names: set[str] = set()
-    for table in (getattr(extract, name) for name in ("listings", "merges", *_OWNED)):
+    for table in (getattr(extract, name) for name in ("listings", "merges", "people", *_OWNED)):
         for column in table.select([*OWNERS, "into"]).columns.values():
             names.update(column.tolist())
     names = set(filter(None, names))

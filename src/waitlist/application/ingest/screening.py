@@ -59,6 +59,13 @@ class Screen:
 _MOST_LISTED = 10
 
 
+def refuse(table: Table, faulty: Bools, column: str, fault: str, fix: str) -> None:
+    """Stop at faults that leaving rows out would not mend."""
+    strict = Screen(skips=False)
+    strict.without(table, faulty, column, fault, fix)
+    strict.refuse_faults()
+
+
 def with_possible_dates(extract: Extract, today: date, screen: Screen) -> Extract:
     """The extract without rows dated in the future or before 1900."""
     if extract.extracted_on and extract.extracted_on > today:
@@ -91,11 +98,9 @@ def refuse_impossible_listings(listings: Table) -> None:
     unpaired = np.isnat(removed_on) != is_missing(listings.get("outcome"))
     if unpaired.any():
         raise BadInput(["An outcome needs its date (removed_on), and a removal date its outcome."])
-    early = removed_on < listings.get("listed_on", DATE)
-    strict = Screen(skips=False)
-    strict.without(listings, early, "removed_on", "is before the listing date", "correct either")
-    unborn = listings.get("birth_date", DATE) > listings.get("listed_on", DATE)
-    strict.without(listings, unborn, "birth_date", "is after the listing date", "correct either")
-    unlisted = listings.get("died_on", DATE) < listings.get("listed_on", DATE)
-    strict.without(listings, unlisted, "died_on", "is before the listing date", "correct either")
-    strict.refuse_faults()
+    listed_on = listings.get("listed_on", DATE)
+    for column in ("removed_on", "died_on"):
+        early = listings.get(column, DATE) < listed_on
+        refuse(listings, early, column, "is before the listing date", "correct either")
+    unborn = listings.get("birth_date", DATE) > listed_on
+    refuse(listings, unborn, "birth_date", "is after the listing date", "correct either")

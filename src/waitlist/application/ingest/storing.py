@@ -13,7 +13,7 @@ from waitlist.application.ingest.results import with_dialysis
 from waitlist.application.ingest.screening import Screen, with_possible_dates
 from waitlist.application.ingest.summary import Counts, ImportSummary, missingness
 from waitlist.application.ingest.updates import Arriving, unit_jumps
-from waitlist.application.ingest.vouching import redating
+from waitlist.application.ingest.vouching import after_withdrawal, after_wrong_year
 from waitlist.application.log import log
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
@@ -22,7 +22,7 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.standing import Settled
 from waitlist.domain.table import TEXT, Ints, Table, distinct
-from waitlist.domain.versions.coverage import Coverage
+from waitlist.domain.versions.coverage import REDATED, Coverage
 from waitlist.domain.versions.precedence import Authority
 
 
@@ -42,12 +42,14 @@ def ingest(
     with store.facts(dry_run=dry_run) as facts:
         simulated = _simulated(extract, facts)
         extract, kinds = with_settled_kinds(without_erased(extract, facts, screen), facts, screen)
+        batch = partial(NewBatch, source=extract.source, simulated=simulated)
+        if not dry_run and (mark := after_wrong_year(extract, facts)):
+            facts.append(batch(format=REDATED, coverage=mark))
         plan = Plan.of(Delivery.of(extract, facts, today, screen), facts, today)
         learned = extract.profile not in (None, SourceProfile())
         learned = learned and extract.profile != facts.profile(extract.source)
         number = None
         if not dry_run and (learned or plan.is_news):
-            batch = partial(NewBatch, source=extract.source, simulated=simulated)
             number = facts.append(
                 batch(
                     format=extract.format,
@@ -62,8 +64,8 @@ def ingest(
                     profile=extract.profile if learned else None,
                 )
             )
-            if mark := redating(extract.source, plan.taken_back, facts):
-                facts.append(batch(format="redated", coverage=mark))
+            if mark := after_withdrawal(extract.source, plan.taken_back, facts):
+                facts.append(batch(format=REDATED, coverage=mark))
         summary = _summary(plan, facts)
     stored = {"listings": len(plan.listings.to_store), "updates": len(plan.updates)}
     log.info("ingested", batch=number, **stored)

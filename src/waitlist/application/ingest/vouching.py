@@ -1,6 +1,6 @@
 """How late an extract is among the others, and for whom it vouches."""
 
-from datetime import date
+from datetime import date, timedelta
 from itertools import takewhile
 
 import attrs
@@ -12,7 +12,7 @@ from waitlist.domain.fields import FROM_SNAPSHOT, LABS
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.state import DAYS_PER_YEAR
-from waitlist.domain.table import DATE, TEXT, Bools, Dates, Table, is_missing
+from waitlist.domain.table import DATE, Bools, Dates, Table
 from waitlist.domain.versions.coverage import (
     Coverage,
     KeySet,
@@ -27,6 +27,8 @@ from waitlist.domain.versions.precedence import Authority, Versions, says_someth
 _OVERLAP_DAYS = np.timedelta64(92, "D")
 #: No list loses fewer of its listings than this in a year. A file that says so is not all of it.
 _LEAST_TURNOVER = 0.1
+#: No list goes this long with no listing, removal or lab.
+_LONGEST_SILENCE = timedelta(300)
 
 
 @attrs.frozen
@@ -177,16 +179,36 @@ def _tells_only_news(removed_on: Dates, removals: Bools, since: np.datetime64) -
     return bool(removals.any() and long_past.sum() <= removals.sum())
 
 
-def redating(source: str, taken_back: Dates, facts: Facts) -> Coverage | None:
+def after_withdrawal(source: str, taken_back: Dates, facts: Facts) -> Coverage | None:
     """Put undated extracts back, if the fact that dated the newest is among those `taken_back`."""
     last = next(facts.listing_extracts(source), None) if len(taken_back) else None
     if last is None or not last.undated or np.datetime64(last.until) not in taken_back:
         return None
-    listings = facts.listing_versions(source, None).current.rows
-    updates = facts.update_versions(listings["key"]).current.rows
-    updates = updates.take(says_something(updates) & is_missing(updates.get(FROM_SNAPSHOT, TEXT)))
-    latest = Extract(listings, updates.assign(listing_id=updates["key"])).latest_date
-    if latest is None or latest >= last.until:
+    latest = _latest_fact(source, facts)
+    return _redating(source, latest, facts, undated=True) if latest < last.until else None
+
+
+def after_wrong_year(extract: Extract, facts: Facts) -> Coverage | None:
+    """Put extracts back that are dated most of a year after this one, and after every fact."""
+    day = extract.extracted_on
+    last = next(facts.listing_extracts(extract.source), None) if len(extract.listings) else None
+    if day is None or last is None or last.until - day < _LONGEST_SILENCE:
         return None
-    newest = next(facts.extracts(source, since=last.extracted_on))
-    return Coverage(newest.extracted_on, KeySet.of(np.empty(0, np.int64)), redates_to=latest)
+    silent = _latest_fact(extract.source, facts) <= day
+    return _redating(extract.source, day, facts, undated=False) if silent else None
+
+
+def _latest_fact(source: str, facts: Facts) -> date:
+    listings = facts.listing_versions(source, None).current.rows
+    versions = facts.update_versions(listings["key"]).current
+    updates = versions.rows
+    updates = updates.take(
+        says_something(updates) & ~versions.typed & np.isnan(updates.get(FROM_SNAPSHOT))
+    )
+    return Extract(listings, updates.assign(listing_id=updates["key"])).latest_date or date.max
+
+
+def _redating(source: str, day: date, facts: Facts, *, undated: bool) -> Coverage:
+    """It takes the date of the newest extract, so that a reader meets it before those it moves."""
+    newest = next(facts.extracts(source, since=day)).extracted_on
+    return Coverage(newest, KeySet.of(np.empty(0, np.int64)), undated=undated, redates_to=day)

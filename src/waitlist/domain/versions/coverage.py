@@ -10,6 +10,9 @@ import numpy as np
 
 from waitlist.domain.table import DATE, Bools, Dates, Floats, Ints, Table, blank
 
+#: The `format` of a batch that has a `Coverage.redates_to`.
+REDATED = "redated"
+
 _NEVER = np.datetime64("NaT", "D")
 
 
@@ -51,13 +54,17 @@ class Coverage:
     undated: bool = False
     #: It was undated, and taken to be newer than all that was stored.
     current: bool = False
-    #: It is no extract, but says that earlier undated ones were no later than this day.
+    #: It is no extract, but says that earlier ones, `undated` or all, were no later than this day.
     redates_to: date | None = None
     batch: int = 0
 
     @property
     def is_old_copy(self) -> bool:
         return self.undated and not self.current
+
+    def moves(self, *, undated: bool, batch: int) -> bool:
+        """Whether `redates_to` holds for an extract."""
+        return batch < self.batch and (undated or not self.undated)
 
     def follows(self, other: "Coverage") -> bool:
         if self.current if self.batch > other.batch else other.current:
@@ -72,7 +79,7 @@ def redated(newest_first: Iterable[Coverage]) -> Iterator[Coverage]:
         if day := extract.redates_to:
             rest = [
                 attrs.evolve(e, extracted_on=min(e.extracted_on, day), until=min(e.until, day))
-                if e.undated and e.batch < extract.batch
+                if extract.moves(undated=e.undated, batch=e.batch)
                 else e
                 for e in redated(extracts)
             ]

@@ -8,6 +8,7 @@ import numpy as np
 
 from waitlist.domain.fields import (
     AT_LISTING_FIELDS,
+    EXCEPTION_UNTIL,
     FROM_SNAPSHOT,
     LAB_NOTES,
     LABS,
@@ -15,7 +16,7 @@ from waitlist.domain.fields import (
     SUPERSEDED,
     kept,
 )
-from waitlist.domain.table import TEXT, Bools, Column, Dates, Ints, Table, is_missing, pick
+from waitlist.domain.table import DATE, TEXT, Bools, Column, Dates, Ints, Table, is_missing, pick
 from waitlist.domain.versions.precedence import differ, says_something, value_names
 
 #: What time does not change, so that another value can only be a correction.
@@ -105,6 +106,11 @@ def news_of(snapshot: Table, told: Table, listed_on: Dates, *, current: bool) ->
         stale[name] = is_missing(given) | repeated | (standing == given)
         superseded_lab[name] = repeated & (standing != given)
 
+    if "exception" in stale and EXCEPTION_UNTIL in snapshot:
+        ends = snapshot[EXCEPTION_UNTIL]
+        stale["exception"] &= np.isnat(ends) | (
+            ends == last(told.get(EXCEPTION_UNTIL, DATE), by_then)
+        )
     drawn = np.logical_or.reduce([~stale[lab] for lab in LABS if lab in stale], initial=False)
     for name, rows in stale.items():
         if name in (*LABS, "dialysis"):
