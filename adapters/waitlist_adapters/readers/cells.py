@@ -103,6 +103,10 @@ class CellColumn:
             self.faults.flag(self.header, wrong, lambda row: faults[codes[row]])
         return np.array([*values, blank], dtype=dtype).take(codes, axis=0)
 
+    def matches(self, pattern: str) -> Bools:
+        codes, texts = distinct(self.cells)
+        return np.append(texts.str.contains(pattern).to_numpy(), False)[codes]
+
     def text(self) -> Texts:
         return self.parse(str, TEXT)
 

@@ -48,10 +48,11 @@ def read_centre(
 ) -> Extract:
     """Read tables of any kinds. One that is not `needed` is passed over if it changes no score."""
     problems, alone = reading.problems, reading.candidates and len(sources) == 1
-    surveys, skipped = [], []
-    for survey, source in survey_all(sources, reading, alone=alone):
+    surveys: list[Survey] = []
+    skipped: list[Survey] = []
+    for survey, origin in survey_all(sources, reading, alone=alone):
         quiet = survey.has_any(*OWNERS) and not len(survey.contents.faults.lines)
-        wanted = source in needed and survey.kind is not Kind.SKIP and not quiet
+        wanted = origin in needed and survey.kind is not Kind.SKIP and not quiet
         (surveys if alone or wanted or not is_of_no_account(survey) else skipped).append(survey)
     problems.ignored_columns += [f"all of {survey.contents.name}" for survey in skipped]
     link(surveys, reading.options.profile)
@@ -150,7 +151,11 @@ def _joined(parts: Sequence[Part], name: str) -> Table:
 
 def _other_listings(listed: Sequence[CentreTable], listings: Table) -> np.ndarray:
     """The identifiers of the listings that were left out, such as those for a kidney."""
-    relied = [t for t in listed if "listing_id" in t and t.settled.relied_on & {"organ", "status"}]
+    relied = [
+        t
+        for t in listed
+        if "listing_id" in t and t.settled.relied_on & {"organ", "status", "phase"}
+    ]
     given = {text for t in relied for text in t.sheet["listing_id"].cells.cast(str).drop_nulls()}
     return np.array(sorted(given - set(listings.get("listing_id", TEXT))), dtype=TEXT)
 

@@ -29,7 +29,8 @@ from waitlist.domain.table import (
     pick,
     positions,
 )
-from waitlist.domain.vocabulary import YES_NO, key
+from waitlist.domain.vocabulary import WORDS, YES_NO, key
+from waitlist_adapters.readers.centre.headers import Rank
 from waitlist_adapters.readers.centre.survey import ENDINGS, OWNERS
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.centre.updates import (
@@ -47,6 +48,7 @@ from waitlist_adapters.readers.rows import PLACE, coalesce, first_known, group_n
 
 _SHORTEST_ADULTS_CM = 100
 _TRANSPLANTS = np.array([outcome.value for outcome in sorted(TRANSPLANTS, reverse=True)], TEXT)
+_OPEN = ["waiting", "active", "inactive", "status_1"]
 _DEAD = {"dead", "deceased", "died", "expired", *(word for word, yes in YES_NO.items() if yes)}
 #: Marks, until a listing's rows are joined, that one of them says it is still waiting.
 _SAYS_WAITING = "_waiting"
@@ -55,10 +57,10 @@ _SAYS_WAITING = "_waiting"
 def read_listings(table: CentreTable, elsewhere: Part) -> Part:
     """Listings, completed by the `details` and `endings` of other tables, and their values."""
     table = of_livers(table)
-    unlisted = table.sheet["listed_on"].cells.is_null().to_numpy() & ("status" in table)
-    if unlisted.any():
-        unlisted[unlisted] = table.sheet["status"].take(unlisted).meanings("status") == "unlisted"
-        table = table.without(unlisted, "people who are not listed", "status")
+    for role in filter(table.__contains__, ("status", "phase")):
+        unlisted = table.sheet[role].parse(_is_unlisted, np.dtype(bool), blank=False)
+        unlisted &= table.sheet["listed_on"].cells.is_null().to_numpy()
+        table = table.without(unlisted, "people who are not listed", role)
     identifiers = next(iter(table.owner().values()))
     if "listing_id" in table:
         table.require("listing_id", identifiers)
@@ -82,7 +84,10 @@ def read_listings(table: CentreTable, elsewhere: Part) -> Part:
     table.require("listed_on", rows["listed_on"])
 
     said = table.sheet["status"].meanings("status")
-    reason = table.sheet["outcome"].meanings("status")
+    # A column that is just a "reason" also says why those who still wait are inactive.
+    vague = "outcome" in table and table.survey.found["outcome"].rank is Rank.BY_VALUES
+    asked, reason = ~(np.isin(said, _OPEN) & vague), blank(len(table), TEXT)
+    reason[asked] = table.sheet["outcome"].take(asked).meanings("status")
     state = np.where(is_missing(said), reason, said)
     rows = _with_endings(
         table, _with_details(rows, elsewhere.details), state, reason, elsewhere.endings
@@ -162,6 +167,10 @@ def listing_of(rows: Table, listings: Table) -> Ints:
     return found
 
 
+def _is_unlisted(text: str) -> bool:
+    return bool(WORDS["status"].get(key(text)) == "unlisted")
+
+
 def _person(table: CentreTable, names: list[str]) -> dict[str, Column]:
     facts = table.fields(names)
     facts |= {name: table.sheet.text(name) for name in PERSONAL_FIELDS if name in table}
@@ -230,8 +239,9 @@ def _with_endings(
 
     dated, sound = ~np.isnat(removed_on), ~sheet.bad
     role = "outcome" if "outcome" in table or "status" not in table else "status"
-    if (ended & ~dated).any() and "removed_on" not in table:
-        table.reading.problems.drafts[sheet.faults.file].lacking.append("removed_on")
+    for needed, lacking in (("removed_on", ended & ~dated), ("outcome", dated & ~ended)):
+        if (lacking & sound).any() and needed not in table:
+            table.reading.problems.drafts[sheet.faults.file].lacking.append(needed)
     sheet.flag("removed_on", ended & ~dated & sound, "is empty, but an outcome needs its date.")
     why = "is empty or says waiting, but there is a removal date. Say why the listing ended."
     sheet.flag(role, dated & ~ended & sound, why)
@@ -242,7 +252,7 @@ def _with_endings(
     why = "says that a candidate who still waits has died. Give the date of death."
     sheet.flag("vital_status", dead & ~ended & ~sheet.bad, why)
 
-    waiting = np.isin(state, ["waiting", "active", "inactive", "status_1"])
+    waiting = np.isin(state, _OPEN)
     rows = rows.assign(outcome=outcome, removed_on=removed_on)
     rows = rows.assign(**{_SAYS_WAITING: np.where(waiting, 1, np.nan)})
     return rows.assign(died_on=died_on) if "death_date" in table else rows
@@ -313,7 +323,9 @@ def _values(table: CentreTable, rows: Table, state: Texts, *, dated: bool) -> Pa
         undated = update_values(with_plain_labs(table.holding(**bare)), names)
         is_current = bool(labs_now := labs("current")) or bool(first)
         for name in list(undated):
-            of_today = name in ("exception", "allocation_score") and "exception_score" in table
+            of_today = name in ("exception", "allocation_score") and table.survey.has_any(
+                "exception_score", "ends_on"
+            )
             if (
                 name == EXCEPTION_UNTIL
                 or of_today

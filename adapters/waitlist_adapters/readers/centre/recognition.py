@@ -48,11 +48,11 @@ _PERSON = (
 )
 _WIDE = (*_WHEN, *VALUES, *LAB_PARTS, "unit", "bound", "status", "ends_on", *QUALIFIERS)
 _LONG = (*_WHEN, "test", "code", "value", "number", "unit", "bound", "issued", *QUALIFIERS)
-_AS_OF = ("status_date", "extracted_on")
+_REPORT = ("status_date", "extracted_on", "phase")
 _EVENT = (*_WHEN, "ends_on", "cancelled")
 #: What is read from each kind of table, besides its owner and whether it is simulated.
 _READ = {
-    Kind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", *_AS_OF),
+    Kind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", *_REPORT),
     Kind.UPDATES: (*_WIDE, "death_date"),
     Kind.RESULTS: (*_LONG, "death_date"),
     Kind.STATUSES: (*_EVENT, *UPDATE_FIELDS, "status", "inactive", "organ", "outcome"),
@@ -119,6 +119,8 @@ def recognise(survey: Survey, *, keep: Sequence[str], alone: bool) -> Survey:
         twin = survey.ties.get("patient_id")
         if twin and key(twin.header) != key(offered[0].column.header):
             del survey.ties["patient_id"]
+    if not survey.has_any(*OWNERS):
+        survey.pick("patient_id", "patient|subject|person|candidate", where=signs.bare_identifiers)
     _find_tests(survey)
     survey.kind = Kind(survey.mapping.kind) if survey.mapping.kind else _kind(survey, alone)
     if survey.kind and survey.kind is not Kind.SKIP:
@@ -188,12 +190,8 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
     if survey.before:
         return Kind(survey.before.kind)
 
-    survey.pick("outcome", f"-{HOLD}|{_PAST}|death", where=signs.outcomes)
-    ending = "outcome" in survey and not signs.vital_statuses(survey["outcome"])
-    spans = all(any(c.says(clue) and c.has_dates for c in columns) for clue in (_START, _END))
-    if ending and (spans or any(column.says("birth|dob|age|sex|gender") for column in columns)):
+    if _tells_whole_stays(survey):
         return Kind.LISTINGS
-    survey.release("outcome", below=Rank.LOOSE)
     survey.release("dialysis", below=Rank.OWN, unless=lambda column: column.mostly("yes_no"))
     survey.release("exception", unless=lambda column: column.mostly("yes_no") or not column.counts)
     survey.recast("extracted_on", "date")
@@ -240,6 +238,20 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
     )
 
 
+def _tells_whole_stays(survey: Survey) -> bool:
+    """Whether rows have outcomes, and describe a person or run from a start to that outcome."""
+    columns = survey.contents.columns
+    reasons = [c for c in columns if signs.outcomes(c) and not signs.vital_statuses(c)]
+    if not reasons:
+        return False
+    ended = reasons[0].cells.is_not_null()
+    states = [Sample("", c.cells.filter(ended)) for c in columns if signs.listing_statuses(c)]
+    if any(map(signs.listing_statuses, states)):
+        return False  # they are reasons for a change of status
+    spans = all(any(c.says(clue) and c.has_dates for c in columns) for clue in (_START, _END))
+    return spans or any(column.says("birth|dob|age|sex|gender") for column in columns)
+
+
 def _by_values(survey: Survey) -> None:
     kind = survey.kind
     if kind is Kind.MERGES:
@@ -251,7 +263,8 @@ def _by_values(survey: Survey) -> None:
     if kind in (Kind.LISTINGS, Kind.UPDATES):
         if "exception" in survey and signs.scores(survey["exception"]):
             survey.recast("exception", "exception_score")
-        lately = r"week|twice|24|current\w*|recent\w*|requir\w+ -ever|history|hx|declin\w+|refus\w+|not|id"
+        lately = r"week|twice|24|current\w*|recent\w*|requir\w+"
+        lately += r" -ever|history|hx|declin\w+|refus\w+|not|id"
         survey.pick("dialysis", f"{DIALYSIS} {lately}", where=signs.flags)
         survey.pick("exception_score", EXCEPTION, where=signs.scores)
         survey.pick("exception", EXCEPTION, where=lambda column: column.mostly("exception"))
@@ -305,6 +318,8 @@ def _find_tests(survey: Survey) -> None:
     survey.release("value", unless=lambda c: not c.labs_named and not signs.result_statuses(c))
     survey.pick("value", f"{clue}|numeric|nval", where=signs.numbers)
     survey.pick("number", clue, where=signs.numbers)
+    for role in ("value", "number"):
+        survey.pick(role, rf"text\w*|txt|string|char|alpha|source {clue}", where=signs.no_dates)
     if not survey.has_any("value", "number", *LABS):
         survey.pick("value", f"{other}|key|lower|upper|age", where=signs.measurements)
     if not survey.has_results:
@@ -405,6 +420,7 @@ def _find_person(survey: Survey) -> None:
         survey.recast("status", "vital_status")
     survey.pick("vital_status", "", where=signs.vital_statuses)
     survey.pick("vital_status", "deceased|dead|died|death -cause|donor", where=signs.flags)
+    survey.pick("phase", "phase|stage", where=lambda c: "unlisted" in c.meanings("status"))
     survey.release("removal_code", unless=lambda c: "outcome" in survey or not signs.outcomes(c))
     reason = f"-{HOLD}|{_PAST}|{EXCEPTION}|death|donor"
     survey.pick("outcome", f"removal|outcome {reason}", reason, where=signs.outcomes)
@@ -419,10 +435,9 @@ def _find_person(survey: Survey) -> None:
 def _find_events(survey: Survey) -> None:
     survey.release("status_date", below=Rank.MAPPED)
     survey.release("date", unless=lambda column: not column.says("update|visit|result"))
-    survey.pick(
-        "ends_on", f"{_END} -{_START}|{_CLERICAL}|status|reason", where=signs.dates_or_nothing
-    )
-    survey.pick("ends_on", f"{_END} date -{_START}|{_CLERICAL}", where=signs.dates)
+    ends = f"{_END} -from|updt|updated?"
+    survey.pick("ends_on", f"{ends}|status|reason", where=signs.dates_or_nothing)
+    survey.pick("ends_on", ends, where=signs.dates)
     what = rf"status|change\w*|treatment|session|{DIALYSIS}|{HOLD}|{EXCEPTION} -{_CLERICAL}"
     clues = [f"{_START} -past|initial|original", r"approv\w+|grant\w*|decision", what]
     survey.pick("date", *clues, f"-{_CLERICAL}|listing", "-listing", where=signs.dates)

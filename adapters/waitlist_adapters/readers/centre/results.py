@@ -34,6 +34,7 @@ from waitlist_adapters.readers.dates import SECONDS_PER_DAY
 from waitlist_adapters.readers.problems import Faults, Problems
 
 _MOST_TESTS_NAMED = 50
+_MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
 _BOOL = np.dtype(bool)
 
 
@@ -53,7 +54,9 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
     for name, unit in dict.fromkeys((t.name, t.unit) for t in tests if t.name != OTHER_TEST):
         rows = np.array([(t.name, t.unit) == (name, unit) for t in tests])[codes]
         parts = {f"{name}_{p}": table.sheet[p] for p in ("unit", "bound") if p in table}
-        one = table.holding(**{name: attrs.evolve(cells, header=name)}, **parts)
+        one = table.holding(**{name: attrs.evolve(cells, header=name)}, **parts).translating(name)
+        if name in LABS:  # laboratories have no end of words for a result that they could not give
+            rows &= one.sheet[name].matches(r"\d")
         read = _read(one, name, unit, rows & counts, rows & ~counts)
         if read[name].dtype == TEXT:
             worded.append(table.sound({**whose, **read}, rows & counts))
@@ -300,8 +303,8 @@ def _value_cells(table: CentreTable) -> CellColumn:
     if "value" not in table or "number" not in table:
         return text if "value" in table else number
     texts, numbers = text.cells.cast(pl.String), number.cells.cast(pl.String)
-    has_digits = texts.str.contains(r"\d").fill_null(False)
-    return text.holding(texts.zip_with(has_digits | numbers.is_null(), numbers))
+    measured = texts.str.contains(_MEASURED).fill_null(False)
+    return text.holding(texts.zip_with(measured | numbers.is_null(), numbers))
 
 
 def _read(
@@ -319,7 +322,6 @@ def _read(
             quiet = {r: attrs.evolve(c, faults=unheard) for r, c in part.sheet.columns.items()}
             sheet = attrs.evolve(part.sheet, columns=quiet, faults=unheard)
             part = attrs.evolve(part, sheet=sheet, settled=type(part.settled)())
-        part = part.translating(name)
         read: dict[str, Floats | Texts] = (
             part.field(name, unit=unit) if name in FIELDS else {name: read_kept(part.sheet, name)}
         )

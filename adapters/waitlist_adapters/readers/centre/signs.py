@@ -6,6 +6,7 @@ from waitlist.domain import vocabulary
 from waitlist.domain.fields import DIAGNOSES
 from waitlist.domain.outcomes import Outcome
 from waitlist_adapters.readers.centre.contents import UNKNOWN, Sample
+from waitlist_adapters.readers.centre.synonyms import words_of
 
 #: Words that no name of a blood test has.
 OTHER_SPECIMENS = r"\b(urin\w*|fluid|csf|ascitic|peritoneal|pleural|drain|dialysate|stool)\b"
@@ -34,6 +35,12 @@ def measurements(column: Sample) -> bool:
 
 def scores(column: Sample) -> bool:
     return numbers(column) and not column.mostly("yes_no") and not column.says("id|code")
+
+
+def bare_identifiers(column: Sample) -> bool:
+    """Codes, and not names, under a header of one word such as "Patient"."""
+    coded = column.share(lambda text: re.fullmatch(r"[\w-]*\d[\w-]*", text))
+    return len(words_of(column.header)) == 1 and coded > 0.9 and not column.has_dates
 
 
 def flags(column: Sample) -> bool:

@@ -45,8 +45,8 @@ KEPT = "kept "
 #: Roles for which the choice between two columns is left to the user.
 _DECISIVE = ("date", "value", "status", "outcome", "listed_on", "removed_on", "listing_id", "sex")
 #: Roles in which a column of words displaces one of codes, as exports often have both.
-_WORDED = ("result_status", "specimen", "unit", "status", "outcome", "organ", "sex", "blood_type")
-_WORDED += ("modality", "decision", "diagnosis")
+_WORDED = {"result_status", "specimen", "unit", "status", "outcome", "organ", "sex", "blood_type"}
+_WORDED |= {"modality", "decision", "diagnosis"}
 _PATIENT = (
     "mrn|patient|person|subject|recipient|candidate|cand|nhs|chi|hospital|hosp|medical "
     "id|key|code|ref|mrn|record -encounter|enc|csn|visit|type|status|zip|post|phone|site"

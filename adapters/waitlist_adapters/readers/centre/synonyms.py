@@ -62,6 +62,8 @@ SYNONYMS = {
     "issued": "",
     "order_status": "",
     "donor_type": "",
+    "phase": "",
+    "status_1": "status 1a, status 1a/1b, super urgent",
     "extracted_on": "extract date, snapshot date, as of, as of date, as at",
     "birth_year": "year of birth",
     "valid_until": "",

@@ -132,7 +132,7 @@ def bound_of(text: str) -> float:
 
 def is_no_value(text: str) -> bool:
     """Whether a laboratory's text stands for a result that could not be measured."""
-    if re.search(r"\d", text):
+    if re.match(r"\W*\d", text) or _MEASUREMENT.fullmatch(text):
         return bool(_NO_VALUE_CODE.fullmatch(text.strip()))
     return is_unknown(text) or not phrase(text) or bool(_NO_VALUE_WORDS.search(phrase(text)))
 

@@ -170,7 +170,8 @@ _PATTERNS: Mapping[str, Mapping[str, str]] = {
         "deceased": r"\b(deceased|cadaver\w*|ddlt|dbd|dcd)\b",
     },
     "modality": {
-        "none": r"^(isolated )?(ultrafiltration|scuf|plasmapheresis|plasma exchange|apheresis)$",
+        "none": r"^(isolated )?(ultrafiltration|scuf|plasmapheresis|plasma exchange|apheresis)$|"
+        r"\b(catheter|cath|access|fistula|insertion|education|consult\w*|paracentesis)\b",
         "continuous": r"\b(c[av]vh\w*|c[rk]rt|continuous (?!ambul|cycl)|ha?emofiltration)",
         "intermittent": r"\b(i?hdf?|(ha?emo)?dialysis|ha?emodiafiltration|ha?emo|sledd?|pirrt|"
         r"intermittent|peritoneal|c?[ac]?pd)\b",
@@ -180,7 +181,7 @@ _PATTERNS: Mapping[str, Mapping[str, str]] = {
         r"(under|in) review|requested|missed|refused|no show|scheduled|planned|in error|held)\b",
         "ended": r"^(expired|lapsed|withdrawn|revoked|ended|inactive)$",
         "granted": r"\b(approved|granted|active|extended|current|completed?|done|given|performed|"
-        r"delivered|finished(running)?|final|stopped)\b",
+        r"delivered|(finished)?running|finished|final|stopped)\b",
     },
 }
 _NAMED_FREELY = ("diagnosis", "secondary_diagnosis")

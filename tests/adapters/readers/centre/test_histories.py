@@ -171,3 +171,22 @@ def test_treatments_are_not_taken_for_listings_because_they_give_the_listing_dat
     dialysis = "MRN,Listing Date,Day\n7,2021-01-04,2021-03-08\n7,2021-01-04,2021-03-10"
 
     assert deliver(report=REPORT, labs=CREATININE, dialysis=dialysis)["7"]["dialysis"] == 1
+
+
+def test_a_reason_for_being_inactive_is_no_removal(deliver):
+    report = "Patient,Listed,Phase,Status,Status Reason\nP7,2021-01-04,Waitlist,Inactive,Too sick\n"
+    history = "MRN,Effective From,Effective To,Old Status,New Status,Reason\n"
+    history += "P7,2021-02-01,2021-02-10,Active,Inactive,Too sick\nP7,2021-02-11,,Inactive,Active,"
+
+    (row,) = deliver(report=report + "P8,,Evaluation,Active,", history=history).values()
+
+    assert (row["outcome"], row["active"]) == ("waiting", 0)
+
+
+def test_an_exception_in_a_report_ends_by_itself(deliver, centre):
+    report = "MRN,Listed,Exception Score,Exception Expiry\n7,2021-01-04,{},{}"
+
+    held = deliver("2021-02-01", report=report.format(27, "2021-03-01"))["7"]
+
+    assert (held["exception"], held["allocation_score"]) == (1, 27)
+    assert not deliver("2021-04-01", report=report.format(27, "2021-03-01"))["7"]["exception"]

@@ -124,3 +124,20 @@ def test_redcaps_dictionary_gives_the_meaning_of_codes_and_the_units(read):
     extract = read("record_id,sex,q1,creat\n1,2,2021-03-02,17.68", dictionary)
 
     assert (extract.listings["sex"], extract.at_listing["creatinine"]) == (["F"], [0.2])
+
+
+def test_a_result_that_is_no_plain_number_may_be_in_a_column_of_its_own(read):
+    rows = [
+        "Bilirubin;;<0.2",
+        "Creatinine;1.1;rang ward 12",
+        "Sodium;;SPEC UNSAT",
+        "INR;;see note 2",
+    ]
+
+    extract = read(updates("test;numeric_result;text_result", *rows))
+
+    assert [column(extract.updates, lab) for lab in ("bilirubin", "creatinine")] == [
+        [0.2, None],
+        [None, 1.1],
+    ]
+    assert extract.notes.left_out == {"results with no value": 2}
