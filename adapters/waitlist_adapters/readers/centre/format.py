@@ -25,6 +25,7 @@ from waitlist_adapters.readers.centre.survey import OWNERS, Kind, Survey
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names, with_date_orders
 from waitlist_adapters.readers.centre.updates import (
     Part,
+    people_in,
     read_exceptions,
     read_statuses,
     read_treatments,
@@ -94,6 +95,7 @@ def read_centre(
         snapshot=rows("snapshot"),
         at_listing=rows("at_listing"),
         deaths=deaths,
+        people=Table.concat([people_in(table) for table in tables if table not in listed]),
         merges=_joined(parts, "merges"),
         source=source,
         extracted_on=extracted_on,

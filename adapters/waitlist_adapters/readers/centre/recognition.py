@@ -50,7 +50,8 @@ _WIDE = (*_WHEN, *VALUES, *LAB_PARTS, "unit", "bound", "status", "ends_on", *QUA
 _LONG = (*_WHEN, "test", "code", "value", "number", "unit", "bound", "issued", *QUALIFIERS)
 _REPORT = ("status_date", "extracted_on", "phase")
 _EVENT = (*_WHEN, "ends_on", "cancelled")
-#: What is read from each kind of table, besides its owner and whether it is simulated.
+_ALWAYS = (*OWNERS, "simulated", "birth_date", "sex")
+#: What else is read from each kind of table.
 _READ = {
     Kind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", *_REPORT),
     Kind.UPDATES: (*_WIDE, "death_date"),
@@ -124,7 +125,7 @@ def recognise(survey: Survey, *, keep: Sequence[str], alone: bool) -> Survey:
     _find_tests(survey)
     survey.kind = Kind(survey.mapping.kind) if survey.mapping.kind else _kind(survey, alone)
     if survey.kind and survey.kind is not Kind.SKIP:
-        wanted = {*OWNERS, "simulated", *_READ[survey.kind], *(KEPT + name for name in keep)}
+        wanted = {*_ALWAYS, *_READ[survey.kind], *(KEPT + name for name in keep)}
         wanted -= PERSONAL_FIELDS.keys() - set(keep)
         if survey.has_all("listed_on", "source", "followed_until") and not alone:
             wanted |= {"source", "followed_until"}  # what `export` adds to listings

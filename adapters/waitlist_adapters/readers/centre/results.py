@@ -31,7 +31,6 @@ from waitlist_adapters.readers.centre.survey import QUALIFIERS
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.dates import SECONDS_PER_DAY
-from waitlist_adapters.readers.problems import Faults, Problems
 
 _MOST_TESTS_NAMED = 50
 _MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
@@ -317,11 +316,7 @@ def _read(
     }
     for rows in (rows for rows in (quietly, strictly) if rows.any()):
         part = table.holding(**own).take(rows)
-        if rows is quietly:
-            unheard = Faults(Problems(), "", part.sheet.lines, lenient=True)
-            quiet = {r: attrs.evolve(c, faults=unheard) for r, c in part.sheet.columns.items()}
-            sheet = attrs.evolve(part.sheet, columns=quiet, faults=unheard)
-            part = attrs.evolve(part, sheet=sheet, settled=type(part.settled)())
+        part = part.quietly() if rows is quietly else part
         read: dict[str, Floats | Texts] = (
             part.field(name, unit=unit) if name in FIELDS else {name: read_kept(part.sheet, name)}
         )

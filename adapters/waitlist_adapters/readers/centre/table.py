@@ -13,6 +13,7 @@ from waitlist_adapters.readers.cells import CellColumn, is_text
 from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Survey
 from waitlist_adapters.readers.centre.values import Settled, read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
+from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.reading import Reading, translated
 from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.sheet import Sheet
@@ -75,6 +76,13 @@ class CentreTable:
     def holding(self, **columns: CellColumn) -> Self:
         """The table with only these columns."""
         return attrs.evolve(self, sheet=attrs.evolve(self.sheet, columns=columns))
+
+    def quietly(self) -> Self:
+        """The table for reading what may be wrong: a fault loses the value and tells nobody."""
+        unheard = Faults(Problems(), "", self.sheet.lines, lenient=True)
+        columns = {r: attrs.evolve(c, faults=unheard) for r, c in self.sheet.columns.items()}
+        sheet = attrs.evolve(self.sheet, columns=columns, faults=unheard)
+        return attrs.evolve(self, sheet=sheet, settled=Settled())
 
     def translating(self, name: str) -> Self:
         """The table with the column `name` as the mapping translates that field."""

@@ -5,6 +5,7 @@ from datetime import date
 
 import attrs
 import numpy as np
+import polars as pl
 
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, EXCEPTION_UNTIL, LABS, UPDATE_FIELDS
 from waitlist.domain.outcomes import Outcome
@@ -130,6 +131,18 @@ def deaths_in(table: CentreTable, whose: Mapping[str, Column]) -> Table:
     owner = {name: whose[name] for name in OWNERS if name in whose}
     deaths = table.sound(owner | {"died_on": died_on}, ~np.isnat(died_on))
     return deaths.take(group_numbers(deaths, [*owner, "died_on"]) == np.arange(len(deaths)))
+
+
+def people_in(table: CentreTable) -> Table:
+    """The birth date and sex that a table gives each owner, by which the store checks who it is."""
+    owners = [name for name in OWNERS if name in table][:1]
+    if not (owners and "birth_date" in table and "sex" in table):
+        return Table()
+    roles = (*owners, "birth_date", "sex")
+    first = pl.DataFrame({role: table.sheet[role].cells for role in roles})
+    table = table.take(first.select(pl.struct(roles).is_first_distinct()).to_series().to_numpy())
+    table = table.quietly()
+    return table.sound(table.owner() | table.fields(roles[1:]))
 
 
 def of_livers(table: CentreTable) -> CentreTable:

@@ -190,3 +190,12 @@ def test_an_exception_in_a_report_ends_by_itself(deliver, centre):
 
     assert (held["exception"], held["allocation_score"]) == (1, 27)
     assert not deliver("2021-04-01", report=report.format(27, "2021-03-01"))["7"]["exception"]
+
+
+def test_labs_of_another_person_under_a_stored_identifier_are_refused(deliver):
+    labs = "MRN,DOB,Sex,date,inr\n7,{},2021-03-02,1.5"
+    deliver(report="MRN,DOB,Sex,Listed\n7,1960-05-13,F,2021-01-04")
+
+    with pytest.raises(BadInput):
+        deliver(labs=labs.format("1971-02-03,M"))
+    assert deliver(labs=labs.format("1960-05-13,F"))["7"]["inr"] == 1.5
