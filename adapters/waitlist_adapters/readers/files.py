@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import tarfile
 import zipfile
@@ -33,10 +34,12 @@ class File:
     open: Callable[[], Any]
     #: Where the content lies as it is, if it does.
     path: Path | None = None
+    #: The size of each file read from the same archive. They share one limit.
+    sizes: dict[str, int] = attrs.field(factory=dict)
 
     @classmethod
     def at(cls, path: Path) -> Self:
-        if path.is_fifo() or path.is_char_device():  # it can be read only once
+        if os.path.exists(path) and (path.is_fifo() or path.is_char_device()):  # to be read once
             with path.open("rb") as pipe:
                 return cls.drained(pipe, path.name)
         return cls(path.name, partial(path.open, "rb"), path)
@@ -67,10 +70,14 @@ class File:
     def read(self, most: int | None = None) -> bytes:
         most = most or limits.TEXT_BYTES
         size = self.path.stat().st_size if self.path else 0
-        if size > most:
+        if size > most or sum(self.sizes.values()) > limits.TEXT_BYTES:
             raise _too_large(self.name, most)
         with self.open() as stream:
-            return _read_up_to(stream, most, self.name, size)
+            content = _read_up_to(stream, most, self.name, size)
+        self.sizes[self.name] = len(content)
+        if sum(self.sizes.values()) > limits.TEXT_BYTES:
+            raise _too_large(self.name.partition("/")[0], limits.TEXT_BYTES)
+        return content
 
     def neighbours(self) -> dict[str, "File"]:
         """By name in lower case, the files beside it that may be a table and its column list."""
@@ -91,7 +98,7 @@ def unpacked(file: File) -> File | list[File] | None:
     head = file.head()
     for signature, decompress in _COMPRESSIONS.items():
         if re.match(signature, head):
-            return File(file.name, partial(_decompressed, file, decompress))
+            return File(file.name, partial(_decompressed, file, decompress), sizes=file.sizes)
     if head[257:262] == b"ustar":
         return _tar_members(file)
     return _zip_members(file) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else None
@@ -161,21 +168,26 @@ def _zip_members(file: File) -> list[File] | None:
 
 
 def _tar_members(file: File) -> list[File]:
-    with tarfile.open(fileobj=io.BytesIO(file.read()), mode="r:") as archive:
+    content = file.read()
+    del file.sizes[file.name]  # its members are counted in its place
+
+    def opened(member: tarfile.TarInfo) -> IO[bytes]:
+        return io.BytesIO(content[member.offset_data : member.offset_data + member.size])
+
+    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
         members = [member for member in archive if member.isfile()]
-        _members(file, [(member.name, member.size, bytes) for member in members])
-        streams = [(m.name, m.size, archive.extractfile(m)) for m in members]
-        contents = [(n, size, partial(io.BytesIO, s.read())) for n, size, s in streams if s]
-    return _members(file, list(contents))
+    if not content.endswith(bytes(tarfile.BLOCKSIZE)):
+        raise EOFError
+    return _members(file, [(m.name, m.size, partial(opened, m)) for m in members])
 
 
 def _members(archive: File, members: list[tuple[str, int, Callable[[], Any]]]) -> list[File]:
     if len(members) > limits.ARCHIVE_FILES:
         raise BadInput([limits.too_large(archive.name, f"{limits.ARCHIVE_FILES:,} files")])
-    if sum(size for _, size, _ in members) > limits.ARCHIVE_BYTES:
-        raise _too_large(archive.name, limits.ARCHIVE_BYTES)
+    if sum(size for _, size, _ in members) > limits.TEXT_BYTES:
+        raise _too_large(archive.name, limits.TEXT_BYTES)
     return [
-        File(f"{archive.name}/{name}", opened)
+        File(f"{archive.name}/{name}", opened, sizes=archive.sizes)
         for name, _, opened in sorted(members, key=lambda member: member[0])
         if not any(map(_is_hidden, PurePosixPath(name).parts))
     ]

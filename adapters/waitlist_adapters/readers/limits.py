@@ -5,11 +5,10 @@ from waitlist.domain.errors import BadInput
 MIB = 2**20
 
 #: Text and workbooks are held whole, so these bound the memory that reading takes.
-TEXT_BYTES = 1024 * MIB
+TEXT_BYTES = 1024 * MIB  # of a file, or of a whole archive once unpacked
 WORKBOOK_BYTES = 256 * MIB  # once unpacked
 BUNDLE_BYTES = 64 * MIB  # one JSON document; NDJSON is read by the line, as text
 SETTINGS_BYTES = MIB
-ARCHIVE_BYTES = 8192 * MIB  # once unpacked, with room for a registry's delivery
 ARCHIVE_FILES = 10_000
 PACKING_DEPTH = 3
 

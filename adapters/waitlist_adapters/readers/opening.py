@@ -23,6 +23,7 @@ from waitlist_adapters.readers.sources import Message, Source
 from waitlist_adapters.readers.text import as_text
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
+_CONTENT = re.compile(r'[\r\n\0]|^\[?\{"')
 _OTHER_SIGNATURES = {
     b"\xd0\xcf\x11\xe0": "is an old xls workbook, or has a password. Save it as xlsx or CSV.",
     b"%PDF": "is a PDF. Export the table as CSV or xlsx.",
@@ -46,12 +47,14 @@ _MAY_BE_EMPTY = (".ndjson", ".jsonl", ".hl7")  # a feed may have no news
 
 def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Source | Message]]:
     """What each input holds: a folder, an archive or a workbook may hold several tables."""
-    named = {Path(given).resolve() for given in inputs if _is_path(given)}
+    if any(isinstance(given, str) and _CONTENT.search(given) for given in inputs):
+        raise InvalidValue("Text is taken for a path. Give content as bytes or in io.StringIO.")
+    named = {Path(os.path.realpath(given)) for given in inputs if _is_path(given)}
     for number, given in enumerate(inputs, start=1):
         suffix = f" {number}" if len(inputs) > 1 else ""
         if frame := open_frame(given, f"frame{suffix}"):
             yield [frame]
-        elif _is_path(given) and Path(given).is_dir():
+        elif _is_path(given) and os.path.isdir(given):
             yield list(_open_folder(Path(given), named, reading))
         else:
             yield list(_opened(_as_file(given, f"input{suffix}"), {}, reading))
@@ -62,8 +65,6 @@ def _is_path(given: Any) -> TypeGuard[str | os.PathLike[str]]:
 
 
 def _as_file(given: Any, name: str) -> File:
-    if isinstance(given, str) and re.search("[\r\n]", given):
-        raise InvalidValue("Text is taken for a path. Give content as bytes or in io.StringIO.")
     if _is_path(given):
         return File.at(Path(given))
     if isinstance(given, str | os.PathLike):

@@ -149,7 +149,7 @@ class Verdict:
         groups, known = list(_rivals(versions)), versions["known"]
         contested[np.concatenate([np.empty(0, np.int64), *groups])] = True
         results = _results(versions, np.flatnonzero(contested), extracted_on)
-        pairs = [pair for rows in groups for pair in permutations(rows.tolist(), 2)]
+        pairs = {pair for rows in groups for pair in permutations(rows.tolist(), 2)}
 
         moves: dict[int, int] = {}
         for later, earlier in sorted(pairs, key=lambda p: results[p[0]].leaves(results[p[1]])):

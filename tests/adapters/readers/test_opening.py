@@ -9,6 +9,7 @@ import shutil
 import sys
 import tarfile
 from datetime import date, datetime
+from pathlib import Path
 
 import openpyxl
 import pandas as pd
@@ -18,7 +19,7 @@ import pytest
 import zstandard
 
 from tests.adapters.readers.support import SAMPLES, column, facts
-from waitlist.domain.errors import BadInput
+from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist_adapters.readers import FileReader, limits
 
@@ -39,7 +40,7 @@ def test_a_compressed_file_is_read_whole_or_refused(pack, read, refusal):
 
 @pytest.mark.parametrize("pack", PACKERS)
 def test_a_file_that_unpacks_too_large_is_refused(pack, refusal, monkeypatch):
-    monkeypatch.setattr("waitlist_adapters.readers.limits.TEXT_BYTES", limits.MIB)
+    monkeypatch.setattr(limits, "TEXT_BYTES", limits.MIB)
 
     assert "over the limit of 1 MiB" in refusal(pack(LABS + b"\n" * 2 * limits.MIB))
 
@@ -50,6 +51,21 @@ def test_an_archive_is_read_like_its_folder(kind, layout, tmp_path):
     packed = shutil.make_archive(tmp_path / "delivery", kind, SAMPLES.parent, layout)
 
     assert facts(given(packed).updates) == facts(given(SAMPLES.parent / layout).updates)
+
+
+def test_the_files_of_an_archive_share_one_limit(refusal, save, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_BYTES", limits.MIB)
+    (tmp_path / "in").mkdir()
+    for name in "abc":
+        save(gzip.compress(LABS + b"\n" * (limits.MIB // 2)), f"in/{name}.csv.gz")
+    packed = shutil.make_archive(tmp_path / "delivery", "zip", tmp_path / "in")
+
+    assert "delivery.zip: is over the limit of 1 MiB" in refusal(Path(packed))
+
+
+def test_text_is_not_taken_for_content():
+    with pytest.raises(InvalidValue, match="taken for a path"):
+        given(LABS.decode())
 
 
 def test_packing_within_packing_has_a_limit(refusal):

@@ -233,7 +233,8 @@ def _measured(
 ) -> tuple[float, float]:
     if not text or len(text) > _LONGEST_TEXT or not re.search(r"\d", text):
         return math.nan, math.nan
-    if vocabulary.is_no_value(text):
+    remark = re.sub(r"\d", "", text) if text[0].isalpha() else text  # "Hemolyzed 2+"
+    if vocabulary.is_no_value(remark):
         return math.nan, math.nan
     number, bound, own_unit = vocabulary.measurement(text)
     bound = vocabulary.bound_of(comparator) if comparator else bound

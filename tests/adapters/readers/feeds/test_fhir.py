@@ -127,7 +127,7 @@ URINE = {"resourceType": "Specimen", "id": "s", "type": {"text": "Urine specimen
     [
         ({"effectiveDateTime": "2021-03"}, "no day of collection"),
         ({"valueQuantity": None, "dataAbsentReason": {"text": "haemolysed"}}, "no value"),
-        ({"valueQuantity": None, "valueString": "Hemolyzed"}, "no value"),
+        ({"valueQuantity": None, "valueString": "Hemolyzed 2+"}, "no value"),
         ({"subject": {"reference": "Group/P1"}}, "no patient identifier"),
         ({"subject": {"type": "Device", "identifier": {"value": "P1"}}}, "no patient identifier"),
         ({"subject": "P1"}, "no patient identifier"),
