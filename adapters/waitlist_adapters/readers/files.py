@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import re
 import tarfile
 import zipfile
@@ -39,7 +38,7 @@ class File:
 
     @classmethod
     def at(cls, path: Path) -> Self:
-        if os.path.exists(path) and (path.is_fifo() or path.is_char_device()):  # to be read once
+        if path.is_fifo() or path.is_char_device():  # it can be read only once
             with path.open("rb") as pipe:
                 return cls.drained(pipe, path.name)
         return cls(path.name, partial(path.open, "rb"), path)

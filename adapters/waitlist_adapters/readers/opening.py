@@ -52,12 +52,15 @@ def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Sou
     named = {Path(os.path.realpath(given)) for given in inputs if _is_path(given)}
     for number, given in enumerate(inputs, start=1):
         suffix = f" {number}" if len(inputs) > 1 else ""
-        if frame := open_frame(given, f"frame{suffix}"):
-            yield [frame]
-        elif _is_path(given) and os.path.isdir(given):
-            yield list(_open_folder(Path(given), named, reading))
-        else:
-            yield list(_opened(_as_file(given, f"input{suffix}"), {}, reading))
+        try:
+            if frame := open_frame(given, f"frame{suffix}"):
+                yield [frame]
+            elif _is_path(given) and Path(given).is_dir():
+                yield list(_open_folder(Path(given), named, reading))
+            else:
+                yield list(_opened(_as_file(given, f"input{suffix}"), {}, reading))
+        except OSError as error:
+            raise BadInput([unreadable(str(error.filename)[:200], error)]) from None
 
 
 def _is_path(given: Any) -> TypeGuard[str | os.PathLike[str]]:
@@ -85,24 +88,21 @@ def _as_file(given: Any, name: str) -> File:
 
 
 def _open_folder(folder: Path, named: set[Path], reading: Reading) -> Iterator[Source | Message]:
-    try:
-        files, subfolders = files_in(folder)
-        for subfolder in subfolders:
-            inside = [file.name for file in files_in(subfolder)[0]]
-            is_output = (subfolder / _NIGHTLY_LOCK).exists()
-            if (
-                subfolder.resolve() not in named
-                and not is_output
-                and not all(map(_NOT_DATA.fullmatch, inside))
-            ):
-                reading.problems.refusals.append(
-                    f"{subfolder}: is a folder of files, which would not be read. "
-                    "Name it too, move it, or name only the files to read."
-                )
-    except OSError as error:
-        reading.problems.refusals.append(unreadable(str(folder), error))
-    else:
-        yield from _open_together(files, str(folder), reading)
+    files, subfolders = files_in(folder)
+    for subfolder in subfolders:
+        expected = subfolder.resolve() in named or (subfolder / _NIGHTLY_LOCK).exists()
+        if not expected and _holds_data(subfolder):
+            reading.problems.refusals.append(
+                f"{subfolder}: is a folder of files, which would not be read. "
+                "Name it too, move it, or name only the files to read."
+            )
+    return _open_together(files, str(folder), reading)
+
+
+def _holds_data(folder: Path) -> bool:
+    files, subfolders = files_in(folder)
+    inner = (subfolder for subfolder in subfolders if not subfolder.is_symlink())
+    return any(not _NOT_DATA.fullmatch(file.name) for file in files) or any(map(_holds_data, inner))
 
 
 def _open_together(

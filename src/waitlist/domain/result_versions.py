@@ -6,7 +6,7 @@ or a draw with another are put to `Result.replaces`, two at a time.
 
 from collections.abc import Iterator
 from itertools import permutations
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -30,7 +30,7 @@ from waitlist.domain.table import (
 from waitlist.domain.vocabulary import OTHER_TEST
 
 #: What a source states of a result.
-STATED = {
+STATED: dict[str, np.dtype[Any]] = {
     "date": DATE,
     **dict.fromkeys(("test", "specimen", "status", "reference"), TEXT),
     **dict.fromkeys(("second", "value", "bound", "version", "changed", "issued"), NUMBER),

@@ -131,7 +131,9 @@ IN_TURN = {
 
 
 @pytest.mark.parametrize(("versions", "expected"), IN_TURN.values(), ids=IN_TURN)
-def test_a_later_import_takes_a_result_back_and_the_first_again_changes_nothing(versions, expected, after):
+def test_a_later_import_takes_a_result_back_and_the_first_again_changes_nothing(
+    versions, expected, after
+):
     assert after(*([row] for row in versions), [versions[0]]) == expected
 
 

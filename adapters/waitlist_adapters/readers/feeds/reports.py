@@ -16,20 +16,21 @@ from waitlist.domain import vocabulary
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.result import OTHER_SPECIMEN, Status
+from waitlist.domain.result_versions import STATED
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table
 from waitlist.domain.vocabulary import OTHER_TEST, Test, Unreadable
 from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.zones import OFFSET, on_one_clock
+from waitlist_adapters.readers.rows import OFFSET
+from waitlist_adapters.readers.zones import on_one_clock
 
-_RESULT_COLUMNS = {"date": DATE, "line": np.dtype(np.int64)}
-_RESULT_COLUMNS |= dict.fromkeys(
-    ("patient_id", "test", "specimen", "status", "reference", "set_aside", "file"), TEXT
-)
-_RESULT_COLUMNS |= dict.fromkeys(
-    ("second", "value", "bound", "version", "changed", "issued", OFFSET), NUMBER
-)
+_RESULT_COLUMNS: dict[str, np.dtype[Any]] = {
+    **STATED,
+    **dict.fromkeys(("patient_id", "set_aside", "file"), TEXT),
+    OFFSET: NUMBER,
+    "line": np.dtype(np.int64),
+}
 _MOST_TESTS_NAMED = 50
 _LONGEST_TEXT = 200
 
@@ -92,7 +93,7 @@ class Feed:
         issued = _readable(report.issued)
         if collected and issued and collected.tzinfo and issued.tzinfo:
             issued = issued.astimezone(collected.tzinfo)
-        changed, offset = _readable(report.changed), collected and collected.utcoffset()
+        changed, offset = _readable(report.changed), collected.utcoffset() if collected else None
         value, bound = self._quantity(report)
         if report.test.name in SI_PER_US_UNIT and report.unit and not math.isnan(value):
             lab, unit = report.test.name, vocabulary.unit_key(report.unit)

@@ -72,7 +72,7 @@ _OUTCOMES = {
     for code, outcome in enumerate([Outcome.CENSORED, Outcome.DEATH, Outcome.TRANSPLANT])
     for word in (str(code), outcome.value)
 }
-_SEXES = WORDS["sex"] | {"1": "F", "0": "M"}
+_SEXES = {**WORDS["sex"], "1": "F", "0": "M"}
 
 
 class DeepMashFormat:

@@ -16,8 +16,7 @@ from waitlist.domain.landmarks import landmark_rows
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.research.simulation import simulate
 from waitlist_adapters.exports.layouts import write_extract
-from waitlist_adapters.readers import FileReader
-from waitlist_adapters.readers import datasets
+from waitlist_adapters.readers import FileReader, datasets
 
 LAYOUTS = ["centre", "srtr", "star"]
 EXTRACTED_ON = date(2021, 3, 2)
