@@ -171,7 +171,9 @@ class Verdict:
         """For each move, a version with no value where the result was, so that it stays gone."""
         earlier, later = np.array(list(self.moves.items()), np.int64).reshape(-1, 2).T
         places = versions.select(["key", "test", "date", "second"]).take(earlier)
-        return versions.take(later).assign(**places.columns, value=blank(len(later), NUMBER))
+        number = np.fmax(versions["version"][later], versions["version"][earlier])
+        emptied = {"value": blank(len(later), NUMBER), "version": number}
+        return versions.take(later).assign(**places.columns, **emptied)
 
 
 def _rivals(versions: Table) -> Iterator[Ints]:

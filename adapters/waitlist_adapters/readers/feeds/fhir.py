@@ -95,14 +95,10 @@ class _Reader:
             elif kind == "Observation":
                 self._gather_observation(resource, own_id or _text(entry, "fullUrl"), place)
             elif kind in ("Patient", "Specimen"):
-                for address in filter(
-                    None, [_text(entry, "fullUrl"), own_id and f"{kind}/{own_id}"]
-                ):
-                    self._referable[address] = resource
-                if (died := _text(resource, "deceasedDateTime")) and (
-                    who := self._known_as(resource)
-                ):
-                    self.feed.add_death(who, died)
+                addresses = _text(entry, "fullUrl"), own_id and f"{kind}/{own_id}"
+                self._referable |= dict.fromkeys(filter(None, addresses), resource)
+                if kind == "Patient":
+                    self._gather_patient(resource)
             elif _reports_error(resource) or _text(entry, "response", "status")[:1] in ("4", "5"):
                 self._errors.append(place.file)
             elif not (inside := _contained(resource, "Observation")):
@@ -147,6 +143,13 @@ class _Reader:
             )
             report = attrs.evolve(report, test=test, collected=report.collected or collected)
         self.feed.add(report, place)
+
+    def _gather_patient(self, patient: Content) -> None:
+        born, died = _text(patient, "birthDate"), _text(patient, "deceasedDateTime")
+        if (born or died) and (patient_id := self._known_as(patient)):
+            self.feed.add_person(patient_id, born, _text(patient, "gender"))
+            if died:
+                self.feed.add_death(patient_id, died)
 
     def _gather_deletion(self, entry: Content, place: Place) -> None:
         address = _ADDRESS.search(_text(entry, "request", "url"))

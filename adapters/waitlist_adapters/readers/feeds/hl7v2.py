@@ -147,6 +147,7 @@ def _read_message(segments: list[_Segment], feed: Feed, place: Place) -> None:
     for about in patients:
         person, visit = about[0], _first(about, "PV1")
         patient_id = _patient_id(person, 3, system)
+        feed.add_person(patient_id, person.moment(7), person(8))
         died = person(30) == "Y" or (person(29) and person(30) != "N")
         died_here = visit(36) in _DISCHARGED_DEAD
         if patient_id and (died or died_here):

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
@@ -73,6 +73,7 @@ class Feed:
     reading: Reading
     _results: list[dict[str, Any]] = attrs.field(factory=list)
     _deaths: dict[str, date] = attrs.field(factory=dict)
+    _people: dict[tuple[str, date, str | None], None] = attrs.field(factory=dict)
     _merges: dict[str, str] = attrs.field(factory=dict)
     #: How many values of each lab came in SI units, less how many did not.
     _in_si: Counter[str] = attrs.field(factory=Counter)
@@ -119,6 +120,13 @@ class Feed:
             }
         )
 
+    def add_person(self, patient_id: str, born: str, sex: str) -> None:
+        """Who a patient is said to be, by which the store notices an identifier used again."""
+        with suppress(Fault):
+            if patient_id and (birth := moment(born, "birth")):
+                known_sex = vocabulary.WORDS["sex"].get(vocabulary.key(sex))
+                self._people[patient_id, birth.date(), known_sex] = None
+
     def add_death(self, patient_id: str, when: str) -> None:
         if died := moment(when, "death"):
             self._deaths[patient_id] = died.date()
@@ -163,8 +171,9 @@ class Feed:
         units = {lab: vocabulary.OTHER_UNIT[lab] for lab in +self._in_si} | dict(profile.units)
         return Extract(
             results=on_one_clock(Table(results)),
-            deaths=_pairs(self._deaths, "died_on", DATE),
-            merges=_pairs(self._merges, "into", TEXT),
+            deaths=_by_patient(self._deaths.items(), died_on=DATE),
+            merges=_by_patient(self._merges.items(), into=TEXT),
+            people=_by_patient(self._people, birth_date=DATE, sex=TEXT),
             format=format,
             profile=attrs.evolve(profile, units=units),
         )
@@ -252,6 +261,9 @@ def _measured(
     return number, bound
 
 
-def _pairs(by_patient: dict[str, Any], name: str, dtype: np.dtype[Any]) -> Table:
-    patients, values = np.array(list(by_patient), TEXT), np.array(list(by_patient.values()), dtype)
-    return Table({"patient_id": patients, name: values})
+def _by_patient(rows: Collection[tuple[Any, ...]], **dtypes: np.dtype[Any]) -> Table:
+    """Rows of a `patient_id` and the named columns."""
+    columns = enumerate({"patient_id": TEXT, **dtypes}.items())
+    return Table(
+        {name: np.array([row[at] for row in rows], dtype) for at, (name, dtype) in columns}
+    )

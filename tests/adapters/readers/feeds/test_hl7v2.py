@@ -111,7 +111,8 @@ def test_a_faulty_message_is_refused(text, fault, refusal):
 @pytest.fixture
 def centre():
     with waitlist.connect(":memory:") as centre:
-        centre.ingest(b"listing_id,patient_id,listed_on,creatinine\nL1,P1,2021-01-05,0.9")
+        header = b"listing_id,patient_id,listed_on,birth_date,sex,creatinine\n"
+        centre.ingest(header + b"L1,P1,2021-01-05,1960-05-01,F,0.9")
         yield centre
 
 
@@ -143,3 +144,10 @@ def test_results_follow_a_merge_and_a_death_ends_the_listing(centre):
     (row,) = centre.listings().records()
     assert (row["patient_id"], row["creatinine"]) == ("P2", 2.5)
     assert (row["outcome"], row["removed_on"]) == ("death", date(2021, 3, 4))
+
+
+def test_another_person_under_a_stored_identifier_is_refused(centre):
+    centre.ingest(message(order(), result(), f7="19600501", f8="F").encode())
+
+    with pytest.raises(waitlist.BadInput, match="P1"):
+        centre.ingest(message(order(), result(), f7="19810302", f8="M").encode())
