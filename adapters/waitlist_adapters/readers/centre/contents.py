@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LABS
 from waitlist.domain.table import Bools
 from waitlist.domain.vocabulary import (
@@ -24,9 +25,10 @@ from waitlist.domain.vocabulary import (
     word_key,
 )
 from waitlist_adapters.readers.cells import distinct
-from waitlist_adapters.readers.centre.headers import CODEBOOK, match_header
+from waitlist_adapters.readers.centre.headers import CODEBOOK, field_of, match_header
 from waitlist_adapters.readers.centre.synonyms import says
 from waitlist_adapters.readers.dates import looks_like_date
+from waitlist_adapters.readers.frames import Frame
 from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading, translated
 from waitlist_adapters.readers.sources import Source
@@ -154,8 +156,12 @@ class Contents:
 
     @classmethod
     def load(cls, source: Source, reading: Reading) -> Self:
-        cells, faults = reading.cells(source, range(len(source.headers)))
-        columns = [Sample(header, cells[at]) for at, header in enumerate(source.headers)]
+        try:
+            cells, faults = reading.cells(source, range(len(source.headers)))
+        except BadInput:  # a frame may hold lists or images, under headers that mean nothing
+            wanted = [at for at in range(len(source.headers)) if _is_wanted(source, at, reading)]
+            cells, faults = reading.cells(source, wanted or [0])
+        columns = [Sample(source.headers[at], column) for at, column in sorted(cells.items())]
         return cls(source.name, [c for c in columns if c.header or c.counts], faults)
 
     @property
@@ -221,3 +227,14 @@ class Contents:
         return attrs.evolve(
             self, name=name, columns=filled, faults=attrs.evolve(self.faults.take(rows), file=name)
         )
+
+
+def _is_wanted(source: Source, at: int, reading: Reading) -> bool:
+    """Whether a column can be loaded, or is one whose failure to load must be told."""
+    if not isinstance(source, Frame) or field_of(source.headers[at], reading):
+        return True
+    try:
+        source.load([at])
+    except BadInput:
+        return key(source.headers[at]) in map(key, reading.options.keep)
+    return True

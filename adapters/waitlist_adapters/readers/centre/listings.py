@@ -49,6 +49,7 @@ from waitlist_adapters.readers.rows import PLACE, coalesce, first_known, group_n
 _SHORTEST_ADULTS_CM = 100
 _TRANSPLANTS = np.array([outcome.value for outcome in sorted(TRANSPLANTS, reverse=True)], TEXT)
 _OPEN = ["waiting", "active", "inactive", "status_1"]
+_EXCEPTION = ["exception", "allocation_score"]
 _DEAD = {"dead", "deceased", "died", "expired", *(word for word, yes in YES_NO.items() if yes)}
 #: Marks, until a listing's rows are joined, that one of them says it is still waiting.
 _SAYS_WAITING = "_waiting"
@@ -65,8 +66,6 @@ def read_listings(table: CentreTable, elsewhere: Part) -> Part:
     if "listing_id" in table:
         table.require("listing_id", identifiers)
 
-    own_dates = any(f"{lab}_date" in table for lab in LABS)
-    dated = "date" in table or table.survey.has_results or own_dates
     names = [
         n for n in LISTING_FIELDS if n != "outcome" and not ("date" in table and n in UPDATE_FIELDS)
     ]
@@ -74,7 +73,7 @@ def read_listings(table: CentreTable, elsewhere: Part) -> Part:
     rows = table.placed({"listing_id": identifiers} | facts)
     if "listed_on" not in rows:
         rows = rows.assign(listed_on=np.full(len(rows), table.reading.options.extracted_on, DATE))
-    if dated:  # REDCap and others leave a listing's own columns blank on its later rows
+    if _has_dates(table):  # REDCap and others leave a listing's own columns blank on its later rows
         listed_on, same = rows["listed_on"], group_numbers(rows, ["listing_id"])
         rows = rows.assign(
             listed_on=np.where(
@@ -93,7 +92,7 @@ def read_listings(table: CentreTable, elsewhere: Part) -> Part:
         table, _with_details(rows, elsewhere.details), state, reason, elsewhere.endings
     )
     _check_bodies(table, rows)
-    values = _values(table, rows, state, dated=dated)
+    values = _values(table, rows, state)
     return attrs.evolve(values, listings=rows.take(~table.sheet.bad))
 
 
@@ -275,71 +274,74 @@ def _check_bodies(table: CentreTable, rows: Table) -> None:
         )
 
 
-def _values(table: CentreTable, rows: Table, state: Texts, *, dated: bool) -> Part:
+def _values(table: CentreTable, rows: Table, state: Texts) -> Part:
     """The labs and statuses beside listings: of a stated day, of the listing's, or current."""
-    sheet, listing = table.sheet, dict(rows.select(["listing_id", "listed_on"]).columns)
-    whose = {"listing_id": rows["listing_id"]}
-    by_patient = "listing_id" not in table and "patient_id" in table
-    whose = {"patient_id": rows["listing_id"]} if by_patient and dated else whose
+    listing = dict(rows.select(["listing_id", "listed_on"]).columns)
+    by_patient = "listing_id" not in table and "patient_id" in table and _has_dates(table)
+    whose = {"patient_id" if by_patient else "listing_id": rows["listing_id"]}
+    current, changes = _statuses(table, rows, state, whose)
+    if table.survey.has_any("exception_score", "ends_on"):
+        current |= update_values(table, _EXCEPTION)
+        table = table.dropping("exception_score", "ends_on", *_EXCEPTION)
+    first = _timed_labs(table, "listing")
+    table = table.dropping(*(f"listing_{lab}" for lab in LABS))
+    updates = [_filled(table, whose | {"date": rows["listed_on"]}, first), changes]
 
-    def filled(keys: Mapping[str, Column], values: Mapping[str, Column]) -> Table:
-        given = has_values(table.placed(values))
-        return table.sound({**keys, **values}, given) if given.any() else Table()
-
-    def labs(when: str) -> dict[str, Column]:
-        roles = [(lab, f"{when}_{lab}") for lab in LABS if f"{when}_{lab}" in table]
-        return {n: column for lab, role in roles for n, column in table.field(lab, role).items()}
-
-    current, undated, part = state_values(table, state), {}, Part()
-    first = labs("listing") if "date" in table or not dated else {}
-    updates = [filled(whose | {"date": rows["listed_on"]}, first)]
-    same = group_numbers(rows, ["listing_id", "listed_on"])
-    varies = (
-        np.abs(current["active"] - current["active"][first_known(current["active"], same)]) > 0
-    ).any()
-    if "status_date" in table or (varies and "date" in table):
-        since = table.moments("status_date" if "status_date" in table else "date")
-        known = since["date"] >= rows["listed_on"]
-        updates.append(
-            filled(whose | since, {n: np.where(known, c, np.nan) for n, c in current.items()})
-        )
-        current = {} if varies else current
-
-    names = [name for name in UPDATE_FIELDS if name not in LISTING_FIELDS]
+    part, undated = Part(), {}
+    others = [name for name in UPDATE_FIELDS if name not in (*LISTING_FIELDS, *LABS)]
     if "date" in table or table.survey.has_results:
-        part = read_updates(
-            table, whose | (table.moments() if "date" in table else {"date": rows["listed_on"]})
-        )
-    elif dated:
-        only = {
-            r: c for r, c in sheet.columns.items() if r.removeprefix("current_").startswith(LABS)
-        }
-        part = read_updates(table.holding(**only), whose | {"date": blank(len(rows), DATE)})
-        current |= update_values(table, [name for name in names if name not in LABS])
+        when = table.moments() if "date" in table else {"date": rows["listed_on"]}
+        part = read_updates(table, whose | when)
+    elif _has_dates(table):  # each lab has its own
+        current |= update_values(table, others)
+        labs = [
+            role for role in table.sheet.columns if role.removeprefix("current_").startswith(LABS)
+        ]
+        only = table.holding(**{role: table.sheet[role] for role in labs})
+        part = read_updates(only, whose | {"date": blank(len(rows), DATE)})
     else:
-        bare = {
-            r: c for r, c in sheet.columns.items() if not r.startswith(("listing_", "current_"))
-        }
-        undated = update_values(with_plain_labs(table.holding(**bare)), names)
-        is_current = bool(labs_now := labs("current")) or bool(first)
-        for name in list(undated):
-            of_today = name in ("exception", "allocation_score") and table.survey.has_any(
-                "exception_score", "ends_on"
-            )
-            if (
-                name == EXCEPTION_UNTIL
-                or of_today
-                or (
-                    is_current and name not in labs_now and not (labs_now and name.startswith(LABS))
-                )
-            ):
-                current[name] = undated.pop(name)
-        current |= labs_now
+        latest = _timed_labs(table, "current")
+        table = with_plain_labs(table.dropping(*(f"current_{lab}" for lab in LABS)))
+        # What has no word for its time is of the other time than the labs that have one.
+        (current if first else undated).update(table.fields(LABS))
+        (current if first or latest else undated).update(update_values(table, others))
+        current |= latest
     ended = ~np.isnat(rows.get("removed_on", DATE))
-    current = dict(Table(current).blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], ended).columns)
+    snapshot = Table(current).blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], ended)
     return attrs.evolve(
         part,
         updates=Table.concat([*updates, part.updates]),
-        snapshot=filled(listing, current),
-        at_listing=filled(listing, undated),
+        snapshot=_filled(table, listing, snapshot.columns),
+        at_listing=_filled(table, listing, undated),
     )
+
+
+def _has_dates(table: CentreTable) -> bool:
+    """Whether the values beside the listings are dated."""
+    dates = ("date", *(f"{lab}_date" for lab in LABS))
+    return table.survey.has_any(*dates) or table.survey.has_results
+
+
+def _statuses(
+    table: CentreTable, rows: Table, state: Texts, whose: dict[str, Column]
+) -> tuple[dict[str, Column], Table]:
+    """The current status, unless a listing's rows are its history; and the dated changes."""
+    values = state_values(table, state)
+    active, same = values["active"], group_numbers(rows, ["listing_id", "listed_on"])
+    is_history = bool((np.abs(active - active[first_known(active, same)]) > 0).any())
+    role = "date" if is_history and "status_date" not in table else "status_date"
+    if role not in table:
+        return values, Table()
+    since = table.moments(role)
+    dated = Table(values).blanked(values, ~(since["date"] >= rows["listed_on"]))
+    return {} if is_history else values, _filled(table, whose | since, dated.columns)
+
+
+def _timed_labs(table: CentreTable, when: str) -> dict[str, Column]:
+    labs = [lab for lab in LABS if f"{when}_{lab}" in table]
+    return {n: column for lab in labs for n, column in table.field(lab, f"{when}_{lab}").items()}
+
+
+def _filled(table: CentreTable, keys: Mapping[str, Column], values: Mapping[str, Column]) -> Table:
+    given = has_values(table.placed(values))
+    return table.sound({**keys, **values}, given) if given.any() else Table()

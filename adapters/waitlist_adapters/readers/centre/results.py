@@ -67,7 +67,7 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
     table.require("date", whose["date"], counts & ~np.isnan(values))
     columns = {**whose, "test": names[codes], "value": values, "bound": bounds, **qualified}
     if "reference" in columns:
-        columns["reference"] = _references(table, columns["reference"], codes)
+        columns["reference"] = _references(table, columns, codes)
     numeric = wanted | (names == OTHER_TEST)[codes]
     return table.sound(columns, numeric), Table.concat(worded)
 
@@ -252,14 +252,19 @@ def _numbers_rows(column: CellColumn) -> bool:
     return low in (0, 1) and high == len(numbers) - 1 + low and numbers.is_unique().all()  # type: ignore[operator]
 
 
-def _references(table: CentreTable, identifiers: Texts, codes: Column) -> Texts:
-    """An identifier that the results of a panel share is told apart by the test."""
-    shared = pl.DataFrame({"id": table.sheet["result_id"].cells, "test": codes}).drop_nulls()
-    if shared.n_unique() <= 1.5 * shared["id"].n_unique() and "shared_id" not in table.relied_on:
-        return identifiers
-    table.settled.relied_on.add("shared_id")
-    tests = table.sheet.text("test" if "test" in table else "code")
-    return np.array([r and f"{r}/{t}" for r, t in zip(identifiers, tests, strict=True)], dtype=TEXT)
+def _references(table: CentreTable, said: Mapping[str, Column], codes: Column) -> Texts:
+    """Identifiers of single results. One that a panel's results share is told apart by the test."""
+    roles = [r for r in ("result_id", "result_status", "version", "valid_until") if r in table]
+    versions = pl.DataFrame({r: table.sheet[r].cells.to_physical() for r in roles})
+    rows = versions.with_columns(test=codes).drop_nulls("result_id")
+    if rows.n_unique() > rows.n_unique(roles):
+        table.settled.relied_on.add("shared_id")
+    if "shared_id" not in table.relied_on:
+        return said["reference"]
+    named = zip(
+        said["reference"], table.sheet.text("test" if "test" in table else "code"), strict=True
+    )
+    return np.array([reference and f"{reference}/{test}" for reference, test in named], dtype=TEXT)
 
 
 def _status(text: str) -> str | None:

@@ -77,6 +77,9 @@ class CentreTable:
         """The table with only these columns."""
         return attrs.evolve(self, sheet=attrs.evolve(self.sheet, columns=columns))
 
+    def dropping(self, *roles: str) -> Self:
+        return self.holding(**{r: c for r, c in self.sheet.columns.items() if r not in roles})
+
     def quietly(self) -> Self:
         """The table for reading what may be wrong: a fault loses the value and tells nobody."""
         unheard = Faults(Problems(), "", self.sheet.lines, lenient=True)

@@ -64,6 +64,10 @@ def read_updates(table: CentreTable, whose: Mapping[str, Column] | None = None) 
         results, stands = read_panel_results(table, whose)
         names = [name for name in names if name not in LABS]
     values = update_values(table, names) | table.kept()
+    for lab in (lab for lab in LABS if lab in values):
+        empty = table.sheet[lab].take(np.isnan(values[lab]) & ~table.sheet.bad)
+        worded = empty.parse(bool, np.dtype(bool), blank=False)
+        table.reading.problems.left_out["results with no value"] += int(worded.sum())
     if "status" in table and not of_listings:
         said = table.sheet["status"].meanings("status")
         why = "ends a listing, which a table of updates cannot do. Give it among the listings."
@@ -83,10 +87,7 @@ def with_plain_labs(table: CentreTable) -> CentreTable:
     """Let "Latest INR" stand for a table's INR, and a lone lab have the table's unit and bound."""
     columns, found = dict(table.sheet.columns), dict(table.survey.found)
     for lab in LABS:
-        timed = (
-            f"current_{lab}",
-            *(() if "listed_on" in table and "date" in table else (f"listing_{lab}",)),
-        )
+        timed = (f"current_{lab}", f"listing_{lab}")
         if lab not in columns and (role := next((r for r in timed if r in columns), None)):
             columns[lab], found[lab] = columns.pop(role), found[role]
     labs = [lab for lab in LABS if lab in columns]

@@ -1,5 +1,6 @@
 """Whatever qualifies a result is heeded, under any header and in any layout."""
 
+import polars as pl
 import pytest
 
 from tests.adapters.readers.support import column, updates
@@ -141,3 +142,19 @@ def test_a_result_that_is_no_plain_number_may_be_in_a_column_of_its_own(read):
         [None, 1.1],
     ]
     assert extract.notes.left_out == {"results with no value": 2}
+
+
+def test_a_panel_may_have_results_with_no_value_and_columns_that_are_no_text(read):
+    given = {"mrn": "7", "date": "2021-03-02", "inr": ["QNS", "1.5", "NA"], "tags": [[1], [], []]}
+
+    extract = read(pl.DataFrame(given))
+
+    assert column(extract.updates, "inr") == [1.5]
+    assert extract.notes.left_out["results with no value"] == 1
+
+
+def test_labs_among_listings_are_dated_by_what_their_headers_say(read):
+    extract = read("MRN,Listed,INR at listing,Current INR,Dialysis\n7,2021-01-04,1.2,2.4,yes")
+
+    assert (column(extract.updates, "date"), extract.updates["inr"]) == (["2021-01-04"], [1.2])
+    assert (extract.snapshot["inr"], extract.snapshot["dialysis"]) == ([2.4], [1])
