@@ -151,9 +151,9 @@ def full_disk(kind: str, folder: Path, files: Path, released: Prepare) -> Iterat
             cluster.execute("CREATE DATABASE centre TABLESPACE small")
             url = cluster.url("centre")
         released(url)
-        for step, before, after in (
-            (["db", "upgrade"], "not upgraded", 2),
-            (["ingest", files, "--source", "second"], 2, 3),
+        for name, step, before, after in (
+            ("`db upgrade`", ["db", "upgrade"], "not upgraded", 2),
+            ("`ingest`", ["ingest", files, "--source", "second"], 2, 3),
         ):
             resize(disk, shutil.disk_usage(disk).used + 500_000)
             _, message = process_cost(WAITLIST, *step, "--db", url, codes=[1])
@@ -161,7 +161,7 @@ def full_disk(kind: str, folder: Path, files: Path, released: Prepare) -> Iterat
             assert entries(url) == before
             process_cost(WAITLIST, *step, "--db", url)
             assert entries(url) == after
-            yield [f"`{step[0]}`", kind, message.split(" ", 3)[3]]
+            yield [name, kind, message.split(" ", 3)[3]]
 
 
 @contextmanager

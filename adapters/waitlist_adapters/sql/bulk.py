@@ -1,6 +1,6 @@
 """Moving whole columns in and out of tables, with no object per row."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import date
 from functools import cache, lru_cache
@@ -13,12 +13,13 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import NUMBER, TEXT, Column, Table, is_missing
+from waitlist.domain.table import NUMBER, TEXT, Column, Table, blank, is_missing
 from waitlist_adapters.sql.arrays import as_stored, dtypes_of, quoted
 from waitlist_adapters.sql.database import driver_of
 from waitlist_adapters.sql.tables import day_number
 
 _CHUNK = 20_000
+_FETCHED = 2_000
 _FEW = 10
 _SQLITE_VALUES_PER_STATEMENT = 999
 
@@ -43,18 +44,36 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
 
 def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Table:
     """The result of a query of integer, day, double, text and binary columns."""
+    return joined(chunks(connection, query, **parameters))
+
+
+def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:
+    """The same result in one or more parts, small enough to stay in the processor's cache."""
     plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in parameters.items()}
     dtypes = dtypes_of(query)
-    parts: dict[str, list[Column]] = {name: [] for name in dtypes}
     with _cursor(connection, query, plain) as cursor:
         while True:
-            rows = cursor.fetchmany(_CHUNK)
-            cells = np.fromiter(chain.from_iterable(rows), object).reshape(-1, len(dtypes))
-            for (name, dtype), column in zip(dtypes.items(), cells.T, strict=True):
-                parts[name].append(column.astype(dtype))
-            if len(rows) < _CHUNK:
-                break
-    return Table({name: _joined(parts.pop(name)) for name in dtypes})
+            rows = cursor.fetchmany(_FETCHED)
+            cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(dtypes))
+            columns = zip(dtypes.items(), cells.reshape(-1, len(dtypes)).T, strict=True)
+            yield Table({name: column.astype(dtype) for (name, dtype), column in columns})
+            if len(rows) < _FETCHED:
+                return
+
+
+def joined(parts: Iterable[Table]) -> Table:
+    """`Table.concat`, but freeing each column's parts as it goes, since fresh memory is slow."""
+    held = [(len(part), dict(part.columns)) for part in parts]
+    held = [part for part in held if part[0]] or held[:1]
+    if len(held) == 1:
+        return Table(held[0][1])
+    dtypes = {name: column.dtype for _, part in held for name, column in part.items()}
+    return Table(
+        {
+            name: np.concatenate([p.pop(name) if name in p else blank(n, dtype) for n, p in held])
+            for name, dtype in dtypes.items()
+        }
+    )
 
 
 @contextmanager
@@ -65,8 +84,7 @@ def _cursor(
         compiled = _compiled(query, connection.dialect)
         given = {name: day_number(v) if isinstance(v, date) else v for name, v in given.items()}
         with driver_of(connection).cursor(binary=True) as cursor:
-            # A prepared plan that suited a new store would go on scanning it as it grows.
-            yield cursor.execute(compiled.string, compiled.construct_params(given), prepare=False)
+            yield cursor.execute(compiled.string, compiled.construct_params(given))
     else:
         with connection.execute(query, given) as result:
             yield result.cursor if connection.dialect.name == "sqlite" else result
@@ -77,22 +95,20 @@ def _compiled(query: sa.Select[Any], dialect: sa.Dialect) -> SQLCompiler:
     return query.compile(dialect=dialect)
 
 
-def _joined(parts: list[Column]) -> Column:
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-
 def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     """Append `rows`, whose columns are all columns of `table`."""
+    if not len(rows):
+        return
     rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
-    chunks = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
+    parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
     if connection.dialect.name == "sqlite":
         with _unguarded(connection, table) if len(rows) > _CHUNK else nullcontext():
-            for chunk in chunks:
+            for chunk in parts:
                 _insert_sqlite(connection, table, chunk)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
-        _copy(connection, table, rows.names, chunks)
+        _copy(connection, table, rows.names, parts)
     else:
-        for chunk in chunks:
+        for chunk in parts:
             connection.execute(_untyped_insert(table), list(chunk.records()))
 
 
@@ -102,14 +118,14 @@ def _untyped_insert(table: sa.Table) -> sa.Insert:
 
 
 def _copy(
-    connection: sa.Connection, table: sa.Table, names: list[str], chunks: Iterator[Table]
+    connection: sa.Connection, table: sa.Table, names: list[str], parts: Iterator[Table]
 ) -> None:
     kinds = {sa.Double: "float8", sa.Text: "text", sa.LargeBinary: "bytea"}
     types = [kinds.get(type(table.c[name].type), "int4") for name in names]
     statement = f"COPY {table.name} ({quoted(names)}) FROM STDIN (FORMAT binary)"
     with driver_of(connection).cursor() as cursor, cursor.copy(statement) as stream:
         stream.set_types(types)
-        for chunk in chunks:
+        for chunk in parts:
             for row in zip(*map(_plain, chunk.columns.values(), types), strict=True):
                 stream.write_row(row)
 

@@ -4,20 +4,29 @@ Queries are built once, because building one costs more than running it for a si
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch
-from waitlist.domain.table import Column, Ints, Table, is_missing, run_starts
+from waitlist.domain.table import Ints, Table, is_missing, run_starts
 from waitlist.domain.versions.draws import IDENTITY, slot_of
 from waitlist_adapters.sql import bulk, chain
 from waitlist_adapters.sql.coverage import with_follow_up
 from waitlist_adapters.sql.packing import unpack, unpack_extra
-from waitlist_adapters.sql.tables import BATCH, Day, batches, listing_facts, listings, updates
+from waitlist_adapters.sql.tables import (
+    BATCH,
+    Day,
+    batches,
+    hashed,
+    listing_facts,
+    listings,
+    updates,
+)
 
 #: A value of the parameter `batch` that hides no batch.
 LATEST = 2**31 - 1
@@ -53,6 +62,7 @@ _VERSIONS = {
     table: query.where(bulk.among(table.c.key, "keys")) for table, query in _ALL_VERSIONS.items()
 }
 
+_UPDATE_ORDER = ("date", "batch", *hashed(updates).c.keys())
 _SIMULATED = sa.select(batches.c.simulated).order_by(batches.c.id).limit(1)
 
 
@@ -61,18 +71,17 @@ def read_history(
 ) -> History:
     batch = chain.last_number(connection, BATCH) if batch is None else batch
     query = _BY_KEY if keys is not None else _BY_DAY if waiting_on else _ALL
-    packed = bulk.read(connection, query, batch=batch, keys=keys, day=waiting_on)
-    standing = packed.take(np.roll(run_starts(packed["key"]), -1))
-    facts = unpack_extra(unpack(standing, listing_facts))
-    rows = versions(connection, updates, None if query is _ALL else facts["key"], batch)
+    parts = _by_listing(connection, query, batch=batch, keys=keys, day=waiting_on)
+    facts = bulk.joined(_unpacked(_latest(part, "key"), listing_facts) for part in parts)
+    wanted = None if query is _ALL else facts["key"]
+    rows = bulk.joined(map(_standing, _versions(connection, updates, wanted, batch)))
 
-    rows = rows.take(np.roll(run_starts(*(rows[name] for name in IDENTITY)), -1))
-    recorded = [name for name in rows.names if _has_any(rows[name])]
+    rows = rows.select([*_UPDATE_ORDER, *rows.names])
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
     listing = np.arange(len(facts)).repeat(counts)
     found = History(
         with_follow_up(connection, facts, batch, whole=query is _ALL),
-        rows.select(["date", "batch", *recorded]).drop("key", "draw").assign(listing=listing),
+        rows.drop("key").assign(listing=listing),
         simulated=bool(is_simulated(connection)),
         batch=batch,
     )
@@ -80,20 +89,50 @@ def read_history(
     return found.take(~duplicates) if keys is None and duplicates.any() else found
 
 
-def _has_any(column: Column) -> bool:
-    return not (is_missing(column[:100]).all() and is_missing(column).all())
-
-
 def versions(
     connection: sa.Connection, table: sa.Table, keys: Ints | None, batch: int = LATEST
 ) -> Table:
-    """Every version up to `batch` of the rows of some or all listings, in primary-key order."""
+    """Every version up to `batch` of the rows of some or all listings, each row's in order."""
+    return bulk.joined(_versions(connection, table, keys, batch))
+
+
+def _versions(
+    connection: sa.Connection, table: sa.Table, keys: Ints | None, batch: int
+) -> Iterator[Table]:
     query = (_ALL_VERSIONS if keys is None else _VERSIONS)[table]
-    packed = bulk.read(connection, query, keys=keys, batch=batch)
-    rows = unpack_extra(unpack(packed, table))
-    if table is updates and not run_starts(packed["key"]).all():
-        rows = rows.take(np.argsort(slot_of(rows), kind="stable"))
-    return rows
+    for packed in _by_listing(connection, query, keys=keys, batch=batch):
+        rows = _unpacked(packed, table)
+        if table is updates and not run_starts(packed["key"]).all():
+            rows = rows.take(np.argsort(slot_of(rows), kind="stable"))
+        yield rows
+
+
+def _by_listing(connection: sa.Connection, query: sa.Select[Any], **given: Any) -> Iterator[Table]:
+    """A result that is in order of key, in parts that split no listing."""
+    parts = bulk.chunks(connection, query, **given)
+    held = next(parts)
+    for part in parts:
+        cut = np.searchsorted(held["key"], held["key"][-1])
+        yield held.take(slice(cut))
+        held = Table.concat([held.take(slice(cut, None)), part])
+    yield held
+
+
+def _unpacked(packed: Table, table: sa.Table) -> Table:
+    return unpack_extra(unpack(packed, table))
+
+
+def _latest(rows: Table, *identity: str) -> Table:
+    last = np.ones(len(rows), bool)
+    last[:-1] = run_starts(*(rows[name] for name in identity))[1:]
+    return rows.take(last)
+
+
+def _standing(versions: Table) -> Table:
+    """The last version of each update, without the columns that hold nothing."""
+    rows = _latest(versions, *IDENTITY)
+    recorded = (name for name in rows.names if not is_missing(rows[name]).all())
+    return rows.select(["key", "date", "batch", *recorded]).drop("draw")
 
 
 def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[Batch]:

@@ -44,11 +44,11 @@ _ANSWERING = _VERSIONS.where(
 def versions(connection: sa.Connection, source: str | None, ids: Sequence[str] | None) -> Table:
     """Every version of a source's listings, or of all listings of the patients that `ids` touch."""
     if ids is None:
-        packed = bulk.read(connection, _OF_SOURCE, source=source)
+        parts = bulk.chunks(connection, _OF_SOURCE, source=source)
     else:
-        packed = bulk.read(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
-        packed = packed.take(packed["source"] == source) if source else packed
-    return unpack_extra(unpack(packed, listing_facts))
+        parts = bulk.chunks(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
+        parts = (part.take(part["source"] == source) if source else part for part in parts)
+    return bulk.joined(unpack_extra(unpack(part, listing_facts)) for part in parts)
 
 
 def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> Table:

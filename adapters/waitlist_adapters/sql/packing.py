@@ -94,17 +94,10 @@ def _pack_numbers(columns: list[Column]) -> tuple[Column, Column]:
 
 def _unpack_numbers(packed: Table, dtypes: dict[str, np.dtype[Any]]) -> dict[str, Column]:
     codes = np.frombuffer(b"".join(packed["codes"]), np.uint8).reshape(-1, len(dtypes))
-    numbers, used = np.frombuffer(b"".join(packed["numbers"]), "<f8"), 0
-    columns = np.empty((len(dtypes), len(codes)))
-    for start in range(0, len(codes), _ROWS_IN_CACHE):
-        code = codes[start : start + _ROWS_IN_CACHE].ravel()
-        cells, listed = _VALUE_OF_CODE.take(code), np.flatnonzero(code == _LISTED)
-        cells[listed] = numbers[used : (used := used + len(listed))]
-        columns[:, start : start + _ROWS_IN_CACHE] = cells.reshape(-1, len(dtypes)).T
-    return {
-        name: column.astype(dtype, copy=False)
-        for (name, dtype), column in zip(dtypes.items(), columns, strict=True)
-    }
+    cells = _VALUE_OF_CODE.take(codes.ravel())
+    cells[np.flatnonzero(codes == _LISTED)] = np.frombuffer(b"".join(packed["numbers"]), "<f8")
+    columns = zip(dtypes.items(), cells.reshape(codes.shape).T, strict=True)
+    return {name: column.astype(dtype) for (name, dtype), column in columns}
 
 
 def _pack_texts(columns: list[Column], edges: Ints) -> Column:
@@ -122,12 +115,14 @@ def _unpack_texts(texts: Column, counts: Ints, width: int) -> list[Column]:
         return [np.broadcast_to(blank(1, TEXT), counts.sum())] * width
     codes, distinct = factorize(texts)
     lists = json.loads(f"[{','.join(text or '[]' for text in distinct)}]")
-    cells = np.fromiter(chain(chain.from_iterable(lists), [None] * width), TEXT).reshape(-1, width)
+    flat = [*chain.from_iterable(lists), *[None] * width]
+    once: dict[str | None, str | None] = {}  # equal texts share one object
+    cells = np.fromiter(map(once.setdefault, flat, flat), TEXT, len(flat)).reshape(-1, width)
     sizes = lengths(lists) // width
     shift = (np.cumsum(sizes) - sizes)[codes] - (np.cumsum(counts) - counts)
     row = np.arange(counts.sum()) + shift.repeat(counts)
     row[(sizes == 0)[codes].repeat(counts)] = -1
-    return list(cells.T.take(row, axis=1))
+    return [column[row] for column in cells.T]
 
 
 def lengths(items: Sequence[Sequence[object]] | Column) -> Ints:

@@ -59,8 +59,8 @@ class SqlStore:
             pass
 
     @contextmanager
-    def together(self) -> Iterator[None]:
-        with self.schema.writing():
+    def together(self, *, create: bool = True) -> Iterator[None]:
+        with self.schema.writing(create=create):
             yield
 
     def notes(self, topic: str, keys: Ints | None = None) -> Table:
@@ -133,8 +133,7 @@ class SqlStore:
             return models.read_activations(connection)
 
     def make_current(self, model_id: int) -> None:
-        self.schema.require()
-        with self.schema.writing() as connection:
+        with self.schema.writing(create=False) as connection:
             models.make_current(connection, model_id, self.stamp())
 
     def add_run(self, run: NewRun) -> RunEntry:
@@ -169,8 +168,7 @@ class SqlStore:
         return number
 
     def readmit(self, identifier: str, source: str | None = None) -> None:
-        self.schema.require()
-        with self.schema.writing() as connection:
+        with self.schema.writing(create=False) as connection:
             erasure.readmit(connection, source, identifier, self.stamp())
 
     def scrub(self) -> None:

@@ -15,9 +15,8 @@ from waitlist.application.audit import (
 )
 from waitlist.application.hindsight import changes, misses
 from waitlist.application.rows import Rows
-from waitlist.application.score import Run, score_list
+from waitlist.application.score import Run, score
 from waitlist.domain.candidate import as_date
-from waitlist.domain.errors import InvalidValue
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.ledger import Verification
 
@@ -38,15 +37,10 @@ class Forecasting(Connected):
         Nothing dated after that day is used, and a run of a past day is marked as a look-back. With
         no trained model it holds MELD 3.0's published risk of death without a transplant.
         """
-        keys = None
-        if listing_ids is not None:
-            named = [listing_ids] if isinstance(listing_ids, str | int) else listing_ids
-            keys = self.store.find([str(one) for one in named], source)["key"]
-        elif source is not None:
-            raise InvalidValue("source tells named listings apart; a whole run covers every source")
-        day, served = self._day(on), self.shelf.current()
-        past = day < self.adapters.today()
-        return score_list(self.store, served, on=day, days=as_days(days), keys=keys, look_back=past)
+        day, today = self._day(on), self.adapters.today()
+        return score(
+            self.store, self.shelf, listing_ids, source, on=day, today=today, days=as_days(days)
+        )
 
     def audit(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Every forecast given for a listing, oldest first, with its inputs, model and author."""

@@ -1,5 +1,6 @@
 """Forecast those who are waiting, and keep the result for audit."""
 
+from collections.abc import Iterable
 from datetime import date
 
 import attrs
@@ -7,7 +8,7 @@ import numpy as np
 
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.serving import Served
+from waitlist.application.serving import ModelShelf, Served
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
@@ -62,6 +63,29 @@ class Forecasts:
                 "model_id": np.full(count, model_id, dtype=float),
                 "source": self.identities["source"],
             }
+        )
+
+
+def score(
+    store: Store,
+    models: ModelShelf,
+    named: str | Iterable[str] | None,
+    source: str | None,
+    *,
+    on: date,
+    today: date,
+    days: tuple[int, ...],
+) -> Run:
+    """Score everyone waiting, or the `named` listings, with the current model."""
+    if named is None:
+        if source is not None:
+            raise InvalidValue("source tells named listings apart; a whole run covers every source")
+        return score_list(store, models.current(), on=on, days=days, look_back=on < today)
+    identifiers = [str(one) for one in ([named] if isinstance(named, str | int) else named)]
+    with store.together(create=False):  # one transaction is quicker than four
+        keys = store.find(identifiers, source)["key"]
+        return score_list(
+            store, models.current(), on=on, days=days, keys=keys, look_back=on < today
         )
 
 

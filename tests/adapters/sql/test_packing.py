@@ -8,8 +8,9 @@ import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.fixtures.files import table
 from waitlist.domain.table import DATE, TEXT, Table
-from waitlist_adapters.sql import tables
+from waitlist_adapters.sql import bulk, tables
 from waitlist_adapters.sql.packing import pack, pack_extra, unpack, unpack_extra
 
 numbers = st.floats() | st.integers(-3, 257).map(float)
@@ -85,3 +86,16 @@ def test_nightly_runs_share_their_inputs_and_read_back_whole(trained_db, empty, 
     empty.erase(last["listing_id"][1])
     assert empty.verify()
     assert all(empty.replay(run) for run in runs)
+
+
+def test_a_history_is_the_same_in_however_many_parts_it_is_fetched(centre, monkeypatch):
+    centre.ingest(table("listing_id,date,ward\nL2,2021-02-27,east"), keep=["ward"])
+    for inr in (2.0, 2.5, 3.0):
+        centre.update("007", date=date(2021, 1, 4), inr=inr)
+        centre.correct("007", weight_kg=30 * inr)
+    whole = centre.history()
+    monkeypatch.setattr(bulk, "_FETCHED", 2)
+    parted = centre.history()
+    assert parted.updates["inr"][:2].tolist() == [3.0, 1.5]
+    assert list(parted.updates.records()) == list(whole.updates.records())
+    assert list(parted.listings.records()) == list(whole.listings.records())

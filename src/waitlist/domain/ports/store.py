@@ -47,8 +47,11 @@ class Store(Protocol):
     def require(self) -> None:
         """Raise `StoreError` unless there is a waiting list, in this version's format."""
 
-    def together(self) -> AbstractContextManager[None]:
-        """Make the reads and writes of a block one transaction, which no other writer overlaps."""
+    def together(self, *, create: bool = True) -> AbstractContextManager[None]:
+        """Make the reads and writes of a block one transaction, which no other writer overlaps.
+
+        Without `create`, there must be a waiting list already.
+        """
 
     def facts(self, *, dry_run: bool = False) -> AbstractContextManager[Facts]:
         """Hold the facts still while a batch is made. A dry run may not append."""
