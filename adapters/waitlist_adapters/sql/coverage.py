@@ -34,7 +34,7 @@ _EXTRACTS = (
 _SINCE = _EXTRACTS.where(batches.c.extracted_on >= sa.bindparam("since"))
 _OF_LISTINGS = _EXTRACTS.where(batches.c.listed.is_not(None), batches.c.id <= sa.bindparam("batch"))
 _DATES = (
-    sa.select(batches.c["id", "source", "extracted_on", "typed", "details"])
+    sa.select(*batches.c["id", "source", "extracted_on", "typed", "details"])
     .where(bulk.among(batches.c.id, "ids"))
     .order_by(batches.c.id)
 )

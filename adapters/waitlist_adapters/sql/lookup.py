@@ -62,7 +62,7 @@ def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> T
 
 
 def find_patient(connection: sa.Connection, patient_id: str, source: str | None) -> Ints:
-    """The keys of all listings of the patient who has this identifier, or a listing so named."""
+    """A listing with no `patient_id` is a patient of its own, known by its `listing_id`."""
     registers = _registers(connection, [patient_id], source)
     found = {name: register.of_patient(patient_id) for name, register in registers.items()}
     return _only("Patient", patient_id, found)["key"]

@@ -149,11 +149,8 @@ class Register:
         return listings.take((waiting if len(waiting) else found)[-1:])
 
     def of_patient(self, identifier: str) -> Table:
-        """Every listing of the patient who has this identifier, or else a listing so named."""
-        patient = self.successors.get(identifier, identifier)
-        if patient not in self.patient and len(named := self._by_listing.members_of(identifier)):
-            patient = self.patient[named[0]]
-        return self.listings.take(self.patient == patient)
+        """Every listing of the patient who has, or had, this identifier."""
+        return self.listings.take(self.patient == self.successors.get(identifier, identifier))
 
     def pairs(self, rows: Table) -> tuple[Ints, Ints]:
         """Each of `rows`, once beside every listing that its owner could mean."""

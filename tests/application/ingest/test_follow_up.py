@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import waitlist
-from tests.fixtures.files import latest, row_of, table
+from tests.fixtures.files import LISTINGS, latest, row_of, table
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
 from waitlist.domain.table import Table
@@ -40,6 +40,13 @@ def test_a_later_extract_that_says_waiting_restores_the_listing(empty, dated):
         listed("A,2021-01-04,Active,,", *WAITING), extracted_on=APRIL if dated else None
     )
     assert (summary.restored, ending(empty)) == (1, [None, None, None])
+
+
+def test_a_blank_restores_only_beside_other_removals_and_not_against_another_feeds_death(centre):
+    centre.ingest(table(LISTINGS.replace("M,A,,", "M,A,2021-03-20,death")), extracted_on=APRIL)
+    centre.ingest(Extract(deaths=Table.of_records([{"patient_id": "ANNA-1", "died_on": APRIL}])))
+    assert centre.ingest(table(LISTINGS), extracted_on=MAY).restored == 1
+    assert [ending(centre, name)[0] for name in ("007", "L2")] == ["death", None]
 
 
 def test_an_earlier_extract_does_not_restore_it_nor_any_a_typed_outcome(empty):

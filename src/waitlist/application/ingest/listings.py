@@ -17,7 +17,7 @@ from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
 from waitlist.domain.identity import OWNERS, Register, former_ids, strangers, with_listing_ids
 from waitlist.domain.merging import merge_patients
-from waitlist.domain.outcomes import with_deaths
+from waitlist.domain.outcomes import WAITING, with_deaths
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
@@ -121,7 +121,9 @@ class Arrivals:
 
     @cached_property
     def claims(self) -> Claims:
-        rows, withdrawn = with_deaths(self.rows, self.known, typed=self.extract.typed)
+        rows, withdrawn = with_deaths(
+            _with_waiting(self.rows, self.known), self.known, typed=self.extract.typed
+        )
         return Claims(self.stored, rows, rows["key"], withdrawn)
 
     def settle(self, authority: Authority, confirmed: Confirmed | None) -> ListingChanges:
@@ -217,7 +219,7 @@ def _identified(
 ) -> Table:
     """Listings with their keys, in that order, after refusing those that are someone else's."""
     last = next(facts.listing_extracts(extract.source), None)
-    place = before.match(rows, last and last.until)
+    place = before.match(rows, last.until if last else None)
     if len(before.listings) and (place < 0).any():
         refuse_lost_zeros(before, rows)
         place = before.renumbered(rows, place)
@@ -316,6 +318,19 @@ def _without_repeats(rows: Table, before: Register, screen: Screen) -> Table:
     duplicate = positions(rows["listing_id"], before.listings["listing_id"][~np.isnan(into)]) >= 0
     rows = rows.blanked(["listed_on"], duplicate & (place >= 0))
     return screen.leave_out(rows, extra, "listings that were merged into another")
+
+
+def _with_waiting(rows: Table, known: Table) -> Table:
+    """Where an extract gives other listings' removals, one that it leaves out is taken back.
+
+    It cannot speak against a date of death for which it has no column.
+    """
+    ended = ~np.isnat(rows.get("removed_on", DATE))
+    if "outcome" not in rows or not ended.any():
+        return rows
+    waits = ~ended & ~np.isnat(known["removed_on"]) & is_missing(rows["outcome"])
+    waits &= np.isnat((rows if "died_on" in rows else known).get("died_on", DATE))
+    return rows.assign(outcome=np.where(waits, WAITING, rows["outcome"]))
 
 
 def _at_listing_age(rows: Table, known: Table, day: date) -> Table:
