@@ -9,6 +9,7 @@ import attrs
 
 from waitlist.domain.result import Status
 from waitlist.domain.vocabulary import OTHER_TEST, Test
+from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.feeds.reports import (
     Fault,
     Feed,
@@ -28,6 +29,7 @@ _UCUM = (
     "urn:oid:2.16.840.1.113883.6.8",
 )
 _ADDRESS = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)/([^/?]+)(?:/_history/([^/]+))?$")
+_RESOURCE_TYPE = re.compile(r"([A-Z][a-z]+)+")
 _PATIENT_SEARCH = re.compile(r"Patient\?identifier=(?:(.*)\|)?([^|&]+)")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _SAYS_RECORD_NUMBER = re.compile(r"\bmrn?\b|medical.?record", re.IGNORECASE)
@@ -92,6 +94,8 @@ class _Reader:
         try:
             if _text(entry, "request", "method") == "DELETE":
                 self._gather_deletion(entry, place)
+            elif resource is not None and not _RESOURCE_TYPE.fullmatch(kind):
+                raise Fault("resourceType", f"{shown(kind)} is not a type of FHIR. Correct it.")
             elif kind == "Observation":
                 self._gather_observation(resource, own_id or _text(entry, "fullUrl"), place)
             elif kind in ("Patient", "Specimen"):

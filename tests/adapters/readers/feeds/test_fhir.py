@@ -204,6 +204,7 @@ def test_a_search_that_did_not_finish_is_said_to_be_incomplete(read, refusal):
         (observation(2, "mg/(24.h)"), "entry 2, creatinine: '2 mg/(24.h)' is not in a known unit"),
         (observation(200), "entry 2, creatinine: '200 mg/dL' is outside"),
         (observation(effectiveDateTime="2021-02-30"), "entry 2, collected: '2021-02-30'"),
+        (observation(resourceType="observation"), "entry 2, resourceType: 'observation'"),
         (observation(status="?"), "entry 2, status: '?'"),
     ],
 )
