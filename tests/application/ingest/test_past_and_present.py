@@ -13,6 +13,12 @@ from waitlist.domain.state import state_on
 FEBRUARY, MARCH, APRIL, MAY = (date(2021, month, 2) for month in (2, 3, 4, 5))
 
 
+@pytest.fixture
+def database(tmp_path):
+    """One kind is enough here, as the true history is played on both."""
+    return f"sqlite:///{tmp_path / 'centre.db'}"
+
+
 def on(history, day, name, row=0):
     return state_on(history, np.array([row]), np.array([day], "M8[D]"))[name][0]
 
@@ -37,6 +43,11 @@ def test_an_undated_snapshot_is_of_today(empty):
     empty.ingest(snapshot(2))
     empty.ingest(snapshot(5))
     assert [on(empty.history(), day, "bilirubin") for day in (MAY, date.today())] == [2, 5]
+
+
+def test_a_latest_value_in_a_first_extract_is_of_its_day(empty):
+    empty.ingest(table("MRN,Listed,Latest INR\n7,2021-01-04,2"), extracted_on=MARCH)
+    assert on(empty.history(), APRIL, "inr_age") == 31
 
 
 def test_the_same_extract_mended_corrects_the_day_of_listing(empty):

@@ -130,6 +130,7 @@ class Matcher:
         found = np.flatnonzero(place >= 0)[::-1]
         listing, first = np.unique(place[found], return_index=True)
         stays = self.register.listings.select(["key", "listed_on", "removed_on"]).take(listing)
+        stays = stays.assign(removed_on=stays.get("removed_on", DATE))
         self._found.append(stays["key"])
         return rows.drop(*OWNERS, "file", "line").take(found[first]).assign(**stays.columns)
 
