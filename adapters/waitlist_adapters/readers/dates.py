@@ -31,6 +31,7 @@ _TIME = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
     r" ?(?:z|[a-z]{3,4})? ?(?:[-+]\d\d(?::?\d\d)?)?"
 )
+_PLAIN_TIME = r"^([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?$"
 _DAY_THEN_TIME = r"^(?P<day>.*?\d)(?:,?\s+|[T:])(?P<time>\d\d?:\d\d.*)$"
 
 _SPREADSHEET_ORIGIN, _SAS_ORIGIN = date(1899, 12, 30), date(1960, 1, 1)
@@ -96,7 +97,13 @@ def read_moments(
 
 def read_times(column: CellColumn) -> Floats:
     """Seconds since midnight, from 14:30, 2:30 PM, 1430 or a spreadsheet's part of a day."""
-    return column.parse(_second_of_day, NUMBER)
+    codes, texts = distinct(column.cells)
+    hour, minute, second = texts.str.extract_groups(_PLAIN_TIME).struct.unnest().cast(pl.Float64)
+    plain = (hour * 3600 + minute * 60 + second.fill_null(0)).to_numpy()
+    seconds, odd = np.append(plain, np.nan)[codes], np.append(np.isnan(plain), False)[codes]
+    if odd.any():
+        seconds[odd] = column.take(odd).parse(_second_of_day, NUMBER)
+    return seconds
 
 
 def _iso_days(cells: pl.Series) -> tuple[Dates, Bools]:
