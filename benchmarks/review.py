@@ -1,6 +1,6 @@
 """Whether monitoring speaks when it should, and whether the worklist finds those who die waiting.
 
-python -m benchmarks.review monitoring [--seeds 40] [--model cox]
+python -m benchmarks.review monitoring [--seeds 40]
 python -m benchmarks.review worklist [--listings 17551]
 """
 
@@ -36,11 +36,11 @@ WORLDS = {
 
 
 @contextmanager
-def trained_centre(listings, seed, settings, model):
-    """A simulated list with a model that was trained a year before the end."""
+def trained_centre(listings, seed, settings):
+    """A simulated list with the default model, trained a year before the end."""
     with tempfile.TemporaryDirectory() as folder, waitlist.connect(Path(folder) / "c.db") as centre:
         centre.ingest(simulate(listings, seed=seed, until=END, settings=settings).extract)
-        centre.train(model=model, until=TRAINED)
+        centre.train(until=TRAINED)
         yield centre
 
 
@@ -58,9 +58,9 @@ class StoreAsOf:
         return getattr(self.store, name)
 
 
-def monthly_alarms(seed, settings, model):
+def monthly_alarms(seed, settings):
     """Score and monitor every 30 days for a year. Give each check's alarm and drift."""
-    with trained_centre(4_000, seed, settings, model) as centre:
+    with trained_centre(4_000, seed, settings) as centre:
         history, checks = centre.history(), []
         for month in MONTHS:
             centre.score(on=month, days=[30])
@@ -70,7 +70,7 @@ def monthly_alarms(seed, settings, model):
     return np.array(checks).T
 
 
-def monitoring(steady_seeds, model):
+def monitoring(steady_seeds):
     """False alarms are rare, so the steady world gets four times the seeds of the others."""
     print(
         "| World | Checks with an alarm | Centres alarmed in months 1-6 | In months 7-12 "
@@ -78,9 +78,7 @@ def monitoring(steady_seeds, model):
     )
     for name, settings in WORLDS.items():
         seeds = steady_seeds if settings is STEADY else max(steady_seeds // 4, 1)
-        alarms, drifts = np.stack(
-            [monthly_alarms(s, settings, model) for s in range(seeds)], axis=1
-        )
+        alarms, drifts = np.stack([monthly_alarms(s, settings) for s in range(seeds)], axis=1)
         early, late = np.hsplit(alarms, [SHIFTED_AFTER])
         waited = np.where(late.any(axis=1), late.argmax(axis=1) + 1, np.inf)
         delay = f"{np.median(waited):g}" if settings.shift_on else ""
@@ -107,14 +105,14 @@ def found_by_each(centre, history, on, within):
     return np.array([listed, (history.cause[row] == Cause.DEATH) & (days <= within), by_meld])
 
 
-def worklist(listings, model):
+def worklist(listings):
     """The year after training, as one span and as four quarters, so that no death counts twice."""
     print(
         "| World | Died within | Candidates | Listed | Deaths | Found by the worklist "
         "| Found by top MELD | Gain (95% interval) |\n|---|--:|--:|--:|--:|--:|--:|--:|"
     )
     for preset in ("registry", "scarce", "volatile"):
-        with trained_centre(listings, 0, PRESETS[preset], model) as centre:
+        with trained_centre(listings, 0, PRESETS[preset]) as centre:
             history = centre.history()
             for within in (90, 360):
                 starts = [TRAINED + timedelta(days) for days in range(0, 360, within)]
@@ -133,12 +131,11 @@ def main():
     parser.add_argument("part", choices=["monitoring", "worklist"])
     parser.add_argument("--seeds", type=int, default=40, help="centres in the steady world")
     parser.add_argument("--listings", type=int, default=17_551, help="for the worklist")
-    parser.add_argument("--model", default="default")
     arguments = parser.parse_args()
     if arguments.part == "monitoring":
-        monitoring(arguments.seeds, arguments.model)
+        monitoring(arguments.seeds)
     else:
-        worklist(arguments.listings, arguments.model)
+        worklist(arguments.listings)
 
 
 if __name__ == "__main__":

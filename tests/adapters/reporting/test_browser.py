@@ -214,6 +214,8 @@ def test_a_candidate_opens_with_their_own_numbers_and_prints_under_their_title(
     candidate = open_candidate(roster, meeting.worse)
     expect(candidate).to_contain_text(f"from {row['death_91_before']:.1%} to {row['death_91']:.1%}")
     expect(candidate).to_contain_text(re.compile(rf"MELD 3.0 went from \d+ to {row['meld3']} "))
+    untreated = candidate.locator(".headlines div", has_text="Death without a transplant")
+    expect(untreated).to_contain_text(f"{row['death_without_transplant_91']:.1%}")
     expect(candidate.locator("[data-plot=people] circle")).to_have_count(100)
     assert abs(candidate.locator("circle.death").count() - 100 * row["death_91"]) < 1
     expect(page.locator(".simulated")).to_be_in_viewport()
