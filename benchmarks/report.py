@@ -1,6 +1,6 @@
 """How fast the team's report is built, and how fast it opens and filters in Chromium.
 
-python -m benchmarks.report
+python -m benchmarks.report [LISTINGS...]
 """
 
 import os
@@ -39,7 +39,7 @@ CHANGES = (
 def trained_model(folder):
     """One model for both sizes, as training is not what is timed here."""
     with waitlist.connect(folder / "training.db") as centre:
-        centre.ingest(waitlist.simulate(10_000, seed=1, until=END - timedelta(181)).extract)
+        centre.ingest(waitlist.simulate(3_000, seed=1, until=END - timedelta(181)).extract)
         centre.train()
         centre.export_model(folder / "model.safetensors")
     return folder / "model.safetensors"
@@ -78,7 +78,7 @@ def main():
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         model = trained_model(folder)
-        for listings in SIZES:
+        for listings in map(int, sys.argv[1:] or SIZES):
             database, page = folder / f"{listings}.db", folder / str(listings) / "index.html"
             waiting = scored_store(listings, model, database)
             wall, cpu = build(database, page.parent)

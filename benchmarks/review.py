@@ -49,10 +49,10 @@ class StoreAsOf:
     """A store that does not yet know what happens after a day."""
 
     store: object
-    known: object
+    day: date
 
-    def history(self):
-        return self.known
+    def history(self, **which):
+        return self.store.history(**which).until(self.day)
 
     def __getattr__(self, name):
         return getattr(self.store, name)
@@ -61,11 +61,11 @@ class StoreAsOf:
 def monthly_alarms(seed, settings):
     """Score and monitor every 30 days for a year. Give each check's alarm and drift."""
     with trained_centre(4_000, seed, settings) as centre:
-        history, checks = centre.history(), []
+        checks = []
         for month in MONTHS:
             centre.score(on=month, days=[30])
             if month > TRAINED:
-                result = monitor(StoreAsOf(centre.store, history.until(month)))
+                result = monitor(StoreAsOf(centre.store, month))
                 checks.append((not result.ok, any(one.drifted for one in result.drift)))
     return np.array(checks).T
 

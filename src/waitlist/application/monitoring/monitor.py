@@ -140,11 +140,13 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
     if model_id is None or not runs:
         return result
 
-    history = store.history()
-    followed = _followed(store, history, [run for run in runs if day in run.days], day)
+    last_day = max(runs, key=lambda run: (run.listings > 0, run.on)).on
+    latest = store.history(waiting_on=last_day)
+    known_until = latest.listings["followed_until"].max().item() if len(latest) else date.min
+    history, followed = _followed(store, [run for run in runs if day in run.days], day, known_until)
     counted = followed.take(spaced(followed["patient"], followed["on"], day))
     recent = _recent(followed.take(followed["model_id"] == model_id), day)
-    since = _reference_day(store, history, model_id, runs)
+    since, earlier = _reference(store, model_id, runs)
     result = attrs.evolve(
         result,
         recent=compare(recent, day),
@@ -153,20 +155,22 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
             name: _by_level(counted, levels, day) for name, levels in _groups(history, counted)
         },
         drift_since=since,
-        drift=drift(_list_on(history, since), _list_on(history, max(run.on for run in runs))),
+        drift=drift(_states(earlier, since), _states(latest, last_day)),
     )
     log.info("monitored", verdict=str(result.verdict), forecasts=result.recent.forecasts)
     return result
 
 
-def _followed(store: Store, history: History, runs: Sequence[RunEntry], day: int) -> Table:
-    """Forecasts whose days had run out by the last extract, with what followed each."""
-    known_until = history.listings["followed_until"].max().item() if len(history) else date.min
+def _followed(
+    store: Store, runs: Sequence[RunEntry], day: int, known_until: date
+) -> tuple[History, Table]:
+    """Forecasts whose days had run out by `known_until`, with their listings and what followed."""
     ripe = [run for run in runs if run.on + timedelta(day) <= known_until]
     timely = {run.on for run in runs if run.whole_list and not run.look_back}
     # A look-back stands in where nothing was forecast at the time, and never displaces what was.
     ripe = [r for r in ripe if not r.look_back or all(abs(r.on - on).days >= day for on in timely)]
     stored = store.forecasts(runs=[run.id for run in _thinned(ripe)])
+    history = store.history(keys=np.unique(stored.get("key")).astype(np.int64))
     row, on = positions(stored.get("key"), history.listings["key"]), stored.get("on", DATE)
     followed = Table(
         {
@@ -182,7 +186,7 @@ def _followed(store: Store, history: History, runs: Sequence[RunEntry], day: int
     days = days_between(followed["on"], history.end[row])
     followed = followed.assign(patient=history.patient[row], days=days, cause=history.cause[row])
     # A removal can be reported after a run that still counted the person as waiting.
-    return followed.take((days > 0) & ~np.isnan(followed["death"]))
+    return history, followed.take((days > 0) & ~np.isnan(followed["death"]))
 
 
 def _thinned(runs: Sequence[RunEntry]) -> Iterator[RunEntry]:
@@ -224,15 +228,17 @@ def _by_level(counted: Table, levels: Texts, day: int) -> dict[str, Comparison]:
     return {level: compare(counted.take(levels == level), day) for level in ordered}
 
 
-def _reference_day(store: Store, history: History, model_id: int, runs: Sequence[RunEntry]) -> date:
-    """The last day of training or, if nobody here was waiting then, the day of the first run."""
+def _reference(store: Store, model_id: int, runs: Sequence[RunEntry]) -> tuple[date, History]:
+    """The list on the last day of training or, if nobody here was waiting, at the first run."""
     trained_until = next(m.card.trained_until for m in store.models() if m.id == model_id)
-    return trained_until if history.waiting_on(trained_until).any() else min(r.on for r in runs)
+    if len(waiting := store.history(waiting_on=trained_until)):
+        return trained_until, waiting
+    first = min(run.on for run in runs)
+    return first, store.history(waiting_on=first)
 
 
-def _list_on(history: History, day: date) -> Table:
-    rows = np.flatnonzero(history.waiting_on(day))
-    return state_on(history, rows, np.full(len(rows), day, DATE))
+def _states(waiting: History, day: date) -> Table:
+    return state_on(waiting, np.arange(len(waiting)), np.full(len(waiting), day, DATE))
 
 
 def _flat(comparison: Comparison) -> dict[str, float]:
