@@ -102,7 +102,7 @@ def test_a_trained_centres_views_are_those_of_the_library(trained_db, cli):
     with waitlist.connect(trained_db) as centre, mounted(centre) as client:
         scored = cli("score", "--db", trained_db, "--format", "json").rows[3]
         listing = f"/listings/{scored['listing_id']}"
-        assert client.get(f"{listing}/forecast").json == pytest.approx(scored, rel=1e-12)
+        assert client.get(f"{listing}/forecast").json == pytest.approx(scored, abs=1e-12)
         explained = client.get(f"{listing}/explanation").json
         assert (explained["run_id"], bool(explained["drivers"])) == (scored["run_id"], True)
         views = (centre.waiting, centre.worklist, centre.rising, centre.labs_due)

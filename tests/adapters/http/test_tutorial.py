@@ -41,6 +41,6 @@ def test_the_posted_result_is_in_the_forecast_that_is_read_back(trained_db, tmp_
 
     health, posted, read = json.loads("[" + shell.communicate()[0].replace("}{", "},{") + "]")
     assert (health, read["inr"]) == ({"status": "ok"}, 2.6)
-    assert posted["forecasts"] == [pytest.approx(read, rel=1e-12)]
+    assert posted["forecasts"] == [pytest.approx(read, abs=1e-12)]
     with waitlist.connect(tmp_path / "host.db") as centre:
         assert centre.audit(read["listing_id"])["made_by"][-1] == "lab"
