@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from waitlist.domain.table import TEXT, Column, Ints, Table, is_missing, pick, positions
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.packing import lengths, split
-from waitlist_adapters.sql.tables import SLOTS, SLOTTED, chances, forecasts, hashed, runs
+from waitlist_adapters.sql.tables import SLOTS, SLOTTED, chances, forecasts, hashed, listings, runs
 
 Queries = tuple[sa.Select[Any], sa.Select[Any]]
 
@@ -30,13 +30,13 @@ _IS_BASE = (_base.c.key == forecasts.c.key) & (
     _base.c.run == sa.func.coalesce(forecasts.c.base, forecasts.c.run)
 )
 _last_base = sa.select(sa.func.max(_base.c.run)).where(
-    _base.c.key == forecasts.c.key, _base.c.base.is_(None)
+    _base.c.key == listings.c.key, _base.c.base.is_(None)
 )
 _BASES = (
     sa.select(*forecasts.c["run", "key", *_SHARED])
-    .where(bulk.among(forecasts.c.key, "keys"), forecasts.c.base.is_(None))
+    .where(bulk.among(listings.c.key, "keys"), forecasts.c.key == listings.c.key)
     .where(forecasts.c.run == _last_base.scalar_subquery())
-    .order_by(forecasts.c.key)
+    .order_by(listings.c.key)
 )
 
 

@@ -199,7 +199,7 @@ forecasts = _table(
     *_optional(sa.Integer, "base"),  # an earlier run, whose row holds this one's unchanged values
     *_optional(sa.LargeBinary, "changes"),
     *_optional(sa.Double, *(f"{outcome}_{slot}" for slot in SLOTS for outcome in SLOTTED)),
-    sa.Index("waitlist_forecasts_key", "key"),
+    sa.Index("waitlist_forecasts_key", "key", "run"),
     sa.Index("waitlist_forecasts_bases", "key", "run"),  # where `base` is empty
 )
 chances = _table(

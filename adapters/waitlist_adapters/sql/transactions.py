@@ -201,6 +201,8 @@ class Postgresql(Transactions):
         # A plan that is prepared on a new store must not go on scanning it as it grows.
         "enable_seqscan": "off",
         "enable_bitmapscan": "off",
+        "enable_hashjoin": "off",
+        "enable_mergejoin": "off",
         "plan_cache_mode": "force_generic_plan",
     }
     _NAMES = ("search_path", "lock_timeout", *_SETTINGS)

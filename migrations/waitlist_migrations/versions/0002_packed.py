@@ -23,6 +23,7 @@ INDEXES = {
     "listing_facts_patient": "listing_facts (patient_id)",
     "results_reference": "results (reference) WHERE reference IS NOT NULL",
     "runs_whole": "runs (whole_list, id)",
+    "forecasts_key": "forecasts (key, run)",
     "forecasts_bases": "forecasts (key, run) WHERE base IS NULL",
 }
 OUTCOMES = ("death", "transplant", "deceased_donor", "other", "death_without_transplant")
@@ -34,6 +35,7 @@ def upgrade() -> None:
     _set_facts_aside(sqlite)
     _create_tables()
     for name, what in INDEXES.items():
+        op.execute(f"DROP INDEX IF EXISTS waitlist_{name}")
         op.execute(f"CREATE INDEX waitlist_{name} ON waitlist_{what}")
     for name, query in VIEWS.items():
         if sqlite:
@@ -70,7 +72,6 @@ def _add_columns() -> None:
 
 
 def _set_facts_aside(sqlite: bool) -> None:
-    op.drop_index("waitlist_listing_facts_patient")
     for name in (table.name for table in REPACKED):
         if sqlite:
             for action in ("update", "delete", "insert"):
