@@ -100,6 +100,13 @@ def test_a_file_of_changes_follows_everyone_and_flags_nobody(empty):
     assert summary.absent == 0
 
 
+def test_an_undated_file_of_changes_that_comes_late_restores_nobody(empty):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    empty.ingest(listed("A,2021-03-10,died,2021-04-20,"))
+    empty.ingest(listed("A,2021-03-10,waiting,,"), table("listing_id,date,inr\nA,2021-03-25,2"))
+    assert [latest(empty, "A")[name] for name in ("outcome", "inr")] == ["death", 2]
+
+
 def test_a_lone_removal_years_later_is_not_taken_for_all_that_changed(empty):
     empty.ingest(listed(*WAITING), extracted_on=MARCH)
     for _ in range(2):

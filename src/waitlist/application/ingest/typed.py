@@ -43,13 +43,13 @@ class Amendment:
     reason: str | None
 
     def update(self, moment: date, values: Mapping[str, Any]) -> ImportSummary:
-        listing = self._listing()
         if not is_blank(values.get(EXCEPTION_UNTIL)):
             values = {"exception": True, **values}
         bare = [
             lab for lab in LABS if lab in values and not any(map(str.isalpha, str(values[lab])))
         ]
-        with self.store.facts() as facts:
+        with self.store.together(create=False), self.store.facts() as facts:
+            listing = self._listing()
             profile = facts.profile(listing["source"][0])
             update = table_of([profile.translated(_given(values))], _UPDATED, profile.units)
             update = _of(listing, update.assign(**moments_of([moment])))

@@ -12,7 +12,7 @@ from waitlist.domain.fields import FROM_SNAPSHOT, LABS
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.state import DAYS_PER_YEAR
-from waitlist.domain.table import DATE, Bools, Dates, Table
+from waitlist.domain.table import DATE, TEXT, Dates, Ints, Table
 from waitlist.domain.versions.coverage import (
     Coverage,
     KeySet,
@@ -89,26 +89,23 @@ def authority_of(extract: Extract, coverage: Coverage, knows: int) -> Authority:
 def _is_an_old_copy(
     arrivals: Arrivals, updates: Table, stored: Versions, own: np.datetime64
 ) -> bool:
-    """Whether it repeats the store, and lacks more of the store's later facts than it adds."""
-    rows, known, before = arrivals.rows, arrivals.known, arrivals.before.listings
-    fed = stored.current.take(~stored.current.typed)
-    days = np.append(day_of(fed.rows), -1)
-    given = day_of(updates)
-    repeated = days[np.searchsorted(days[:-1], given)] == given
+    """Whether it lacks more of the store's later facts than a correction could explain."""
+    rows, before = arrivals.rows, arrivals.before.listings
+    fed = stored.current.take(~stored.current.typed).rows
+    days, given = day_of(fed), day_of(updates)
+    repeated = np.append(days, -1)[np.searchsorted(days, given)] == given
     brings = (~repeated).sum() + (arrivals.claims.latest < 0).sum()
-    lacks = 0.0
-    if repeated.any():
-        later = fed.rows.take(fed.rows["date"] > own)
-        lacks += says_something(
-            later.select(["key", *LABS]).take(np.isnan(later.get(FROM_SNAPSHOT)))
-        ).sum()
+    later = fed.take((fed["date"] > own) & np.isnan(fed.get(FROM_SNAPSHOT)))
+    later_labs = says_something(later.select(["key", *LABS])).sum()
+    lacks = float(later_labs if repeated.any() else 0)
     if len(rows):
+        typed = np.append(arrivals.stored.typed, False)[arrivals.claims.latest]
+        unaware = (arrivals.known["removed_on"] > own) & ~typed & ("outcome" in rows)
+        unaware &= np.isnat(rows.get("removed_on", DATE))
+        if brings and (unaware.any() or (later_labs > 1 and not repeated.any())):
+            return True  # its news is older than the store's, as in a file of changes that is late
         # One listing that is said to wait, or has gone, may be the very correction.
-        typed = arrivals.stored.typed[arrivals.claims.latest]
-        unaware = (known["removed_on"] > own) & ~typed & np.isnat(rows.get("removed_on", DATE))
-        lacks += (
-            np.where(rows["outcome"] == WAITING, 0.5, 1)[unaware].sum() if "outcome" in rows else 0
-        )
+        lacks += np.where(rows.get("outcome", TEXT) == WAITING, 0.5, 1)[unaware].sum()
         if 2 * len(rows) >= np.isnat(before["removed_on"]).sum():
             lacks += 0.5 * (before["listed_on"] > own).sum()
     return bool(lacks >= 1 and lacks > brings)
@@ -126,57 +123,53 @@ class Vouched:
 
 def vouched(coverage: Coverage, arrivals: Arrivals, updates: Table, facts: Facts) -> Vouched:
     """Add what an extract held, and whether it is a whole list, its changes, or only a part."""
-    extract, rows, known = arrivals.extract, arrivals.claims.incoming, arrivals.known
+    extract = arrivals.extract
     if extract.typed:
         return Vouched(coverage)
     if len(updates):
-        first, last = (pick(updates["date"]).item() for pick in (np.min, np.max))
+        first, last = updates["date"].min().item(), updates["date"].max().item()
         held = KeySet.of(updates["key"])
         coverage = attrs.evolve(coverage, updated=held, first_update=first, last_update=last)
-    if not len(rows) and not extract.changes_only:
+    if not len(arrivals.rows) and not extract.changes_only:
         return Vouched(coverage)
 
-    day, stays = np.datetime64(coverage.extracted_on), arrivals.before.listings
-    stays = stays.select(["key", "listed_on", "removed_on"])
+    day = np.datetime64(coverage.extracted_on)
+    stays = arrivals.before.listings.select(["key", "listed_on", "removed_on"])
     waiting = stays.take((stays["listed_on"] <= day) & ~(stays["removed_on"] <= day))
     followed_until, dropped_on = follow_up(waiting, facts.listing_extracts(extract.source))
-    expected, absent = np.isnat(dropped_on), ~np.isin(waiting["key"], rows["key"])
+    expected, absent = np.isnat(dropped_on), ~np.isin(waiting["key"], arrivals.rows["key"])
     since = np.sort(followed_until[expected])[expected.sum() // 2] if expected.any() else day
 
-    removed_on, stored = rows.get("removed_on", DATE), arrivals.claims.latest >= 0
-    removals = (
-        stored & ~np.isnat(removed_on) & (np.isnat(known["removed_on"]) | (removed_on > since))
-    )
-    remaining = expected & ~np.isin(waiting["key"], rows["key"][removals])
-    lacking = (remaining & absent).sum()
-    full, changes = 2 * lacking <= remaining.sum(), False
-    listed = rows["key"]
+    coverage = _of_its_kind(coverage, arrivals, waiting["key"][expected], since)
+    if coverage.full:
+        flags_more = coverage.current and bool((absent & expected).any())
+        return Vouched(coverage, int(absent.sum()), flags_more)
+    return Vouched(coverage, 0, coverage.changes and bool(since < np.datetime64(coverage.until)))
+
+
+def _of_its_kind(
+    coverage: Coverage, arrivals: Arrivals, expected: Ints, since: np.datetime64
+) -> Coverage:
+    """Judge it by the listings `expected` to be waiting, which were last followed `since`."""
+    extract, keys, stored = arrivals.extract, arrivals.rows["key"], arrivals.claims.latest >= 0
+    coverage = attrs.evolve(coverage, listed=KeySet.of(keys), covers_from=extract.covers_from)
     if extract.changes_only is not None:
-        full, changes = not extract.changes_only, extract.changes_only
-    elif (not full or lacking > max(2, remaining.sum() / 5)) and _tells_only_news(
-        removed_on, removals, since
-    ):
-        years = (np.datetime64(coverage.until) - since).astype(int) / DAYS_PER_YEAR
-        full, changes = False, removals.sum() >= _LEAST_TURNOVER * years * expected.sum()
-        listed = listed if changes else listed[~stored]
-    coverage = attrs.evolve(
-        coverage,
-        listed=KeySet.of(listed),
-        full=bool(full),
-        changes=bool(changes),
-        covers_from=extract.covers_from,
-    )
-    if changes:
-        return Vouched(coverage, says_more=bool(since < np.datetime64(coverage.until)))
-    if not full:
-        return Vouched(coverage)
-    flagged = (absent & expected).any() and coverage.current
-    return Vouched(coverage, int(absent.sum()), bool(flagged))
+        return attrs.evolve(coverage, full=not extract.changes_only, changes=extract.changes_only)
 
-
-def _tells_only_news(removed_on: Dates, removals: Bools, since: np.datetime64) -> bool:
+    removed_on = arrivals.claims.incoming.get("removed_on", DATE)
+    unknown = ~np.isnat(removed_on) & np.isnat(arrivals.known["removed_on"])
+    removals = stored & (unknown | (removed_on > since))
     long_past = (removed_on < since - _OVERLAP_DAYS) & ~removals
-    return bool(removals.any() and long_past.sum() <= removals.sum())
+    remaining = expected[~np.isin(expected, keys[removals])]
+    lacking = int((~np.isin(remaining, keys)).sum())
+    holds_half = 2 * lacking <= len(remaining)
+    holds_nearly_all = holds_half and lacking <= max(2, len(remaining) / 5)
+    if holds_nearly_all or not removals.any() or long_past.sum() > removals.sum():
+        return attrs.evolve(coverage, full=holds_half)
+    years = (np.datetime64(coverage.until) - since).astype(int) / DAYS_PER_YEAR
+    if removals.sum() >= _LEAST_TURNOVER * years * len(expected):
+        return attrs.evolve(coverage, changes=True)
+    return attrs.evolve(coverage, listed=KeySet.of(keys[~stored]))
 
 
 def after_withdrawal(source: str, taken_back: Dates, facts: Facts) -> Coverage | None:
