@@ -8,7 +8,7 @@ import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.fixtures.files import table
+from tests.fixtures.files import latest, table
 from waitlist.domain.table import DATE, TEXT, Table
 from waitlist_adapters.sql import bulk, tables
 from waitlist_adapters.sql.packing import pack, pack_extra, unpack, unpack_extra
@@ -70,6 +70,7 @@ def test_nightly_runs_share_their_inputs_and_read_back_whole(trained_db, empty, 
     last = runs[-1]
 
     ((shared,),) = sql(f"SELECT count(base) FROM waitlist_forecasts WHERE run = {last.id}")
+    assert "death_without_transplant_365" in last
     assert len(last) / 2 < shared < len(last)
     stored = empty.run(last.id)
     assert stored["days_waited"] - empty.run(runs[0].id)["days_waited"] == pytest.approx(2)
@@ -83,7 +84,7 @@ def test_nightly_runs_share_their_inputs_and_read_back_whole(trained_db, empty, 
         names = ["inr", "lab_age", f"death_{day}", f"waiting_{day}"]
         assert shown == [tuple(row.values()) for row in stored.select(names).records()]
 
-    empty.erase(last["listing_id"][1])
+    empty.erase(latest(empty, last["listing_id"][1])["patient_id"])
     assert empty.verify()
     assert all(empty.replay(run) for run in runs)
 

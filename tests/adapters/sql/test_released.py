@@ -19,6 +19,7 @@ from alembic.script import ScriptDirectory
 
 import waitlist
 import waitlist_migrations
+from tests.fixtures.files import row_of
 
 #: The head of each database's chain when it was written.
 HEADS = {"0001": "cef90c2d5ce63a945f37a6baa79d77980744f3d83ae08558dd3136bd55e6a622"}
@@ -99,7 +100,7 @@ def test_a_killed_upgrade_changes_nothing_and_a_whole_one_keeps_the_views(databa
     assert empty.verify(HEADS["0001"])
     assert views() == before[2]
     assert empty.replay(2)
-    empty.erase(empty.run(2)["listing_id"][0])
+    empty.erase(row_of(empty.listings(), empty.run(2)["listing_id"][0])["patient_id"])
     assert empty.verify(HEADS["0001"])
 
 

@@ -105,9 +105,10 @@ def test_a_value_that_reading_would_convert_back_shows(after):
 
 def test_an_edit_names_its_entry(after):
     copied = "(SELECT {} FROM waitlist_updates WHERE key = 1 AND batch = 1)"
+    update = "UPDATE waitlist_updates SET (codes, numbers) ="
     codes, numbers = map(copied.format, ("codes", "numbers"))
     for edit, problem in {
-        f"UPDATE waitlist_updates SET (codes, numbers) = ({codes}, {numbers})": "batch 1",
+        f"{update} ({codes}, {numbers}) WHERE batch = 1": "batch 1",
         f"INSERT INTO waitlist_updates VALUES (2, 9, {codes}, {numbers}, NULL)": "batch 9 has rows",
         "UPDATE waitlist_listing_facts SET texts = replace(texts, '\"F\"', '\"M\"')": "batch 1 was",
         "UPDATE waitlist_forecasts SET death_without_transplant_b = 0 WHERE run = 3": "run 3 was",
