@@ -23,7 +23,7 @@ LABS = {"bilirubin": 6, "inr": 1.5, "creatinine": 1.5, "sodium": 131, "albumin":
 
 def test_the_demo_runs_twice_and_leaves_the_users_database_alone(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("WAITLIST_DB", str(tmp_path / "real.db"))
-    monkeypatch.setattr("waitlist_adapters.cli.commands.demo.LISTINGS", 600)
+    monkeypatch.setattr("waitlist_adapters.cli.commands.trial.LISTINGS", 600)
     for _ in range(2):
         result = cli("demo", "--out", tmp_path / "demo")
         assert result.exit_code == 0

@@ -1,10 +1,10 @@
 from . import metrics as metrics
-from .api.centre import Centre as Centre
 from .application.evaluation.compare import evaluate as evaluate
 from .application.evaluation.inspection import effect_curves as effect_curves
 from .application.evaluation.inspection import importance as importance
 from .application.rows import Rows as Rows
 from .application.score import Run as Run
+from .application.training.comparison import ModelComparison as ModelComparison
 from .bootstrap import alembic_include_name as alembic_include_name
 from .bootstrap import asgi_app as asgi_app
 from .bootstrap import connect as connect
@@ -12,6 +12,7 @@ from .bootstrap import fit as fit
 from .bootstrap import load_model as load_model
 from .bootstrap import load_scores as load_scores
 from .bootstrap import register_model as register_model
+from .centre import Centre as Centre
 from .domain.calculators import child_pugh as child_pugh
 from .domain.calculators import meld as meld
 from .domain.calculators import meld3 as meld3

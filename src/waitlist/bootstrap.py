@@ -18,16 +18,15 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
     from numpy.typing import ArrayLike
 
-    from waitlist.api.centre import Centre
     from waitlist.application.nightly import NightlyFiles
     from waitlist.application.review.views import FhirExport
     from waitlist.application.training.fit import Forecaster
-    from waitlist.domain.ports.exports import Exports
+    from waitlist.centre import Centre
+    from waitlist.domain.ports.exports import Exports, ScoreFiles
     from waitlist.domain.ports.models import Backends, Formula
     from waitlist.domain.ports.pages import Pages
     from waitlist.domain.ports.reader import Reader
     from waitlist.domain.scores import Score
-    from waitlist.research.meld3.formula import ScoreFiles
     from waitlist_adapters.models.backend import Backend
     from waitlist_adapters.sql.database import Location
 
@@ -94,7 +93,8 @@ def connect(
     `user` is recorded as the author of every entry; the default is `WAITLIST_USER`, else the login
     name. A write waits `lock_timeout` seconds for another to finish.
     """
-    from waitlist.api.centre import Centre
+    from waitlist.application.workspace import Workspace
+    from waitlist.centre import Centre
     from waitlist_adapters.sql.database import Database
     from waitlist_adapters.sql.schema import Schema
     from waitlist_adapters.sql.store import SqlStore
@@ -104,7 +104,7 @@ def connect(
         database = os.environ.get("WAITLIST_DB") or "waitlist.db"
     schema = Schema(Database.at(database, lock_timeout))
     store = SqlStore(schema, stamp=lambda: Stamp(author, datetime.now(UTC), __version__))
-    return Centre(store, DefaultAdapters(), progress)
+    return Centre(Workspace(store, DefaultAdapters(), progress))
 
 
 def asgi_app(

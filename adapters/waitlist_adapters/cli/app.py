@@ -1,6 +1,5 @@
 """The root command: finds subcommands, sets up logging and turns refusals into exit code 1."""
 
-import pkgutil
 import sys
 import warnings
 from importlib import import_module
@@ -12,36 +11,34 @@ import waitlist
 from waitlist.domain.errors import WaitlistError
 from waitlist_adapters.cli import commands
 
+#: Each module of `commands`, with its heading in `--help` and its commands.
 _BY_USER = {
-    "To try it": ("demo", "simulate", "template", "meld"),
-    "For coordinators": ("update", "correct", "withdraw", "merge", "listings", "due", "forecast"),
-    "For the selection meeting": ("report", "waiting", "worklist", "rising", "candidate", "whatif"),
-    "For those who run it": ("ingest", "score", "nightly", "serve", "fhir", "export", "db"),
-    "For those who answer for the model": ("train", "models", "recalibrate", "monitor", "card"),
-    "For auditors": ("audit", "record", "erase"),
-    "For researchers": ("cohort", "rows", "evaluate", "study", "allocate"),
+    "trial": ("To try it", "demo simulate template meld"),
+    "coordinator": ("For coordinators", "update correct withdraw merge listings due forecast"),
+    "meeting": ("For the selection meeting", "report waiting worklist rising candidate whatif"),
+    "operations": ("For those who run it", "ingest score nightly serve fhir export db"),
+    "modelling": ("For those who answer for the model", "train models recalibrate monitor card"),
+    "auditor": ("For auditors", "audit record erase"),
+    "researcher": ("For researchers", "cohort rows evaluate study allocate"),
 }
+_MODULE_OF = {name: module for module, (_, names) in _BY_USER.items() for name in names.split()}
 
 
 class _Root(click.Group):
-    """Each module of `commands` holds the `command` of the same name."""
+    """Imports only the module of the command that is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(_MODULE_OF)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command = import_module(f"{commands.__name__}.{cmd_name}").command
-        for each in (command, *getattr(command, "commands", {}).values()):
-            each.short_help = each.get_short_help_str(sys.maxsize)  # or click would cut it
-        return command
+        return _command(cmd_name) if cmd_name in _MODULE_OF else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for users, names in _BY_USER.items():
-            found = {name: self.get_command(ctx, name) for name in names}
-            with formatter.section(users):
-                formatter.write_dl([(f"{n:11}", c.short_help or "") for n, c in found.items() if c])
+        for heading, names in _BY_USER.values():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{n:11}", _command(n).short_help or "") for n in names.split()]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -54,6 +51,14 @@ class _Root(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             click.echo(f"{place}{error.strerror or error}", err=True)
         raise click.exceptions.Exit(1)
+
+
+def _command(name: str) -> click.Command:
+    defined = vars(import_module(f"{commands.__name__}.{_MODULE_OF[name]}")).values()
+    (command,) = (one for one in defined if isinstance(one, click.Command) and one.name == name)
+    for each in (command, *getattr(command, "commands", {}).values()):
+        each.short_help = each.get_short_help_str(sys.maxsize)  # or click would cut it
+    return command
 
 
 @click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"]})

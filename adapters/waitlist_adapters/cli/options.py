@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from waitlist.api.centre import Centre
+    from waitlist.centre import Centre
 
 
 class _IsoDate(click.ParamType[date]):

@@ -16,10 +16,10 @@ from pydantic import BaseModel, ConfigDict
 from starlette.requests import ClientDisconnect
 
 import waitlist
-from waitlist.api.centre import Centre
 from waitlist.application.log import log
 from waitlist.application.receiving import keys_of
 from waitlist.application.rows import Rows
+from waitlist.centre import Centre
 from waitlist.domain.errors import BadInput, InvalidValue, NotFound, WaitlistError
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist_adapters.http.tokens import Tokens

@@ -3,8 +3,8 @@
 import alembic.command  # noqa: F401
 import psycopg  # noqa: F401
 
-import waitlist.api.centre
 import waitlist.application.training.train
+import waitlist.centre
 import waitlist.research.simulation  # noqa: F401
 import waitlist_adapters.models
 import waitlist_adapters.readers

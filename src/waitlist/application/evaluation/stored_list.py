@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -13,12 +13,12 @@ from waitlist.application.evaluation import trials
 from waitlist.application.evaluation.assessment import Assessment, Questions, assess
 from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.evaluation.external import external_validation
-from waitlist.application.models import model_entry
 from waitlist.application.past_values import as_known_on
 from waitlist.application.rows import Rows
 from waitlist.application.serving import Served
 from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
+from waitlist.application.workspace import CohortName, Workspace
 from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import BUILT_IN
 from waitlist.domain.errors import InvalidValue
@@ -28,9 +28,6 @@ from waitlist.domain.model_card import ModelCard
 from waitlist.domain.ports.models import DEFAULT_MODEL
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import Floats, Table, as_numbers
-
-if TYPE_CHECKING:
-    from waitlist.api.base import CohortName, Connected
 
 #: A built-in score, a score file, or a function from `Rows` of features to a number for each.
 GivenScore = str | Path | Callable[[Rows], Any]
@@ -42,7 +39,7 @@ def _several(given: Any) -> tuple[Any, ...]:
 
 
 def evaluate_list(
-    work: "Connected",
+    work: Workspace,
     *,
     models: Sequence[str],
     backtest: bool | date | str,
@@ -53,7 +50,7 @@ def evaluate_list(
     rivals: Sequence[str],
     predictors: Sequence[str],
     subgroups: Sequence[str] | None,
-    cohort: "CohortName | None",
+    cohort: CohortName | None,
     days: Sequence[int],
     rows: str | None,
     folds: int | None,
@@ -79,11 +76,11 @@ def evaluate_list(
     )
     stored = None
     if external is not None or model_id is not None or (not models and work.shelf.current()):
-        stored = work.shelf.numbered(model_entry(work.store, model_id).id)
+        stored = work.model(model_id)
     card = stored.card if stored else None
     if not cohort and card and card.cohort in BUILT_IN:
         cohort = card.cohort
-    rules = work._cohort(cohort) if cohort else None
+    rules = work.cohort(cohort) if cohort else None
     history = work.history() if external is None else external
     history = rules.select(history).history if rules else history
     _check_subgroups(history, asked.subgroups)
@@ -113,7 +110,7 @@ def evaluate_list(
 
 
 def _scores(
-    work: "Connected", given: Sequence[GivenScore] | Mapping[str, GivenScore]
+    work: Workspace, given: Sequence[GivenScore] | Mapping[str, GivenScore]
 ) -> dict[str, Score]:
     """A function is known by its name and a file by its stem, unless `given` names them."""
     named = given.items() if isinstance(given, Mapping) else [("", one) for one in _several(given)]
@@ -154,7 +151,7 @@ def _check_subgroups(history: History, names: Sequence[str]) -> None:
         subgroups_of(row.features(), first, names)
 
 
-def _trained_on(work: "Connected", stored: Served) -> History | None:
+def _trained_on(work: Workspace, stored: Served) -> History | None:
     """The listings of this store that the model learned from; None if it came from elsewhere."""
     if stored.card.data.get("imported"):
         return None
@@ -186,7 +183,9 @@ def _plans(
         seed=asked.seed,
         predictors=predictors or stored.get("predictors", ()),
     )
-    settings = ({card.backend: card.settings} if card else {}) | {name: {} for name in models}
+    settings: dict[str, Mapping[str, Any]] = ({card.backend: card.settings} if card else {}) | {
+        name: {} for name in models
+    }
     return {
         f"{name}_fitted" if name in MELD_FAMILY else name: attrs.evolve(
             plan, model=name, settings=each

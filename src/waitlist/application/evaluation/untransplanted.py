@@ -11,7 +11,7 @@ import numpy as np
 from waitlist.domain.landmarks import Landmarks, landmark_rows
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.state import state_on
-from waitlist.domain.table import Bools, Floats, Ints, days_between, factorize, run_starts
+from waitlist.domain.table import Bools, Column, Floats, Ints, days_between, factorize, run_starts
 from waitlist.survival.metrics.follow_up import FollowUp
 
 #: No row stands for more than this many. A few such rows would otherwise decide every figure.
@@ -53,13 +53,13 @@ class Untransplanted:
         start = self._listing * _SPAN + rows.on.astype(np.int64)
         ended = (rows.days <= day) & (rows.cause != Cause.CENSORED)
         at_risk = np.maximum(np.minimum(rows.days, day) - 0.5 * ended, 0)
-        hazard = self._accumulated(start + at_risk) - self._accumulated(start + 0.0)
+        hazard = np.subtract(*map(self._accumulated, (start + at_risk, start)))
         transplanted = ended & (rows.cause == Cause.TRANSPLANT)
         weight = np.exp(np.minimum(hazard, np.log(HEAVIEST))) * ~transplanted
         cause = np.where(ended & ~transplanted, rows.cause, Cause.CENSORED)
         return FollowUp(np.minimum(rows.days, day + 1).astype(float), cause, rows.weight * weight)
 
-    def _accumulated(self, moment: Floats) -> Floats:
+    def _accumulated(self, moment: Column) -> Floats:
         spell = np.searchsorted(self._starts, moment, side="right") - 1
         return self._before[spell] + self._rate[spell] * (moment - self._starts[spell])
 

@@ -1,5 +1,6 @@
 """Store what an extract adds to the record, as one batch."""
 
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
@@ -15,9 +16,11 @@ from waitlist.application.ingest.summary import Counts, ImportSummary, missingne
 from waitlist.application.ingest.updates import Arriving, unit_jumps
 from waitlist.application.ingest.vouching import after_withdrawal, after_wrong_year
 from waitlist.application.log import log
+from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.ports.facts import Facts, NewBatch
+from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.ports.store import Store
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.standing import Settled
@@ -30,6 +33,27 @@ def profile_of(store: Store, source: str | None = None) -> SourceProfile:
     """What imports have settled about a source."""
     with store.facts(dry_run=True) as facts:
         return facts.profile(source or DEFAULT_SOURCE)
+
+
+def import_inputs(
+    work: Workspace,
+    inputs: Sequence[object],
+    given: ReadOptions,
+    covers_from: date | None,
+    changes_only: bool | None,
+    reason: str | None,
+    *,
+    dry_run: bool,
+) -> ImportSummary:
+    """Read the inputs by what is remembered of their source, and store them."""
+    work.progress("Importing", 0, 2)
+    given = attrs.evolve(given, profile=profile_of(work.store, given.source))
+    extract = work.extract(inputs, given).described(covers_from, changes_only, reason)
+    work.progress("Importing", 1, 2)
+    today = work.adapters.today()
+    summary = ingest(work.store, extract, today=today, skip_bad=given.skip_bad, dry_run=dry_run)
+    work.progress("Importing", 2, 2)
+    return summary
 
 
 def ingest(

@@ -21,16 +21,15 @@ from waitlist.application.review.scored_list import (
     list_to_show,
 )
 from waitlist.application.review.worklists import ListReview, decisions
-from waitlist.application.serving import ModelShelf
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress
-from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import Ints, Table
 
 if TYPE_CHECKING:
     from waitlist.application.review.report import TeamReport
+    from waitlist.application.workspace import Workspace
 
 #: People who are not stored are compared with each other only if they are at least this many.
 FEWEST_PEERS = 20
@@ -48,16 +47,19 @@ class FhirExport(Protocol):
 class Views:
     """Each view is of a stored `run`, or of the list `on` a day: see `list_to_show`."""
 
-    _store: Store
-    _shelf: ModelShelf
-    _today: date
-    _typical: Typical
+    _work: "Workspace"
 
     def scored(
         self, run: int | None, on: date | None, day: int | None = None, keys: Ints | None = None
     ) -> ScoredList:
         return list_to_show(
-            self._store, self._shelf, run=run, on=on, today=self._today, day=day, keys=keys
+            self._work.store,
+            self._work.shelf,
+            run=run,
+            on=on and self._work.day(on),
+            today=self._work.day(None),
+            day=day,
+            keys=keys,
         )
 
     def review(
@@ -69,8 +71,8 @@ class Views:
         keys: Ints | None = None,
     ) -> ListReview:
         now = self.scored(run, on, rules.day, keys)
-        before = list_to_compare(self._store, self._shelf, now, since, rules.day, keys)
-        return ListReview(now, before, rules, decisions(self._store, now, rules.day))
+        before = list_to_compare(self._work.store, self._work.shelf, now, since, rules.day, keys)
+        return ListReview(now, before, rules, decisions(self._work.store, now, rules.day))
 
     def report(self, review: ListReview, progress: Progress) -> "TeamReport":
         from waitlist.application.review.report import team_report  # it loads the statistics
@@ -79,12 +81,12 @@ class Views:
         whole = now.run is None or now.run.whole_list
         usual = typical_inputs(now.features, now.served) if whole else self._typical_of_list(now)
         units = self.units(now.history)
-        return team_report(self._store, review, usual, units, self._today, progress)
+        return team_report(self._work.store, review, usual, units, self._work.day(None), progress)
 
     def candidate(self, review: ListReview) -> CandidateDetails:
         now = review.now
         usual, units = self._typical_of_list(now), self.units(now.history)
-        return candidate_details(review, usual, units, self._store)
+        return candidate_details(review, usual, units, self._work.store)
 
     def referrals(
         self, history: History, on: date, days: Sequence[int], read_as: SourceProfile | None
@@ -92,7 +94,7 @@ class Views:
         """The details of people who are not stored, for the usual day if it is among `days`."""
         usual_day = ReviewRules().day
         rules = ReviewRules(day=min(days, key=lambda day: abs(day - usual_day)))
-        now = ScoredList.unstored(history, self._shelf.current(), on, days)
+        now = ScoredList.unstored(history, self._work.shelf.current(), on, days)
         usual = self._typical_of_list(now)
         if not len(usual) and len(now) >= FEWEST_PEERS:
             usual = typical_inputs(now.features, now.served)
@@ -102,14 +104,14 @@ class Views:
     def units(self, history: History) -> Mapping[str, str]:
         """The unit of each lab at the source of most of these listings."""
         commonest = Counter(history.listings["source"].tolist()).most_common(1)
-        return profile_of(self._store, commonest[0][0]).units if commonest else {}
+        return profile_of(self._work.store, commonest[0][0]).units if commonest else {}
 
     def _typical_of_list(self, now: ScoredList) -> Table:
         """Of everyone waiting that day. It is kept, so that one more candidate costs little."""
-        usual = self._typical.get((now.on, now.model_id), Table())
+        usual = self._work.typical.get((now.on, now.model_id), Table())
         if now.served and not len(usual):
-            peers = self._store.history(waiting_on=now.on).until(now.on)
+            peers = self._work.store.history(waiting_on=now.on).until(now.on)
             usual = typical_inputs(features_of(peers, now.on, now.served), now.served)
-            self._typical.clear()
-            self._typical[now.on, now.model_id] = usual
+            self._work.typical.clear()
+            self._work.typical[now.on, now.model_id] = usual
         return usual

@@ -15,12 +15,13 @@ from waitlist.application.serving import ModelShelf
 from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
 from waitlist.domain.history import History
+from waitlist.domain.ports.exports import ScoreFiles
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.scores import Score
 from waitlist.domain.table import DATE, Floats, Table
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.spells import Spells
-from waitlist.research.meld3.formula import LOWEST_SCORE, DerivedScore, ScoreFiles
+from waitlist.research.meld3.formula import LOWEST_SCORE, DerivedScore
 from waitlist.survival.recalibration import hazards_of
 
 #: A built-in score, a score file, "random", "model" (the current one), "model:3", or a `Score`.

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.scores import Score, as_score
+from waitlist.domain.scores import as_score
 from waitlist.domain.table import NUMBER, Floats, Table
 
 LOWEST_SCORE = 6
@@ -140,13 +139,3 @@ class DerivedScore:
             for term, points in self.points.items()
         )
         return " ".join([f"{self.constant:.2f}".replace("-", "−"), *terms])
-
-
-class ScoreFiles(Protocol):
-    """Where derived scores are kept between commands."""
-
-    def load_scores(self, *names_or_paths: str | Path) -> dict[str, Score]:
-        """Each built-in name or score file as a `Score`, by name. A file's name is its stem."""
-
-    def save_scores(self, scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
-        """Write a file for each name. For None, remove the one that an earlier study left."""

@@ -1,19 +1,50 @@
-"""Candidates who are read for a forecast and never stored."""
+"""Forecasts and pages for people who are not stored."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from datetime import date
+from pathlib import Path
+from typing import Any
+
+import attrs
 
 from waitlist.application.ingest.screening import Screen
+from waitlist.application.review.views import Views
+from waitlist.application.rows import Rows
+from waitlist.application.score import forecast_unstored
 from waitlist.application.serving import Served
+from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
+from waitlist.domain.features import own_columns
 from waitlist.domain.fields import LABS
 from waitlist.domain.history import History
+from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.standing import without_store
 from waitlist.domain.table import TEXT, is_missing, positions
 
 
-def candidates_in(extract: Extract, served: Served | None, on: date, *, skip_bad: bool) -> History:
+def forecast_inputs(
+    work: Workspace,
+    inputs: Sequence[object],
+    on: date,
+    days: tuple[int, ...],
+    out: Path | str | None,
+    options: Mapping[str, Any],
+) -> Rows:
+    """See `Centre.forecast`."""
+    served, given = work.shelf.current(), ReadOptions(extracted_on=on, **options)
+    keep = dict.fromkeys([*given.keep, *own_columns(served.model.features if served else ())])
+    extract = work.extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
+    history = _candidates_in(extract, served, on, skip_bad=given.skip_bad)
+    rows = forecast_unstored(history, served, on, days)
+    if out is not None:
+        details = Views(work).referrals(history, on, days, extract.profile)
+        work.publisher("review/candidates", out, about="referrals")(details)
+    return rows
+
+
+def _candidates_in(extract: Extract, served: Served | None, on: date, *, skip_bad: bool) -> History:
     """The history of an extract. Whatever will get no forecast is refused or warned of."""
     extract = without_store(extract)
     given = {*extract.updates.names, *extract.at_listing.names, *extract.snapshot.names}
@@ -40,5 +71,5 @@ def candidates_in(extract: Extract, served: Served | None, on: date, *, skip_bad
     if gone := int((~history.waiting_on(on)).sum()):
         passed_over.append(f"{gone:,} of {len(history):,} listings were not waiting on {on}.")
     if passed_over:
-        warnings.warn("\n  ".join(["Left out:", *passed_over]), stacklevel=3)
+        warnings.warn("\n  ".join(["Left out:", *passed_over]), stacklevel=4)
     return history

@@ -1,14 +1,17 @@
+"""Checking the record, and erasing from it."""
+
 from datetime import date
+from pathlib import Path
 
 import click
 
 from waitlist.domain.errors import WaitlistError
-from waitlist_adapters.cli import options
+from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts, print_rows
 
 
 @click.group("audit")
-def command() -> None:
+def audit() -> None:
     """Look up, reproduce and verify past forecasts.
 
     \b
@@ -24,7 +27,7 @@ def command() -> None:
     """
 
 
-@command.command()
+@audit.command()
 @click.argument("listing_id")
 @options.db
 @click.option("--on", type=options.DATE, help="Only what was known and forecast on this day.")
@@ -40,7 +43,7 @@ def show(listing_id: str, db: str, on: date | None, source: str | None, row_form
     print_rows(rows, row_format, sideways=len(rows) <= 4)
 
 
-@command.command()
+@audit.command()
 @options.db
 @click.option("--since", type=options.DATE)
 @click.option("--until", type=options.DATE)
@@ -50,7 +53,7 @@ def runs(db: str, since: date | None, until: date | None, row_format: str) -> No
     print_rows(options.open_centre(db).runs(since=since, until=until), row_format)
 
 
-@command.command()
+@audit.command()
 @click.argument("run_id", type=int)
 @options.db
 @options.row_format
@@ -59,7 +62,7 @@ def run(run_id: int, db: str, row_format: str) -> None:
     print_forecasts(options.open_centre(db).run(run_id), row_format)
 
 
-@command.command()
+@audit.command()
 @click.argument("before", type=int, required=False)
 @click.argument("after", type=int, required=False)
 @options.db
@@ -70,7 +73,7 @@ def changes(before: int | None, after: int | None, db: str, row_format: str) -> 
     print_rows(rows, row_format, brief=r"listing_id|status|changed|meld3|(meld3|death.*)_change")
 
 
-@command.command()
+@audit.command()
 @click.option(
     "--outcome", type=click.Choice(["death", "transplant"]), default="death", show_default=True
 )
@@ -83,7 +86,7 @@ def misses(outcome: str, day: int | None, most: int, db: str, row_format: str) -
     print_rows(options.open_centre(db).misses(outcome, day=day, most=most), row_format)
 
 
-@command.command()
+@audit.command()
 @options.db
 @options.row_format
 def models(db: str, row_format: str) -> None:
@@ -91,7 +94,7 @@ def models(db: str, row_format: str) -> None:
     print_rows(options.open_centre(db).model_changes(), row_format)
 
 
-@command.command()
+@audit.command()
 @click.argument("run_id", type=int)
 @options.db
 def replay(run_id: int, db: str) -> None:
@@ -108,7 +111,7 @@ def replay(run_id: int, db: str) -> None:
     )
 
 
-@command.command()
+@audit.command()
 @options.db
 @click.option("--head", help="A head printed earlier, which the record must still contain.")
 def verify(db: str, head: str | None) -> None:
@@ -117,3 +120,55 @@ def verify(db: str, head: str | None) -> None:
     if not result.ok:
         raise WaitlistError("\n  ".join(["The record does not verify:", *result.problems]))
     click.echo(f"The record verifies: {result.entries:,} entries.\nHead: {result.head}")
+
+
+@click.command("record")
+@click.argument("listing_id", metavar="ID")
+@review_options.page
+@options.source
+@options.row_format
+@options.db
+def audit_extract(
+    listing_id: str, out: Path | None, source: str | None, row_format: str, db: str
+) -> None:
+    """Show every value ever stored for a listing, or write its audit extract.
+
+    The extract is a page that also holds every forecast given.
+
+    \b
+    Examples:
+      waitlist record L17
+      waitlist record L17 --out extract
+    """
+    from waitlist_adapters.reporting.review import Wording
+
+    extract = options.open_centre(db).record(listing_id, out=out, source=source)
+    print_rows(Wording(extract.units).edits(extract), row_format, brief="(?!stored_).*")
+    review_options.say_written(out)
+
+
+@click.command("erase")
+@click.argument("patient_id")
+@options.db
+@options.source
+@click.option("--readmit", is_flag=True, help="Let imports bring this erased patient back.")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def erase(patient_id: str, db: str, source: str | None, readmit: bool, yes: bool) -> None:
+    """Erase a patient for good, and keep them out of later imports.
+
+    The record still verifies. A listing that has no patient_id is erased by its listing_id.
+
+    \b
+    Examples:
+      waitlist erase P17 --yes
+      waitlist erase P17 --readmit
+    """
+    centre = options.open_centre(db)
+    if readmit:
+        centre.readmit(patient_id, source=source)
+        click.echo("The next import that holds this patient will store them again.")
+        return
+    if not yes:
+        click.confirm("Erase this patient's listings, labs and forecasts for good?", abort=True)
+    count = centre.erase(patient_id, source=source)
+    click.echo(f"Listings erased: {count}. Backups, exports and reports still hold them.")

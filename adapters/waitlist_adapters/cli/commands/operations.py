@@ -1,0 +1,298 @@
+"""Feeding, scoring, serving and keeping the database."""
+
+import json
+import logging
+import socket
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import click
+
+from waitlist.domain.errors import InvalidValue, MissingExtra
+from waitlist_adapters.cli import options, review_options
+from waitlist_adapters.cli.change_options import accounted_for
+from waitlist_adapters.cli.output import print_forecasts
+from waitlist_adapters.cli.read_options import read_options
+
+
+@click.command("ingest")
+@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
+@options.db
+@click.option(
+    "--extracted-on",
+    type=options.DATE,
+    help="The day up to which listings are followed. [default: the latest date in the files]",
+)
+@click.option(
+    "--covers-from",
+    type=options.DATE,
+    help="The day from which the listings hold everyone who waited.",
+)
+@click.option(
+    "--changes-only/--whole-list",
+    default=None,
+    help="Whether the listings are only those that changed. [default: worked out]",
+)
+@options.source
+@accounted_for
+@click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
+@read_options
+def ingest(paths: tuple[Path, ...], db: str, **given: Any) -> None:
+    """Store listings, labs and statuses from files or a folder.
+
+    The format is recognised from the content: a hospital's own tables, FHIR, HL7, SRTR, STAR or
+    the DeepMASH template. "-" is standard input. Only what is new is added, and either all of it
+    is stored or none.
+
+    \b
+    Examples:
+      waitlist ingest listings.csv updates.csv --extracted-on 2021-03-02
+      waitlist ingest labs.xlsx --units si --dry-run
+      waitlist ingest srtr-delivery/
+    """
+    click.echo(options.open_centre(db).ingest(*paths, **given))
+
+
+@click.command("score")
+@click.argument("listing_ids", nargs=-1)
+@options.db
+@options.on
+@options.days
+@options.source
+@options.row_format
+def score(
+    listing_ids: tuple[str, ...],
+    db: str,
+    on: date | None,
+    days: tuple[int, ...],
+    source: str | None,
+    row_format: str,
+) -> None:
+    """Forecast everyone waiting and store the run.
+
+    Name listings to forecast only those. It never prompts, so it can run from cron.
+
+    \b
+    Examples:
+      waitlist score --format csv > today.csv
+      waitlist score L17 --on 2021-03-02 --days 30,91
+    """
+    run = options.open_centre(db).score(listing_ids or None, on=on, days=days, source=source)
+    print_forecasts(run, row_format)
+    entry = run.entry
+    click.echo(f"Stored run {entry.id}: {entry.listings:,} waiting on {entry.on}.", err=True)
+    if entry.model_id is None:
+        click.echo(
+            "No model is trained, so the risks are MELD 3.0's published mortality without a "
+            "transplant. For forecasts, run: waitlist train",
+            err=True,
+        )
+    if entry.look_back:
+        click.echo("That day is past, so this run is a look-back, not the current list.", err=True)
+    if entry.in_sample:
+        click.echo(
+            "The model was trained on later data, so this run is marked in-sample.", err=True
+        )
+
+
+@click.command("nightly")
+@click.argument("paths", nargs=-1, required=True, type=options.PATH)
+@options.out
+@click.option(
+    "--heads",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The log of heads, best out of the database administrators' reach. "
+    "[default: heads.log in --out]",
+)
+@click.option(
+    "--stale-after",
+    type=click.IntRange(min=0),
+    default=7,
+    show_default=True,
+    metavar="DAYS",
+    help="Fail if the latest result in the input is older.",
+)
+@options.db
+@options.source
+@read_options
+def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
+    """Verify the record, import a folder or files, score, write the report, and monitor.
+
+    It may be run again after any failure, or twice at once.
+
+    \b
+    Exit codes:
+      1  a step was refused
+      3  the feed is stale
+      4  the record was altered or cut short
+      5  the model needs attention
+
+    \b
+    Examples:
+      waitlist nightly /srv/liver/extract --out /srv/liver/out
+    """
+    night = options.open_centre(db).nightly(*paths, **given)
+    record = night.verification
+    if night.run:
+        click.echo(night.imported)
+        click.echo(f"Run {night.run.id}: {night.run.listings:,} waiting on {night.run.on}.")
+        click.echo("\n".join(map(str, night.files)))
+        click.echo(f"The record verifies: {record.entries:,} entries.\nHead: {record.head}")
+    if not record:
+        click.echo("\n  ".join(["The record does not verify:", *record.problems]), err=True)
+    if night.stale_since:
+        click.echo(
+            f"The feed is stale: its latest result is of {night.stale_since}. Check the export.",
+            err=True,
+        )
+    if night.monitoring:
+        click.echo(night.monitoring, err=not night.monitoring.ok)
+    if not night:
+        raise click.exceptions.Exit(night.alarms[0].value)
+
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("serve")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=8000,
+    show_default=True,
+    help="0 takes any that is free.",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--certificate", type=_FILE, help="Serve HTTPS with this PEM chain and private key.")
+@options.db
+@options.source
+@read_options
+def serve(port: int, host: str, certificate: Path | None, db: str, **given: Any) -> None:
+    """Take results and give forecasts over HTTP. /openapi.json describes the routes.
+
+    WAITLIST_TOKENS names each caller and its secret. Options for reading apply to every body.
+
+    \b
+    Examples:
+      WAITLIST_TOKENS="lab:$SECRET" waitlist serve --port 8000
+    """
+    import ssl
+
+    from waitlist.bootstrap import asgi_app, connect
+
+    try:
+        import uvicorn
+    except ImportError:
+        raise MissingExtra("The service", "server") from None
+
+    patience = click.get_current_context().find_root().params["lock_timeout"]
+    with connect(db, lock_timeout=patience) as centre:
+        app = asgi_app(centre, **given)
+        centre.workspace.shelf.current()  # which refuses an absent or older database, and loads the model
+        _ = centre.adapters.reader  # loaded now, or the first message would wait for it
+        logging.basicConfig(format="%(asctime)s %(message)s")
+        logging.getLogger("waitlist").setLevel(logging.INFO)
+        # uvicorn's own log of requests would show the identifiers in their paths.
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, ws="none", ssl_certfile=certificate
+        )
+        try:
+            config.load()
+        except ssl.SSLError:
+            raise InvalidValue(f"{certificate} must hold a PEM certificate and its key.") from None
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        with socket.create_server((host, port), family=family) as listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            address = f"[{host}]" if ":" in host else host
+            scheme, port = "https" if certificate else "http", listener.getsockname()[1]
+            click.echo(f"Serving on {scheme}://{address}:{port}", err=True)
+            uvicorn.Server(config).run([listener])
+
+
+@click.command("fhir")
+@review_options.run
+@review_options.on
+@click.option("--patient-system", metavar="URI", help="The identifier system of patient_id.")
+@options.db
+def fhir(db: str, **which: Any) -> None:
+    """Print the list's forecasts as a FHIR R4 Bundle of RiskAssessments.
+
+    \b
+    Examples:
+      waitlist fhir > forecasts.json
+      waitlist fhir --run 12 --patient-system urn:oid:2.999.1
+    """
+    click.echo(json.dumps(options.open_centre(db).fhir(**which)))
+
+
+@click.command("export")
+@options.out
+@click.option(
+    "--format",
+    "file_format",
+    type=click.Choice(["csv", "xlsx", "parquet"], case_sensitive=False),
+    default="csv",
+    show_default=True,
+)
+@options.cohort
+@click.option("--run", "runs", type=int, multiple=True, help="Only this run; may be repeated.")
+@options.db
+def export(out: Path, file_format: str, cohort: str | None, runs: tuple[int], db: str) -> None:
+    """Write the stored listings, updates, runs and forecasts as four files.
+
+    \b
+    Examples:
+      waitlist export --out tables
+      waitlist export --out mash --cohort mash --format parquet
+      waitlist export --out review --run 12 --format xlsx
+    """
+    centre = options.open_centre(db)
+    for path in centre.export(out, format=file_format, cohort=cohort, runs=runs or None):
+        click.echo(f"Wrote {path}", err=True)
+
+
+@click.group("db")
+def database() -> None:
+    """Upgrade, back up and restore the database.
+
+    \b
+    Examples:
+      waitlist db backup backups/2021-03-02.db
+      waitlist db upgrade
+      waitlist db restore backups/2021-03-02.db --db postgresql://host/centre
+    """
+
+
+@database.command()
+@options.db
+def upgrade(db: str) -> None:
+    """Bring the database to this version's format, or create it."""
+    before, after = options.open_centre(db).upgrade()
+    click.echo(f"The database is {'already' if before == after else 'now'} in format {after}.")
+
+
+@database.command()
+@click.argument("path", type=options.PATH)
+@options.db
+def backup(path: Path, db: str) -> None:
+    """Copy the whole record to a new SQLite file, even during writes."""
+    options.open_centre(db).backup(path)
+    click.echo(path)
+
+
+@database.command()
+@click.argument("path", type=options.PATH)
+@options.db
+def restore(path: Path, db: str) -> None:
+    """Fill an empty database from a backup."""
+    options.open_centre(db).restore(path)
+    click.echo("Restored. Check it with: waitlist audit verify")
+
+
+@database.command()
+@options.db
+def scrub(db: str) -> None:
+    """Finish an interrupted erasure by rewriting the database's files."""
+    options.open_centre(db).scrub()
+    click.echo("Nothing erased remains in the database's files.")

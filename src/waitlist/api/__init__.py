@@ -1,1 +1,0 @@
-"""The methods of `Centre`, grouped by who calls them."""

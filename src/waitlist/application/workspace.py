@@ -1,0 +1,120 @@
+"""What use cases work with: a store, the adapters around it, and the model last loaded."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import attrs
+
+from waitlist.application.inputs import extract_from
+from waitlist.application.models import model_entry
+from waitlist.application.serving import ModelShelf, Served
+from waitlist.domain.candidate import as_date
+from waitlist.domain.cohorts import Cohort
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.extract import Extract
+from waitlist.domain.history import History
+from waitlist.domain.ports.exports import Exports, ScoreFiles
+from waitlist.domain.ports.models import Backends
+from waitlist.domain.ports.pages import Pages
+from waitlist.domain.ports.progress import Progress
+from waitlist.domain.ports.reader import Reader, ReadOptions
+from waitlist.domain.ports.store import Store
+from waitlist.domain.table import Ints
+
+if TYPE_CHECKING:
+    from waitlist.application.nightly import NightlyFiles
+    from waitlist.application.review.views import FhirExport, Typical
+
+#: A built-in cohort's name, the path of a TOML file, or the cohort itself.
+CohortName = str | Path | Cohort
+
+
+class Adapters(Protocol):
+    """The outside world. Each adapter is imported when it is first asked for."""
+
+    @property
+    def backends(self) -> Backends: ...
+
+    @property
+    def reader(self) -> Reader: ...
+
+    @property
+    def pages(self) -> Pages: ...
+
+    @property
+    def exports(self) -> Exports: ...
+
+    @property
+    def fhir(self) -> "FhirExport": ...
+
+    @property
+    def score_files(self) -> ScoreFiles: ...
+
+    def today(self) -> date: ...
+
+    def nightly_files(self, inputs: Sequence[object], out: Path, heads: Path) -> "NightlyFiles": ...
+
+
+@attrs.frozen
+class Workspace:
+    """Its methods turn what a caller names into what a use case takes."""
+
+    store: Store
+    adapters: Adapters
+    progress: Progress
+    shelf: ModelShelf = attrs.field(kw_only=True)
+    typical: "Typical" = attrs.field(kw_only=True, factory=dict, eq=False, repr=False)
+
+    @shelf.default
+    def _shelf(self) -> ModelShelf:
+        return ModelShelf(self.store, lambda weights: self.adapters.backends.load(weights))
+
+    def by(self, author: str | None) -> Self:
+        """The same, with another author for what is written."""
+        return attrs.evolve(self, store=self.store.by(author))
+
+    def day(self, on: date | str | None) -> date:
+        """The day asked for, by default today. The future is refused."""
+        today = self.adapters.today()
+        day = today if on is None else as_date(on, "on")
+        if day > today:
+            raise InvalidValue(f"{day} is in the future; give today or an earlier day")
+        return day
+
+    def keys(self, identifier: str, source: str | None) -> Ints:
+        """The key of a listing, or of a patient's current one."""
+        return self.store.find([str(identifier)], source)["key"]
+
+    def model(self, model_id: int | None) -> Served:
+        """A stored model, by default the current one. Raises `NotFound`."""
+        served = self.shelf.numbered(model_entry(self.store, model_id).id)
+        assert served
+        return served
+
+    def cohort(self, cohort: CohortName) -> Cohort:
+        return self.adapters.reader.cohort(cohort) if isinstance(cohort, str | Path) else cohort
+
+    def history(self, cohort: CohortName | None = None, until: date | None = None) -> History:
+        rules = cohort and self.cohort(cohort)
+        history = self.store.history()
+        if until is not None:
+            history = history.until(as_date(until, "until"))
+        return rules.select(history).history if rules else history
+
+    def extract(
+        self, inputs: Sequence[object], options: ReadOptions, *, unstored: bool = False
+    ) -> Extract:
+        reader = self.adapters.reader
+        return extract_from(inputs, options, reader.candidates if unstored else reader.read)
+
+    def publisher(
+        self, template: str, out: Path | str | None, about: str = ""
+    ) -> Callable[..., Any]:
+        """What writes a result, and any data, to `out`. A folder that is taken is refused now."""
+        if out is None:
+            return lambda *_: None
+        pages, folder = self.adapters.pages, Path(out)
+        pages.check_free(template, folder, about)
+        return lambda result, data=None: pages.publish(template, result, folder, data, about)
