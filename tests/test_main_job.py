@@ -32,7 +32,9 @@ def test_the_demo_runs_twice_and_leaves_the_users_database_alone(cli, tmp_path, 
     with waitlist.connect(tmp_path / "demo" / "demo.db") as centre:
         (single,) = (run["run_id"] for run in centre.runs() if not run["whole_list"])
         listing_id = centre.run(single)["listing_id"][0]
-        risk = {row["run_id"]: row["death_91"] for row in centre.audit(listing_id)}
+        risk = {
+            row["run_id"]: row["death_without_transplant_91"] for row in centre.audit(listing_id)
+        }
     assert risk[single] > 1.5 * risk[single - 1]
 
 

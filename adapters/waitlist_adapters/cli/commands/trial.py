@@ -12,7 +12,7 @@ from waitlist_adapters.cli.output import print_rows
 from waitlist_adapters.cli.read_options import read_options
 
 LISTINGS = 4_000
-_SHOWN = r"run_id|listing_id|meld3|(death|transplant|other|waiting)_91"
+_SHOWN = r"run_id|listing_id|meld3|(death|transplant|other|waiting|death_without_transplant)_91"
 
 
 @click.command("demo")
