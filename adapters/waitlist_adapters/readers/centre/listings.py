@@ -287,7 +287,8 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Part:
     table = table.dropping(*(f"listing_{lab}" for lab in LABS))
     updates = [_filled(table, whose | {"date": rows["listed_on"]}, first), changes]
 
-    part, undated = Part(), {}
+    part = Part()
+    undated: dict[str, Column] = {}
     others = [name for name in UPDATE_FIELDS if name not in (*LISTING_FIELDS, *LABS)]
     if "date" in table or table.survey.has_results:
         when = table.moments() if "date" in table else {"date": rows["listed_on"]}

@@ -34,6 +34,8 @@ from waitlist_adapters.readers.dates import SECONDS_PER_DAY
 
 _MOST_TESTS_NAMED = 50
 _MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
+#: Unlike an equal `Test`, this one is not known to be another.
+_UNKNOWN_TEST = Test(OTHER_TEST)
 _BOOL = np.dtype(bool)
 
 
@@ -126,7 +128,7 @@ def _tests(table: CentreTable) -> tuple[Column, list[Test]]:
             test, faults[number] = None, (name or code, f"{shown(name or code)} {fault}")
         if test is None or test.name == OTHER_TEST:
             unknown[number] = name or code
-        tests.append(test or Test(OTHER_TEST))
+        tests.append(test or _UNKNOWN_TEST)
 
     counts, noted = np.bincount(codes), table.reading.problems.unknown_codes
     unknown = dict(sorted(unknown.items(), key=lambda test: -counts[test[0]])[:_MOST_TESTS_NAMED])
@@ -178,7 +180,7 @@ def _disguised(
     absent = [lab for lab in LABS if lab not in {test.name for test in tests}]
     faults, values, units = {}, _value_cells(table).cells, table.sheet["unit"].cells
     for number, name in unknown.items() if absent else ():
-        if key(name) != OTHER_TEST and not vocabulary.is_other_test(name):
+        if tests[number] is _UNKNOWN_TEST and not vocabulary.is_other_test(name):
             own, unit = Sample(name, values.filter(codes == number)), units.filter(codes == number)
             for lab in (lab for lab in absent if own.could_be(lab, unit[0] and str(unit[0]))):
                 why = f'could be {lab}, which the table lacks. Translate it to a lab or "other".'

@@ -158,3 +158,9 @@ def test_labs_among_listings_are_dated_by_what_their_headers_say(read):
 
     assert (column(extract.updates, "date"), extract.updates["inr"]) == (["2021-01-04"], [1.2])
     assert (extract.snapshot["inr"], extract.snapshot["dialysis"]) == ([2.4], [1])
+
+
+def test_a_code_overrules_a_short_name(read):
+    text = updates("test;value;loinc", "Bilirubin;6;1975-2", "Bilirubin;2.1;1968-7")
+
+    assert column(read(text).updates, "bilirubin") == [6]
