@@ -160,7 +160,7 @@ def table_of(
     columns: dict[str, Column] = {}
     for name in dict.fromkeys(name for record in records for name in record):
         values = [None if is_blank(record.get(name)) else record[name] for record in records]
-        if any(np.ndim(value) for value in values):
+        if any(value is not None and np.ndim(value) for value in values):
             raise InvalidValue(f"{name} must be a single value")
         if name in fields:
             columns |= _columns(fields[name], values, (units or {}).get(name))
