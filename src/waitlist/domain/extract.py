@@ -118,7 +118,7 @@ class Extract:
         if not len(numbers):
             return None
         days = np.flatnonzero(np.bincount(numbers - numbers.min())) + numbers.min()
-        latest = np.datetime64(int(days[-1]), "D")
+        latest: np.datetime64 = np.datetime64(int(days[-1]), "D")
         for day in _before_gaps(days):
             beyond = Table.concat([table.take(table[name] > day) for table, name in dated])
             owners = zip(

@@ -65,7 +65,8 @@ class History:
             source=np.full(count, extract.source, dtype=TEXT),
             followed_until=np.full(count, day, DATE),
         )
-        if not np.isnat(began := np.datetime64(extract.covers_from or cover_began(listings), "D")):
+        began = np.datetime64(extract.covers_from) if extract.covers_from else cover_began(listings)
+        if not np.isnat(began):
             listings = listings.assign(entered_on=np.full(count, began))
 
         register = Register(listings.assign(key=np.arange(count)))

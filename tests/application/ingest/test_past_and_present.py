@@ -176,8 +176,6 @@ def test_a_file_whose_values_jump_by_a_units_factor_is_refused_unless_it_states_
     assert centre.ingest(table(jumping), units="us").jumped == ("007", "L2")
 
 
-def test_a_lone_jump_is_flagged_and_refused_only_if_typed_alone_by_the_very_factor(centre):
-    with pytest.raises(BadInput, match=r"would jump from 2\.5 to 43 mg/dL"):
-        centre.update("L2", date=MARCH, bilirubin=43)
-    assert "Check the unit" in str(centre.update("L2", date=MARCH, bilirubin=43, inr=3))
+def test_a_lone_jump_is_stored_and_flagged(centre):
+    assert "Check the unit" in str(centre.update("L2", date=MARCH, bilirubin=43))
     assert "bilirubin jumped" in row_of(centre.score(on=MARCH), "L2")["flags"]

@@ -14,7 +14,6 @@ from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.fields import (
     EXCEPTION_UNTIL,
-    LABS,
     LISTING_FIELDS,
     PERSONAL_FIELDS,
     UPDATE_FIELDS,
@@ -45,15 +44,12 @@ class Amendment:
     def update(self, moment: date, values: Mapping[str, Any]) -> ImportSummary:
         if not is_blank(values.get(EXCEPTION_UNTIL)):
             values = {"exception": True, **values}
-        bare = [
-            lab for lab in LABS if lab in values and not any(map(str.isalpha, str(values[lab])))
-        ]
         with self.store.together(create=False), self.store.facts() as facts:
             listing = self._listing()
             profile = facts.profile(listing["source"][0])
             update = table_of([profile.translated(_given(values))], _UPDATED, profile.units)
             update = _of(listing, update.assign(**moments_of([moment])))
-            extract = self._extract(listing, updates=update, presumed_units=tuple(bare))
+            extract = self._extract(listing, updates=update)
             return store_update(facts, extract, self.today)
 
     def correct(self, values: Mapping[str, Any]) -> ImportSummary:

@@ -174,8 +174,7 @@ class Draft:
 def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
     """The keys of those whose new value of a lab jumps from their last, as if in another unit.
 
-    Where no unit was stated, it stops a file in which most do, and a typed lab that stands alone
-    and jumps by just the unit's factor.
+    It stops a file in which most do, unless that states the unit.
     """
     labs, found = news.select(SI_PER_US_UNIT).names, [np.empty(0, np.int64)]
     if extract.lenient or not labs or not len(stored.slot):
@@ -189,17 +188,13 @@ def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
         compared = last["key"] == given["key"]
         jumped = np.flatnonzero(compared & jumps(lab, given, last))
         found.append(given["key"][jumped])
-        if not len(jumped) or lab not in extract.presumed_units:
-            continue
-        was, now = last[lab][jumped[0]], given[lab][jumped[0]]
-        unit, si = UPDATE_FIELDS[lab].unit, "g/L" if lab == "albumin" else "umol/L"
-        change = f"from {was:.3g} to {now:.3g} {unit}"
-        by_the_factor = abs(max(now / was, was / now) / SI_PER_US_UNIT[lab] - 1) < 0.25
-        if extract.typed and by_the_factor and len(extract.presumed_units) == 1:
-            fix = f"Give the unit with the value: {unit} or {si}."
-            raise BadInput([f"{lab} would jump {change}, as if its unit had changed. {fix}"])
-        if len(jumped) > max(1, compared.sum() / 2):
-            fault = f"{len(jumped):,} of {compared.sum():,} patients' values jump, such as {change}"
-            fix = f'State the unit, with --units or in the header, as in "{lab} ({si})".'
-            raise BadInput([f"{lab}: {fault}, as if the unit had changed. {fix}"])
+        if lab in extract.presumed_units and len(jumped) > max(1, compared.sum() / 2):
+            was, now, unit = last[lab][jumped[0]], given[lab][jumped[0]], UPDATE_FIELDS[lab].unit
+            si = "g/L" if lab == "albumin" else "umol/L"
+            problem = (
+                f"{lab}: {len(jumped):,} of {compared.sum():,} patients' values jump as if the "
+                f"unit had changed, such as from {was:.3g} to {now:.3g} {unit}. State the unit, "
+                f'with --units or in the header, as in "{lab} ({si})".'
+            )
+            raise BadInput([problem])
     return np.concatenate(found)

@@ -32,7 +32,7 @@ from waitlist.domain.table import (
 _PARTS = {"outcome": ("removed_on",), "exception": (EXCEPTION_UNTIL,)}
 _PARTS |= {lab: notes[:1] for lab, notes in LAB_NOTES.items()}
 #: Columns that describe another column's value, and change only when it does.
-_REMARKS = {"outcome": ("removal_code",), "patient_id": (FORMER_IDS,)}
+_REMARKS: dict[str, tuple[str, ...]] = {"outcome": ("removal_code",), "patient_id": (FORMER_IDS,)}
 _REMARKS |= {lab: notes[1:] for lab, notes in LAB_NOTES.items()}
 _NOT_VALUES = {
     *BOOKKEEPING,
@@ -94,7 +94,7 @@ class Versions:
         return self.take(np.isin(self.rows["key"], keys))
 
     def take(self, rows: Column) -> "Versions":
-        marks = (self.slot, self.batch, self.extracted_on, self.typed)
+        marks: tuple[Column, ...] = (self.slot, self.batch, self.extracted_on, self.typed)
         return Versions(self.rows.take(rows), *(mark[rows] for mark in marks))
 
     def extended(self, rows: Table, slots: Ints, authority: Authority) -> "Versions":
