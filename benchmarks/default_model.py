@@ -1,202 +1,271 @@
-"""The default model against its peers, on simulated lists whose true risks are known.
+"""The default model against its peers and the limit, on simulated lists with known true risks.
 
-    python -m benchmarks.default_model [today] [ceiling] [fit] [small] [timing]
+    python -m benchmarks.default_model [large] [small] [recalibration] [ranges] [timing]
+        [--first-release PYTHON] [--cache FOLDER]
 
-With no argument every part but `timing` runs. The model was tuned on seeds below 10, and on the
-presets `registry` and `mash` with variants of them; nothing here uses those seeds.
+`--first-release` is an interpreter that has waitlist 0.1.0, whose default is then a peer. Slow
+results are kept in `--cache`; delete a file there to measure it again. The model was tuned on seed
+1 of variants of `mash`, and nothing here uses that seed.
 """
 
-import sys
+import argparse
+import functools
+import pickle
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from datetime import date
-from functools import partial
+from pathlib import Path
 
 import attrs
 import numpy as np
 
 import waitlist
+from benchmarks import peers
+from benchmarks.limit import OUTCOMES, limit, true_chances, waiting_now
 from benchmarks.listing_rows import DAYS, Problem, draw
 from benchmarks.measuring import duration, print_table, seconds_of
-from benchmarks.peers import sksurv_cox, sksurv_forest
-from waitlist.application.training.train import TrainingPlan, fit_history
-from waitlist.application.training.validation import death_and_transplant
-from waitlist.domain.features import features_on
+from waitlist.application.training.plan import TrainingPlan
+from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.forecast import chances_of
 from waitlist.domain.history import History
-from waitlist.domain.landmarks import Landmarks, listing_rows
-from waitlist.domain.table import DATE, Table
-from waitlist.research.simulation import PRESETS, simulate
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.ports.models import TrainedModel
+from waitlist.domain.table import TEXT, Table
+from waitlist.research.simulation import PRESETS, SimulatedList, simulate
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.encoding import Encoding
 
 TODAY = date(2021, 3, 2)
 LISTINGS = 17_551
-WORLDS = {"registry": 11, "mash": 12, "single_centre": 13, "scarce": 14, "volatile": 15}
-PEER_FEATURES = (
-    "age", "female", "height_cm", "bmi", "diabetes", "karnofsky", "ascites", "dialysis",
-    "bilirubin", "inr", "creatinine", "sodium", "albumin", "meld3", "blood_type", "centre",
-)  # fmt: skip
-TESTED_LISTINGS = 4_000
-#: For each size of a small centre, how many such centres are trained in each world.
-SMALL_CENTRES = {200: 8, 500: 4, 1_000: 3}
+BACKENDS = ModelBackends()
+OPTIONS = argparse.Namespace(first_release=None, cache=None)
 
-train = partial(fit_history, ModelBackends(), plan=TrainingPlan())
-
-
-def today() -> None:
-    header = ["List", "Waiting"]
-    for outcome in ("Death", "Transplant"):
-        header += [f"{outcome}: Cox", "forest", "default", "ratio"]
-    print_table(header, (_today(preset, seed) for preset, seed in WORLDS.items()))
+_FIRST_RELEASE = """
+import pickle, sys
+from waitlist.application.train import TrainingPlan, fit_history
+from waitlist.domain.history import History
+from waitlist.domain.table import Table
+from waitlist_adapters.models import ModelBackends
+history = History(*map(Table, pickle.load(sys.stdin.buffer)))
+sys.stdout.buffer.write(ModelBackends().save(fit_history(ModelBackends(), history, TrainingPlan())))
+"""
 
 
-def _today(preset: str, seed: int) -> list[str]:
-    """Mean squared errors, times 10,000, for everyone waiting on the last day."""
-    simulated = simulate(LISTINGS, seed=seed, until=TODAY, settings=PRESETS[preset])
-    history, waiting = History.of(simulated.extract), simulated.waiting
-    now = features_on(history, waiting, np.full(len(waiting), TODAY, DATE))
-    true = chances_of(simulated.incidence_at_end(DAYS))
-    problem = _at_listing(history, now, np.stack([true["death"], true["transplant"]], axis=1))
-    forecasts = (
-        sksurv_cox(problem, seed),
-        sksurv_forest(problem, seed),
-        death_and_transplant(train(history), now, list(DAYS)),
-    )
-    row = [f"`{preset}`", f"{len(waiting):,}"]
-    for cox, forest, ours in 1e4 * np.transpose([problem.rmse(f) ** 2 for f in forecasts]):
-        row += [f"{cox:.1f}", f"{forest:.1f}", f"{ours:.1f}", f"{ours / min(cox, forest):.2f}"]
-    return row
+@attrs.frozen
+class World:
+    """A simulated list. Models forecast everyone who waits on its last day."""
+
+    preset: str
+    seed: int
+    centres: int | None = None
+
+    def __str__(self) -> str:
+        return f"`{self.preset}`, seed {self.seed}"
+
+    @functools.cached_property
+    def simulated(self) -> SimulatedList:
+        settings = attrs.evolve(PRESETS[self.preset], centres=self.centres)
+        return simulate(LISTINGS, seed=self.seed, until=TODAY, settings=settings)
+
+    @functools.cached_property
+    def history(self) -> History:
+        return History.of(self.simulated.extract)
+
+    @functools.cached_property
+    def now(self) -> Table:
+        return waiting_now(self.simulated)[1]
+
+    def kept(self, name: str, work: Callable[[], object]):
+        if OPTIONS.cache is None:
+            OPTIONS.cache = Path(tempfile.mkdtemp())
+        file = OPTIONS.cache / f"{self.preset}-{self.seed}-{name}.pickle"
+        if not file.exists():
+            file.write_bytes(pickle.dumps(work()))
+        return pickle.loads(file.read_bytes())
+
+    def errors(self, forecast: np.ndarray) -> np.ndarray:
+        """The mean squared error of each of the first `OUTCOMES`, over rows and `DAYS`."""
+        return np.mean((forecast - self.truth[:, : forecast.shape[1]]) ** 2, axis=(0, 2))
+
+    @functools.cached_property
+    def truth(self) -> np.ndarray:
+        return self.kept("truth", lambda: true_chances(self.simulated, paths=100))
+
+    @property
+    def limit(self) -> np.ndarray:
+        return self.kept("limit", lambda: limit(self.simulated))
+
+    @property
+    def default(self) -> TrainedModel:
+        return self.kept("default", lambda: train(self.history))
+
+    def parts(self, size: int, count: int) -> Iterator[History]:
+        """Smaller lists of other patients each, from the same centre and years."""
+        order = np.random.default_rng(self.seed).permutation(LISTINGS)[: size * count]
+        return (self.history.take(np.sort(own)) for own in np.split(order, count))
 
 
-def _at_listing(history: History, now: Table, truth: np.ndarray) -> Problem:
-    """Follow-up is cut at the last day forecast, which suits proportional hazards best."""
-    rows = listing_rows(history).cut(max(DAYS))
-    listed = rows.features().select(PEER_FEATURES)
-    encoding = Encoding.fit(listed, rows.patient)
-    used = [term.kind in ("number", "level") for term in encoding.terms]
-    cause = np.where(rows.cause == waitlist.Cause.LIVING_DONOR, 2, rows.cause)
-    x, x_new = (encoding.apply(features)[:, used] for features in (listed, now))
-    return Problem(x, rows.days, cause, x_new, truth)
+LARGE = (World("registry", 11), World("scarce", 14), World("volatile", 15))
+CENTRES = tuple(World(name, 21 + n, 1) for n, name in enumerate(["registry", "scarce", "volatile"]))
 
 
-def ceiling() -> None:
-    """How much of the error for death five times the listings would remove."""
-    settings = attrs.evolve(PRESETS["mash"], centres=10)
-    simulated = simulate(5 * LISTINGS, seed=16, until=TODAY, settings=settings)
-    history, waiting = History.of(simulated.extract), simulated.waiting
-    now = features_on(history, waiting, np.full(len(waiting), TODAY, DATE))
-    truth = simulated.incidence_at_end(DAYS, paths=50)[:, 0]
-
-    def row(listings: History) -> list[str]:
-        error = train(listings).incidence(now, DAYS)[:, 0] - truth
-        return [f"{len(listings):,}", f"{1e4 * np.mean(error**2):.1f}"]
-
-    print_table(["Listings", "Death"], (row(history.take(slice(0, None, n))) for n in (25, 5, 1)))
+def train(history: History, **choices) -> TrainedModel:
+    plan = TrainingPlan(**choices)
+    return plan.train(BACKENDS, plan.rows_of(BACKENDS, history))
 
 
-def fit() -> None:
-    print_table(
-        ["List", "Processor time: forests", "default", "times faster"]
-        + [f"{o} RMSE: {m}" for o in ("Death", "Transplant") for m in ("forests", "default")],
-        (_fit(preset, WORLDS[preset]) for preset in ("mash", "single_centre", "volatile")),
-    )
+def first_release(history: History) -> TrainedModel:
+    tables = pickle.dumps([dict(history.listings.columns), dict(history.updates.columns)])
+    command = [OPTIONS.first_release, "-I", "-c", _FIRST_RELEASE]
+    return BACKENDS.load(subprocess.check_output(command, input=tables))
 
 
-def _fit(preset: str, seed: int) -> list[str]:
-    problem = draw(preset, seed)
-    (slow, theirs), (quick, ours) = (
-        _processor_time(partial(model, problem, seed)) for model in (sksurv_forest, _default)
-    )
-    errors = np.transpose([problem.rmse(theirs), problem.rmse(ours)]).ravel()
-    times = [duration(slow), duration(quick), f"{slow / quick:.0f}"]
-    return [f"`{preset}`", *times, *(f"{error:.4f}" for error in errors)]
+def forecast(model: TrainedModel, rows: Table) -> np.ndarray:
+    """In the shape (rows, the `OUTCOMES` that the model gives, `DAYS`)."""
+    chances = model.chances(rows, DAYS)
+    return np.stack([chances[name] for name in OUTCOMES if name in chances], axis=1)
 
 
-def _default(problem: Problem, seed: int) -> np.ndarray:
-    model = waitlist.fit(problem.x, problem.days, problem.cause, seed=seed)
-    return model.incidence(problem.x_new, DAYS)
+def large() -> None:
+    """Root mean squared errors at 17,551 listings, and how far the default is toward the limit."""
+    header = ["List", "Model", "Death", "Transplant", "Death without a transplant", "Its mean"]
+    print_table(header, (row for world in LARGE for row in _large(world)))
 
 
-def _processor_time(work: Callable[[], object]) -> tuple[float, object]:
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
+def _large(world: World) -> Iterator[list[str]]:
+    makers = {
+        "Landmark Cox": lambda: _backend(world, "cox"),
+        "Forest": lambda: _backend(world, "rsf"),
+        "Gradient boosting": lambda: _peer(world, peers.boosted_hazards),
+        "pycox DeepHit": lambda: _peer(world, peers.pycox_deephit),
+    }
+    if OPTIONS.first_release:
+        makers["Default of 0.1.0"] = lambda: forecast(first_release(world.history), world.now)
+    found = {name: world.kept(name, make) for name, make in makers.items()}
+    found |= {"Default": forecast(world.default, world.now), "The limit": world.limit}
+    for name, chances in found.items():
+        cells = [f"{error**0.5:.4f}" for error in world.errors(chances)]
+        if chances.shape[1] > 2:
+            cells += [f"{chances[:, 2, -1].mean() / world.truth[:, 2, -1].mean():.3f} of the truth"]
+        yield [str(world), name, *cells, *[""] * (4 - len(cells))]
+    if OPTIONS.first_release:
+        old, new, least = (world.errors(chances)[:2] for chances in list(found.values())[-3:])
+        way = [f"{share:.0%}" for share in (old - new) / (old - least)]
+        yield [str(world), "Of the way from 0.1.0 to the limit", *way, "", ""]
+
+
+def _backend(world: World, name: str) -> np.ndarray:
+    """Follow-up is cut at the last day forecast, which suits these models best.
+
+    Their death without a transplant is the usual one, with transplants censored.
+    """
+    model = train(world.history, model=name, horizon=max(DAYS))
+    censored = model.single_cause_risk(world.now, DAYS)[:, :1]
+    return np.concatenate([forecast(model, world.now), censored], axis=1)
+
+
+def _peer(world: World, model: Callable[[Problem, int], np.ndarray]) -> np.ndarray:
+    """Another library on the default's own rows and encoded features."""
+    rows = TrainingPlan(horizon=max(DAYS)).rows_of(BACKENDS, world.history)
+    encoding = Encoding.fit(rows.inputs, rows.patient)
+    x, x_new = (encoding.apply(each).astype(np.float32) for each in (rows.inputs, world.now))
+    cause = np.where(rows.cause == Cause.LIVING_DONOR, Cause.TRANSPLANT, rows.cause)
+    problem = Problem(x, rows.days, cause, x_new, world.truth[:, :2], rows.patient)
+    return model(problem, world.seed)[:, :2]
 
 
 def small() -> None:
-    print_table(
-        [
-            *("List", "Listings", "Forecast on", "AUC: MELD 3.0", "default", "worst centre"),
-            *("Observed/expected", "Slope"),
-        ],
-        (
-            row
-            for preset in ("single_centre", "scarce", "volatile", "plain")
-            for row in _small(preset)
-        ),
-    )
+    """Root mean squared errors of a centre's own model, over six lists of 300 listings."""
+    makers = {"Default of 0.1.0": first_release} if OPTIONS.first_release else {}
 
-
-def _small(preset: str) -> Iterator[list[str]]:
-    """Centres cut from one list, tested on death by day 91 among other patients of that list."""
-    pool = max(size * centres for size, centres in SMALL_CENTRES.items())
-    settings = attrs.evolve(PRESETS[preset], centres=1)
-    history = History.of(
-        simulate(pool + TESTED_LISTINGS, seed=21, until=TODAY, settings=settings).extract
-    )
-    order = np.argsort(np.random.default_rng(21).permutation(len(history))[history.patient])
-    tested = history.take(order[pool:])
-    later = np.flatnonzero(tested.days > 183)
-    tests = {
-        "listing day": _scored(listing_rows(tested)),
-        "day 183": _scored(Landmarks.at(tested, later, tested.listings["listed_on"][later] + 183)),
-    }
-    for size, centres in SMALL_CENTRES.items():
-        models = [train(history.take(own)) for own in np.split(order[: size * centres], centres)]
-        for name, (rows, features) in tests.items():
-            seen = rows.days, rows.cause
-            risks = [model.incidence(features, [91])[:, 0, 0] for model in models]
-            aucs = [waitlist.metrics.auc(*seen, risk, 91) for risk in [features["meld3"], *risks]]
-            fits = [waitlist.metrics.calibration(*seen, risk, 91, groups=1) for risk in risks]
+    def rows(world: World) -> Iterator[list[str]]:
+        for name, make in (makers | {"Default": train}).items():
             yield [
-                *(f"`{preset}`", f"{size:,}", name),
-                *(f"{auc:.3f}" for auc in (aucs[0], np.mean(aucs[1:]), min(aucs[1:]))),
-                f"{np.median([fit.observed_expected for fit in fits]):.2f}",
-                f"{np.median([fit.slope for fit in fits]):.2f}",
+                str(world),
+                name,
+                *_mean_errors(world, map(make, world.parts(300, 6)), world.now),
             ]
 
+    print_table(["List", "Model", "Death", "Transplant"], (r for w in CENTRES for r in rows(w)))
 
-def _scored(rows: Landmarks) -> tuple[Landmarks, Table]:
-    features = rows.features()
-    scored = ~np.isnan(features["meld3"])
-    return rows.take(scored), features.take(scored)
+
+def recalibration() -> None:
+    """A registry's model at a centre that it never saw, over six lists of 300 listings."""
+
+    def elsewhere(rows: Table) -> Table:
+        return rows.assign(centre=np.full(len(rows), "elsewhere", TEXT))
+
+    def recalibrated(model: TrainedModel, history: History) -> TrainedModel:
+        landmarks = TrainingPlan().landmarks(history)
+        features = elsewhere(landmarks.features(SEQUENCE))
+        return BACKENDS.recalibrated(model, landmarks.with_inputs(features, features))
+
+    def rows(model: TrainedModel, world: World) -> Iterator[list[str]]:
+        fitted = (recalibrated(model, history) for history in world.parts(300, 6))
+        for name, models in (("As imported", [model]), ("Recalibrated", fitted)):
+            yield [str(world), name, *_mean_errors(world, models, elsewhere(world.now))]
+
+    pairs = zip(LARGE, CENTRES, strict=True)
+    header = ["List", "Model", "Death", "Transplant"]
+    print_table(header, (row for source, world in pairs for row in rows(source.default, world)))
+
+
+def _mean_errors(world: World, models, rows: Table) -> list[str]:
+    errors = np.mean([world.errors(forecast(model, rows))[:2] ** 0.5 for model in models], axis=0)
+    return [f"{error:.4f}" for error in errors]
+
+
+def ranges() -> None:
+    """How often the 90% range holds the best forecast that the record allows."""
+
+    def row(world: World, size: int, models) -> list[str]:
+        held, rows = [], slice(None, None, 2)
+        for model in models:
+            drawn = chances_of(model.draws(world.now.take(rows), DAYS).swapaxes(1, 2))
+            low, high = np.quantile([drawn[name] for name in OUTCOMES[:2]], [0.05, 0.95], axis=2)
+            best = world.limit[rows, :2].swapaxes(0, 1)
+            held.append(np.mean((low <= best) & (best <= high), axis=(1, 2)))
+        return [str(world), f"{size:,}", *(f"{share:.0%}" for share in np.mean(held, axis=0))]
+
+    centre = CENTRES[0]
+    rows = [row(centre, n, map(train, centre.parts(n, k))) for n, k in ((500, 8), (1500, 4))]
+    rows += [row(world, LISTINGS, [world.default]) for world in LARGE]
+    print_table(["List", "Listings", "Death", "Transplant"], rows)
 
 
 def timing() -> None:
-    """Wall time, for a quiet machine. The forests use every core."""
-    problem = draw("mash", WORLDS["mash"])
-    ours = seconds_of(partial(_default, problem, 0), repeats=3)
-    forests = seconds_of(partial(sksurv_forest, problem, 0))
-    history = History.of(simulate(3_000, seed=31, until=TODAY).extract)
-    model, one = train(history), history.take([0])
-    features = partial(features_on, one, np.zeros(1, int), one.listings["listed_on"])
-    row = features()
-    print_table(
-        ["Work", "Time"],
-        [
-            ["Forests: fit 17,551, forecast 4,000", duration(forests)],
-            ["Default: the same", f"{duration(ours)}, {forests / ours:.0f} times faster"],
-            ["Features of one listing", duration(seconds_of(features, 200))],
-            [
-                "Forecast and flags for one listing",
-                duration(seconds_of(lambda: (model.incidence(row, DAYS), model.flags(row)), 200)),
-            ],
-        ],
-    )
+    """Processor time of `waitlist.fit` beside a forest's, and of serving."""
+    problem, world = draw("mash", 12), LARGE[0]
+
+    def fit() -> np.ndarray:
+        return waitlist.fit(problem.x, problem.days, problem.cause).incidence(problem.x_new, DAYS)
+
+    rows = []
+    for name, work in (("forests", lambda: peers.sksurv_forest(problem, 0)), ("default", fit)):
+        start = time.process_time()
+        errors = ", ".join(f"{error:.4f}" for error in problem.rmse(work()))
+        taken = duration(time.process_time() - start)
+        rows += [[f"Fit 17,551 rows and forecast 4,000: {name}", f"{taken}; RMSE {errors}"]]
+
+    model, one = world.default, world.history.take(world.simulated.waiting[:1])
+    many = world.now.take(np.arange(29_000) % len(world.now))
+
+    def serve_one() -> object:
+        features = features_on(one, np.zeros(1, int), one.end, model.features)
+        return model.chances(features, DAYS), model.flags(features)
+
+    rows += [["Forecast 29,000", duration(seconds_of(lambda: model.chances(many, DAYS), 3))]]
+    rows += [["Features, forecast and flags of one", duration(seconds_of(serve_one, 200))]]
+    print_table(["Work", "Time"], rows)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (today, ceiling, fit, small, timing)}
-    for name in sys.argv[1:] or list(parts)[:-1]:
+    parts = {part.__name__: part for part in (large, small, recalibration, ranges, timing)}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("parts", nargs="*", metavar="|".join(parts))
+    parser.add_argument("--first-release", metavar="PYTHON")
+    parser.add_argument("--cache", type=Path, metavar="FOLDER")
+    for name in parser.parse_args(namespace=OPTIONS).parts or parts:
         parts[name]()

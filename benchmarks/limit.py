@@ -8,6 +8,7 @@ waiting candidates at the same centres. It reads their raw updates as well as th
 import attrs
 import numpy as np
 
+from benchmarks.listing_rows import DAYS
 from waitlist.domain.features import SEQUENCE, features_on, model_inputs
 from waitlist.domain.fields import LABS
 from waitlist.domain.history import History
@@ -15,7 +16,6 @@ from waitlist.domain.table import DATE, Table, days_between
 from waitlist.research.simulation import SimulatedList, simulate
 from waitlist_adapters.models.encoding import Encoding
 
-DAYS = (30, 91, 183, 365)
 OUTCOMES = ("death", "transplant", "death_without_transplant")
 TAUGHT = 100_000
 _UPDATES_READ = 24

@@ -29,6 +29,13 @@ class Problem:
     x_new: np.ndarray
     #: Shape (new rows, 2, DAYS): death and transplant.
     truth: np.ndarray
+    #: Each row's patient, where a patient has several rows.
+    patient: np.ndarray | None = None
+
+    def held_out(self, seed: int) -> np.ndarray:
+        """The rows of a fifth of the patients, for early stopping."""
+        patient = np.arange(len(self.x)) if self.patient is None else self.patient
+        return (np.random.default_rng(seed).random(patient.max() + 1) < 0.2)[patient]
 
     def rmse(self, incidence: np.ndarray) -> np.ndarray:
         """For death and for transplant, over the new rows and `DAYS`."""

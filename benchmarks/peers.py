@@ -3,6 +3,7 @@
 import numpy as np
 
 from benchmarks.listing_rows import DAYS, Problem
+from waitlist_adapters.models.hazards import incidence_from_hazards
 
 
 def sksurv_cox(problem: Problem, seed: int) -> np.ndarray:
@@ -33,10 +34,10 @@ def comprisk_forest(problem: Problem, seed: int) -> np.ndarray:
 
 
 def pycox_deephit(problem: Problem, seed: int) -> np.ndarray:
-    """The network, optimiser, loss and early stopping of pycox's competing-risks example.
+    """The network, optimiser and early stopping of pycox's competing-risks example.
 
-    The example cuts follow-up into 10 equal bins, here over a year each, which could not forecast
-    30 days. It is given the bins of our DeepHit instead.
+    Two changes make it much more accurate. It has the bins of our DeepHit, as the example's ten
+    equal ones could not forecast 30 days; and `alpha=1`, which drops the ranking loss.
     """
     import torch
     import torchtuples as tt
@@ -62,11 +63,11 @@ def pycox_deephit(problem: Problem, seed: int) -> np.ndarray:
     cuts = widening_edges(problem.days.max())
     bins, seen = LabTransDiscreteTime(cuts).transform(problem.days, problem.cause > 0)
     cause = np.where(seen, problem.cause, 0).astype(np.int64)
-    held = np.random.default_rng(seed).random(len(x)) < 0.2
+    held = problem.held_out(seed)
 
     network = Network(x.shape[1], int(cause.max()), len(cuts))
     optimiser = tt.optim.AdamWR(lr=0.01, decoupled_weight_decay=0.01, cycle_eta_multiplier=0.8)
-    model = DeepHit(network, optimiser, alpha=0.2, sigma=0.1, duration_index=cuts)
+    model = DeepHit(network, optimiser, alpha=1.0, sigma=0.1, duration_index=cuts)
     model.fit(
         x[~held],
         (bins[~held], cause[~held]),
@@ -77,6 +78,34 @@ def pycox_deephit(problem: Problem, seed: int) -> np.ndarray:
         val_data=(x[held], (bins[held], cause[held])),
     )
     return model.predict_cif(x_new).transpose(2, 0, 1)[..., np.searchsorted(cuts, DAYS)]
+
+
+def boosted_hazards(problem: Problem, seed: int) -> np.ndarray:
+    """scikit-learn's gradient boosting of each cause's hazard in the four spans between `DAYS`."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    edges, held = np.array([0, *DAYS]), problem.held_out(seed)
+    row, span = np.nonzero(problem.days[:, None] > edges[:-1])
+    exposure = ((problem.days[row] - edges[span]) / np.diff(edges)[span]).clip(max=1)
+    x, held = np.column_stack([problem.x[row], span]), held[row]
+    hazards = []
+    for of in range(1, problem.cause.max() + 1):
+        rate = ((problem.cause[row] == of) & (problem.days[row] <= edges[span + 1])) / exposure
+        trees = HistGradientBoostingRegressor(
+            loss="poisson",
+            learning_rate=0.08,
+            max_iter=500,
+            max_leaf_nodes=12,
+            min_samples_leaf=1000,
+            max_features=0.3,
+            early_stopping=True,
+            random_state=seed,
+        )
+        validation = {"X_val": x[held], "y_val": rate[held], "sample_weight_val": exposure[held]}
+        trees.fit(x[~held], rate[~held], exposure[~held], **validation)
+        new = [np.insert(problem.x_new, x.shape[1] - 1, k, axis=1) for k in range(len(DAYS))]
+        hazards.append([trees.predict(each) for each in new])
+    return incidence_from_hazards(np.transpose(hazards, (2, 0, 1)), edges, np.array(DAYS))
 
 
 def _standardised(problem: Problem) -> tuple[np.ndarray, np.ndarray]:

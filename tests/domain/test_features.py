@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import waitlist
 from waitlist.domain.extract import Extract
-from waitlist.domain.features import features_on, model_inputs, own_columns
+from waitlist.domain.features import SEQUENCE, features_on, left_out, model_inputs, own_columns
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import landmark_rows, listing_rows
 from waitlist.domain.table import DATE, TEXT, Table
@@ -34,23 +34,26 @@ def on(history, day, needed=()):
 
 
 def assert_same(one, other):
-    assert list(one.records()) == list(other.records())
+    assert next(one.records()) == {
+        name: pytest.approx(value, abs=1e-12) if isinstance(value, float) else value
+        for name, value in next(other.records()).items()
+    }
 
 
 @settings(max_examples=40)
 @given(row=st.integers(0, 59), waited=st.integers(0, 500))
 def test_nothing_later_and_no_other_listing_alters_a_days_features(row, waited):
     day = SIMULATED.listings["listed_on"][[row]] + waited
-    among_all = features_on(SIMULATED, np.array([row]), day)
+    among_all = features_on(SIMULATED, np.array([row]), day, SEQUENCE)
 
     alone_until_then = SIMULATED.take([row]).until(day[0].item())
-    assert_same(features_on(alone_until_then, np.array([0]), day), among_all)
+    assert_same(features_on(alone_until_then, np.array([0]), day, SEQUENCE), among_all)
 
     updates = SIMULATED.updates
     later = updates["date"] > day
     numbers = {n: np.where(later, 1.0, c) for n, c in updates.columns.items() if c.dtype == float}
     rewritten = attrs.evolve(SIMULATED, updates=updates.assign(**numbers))
-    assert_same(features_on(rewritten, np.array([row]), day), among_all)
+    assert_same(features_on(rewritten, np.array([row]), day, SEQUENCE), among_all)
 
 
 def test_a_trend_is_the_last_result_less_a_mean_that_halves_every_120_days():
@@ -108,3 +111,53 @@ def test_which_days_give_rows_and_their_weights_do_not_depend_on_the_future():
     assert len(then) > 100
     assert_array_equal(whole.on, then.on)
     assert_array_equal(whole.weight, then.weight)
+
+
+def test_earlier_draws_are_as_worked_by_hand():
+    # INR 1.4, 2.8 and 5.6 on days 0, 120 and 240, which weigh 1/4, 1/2 and 1: the usual INR is
+    # 1.4 * 2^((0.5 + 2) / 1.75). The typical INR is 1.4, so the two steps hold log 2 and log 1.
+    # A grade alone on day 200 is no draw, and Karnofsky is carried: (40 + 80 / 2 + 80 / 4) / 1.75.
+    nan = np.nan
+    updates = {"date": [0, 120, 200, 240], "inr": [1.4, 2.8, nan, 5.6]}
+    row = on(listing(updates | {"karnofsky": [80, nan, 40, nan]}, 300), 250, SEQUENCE)
+    assert row["inr_usual"] == pytest.approx(1.4 * 2 ** (2.5 / 1.75))
+    assert row["karnofsky_usual"] == pytest.approx(100 / 1.75)
+    steps = [row[f"{name}_earlier_{step}"][0] for step in (1, 2, 3) for name in ("draw", "inr")]
+    assert steps == pytest.approx([np.log(121), np.log(2), np.log(241), 0, 0, 0])
+
+
+def test_urgency_is_meld_3_except_where_a_worse_lab_would_lower_it():
+    def scores(**labs):
+        row = on(listing({"date": [0], **{name: [value] for name, value in labs.items()}}), 0)
+        return row["urgency"][0], row["severity"][0]
+
+    urgency, severity = scores(creatinine=2, albumin=2, bilirubin=20, sodium=126)
+    assert urgency == severity
+    (well, published_well), (ill, published_ill) = (scores(creatinine=3, albumin=a) for a in (4, 2))
+    assert published_ill < published_well
+    assert ill == well
+
+
+def test_time_before_a_source_began_to_cover_a_listing_gives_no_row():
+    history = listing({"date": [0, 15, 100], "inr": [1, 2, 3]}, removed_on=130)
+    late = attrs.evolve(history, listings=history.listings.assign(entered_on=np.array([70], DATE)))
+    rows = landmark_rows(late)
+    assert_array_equal(rows.on.astype(int), [70, 100, 120])
+    assert_array_equal(rows.features()["inr"], [2, 3, 3])
+    assert not len(listing_rows(late))
+
+
+def test_a_referral_a_name_and_a_coordinator_give_no_row_and_no_feature():
+    history = listing({"date": [0, 15], "inr": [1, np.nan]}, 50, name="A. B.", coordinator="C.")
+    updates = history.updates.assign(referral=np.array([None, "referred"], TEXT))
+    rows = landmark_rows(attrs.evolve(history, updates=updates))
+    assert_array_equal(rows.on.astype(int), [0])
+    inputs = model_inputs(rows.history, rows.features(SEQUENCE))
+    assert not {"name", "coordinator", "referral"} & set(inputs.names)
+
+
+def test_a_field_that_the_source_overwrites_is_left_out_with_its_reason(monkeypatch):
+    monkeypatch.setattr(History, "kept_current", ("weight_kg", "bmi"))
+    rows = landmark_rows(attrs.evolve(SIMULATED))
+    assert not {"weight_kg", "bmi"} & set(model_inputs(rows.history, rows.features()).names)
+    assert "overwrites" in left_out(SIMULATED)["weight_kg"]

@@ -50,3 +50,12 @@ def test_a_cause_that_never_happened_becomes_rarer_but_stays_possible():
     _, corrected = recalibrated(rates, np.full(50, 200), np.ones(50, dtype=int))
     assert (corrected[:, 1] > 0).all()
     assert (corrected[:, 1] < 0.5e-3).all()
+
+
+def test_a_model_that_already_suits_a_small_list_is_left_almost_alone():
+    random, changes = np.random.default_rng(0), []
+    for _ in range(10):
+        rates = [5e-4, 2e-3] * np.exp(0.8 * random.normal(size=(300, 2)))
+        changes.append(np.log(recalibrated(rates, *outcomes(rates, random))[1] / rates)[:, 0])
+    # About 45 deaths would, unaided, put the level out by 1 / sqrt(45), which is 15%.
+    assert np.sqrt(np.mean(np.square(changes))) < 0.06

@@ -45,7 +45,8 @@ def chances_of(incidence: Floats, unseen: Collection[int] = ()) -> Chances:
         for name, causes in outcomes.items()
         if any(cause in by_cause and cause not in unseen for cause in causes)
     }
-    return chances | {"waiting": np.maximum(1 - incidence.sum(axis=1), 0)}
+    death, transplant, other = (chances.get(n, nothing) for n in ("death", "transplant", "other"))
+    return chances | {"waiting": np.maximum(1 - death - transplant - other, 0)}
 
 
 def published_chances(meld3: Floats) -> Chances:

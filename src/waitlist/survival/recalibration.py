@@ -21,11 +21,12 @@ _WINDOW_STARTS = (30, 91, 183, 365)
 
 #: Prior standard deviations of the log factor, of a window's departure from it, and of the power:
 #: where the model already suits the list, and where it does not.
-_SUITED, _UNSUITED = (0.04, 0.02, 0.02), (0.6, 0.15, 0.2)
+_SUITED, _UNSUITED = (0.04, 0.02, 0.02), (0.6, 0.1, 0.15)
 #: The prior chance that it suits. Disease kills much alike everywhere, and access to organs varies.
 _DEATH_SUITED, _OTHERS_SUITED = 0.9, 0.4
 
-_FADING_DAYS = 365
+#: What happens this many days after a row counts a quarter as much as what happens at once.
+_FADING_DAYS = 180
 _LEAST = 1e-12
 _NEWTON_STEPS, _CONVERGED = 100, 1e-8
 

@@ -2,17 +2,28 @@
 
 from datetime import date
 
+import attrs
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import waitlist
 from waitlist.application.training.plan import TrainingPlan
+from waitlist.domain.features import SEQUENCE, features_on
+from waitlist.domain.fields import LABS
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
+from waitlist.domain.state import last_recorded
+from waitlist.domain.table import DATE, Table
 from waitlist.research.simulation import PRESETS
 from waitlist_adapters.models import ModelBackends
+from waitlist_adapters.models.default.basis import Basis
+from waitlist_adapters.models.default.network import Ops, remembered
+from waitlist_adapters.models.default.serving import Ensemble
+from waitlist_adapters.models.default.steps import Step, targets
 from waitlist_adapters.models.hazards import incidence_from_hazards
+
+UNTIL = date(2021, 3, 2)
 
 
 def drawn(log_hazards, count, seed=0):
@@ -78,8 +89,8 @@ def test_the_range_of_the_draws_mostly_holds_the_truth_and_narrows_with_data():
 
 
 def test_a_centre_of_200_ranks_deaths_as_well_as_meld_and_is_calibrated():
-    settings, until = PRESETS["single_centre"], date(2021, 3, 2)
-    history = History.of(waitlist.simulate(3000, seed=5, until=until, settings=settings).extract)
+    settings = PRESETS["single_centre"]
+    history = History.of(waitlist.simulate(3000, seed=5, until=UNTIL, settings=settings).extract)
     own = np.arange(3000) % 15 == 0
     model = trained_on(history.take(own))
     rows = listing_rows(history.take(~own))
@@ -92,3 +103,171 @@ def test_a_centre_of_200_ranks_deaths_as_well_as_meld_and_is_calibrated():
     assert waitlist.metrics.calibration(*seen, risk, 91).observed_expected == pytest.approx(
         1, abs=0.35
     )
+
+
+def test_the_worked_example_of_the_docs():
+    # One term x = 1, with index 0.5 for death and -1 for transplant. The link is the identity, but
+    # in the second interval death's index counts 0.6. One network adds relu(x) * 0.2 to death.
+    # Days 0-30:  death 0.02 e^(0.5 + 0.2) = 0.040275, transplant 0.3 e^-1 = 0.110364
+    # Days 30-90: death 0.03 e^(0.3 + 0.2) = 0.049462, transplant 0.4 e^-1 = 0.147152
+    # By day 30, 1 - e^-0.150639 = 0.139842 have left, and 0.040275 / 0.150639 of them died.
+    # By day 60, 0.860158 (1 - e^-0.098307) = 0.080536 more, and 0.049462 / 0.196614 of them died.
+    links = np.zeros((1, 2, 2, 4))
+    links[0, :, :, 0], links[0, :, :, 1] = np.log([[0.02, 0.03], [0.3, 0.4]]), [[1, 0.6], [1, 1]]
+    layers = [[[1], [0], [0]], [[1]], [[0.2, 0.2, 0, 0]]]
+    model = Ensemble(
+        Basis(np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, 2, 4)), np.zeros((0, 2), int)),
+        edges=np.array([0, 30, 90]),
+        links=links,
+        coefficients=np.array([[[0.5], [-1.0]]]),
+        relevance=np.ones(3),
+        weights={f"competing.{depth}": np.array([layer]) for depth, layer in enumerate(layers)}
+        | {f"competing.{depth}.bias": np.zeros((1, 1, 1)) for depth in range(3)},
+    )
+    risk = model.incidence(np.ones((1, 1)), np.array([30, 60]))
+    assert_allclose(risk[0], [[0.037388, 0.057648], [0.102454, 0.162729]], atol=2e-6)
+
+
+def test_the_memory_is_as_worked_by_hand_and_skips_absent_steps():
+    # Step 1: share (tanh 0 + 1) / 2 = 0.5 of tanh 1 = 0.380797.
+    # Step 2: share (tanh 0.380797 + 1) / 2 = 0.681700 of the way to tanh 2 gives 0.778385.
+    weights = {"gate.step": [[0], [0]], "news.step": [[1], [0]], "gate.memory": [[1]]}
+    weights = {name: np.array(value) for name, value in weights.items()} | {"news.memory": [[0]]}
+    steps = np.array([[[0.0, 0]], [[1, 1]], [[2, 1]]])
+    assert remembered(weights, steps, Ops()).item() == pytest.approx(0.778385, abs=1e-6)
+
+
+def test_a_step_is_what_happened_and_then_the_later_forecast():
+    # Intervals 0-10 and 10-20. Every later forecast has hazards of 0.1, 0.3 and 0 in each, and of
+    # 0.2 for death without a transplant. Four rows are seen for 10 days: the first goes on, and
+    # the others then die, are transplanted, and leave for another reason.
+    step = Step(np.full(4, 10, np.float32), np.arange(4), np.arange(4))
+    hazards = np.tile(np.array([[0.1], [0.3], [0], [0.2]], np.float32), (4, 1, 2))
+    events, exposure = targets(step, hazards, np.array([0, 10, 20]))
+    left, untreated = 1 - np.exp(-0.4), 1 - np.exp(-0.2)
+    assert_allclose(events[0, :, 1], [left / 4, 3 * left / 4, 0, untreated], atol=1e-6)
+    assert_allclose(events[1:, :3, 0], np.eye(3))
+    assert_allclose(exposure[:, 0], [[1, left / 0.4], [1, 0], [1, 0], [1, 0]], atol=1e-6)
+    # Without transplants, the transplanted go on as the first does, and a leaver never dies.
+    assert_allclose(events[:, 3], [[0, untreated], [1, 0], [0, untreated], [0, 0]], atol=1e-6)
+    assert_allclose(exposure[:, 3, 1], [untreated / 0.2, 0, untreated / 0.2, 1], atol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def registry():
+    """A list large enough for networks, its model, and the history of those still waiting."""
+    simulated = waitlist.simulate(1500, seed=3, until=UNTIL, settings=PRESETS["single_centre"])
+    history = History.of(simulated.extract)
+    return simulated, trained_on(history), history.take(simulated.waiting)
+
+
+def chances_now(model, waiting):
+    today = np.full(len(waiting), UNTIL, DATE)
+    features = features_on(waiting, np.arange(len(waiting)), today, model.features)
+    return model.chances(features, [7, 91, 365, 1000])
+
+
+def test_death_without_a_transplant_is_near_the_truth_and_never_below_death(registry):
+    simulated, model, waiting = registry
+    chances = chances_now(model, waiting)
+    untreated = chances["death_without_transplant"]
+    truth = simulated.incidence_at_end([365], paths=20, transplants=False)[:, 0, 0]
+    assert untreated[:, 2].mean() == pytest.approx(truth.mean(), rel=0.2)
+    assert np.corrcoef(untreated[:, 2], truth)[0, 1] > 0.75
+    assert (untreated >= chances["death"]).all()
+    assert (np.diff(untreated) >= 0).all()
+
+
+SWEEPS = {
+    "bilirubin": [0.3, 1, 2, 5, 12, 29, 31, 70],
+    "inr": [0.8, 1.2, 2, 4, 12],
+    "creatinine": [0.3, 1, 2, 2.7, 2.8, 3.5, 12],
+    "sodium": [155, 140, 134, 128, 120, 110],
+    "albumin": [5, 3.6, 3, 2, 1],
+    "dialysis": [0, 1],
+    "ascites": [0, 1, 2],
+    "encephalopathy": [0, 1, 2],
+    "karnofsky": range(100, 0, -10),
+}
+
+
+@pytest.mark.parametrize("name", SWEEPS)
+def test_a_worse_last_result_never_lowers_death_without_a_transplant(registry, name):
+    _, model, waiting = registry
+    span = waiting.first_update[:-1], waiting.first_update[1:] - 1
+    last = last_recorded(waiting.updates, name, *span)
+    risks = []
+    for value in SWEEPS[name]:
+        column = waiting.updates[name].copy()
+        column[last[last >= 0]] = value
+        swept = attrs.evolve(waiting, updates=waiting.updates.assign(**{name: column}))
+        risks.append(chances_now(model, swept)["death_without_transplant"])
+    assert np.diff(risks, axis=0).min() > -1e-9
+    assert risks[-1].mean() >= risks[0].mean()
+
+
+@pytest.mark.parametrize(("name", "change"), [("karnofsky", -10), ("bilirubin", 0.1)])
+def test_nor_does_a_new_result_that_is_a_little_worse(registry, name, change):
+    _, model, waiting = registry
+    rows, today = np.arange(len(waiting)), np.full(len(waiting), UNTIL, DATE)
+    state = features_on(waiting, rows, today)
+    added = Table({"listing": rows, "date": today, name: state[name] + change})
+    updates = Table.concat([waiting.updates, added])
+    later = attrs.evolve(waiting, updates=updates.take(updates["listing"].argsort(kind="stable")))
+    before, after = (chances_now(model, h)["death_without_transplant"] for h in (waiting, later))
+    drawn_together = np.ptp([state[f"{lab}_age"] for lab in LABS], axis=0) == 0
+    assert (after - before)[drawn_together].min() > -1e-9
+
+
+def test_earlier_labs_change_a_forecast_and_other_candidates_do_not(registry):
+    _, model, waiting = registry
+    together = chances_now(model, waiting)
+    longest = np.diff(waiting.first_update).argmax()
+    alone = chances_now(model, waiting.take([longest]))
+    for name, chances in together.items():
+        assert_allclose(alone[name][0], chances[longest], atol=1e-12)
+
+    features = features_on(waiting, np.array([longest]), np.array([UNTIL], DATE), model.features)
+    other_past = features.assign(**{name: features[name] + 0.3 for name in SEQUENCE})
+    assert model.incidence(other_past, [91])[0, 1] != model.incidence(features, [91])[0, 1]
+
+
+def test_a_pending_transplant_is_forecast_as_if_active(registry):
+    _, model, waiting = registry
+    one = waiting.take([0])
+    pause = {"listing": np.zeros(1, int), "date": np.array([UNTIL], DATE), "active": np.zeros(1)}
+
+    def transplant(**more):
+        updates = Table.concat([one.updates, Table(pause | more)])
+        return chances_now(model, attrs.evolve(one, updates=updates))["transplant"][0, 0]
+
+    assert transplant(announces_outcome=np.ones(1)) == transplant(active=np.ones(1))
+    assert transplant() < 0.5 * transplant(active=np.ones(1))
+
+
+def test_kept_labs_count_with_few_deaths():
+    # 640 listings and about 70 deaths. Four of 20 kept labs reflect a cause that MELD misses.
+    rng, count = np.random.default_rng(0), 3000
+    liver, hidden = rng.standard_normal((2, count))
+    labs = {"bilirubin": np.exp(1 + 0.8 * liver), "inr": 1 + np.exp(0.5 * liver - 0.7)}
+    own = {f"lab{n}": rng.normal(hidden * (n < 4), 1) for n in range(20)}
+    death, end = rng.exponential(5000 * np.exp(-0.6 * (liver + hidden))), rng.uniform(1, 900, count)
+    listed = np.full(count, "2015-01-01", DATE)
+    listings = {
+        "source": np.full(count, "a", object),
+        "listing_id": np.arange(count).astype(str).astype(object),
+        "listed_on": listed,
+        "followed_until": listed + 900,
+        "removed_on": listed + np.ceil(np.minimum(death, end)).astype(int),
+        "outcome": np.where(death < end, "death", "censored").astype(object),
+    }
+
+    def auc(columns):
+        updates = Table({"listing": np.arange(count), "date": listed, **columns})
+        history = History(Table(listings), updates)
+        model, rows = trained_on(history.take(slice(640))), listing_rows(history)
+        rows = rows.take(slice(640, None))
+        risk = model.incidence(rows.features(model.features), [365])[:, 0, 0]
+        return waitlist.metrics.auc(rows.days, rows.cause, risk, 365)
+
+    assert auc(labs | own) > auc(labs) + 0.02

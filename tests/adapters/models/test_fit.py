@@ -182,3 +182,10 @@ def test_a_search_finds_the_setting_of_a_hosts_model_that_forecasts_best(jobs):
         model = waitlist.fit(x, 20 - 10 * cause, cause, model="flat", search=4)
     assert_allclose(model.trials["brier"], [0.25, 0.41, 0.4525, 0.4525])
     assert model.incidence(x, [10])[0, 0, 0] == 0.5
+
+
+def test_a_cause_with_no_events_is_warned_of_and_has_no_chance(cohort):
+    x, days, cause = cohort
+    with pytest.warns(UserWarning, match="no row ends by cause 1"):
+        model = waitlist.fit(x, days, np.where(cause == 1, 0, cause))
+    assert not model.incidence(x, [200])[:, 0].any()

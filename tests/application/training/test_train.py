@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import waitlist
 
 UNTIL = date(2021, 3, 2)
+RECENT = waitlist.SimulationSettings(years=1.5)
 
 
 @pytest.fixture(scope="module")
@@ -110,3 +111,84 @@ def test_a_list_with_only_a_kept_lab_trains_and_scores_one_who_lacks_it(extract,
     assert alone["death_91"] == pytest.approx(
         everyone["death_91"][everyone["listing_id"] == lacking]
     )
+
+
+def with_outcomes(extract, **changed):
+    outcome = extract.listings["outcome"]
+    outcome = np.array([changed.get(each, each) for each in outcome], dtype=object)
+    return attrs.evolve(extract, listings=extract.listings.assign(outcome=outcome))
+
+
+def test_a_centre_with_no_deaths_starts_from_the_published_hazard(tmp_path):
+    extract = waitlist.simulate(50, seed=2, until=UNTIL, settings=RECENT).extract
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(with_outcomes(extract, death="censored", too_sick="censored"))
+        with pytest.raises(waitlist.TooFewEvents, match="at least 10 deaths and 20"):
+            centre.train("cox")
+        assert centre.train().card.data["deaths"] == 0
+        run = centre.score(on=UNTIL, days=[90])
+    ratio = run["death_without_transplant_90"] / waitlist.meld3_mortality(run["meld3"])
+    assert 0.3 < np.nanmedian(ratio) < 1.2
+
+
+def test_an_outcome_that_training_never_saw_has_no_column(extract, tmp_path):
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(with_outcomes(extract, other="censored", improved="censored"))
+        centre.train("meld3")
+        run = centre.score(on=UNTIL, days=[91])
+        assert centre.replay(run).ok
+    assert "other_91" not in run
+    assert run["death_91"] + run["transplant_91"] + run["waiting_91"] == pytest.approx(1)
+
+
+def test_the_cards_figures_have_intervals_and_the_events_within_each_horizon(trained_db):
+    with waitlist.connect(trained_db) as centre:
+        soon, later, *_ = centre.model().card.validation["figures"]
+    assert soon["events"] < later["events"] < later["rows"]
+    assert soon["events"] / soon["rows"] == pytest.approx(soon["observed"], rel=0.6)
+    for name in ("auc", "meld3_auc", "brier", "observed"):
+        assert soon[f"{name}_low"] < soon[name] < soon[f"{name}_high"]
+
+
+def test_predictors_are_the_only_features_and_race_cannot_be_one(cli, db):
+    chosen = ["bilirubin", "age", "blood_type"]
+    card = cli("train", "--db", db, "--predictors", ",".join(chosen), "--format", "json").rows
+    assert card["features"] == card["data"]["predictors"] == chosen
+    for name in ("race", "listing_id", "name", "bilirubine"):
+        assert (
+            f"'{name}' cannot be a predictor"
+            in cli("train", "--db", db, "--predictors", name).stderr
+        )
+
+
+def test_a_model_knows_which_listings_it_saw_until_it_is_exported(db, tmp_path):
+    with waitlist.connect(db) as centre:
+        card = centre.train("meld3", until=date(2018, 1, 1)).card
+        listings = centre.history().listings
+        centre.export_model(tmp_path / "model")
+        imported = centre.import_model(tmp_path / "model").card
+    assert_array_equal(card.saw(listings["key"]), listings["listed_on"] <= date(2018, 1, 1))
+    assert not imported.saw(listings["key"]).any()
+
+
+def test_a_new_model_is_compared_with_the_current_one_and_need_not_replace_it(cli, db, tmp_path):
+    assert "comparison" not in cli("train", "--db", db, "--model", "meld3", "--format", "json").rows
+    card = cli("train", "--db", db, "--model", "meld", "--no-current", "--format", "json").rows
+    with waitlist.connect(db) as centre:
+        old = centre.score(on=UNTIL, days=[91])
+        centre.export_model(tmp_path / "model")
+        centre.use_model(2)
+        new = centre.score(on=UNTIL, days=[91])
+    assert (card["current"], set(old["model_id"])) == (False, {1})
+
+    death = card["comparison"]["summary"][0]
+    assert death["mean_before"] == pytest.approx(old["death_91"].mean())
+    assert death["largest_change"] == pytest.approx(abs(new["death_91"] - old["death_91"]).max())
+    change = np.maximum(*(abs(new[name] - old[name]) for name in ("death_91", "transplant_91")))
+    assert card["comparison"]["moved"][0]["listing_id"] == old["listing_id"][change.argmax()]
+
+    said = cli("models", "import", tmp_path / "model", "--no-current", "--db", db)
+    assert "Model 3 against model 2" in said.stdout
+    assert old["listing_id"][change.argmax()] in said.stdout
+    assert "not current" in said.stderr
+    assert "No forecast changes" in cli("models", "compare", 3, "--against", 1, "--db", db).stdout

@@ -77,6 +77,15 @@ def doubt(data: TrainingData, cause: int) -> float:
     return 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + 10)) ** 2
 
 
+def error_of_form(cause: int) -> tuple[float, float]:
+    """The standard deviations of a log hazard's level and slope that no amount of data removes.
+
+    They were set on simulated lists. Access to organs has thresholds and moves with the years, so
+    it is known less well than death.
+    """
+    return (0.28, 0.12) if cause == Cause.DEATH else (0.42, 0.25)
+
+
 def effects_on_death(data: TrainingData) -> tuple[Floats, Bools]:
     """For each term: 1 or -1 if it may only raise or only lower death, and if it may act at all."""
     names = [term.name if len(data.about) else "" for term in data.terms]

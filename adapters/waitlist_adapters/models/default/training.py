@@ -1,5 +1,7 @@
 """Train the default model: additive hazards, then products of features, then networks."""
 
+from statistics import NormalDist
+
 import attrs
 import numpy as np
 from numpy.random import Generator
@@ -52,6 +54,8 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
     basis, models = _additive_hazards(own, additive, intervals, settings)
     drawn = zip(*(model.draws(DRAWS, rng) for model in models), strict=True)
     links, coefficients = (np.stack(by_cause, axis=1) for by_cause in drawn)
+    if len(data.about):
+        links[1:] += _errors_of_form(data.causes, links.shape[-1], rng)
     ensemble = Ensemble(
         basis,
         intervals.edges,
@@ -154,6 +158,22 @@ def _with_networks(
         relevance=then_sums(relevance, by_cause, by_cause**0.5),
     )
     return with_networks(ensemble, data, intervals, roles, freedom, settings, rng)
+
+
+def _errors_of_form(causes: int, parts: int, rng: Generator) -> Floats:
+    """For each draw, a shift and a tilt of each cause's link, as (draws, causes, 1, parts).
+
+    A posterior supposes that the model has the right form, and on a waiting list it never quite
+    has. The tilt turns about an index of 1, so it widens most the range of those at low risk.
+    """
+    evenly = [NormalDist().inv_cdf((draw + 0.5) / DRAWS) for draw in range(DRAWS)]
+    deviations = np.array([knowledge.error_of_form(cause) for cause in range(1, causes + 1)])
+    shift, tilt = (
+        rng.permuted(np.tile(np.c_[evenly], (2, 1, causes)), axis=1) * deviations.T[:, None]
+    )
+    errors = np.zeros((DRAWS, causes, 1, parts))
+    errors[:, :, 0, 0], errors[:, :, 0, 1] = shift - tilt, tilt
+    return errors
 
 
 def _groups(terms: tuple[Term, ...]) -> Ints:
