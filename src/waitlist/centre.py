@@ -110,7 +110,7 @@ class Centre:
         """
         today = self.adapters.today()
         return receive(
-            self.store, self.workspace.shelf, lambda: self.ingest(*inputs, **options), today
+            self.store, self.workspace.models, lambda: self.ingest(*inputs, **options), today
         )
 
     def update(
@@ -397,7 +397,7 @@ class Centre:
         day, today = self.workspace.day(on), self.adapters.today()
         return score(
             self.store,
-            self.workspace.shelf,
+            self.workspace.models,
             listing_ids,
             source,
             on=day,
@@ -408,7 +408,7 @@ class Centre:
     def current_forecast(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Today's forecast as one row of `score`. It is stored only if the last no longer holds."""
         keys = self.workspace.keys(listing_id, source)
-        return current_forecast(self.store, self.workspace.shelf, keys, self.adapters.today())
+        return current_forecast(self.store, self.workspace.models, keys, self.adapters.today())
 
     def forecast(
         self,
@@ -448,7 +448,7 @@ class Centre:
         units = self._views.units(history)
         return what_if(
             history,
-            self.workspace.shelf.current(),
+            self.workspace.models.current(),
             self.workspace.day(on),
             as_days(days),
             values,
@@ -472,7 +472,7 @@ class Centre:
 
         return nightly(
             self.store,
-            self.workspace.shelf,
+            self.workspace.models,
             self.adapters.nightly_files(inputs, Path(out), Path(heads or Path(out, "heads.log"))),
             ingest=lambda: self.ingest(*inputs, **options),
             report=lambda run: self.report(Path(out, "report"), run=run),
@@ -527,7 +527,7 @@ class Centre:
 
     def replay(self, run_id: int | Run) -> Replay:
         """Recompute a run from the facts and model that it had. The result is true if all agree."""
-        return replay(self.store, self.workspace.shelf, run_id)
+        return replay(self.store, self.workspace.models, run_id)
 
     def verify(self, head: str | None = None) -> Verification:
         """Check every hash, view and trigger. The result is true if nothing was altered.
@@ -800,7 +800,7 @@ class Centre:
         )
         supply = None if donors is None else self.adapters.reader.donors(donors, ReadOptions())
         history = self.history()
-        chosen = policies_of(policies, history, self.adapters.score_files, self.workspace.shelf)
+        chosen = policies_of(policies, history, self.adapters.score_files, self.workspace.models)
         result = allocate(
             history,
             chosen,

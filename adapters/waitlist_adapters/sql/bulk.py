@@ -14,9 +14,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, blank, is_missing
-from waitlist_adapters.sql.arrays import as_stored, dtypes_of, quoted
 from waitlist_adapters.sql.database import driver_of
-from waitlist_adapters.sql.tables import day_number
+from waitlist_adapters.sql.tables import as_stored, day_number, dtypes_of
 
 _CHUNK = 20_000
 _FETCHED = 2_000
@@ -122,12 +121,16 @@ def _copy(
 ) -> None:
     kinds = {sa.Double: "float8", sa.Text: "text", sa.LargeBinary: "bytea"}
     types = [kinds.get(type(table.c[name].type), "int4") for name in names]
-    statement = f"COPY {table.name} ({quoted(names)}) FROM STDIN (FORMAT binary)"
+    statement = f"COPY {table.name} ({_quoted(names)}) FROM STDIN (FORMAT binary)"
     with driver_of(connection).cursor() as cursor, cursor.copy(statement) as stream:
         stream.set_types(types)
         for chunk in parts:
             for row in zip(*map(_plain, chunk.columns.values(), types), strict=True):
                 stream.write_row(row)
+
+
+def _quoted(names: list[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
 def _plain(column: Column, kind: str) -> list[Any]:
@@ -166,7 +169,7 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
     for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
         if len(block):
             values = ", ".join([f"({', '.join('?' * width)})"] * count)
-            statement = f"INSERT INTO {table.name} ({quoted(rows.names)}) VALUES {values}"
+            statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES {values}"
             lines = block.reshape(-1, count * width)
             driver_of(connection).executemany(
                 statement, lines.tolist() if textual else (line.data for line in lines)

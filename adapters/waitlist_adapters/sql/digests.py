@@ -16,8 +16,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.table import TEXT, Column, Table, is_missing, run_starts
-from waitlist_adapters.sql.arrays import as_stored, dtype_of
-from waitlist_adapters.sql.tables import ADDED, hashed
+from waitlist_adapters.sql.tables import ADDED, as_stored, dtype_of, hashed
 
 GENESIS = "0" * 64
 _ROWS_AT_A_TIME = 4_000

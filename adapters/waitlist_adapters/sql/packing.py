@@ -28,8 +28,7 @@ from waitlist.domain.table import (
     is_missing,
     run_starts,
 )
-from waitlist_adapters.sql.arrays import as_stored, dtype_of
-from waitlist_adapters.sql.tables import day_number, hashed
+from waitlist_adapters.sql.tables import as_stored, day_number, dtype_of, hashed
 
 _LEAST, _LISTED, _MISSING = -1, 254, 255
 _PACKED = ("codes", "numbers", "texts")

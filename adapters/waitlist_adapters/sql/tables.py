@@ -6,10 +6,14 @@ about the person. Three of them are stored in a more compact form than the one t
 """
 
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 import attrs
+import numpy as np
 import sqlalchemy as sa
+
+from waitlist.domain.table import DATE, NUMBER, TEXT, Column, days_between
 
 #: The migration that these definitions describe.
 FORMAT = "0002"
@@ -30,6 +34,25 @@ class Day(sa.TypeDecorator[date]):
 
     def process_bind_param(self, value: date | None, dialect: sa.Dialect) -> int | None:
         return None if value is None else day_number(value)
+
+
+def dtype_of(column: sa.ColumnElement[Any]) -> np.dtype[Any]:
+    """The array type in which a column travels."""
+    if isinstance(column.type, Day):
+        return DATE
+    if isinstance(column.type, sa.Integer):
+        return NUMBER if getattr(column, "nullable", False) else np.dtype(np.int64)
+    return NUMBER if isinstance(column.type, sa.Double) else TEXT
+
+
+@lru_cache(maxsize=64)
+def dtypes_of(query: sa.Select[Any]) -> dict[str, np.dtype[Any]]:
+    return {str(column.name): dtype_of(column) for column in query.selected_columns}
+
+
+def as_stored(column: Column) -> Column:
+    """Dates as day numbers; all else as it is."""
+    return days_between(np.datetime64(0, "D"), column) if column.dtype == DATE else column
 
 
 def is_ours(name: str | None, kind: str, parents: object) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.application.rows import Rows
 from waitlist.application.score import SHOWN, Run, forecast
-from waitlist.application.serving import ModelShelf
+from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import NotFound
 from waitlist.domain.forecast import chance_columns
 from waitlist.domain.ledger import RunEntry, Stamp
@@ -118,7 +118,7 @@ def model_changes(store: Store) -> Rows:
     )
 
 
-def replay(store: Store, shelf: ModelShelf, run: int | Run) -> Replay:
+def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     """Recompute a run's inputs, scores and chances, and compare them with those stored."""
     entry = run_entry(store, run)
     stored = store.forecasts(runs=[entry.id], inputs=True)
@@ -126,7 +126,7 @@ def replay(store: Store, shelf: ModelShelf, run: int | Run) -> Replay:
         history = store.history(waiting_on=entry.on, batch=entry.batch)
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
-    again = forecast(history, shelf.numbered(entry.model_id), entry.on, entry.days)
+    again = forecast(history, models.numbered(entry.model_id), entry.on, entry.days)
     recomputed = again.candidates.drop("flags").assign(
         **again.inputs.columns, **chance_columns(again.chances, again.days)
     )

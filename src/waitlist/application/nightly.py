@@ -15,7 +15,7 @@ from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.log import log
 from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.application.review.scored_list import list_to_show
-from waitlist.application.serving import ModelShelf
+from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import NoWaitingList
 from waitlist.domain.ledger import RunEntry, Verification
 from waitlist.domain.ports.store import Store
@@ -74,7 +74,7 @@ class Night:
 
 def nightly(
     store: Store,
-    models: ModelShelf,
+    models: ModelCache,
     files: NightlyFiles,
     *,
     ingest: Callable[[], ImportSummary],

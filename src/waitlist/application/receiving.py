@@ -10,7 +10,7 @@ from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.review.scored_list import usual_days
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast, score_list
-from waitlist.application.serving import ModelShelf, Served
+from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Ints, Table
@@ -25,7 +25,7 @@ class Receipt:
 
 
 def receive(
-    store: Store, models: ModelShelf, ingest: Callable[[], ImportSummary], today: date
+    store: Store, models: ModelCache, ingest: Callable[[], ImportSummary], today: date
 ) -> Receipt:
     """Store a message with the forecasts that it changes, both or neither.
 
@@ -43,7 +43,7 @@ def receive(
     return Receipt(summary, forecasts)
 
 
-def current_forecast(store: Store, models: ModelShelf, keys: Ints, today: date) -> Rows:
+def current_forecast(store: Store, models: ModelCache, keys: Ints, today: date) -> Rows:
     """The stored forecast of one listing if it still holds, else a new one.
 
     That is stored, so that it can be looked up later, unless the database is read-only.

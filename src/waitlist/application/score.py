@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.serving import ModelShelf, Served
+from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
@@ -68,7 +68,7 @@ class Forecasts:
 
 def score(
     store: Store,
-    models: ModelShelf,
+    models: ModelCache,
     named: str | Iterable[str] | None,
     source: str | None,
     *,

@@ -27,7 +27,7 @@ class Served:
 
 
 @attrs.define
-class ModelShelf:
+class ModelCache:
     """Keeps the model last used.
 
     It goes by the model's hash, as a host that rolls a transaction back frees its number again.

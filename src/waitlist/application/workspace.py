@@ -9,7 +9,7 @@ import attrs
 
 from waitlist.application.inputs import extract_from
 from waitlist.application.models import model_entry
-from waitlist.application.serving import ModelShelf, Served
+from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
@@ -64,12 +64,12 @@ class Workspace:
     store: Store
     adapters: Adapters
     progress: Progress
-    shelf: ModelShelf = attrs.field(kw_only=True)
+    models: ModelCache = attrs.field(kw_only=True)
     typical: "Typical" = attrs.field(kw_only=True, factory=dict, eq=False, repr=False)
 
-    @shelf.default
-    def _shelf(self) -> ModelShelf:
-        return ModelShelf(self.store, lambda weights: self.adapters.backends.load(weights))
+    @models.default
+    def _models(self) -> ModelCache:
+        return ModelCache(self.store, lambda weights: self.adapters.backends.load(weights))
 
     def by(self, author: str | None) -> Self:
         """The same, with another author for what is written."""
@@ -89,7 +89,7 @@ class Workspace:
 
     def model(self, model_id: int | None) -> Served:
         """A stored model, by default the current one. Raises `NotFound`."""
-        served = self.shelf.numbered(model_entry(self.store, model_id).id)
+        served = self.models.numbered(model_entry(self.store, model_id).id)
         assert served
         return served
 

@@ -38,7 +38,7 @@ def relabelled(extract):
 
 
 def test_a_centre_label_carries_over_only_within_its_source(trained, other):
-    served, plan = trained.workspace.shelf.current(), TrainingPlan(rows="listing")
+    served, plan = trained.workspace.models.current(), TrainingPlan(rows="listing")
     trials = [
         external_validation(served, History.of(each), plan, trained_on=trained.history())
         for each in (other, attrs.evolve(other, source="elsewhere"), relabelled(other))

@@ -75,7 +75,7 @@ def evaluate_list(
         seed=seed,
     )
     stored = None
-    if external is not None or model_id is not None or (not models and work.shelf.current()):
+    if external is not None or model_id is not None or (not models and work.models.current()):
         stored = work.model(model_id)
     card = stored.card if stored else None
     if not cohort and card and card.cohort in BUILT_IN:

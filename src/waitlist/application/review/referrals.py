@@ -33,7 +33,7 @@ def forecast_inputs(
     options: Mapping[str, Any],
 ) -> Rows:
     """See `Centre.forecast`."""
-    served, given = work.shelf.current(), ReadOptions(extracted_on=on, **options)
+    served, given = work.models.current(), ReadOptions(extracted_on=on, **options)
     keep = dict.fromkeys([*given.keep, *own_columns(served.model.features if served else ())])
     extract = work.extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
     history = _candidates_in(extract, served, on, skip_bad=given.skip_bad)

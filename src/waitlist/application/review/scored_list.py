@@ -11,7 +11,7 @@ import numpy as np
 from waitlist.application.audit import run_entry
 from waitlist.application.log import log
 from waitlist.application.score import forecast, score_list
-from waitlist.application.serving import ModelShelf, Served
+from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.features import features_on
@@ -43,11 +43,11 @@ class ScoredList:
 
     @classmethod
     def stored(
-        cls, store: Store, shelf: ModelShelf, run: RunEntry, keys: Ints | None = None
+        cls, store: Store, models: ModelCache, run: RunEntry, keys: Ints | None = None
     ) -> Self:
         forecasts = store.forecasts(runs=[run.id], keys=keys)
         history = store.history(keys=forecasts["key"], batch=run.batch).until(run.on)
-        return cls(run.on, run, shelf.numbered(run.model_id), run.days, forecasts, history)
+        return cls(run.on, run, models.numbered(run.model_id), run.days, forecasts, history)
 
     @classmethod
     def unstored(
@@ -96,7 +96,7 @@ def features_of(history: History, on: date, served: Served | None = None) -> Tab
 
 def list_to_show(
     store: Store,
-    shelf: ModelShelf,
+    models: ModelCache,
     *,
     run: int | None,
     on: date | None,
@@ -112,7 +112,7 @@ def list_to_show(
     if run is not None and on is not None:
         raise InvalidValue("give a run or a day, not both")
     if run is not None:
-        shown = ScoredList.stored(store, shelf, run_entry(store, run), keys)
+        shown = ScoredList.stored(store, models, run_entry(store, run), keys)
         if shown.served and day and day not in shown.days:
             stored = ", ".join(map(str, shown.days))
             raise InvalidValue(f"Run {shown.run_id} has no day {day}; choose one of {stored}.")
@@ -120,11 +120,11 @@ def list_to_show(
             raise NotFound(f"That listing is not in run {shown.run_id}.")
         return shown
 
-    on, served = on or today, shelf.current()
+    on, served = on or today, models.current()
     newest = (store.last_batch(), served and served.id)
     for entry in reversed(_runs_of(store, on, keys)):
         if (entry.batch, entry.model_id) == newest and (not served or day in (None, *entry.days)):
-            return ScoredList.stored(store, shelf, entry, keys)
+            return ScoredList.stored(store, models, entry, keys)
 
     days = usual_days(served, day)
     if keys is not None and not store.history(keys=keys).waiting_on(on).all():
@@ -135,12 +135,12 @@ def list_to_show(
         return ScoredList.unstored(_history(store, on, keys), served, on, days)
     log.info("scoring for review")
     made = score_list(store, served, on=on, days=days, keys=keys)
-    return ScoredList.stored(store, shelf, made.entry)
+    return ScoredList.stored(store, models, made.entry)
 
 
 def list_to_compare(
     store: Store,
-    shelf: ModelShelf,
+    models: ModelCache,
     now: ScoredList,
     since: Since | None,
     day: int,
@@ -157,7 +157,7 @@ def list_to_compare(
         named = run_entry(store, since)
         if named.on > now.on:
             raise InvalidValue(f"run {named.id} is dated after {now.on}; give an earlier one")
-        return ScoredList.stored(store, shelf, named, keys)
+        return ScoredList.stored(store, models, named, keys)
 
     on = now.on - BETWEEN_MEETINGS if since is None else as_date(since, "since")
     if on > now.on:
@@ -165,7 +165,7 @@ def list_to_compare(
     runs = [run for run in _runs_of(store, on, keys) if run.whole_list and run.id != now.run_id]
     run = _seen_by_meeting(runs, now.run if since is None else None)
     if run and (not now.served or (run.model_id and day in run.days)):
-        return ScoredList.stored(store, shelf, run, keys)
+        return ScoredList.stored(store, models, run, keys)
     arrived = run.batch if run else store.last_batch(datetime.combine(on, time.max).astimezone())
     batch = min(arrived or now.history.batch, now.history.batch)
     return ScoredList.unstored(_history(store, on, keys, batch), now.served, on, [day])

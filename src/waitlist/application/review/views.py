@@ -54,7 +54,7 @@ class Views:
     ) -> ScoredList:
         return list_to_show(
             self._work.store,
-            self._work.shelf,
+            self._work.models,
             run=run,
             on=on and self._work.day(on),
             today=self._work.day(None),
@@ -71,7 +71,7 @@ class Views:
         keys: Ints | None = None,
     ) -> ListReview:
         now = self.scored(run, on, rules.day, keys)
-        before = list_to_compare(self._work.store, self._work.shelf, now, since, rules.day, keys)
+        before = list_to_compare(self._work.store, self._work.models, now, since, rules.day, keys)
         return ListReview(now, before, rules, decisions(self._work.store, now, rules.day))
 
     def report(self, review: ListReview, progress: Progress) -> "TeamReport":
@@ -94,7 +94,7 @@ class Views:
         """The details of people who are not stored, for the usual day if it is among `days`."""
         usual_day = ReviewRules().day
         rules = ReviewRules(day=min(days, key=lambda day: abs(day - usual_day)))
-        now = ScoredList.unstored(history, self._work.shelf.current(), on, days)
+        now = ScoredList.unstored(history, self._work.models.current(), on, days)
         usual = self._typical_of_list(now)
         if not len(usual) and len(now) >= FEWEST_PEERS:
             usual = typical_inputs(now.features, now.served)

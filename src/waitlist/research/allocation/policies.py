@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.evaluation.caveats import Caveat
-from waitlist.application.serving import ModelShelf
+from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
 from waitlist.domain.history import History
@@ -110,7 +110,7 @@ def policies_of(
     specs: Policies,
     history: History,
     files: ScoreFiles,
-    models: ModelShelf,
+    models: ModelCache,
 ) -> dict[str, Policy]:
     """Each policy by name, to be replayed on `history`."""
 
