@@ -1,5 +1,6 @@
 """Erasing listings while keeping the chain whole, and keeping them out of later imports."""
 
+import json
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,10 +11,11 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.fields import FORMER_IDS
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, factorize
 from waitlist_adapters.sql import bulk, chain, compact_runs, digests
-from waitlist_adapters.sql.packing import unpack
+from waitlist_adapters.sql.packing import unpack, unpack_extra
 from waitlist_adapters.sql.tables import (
     BATCH,
     ERASABLE,
@@ -31,7 +33,7 @@ from waitlist_adapters.sql.tables import (
 _PART = {table: number for number, table in ERASABLE.items()}
 _ERASURES = sa.select(erasures)
 _IDENTIFIERS = sa.select(
-    listings.c.source, listings.c.listing_id, listing_facts.c.patient_id
+    listings.c.source, listings.c.listing_id, listing_facts.c["patient_id", "extra"]
 ).where(listings.c.key == listing_facts.c.key, bulk.among(listings.c.key, "keys"))
 
 
@@ -65,12 +67,12 @@ def _keyed_digest(secret: str, source: str, column: str, identifier: str) -> str
 def _bar(connection: sa.Connection, keys: Ints) -> dict[str, str]:
     """Digests of every identifier that some listings ever had, under the store's one secret."""
     secret = next(iter(_standing(connection)), None) or secrets.token_hex(32)
-    known = bulk.read(connection, _IDENTIFIERS, keys=keys)
-    found = {
-        _keyed_digest(secret, row["source"], column, row[column] or row["listing_id"])
-        for row in known.records()
-        for column in ("listing_id", "patient_id")
-    }
+    found = set()
+    for row in unpack_extra(bulk.read(connection, _IDENTIFIERS, keys=keys)).records():
+        digest = partial(_keyed_digest, secret, row["source"])
+        patient = [row["patient_id"] or row["listing_id"], *json.loads(row.get(FORMER_IDS) or "{}")]
+        found |= {digest("listing_id", row["listing_id"])}
+        found |= {digest("patient_id", identifier) for identifier in patient}
     return {"secret": secret, "barred": " ".join(sorted(found))}
 
 

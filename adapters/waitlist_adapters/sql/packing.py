@@ -32,6 +32,8 @@ from waitlist_adapters.sql.tables import as_stored, day_number, dtype_of, hashed
 
 _LEAST, _LISTED, _MISSING = -1, 254, 255
 _PACKED = ("codes", "numbers", "texts")
+#: Dates whose names were free in format 0001, where a user's own text may stand under them.
+_DATES = ("died_on", "entered_on", "exception_until")
 _ROWS_IN_CACHE = 2_000
 _VALUE_OF_CODE = np.append(np.arange(_LEAST, _LEAST + _LISTED), [np.nan, np.nan])
 
@@ -155,6 +157,15 @@ def _day(day: date) -> list[int]:
     return [day_number(day)]
 
 
+def _read_day(value: object) -> int | None:
+    if isinstance(value, list):
+        return int(value[0])
+    try:
+        return day_number(date.fromisoformat(str(value)[:10]))
+    except ValueError:
+        return None
+
+
 def unpack_extra(rows: Table) -> Table:
     """The reverse of `pack_extra`."""
     known = np.flatnonzero(rows["extra"])
@@ -166,9 +177,9 @@ def unpack_extra(rows: Table) -> Table:
     for name in sorted({name for one in objects for name in one}):
         values = [one.get(name) for one in objects]
         kinds = set(map(type, values))
-        if list in kinds:
-            values = [value[0] if isinstance(value, list) else None for value in values]
-        dtype = DATE if list in kinds else TEXT if str in kinds else NUMBER
+        dtype = DATE if list in kinds or name in _DATES else TEXT if str in kinds else NUMBER
+        if dtype == DATE:
+            values = list(map(_read_day, values))
         columns[name] = blank(len(rows), dtype)
         columns[name][known] = np.array(values, dtype)[codes]
     return Table({**rows.drop("extra").columns, **columns})

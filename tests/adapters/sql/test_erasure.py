@@ -69,6 +69,13 @@ def test_only_the_erased_are_barred_until_they_are_readmitted(centre, sql):
     assert centre.verify()
 
 
+def test_the_next_extract_brings_no_erased_patient_back_under_any_identifier(centre):
+    centre.merge("ANNA-1", "ANNA-9")
+    centre.erase("ANNA-9")
+    centre.ingest(table(LISTINGS + "L8,ANNA-1,2021-03-01,61,F,O,,"), table(UPDATES))
+    assert centre.listings()["listing_id"].tolist() == ["L2", "L3"]
+
+
 @pytest.mark.parametrize("database", ["postgresql"], indirect=True)
 def test_postgresql_says_what_it_could_not_remove(centre, sql, database):
     role = f"app_{sql.engine.url.database}"

@@ -59,6 +59,12 @@ def test_any_updates_come_back_as_they_were(drawn):
     assert list(back.select(updates.names).records()) == list(updates.records())
 
 
+def test_text_that_the_first_release_kept_under_a_dates_name_is_read_as_a_date():
+    kept = ['{"died_on":"2021-02-03"}', '{"died_on":"unknown"}', '{"died_on":[365]}', None]
+    read = unpack_extra(Table({"extra": np.array(kept, TEXT)}))["died_on"]
+    assert read.tolist() == [date(2021, 2, 3), None, date(1971, 1, 1), None]
+
+
 def test_nightly_runs_share_their_inputs_and_read_back_whole(trained_db, empty, sql):
     empty.restore(trained_db)
     runs = []
