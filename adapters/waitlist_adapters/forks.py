@@ -5,6 +5,7 @@ So a fork waits for work that must not be cut in two, a child knows what it inhe
 needs polars' threads goes to a fresh process if those were left behind.
 """
 
+import io
 import os
 import pickle
 import subprocess
@@ -25,6 +26,7 @@ T = TypeVar("T")
 PATIENCE = 5.0
 #: Called in the parent once they have, just before each fork.
 before_fork: list[Callable[[], None]] = []
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC, among a process's flags in proc(5)
 
 
 @dataclass  # not attrs, as even `waitlist --help` imports this
@@ -77,13 +79,13 @@ def call(function: Callable[..., T], *arguments: Any, **options: Any) -> T:
     """
     if not _process.polars_is_stuck:
         return function(*arguments, **options)
-    request = pickle.dumps((Path.cwd(), function, arguments, options))
+    _DrainingPickler(request := io.BytesIO()).dump((Path.cwd(), function, arguments, options))
     with _process.helper_turn:
         helper, _process.helper = _process.helper, None  # one that fails is not asked again
         helper = helper if helper and helper.poll() is None else _start_helper()
         assert helper.stdin and helper.stdout
         try:
-            helper.stdin.write(request)
+            helper.stdin.write(request.getbuffer())
             helper.stdin.flush()
             result, error = pickle.load(helper.stdout)
         except (EOFError, BrokenPipeError):
@@ -105,6 +107,16 @@ class ThroughCall:
         return lambda *arguments, **options: call(method, *arguments, **options)
 
 
+class _DrainingPickler(pickle.Pickler):
+    """A stream cannot pass to another process, so what it holds goes instead."""
+
+    def reducer_override(self, given: Any) -> Any:
+        if isinstance(given, type) or not all(hasattr(given, name) for name in ("read", "close")):
+            return NotImplemented
+        content = given.read()
+        return io.StringIO if isinstance(content, str) else io.BytesIO, (content,)
+
+
 def _start_helper() -> "subprocess.Popen[bytes]":
     return subprocess.Popen(
         [sys.executable, "-P", "-c", f"import {__name__} as forks; forks._help()"],
@@ -116,9 +128,10 @@ def _start_helper() -> "subprocess.Popen[bytes]":
 
 
 def _help() -> None:
+    requests, sys.stdin = sys.stdin.buffer, io.StringIO()
     replies, sys.stdout = sys.stdout.buffer, sys.stderr
-    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-        folder, function, arguments, options = pickle.load(sys.stdin.buffer)
+    while requests.peek():  # type: ignore[union-attr]
+        folder, function, arguments, options = pickle.load(requests)
         try:
             os.chdir(folder)
             reply = pickle.dumps((function(*arguments, **options), None))
@@ -171,5 +184,29 @@ def _start_afresh() -> None:
     )
 
 
+def _catch_up() -> None:
+    """Work out what a fork left behind, if it came before this import. Only Linux tells."""
+    flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    if not flags & _FORKED_WITHOUT_EXEC:
+        return
+    _process.polars_is_stuck = "polars" in sys.modules and not _polars_has_threads()
+    opened = {}
+    for entry in Path("/proc/self/fd").iterdir():
+        with suppress(OSError):
+            opened[int(entry.name)] = str(entry.readlink()).removesuffix(" (deleted)")
+    # SQLite locks a database's -shm file for as long as it is open, and a fork loses the lock.
+    databases = {
+        name.removesuffix("-shm")
+        for number, name in opened.items()
+        if name.endswith("-shm") and "lock:" not in Path(f"/proc/self/fdinfo/{number}").read_text()
+    }
+    for number, name in opened.items():
+        own, parents = _identity(number), _identity(f"/proc/{os.getppid()}/fd/{number}")
+        if own and (name in databases or (name.startswith("socket:") and own == parents)):
+            _process.inherited[number] = own
+
+
+with suppress(OSError):
+    _catch_up()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_prepare, after_in_parent=_resume, after_in_child=_start_afresh)

@@ -2,6 +2,8 @@
 
 import multiprocessing
 import sqlite3
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -127,3 +129,40 @@ def test_a_child_reads_and_writes_files_after_its_parent_has(database, centre, t
 
     assert forked(work)() == (52, 4)
     assert not forks.is_child()
+
+
+def test_a_child_reads_an_open_file(centre, tmp_path):
+    (tmp_path / "labs.csv").write_text("listing_id,date,inr\nL2,2021-03-01,2.5\n")
+
+    def work():
+        with (tmp_path / "labs.csv").open("rb") as file:
+            return centre.ingest(file).changed
+
+    assert forked(work)() == ("L2",)
+
+
+LATE_IMPORT = """
+import os, signal, sqlite3, polars
+polars.DataFrame({"a": range(99_999)}).group_by("a").len()
+held = sqlite3.connect("held.db")
+held.executescript("PRAGMA journal_mode = WAL; CREATE TABLE mine (a)")
+if os.fork():
+    os._exit(os.wait()[1] > 0)
+signal.alarm(60)
+own = sqlite3.connect("own.db")
+own.executescript("PRAGMA journal_mode = WAL; CREATE TABLE mine (a)")
+import waitlist
+for name in ("own.db", "held.db"):
+    try:
+        print(*waitlist.connect(name).ingest(b"listing_id,listed_on\\nL1,2021-01-04").changed)
+    except waitlist.WaitlistError as error:
+        print(error)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells of an earlier fork")
+def test_a_child_may_be_the_first_to_import_waitlist(tmp_path):
+    command = [sys.executable, "-c", LATE_IMPORT]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    stored, refused = done.stdout.splitlines()
+    assert (stored, "fork" in refused) == ("L1", True)

@@ -147,3 +147,31 @@ def test_its_own_forecasts_are_never_taken_for_input(cli, feed, tmp_path):
 
     assert "would be imported" in run(feed).stderr
     assert [run(feed / "out").exit_code for _ in range(2)] == [0, 0]
+
+
+@on_sqlite
+def test_neither_statuses_nor_typed_labs_hide_that_results_have_stopped(job, feed, clock, empty):
+    job()
+    clock.shift(timedelta(days=10))
+    empty.update("L2", bilirubin=2, inr=2, creatinine=2, sodium=135, albumin=3)
+    (feed / "updates.csv").write_text("listing_id,date,active\nL2,2021-03-07,no\n")
+    result = job()
+    assert (result.exit_code, "latest result is of 2021-02-25" in result.stderr) == (3, True)
+
+
+@on_sqlite
+def test_a_night_without_results_is_not_stale_after_a_night_with_one(job, feed, clock):
+    job()
+    clock.shift(timedelta(days=30))
+    for rows in ("L2,2021-03-27,1.9\n", ""):
+        (feed / "updates.csv").write_text("listing_id,date,inr\n" + rows)
+        assert job().exit_code == 0
+
+
+@on_sqlite
+def test_the_head_is_kept_on_a_night_whose_import_is_refused(job, feed, out, empty):
+    job()
+    empty.update("L2", inr=2)
+    (feed / "updates.csv").write_text("")
+    assert job().exit_code == 1
+    assert (out / "heads.log").read_text().endswith(f"Head: {empty.verify().head}\n")

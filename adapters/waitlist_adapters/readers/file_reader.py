@@ -105,10 +105,10 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
 
 
 def _profile(extracts: Sequence[Extract]) -> SourceProfile | None:
-    """What tables settled, and the units of any labs that only a feed has given."""
+    """What tables settled, the units of any labs that only a feed has given, and its zone."""
     profiles = [extract.profile for extract in extracts if extract.profile]
     units = {lab: unit for profile in reversed(profiles) for lab, unit in profile.units.items()}
-    return attrs.evolve(profiles[0], units=units) if profiles else None
+    return attrs.evolve(profiles[0], units=units, zone=profiles[-1].zone) if profiles else None
 
 
 def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list[Extract]:

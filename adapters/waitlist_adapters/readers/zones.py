@@ -1,5 +1,8 @@
 """Draws whose times were written in more than one time zone."""
 
+import datetime
+import time
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +11,7 @@ from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.dates import SECONDS_PER_DAY
 from waitlist_adapters.readers.rows import OFFSET, group_numbers
 
+_HOUR = 3_600
 _ZONE = (
     r"(?i):\d\d(?:[.,]\d+)? ?(?:[ap]m ?)?(?P<utc>z|utc|gmt)? ?"
     r"(?:(?P<hours>[-+]\d\d):?(?P<minutes>\d\d)?)?\s*$"
@@ -27,8 +31,35 @@ def read_offsets(column: CellColumn) -> Floats:
     return zones.select(offsets).to_series().to_numpy()
 
 
+def in_zone(draws: Table, zone: float) -> Table:
+    """Times on the clock that is `zone` seconds ahead of UTC, as far as their own day allows.
+
+    The draws of a day that come in different imports are then in order. Summer time is let be.
+    """
+    offset, second = draws[OFFSET], draws["second"]
+    moved = np.clip(second + zone - offset, 1, SECONDS_PER_DAY - 1)
+    moved = np.where(abs(zone - offset) > _HOUR, moved, second)
+    return draws.assign(**{"second": moved, OFFSET: offset + moved - second})
+
+
 def on_one_clock(updates: Table) -> Table:
-    """Times as written, but in a person's commonest zone if their clocks would misorder them."""
+    """Times as written, but in a person's commonest zone if their clocks would misorder them.
+
+    A draw that has been made, though its zone calls that tomorrow, is put at the end of today.
+    """
+    offset, second = updates.get(OFFSET), updates.get("second")
+    if np.isnan(offset).all():
+        return updates.drop(OFFSET)
+    instant = updates["date"].astype(np.int64) * SECONDS_PER_DAY + np.nan_to_num(second) - offset
+    updates, today = _in_order(updates), np.datetime64(datetime.date.today())
+    ahead = (updates["date"] > today) & (instant <= time.time())
+    return updates.assign(
+        date=np.where(ahead, today, updates["date"]),
+        second=np.where(ahead, SECONDS_PER_DAY - 1, updates.get("second")),
+    )
+
+
+def _in_order(updates: Table) -> Table:
     offset, second = updates.get(OFFSET), updates.get("second")
     updates, rows = updates.drop(OFFSET), np.flatnonzero(~np.isnan(offset + second))
     if not len(rows) or np.ptp(offset[rows]) == 0:

@@ -3,12 +3,11 @@
 import enum
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Protocol
 
 import attrs
-import numpy as np
 
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.summary import ImportSummary
@@ -19,7 +18,8 @@ from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import NoWaitingList
 from waitlist.domain.ledger import RunEntry, Verification
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import Table
+from waitlist.domain.result import latest_lab
+from waitlist.domain.table import DATE, Table
 
 
 class Alarm(enum.Enum):
@@ -88,6 +88,8 @@ def nightly(
         before = _verify(store, files.last_head())
         if not before:
             return Night(verification=before)
+        if before.entries:  # so that nights of refused imports leave nothing unguarded
+            files.keep_head(before.head)
         imported = ingest()
         with store.together():  # so that of two jobs, the second finds the run of the first
             run = list_to_show(store, models, run=None, on=today, today=today).run
@@ -97,7 +99,7 @@ def nightly(
             return Night(verification=after)
         files.keep_head(after.head)
         forecasts = stored_forecasts(store, runs=[run.id])
-        latest = imported.latest_on or _latest_lab(forecasts, today)
+        latest = imported.latest_on or _last_news(store, today)
         night = Night(
             verification=after,
             imported=imported,
@@ -116,7 +118,8 @@ def _verify(store: Store, head: str | None) -> Verification:
     return Verification(0, "", ("the record whose head was kept is gone",) if head else ())
 
 
-def _latest_lab(forecasts: Table, today: date) -> date:
+def _last_news(store: Store, today: date) -> date:
     """A delivery of changes may hold no result. The list then shows when the last one came."""
-    ages = forecasts.get("lab_age")
-    return today - timedelta(min(ages[~np.isnan(ages)].tolist(), default=0))
+    history = store.history(waiting_on=today)
+    listed = history.listings.get("listed_on", DATE).tolist()
+    return latest_lab(history.updates) or min(listed, default=today)

@@ -22,7 +22,10 @@ import datetime
 import enum
 
 import attrs
+import numpy as np
 
+from waitlist.domain.fields import AS_TYPED, LABS
+from waitlist.domain.table import DATE, Table
 from waitlist.domain.vocabulary import OTHER_TEST
 
 #: The `key` of a result whose patient has no listing, and of one that names no patient.
@@ -73,6 +76,10 @@ class Result:
         return self.stated_on, self.turn
 
     @property
+    def arrival(self) -> tuple[datetime.date, int, int]:
+        return self.stated_on, self.turn, self.row
+
+    @property
     def before(self) -> "Result":
         """As it was without the import in hand."""
         return attrs.evolve(self, restated=False, vouched_on=self.stated_on)
@@ -80,6 +87,22 @@ class Result:
     def leaves(self, other: "Result") -> bool:
         """Whether it is of another listing or test."""
         return self.key != other.key or self.test != other.test
+
+    def spares(self, other: "Result", versions: "list[Result]") -> bool:
+        """Whether `other` is a further result under this one's identifier, which has `versions`.
+
+        A laboratory uses an order's number again for another day's draw, and for a test that it
+        runs again after a cancellation. Either way a final result comes with another value.
+        """
+        if self.version or other.version or self.value == other.value:
+            return False
+        finals = [one for one in versions if one.status == Status.FINAL]
+        if self.date != other.date:
+            return {self.date, other.date} <= {one.date for one in finals}
+        before = {one.value for one in versions if one.arrival <= self.arrival} - {None}
+        in_turn = self.changed is not None and other.changed is None  # only their order can tell
+        is_rerun = in_turn and self.status == Status.CANCELLED and other in finals
+        return is_rerun and bool(before) and other.value not in before
 
     def replaces(self, other: "Result") -> bool:
         """Whether this version puts an end to `other`, whether or not it has a value to give."""
@@ -158,6 +181,13 @@ class Result:
 
     def _came_with(self, other: "Result") -> bool:
         return (self.restated and other.restated) or self.delivery == other.delivery
+
+
+def latest_lab(updates: Table) -> datetime.date | None:
+    """The day of the latest update with a lab that nobody typed."""
+    sent = [~np.isnan(updates.get(lab)) & np.isnan(updates.get(AS_TYPED[lab])) for lab in LABS]
+    days = updates.get("date", DATE)[np.any(sent, axis=0)]
+    return days.max().item() if len(days) else None
 
 
 def _compare(one: float | None, other: float | None) -> int:

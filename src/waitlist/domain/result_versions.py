@@ -150,6 +150,9 @@ class Verdict:
         contested[np.concatenate([np.empty(0, np.int64), *groups])] = True
         results = _results(versions, np.flatnonzero(contested), extracted_on)
         pairs = {pair for rows in groups for pair in permutations(rows.tolist(), 2)}
+        named: dict[str | None, list[Result]] = {}
+        for result in results.values():
+            named.setdefault(result.reference, []).append(result)
 
         moves: dict[int, int] = {}
         for later, earlier in sorted(pairs, key=lambda p: results[p[0]].leaves(results[p[1]])):
@@ -157,6 +160,9 @@ class Verdict:
             leaves = one.leaves(other)
             stale = leaves and succeeded[later] and one.status == Status.FINAL and not one.version
             if stale or not one.replaces(other):
+                continue
+            shared = one.reference and one.reference == other.reference and not leaves
+            if shared and one.spares(other, [r for r in named[one.reference] if not r.leaves(one)]):
                 continue
             replaced[earlier] = True
             succeeded[earlier] |= not leaves

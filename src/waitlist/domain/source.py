@@ -45,6 +45,8 @@ class SourceProfile:
     decimal: str | None = None
     #: The user's translations of words, under "values".
     mapping: Mapping[str, Any] = attrs.field(factory=dict)
+    #: The seconds ahead of UTC of the first time that a message of the source gave.
+    zone: float | None = None
 
     def as_json(self) -> dict[str, Any]:
         return attrs.asdict(self, value_serializer=lambda _, __, v: [*v] if type(v) is tuple else v)

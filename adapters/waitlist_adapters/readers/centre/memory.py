@@ -110,6 +110,7 @@ def learned(
         order,
         options.decimal or profile.decimal,
         words.as_document(),
+        profile.zone,
     )
 
 

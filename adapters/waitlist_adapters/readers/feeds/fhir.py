@@ -97,7 +97,7 @@ class _Reader:
             elif resource is not None and not _RESOURCE_TYPE.fullmatch(kind):
                 raise Fault("resourceType", f"{shown(kind)} is not a type of FHIR. Correct it.")
             elif kind == "Observation":
-                self._gather_observation(resource, own_id or _text(entry, "fullUrl"), place)
+                self._gather_observation(resource, _reference(resource, entry), place)
             elif kind in ("Patient", "Specimen"):
                 addresses = _text(entry, "fullUrl"), own_id and f"{kind}/{own_id}"
                 self._referable |= dict.fromkeys(filter(None, addresses), resource)
@@ -149,11 +149,14 @@ class _Reader:
         self.feed.add(report, place)
 
     def _gather_patient(self, patient: Content) -> None:
-        born, died = _text(patient, "birthDate"), _text(patient, "deceasedDateTime")
+        born, died_on = _text(patient, "birthDate"), _text(patient, "deceasedDateTime")
+        died = died_on or patient.get("deceasedBoolean") is True
+        if any(_text(link, "type").startswith("replace") for link in _items(patient, "link")):
+            self.feed.leave_out("Patients that replace or are replaced (see waitlist merge)")
         if (born or died) and (patient_id := self._known_as(patient)):
             self.feed.add_person(patient_id, born, _text(patient, "gender"))
             if died:
-                self.feed.add_death(patient_id, died)
+                self.feed.add_death(patient_id, died_on)
 
     def _gather_deletion(self, entry: Content, place: Place) -> None:
         address = _ADDRESS.search(_text(entry, "request", "url"))
@@ -202,7 +205,7 @@ class _Reader:
             Report(
                 test=test,
                 status=status,
-                reference=reference,
+                reference=reference or _identified(content, test),
                 version=_text(content, "meta", "versionId"),
                 changed=_text(content, "meta", "lastUpdated"),
                 collected=collected,
@@ -266,6 +269,20 @@ class _Reader:
         codes = [_text(coding, "code") for coding in _items(identifier, "type", "coding")]
         said = [system, _text(identifier, "type", "text"), *codes]
         return any(map(_SAYS_RECORD_NUMBER.search, said))
+
+
+def _reference(observation: Content, entry: Content) -> str:
+    """Its id on the server, if it has one. A `urn:uuid:` names it only within its Bundle."""
+    urls = _text(entry, "request", "url"), _text(entry, "fullUrl")
+    ids = (address[2] for url in urls if (address := _ADDRESS.search(url)))
+    return _text(observation, "id") or next(ids, "")
+
+
+def _identified(observation: Content, test: Test) -> str:
+    """A laboratory's own identifier, which all the tests of a specimen may share."""
+    identifiers = _items(observation, "identifier")
+    given = [(_text(one, "system"), _text(one, "value")) for one in identifiers]
+    return min((f"{system}|{value}/{test.name}" for system, value in given if value), default="")
 
 
 def _unit(quantity: Any) -> str:

@@ -29,6 +29,7 @@ _MERGES = ("A18", "A30", "A34", "A36", "A40", "A47")
 _ORDER_CANCELLED = ("CA", "CR", "OC")
 _DISCHARGED_DEAD = ("20", "40", "41", "42")
 _LOINC = ("LN", "LOINC", "")
+_NUMBER = re.compile(r"[<>= ]*[.,]?\d")
 _MOMENT = re.compile(r"(\d{4})(\d\d)?(\d\d)?(\d\d(?:\d\d){0,2}(?:\.\d+)?)?([-+]\d{4})?")
 #: The library would log a field that has any other escape, and so a patient's data.
 _PLAIN_ESCAPES = r"([^{0}]|{0}[FSTRE]{0})*"
@@ -225,7 +226,12 @@ def _reports(
             yield attrs.evolve(whole_order, test=Test(lab), reference=f"{header(4)}/{number}/{lab}")
 
     first_of_test: dict[str, str] = {}
+    measured = {result(3) for result in results if _NUMBER.match(_value(result)[1])}
     for result in results:
+        in_words = result(2) in ("ST", "TX", "FT") and not _NUMBER.match(result(5))
+        if in_words and result(3) in measured and result(11) == "F":
+            feed.leave_out("comments on results")
+            continue
         if result(11) == "U" and not result(5):
             feed.leave_out("results made final without being sent again")
             continue

@@ -23,7 +23,7 @@ from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
-from waitlist_adapters.readers.zones import on_one_clock
+from waitlist_adapters.readers.zones import in_zone, on_one_clock
 
 _RESULT_COLUMNS: dict[str, np.dtype[Any]] = {
     **STATED,
@@ -163,19 +163,23 @@ class Feed:
             numbers, reasons = zip(*found, strict=True)
             faults = Faults(self.reading.problems, file, np.array(numbers), counted_in)
             faults.flag(element, np.ones(len(found), dtype=bool), reasons.__getitem__)
+        for row in self._results:  # the store may never have met a retired number
+            row["patient_id"] = self._merges.get(row["patient_id"], row["patient_id"])
         results = {
             name: np.array([row[name] for row in self._results], dtype)
             for name, dtype in _RESULT_COLUMNS.items()
         }
         profile = self.reading.options.profile
         units = {lab: vocabulary.OTHER_UNIT[lab] for lab in +self._in_si} | dict(profile.units)
+        zones = results[OFFSET][~np.isnan(results[OFFSET] + results["second"])].tolist()
+        zone = next(iter(zones), None) if profile.zone is None else profile.zone
         return Extract(
-            results=on_one_clock(Table(results)),
+            results=on_one_clock(Table(results) if zone is None else in_zone(Table(results), zone)),
             deaths=_by_patient(self._deaths.items(), died_on=DATE),
             merges=_by_patient(self._merges.items(), into=TEXT),
             people=_by_patient(self._people, birth_date=DATE, sex=TEXT),
             format=format,
-            profile=attrs.evolve(profile, units=units),
+            profile=attrs.evolve(profile, units=units, zone=zone),
         )
 
     def _quantity(self, report: Report) -> tuple[float, float]:

@@ -22,6 +22,7 @@ from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.ports.facts import Facts, NewBatch
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.ports.store import Store
+from waitlist.domain.result import latest_lab
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.standing import Settled
 from waitlist.domain.table import TEXT, Ints, Table, distinct
@@ -164,7 +165,7 @@ def _summary(plan: Plan, facts: Facts) -> ImportSummary:
         changed_keys=plan.changed,
         keys=distinct(delivery.matcher.keys, arrived["key"], plan.changed),
         unmatched=tuple(sorted(delivery.matcher.unknown)),
-        latest_on=stated["date"].max().item() if len(stated) else None,
+        latest_on=latest_lab(stated),
         missingness=missingness(arrived, stated, delivery.snapshot, delivery.at_listing),
     )
 

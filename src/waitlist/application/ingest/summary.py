@@ -61,7 +61,7 @@ class ImportSummary:
     unmatched: tuple[str, ...] = attrs.field(default=(), repr=False)
     #: The listings with a new value that differs from their last by the factor between two units.
     jumped: tuple[str, ...] = attrs.field(repr=False)
-    #: The date of its latest update, new or not.
+    #: The date of its latest lab, new or not.
     latest_on: date | None
     notes: ReadNotes = attrs.field(factory=ReadNotes)
     #: By listing year, the share of listings with no value of each field.

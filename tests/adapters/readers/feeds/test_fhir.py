@@ -240,3 +240,36 @@ def test_a_feed_takes_back_what_it_stored_for_good(later):
         for resource, creatinine in ((first, 5), (later, 0.9), (first, 0.9)):
             centre.ingest(resource)
             assert column(centre.listings(), "creatinine") == [creatinine]
+
+
+ACCESSION = [{"system": "urn:lab", "value": "A1"}]
+
+
+@pytest.mark.parametrize(
+    ("identifier", "later", "creatinine"),
+    [
+        (None, {"value": 5, "status": "entered-in-error"}, None),
+        (None, {"value": 2, "status": "corrected"}, 2),
+        (ACCESSION, {"value": 2, "effectiveDateTime": "2021-03-02T07:00:00-05:00"}, 2),
+        (ACCESSION, {"value": 5, "subject": {"reference": "Patient/P2"}}, None),
+    ],
+)
+def test_a_result_with_no_id_is_found_again_in_another_bundle(identifier, later, creatinine):
+    unsaved = {"id": None, "identifier": identifier}
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(b"patient_id,listed_on\nP1,2021-01-04")
+        first = bundle(observation(1.4, None, INR, **unsaved), observation(5, **unsaved))
+        for text in (first, bundle(observation(**unsaved, **later))):
+            centre.ingest(text.encode())
+
+        (row,) = centre.listings().records()
+        assert (row["creatinine"], row["inr"]) == (creatinine, 1.4)
+
+
+@pytest.mark.parametrize(
+    ("told", "reason"),
+    [({"deceasedBoolean": True}, "deaths with no day"), ({"link": [{"type": "replaces"}]}, "merge")],
+)
+def test_news_of_a_patient_that_cannot_be_applied_is_counted(told, reason, read):
+    (counted,) = read(bundle({"resourceType": "Patient", "id": "P1", **told})).notes.left_out
+    assert reason in counted

@@ -1,8 +1,10 @@
 """HL7 version 2 messages, as laboratories and registration desks send them."""
 
-from datetime import date
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
+import time_machine
 
 import waitlist
 from tests.adapters.readers.support import column, facts
@@ -151,3 +153,61 @@ def test_another_person_under_a_stored_identifier_is_refused(centre):
 
     with pytest.raises(waitlist.BadInput, match="P1"):
         centre.ingest(message(order(), result(), f7="19810302", f8="M").encode())
+
+
+def send(centre, *messages, together=False):
+    """The creatinine that stands after them."""
+    for text in ["".join(messages)] if together else messages:
+        centre.ingest(text.encode())
+    return column(centre.listings(), "creatinine")[0]
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_an_order_number_that_is_used_again_is_another_draw(together, centre):
+    first, second = order(f7="202102010800"), order()
+    draws = message(first, result(5)), message(second, result(3))
+
+    assert send(centre, *draws, message(first, result(4, "C")), together=together) == 3
+    assert send(centre, message(second, result("", "D"))) == 4
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize("deleted", ["", 5])
+def test_a_test_that_is_run_again_after_a_deletion_stands(deleted, together, centre):
+    sent = [message(order(), result(*given)) for given in [(5,), (deleted, "D"), (2,)]]
+
+    assert send(centre, *sent, together=together) == 2
+    assert send(centre, *sent[:2]) == 2
+    assert send(centre, sent[1].replace("20210302120000", "20210302130000")) == 0.9
+
+
+@pytest.mark.parametrize("words", ["Specimen icteric", "Called to the ward at 1405"])
+def test_a_comment_under_a_results_code_leaves_it_standing(words, centre):
+    assert send(centre, message(order(), result(5), result(words, f2="TX", f6=""))) == 5
+
+
+def test_results_under_a_temporary_number_follow_its_merge(centre):
+    merge = message(segment("MRG", f1="T1^^^HOSP^MR"), kind="ADT^A40")
+
+    assert send(centre, message(order(), result(5), patient="T1") + merge) == 5
+    assert column(centre.listings(), "patient_id") == ["P1"]
+    assert centre.ingest(merge.encode()).batch is None
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_days_draws_keep_their_order_across_zones_and_imports(step, centre):
+    earlier = message(order(f3="F1", f7="202103021400+0000"), result(5))
+    later = message(order(f3="F2", f7="202103021100-0500"), result(3))
+    first, second = [earlier, later][::step]
+
+    send(centre, first)
+    centre.ingest(b"listing_id,date,inr\nL1,2021-03-01,2")
+    assert send(centre, second) == 3
+    assert centre.ingest((first + second).encode()).batch is None
+
+
+def test_an_evening_draw_that_is_written_in_utc_is_not_in_the_future(centre):
+    with time_machine.travel(datetime(2021, 3, 2, 21, tzinfo=ZoneInfo("America/New_York"))):
+        assert send(centre, message(order(f7="202103030100+0000"), result(5))) == 5
+        with pytest.raises(waitlist.BadInput, match="in the future"):
+            send(centre, message(order(f7="202103030300+0000"), result(5)))
