@@ -45,6 +45,31 @@ def test_causes_and_text_columns_come_in_frames(data):
     assert risk[:, :, 1].mean(axis=0) == approx(observed, abs=0.03)
 
 
+def test_times_in_years_give_the_model_that_times_in_days_give(data):
+    X, y = data
+    years = Surv.from_arrays(y["event"], y["time"] / 365)
+    in_days, in_years = CompetingRisks("cox", day=73), CompetingRisks("cox", day=0.2)
+    assert in_years.fit(X, years).predict(X) == approx(in_days.fit(X, y).predict(X), abs=0.01)
+    assert in_years.score(X, years) == approx(in_days.score(X, y), abs=0.002)
+
+
+def test_a_short_time_is_never_taken_for_a_cause(data):
+    X, y = data
+    years, estimator = np.ceil(y["time"] / 365), CompetingRisks("cox")
+    right = estimator.fit(X, np.column_stack([y["event"], years])).predict(X)
+    for names in (("t", "dead"), ("futime", "status")):
+        event = y["event"] if "dead" in names else y["event"] * 1
+        frame = pd.DataFrame(dict(zip(names, (years, event), strict=True)))
+        assert estimator.fit(X, frame).predict(X) == approx(right)
+    with pytest.raises(ValueError, match="the event, and then its time"):
+        estimator.fit(X, np.column_stack([years, y["event"]]))
+
+
+def test_censoring_is_no_cause_to_predict(data):
+    with pytest.raises(ValueError, match="cause must be 1 or more"):
+        CompetingRisks("cox", cause=0).fit(*data)
+
+
 class OnPlainTargets(CompetingRisks):
     """The checks make targets that are no outcomes. This reads each as the day of a death."""
 

@@ -131,6 +131,41 @@ def test_the_held_out_forecasts_give_the_figures_again_elsewhere(cli, registry, 
     assert "L17" not in (tmp_path / "results.json").read_text()
 
 
+def test_weighted_figures_follow_from_the_held_out_forecasts_by_hand(simulated, centre, tmp_path):
+    centre.ingest(simulated(200, seed=1))
+    found = centre.evaluate(tmp_path, days=[91], folds=2, bootstrap=0, subgroups=[])
+    rows = found.forecasts.to_pandas()
+    died = ((rows.cause == 1) & (rows.days <= 91)).to_numpy()
+    days, risk = rows.days.to_numpy(), rows.default_death_others_censored_91.to_numpy()
+    outlasts = (days > days[died, None]) | ((days == days[died, None]) & ~died)
+    pairs = outlasts * np.outer(rows.weight[died], rows.weight)
+    right = (risk[died, None] > risk) + 0.5 * (risk[died, None] == risk)
+    untreated = np.average(
+        rows.default_death_without_transplant_91, weights=rows.weight_without_transplant_91
+    )
+
+    assert found.figure("default", "harrell_c", 91).estimate == approx(
+        np.average(right, weights=pairs)
+    )
+    assert found.figure("default", "expected", 91, "death_without_transplant").estimate == approx(
+        untreated
+    )
+    assert "A later row weighs the square root" in (tmp_path / "index.html").read_text()
+
+
+def test_a_users_score_changes_no_other_column(registry):
+    def days(rows):
+        rows["age"][:] = 0
+        return rows["inr"]
+
+    with waitlist.connect(registry[0]) as stored:
+        plain = stored.evaluate(**SMALL).forecasts.to_pandas()
+        found = stored.evaluate(subgroups=["centre"], **SMALL | {"scores": [days, waitlist.meld3]})
+    rows = found.forecasts.to_pandas()
+    pd.testing.assert_frame_equal(rows.drop(columns="days_score"), plain)
+    assert found.caveats[-1].about == {"name": "centre"}  # there is only one
+
+
 def test_the_exported_rows_are_those_that_a_model_trains_on(cli, registry, tmp_path):
     chosen = ("--predictors", "age, inr", "--rows", "listing", "--model", "cox")
     cli("rows", "--db", registry[0], *chosen, "--out", tmp_path / "rows.csv")
@@ -157,6 +192,14 @@ def test_centres_are_held_out_in_turn_and_pooled(simulated, centre, tmp_path):
     assert min(ratios) < transplant.estimate < max(ratios)
     assert transplant.i_squared > 0.5  # the simulated centres differ in their access to organs
     assert "Does it travel?" in (tmp_path / "index.html").read_text()
+
+
+def test_centres_too_small_to_pool_are_said_to_be(simulated, centre, tmp_path):
+    extract = simulated(100, seed=6)
+    small = extract.listings.assign(centre=np.resize(np.array(list("ABCDEFGH"), object), 100))
+    centre.ingest(attrs.evolve(extract, listings=small))
+    centre.evaluate(tmp_path, models=["meld3"], by_centre=True, subgroups=[], **SMALL)
+    assert "Nothing is pooled over centres" in (tmp_path / "index.html").read_text()
 
 
 def test_a_simulated_model_is_not_tested_on_or_fitted_to_real_candidates(

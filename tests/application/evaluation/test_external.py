@@ -40,13 +40,34 @@ def relabelled(extract):
 def test_a_centre_label_carries_over_only_within_its_source(trained, other):
     served, plan = trained.workspace.models.current(), TrainingPlan(rows="listing")
     trials = [
-        external_validation(served, History.of(each), plan, trained_on=trained.history())
+        external_validation(served, History.of(each), plan, cohort=None, home=trained.history())
         for each in (other, attrs.evolve(other, source="elsewhere"), relabelled(other))
     ]
     same, apart, renamed = (served.model.incidence(each.features, [91]).sum() for each in trials)
     assert same != apart == renamed
     assert ["same centres" in " ".join(notes(each)) for each in trials] == [True, False, False]
     assert "as a national registry would" in notes(trials[1])[-1]
+
+
+def test_a_patient_trained_on_under_another_listing_is_not_tested(simulated, tmp_path):
+    (rest := tmp_path / "rest.toml").write_text('[[rules]]\nname="rest"\ndrop={centre="C2"}')
+    (one := tmp_path / "one.toml").write_text('[[rules]]\nname="one"\nkeep={centre="C2"}')
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(simulated(400, seed=1, centres=2))
+        centre.train("meld3", rows="listing", cohort=rest)
+        found = centre.evaluate(external=centre, cohort=one, **SMALL)
+        listings = centre.listings().to_pandas()
+    taught, held = (set(listings.patient_id[listings.centre == c]) for c in ("C1", "C2"))
+    assert taught & held
+    assert set(found.forecasts["patient_id"]) == held - taught
+    assert [each.kind for each in found.caveats] == ["seen", "rival missing"]
+
+
+def test_listings_are_known_again_after_their_weights_were_updated(trained, simulated):
+    extract = simulated(300, seed=1, centres=2)
+    heavier = extract.listings.assign(weight_kg=extract.listings["weight_kg"] + 1)
+    with pytest.raises(waitlist.InvalidValue, match="trained on these very listings"):
+        trained.evaluate(external=attrs.evolve(extract, listings=heavier), **SMALL)
 
 
 def test_inputs_that_the_list_lacks_are_named_and_have_no_effect_curve(trained, other, tmp_path):

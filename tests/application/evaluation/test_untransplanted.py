@@ -7,7 +7,7 @@ from pytest import approx
 import waitlist
 from waitlist.application.evaluation.untransplanted import Untransplanted
 from waitlist.domain.history import History
-from waitlist.domain.landmarks import listing_rows
+from waitlist.domain.landmarks import landmark_rows, listing_rows
 from waitlist.domain.outcomes import any_donor
 from waitlist.domain.simulation import PRESETS
 from waitlist.survival.metrics.horizon import Horizon
@@ -24,3 +24,12 @@ def test_weights_recover_the_true_risk_that_censoring_at_transplant_understates(
 
     assert naive < 0.85 * truth
     assert weighted == approx(truth, rel=0.08)
+
+
+def test_a_rows_weight_does_not_depend_on_which_others_are_tested(simulated):
+    rows = landmark_rows(attrs.evolve(History.of(simulated(300, seed=1)), grouping=any_donor()))
+    late = rows.on > rows.history.entry[rows.listing] + 180
+    of_all, of_survivors = (
+        Untransplanted.of(each, seed=0).follow_up(365).weight for each in (rows, rows.take(late))
+    )
+    assert of_survivors == approx(of_all[late])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
+from itertools import product
 from typing import Any
 
 import attrs
@@ -17,7 +18,8 @@ from waitlist.application.evaluation.trials import BY_CENTRE, Trial
 from waitlist.application.evaluation.untransplanted import Untransplanted
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.subgroups import POOLED, subgroups_of
+from waitlist.application.subgroups import POOLED, USUAL, subgroups_of
+from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
 from waitlist.domain.landmarks import Landmarks
@@ -25,7 +27,7 @@ from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
-from waitlist.domain.scores import Score
+from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import NUMBER, Floats, Table
 from waitlist.survival import pooling
 from waitlist.survival.metrics.follow_up import FollowUp
@@ -72,6 +74,9 @@ class Assessment(Evaluation):
 
     method: str
     cohort: str | None
+    #: What the models learned from: "landmark" or "listing" rows, and any chosen predictors.
+    kind_of_rows: str
+    predictors: tuple[str, ...]
     models: tuple[str, ...]
     rivals: tuple[str, ...]
     days: tuple[int, ...]
@@ -100,8 +105,10 @@ class Assessment(Evaluation):
         return {**own, **self.tables()}
 
 
-def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Progress) -> Assessment:
-    """Answer `asked` from the trial's forecasts."""
+def assess(
+    trial: Trial, asked: Questions, plan: TrainingPlan, *, cohort: str | None, progress: Progress
+) -> Assessment:
+    """Answer `asked` from the trial's forecasts. `plan` is that of its first model."""
     trial = attrs.evolve(trial, rows=_from_any_donor(trial.rows))
     rows, models = trial.rows, tuple(trial.rounds[0].models)
     at, too_far = _within_reach(trial, asked.days)
@@ -124,10 +131,17 @@ def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Prog
     )
 
     findings: list[Finding] = []
+    exported = {
+        f"{name}_{cause_name(of)}": risk[:, of - 1, np.isin(grid, at)]
+        for name, risk in curves.items()
+        for of in _CAUSES
+    }
     for metrics, censored in measures.by_estimand(asked.competing):
         read = single_cause_risk if censored else np.asarray
         along = {name: read(risk)[:, : len(_CAUSES)] for name, risk in curves.items()}
         on_days = {name: risk[:, :, np.isin(grid, at)] for name, risk in along.items()}
+        for name, of in product(models, _CAUSES) if censored else ():
+            exported[f"{name}_{cause_name(of)}_others_censored"] = on_days[name][:, of - 1]
         on_days |= {name: r if name in scores else read(r) for name, r in rivals.items()}
         ask = partial(
             measure,
@@ -146,8 +160,11 @@ def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Prog
     untreated = _without_transplant(trial, at)
     if untreated:
         weights = Untransplanted.of(rows, asked.seed)
-        for place, day in enumerate(at):
-            seen, own = weights.follow_up(day), {n: r[:, [place]] for n, r in untreated.items()}
+        followed = [weights.follow_up(day) for day in at]
+        exported |= {f"{name}_{WITHOUT_TRANSPLANT}": risk for name, risk in untreated.items()}
+        exported["weight_without_transplant"] = np.column_stack([each.weight for each in followed])
+        for place, (day, seen) in enumerate(zip(at, followed, strict=True)):
+            own = {name: risk[:, [place]] for name, risk in untreated.items()}
             found = measure(
                 own | scores,
                 seen.days,
@@ -162,7 +179,9 @@ def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Prog
             ]
 
     importance, effects = _inspect(trial, follow_up, _main_day(at), asked.seed, progress)
-    on_horizons = {name: risk[:, :, np.isin(grid, at)] for name, risk in curves.items()}
+    alike = [name for name in asked.subgroups if name not in groups and asked.subgroups != USUAL]
+    pooled = _pooled(findings) if trial.method == BY_CENTRE else Rows()
+    unpooled = trial.method == BY_CENTRE and np.isnan(pooled.get("estimate")).all()
     log.info("evaluated", method=trial.method, rows=len(rows))
     return Assessment(
         findings,
@@ -170,17 +189,26 @@ def assess(trial: Trial, asked: Questions, *, cohort: str | None, progress: Prog
         asked.seed,
         method=trial.method,
         cohort=cohort,
+        kind_of_rows=plan.rows,
+        predictors=plan.predictors,
         models=models,
         rivals=tuple(rivals),
         days=at,
         simulated=rows.history.simulated,
         data=_counts(trial),
         retrained_on=tuple(each.trained_until for each in trial.rounds if each.trained_until),
-        caveats=(*trial.caveats, *too_far, *_gaps(rivals), *_origins(asked.scores, trial)),
+        caveats=(
+            *trial.caveats,
+            *too_far,
+            *_gaps(rivals),
+            *_origins(asked.scores, trial),
+            *(Caveat("one group", name=name) for name in alike),
+            *[Caveat("not pooled")] * bool(unpooled),
+        ),
         importance=importance,
         effects=effects,
-        pooled=_pooled(findings) if trial.method == BY_CENTRE else Rows(),
-        forecasts=_held_out(trial, at, on_horizons, untreated, scores),
+        pooled=pooled,
+        forecasts=_held_out(trial, at, exported, scores),
     )
 
 
@@ -302,23 +330,19 @@ def _pooled(findings: Sequence[Finding]) -> Rows:
 
 
 def _held_out(
-    trial: Trial,
-    days: Sequence[int],
-    incidence: Mapping[str, Floats],
-    untreated: Mapping[str, Floats],
-    scores: Mapping[str, Floats],
+    trial: Trial, days: Sequence[int], by_day: Mapping[str, Floats], scores: Mapping[str, Floats]
 ) -> Rows:
     fold = np.zeros(len(trial.rows), dtype=np.int64)
     for number, each in enumerate(trial.rounds, 1):
         fold[each.tested] = number
-    chances = {(n, cause_name(of)): r[:, of - 1] for n, r in incidence.items() for of in _CAUSES}
-    chances |= {(name, WITHOUT_TRANSPLANT): risk for name, risk in untreated.items()}
     columns = {
-        chance_column(f"{name.replace(' ', '_')}_{outcome}", day): risk[:, place]
-        for (name, outcome), risk in chances.items()
+        chance_column(name.replace(" ", "_"), day): values[:, place]
+        for name, values in by_day.items()
         for place, day in enumerate(days)
     }
-    return described(trial.rows, trial.features).assign(fold=fold, **columns, **scores)
+    rows = described(trial.rows, trial.features).assign(fold=fold, **columns)
+    taken = set(rows.names) - set(MELD_FAMILY)
+    return rows.assign(**{name + "_score" * (name in taken): v for name, v in scores.items()})
 
 
 def _counts(trial: Trial) -> dict[str, int | date]:

@@ -9,26 +9,34 @@ from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.evaluation.trials import EXTERNAL, Round, Trial, check_has_events, sampled
 from waitlist.application.serving import Served
 from waitlist.application.training.plan import ROWS, TrainingPlan
+from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.history import History
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.table import TEXT, Bools, Table, is_missing
 
-_IDENTIFYING = ("listed_on", "sex", "blood_type", "age", "weight_kg")
+_IDENTIFYING = ("listed_on", "sex", "blood_type", "age")
 
 
 def external_validation(
-    served: Served, history: History, plan: TrainingPlan, *, trained_on: History | None
+    served: Served, whole: History, plan: TrainingPlan, *, cohort: Cohort | None, home: History
 ) -> Trial:
-    """Test a stored model as it is, without the rows of those patients that it was trained on."""
+    """Test a model stored at `home` as it is, without the rows of patients that it was trained on.
+
+    Such a patient is known by any listing of the `whole` list, be it outside the `cohort`.
+    """
+    history = cohort.select(whole).history if cohort else whole
     check_has_events(history)
     served.refuse_if_unfit_for(history)
     until, model = served.card.trained_until, served.model
+    saw = served.card.saw(home.listings["key"])
+    trained_on = home.take(saw) if saw.any() else None
     offered = ROWS[plan.rows](with_own_centres(history, trained_on) if trained_on else history)
     earlier, known = offered.on <= np.datetime64(until), np.zeros(len(offered), dtype=bool)
     if trained_on is not None:
-        known = np.isin(offered.patient, history.patient[also_in(history, trained_on)])
+        familiar = np.isin(whole.patient, whole.patient[also_in(whole, trained_on)])
+        known = also_in(history, whole.take(familiar))[offered.listing]
     if (seen := earlier & known).all():
         raise InvalidValue(
             f"the model was trained on these very listings, up to {until}; "
@@ -37,10 +45,13 @@ def external_validation(
     tested, thinned = sampled(offered.take(~seen), plan)
     features = tested.features(model.features)
 
+    all_known = not (served.card.data.get("imported") or served.card.parent)
+    at_home = all_known and also_in(history, home).all()
     caveats = [*input_caveats(model.features, features, trained_on), *thinned]
+    caveats = [each for each in caveats if not (at_home and each.kind == "centres shared")]
     if seen.any():
         caveats.append(Caveat("seen", rows=int(seen.sum())))
-    if (earlier & ~seen).any():
+    if (earlier & ~seen).any() and not at_home:
         caveats.append(Caveat("maybe seen", until=until))
     rounds = [Round({f"model {served.id}": model}, np.arange(len(tested)))]
     return Trial(EXTERNAL, tested, features, rounds, caveats)

@@ -19,6 +19,7 @@ from waitlist.application.serving import Served
 from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
 from waitlist.application.workspace import CohortName, Workspace
+from waitlist.domain import calculators
 from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import BUILT_IN
 from waitlist.domain.errors import InvalidValue
@@ -81,15 +82,14 @@ def evaluate_list(
     if not cohort and card and card.cohort in BUILT_IN:
         cohort = card.cohort
     rules = work.cohort(cohort) if cohort else None
-    history = work.history() if external is None else external
-    history = rules.select(history).history if rules else history
-    _check_subgroups(history, asked.subgroups)
+    home = work.history()
+    _check_subgroups(home if external is None else external, asked.subgroups)
     plans = _plans(_several(models), card, rows, _several(predictors), asked)
     entrants = trials.Entrants(work.adapters.backends, plans, asked.columns)
+    plan, history = next(iter(plans.values())), rules.select(home).history if rules else home
 
     if stored and external is not None:
-        (plan,) = plans.values()
-        trial = external_validation(stored, history, plan, trained_on=_trained_on(work, stored))
+        trial = external_validation(stored, external, plan, cohort=rules, home=home)
     elif backtest:
         trial = trials.backtest(
             entrants,
@@ -106,7 +106,7 @@ def evaluate_list(
     if stored:
         unlike = _unlike_stored(stored, has_cohort=bool(rules), retrained=external is None)
         trial = attrs.evolve(trial, caveats=[*unlike, *trial.caveats])
-    return assess(trial, asked, cohort=rules.name if rules else None, progress=work.progress)
+    return assess(trial, asked, plan, cohort=rules.name if rules else None, progress=work.progress)
 
 
 def _scores(
@@ -116,10 +116,12 @@ def _scores(
     named = given.items() if isinstance(given, Mapping) else [("", one) for one in _several(given)]
     scores: dict[str, Score] = {}
     for name, one in named:
+        own = getattr(one, "__name__", "score").strip("<>")
         if isinstance(one, str | Path):
             ((own, score),) = work.adapters.score_files.load_scores(one).items()
+        elif own in MELD_FAMILY and one is getattr(calculators, own, None):
+            score = MELD_FAMILY[own]
         else:
-            own = getattr(one, "__name__", "score").strip("<>")
             score = one if one in MELD_FAMILY.values() or hasattr(one, "simulated") else _Own(one)  # type: ignore[assignment]
         if scores.setdefault(name or own, score) != score:
             raise InvalidValue(
@@ -130,12 +132,13 @@ def _scores(
 
 @attrs.frozen
 class _Own:
-    """A user's function as a `Score`."""
+    """A user's function as a `Score`. It may do what it likes to the rows that it is given."""
 
     function: Callable[[Rows], Any]
 
     def __call__(self, state: Table, *, capped: bool = True) -> Floats:
-        values = as_numbers(self.function(Rows.of(state)), "what a score gives")
+        own = Rows({name: column.copy() for name, column in state.columns.items()})
+        values = as_numbers(self.function(own), "what a score gives")
         if values.shape != (len(state),):
             raise InvalidValue(
                 f"a score must give one number for each of {len(state)} rows, not {values.shape}"
@@ -149,14 +152,6 @@ def _check_subgroups(history: History, names: Sequence[str]) -> None:
     if len(first):
         row = Landmarks.at(history, first, history.listings["listed_on"][first])
         subgroups_of(row.features(), first, names)
-
-
-def _trained_on(work: Workspace, stored: Served) -> History | None:
-    """The listings of this store that the model learned from; None if it came from elsewhere."""
-    if stored.card.data.get("imported"):
-        return None
-    history = work.history()
-    return history.take(stored.card.saw(history.listings["key"]))
 
 
 def _unlike_stored(stored: Served, *, has_cohort: bool, retrained: bool) -> Iterator[Caveat]:
@@ -183,9 +178,8 @@ def _plans(
         seed=asked.seed,
         predictors=predictors or stored.get("predictors", ()),
     )
-    settings: dict[str, Mapping[str, Any]] = ({card.backend: card.settings} if card else {}) | {
-        name: {} for name in models
-    }
+    settings: dict[str, Mapping[str, Any]] = {card.backend: card.settings} if card else {}
+    settings |= {name: {} for name in models if name not in settings}
     return {
         f"{name}_fitted" if name in MELD_FAMILY else name: attrs.evolve(
             plan, model=name, settings=each

@@ -20,6 +20,7 @@ HEAVIEST = 50.0
 _NUMBERS = ("active", "status_1", "exception", "height_cm", "days_waited")
 _CATEGORIES = ("blood_type", "centre")
 _MOST_LEVELS = 250
+_MOST_LEARNED_FROM = 30_000
 #: The days of the calendar that one listing takes up in a key that sorts by listing and day.
 _SPAN = 1 << 23
 
@@ -37,14 +38,18 @@ class Untransplanted:
 
     @classmethod
     def of(cls, rows: Landmarks, seed: int) -> "Untransplanted":
-        tested, listing = np.unique(rows.listing, return_inverse=True)
-        spells = landmark_rows(rows.history.take(tested))
+        """Rates are learned from listings drawn at random: those with a test row waited longer."""
+        drawn = np.random.default_rng(seed).permutation(len(rows.history))[:_MOST_LEARNED_FROM]
+        needed = np.union1d(drawn, rows.listing)
+        spells = landmark_rows(rows.history.take(needed))
         last = np.roll(run_starts(spells.listing), -1)
         length = np.where(last, spells.days, days_between(spells.on, np.roll(spells.on, -1)))
         ended = last & (spells.cause == Cause.TRANSPLANT)
         length = np.maximum(length - 0.5 * ended, 0.5)
-        rate = _rates(_deciding(spells), ended, length, spells.patient, seed)
+        teaches = np.isin(needed, drawn)[spells.listing]
+        rate = _rates(_deciding(spells), ended, length, spells.patient, teaches, seed)
         starts = spells.listing * _SPAN + spells.on.astype(np.int64)
+        listing = np.searchsorted(needed, rows.listing)
         return cls(rows, listing, starts, rate, np.cumsum(rate * length) - rate * length)
 
     def follow_up(self, day: int) -> FollowUp:
@@ -77,14 +82,17 @@ def _deciding(spells: Landmarks) -> Floats:
     return np.nan_to_num(np.column_stack([*numbers, *codes]), nan=-1)
 
 
-def _rates(x: Floats, ended: Bools, length: Floats, patient: Ints, seed: int) -> Floats:
+def _rates(
+    x: Floats, ended: Bools, length: Floats, patient: Ints, teaches: Bools, seed: int
+) -> Floats:
     """Each half of the patients gets its rates from boosted trees fitted to the other half."""
     from sklearn.ensemble import HistGradientBoostingRegressor
 
     half = np.random.default_rng(seed).permutation(patient.max() + 1)[patient] % 2 == 0
     rate, columns = np.zeros(len(x)), x.shape[1]
     for own in (half, ~half):
-        if own.any() and ended[~own].any():
+        other = ~own & teaches
+        if own.any() and ended[other].any():
             trees = HistGradientBoostingRegressor(
                 loss="poisson",
                 max_depth=3,
@@ -95,6 +103,6 @@ def _rates(x: Floats, ended: Bools, length: Floats, patient: Ints, seed: int) ->
                 categorical_features=list(range(columns - len(_CATEGORIES), columns)),
                 random_state=seed,
             )
-            trees.fit(x[~own], (ended / length)[~own], sample_weight=length[~own])
+            trees.fit(x[other], (ended / length)[other], sample_weight=length[other])
             rate[own] = trees.predict(x[own])
     return rate
