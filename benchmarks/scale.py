@@ -57,7 +57,8 @@ class Version(NamedTuple):
     url: str = ""
 
     def seconds(self, *arguments: object) -> float:
-        return process_cost(self.command, *arguments, "--db", self.url)[0].seconds
+        codes = [0, 1] if arguments[0] == "monitor" else [0]  # an alarm is no failure
+        return process_cost(self.command, *arguments, "--db", self.url, codes=codes)[0].seconds
 
     def python(self, program: str) -> str:
         return process_cost(self.command.with_name("python"), "-c", CONNECT + program, self.url)[1]
