@@ -88,16 +88,24 @@ class CellColumn:
         *,
         missing: Set[str] = MISSING,
         blank: Any = None,
+        worded: bool = False,
     ) -> Column:
-        """Apply `function` to each tidied cell. Missing and bad cells become `blank`."""
+        """Apply `function` to each tidied cell. Missing and bad cells become `blank`.
+
+        If `worded`, a bad cell without digits is an unknown word, for a mapping to translate.
+        """
         codes, texts = distinct(self.cells)
-        values, faults = [], {}
+        values, faults, words = [], {}, {}
         for code, text in enumerate(map(tidy, texts.to_list())):
             try:
                 values.append(blank if text.lower() in missing else function(short_text(text)))
             except Unreadable as fault:
                 values.append(blank)
-                faults[code] = f"{shown(text)} {fault}"
+                if worded and not any(map(str.isdigit, text)):
+                    words[code] = (text, f"{shown(text)} {fault}")
+                else:
+                    faults[code] = f"{shown(text)} {fault}"
+        self.faults.flag_words(self.header, self.role, codes, words)
         if faults:
             wrong = np.isin(codes, list(faults))
             self.faults.flag(self.header, wrong, lambda row: faults[codes[row]])

@@ -34,6 +34,13 @@ _TIME = re.compile(
 _PLAIN_TIME = r"^([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?$"
 _DAY_THEN_TIME = r"^(?P<day>.*?\d)(?:,?\s+|[T:])(?P<time>\d\d?:\d\d.*)$"
 
+#: Times as HL7 and Oracle write them, and how to put them with colons.
+_RESPELT = {
+    r"^((?:19|20)\d{6})T?(\d\d)(\d\d)$": r"${1} ${2}:${3}",
+    r"^((?:19|20)\d{6})T?(\d\d)(\d\d)(\d\d)([-+.Z].*)?$": r"${1} ${2}:${3}:${4}${5}",
+    r"^(\d\d-\w{3}-\d+) (\d\d)\.(\d\d)\.(\d\d)": r"${1} ${2}:${3}:${4}",
+}
+
 _SPREADSHEET_ORIGIN, _SAS_ORIGIN = date(1899, 12, 30), date(1960, 1, 1)
 _NO_DAY = np.datetime64("NaT", "D").astype(np.int64)
 _NOT_A_DATE = "is not a date. Write it like 2021-03-02."
@@ -41,10 +48,12 @@ _NOT_A_DATE = "is not a date. Write it like 2021-03-02."
 
 def looks_like_date(text: str) -> bool:
     """Whether text is written as a date, with or without a time. A bare number is not."""
-    found = re.match(_DAY_THEN_TIME, text)
+    found = re.match(
+        _DAY_THEN_TIME, re.sub(r"(?<= \d\d)\.(?=\d\d\.\d\d)|(?<=\d{8}T\d\d)", ":", text)
+    )
     day = (found["day"] if found else text).lower()
     forms = (_YEAR_FIRST, _IN_DIGITS, _DAY_NAME, _NAME_DAY)
-    if day.isdigit() or not any(form.fullmatch(day) for form in forms):
+    if (day.isdigit() and not found) or not any(form.fullmatch(day) for form in forms):
         return False
     return all(word[:3] in _MONTH_NAMES for word in re.findall("[a-z]{3,}", day)[-1:])
 
@@ -137,9 +146,11 @@ def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     """The day and the time of each cell apart, since few of either are distinct."""
     if cells.dtype.is_float():
         cells = cells.cast(pl.String).str.strip_suffix(".0")
-    if not texts_in(cells).str.contains(":", literal=True).any():
+    if not texts_in(cells).str.contains("|".join([":", *_RESPELT])).any():
         return cells, None
     codes, texts = distinct(cells)
+    for written, respelt in () if texts.str.contains(":", literal=True).all() else _RESPELT.items():
+        texts = texts.str.replace(written, respelt)
     parts = texts.str.extract_groups(_DAY_THEN_TIME).struct
     times = parts.field("time").str.replace(r"(:\d\d:\d\d)[.,]\d+", "${1}")
     days = parts.field("day").fill_null(texts)

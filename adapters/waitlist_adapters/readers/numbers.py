@@ -75,7 +75,7 @@ def read_measurements(
             digits = _settled(digits, decimal(), column)
         return number_of(digits), bound, divisor(unit) if divisor and unit else np.nan
 
-    parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3)
+    parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3, worded=results)
     values[rows] = parsed[:, 0]
 
     def spread(part: Floats) -> Floats | None:

@@ -73,6 +73,11 @@ class Sample:
         passed = sum(count for text, count in self.counts.items() if test(text))
         return passed / max(sum(self.counts.values()), 1)
 
+    @property
+    def share_filled(self) -> float:
+        codes, texts = distinct(self.cells)
+        return float(np.array([*(not is_unknown(t) for t in texts), False])[codes].mean())
+
     def meanings(self, field: str | Callable[[str], Any]) -> Counter[Any]:
         """How many cells have each meaning for a field, or by a function of the vocabulary."""
         found = Counter[Any]()
@@ -108,7 +113,9 @@ class Sample:
         if self.cells.dtype in (pl.Date, pl.Datetime):
             return True
         if not self.counts or self.has_numbers:
-            counted = all(re.fullmatch(r"\d{5}([.,]\d+)?|\d{8}(\.0)?", t) for t in self.counts)
+            counted = all(
+                re.fullmatch(r"\d{5}([.,]\d+)?|\d{8}(\.0|\d{4}|\d{6})?", t) for t in self.counts
+            )
             return counted and self.says("date" if self.counts else "date|time")
         return self.share(looks_like_date) > 0.5
 
@@ -202,6 +209,17 @@ class Contents:
             yield self._filled(codes == code, f"{self.name}, {form}")
         if (codes < 0).any():
             yield self._filled(codes < 0, self.name)
+
+    def with_titled_test(self) -> Self:
+        """The table with a column of tests, if it is a file such as creatinine.csv of bare values."""
+        title = re.sub(r"\.\w+$|(?<![^\W_])\d+", " ", re.split(", |/", self.name)[-1])
+        fields = {match.field for match in map(match_header, self.headers) if match}
+        if not (test_named(title) and fields & {"value", "number"}):
+            return self
+        if fields & {"test", "code", *LABS} or any(c.labs_named for c in self.columns):
+            return self
+        named = Sample("test", pl.repeat(title.strip(" _-"), len(self.faults.lines), eager=True))
+        return attrs.evolve(self, columns=[*self.columns, named])
 
     def explained_by(self, dictionary: "Contents") -> Self | None:
         """The table with the columns of a dictionary of its tests, if it has the codes."""

@@ -13,7 +13,7 @@ from waitlist_adapters.readers.centre.headers import (
     match_header,
     unit_in,
 )
-from waitlist_adapters.readers.centre.recognition import DIALYSIS, EXCEPTION, HOLD
+from waitlist_adapters.readers.centre.recognition import CLERICAL, DIALYSIS, EXCEPTION, HOLD
 from waitlist_adapters.readers.centre.survey import (
     ENDINGS,
     OWNERS,
@@ -25,7 +25,11 @@ from waitlist_adapters.readers.problems import Draft, Problems
 
 _ENDING_CLUE = r"died|dea(d|th)|deceased|remov\w*|outcome|transplanted|left"
 _VALIDITY_CLUE = r"valid\w*|current|verif\w+|prelim\w*|final|supersed\w+|donor|active|authent\w+"
-_VOIDED = r"\b(cancell?ed|in error|wrong patient|retracted|superseded)\b"
+_VOIDED = r"\b(cancell?ed|in error|wrong patient|retracted|superseded|disregard|erroneous)\b"
+_BEFOREHAND = (
+    rf"{CLERICAL}|submi\w+|request\w*|appl\w+|approv\w+|deci\w+|review\w*|grant\w*|listing"
+)
+_CUT_SHORT = r"withdr\w+|revo\w+|terminat\w+|discontinu\w+"
 _RENAME = "Rename the column, or name it in a --mapping file."
 
 
@@ -122,6 +126,12 @@ def _doubt(survey: Survey, column: Sample) -> tuple[str, str] | None:
         return doubt
     if kind is Kind.DIALYSIS and column.says("sessions|treatments|count|times|frequency|week\\w*"):
         return "dialysis", "whether there was dialysis in the past week"
+    periods = kind is Kind.EXCEPTIONS or (
+        kind is Kind.STATUSES and not survey.has_any("status", "active", "inactive")
+    )
+    unended = "ends_on" not in survey and not column.says(_BEFOREHAND)
+    if periods and column.has_dates and (unended or column.says(_CUT_SHORT)):
+        return "ends_on", "the day on which it ends"
     if survey.has_results or (kind is Kind.UPDATES and survey.has_any(*LABS)):
         return _qualifier(survey, column)
     return None

@@ -96,6 +96,7 @@ def read_centre(
         at_listing=rows("at_listing"),
         deaths=deaths,
         people=Table.concat([people_in(table) for table in tables if table not in listed]),
+        withdrawals=rows("withdrawals"),
         merges=_joined(parts, "merges"),
         source=source,
         extracted_on=extracted_on,
@@ -113,7 +114,7 @@ def survey_all(
     whole = {Contents.load(source, reading): source for source in sources}
     for codebook in [contents for contents in whole if contents.is_codebook]:
         whole = {c.labelled_by(codebook): s for c, s in whole.items() if c is not codebook}
-    loaded = {form: source for contents, source in whole.items() for form in contents.forms()}
+    loaded = {f.with_titled_test(): s for contents, s in whole.items() for f in contents.forms()}
     for dictionary in [contents for contents in loaded if _is_dictionary(contents)]:
         joined = {c: c.explained_by(dictionary) for c in loaded if not _is_dictionary(c)}
         if any(joined.values()):

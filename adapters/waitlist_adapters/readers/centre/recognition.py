@@ -70,12 +70,17 @@ DIALYSIS = r".*(dialy[sz]|cvvh).*|c?[rk]rt|hd"
 EXCEPTION = r"exceptions?|exc|excep|nlrb"
 HOLD = r"inactiv\w+|suspen\w+|holds?"
 _START = r"start\w*|begin|began|from|effective|eff|onset"
-_END = r"end(ed|s)?|stop\w*|to|until|thru|expir\w+|exp|finish\w*|reactivat\w+|reinstat\w+"
-_CLERICAL = r"updt|updated?|creat(e|ed|ion)|modif\w+|entered|load\w*|extract\w*|valid|due|next"
+_END = r"end(ed|s)?|stop\w*|to|until|till|thru|through|expir\w+|exp|laps\w+|finish\w*|"
+_END += r"reactivat\w+|reinstat\w+|resum\w+|lifted"
+#: Other things that are active or inactive.
+_NOT_THE_LIST = r"insur\w+|cover\w+|pay[eo]r|account|(my)?chart|portal|record|episode|eligib\w+|"
+_NOT_THE_LIST += r"smok\w+|tobacco|alcohol|employ\w+|hcc|hbv|hcv|infection|tumou?r|order|kidney"
+CLERICAL = r"updt|updated?|creat(e|ed|ion)|modif\w+|entered|load\w*|extract\w*|valid|due|next"
 _PAST = "past|old|from|former|init|initial|original"
-_ASIDE = rf"{_CLERICAL}|{HOLD}|{EXCEPTION}|status|lab|meld|past|referral|eval\w*"
+_ASIDE = rf"{CLERICAL}|{HOLD}|{EXCEPTION}|status|lab|meld|past|referral|eval\w*"
 _REPORTED = r"result\w*|verif\w+|report\w*|issued|authori[sz]\w+|store"
 _ORDER = r"order\w*|proc\w*|panel|battery|set|group|request\w*"
+_VOIDED = r"cancel\w*|canc|delet\w+|void\w*|error|retract\w+|invalid\w*|reject\w+"
 _LISTING_ID = r"listing|episode|candidacy|registrations?|pathway|enrol\w* id|key|ref|reference"
 
 #: Only births lie so long before most listings.
@@ -86,7 +91,7 @@ _DATES = {
     "birth_date": ["birth|dob|born"],
     "death_date": ["death|died|deceased|dod -donor"],
     "removed_on": [
-        f"removal|off|out|outcome|exit|left|closed -{_CLERICAL}|{HOLD}|{EXCEPTION}",
+        f"removal|off|out|outcome|exit|left|closed -{CLERICAL}|{HOLD}|{EXCEPTION}",
         rf"listing|wait\w* end\w*|stop\w* -{_ASIDE}",
     ],
     "listed_on": [
@@ -101,13 +106,13 @@ _DATES = {
 }
 #: When blood was drawn; failing that, when it was tested, received, reported or ordered.
 _DRAWN = [
-    rf"lab|taken|obtained|chart|clinical\w*|effective -{_CLERICAL}|{_REPORTED}|receiv\w+|{_ORDER}",
+    rf"lab|taken|obtained|chart|clinical\w*|effective -{CLERICAL}|{_REPORTED}|receiv\w+|{_ORDER}",
     "event end",
-    rf"event|perform\w*|visit|test|service|obs|timestamp|assessment|clinic -{_CLERICAL}",
+    rf"event|perform\w*|visit|test|service|obs|timestamp|assessment|clinic -{CLERICAL}",
     r"receiv\w+",
     _REPORTED,
     _ORDER,
-    f"-{_CLERICAL}",
+    f"-{CLERICAL}",
 ]
 
 
@@ -151,7 +156,9 @@ def _by_name(survey: Survey, keep: Sequence[str]) -> None:
             roles = [(earlier[header], Rank.REMEMBERED)]
         for role, rank in roles:
             offers.setdefault(role, []).append(Found(column, rank, unit_in(column.header)))
-        if match and not roles and (match.field != "referral" or match.rank is Rank.OWN):
+        if match and match.rank < Rank.OWN and _is_misnamed(column, match.field):
+            match = None
+        if match and not roles:
             offers.setdefault(match.field, []).append(Found(column, match.rank, match.unit))
         if header in kept:
             offers.setdefault(KEPT + kept[header], []).append(Found(column, Rank.MAPPED))
@@ -171,6 +178,11 @@ def _by_name(survey: Survey, keep: Sequence[str]) -> None:
                 )
                 if not (with_time or as_code or other.repeats(best.column)):
                     survey.ties[role] = other
+
+
+def _is_misnamed(column: Sample, role: str) -> bool:
+    """Whether a synonym means something else, as "Sampled" does over dates."""
+    return role == "referral" or (role in ("specimen", "test", "value") and column.has_dates)
 
 
 def _kind(survey: Survey, alone: bool) -> Kind | None:
@@ -230,7 +242,7 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
     )
     person = ("birth_date", "birth_year", "sex", "blood_type", *ENDINGS)
     other_dates = "date" in survey or any(
-        c.counts and c.has_dates and not c.says(_CLERICAL) for c in survey.unread
+        c.counts and c.has_dates and not c.says(CLERICAL) for c in survey.unread
     )
     return (
         Kind.PATIENTS
@@ -270,6 +282,10 @@ def _by_values(survey: Survey) -> None:
         survey.pick("exception_score", EXCEPTION, where=signs.scores)
         survey.pick("exception", EXCEPTION, where=lambda column: column.mostly("exception"))
         survey.pick("ends_on", f"{EXCEPTION} {_END}", where=signs.dates)
+    if kind not in (Kind.LISTINGS, Kind.PATIENTS):
+        voided = f"{_VOIDED}|missed|dna" if kind is Kind.DIALYSIS else _VOIDED
+        survey.pick("cancelled", voided, where=signs.flags)
+        survey.pick("cancelled", f"{voided} -by|user|id", where=signs.marks)
     if survey.has_results or survey.has_any(*LABS, *TIMED_LABS):
         _find_draws(survey)
         _find_qualifiers(survey)
@@ -279,7 +295,9 @@ def _by_values(survey: Survey) -> None:
     elif kind in (Kind.STATUSES, Kind.DIALYSIS, Kind.EXCEPTIONS):
         _find_events(survey)
     if kind in (Kind.LISTINGS, Kind.UPDATES, Kind.STATUSES):
-        survey.pick("status", f"status -{_PAST}", f"-{_PAST}|reason", where=signs.listing_statuses)
+        other = f"-{_PAST}|{_NOT_THE_LIST}|{EXCEPTION}|{DIALYSIS}"
+        clues = [f"status listing|unos|optn {other}", f"status {other}", f"{other}|reason"]
+        survey.pick("status", *clues, where=signs.listing_statuses)
     survey.pick("organ", r"organs?|program\w*|listing|type", "-donor", where=signs.organs)
     if "listed_on" in survey:
         survey.pick(
@@ -336,7 +354,8 @@ def _find_draws(survey: Survey) -> None:
     clues = [_DRAWN[0], r"meld|result\w* -due|next|expir\w+"] if among_listings else _DRAWN
     if not survey.pick("date", *clues, where=signs.dates) and held:
         survey.found["date"] = held
-    survey.pick("issued", _REPORTED, where=signs.dates)
+    if "date" in survey or not among_listings:
+        survey.pick("issued", _REPORTED, where=signs.dates)
     survey.pick("valid_until", "valid until|to", where=signs.dates)
 
 
@@ -360,7 +379,9 @@ def _find_qualifiers(survey: Survey) -> None:
         survey.release("status")
     survey.pick("result_status", "result|obx", f"-{_ORDER}", "", where=signs.result_statuses)
     survey.pick("order_status", "", where=signs.result_statuses)
-    survey.pick("cancelled", r"cancel\w*|delet\w+|void\w*|error|retract\w+", where=signs.flags)
+    survey.pick("superseded", r"super[sc]eded|obsolete|replaced|history", where=signs.flags)
+    if "listed_on" not in survey:
+        survey.pick("stands", "valid|active|current|latest", where=signs.mostly_yes)
     survey.pick("corrected", r"correct\w+|amend\w+", where=signs.flags)
 
     def may_be_specimens(column: Sample) -> bool:
@@ -439,16 +460,16 @@ def _find_events(survey: Survey) -> None:
     ends = f"{_END} -from|updt|updated?"
     survey.pick("ends_on", f"{ends}|status|reason", where=signs.dates_or_nothing)
     survey.pick("ends_on", ends, where=signs.dates)
-    what = rf"status|change\w*|treatment|session|{DIALYSIS}|{HOLD}|{EXCEPTION} -{_CLERICAL}"
+    what = rf"status|change\w*|treatment|session|{DIALYSIS}|{HOLD}|{EXCEPTION} -{CLERICAL}"
     clues = [f"{_START} -past|initial|original", r"approv\w+|grant\w*|decision", what]
-    survey.pick("date", *clues, f"-{_CLERICAL}|listing", "-listing", where=signs.dates)
+    survey.pick("date", *clues, f"-{CLERICAL}|listing", "-listing", where=signs.dates)
     if survey.kind is Kind.STATUSES:
         survey.pick("outcome", "reason", where=lambda c: signs.outcomes(c) and not c.says(HOLD))
         return
     survey.recast("status", "decision")
     survey.recast("allocation_score", "exception_score")
     survey.release("outcome", "exception", "dialysis", "result_status", below=Rank.MAPPED)
-    clue = r"status|decision|outcome|approved|granted|given|completed|done"
+    clue = r"status|decision|outcome|approved|granted|given|completed|done|attend\w+"
     survey.pick("decision", clue, where=lambda column: column.mostly("decision"))
     survey.pick("decision", "-comments?|notes?|complete", where=signs.decisions)
     if survey.kind is Kind.DIALYSIS:

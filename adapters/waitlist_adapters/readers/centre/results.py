@@ -22,11 +22,12 @@ from waitlist.domain.table import (
     blank,
     is_missing,
 )
-from waitlist.domain.vocabulary import OTHER_TEST, Test, Unreadable, is_unknown, key
-from waitlist_adapters.readers.cells import CellColumn, distinct, shown
+from waitlist.domain.vocabulary import OTHER_TEST, YES_NO, Test, Unreadable, is_unknown, key
+from waitlist.domain.vocabulary.quantities import TAKEN_BACK
+from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
 from waitlist_adapters.readers.centre.contents import Sample
 from waitlist_adapters.readers.centre.headers import Rank, match_header
-from waitlist_adapters.readers.centre.signs import OTHER_SPECIMENS
+from waitlist_adapters.readers.centre.signs import OTHER_SPECIMENS, flags
 from waitlist_adapters.readers.centre.survey import QUALIFIERS
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names
 from waitlist_adapters.readers.centre.values import read_kept
@@ -48,8 +49,9 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
     names = np.array([test.name for test in tests], dtype=TEXT)
     wanted = (names != OTHER_TEST)[codes]
     qualified = _qualifiers(table, wanted, np.array([t.specimen for t in tests], dtype=TEXT)[codes])
-    counts = wanted & _may_count(table, qualified, codes)
     cells = _value_cells(table)
+    qualified["status"] = _with_taken_back(table, cells, qualified["status"], codes)
+    counts = wanted & _may_count(table, qualified, codes)
 
     values, bounds, worded = blank(len(table), NUMBER), blank(len(table), NUMBER), []
     for name, unit in dict.fromkeys((t.name, t.unit) for t in tests if t.name != OTHER_TEST):
@@ -77,8 +79,10 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
 def are_qualified(table: CentreTable) -> bool:
     """Whether a table with a column for each lab says more of them than an update can hold."""
     parts = [f"{lab}_{part}" for lab in LABS for part in ("date", "status")]
-    return any(role in table for role in (*QUALIFIERS, *parts)) and any(
-        lab in table for lab in LABS
+    labs = [table.sheet[lab] for lab in LABS if lab in table]
+    return bool(labs) and (
+        any(role in table for role in (*QUALIFIERS, *parts))
+        or any(is_text(lab.cells) and lab.matches(TAKEN_BACK).any() for lab in labs)
     )
 
 
@@ -92,7 +96,9 @@ def read_panel_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple
         if f"{lab}_status" in table:
             own["status"] = table.sheet[f"{lab}_status"].translate(_status)
         own |= table.moments(f"{lab}_date") if f"{lab}_date" in table else {}
-        counts = _may_count(table, own, np.zeros(len(table), dtype=np.int64))
+        one_test = np.zeros(len(table), dtype=np.int64)
+        own["status"] = _with_taken_back(table, table.sheet[lab], own["status"], one_test)
+        counts = _may_count(table, own, one_test)
         read = _read(table, lab, None, counts, ~counts)
         own |= {"test": np.full(len(table), lab, TEXT), "value": read[lab]}
         own |= {"bound": read.get(f"{lab}_bound", blank(len(table), NUMBER))}
@@ -217,10 +223,12 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
     for role, meant in (
         ("corrected", Status.CORRECTED),
         ("valid_until", Status.SUPERSEDED),
+        ("superseded", Status.SUPERSEDED),
+        ("stands", Status.SUPERSEDED),
         ("order_status", Status.CANCELLED),
         ("cancelled", Status.CANCELLED),
     ):
-        if role in table and (marked := _marked(table, role) & wanted).any():
+        if role in table and (marked := marked_by(table, role) & wanted).any():
             status = np.where(marked, meant.value, status)
             relied_on.add(role)
     columns["status"] = status
@@ -236,7 +244,8 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
     return columns
 
 
-def _marked(table: CentreTable, role: str) -> Bools:
+def marked_by(table: CentreTable, role: str) -> Bools:
+    """The rows that the column of a role sets apart from ordinary ones."""
     column = table.sheet[role]
     if role == "order_status":
         return column.parse(
@@ -244,7 +253,9 @@ def _marked(table: CentreTable, role: str) -> Bools:
         )
     if role == "valid_until":  # the current version is valid until 2100, or has no end
         return np.asarray(table.sheet.dates(role) < np.datetime64("2099-01-01"))
-    return np.asarray(column.yes_no() == 1)
+    if role == "cancelled" and role in table and not flags(table.survey[role]):
+        return column.parse(lambda text: YES_NO.get(key(text), 1), _BOOL, blank=False)
+    return np.asarray(column.yes_no() == (role != "stands"))
 
 
 def _numbers_rows(column: CellColumn) -> bool:
@@ -294,13 +305,25 @@ def _may_count(
     counts &= table.reading.options.preliminary | (status != Status.PRELIMINARY.value)
     cancelled, corrected = status == Status.CANCELLED.value, status == Status.CORRECTED.value
     if tests is not None and corrected.any():  # what a correction replaces may well be absurd
-        roles = [role for role in ("listing_id", "patient_id", "date", "time") if role in table]
-        draws = pl.DataFrame(
-            {"test": tests, **{r: table.sheet[r].cells.to_physical() for r in roles}}
-        )
-        draw = draws.hash_rows().to_numpy()
+        draw = _draws(table, tests)
         counts &= corrected | ~np.isin(draw, draw[corrected])
     return np.asarray(counts & ~cancelled)
+
+
+def _draws(table: CentreTable, tests: Column) -> Column:
+    """A number that rows share if they have one owner, moment and test."""
+    roles = [role for role in ("listing_id", "patient_id", "date", "time") if role in table]
+    draws = pl.DataFrame({"test": tests, **{r: table.sheet[r].cells.to_physical() for r in roles}})
+    return draws.hash_rows().to_numpy()
+
+
+def _with_taken_back(table: CentreTable, cells: CellColumn, status: Texts, tests: Column) -> Texts:
+    """A value of "CANCELLED" cancels, unless a result stands beside it, as by a repeated order."""
+    if not is_text(cells.cells) or not (worded := cells.matches(TAKEN_BACK)).any():
+        return status
+    draw = _draws(table, tests)
+    alone = worded & ~np.isin(draw, draw[cells.matches(_MEASURED)])
+    return np.where(alone, Status.CANCELLED.value, status)
 
 
 def _value_cells(table: CentreTable) -> CellColumn:
@@ -310,7 +333,8 @@ def _value_cells(table: CentreTable) -> CellColumn:
         return text if "value" in table else number
     texts, numbers = text.cells.cast(pl.String), number.cells.cast(pl.String)
     measured = texts.str.contains(_MEASURED).fill_null(False)
-    return text.holding(texts.zip_with(measured | numbers.is_null(), numbers))
+    stands = measured | numbers.is_null() | texts.str.contains(TAKEN_BACK).fill_null(False)
+    return text.holding(texts.zip_with(stands, numbers))
 
 
 def _read(

@@ -47,6 +47,16 @@ def flags(column: Sample) -> bool:
     return bool(column.counts) and UNKNOWN not in column.meanings("yes_no")
 
 
+def marks(column: Sample) -> bool:
+    """Yes and no, or a date or a reason that only some rows have."""
+    some = 2 * column.share_filled < 1 and not column.has_numbers
+    return flags(column) or not column.counts or some
+
+
+def mostly_yes(column: Sample) -> bool:
+    return flags(column) and 2 * column.meanings("yes_no")[1] > column.meanings("yes_no").total()
+
+
 def loinc_codes(column: Sample) -> bool:
     coded = column.share(lambda text: re.fullmatch(r"\d{1,6}-\d", text))
     return coded > 0.5 and column.share(vocabulary.test_coded) > 0
@@ -77,7 +87,7 @@ def diagnoses(column: Sample) -> bool:
 
 
 def modalities(column: Sample) -> bool:
-    return column.has_words and bool(column.meanings("modality").keys() - {"none", UNKNOWN})
+    return bool(column.meanings("modality").keys() - {"none", UNKNOWN})
 
 
 def decisions(column: Sample) -> bool:

@@ -37,7 +37,7 @@ VALUES = (*UPDATE_FIELDS, *TIMED_LABS, "cvvhd", "inactive", "exception_score", A
 #: What says whether a result counts, and which of its versions it is.
 QUALIFIERS = (
     *("specimen", "order", "result_status", "order_status", "cancelled", "corrected"),
-    *("valid_until", "result_id", "version"),
+    *("superseded", "stands", "valid_until", "result_id", "version"),
 )
 #: Marks the role of a user's own column, whose name could be that of another, such as "value".
 KEPT = "kept "
@@ -48,7 +48,7 @@ _DECISIVE = ("date", "value", "status", "outcome", "listed_on", "removed_on", "l
 _WORDED = {"result_status", "specimen", "unit", "status", "outcome", "organ", "sex", "blood_type"}
 _WORDED |= {"modality", "decision", "diagnosis"}
 _PATIENT = (
-    "mrn|patient|person|subject|recipient|candidate|cand|nhs|chi|hospital|hosp|medical "
+    "mrn|patient|person|subject|recipient|candidate|cand|nhs|chi|hospital|hosp|medical|chart "
     "id|key|code|ref|mrn|record -encounter|enc|csn|visit|type|status|zip|post|phone|site"
 )
 

@@ -9,10 +9,11 @@ from waitlist.domain.vocabulary import tidy
 #: The names of the labs are in the vocabulary.
 SYNONYMS = {
     "listing_id": "listing no, listing number, registration id, waitlist id, wl id, wl id code; "
-    "candidate id, case id, record id, study id, episode id, listing, id",
+    "candidate id, case id, record id, study id, episode id, summary block id, listing, id",
     "patient_id": "mrn, medical record number, patient no, patient number, person id, pat id, "
     "pat mrn id, patient mrn; subject id, hospital number, nhs number, chi number, pt code, "
-    "recipient id, participant id, person source value, pid, ptid, empi, chart number",
+    "recipient id, participant id, person source value, pid, ptid, empi, chart number, "
+    "urn, unit number, unique patient id, patient icn",
     "name": "patient name, full name, candidate name, name full formatted, recipient name",
     "coordinator": "transplant coordinator, coordinator name, primary coordinator",
     "listed_on": "listing date, date listed, date of listing, list date, listed date, "
@@ -20,7 +21,8 @@ SYNONYMS = {
     " listed, activation date",
     "age": "age at listing, listing age, age in years, patient age, age at registration",
     "birth_date": "date of birth, dob, born on; born, birthday",
-    "sex": "sex at birth, birth sex, sex assigned at birth, patient sex; gender, legal sex, m/f",
+    "sex": "sex at birth, birth sex, sex assigned at birth, patient sex; gender, legal sex, m/f, "
+    "gender concept id",
     "female": "is female",
     "race": "race ethnicity; ethnicity",
     "blood_type": "blood group, abo, abo group, abo type, abo blood group, abo blood type, abo rh",
@@ -70,7 +72,7 @@ SYNONYMS = {
     "dialysis": "on dialysis, dialysis prior week, dialysis in prior week, dialysis past week, "
     "dialysis in past week, dialysis last week, dialysis twice, dialysis twice a week, "
     "dialysis twice week, dialysis twice in past week, recent dialysis, dialysis status, rrt, "
-    "renal replacement, renal replacement therapy, hemodialysis, haemodialysis; hd",
+    "renal replacement, renal replacement therapy, hemodialysis, haemodialysis, on hd; hd",
     "cvvhd": "cvvh, cvvhdf, crrt, continuous dialysis",
     "modality": "dialysis type, dialysis modality, rrt type, rrt modality, treatment type",
     "hours": "duration hours, duration hrs, duration h, treatment hours",
@@ -97,6 +99,8 @@ SYNONYMS = {
     "version": "result version, version id, revision, updt cnt",
     "cancelled": "canceled, deleted, voided, void, in error, entered in error",
     "corrected": "amended",
+    "superseded": "obsolete, is history, replaced",
+    "stands": "",
     "old_patient_id": "old mrn, prior mrn, merged mrn, retired mrn, from mrn, old id",
     "new_patient_id": "new mrn, surviving mrn, to mrn, merged into, merged into mrn, new id",
 }
@@ -117,6 +121,7 @@ _SAME_AS = {
         "aetiology": "etiology",
         "group": "grp",
         "status": "stat sts",
+        "current": "curr cur",
         "reason": "rsn",
         "encephalopathy": "enceph",
         "dialysis": "dialysed dialyzed",
@@ -139,7 +144,8 @@ _PHRASES = {
 @lru_cache(maxsize=4096)
 def words_of(header: str) -> frozenset[str]:
     """What is left of a header without word order, small words and choice among like words."""
-    text = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", tidy(header)[:200].replace("%", " percent"))
+    text = tidy(header)[:200].replace("%", " percent").replace("#", " id ")
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|[\W_]+", " ", text)
     text = text.lower().strip()
     for phrase, word in _PHRASES.items():
         text = re.sub(phrase, word, text)

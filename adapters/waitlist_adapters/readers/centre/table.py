@@ -10,7 +10,7 @@ from waitlist.domain import fields
 from waitlist.domain.table import TEXT, Bools, Column, Table, is_missing
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.cells import CellColumn, is_text
-from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Survey
+from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Kind, Survey
 from waitlist_adapters.readers.centre.values import Settled, read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
 from waitlist_adapters.readers.problems import Faults, Problems
@@ -112,14 +112,26 @@ class CentreTable:
         columns: dict[str, Column] = {}
         for name in filter(self.__contains__, names):
             columns |= self.field(name)
+            if name in ("dialysis", "exception", "status_1"):
+                columns[name] = self._ticks(name, columns[name])
         if "sex" in names and "sex" not in self and "female" in self:
             female = np.nan_to_num(sheet.yes_no("female"), nan=2).astype(int)
             columns["sex"] = np.array(["M", "F", None], dtype=TEXT)[female]
         if "dialysis" in names and "cvvhd" in self:  # either one counts in MELD
             columns["dialysis"] = np.fmax(columns.get("dialysis", np.nan), sheet.yes_no("cvvhd"))
         if "active" in names and "active" not in self and "inactive" in self:
-            columns["active"] = 1 - sheet.yes_no("inactive")
+            columns["active"] = 1 - self._ticks("inactive", sheet.yes_no("inactive"))
         return columns
+
+    def _ticks(self, role: str, values: Column) -> Column:
+        """In a report of who is in a state, a column that has only ever said yes leaves no blank."""
+        owner = next(filter(self.__contains__, OWNERS), None)
+        if self.survey.kind is not Kind.LISTINGS or not owner or (values == 0).any():
+            return values
+        blank = self.sheet[role].cells.is_null().to_numpy()
+        if (values == 1).any() and blank.any() and self.sheet[owner].cells.is_unique().all():
+            self.settled.relied_on.add(f"{role}_ticked")
+        return np.where(blank, 0.0, values) if f"{role}_ticked" in self.relied_on else values
 
     def kept(self) -> dict[str, Column]:
         names = [name for name in kept_names(self.reading) if KEPT + name in self]

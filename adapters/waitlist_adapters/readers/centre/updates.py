@@ -22,11 +22,16 @@ from waitlist.domain.table import (
     is_missing,
     run_starts,
 )
-from waitlist_adapters.readers.centre.results import are_qualified, read_panel_results, read_results
+from waitlist_adapters.readers.centre.results import (
+    are_qualified,
+    marked_by,
+    read_panel_results,
+    read_results,
+)
 from waitlist_adapters.readers.centre.survey import OWNERS
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.dates import SECONDS_PER_DAY
-from waitlist_adapters.readers.rows import group_numbers, has_values
+from waitlist_adapters.readers.rows import OFFSET, group_numbers, has_values
 
 OUTCOMES = np.array([outcome.value for outcome in Outcome], dtype=TEXT)
 _ACTIVE = {"active": 1.0, "status_1": 1.0, "inactive": 0.0}
@@ -44,6 +49,7 @@ class Part:
     at_listing: Table = attrs.field(factory=Table)
     deaths: Table = attrs.field(factory=Table)
     merges: Table = attrs.field(factory=Table)
+    withdrawals: Table = attrs.field(factory=Table)
     #: An owner, `removed_on` and any `outcome`, for the listings of the same import.
     endings: Table = attrs.field(factory=Table)
     #: An owner and listing fields, likewise.
@@ -107,8 +113,9 @@ def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
         values.setdefault("exception", (score > 0).astype(NUMBER))
         holds = (values["exception"] == 1) & (score > 0)
         values["allocation_score"] = np.where(holds, score, values.get("allocation_score", np.nan))
-    if "ends_on" in table and "exception" in values:
+    if "ends_on" in table and "exception" in names:
         values[EXCEPTION_UNTIL] = table.sheet.dates("ends_on")
+        values.setdefault("exception", 1.0 - np.isnat(values[EXCEPTION_UNTIL]))
     return values
 
 
@@ -156,7 +163,9 @@ def of_livers(table: CentreTable) -> CentreTable:
 def read_statuses(table: CentreTable) -> Part:
     """A row for each change of status, or for each period of one."""
     table = of_livers(table)
-    table = table.without(table.sheet.yes_no("cancelled") == 1, "cancelled rows", "cancelled")
+    cancelled = marked_by(table, "cancelled")
+    withdrawals = _taken_back(table, cancelled, ["active"])
+    table = table.without(cancelled, "cancelled rows", "cancelled")
     sheet, owner, when = table.sheet, table.owner(), table.moments()
     said = sheet["status"].meanings("status")
     values = state_values(table, np.where(said == "waiting", "active", said))
@@ -176,7 +185,10 @@ def read_statuses(table: CentreTable) -> Part:
     updates = table.placed(owner | when | values).take(order[(filled & ~sheet.bad)[order]])
     resumed = _resumptions(table, table.placed(owner | when), values["active"] == 0)
     return Part(
-        updates=Table.concat([updates, resumed]), endings=endings, deaths=deaths_in(table, owner)
+        updates=Table.concat([updates, resumed]),
+        endings=endings,
+        deaths=deaths_in(table, owner),
+        withdrawals=withdrawals,
     )
 
 
@@ -188,9 +200,7 @@ def read_treatments(table: CentreTable) -> Part:
         modality[modality != "none"],
     )
     sheet, owner, when = table.sheet, table.owner(), table.moments()
-    missed = (sheet["decision"].meanings("decision") == "refused") | (
-        sheet.yes_no("cancelled") == 1
-    )
+    missed = (sheet["decision"].meanings("decision") == "refused") | marked_by(table, "cancelled")
     table.settled.relied_on.update(
         role for role in ("decision", "cancelled") if missed.any() and role in table
     )
@@ -227,12 +237,14 @@ def read_exceptions(table: CentreTable) -> Part:
     table = of_livers(table)
     decision = table.sheet["decision"].meanings("decision")
     never = (decision == "ended") & table.sheet["date"].cells.is_null().to_numpy()
-    unwanted = (decision == "refused") | never | (table.sheet.yes_no("cancelled") == 1)
+    unwanted = (decision == "refused") | never | marked_by(table, "cancelled")
+    withdrawals = _taken_back(table, unwanted, ["exception", "allocation_score", EXCEPTION_UNTIL])
     table = table.without(unwanted, "exceptions that were not granted", "decision")
     began, until = table.sheet.dates("date"), table.sheet.dates("ends_on")
     table.require("date", began)
+    today = np.datetime64(table.reading.options.extracted_on or date.today())
     why = "says that the exception has ended, but not when. Give its last day."
-    table.sheet["decision"].flag((decision[~unwanted] == "ended") & np.isnat(until), why)
+    table.sheet["decision"].flag((decision[~unwanted] == "ended") & ~(until <= today), why)
     table.sheet["ends_on"].flag(until < began, "is before the start. Correct one.")
     table.settled.relied_on.update({"ends_on"} if not np.isnat(until).all() else ())
 
@@ -241,9 +253,21 @@ def read_exceptions(table: CentreTable) -> Part:
         table.field("allocation_score", "exception_score") if "exception_score" in table else {}
     )
     values |= {EXCEPTION_UNTIL: until} if "ends_on" in table else {}
-    ahead = began > np.datetime64(table.reading.options.extracted_on or date.today())
+    ahead = began > today
     table.reading.problems.left_out["exceptions that have yet to begin"] += int(ahead.sum())
-    return Part(updates=table.sound(table.owner() | values, ~ahead))
+    return Part(updates=table.sound(table.owner() | values, ~ahead), withdrawals=withdrawals)
+
+
+def _taken_back(table: CentreTable, void: Bools, fields: list[str]) -> Table:
+    """What an earlier delivery stored of rows that are `void`, unless one of their day stands."""
+    if not void.any() or not table.survey.before:
+        return Table()
+    table = table.quietly()
+    rows = table.placed(table.owner() | table.moments()).drop(OFFSET)
+    day = group_numbers(rows, [*OWNERS, "date"])
+    today = np.datetime64(table.reading.options.extracted_on or date.today())
+    rows = rows.take(~np.isin(day, day[~void]) & (rows["date"] <= today))
+    return Table.concat([rows.assign(field=np.full(len(rows), name, TEXT)) for name in fields])
 
 
 def _seconds(days: Column, seconds: Floats | None) -> Floats:

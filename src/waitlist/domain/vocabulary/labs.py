@@ -98,7 +98,9 @@ _HARMLESS = re.compile(
     r"quest|labcorp|arup|mayo|gp|community|hist|historical|stat|routine|repeat|rpt|"
     r"enzymatic|enz|jaffe|idms|traceable|standardi[sz]ed|bcg|bcp|bromo?cresol|green|purple|dye|"
     r"binding|method|ise|assay|coagulation|coag|platelet|poor|ppp|pt|protime|prothrombin|time|"
-    r"bmp|cmp|lft|lfts|chem|chemistry|panel|calc|calculated|s|p|b|meld"
+    r"bmp|cmp|lft|lfts|chem|chemistry|panel|calc|calculated|s|p|b|meld|hfp|rfp|profile|adult|"
+    r"core|central|main|local|extern\w*|other|facility|outreach|osl|ol|man|scanned|reported|auto|"
+    r"automated|picrate|kinetic|colou?rimetric|diazo|vanadate|patient|pat"
 )
 #: Words that make it another test.
 _ANOTHER_TEST = re.compile(
@@ -128,21 +130,28 @@ _STATUSES = by_word(
     {
         "final": "f, u, final, final result, final report, finalized, finalised, verified, auth, "
         "auth (verified), authorised, authorized, authenticated, validated, complete, completed, "
-        "resulted, reported, released, signed, approved, confirmed, valid, ok",
+        "resulted, reported, released, signed, approved, confirmed, valid, ok, comp, fin, ver",
         "corrected": "c, a, corrected, corrected result, correction, amended, amendment, appended, "
         "addendum, modified, modified/amended/corrected, edited, edited result, revised, changed, "
-        "edited result - final, final - corrected, final - amended, corrected final, updated",
+        "edited result - final, final - corrected, final - amended, corrected final, updated, "
+        "cor, corr",
         "preliminary": "p, r, i, s, o, registered, unknown, partial, interim, provisional, "
         "in progress, in process, in lab, incomplete, ordered, collected, received, unauth, "
         "unauthorised, unauthorized, not verified, anticipated, transcribed",
         "cancelled": "x, d, w, n, not done, not performed, discontinued, wrong patient, "
-        "removed, credited, duplicate",
-        "superseded": "superseded, superceded, replaced",
+        "removed, credited, duplicate, can, canc, cx, del",
+        "superseded": "superseded, superceded, replaced, obsolete, overwritten",
     }
 )
 _STATUS_STEMS = {
-    "cancelled": re.compile(r"cancel|error|delet|withdr|retract|reject|invalid|void"),
-    "preliminary": re.compile(r"prelim|pending|un(verified|confirmed)"),
+    "cancelled": re.compile(r"cancel|error|delet|withdr|retract|reject|invalid|void|erroneous"),
+    "preliminary": re.compile(
+        r"prelim|pending|^awaiting|^(un|not(yet)?)(verif|confirm|auth|valid)"
+    ),
+    "corrected": re.compile(r"^(final|result|report)?(corrected|amended|edited|modified|revised)"),
+    "final": re.compile(
+        r"^(result|report|auto|clinically)(final|verified|authori[sz]ed|validated)$"
+    ),
 }
 
 

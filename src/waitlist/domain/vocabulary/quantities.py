@@ -81,7 +81,9 @@ _MEASUREMENT = re.compile(
     r" ?(?P<number>[-+]?(\d[\d.,' ]*)?[.,]?\d+\.?(e[-+]?\d+)?) ?(?P<unit>([^\W\d]|[%{\[]).*)?",
     re.IGNORECASE | re.ASCII,
 )
-_HIGH_OR_LOW = re.compile(r"(?:(?<=\d) ?| )(HH?|LL?|\((HH?|LL?|A|C|!)\)|[*!]+)$")  # a lab's flag
+_HIGH_OR_LOW = re.compile(  # a lab's flag
+    r"(?:(?<=\d) ?| )(C?HH?|C?LL?|(?i:hi|high|low?|\((hh?|ll?|hi|high|low?|a|c|!)\))|[*!↑↓]+)[*!]?$"
+)
 _PLAIN_SIGNS = str.maketrans("−μ’", "-u'")
 _GROUPED = re.compile(r"([-+]?[1-9]\d{0,2}(?P<gap>[.,' ])\d{3}((?P=gap)\d{3})*)([.,]\d+)?")
 #: A number whose one mark may be a decimal mark or may group thousands.
@@ -94,8 +96,12 @@ _NO_VALUE_WORDS = re.compile(
     r"\b(ha?emoly[sz]\w*|icteri\w+|lipa?emi\w+|clot\w*|qns|tnp|npd|dnr|insuff\w*|contaminat\w+|"
     r"cancel\w*|canc|pending|see|refer to|comments?|note|unable|unsuitable|reject\w*|invalid|"
     r"error|not|no|interfer\w+|underfill\w*|leak\w*|lost|spurious|recollect\w*|redraw\w*|"
-    r"duplicate|credit\w*|in progress|to follow|unavailable|insufficient|mislabel\w+|old|text)\b"
+    r"duplicate|credit\w*|in progress|to follow|unavailable|insufficient|mislabel\w+|old|text|"
+    r"ha?em|ha?emol|lip|ict|ins|insuf|pend|pnd|inv|nr|np|err|void\w*|delet\w+|withdrawn|disregard|"
+    r"wrong|unlabell?ed|inadequate|unsat\w*|refused|declined|awaited|missed|failed|sent)\b"
 )
+#: What a laboratory writes in place of a value that it takes back.
+TAKEN_BACK = r"(?i)^\D*\b(cancel\w*|canc|in error|void(ed)?|deleted|withdrawn|disregard|wrong patient|invalid|inv)\b"
 
 
 @lru_cache(maxsize=1024)

@@ -38,28 +38,37 @@ _DIAGNOSES = _themselves(DIAGNOSES) | by_word(
     {
         "MASH": "nash, nafld, masld, mafld, k75.81, k76.0, "
         "nonalcoholic steatohepatitis, metabolic dysfunction-associated steatohepatitis, "
-        "nonalcoholic fatty liver disease, fatty liver, "
+        "nonalcoholic fatty liver disease, fatty liver, non-alcohol related steatohepatitis, "
+        "non-alcohol related fatty liver disease, metabolic-associated steatohepatitis, "
         "metabolic dysfunction-associated steatotic liver disease",
-        "cryptogenic": "idiopathic",
+        "cryptogenic": "idiopathic, crypto",
         "alcohol": "alcoholic, etoh, ald, arld, alcoholic liver disease, laennec's, "
         "alcohol-related liver disease, alcohol-associated liver disease, alcoholic hepatitis, "
-        "acute alcoholic hepatitis, alcohol-associated, k70.3, k70.30, k70.31, k70.1",
-        "HBV": "hepatitis b, hep b, type b, viral hepatitis b, hbsag+, b18.1",
-        "HCV": "hepatitis c, hep c, type c, viral hepatitis c, b18.2",
-        "HCC": "hepatocellular carcinoma, hepatoma, liver cell carcinoma, c22.0",
+        "acute alcoholic hepatitis, alcohol-associated, alcohol-associated hepatitis, "
+        "acute alcohol-associated hepatitis, alcohol-induced, ethanol, laennec, k70.3, k70.30, "
+        "k70.31, k70.1, k70.10, k70.11, k70.4, k70.40, k70.9",
+        "HBV": "hepatitis b, hep b, type b, viral hepatitis b, hbsag+, b18.0, b18.1, "
+        "hepatitis b virus",
+        "HCV": "hepatitis c, hep c, type c, viral hepatitis c, hepatitis c virus, b18.2",
+        "HCC": "hepatocellular carcinoma, hepatoma, liver cell carcinoma, c22.0, "
+        "hepatocellular cancer, hepatocellular ca",
         "other_malignancy": "cholangiocarcinoma, ch-ca, hepatoblastoma, c22.1",
         "acute_liver_failure": "alf, fulminant hepatic failure, acute hepatic necrosis, "
-        "acute hepatic failure, k72.0, k72.00",
+        "acute hepatic failure, fulminant liver failure, fhf, k72.0, k72.00",
         "biliary_atresia": "biliary atresia, extrahepatic biliary atresia, q44.2",
-        "autoimmune": "aih, autoimmune hepatitis, k75.4",
-        "PBC": "primary biliary cholangitis, primary biliary cirrhosis, k74.3",
-        "PSC": "primary sclerosing cholangitis, k83.01",
+        "autoimmune": "aih, autoimmune hepatitis, autoimmune hep, k75.4",
+        "PBC": "primary biliary cholangitis, primary biliary cirrhosis, k74.3, "
+        "prim biliary cirrhosis",
+        "PSC": "primary sclerosing cholangitis, sclerosing cholangitis, k83.01",
     }
 )
 #: OPTN's headings, which settle a diagnosis whatever follows them.
 _HEADINGS = by_word({"acute_liver_failure": "ahn", "metabolic": "metdis", "PSC": "psc"})
 _ADDS_NOTHING = re.compile(
-    r"\b(((and|with|liver) )?cirrhosis( of( the)? liver)?|chronic|related|due to|plm)\b", re.I
+    r"\b(((and|with|liver) )?cirrhosis( of( the)? liver)?|chronic|related|due to|secondary to|plm|"
+    r"(de)?compensated|(end[- ]stage )?liver disease|esld|unspecified|with(out)? ascites|"
+    r"without (hepatic coma|acute alcohol[- ]associated hepatitis))\b",
+    re.IGNORECASE,
 )
 
 _TRANSPLANT = r"(re)?(transplant(ed|ation)?|txp?|ltx|olt|graft(ed)?)"
@@ -67,18 +76,21 @@ _TRANSPLANT = r"(re)?(transplant(ed|ation)?|txp?|ltx|olt|graft(ed)?)"
 #: transplant, and "medically unsuitable" is other, both as in the registries.
 _REMOVALS = {
     Outcome.REMOVED_IN_ERROR: r"in error|duplicate (listing|registration)",
-    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|(tumou?r|hcc|disease) progression",
-    Outcome.IMPROVED: r"\bimprove|\brecover(ed|y)|too well",
-    Outcome.OTHER: r"refus|declin(ed|es)|withdr[ae]w|(patient|candidate)( s)? (choice|request)|"
+    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|(tumou?r|hcc|disease) progression|"
+    r"progression of|(outside|beyond|exceed\w+) (of )?(milan|(transplant )?criteria)",
+    Outcome.IMPROVED: r"\bimprove|\brecover(ed|y)|too (well|healthy)|recompensat",
+    Outcome.OTHER: r"refus|declin(ed|es)|withdr[ae]w|\b(choice|request|preference|wish(es)?)$|"
     r"lost to follow|unable to contact|non ?(complian|adheren)|medically unsuitable|psychosocial|"
-    r"insurance|financial|relapse|substance|^other( (removal|reasons?|specify))?$",
-    Outcome.TRANSFERRED: r"\btransfer",
-    Outcome.LIVING_DONOR: rf"\b(liv(ing|e)( related)? (donor|{_TRANSPLANT})|ldlt)\b",
+    r"\bltfu\b|insurance|financial|relapse|substance|^other( (removal|reasons?|specify))?$",
+    Outcome.TRANSFERRED: r"\b(trans|x)fer|\b(moved|relocated) to (an)?other (cent|program|unit)",
+    Outcome.LIVING_DONOR: rf"\b(liv(ing|e)( related)? (donor|{_TRANSPLANT})|ldlt|lu?rd)\b|"
+    rf"^{_TRANSPLANT} (living|live|ld)( related)?$",
     Outcome.TRANSPLANT: rf"\b(deceased donor|cadaver\w*|ddlt|dbd|dcd|during {_TRANSPLANT})\b|"
     rf"^(received (a )?)?(liver )?{_TRANSPLANT}"
-    r"( (done|performed|liver|deceased|elsewhere|at .*))?$",
-    Outcome.DEATH: r"^(died|death|dead|deceased|expired)( (while|whilst|on|waiting|awaiting|before)"
-    r"\b.*| ?$)",
+    r"( (done|performed|received|completed?|liver|deceased|dd|whole|split|here|elsewhere|at .*|"
+    r"(an)?other cent\w+))?$",
+    Outcome.DEATH: r"^(wait ?list )?(died|death|dead|deceased|expired|passed away|rip)"
+    r"( (while|whilst|on|waiting|awaiting|before|prior|pre|wait ?list)\b.*| ?$)",
 }
 _STILL_WAITING = re.compile(
     r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|"
@@ -87,7 +99,7 @@ _STILL_WAITING = re.compile(
 #: What makes a reason mean something else: a denial, a plan, or a death beside another reason.
 _UNCLEAR = re.compile(
     r"\b(not?|never|non|without) (\w+ )?(improv|recover|deteriorat|transfer|too|liv|deceased)|"
-    r"\b(evaluation|work ?up|scheduled|planned|pending|awaiting (a )?(liv|dec))|"
+    r"\b(evaluation|work ?up|scheduled|planned|pending|temporar\w+|awaiting (a )?(liv|dec))|"
     r"^(?=.*\b(died|death)\b(?! during)).*(sick|deteriorat|refus|transfer|donor)"
 )
 _WHO_OR_HOW = re.compile(r"^((removed|delisted|removal|patient|candidate|pt|due to|from list) )+")
@@ -98,7 +110,8 @@ _BLOOD_GROUPS = by_word({"O": "o, 0", "A": "a, a1, a2", "B": "b", "AB": "ab, a1b
 
 #: The words of each field that takes only certain values. None means that nothing is recorded.
 WORDS: Mapping[str, Mapping[str, Any]] = {
-    "sex": by_word({"F": "f, female, woman, w, 8532", "M": "m, male, man, 8507", None: "u"}),
+    "sex": by_word({"F": "f, female, woman, w, 8532", "M": "m, male, man, 8507", None: "u"})
+    | by_word({None: "8551"}),
     "blood_type": {
         before + word + rh: group
         for word, group in _BLOOD_GROUPS.items()
@@ -139,24 +152,29 @@ WORDS: Mapping[str, Mapping[str, Any]] = {
     "hbv": _yes_no("positive, pos", "negative, neg"),
     "hcv": _yes_no("positive, pos", "negative, neg"),
     # The rest say what a row of a hospital's table is, and are not stored under these names.
-    "status": by_word({"removed": "removed, delisted, off list, closed, removed from list"})
+    "status": by_word({"removed": "removed, r, delisted, off list, closed, removed from list"})
+    | by_word({"active": "a, act", "inactive": "i, inact, susp, deactivated, paused"})
     | by_word(
         {"unlisted": "referred, referral, evaluation, in evaluation, assessment, not listed"}
     ),
     "organ": by_word({"liver": "li", "other": "ki, kp, pa, hr, lu, hl, in"})
     | by_word({"liver_kidney": "slk, lk, li-ki, ki-li, clkt"}),
     "donor_type": by_word({"living": "ld, lrd, lurd", "deceased": "dd, d"}),
-    "modality": by_word({"none": "none, no dialysis"}),
+    # The codes are those of CPT, ICD-10-PCS and OMOP.
+    "modality": by_word({"none": "none, no dialysis", "continuous": "5a1d90z"})
+    | by_word({"intermittent": "90935, 90937, 5a1d70z, 5a1d80z, 4120120"}),
     "decision": by_word({"granted": "yes, y, true, 1", "refused": "no, n, false, 0"}),
 }
 
 #: Patterns for the words that `WORDS` lacks. The first that is found counts.
 _PATTERNS: Mapping[str, Mapping[str, str]] = {
     "status": {
-        "inactive": r"^(temp\w* |status 7 |7 )?(inactiv\w+|suspen\w+|(on )?hold|not active)\b|"
-        r"^(status )?7$|^(wait ?)?listed (inactive|on hold)$",
+        "inactive": r"^(temp\w* |status 7 |7 |made |placed |put |medical |internal |(on )?(wait ?)?"
+        r"list(ed)? )?(inactiv\w+|suspen\w+|(on )?hold|not active)\b(?!.*\b(lifted|ended))|"
+        r"^(unos )?(status )?7$",
         "status_1": r"^(active )?(status 1 ?[ab]?|1[ab]|super ?urgent)$",
-        "active": r"^((wait ?)?listed )?(re ?)?(activ(e|ated)|instated)\b|^[mp]eld( peld)?( \d+)?$",
+        "active": r"^(made |(on )?(wait ?)?list(ed)? )?(re ?)?(activ(e|ated|ation)|instated)\b|"
+        r"^[mp]eld( peld)?( score)?( \d+)?$|^(hold|suspension) (lifted|ended)$",
     },
     "organ": {
         "liver_kidney": r"^(?=.*\bliver\b).*\b(kidney|renal)\b",
@@ -178,10 +196,11 @@ _PATTERNS: Mapping[str, Mapping[str, str]] = {
     },
     "decision": {
         "refused": r"\b(denied|declined|rejected|not|pending|submitted|cancell?ed|"
-        r"(under|in) review|requested|missed|refused|no show|scheduled|planned|in error|held)\b",
+        r"(under|in) review|requested|missed|refused|no show|scheduled|planned|in error|held|"
+        r"dna|appeal\w*|draft|deferred|rescheduled|void(ed)?|deleted)\b",
         "ended": r"^(expired|lapsed|withdrawn|revoked|ended|inactive)$",
         "granted": r"\b(approved|granted|active|extended|current|completed?|done|given|performed|"
-        r"delivered|(finished)?running|finished|final|stopped)\b",
+        r"delivered|attended|(finished)?running|finished|final|stopped)\b",
     },
 }
 _NAMED_FREELY = ("diagnosis", "secondary_diagnosis")

@@ -31,7 +31,7 @@ def test_every_problem_is_named_at_once_with_its_place(refusal):
 def test_one_faulty_column_does_not_crowd_out_the_rest(refusal):
     problems = refusal(updates("inr;sodium", *["x;140"] * 100, "1;y"))
 
-    assert "and 95 more" in problems
+    assert "(100 rows)" in problems
     assert "line 102, sodium" in problems
 
 
