@@ -12,4 +12,4 @@ class Caveat:
     about: Mapping[str, Any]
 
     def __init__(self, kind: str, **about: Any) -> None:
-        self.__attrs_init__(kind, about)  # type: ignore[attr-defined]
+        self.__attrs_init__(kind, about)
