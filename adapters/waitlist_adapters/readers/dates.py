@@ -63,6 +63,8 @@ def orders_shown(cells: pl.Series, header: str = "") -> set[str]:
     pattern = re.search(r"\b(dd?\W+mm?|mm?\W+dd?)\W+yy", header.lower())
     if pattern:
         return {"dmy" if pattern[1].startswith("d") else "mdy"}
+    if texts_in(cells).str.contains(r"^[0-9]{4}").all():  # years first; splitting is slow
+        return set()
     return _orders_shown(_in_digits(_split(cells)[0]))
 
 

@@ -88,7 +88,7 @@ class Result:
         """Whether it is of another listing or test."""
         return self.key != other.key or self.test != other.test
 
-    def spares(self, other: "Result", versions: "list[Result]") -> bool:
+    def spares(self, other: "Result", versions: list["Result"]) -> bool:
         """Whether `other` is a further result under this one's identifier, which has `versions`.
 
         A laboratory uses an order's number again for another day's draw, and for a test that it

@@ -100,7 +100,7 @@ class _Reader:
                 self._gather_observation(resource, _reference(resource, entry), place)
             elif kind in ("Patient", "Specimen"):
                 addresses = _text(entry, "fullUrl"), own_id and f"{kind}/{own_id}"
-                self._referable |= dict.fromkeys(filter(None, addresses), resource)
+                self._referable.update((address, resource) for address in addresses if address)
                 if kind == "Patient":
                     self._gather_patient(resource)
             elif _reports_error(resource) or _text(entry, "response", "status")[:1] in ("4", "5"):

@@ -268,7 +268,10 @@ def test_a_result_with_no_id_is_found_again_in_another_bundle(identifier, later,
 
 @pytest.mark.parametrize(
     ("told", "reason"),
-    [({"deceasedBoolean": True}, "deaths with no day"), ({"link": [{"type": "replaces"}]}, "merge")],
+    [
+        ({"deceasedBoolean": True}, "deaths with no day"),
+        ({"link": [{"type": "replaces"}]}, "merge"),
+    ],
 )
 def test_news_of_a_patient_that_cannot_be_applied_is_counted(told, reason, read):
     (counted,) = read(bundle({"resourceType": "Patient", "id": "P1", **told})).notes.left_out
