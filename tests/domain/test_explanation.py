@@ -73,7 +73,15 @@ def test_a_typical_value_is_no_driver_whatever_came_before_it():
         *[[{"inr": 2, "karnofsky": 70}]] * 2,
     )
     # The earlier INR weighs w = 2 ** (-7 / 120), so the trend is ln 2 x w / (1 + w) = 0.3396.
-    assert effects(found) == {"lab_course": approx((0.3396, 0), abs=1e-4)}
+    assert effects(found) == {"earlier_labs": approx((0.3396, 0), abs=1e-4)}
+
+
+def test_the_latest_labs_are_compared_with_those_before_them():
+    well = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": 137, "albumin": 3.5}
+    people = [well, well | {"inr": 3}, {"bilirubin": 5}], [well, {"inr": 3}, {"inr": 2}]
+    found = drivers(["bilirubin", "inr"], product, *people)
+    latest = found.take(found["input"] == "latest_labs")
+    assert list(latest["death"]) == approx([0.15 - 0.03, 0.02 - 0.03])
 
 
 def test_the_shares_of_a_change_add_up_to_it():

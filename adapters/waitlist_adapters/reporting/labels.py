@@ -34,7 +34,6 @@ LABELS = {
     "recent_urgency_rise": "recent change in MELD",
     "lasting_score_rise": "lasting change in MELD",
     "lasting_urgency_rise": "lasting change in MELD",
-    "lab_course": "course of the labs",
     "time": "time on the list",
     "allocation_score": "score on record",
     "patient_id": "record number",

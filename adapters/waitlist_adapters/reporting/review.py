@@ -11,9 +11,10 @@ from markupsafe import Markup
 
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.domain.extract import TYPED
+from waitlist.domain.features import made_from
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
 from waitlist.domain.ledger import Batch
-from waitlist.domain.review.explanation import LAB_COURSE, TIME
+from waitlist.domain.review.explanation import EARLIER_LABS, LATEST_LABS, TIME
 from waitlist.domain.table import TEXT, Column, Table, Texts, is_missing
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
@@ -37,6 +38,7 @@ _SCENARIOS = {
     "dialysis": "Dialysis",
     "active": "Status {}",
 }
+_JUMP = "MELD 3.0 went from {:g} to {:g}"
 _UNANSWERED = "The model cannot say: it does not read this"
 _CHANGES = {
     "new": "Listed",
@@ -137,7 +139,7 @@ class Wording:
                 if name in LABS or (value is not None and (name in _RECORDED or name in own))
             }
             derived = {
-                name: self.value(value, name)
+                name: self.value(value, _measured_as(name))
                 for name, value in run.items()
                 if name not in state
                 and isinstance(value, float)
@@ -159,10 +161,12 @@ class Wording:
         return effects.assign(input=_each(effects, ["input"], label), **words)
 
     def _drivers(self, drivers: Table) -> Table:
-        course = drivers.get("input") == LAB_COURSE
+        earlier, latest = (drivers.get("input") == name for name in (EARLIER_LABS, LATEST_LABS))
         named = self._named(drivers.drop("before"), "value", "typical")
-        named["value"][course] = _each(drivers.take(course), ["value", "before"], _course)
-        named["typical"][course] = "always at today’s level"
+        named["value"][earlier] = "as recorded"
+        named["typical"][earlier] = "always at today’s level"
+        named["value"][latest] = _each(drivers.take(latest), ["before", "value"], _JUMP.format)
+        named["typical"][latest] = "the labs before them"
         return named
 
     def _scenarios(self, scenarios: Table) -> Table:
@@ -202,11 +206,11 @@ class Wording:
         )
 
     def _why_rising(self, row: Row) -> str:
-        steps = [
-            f"{label(name)} {self._without_unit(name, row[f'{name}_before'])} to "
-            f"{self.value(row[name], name, row.get(f'{name}_bound'))}"
-            for name in filter(None, row["worse"].split("; "))
-        ]
+        def step(name: str) -> str:
+            was = self._without_unit(name, row[f"{name}_before"], row.get(f"{name}_bound_before"))
+            return f"{label(name)} {was} to {self.value(row[name], name, row.get(f'{name}_bound'))}"
+
+        steps = map(step, filter(None, row["worse"].split("; ")))
         return "; ".join(steps) or "No lab is worse: see their page"
 
 
@@ -241,6 +245,11 @@ def _each(table: Table, names: list[str], words: Callable[..., Any]) -> Texts:
     return np.array([once(*row.values()) for row in rows], TEXT)
 
 
+def _measured_as(name: str) -> str:
+    """The name whose unit a feature has. A trend has none."""
+    return name if name.endswith("_trend") else made_from(name) or name
+
+
 def _joined(*texts: str) -> str:
     return "; ".join(filter(None, texts))
 
@@ -251,12 +260,6 @@ def _diagnosis(code: str | None) -> str | None:
 
 def _difference(points: float | None) -> str | None:
     return f"{abs(points):g} {'above' if points > 0 else 'below'}" if points else None
-
-
-def _course(meld3: float | None, before: float | None) -> str:
-    if meld3 is None or before is None or meld3 == before:
-        return "earlier labs differed"
-    return f"MELD 3.0 went from {before:g} to {meld3:g} at the latest labs"
 
 
 def _why_changed(change: str, outcome: str | None) -> str:

@@ -213,7 +213,8 @@ def test_a_candidate_opens_with_their_own_numbers_and_prints_under_their_title(
     (row,) = (row for row in meeting.rows if row["listing_id"] == meeting.worse)
     candidate = open_candidate(roster, meeting.worse)
     expect(candidate).to_contain_text(f"from {row['death_91_before']:.1%} to {row['death_91']:.1%}")
-    expect(candidate).to_contain_text(re.compile(rf"MELD 3.0 went from \d+ to {row['meld3']} "))
+    jump = rf"MELD 3.0 went from \d+ to {row['meld3']}the labs before them\+"
+    expect(candidate).to_contain_text(re.compile(jump))
     untreated = candidate.locator(".headlines div", has_text="Death without a transplant")
     expect(untreated).to_contain_text(f"{row['death_without_transplant_91']:.1%}")
     expect(candidate.locator("[data-plot=people] circle")).to_have_count(100)
@@ -230,6 +231,7 @@ def test_a_bound_keeps_its_sign(roster, meeting):
     expect(candidate).to_contain_text("INR: >10")
     for part in ("drivers", "moves"):
         expect(candidate.locator(f"[data-table={part}]")).to_contain_text(">10")
+    expect(candidate.locator("[data-table=scenarios]")).not_to_contain_text("INR")
 
 
 def test_a_chance_is_rounded_once(page, roster):
@@ -281,14 +283,18 @@ def test_people_who_are_not_stored_get_the_same_page(page, cli, centre, steady_d
     candidate = open_candidate(page.get_by_role("group", name="Referrals"), "R1")
     expect(candidate.locator(".headlines")).to_contain_text(f"{first['death_91']:.1%}")
     expect(candidate.locator("[data-table=drivers]")).to_contain_text("6 mg/dL")
-    expect(candidate).to_contain_text("not stored")
+    expect(candidate).to_contain_text("for someone who joins the list on 2021-03-02")
+    expect(candidate.get_by_role("heading", name="Over time")).to_have_count(0)
+    expect(candidate.locator("[data-table=updates]")).to_be_visible()
 
 
 def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_order(
     page, untrained, tmp_path
 ):
+    untrained.update("007", date=LAST_DAY, karnofsky=70)
     untrained.score()
     with days_later(1):
+        untrained.withdraw("007", "karnofsky", date=LAST_DAY)
         untrained.update(
             "007", date=LAST_DAY - timedelta(30), inr=">10", dialysis=True, reason="Phoned in"
         )
@@ -298,11 +304,12 @@ def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_ord
 
     page.goto((tmp_path / "extract" / "index.html").as_uri())
     in_order = [
-        r"Batch 2, stored 2021-03-0[34] \d\d:\d\d:\d\d UTC by ada: typed in. Reason: Phoned in",
+        r"Batch 4, stored 2021-03-0[34] \d\d:\d\d:\d\d UTC by ada: typed in. Reason: Phoned in",
         "2021-01-31 INR: >10; Dialysis: yes",
         "Blood type: B",
-        "Run 1 .* up to batch 1.* Dialysis: no.* MELD 3.0: 27",
-        r"Run 2 .* up to batch 3.* Dialysis: yes \(was no\)",
+        "Run 1 .* up to batch 2.* Dialysis: no.* MELD 3.0: 27",
+        r"Run 2 .* up to batch 5.* Dialysis: yes \(was no\)",
+        r"Karnofsky score: not recorded \(was 70",
     ]
     assert re.search(".*".join(in_order), " ".join(sheets(page)))
 
@@ -327,6 +334,21 @@ def test_pages_name_people_and_use_the_centres_own_units(page, tmp_path, last_da
     expect(page.locator("#candidate")).to_contain_text("Bilirubin: 212 µmol/L")
     expect(page.locator("#candidate")).to_contain_text("Albumin: 30 g/L")
     assert "Test Person" not in page.title() + page.url
+
+
+def test_monitoring_and_derived_inputs_are_in_the_centres_units_too(page, centre, tmp_path):
+    listed = "".join(f"S{n},2020-08-01,F,{170 + n},1,88.4,137,35,yes\n" for n in range(300))
+    columns = "listing_id,listed_on,sex,bilirubin,inr,creatinine,sodium,albumin,simulated\n"
+    (tmp_path / "list.csv").write_text(columns + listed)
+    centre.ingest(tmp_path / "list.csv", units="si", source="abroad")
+    centre.score()
+    centre.monitor(out=tmp_path / "monitoring")
+    centre.record("S1", out=tmp_path / "extract")
+
+    page.goto((tmp_path / "monitoring" / "index.html").as_uri())
+    expect(page.get_by_role("row", name="Creatinine")).to_contain_text("88.4 µmol/L")
+    page.goto((tmp_path / "extract" / "index.html").as_uri())
+    expect(page.locator("main")).to_contain_text("Bilirubin usual: 171 µmol/L")
 
 
 def test_markup_in_an_identifier_or_a_diagnosis_shows_as_text(page, tmp_path):

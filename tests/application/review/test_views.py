@@ -105,6 +105,14 @@ def test_a_result_that_came_late_is_still_news(untrained, last_day):
     assert (row["inr_before"], row["inr"], row["meld3_change"]) == (1.5, 3, 7)  # 27.48 + 9.09 ln 2
 
 
+def test_a_rise_names_the_access_that_was_lost_and_keeps_the_earlier_sign(untrained):
+    untrained.update("007", bilirubin="<0.2", status_1=True)
+    with days_later(8):
+        untrained.update("007", bilirubin=3, active=False, status_1=False)
+        (row,) = untrained.rising()
+    assert (row["worse"], row["bilirubin_bound_before"]) == ("bilirubin; active; status_1", -1)
+
+
 def test_on_a_stores_first_day_a_report_does_not_swallow_an_earlier_rise(centre):
     rows = centre.waiting()
     names = rows["listing_id"][(rows["meld3_change"] == 0) & (rows["meld3"] < 15)][:2]
@@ -158,6 +166,24 @@ def test_a_decision_sends_someone_to_the_end_until_their_risk_rises(centre):
         assert not centre.worklist(rules=ReviewRules(low_access=1))["needs_decision"][-2:].any()
 
 
+def test_a_decision_made_again_on_the_day_of_a_rise_is_about_the_new_risk(centre):
+    listed = centre.worklist()
+    name = listed["listing_id"][listed["meld3"] < 20][0]
+
+    def needs_decision(**values):
+        centre.update(name, **values)
+        return by_listing(centre.worklist(rules=ReviewRules(low_access=1)), "needs_decision")[name]
+
+    assert not needs_decision(referral="declined")
+    assert needs_decision(inr=4)
+    assert not needs_decision(referral="referred")
+    assert not needs_decision(referral="declined")
+    assert needs_decision(creatinine=3)
+    assert not needs_decision(referral="declined")
+    facts = centre.record(name).facts
+    assert list(facts["value"][facts["field"] == "referral"]).count("declined") == 3
+
+
 def test_worse_labs_are_rising_risk_and_the_details_say_what_moved_it(centre, last_day):
     name = well_candidate(centre)
     centre.update(name, bilirubin="30 mg/dL", inr=3)
@@ -168,8 +194,9 @@ def test_worse_labs_are_rising_risk_and_the_details_say_what_moved_it(centre, la
     assert found.moves["death"].sum() == approx(rising["death_91_change"], abs=1e-3)
     assert all(effect > 0 for effect in found.moves["death"][:2])
 
-    (course,) = found.drivers.take(found.drivers["input"] == "lab_course")
-    assert course["value"] - course["before"] >= rising["meld3_change"] - 1 > 10
+    (course,) = found.drivers.take(found.drivers["input"] == "latest_labs")
+    assert course["value"] - course["before"] == rising["meld3_change"] > 10
+    assert course["death"] == approx(rising["death_91_change"], abs=1e-6)
     sources = {row["input"]: (row["date"], row["batch"]) for row in found.sources}
     assert (sources["inr"], sources["albumin"][1]) == ((last_day, 2), 1)
 

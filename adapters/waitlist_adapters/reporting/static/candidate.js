@@ -47,10 +47,12 @@ function byOrigin(sources) {
 }
 
 // All that the slots of the template can name, beside the tables.
-function valuesOfSlots(summary, forecast) {
+function valuesOfSlots({ summary: [summary], updates, past }, forecast) {
+  const days = new Set([...updates.map((row) => row.date), ...past.map((row) => row.on)]);
   const counts = Object.entries(forecast ? outOf100(forecast) : {});
   const of100 = counts.map(([name, n]) => [`of_100_${name}`, n ? `about ${n}` : "fewer than 1"]);
-  return { ...summary, ...forecast, ...Object.fromEntries(of100) };
+  const cases = { over_time: updates.length > 0 && days.size > 1, just_listed: !summary.days_waited };
+  return { ...summary, ...forecast, ...cases, ...Object.fromEntries(of100) };
 }
 
 function plotOf(slot, parts, forecast) {
@@ -71,7 +73,7 @@ function drawCandidate(parts) {
   parts.forecast.forEach(addRanges);
   parts.sources = byOrigin(parts.sources);
   const forecast = parts.forecast.find((row) => row.day === DAY);
-  const values = valuesOfSlots(parts.summary[0], forecast);
+  const values = valuesOfSlots(parts, forecast);
   const has = (name) =>
     name in parts ? parts[name].length > 0 : Boolean(values[name]) || values[name] === 0;
   const each = (selector, act) => candidatePage.querySelectorAll(selector).forEach(act);
@@ -88,6 +90,7 @@ function drawCandidate(parts) {
     }
     fillTable(table, rows);
   });
+  each("details", (results) => (results.open = !values.over_time));
   each(".actions button", (button) => button.addEventListener("click", () => print()));
   candidatePage.querySelector("h1").focus({ preventScroll: true });
   scrollTo(0, 0);

@@ -18,6 +18,7 @@ from waitlist.application.monitoring.calibration import (
     spaced,
 )
 from waitlist.application.monitoring.drift import LARGE_SHIFT, Drift, drift
+from waitlist.application.review.scored_list import units_of
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import POOLED, subgroups_of
 from waitlist.domain.errors import InvalidValue
@@ -58,7 +59,9 @@ class Monitoring:
     groups: dict[str, dict[str, Comparison]] = attrs.field(factory=dict)
     #: The date of the list that the latest one is compared with.
     drift_since: date | None = None
+    #: Its labs are in US units, and pages show them in the centre's `units`.
     drift: Sequence[Drift] = ()
+    units: Mapping[str, str] = attrs.field(factory=dict)
     #: How many stored forecasts were left out, as they date from within their model's training.
     in_sample: int = 0
     thresholds: Mapping[str, float] = _THRESHOLDS
@@ -109,7 +112,8 @@ class Monitoring:
                 f"{self.model_id} have run their {self.day} days, too few to judge it by."
             )
         seen = " and ".join(
-            f"{tally.observed:,.0f} {name}s where {tally.expected:,.0f} were expected (ratio "
+            f"{tally.observed:,.0f} {name}{'' if round(tally.observed, 0) == 1 else 's'} where "
+            f"{tally.expected:,.1f} were expected (ratio "
             f"{tally.ratio:.2f}, {CONFIDENCE:.1%} interval {tally.low:.2f} to "
             f"{tally.high:.2f})"
             for name, tally in self.recent.tallies.items()
@@ -154,6 +158,7 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
         groups={
             name: _by_level(counted, levels, day) for name, levels in _groups(history, counted)
         },
+        units=units_of(store, latest),
         drift_since=since,
         drift=drift(_states(earlier, since), _states(latest, last_day)),
     )

@@ -76,8 +76,11 @@ def _edits(versions: Sequence[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     for before, after in zip([{}, *versions], versions, strict=False):
         second = int(after.get("second", UNTIMED))
         clock = None if second == UNTIMED else time(second // 3600, second // 60 % 60, second % 60)
+        restated = before | {"batch": after["batch"]} == after
         for name in (name for name in after if name in _FACTS or kept([name])):
             old, new = ((row.get(name), row.get(f"{name}_bound")) for row in (before, after))
+            if restated and name == "referral":
+                old = (None, None)  # the decision was made again
             if old == new:
                 continue
             change = "withdrawn" if new[0] is None else "corrected"

@@ -15,7 +15,7 @@ from waitlist.domain.fields import LAB_NOTES, LABS, STATUS_FIELDS, UPDATE_FIELDS
 from waitlist.domain.forecast import Chances, chance_column, chances_of
 from waitlist.domain.ledger import Batch, RunEntry
 from waitlist.domain.ports.store import Store
-from waitlist.domain.review.explanation import LAB_COURSE, Explainer, with_update
+from waitlist.domain.review.explanation import LATEST_LABS, Explainer, with_update
 from waitlist.domain.review.inputs import inputs_of, typical
 from waitlist.domain.state import last_recorded, state_on
 from waitlist.domain.table import (
@@ -71,7 +71,7 @@ class CandidateDetails:
     #: `death`, `transplant` and `other` on a finer grid of days.
     curves: Rows = attrs.field(factory=Rows)
     #: The inputs that matter most: `value`, `typical`, and the effect on each chance. The row
-    #: `lab_course` has MELD 3.0 as its value, beside that at the labs `before`.
+    #: `latest_labs` has MELD 3.0 as its value, beside that at the labs `before`.
     drivers: Rows = attrs.field(factory=Rows)
     #: The inputs that changed: `before`, `now`, and their share of each chance's change.
     moves: Rows = attrs.field(factory=Rows)
@@ -110,7 +110,7 @@ def candidate_details(
         if store:
             parts["past"] = _past(store, now, day)
         if now.served:
-            parts |= _Questions(now, now.served, day).tables(review, usual, updates)
+            parts |= _Questions(now, now.served, day).tables(review, usual)
     named = (
         np.unique(np.nan_to_num(parts["sources"]["batch"])).astype(int).tolist() if parts else []
     )
@@ -136,7 +136,7 @@ class _Questions:
     served: Served
     day: int
 
-    def tables(self, review: ListReview, usual: Table, updates: Table) -> dict[str, Table]:
+    def tables(self, review: ListReview, usual: Table) -> dict[str, Table]:
         explainer = self._explainer()
         tables = {
             "forecast": self._forecast(),
@@ -145,7 +145,7 @@ class _Questions:
         }
         if len(usual):
             drivers = explainer.drivers(self.now.history, self.now.features, usual)
-            tables["drivers"] = _chief(drivers, updates, review.rules.meld3_rise)
+            tables["drivers"] = _chief(drivers, review.rules.meld3_rise)
         if review.before:
             tables["moves"] = self._moves(explainer, review.before)
         return tables
@@ -231,18 +231,14 @@ class _Questions:
         return Table.concat(parts).select(["row", "input", "value", "meld3", *explainer.outcomes])
 
 
-def _chief(drivers: Table, updates: Table, large_change: int) -> Table:
-    """Each candidate's largest drivers, and always a large change of MELD 3.0 at the last labs."""
-    days = updates.take(run_starts(updates["row"], updates["date"]))
-    earlier = days.take(np.flatnonzero(days["row"][:-1] == days["row"][1:]))
-    course = drivers["input"] == LAB_COURSE
-    before = pick(earlier["meld3"], np.where(course, positions(drivers["row"], earlier["row"]), -1))
-    jumped = abs(np.where(course, drivers["value"], np.nan).astype(float) - before) >= large_change
-    drivers = _largest_first(drivers.assign(before=before, jumped=jumped))
-    large = (rank_in_run(run_starts(drivers["row"])) < MOST_DRIVERS) & (
-        _size(drivers) >= SMALLEST_EFFECT
-    )
-    return drivers.take(large | drivers["jumped"]).drop("jumped")
+def _chief(drivers: Table, large_change: int) -> Table:
+    """Each candidate's largest drivers, with the latest labs if they changed MELD 3.0 by much."""
+    latest = drivers["input"] == LATEST_LABS
+    now, before = (np.where(latest, drivers[n], np.nan).astype(float) for n in ("value", "before"))
+    large = np.where(latest, abs(now - before) >= large_change, _size(drivers) >= SMALLEST_EFFECT)
+    drivers = _largest_first(drivers.take(large))
+    chief = rank_in_run(run_starts(drivers["row"])) < MOST_DRIVERS
+    return drivers.take(chief | (drivers["input"] == LATEST_LABS))
 
 
 def _size(effects: Table) -> Floats:

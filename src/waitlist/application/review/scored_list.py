@@ -1,6 +1,7 @@
 """The forecasts that a view shows, with the facts and the model that they were made from."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Self
@@ -9,6 +10,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.audit import run_entry
+from waitlist.application.ingest.storing import profile_of
 from waitlist.application.log import log
 from waitlist.application.score import forecast, score_list
 from waitlist.application.serving import ModelCache, Served
@@ -92,6 +94,12 @@ def features_of(history: History, on: date, served: Served | None = None) -> Tab
     """Every listing as it stands on one day, with all that the model reads."""
     needed = served.model.features if served else ()
     return features_on(history, np.arange(len(history)), np.full(len(history), on, DATE), needed)
+
+
+def units_of(store: Store, history: History) -> Mapping[str, str]:
+    """The unit of each lab at the source of most of these listings."""
+    commonest = Counter(history.listings["source"].tolist()).most_common(1)
+    return profile_of(store, commonest[0][0]).units if commonest else {}
 
 
 def list_to_show(

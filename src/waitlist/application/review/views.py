@@ -1,13 +1,11 @@
 """Gathers what each of the team's views needs from the store."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 
-from waitlist.application.ingest.storing import profile_of
 from waitlist.application.review.candidate import (
     CandidateDetails,
     candidate_details,
@@ -19,6 +17,7 @@ from waitlist.application.review.scored_list import (
     features_of,
     list_to_compare,
     list_to_show,
+    units_of,
 )
 from waitlist.application.review.worklists import ListReview, decisions
 from waitlist.domain.history import History
@@ -102,9 +101,7 @@ class Views:
         return candidate_details(ListReview(now, None, rules), usual, units, None)
 
     def units(self, history: History) -> Mapping[str, str]:
-        """The unit of each lab at the source of most of these listings."""
-        commonest = Counter(history.listings["source"].tolist()).most_common(1)
-        return profile_of(self._work.store, commonest[0][0]).units if commonest else {}
+        return units_of(self._work.store, history)
 
     def _typical_of_list(self, now: ScoredList) -> Table:
         """Of everyone waiting that day. It is kept, so that one more candidate costs little."""

@@ -66,7 +66,9 @@ def usual_scenarios(state: Table) -> Iterator[tuple[str, Table]]:
         "sodium": state["sodium"] - 5,
     }
     for lab, values in worse.items():
-        yield lab, Table({lab: np.where(LAB_FIELDS[lab].implausible(values), np.nan, values)})
+        # Nobody knows what is twice ">10".
+        unfit = LAB_FIELDS[lab].implausible(values) | (abs(state.get(f"{lab}_bound")) == 1)
+        yield lab, Table({lab: np.where(unfit, np.nan, values)})
     yield "dialysis", Table({"dialysis": np.where(state["dialysis"] == 1, np.nan, 1.0)})
     yield "active", Table({"active": 1 - state["active"]})
 

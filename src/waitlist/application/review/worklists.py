@@ -9,6 +9,7 @@ import numpy as np
 from waitlist.application.review.scored_list import ScoredList, features_of
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import NotFound
+from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
@@ -17,13 +18,15 @@ from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.scores import EUROPEAN_SCORES
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import DATE, TEXT, Column, Ints, Table, is_missing, pick, positions
+from waitlist.domain.versions.precedence import differ, value_names
 
 UNTREATED = "death_without_transplant"
 
 _WHO = ("patient_id", "name", "coordinator")
 _WHOLE = Rows().whole | {*EUROPEAN_SCORES, "meld3_at_decision"}
-#: Which way each input of MELD moves when a candidate gets worse.
+#: Which way each input moves when a candidate gets worse, or loses access to an organ.
 _WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
+_WORSE |= {"active": -1, "exception": -1, "status_1": -1}
 
 
 @attrs.frozen(eq=False)
@@ -78,15 +81,15 @@ class ListReview:
 
     def rising(self) -> Rows:
         """Those whose risk or MELD 3.0 has risen, largest rise first, with what got `worse`."""
-        now, table = self.now.forecasts, self.table
+        assert self.before is not None
+        death, meld3 = self.table.get(f"{self.risk}_change"), self.table["meld3_change"]
+        risen, now = self.rules.has_risen(death, meld3), self.now.features
+        then = features_of(self.before.history, self.before.on).pick(self._place_before)
         inputs: dict[str, Column] = {}
-        for name in _WORSE:
-            inputs |= {f"{name}_before": self._earlier(name), name: now.get(name)}
-        inputs |= self.now.features.select(f"{name}_bound" for name in _WORSE).columns
-        worse = {n: way * (inputs[n] - inputs[f"{n}_before"]) > 0 for n, way in _WORSE.items()}
-        death, meld3 = table.get(f"{self.risk}_change"), table["meld3_change"]
-        risen = self.rules.has_risen(death, meld3)
-        table = table.assign(worse=as_flags(worse), **inputs)
+        for name in (*_WORSE, *(f"{lab}_bound" for lab in LABS)):
+            inputs |= {f"{name}_before": then.get(name), name: now.get(name)}
+        worse = {name: way * (now[name] - then[name]) > 0 for name, way in _WORSE.items()}
+        table = self.table.assign(worse=as_flags(worse), **inputs)
         return _ordered(table.take(risen), -meld3[risen], -death[risen])
 
     def labs_due(self) -> Rows:
@@ -190,9 +193,7 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
     ).take(latest >= 0)
     together: dict[tuple[date, int], list[int]] = {}
     for key, decision, on in (row.values() for row in made.records()):
-        versions = store.versions(key)[1]
-        same = (versions["date"] == np.datetime64(on)) & (versions["referral"] == decision)
-        together.setdefault((on, int(versions["batch"][same].min())), []).append(key)
+        together.setdefault((on, _entered_in(store.versions(key)[1], decision, on)), []).append(key)
     risks = [Table()]
     for (on, batch), keys in together.items():
         history = store.history(keys=np.array(keys), batch=batch)
@@ -201,6 +202,15 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
             then.forecasts.select(["key", "meld3"]).assign(death=then.chance("death", day))
         )
     return made.assign(**_aligned(Table.concat(risks), made["key"]).drop("key").columns)
+
+
+def _entered_in(versions: Table, decision: str, on: date) -> int:
+    """The last batch that gave a day its `decision`, or repeated it and changed nothing else."""
+    day = versions.take((versions["date"] == np.datetime64(on)) & ~is_missing(versions["referral"]))
+    day = day.take(np.argsort(day["batch"], kind="stable"))
+    before = day.pick(np.arange(len(day)) - 1)
+    entered = differ(day, before, ["referral"]) | ~differ(day, before, value_names(day))
+    return int(day["batch"][entered & (day["referral"] == decision)].max())
 
 
 def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:

@@ -15,9 +15,10 @@ from waitlist.domain.history import History
 from waitlist.domain.review.inputs import COURSE, Input
 from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, is_missing
 
-#: The names of what is not one input: how the labs have moved, and all that time alone changes.
-LAB_COURSE, TIME = "lab_course", "time"
+#: The names of what is not one input: the latest labs, those before them, and time alone.
+LATEST_LABS, EARLIER_LABS, TIME = "latest_labs", "earlier_labs", "time"
 
+_OF_MELD = (*LABS, "dialysis")
 _CLOCKS = ("days_waited", "age", "era", "lab_age")
 
 
@@ -35,8 +36,9 @@ class Explainer:
         """How far each `value` moves the chances from what the `typical` one in `usual` gives.
 
         One input is exchanged at a time, so the effects need not add up. An input at its typical
-        value has no row. A lab is exchanged for a typical level with the same course; the course
-        is compared with labs that had always stood where they stand now.
+        value has no row. A lab is exchanged for a typical level with the same course. The earlier
+        labs are compared with labs that had always stood where they stand now, and the latest
+        with the record without them, whose MELD 3.0 is `before`.
         """
         actual, parts = self.chances(now), []
         usual = usual.take(np.zeros(len(now), dtype=np.int64))
@@ -51,8 +53,11 @@ class Explainer:
             values = {**_shown(own, one.name, "value"), "typical": typical[one.name]}
             parts.append(self.effects(rows, one.name, effect, **values))
         steady = actual - self.chances(self.features(_steady(history, now)))
-        every = np.arange(len(now))
-        return Table.concat([*parts, self.effects(every, LAB_COURSE, steady, value=now["meld3"])])
+        every, before = np.arange(len(now)), self.features(_without_latest_labs(history))
+        scores = {"value": now["meld3"], "before": before["meld3"]}
+        latest = self.effects(every, LATEST_LABS, actual - self.chances(before), **scores)
+        latest = latest.take(~np.isnan(before["lab_age"]))
+        return Table.concat([*parts, self.effects(every, EARLIER_LABS, steady), latest])
 
     def moves(self, old: History, before: Table, new: History, now: Table) -> Table:
         """Share out each change of forecast among the inputs that differ, `before` and `now`.
@@ -131,10 +136,19 @@ def _steady(history: History, now: Table) -> History:
     updates = history.updates
     steady = {
         name: np.where(np.isnan(updates[name]), np.nan, now[name][updates["listing"]])
-        for name in (*LABS, "dialysis")
+        for name in _OF_MELD
         if name in updates
     }
     return attrs.evolve(history, updates=updates.assign(**steady))
+
+
+def _without_latest_labs(history: History) -> History:
+    """With no lab or dialysis from the day of each listing's last labs on."""
+    updates, last = history.updates, np.full(len(history), np.datetime64(0, "D"))
+    drawn = ~np.isnan([updates.get(lab) for lab in LABS]).all(axis=0)
+    np.maximum.at(last, updates["listing"][drawn], updates["date"][drawn])
+    latest = updates["date"] >= last[updates["listing"]]
+    return attrs.evolve(history, updates=updates.blanked(_OF_MELD, latest))
 
 
 def _spliced(old: History, new: History, names: Sequence[str]) -> History:
