@@ -73,7 +73,8 @@ def test_a_typical_value_is_no_driver_whatever_came_before_it():
         *[[{"inr": 2, "karnofsky": 70}]] * 2,
     )
     # The earlier INR weighs w = 2 ** (-7 / 120), so the trend is ln 2 x w / (1 + w) = 0.3396.
-    assert effects(found) == {"earlier_labs": approx((0.3396, 0), abs=1e-4)}
+    expected = {"earlier_labs": (0.3396, 0), "latest_labs": (0.3396, 1)}
+    assert effects(found) == {name: approx(both, abs=1e-4) for name, both in expected.items()}
 
 
 def test_the_latest_labs_are_compared_with_those_before_them():

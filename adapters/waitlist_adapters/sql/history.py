@@ -45,6 +45,7 @@ STANDING = (listings.c.key == listing_facts.c.key) & (
 WAITING = (listing_facts.c.listed_on <= _day) & (
     listing_facts.c.removed_on.is_(None) | (listing_facts.c.removed_on > _day)
 )
+LISTED_AFTER = sa.select(listings.c.key).where(STANDING, listing_facts.c.listed_on > _day)
 
 _ALL = (
     sa.select(listings.c.source, listings.c.listing_id, listing_facts)

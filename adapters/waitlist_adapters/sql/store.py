@@ -17,7 +17,7 @@ from waitlist.domain.model_card import SavedModel
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
-from waitlist_adapters.sql import chain, copying, erasure, history, lookup, models, tables
+from waitlist_adapters.sql import bulk, chain, copying, erasure, history, lookup, models, tables
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.notes import read_notes
@@ -81,6 +81,10 @@ class SqlStore:
     ) -> History:
         with self.schema.reading() as connection:
             return history.read_history(connection, keys, waiting_on, batch)
+
+    def listed_after(self, day: date, batch: int) -> Ints:
+        with self.schema.reading() as connection:
+            return bulk.read(connection, history.LISTED_AFTER, day=day, batch=batch)["key"]
 
     def versions(self, key: int) -> tuple[Table, Table]:
         with self.schema.reading() as connection:

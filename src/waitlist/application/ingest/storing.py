@@ -106,9 +106,12 @@ def store_update(facts: Facts, extract: Extract, today: date) -> ImportSummary:
     screen.refuse_faults()
     update, name = extract.updates.drop("listing_id"), extract.updates["listing_id"][0]
     stored = facts.update_versions(update["key"])
-    merged = Arriving.of(update, stored, typed=True).claims.merge(
-        Authority(today, typed=True), None
-    )
+    claims = Arriving.of(update, stored, typed=True).claims
+    merged = claims.merge(Authority(today, typed=True), None)
+    if not len(merged.to_store) and update.get("referral", TEXT)[0]:
+        # A decision that is made again rests on newer facts, so it is stored again.
+        again = claims.stored.rows.take(claims.latest)
+        merged = attrs.evolve(merged, to_store=again, changed=~merged.changed)
     jumped, changed = unit_jumps(extract, merged.to_store, stored), merged.to_store["key"]
     number = None
     if len(changed):

@@ -102,20 +102,20 @@ class ListReview:
         """
         assert self.before is not None
         now, before = self.now, self.before
-        everyone = store.history(batch=now.history.batch).until(now.on)
-        keys, removed_on = everyone.listings["key"], everyone.listings.get("removed_on", DATE)
-        came = everyone.listings["listed_on"] > np.datetime64(before.on)
-        involved = np.isin(keys, np.union1d(now.keys, before.keys)) | came
-        if now.run and not now.run.whole_list:
-            involved = np.isin(keys, now.keys)
-        history, keys, removed_on = everyone.take(involved), keys[involved], removed_on[involved]
+        came = store.listed_after(before.on, now.history.batch)
+        same = now.keys[now.forecasts["active"] == self._earlier("active")]
+        whole = now.run is None or now.run.whole_list
+        keys = np.setdiff1d(np.r_[now.keys, before.keys, came] if whole else now.keys, same)
+        history = store.history(keys=keys, batch=now.history.batch)
+        history = history.take(is_missing(history.listings.get("merged_into"))).until(now.on)
+        keys, removed_on = history.listings["key"], history.listings.get("removed_on", DATE)
         state = features_of(history, now.on)
 
         was_active = pick(before.forecasts["active"], positions(keys, before.keys))
         gone = ~np.isnat(removed_on)
         kinds = {
             "new": np.isnan(was_active)
-            & (came[involved] | (not before.run or before.run.whole_list)),
+            & (np.isin(keys, came) | (not before.run or before.run.whole_list)),
             "removed": gone,
             "inactivated": ~gone & (was_active == 1) & (state["active"] == 0),
             "reactivated": ~gone & (was_active == 0) & (state["active"] == 1),

@@ -64,6 +64,9 @@ class Store(Protocol):
     ) -> History:
         """All listings, or those with `keys` or waiting on a day, as known after `batch`."""
 
+    def listed_after(self, day: date, batch: int) -> Ints:
+        """The keys of those listed after a day, as known after `batch`."""
+
     def versions(self, key: int) -> tuple[Table, Table]:
         """Every version of one listing's facts and of its updates, each with its `batch`."""
 
