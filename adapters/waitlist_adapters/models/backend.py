@@ -34,7 +34,7 @@ class Predictor(Protocol):
     """A trained model on encoded rows.
 
     It may also have `single_cause_risk(x, days)`, `draws(x, days)` and `hazard_ratios(terms)`,
-    which serve the methods of those names on `FittedModel`.
+    which serve the methods of those names on `EncodedModel`.
     """
 
     def incidence(self, x: Floats, days: Ints) -> Floats:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 import attrs
 import numpy as np
+from numpy.typing import DTypeLike
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import FROM_DRAWS
@@ -161,9 +162,9 @@ class Encoding:
             ),
         )
 
-    def apply(self, rows: Table) -> Floats:
+    def apply(self, rows: Table, dtype: DTypeLike = NUMBER) -> Floats:
         """The matrix of shape (rows, terms)."""
-        x = np.empty((len(rows), len(self.terms)))
+        x = np.empty((len(rows), len(self.terms)), dtype)
         median, low, high, mean, scale, share_missing, _ = self._rules
         for start in range(0, len(rows) or 1, _ROWS_AT_ONCE):
             part = (

@@ -1,6 +1,7 @@
 """Every kind of model by name: ours, and those that a host registers."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from importlib import import_module
 from operator import itemgetter
 from pathlib import Path
@@ -18,8 +19,8 @@ from waitlist.domain.table import Table
 from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Backend, TrainingData
+from waitlist_adapters.models.encoded import EncodedModel, inputs_of
 from waitlist_adapters.models.encoding import Encoding
-from waitlist_adapters.models.fitted import FittedModel, inputs_of
 from waitlist_adapters.models.recalibrated import load_predictor, with_recalibration
 
 #: Installed packages offer models under this group, so that the command line finds them too.
@@ -56,7 +57,7 @@ class ModelBackends:
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
         progress: Progress = silent,
-    ) -> FittedModel:
+    ) -> EncodedModel:
         trainer, formula = _find(backend)
         if seed < 0:
             raise InvalidValue(f"seed must be 0 or more, not {seed}")
@@ -67,19 +68,24 @@ class ModelBackends:
             rows = attrs.evolve(rows, about=Table(), last_inputs=Table())
         rows = attrs.evolve(rows, inputs=inputs, patient=np.unique_inverse(rows.patient)[1])
         encoding = Encoding.fit(inputs, rows.patient)
-        last = rows.last_inputs
+        encode, last_x = partial(encoding.apply), None
+        if len(
+            rows.last_inputs
+        ):  # the largest matrices, for a model that trains in single precision
+            encode = partial(encoding.apply, dtype=np.float32)
+            last_x = encode(rows.last_inputs.take(np.unique(rows.about["listing"])))
         data = TrainingData(
             **attrs.asdict(rows, recurse=False),
-            x=encoding.apply(inputs),
+            x=encode(inputs),
             terms=encoding.terms,
-            last_x=encoding.apply(last.take(np.unique(rows.about["listing"]))) if last else None,
+            last_x=last_x,
             seed=seed,
             progress=progress,
         )
         arrays = trainer.fit(data, settings or {})
         predictor = load_predictor(trainer, arrays)
         known = [*np.unique(rows.cause), *getattr(predictor, "presumed", ())]
-        return FittedModel(
+        return EncodedModel(
             backend=backend,
             causes=data.causes,
             unseen=tuple(code for code in range(1, data.causes + 1) if code not in known),
@@ -90,7 +96,7 @@ class ModelBackends:
             formula=formula,
         )
 
-    def recalibrated(self, model: TrainedModel, rows: TrainingRows) -> FittedModel:
+    def recalibrated(self, model: TrainedModel, rows: TrainingRows) -> EncodedModel:
         model, edges = _ours(model), interval_edges(model.horizon)
         hazards = hazards_of(model.incidence(rows.inputs, edges[1:].tolist()))
         arrays = with_recalibration(model.arrays, Recalibration.fit(hazards, edges, rows))
@@ -100,11 +106,11 @@ class ModelBackends:
     def save(self, model: TrainedModel) -> bytes:
         return _ours(model).saved()
 
-    def load(self, weights: bytes) -> FittedModel:
+    def load(self, weights: bytes) -> EncodedModel:
         header, arrays = storage.unpack(weights)
         try:
             backend, formula = _find(header["backend"])
-            return FittedModel(
+            return EncodedModel(
                 **{name: header[name] for name in ("format", "backend", "causes", "horizon")},
                 unseen=tuple(header.get("unseen", ())),
                 encoding=storage.encoding_from_json(header["encoding"]),
@@ -129,8 +135,8 @@ class ModelBackends:
         return getattr(_find(backend)[0], "SEARCH_SPACE", {})
 
 
-def _ours(model: TrainedModel) -> FittedModel:
-    if not isinstance(model, FittedModel):
+def _ours(model: TrainedModel) -> EncodedModel:
+    if not isinstance(model, EncodedModel):
         raise InvalidValue("only a model that a backend trained can be saved or recalibrated")
     return model
 

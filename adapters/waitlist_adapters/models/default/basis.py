@@ -46,10 +46,11 @@ class Basis:
     pairs: Ints
 
     @classmethod
-    def fit(cls, x: Floats, terms: Bools) -> Self:
-        x = x[:: 1 + len(x) // _MOST_ROWS, terms]
+    def fit(cls, x: Floats, terms: Bools, as_they_are: Bools) -> Self:
+        """For the columns of `x` marked in `terms`. Those `as_they_are` are not evened out."""
+        x = x[:: 1 + len(x) // _MOST_ROWS, terms].astype(float)
         curved = np.flatnonzero([len(np.unique(term)) >= _FEWEST_VALUES_TO_BEND for term in x.T])
-        evening = np.array([_evening(term) for term in x.T[curved]]).reshape(-1, 4)
+        evening = np.array([_evening(x[:, at], as_they_are[at]) for at in curved]).reshape(-1, 4)
         basis = cls(curved, evening, np.zeros((len(curved), 2, len(_KNOTS))), np.zeros((0, 2), int))
         for straight, term in zip(basis.straight, basis.evened(x).T[curved], strict=True):
             line = np.column_stack([np.ones(len(x)), term])
@@ -121,8 +122,10 @@ def _bends(values: Column) -> Column:
     return np.sqrt(np.subtract.outer(_KNOTS.astype(values.dtype), values) ** 2 + 0.1)
 
 
-def _evening(term: Floats) -> tuple[float, float, float, float]:
+def _evening(term: Floats, as_it_is: bool) -> tuple[float, float, float, float]:
     """Of a few origins and widths, those that bring the term's quantiles closest to normal."""
+    if as_it_is:
+        return 0, 100, 0, 0.01  # so wide that the curve is straight
     quantiles = np.quantile(term, _SHARES)
     origin, change = (grid.ravel() for grid in np.meshgrid(quantiles[[0, 50, -1]], _WIDTHS))
     # One wild value inflates the standard deviation, which is the term's unit.

@@ -16,8 +16,8 @@ from waitlist_adapters.models.default.prior import Kind, Prior
 #: published 0.177, as a score ages; the rest are modest guesses in a direction not in doubt.
 _STARTING_EFFECTS: dict[int, dict[str, float]] = {
     Cause.DEATH: {
-        "urgency": 0.07,
-        "urgency_usual": 0.05,
+        "urgency": 0.09,
+        "urgency_usual": 0.04,
         "age": 0.02,
         "karnofsky": -0.003,
         "karnofsky_usual": -0.006,
@@ -38,6 +38,7 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
 _STAND_INS = {"priority": "urgency"} | {n: n.removesuffix("_usual") for n in WORSE}
 #: These fall or rise with the labs, but say only how soon an organ may come.
 _ACCESS = ("points_above_labs", "priority")
+_SCORES = ("urgency", "urgency_usual")
 _OF_THE_DAY = {*WORSE, *_ACCESS, "active", "exception", "status_1", "lab_age", "days_waited"}
 #: With this many deaths, the prior variance of every other effect on death is about halved.
 _DEATHS_TO_LEAVE_MELD = 120
@@ -77,19 +78,25 @@ def doubt(data: TrainingData, cause: int) -> float:
     return 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + 10)) ** 2
 
 
-def error_of_form(cause: int) -> tuple[float, float]:
-    """The standard deviations of a log hazard's level and slope that no amount of data removes.
+def error_of_form(cause: int, events: int) -> Floats:
+    """The standard deviations of a log hazard's level and slope that a posterior leaves out.
 
     They were set on simulated lists. Access to organs has thresholds and moves with the years, so
-    it is known less well than death.
+    it is known less well than death. With many `events` the networks mend a part.
     """
-    return (0.28, 0.12) if cause == Cause.DEATH else (0.42, 0.25)
+    deviations = (0.3, 0.13) if cause == Cause.DEATH else (0.48, 0.28)
+    return np.multiply(deviations, 1 - 0.3 * events / (events + 3000))
 
 
 def effects_on_death(data: TrainingData) -> tuple[Floats, Bools]:
     """For each term: 1 or -1 if it may only raise or only lower death, and if it may act at all."""
     names = [term.name if len(data.about) else "" for term in data.terms]
     return np.array([WORSE.get(name, 0) for name in names], float), ~np.isin(names, _ACCESS)
+
+
+def in_points(data: TrainingData) -> Bools:
+    """Which terms are scores, on which a log hazard is expected to be straight."""
+    return np.array([term.name in _SCORES and len(data.about) > 0 for term in data.terms], bool)
 
 
 def changes_with_time(data: TrainingData) -> Bools:

@@ -13,6 +13,7 @@ from numpy.random import Generator
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.default import Settings
 from waitlist_adapters.models.default.intervals import Intervals
 from waitlist_adapters.models.default.network import (
     COMPETING,
@@ -25,7 +26,6 @@ from waitlist_adapters.models.default.network import (
     remembered,
 )
 from waitlist_adapters.models.default.serving import Ensemble, hazards_from
-from waitlist_adapters.models.default.settings import Settings
 from waitlist_adapters.models.default.steps import Chain, targets
 
 #: These derivatives use the output, which is several times quicker than the library's own.
@@ -167,7 +167,7 @@ class _Lesson:
         terms, steps, roles = self._inputs.terms, self._inputs.steps, self._roles
         first = float(terms[:5000].var(axis=0).sum() + 0.1) ** -0.5
         outputs = len(self.spread) + self._foretold.shape[1]
-        layers = {}
+        layers: dict[str, _Layer] = {}
         for name in self._names:
             width = settings.width if name == COMPETING else _UNTREATED_WIDTH
             last = outputs if name == COMPETING else len(self.shapes)
@@ -262,7 +262,7 @@ def _inputs(ensemble: Ensemble, matrices: list[Floats]) -> Inputs:
     steps, done = np.empty((len(like.steps), count, like.steps.shape[2]), np.float32), 0
     for x in matrices:
         for start in range(0, len(x), _CHUNK):
-            part = ensemble.inputs(x[start : start + _CHUNK])
+            part = ensemble.inputs(x[start : start + _CHUNK].astype(float))
             rows = slice(done, done := done + len(part.terms))
             terms[rows], steps[:, rows], effects[rows] = part
     return Inputs(terms, steps, effects)

@@ -12,14 +12,12 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
 from waitlist_adapters.models.backend import TrainingData
-from waitlist_adapters.models.default import knowledge
-from waitlist_adapters.models.default.additive import Additive
+from waitlist_adapters.models.default import Settings, knowledge
+from waitlist_adapters.models.default.additive import Additive, promising_pairs
 from waitlist_adapters.models.default.basis import Basis, products
 from waitlist_adapters.models.default.intervals import Intervals
 from waitlist_adapters.models.default.prior import Kind, Prior
-from waitlist_adapters.models.default.screening import promising_pairs
 from waitlist_adapters.models.default.serving import Ensemble
-from waitlist_adapters.models.default.settings import Settings
 from waitlist_adapters.models.encoding import Term
 
 DRAWS = 40
@@ -54,8 +52,9 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
     basis, models = _additive_hazards(own, additive, intervals, settings)
     drawn = zip(*(model.draws(DRAWS, rng) for model in models), strict=True)
     links, coefficients = (np.stack(by_cause, axis=1) for by_cause in drawn)
+    with_event = len(np.unique(data.patient[data.cause > 0]))
     if len(data.about):
-        links[1:] += _errors_of_form(data.causes, links.shape[-1], rng)
+        links[1:] += _errors_of_form(data.causes, with_event, links.shape[-1], rng)
     ensemble = Ensemble(
         basis,
         intervals.edges,
@@ -67,7 +66,6 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
         kept=np.ones(data.causes + (len(data.about) > 0)),
         presumed=np.array([Cause.DEATH] * knowledge.starts_from_meld(own), np.int64),
     )
-    with_event = len(np.unique(data.patient[data.cause > 0]))
     if not settings.networks or with_event < _FEWEST_FOR_NETWORKS:
         return ensemble
     ensemble = attrs.evolve(ensemble, sequence=_sequence(data.terms))
@@ -80,10 +78,10 @@ def _additive_hazards(
     data: TrainingData, additive: Bools, intervals: Intervals, settings: Settings
 ) -> tuple[Basis, list[Additive]]:
     """`data.terms` describe the `additive` columns of `data.x`."""
-    basis, group = Basis.fit(data.x, additive), _groups(data.terms)
+    basis, group = Basis.fit(data.x, additive, knowledge.in_points(data)), _groups(data.terms)
     columns = np.empty((len(group) + len(basis.bent), len(data)), np.float32)
     for start in range(0, len(data), _CHUNK):
-        evened = basis.evened(data.x[start : start + _CHUNK, additive])
+        evened = basis.evened(data.x[start : start + _CHUNK, additive].astype(float))
         columns[:, start : start + _CHUNK] = basis.columns(evened.astype(np.float32))
 
     sign, acts = knowledge.effects_on_death(data)
@@ -148,7 +146,7 @@ def _with_networks(
     roles = Roles(
         sign=then_sums(sign, death, 0),
         acts=then_sums(acts, death, death),
-        sparsity=np.where(then_sums(changes, changes.any(), changes.any()), *_SPARSITY),
+        sparsity=np.where(then_sums(changes, *[bool(changes.any())] * 2), *_SPARSITY),
         foretold=then_sums(foretold, False, False),
     )
     ensemble = attrs.evolve(
@@ -160,14 +158,16 @@ def _with_networks(
     return with_networks(ensemble, data, intervals, roles, freedom, settings, rng)
 
 
-def _errors_of_form(causes: int, parts: int, rng: Generator) -> Floats:
+def _errors_of_form(causes: int, events: int, parts: int, rng: Generator) -> Floats:
     """For each draw, a shift and a tilt of each cause's link, as (draws, causes, 1, parts).
 
     A posterior supposes that the model has the right form, and on a waiting list it never quite
     has. The tilt turns about an index of 1, so it widens most the range of those at low risk.
     """
     evenly = [NormalDist().inv_cdf((draw + 0.5) / DRAWS) for draw in range(DRAWS)]
-    deviations = np.array([knowledge.error_of_form(cause) for cause in range(1, causes + 1)])
+    deviations = np.array(
+        [knowledge.error_of_form(cause, events) for cause in range(1, causes + 1)]
+    )
     shift, tilt = (
         rng.permuted(np.tile(np.c_[evenly], (2, 1, causes)), axis=1) * deviations.T[:, None]
     )

@@ -18,6 +18,8 @@ NOBODY = -1
 
 #: With fewer rows than this in all tasks together, starting processes costs more than it saves.
 _WORTH_PROCESSES = 40_000
+#: With more than this in one task, a copy for each process takes too much memory.
+_MOST_TO_COPY = 400_000
 
 
 def run_folds(
@@ -40,7 +42,7 @@ def run_folds(
         partial(_without_fold, trainer, rows, fold, number, judge)
         for trainer, number in itertools.product(trainers, numbers)
     ]
-    results = in_parallel(tasks, len(rows), progress, label)
+    results = in_parallel(tasks, len(rows) + len(rows.last_inputs), progress, label)
     return [results[at : at + len(numbers)] for at in range(0, len(results), len(numbers))]
 
 
@@ -50,7 +52,7 @@ def in_parallel(
     """Each task's result, in order. `joblib.parallel_config(n_jobs=...)` sets the cores to use."""
     import joblib
 
-    worth_it = len(tasks) > 1 and rows_each * len(tasks) > _WORTH_PROCESSES
+    worth_it = _WORTH_PROCESSES / (len(tasks) or 1) < rows_each <= _MOST_TO_COPY
     jobs = joblib.parallel.get_active_backend()[1] or (
         min(len(tasks), joblib.cpu_count()) if worth_it else 1
     )

@@ -20,7 +20,7 @@ _CHUNK = 1024
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class FittedModel:
+class EncodedModel:
     """An encoding, and the arrays of the predictor that reads it."""
 
     backend: str
