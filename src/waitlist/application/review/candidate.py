@@ -234,8 +234,9 @@ class _Questions:
 def _chief(drivers: Table, large_change: int) -> Table:
     """Each candidate's largest drivers, with the latest labs if they changed MELD 3.0 by much."""
     latest = drivers["input"] == LATEST_LABS
-    now, before = (np.where(latest, drivers[n], np.nan).astype(float) for n in ("value", "before"))
-    large = np.where(latest, abs(now - before) >= large_change, _size(drivers) >= SMALLEST_EFFECT)
+    now, before = (np.where(latest, drivers.get(n), np.nan) for n in ("value", "before"))
+    jumped = abs(now.astype(float) - before.astype(float)) >= large_change
+    large = np.where(latest, jumped, _size(drivers) >= SMALLEST_EFFECT)
     drivers = _largest_first(drivers.take(large))
     chief = rank_in_run(run_starts(drivers["row"])) < MOST_DRIVERS
     return drivers.take(chief | (drivers["input"] == LATEST_LABS))
