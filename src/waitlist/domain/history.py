@@ -27,7 +27,7 @@ from waitlist.domain.table import (
     is_missing,
 )
 from waitlist.domain.versions.coverage import cover_began
-from waitlist.domain.versions.states import with_listing_days
+from waitlist.domain.versions.states import foretelling, with_listing_days
 
 #: A field is kept current once extracts change it for this many, and this share, of those waiting.
 _KEPT_CURRENT = 5, 0.03
@@ -129,12 +129,13 @@ class History:
         """Listing fields that the source overwrites, so that their values at listing are lost."""
         fewest, share = _KEPT_CURRENT
         removed_on = self.listings.get("removed_on", DATE)
-        return tuple(
+        changing = [
             name
             for name, earlier in self._superseded.items()
             if len(set(earlier["listing"]))
             >= max(fewest, share * (~(removed_on < earlier["until"].min())).sum())
-        )
+        ]
+        return tuple(dict.fromkeys([*changing, *foretelling(self.listings)]))
 
     @property
     def clinical(self) -> Self:

@@ -7,8 +7,7 @@ names the later ones `ID~2`, `ID~3` and so on.
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from datetime import date, timedelta
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import count, repeat
 from typing import Any
@@ -37,8 +36,10 @@ OWNERS = ("listing_id", "patient_id")
 
 _NUMBERED = re.compile(r"(.+)~\d+")
 _LONGEST_NUMBER = 16
+#: An age may be that of today, but is not this far from the age at listing.
+_MOST_YEARS_OFF = 15
 #: A listing date can be corrected, but not to a day this long after the listing was on record.
-_LATEST_CORRECTION = timedelta(30)
+_LATEST_CORRECTION = np.timedelta64(30, "D")
 
 
 def stem_of(listing_id: str) -> str:
@@ -226,8 +227,11 @@ class Register:
         )
         return rows.assign(key=self.listings["key"][place], date=days[place])
 
-    def match(self, arriving: Table, last_extract: date | None) -> Ints:
-        """The listing that each arriving one restates or corrects; -1 for a new one."""
+    def match(self, arriving: Table, follow_up: Callable[[Table], tuple[Dates, Dates]]) -> Ints:
+        """The listing that each arriving one restates or corrects; -1 for a new one.
+
+        `follow_up` gives the day until which listings were followed, and that when they vanished.
+        """
         row, listing = self.pairs(arriving)
         stored = self.listings
         listed_on = arriving.get("listed_on", DATE)[row]
@@ -241,9 +245,10 @@ class Register:
         apart = (listed_on >= removed_on) | (
             arriving.get("removed_on", DATE)[row] <= stored.get("listed_on", DATE)[listing]
         )
-        if last_extract:
-            unheard_of = listed_on > np.datetime64(last_extract + _LATEST_CORRECTION)
-            apart |= unheard_of & (stored.get("patient_id", TEXT) == self.stem)[listing]
+        if len(listing):
+            followed_until, dropped_on = follow_up(stored.take(listing))
+            begun_since = listed_on > followed_until + _LATEST_CORRECTION * np.isnat(dropped_on)
+            apart |= begun_since & (stored.get("patient_id", TEXT) == self.stem)[listing]
         claimed = set()
         for one, other in zip(row[~apart].tolist(), listing[~apart].tolist(), strict=True):
             if place[one] < 0 and other not in claimed:
@@ -365,10 +370,17 @@ def strangers(one: Table, other: Table) -> Bools:
         return (one[name] != other[name]) & ~is_missing(one[name]) & ~is_missing(other[name])
 
     years = (one.get("listed_on", DATE) - other.get("listed_on", DATE)) / np.timedelta64(365, "D")
-    same_birth = one.get("birth_date", DATE) == other.get("birth_date", DATE)
-    birth = differ("birth_date") | (abs(one.get("age") - other.get("age") - years) > 5)
-    number, sex = differ("patient_id"), differ("sex")
+    births = [table.get("birth_date", DATE) for table in (one, other)]
+    apart = abs(births[0] - births[1]) / np.timedelta64(1, "D") / 365.25
+    older = abs(one.get("age") - other.get("age") - years)
+    birth, number, sex = differ("birth_date") | (older > 5), differ("patient_id"), differ("sex")
+    # A slip changes the year of a birth date, or its day and month, and seldom both.
+    unlike = ((apart > 1) & (abs(apart - apart.round()) > 0.005)) | (older > _MOST_YEARS_OFF)
     return np.asarray(
-        ~same_birth
-        & ((birth & (sex | number | differ("blood_type"))) | (number & (sex | differ("listed_on"))))
+        ~(births[0] == births[1])
+        & (
+            (birth & (sex | number | differ("blood_type")))
+            | (number & sex)
+            | ((number | unlike) & differ("listed_on"))
+        )
     )

@@ -30,7 +30,7 @@ def merge_patients(register: Register, retired: str, into: str, *, stated: bool)
         return Table()
     if len(theirs) and strangers(own.drop("patient_id").take(slice(1)), theirs.take(slice(1)))[0]:
         raise InvalidValue(
-            f"{retired!r} and {into!r} differ in birth date and in sex or blood type, so they are "
+            f"{retired!r} and {into!r} differ in birth date and in other facts, so they are "
             "not merged. If they are one person, correct those facts first."
         )
     former = {old: how for row in own.records() for old, how in former_ids(row).items()}

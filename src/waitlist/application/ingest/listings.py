@@ -29,6 +29,7 @@ from waitlist.domain.table import (
     is_missing,
     positions,
 )
+from waitlist.domain.versions.coverage import follow_up
 from waitlist.domain.versions.draws import MOST_LISTINGS, withdraw
 from waitlist.domain.versions.precedence import (
     Authority,
@@ -39,7 +40,7 @@ from waitlist.domain.versions.precedence import (
     differ,
     overlaid,
 )
-from waitlist.domain.versions.states import with_superseded, without_superseded
+from waitlist.domain.versions.states import headed_current, with_superseded, without_superseded
 
 _KEY = itemgetter("key")
 _WHO = ["patient_id", "listed_on", "age", "birth_date", "sex", "blood_type"]
@@ -164,13 +165,17 @@ class Arrivals:
             standing = rows if len(rows) else self.stored.of(self.rows["key"]).current.rows
             corrected = without_superseded(standing, self.rows.names)
             return overlaid(rows, corrected.take(differ(standing, corrected, [SUPERSEDED])), _KEY)
+        day = authority.extracted_on
+        if current := headed_current(self.extract):
+            new = rows.take(np.isin(rows["key"], self.rows["key"][arriving.new]))
+            rows = overlaid(rows, with_superseded(new.select(["key"]), new, day, current), _KEY)
         changed = rows.take(np.isin(rows["key"], self.rows["key"][arriving.changed]))
         if not len(changed := changed.take(np.isnat(confirmed(changed)))):
             return rows
         stored = self.before.listings
         in_use = {n for n in changed.names if n in stored and not is_missing(stored[n]).all()}
         was = self.before.beside(changed)
-        return overlaid(rows, with_superseded(was, changed, authority.extracted_on, in_use), _KEY)
+        return overlaid(rows, with_superseded(was, changed, day, in_use | current), _KEY)
 
     def _dead(self, deaths: Table, changed: Table, authority: Authority) -> Table:
         """New versions of the listings of patients who are said to have died."""
@@ -218,8 +223,7 @@ def _identified(
     rows: Table, stored: Versions, before: Register, extract: Extract, facts: Facts, screen: Screen
 ) -> Table:
     """Listings with their keys, in that order, after refusing those that are someone else's."""
-    last = next(facts.listing_extracts(extract.source), None)
-    place = before.match(rows, last.until if last else None)
+    place = before.match(rows, lambda some: follow_up(some, facts.listing_extracts(extract.source)))
     if len(before.listings) and (place < 0).any():
         refuse_lost_zeros(before, rows)
         place = before.renumbered(rows, place)

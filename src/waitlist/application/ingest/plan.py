@@ -125,6 +125,12 @@ class Plan:
         return keys_of(self.listings.to_store, self.updates)
 
     @property
+    def repeats(self) -> bool:
+        """Whether it neither adds to the store nor disagrees with it."""
+        disagrees = self.counts.overruled or self.listings.arriving.overruled.any()
+        return not len(self.changed) and not disagrees
+
+    @property
     def is_news(self) -> bool:
         """Whether it changes anything, or vouches for more than any extract before it."""
         arrivals = self.delivery.arrivals

@@ -1,6 +1,7 @@
 """Store what an extract adds to the record, as one batch."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from datetime import date
 from functools import partial
 
@@ -14,7 +15,7 @@ from waitlist.application.ingest.results import with_dialysis
 from waitlist.application.ingest.screening import Screen, with_possible_dates
 from waitlist.application.ingest.summary import Counts, ImportSummary, missingness
 from waitlist.application.ingest.updates import Arriving, unit_jumps
-from waitlist.application.ingest.vouching import after_withdrawal, after_wrong_year
+from waitlist.application.ingest.vouching import after_withdrawal, after_wrong_date
 from waitlist.application.log import log
 from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import BadInput
@@ -68,13 +69,16 @@ def ingest(
         simulated = _simulated(extract, facts)
         extract, kinds = with_settled_kinds(without_erased(extract, facts, screen), facts, screen)
         batch = partial(NewBatch, source=extract.source, simulated=simulated)
-        if not dry_run and (mark := after_wrong_year(extract, facts)):
-            facts.append(batch(format=REDATED, coverage=mark))
+        unused = deepcopy(screen)
         plan = Plan.of(Delivery.of(extract, facts, today, screen), facts, today)
+        mark = after_wrong_date(extract, facts, repeats=plan.repeats)
+        if mark and not dry_run:
+            facts.append(batch(format=REDATED, coverage=mark))
+            plan = Plan.of(Delivery.of(extract, facts, today, unused), facts, today)
         learned = extract.profile not in (None, SourceProfile())
         learned = learned and extract.profile != facts.profile(extract.source)
         number = None
-        if not dry_run and (learned or plan.is_news):
+        if not dry_run and (learned or mark or plan.is_news):
             number = facts.append(
                 batch(
                     format=extract.format,
@@ -89,9 +93,10 @@ def ingest(
                     profile=extract.profile if learned else None,
                 )
             )
-            if mark := after_withdrawal(extract.source, plan.taken_back, facts):
-                facts.append(batch(format=REDATED, coverage=mark))
-        summary = _summary(plan, facts)
+            if mended := after_withdrawal(extract.source, plan.taken_back, facts):
+                facts.append(batch(format=REDATED, coverage=mended))
+                mark = mended
+        summary = attrs.evolve(_summary(plan, facts), redated_to=mark.redates_to if mark else None)
     stored = {"listings": len(plan.listings.to_store), "updates": len(plan.updates)}
     log.info("ingested", batch=number, **stored)
     return attrs.evolve(

@@ -52,6 +52,8 @@ class ImportSummary:
     merged: int = 0
     #: Waiting listings that this full extract does not hold.
     absent: int = 0
+    #: The day to which it has put back extracts whose date proved too late.
+    redated_to: date | None = None
     #: The identifiers and the keys of the listings for which it stored anything.
     changed: tuple[str, ...] = attrs.field(repr=False)
     changed_keys: Ints = attrs.field(repr=False)
@@ -81,6 +83,8 @@ class ImportSummary:
         yield f"Updates: {self.updates}."
         if self.withdrawn:
             yield f"Withdrawn: {self.withdrawn:,}."
+        if self.redated_to:
+            yield f"An earlier import was dated too late. Follow-up now ends on {self.redated_to}."
         if self.restored:
             yield f"Removed before, and waiting again: {self.restored:,} listings."
         if self.merged:

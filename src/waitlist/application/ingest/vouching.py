@@ -21,14 +21,16 @@ from waitlist.domain.versions.coverage import (
     updated_until,
 )
 from waitlist.domain.versions.draws import day_of
-from waitlist.domain.versions.precedence import Authority, Versions, says_something
+from waitlist.domain.versions.precedence import EVERY_BATCH, Authority, Versions, says_something
 
 #: A file of changes may repeat removals of this many days before the last extract.
 _OVERLAP_DAYS = np.timedelta64(92, "D")
 #: No list loses fewer of its listings than this in a year. A file that says so is not all of it.
 _LEAST_TURNOVER = 0.1
 #: No list goes this long with no listing, removal or lab.
-_LONGEST_SILENCE = timedelta(300)
+_LONGEST_SILENCE, _SILENCE_OF_A_COPY = timedelta(300), timedelta(62)
+#: Nor, beyond a long weekend, for this many of the days on which it has had one of late.
+_BUSY_DAYS_MISSED, _PACE_OVER, _WEEKEND = 7, timedelta(91), timedelta(4)
 
 
 @attrs.frozen
@@ -116,7 +118,7 @@ class Vouched:
     """An extract's coverage, and what that does to the waiting listings that it lacks."""
 
     coverage: Coverage
-    #: How many a full extract lacks, and whether it newly flags, or follows, any that it lacks.
+    #: How many a full extract lacks, and whether it changes who is flagged, or followed.
     absent: int = 0
     says_more: bool = False
 
@@ -142,8 +144,9 @@ def vouched(coverage: Coverage, arrivals: Arrivals, updates: Table, facts: Facts
 
     coverage = _of_its_kind(coverage, arrivals, waiting["key"][expected], since)
     if coverage.full:
-        flags_more = coverage.current and bool((absent & expected).any())
-        return Vouched(coverage, int(absent.sum()), flags_more)
+        overtaken = (followed_until > day) & (not coverage.current)
+        flags_others = coverage.current and bool((absent == expected).any())
+        return Vouched(coverage, int((absent & ~overtaken).sum()), flags_others)
     return Vouched(coverage, 0, coverage.changes and bool(since < np.datetime64(coverage.until)))
 
 
@@ -177,28 +180,45 @@ def after_withdrawal(source: str, taken_back: Dates, facts: Facts) -> Coverage |
     last = next(facts.listing_extracts(source), None) if len(taken_back) else None
     if last is None or not last.undated or np.datetime64(last.until) not in taken_back:
         return None
-    latest = _latest_fact(source, facts)
+    latest = _facts_until(EVERY_BATCH, source, facts).latest_date or date.max
     return _redating(source, latest, facts, undated=True) if latest < last.until else None
 
 
-def after_wrong_year(extract: Extract, facts: Facts) -> Coverage | None:
-    """Put extracts back that are dated most of a year after this one, and after every fact."""
+def after_wrong_date(extract: Extract, facts: Facts, *, repeats: bool) -> Coverage | None:
+    """Put later extracts back to this one's day, if they claim a silence that no list keeps.
+
+    Less silence is needed where it `repeats` the store, or has later facts than they had.
+    """
     day = extract.extracted_on
-    last = next(facts.listing_extracts(extract.source), None) if len(extract.listings) else None
-    if day is None or last is None or last.until - day < _LONGEST_SILENCE:
+    if day is None or not len(extract.listings):
         return None
-    silent = _latest_fact(extract.source, facts) <= day
-    return _redating(extract.source, day, facts, undated=False) if silent else None
+    since = list(takewhile(lambda e: e.extracted_on >= day, facts.listing_extracts(extract.source)))
+    if not since or since[0].until <= day or (since[-1].until == day and not since[-1].undated):
+        return None
+    last, told = since[0], _facts_until(since[0].batch, extract.source, facts)
+    if (latest := told.latest_date or date.max) > day:
+        return None
+    held = told.listings.take(last.listed.holds(told.listings["key"]))
+    drawn = told.updates["date"][last.updated.holds(told.updates["key"])]
+    dates = np.concatenate([held["listed_on"], held.get("removed_on", DATE), drawn])
+    busy, silence = len(np.unique(dates[dates > np.datetime64(day - _PACE_OVER)])), last.until - day
+    too_quiet = busy * (silence - _WEEKEND) / _PACE_OVER >= _BUSY_DAYS_MISSED
+    wrong = silence >= (_SILENCE_OF_A_COPY if repeats else _LONGEST_SILENCE)
+    wrong |= too_quiet and (repeats or (extract.latest_date or latest) > latest)
+    return _redating(extract.source, day, facts, undated=False) if wrong else None
 
 
-def _latest_fact(source: str, facts: Facts) -> date:
-    listings = facts.listing_versions(source, None).current.rows
-    versions = facts.update_versions(listings["key"]).current
+def _facts_until(batch: int, source: str, facts: Facts) -> Extract:
+    """The listings, and the updates that files have dated, as they stood after a batch."""
+    stays = facts.listing_versions(source, None)
+    listings = stays.take(stays.batch <= batch).current.rows
+    versions = facts.update_versions(listings["key"])
+    versions = versions.take(versions.batch <= batch).current
     updates = versions.rows
     updates = updates.take(
         says_something(updates) & ~versions.typed & np.isnan(updates.get(FROM_SNAPSHOT))
     )
-    return Extract(listings, updates.assign(listing_id=updates["key"])).latest_date or date.max
+    return Extract(listings, updates.assign(listing_id=updates["key"]))
 
 
 def _redating(source: str, day: date, facts: Facts, *, undated: bool) -> Coverage:

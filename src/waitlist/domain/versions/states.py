@@ -1,11 +1,14 @@
 """Values that arrive with no date. A changed one is a new state, and leaves the past as it was."""
 
 import json
+import re
+from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Any
 
 import numpy as np
 
+from waitlist.domain.extract import Extract
 from waitlist.domain.fields import (
     AT_LISTING_FIELDS,
     EXCEPTION_UNTIL,
@@ -16,12 +19,49 @@ from waitlist.domain.fields import (
     SUPERSEDED,
     kept,
 )
+from waitlist.domain.outcomes import Outcome
 from waitlist.domain.table import DATE, TEXT, Bools, Column, Dates, Ints, Table, is_missing, pick
 from waitlist.domain.versions.precedence import differ, says_something, value_names
+from waitlist.domain.vocabulary.spelling import phrase
 
 #: What time does not change, so that another value can only be a correction.
 _CONSTANT = ("patient_id", "listed_on", "age", "birth_date", "sex", "race", "blood_type")
 _CHANGEABLE = [name for name in AT_LISTING_FIELDS if name not in (*_CONSTANT, "height_cm")]
+_SAYS_CURRENT = re.compile(r"\b(curr?|current(ly)?|latest|last|most recent|now|today|at removal)\b")
+
+#: Fields that describe a passing state, each with tests for its grave values.
+_GRAVE: dict[str, list[Callable[[Column], Bools]]] = {
+    "medical_condition": [lambda v: v == "icu", lambda v: v != "home"],
+    "karnofsky": [lambda v: v <= 20, lambda v: v <= 40],
+}
+#: After this wait, a state at listing does not multiply the odds of death by as much as this.
+_FADES_IN, _MOST_ODDS = np.timedelta64(180, "D"), 3
+
+
+def headed_current(extract: Extract) -> set[str]:
+    """The listing fields and kept columns whose headers say that they are not as at listing."""
+    headers = {name: name for name in kept(extract.listings.names)}
+    for table in extract.profile.tables if extract.profile else ():
+        headers |= table.columns if table.kind in ("listings", "patients") else {}
+    spaced = {name: re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text) for name, text in headers.items()}
+    return {name for name, text in spaced.items() if _SAYS_CURRENT.search(phrase(text))}
+
+
+def foretelling(listings: Table) -> Iterator[str]:
+    """The states that mark out those who died long after listing, as they are of their last days.
+
+    The odds ratio must pass `_MOST_ODDS` by two standard errors of its logarithm.
+    """
+    end = np.fmin(listings.get("removed_on", DATE), listings.get("followed_until", DATE))
+    lasted = listings.select([*_GRAVE, "outcome"]).take(end - listings["listed_on"] > _FADES_IN)
+    for name in lasted.select(_GRAVE).names:
+        rows = lasted.take(~is_missing(lasted[name]))
+        died = np.isin(rows.get("outcome", TEXT), [Outcome.DEATH.value, Outcome.TOO_SICK.value])
+        for is_grave in _GRAVE[name]:
+            counts = np.bincount(2 * died + is_grave(rows[name]), minlength=4) + 0.5
+            if np.log(counts) @ [1, -1, -1, 1] - 2 * (1 / counts).sum() ** 0.5 > np.log(_MOST_ODDS):
+                yield name
+                break
 
 
 def with_superseded(before: Table, after: Table, day: date, in_use: set[str]) -> Table:
