@@ -62,7 +62,7 @@ def any_donor(grouping: Grouping = DEFAULT_GROUPING) -> Grouping:
 
 
 #: A death by the day of removal is the outcome, unless one of these was.
-_OUTRANK_DEATH = (*TRANSPLANTS, Outcome.REMOVED_IN_ERROR)
+OUTRANK_DEATH = (*TRANSPLANTS, Outcome.REMOVED_IN_ERROR)
 
 
 def with_deaths(
@@ -81,7 +81,7 @@ def with_deaths(
     ending = np.where(silent, stored.get("outcome", TEXT), outcome)
     redated = silent & (ending == Outcome.DEATH.value)
     ended_on = np.where(silent & ~redated, stored.get("removed_on", DATE), removed_on)
-    outranked = np.logical_or.reduce([ending == other.value for other in _OUTRANK_DEATH])
+    outranked = np.logical_or.reduce([ending == other.value for other in OUTRANK_DEATH])
 
     given, known = rows.get("died_on", DATE), stored.get("died_on", DATE)
     denied = waiting | (outranked & (known < removed_on))

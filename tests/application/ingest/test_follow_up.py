@@ -213,3 +213,54 @@ def test_time_before_a_lists_cover_began_is_not_time_at_risk(made):
 def test_a_whole_history_is_at_risk_from_each_listing(seed):
     history = History.of(waitlist.simulate(60 * (1 + seed), seed=seed, until=MARCH).extract)
     assert (history.entry == history.listings["listed_on"]).all()
+
+
+def test_the_same_files_with_the_right_date_put_a_late_one_back(empty):
+    empty.ingest(listed(*WAITING), extracted_on=date(2021, 8, 2))
+    assert empty.ingest(listed(*WAITING), extracted_on=MARCH).redated_to == MARCH
+    assert followed(empty)["W1"] == (MARCH, 0)
+    for day in (date(2021, 8, 2), MARCH):  # now the earlier is only a repeat
+        empty.ingest(listed(*WAITING), extracted_on=day)
+    assert followed(empty)["W1"] == (date(2021, 8, 2), 0)
+
+
+@pytest.mark.parametrize(
+    ("last_lab", "until"), [("2021-02-10", MARCH), ("2021-02-28", MARCH), ("2021-02-09", MAY)]
+)
+def test_a_busy_list_shows_a_late_date_unless_the_extract_may_be_an_old_one(empty, last_lab, until):
+    empty.ingest(listed(*WAITING), labs("2021-02-10"), extracted_on=MAY)
+    empty.ingest(listed(*WAITING), labs(last_lab), extracted_on=MARCH)
+    assert followed(empty)["W1"] == (until, 0)
+
+
+def test_a_listing_that_returns_is_no_longer_flagged(empty):
+    for rows in (WAITING, WAITING[1:], WAITING):
+        empty.ingest(listed(*rows))
+    assert missing(empty) == set()
+
+
+def test_an_ending_that_a_person_took_back_does_not_bar_a_later_one(empty):
+    empty.ingest(listed("A,2021-01-04,died,2021-02-20,", *WAITING), extracted_on=MARCH)
+    empty.correct("A", outcome="waiting")
+    empty.ingest(listed("A,2021-01-04,died,2021-02-22,", *WAITING), extracted_on=APRIL)
+    assert ending(empty) == [None, None, None]
+    empty.ingest(listed("A,2021-01-04,transplant,2021-04-20,", *WAITING), extracted_on=MAY)
+    assert ending(empty) == ["transplant", date(2021, 4, 20), None]
+
+
+def test_a_death_outranks_other_whichever_was_typed(empty):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    empty.correct("W1", outcome="other", removed_on=APRIL)
+    empty.correct("W2", outcome="death", removed_on=MARCH)
+    empty.ingest(table("patient_id,death_date\nW1,2021-03-02"))
+    empty.ingest(listed("W2,2021-01-02,other,2021-04-02,"), extracted_on=date.today())
+    assert [ending(empty, name)[:2] for name in ("W1", "W2")] == [["death", MARCH]] * 2
+
+
+def test_an_undated_file_of_changes_restores_a_listing_unless_it_came_before(empty):
+    empty.ingest(listed(*WAITING))
+    died = listed("W1,2021-01-01,died,2021-03-20,", "N,2021-03-10,waiting,,")
+    empty.ingest(died)
+    assert empty.ingest(listed(WAITING[0])).restored == 1
+    empty.ingest(listed("W1,2021-01-01,died,2021-04-20,"))
+    assert empty.ingest(listed(WAITING[0])).restored == 0

@@ -203,3 +203,30 @@ def test_a_name_is_stored_only_where_it_is_kept_and_is_no_feature(empty):
     assert "name" not in empty.history().listings
     empty.ingest(named, keep=["name", "coordinator"])
     assert stays(empty, "name", "coordinator") == [("Test Patient", "7")]
+
+
+def test_a_number_that_vanished_and_is_listed_since_is_a_new_listing(empty):
+    others = "MRN,listed_on\n" + "".join(f"{n},2021-01-04\n" for n in "ABC")
+    empty.ingest(table(others + "P,2021-01-04"), extracted_on=date(2021, 3, 2))
+    empty.ingest(table(others), extracted_on=date(2021, 3, 3))
+    empty.ingest(table(others + "P,2021-03-06"), extracted_on=date(2021, 3, 7))
+    listed = {row["listing_id"]: row["listed_on"] for row in empty.listings()}
+    assert (listed["P"], listed["P~2"]) == (date(2021, 1, 4), date(2021, 3, 6))
+
+
+@pytest.mark.parametrize(
+    ("column", "first", "slip", "other"),
+    [("dob", "1960-05-06", "1969-05-06", "1985-11-20"), ("age", 60, 66, 25)],
+)
+def test_another_person_of_the_same_sex_is_told_from_a_slip(empty, column, first, slip, other):
+    header = f"MRN,sex,listed_on,{column}\nP,F,"
+    empty.ingest(table(f"{header}2021-01-04,{first}"))
+    assert empty.ingest(table(f"{header}2021-01-05,{slip}")).listings.changed == 1
+    with pytest.raises(BadInput, match="another person"):
+        empty.ingest(table(f"{header}2021-01-20,{other}"))
+
+
+def test_record_numbers_that_lose_their_zeros_beside_listing_ids_stop_the_import(empty):
+    empty.ingest(table("listing_id,MRN,listed_on\nA,0012,2021-01-04"))
+    with pytest.raises(BadInput, match="leading zeros"):
+        empty.ingest(table("listing_id,MRN,listed_on\nA,12,2021-01-04"))

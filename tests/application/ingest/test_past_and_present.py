@@ -2,12 +2,16 @@
 
 from datetime import date, datetime
 
+import attrs
 import numpy as np
 import pytest
 
+import waitlist
 from tests.fixtures.files import LISTINGS, UPDATES, latest, row_of, table
 from waitlist import BadInput
 from waitlist.application.past_values import as_known_on
+from waitlist.domain.features import left_out
+from waitlist.domain.history import History
 from waitlist.domain.state import state_on
 
 FEBRUARY, MARCH, APRIL, MAY = (date(2021, month, 2) for month in (2, 3, 4, 5))
@@ -179,3 +183,24 @@ def test_a_file_whose_values_jump_by_a_units_factor_is_refused_unless_it_states_
 def test_a_lone_jump_is_stored_and_flagged(centre):
     assert "Check the unit" in str(centre.update("L2", date=MARCH, bilirubin=43))
     assert "bilirubin jumped" in row_of(centre.score(on=MARCH), "L2")["flags"]
+
+
+def test_a_column_headed_current_is_dated_when_seen_and_left_out_of_training(empty, tmp_path):
+    (mapping := tmp_path / "m.toml").write_text('[columns]\nweight_kg = "LatestWt"')
+    rows = [f"C{n},2021-01-04,70,3,1" for n in range(5)]
+    given = table("\n".join(["listing_id,listed_on,LatestWt,current_ward,frailty", *rows]))
+    empty.ingest(given, extracted_on=MARCH, mapping=mapping, keep=["current_ward", "frailty"])
+    history = empty.history()
+    assert set(left_out(history)) == {"weight_kg", "current_ward"}
+    assert np.isnan(on(history, FEBRUARY, "weight_kg"))
+    assert on(history, MARCH, "weight_kg") == 70
+
+
+@pytest.mark.parametrize(("name", "grave"), [("medical_condition", "icu"), ("karnofsky", 20)])
+def test_one_extract_shows_a_state_to_be_current_if_it_marks_those_who_died_much_later(name, grave):
+    made = waitlist.simulate(500, seed=2, until=MARCH).extract
+    assert History.of(made).kept_current == ()
+    values = made.listings[name].copy()
+    values[np.flatnonzero(np.isin(made.listings["outcome"], ["death", "too_sick"]))[::2]] = grave
+    overwritten = attrs.evolve(made, listings=made.listings.assign(**{name: values}))
+    assert History.of(overwritten).kept_current == (name,)

@@ -17,7 +17,7 @@ from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
 from waitlist.domain.identity import OWNERS, Register, former_ids, strangers, with_listing_ids
 from waitlist.domain.merging import merge_patients
-from waitlist.domain.outcomes import WAITING, with_deaths
+from waitlist.domain.outcomes import OUTRANK_DEATH, WAITING, Outcome, with_deaths
 from waitlist.domain.ports.facts import Facts
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
@@ -122,10 +122,8 @@ class Arrivals:
 
     @cached_property
     def claims(self) -> Claims:
-        rows, withdrawn = with_deaths(
-            _with_waiting(self.rows, self.known), self.known, typed=self.extract.typed
-        )
-        return Claims(self.stored, rows, rows["key"], withdrawn)
+        rows = _with_waiting(self.rows, self.known)
+        return _claims(rows, self.known, self.stored, typed=self.extract.typed)
 
     def settle(self, authority: Authority, confirmed: Confirmed | None) -> ListingChanges:
         """`confirmed` gives the date of any extract, no older than this one, that held each row."""
@@ -184,11 +182,9 @@ class Arrivals:
         begun = register.listings.get("listed_on", DATE)[listing] <= deaths["died_on"][row]
         listing, first = np.unique(listing[begun], return_index=True)
         known = register.listings.take(listing)
-        rows, _ = with_deaths(
-            known.select(["key"]).assign(died_on=deaths["died_on"][row[begun][first]]), known
-        )
+        rows = known.select(["key"]).assign(died_on=deaths["died_on"][row[begun][first]])
         stored = self.stored.extended(changed, changed["key"], authority)
-        return Claims(stored, rows, rows["key"]).merge(authority, None).to_store
+        return _claims(rows, known, stored, typed=False).merge(authority, None).to_store
 
     def _with_merges(self, rows: Table) -> Table:
         """Merge the patients that the extract names, and those whose number it has changed."""
@@ -219,12 +215,27 @@ class Arrivals:
                 yield from ((old, row["patient_id"]) for old in former_ids(row) if old in others)
 
 
+def _claims(rows: Table, known: Table, stored: Versions, *, typed: bool) -> Claims:
+    """A death outranks a lesser removal, whichever was typed or is of the later extract."""
+    dead, keys = stored.rows.get("outcome", TEXT) == Outcome.DEATH.value, rows["key"]
+    was, died_on = known.get("outcome", TEXT), known.get("died_on", DATE)
+    if not typed and len(by_hand := stored.slot[stored.typed & dead & ~np.roll(dead, 1)]):
+        stands = np.isin(keys, by_hand) & (was == Outcome.DEATH.value) & np.isnat(died_on)
+        known = known.assign(died_on=np.where(stands, known["removed_on"], died_on))
+    rows, withdrawn = with_deaths(rows, known, typed=typed)
+    outranks = rows.get("died_on", DATE) <= known.get("removed_on", DATE)
+    outranks[outranks] = ~np.isin(keys[outranks], stored.slot[dead])
+    outranks[outranks] = ~np.isin(was[outranks], OUTRANK_DEATH)
+    return Claims(stored, rows, keys, withdrawn, {"outcome": outranks})
+
+
 def _identified(
     rows: Table, stored: Versions, before: Register, extract: Extract, facts: Facts, screen: Screen
 ) -> Table:
     """Listings with their keys, in that order, after refusing those that are someone else's."""
     place = before.match(rows, lambda some: follow_up(some, facts.listing_extracts(extract.source)))
-    if len(before.listings) and (place < 0).any():
+    numbers = before.listings.select(["key", "patient_id"]).pick(place)
+    if len(before.listings) and ((place < 0).any() or differ(rows, numbers, ["patient_id"]).any()):
         refuse_lost_zeros(before, rows)
         place = before.renumbered(rows, place)
     rows = _with_patients_numbers(rows.assign(place=place), before)

@@ -91,7 +91,9 @@ class Plan:
         arriving = Arriving.of(undated.with_listing_days(), stored, typed=extract.typed)
         claims = arriving.claims
 
-        authority = authority_of(extract, coverage, max(arrivals.claims.knows, claims.knows))
+        vouching = vouched(coverage, arrivals, claims.incoming, facts)
+        knows = max(arrivals.claims.knows, claims.knows)
+        authority = authority_of(arrivals, vouching.coverage, knows, facts)
         listings = arrivals.settle(authority, later.listed)
         refuse_impossible_listings(listings.to_store)
         merged = arriving.merge(authority, later.updated)
@@ -106,7 +108,6 @@ class Plan:
             draft.withdraw_redated(claims)
         draft.adopt(listings.duplicates)
         updates = with_dialysis(draft.rows, delivery.results, facts)
-        vouching = vouched(coverage, arrivals, claims.incoming, facts)
         return cls(
             delivery,
             listings,

@@ -82,7 +82,14 @@ def dated(
     return Coverage(newest.extracted_on, until=max(own, last.until), undated=True, current=True)
 
 
-def authority_of(extract: Extract, coverage: Coverage, knows: int) -> Authority:
+def authority_of(arrivals: Arrivals, coverage: Coverage, knows: int, facts: Facts) -> Authority:
+    """Undated changes that say a removed listing waits are news, unless they came before."""
+    extract, rows = arrivals.extract, arrivals.rows
+    restored = (rows.get("outcome", TEXT) == WAITING) & ~np.isnat(arrivals.known["removed_on"])
+    if coverage.current and restored.any() and not coverage.full:
+        held = KeySet.of(rows["key"])
+        if all(held != earlier.listed for earlier in facts.listing_extracts(extract.source)):
+            knows = EVERY_BATCH
     presumed = coverage.undated and coverage.extracted_on != extract.latest_date
     old = coverage.is_old_copy
     return Authority(coverage.extracted_on, extract.typed, presumed, 0 if old else knows)

@@ -5,7 +5,7 @@
   that stated the stored value.
 - A value that a person corrected or withdrew never comes back. One that an extract corrected comes
   back only with an extract that is later, by its date or by what else it knows.
-- What a person types always stands.
+- What a person types always stands. Taking back an ending does not rule out a later one.
 """
 
 from collections.abc import Callable, Mapping
@@ -38,6 +38,9 @@ _NOT_VALUES = {
     *BOOKKEEPING,
     *(name for group in (*_PARTS.values(), *_REMARKS.values()) for name in group),
 }
+
+#: Two reports of one ending differ by no more than this.
+_HEARD_WITHIN = np.timedelta64(7, "D")
 
 #: Gives the date of the last extract that covered each of some rows, if late enough to matter.
 Confirmed = Callable[[Table], Dates]
@@ -259,6 +262,10 @@ def _prevails(
     extracted_on, stated_on = np.datetime64(authority.extracted_on), past.extracted_on[last_set]
     later = (extracted_on > stated_on) & (not authority.presumed)
     later |= authority.knows >= past.batch[last_set]
-    return np.asarray(
-        (extracted_on >= stated_on) & (~held_before | (later & ~past.typed[last_set]))
-    )
+    prevails = (extracted_on >= stated_on) & (~held_before | (later & ~past.typed[last_set]))
+    if value[-1] in ("removed_on", "died_on"):
+        ended, last_ended = past.rows.get(value[-1], DATE), blank(len(slots), DATE)
+        last_ended[order] = np.fmax.reduceat(ended, starts)
+        taken_back = past.typed[last_set] & np.isnat(ended[last_set])
+        prevails |= taken_back & (claims.get(value[-1], DATE) > last_ended + _HEARD_WITHIN)
+    return np.asarray(prevails)
