@@ -204,3 +204,10 @@ def test_one_extract_shows_a_state_to_be_current_if_it_marks_those_who_died_much
     values[np.flatnonzero(np.isin(made.listings["outcome"], ["death", "too_sick"]))[::2]] = grave
     overwritten = attrs.evolve(made, listings=made.listings.assign(**{name: values}))
     assert History.of(overwritten).kept_current == (name,)
+
+
+def test_a_status_is_typed_as_the_views_print_it(centre):
+    centre.update("007", date=MARCH, status="inactive")
+    assert [latest(centre, "007")[name] for name in ("active", "status_1")] == [0, 0]
+    with pytest.raises(waitlist.InvalidValue, match="record a removal with correct"):
+        centre.update("007", status="died")

@@ -1,6 +1,7 @@
 """What a person types about a stored patient: an update, a correction, a withdrawal or a merge."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
@@ -24,9 +25,11 @@ from waitlist.domain.identity import Register
 from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import TEXT, Table, is_blank
-from waitlist.domain.vocabulary import is_unknown
+from waitlist.domain.vocabulary import Unreadable, is_unknown, meaning
 
 _UPDATED = UPDATE_FIELDS | {EXCEPTION_UNTIL: Field(EXCEPTION_UNTIL, Kind.DATE)}
+_STATUSES = {"active": {"active": True}, "inactive": {"active": False}}
+_STATUSES["status_1"] = {"active": True, "status_1": True}
 _DEATH = ("outcome", "died_on")
 _CORRECTED = LISTING_FIELDS | {name: Field(name, Kind.TEXT) for name in PERSONAL_FIELDS}
 
@@ -47,7 +50,10 @@ class Amendment:
         with self.store.together(create=False), self.store.facts() as facts:
             listing = self._listing()
             profile = facts.profile(listing["source"][0])
-            update = table_of([profile.translated(_given(values))], _UPDATED, profile.units)
+            given = profile.translated(_given(values))
+            if "status" in given and "status" not in facts.kept_kinds():
+                given = _of_status(str(given.pop("status"))) | given
+            update = table_of([given], _UPDATED, profile.units)
             update = _of(listing, update.assign(**moments_of([moment])))
             extract = self._extract(listing, updates=update)
             return store_update(facts, extract, self.today)
@@ -123,6 +129,13 @@ def _of(listing: Table, rows: Table) -> Table:
     return rows.assign(
         **listing.select(["key", "listing_id"]).take(np.zeros(len(rows), int)).columns
     )
+
+
+def _of_status(word: str) -> dict[str, Any]:
+    with suppress(Unreadable):
+        if values := _STATUSES.get(meaning("status", word)):
+            return values
+    raise InvalidValue("status is active, inactive or status 1; record a removal with correct")
 
 
 def _given(values: Mapping[str, Any]) -> Mapping[str, Any]:
