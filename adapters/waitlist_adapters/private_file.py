@@ -3,6 +3,9 @@
 A file is known as ours by the fraction of a second in its modification time, which is set to a
 checksum of its kind, size and whole seconds. Saving it from any other program undoes that. So no
 list of files is needed, and every format can carry the mark.
+
+Copies, files on a disk that keeps whole seconds, and those of version 0.1.0 have no mark. Where
+files that are written together all lack it, their writer may know them by their content.
 """
 
 import errno
@@ -11,7 +14,7 @@ import secrets
 import stat
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -22,12 +25,13 @@ _SECOND, _TICK = 10**9, 100  # in nanoseconds; Windows keeps time in ticks of 10
 
 
 @contextmanager
-def private_file(path: Path, kind: str = "") -> Iterator[IO[bytes]]:
+def private_file(path: Path, kind: str = "", *, claimed: bool = False) -> Iterator[IO[bytes]]:
     """A file that only its owner can read, and that takes the name `path` once it is complete.
 
-    It replaces only a file of the same `kind` that was written here and not changed since.
+    It replaces only a file that `claim` allows, unless the caller has `claimed` it already.
     """
-    refuse_to_overwrite([path], kind)
+    unclaimed = [] if claimed else [path]
+    claim(unclaimed, kind)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
@@ -37,20 +41,27 @@ def private_file(path: Path, kind: str = "") -> Iterator[IO[bytes]]:
         times = (_marked(kind, size, now - back) for back in (0, _SECOND))
         with suppress(PermissionError):  # some network shares keep their own times
             os.utime(draft, ns=(now, next(marked for marked in times if marked <= now)))
-        refuse_to_overwrite([path], kind)
+        claim(unclaimed, kind)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def refuse_to_overwrite(paths: Iterable[Path], kind: str = "") -> None:
-    """Check several files before the first is written, so that a refusal changes none."""
-    for path in paths:
-        if os.path.lexists(path) and not is_ours(path, kind):
-            raise InvalidValue(
-                f"{path} exists, and this command did not write it or it has been changed since; "
-                "move it away, or write somewhere else."
-            )
+def claim(
+    paths: Collection[Path], kind: str = "", recognise: Callable[[], bool] = lambda: False
+) -> None:
+    """Refuse unless each file is absent, or of this `kind` and as it was written.
+
+    If all are there and none has its mark, `recognise` judges their content. If only some have
+    lost it, those were edited.
+    """
+    taken = [path for path in paths if os.path.lexists(path) and not is_ours(path, kind)]
+    unmarked = [path for path in taken if stat.S_ISREG(path.lstat().st_mode)]
+    if taken and not (len(unmarked) == len(paths) and recognise()):
+        raise InvalidValue(
+            f"{taken[0]} exists, and this command did not write it or it has been changed since; "
+            "move it away, or write somewhere else."
+        )
 
 
 def is_ours(path: Path, kind: str = "") -> bool:

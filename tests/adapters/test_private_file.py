@@ -4,6 +4,7 @@ import os
 import stat
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -50,3 +51,78 @@ def test_a_kill_while_writing_leaves_nothing(tmp_path):
     )
     assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -9
     assert list(tmp_path.iterdir()) == []
+
+
+def lose_marks(*paths):
+    """As copying does, or a disk that keeps whole seconds."""
+    for path in paths:
+        os.utime(path, (1_600_000_000, 1_600_000_000))
+
+
+@pytest.fixture
+def centre():
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(
+            b"listing_id,listed_on,age,sex,inr\nA,2021-01-04,50,F,1.5\nB,2021-01-04,60,M,2"
+        )
+        centre.score()
+        yield centre
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_a_copy_of_an_export_is_replaced_but_not_one_with_an_edited_file(centre, tmp_path, suffix):
+    files = centre.export(tmp_path, format=suffix)
+    lose_marks(*files)
+    centre.score(days=[30])
+    centre.export(tmp_path, format=suffix)
+    assert all(path.stat().st_mtime > 1_600_000_000 for path in files)
+
+    lose_marks(files[0])
+    with pytest.raises(waitlist.InvalidValue, match="changed since"):
+        centre.export(tmp_path, format=suffix)
+
+
+@pytest.mark.parametrize(
+    "theirs", [b"source,listing_id,telephone\ncentre,A,1\n", b"listing_id,age\nA,50\n", b"\xff\x00"]
+)
+def test_a_users_table_in_a_copy_of_an_export_is_kept(centre, tmp_path, theirs):
+    files = centre.export(tmp_path)
+    files[0].write_bytes(theirs)
+    lose_marks(*files)
+    with pytest.raises(waitlist.InvalidValue, match="did not write it"):
+        centre.export(tmp_path)
+    assert files[0].read_bytes() == theirs
+
+
+def test_a_copied_page_is_replaced_only_by_a_page_about_the_same(centre, tmp_path):
+    centre.record("A", out=tmp_path)
+    lose_marks(*tmp_path.iterdir())
+    with pytest.raises(waitlist.InvalidValue, match="did not write it"):
+        centre.record("B", out=tmp_path)
+    centre.update("A", sodium=127)
+    centre.record("A", out=tmp_path)
+    assert "127" in (tmp_path / "results.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("listing", "footer", "replaced"),
+    [("A", "Made by waitlist, which", True), ("B", "Made by waitlist,", False), ("A", "Me", False)],
+)
+def test_a_page_of_the_first_release_is_known_by_its_title(
+    centre, tmp_path, listing, footer, replaced
+):
+    old = f"<title>Audit extract of listing {listing}</title>\n<footer>{footer}</footer>"
+    (tmp_path / "index.html").write_text(old)
+    (tmp_path / "results.json").write_text("{}")
+    with suppress(waitlist.InvalidValue):
+        centre.record("A", out=tmp_path)
+    assert ((tmp_path / "index.html").read_text() != old) == replaced
+
+
+def test_a_copied_model_file_is_replaced(tmp_path):
+    path, days = tmp_path / "model.safetensors", range(1, 61)
+    model = waitlist.fit({"x": [day % 7 for day in days]}, days, [1, 2] * 30, model="cox")
+    model.save(path)
+    lose_marks(path)
+    model.save(path)
+    assert path.stat().st_mtime > 1_600_000_000

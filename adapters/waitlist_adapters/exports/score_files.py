@@ -12,7 +12,7 @@ from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import BOOKKEEPING, FIELDS
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.research.meld3.formula import REFERENCE_SCORE, DerivedScore
-from waitlist_adapters.private_file import is_ours, private_file, refuse_to_overwrite
+from waitlist_adapters.private_file import claim, is_ours, private_file
 
 _KIND = "score"
 _LARGEST_FILE = 100_000  # bytes; a score takes about 1,500
@@ -48,12 +48,17 @@ def load_scores(*names_or_paths: str | Path) -> dict[str, Score]:
 def save_scores(scores: Mapping[str, DerivedScore | None], folder: Path) -> None:
     """Write files that `load_scores` reads back exactly. For None, remove an earlier study's."""
     paths = {folder / f"{name}.toml": score for name, score in scores.items()}
-    refuse_to_overwrite([path for path, score in paths.items() if score], _KIND)
+    wanted, first_line = [path for path in paths if paths[path]], _HEADER.encode().splitlines()[0]
+
+    def recognise() -> bool:  # a lone file that has lost its mark may have been edited
+        return len(wanted) > 1 and all(path.read_bytes().startswith(first_line) for path in wanted)
+
+    claim(wanted, _KIND, recognise)
     for path, score in paths.items():
         if score:
             entries = attrs.asdict(score, filter=lambda _, value: value is not None)
             entries["baseline_survival"] = {str(d): s for d, s in score.baseline_survival.items()}
-            with private_file(path, _KIND) as file:
+            with private_file(path, _KIND, claimed=True) as file:
                 file.write(f"{_HEADER}\n{tomli_w.dumps(entries)}".encode())
         elif path.exists() and is_ours(path, _KIND):
             path.unlink()

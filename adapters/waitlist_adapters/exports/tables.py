@@ -12,7 +12,7 @@ import polars as pl
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Table
-from waitlist_adapters.private_file import private_file, refuse_to_overwrite
+from waitlist_adapters.private_file import claim, private_file
 
 MOST_XLSX_ROWS = 1_048_575
 _ROWS_AT_A_TIME = 100_000
@@ -24,20 +24,40 @@ _SUSPECT = r"[^0-9A-Za-z_]"
 _PLAIN_NUMBER = r"^-[0-9]+(\.[0-9]+)?$"
 
 
-def write_export(files: Mapping[Path, Table]) -> None:
+def write_export(files: Mapping[Path, Table], kind: str = "export") -> None:
     """Write tables that belong together. A file in the way, or too long a table, stops them all."""
-    refuse_to_overwrite(files, "export")
+    claim(files, kind, lambda: all(_is_earlier(path, table) for path, table in files.items()))
     for path in sorted(files, key=lambda path: -len(files[path])):
-        write_table(files[path], path, "export")
+        write_table(files[path], path, kind, claimed=True)
 
 
-def write_table(table: Table, path: Path, kind: str = "") -> None:
+def write_table(table: Table, path: Path, kind: str = "", *, claimed: bool = False) -> None:
     """Write in the format that the suffix names, whole or not at all, for the owner's eyes only."""
     write = _WRITERS.get(path.suffix.lower())
     if write is None:
         raise InvalidValue(f"{path}: the name must end in one of {', '.join(_WRITERS)}")
-    with private_file(path, kind) as file:
+    with private_file(path, kind, claimed=claimed) as file:
         write(table, file)
+
+
+def _is_earlier(path: Path, table: Table) -> bool:
+    """Whether a file is an earlier form of this table, with no column of facts that it lacks."""
+    import fastexcel
+
+    try:
+        with path.open("rb") as file:
+            if path.suffix == ".xlsx":
+                sheet = fastexcel.read_excel(file.read()).load_sheet(0, n_rows=0)
+                names = {column.name for column in sheet.selected_columns}
+            elif path.suffix == ".parquet":
+                names = set(pl.read_parquet_schema(file))
+            else:
+                names = set(pl.read_csv(file.readline()).columns)
+    except (pl.exceptions.PolarsError, fastexcel.FastExcelError):
+        return False
+    if "run_id" in table:  # a forecast's other columns follow its model and its days
+        return {"run_id", "on"} <= names
+    return "source" in names and names <= set(table.names)
 
 
 def write_csv(table: Table, stream: IO[bytes]) -> None:

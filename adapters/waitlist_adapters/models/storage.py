@@ -59,7 +59,7 @@ def write(path: Path, weights: bytes, notes: Mapping[str, Any]) -> None:
         except InvalidValue:
             raise InvalidValue(f"{path} exists and is not a model; choose another name") from None
     header, arrays = unpack(weights)
-    with private_file(path) as file:
+    with private_file(path, claimed=True) as file:
         file.write(pack({**header, "notes": notes}, arrays))
 
 

@@ -1,5 +1,6 @@
 """Sets a page in the shared layout and writes it beside its results."""
 
+import re
 from collections.abc import Callable
 from html import unescape
 from importlib.resources import files
@@ -12,12 +13,14 @@ from markupsafe import Markup
 
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.table import Table, positions
-from waitlist_adapters.private_file import private_file, refuse_to_overwrite
+from waitlist_adapters.private_file import claim, private_file
 from waitlist_adapters.reporting import labels, numbers, packing, review, strict_json
 from waitlist_adapters.reporting.chart_values import Axis, Rule
 from waitlist_adapters.reporting.document import Cell, Document
 from waitlist_adapters.reporting.palette import OUTCOME_COLOURS
 
+_KIND = re.compile(r'<meta name="generator" content="waitlist (.*?)">')
+_TITLE = re.compile(r"<title>(.*?)</title>")
 _PARTS = ("section", "table", "figure", "facts", "fact")
 _GATHERERS = ("row", "cell", "line_chart", "line", "category_chart", "estimates")
 _FILTERS: tuple[Callable[..., Any], ...] = (
@@ -33,26 +36,38 @@ class HtmlPages:
     def publish(
         self, template: str, result: Any, folder: Path, data: Any = None, about: str = ""
     ) -> Path:
-        self.check_free(template, folder, about)
-        texts = {
-            "results.json": strict_json.dumps(result if data is None else data),
-            "index.html": render(template, result),
-        }
-        for name, text in texts.items():
-            with private_file(folder / name, f"{template} {about}") as file:
+        kind = f"{template} {about}".strip()
+        page = render(template, result, kind)
+        _claim(folder, kind, page)
+        results = strict_json.dumps(result if data is None else data)
+        for name, text in {"results.json": results, "index.html": page}.items():
+            with private_file(folder / name, kind, claimed=True) as file:
                 file.write(text.encode())
         return folder / "index.html"
 
     def check_free(self, template: str, folder: Path, about: str = "") -> None:
-        refuse_to_overwrite([folder / "index.html", folder / "results.json"], f"{template} {about}")
+        _claim(folder, f"{template} {about}".strip())
 
     def lines(self, template: str, result: Any) -> list[str]:
         return unescape(render(template, result)).splitlines()
 
 
-def render(template: str, result: Any) -> str:
+def _claim(folder: Path, kind: str, new: str | None = None) -> None:
+    """A page names its kind. One of version 0.1.0 does not, and is known by its title."""
+
+    def recognise() -> bool:
+        page = (folder / "index.html").read_text(encoding="utf-8", errors="replace")
+        if named := _KIND.search(page):
+            return named[1] == kind
+        same_title = new is None or _TITLE.findall(page)[:1] == _TITLE.findall(new)[:1]
+        return same_title and "<footer>Made by waitlist," in page
+
+    claim([folder / "index.html", folder / "results.json"], kind, recognise)
+
+
+def render(template: str, result: Any, kind: str = "") -> str:
     """The text of `templates/TEMPLATE.html`, in which the use case's value is `result`."""
-    return environment().get_template(f"{template}.html").render(result=result)
+    return environment().get_template(f"{template}.html").render(result=result, page_kind=kind)
 
 
 def environment() -> jinja2.Environment:

@@ -82,6 +82,8 @@ def _cleared(out: Path) -> Path:
         raise click.ClickException(f"{database} was not made by the demo; choose another --out")
     for suffix in ("", "-wal", "-shm"):
         database.with_name(database.name + suffix).unlink(missing_ok=True)
+    for path in filter(_is_simulated, [marker, marker.with_name("updates.csv")]):
+        path.unlink()
     out.mkdir(mode=0o700, parents=True, exist_ok=True)
     return database
 
