@@ -43,7 +43,9 @@ class Cluster:
 def cluster(durable=False):
     """A running cluster. Unless `durable`, it does not wait for the disk."""
     owner = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
+    memory = Path("/dev/shm")  # hundreds of databases take minutes to delete from a disk
+    roomy = not durable and memory.is_dir() and shutil.disk_usage(memory).free > 8e9
+    with tempfile.TemporaryDirectory(dir=memory if roomy else None) as folder:
         if owner:
             shutil.chown(folder, owner)
 
