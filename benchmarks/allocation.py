@@ -19,7 +19,7 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld, meld3, meld3_no_albumin, meld_na
 from waitlist.domain.table import DATE
 from waitlist.research.allocation.policies import AtRandom, ByScore
-from waitlist.research.allocation.replay import Replication
+from waitlist.research.allocation.replication import Replication
 from waitlist.research.allocation.rules import OfferRules
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.study import AllocationPlan, allocate

@@ -26,6 +26,7 @@ from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.ingest.typed import Amendment
 from waitlist.application.listings import list_listings
 from waitlist.application.log import log
+from waitlist.application.models import export_model, import_model, list_models, model_entry
 from waitlist.application.receiving import Receipt, current_forecast, receive
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.application.review.scored_list import Since
@@ -36,6 +37,7 @@ from waitlist.application.rows import Rows
 from waitlist.application.score import Run, score
 from waitlist.application.workspace import Adapters, CohortName, Workspace
 from waitlist.domain.candidate import as_date, as_moment
+from waitlist.domain.cohorts import BUILT_IN
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry, Verification
@@ -316,7 +318,6 @@ class Centre:
         the parent's if that is built in, and `until` hides everything later.
         """
         from waitlist.application.training.train import recalibrate
-        from waitlist.domain.cohorts import BUILT_IN
 
         parent = self.workspace.model(model_id)
         history = self.history(cohort or BUILT_IN.get(parent.card.cohort or ""), until)
@@ -339,13 +340,11 @@ class Centre:
 
     def models(self) -> Rows:
         """Every stored model, oldest first."""
-        from waitlist.application.models import list_models
 
         return list_models(self.store)
 
     def model(self, model_id: int | None = None) -> ModelEntry:
         """A model's entry and card; by default the current model's."""
-        from waitlist.application.models import model_entry
 
         return model_entry(self.store, model_id)
 
@@ -353,7 +352,6 @@ class Centre:
         self, model_id: int | None = None, *, out: Path | str | None = None
     ) -> ModelEntry:
         """The current model, or another, with its `card`. `out` writes the card as a page."""
-        from waitlist.application.models import model_entry
 
         entry = model_entry(self.store, model_id)
         self.workspace.publisher("evaluation/card", out, str(entry.id))(entry)
@@ -369,13 +367,11 @@ class Centre:
 
     def export_model(self, path: Path | str, model_id: int | None = None) -> ModelEntry:
         """Write a model and its card to one file; by default the current model."""
-        from waitlist.application.models import export_model
 
         return export_model(self.store, self.adapters.backends, Path(path), model_id)
 
     def import_model(self, path: Path | str, *, current: bool = True) -> ModelEntry:
         """Store a model that was exported elsewhere, and make it `current`."""
-        from waitlist.application.models import import_model
 
         return import_model(self.store, self.adapters.backends, Path(path), current=current)
 
@@ -790,7 +786,6 @@ class Centre:
         The period is by default the list's last three years. With `out`, also write `index.html`
         and `results.json` there.
         """
-        from waitlist.domain.ports.reader import ReadOptions
         from waitlist.research.allocation.policies import policies_of
         from waitlist.research.allocation.study import AllocationPlan, allocate
 

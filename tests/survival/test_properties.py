@@ -12,8 +12,7 @@ from waitlist.survival import metrics
 from waitlist.survival.folds import fold_numbers, held_out
 from waitlist.survival.metrics import accuracy, ranking
 from waitlist.survival.metrics.coherence import Coherence
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 
 ROW = st.tuples(st.integers(0, 8), st.integers(0, 3), st.integers(0, 5), st.integers(1, 3))
 #: An early death and a long follow-up make every figure at day 6 estimable.

@@ -10,8 +10,7 @@ from pytest import approx
 
 from waitlist.survival import metrics
 from waitlist.survival.metrics import accuracy, ranking
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 
 REFERENCE = json.loads((Path(__file__).parents[1] / "data/reference-values.json").read_text())
 

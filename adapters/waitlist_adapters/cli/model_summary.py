@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from waitlist_adapters.cli.output import print_rows
+from waitlist_adapters.cli.output import print_rows, printable
 
 if TYPE_CHECKING:
     from waitlist import Centre
@@ -55,8 +55,7 @@ def print_model(
         return
     figures = entry.card.validation.get("figures", [])
     if row_format == "table":
-        lines = _description(entry)
-        click.echo("\n".join(line if line.isprintable() else repr(line)[1:-1] for line in lines))
+        click.echo("\n".join(map(printable, _description(entry))))
         figures = [_with_intervals_in_words(figure) for figure in figures]
     if figures:
         columns = {name: np.array([f[name] for f in figures], object) for name in figures[0]}

@@ -1,14 +1,17 @@
-"""Rows on standard output: as a table for people, or as CSV or JSON for programs."""
+"""What commands print: rows as a table, CSV or JSON, and progress on standard error."""
 
 import itertools
 import json
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
 
 if TYPE_CHECKING:
+    from waitlist.domain.ports.progress import Progress
     from waitlist.domain.table import Table
 
 #: rich takes half a millisecond a row, so the columns of a longer table are merely padded.
@@ -48,7 +51,7 @@ def print_forecasts(table: "Table", row_format: str) -> None:
 
 
 def _aligned(rows: "Table", sideways: bool) -> str:
-    lines = [list(map(_printable, rows.names))]
+    lines = [list(map(printable, rows.names))]
     lines += [list(map(_cell, record.values())) for record in rows.records()]
     numeric = [rows[name].dtype.kind in "fiu" for name in rows.names]
     if sideways:
@@ -86,9 +89,48 @@ def _cell(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.3f}" if 0 < abs(value) < 1 else f"{round(value, 2):.10g}"
-    return _printable(str(value))
+    return printable(str(value))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Users' text must not move the cursor or recolour the terminal."""
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+@contextmanager
+def progress_bars() -> Iterator["Progress"]:
+    """Draw a bar per unfinished task in a terminal; elsewhere, name each task once."""
+    if not sys.stderr.isatty():
+        yield _Lines()
+        return
+    from rich.console import Console
+    from rich.progress import Progress as Bars
+    from rich.progress import TaskID
+
+    bars = Bars(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    running: dict[str, TaskID] = {}
+
+    def report(task: str, done: int, total: int, /) -> None:
+        if task not in running:
+            running[task] = bars.add_task(task)
+            bars.start()
+        bars.update(running[task], completed=done, total=total)
+        if done >= total:
+            bars.remove_task(running.pop(task))
+        if not running:
+            bars.stop()
+
+    try:
+        yield report
+    finally:
+        bars.stop()
+
+
+class _Lines:
+    def __init__(self) -> None:
+        self._named: set[str] = set()
+
+    def __call__(self, task: str, done: int, total: int, /) -> None:
+        if task not in self._named:
+            self._named.add(task)
+            click.echo(f"{task}...", err=True)

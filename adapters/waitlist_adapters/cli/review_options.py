@@ -1,8 +1,7 @@
 """Options that choose a run and set the rules of the team's views."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from waitlist.domain.review.rules import ReviewRules
     from waitlist.domain.table import Table
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 _CHANCE = click.FloatRange(0, 1)
 
 
@@ -42,17 +40,8 @@ page = click.option(
 )
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
-    def decorate(command: _Command) -> _Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
-which_run = _together(run, on, day)
-worklist_rule = _together(
+which_run = options.together(run, on, day)
+worklist_rule = options.together(
     click.option(
         "--high-death", type=_CHANCE, help="Least chance of death on the worklist. [default: 0.05]"
     ),
@@ -67,11 +56,11 @@ worklist_rule = _together(
         help="MELD understates a risk without transplant this many times its own. [default: 1.5]",
     ),
 )
-rising_rule = _together(
+rising_rule = options.together(
     click.option("--rise", type=_CHANCE, help="Least rise in the chance of death. [default: 0.02]"),
     click.option("--meld3-rise", type=int, help="Least rise in MELD 3.0. [default: 3]"),
 )
-labs_rule = _together(
+labs_rule = options.together(
     click.option(
         "--due-within", type=int, metavar="DAYS", help="Look this far ahead for labs. [default: 7]"
     ),

@@ -13,8 +13,7 @@ from benchmarks.intervals import draw
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.survival.folds import fold_numbers
 from waitlist.survival.metrics import ranking
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 from waitlist.survival.metrics.intervals import Resamples
 
 AT = [30, 91]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import waitlist
-from waitlist.application.evaluation.external import external_validation
+from waitlist.application.evaluation.trials import external_validation
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.history import History
 from waitlist.domain.table import Table

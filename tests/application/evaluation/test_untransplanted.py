@@ -10,7 +10,7 @@ from waitlist.domain.history import History
 from waitlist.domain.landmarks import landmark_rows, listing_rows
 from waitlist.domain.outcomes import any_donor
 from waitlist.domain.simulation import PRESETS
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import Horizon
 
 
 def test_weights_recover_the_true_risk_that_censoring_at_transplant_understates():

@@ -11,7 +11,7 @@ from waitlist.domain.history import History
 from waitlist.domain.scores import meld3
 from waitlist.domain.table import DATE, TEXT, Table
 from waitlist.research.allocation.policies import ByRisk, ByScore
-from waitlist.research.allocation.replay import UNUSED, Replication
+from waitlist.research.allocation.replication import UNUSED, Replication
 from waitlist.research.allocation.rules import OfferRules
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.spells import Spells

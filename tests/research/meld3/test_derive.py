@@ -10,10 +10,9 @@ from waitlist.domain.scores import meld3_mortality, meld3_points, meld_na
 from waitlist.domain.table import Table
 from waitlist.research.meld3.choices import holm, likelihood_ratio_p
 from waitlist.research.meld3.derive import derive, derive_without
+from waitlist.research.meld3.exploration import sex_or_height, spline_curves, univariable
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.plan import DerivationPlan
-from waitlist.research.meld3.screening import sex_or_height, univariable
-from waitlist.research.meld3.splines import spline_curves
 
 PLAN = DerivationPlan()
 TRUE_PAIRS = {"bilirubin × sodium", "creatinine × albumin"}

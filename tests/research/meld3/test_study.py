@@ -14,10 +14,10 @@ from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.history import History
 from waitlist.domain.table import Table
+from waitlist.research.meld3.exploration import height_by_sex
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.plan import DerivationPlan
 from waitlist.research.meld3.population import enrol
-from waitlist.research.meld3.screening import height_by_sex
 from waitlist.research.meld3.study import study_meld3
 from waitlist.research.simulation import simulate
 from waitlist_adapters.cli import main

@@ -7,9 +7,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.change_options import accounted_for
 from waitlist_adapters.cli.output import print_forecasts, print_rows
-from waitlist_adapters.cli.read_options import read_options
 
 
 @click.command("update")
@@ -20,7 +18,7 @@ from waitlist_adapters.cli.read_options import read_options
 @options.db
 @click.option("--date", metavar="YYYY-MM-DD[THH:MM]", help="When it held. [default: today]")
 @options.source
-@accounted_for
+@options.accounted_for
 def update(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> None:
     """Record labs, status or a referral of one listing or patient.
 
@@ -44,7 +42,7 @@ def update(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> None
 )
 @options.db
 @options.source
-@accounted_for
+@options.accounted_for
 def correct(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> None:
     """Set a listing's own facts, or record its removal.
 
@@ -62,7 +60,7 @@ def correct(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> Non
 @options.db
 @click.option("--date", metavar="YYYY-MM-DD[THH:MM]", help="The date of the result.")
 @options.source
-@accounted_for
+@options.accounted_for
 def withdraw(listing_id: str, fields: tuple[str, ...], db: str, **how: Any) -> None:
     """Take back a result or a fact entered in error.
 
@@ -81,7 +79,7 @@ def withdraw(listing_id: str, fields: tuple[str, ...], db: str, **how: Any) -> N
 @click.argument("into")
 @options.db
 @options.source
-@accounted_for
+@options.accounted_for
 def merge(retired: str, into: str, db: str, **how: Any) -> None:
     """Make two records of one patient into one.
 
@@ -138,7 +136,7 @@ def due(on: date | None, row_format: str, db: str, **rules: Any) -> None:
 @options.days
 @review_options.page
 @options.row_format
-@read_options
+@options.reading
 def forecast(
     paths: tuple[Path, ...],
     db: str,

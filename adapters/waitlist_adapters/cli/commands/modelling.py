@@ -108,7 +108,6 @@ def list_(db: str, row_format: str) -> None:
     Examples:
       waitlist models list --format csv
     """
-    from waitlist_adapters.cli.output import print_rows
 
     print_rows(options.open_centre(db).models(), row_format)
 
@@ -139,7 +138,6 @@ def ratios(model_id: int | None, db: str, row_format: str) -> None:
     Examples:
       waitlist models ratios --format csv
     """
-    from waitlist_adapters.cli.output import print_rows
 
     print_rows(options.open_centre(db).hazard_ratios(model_id), row_format)
 
@@ -158,7 +156,6 @@ def compare(model_id: int, against: int | None, db: str, row_format: str) -> Non
     Examples:
       waitlist models compare 3
     """
-    from waitlist_adapters.cli.output import print_rows
 
     comparison = options.open_centre(db).compare_models(model_id, against)
     if row_format == "json":
@@ -239,7 +236,6 @@ def recalibrate(db: str, row_format: str, **choices: Any) -> None:
       waitlist recalibrate --model-id 2 --until 2023-12-31
     """
     from waitlist.application.training.train import before_and_after
-    from waitlist_adapters.cli.output import print_rows
 
     centre = options.open_centre(db)
     entry, comparison = store_and_compare(centre, lambda: centre.recalibrate(**choices))

@@ -11,9 +11,7 @@ import click
 
 from waitlist.domain.errors import InvalidValue, MissingExtra
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.change_options import accounted_for
 from waitlist_adapters.cli.output import print_forecasts
-from waitlist_adapters.cli.read_options import read_options
 
 
 @click.command("ingest")
@@ -35,9 +33,9 @@ from waitlist_adapters.cli.read_options import read_options
     help="Whether the listings are only those that changed. [default: worked out]",
 )
 @options.source
-@accounted_for
+@options.accounted_for
 @click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
-@read_options
+@options.reading
 def ingest(paths: tuple[Path, ...], db: str, **given: Any) -> None:
     """Store listings, labs and statuses from files or a folder.
 
@@ -115,7 +113,7 @@ def score(
 )
 @options.db
 @options.source
-@read_options
+@options.reading
 def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
     """Verify the record, import a folder or files, score, write the report, and monitor.
 
@@ -167,7 +165,7 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--certificate", type=_FILE, help="Serve HTTPS with this PEM chain and private key.")
 @options.db
 @options.source
-@read_options
+@options.reading
 def serve(port: int, host: str, certificate: Path | None, db: str, **given: Any) -> None:
     """Take results and give forecasts over HTTP. /openapi.json describes the routes.
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from waitlist_adapters.cli import external as other_list
 from waitlist_adapters.cli import options
+from waitlist_adapters.cli.output import print_rows
 
 
 @click.command("cohort")
@@ -26,7 +26,6 @@ def cohort_flow(name: str, row_format: str, db: str) -> None:
       waitlist cohort mash
       waitlist cohort older-women.toml --format csv
     """
-    from waitlist_adapters.cli.output import print_rows
 
     print_rows(options.open_centre(db).cohort(name), row_format)
 
@@ -88,7 +87,7 @@ _PRINTED = ("auc", "brier", "observed_expected")
     help="Backtest from this day. [default: when half the listings were made]",
 )
 @click.option("--by-centre", is_flag=True, help="Hold out whole centres, and pool their figures.")
-@other_list.option
+@options.external
 @click.option("--model-id", type=int, help="The stored model. [default: the current one]")
 @click.option(
     "--score",
@@ -167,11 +166,9 @@ def evaluate(
     """
     import numpy as np
 
-    from waitlist_adapters.cli.output import print_rows
-
     centre = options.open_centre(db)
     found = centre.evaluate(
-        out, backtest=start or backtest, external=other_list.opened(external), **choices
+        out, backtest=start or backtest, external=options.open_external(external), **choices
     )
     if forecasts:
         centre.adapters.exports.write_table(found.forecasts, forecasts, "held-out forecasts")
@@ -202,7 +199,7 @@ def study() -> None:
 @options.db
 @options.out
 @options.cohort
-@other_list.option
+@options.external
 @click.option("--quick", is_flag=True, help="A small version, to see that it runs.")
 @click.option(
     "--authors",
@@ -224,7 +221,7 @@ def deepmash(
       waitlist study deepmash --out study --external other_centre.db --seed 1
     """
     options.open_centre(db).study_deepmash(
-        out, cohort=cohort or "mash", external=other_list.opened(external), **choices
+        out, cohort=cohort or "mash", external=options.open_external(external), **choices
     )
     click.echo(f"Wrote {out / 'index.html'}", err=True)
 
@@ -394,7 +391,6 @@ def allocate(
       waitlist allocate --donors donors.csv --start 2016-01-15 --end 2018-12-31 --out replay
     """
     from waitlist.research.allocation.rules import OfferRules
-    from waitlist_adapters.cli.output import print_rows
     from waitlist_adapters.reporting.labels import in_sentence, label
 
     result = options.open_centre(db).allocate(

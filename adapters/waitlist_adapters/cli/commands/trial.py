@@ -9,7 +9,6 @@ import click
 
 from waitlist_adapters.cli import options
 from waitlist_adapters.cli.output import print_rows
-from waitlist_adapters.cli.read_options import read_options
 
 LISTINGS = 4_000
 _SHOWN = r"run_id|listing_id|meld3|(death|transplant|other|waiting|death_without_transplant)_91"
@@ -225,7 +224,7 @@ def template(out: Path, suffix: str, units: str, db: str) -> None:
 @click.option("--uncapped", is_flag=True, help="Let scores exceed 40.")
 @click.option("--score", "scores", multiple=True, metavar="FILE", help="Add a derived score.")
 @options.row_format
-@read_options
+@options.reading
 def meld(
     file: Path, db: str, uncapped: bool, scores: tuple[str, ...], row_format: str, **given: Any
 ) -> None:

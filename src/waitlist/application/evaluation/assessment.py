@@ -10,9 +10,14 @@ import attrs
 import numpy as np
 
 from waitlist.application.evaluation import inspection, measures
-from waitlist.application.evaluation.caveats import Caveat
 from waitlist.application.evaluation.compare import check_bootstrap, evaluate
-from waitlist.application.evaluation.result import ALL, WITHOUT_TRANSPLANT, Evaluation, Finding
+from waitlist.application.evaluation.result import (
+    ALL,
+    WITHOUT_TRANSPLANT,
+    Caveat,
+    Evaluation,
+    Finding,
+)
 from waitlist.application.evaluation.rows import described
 from waitlist.application.evaluation.trials import BY_CENTRE, Trial
 from waitlist.application.evaluation.untransplanted import Untransplanted
@@ -30,8 +35,7 @@ from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import NUMBER, Floats, Table
 from waitlist.survival import pooling
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import cause_name
+from waitlist.survival.metrics.follow_up import FollowUp, cause_name
 from waitlist.survival.single_cause import single_cause_risk
 
 #: The days at which whole curves are read, beside the horizons.

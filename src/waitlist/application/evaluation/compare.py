@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from waitlist.application.evaluation import measures
-from waitlist.application.evaluation.group import Group
+from waitlist.application.evaluation.findings import Group
+from waitlist.application.evaluation.measures import Rival
 from waitlist.application.evaluation.result import ALL, Evaluation, Finding
-from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, factorize, is_blank

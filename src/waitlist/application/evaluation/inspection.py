@@ -17,8 +17,7 @@ from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.review.inputs import Input
 from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, factorize, is_missing
 from waitlist.survival.metrics import ranking
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon, cause_name
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon, cause_name
 from waitlist.survival.single_cause import single_cause_risk
 
 SHUFFLES = 20

@@ -1,4 +1,4 @@
-"""What `evaluate` gives back."""
+"""What an evaluation gives back."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -11,7 +11,7 @@ from waitlist.application.evaluation.measures import CURVE, NET_BENEFIT
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import NotFound
 from waitlist.domain.table import TEXT
-from waitlist.survival.metrics.horizon import cause_name
+from waitlist.survival.metrics.follow_up import cause_name
 from waitlist.survival.verdict import Verdict, verdict
 
 if TYPE_CHECKING:
@@ -26,6 +26,17 @@ BOTH = "both"
 WITHOUT_TRANSPLANT = "death_without_transplant"
 #: Metrics in which neither higher nor lower is better.
 UNRANKED = ("observed", "expected", "observed_expected", "calibration_slope", "cec_baseline")
+
+
+@attrs.frozen(init=False)
+class Caveat:
+    """What a reader of a result must know. The page and the terminal put it into words."""
+
+    kind: str
+    about: Mapping[str, Any]
+
+    def __init__(self, kind: str, **about: Any) -> None:
+        self.__attrs_init__(kind, about)
 
 
 @attrs.frozen(kw_only=True)

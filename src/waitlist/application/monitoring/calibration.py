@@ -10,8 +10,7 @@ from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
 from waitlist.survival.metrics import ranking
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 from waitlist.survival.metrics.intervals import paired
 from waitlist.survival.verdict import Verdict, verdict
 

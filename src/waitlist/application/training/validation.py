@@ -18,8 +18,7 @@ from waitlist.domain.table import Floats, Table
 from waitlist.survival.folds import fold_numbers
 from waitlist.survival.metrics import accuracy, ranking
 from waitlist.survival.metrics.estimate import Estimate
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon, cause_name
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon, cause_name
 from waitlist.survival.metrics.intervals import Resamples
 
 DAYS = (91, 365)

@@ -10,7 +10,7 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation.caveats import Caveat
+from waitlist.application.evaluation.result import Caveat
 from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on

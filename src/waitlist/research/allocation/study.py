@@ -8,7 +8,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from scipy.special import stdtr, stdtrit
 
-from waitlist.application.evaluation.caveats import Caveat
+from waitlist.application.evaluation.result import Caveat
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.domain.candidate import as_date
@@ -19,7 +19,7 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, Texts, is_missing
 from waitlist.research.allocation.policies import Policy
-from waitlist.research.allocation.replay import UNUSED, Replication, within
+from waitlist.research.allocation.replication import UNUSED, Replication, within
 from waitlist.research.allocation.rules import OfferRules
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.stand_ins import POOR_MATCH_POINTS

@@ -20,8 +20,7 @@ from waitlist.research.deepmash.protocol import COX, DEEPHIT, FOREST, PAPER_MODE
 from waitlist.survival.metrics import accuracy, ranking
 from waitlist.survival.metrics.coherence import CAUSES, Coherence, coherent
 from waitlist.survival.metrics.estimate import Estimate
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 from waitlist.survival.metrics.intervals import Resamples
 from waitlist.survival.single_cause import single_cause_risk
 from waitlist.survival.verdict import Verdict

@@ -7,14 +7,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation.caveats import Caveat
-from waitlist.application.evaluation.external import also_in, input_caveats, with_own_centres
 from waitlist.application.evaluation.inspection import (
     Columns,
     leading,
     mean_effects,
     shuffled_drops,
 )
+from waitlist.application.evaluation.result import Caveat
+from waitlist.application.evaluation.trials import also_in, input_caveats, with_own_centres
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.training.folds import run_folds
@@ -44,8 +44,7 @@ from waitlist.research.deepmash.protocol import (
 from waitlist.research.deepmash.scoring import Tested, mean_concordance, measure, risk_alone
 from waitlist.survival.folds import fold_numbers, held_out
 from waitlist.survival.metrics.coherence import CAUSES
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import cause_name
+from waitlist.survival.metrics.follow_up import FollowUp, cause_name
 
 TEST, EXTERNAL = "test", "external"
 #: Of each cause, so that the test set and every fold hold at least one.

@@ -114,13 +114,9 @@ def _complete(members: Sample, variables: Sequence[str]) -> Sample:
 
 
 def _continued(flow: Table, step: str, remaining: Sample) -> Table:
-    row = {
-        "step": np.array([step], dtype=TEXT),
-        "removed": flow["remaining"][-1:] - len(remaining),
-        "remaining": np.array([len(remaining)]),
-        "undecided": np.array([0]),
-    }
-    return Table.concat([flow, Table(row)])
+    removed = flow["remaining"][-1] - len(remaining)
+    row = {"step": step, "removed": removed, "remaining": len(remaining), "undecided": 0}
+    return Table.concat([flow, Table.of_records([row])])
 
 
 def _start_of_later_period(listed_on: Dates) -> date:

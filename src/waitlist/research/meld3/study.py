@@ -16,8 +16,9 @@ from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import Floats, Table
 from waitlist.research.baseline import BaselineRow, baseline_table
-from waitlist.research.meld3 import published, screening, validation
+from waitlist.research.meld3 import exploration, published, validation
 from waitlist.research.meld3.derive import Derived, derive, derive_without
+from waitlist.research.meld3.exploration import Curve, spline_curves
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.formula import DerivedScore
 from waitlist.research.meld3.plan import USUAL, DerivationPlan
@@ -28,7 +29,6 @@ from waitlist.research.meld3.population import (
     Population,
     enrol,
 )
-from waitlist.research.meld3.splines import Curve, spline_curves
 from waitlist.research.meld3.validation import TIERS, Reclassification, tier_of
 
 DERIVED, NO_ALBUMIN = "derived", "derived_no_albumin"
@@ -42,7 +42,7 @@ _DESCRIBED = (
 
 
 @attrs.frozen(eq=False)
-class Group:
+class CandidateSet:
     """A set of candidates, with Kaplan-Meier survival on days 0 to 90."""
 
     candidates: int
@@ -62,15 +62,15 @@ class Meld3Study:
     simulated: bool
     flow: Table
     #: "All", then the development set, the validation set and any later period.
-    sets: Mapping[str, Group]
+    sets: Mapping[str, CandidateSet]
     #: Everyone, by tier of MELD-Na.
-    tiers: Mapping[str, Group]
+    tiers: Mapping[str, CandidateSet]
     #: Of the development and validation sets, and of any later period.
     baseline: list[BaselineRow]
     later_baseline: list[BaselineRow]
-    univariable: list[screening.Screened]
+    univariable: list[exploration.Univariable]
     height_by_sex: Mapping[str, Curve]
-    sex_or_height: list[screening.SexOrHeight]
+    sex_or_height: list[exploration.SexOrHeight]
     splines: Mapping[str, Curve]
     #: "derived" and, if albumin is one of several variables, "derived_no_albumin".
     derived: Mapping[str, Derived]
@@ -154,9 +154,9 @@ def study_meld3(
         tiers={TIERS[each]: _group(everyone.take(tier == each)) for each in np.unique(tier)},
         baseline=baseline_table(everyone.state.take(earlier), described, halves),
         later_baseline=baseline_table(everyone.state.take(~earlier), described, {}),
-        univariable=screening.univariable(development, plan.variables),
-        height_by_sex=screening.height_by_sex(development),
-        sex_or_height=screening.sex_or_height(development, derived[DERIVED].form),
+        univariable=exploration.univariable(development, plan.variables),
+        height_by_sex=exploration.height_by_sex(development),
+        sex_or_height=exploration.sex_or_height(development, derived[DERIVED].form),
         splines=spline_curves(development, derived[DERIVED].form),
         derived=derived,
         discrimination=_discrimination(population, scores, seed, progress),
@@ -190,7 +190,7 @@ def _discrimination(
     return results
 
 
-def _group(sample: Sample) -> Group:
+def _group(sample: Sample) -> CandidateSet:
     listed_on = sample.state["listed_on"]
     first, last = listed_on.min().item(), listed_on.max().item()
-    return Group(len(sample), sample.deaths, first, last, validation.survival_curve(sample))
+    return CandidateSet(len(sample), sample.deaths, first, last, validation.survival_curve(sample))

@@ -12,11 +12,11 @@ from waitlist.application.evaluation.result import Evaluation
 from waitlist.application.subgroups import subgroups_of
 from waitlist.domain.scores import MELD_FAMILY, Score, meld3_mortality
 from waitlist.domain.table import Bools, Floats, Ints, Table
+from waitlist.research.meld3.exploration import SEXES
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.formula import DerivedScore
 from waitlist.research.meld3.population import DAYS
 from waitlist.research.meld3.published import CASES
-from waitlist.research.meld3.screening import SEXES
 from waitlist.survival.metrics import kaplan_meier
 from waitlist.survival.metrics.intervals import Z_95
 

@@ -26,8 +26,7 @@ from waitlist.survival.metrics.checks import (
     per_row,
 )
 from waitlist.survival.metrics.estimate import Estimate
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 
 __all__ = [
     "Calibration",

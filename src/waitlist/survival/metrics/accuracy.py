@@ -8,7 +8,7 @@ import numpy as np
 from waitlist.domain.errors import TooFewEvents
 from waitlist.domain.table import Floats, Ints
 from waitlist.survival.metrics.estimate import Estimate
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import Horizon
 
 #: Chances are held this far from 0 and 1 before their log odds are taken.
 _EDGE = 1e-6

@@ -11,8 +11,7 @@ import numpy as np
 from waitlist.domain.errors import TooFewEvents
 from waitlist.domain.table import Bools, Floats
 from waitlist.survival.metrics.estimate import Estimate
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 
 #: Death and transplant, the two causes that the measure sets against each other.
 CAUSES = (1, 2)

@@ -1,4 +1,4 @@
-"""Observed follow-up, and the weights that make up for those who were lost to it."""
+"""Observed follow-up, seen from a cause and a day, with weights for those who were lost to it."""
 
 from functools import cached_property
 from typing import Self
@@ -7,7 +7,8 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waitlist.domain.errors import BeyondFollowUp, InvalidValue
+from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
+from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist.survival.metrics.checks import MOST_CAUSES, in_days, per_row
 from waitlist.survival.metrics.estimate import Estimate
@@ -161,3 +162,39 @@ def _sums_after(values: Column) -> Floats:
 
 def _inverse(values: Floats) -> Floats:
     return np.divide(1, values, out=np.zeros(len(values)), where=values > 0)
+
+
+def cause_name(of: int) -> str:
+    return Cause(of).name.lower() if of <= max(Cause) else f"cause_{of}"
+
+
+@attrs.frozen(eq=False)
+class Horizon:
+    """Follow-up seen from one cause and one day. Any other cause in it competes."""
+
+    follow_up: FollowUp
+    of: int
+    day: float
+
+    @cached_property
+    def cases(self) -> Bools:
+        return self.follow_up.cases(self.of, self.day)
+
+    @cached_property
+    def weights(self) -> CensoringWeights:
+        return self.follow_up.weights_at(self.day)
+
+    @cached_property
+    def observed(self) -> Estimate:
+        """The share who had the cause by the day, which equals the Aalen-Johansen estimate."""
+        return self.weights.mean(self.cases)
+
+    def check_has_cases(self) -> None:
+        if not self.cases.any():
+            when = f" by day {self.day:g}" if self.day < float("inf") else ""
+            raise TooFewEvents(f"no {cause_name(self.of).replace('_', ' ')} event{when}")
+
+    def check_has_both_outcomes(self) -> None:
+        self.check_has_cases()
+        if not self.weights.weight[~self.cases].any():
+            raise TooFewEvents(f"everyone followed to day {self.day:g} had the event")

@@ -5,7 +5,7 @@ import pytest
 import torch
 from pytest import approx
 
-from waitlist_adapters.models.deephit import Settings, loss
+from waitlist_adapters.models.deephit import Settings, training
 
 CPU = torch.device("cpu")
 EDGES = np.array([0.0, 30, 60])
@@ -19,7 +19,7 @@ MASS = torch.tensor(
       [0.2, 0.1, 0.4, 0.2]]]
 )  # fmt: skip
 # Died in month 1; transplanted in month 2; censored as month 1 ends; censored halfway through 2.
-OUTCOMES = loss.Outcomes.of(np.array([10, 40, 30, 45]), np.array([1, 2, 0, 0]), 2, EDGES, CPU)
+OUTCOMES = training.Outcomes.of(np.array([10, 40, 30, 45]), np.array([1, 2, 0, 0]), 2, EDGES, CPU)
 EQUAL = torch.ones(1, 4)
 
 LIKELIHOOD = -math.log(0.4 * 0.5 * (0.2 + 0.2 + 0.4) * (0.2 / 2 + 0.2 / 2 + 0.2)) / 4
@@ -30,17 +30,19 @@ CALIBRATION = sum(gap**2 for gap in [0.4 - 1, 0.1, 0.2, 0.7 - 1, 0.1, 0.1, 0.4, 
 
 
 def test_each_term_equals_a_hand_calculation():
-    incidence = loss.cumulative(MASS, 2)
+    incidence = training.cumulative(MASS, 2)
 
-    assert loss.likelihood_loss(MASS, OUTCOMES, EQUAL).item() == approx(LIKELIHOOD)
-    assert loss.ranking_loss(incidence, OUTCOMES, EQUAL, 0.1).item() == approx(RANKING, rel=1e-5)
-    assert loss.calibration_loss(incidence, OUTCOMES, EQUAL).item() == approx(CALIBRATION)
+    assert training.likelihood_loss(MASS, OUTCOMES, EQUAL).item() == approx(LIKELIHOOD)
+    assert training.ranking_loss(incidence, OUTCOMES, EQUAL, 0.1).item() == approx(
+        RANKING, rel=1e-5
+    )
+    assert training.calibration_loss(incidence, OUTCOMES, EQUAL).item() == approx(CALIBRATION)
 
 
 def test_the_loss_is_the_weighted_sum_of_the_three_terms():
     settings = Settings(likelihood=2, ranking=3, calibration=5, sigma=0.1)
 
-    total = loss.total_loss(MASS, OUTCOMES, EQUAL, settings).item()
+    total = training.total_loss(MASS, OUTCOMES, EQUAL, settings).item()
 
     assert total == approx(2 * LIKELIHOOD + 3 * RANKING + 5 * CALIBRATION)
 
@@ -57,9 +59,9 @@ def test_ranking_by_bin_equals_ranking_pair_by_pair(seed):
         for j in range(rows)
         if cause[i] and month[i] < month[j]
     )
-    outcomes = loss.Outcomes.of(month * 30 + 7, cause, causes, np.arange(bins + 1) * 30.0, CPU)
-    incidence = loss.cumulative(torch.tensor(mass.T[None]), bins)
+    outcomes = training.Outcomes.of(month * 30 + 7, cause, causes, np.arange(bins + 1) * 30.0, CPU)
+    incidence = training.cumulative(torch.tensor(mass.T[None]), bins)
 
-    by_bin = loss.ranking_loss(incidence, outcomes, torch.tensor(weight[None]), 0.1)
+    by_bin = training.ranking_loss(incidence, outcomes, torch.tensor(weight[None]), 0.1)
 
     assert by_bin.item() == approx(pairs / (causes * rows))

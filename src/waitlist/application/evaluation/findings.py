@@ -14,16 +14,15 @@ from waitlist.application.evaluation.measures import (
     NO_MODEL,
     Measure,
     Needs,
+    Rival,
 )
 from waitlist.application.evaluation.result import BOTH, Finding
-from waitlist.application.evaluation.rivals import Rival
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.table import Bools, Ints
 from waitlist.survival.metrics import accuracy
 from waitlist.survival.metrics.coherence import CAUSES
 from waitlist.survival.metrics.estimate import Estimate
-from waitlist.survival.metrics.follow_up import FollowUp
-from waitlist.survival.metrics.horizon import Horizon, cause_name
+from waitlist.survival.metrics.follow_up import FollowUp, Horizon, cause_name
 from waitlist.survival.metrics.intervals import Interval, Resamples, paired
 
 #: With fewer patients than this having the event, resampling them says nothing reliable.

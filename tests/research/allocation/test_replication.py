@@ -13,7 +13,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld3, meld_na
 from waitlist.research.allocation.policies import AtRandom, ByScore
-from waitlist.research.allocation.replay import UNUSED, Replication
+from waitlist.research.allocation.replication import UNUSED, Replication
 from waitlist.research.allocation.rules import OfferRules
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.study import COUNTS, AllocationPlan, allocate, paired_t_test

@@ -1,5 +1,7 @@
-"""One Cox model with a smoothing spline per continuous variable, to show each one's shape."""
+"""The first look at each variable: on its own, as a smoothing spline, and sex against height."""
 
+import math
+from collections.abc import Sequence
 from typing import Self
 
 import attrs
@@ -8,13 +10,43 @@ from scipy.interpolate import BSpline
 from scipy.linalg import block_diag
 
 from waitlist.domain.table import Floats
-from waitlist.research.meld3.form import Form, Sample
+from waitlist.research.meld3.form import Effect, Form, Sample
 from waitlist.research.meld3.formula import Variable
+from waitlist.research.meld3.plan import USUAL
 from waitlist.survival.cox import fit_cox
 from waitlist.survival.metrics.intervals import Z_95
 
+SEXES = {"women": 1, "men": 0}
+#: Looked at in every study, as in the paper, whether or not they are in the score.
+_ALWAYS = ("age", "female", "height_cm", *USUAL, "meld_na")
+_FEWEST_DEATHS = 5
+_FEWEST_DEATHS_FOR_A_SPLINE = 20
+_STEPS = {"height_cm": 10, "meld_na": 1}
+
 DEGREES_OF_FREEDOM = 5
 _SEGMENTS, _CUBIC, _POINTS = 12, 3, 60
+
+
+@attrs.frozen
+class Univariable:
+    """One variable's effect among those who have it, per `step` units or else per doubling."""
+
+    variable: str
+    among: str
+    step: float | None
+    candidates: int
+    deaths: int
+    effect: Effect
+
+
+@attrs.frozen
+class SexOrHeight:
+    """The score's other terms with sex, with height (per 10 cm), or with both."""
+
+    female: Effect | None
+    height: Effect | None
+    #: Log-likelihood over the model with neither.
+    gain: float
 
 
 @attrs.frozen(eq=False)
@@ -33,6 +65,57 @@ class Curve:
     def ratios(self) -> Floats:
         """The spline, its limits and the chosen form as hazard ratios, a row each."""
         return np.exp(np.clip([self.spline, self.low, self.high, self.chosen], -10, 10))
+
+
+def univariable(sample: Sample, variables: Sequence[str]) -> list[Univariable]:
+    """A Cox model per variable, then height within each sex. Unusable ones are left out."""
+    groups = [(name, "all", sample) for name in dict.fromkeys([*_ALWAYS, *variables])]
+    for sex, code in SEXES.items():
+        groups.append(("height_cm", sex, sample.take(sample.state["female"] == code)))
+    known = [(name, among, group.having(name)) for name, among, group in groups]
+    return [_alone(name, among, group) for name, among, group in known if _varies(group, name)]
+
+
+def height_by_sex(sample: Sample) -> dict[str, Curve]:
+    """A smoothing spline of height alone, within each sex that has deaths enough for one."""
+    curves, form = {}, Form({"height_cm": Variable()})
+    for sex, code in SEXES.items():
+        own = sample.take(sample.state["female"] == code).having("height_cm")
+        if own.deaths >= _FEWEST_DEATHS_FOR_A_SPLINE and own.is_continuous("height_cm"):
+            alone = attrs.evolve(own, state=own.state.select(["height_cm"]))
+            curves[sex] = spline_curves(alone, form)["height_cm"]
+    return curves
+
+
+def sex_or_height(sample: Sample, form: Form) -> list[SexOrHeight]:
+    """Women are shorter, so the two compete to explain one difference. Empty without both."""
+    sample, others = sample.having("female", "height_cm"), form.without("female", "height_cm")
+    if not (others.variables and _varies(sample, "female") and _varies(sample, "height_cm")):
+        return []
+    neither, models = sample.fit(others).log_likelihood, []
+    for names in (["female"], ["height_cm"], ["female", "height_cm"]):
+        added = dict.fromkeys(names, Variable())
+        fit = sample.fit(Form({**added, **others.variables}, others.interactions))
+        female = Effect.of(fit, 0) if "female" in added else None
+        step = _STEPS["height_cm"]
+        height = Effect.of(fit, len(names) - 1, per=step) if "height_cm" in added else None
+        models.append(SexOrHeight(female, height, fit.log_likelihood - neither))
+    return models
+
+
+def _varies(sample: Sample, name: str) -> bool:
+    return sample.deaths >= _FEWEST_DEATHS and np.ptp(sample.state[name]) > 0
+
+
+def _alone(name: str, among: str, sample: Sample) -> Univariable:
+    if name in USUAL and USUAL[name].scale == "log":
+        variable, step = Variable("log", origin=1), None
+    else:
+        spread = np.ptp(np.quantile(sample.state[name], [0.25, 0.75]))
+        variable, step = Variable(), 10 ** math.floor(math.log10(max(spread, 1)))
+        step = _STEPS.get(name, step)
+    effect = Effect.of(sample.fit(Form({name: variable})), 0, per=step or math.log(2))
+    return Univariable(name, among, step, len(sample), sample.deaths, effect)
 
 
 def spline_curves(sample: Sample, form: Form) -> dict[str, Curve]:
