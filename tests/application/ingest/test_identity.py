@@ -230,3 +230,10 @@ def test_record_numbers_that_lose_their_zeros_beside_listing_ids_stop_the_import
     empty.ingest(table("listing_id,MRN,listed_on\nA,0012,2021-01-04"))
     with pytest.raises(BadInput, match="leading zeros"):
         empty.ingest(table("listing_id,MRN,listed_on\nA,12,2021-01-04"))
+
+
+def test_labs_that_came_before_a_relisting_was_known_go_to_it(empty):
+    empty.ingest(by_number("0042,2019-02-01,1960-05-05,F,,"), labs("0042,2019-03-01,1.1"))
+    empty.ingest(labs("0042,2021-01-11,2.5"))
+    empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH)
+    assert stays(empty, "listing_id", "creatinine") == [("0042", 1.1), ("0042~2", 2.5)]

@@ -154,6 +154,23 @@ class Arrivals:
             return self.before
         return Register(overlaid(self.before.listings, changed, _KEY))
 
+    def relistings(self, register: Register) -> Table:
+        """The `key` and `removed_on` of each stored listing that a new one, its `heir`, follows.
+
+        `listed_on` and `until` are when the heir began and ended.
+        """
+        new = self.rows.take(self.claims.latest < 0) if len(self.before.listings) else Table()
+        if "patient_id" not in new or not len(new):
+            return Table()
+        own = register.listings.take(positions(register.patient, Register(new).patient) >= 0)
+        row, listing = Register(own).pairs(new.select(["patient_id"]))
+        follows = own.get("removed_on", DATE)[listing] <= new["listed_on"][row]
+        follows &= np.isin(own["key"][listing], self.before.listings["key"])
+        old, new = own.take(listing[follows]), new.take(row[follows])
+        return old.select(["key", "removed_on"]).assign(
+            heir=new["key"], listed_on=new["listed_on"], until=new.get("removed_on", DATE)
+        )
+
     def _with_the_past_kept(
         self, arriving: Merged, authority: Authority, confirmed: Confirmed
     ) -> Table:

@@ -39,6 +39,7 @@ class Delivery:
     snapshot: Table
     at_listing: Table
     stored: Versions
+    relistings: Table
 
     @classmethod
     def of(cls, extract: Extract, facts: Facts, today: date, screen: Screen) -> Self:
@@ -58,8 +59,12 @@ class Delivery:
 
         survivors = Table({"key": likely.duplicates.get("merged_into").astype(np.int64)})
         owned = (results.updates, results.withdrawals, withdrawals, *undated, likely.duplicates)
-        stored = facts.update_versions(keys_of(*owned, survivors))
-        return cls(arrivals, matcher, results, withdrawals, undated[0], undated[1], stored)
+        relistings = arrivals.relistings(matcher.register)
+        stored = facts.update_versions(keys_of(*owned, survivors, relistings))
+        snapshot, first = undated
+        return cls(
+            arrivals, matcher, results, withdrawals, snapshot, at_listing, stored, relistings
+        )
 
 
 @attrs.frozen(eq=False)
@@ -107,6 +112,7 @@ class Plan:
         if not extract.lenient and not coverage.is_old_copy:
             draft.withdraw_redated(claims)
         draft.adopt(listings.duplicates)
+        draft.hand_on(delivery.relistings)
         updates = with_dialysis(draft.rows, delivery.results, facts)
         return cls(
             delivery,

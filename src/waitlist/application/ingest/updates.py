@@ -9,7 +9,9 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import (
     AS_TYPED,
+    EXCEPTION_UNTIL,
     SI_PER_US_UNIT,
+    STATUS_FIELDS,
     TIMED,
     UPDATE_FIELDS,
 )
@@ -164,11 +166,30 @@ class Draft:
     def adopt(self, duplicates: Table) -> None:
         """Copy the updates of listings that are `merged_into` others, as further draws of those."""
         for keys in np.array([duplicates["key"], duplicates.get("merged_into")], np.int64).T:
-            theirs, own = (self.standing(key).current for key in np.split(keys, 2))
-            copied = theirs.rows.assign(key=np.full(len(theirs.slot), keys[1]))
-            known = repeats(copied, own.rows.pick(own.latest(slot_of(copied))))
-            moment = moment_of(copied := copied.take(~known))
-            self.add(copied.assign(draw=draws_held(own, moment) + rank_in_run(run_starts(moment))))
+            self._copy(self.standing(keys[:1]).current.rows, keys[1])
+
+    def hand_on(self, relistings: Table) -> None:
+        """Copy to each new listing what came for the patient before it did, after their removal."""
+        if not len(relistings):
+            return
+        held = self.stored.of(relistings["key"]).current.rows
+        for pair in relistings.take(np.isin(relistings["key"], held["key"])).records():
+            days = [pair.get(name) for name in ("removed_on", "listed_on", "until")]
+            ended, begun, until = np.array(days, DATE)
+            rows = held.take(held["key"] == pair["key"])
+            rows = rows.take((rows["date"] > ended) & ~(rows["date"] > until))
+            rows = rows.blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], rows["date"] < begun)
+            # What this extract itself gives of a day is the later word.
+            given = self.rows["date"][self.rows["key"] == pair["heir"]]
+            if len(rows := rows.take(says_something(rows) & ~np.isin(rows["date"], given))):
+                self._copy(rows, pair["heir"])
+
+    def _copy(self, rows: Table, key: int) -> None:
+        own = self.standing(np.array([key])).current
+        copied = rows.assign(key=np.full(len(rows), key))
+        known = repeats(copied, own.rows.pick(own.latest(slot_of(copied))))
+        moment = moment_of(copied := copied.take(~known))
+        self.add(copied.assign(draw=draws_held(own, moment) + rank_in_run(run_starts(moment))))
 
 
 def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
