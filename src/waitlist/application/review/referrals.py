@@ -53,7 +53,7 @@ def _candidates_in(extract: Extract, served: Served | None, on: date, *, skip_ba
     if absent := [lab for lab in LABS if lab in read and lab not in given]:
         raise InvalidValue(
             f"The model reads {', '.join(absent)}, which the table lacks; "
-            "add each as a column, empty where it was not measured."
+            "add each as a column, empty where it was not measured, with at least one result."
         )
     screen = Screen(skips=skip_bad or extract.lenient)
     owners, listed = (
