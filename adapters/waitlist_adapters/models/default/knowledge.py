@@ -12,17 +12,20 @@ from waitlist.domain.table import Bools, Floats, Ints
 from waitlist_adapters.models.backend import TrainingData
 from waitlist_adapters.models.default.prior import Kind, Prior
 
-#: The log hazard per unit that a model starts from. A point of MELD 3.0 is a little under its
+#: The log hazard per unit that a model starts from. A point of MELD 3.0 is under its
 #: published 0.177, as a score ages; the rest are modest guesses in a direction not in doubt.
 _STARTING_EFFECTS: dict[int, dict[str, float]] = {
     Cause.DEATH: {
-        "urgency": 0.09,
-        "urgency_usual": 0.04,
+        "urgency": 0.07,
+        "urgency_usual": 0.05,
         "age": 0.02,
         "karnofsky": -0.003,
         "karnofsky_usual": -0.006,
         "ascites_usual": 0.15,
         "encephalopathy_usual": 0.15,
+        "hcc": 0.2,
+        "diabetes": 0.1,
+        "active": -0.15,
     },
     Cause.TRANSPLANT: {
         "priority": 0.14,
@@ -31,7 +34,10 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
         "height_cm": 0.008,
         "blood_type=B": 0.3,
         "blood_type=AB": 0.7,
+        "days_waited": -0.0003,
+        "lab_age": -0.002,
     },
+    Cause.OTHER: {"active": -1.0, "urgency": -0.03},
     Cause.LIVING_DONOR: {"active": 2.0},
 }
 #: Where a list lacks a feature, its starting effect goes to this one.

@@ -40,15 +40,13 @@ _AVERAGED_SHARE = 0.15
 _MEMORY, _UNTREATED_WIDTH = 24, 36
 _TIME_KNOTS = 4
 #: The mean number of days for which a target follows what really happened.
-_STEP_DAYS = 20
+_STEP_DAYS = 30
 #: What a death counts for beside another event, and an error in a next lab.
-_DEATH_WEIGHT, _NEXT_LAB_WEIGHT = 2, 0.2
-#: Learning by steps has targets with little noise, and bears far less decay.
-_STEPWISE_DECAY = 0.1
+_DEATH_WEIGHT, _NEXT_LAB_WEIGHT = 1.5, 0.1
+#: Learning by steps has targets with little noise, and with many events needs far less decay.
+_STEPWISE_DECAY = 0.05
 #: Learning by steps takes this many for each row to the power of 0.85.
-_STEPS = 0.07
-#: Noise added to the inputs in training, in standard deviations of each.
-_NOISE = 0.1
+_STEPS = 0.1
 #: With this many patients who had an event, the networks are half trusted. Fully trusted, they
 #: relearn this share of the additive effects, and death without a transplant takes this of them.
 _EVENTS_TO_TRUST, _RELEARNED, _UNTREATED_SHARE = 2000, 0.25, 0.8
@@ -80,9 +78,9 @@ def with_networks(
     rng: Generator,
 ) -> Ensemble:
     """`freedom` is the effective number of parameters in each cause's additive hazard."""
-    lesson = _Lesson(ensemble, data, intervals, roles, rng)
+    lesson = _Lesson(ensemble, data, intervals, roles)
     optimiser = _Optimiser(lesson.layout(settings), settings.networks, rng)
-    decay = settings.weight_decay * (_STEPWISE_DECAY / lesson.trust**2 if lesson.chain else 1)
+    decay = settings.weight_decay * (_STEPWISE_DECAY / lesson.trust**3 if lesson.chain else 1)
     fold = (rng.permutation(data.patient.max() + 1) % _FOLDS)[data.patient]
     left_out = [fold == member % _FOLDS for member in range(settings.networks)]
 
@@ -124,12 +122,7 @@ class _Lesson:
     """The rows as the networks see them, and the slope of the Poisson loss on a batch of them."""
 
     def __init__(
-        self,
-        ensemble: Ensemble,
-        data: TrainingData,
-        intervals: Intervals,
-        roles: Roles,
-        rng: Generator,
+        self, ensemble: Ensemble, data: TrainingData, intervals: Intervals, roles: Roles
     ) -> None:
         self._data, self._intervals, self._roles = data, intervals, roles
         self.chain = None if data.last_x is None else Chain.of(data)
@@ -155,8 +148,6 @@ class _Lesson:
         self.shapes = np.array([np.ones(len(time)), *hats], np.float32)
         self.spread = np.kron(np.eye(data.causes, dtype=np.float32), self.shapes)
         foretold = self._inputs.terms[:, roles.foretold & bool(self.chain)]
-        spread = self._inputs.terms[:: 1 + len(data) // _CHUNK].std(axis=0) * _NOISE
-        self._noise = rng.normal(0, spread, (_CHUNK, len(spread))).astype(np.float32)
         self._foretold = foretold / (foretold.std(axis=0) + 1e-6)
 
     def layout(self, settings: Settings) -> dict[str, _Layer]:
@@ -195,8 +186,7 @@ class _Lesson:
 
     def gradients(self, weights: Weights, rows: Ints, rng: Generator) -> Weights:
         """On a batch of (members, rows). The slope in a log hazard is expected less seen events."""
-        noise = self._noise.take(rng.integers(len(self._noise), size=rows.shape), axis=0)
-        pull, found = make_vjp(self._outputs)(weights, rows, _TRACED, noise)
+        pull, found = make_vjp(self._outputs)(weights, rows, _TRACED)
         flat, intervals = rows.ravel(), self._intervals
         if self.chain:
             step = self.chain.step(flat, rng.geometric(1 / _STEP_DAYS, len(flat)))
@@ -239,11 +229,9 @@ class _Lesson:
         share = _SHARES @ likelihood / likelihood.sum(axis=0)
         return np.r_[share, max(share[0], _UNTREATED_SHARE * self.trust)]
 
-    def _outputs(
-        self, weights: Weights, rows: Ints, ops: Ops, noise: Column | float = 0
-    ) -> tuple[Column, ...]:
+    def _outputs(self, weights: Weights, rows: Ints, ops: Ops) -> tuple[Column, ...]:
         memory = remembered(weights, self._inputs.steps.take(rows, axis=1), ops)
-        terms = self._inputs.terms.take(rows, axis=0) + noise
+        terms = self._inputs.terms.take(rows, axis=0)
         return traced_tuple([output(weights, name, terms, memory, ops) for name in self._names])
 
     def _hazards(self, outputs: tuple[Column, ...], rows: Ints) -> Column:

@@ -34,7 +34,7 @@ _FULL_EFFECT, _LEAST_RELEVANCE, _LEAST_OF_THE_DAY = 0.3, 0.05, 0.5
 #: matters less than this, or has more levels, enters only through the sum of all such effects.
 _RELEVANT_FACT, _MOST_LEVELS = 0.4, 4
 #: How hard the networks' weights from a value of the day, and from any other, are pulled to 0.
-_SPARSITY = 0.004, 0.03
+_SPARSITY = 0.002, 0.03
 #: These bring the time and the logs of the labs in a step to about the same spread.
 _STEP_SCALES = np.array([0.25, 1, 3, 2, 20, 4])
 _CHUNK = 4096
