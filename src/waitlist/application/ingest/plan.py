@@ -61,7 +61,7 @@ class Delivery:
         owned = (results.updates, results.withdrawals, withdrawals, *undated, likely.duplicates)
         relistings = arrivals.relistings(matcher.register)
         stored = facts.update_versions(keys_of(*owned, survivors, relistings))
-        snapshot, first = undated
+        snapshot, at_listing = undated
         return cls(
             arrivals, matcher, results, withdrawals, snapshot, at_listing, stored, relistings
         )
