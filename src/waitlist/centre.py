@@ -13,14 +13,15 @@ import attrs
 
 from waitlist.application.audit import (
     Replay,
+    changes,
     known_on,
     list_runs,
+    misses,
     model_changes,
     replay,
     run_entry,
     stored_forecasts,
 )
-from waitlist.application.hindsight import changes, misses
 from waitlist.application.ingest.storing import import_inputs
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.ingest.typed import Amendment

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import sqlalchemy as sa
 
+from waitlist.domain.dialysis import TREATMENT
 from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.facts import NewBatch
@@ -18,10 +19,10 @@ from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct, run
 from waitlist.domain.versions.coverage import Coverage
 from waitlist.domain.versions.draws import slot_of
 from waitlist.domain.versions.precedence import Versions
-from waitlist_adapters.sql import bulk, chain, coverage, erasure, history, lookup, results, tables
+from waitlist_adapters.sql import bulk, chain, coverage, erasure, history, lookup, tables
 from waitlist_adapters.sql.notes import pack_notes
 from waitlist_adapters.sql.packing import pack_extra
-from waitlist_adapters.sql.tables import BATCH, batches, listing_facts, listings, updates
+from waitlist_adapters.sql.tables import BATCH, batches, listing_facts, listings, results, updates
 
 _SALT_BYTES = 16
 
@@ -37,6 +38,16 @@ _LAST_OF_SOURCE = (
     .limit(1)
 )
 _NUMBERED = _DETAILS.where(batches.c.id == sa.bindparam("id"))
+
+_ANY = sa.select(results.c.key).limit(1)
+_OF_KEYS = (
+    sa.select(results).where(bulk.among(results.c.key, "keys")).order_by(*results.primary_key)
+)
+_TREATMENTS = _OF_KEYS.where(results.c.test == sa.bindparam("test"))
+_HOLDERS = sa.select(listings.c.key).where(
+    listings.c.source == sa.bindparam("source"),
+    listings.c.key.in_(sa.select(results.c.key).where(bulk.among(results.c.reference, "ids"))),
+)
 
 
 @lru_cache(maxsize=8)
@@ -84,10 +95,10 @@ class SqlFacts:
         return self._dated(rows, slot_of(rows))
 
     def results(self, source: str, keys: Ints, references: Texts) -> Table:
-        return results.read_results(self.connection, source, keys, references)
+        return read_results(self.connection, source, keys, references)
 
     def treatments(self, keys: Ints) -> Table:
-        return results.read_treatments(self.connection, keys)
+        return read_treatments(self.connection, keys)
 
     def extracts(self, source: str, since: date) -> Iterator[Coverage]:
         return coverage.extracts_since(self.connection, source, since)
@@ -138,3 +149,16 @@ class SqlFacts:
         extracted_on, typed = coverage.authorities(self.connection, numbers.tolist())
         at = np.searchsorted(numbers, rows["batch"])
         return Versions(rows.drop("batch"), slots, rows["batch"], extracted_on[at], typed[at])
+
+
+def read_results(connection: sa.Connection, source: str, keys: Ints, references: Texts) -> Table:
+    """Every version, oldest first, of these listings and of any that has one of `references`."""
+    if connection.scalar(_ANY) is None:
+        return Table()
+    if len(references):
+        keys = distinct(keys, bulk.read(connection, _HOLDERS, source=source, ids=references)["key"])
+    return bulk.read(connection, _OF_KEYS, keys=keys)
+
+
+def read_treatments(connection: sa.Connection, keys: Ints) -> Table:
+    return bulk.read(connection, _TREATMENTS, keys=keys, test=TREATMENT)

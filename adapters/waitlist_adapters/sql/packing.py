@@ -30,7 +30,7 @@ from waitlist.domain.table import (
 )
 from waitlist_adapters.sql.tables import as_stored, day_number, dtype_of, hashed
 
-_LEAST, _LISTED, _MISSING = -1, 254, 255
+_LEAST, _LISTED = -1, 254
 _PACKED = ("codes", "numbers", "texts")
 #: Dates whose names were free in format 0001, where a user's own text may stand under them.
 _DATES = ("died_on", "entered_on", "exception_until")

@@ -19,11 +19,11 @@ from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import bulk, chain, copying, erasure, history, lookup, models, tables
 from waitlist_adapters.sql.database import Database, driver_of
+from waitlist_adapters.sql.erasure import scrub
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.notes import read_notes
 from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs, read_standing
 from waitlist_adapters.sql.schema import Schema
-from waitlist_adapters.sql.scrubbing import scrub
 from waitlist_adapters.sql.verify import verify
 
 _MAY_INSERT = (

@@ -1,16 +1,15 @@
 """What use cases work with: a store, the adapters around it, and the model last loaded."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import attrs
 
-from waitlist.application.inputs import extract_from
 from waitlist.application.models import model_entry
 from waitlist.application.serving import ModelCache, Served
-from waitlist.domain.candidate import as_date
+from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
@@ -118,3 +117,33 @@ class Workspace:
         pages, folder = self.adapters.pages, Path(out)
         pages.check_free(template, folder, about)
         return lambda result, data=None: pages.publish(template, result, folder, data, about)
+
+
+def extract_from(
+    inputs: Sequence[object],
+    options: ReadOptions,
+    read: Callable[[Sequence[object], ReadOptions], Extract],
+) -> Extract:
+    """Gather `Patient` and `Listing` objects, or `read` anything else."""
+    items = [item for given in inputs for item in _items(given)]
+    candidates = [item for item in items if isinstance(item, Patient | Listing)]
+    if candidates and len(candidates) == len(items):
+        if options.units == "si":
+            raise InvalidValue("the labs of an Update are in US units; convert them first")
+        extract = extract_of(candidates)
+    elif len(items) == 1 and isinstance(items[0], Extract):
+        extract = items[0]
+    else:
+        return read(items, options)
+    return attrs.evolve(
+        extract,
+        source=options.source or extract.source,
+        extracted_on=options.extracted_on or extract.extracted_on,
+    )
+
+
+def _items(given: object) -> Sequence[object]:
+    """A list stands for its items, unless they are the rows or resources of one parsed document."""
+    if not isinstance(given, list | tuple):
+        return [given]
+    return [list(given)] if given and all(isinstance(one, Mapping) for one in given) else given

@@ -9,8 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waitlist.application.frames import as_table, named_columns
-from waitlist.application.rows import Rows
+from waitlist.application.rows import Rows, as_table, named_columns
 from waitlist.application.training.fit import Forecaster
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.ports.progress import Progress, silent

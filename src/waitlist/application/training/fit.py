@@ -9,8 +9,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from waitlist.application.frames import as_table, has_names, named_columns
-from waitlist.application.rows import Rows
+from waitlist.application.rows import Rows, as_table, has_names, named_columns
 from waitlist.application.training.search import search_settings
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import names_race
