@@ -13,15 +13,18 @@ from matplotlib.figure import Figure
 
 from waitlist.domain.table import Floats
 from waitlist_adapters.reporting.chart_values import (
+    FAINT,
+    INK,
+    MUTED,
     Axis,
     CategoryChart,
     Chart,
     Line,
     LineChart,
-    Rule,
+    Look,
+    ReferenceLine,
     Values,
 )
-from waitlist_adapters.reporting.palette import FAINT, INK, MUTED, Look
 
 #: Inches, by the number of charts side by side, so that text is the same size in all of them.
 _SIZES = {1: (6.6, 3.2), 2: (4.3, 2.9), 3: (2.95, 2.4)}
@@ -127,7 +130,7 @@ def _draw_categories(axes: Axes, chart: CategoryChart, looks: Mapping[str, Look]
     axes.grid(axis="x")
 
 
-def _draw_rules(axes: Axes, rules: Sequence[Rule]) -> None:
+def _draw_rules(axes: Axes, rules: Sequence[ReferenceLine]) -> None:
     stroke: dict[str, Any] = {"color": MUTED, "linewidth": 0.9, "linestyle": "--"}
     text: dict[str, Any] = {"color": INK, "fontsize": 8, "textcoords": "offset points"}
     for rule in rules:

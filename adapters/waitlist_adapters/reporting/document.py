@@ -17,8 +17,9 @@ from waitlist_adapters.reporting.chart_values import (
     Estimates,
     Line,
     LineChart,
+    Look,
+    Palette,
 )
-from waitlist_adapters.reporting.palette import Look, Palette
 
 _STARTS_WITH_NUMBER = re.compile(rf"[-−+<>≤≥(]?\d|{numbers.MISSING}$")
 

@@ -14,10 +14,9 @@ from markupsafe import Markup
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.table import Table, positions
 from waitlist_adapters.private_file import claim, private_file
-from waitlist_adapters.reporting import labels, numbers, packing, review, strict_json
-from waitlist_adapters.reporting.chart_values import Axis, Rule
+from waitlist_adapters.reporting import json_forms, labels, numbers, review
+from waitlist_adapters.reporting.chart_values import OUTCOME_COLOURS, Axis, ReferenceLine
 from waitlist_adapters.reporting.document import Cell, Document
-from waitlist_adapters.reporting.palette import OUTCOME_COLOURS
 
 _KIND = re.compile(r'<meta name="generator" content="waitlist (.*?)">')
 _TITLE = re.compile(r"<title>(.*?)</title>")
@@ -25,7 +24,7 @@ _PARTS = ("section", "table", "figure", "facts", "fact")
 _GATHERERS = ("row", "cell", "line_chart", "line", "category_chart", "estimates")
 _FILTERS: tuple[Callable[..., Any], ...] = (
     *(numbers.number, numbers.percent, numbers.interval, numbers.p_value),
-    *(numbers.counted, numbers.listed, packing.packed),
+    *(numbers.counted, numbers.listed, json_forms.packed),
     *(labels.label, labels.in_sentence, labels.unit, labels.with_unit, labels.in_words),
 )
 
@@ -39,7 +38,7 @@ class HtmlPages:
         kind = f"{template} {about}".strip()
         page = render(template, result, kind)
         _claim(folder, kind, page)
-        results = strict_json.dumps(result if data is None else data)
+        results = json_forms.as_json(result if data is None else data)
         for name, text in {"results.json": results, "index.html": page}.items():
             with private_file(folder / name, kind, claimed=True) as file:
                 file.write(text.encode())
@@ -88,7 +87,7 @@ def environment() -> jinja2.Environment:
     templates.globals |= {name: getattr(document, name) for name in _GATHERERS}
     templates.globals |= {
         "Axis": Axis,
-        "Rule": Rule,
+        "ReferenceLine": ReferenceLine,
         "Cell": Cell,
         "zip": zip,
         "where": _where,

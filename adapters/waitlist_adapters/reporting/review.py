@@ -16,6 +16,7 @@ from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
 from waitlist.domain.ledger import Batch
 from waitlist.domain.review.explanation import EARLIER_LABS, LATEST_LABS, TIME
 from waitlist.domain.table import TEXT, Column, Table, Texts, is_missing
+from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
 
@@ -149,8 +150,8 @@ class Wording:
         return found
 
     def _factor(self, name: str) -> float:
-        si = "g/L" if name == "albumin" else "umol/L"
-        return SI_PER_US_UNIT.get(name, 1) if self.units.get(name) == si else 1
+        in_si = name in SI_PER_US_UNIT and self.units.get(name) == OTHER_UNIT[name]
+        return SI_PER_US_UNIT[name] if in_si else 1
 
     def _named(self, effects: Table, *columns: str) -> Table:
         def value(name: str, value: Any, bound: float | None) -> str:

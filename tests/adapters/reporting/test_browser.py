@@ -15,7 +15,7 @@ import waitlist
 from tests.fixtures.review import LAST_DAY, days_later
 from waitlist import Listing, Update
 from waitlist.domain.table import Table
-from waitlist_adapters.reporting.packing import packed
+from waitlist_adapters.reporting.json_forms import packed
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>&amp;"
 

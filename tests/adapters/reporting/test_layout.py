@@ -10,7 +10,7 @@ import pytest
 from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.domain.table import Table
 from waitlist_adapters.reporting import HtmlPages, numbers
-from waitlist_adapters.reporting.chart_values import Rule
+from waitlist_adapters.reporting.chart_values import ReferenceLine
 from waitlist_adapters.reporting.html import environment
 
 MARKUP = "<script>alert('$x^$')</script>"
@@ -23,7 +23,7 @@ EVERY_PART = """
 {% call facts() %}{{ fact(text, text) }}{% endcall %}
 {% call table(text, [text, ""], note=text) %}{{ row(text) }}{{ row(text, text) }}{% endcall %}
 {% call figure(text) %}
-{{ line_chart(text, x=Axis(text), rules=[Rule(x=0, label=text)]) }}
+{{ line_chart(text, x=Axis(text), rules=[ReferenceLine(x=0, label=text)]) }}
 {{ line(text, [0, 1], result.lows, [0, 0], result.highs, style="steps") }}
 {{ category_chart(text, [text], bars=true) }}{{ estimates("other", [1]) }}
 {% endcall %}
@@ -50,7 +50,7 @@ def test_results_are_strict_json(tmp_path):
     results = {
         30: np.array([np.nan, np.inf, 0.5]),
         "rows": Table({"on": np.array(["2021-03-02", "NaT"], dtype="datetime64[D]")}),
-        "rule": Rule(x=np.float32(2)),
+        "rule": ReferenceLine(x=np.float32(2)),
         "days": (date(2021, 3, 2), np.int64(3)),
     }
     written(tmp_path, results=results)

@@ -1,12 +1,46 @@
-"""Tables in the compact form that `static/tables.js` reads."""
+"""Results as JSON: in full, with no NaN or infinity, and packed for `static/tables.js`."""
 
+import json
+import math
+from collections.abc import Mapping
+from datetime import date
+from pathlib import PurePath
 from typing import Any
 
+import attrs
 import numpy as np
 
 from waitlist.domain.table import Column, Floats, Table, factorize, is_missing, run_starts
 
 _STEPS_PER_UNIT = 10_000
+
+
+def plain(value: Any) -> Any:
+    """`value` as nothing but dicts, lists, text, finite numbers, booleans and None."""
+    match value:
+        case float():
+            return value if math.isfinite(value) else None
+        case None | str() | int():
+            return value
+        case np.ndarray() | np.generic():
+            return plain(value.tolist())
+        case date():
+            return value.isoformat()
+        case PurePath():
+            return str(value)
+        case Table():
+            return plain(list(value.records()))
+        case Mapping():
+            return {str(plain(key)): plain(item) for key, item in value.items()}
+        case _ if attrs.has(type(value)):
+            return plain(attrs.asdict(value, recurse=False))
+        case _:
+            return [plain(item) for item in value]
+
+
+def as_json(value: Any) -> str:
+    """The text of a JSON file."""
+    return json.dumps(plain(value), allow_nan=False, ensure_ascii=False, indent=1) + "\n"
 
 
 def packed(table: Table) -> dict[str, Any]:
