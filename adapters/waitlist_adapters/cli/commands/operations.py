@@ -187,7 +187,7 @@ def serve(port: int, host: str, certificate: Path | None, db: str, **given: Any)
     patience = click.get_current_context().find_root().params["lock_timeout"]
     with connect(db, lock_timeout=patience) as centre:
         app = asgi_app(centre, **given)
-        centre.workspace.models.current()  # refuses an absent or older database, and loads the model
+        centre.workspace.models.current()  # refuses an absent or older database; loads the model
         _ = centre.adapters.reader  # loaded now, or the first message would wait for it
         logging.basicConfig(format="%(asctime)s %(message)s")
         logging.getLogger("waitlist").setLevel(logging.INFO)

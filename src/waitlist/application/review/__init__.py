@@ -1,1 +1,1 @@
-"""What the transplant team sees: worklists, candidates, monitoring, and their pages."""
+"""The team's views. `worklists` has their columns, and `views` fetches what each needs."""
