@@ -114,14 +114,15 @@ def test_which_days_give_rows_and_their_weights_do_not_depend_on_the_future():
 
 
 def test_earlier_draws_are_as_worked_by_hand():
-    # INR 1.4, 2.8 and 5.6 on days 0, 120 and 240, which weigh 1/4, 1/2 and 1: the usual INR is
-    # 1.4 * 2^((0.5 + 2) / 1.75). The typical INR is 1.4, so the two steps hold log 2 and log 1.
-    # A grade alone on day 200 is no draw, and Karnofsky is carried: (40 + 80 / 2 + 80 / 4) / 1.75.
+    # INR 1.4, 2.8 and 5.6 on days 0, 120 and 240. Seen from day 240, the first two stood for 1/4
+    # and 1/2 of all time, and the last counts 2^(60 / 120) - 1. A grade alone on day 200 is no
+    # draw. The typical INR is 1.4, so the two steps hold log 2 and log 1.
+    last = 2**0.5 - 1
     nan = np.nan
     updates = {"date": [0, 120, 200, 240], "inr": [1.4, 2.8, nan, 5.6]}
-    row = on(listing(updates | {"karnofsky": [80, nan, 40, nan]}, 300), 250, SEQUENCE)
-    assert row["inr_usual"] == pytest.approx(1.4 * 2 ** (2.5 / 1.75))
-    assert row["karnofsky_usual"] == pytest.approx(100 / 1.75)
+    row = on(listing(updates | {"karnofsky": [80, nan, 40, nan]}, 300), 240, SEQUENCE)
+    assert row["inr_usual"] == pytest.approx(1.4 * 2 ** ((0.5 + 2 * last) / (0.75 + last)))
+    assert row["karnofsky_usual"] == pytest.approx((80 * 0.75 + 40 * last) / (0.75 + last))
     steps = [row[f"{name}_earlier_{step}"][0] for step in (1, 2, 3) for name in ("draw", "inr")]
     assert steps == pytest.approx([np.log(121), np.log(2), np.log(241), 0, 0, 0])
 

@@ -77,9 +77,7 @@ class EncodedModel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel between processes as saved bytes, as when joblib returns a model."""
-        from waitlist_adapters.models.registry import ModelBackends
-
-        return ModelBackends().load, (self.saved(),)
+        return _loaded, (self.saved(),)
 
     def _incidence(self, rows: Table, days: Sequence[int]) -> Floats:
         """Each cause, and then death without a transplant if the predictor gives that."""
@@ -125,6 +123,12 @@ class EncodedModel:
         if not self.offers(method):
             raise InvalidValue(f"a {self.backend} model gives no {method.replace('_', ' ')}")
         return getattr(self.predictor, method)
+
+
+def _loaded(weights: bytes) -> EncodedModel:
+    from waitlist_adapters.models.registry import ModelBackends
+
+    return ModelBackends().load(weights)
 
 
 def inputs_of(name: str, formula: Formula | None, rows: Table) -> Table:

@@ -9,12 +9,14 @@ from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept
 from waitlist.domain.history import History
 from waitlist.domain.scores import MELD_FAMILY, meld3_points
-from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, trends
+from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
 from waitlist.domain.state import last_recorded, state_on
 from waitlist.domain.table import NUMBER, Column, Dates, Floats, Ints, Table, is_missing, pick
 
 #: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
+#: In a usual value, the current one counts as if it were to stand for this many more days.
+_DAYS_AHEAD = 60
 _SCORE_RISES = {"recent_score_rise": 20, "lasting_score_rise": 2000}
 _URGENCY_RISES = {"recent_urgency_rise": 20, "lasting_urgency_rise": 2000}
 
@@ -105,7 +107,7 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     Pass a model's features as `needed`. A kept column that nobody in `history` has is then given
     as missing, and if any of these is needed they are all added:
 
-    - `<name>_usual`, for each lab and grade: a weighted mean of its current and earlier values;
+    - `<name>_usual`, for each lab and grade: its mean over time, the recent counting most;
     - `urgency_usual`: `urgency` from the usual labs;
     - `recent_urgency_rise` and `lasting_urgency_rise`: as the rises of the score;
     - `SEQUENCE`: for each step back, `draw_earlier_<step>` is the log of 1 + the days by which
@@ -234,17 +236,19 @@ def _severities(state: Table, lab_trends: Floats) -> Floats:
 
 def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
     """The features that come from earlier draws, but for `urgency_usual`."""
-    draws = EarlierDraws.of(history, rows, days, np.array([state[f"{lab}_age"] for lab in LABS]))
-    labs = {name: draws.carried(name, replaced=True) for name in (*LABS, "dialysis")}
-    grades = {name: draws.carried(name, replaced=False) for name in _GRADES}
-
-    past, weights = {}, draws.weights(HALF_LIFE_DAYS)
+    # The current value counts as if it stood for a while yet. So a new result moves the usual
+    # value only by how it differs from the last, whatever its day and whichever labs came with it.
+    past, path = {}, EarlierDraws.before(days, history, rows, days)
+    weights = path.time_in_force(HALF_LIFE_DAYS) / (2 ** (_DAYS_AHEAD / HALF_LIFE_DAYS) - 1)
     for name in (*LABS, *_GRADES):
-        total, weight = (_dot(weights, each) for each in (labs | grades)[name])
+        total, weight = (_dot(weights, each) for each in path.carried(name, replaced=False))
         now = np.log(state[name]) if name in LABS else state[name]
         usual = (now + total) / (1 + weight)
         past[name + _USUAL] = np.exp(usual) if name in LABS else usual
 
+    current = day_of_current_labs(days, np.array([state[f"{lab}_age"] for lab in LABS]))
+    draws = EarlierDraws.before(current, history, rows, days)
+    labs = {name: draws.carried(name, replaced=True) for name in (*LABS, "dialysis")}
     urgency = _urgency(state)
     for name, half_life in _URGENCY_RISES.items():
         weights = draws.weights(half_life)

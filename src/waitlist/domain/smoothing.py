@@ -22,29 +22,21 @@ _STEPS = np.diff(np.arange(STEP_EDGES[-1])[:, None] < STEP_EDGES, axis=1).astype
 
 @attrs.frozen(eq=False)
 class EarlierDraws:
-    """For each row, the days with labs before its current ones, newest first.
-
-    The current labs date from the median of the days of each lab's last result. So one more lab,
-    real or supposed, changes that lab's current value and nothing about the past.
-    """
+    """For each row, the days with labs before some day, newest first."""
 
     updates: Table
     first: Ints
     last: Ints
     #: Each is (rows, draws): the row in `updates` that closes the draw's day, whether the listing
-    #: has so many draws, and the days by which the draw precedes the current labs.
+    #: has so many draws, and the days by which the draw precedes that day.
     row: Ints
     found: Bools
     age: Floats
 
     @classmethod
-    def of(cls, history: History, rows: Ints, days: Dates, lab_ages: Floats) -> Self:
-        """`lab_ages` are the days since each lab's last result, in the shape (labs, rows)."""
+    def before(cls, current: Dates, history: History, rows: Ints, days: Dates) -> Self:
+        """Those before `current[i]`, of listing `rows[i]` as it is known on `days[i]`."""
         updates, first = history.updates, history.first_update[rows]
-        known = np.count_nonzero(~np.isnan(lab_ages), axis=0)
-        median = np.sort(np.nan_to_num(lab_ages, nan=np.inf), axis=0)[known // 2, range(len(rows))]
-        current = days - np.where(known, median, 0).astype(np.int64)
-
         drawn = updates.select(["listing", "date"])
         drawn = drawn.take(np.any([~np.isnan(updates.get(lab)) for lab in LABS], axis=0))
         drawn = drawn.take(run_starts(drawn["listing"], drawn["date"]))
@@ -76,6 +68,20 @@ class EarlierDraws:
     def weights(self, half_life: float) -> Floats:
         """What each draw counts for, beside a current value that counts for 1."""
         return np.exp2(self.age / -half_life) * self.found
+
+    def time_in_force(self, half_life: float) -> Floats:
+        """How long each draw stood until the next, with time that fades, as a share of all time."""
+        return -np.diff(np.exp2(self.age / -half_life), prepend=1) * self.found
+
+
+def day_of_current_labs(days: Dates, lab_ages: Floats) -> Dates:
+    """The median of the days of each lab's last result, given their ages as (labs, rows).
+
+    One more lab, real or supposed, then leaves the draws before a full set of labs as they were.
+    """
+    known = np.count_nonzero(~np.isnan(lab_ages), axis=0)
+    median = np.sort(np.nan_to_num(lab_ages, nan=np.inf), axis=0)[known // 2, range(len(days))]
+    return days - np.where(known, median, 0).astype(np.int64)
 
 
 def by_step(values: Floats, known: Bools) -> Floats:

@@ -72,6 +72,10 @@ class Forecaster:
         """Write a safetensors file, which `waitlist.load_model` reads."""
         self._backends.write(Path(path), self._backends.save(self.model), {"columns": self.columns})
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the backends themselves, which carry every model that a host has registered."""
+        return _rebuilt, (self.model, self.columns, type(self._backends), self.trials)
+
     def _rows(self, X: Any) -> Table:
         if has_names(X) and self.columns == _unnamed(len(self.columns)):
             columns = named_columns(X)
@@ -136,6 +140,12 @@ def load_model(backends: Backends, path: Path | str) -> Forecaster:
     weights, notes = backends.read(Path(path))
     model = backends.load(weights)
     return Forecaster(model, tuple(notes.get("columns") or model.features), backends)
+
+
+def _rebuilt(
+    model: TrainedModel, columns: tuple[str, ...], backends: type[Backends], trials: Rows | None
+) -> Forecaster:
+    return Forecaster(model, columns, backends(), trials)
 
 
 def _unnamed(count: int) -> tuple[str, ...]:
