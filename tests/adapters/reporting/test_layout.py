@@ -39,7 +39,7 @@ def written(folder, results=None, simulated=False):
 
 def test_markup_stays_text_in_every_part_and_chart():
     result = {"text": MARKUP, "simulated": False, "lows": [np.nan, 1], "highs": [1, np.inf]}
-    html = environment().from_string(EVERY_PART).render(result=result)
+    html = environment().from_string(EVERY_PART).render(result=result, page_kind=MARKUP)
     assert "<script" not in html
     images = re.findall(r"src=\"[^,]*base64,([^\"]+)", html)
     assert len(images) == 2
