@@ -67,6 +67,8 @@ def _by_name(*fields: Field) -> dict[str, Field]:
     return {field.name: field for field in fields}
 
 
+#: MELD's five. Stored features such as `lab_age` read them all, so another lab is not added here
+#: but to `UPDATE_FIELDS`.
 LAB_FIELDS = _by_name(
     _number("bilirubin", 0.05, 100, "mg/dL"),
     _number("inr", 0.5, 30),
@@ -230,6 +232,16 @@ _BUILT_IN = {
     ANNOUNCES_OUTCOME,
     *(note for notes in LAB_NOTES.values() for note in notes),
 }
+
+
+def between(low: float, high: float, default: float | None) -> Any:
+    """An attribute of a class of settings that refuses a value outside its limits, or NaN."""
+
+    def check(_: object, setting: "attrs.Attribute[Any]", value: Any) -> None:
+        if not (value is default is None or low <= value <= high):
+            raise InvalidValue(f"{setting.name} must be from {low:g} to {high:g}, not {value}")
+
+    return attrs.field(default=default, validator=check)
 
 
 def kept(names: list[str]) -> list[str]:

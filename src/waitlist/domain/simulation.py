@@ -3,19 +3,10 @@
 from collections.abc import Mapping
 from datetime import date
 from functools import partial
-from typing import Any
 
 import attrs
 
-from waitlist.domain.errors import InvalidValue
-
-
-def _between(low: float, high: float, default: float | None) -> Any:
-    def check(_: object, field: "attrs.Attribute[Any]", value: float | None) -> None:
-        if value is not None and not low <= value <= high:
-            raise InvalidValue(f"{field.name} must be from {low:g} to {high:g}, not {value}")
-
-    return attrs.field(default=default, validator=check)
+from waitlist.domain.fields import between
 
 
 @attrs.frozen(kw_only=True)
@@ -45,25 +36,25 @@ class SimulationSettings:
         shift: From `shift_on`, the rate of deceased-donor transplant is multiplied by `shift`.
     """
 
-    centres: int | None = _between(1, 1000, None)
-    years: float = _between(0.01, 50, 10)
+    centres: int | None = between(1, 1000, None)
+    years: float = between(0.01, 50, 10)
     mash_only: bool = False
     meld3_deaths: bool = False
 
-    centre_effect: float = _between(0, 5, 1)
-    matching_effect: float = _between(0, 5, 1)
-    frailty_effect: float = _between(0, 5, 1)
-    drift: float = _between(0, 5, 1)
-    flares: float = _between(0, 5, 1)
-    lab_noise: float = _between(0, 5, 1)
-    missing: float = _between(0, 5, 1)
+    centre_effect: float = between(0, 5, 1)
+    matching_effect: float = between(0, 5, 1)
+    frailty_effect: float = between(0, 5, 1)
+    drift: float = between(0, 5, 1)
+    flares: float = between(0, 5, 1)
+    lab_noise: float = between(0, 5, 1)
+    missing: float = between(0, 5, 1)
 
-    acuity: float = _between(0, 5, 1.5)
-    offer_score: float = _between(6, 60, 23)
-    marginal_offers: float = _between(0, 5, 0.15)
-    living_donors: float = _between(0, 5, 1.6)
-    transplant_rate: float = _between(0, 100, 1)
-    shift: float = _between(0, 100, 1)
+    acuity: float = between(0, 5, 1.5)
+    offer_score: float = between(6, 60, 23)
+    marginal_offers: float = between(0, 5, 0.15)
+    living_donors: float = between(0, 5, 1.6)
+    transplant_rate: float = between(0, 100, 1)
+    shift: float = between(0, 100, 1)
     shift_on: date | None = None
 
 

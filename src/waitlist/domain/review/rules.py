@@ -1,12 +1,10 @@
 """Who belongs on each worklist."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import LABS, between
 from waitlist.domain.flags import as_flags
 from waitlist.domain.recertification import Recertification
 from waitlist.domain.scores import meld3_mortality
@@ -20,32 +18,24 @@ _PUBLISHED_DAY = 90
 _LOWEST_MELD = 6
 
 
-def _between(low: float, high: float, default: float) -> Any:
-    def check(_: object, field: "attrs.Attribute[float]", value: float) -> None:
-        if not low <= value <= high:  # also rejects NaN
-            raise InvalidValue(f"{field.name} must be from {low:g} to {high:g}, not {value!r}")
-
-    return attrs.field(default=default, validator=check)
-
-
 @attrs.frozen(kw_only=True)
 class ReviewRules:
     """The thresholds of the team's views. Chances are fractions, so 5% is 0.05."""
 
     #: The views show and compare the chances within this many days.
-    day: int = _between(1, 3652, 91)
+    day: int = between(1, 3652, 91)
     #: The least chance of death that puts anyone on the living-donor worklist.
-    high_death: float = _between(0, 1, 0.05)
+    high_death: float = between(0, 1, 0.05)
     #: A chance of a deceased-donor organ at or below this is low.
-    low_access: float = _between(0, 1, 0.25)
+    low_access: float = between(0, 1, 0.25)
     #: MELD understates a risk without a transplant that is this many times its published risk.
-    understated: float = _between(1, 100, 1.5)
+    understated: float = between(1, 100, 1.5)
     #: Risk is rising when the chance of death has grown by this much.
-    rise: float = _between(0, 1, 0.02)
+    rise: float = between(0, 1, 0.02)
     #: It is also rising when MELD 3.0 has grown by this many points.
-    meld3_rise: int = _between(1, 40, 3)
+    meld3_rise: int = between(1, 40, 3)
     #: Labs are due when they expire within this many days.
-    due_within: int = _between(0, 3652, 7)
+    due_within: int = between(0, 3652, 7)
     recertification: Recertification = attrs.field(factory=Recertification)
 
     @recertification.validator

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import between
 from waitlist.domain.table import (
     TEXT,
     Bools,
@@ -33,11 +34,6 @@ STATUS_1_POINTS = 10_000
 MOST_POINTS = 100
 
 
-def _is_points(_: object, rule: "attrs.Attribute[float]", value: float) -> None:
-    if not 0 <= value <= MOST_POINTS:
-        raise InvalidValue(f"{rule.name} must be from 0 to {MOST_POINTS}, not {value}")
-
-
 @attrs.frozen(kw_only=True)
 class OfferRules:
     """Who is asked first, and how likely they are to say yes.
@@ -51,10 +47,10 @@ class OfferRules:
     #: A liver that this many candidates decline is not used.
     most_offers: int = attrs.field(default=100)
     #: Points for being in the donor's region, and further points for being at the same centre.
-    region_points: float = attrs.field(default=10.0, validator=_is_points)
-    centre_points: float = attrs.field(default=3.0, validator=_is_points)
+    region_points: float = between(0, MOST_POINTS, 10.0)
+    centre_points: float = between(0, MOST_POINTS, 3.0)
     #: The score of an exception whose points are not on record.
-    exception_score: float = attrs.field(default=28.0, validator=_is_points)
+    exception_score: float = between(0, MOST_POINTS, 28.0)
 
     @acceptance.validator
     def _is_a_chance(self, _: object, value: float) -> None:

@@ -14,6 +14,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import between
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.progress import Progress, silent
@@ -60,14 +61,9 @@ class AllocationPlan:
 
     start: date | None = attrs.field(default=None, converter=_optional_date)
     end: date | None = attrs.field(default=None, converter=_optional_date)
-    replications: int = attrs.field(default=10)
+    replications: int = between(1, MOST_REPLICATIONS, 10)
     seed: int = 0
     rules: OfferRules = attrs.field(default=None, converter=_usual_if_none)
-
-    @replications.validator
-    def _is_feasible(self, _: object, value: int) -> None:
-        if not 1 <= value <= MOST_REPLICATIONS:
-            raise InvalidValue(f"replications must be from 1 to {MOST_REPLICATIONS}, not {value}")
 
 
 @attrs.frozen(kw_only=True, eq=False)
