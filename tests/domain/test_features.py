@@ -130,7 +130,7 @@ def test_earlier_draws_are_as_worked_by_hand():
 def test_urgency_is_meld_3_except_where_a_worse_lab_would_lower_it():
     def scores(**labs):
         row = on(listing({"date": [0], **{name: [value] for name, value in labs.items()}}), 0)
-        return row["urgency"][0], row["severity"][0]
+        return row["urgency_points"][0], row["severity"][0]
 
     urgency, severity = scores(creatinine=2, albumin=2, bilirubin=20, sodium=126)
     assert urgency == severity

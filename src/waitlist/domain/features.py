@@ -64,7 +64,7 @@ _RECORDED = (
 _ON_REQUEST = ("sex", "age_at_listing", "secondary_diagnosis", "region", "allocation_score")
 SEVERITIES = ("severity", "severity_smoothed")
 #: The columns that `with_severity` computes from the others.
-COMPUTED = (*SEVERITIES, "urgency", "urgency_usual", "priority")
+COMPUTED = (*SEVERITIES, "urgency_points", "urgency_points_usual", "priority_points")
 #: The columns that carry the sequence of earlier draws, step by step from the newest.
 SEQUENCE = tuple(
     f"{name}_earlier_{step}" for step in range(1, len(STEP_EDGES)) for name in ("draw", *LABS)
@@ -73,9 +73,9 @@ SEQUENCE = tuple(
 WORSE = {
     **dict.fromkeys(("bilirubin", "inr", "creatinine", "dialysis", "ascites", "encephalopathy"), 1),
     **dict.fromkeys(("sodium", "albumin", "karnofsky"), -1),
-    **dict.fromkeys(("urgency", *_URGENCY_RISES, *SEVERITIES, *MELD_FAMILY), 1),
+    **dict.fromkeys(("urgency_points", *_URGENCY_RISES, *SEVERITIES, *MELD_FAMILY), 1),
 }
-WORSE |= {name + _USUAL: WORSE[name] for name in (*LABS, *_GRADES, "urgency")}
+WORSE |= {name + _USUAL: WORSE[name] for name in (*LABS, *_GRADES, "urgency_points")}
 WORSE |= {name + _TREND: WORSE[name] for name in (*LABS, *_GRADES)}
 
 #: Built only for a model that asks for one of them.
@@ -100,15 +100,15 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
       of the last weeks, and of the last years;
     - `points_above_labs`: what an exception adds to the score on record; 0 if not known;
     - `era`: the day itself;
-    - `urgency`: as `severity`, but never lower for a worse lab;
-    - `priority`: `urgency` with `points_above_labs`;
+    - `urgency_points`: as `severity`, but never lower for a worse lab;
+    - `priority_points`: `urgency_points` with `points_above_labs`;
     - `transplant_pending`: whether the listing is inactive only because a transplant is at hand.
 
     Pass a model's features as `needed`. A kept column that nobody in `history` has is then given
     as missing, and if any of these is needed they are all added:
 
     - `<name>_usual`, for each lab and grade: its mean over time, the recent counting most;
-    - `urgency_usual`: `urgency` from the usual labs;
+    - `urgency_points_usual`: `urgency_points` from the usual labs;
     - `recent_urgency_rise` and `lasting_urgency_rise`: as the rises of the score;
     - `SEQUENCE`: for each step back, `draw_earlier_<step>` is the log of 1 + the days by which
       it precedes the current labs, and `<lab>_earlier_<step>` the log of the lab's value then
@@ -157,12 +157,12 @@ def model_inputs(history: History, features: Table) -> Table:
     derived = [name + _TREND for name in own if (abs(features.get(name + _TREND)) > 0).any()]
     derived += ["days_waited"]
     if set(LABS) & set(given):
-        derived += ["urgency", "lab_age"]
+        derived += ["urgency_points", "lab_age"]
         if features["points_above_labs"].any():
-            derived += ["points_above_labs", "priority"]
+            derived += ["points_above_labs", "priority_points"]
         if features.get(SEQUENCE[0]).max(initial=0) > 0:
             derived += [name + _USUAL for name in (*LABS, *_GRADES) if name in given]
-            derived += ["urgency_usual", *_URGENCY_RISES, *SEQUENCE]
+            derived += ["urgency_points_usual", *_URGENCY_RISES, *SEQUENCE]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
         derived += ["era"]
     return features.select([*given, *derived])
@@ -235,7 +235,7 @@ def _severities(state: Table, lab_trends: Floats) -> Floats:
 
 
 def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
-    """The features that come from earlier draws, but for `urgency_usual`."""
+    """The features that come from earlier draws, but for `urgency_points_usual`."""
     # The current value counts as if it stood for a while yet. So a new result moves the usual
     # value only by how it differs from the last, whatever its day and whichever labs came with it.
     past, path = {}, EarlierDraws.before(days, history, rows, days)
@@ -270,11 +270,13 @@ def _dot(weights: Floats, values: Column) -> Floats:
 
 def _with_urgency(features: Table) -> Table:
     now = _urgency(features)
-    features = features.assign(urgency=now, priority=now + features["points_above_labs"])
+    features = features.assign(
+        urgency_points=now, priority_points=now + features["points_above_labs"]
+    )
     if LABS[0] + _USUAL not in features:
         return features
     usual = features.assign(**{lab: features[lab + _USUAL] for lab in LABS})
-    return features.assign(urgency_usual=_urgency(usual))
+    return features.assign(urgency_points_usual=_urgency(usual))
 
 
 def _urgency(state: Table) -> Floats:

@@ -16,8 +16,8 @@ from waitlist_adapters.models.default.prior import Kind, Prior
 #: published 0.177, as a score ages; the rest are modest guesses in a direction not in doubt.
 _STARTING_EFFECTS: dict[int, dict[str, float]] = {
     Cause.DEATH: {
-        "urgency": 0.07,
-        "urgency_usual": 0.05,
+        "urgency_points": 0.07,
+        "urgency_points_usual": 0.05,
         "age": 0.02,
         "karnofsky": -0.003,
         "karnofsky_usual": -0.006,
@@ -28,7 +28,7 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
         "active": -0.15,
     },
     Cause.TRANSPLANT: {
-        "priority": 0.14,
+        "priority_points": 0.14,
         "active": 2.5,
         "status_1": 1.0,
         "height_cm": 0.008,
@@ -37,14 +37,14 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
         "days_waited": -0.0003,
         "lab_age": -0.002,
     },
-    Cause.OTHER: {"active": -1.0, "urgency": -0.03},
+    Cause.OTHER: {"active": -1.0, "urgency_points": -0.03},
     Cause.LIVING_DONOR: {"active": 2.0},
 }
 #: Where a list lacks a feature, its starting effect goes to this one.
-_STAND_INS = {"priority": "urgency"} | {n: n.removesuffix("_usual") for n in WORSE}
+_STAND_INS = {"priority_points": "urgency_points"} | {n: n.removesuffix("_usual") for n in WORSE}
 #: These fall or rise with the labs, but say only how soon an organ may come.
-_ACCESS = ("points_above_labs", "priority")
-_SCORES = ("urgency", "urgency_usual")
+_ACCESS = ("points_above_labs", "priority_points")
+_SCORES = ("urgency_points", "urgency_points_usual")
 _OF_THE_DAY = {*WORSE, *_ACCESS, "active", "exception", "status_1", "lab_age", "days_waited"}
 #: With this many deaths, the prior variance of every other effect on death is about halved.
 _DEATHS_TO_LEAVE_MELD = 120
@@ -72,7 +72,7 @@ def published_hazard(data: TrainingData, cause: int) -> tuple[float, float] | No
     """For death, the log daily hazard that MELD 3.0 gives the average row, and its deviation."""
     if cause != Cause.DEATH or not starts_from_meld(data):
         return None
-    (score,) = (term.mean for term in data.terms if term.name == "urgency")
+    (score,) = (term.mean for term in data.terms if term.name == "urgency_points")
     return np.log(-np.log1p(-meld3_mortality(np.array(min(score, 40)), 90)) / 90), _FROM_PUBLISHED
 
 
@@ -111,4 +111,4 @@ def changes_with_time(data: TrainingData) -> Bools:
 
 
 def starts_from_meld(data: TrainingData) -> bool:
-    return len(data.about) > 0 and "urgency" in {term.name for term in data.terms}
+    return len(data.about) > 0 and "urgency_points" in {term.name for term in data.terms}

@@ -142,7 +142,7 @@ def _with_networks(
 
     sign, acts = knowledge.effects_on_death(own)
     death = np.arange(1, data.causes + 1) == Cause.DEATH
-    foretold = np.isin([term.name for term in own.terms], [*LABS, "urgency", "karnofsky"])
+    foretold = np.isin([term.name for term in own.terms], [*LABS, "urgency_points", "karnofsky"])
     roles = Roles(
         sign=then_sums(sign, death, 0),
         acts=then_sums(acts, death, death),

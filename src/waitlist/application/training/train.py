@@ -50,7 +50,9 @@ def train(
     history = _with_living_donors_as(Cause.LIVING_DONOR, history)
     counts = _counts(history)
     rows = plan.rows_of(backends, history)
-    from_meld = plan.model == DEFAULT_MODEL and {"urgency", *LABS[:3]} <= set(rows.inputs.names)
+    from_meld = plan.model == DEFAULT_MODEL and {"urgency_points", *LABS[:3]} <= set(
+        rows.inputs.names
+    )
     _check_enough(counts, fewest_deaths=0 if from_meld else FEWEST_DEATHS)
     if search:
         best, _ = search_settings(
