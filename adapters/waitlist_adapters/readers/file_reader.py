@@ -16,6 +16,7 @@ from waitlist.domain.standing import without_store
 from waitlist.domain.table import Table, positions
 from waitlist_adapters.readers import registries
 from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre, survey_all
+from waitlist_adapters.readers.centre.headers import match_header
 from waitlist_adapters.readers.centre.lone_tables import (
     PANEL_COLUMNS,
     has_labs,
@@ -38,11 +39,11 @@ class FileReader:
     """Implements `ports.reader.Reader`."""
 
     def read(self, inputs: Sequence[object], options: ReadOptions) -> Extract:
-        reading = Reading.start(options)
+        reading = Reading.start(_with_personal_names(options))
         return _extract(list(open_inputs(inputs, reading)), reading)
 
     def candidates(self, inputs: Sequence[object], options: ReadOptions) -> Extract:
-        reading = Reading.start(options, candidates=True)
+        reading = Reading.start(_with_personal_names(options), candidates=True)
         return _extract(list(open_inputs(inputs, reading)), reading)
 
     def panels(self, given: object, options: ReadOptions) -> Table:
@@ -136,6 +137,13 @@ def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list
 
 def _registry_of(source: Source, reading: Reading) -> Format | None:
     return next((f for f in registries.FORMATS if f.recognises(source, reading)), None)
+
+
+def _with_personal_names(options: ReadOptions) -> ReadOptions:
+    """Keeping "Patient Name" keeps `name`, and no column that a model could read."""
+    named = [(name, match_header(name)) for name in options.keep]
+    keep = [m.field if m and m.field in fields.PERSONAL_FIELDS else name for name, m in named]
+    return attrs.evolve(options, keep=tuple(keep))
 
 
 def _check_keep(reading: Reading) -> None:

@@ -1,4 +1,4 @@
-"""What is wrong with an import, gathered so that the user hears of everything at once."""
+"""The faults of tables and their rows, and the mapping that would mend them."""
 
 import json
 from collections import Counter
@@ -10,11 +10,10 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import ReadNotes
+from waitlist.domain.findings import Findings
 from waitlist.domain.table import Bools, Column, Ints
 from waitlist_adapters.readers.mapping import UNDECIDED
 
-#: One faulty column must not crowd the others out of the message.
-_SHOWN_PER_FAULT = 5
 _MOST_WORDS = 60
 
 BAD_ROWS = "bad values"
@@ -84,40 +83,25 @@ def _rows(count: int) -> str:
 
 
 @attrs.define
-class Problems:
-    """The faults that refuse an import, and the counts of what it passed over."""
+class Problems(Findings):
+    """With what only a reader finds."""
 
-    skip_bad: bool = False
-    refusals: list[str] = attrs.field(factory=list)
-    skipped: list[str] = attrs.field(factory=list)
     ignored_columns: list[str] = attrs.field(factory=list)
-    left_out: Counter[str] = attrs.field(factory=Counter)
     made_missing: Counter[str] = attrs.field(factory=Counter)
     unknown_codes: Counter[str] = attrs.field(factory=Counter)
     drafts: dict[str, Draft] = attrs.field(factory=dict)
 
-    def raise_any(self) -> None:
-        if refusals := list(dict.fromkeys(self.refusals)):
-            lines = [line for file, draft in self.drafts.items() for line in draft.lines(file)]
-            raise NotUnderstood(refusals, "\n".join(lines)) if lines else BadInput(refusals)
+    def refusal(self, faults: list[str]) -> BadInput:
+        lines = [line for file, draft in self.drafts.items() for line in draft.lines(file)]
+        return NotUnderstood(faults, "\n".join(lines)) if lines else BadInput(faults)
 
     def notes(self) -> ReadNotes:
-        return ReadNotes(
+        own = ReadNotes(
             ignored_columns=tuple(dict.fromkeys(self.ignored_columns)),
-            left_out=dict(+self.left_out),
             made_missing=dict(+self.made_missing),
             unknown_codes=dict(+self.unknown_codes),
-            skipped=tuple(self.skipped),
         )
-
-    def bad_rows(self, rows: Ints, describe: Callable[[int], str], where: str) -> None:
-        """Refuse rows that share a fault, or list them all if bad rows are being skipped."""
-        if self.skip_bad:
-            self.skipped += map(describe, rows.tolist())
-            return
-        self.refusals += map(describe, rows[:_SHOWN_PER_FAULT].tolist())
-        if len(rows) > _SHOWN_PER_FAULT:
-            self.refusals.append(f"{where}: and {len(rows) - _SHOWN_PER_FAULT:,} more like these.")
+        return self.added_to(own)
 
 
 @attrs.frozen(eq=False)

@@ -36,7 +36,7 @@ def as_text(data: bytes, encoding: str | None, name: str) -> bytes:
         raise BadInput(
             [f"{name}: is not {encoding or 'plain'} text. Name its encoding with --encoding."]
         )
-    text = decoded.output()
+    text = data if decoded.encoding in ("ascii", "utf_8") and not decoded.bom else decoded.output()
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 

@@ -47,6 +47,8 @@ class SourceProfile:
     mapping: Mapping[str, Any] = attrs.field(factory=dict)
     #: The seconds ahead of UTC of the first time that a message of the source gave.
     zone: float | None = None
+    #: The further columns that the user has asked to keep.
+    keep: tuple[str, ...] = attrs.field(default=(), converter=_names)
 
     def as_json(self) -> dict[str, Any]:
         return attrs.asdict(self, value_serializer=lambda _, __, v: [*v] if type(v) is tuple else v)

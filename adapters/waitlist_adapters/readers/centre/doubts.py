@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import polars as pl
+
 from waitlist.domain import vocabulary
 from waitlist.domain.fields import LABS
 from waitlist_adapters.readers.centre import signs
@@ -13,7 +15,7 @@ from waitlist_adapters.readers.centre.headers import (
     match_header,
     unit_in,
 )
-from waitlist_adapters.readers.centre.recognition import CLERICAL, DIALYSIS, EXCEPTION, HOLD
+from waitlist_adapters.readers.centre.recognition import DIALYSIS, EXCEPTION, HOLD, OF_THE_LIST
 from waitlist_adapters.readers.centre.survey import (
     ENDINGS,
     OWNERS,
@@ -25,9 +27,11 @@ from waitlist_adapters.readers.problems import Draft, Problems
 
 _ENDING_CLUE = r"died|dea(d|th)|deceased|remov\w*|outcome|transplanted|left"
 _VALIDITY_CLUE = r"valid\w*|current|verif\w+|prelim\w*|final|supersed\w+|donor|active|authent\w+"
-_VOIDED = r"\b(cancell?ed|in error|wrong patient|retracted|superseded|disregard|erroneous)\b"
+_VOIDED = r"\b(cancell?ed|in error|wrong patient|retracted|superseded)\b"
+_DISOWNED = r"(?i)\b(wrong patient|disregard|erroneous|mislabell?ed)\b"
 _BEFOREHAND = (
-    rf"{CLERICAL}|submi\w+|request\w*|appl\w+|approv\w+|deci\w+|review\w*|grant\w*|listing"
+    r"updt|updated?|creat\w+|modif\w+|entered|load\w*|extract\w*|"
+    r"submi\w+|request\w*|appl\w+|approv\w+|deci\w+|review\w*|grant\w*|listing"
 )
 _CUT_SHORT = r"withdr\w+|revo\w+|terminat\w+|discontinu\w+"
 _RENAME = "Rename the column, or name it in a --mapping file."
@@ -126,11 +130,14 @@ def _doubt(survey: Survey, column: Sample) -> tuple[str, str] | None:
         return doubt
     if kind is Kind.DIALYSIS and column.says("sessions|treatments|count|times|frequency|week\\w*"):
         return "dialysis", "whether there was dialysis in the past week"
+    if kind is Kind.STATUSES and "status" in survey and _is_another_status(survey, column):
+        return "status", "the status that begins on the date"
     periods = kind is Kind.EXCEPTIONS or (
         kind is Kind.STATUSES and not survey.has_any("status", "active", "inactive")
     )
     unended = "ends_on" not in survey and not column.says(_BEFOREHAND)
-    if periods and column.has_dates and (unended or column.says(_CUT_SHORT)):
+    timed = column.has_dates or column.says("days|months|duration")
+    if periods and timed and (unended or column.says(_CUT_SHORT)):
         return "ends_on", "the day on which it ends"
     if survey.has_results or (kind is Kind.UPDATES and survey.has_any(*LABS)):
         return _qualifier(survey, column)
@@ -138,18 +145,40 @@ def _doubt(survey: Survey, column: Sample) -> tuple[str, str] | None:
 
 
 def _of_listings(survey: Survey, column: Sample) -> tuple[str, str] | None:
-    if column.says(EXCEPTION) and not survey.has_any("exception", "exception_score"):
+    excepts = column.says(EXCEPTION) or (
+        column.mentions(r"\bexception\b") and not column.says("comments?|notes?|reason")
+    )
+    if excepts and not survey.has_any("exception", "exception_score"):
         return "exception", "whether an exception holds"
     if column.says(_ENDING_CLUE) and not survey.has_any(*ENDINGS):
         return "outcome", "how listings ended"
     if column.has_dates and "death_date" not in survey and _is_filled_for_the_dead(survey, column):
         return "death_date", "the date of death"
-    of_list = column.says(f"{HOLD}|active") or column.says("status listing|current|unos|urgency")
+    if _may_mark_the_inactive(survey, column):
+        return "inactive", "filled in only for those who are inactive"
+    of_list = column.says("active") or column.says("status listing|current|unos|urgency")
     if of_list and not survey.has_any("status", "active", "inactive"):
         return "status", "whether a candidate is active"
     if column.says("organs? -donor|multi|offers?") and "organ" not in survey:
         return "organ", "the organ waited for"
     return None
+
+
+def _is_another_status(survey: Survey, column: Sample) -> bool:
+    said = column.meanings("status") if column.has_words else {}
+    return "active" in said and column.says(OF_THE_LIST) and not column.repeats(survey["status"])
+
+
+def _may_mark_the_inactive(survey: Survey, column: Sample) -> bool:
+    """Whether it speaks of inactivity, in a table whose status has never done so."""
+    told = "status" in survey and "inactive" in survey["status"].meanings("status")
+    if told or survey.has_any("active", "inactive"):
+        return False
+    if survey.before and "inactive" in survey.before.relied_on:
+        return False
+    if column.says(HOLD):
+        return "status" not in survey or signs.flags(column) or not column.has_numbers
+    return column.has_words and column.says(OF_THE_LIST) and "inactive" in column.meanings("status")
 
 
 def _is_filled_for_the_dead(survey: Survey, column: Sample) -> bool:
@@ -185,6 +214,26 @@ def _unread_lab(survey: Survey, column: Sample) -> str | None:
     return lab if not held or (alone and match) else None
 
 
+def _disowns(survey: Survey, column: Sample) -> bool:
+    """Whether a remark warns against a number that nothing else takes back."""
+    if "cancelled" in survey or not column.mentions(_DISOWNED):
+        return False
+    rows = column.cells.cast(pl.String).str.contains(_DISOWNED)
+    values = Sample("", survey["value" if "value" in survey else "number"].cells.filter(rows))
+    if "result_status" not in survey:
+        return values.has_numbers
+    statuses = Sample("", survey["result_status"].cells.filter(rows))
+    return values.has_numbers and "final" in statuses.meanings(vocabulary.result_status)
+
+
+def _tells_twins_apart(survey: Survey, column: Sample) -> bool:
+    """Whether rows that are otherwise read alike differ in a yes or no."""
+    if not signs.flags(column) or len(column.counts) < 2:
+        return False
+    read = pl.DataFrame({role: found.column.cells for role, found in survey.found.items()})
+    return read.with_columns(_flag=column.cells).n_unique() > read.n_unique()
+
+
 def _qualifier(survey: Survey, column: Sample) -> tuple[str, str] | None:
     if signs.other_specimens(column) and not column.says("diagnosis") and "specimen" not in survey:
         return "specimen", "the specimen"
@@ -194,6 +243,8 @@ def _qualifier(survey: Survey, column: Sample) -> tuple[str, str] | None:
         return "result_status", "the status of a result"
     if column.says(_VALIDITY_CLUE) and len(column.mostly("yes_no")) > 1:
         return "result_status", "whether a result stands"
+    if survey.has_results and (_disowns(survey, column) or _tells_twins_apart(survey, column)):
+        return "cancelled", "what takes a result back"
     if "unit" not in survey and column.has_words and signs.units(column):
         return "unit" if survey.has_results else "creatinine_unit", "a unit"
     if not survey.has_results and len(column.labs_named) > 1:

@@ -48,6 +48,7 @@ def read_centre(
     sources: Sequence[Source], reading: Reading, *, needed: Collection[Source]
 ) -> Extract:
     """Read tables of any kinds. One that is not `needed` is passed over if it changes no score."""
+    reading = memory.still_keeping(reading)
     problems, alone = reading.problems, reading.candidates and len(sources) == 1
     surveys: list[Survey] = []
     skipped: list[Survey] = []

@@ -38,6 +38,8 @@ def link(surveys: Sequence[Survey], profile: SourceProfile) -> None:
             continue
         if not survey.has_any(*OWNERS):
             _by_values_in(survey, listings)
+        if not survey.has_any(*OWNERS):
+            _by_a_shared_key(survey, listings)
         if survey.has_all(*OWNERS) and (own := survey.found["listing_id"]).rank <= Rank.LOOSE:
             # Among results an "id" may number the rows, and an episode be a stay in hospital.
             of_listings = key(own.column.header) in known["listing_id"] - {"id"}
@@ -82,6 +84,18 @@ def _by_values_in(survey: Survey, listings: Sequence[Survey]) -> None:
         if len(fitting) == 1 and min(map(len, fitting[0].counts)) > 2:
             survey.found[role] = Found(fitting[0], Rank.BY_VALUES)
             return
+
+
+def _by_a_shared_key(survey: Survey, listings: Sequence[Survey]) -> None:
+    """A column that tells new listings apart, and that this table has too, is their identifier."""
+    for table in (t for t in listings if not t.before and not t.declines("listing_id")):
+        for theirs in () if "listing_id" in table else filter(_may_identify, table.unread):
+            own = [c for c in survey.unread if key(c.header) == key(theirs.header)]
+            unique = theirs.cells.is_unique().all() and theirs.says("id|key|ref|code")
+            if own and unique and _are_among(own[0], theirs):
+                table.found["listing_id"] = Found(theirs, Rank.BY_VALUES)
+                survey.found["listing_id"] = Found(own[0], Rank.BY_VALUES)
+                return
 
 
 def _translate(survey: Survey, listings: Sequence[Survey]) -> None:

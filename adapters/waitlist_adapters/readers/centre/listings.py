@@ -280,6 +280,7 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Part:
     by_patient = "listing_id" not in table and "patient_id" in table and _has_dates(table)
     whose = {"patient_id" if by_patient else "listing_id": rows["listing_id"]}
     current, changes = _statuses(table, rows, state, whose)
+    table = table.dropping("inactive")
     if table.survey.has_any("exception_score", "ends_on"):
         current |= update_values(table, _EXCEPTION)
         table = table.dropping("exception_score", "ends_on", *_EXCEPTION)

@@ -21,6 +21,13 @@ _ALIKE = 0.6
 _MOST_TABLES = 50
 
 
+def still_keeping(reading: Reading) -> Reading:
+    """An import keeps the columns that earlier ones of its source kept."""
+    options = reading.options
+    keep = dict.fromkeys([*options.keep, *(() if reading.candidates else options.profile.keep)])
+    return attrs.evolve(reading, options=attrs.evolve(options, keep=tuple(keep)))
+
+
 def survey_of(contents: Contents, reading: Reading, *, alone: bool) -> Survey:
     """Survey a table by the user's mapping, and by what is remembered of it."""
     profile, headers = reading.options.profile, _keys(contents.headers)
@@ -111,6 +118,7 @@ def learned(
         options.decimal or profile.decimal,
         words.as_document(),
         profile.zone,
+        options.keep,
     )
 
 

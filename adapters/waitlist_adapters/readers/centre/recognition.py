@@ -71,17 +71,20 @@ EXCEPTION = r"exceptions?|exc|excep|nlrb"
 HOLD = r"inactiv\w+|suspen\w+|holds?"
 _START = r"start\w*|begin|began|from|effective|eff|onset"
 _END = r"end(ed|s)?|stop\w*|to|until|till|thru|through|expir\w+|exp|laps\w+|finish\w*|"
-_END += r"reactivat\w+|reinstat\w+|resum\w+|lifted"
+_END += r"reactivat\w+|reinstat\w+|resum\w+|lifted|back|return\w*"
 #: Other things that are active or inactive.
 _NOT_THE_LIST = r"insur\w+|cover\w+|pay[eo]r|account|(my)?chart|portal|record|episode|eligib\w+|"
 _NOT_THE_LIST += r"smok\w+|tobacco|alcohol|employ\w+|hcc|hbv|hcv|infection|tumou?r|order|kidney"
-CLERICAL = r"updt|updated?|creat(e|ed|ion)|modif\w+|entered|load\w*|extract\w*|valid|due|next"
-_PAST = "past|old|from|former|init|initial|original"
-_ASIDE = rf"{CLERICAL}|{HOLD}|{EXCEPTION}|status|lab|meld|past|referral|eval\w*"
+_CLERICAL = r"updt|updated?|creat(e|ed|ion)|modif\w+|entered|load\w*|extract\w*|valid|due|next"
+_PAST = "past|old|from|before|former|init|initial|original"
+_ASIDE = rf"{_CLERICAL}|{HOLD}|{EXCEPTION}|status|lab|meld|past|referral|eval\w*|back|return\w*"
 _REPORTED = r"result\w*|verif\w+|report\w*|issued|authori[sz]\w+|store"
 _ORDER = r"order\w*|proc\w*|panel|battery|set|group|request\w*"
-_VOIDED = r"cancel\w*|canc|delet\w+|void\w*|error|retract\w+|invalid\w*|reject\w+"
+_VOIDED = r"cancel\w*|canc|delet\w+|void\w*|error|retract\w+|invalid\w*|reject\w+|exclude"
 _LISTING_ID = r"listing|episode|candidacy|registrations?|pathway|enrol\w* id|key|ref|reference"
+
+#: The clue to a column whose statuses may be those of a listing from now on.
+OF_THE_LIST = f"-{_PAST}|{_NOT_THE_LIST}|{EXCEPTION}|{DIALYSIS}"
 
 #: Only births lie so long before most listings.
 _YEARS_TO_LISTING = 25
@@ -91,7 +94,7 @@ _DATES = {
     "birth_date": ["birth|dob|born"],
     "death_date": ["death|died|deceased|dod -donor"],
     "removed_on": [
-        f"removal|off|out|outcome|exit|left|closed -{CLERICAL}|{HOLD}|{EXCEPTION}",
+        f"removal|off|out|outcome|exit|left|closed -{_CLERICAL}|{HOLD}|{EXCEPTION}",
         rf"listing|wait\w* end\w*|stop\w* -{_ASIDE}",
     ],
     "listed_on": [
@@ -106,13 +109,13 @@ _DATES = {
 }
 #: When blood was drawn; failing that, when it was tested, received, reported or ordered.
 _DRAWN = [
-    rf"lab|taken|obtained|chart|clinical\w*|effective -{CLERICAL}|{_REPORTED}|receiv\w+|{_ORDER}",
+    rf"lab|taken|obtained|chart|clinical\w*|effective -{_CLERICAL}|{_REPORTED}|receiv\w+|{_ORDER}",
     "event end",
-    rf"event|perform\w*|visit|test|service|obs|timestamp|assessment|clinic -{CLERICAL}",
+    rf"event|perform\w*|visit|test|service|obs|timestamp|assessment|clinic -{_CLERICAL}",
     r"receiv\w+",
     _REPORTED,
     _ORDER,
-    f"-{CLERICAL}",
+    f"-{_CLERICAL}",
 ]
 
 
@@ -188,9 +191,10 @@ def _is_misnamed(column: Sample, role: str) -> bool:
 def _kind(survey: Survey, alone: bool) -> Kind | None:
     columns = survey.contents.columns
     for role in ("birth_date", "death_date", "listed_on"):
-        survey.pick(role, *_DATES[role], where=signs.dates)
+        if not survey.before or role in survey.before.columns:
+            survey.pick(role, *_DATES[role], where=signs.dates)
     if "listed_on" in survey and not survey.has_any("sex", "age", "birth_date", *LABS, *ENDINGS):
-        events = survey.is_titled(f"{DIALYSIS}|{EXCEPTION}") and any(
+        events = survey.is_titled(f"{DIALYSIS}|{EXCEPTION}|{HOLD}") and any(
             map(signs.dates, survey.unread)
         )
         survey.release(*["listed_on"] * events)
@@ -242,7 +246,7 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
     )
     person = ("birth_date", "birth_year", "sex", "blood_type", *ENDINGS)
     other_dates = "date" in survey or any(
-        c.counts and c.has_dates and not c.says(CLERICAL) for c in survey.unread
+        c.counts and c.has_dates and not c.says(_CLERICAL) for c in survey.unread
     )
     return (
         Kind.PATIENTS
@@ -286,6 +290,7 @@ def _by_values(survey: Survey) -> None:
         voided = f"{_VOIDED}|missed|dna" if kind is Kind.DIALYSIS else _VOIDED
         survey.pick("cancelled", voided, where=signs.flags)
         survey.pick("cancelled", f"{voided} -by|user|id", where=signs.marks)
+        survey.pick("cancelled", "", where=signs.operations)
     if survey.has_results or survey.has_any(*LABS, *TIMED_LABS):
         _find_draws(survey)
         _find_qualifiers(survey)
@@ -295,9 +300,10 @@ def _by_values(survey: Survey) -> None:
     elif kind in (Kind.STATUSES, Kind.DIALYSIS, Kind.EXCEPTIONS):
         _find_events(survey)
     if kind in (Kind.LISTINGS, Kind.UPDATES, Kind.STATUSES):
-        other = f"-{_PAST}|{_NOT_THE_LIST}|{EXCEPTION}|{DIALYSIS}"
-        clues = [f"status listing|unos|optn {other}", f"status {other}", f"{other}|reason"]
-        survey.pick("status", *clues, where=signs.listing_statuses)
+        clues = ["status listing|unos|optn|new|after {}", "status {}", "{}|reason"]
+        survey.pick(
+            "status", *(clue.format(OF_THE_LIST) for clue in clues), where=signs.listing_statuses
+        )
     survey.pick("organ", r"organs?|program\w*|listing|type", "-donor", where=signs.organs)
     if "listed_on" in survey:
         survey.pick(
@@ -460,9 +466,10 @@ def _find_events(survey: Survey) -> None:
     ends = f"{_END} -from|updt|updated?"
     survey.pick("ends_on", f"{ends}|status|reason", where=signs.dates_or_nothing)
     survey.pick("ends_on", ends, where=signs.dates)
-    what = rf"status|change\w*|treatment|session|{DIALYSIS}|{HOLD}|{EXCEPTION} -{CLERICAL}"
+    what = rf"status|change\w*|treatment|session|perform\w*|service|{DIALYSIS}|{HOLD}|{EXCEPTION}"
+    what += rf" -{_CLERICAL}|order\w*|schedul\w+|submi\w+|request\w*"
     clues = [f"{_START} -past|initial|original", r"approv\w+|grant\w*|decision", what]
-    survey.pick("date", *clues, f"-{CLERICAL}|listing", "-listing", where=signs.dates)
+    survey.pick("date", *clues, f"-{_CLERICAL}|listing", "-listing", where=signs.dates)
     if survey.kind is Kind.STATUSES:
         survey.pick("outcome", "reason", where=lambda c: signs.outcomes(c) and not c.says(HOLD))
         return

@@ -5,11 +5,14 @@ import re
 from waitlist.domain import vocabulary
 from waitlist.domain.fields import DIAGNOSES
 from waitlist.domain.outcomes import Outcome
+from waitlist.domain.vocabulary.spelling import by_word
 from waitlist_adapters.readers.centre.contents import UNKNOWN, Sample
 from waitlist_adapters.readers.centre.synonyms import words_of
 
 #: Words that no name of a blood test has.
 OTHER_SPECIMENS = r"\b(urin\w*|fluid|csf|ascitic|peritoneal|pleural|drain|dialysate|stool)\b"
+#: Whether each operation deletes its row.
+OPERATIONS = by_word({0.0: "i, u, insert, update, inserted, upsert", 1.0: "d, delete"})
 
 
 def dates(column: Sample) -> bool:
@@ -51,6 +54,12 @@ def marks(column: Sample) -> bool:
     """Yes and no, or a date or a reason that only some rows have."""
     some = 2 * column.share_filled < 1 and not column.has_numbers
     return flags(column) or not column.counts or some
+
+
+def operations(column: Sample) -> bool:
+    """What a database's log of changes did with each row."""
+    said = set(map(vocabulary.key, column.counts))
+    return said <= OPERATIONS.keys() and bool(said - {"i", "u"}) and said != {"d"}
 
 
 def mostly_yes(column: Sample) -> bool:

@@ -72,7 +72,7 @@ SYNONYMS = {
     "dialysis": "on dialysis, dialysis prior week, dialysis in prior week, dialysis past week, "
     "dialysis in past week, dialysis last week, dialysis twice, dialysis twice a week, "
     "dialysis twice week, dialysis twice in past week, recent dialysis, dialysis status, rrt, "
-    "renal replacement, renal replacement therapy, hemodialysis, haemodialysis, on hd; hd",
+    "renal support, renal replacement, renal replacement therapy, hemodialysis, haemodialysis, on hd; hd",
     "cvvhd": "cvvh, cvvhdf, crrt, continuous dialysis",
     "modality": "dialysis type, dialysis modality, rrt type, rrt modality, treatment type",
     "hours": "duration hours, duration hrs, duration h, treatment hours",
@@ -80,8 +80,9 @@ SYNONYMS = {
     "decision": "",
     "ascites": "ascites grade",
     "encephalopathy": "hepatic encephalopathy, encephalopathy grade, enceph, he grade; he",
-    "active": "is active, active status, active on list, currently active",
-    "inactive": "is inactive, suspended, on hold",
+    "active": "is active, active status, active on list, currently active, "
+    "available for offers, receiving offers",
+    "inactive": "is inactive, suspended, on hold, status 7",
     "exception": "meld exception, has exception, exception status",
     "exception_score": "exception points, exception meld, meld exception score",
     "allocation_score": "allocation meld, match meld",

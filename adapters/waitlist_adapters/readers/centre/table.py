@@ -5,11 +5,13 @@ from typing import Self
 
 import attrs
 import numpy as np
+import polars as pl
 
 from waitlist.domain import fields
-from waitlist.domain.table import TEXT, Bools, Column, Table, is_missing
-from waitlist.domain.vocabulary import key
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, is_missing
+from waitlist.domain.vocabulary import YES_NO, key
 from waitlist_adapters.readers.cells import CellColumn, is_text
+from waitlist_adapters.readers.centre.signs import flags
 from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Kind, Survey
 from waitlist_adapters.readers.centre.values import Settled, read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
@@ -19,6 +21,9 @@ from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.zones import read_offsets
 
+_NOT_INACTIVE = YES_NO | {"active": 0.0}
+#: What databases put in a date that has not come.
+_NO_DATE = r"^(9999|0000|0001|1753|1900-01-01|1899-12-3|2100-12-31|(12/31|31/12)/9999|0?1/0?1/1900)"
 _ORDER_IN_WORDS = {"dmy": "day first", "mdy": "month first"}
 
 
@@ -40,6 +45,8 @@ class CentreTable:
             words = values.get(key(role.split()[-1]), {})
             words = {**values.get("outcome", {}), **words} if role == "status" else words
             cells = translated(survey.translates.get(role, found.column).cells, words)
+            if role in ("removed_on", "death_date", "transplant_date"):
+                cells = _without_placeholders(cells)
             columns[role] = CellColumn(found.column.header, cells, faults, role.split()[-1])
         read = [found.column for found in survey.found.values()]
         unread = [column for column in survey.contents.columns if column not in read]
@@ -120,8 +127,15 @@ class CentreTable:
         if "dialysis" in names and "cvvhd" in self:  # either one counts in MELD
             columns["dialysis"] = np.fmax(columns.get("dialysis", np.nan), sheet.yes_no("cvvhd"))
         if "active" in names and "active" not in self and "inactive" in self:
-            columns["active"] = 1 - self._ticks("inactive", sheet.yes_no("inactive"))
+            columns["active"] = 1 - self.inactive()
         return columns
+
+    def inactive(self) -> Column:
+        """From yes and no, or from a date, reason or status that only the inactive have."""
+        column = self.sheet["inactive"]
+        if flags(self.survey["inactive"]):
+            return self._ticks("inactive", column.yes_no())
+        return column.parse(lambda text: _NOT_INACTIVE.get(key(text), 1), NUMBER, blank=0)
 
     def _ticks(self, role: str, values: Column) -> Column:
         """In a report of who is in a state, a column that has only ever said yes leaves no blank."""
@@ -180,6 +194,10 @@ class CentreTable:
     def orders_shown(self) -> set[str]:
         dated = [self.sheet[r] for r, found in self.survey.found.items() if found.column.has_dates]
         return set().union(*(orders_shown(c.cells, c.header) for c in dated if is_text(c.cells)))
+
+
+def _without_placeholders(cells: pl.Series) -> pl.Series:
+    return pl.select(pl.when(~cells.cast(pl.String).str.contains(_NO_DATE)).then(cells)).to_series()
 
 
 def kept_names(reading: Reading) -> list[str]:

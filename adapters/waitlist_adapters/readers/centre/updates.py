@@ -35,6 +35,7 @@ from waitlist_adapters.readers.rows import OFFSET, group_numbers, has_values
 
 OUTCOMES = np.array([outcome.value for outcome in Outcome], dtype=TEXT)
 _ACTIVE = {"active": 1.0, "status_1": 1.0, "inactive": 0.0}
+_BY_EXCEPTION = r"(?i)^(active|[mp]eld)[\W\d]*(with |hcc |[mp]eld )?exception[\W\d]*$"
 
 
 @attrs.frozen
@@ -120,16 +121,19 @@ def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
 
 
 def state_values(table: CentreTable, said: Texts) -> dict[str, Column]:
-    """`active` from the words of a status; and `status_1` too, if this source ever says it."""
+    """`active` from the words of a status; and `status_1` or `exception`, if it ever says so."""
     if (said == "inactive").any():
         table.settled.relied_on |= {"status", "inactive"}
     # Plain "waiting" means active only where others are said not to be.
     words = _ACTIVE | ({"waiting": 1.0} if "inactive" in table.relied_on else {})
     active = np.array([words.get(word) for word in said.tolist()], dtype=NUMBER)
-    if not (said == "status_1").any() and "status_1" not in table.relied_on:
-        return {"active": active}
-    table.settled.relied_on.add("status_1")
-    return {"active": active, "status_1": np.where(np.isnan(active), np.nan, said == "status_1")}
+    values = {"active": np.fmin(active, 1 - table.inactive()) if "inactive" in table else active}
+    excepted = table.sheet["status"].matches(_BY_EXCEPTION) & (active == 1)
+    for name, holds in (("status_1", said == "status_1"), ("exception", excepted)):
+        if holds.any() or name in table.relied_on:
+            table.settled.relied_on.add(name)
+            values[name] = np.where(np.isnan(active), np.nan, holds)
+    return values
 
 
 def deaths_in(table: CentreTable, whose: Mapping[str, Column]) -> Table:

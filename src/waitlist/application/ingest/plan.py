@@ -52,7 +52,7 @@ class Delivery:
         keyed = attrs.evolve(extract, updates=matcher.updates(extract.updates))
         results = settle_results(keyed, facts, matcher.keyed)
         screen.count(results.left_out)
-        withdrawals = matcher.keyed(extract.withdrawals)
+        withdrawals = matcher.keyed(extract.withdrawals, quiet=not extract.typed)
         undated = [matcher.undated(rows) for rows in (extract.snapshot, extract.at_listing)]
         matcher.keyed(extract.deaths)
         screen.refuse_faults()

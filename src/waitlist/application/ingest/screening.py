@@ -1,69 +1,47 @@
 """Rows that cannot be stored: those dated in the future, and those that belong to nobody."""
 
-from collections import Counter
 from datetime import date
 
 import attrs
 import numpy as np
 
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import Extract, ReadNotes
+from waitlist.domain.extract import Extract
+from waitlist.domain.findings import Findings
 from waitlist.domain.table import DATE, Bools, Table, is_missing
 from waitlist.domain.versions.draws import EARLIEST_DATE
 
 
 @attrs.define
-class Screen:
-    """Collects faulty rows, to refuse them all at once or, if `skips`, to leave them out."""
+class Screen(Findings):
+    """Findings in rows that have been read. A registry can have too many to list."""
 
-    skips: bool
-    _problems: list[str] = attrs.field(init=False, factory=list)
-    _left_out: Counter[str] = attrs.field(init=False, factory=Counter)
+    most_skipped: int | None = 10
 
     def without(self, table: Table, faulty: Bools, column: str, fault: str, fix: str) -> Table:
         """Note the `faulty` rows of `table`, whose `column` has the `fault`, and give the rest."""
-        if not faulty.any():
-            return table
-        self._left_out[f"rows whose {column} {fault}"] += int(faulty.sum())
-        shown = table.select(["file", "line", column]).take(np.flatnonzero(faulty)[:_MOST_LISTED])
-        for row in shown.records():
+
+        def describe(at: int) -> str:
+            (row,) = table.select(["file", "line", column]).take(np.array([at])).records()
             place = [row.get("file"), row.get("line") and f"line {row['line']:.0f}", column]
-            self._problems.append(
-                f"{', '.join(filter(None, place))}: '{row[column]}' {fault}; {fix}."
-            )
-        if (more := faulty.sum() - len(shown)) > 0:
-            self._problems.append(f"{column}: {more:,} more rows have this fault.")
-        return table.take(~faulty)
+            return f"{', '.join(filter(None, place))}: '{row[column]}' {fault}; {fix}."
+
+        self.bad_rows(np.flatnonzero(faulty), describe, column)
+        return self.leave_out(table, faulty, f"rows whose {column} {fault}")
 
     def leave_out(self, table: Table, unwanted: Bools, reason: str) -> Table:
         """Count rows that are no fault of the user's, and give the rest."""
-        if unwanted.any():
-            self._left_out[reason] += int(unwanted.sum())
+        if not unwanted.any():
+            return table
+        self.left_out[reason] += int(unwanted.sum())
         return table.take(~unwanted)
-
-    def count(self, left_out: Counter[str]) -> None:
-        self._left_out += left_out
-
-    def refuse_faults(self) -> None:
-        if self._problems and not self.skips:
-            raise BadInput(self._problems)
-
-    def added_to(self, notes: ReadNotes) -> ReadNotes:
-        return attrs.evolve(
-            notes,
-            left_out=dict(Counter(notes.left_out) + self._left_out),
-            skipped=(*notes.skipped, *self._problems),
-        )
-
-
-_MOST_LISTED = 10
 
 
 def refuse(table: Table, faulty: Bools, column: str, fault: str, fix: str) -> None:
     """Stop at faults that leaving rows out would not mend."""
-    strict = Screen(skips=False)
+    strict = Screen()
     strict.without(table, faulty, column, fault, fix)
-    strict.refuse_faults()
+    strict.raise_any()
 
 
 def with_possible_dates(extract: Extract, today: date, screen: Screen) -> Extract:

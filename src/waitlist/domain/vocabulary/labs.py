@@ -69,11 +69,13 @@ _CODES = {
 
 _ANALYTES = by_word(
     {
-        "bilirubin": "bilirubin, bili, bil, tbil, tbili, tbilirubin, bilit, bilt, bilitot, totbili",
-        "creatinine": "creatinine, creatinin, creat, crea, cre, cr, scr, screat, creatnine",
+        "bilirubin": "bilirubin, bili, bil, tbil, tbili, tbilirubin, bilit, bilt, bilitot, totbili, "
+        "bilirub, tbilirub, bilirubine, bilirubina, bilirrubina",
+        "creatinine": "creatinine, creatinin, creat, crea, cre, cr, scr, screat, creatnine, "
+        "créatinine, creatinina, kreatinin, kreatinine",
         "inr": "inr, ptinr, inrpt",
-        "sodium": "sodium, na, sod, sna, natrium",
-        "albumin": "albumin, alb, salb",
+        "sodium": "sodium, na, sod, sna, natrium, sodio",
+        "albumin": "albumin, alb, salb, albumine, albumina, albúmina",
     }
 )
 _INR_IN_FULL = re.compile(r"\bint(ernationa)?l? norm(ali[sz]ed)? ratio\b|\bi n r\b")
@@ -100,7 +102,9 @@ _HARMLESS = re.compile(
     r"binding|method|ise|assay|coagulation|coag|platelet|poor|ppp|pt|protime|prothrombin|time|"
     r"bmp|cmp|lft|lfts|chem|chemistry|panel|calc|calculated|s|p|b|meld|hfp|rfp|profile|adult|"
     r"core|central|main|local|extern\w*|other|facility|outreach|osl|ol|man|scanned|reported|auto|"
-    r"automated|picrate|kinetic|colou?rimetric|diazo|vanadate|patient|pat"
+    r"automated|picrate|kinetic|colou?rimetric|diazo|vanadate|patient|pat|totale?|gesamt|"
+    r"beaker|bkr|lc|care|everywhere|epoc|piccolo|coaguchek|hemochron|home|clinic|anticoag\w*|"
+    r"relative|ion"
 )
 #: Words that make it another test.
 _ANOTHER_TEST = re.compile(
@@ -108,7 +112,8 @@ _ANOTHER_TEST = re.compile(
     r"glucuronidated|free|glycated|ischa?emia|modified|globulin|glob|gradient|saag|"
     r"clearance|clear|clr|cl|ratio|e?gfr\w*|glomerular|kinase|excretion|fractional|fraction|"
     r"bun|urea|protein|calcium|score|goal|target|range|24|24h|24hr|"
-    r"timed|dipstick|ua|u|crystals?|infusion|dose|intake|bicarbonate|chloride|valproate|percent"
+    r"timed|dipstick|ua|u|crystals?|infusion|dose|intake|bicarbonate|chloride|valproate|percent|"
+    r"comments?|interpretation"
 )
 #: Words that do so for one lab only.
 _ANOTHER_FORM = {"albumin": {"pre", "micro"}, "sodium": {"corrected", "adjusted", "meld"}}
@@ -130,23 +135,26 @@ _STATUSES = by_word(
     {
         "final": "f, u, final, final result, final report, finalized, finalised, verified, auth, "
         "auth (verified), authorised, authorized, authenticated, validated, complete, completed, "
-        "resulted, reported, released, signed, approved, confirmed, valid, ok, comp, fin, ver",
+        "resulted, reported, released, signed, approved, confirmed, valid, ok, comp, fin, ver, "
+        "final - verified, reviewed, filed",
         "corrected": "c, a, corrected, corrected result, correction, amended, amendment, appended, "
         "addendum, modified, modified/amended/corrected, edited, edited result, revised, changed, "
         "edited result - final, final - corrected, final - amended, corrected final, updated, "
-        "cor, corr",
+        "cor, corr, addended, auth (modified), c - corrected",
         "preliminary": "p, r, i, s, o, registered, unknown, partial, interim, provisional, "
         "in progress, in process, in lab, incomplete, ordered, collected, received, unauth, "
-        "unauthorised, unauthorized, not verified, anticipated, transcribed",
+        "unauthorised, unauthorized, not verified, anticipated, transcribed, sent",
         "cancelled": "x, d, w, n, not done, not performed, discontinued, wrong patient, "
         "removed, credited, duplicate, can, canc, cx, del",
         "superseded": "superseded, superceded, replaced, obsolete, overwritten",
     }
 )
 _STATUS_STEMS = {
-    "cancelled": re.compile(r"cancel|error|delet|withdr|retract|reject|invalid|void|erroneous"),
+    "cancelled": re.compile(
+        r"cancel|error|delet|withdr|retract|reject|invalid|void|erroneous|rescind|discard|incorrect"
+    ),
     "preliminary": re.compile(
-        r"prelim|pending|^awaiting|^(un|not(yet)?)(verif|confirm|auth|valid)"
+        r"prelim|pending|^awaiting|^(un|not(yet)?)(verif|confirm|auth|validat|final)"
     ),
     "corrected": re.compile(r"^(final|result|report)?(corrected|amended|edited|modified|revised)"),
     "final": re.compile(
@@ -213,6 +221,7 @@ def result_status(text: str) -> str | None:
 
 
 def _words(name: str) -> list[str]:
-    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", tidy(name)[:200])
+    text = tidy(name)[:200].replace("SerPl", "serpl")  # one word in LOINC's short names
+    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)
     text = _RUN_TOGETHER.sub(r"\1 \2 \3", phrase(text))
     return _INR_IN_FULL.sub("inr", text).split()

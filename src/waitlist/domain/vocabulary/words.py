@@ -38,7 +38,8 @@ _DIAGNOSES = _themselves(DIAGNOSES) | by_word(
     {
         "MASH": "nash, nafld, masld, mafld, k75.81, k76.0, "
         "nonalcoholic steatohepatitis, metabolic dysfunction-associated steatohepatitis, "
-        "nonalcoholic fatty liver disease, fatty liver, non-alcohol related steatohepatitis, "
+        "nonalcoholic fatty liver disease, fatty liver, fatty liver disease, "
+        "non-alcohol related steatohepatitis, "
         "non-alcohol related fatty liver disease, metabolic-associated steatohepatitis, "
         "metabolic dysfunction-associated steatotic liver disease",
         "cryptogenic": "idiopathic, crypto",
@@ -66,31 +67,38 @@ _DIAGNOSES = _themselves(DIAGNOSES) | by_word(
 _HEADINGS = by_word({"acute_liver_failure": "ahn", "metabolic": "metdis", "PSC": "psc"})
 _ADDS_NOTHING = re.compile(
     r"\b(((and|with|liver) )?cirrhosis( of( the)? liver)?|chronic|related|due to|secondary to|plm|"
-    r"(de)?compensated|(end[- ]stage )?liver disease|esld|unspecified|with(out)? ascites|"
+    r"primary liver malignancy|(de)?compensated|(end[- ]stage )?liver disease|esld|unspecified|with(out)? ascites|"
     r"without (hepatic coma|acute alcohol[- ]associated hepatitis))\b",
     re.IGNORECASE,
 )
+
+_DIAGNOSES |= {word.removesuffix("liverdisease"): name for word, name in _DIAGNOSES.items()}
+#: A code before its label, as in "1 - Yes" or "K70.30 Alcoholic cirrhosis".
+_CODE_FIRST = re.compile(r"^(\d{1,4} ?[-=:.,)] ?|[A-Z]\d\d\.\d+[ :-]+)(?=[A-Za-z]{2})")
 
 _TRANSPLANT = r"(re)?(transplant(ed|ation)?|txp?|ltx|olt|graft(ed)?)"
 #: Reasons for removal, of which the first that is found counts. A death during the operation is a
 #: transplant, and "medically unsuitable" is other, both as in the registries.
 _REMOVALS = {
     Outcome.REMOVED_IN_ERROR: r"in error|duplicate (listing|registration)",
-    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|(tumou?r|hcc|disease) progression|"
+    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|worsen|(tumou?r|hcc|cancer|disease) progression|"
     r"progression of|(outside|beyond|exceed\w+) (of )?(milan|(transplant )?criteria)",
-    Outcome.IMPROVED: r"\bimprove|\brecover(ed|y)|too (well|healthy)|recompensat",
+    Outcome.IMPROVED: r"\bimprove|\brecover(ed|y)|too (well|healthy)|recompensat|"
+    rf"{_TRANSPLANT} (is )?(not|no longer) (needed|required)|no longer (needs|requires)",
     Outcome.OTHER: r"refus|declin(ed|es)|withdr[ae]w|\b(choice|request|preference|wish(es)?)$|"
+    r"^decision$|\bsocial\b|personal reason|lack of support|alcohol use|administrative|"
+    r"program inactive|changed to kp|"
     r"lost to follow|unable to contact|non ?(complian|adheren)|medically unsuitable|psychosocial|"
     r"\bltfu\b|insurance|financial|relapse|substance|^other( (removal|reasons?|specify))?$",
-    Outcome.TRANSFERRED: r"\b(trans|x)fer|\b(moved|relocated) to (an)?other (cent|program|unit)",
+    Outcome.TRANSFERRED: r"\b(trans|x)fer|\b(moved|relocated) to (an)?other (cent|program|unit)|changed cent",
     Outcome.LIVING_DONOR: rf"\b(liv(ing|e)( related)? (donor|{_TRANSPLANT})|ldlt|lu?rd)\b|"
-    rf"^{_TRANSPLANT} (living|live|ld)( related)?$",
+    rf"^{_TRANSPLANT} (living|live|ld)( related)?$|^ld {_TRANSPLANT}$",
     Outcome.TRANSPLANT: rf"\b(deceased donor|cadaver\w*|ddlt|dbd|dcd|during {_TRANSPLANT})\b|"
-    rf"^(received (a )?)?(liver )?{_TRANSPLANT}"
+    rf"^((received|underwent|had|for) (a )?)?(liver |dd |slk )?{_TRANSPLANT}"
     r"( (done|performed|received|completed?|liver|deceased|dd|whole|split|here|elsewhere|at .*|"
-    r"(an)?other cent\w+))?$",
-    Outcome.DEATH: r"^(wait ?list )?(died|death|dead|deceased|expired|passed away|rip)"
-    r"( (while|whilst|on|waiting|awaiting|before|prior|pre|wait ?list)\b.*| ?$)",
+    r"(in )?(an)?other (cent\w+|country)))?$",
+    Outcome.DEATH: r"^(wait ?list )?(died|death|dead|deceased|expired|passed away|rip|mortality)"
+    r"( (while|whilst|on|waiting|awaiting|before|prior|pre|wait ?list|without|of|from)\b.*| ?$)",
 }
 _STILL_WAITING = re.compile(
     r"((still|alive) )?(waiting|(wait ?)?listed|(on )?(the )?(wait(ing)? ?)?list)|"
@@ -106,7 +114,9 @@ _WHO_OR_HOW = re.compile(r"^((removed|delisted|removal|patient|candidate|pt|due 
 
 _RHESUS = ["", "pos", "neg", "positive", "negative", "rh", "rhpos", "rhneg", "ve"]
 _RHESUS += ["rhpositive", "rhnegative", "rhd", "rhdpos", "rhdneg", "rhdpositive", "rhdnegative"]
-_BLOOD_GROUPS = by_word({"O": "o, 0", "A": "a, a1, a2", "B": "b", "AB": "ab, a1b, a2b"})
+_BLOOD_GROUPS = by_word(
+    {"O": "o, 0", "A": "a, a1, a2, a non-a1", "B": "b", "AB": "ab, a1b, a2b, ab non-a1b"}
+)
 
 #: The words of each field that takes only certain values. None means that nothing is recorded.
 WORDS: Mapping[str, Mapping[str, Any]] = {
@@ -145,19 +155,30 @@ WORDS: Mapping[str, Mapping[str, Any]] = {
             "grade iii-iv, severe, refractory",
         }
     ),
-    "dialysis": _yes_no("hd, haemodialysis, hemodialysis, crrt, cvvh, cvvhd", "no dialysis"),
+    "dialysis": _yes_no(
+        "hd, ihd, haemodialysis, hemodialysis, crrt, cvvh, cvvhd, cvvhdf, on dialysis, yes - hd",
+        "no dialysis, not on dialysis",
+    ),
     "diabetes": _yes_no("type 1, type 2, type i, type ii, t1dm, t2dm, insulin", "no diabetes"),
     "active": _yes_no("active", "inactive, on hold, suspended"),
-    "exception": _yes_no("approved, granted, active, hcc", "denied, expired, no exception"),
+    "exception": _yes_no(
+        "approved, granted, active, hcc, hps, poph, exception", "denied, expired, no exception"
+    ),
     "hbv": _yes_no("positive, pos", "negative, neg"),
     "hcv": _yes_no("positive, pos", "negative, neg"),
     # The rest say what a row of a hospital's table is, and are not stored under these names.
-    "status": by_word({"removed": "removed, r, delisted, off list, closed, removed from list"})
-    | by_word({"active": "a, act", "inactive": "i, inact, susp, deactivated, paused"})
+    "status": by_word(
+        {
+            "removed": "removed, r, delisted, off list, closed, removed from list, "
+            "removed from waitlist, removed from waiting list, off waitlist"
+        }
+    )
+    | by_word({"active": "a, act, transplantable, currently active"})
+    | by_word({"inactive": "i, inact, susp, deactivated, paused, non-active, in-active, 6999"})
     | by_word(
         {"unlisted": "referred, referral, evaluation, in evaluation, assessment, not listed"}
     ),
-    "organ": by_word({"liver": "li", "other": "ki, kp, pa, hr, lu, hl, in"})
+    "organ": by_word({"liver": "li, liv", "other": "ki, kid, kp, pa, hr, lu, hl, in"})
     | by_word({"liver_kidney": "slk, lk, li-ki, ki-li, clkt"}),
     "donor_type": by_word({"living": "ld, lrd, lurd", "deceased": "dd, d"}),
     # The codes are those of CPT, ICD-10-PCS and OMOP.
@@ -166,33 +187,40 @@ WORDS: Mapping[str, Mapping[str, Any]] = {
     "decision": by_word({"granted": "yes, y, true, 1", "refused": "no, n, false, 0"}),
 }
 
+_ANY_ORGAN = (
+    r"(adult|pa?ediatric|split|whole|double|single|only|alone|transplant|txp?|wait ?list|"
+    r"recipient|candidate)"
+)
 #: Patterns for the words that `WORDS` lacks. The first that is found counts.
 _PATTERNS: Mapping[str, Mapping[str, str]] = {
     "status": {
         "inactive": r"^(temp\w* |status 7 |7 |made |placed |put |medical |internal |(on )?(wait ?)?"
         r"list(ed)? )?(inactiv\w+|suspen\w+|(on )?hold|not active)\b(?!.*\b(lifted|ended))|"
-        r"^(unos )?(status )?7$",
-        "status_1": r"^(active )?(status 1 ?[ab]?|1[ab]|super ?urgent)$",
+        r"^(unos )?(status )?7( temp\w+ inactive)?$|^active .*\b(?<!off )(?<!no )hold$|"
+        r"^temporarily (unsuitable|not transplantable|off list)",
+        "status_1": r"^(active |adult )?(status 1 ?[ab]?|1[ab]|super ?urgent)$",
         "active": r"^(made |(on )?(wait ?)?list(ed)? )?(re ?)?(activ(e|ated|ation)|instated)\b|"
-        r"^[mp]eld( peld)?( score)?( \d+)?$|^(hold|suspension) (lifted|ended)$",
+        r"^[mp]eld( peld)?( score| exception)?( \d+)?( exception)?$|"
+        r"^(hold|suspension) (lifted|ended)$",
     },
     "organ": {
         "liver_kidney": r"^(?=.*\bliver\b).*\b(kidney|renal)\b",
         "liver_other": r"^(?=.*\bliver\b).*\b(heart|lungs?|intestine|pancreas|bowel)\b",
-        "liver": r"^((adult|split|whole) )?liver( (only|alone|transplant|txp?|wait ?list))*$",
-        "other": r"^((kidney|renal|heart|lungs?|intestine|pancreas|islets?|small bowel|and|"
-        r"double|single|transplant|only|alone) ?)+$",
+        "liver": rf"^({_ANY_ORGAN} )*(liver|hepatic)( {_ANY_ORGAN})*$",
+        "other": rf"^({_ANY_ORGAN} )*((kidney|renal|heart|lungs?|intestine|pancreas|islets?|"
+        rf"small bowel|and) ?)+( {_ANY_ORGAN})*$",
     },
     "donor_type": {
         "living": r"\b(liv(ing|e)|ldlt)\b",
         "deceased": r"\b(deceased|cadaver\w*|ddlt|dbd|dcd)\b",
     },
     "modality": {
-        "none": r"^(isolated )?(ultrafiltration|scuf|plasmapheresis|plasma exchange|apheresis)$|"
-        r"\b(catheter|cath|access|fistula|insertion|education|consult\w*|paracentesis)\b",
+        "none": r"^(isolated |dialysis )?(ultrafiltration|scuf|plasmapheresis|plasma exchange|"
+        r"apheresis)( only)?$|\b(insertion|placement|removal|education|consult\w*|paracentesis)\b|"
+        r"^(?!.*\b(via|through|using|by)\b).*\b(catheter|cath|access|fistula \w+)\b",
         "continuous": r"\b(c[av]vh\w*|c[rk]rt|continuous (?!ambul|cycl)|ha?emofiltration)",
         "intermittent": r"\b(i?hdf?|(ha?emo)?dialysis|ha?emodiafiltration|ha?emo|sledd?|pirrt|"
-        r"intermittent|peritoneal|c?[ac]?pd)\b",
+        r"^rrt$|intermittent|peritoneal|c?[ac]?pd)\b",
     },
     "decision": {
         "refused": r"\b(denied|declined|rejected|not|pending|submitted|cancell?ed|"
@@ -234,6 +262,8 @@ def meaning(field: str, text: str) -> Any:
             return None
         if outcome := _removal(_WHO_OR_HOW.sub("", said)):
             return outcome
+    if _CODE_FIRST.match(text):
+        return meaning(field, _CODE_FIRST.sub("", text))
     expected = _EXPECTED.get(field) or (f"one of {', '.join(levels)}" if levels else "yes or no")
     raise Unreadable(f"is not {expected}.")
 
@@ -247,7 +277,8 @@ def takes_words(field: str) -> bool:
 
 def diagnosis_of(text: str) -> str:
     """The usual diagnosis that each part names, as in "Cirrhosis (NASH)"; else `text`."""
-    parts = [part for part in re.split(r"[/(),:;]| - ", text) if key(_ADDS_NOTHING.sub("", part))]
+    parts = re.split(r"[/(),:;]| - ", _CODE_FIRST.sub("", text))
+    parts = [part for part in parts if key(_ADDS_NOTHING.sub("", part))]
     if ":" in text and parts and key(parts[0]) in _HEADINGS:
         return _HEADINGS[key(parts[0])]
     named = {
