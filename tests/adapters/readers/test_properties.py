@@ -9,8 +9,8 @@ from datetime import date
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.adapters.readers.support import SAMPLES, column, dated, facts
 from tests.adapters.readers.feeds.test_fhir import observation
+from tests.adapters.readers.support import SAMPLES, column, dated, facts
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LAB_FIELDS
 from waitlist.domain.standing import without_store

@@ -211,7 +211,7 @@ class Contents:
             yield self._filled(codes < 0, self.name)
 
     def with_titled_test(self) -> Self:
-        """The table with a column of tests, if it is a file such as creatinine.csv of bare values."""
+        """The table with a column of tests, if it is one test's file, such as inr.csv."""
         title = re.sub(r"\.\w+$|(?<![^\W_])\d+", " ", re.split(", |/", self.name)[-1])
         fields = {match.field for match in map(match_header, self.headers) if match}
         if not (test_named(title) and fields & {"value", "number"}):

@@ -15,7 +15,13 @@ from waitlist_adapters.readers.centre.headers import (
     match_header,
     unit_in,
 )
-from waitlist_adapters.readers.centre.recognition import DIALYSIS, EXCEPTION, HOLD, OF_THE_LIST
+from waitlist_adapters.readers.centre.recognition import (
+    DIALYSIS,
+    EXCEPTION,
+    HOLD,
+    OF_THE_LIST,
+    VOIDED,
+)
 from waitlist_adapters.readers.centre.survey import (
     ENDINGS,
     OWNERS,
@@ -27,7 +33,7 @@ from waitlist_adapters.readers.problems import Draft, Problems
 
 _ENDING_CLUE = r"died|dea(d|th)|deceased|remov\w*|outcome|transplanted|left"
 _VALIDITY_CLUE = r"valid\w*|current|verif\w+|prelim\w*|final|supersed\w+|donor|active|authent\w+"
-_VOIDED = r"\b(cancell?ed|in error|wrong patient|retracted|superseded)\b"
+_TAKEN_BACK = r"\b(cancell?ed|in error|wrong patient|retracted|superseded)\b"
 _DISOWNED = r"(?i)\b(wrong patient|disregard|erroneous|mislabell?ed)\b"
 _BEFOREHAND = (
     r"updt|updated?|creat\w+|modif\w+|entered|load\w*|extract\w*|"
@@ -237,12 +243,18 @@ def _tells_twins_apart(survey: Survey, column: Sample) -> bool:
 def _qualifier(survey: Survey, column: Sample) -> tuple[str, str] | None:
     if signs.other_specimens(column) and not column.says("diagnosis") and "specimen" not in survey:
         return "specimen", "the specimen"
-    if column.mentions(_VOIDED) and not survey.has_any("result_status", "cancelled"):
+    if column.mentions(_TAKEN_BACK) and not survey.has_any("result_status", "cancelled"):
         return "result_status", "the status of a result"
     if column.says("status") and "result_status" not in survey and survey.has_results:
         return "result_status", "the status of a result"
     if column.says(_VALIDITY_CLUE) and len(column.mostly("yes_no")) > 1:
-        return "result_status", "whether a result stands"
+        return "stands", "whether a result stands"
+    if (
+        column.says(VOIDED)
+        and column.has_words
+        and not survey.has_any("result_status", "cancelled")
+    ):
+        return "cancelled", "what takes a result back"
     if survey.has_results and (_disowns(survey, column) or _tells_twins_apart(survey, column)):
         return "cancelled", "what takes a result back"
     if "unit" not in survey and column.has_words and signs.units(column):

@@ -80,7 +80,7 @@ _PAST = "past|old|from|before|former|init|initial|original"
 _ASIDE = rf"{_CLERICAL}|{HOLD}|{EXCEPTION}|status|lab|meld|past|referral|eval\w*|back|return\w*"
 _REPORTED = r"result\w*|verif\w+|report\w*|issued|authori[sz]\w+|store"
 _ORDER = r"order\w*|proc\w*|panel|battery|set|group|request\w*"
-_VOIDED = r"cancel\w*|canc|delet\w+|void\w*|error|retract\w+|invalid\w*|reject\w+|exclude"
+VOIDED = r"cancel\w*|canc|delet\w+|void\w*|error|retract\w+|invalid\w*|rejected|exclude"
 _LISTING_ID = r"listing|episode|candidacy|registrations?|pathway|enrol\w* id|key|ref|reference"
 
 #: The clue to a column whose statuses may be those of a listing from now on.
@@ -287,7 +287,7 @@ def _by_values(survey: Survey) -> None:
         survey.pick("exception", EXCEPTION, where=lambda column: column.mostly("exception"))
         survey.pick("ends_on", f"{EXCEPTION} {_END}", where=signs.dates)
     if kind not in (Kind.LISTINGS, Kind.PATIENTS):
-        voided = f"{_VOIDED}|missed|dna" if kind is Kind.DIALYSIS else _VOIDED
+        voided = f"{VOIDED}|missed|dna" if kind is Kind.DIALYSIS else VOIDED
         survey.pick("cancelled", voided, where=signs.flags)
         survey.pick("cancelled", f"{voided} -by|user|id", where=signs.marks)
         survey.pick("cancelled", "", where=signs.operations)
@@ -385,9 +385,11 @@ def _find_qualifiers(survey: Survey) -> None:
         survey.release("status")
     survey.pick("result_status", "result|obx", f"-{_ORDER}", "", where=signs.result_statuses)
     survey.pick("order_status", "", where=signs.result_statuses)
-    survey.pick("superseded", r"super[sc]eded|obsolete|replaced|history", where=signs.flags)
-    if "listed_on" not in survey:
-        survey.pick("stands", "valid|active|current|latest", where=signs.mostly_yes)
+    if not survey.has_results:
+        survey.release("superseded", below=Rank.OWN)
+    elif "listed_on" not in survey:
+        survey.pick("superseded", "super[sc]eded|obsolete", where=signs.flags)
+        survey.pick("stands", "valid|current|latest", where=signs.standing_rows)
     survey.pick("corrected", r"correct\w+|amend\w+", where=signs.flags)
 
     def may_be_specimens(column: Sample) -> bool:

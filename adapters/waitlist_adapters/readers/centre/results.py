@@ -27,7 +27,7 @@ from waitlist.domain.vocabulary.quantities import TAKEN_BACK
 from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
 from waitlist_adapters.readers.centre.contents import Sample
 from waitlist_adapters.readers.centre.headers import Rank, match_header
-from waitlist_adapters.readers.centre.signs import OPERATIONS, OTHER_SPECIMENS, flags
+from waitlist_adapters.readers.centre.signs import OPERATIONS, OTHER_SPECIMENS
 from waitlist_adapters.readers.centre.survey import QUALIFIERS
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names
 from waitlist_adapters.readers.centre.values import read_kept
@@ -253,7 +253,7 @@ def marked_by(table: CentreTable, role: str) -> Bools:
         )
     if role == "valid_until":  # the current version is valid until 2100, or has no end
         return np.asarray(table.sheet.dates(role) < np.datetime64("2099-01-01"))
-    if role == "cancelled" and role in table and not flags(table.survey[role]):
+    if role == "cancelled" and role in table and not table.survey[role].mostly("yes_no"):
         words = YES_NO | OPERATIONS
         return column.parse(lambda text: words.get(key(text), 1), _BOOL, blank=False)
     return np.asarray(column.yes_no() == (role != "stands"))

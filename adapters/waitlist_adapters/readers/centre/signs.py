@@ -62,8 +62,11 @@ def operations(column: Sample) -> bool:
     return said <= OPERATIONS.keys() and bool(said - {"i", "u"}) and said != {"d"}
 
 
-def mostly_yes(column: Sample) -> bool:
-    return flags(column) and 2 * column.meanings("yes_no")[1] > column.meanings("yes_no").total()
+def standing_rows(column: Sample) -> bool:
+    """Yes for most, under a header that speaks of the row and not of its patient."""
+    said = column.meanings("yes_no")
+    of_row = len(words_of(column.header) - {"result", "row", "record", "version"}) == 1
+    return of_row and flags(column) and 2 * said[1] > said.total()
 
 
 def loinc_codes(column: Sample) -> bool:

@@ -72,7 +72,8 @@ SYNONYMS = {
     "dialysis": "on dialysis, dialysis prior week, dialysis in prior week, dialysis past week, "
     "dialysis in past week, dialysis last week, dialysis twice, dialysis twice a week, "
     "dialysis twice week, dialysis twice in past week, recent dialysis, dialysis status, rrt, "
-    "renal support, renal replacement, renal replacement therapy, hemodialysis, haemodialysis, on hd; hd",
+    "renal support, renal replacement, renal replacement therapy, hemodialysis, haemodialysis, "
+    "on hd; hd",
     "cvvhd": "cvvh, cvvhdf, crrt, continuous dialysis",
     "modality": "dialysis type, dialysis modality, rrt type, rrt modality, treatment type",
     "hours": "duration hours, duration hrs, duration h, treatment hours",

@@ -11,7 +11,7 @@ from waitlist.domain import fields
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, is_missing
 from waitlist.domain.vocabulary import YES_NO, key
 from waitlist_adapters.readers.cells import CellColumn, is_text
-from waitlist_adapters.readers.centre.signs import flags
+from waitlist_adapters.readers.centre.headers import Rank
 from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Kind, Survey
 from waitlist_adapters.readers.centre.values import Settled, read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
@@ -45,7 +45,7 @@ class CentreTable:
             words = values.get(key(role.split()[-1]), {})
             words = {**values.get("outcome", {}), **words} if role == "status" else words
             cells = translated(survey.translates.get(role, found.column).cells, words)
-            if role in ("removed_on", "death_date", "transplant_date"):
+            if role in ("removed_on", "death_date", "transplant_date", "cancelled"):
                 cells = _without_placeholders(cells)
             columns[role] = CellColumn(found.column.header, cells, faults, role.split()[-1])
         read = [found.column for found in survey.found.values()]
@@ -133,12 +133,13 @@ class CentreTable:
     def inactive(self) -> Column:
         """From yes and no, or from a date, reason or status that only the inactive have."""
         column = self.sheet["inactive"]
-        if flags(self.survey["inactive"]):
+        found, listed = self.survey.found["inactive"], self.survey.kind is Kind.LISTINGS
+        if found.column.mostly("yes_no") or found.rank < Rank.OWN or not listed:
             return self._ticks("inactive", column.yes_no())
         return column.parse(lambda text: _NOT_INACTIVE.get(key(text), 1), NUMBER, blank=0)
 
     def _ticks(self, role: str, values: Column) -> Column:
-        """In a report of who is in a state, a column that has only ever said yes leaves no blank."""
+        """Among listings, a blank is no in a column that has only ever said yes."""
         owner = next(filter(self.__contains__, OWNERS), None)
         if self.survey.kind is not Kind.LISTINGS or not owner or (values == 0).any():
             return values

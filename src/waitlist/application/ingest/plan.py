@@ -51,11 +51,11 @@ class Delivery:
 
         keyed = attrs.evolve(extract, updates=matcher.updates(extract.updates))
         results = settle_results(keyed, facts, matcher.keyed)
-        screen.count(results.left_out)
+        screen.left_out += results.left_out
         withdrawals = matcher.keyed(extract.withdrawals, quiet=not extract.typed)
         undated = [matcher.undated(rows) for rows in (extract.snapshot, extract.at_listing)]
         matcher.keyed(extract.deaths)
-        screen.refuse_faults()
+        screen.raise_any()
 
         survivors = Table({"key": likely.duplicates.get("merged_into").astype(np.int64)})
         owned = (results.updates, results.withdrawals, withdrawals, *undated, likely.duplicates)

@@ -62,9 +62,9 @@ def ingest(
     store: Store, extract: Extract, *, today: date, skip_bad: bool = False, dry_run: bool = False
 ) -> ImportSummary:
     """Store whatever `extract` adds or changes, all of it or none."""
-    screen = Screen(skips=skip_bad or extract.lenient)
+    screen = Screen(skip_bad=skip_bad or extract.lenient)
     extract = with_possible_dates(extract, today, screen)
-    screen.refuse_faults()
+    screen.raise_any()
     with store.facts(dry_run=dry_run) as facts:
         simulated = _simulated(extract, facts)
         extract, kinds = with_settled_kinds(without_erased(extract, facts, screen), facts, screen)
@@ -106,9 +106,9 @@ def ingest(
 
 def store_update(facts: Facts, extract: Extract, today: date) -> ImportSummary:
     """Store one typed update, which names its `key` and so needs few of the steps of an import."""
-    screen = Screen(skips=False)
+    screen = Screen()
     extract, _ = with_settled_kinds(with_possible_dates(extract, today, screen), facts, screen)
-    screen.refuse_faults()
+    screen.raise_any()
     update, name = extract.updates.drop("listing_id"), extract.updates["listing_id"][0]
     stored = facts.update_versions(update["key"])
     claims = Arriving.of(update, stored, typed=True).claims

@@ -55,13 +55,13 @@ def _candidates_in(extract: Extract, served: Served | None, on: date, *, skip_ba
             f"The model reads {', '.join(absent)}, which the table lacks; "
             "add each as a column, empty where it was not measured, with at least one result."
         )
-    screen = Screen(skips=skip_bad or extract.lenient)
+    screen = Screen(skip_bad=skip_bad or extract.lenient)
     owners, listed = (
         table.get("listing_id", TEXT) for table in (extract.updates, extract.listings)
     )
     orphans = (positions(owners, listed) < 0) & ~is_missing(owners)
     screen.without(extract.updates, orphans, "listing_id", "is not a candidate", "correct it")
-    screen.refuse_faults()
+    screen.raise_any()
 
     history = History.of(extract)
     notes = screen.added_to(extract.notes)

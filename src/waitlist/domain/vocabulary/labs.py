@@ -69,7 +69,8 @@ _CODES = {
 
 _ANALYTES = by_word(
     {
-        "bilirubin": "bilirubin, bili, bil, tbil, tbili, tbilirubin, bilit, bilt, bilitot, totbili, "
+        "bilirubin": "bilirubin, bili, bil, tbil, tbili, tbilirubin, bilit, bilt, bilitot, "
+        "totbili, "
         "bilirub, tbilirub, bilirubine, bilirubina, bilirrubina",
         "creatinine": "creatinine, creatinin, creat, crea, cre, cr, scr, screat, creatnine, "
         "créatinine, creatinina, kreatinin, kreatinine",

@@ -101,7 +101,10 @@ _NO_VALUE_WORDS = re.compile(
     r"wrong|unlabell?ed|inadequate|unsat\w*|refused|declined|awaited|missed|failed|sent)\b"
 )
 #: What a laboratory writes in place of a value that it takes back.
-TAKEN_BACK = r"(?i)^\D*\b(cancel\w*|canc|in error|void(ed)?|deleted|withdrawn|disregard|wrong patient|invalid|inv)\b"
+TAKEN_BACK = (
+    r"(?i)^\D*\b(cancel\w*|canc|in error|void(ed)?|deleted|withdrawn|disregard|wrong patient|"
+    r"invalid|inv)\b"
+)
 
 
 @lru_cache(maxsize=1024)

@@ -67,7 +67,8 @@ _DIAGNOSES = _themselves(DIAGNOSES) | by_word(
 _HEADINGS = by_word({"acute_liver_failure": "ahn", "metabolic": "metdis", "PSC": "psc"})
 _ADDS_NOTHING = re.compile(
     r"\b(((and|with|liver) )?cirrhosis( of( the)? liver)?|chronic|related|due to|secondary to|plm|"
-    r"primary liver malignancy|(de)?compensated|(end[- ]stage )?liver disease|esld|unspecified|with(out)? ascites|"
+    r"primary liver malignancy|(de)?compensated|(end[- ]stage )?liver disease|esld|unspecified|"
+    r"with(out)? ascites|"
     r"without (hepatic coma|acute alcohol[- ]associated hepatitis))\b",
     re.IGNORECASE,
 )
@@ -81,7 +82,8 @@ _TRANSPLANT = r"(re)?(transplant(ed|ation)?|txp?|ltx|olt|graft(ed)?)"
 #: transplant, and "medically unsuitable" is other, both as in the registries.
 _REMOVALS = {
     Outcome.REMOVED_IN_ERROR: r"in error|duplicate (listing|registration)",
-    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|worsen|(tumou?r|hcc|cancer|disease) progression|"
+    Outcome.TOO_SICK: r"too (sick|ill|unwell|frail)|deteriorat|worsen|(tumou?r|hcc|cancer|"
+    r"disease) progression|"
     r"progression of|(outside|beyond|exceed\w+) (of )?(milan|(transplant )?criteria)",
     Outcome.IMPROVED: r"\bimprove|\brecover(ed|y)|too (well|healthy)|recompensat|"
     rf"{_TRANSPLANT} (is )?(not|no longer) (needed|required)|no longer (needs|requires)",
@@ -90,7 +92,8 @@ _REMOVALS = {
     r"program inactive|changed to kp|"
     r"lost to follow|unable to contact|non ?(complian|adheren)|medically unsuitable|psychosocial|"
     r"\bltfu\b|insurance|financial|relapse|substance|^other( (removal|reasons?|specify))?$",
-    Outcome.TRANSFERRED: r"\b(trans|x)fer|\b(moved|relocated) to (an)?other (cent|program|unit)|changed cent",
+    Outcome.TRANSFERRED: r"\b(trans|x)fer|\b(moved|relocated) to (an)?other (cent|program|unit)|"
+    r"changed cent",
     Outcome.LIVING_DONOR: rf"\b(liv(ing|e)( related)? (donor|{_TRANSPLANT})|ldlt|lu?rd)\b|"
     rf"^{_TRANSPLANT} (living|live|ld)( related)?$|^ld {_TRANSPLANT}$",
     Outcome.TRANSPLANT: rf"\b(deceased donor|cadaver\w*|ddlt|dbd|dcd|during {_TRANSPLANT})\b|"
