@@ -16,11 +16,12 @@ from waitlist.domain.fields import (
 )
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre import signs
-from waitlist_adapters.readers.centre.contents import Sample
+from waitlist_adapters.readers.centre.contents import UNKNOWN, Sample
 from waitlist_adapters.readers.centre.headers import (
     COLUMNS,
     LAB_PARTS,
     TIMED_LABS,
+    Match,
     Rank,
     match_header,
     unit_in,
@@ -159,7 +160,7 @@ def _by_name(survey: Survey, keep: Sequence[str]) -> None:
             roles = [(earlier[header], Rank.REMEMBERED)]
         for role, rank in roles:
             offers.setdefault(role, []).append(Found(column, rank, unit_in(column.header)))
-        if match and match.rank < Rank.OWN and _is_misnamed(column, match.field):
+        if match and _is_misnamed(column, match):
             match = None
         if match and not roles:
             offers.setdefault(match.field, []).append(Found(column, match.rank, match.unit))
@@ -183,9 +184,12 @@ def _by_name(survey: Survey, keep: Sequence[str]) -> None:
                     survey.ties[role] = other
 
 
-def _is_misnamed(column: Sample, role: str) -> bool:
-    """Whether a synonym means something else, as "Sampled" does over dates."""
-    return role == "referral" or (role in ("specimen", "test", "value") and column.has_dates)
+def _is_misnamed(column: Sample, match: Match) -> bool:
+    """Whether a header means something else, as "Sampled" over dates or "referral" over "GP"."""
+    if match.field == "referral":
+        return match.rank < Rank.OWN or column.meanings("referral").keys() == {UNKNOWN}
+    dated = match.field in ("specimen", "test", "value") and column.has_dates
+    return dated and match.rank < Rank.OWN
 
 
 def _kind(survey: Survey, alone: bool) -> Kind | None:

@@ -147,3 +147,9 @@ def test_a_name_is_kept_as_a_name_and_by_later_imports_too(deliver, centre):
 )
 def test_words_that_a_second_reader_tried(field, text, meant):
     assert vocabulary.meaning(field, text) == meant
+
+
+def test_where_a_referral_came_from_is_not_read(read, save):
+    extract = read(save("listing_id,listed_on,referral\n1,2021-01-04,GP", "a.csv"))
+
+    assert extract.notes.ignored_columns == ("referral",)
