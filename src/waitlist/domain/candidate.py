@@ -214,7 +214,7 @@ def _check_limits(field: Field, values: Column, unit: str | None) -> None:
     except InvalidValue as fault:
         if unit in (None, field.unit):
             raise
-        raise InvalidValue(f"{fault}. This source gives {field.name} in {unit}.") from None
+        raise InvalidValue(f"Read in this source's {unit} and converted, {fault}.") from None
 
 
 def number_in(value: object) -> float:

@@ -211,3 +211,15 @@ def test_a_status_is_typed_as_the_views_print_it(centre):
     assert [latest(centre, "007")[name] for name in ("active", "status_1")] == [0, 0]
     with pytest.raises(waitlist.InvalidValue, match="record a removal with correct"):
         centre.update("007", status="died")
+
+
+@pytest.mark.parametrize(("lab", "unit"), [("bilirubin", "mg/dL"), ("albumin", "g/dL")])
+def test_a_us_number_typed_at_an_si_source_is_refused_until_its_unit_is_given(lab, unit):
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(b"listing_id,listed_on,bilirubin (umol/L),albumin (g/L)\nA,2021-01-04,51,30")
+        with pytest.raises(waitlist.InvalidValue, match="Give the unit"):
+            centre.update("A", date="2021-01-08", **{lab: 3.2})
+        centre.update("A", date="2021-01-08", **{lab: f"3.2 {unit}"})
+        assert centre.listings()[lab][0] == 3.2
+        centre.update("A", date="2021-01-09", bilirubin=684)  # a rise cannot be a US number
+        assert centre.listings()["bilirubin"][0] == 40

@@ -15,6 +15,7 @@ from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.fields import (
     EXCEPTION_UNTIL,
+    LABS,
     LISTING_FIELDS,
     PERSONAL_FIELDS,
     UPDATE_FIELDS,
@@ -55,7 +56,13 @@ class Amendment:
                 given = _of_status(str(given.pop("status"))) | given
             update = table_of([given], _UPDATED, profile.units)
             update = _of(listing, update.assign(**moments_of([moment])))
-            extract = self._extract(listing, updates=update)
+            converted = tuple(
+                lab
+                for lab in update.select(LABS).names
+                if profile.units.get(lab) not in (None, UPDATE_FIELDS[lab].unit)
+                and not any(map(str.isalpha, str(given[lab])))
+            )
+            extract = self._extract(listing, updates=update, presumed_units=converted)
             return store_update(facts, extract, self.today)
 
     def correct(self, values: Mapping[str, Any]) -> ImportSummary:

@@ -5,7 +5,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.errors import BadInput
+from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import (
     AS_TYPED,
@@ -195,7 +195,8 @@ class Draft:
 def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
     """The keys of those whose new value of a lab jumps from their last, as if in another unit.
 
-    It stops a file in which most do, unless that states the unit.
+    Unless the unit is stated, it stops a file in which most do, and a typed number that falls so
+    far once converted, as one meant in US units would.
     """
     labs, found = news.select(SI_PER_US_UNIT).names, [np.empty(0, np.int64)]
     if extract.lenient or not labs or not len(stored.slot):
@@ -209,9 +210,16 @@ def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
         compared = last["key"] == given["key"]
         jumped = np.flatnonzero(compared & jumps(lab, given, last))
         found.append(given["key"][jumped])
-        if lab in extract.presumed_units and len(jumped) > max(1, compared.sum() / 2):
-            was, now, unit = last[lab][jumped[0]], given[lab][jumped[0]], UPDATE_FIELDS[lab].unit
-            si = "g/L" if lab == "albumin" else "umol/L"
+        if lab not in extract.presumed_units or not len(jumped):
+            continue
+        was, now, unit = last[lab][jumped[0]], given[lab][jumped[0]], UPDATE_FIELDS[lab].unit
+        si = "g/L" if lab == "albumin" else "umol/L"
+        if extract.typed and now < was:
+            raise InvalidValue(
+                f"Read in this source's unit, {lab} would fall from {was:.3g} to {now:.3g} {unit}. "
+                f"Give the unit with the number: {unit} or {si}."
+            )
+        if len(jumped) > max(1, compared.sum() / 2):
             problem = (
                 f"{lab}: {len(jumped):,} of {compared.sum():,} patients' values jump as if the "
                 f"unit had changed, such as from {was:.3g} to {now:.3g} {unit}. State the unit, "
