@@ -19,6 +19,7 @@ from waitlist_adapters.sql.tables import as_stored, day_number, dtypes_of
 
 _CHUNK = 20_000
 _FETCHED = 2_000
+_SPARE = 1.25
 _FEW = 10
 _SQLITE_VALUES_PER_STATEMENT = 999
 
@@ -60,19 +61,38 @@ def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) 
                 return
 
 
-def joined(parts: Iterable[Table]) -> Table:
-    """`Table.concat`, but freeing each column's parts as it goes, since fresh memory is slow."""
-    held = [(len(part), dict(part.columns)) for part in parts]
-    held = [part for part in held if part[0]] or held[:1]
-    if len(held) == 1:
-        return Table(held[0][1])
-    dtypes = {name: column.dtype for _, part in held for name, column in part.items()}
-    return Table(
-        {
-            name: np.concatenate([p.pop(name) if name in p else blank(n, dtype) for n, p in held])
-            for name, dtype in dtypes.items()
-        }
-    )
+def joined(parts: Iterable[Table], fetched: int = 0) -> Table:
+    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow.
+
+    `fetched` is about how many rows of the database the parts come from, if that is known.
+    """
+    parts = iter(parts)
+    first = next(parts)
+    if (second := next(parts, None)) is None:
+        return first
+    columns: dict[str, Column] = {}
+    filled = room = 0
+    for done, part in enumerate(filter(len, chain([first, second], parts)), start=1):
+        end = filled + len(part)
+        if end > room:
+            room = int(end * max(2, _SPARE * fetched / (done * _FETCHED)))
+            columns = {name: _with_room(column[:filled], room) for name, column in columns.items()}
+        for name in dict.fromkeys([*columns, *part.names]):
+            if name not in columns:
+                dtype = part[name].dtype
+                columns[name] = _with_room(blank(filled, dtype) if filled else part[name][:0], room)
+            values = part.get(name, columns[name].dtype)
+            if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
+                columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
+            columns[name][filled:end] = values
+        filled = end
+    return Table({name: column[:filled] for name, column in columns.items()}) if filled else first
+
+
+def _with_room(column: Column, length: int) -> Column:
+    longer = np.empty(length, column.dtype)
+    longer[: len(column)] = column
+    return longer
 
 
 @contextmanager

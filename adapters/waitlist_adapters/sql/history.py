@@ -64,6 +64,7 @@ _VERSIONS = {
 }
 
 _UPDATE_ORDER = ("date", "batch", *hashed(updates).c.keys())
+_LAST_KEY = sa.select(sa.func.max(listings.c.key))
 _SIMULATED = sa.select(batches.c.simulated).order_by(batches.c.id).limit(1)
 
 
@@ -73,9 +74,10 @@ def read_history(
     batch = chain.last_number(connection, BATCH) if batch is None else batch
     query = _BY_KEY if keys is not None else _BY_DAY if waiting_on else _ALL
     parts = _by_listing(connection, query, batch=batch, keys=keys, day=waiting_on)
-    facts = bulk.joined(_unpacked(_latest(part, "key"), listing_facts) for part in parts)
+    latest = (_unpacked(_latest(part, "key"), listing_facts) for part in parts)
+    facts = bulk.joined(latest, count_listings(connection) if query is _ALL else 0)
     wanted = None if query is _ALL else facts["key"]
-    rows = bulk.joined(map(_standing, _versions(connection, updates, wanted, batch)))
+    rows = bulk.joined(map(_standing, _versions(connection, updates, wanted, batch)), len(facts))
 
     rows = rows.select([*_UPDATE_ORDER, *rows.names])
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
@@ -94,7 +96,7 @@ def versions(
     connection: sa.Connection, table: sa.Table, keys: Ints | None, batch: int = LATEST
 ) -> Table:
     """Every version up to `batch` of the rows of some or all listings, each row's in order."""
-    return bulk.joined(_versions(connection, table, keys, batch))
+    return bulk.joined(_versions(connection, table, keys, batch), 0 if keys is None else len(keys))
 
 
 def _versions(
@@ -147,6 +149,11 @@ def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[B
         )
         for row in connection.execute(chain.numbered(query, BATCH, ids))
     ]
+
+
+def count_listings(connection: sa.Connection) -> int:
+    """Erased ones may count."""
+    return connection.scalar(_LAST_KEY) or 0
 
 
 def is_simulated(connection: sa.Connection) -> bool | None:

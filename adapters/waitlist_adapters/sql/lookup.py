@@ -10,6 +10,7 @@ from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.identity import Register, stem_of
 from waitlist.domain.table import Ints, Table, run_starts
 from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.history import count_listings
 from waitlist_adapters.sql.packing import unpack, unpack_extra
 from waitlist_adapters.sql.tables import listing_facts, listings
 
@@ -44,11 +45,15 @@ _ANSWERING = _VERSIONS.where(
 def versions(connection: sa.Connection, source: str | None, ids: Sequence[str] | None) -> Table:
     """Every version of a source's listings, or of all listings of the patients that `ids` touch."""
     if ids is None:
-        parts = bulk.chunks(connection, _OF_SOURCE, source=source)
+        about, parts = (
+            count_listings(connection),
+            bulk.chunks(connection, _OF_SOURCE, source=source),
+        )
     else:
+        about = len(ids)
         parts = bulk.chunks(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
         parts = (part.take(part["source"] == source) if source else part for part in parts)
-    return bulk.joined(unpack_extra(unpack(part, listing_facts)) for part in parts)
+    return bulk.joined((unpack_extra(unpack(part, listing_facts)) for part in parts), about)
 
 
 def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> Table:
