@@ -1,7 +1,9 @@
 """Tables as CSV, xlsx or Parquet, with no cell or header that a spreadsheet would run."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import date
 from io import BytesIO
 from pathlib import Path
@@ -15,7 +17,7 @@ from waitlist.domain.table import Table
 from waitlist_adapters.private_file import claim, private_file
 
 MOST_XLSX_ROWS = 1_048_575
-_ROWS_AT_A_TIME = 100_000
+_ROWS_AT_A_TIME, _PARTS_AT_ONCE = 40_000, 2
 
 #: Where a formula could begin. A spreadsheet set up for semicolons starts a cell after each one.
 _FORMULA = r"(^|;)([\t\r]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
@@ -62,11 +64,21 @@ def _is_earlier(path: Path, table: Table) -> bool:
 
 def write_csv(table: Table, stream: IO[bytes]) -> None:
     """Write CSV in UTF-8. Text that could run as a formula gets an apostrophe in front."""
-    frame = _inert(table)
-    for start in range(0, max(len(frame), 1), _ROWS_AT_A_TIME):
+
+    def lines(start: int) -> memoryview:
         written = BytesIO()  # polars would write around the stream, and word its errors itself
-        frame.slice(start, _ROWS_AT_A_TIME).write_csv(written, include_header=not start)
-        stream.write(written.getbuffer())
+        part = table.take(slice(start, start + _ROWS_AT_A_TIME))
+        _inert(part).write_csv(written, include_header=not start)
+        return written.getbuffer()
+
+    # One part is converted or written while polars lays out another.
+    with ThreadPoolExecutor(_PARTS_AT_ONCE) as pool:
+        pending: deque[Future[memoryview]] = deque()
+        for start in range(0, max(len(table), 1), _ROWS_AT_A_TIME):
+            pending.append(pool.submit(lines, start))
+            if len(pending) > _PARTS_AT_ONCE:
+                stream.write(pending.popleft().result())
+        stream.writelines(part.result() for part in pending)
 
 
 def frame_of(table: Table) -> pl.DataFrame:
