@@ -30,6 +30,12 @@ pd.read_sql(
     "SELECT * FROM listings JOIN updates USING (listing_id) WHERE removed_on IS NULL", engine
 )
 """
+#: pip compiles what it installs, but not a checkout, which may then be compiled by every command.
+COMPILE = """
+import compileall, waitlist, waitlist_adapters
+for package in (waitlist, waitlist_adapters):
+    compileall.compile_dir(package.__path__[0])
+"""
 CONNECT = f"""
 import datetime, statistics, sys, time, waitlist
 centre, on = waitlist.connect(sys.argv[1]), {ON!r}
@@ -83,6 +89,7 @@ def rows(folder: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
     earlier = simulated_files(folder, arguments.trained_on, 79, ON - timedelta(days=400), release)
     versions = [Version(Path(WAITLIST), folder / "ours"), Version(release, folder / "theirs")]
     for version in versions:
+        process_cost(version.command.with_name("python"), "-c", COMPILE)
         trainer = version._replace(url=f"{version.model}.trained")
         for step in (["ingest", earlier], ["train"], ["models", "export", version.model]):
             trainer.seconds(*step)
