@@ -207,7 +207,7 @@ class Centre:
         `undecided` counts the listings for which a missing value could have changed a rule's
         answer, and `note` says where the data lacks a field altogether.
         """
-        return Rows(self.workspace.cohort(cohort).select(self.store.history()).flow.columns)
+        return Rows(self.workspace.cohort(cohort).flow(self.store.history()).columns)
 
     def export(
         self,

@@ -22,6 +22,8 @@ from waitlist_adapters.readers.problems import Faults
 
 _LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40
+#: This many rows hold every distinct cell of most columns.
+_MOSTLY_ALL_IN = 50_000
 _WHOLE_AS_FLOAT = re.compile(r"(0|[1-9]\d*)\.0+|\d(\.\d+)?e\+\d+", re.IGNORECASE)
 
 
@@ -52,8 +54,10 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     numbers = cells.to_physical().cast(pl.Int64)
     held = (numbers.fill_null(-1) if numbers.has_nulls() else numbers).to_numpy()
     row_of = np.full(held.max(initial=-1) + 2, -1, np.int32)  # the last place is that of null
-    row_of[held] = np.arange(len(held), dtype=np.int32)
-    used = row_of[:-1] >= 0
+    for some in (held[:_MOSTLY_ALL_IN], held):
+        row_of[some] = np.arange(len(some), dtype=np.int32)
+        if (used := row_of[:-1] >= 0).all():
+            break
     texts = cells.gather(row_of[:-1][used]).cast(pl.String)
     return held if used.all() else np.append(np.cumsum(used) - 1, -1)[held], texts
 

@@ -1,4 +1,4 @@
-"""Finds a built-in cohort by name, or reads one from a TOML file."""
+"""Reads a cohort from a TOML file."""
 
 from datetime import date
 from pathlib import Path
@@ -44,9 +44,7 @@ class _CohortFile:
 
 
 def read_cohort(name_or_path: Path | str) -> Cohort:
-    """The built-in cohort of that name, or else the one that the file defines."""
-    if built_in := BUILT_IN.get(str(name_or_path).lower()):
-        return built_in
+    """The cohort that a file defines, for a name that is not a built-in one."""
     path = Path(name_or_path)
     if not path.is_file():
         raise NotFound(f"No cohort {name_or_path}. Give {', '.join(BUILT_IN)} or a TOML file.")

@@ -1,5 +1,7 @@
 """How much input is taken. Anything larger is refused before it is parsed."""
 
+import numpy as np
+
 from waitlist.domain.errors import BadInput
 
 MIB = 2**20
@@ -36,5 +38,10 @@ def check_lines(text: bytes, name: str, first_line: int) -> None:
             place = f"{name}, line " + str(first_line + text.count(b"\n", 0, start))
             raise BadInput([too_large(place, f"{LINE_BYTES // MIB} MiB a line", "Shorten it.")])
         start = end + 1
-    if len(text) > ROWS and text.count(b"\n") > ROWS:
+    if len(text) > ROWS and _line_ends(text) > ROWS:
         raise BadInput([too_large(name, f"{ROWS:,} rows", "Split it.")])
+
+
+def _line_ends(text: bytes) -> int:
+    blocks = np.array_split(np.frombuffer(text, np.uint8), len(text) // MIB + 1)
+    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)

@@ -106,5 +106,5 @@ def _comparable(table: Table) -> pl.DataFrame:
 
 def _numbered(texts: Texts) -> Ints:
     """Rows of one listing mostly lie together, so only the first of each run is looked up."""
-    starts = run_starts(texts)
-    return factorize(texts[starts])[0][np.cumsum(starts) - 1]
+    starts = np.flatnonzero(run_starts(texts))
+    return factorize(texts[starts])[0].repeat(np.diff(starts, append=len(texts)))

@@ -3,9 +3,7 @@
 from pathlib import Path
 
 import attrs
-import cattrs
 import numpy as np
-from cattrs.preconf.json import make_converter
 
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
@@ -15,8 +13,6 @@ from waitlist.domain.model_card import ModelCard, SavedModel
 from waitlist.domain.ports.models import Backends
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import DATE, NUMBER, TEXT
-
-_json = make_converter()
 
 
 def model_entry(store: Store, model_id: int | None) -> ModelEntry:
@@ -49,17 +45,22 @@ def list_models(store: Store) -> Rows:
 
 
 def export_model(store: Store, backends: Backends, path: Path, model_id: int | None) -> ModelEntry:
+    from cattrs.preconf.json import make_converter  # only now, as it is slow to import
+
     entry = model_entry(store, model_id)
     card = attrs.evolve(entry.card, trained_on=None)  # keys mean nothing in another store
-    backends.write(path, store.model(entry.id).weights, {"card": _json.unstructure(card)})
+    notes = {"card": make_converter().unstructure(card)}
+    backends.write(path, store.model(entry.id).weights, notes)
     return entry
 
 
 def import_model(store: Store, backends: Backends, path: Path, *, current: bool) -> ModelEntry:
     """Store an exported model, once it is known to load."""
+    import cattrs.preconf.json
+
     weights, notes = backends.read(path)
     try:
-        card = _json.structure(notes["card"], ModelCard)
+        card = cattrs.preconf.json.make_converter().structure(notes["card"], ModelCard)
     except (KeyError, cattrs.BaseValidationError):
         raise InvalidValue(
             f"{path} has no model card, so it cannot score a waiting list; "

@@ -10,7 +10,7 @@ import attrs
 from waitlist.application.models import model_entry
 from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
-from waitlist.domain.cohorts import Cohort
+from waitlist.domain.cohorts import BUILT_IN, Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
@@ -93,7 +93,9 @@ class Workspace:
         return served
 
     def cohort(self, cohort: CohortName) -> Cohort:
-        return self.adapters.reader.cohort(cohort) if isinstance(cohort, str | Path) else cohort
+        if not isinstance(cohort, str | Path):
+            return cohort
+        return BUILT_IN.get(str(cohort).lower()) or self.adapters.reader.cohort(cohort)
 
     def history(self, cohort: CohortName | None = None, until: date | None = None) -> History:
         rules = cohort and self.cohort(cohort)

@@ -87,13 +87,10 @@ class History:
     def patient(self) -> Ints:
         """A number per listing, shared by the listings of one patient."""
         listings = self.listings
-        people = zip(
-            listings["source"],
-            listings.get("patient_id", TEXT),
-            listings["listing_id"],
-            strict=True,
-        )
-        return factorize((source, person or alone) for source, person, alone in people)[0]
+        given = listings.get("patient_id", TEXT)
+        people, _ = factorize(np.where(given.astype(bool), given, listings["listing_id"]))
+        source, sources = factorize(listings["source"])
+        return people if len(sources) < 2 else factorize(people * len(sources) + source)[0]
 
     @cached_property
     def entry(self) -> Dates:

@@ -20,6 +20,7 @@ from waitlist.domain.table import (
     Dates,
     Ints,
     Table,
+    blank,
     days_between,
     is_missing,
     pick,
@@ -45,7 +46,7 @@ def state_on(history: History, rows: Ints, days: Dates) -> Table:
     for name in [*UPDATE_FIELDS, *kept(updates.names)]:
         dtype = UPDATE_FIELDS[name].dtype if name in UPDATE_FIELDS else NUMBER
         origin = last_recorded(updates, name, first, last)
-        values = pick(updates.get(name, dtype), origin)
+        values = pick(updates[name], origin) if name in updates else blank(len(rows), dtype)
         if name in state:
             values = np.where(origin < 0, state[name], values)
         elif name in PRESUMED:
@@ -74,9 +75,11 @@ def last_recorded(updates: Table, name: str, first: Ints, last: Ints) -> Ints:
     """The latest row from `first[i]` to `last[i]` of `updates` that has a `name`, or -1."""
     if name not in updates or not len(updates):
         return np.full(len(last), -1)
-    recorded = np.where(is_missing(updates[name]), -1, np.arange(len(updates)))
-    found = np.maximum.accumulate(recorded)[last.clip(0)]
-    return np.where((last >= 0) & (found >= first), found, -1)
+    column, found = updates[name], np.maximum(last, -1)
+    if len(gaps := is_missing(column[found]).nonzero()[0]):
+        recorded = np.concatenate([[-1], (~is_missing(column)).nonzero()[0]])
+        found[gaps] = recorded[recorded.searchsorted(found[gaps], "right") - 1]
+    return np.where(found >= first, found, -1)
 
 
 def person_on(facts: Table, days: Dates) -> Table:

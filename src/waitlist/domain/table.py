@@ -11,8 +11,10 @@ Each kind of column has one array type and one spelling of "missing":
 Integer and boolean columns, such as row numbers, have no missing values.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
+from itertools import count
 from numbers import Real
 from typing import Any, Self
 
@@ -36,7 +38,10 @@ DATE = np.dtype("datetime64[D]")
 
 def blank(length: int, dtype: np.dtype[Any]) -> Column:
     """A column of nothing but missing values."""
-    return np.full(length, None, dtype=dtype if dtype.kind in "OM" else NUMBER)
+    column = np.empty(length, dtype if dtype.kind in "OM" else NUMBER)
+    if dtype != TEXT:  # which starts as None
+        column.fill(None)
+    return column
 
 
 def is_missing(column: Column) -> Bools:
@@ -48,9 +53,10 @@ def is_missing(column: Column) -> Bools:
 
 def pick(column: Column, rows: Ints) -> Column:
     """Values by position, missing where the position is -1."""
-    values = blank(len(rows), column.dtype)
-    found = rows >= 0
-    values[found] = column[rows[found]]
+    if not len(column):
+        return blank(len(rows), column.dtype)
+    values = column[rows] if column.dtype.kind in "OM" else column[rows].astype(NUMBER, copy=False)
+    values[rows < 0] = None
     return values
 
 
@@ -70,7 +76,7 @@ def days_between(earlier: Dates | np.datetime64, later: Dates | np.datetime64) -
 def factorize(values: Iterable[Any]) -> tuple[Ints, list[Any]]:
     """Number the distinct values in order of first appearance; give the codes and the values."""
     items = values.tolist() if isinstance(values, np.ndarray) else list(values)
-    code_of = {value: code for code, value in enumerate(dict.fromkeys(items))}
+    code_of: dict[Any, int] = defaultdict(count().__next__)
     return np.fromiter(map(code_of.__getitem__, items), np.int64, len(items)), list(code_of)
 
 
@@ -157,7 +163,9 @@ class Table:
         )
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values()), ()))
+        for column in self.columns.values():
+            return len(column)
+        return 0
 
     def __contains__(self, name: str) -> bool:
         return name in self.columns
@@ -175,20 +183,23 @@ class Table:
 
     def take(self, rows: Column | slice) -> Self:
         """The rows picked by positions, a mask or a slice."""
-        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
-            return self
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            if rows.all() or not self.columns:
+                return self
+            rows = np.arange(len(self))[rows]  # once, and not for each column
         return self._with({name: column[rows] for name, column in self.columns.items()})
 
     def select(self, names: Iterable[str]) -> Self:
         """Those of the named columns that the table has, in that order."""
-        return self._with({name: self[name] for name in names if name in self})
+        columns = self.columns
+        return self._with({name: columns[name] for name in names if name in columns})
 
     def pick(self, rows: Ints) -> Self:
         """Rows by position, all missing where the position is -1."""
         return self._with({name: pick(column, rows) for name, column in self.columns.items()})
 
     def drop(self, *names: str) -> Self:
-        return self.select(name for name in self.columns if name not in names)
+        return self._with({n: column for n, column in self.columns.items() if n not in names})
 
     def assign(self, **columns: Column) -> Self:
         """Add or replace columns."""

@@ -108,9 +108,9 @@ def _quantities(
         return {name: np.full(len(sheet), np.nan)}
 
     known, units = DIVISORS.get(name, {}), sheet[f"{name}_unit"]
-    own = units.parse(
-        lambda text: known.get(unit_key(text), 0), NUMBER, missing=_NO_UNIT
-    )  # 0 if unknown
+    own = np.full(1, np.nan)  # one for every row, or 0 where a row's unit is unknown
+    if f"{name}_unit" in sheet:
+        own = units.parse(lambda text: known.get(unit_key(text), 0), NUMBER, missing=_NO_UNIT)
     most = field.high * np.fmax.reduce(own, initial=usual)
     read = sheet.measurements(name, most=most, divisor=convert, results=name in LABS)
     measured = ~np.isnan(read.values)
@@ -121,8 +121,9 @@ def _quantities(
     bare = measured & np.isnan(own)
     if not unit and mixed:
         sheet[name].flag(bare, "has no unit, unlike other results. Give its unit.")
-    divisors = np.where(own > 0, own, np.where(strange, np.nan, usual))
-    _note_units(field, divisors[measured & ~strange], settled)
+    divisors = np.where(own > 0, own, usual)
+    _note_units(field, np.broadcast_to(divisors, len(sheet))[measured & ~strange], settled)
+    divisors = np.where(strange, np.nan, divisors) if strange.any() else divisors
     settled.presumed |= {name} if name in SI_PER_US_UNIT and not unit and bare.any() else set()
 
     values = read.values if np.all(divisors == 1) else np.round(read.values / divisors, 12)

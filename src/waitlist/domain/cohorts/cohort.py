@@ -71,30 +71,24 @@ class Cohort:
 
     def members(self, history: History) -> Bools:
         """Which listings are in the cohort."""
-        return np.all([step.stays for step in self._steps(history)], axis=0)
+        return _staying(self._steps(history))
+
+    def flow(self, history: History) -> Table:
+        """See `Selection.flow`."""
+        return _flow(self._steps(history))
 
     def select(self, history: History) -> Selection:
         """The members, with follow-up censored and removals grouped as the cohort says."""
         steps = self._steps(history)
-        after = np.logical_and.accumulate([step.stays for step in steps])
-        before = [after[0], *after[:-1]]
-        remaining = after.sum(axis=1)
-        undecided = [(step.undecided & met).sum() for step, met in zip(steps, before, strict=True)]
-        flow = {
-            "step": np.array([step.name for step in steps], dtype=TEXT),
-            "removed": np.sum(before, axis=1) - remaining,
-            "remaining": remaining,
-            "undecided": np.array(undecided, dtype=np.int64),
-            "note": np.array([step.note for step in steps], dtype=TEXT),
-        }
         listings = history.listings.assign(outcome=self._outcomes(history))
-        members = attrs.evolve(history, listings=listings, grouping=self.grouping).take(after[-1])
-        return Selection(members.followed_to(self._last_days(members)), Table(flow))
+        members = attrs.evolve(history, listings=listings, grouping=self.grouping)
+        members = members.take(_staying(steps))
+        return Selection(members.followed_to(self._last_days(members)), _flow(steps))
 
     def _steps(self, history: History) -> list[_Step]:
         steps = list(self._rule_steps(history))
         if self.once_per_patient:
-            eligible = np.all([step.stays for step in steps], axis=0)
+            eligible = _staying(steps)
             steps.append(_Step("Already listed elsewhere", ~_already_waiting(history, eligible)))
         return steps
 
@@ -139,6 +133,26 @@ class Cohort:
             granted = history.updates.take(history.updates.get("exception") == 1)
             np.fmin.at(last, granted["listing"], granted["date"])
         return np.maximum(last, history.listings["listed_on"])
+
+
+def _staying(steps: list[_Step]) -> Bools:
+    return np.all([step.stays for step in steps], axis=0)
+
+
+def _flow(steps: list[_Step]) -> Table:
+    after = np.logical_and.accumulate([step.stays for step in steps])
+    before = [after[0], *after[:-1]]
+    remaining = after.sum(axis=1)
+    undecided = [(step.undecided & met).sum() for step, met in zip(steps, before, strict=True)]
+    return Table(
+        {
+            "step": np.array([step.name for step in steps], dtype=TEXT),
+            "removed": np.sum(before, axis=1) - remaining,
+            "remaining": remaining,
+            "undecided": np.array(undecided, dtype=np.int64),
+            "note": np.array([step.note for step in steps], dtype=TEXT),
+        }
+    )
 
 
 def _listings_by_patient(history: History) -> Iterator[Ints]:

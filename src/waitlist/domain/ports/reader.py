@@ -85,4 +85,4 @@ class Reader(Protocol):
         """One row per donor: `date`, `blood_type`, and `centre` and `region` if it has them."""
 
     def cohort(self, name_or_path: Path | str) -> "Cohort":
-        """A built-in cohort, or one defined in a TOML file."""
+        """The cohort that a TOML file defines."""
