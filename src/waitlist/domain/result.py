@@ -20,11 +20,12 @@ Only the owner, `date`, `test` and `value` are needed.
 
 import datetime
 import enum
+import math
 
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import AS_TYPED, LABS
+from waitlist.domain.fields import AS_TYPED, LABS, SI_PER_US_UNIT
 from waitlist.domain.table import DATE, Table
 from waitlist.domain.vocabulary import OTHER_TEST
 
@@ -131,7 +132,7 @@ class Result:
         if self._precedes_a_rerun(other) or self._stated_order(other) < 0:
             return False
         if self.value is not None:
-            return self.value == other.value
+            return self._gives_the_value_of(other)
         # On a day with no times, a result sent beside a bare cancellation is the second draw.
         together = self._came_with(other)
         return self.second is not None if together else self.delivery > other.delivery
@@ -152,7 +153,7 @@ class Result:
 
     def _disowns(self, other: "Result") -> bool:
         """A value that was sent before proves to be out of date, or not of blood."""
-        same = self._shares_a_draw(other) and self.value == other.value
+        same = self._shares_a_draw(other) and self._gives_the_value_of(other)
         return same and not self._came_with(other) and self.delivery > other.delivery
 
     def _follows(self, other: "Result") -> bool:
@@ -171,9 +172,16 @@ class Result:
         return (
             (self.status, other.status) == (Status.CANCELLED, Status.FINAL)
             and not _compare(self.version, other.version)
-            and self.value != other.value
+            and not self._gives_the_value_of(other)
             and _compare(self.issued, other.issued) < 0
         )
+
+    def _gives_the_value_of(self, other: "Result") -> bool:
+        """If only one of them was converted from another unit, they differ by its rounding."""
+        if self.value is None or other.value is None or self.test not in SI_PER_US_UNIT:
+            return self.value == other.value
+        converted = [value != round(value, 3) for value in (self.value, other.value)]
+        return math.isclose(self.value, other.value, rel_tol=0.03 * (sum(converted) == 1))
 
     def _shares_a_draw(self, other: "Result") -> bool:
         mine = (self.key, self.test, self.date, self.second)

@@ -97,7 +97,7 @@ SYNONYMS = {
     "specimen": "specimen type, sample type, specimen source, fluid, sample",
     "order": "",
     "bound": "comparator, operator, operator concept id",
-    "result_id": "lab result id; event id, observation id",
+    "result_id": "lab result id; labevent id, event id, observation id",
     "version": "result version, version id, revision, updt cnt",
     "cancelled": "canceled, deleted, voided, void, in error, entered in error",
     "corrected": "amended",

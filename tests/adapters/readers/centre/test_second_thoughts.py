@@ -153,3 +153,11 @@ def test_where_a_referral_came_from_is_not_read(read, save):
     extract = read(save("listing_id,listed_on,referral\n1,2021-01-04,GP", "a.csv"))
 
     assert extract.notes.ignored_columns == ("referral",)
+
+
+def test_a_cancellation_in_another_unit_finds_its_value(deliver):
+    header, drawn = "mrn,date,test,value,unit,status\n", "A1,2021-05-20 08:00,Creatinine"
+    earlier = "A1,2021-05-01 08:00,Creatinine,1.0,mg/dL,Final\n"
+    deliver(a=LISTED, labs=f"{header}{earlier}{drawn},1.5,mg/dL,Final")
+
+    assert deliver(LATER, labs=f"{header}{drawn},133,umol/L,Cancelled")["A1"]["creatinine"] == 1
