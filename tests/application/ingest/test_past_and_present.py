@@ -9,7 +9,7 @@ import pytest
 import waitlist
 from tests.fixtures.files import LISTINGS, UPDATES, latest, row_of, table
 from waitlist import BadInput
-from waitlist.application.past_values import as_known_on
+from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.domain.features import left_out
 from waitlist.domain.history import History
 from waitlist.domain.state import state_on

@@ -11,9 +11,9 @@ import numpy as np
 
 from waitlist.application.evaluation import trials
 from waitlist.application.evaluation.assessment import Assessment, Questions, assess
+from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.application.evaluation.result import Caveat
 from waitlist.application.evaluation.trials import external_validation
-from waitlist.application.past_values import as_known_on
 from waitlist.application.rows import Rows
 from waitlist.application.serving import Served
 from waitlist.application.subgroups import USUAL, subgroups_of

@@ -12,8 +12,7 @@ from waitlist.application.ingest.matching import Matcher
 from waitlist.application.ingest.results import settle_results, with_dialysis
 from waitlist.application.ingest.screening import Screen, refuse_impossible_listings
 from waitlist.application.ingest.summary import Counts
-from waitlist.application.ingest.undated import UndatedValues
-from waitlist.application.ingest.updates import Arriving, Draft, unit_jumps
+from waitlist.application.ingest.updates import Arriving, Draft, UndatedValues, unit_jumps
 from waitlist.application.ingest.vouching import (
     LaterExtracts,
     Vouched,
