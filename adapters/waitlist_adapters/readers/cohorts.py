@@ -12,7 +12,7 @@ from waitlist.domain.cohorts.rules import Value
 from waitlist.domain.errors import BadInput, InvalidValue, NotFound
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.outcomes import Cause, Outcome
-from waitlist_adapters.readers.text import read_toml
+from waitlist_adapters.readers.files import read_toml
 
 LONGEST_FOLLOW_UP = 100 * 366
 

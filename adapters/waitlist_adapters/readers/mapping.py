@@ -9,7 +9,7 @@ import attrs
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.vocabulary import key, word_key
-from waitlist_adapters.readers.text import read_toml
+from waitlist_adapters.readers.files import read_toml
 
 #: What a drafted mapping has wherever the user must decide.
 UNDECIDED = "???"

@@ -15,12 +15,23 @@ from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.centre.headers import field_of
 from waitlist_adapters.readers.datasets import open_data_set
 from waitlist_adapters.readers.delimited import open_delimited
-from waitlist_adapters.readers.files import UNREADABLE, File, files_in, unpacked, unreadable
-from waitlist_adapters.readers.frames import open_frame, open_parquet, open_records
+from waitlist_adapters.readers.files import (
+    UNREADABLE,
+    File,
+    as_text,
+    files_in,
+    unpacked,
+    unreadable,
+)
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.headerless import open_headerless
-from waitlist_adapters.readers.sources import Message, Source
-from waitlist_adapters.readers.text import as_text
+from waitlist_adapters.readers.sources import (
+    Message,
+    Source,
+    open_frame,
+    open_parquet,
+    open_records,
+)
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
 _CONTENT = re.compile(r'[\r\n\0]|^\[?\{"')

@@ -1,4 +1,4 @@
-"""Joining and thinning rows that have been read: repeats, and results that make one panel."""
+"""Joining and thinning rows that have been read."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,6 @@ from waitlist.domain.table import (
     Texts,
     factorize,
     is_missing,
-    rank_in_run,
     run_starts,
 )
 from waitlist_adapters.readers.problems import REPEATED_ROWS, Problems
@@ -77,16 +76,6 @@ def first_known(column: Column, groups: Ints) -> Ints:
     origin = np.arange(len(column))
     origin[groups[known]] = known
     return origin[groups]
-
-
-def as_panels(results: Table, tests: Ints) -> Table:
-    """Join rows of one result each. A test done twice at one moment starts a second panel."""
-    moment = group_numbers(results, MOMENT)
-    order = np.lexsort((tests, moment))
-    draw = np.empty(len(results), dtype=np.int64)
-    draw[order] = rank_in_run(run_starts(moment[order], tests[order]))
-    panel = group_numbers(Table({"moment": moment, "draw": draw}), ["moment", "draw"])
-    return coalesce(results, panel)
 
 
 def _sharing_a_day(table: Table) -> Ints:

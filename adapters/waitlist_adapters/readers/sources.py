@@ -3,7 +3,8 @@
 import io
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 import attrs
@@ -11,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.errors import BadInput
-from waitlist.domain.table import Ints
+from waitlist.domain.table import Column, Ints, Table
 from waitlist_adapters.readers import limits
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
@@ -94,3 +95,111 @@ def _too_deep(text: bytes) -> bool:
     opens = (brackets == ord("[")) | (brackets == ord("{"))
     steps = opens.astype(np.int8) * 2 - 1
     return bool(np.cumsum(steps, dtype=np.int8).max(initial=0) > limits.JSON_DEPTH)
+
+
+@attrs.frozen(eq=False)
+class Frame:
+    name: str
+    headers: Sequence[str]
+    column: Callable[[int], pl.Series]
+
+    def load(self, positions: Sequence[int]) -> Cells:
+        return Cells(self.name, {at: self._plain(at) for at in positions})
+
+    def _plain(self, position: int) -> pl.Series:
+        """A column as text, float64, integers, dates or datetimes."""
+        place = f"{self.name}, {self.headers[position]}"
+        try:
+            series = self.column(position)
+            if series.dtype == pl.Object:
+                return _from_objects(series.to_list())
+            if series.dtype.is_float() and series.dtype != pl.Float64:
+                series = series.cast(pl.String).cast(pl.Float64)  # 1.2, not 1.2000000477
+            if series.dtype.is_float():
+                return series.fill_nan(None)
+            if series.dtype.is_integer() or series.dtype in (pl.Date, pl.Datetime):
+                return series
+            if series.dtype == pl.Binary:
+                return _from_objects(series.to_list())
+            return series.cast(pl.String)
+        except UnicodeError:
+            raise BadInput(
+                [f"{place}: holds bytes that are not UTF-8. Decode them first."]
+            ) from None
+        except pl.exceptions.PolarsError:
+            raise BadInput([f"{place}: cannot be read as text, numbers or dates."]) from None
+
+
+def open_frame(given: Any, name: str) -> Frame | None:
+    """`given` as a source, if it is a frame or a `Table`."""
+    if isinstance(given, pl.LazyFrame):
+        return _lazy(given, name)
+    if isinstance(given, pl.DataFrame):
+        return Frame(name, given.columns, given.to_series)
+    if isinstance(given, Table):
+        return Frame(name, given.names, lambda at: _from_array(given[given.names[at]]))
+    pandas = sys.modules.get("pandas")  # whoever holds one of its frames has imported it
+    if pandas and isinstance(given, pandas.DataFrame):
+        named = [level for level in given.index.names if level and level not in given.columns]
+        frame = given.reset_index(named) if named else given
+        return Frame(
+            name, list(map(str, frame.columns)), lambda at: _from_pandas(frame.iloc[:, at])
+        )
+    return None
+
+
+def open_records(documents: list[Any], name: str) -> Frame:
+    """JSON objects, each a row of plain values."""
+    rows = documents[0] if len(documents) == 1 and isinstance(documents[0], list) else documents
+    if not all(isinstance(row, dict) for row in rows) or any(
+        isinstance(cell, dict | list) for row in rows for cell in row.values()
+    ):
+        raise BadInput(
+            [f"{name}: is JSON but not FHIR, nor a list of rows of plain values. Save it as CSV."]
+        )
+    headers = list(dict.fromkeys(header for row in rows for header in row))
+    if len(headers) > limits.COLUMNS:
+        raise BadInput([limits.too_large(name, f"{limits.COLUMNS:,} columns")])
+    return Frame(name, headers, lambda at: _from_objects([row.get(headers[at]) for row in rows]))
+
+
+def open_parquet(data: bytes, name: str) -> Frame:
+    try:
+        frame = pl.scan_parquet(data)
+        if frame.select(pl.len()).collect().item() > limits.ROWS:
+            raise BadInput([limits.too_large(name, f"{limits.ROWS:,} rows", "Split it.")])
+        return _lazy(frame, name)
+    except pl.exceptions.PolarsError:
+        raise BadInput([f"{name}: is a damaged Parquet file. Export it again."]) from None
+
+
+def _lazy(frame: pl.LazyFrame, name: str) -> Frame:
+    headers = frame.collect_schema().names()
+    return Frame(name, headers, lambda at: frame.select(pl.nth(at)).collect().to_series())
+
+
+def _from_pandas(series: Any) -> pl.Series:
+    """Through numpy, as polars' own conversion needs pyarrow."""
+    if getattr(series.dtype, "tz", None):
+        series = series.dt.tz_localize(None)
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return _from_array(series.to_numpy())
+    return _from_objects(series.astype(object).where(series.notna(), None).tolist())
+
+
+def _from_array(values: Column) -> pl.Series:
+    if values.dtype.kind == "M" and values.dtype != "datetime64[D]":
+        return pl.Series(values.astype("datetime64[us]"))
+    return pl.Series(values) if values.dtype.kind in "Mfiub" else _from_objects(values.tolist())
+
+
+def _from_objects(values: list[Any]) -> pl.Series:
+    texts = [
+        value
+        if value is None or type(value) is str
+        else value.decode()
+        if isinstance(value, bytes)
+        else str(value)
+        for value in values
+    ]
+    return pl.Series(texts, dtype=pl.String)

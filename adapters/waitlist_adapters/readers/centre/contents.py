@@ -28,10 +28,9 @@ from waitlist_adapters.readers.cells import distinct
 from waitlist_adapters.readers.centre.headers import CODEBOOK, field_of, match_header
 from waitlist_adapters.readers.centre.synonyms import says
 from waitlist_adapters.readers.dates import looks_like_date
-from waitlist_adapters.readers.frames import Frame
 from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading, translated
-from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.sources import Frame, Source
 
 #: What `Sample.meanings` counts for a word that it does not know.
 UNKNOWN = "?"

@@ -12,10 +12,8 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.delimited import Delimited
-from waitlist_adapters.readers.files import UNREADABLE, File, unreadable
-from waitlist_adapters.readers.frames import Frame
-from waitlist_adapters.readers.sources import Cells, Source
-from waitlist_adapters.readers.text import as_text
+from waitlist_adapters.readers.files import UNREADABLE, File, as_text, unreadable
+from waitlist_adapters.readers.sources import Cells, Frame, Source
 
 _BLOCK_BYTES = 16 * limits.MIB
 _PAGES = (".htm", ".html")
