@@ -101,7 +101,8 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
     if wanted := set(kept_names(reading)):
         held = {*extract.listings.names, *extract.updates.names, *extract.results.get("test")}
         if absent := sorted(wanted - held):
-            raise BadInput([f"There is no column {name!r} to keep." for name in absent])
+            fix = "If a model reads it, add it, empty where it was not measured."
+            raise BadInput([f"There is no column {name!r} to keep. {fix}" for name in absent])
     return extract
 
 

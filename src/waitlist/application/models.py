@@ -17,9 +17,12 @@ from waitlist.domain.table import DATE, NUMBER, TEXT
 
 def model_entry(store: Store, model_id: int | None) -> ModelEntry:
     """The model of that number, or else the current one."""
-    for entry in store.models():
+    entries = store.models()
+    for entry in entries:
         if entry.id == model_id or (model_id is None and entry.current):
             return entry
+    if model_id is None and entries:
+        raise NotFound("no stored model is current; choose one with `waitlist models use`")
     if model_id is None:
         raise NotFound("there is no model yet; train one, or import one")
     raise NotFound(f"there is no model {model_id}; `waitlist models list` shows those stored")

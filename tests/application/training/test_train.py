@@ -75,6 +75,13 @@ def test_a_bad_request_is_refused_with_its_reason(cli, db, arguments, message):
     assert message in result.stderr
 
 
+def test_a_stored_model_that_is_not_current_is_not_called_missing(cli, db):
+    cli("train", "--db", db, "--rows", "listing", "--model", "meld3", "--no-current")
+    result = cli("recalibrate", "--db", db)
+    assert result.exit_code == 1
+    assert "no stored model is current" in result.stderr
+
+
 def test_an_exported_model_forecasts_the_same_in_another_database(cli, trained_db, db, tmp_path):
     file = tmp_path / "national.safetensors"
     assert cli("models", "export", file, "--db", trained_db).exit_code == 0
@@ -183,7 +190,9 @@ def test_a_new_model_is_compared_with_the_current_one_and_need_not_replace_it(cl
 
     death = card["comparison"]["summary"][0]
     assert death["mean_before"] == pytest.approx(old["death_91"].mean())
-    assert death["largest_change"] == pytest.approx(abs(new["death_91"] - old["death_91"]).max())
+    sizes = abs(new["death_91"] - old["death_91"])
+    assert death["mean_absolute_change"] == pytest.approx(sizes.mean())
+    assert death["largest_change"] == pytest.approx(sizes.max())
     change = np.maximum(*(abs(new[name] - old[name]) for name in ("death_91", "transplant_91")))
     assert card["comparison"]["moved"][0]["listing_id"] == old["listing_id"][change.argmax()]
 

@@ -65,7 +65,7 @@ def _summary(outcome: str, old: Floats, new: Floats) -> Table:
     figures = {
         "mean_before": old.mean(),
         "mean_after": new.mean(),
-        "mean_change": abs(change).mean(),
+        "mean_absolute_change": abs(change).mean(),
         "largest_change": abs(change).max(),
         "up_5_points": np.count_nonzero(change >= LARGE),
         "down_5_points": np.count_nonzero(change <= -LARGE),

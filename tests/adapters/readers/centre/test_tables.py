@@ -142,7 +142,7 @@ def test_other_columns_are_named_and_only_those_asked_for_are_kept(read, refusal
     assert column(extract.listings, "frailty_index") == [3.5, None]
     assert column(extract.listings, "ward") == ["007", "12"]
     assert column(extract.listings, "smoker") == [1, 0]
-    assert "no column 'wart' to keep" in refusal(text, keep="wart")
+    assert "no column 'wart' to keep. If a model reads it, add it" in refusal(text, keep="wart")
     assert "cannot be called 'line'" in refusal(listings("line", 1), keep="line")
 
 
