@@ -74,7 +74,7 @@ def read_history(
     batch = chain.last_number(connection, BATCH) if batch is None else batch
     query = _BY_KEY if keys is not None else _BY_DAY if waiting_on else _ALL
     parts = _by_listing(connection, query, batch=batch, keys=keys, day=waiting_on)
-    latest = (_unpacked(_latest(part, "key"), listing_facts) for part in parts)
+    latest = (unpacked(_latest(part, "key"), listing_facts) for part in parts)
     facts = bulk.joined(latest, count_listings(connection) if query is _ALL else 0)
     wanted = None if query is _ALL else facts["key"]
     rows = bulk.joined(map(_standing, _versions(connection, updates, wanted, batch)), len(facts))
@@ -104,7 +104,7 @@ def _versions(
 ) -> Iterator[Table]:
     query = (_ALL_VERSIONS if keys is None else _VERSIONS)[table]
     for packed in _by_listing(connection, query, keys=keys, batch=batch):
-        rows = _unpacked(packed, table)
+        rows = unpacked(packed, table)
         if table is updates and not run_starts(packed["key"]).all():
             rows = rows.take(np.argsort(slot_of(rows), kind="stable"))
         yield rows
@@ -121,7 +121,7 @@ def _by_listing(connection: sa.Connection, query: sa.Select[Any], **given: Any) 
     yield held
 
 
-def _unpacked(packed: Table, table: sa.Table) -> Table:
+def unpacked(packed: Table, table: sa.Table) -> Table:
     return unpack_extra(unpack(packed, table))
 
 

@@ -10,8 +10,8 @@ from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.identity import Register, stem_of
 from waitlist.domain.table import Ints, Table, run_starts
 from waitlist_adapters.sql import bulk
-from waitlist_adapters.sql.history import count_listings
-from waitlist_adapters.sql.packing import unpack, unpack_extra
+from waitlist_adapters.sql.history import count_listings, unpacked
+from waitlist_adapters.sql.packing import PACKED, unpack_extra
 from waitlist_adapters.sql.tables import listing_facts, listings
 
 _VERSIONS = (
@@ -45,15 +45,14 @@ _ANSWERING = _VERSIONS.where(
 def versions(connection: sa.Connection, source: str | None, ids: Sequence[str] | None) -> Table:
     """Every version of a source's listings, or of all listings of the patients that `ids` touch."""
     if ids is None:
-        about, parts = (
-            count_listings(connection),
-            bulk.chunks(connection, _OF_SOURCE, source=source),
-        )
-    else:
-        about = len(ids)
-        parts = bulk.chunks(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
-        parts = (part.take(part["source"] == source) if source else part for part in parts)
-    return bulk.joined((unpack_extra(unpack(part, listing_facts)) for part in parts), about)
+        parts = bulk.chunks(connection, _OF_SOURCE, source=source)
+        return bulk.joined((unpacked(p, listing_facts) for p in parts), count_listings(connection))
+    return unpacked(_answers(connection, source, ids), listing_facts)
+
+
+def _answers(connection: sa.Connection, source: str | None, ids: Sequence[str]) -> Table:
+    rows = bulk.read(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
+    return rows.take(rows["source"] == source) if source else rows
 
 
 def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> Table:
@@ -76,8 +75,9 @@ def find_patient(connection: sa.Connection, patient_id: str, source: str | None)
 def _registers(
     connection: sa.Connection, ids: Sequence[str], source: str | None
 ) -> dict[str, Register]:
-    rows = versions(connection, source, ids)
-    rows = rows.take(np.roll(run_starts(rows["key"]), -1))
+    """Nothing that identifies a listing is packed."""
+    rows = _answers(connection, source, ids).drop(*PACKED)
+    rows = unpack_extra(rows.take(np.roll(run_starts(rows["key"]), -1)))
     return {name: Register(rows.take(rows["source"] == name)) for name in set(rows["source"])}
 
 

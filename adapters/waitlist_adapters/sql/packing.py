@@ -31,7 +31,7 @@ from waitlist.domain.table import (
 from waitlist_adapters.sql.tables import as_stored, day_number, dtype_of, hashed
 
 _LEAST, _LISTED = -1, 254
-_PACKED = ("codes", "numbers", "texts")
+PACKED = ("codes", "numbers", "texts")
 #: Dates whose names were free in format 0001, where a user's own text may stand under them.
 _DATES = ("died_on", "entered_on", "exception_until")
 _ROWS_IN_CACHE = 2_000
@@ -65,7 +65,7 @@ def unpack(packed: Table, table: sa.Table) -> Table:
     numeric, textual = _packed_columns(table)
     try:
         counts = lengths(packed["codes"]) // len(numeric)
-        rows = {n: c.repeat(counts) for n, c in packed.columns.items() if n not in _PACKED}
+        rows = {n: c.repeat(counts) for n, c in packed.columns.items() if n not in PACKED}
         texts = _unpack_texts(packed["texts"], counts, len(textual))
         numbers = _unpack_numbers(packed, numeric)
     except (ValueError, TypeError, IndexError):

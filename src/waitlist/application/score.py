@@ -1,6 +1,7 @@
 """Forecast those who are waiting, and keep the result for audit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import attrs
@@ -27,6 +28,7 @@ from waitlist.domain.table import DATE, Ints, Table
 
 #: What is shown and stored beside every forecast, whatever the model reads.
 SHOWN = (*MELD_FAMILY, *LABS, "dialysis", "active", "lab_age")
+_LISTINGS_AT_ONCE = 4_000
 
 
 @attrs.frozen(eq=False)
@@ -131,7 +133,7 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
     With no model, MELD 3.0's published mortality takes the place of the chances.
     """
     known, needed = history.until(on), served.model.features if served else ()
-    features = features_on(known, np.arange(len(known)), np.full(len(known), on, DATE), needed)
+    features = _features(known, on, needed)
     doubts = record_doubts(features, known) | score_doubts(features)
     if served:
         served.refuse_if_unfit_for(history)
@@ -151,6 +153,19 @@ def forecast(history: History, served: Served | None, on: date, days: tuple[int,
         chances=chances,
         days=days,
     )
+
+
+def _features(known: History, on: date, needed: Sequence[str]) -> Table:
+    """A long list is taken in parts that fit the processor's cache, two at a time."""
+
+    def of(part: History) -> Table:
+        return features_on(part, np.arange(len(part)), np.full(len(part), on, DATE), needed)
+
+    if len(known) <= _LISTINGS_AT_ONCE:
+        return of(known)
+    parts = np.array_split(np.arange(len(known)), len(known) // _LISTINGS_AT_ONCE + 1)
+    with ThreadPoolExecutor(2) as pool:
+        return Table.concat(list(pool.map(lambda rows: of(known.take(rows)), parts)))
 
 
 def forecast_unstored(
