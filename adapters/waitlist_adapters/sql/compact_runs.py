@@ -23,7 +23,7 @@ _INPUTS = ("input_texts", "input_numbers")
 _SHARED = [c.name for c in hashed(forecasts).c if c.name not in ("run", "key", "lab_age")]
 _CHANGE = np.dtype([("place", "<u2"), ("bits", "<u8")])
 #: Beyond this share of changed inputs, a row becomes the base of later ones.
-_MOST_CHANGED = 0.25
+_MOST_CHANGED = 0.5
 
 _base = forecasts.alias("base")
 _IS_BASE = (_base.c.key == forecasts.c.key) & (
