@@ -218,7 +218,7 @@ def test_a_us_number_typed_at_an_si_source_is_refused_until_its_unit_is_given(la
     with waitlist.connect(":memory:") as centre:
         centre.ingest(b"listing_id,listed_on,bilirubin (umol/L),albumin (g/L)\nA,2021-01-04,51,30")
         with pytest.raises(waitlist.InvalidValue, match="Give the unit"):
-            centre.update("A", date="2021-01-08", **{lab: 3.2})
+            centre.update("A", date="2021-12-08", **{lab: 6})
         centre.update("A", date="2021-01-08", **{lab: f"3.2 {unit}"})
         assert centre.listings()[lab][0] == 3.2
         centre.update("A", date="2021-01-09", bilirubin=684)  # a rise cannot be a US number

@@ -208,8 +208,8 @@ class Draft:
 def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
     """The keys of those whose new value of a lab jumps from their last, as if in another unit.
 
-    Unless the unit is stated, it stops a file in which most do, and a typed number that falls so
-    far once converted, as one meant in US units would.
+    Unless the unit is stated, it stops a file in which most do, and a typed number that was
+    converted but is nearer to the last value if taken in US units.
     """
     labs, found = news.select(SI_PER_US_UNIT).names, [np.empty(0, np.int64)]
     if extract.lenient or not labs or not len(stored.slot):
@@ -223,16 +223,16 @@ def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
         compared = last["key"] == given["key"]
         jumped = np.flatnonzero(compared & jumps(lab, given, last))
         found.append(given["key"][jumped])
-        if lab not in extract.presumed_units or not len(jumped):
+        if lab not in extract.presumed_units:
             continue
-        was, now, unit = last[lab][jumped[0]], given[lab][jumped[0]], UPDATE_FIELDS[lab].unit
-        si = "g/L" if lab == "albumin" else "umol/L"
-        if extract.typed and now < was:
+        unit, si = UPDATE_FIELDS[lab].unit, "g/L" if lab == "albumin" else "umol/L"
+        if extract.typed and any(compared & (last[lab] / given[lab] > SI_PER_US_UNIT[lab] ** 0.5)):
             raise InvalidValue(
-                f"Read in this source's unit, {lab} would fall from {was:.3g} to {now:.3g} {unit}. "
-                f"Give the unit with the number: {unit} or {si}."
+                f"Read in this source's unit, {lab} would fall from {last[lab][0]:.3g} to "
+                f"{given[lab][0]:.3g} {unit}. Give the unit with the number: {unit} or {si}."
             )
         if len(jumped) > max(1, compared.sum() / 2):
+            was, now = last[lab][jumped[0]], given[lab][jumped[0]]
             problem = (
                 f"{lab}: {len(jumped):,} of {compared.sum():,} patients' values jump as if the "
                 f"unit had changed, such as from {was:.3g} to {now:.3g} {unit}. State the unit, "
