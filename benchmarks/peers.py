@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.listing_rows import DAYS, Problem
-from waitlist_adapters.models.hazards import incidence_from_hazards
+from waitlist.survival.hazards import incidence_from_hazards
 
 
 def sksurv_cox(problem: Problem, seed: int) -> np.ndarray:
@@ -44,7 +44,7 @@ def pycox_deephit(problem: Problem, seed: int) -> np.ndarray:
     from pycox.models import DeepHit
     from pycox.preprocessing.label_transforms import LabTransDiscreteTime
 
-    from waitlist_adapters.models.research import widening_edges
+    from waitlist_adapters.models.backend import widening_edges
 
     class Network(torch.nn.Module):
         def __init__(self, terms: int, causes: int, bins: int) -> None:

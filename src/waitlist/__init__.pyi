@@ -2,9 +2,9 @@ from . import metrics as metrics
 from .application.evaluation.compare import evaluate as evaluate
 from .application.evaluation.inspection import effect_curves as effect_curves
 from .application.evaluation.inspection import importance as importance
+from .application.models import ModelComparison as ModelComparison
 from .application.rows import Rows as Rows
 from .application.score import Run as Run
-from .application.training.comparison import ModelComparison as ModelComparison
 from .bootstrap import alembic_include_name as alembic_include_name
 from .bootstrap import asgi_app as asgi_app
 from .bootstrap import connect as connect

@@ -27,7 +27,14 @@ from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.ingest.typed import Amendment
 from waitlist.application.listings import list_listings
 from waitlist.application.log import log
-from waitlist.application.models import export_model, import_model, list_models, model_entry
+from waitlist.application.models import (
+    ModelComparison,
+    compare_models,
+    export_model,
+    import_model,
+    list_models,
+    model_entry,
+)
 from waitlist.application.receiving import Receipt, current_forecast, receive
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.application.review.scored_list import Since
@@ -53,7 +60,6 @@ if TYPE_CHECKING:
     from waitlist.application.monitoring.monitor import Monitoring
     from waitlist.application.nightly import Night
     from waitlist.application.review.audit_extract import AuditExtract
-    from waitlist.application.training.comparison import ModelComparison
     from waitlist.research.allocation.policies import Policies
     from waitlist.research.allocation.rules import OfferRules
     from waitlist.research.allocation.study import AllocationResult
@@ -242,8 +248,7 @@ class Centre:
 
         `out` also writes them, as a .csv, .xlsx or .parquet file.
         """
-        from waitlist.application.evaluation.rows import training_rows
-        from waitlist.application.training.plan import TrainingPlan
+        from waitlist.application.training.plan import TrainingPlan, training_rows
 
         plan = TrainingPlan(
             model=model or DEFAULT_MODEL,
@@ -332,9 +337,8 @@ class Centre:
             progress=self.workspace.progress,
         )
 
-    def compare_models(self, model_id: int, against: int | None = None) -> "ModelComparison":
+    def compare_models(self, model_id: int, against: int | None = None) -> ModelComparison:
         """How a model's forecasts of those waiting differ from another's, or the current one's."""
-        from waitlist.application.training.comparison import compare_models
 
         before, after = self.workspace.model(against), self.workspace.model(model_id)
         return compare_models(self.store, before, after, self.adapters.today())

@@ -4,8 +4,8 @@ import numpy as np
 from pytest import approx
 
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
-from waitlist_adapters.models.hazards import incidence_from_hazards
+from waitlist.survival.hazards import hazards_of, incidence_from_hazards
+from waitlist.survival.recalibration import Recalibration, interval_edges
 
 EDGES = interval_edges(365)
 

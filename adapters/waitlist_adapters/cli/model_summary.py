@@ -12,7 +12,7 @@ from waitlist_adapters.cli.output import print_rows, printable
 
 if TYPE_CHECKING:
     from waitlist import Centre
-    from waitlist.application.training.comparison import ModelComparison
+    from waitlist.application.models import ModelComparison
     from waitlist.domain.ledger import ModelEntry
 
 make_current = click.option(

@@ -8,9 +8,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.table import Floats, Ints
-from waitlist.survival.recalibration import Recalibration, hazards_of
+from waitlist.survival.hazards import hazards_of, incidence_from_hazards
+from waitlist.survival.recalibration import Recalibration
 from waitlist_adapters.models.backend import Arrays, Backend, Predictor
-from waitlist_adapters.models.hazards import incidence_from_hazards
 
 _PREFIX = "waitlist.recalibration."
 

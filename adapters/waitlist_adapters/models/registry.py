@@ -16,7 +16,8 @@ from waitlist.domain.ports.models import DEFAULT_MODEL, Formula, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import Table
-from waitlist.survival.recalibration import Recalibration, hazards_of, interval_edges
+from waitlist.survival.hazards import hazards_of
+from waitlist.survival.recalibration import Recalibration, interval_edges
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Backend, TrainingData
 from waitlist_adapters.models.encoded import EncodedModel, inputs_of

@@ -7,16 +7,16 @@ from itertools import compress
 import attrs
 import numpy as np
 
+from waitlist.application.models import ModelCache
 from waitlist.application.rows import Rows
 from waitlist.application.score import SHOWN, Run, forecast
-from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags
 from waitlist.domain.forecast import chance_column, chance_columns
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry, Stamp
-from waitlist.domain.outcomes import Cause
+from waitlist.domain.outcomes import Cause, from_any_donor
 from waitlist.domain.ports.store import Store
 from waitlist.domain.state import state_on
 from waitlist.domain.table import (
@@ -39,7 +39,7 @@ REPLAY_TOLERANCE = 1e-9
 _LEADING = ("run_id", "listing_id", "on", "meld3")
 
 _REASONS = {name: name for name in (*LABS, "dialysis", "active")} | {"model": "model_id"}
-_CAUSES = {"death": [Cause.DEATH], "transplant": [Cause.TRANSPLANT, Cause.LIVING_DONOR]}
+_CAUSES = {"death": Cause.DEATH, "transplant": Cause.TRANSPLANT}
 _FORECASTS_AT_A_TIME = 200_000
 
 
@@ -251,7 +251,7 @@ def _judged(given: Table, history: History, outcome: str, day: int) -> Table:
     judged = given.select(["listing_id", "run_id", "on"]).assign(
         within_days=np.full(len(given), day),
         chance=chance,
-        happened=(happened := np.isin(cause, _CAUSES[outcome])),
+        happened=(happened := from_any_donor(cause) == _CAUSES[outcome]),
         off_by=abs(happened - chance),
         **ended.blanked(ended.names, cause == 0).columns,
         **given.select(["meld3", "flags", "model_id", "look_back", "source", "key"]).columns,

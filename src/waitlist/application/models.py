@@ -1,5 +1,7 @@
-"""List, describe and exchange stored models."""
+"""Stored models: load, list, exchange and compare them."""
 
+from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 import attrs
@@ -8,11 +10,62 @@ import numpy as np
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.features import features_on
+from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry
 from waitlist.domain.model_card import ModelCard, SavedModel
-from waitlist.domain.ports.models import Backends
+from waitlist.domain.ports.models import Backends, TrainedModel
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import DATE, NUMBER, TEXT
+from waitlist.domain.table import DATE, NUMBER, TEXT, Floats
+
+DAY = 91
+MOST_MOVED = 10
+#: A change of this much in a chance is counted as large.
+LARGE = 0.05
+_OUTCOMES = ("death", "transplant", "death_without_transplant")
+
+
+@attrs.frozen
+class Served:
+    id: int
+    card: ModelCard
+    model: TrainedModel
+
+    def refuse_if_unfit_for(self, history: History) -> None:
+        """What was learnt from a simulation says nothing about real people."""
+        if self.card.simulated and not history.simulated and len(history):
+            raise InvalidValue(
+                f"Model {self.id} was trained on simulated listings, so it cannot forecast real "
+                "candidates; train or import one made from real data."
+            )
+
+
+@attrs.define
+class ModelCache:
+    """Keeps the model last used.
+
+    It goes by the model's hash, as a host that rolls a transaction back frees its number again.
+    """
+
+    _store: Store
+    _load: Callable[[bytes], TrainedModel]
+    _last: tuple[str, Served] | None = attrs.field(init=False, default=None)
+
+    def current(self) -> Served | None:
+        """The model that scoring uses, if there is one."""
+        return self._served(None)
+
+    def numbered(self, model_id: int | None) -> Served | None:
+        return None if model_id is None else self._served(model_id)
+
+    def _served(self, model_id: int | None) -> Served | None:
+        if (found := self._store.model_hash(model_id)) is None:
+            return None
+        (number, its_hash), last = found, self._last
+        if last is None or last[0] != its_hash:
+            saved = self._store.model(number)
+            last = self._last = its_hash, Served(number, saved.card, self._load(saved.weights))
+        return last[1]
 
 
 def model_entry(store: Store, model_id: int | None) -> ModelEntry:
@@ -74,3 +127,56 @@ def import_model(store: Store, backends: Backends, path: Path, *, current: bool)
     model_id = store.add_model(SavedModel(card, weights), current=current)
     log.info("model imported", model=model_id, backend=card.backend)
     return model_entry(store, model_id)
+
+
+@attrs.frozen(eq=False)
+class ModelComparison:
+    """Two models' chances within `day` days of `on`, for the `listings` then waiting."""
+
+    before: int
+    after: int
+    on: date
+    day: int
+    listings: int
+    #: For each outcome that both give: `mean_before`, `mean_after`, the mean and the largest size
+    #: of a change, and how many chances rise and fall by 5 points or more.
+    summary: Rows
+    #: Those whose chance of death or of transplant changes most, largest first.
+    moved: Rows
+
+
+def compare_models(store: Store, before: Served, after: Served, today: date) -> ModelComparison:
+    """Compare on the last day on which the list is known, and store nothing."""
+    history = store.history(waiting_on=today)
+    on = min(today, history.end.max().item()) if len(history) else today
+    history, day = history.until(on), min(DAY, before.model.horizon, after.model.horizon)
+    needed = [*before.model.features, *after.model.features]
+    features = features_on(
+        history, np.arange(len(history)), np.full(len(history), on, DATE), needed
+    )
+    old, new = (served.model.chances(features, [day]) for served in (before, after))
+    outcomes = [name for name in _OUTCOMES if name in old and name in new and len(history)]
+
+    moved, size = features.select(["listing_id", "source", "meld3"]), np.zeros(len(history))
+    for name in outcomes:
+        moved = moved.assign(
+            **{f"{name}_before": old[name][:, 0], f"{name}_after": new[name][:, 0]}
+        )
+        if name in _OUTCOMES[:2]:
+            size = np.maximum(size, abs(new[name] - old[name])[:, 0])
+    summary = Rows.of_records(_summary(name, old[name], new[name]) for name in outcomes)
+    moved = moved.take(np.argsort(-size, kind="stable")[: min(MOST_MOVED, np.count_nonzero(size))])
+    return ModelComparison(before.id, after.id, on, day, len(history), summary, Rows.of(moved))
+
+
+def _summary(outcome: str, old: Floats, new: Floats) -> dict[str, object]:
+    change = new - old
+    return {
+        "outcome": outcome,
+        "mean_before": old.mean(),
+        "mean_after": new.mean(),
+        "mean_absolute_change": abs(change).mean(),
+        "largest_change": abs(change).max(),
+        "up_5_points": np.count_nonzero(change >= LARGE),
+        "down_5_points": np.count_nonzero(change <= -LARGE),
+    }

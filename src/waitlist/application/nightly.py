@@ -12,9 +12,9 @@ import attrs
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.log import log
+from waitlist.application.models import ModelCache
 from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.application.review.scored_list import list_to_show
-from waitlist.application.serving import ModelCache
 from waitlist.domain.errors import NoWaitingList
 from waitlist.domain.ledger import RunEntry, Verification
 from waitlist.domain.ports.store import Store

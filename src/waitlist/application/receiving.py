@@ -7,10 +7,10 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.summary import ImportSummary
+from waitlist.application.models import ModelCache, Served
 from waitlist.application.review.scored_list import usual_days
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast, score_list
-from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Ints, Table

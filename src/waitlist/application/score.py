@@ -8,8 +8,8 @@ import attrs
 import numpy as np
 
 from waitlist.application.log import log
+from waitlist.application.models import ModelCache, Served
 from waitlist.application.rows import Rows
-from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS

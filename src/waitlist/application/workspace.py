@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import attrs
 
-from waitlist.application.models import model_entry
-from waitlist.application.serving import ModelCache, Served
+from waitlist.application.models import ModelCache, Served, model_entry
 from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
 from waitlist.domain.cohorts import BUILT_IN, Cohort
 from waitlist.domain.errors import InvalidValue

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from waitlist.domain.table import DATE, TEXT, Bools, Table, is_missing
+from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, is_missing
 
 
 class Outcome(enum.StrEnum):
@@ -59,6 +59,11 @@ DEFAULT_GROUPING: Grouping = {
 def any_donor(grouping: Grouping = DEFAULT_GROUPING) -> Grouping:
     """The grouping, with a living donor's transplant counted like any other."""
     return {**grouping, Outcome.LIVING_DONOR: grouping[Outcome.TRANSPLANT]}
+
+
+def from_any_donor(cause: Ints) -> Ints:
+    """Causes, with a living donor's transplant counted like any other."""
+    return np.where(cause == Cause.LIVING_DONOR, Cause.TRANSPLANT, cause)
 
 
 #: A death by the day of removal is the outcome, unless one of these was.

@@ -37,14 +37,6 @@ def interval_edges(horizon: int) -> Ints:
     return np.append(edges[edges < horizon], horizon)
 
 
-def hazards_of(incidence: Floats) -> Floats:
-    """The hazard accumulated in each interval, from incidence (..., causes, intervals' ends)."""
-    steps = np.maximum(np.diff(incidence, prepend=0), _LEAST)
-    waiting = np.maximum(1 - incidence.sum(axis=-2, keepdims=True), _LEAST)
-    total = np.maximum(-np.diff(np.log(waiting), prepend=0), _LEAST)
-    return total * steps / steps.sum(axis=-2, keepdims=True)
-
-
 @attrs.frozen(eq=False)
 class Recalibration:
     """In interval k, a cause's hazard becomes `factor[cause, k] * hazard ** power[cause]`."""

@@ -16,12 +16,12 @@ from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import DATE, Table
 from waitlist.research.simulation import PRESETS
+from waitlist.survival.hazards import incidence_from_hazards
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.default.basis import Basis
 from waitlist_adapters.models.default.network import Ops, remembered
 from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.default.steps import Step, targets
-from waitlist_adapters.models.hazards import incidence_from_hazards
 
 UNTIL = date(2021, 3, 2)
 

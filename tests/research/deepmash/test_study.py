@@ -18,7 +18,7 @@ from waitlist.research.deepmash.scoring import leads, risk_alone
 from waitlist_adapters.cli import main
 from waitlist_adapters.exports.layouts import write_extract
 from waitlist_adapters.models import deephit, rsf
-from waitlist_adapters.models.research import with_preset
+from waitlist_adapters.models.backend import with_preset
 
 pytest.importorskip("torch")
 pytest.importorskip("sksurv")

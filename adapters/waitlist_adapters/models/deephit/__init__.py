@@ -12,9 +12,8 @@ import numpy as np
 from attrs.validators import deep_iterable, ge, gt, lt, min_len, optional
 
 from waitlist.domain.table import Floats, Ints
-from waitlist_adapters.models.backend import Arrays, TrainingData
-from waitlist_adapters.models.hazards import locate
-from waitlist_adapters.models.research import research_extra, with_preset
+from waitlist.survival.hazards import locate
+from waitlist_adapters.models.backend import Arrays, TrainingData, research_extra, with_preset
 
 #: A stored model names its activation by its place here.
 ACTIVATIONS = ("tanh", "relu", "silu")

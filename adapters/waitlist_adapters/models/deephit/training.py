@@ -14,12 +14,11 @@ from torch.optim.adamw import adamw
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Bools, Floats, Ints
+from waitlist.survival.hazards import locate
 from waitlist.survival.metrics import aalen_johansen
-from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.backend import EDGES, TrainingData
 from waitlist_adapters.models.deephit import Settings, softened
 from waitlist_adapters.models.deephit.network import Networks
-from waitlist_adapters.models.hazards import locate
-from waitlist_adapters.models.research import EDGES
 
 _LEAST_MASS = 1e-12
 

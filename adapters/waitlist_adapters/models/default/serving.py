@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
+from waitlist.survival.hazards import incidence_from_hazards
 from waitlist_adapters.models.backend import Arrays
 from waitlist_adapters.models.default.basis import Basis, link_parts
 from waitlist_adapters.models.default.network import (
@@ -18,7 +19,6 @@ from waitlist_adapters.models.default.network import (
     output,
     remembered,
 )
-from waitlist_adapters.models.hazards import incidence_from_hazards
 
 _NETWORK = "network."
 #: An earlier draw is at least a day earlier, and so has a time of at least log(1 + 1).

@@ -8,9 +8,8 @@ import numpy as np
 from attrs.validators import ge, gt, le, optional
 
 from waitlist.domain.table import Column, Floats, Ints
-from waitlist_adapters.models.backend import Arrays, TrainingData
-from waitlist_adapters.models.hazards import incidence_from_hazards, locate
-from waitlist_adapters.models.research import research_extra, with_preset
+from waitlist.survival.hazards import incidence_from_hazards, locate
+from waitlist_adapters.models.backend import Arrays, TrainingData, research_extra, with_preset
 
 _SHARE_OR_NONE: Any = optional([gt(0), le(1)])
 

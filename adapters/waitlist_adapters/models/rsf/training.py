@@ -14,9 +14,8 @@ from sksurv.util import Surv
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist.survival.cox import fit_cox
-from waitlist_adapters.models.backend import Arrays, TrainingData
-from waitlist_adapters.models.hazards import locate
-from waitlist_adapters.models.research import EDGES
+from waitlist.survival.hazards import locate
+from waitlist_adapters.models.backend import EDGES, Arrays, TrainingData
 from waitlist_adapters.models.rsf import Settings, with_scores
 
 _QUANTILES = 32

@@ -18,13 +18,12 @@ from waitlist.application.evaluation.result import (
     Evaluation,
     Finding,
 )
-from waitlist.application.evaluation.rows import described
 from waitlist.application.evaluation.trials import BY_CENTRE, Trial
 from waitlist.application.evaluation.untransplanted import Untransplanted
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import POOLED, USUAL, subgroups_of
-from waitlist.application.training.plan import TrainingPlan
+from waitlist.application.training.plan import TrainingPlan, described
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
 from waitlist.domain.landmarks import Landmarks
@@ -35,8 +34,8 @@ from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import NUMBER, Floats, Table
 from waitlist.survival import pooling
+from waitlist.survival.hazards import single_cause_risk
 from waitlist.survival.metrics.follow_up import FollowUp, cause_name
-from waitlist.survival.single_cause import single_cause_risk
 
 #: The days at which whole curves are read, beside the horizons.
 _CURVE_DAYS = (3, 7, 14, 30, 61, 91, 137, 183, 274, 365, 548, 730, 1096, 1461)
@@ -113,7 +112,7 @@ def assess(
     trial: Trial, asked: Questions, plan: TrainingPlan, *, cohort: str | None, progress: Progress
 ) -> Assessment:
     """Answer `asked` from the trial's forecasts. `plan` is that of its first model."""
-    trial = attrs.evolve(trial, rows=_from_any_donor(trial.rows))
+    trial = attrs.evolve(trial, rows=_counting_any_donor(trial.rows))
     rows, models = trial.rows, tuple(trial.rounds[0].models)
     at, too_far = _within_reach(trial, asked.days)
     grid = sorted({*at, *(day for day in _CURVE_DAYS if day < at[-1])})
@@ -216,7 +215,7 @@ def assess(
     )
 
 
-def _from_any_donor(rows: Landmarks) -> Landmarks:
+def _counting_any_donor(rows: Landmarks) -> Landmarks:
     history = attrs.evolve(rows.history, grouping=any_donor(rows.history.grouping))
     cause = np.where(rows.cause == Cause.CENSORED, rows.cause, history.cause[rows.listing])
     return attrs.evolve(rows, history=history, cause=cause)

@@ -15,9 +15,9 @@ from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.review.inputs import Input
 from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, factorize, is_missing
+from waitlist.survival.hazards import single_cause_risk
 from waitlist.survival.metrics import ranking
 from waitlist.survival.metrics.follow_up import FollowUp, Horizon, cause_name
-from waitlist.survival.single_cause import single_cause_risk
 
 SHUFFLES = 20
 _QUANTILES = np.linspace(0.05, 0.95, 10)

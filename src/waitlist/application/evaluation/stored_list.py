@@ -14,8 +14,8 @@ from waitlist.application.evaluation.assessment import Assessment, Questions, as
 from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.application.evaluation.result import Caveat
 from waitlist.application.evaluation.trials import external_validation
+from waitlist.application.models import Served
 from waitlist.application.rows import Rows
-from waitlist.application.serving import Served
 from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
 from waitlist.application.workspace import CohortName, Workspace

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.evaluation.result import Caveat
-from waitlist.application.serving import Served
+from waitlist.application.models import Served
 from waitlist.application.training.folds import in_parallel, run_folds
 from waitlist.application.training.plan import ROWS, TrainingPlan
 from waitlist.domain.cohorts import Cohort

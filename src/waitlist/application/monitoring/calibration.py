@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
-from waitlist.domain.outcomes import Cause
+from waitlist.domain.outcomes import Cause, from_any_donor
 from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
 from waitlist.survival.metrics import ranking
 from waitlist.survival.metrics.follow_up import FollowUp, Horizon
@@ -110,8 +110,7 @@ def compare(followed: Table, day: int) -> Comparison:
     """
     if not len(followed):
         return Comparison()
-    cause = np.where(followed["days"] > day, Cause.CENSORED, followed["cause"])
-    cause[cause == Cause.LIVING_DONOR] = Cause.TRANSPLANT
+    cause = np.where(followed["days"] > day, Cause.CENSORED, from_any_donor(followed["cause"]))
     follow_up = FollowUp.of(np.minimum(followed["days"], day), cause)
     return Comparison(
         len(followed),

@@ -6,11 +6,11 @@ from datetime import date, timedelta
 import attrs
 import numpy as np
 
+from waitlist.application.models import Served
 from waitlist.application.review.scored_list import ScoredList, features_of
 from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import UNTREATED, ListReview
 from waitlist.application.rows import Rows
-from waitlist.application.serving import Served
 from waitlist.domain.fields import LAB_NOTES, LABS, STATUS_FIELDS, UPDATE_FIELDS, kept
 from waitlist.domain.forecast import Chances, chance_column, chances_of
 from waitlist.domain.ledger import Batch, RunEntry

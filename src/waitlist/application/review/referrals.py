@@ -9,10 +9,10 @@ from typing import Any
 import attrs
 
 from waitlist.application.ingest.screening import Screen
+from waitlist.application.models import Served
 from waitlist.application.review.views import Views
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
-from waitlist.application.serving import Served
 from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract

@@ -12,8 +12,8 @@ import numpy as np
 from waitlist.application.audit import run_entry
 from waitlist.application.ingest.storing import profile_of
 from waitlist.application.log import log
+from waitlist.application.models import ModelCache, Served
 from waitlist.application.score import forecast, score_list
-from waitlist.application.serving import ModelCache, Served
 from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.features import features_on

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from waitlist.application.models import Served
 from waitlist.application.review.scored_list import features_of
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
-from waitlist.application.serving import Served
 from waitlist.domain.candidate import table_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, kept

@@ -5,12 +5,14 @@ from typing import Any
 
 import attrs
 
+from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import SEQUENCE, chosen_inputs, model_inputs
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, landmark_rows, listing_rows
 from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress, silent
+from waitlist.domain.table import Table
 
 ROWS = {"landmark": landmark_rows, "listing": listing_rows}
 #: 120 months.
@@ -18,6 +20,10 @@ LONGEST_HORIZON = 3653
 USUAL_HORIZON = 1826
 #: Further landmark rows add little, and this bounds memory on a national list.
 MOST_ROWS = 300_000
+
+_WHOSE = ("source", "listing_id", "patient_id", "on")
+#: What a table of results is usually cut by, though no model need read it.
+_WHO = ("sex", "age", "race", "height_cm", "blood_type", "diagnosis", "centre", "meld_na", "meld3")
 
 
 def _usual_if_none(horizon: int | None) -> int:
@@ -82,3 +88,16 @@ class TrainingPlan:
         return backends.train(
             self.model, rows, seed=self.seed, settings=self.settings, progress=progress
         )
+
+
+def described(rows: Landmarks, features: Table) -> Rows:
+    """Whose each row is, what followed it, and who they were on its day."""
+    outcomes = {"days": rows.days, "cause": rows.cause, "weight": rows.weight}
+    return Rows({**features.select(_WHOSE).columns, **outcomes, **features.select(_WHO).columns})
+
+
+def training_rows(backends: Backends, history: History, plan: TrainingPlan) -> Rows:
+    """The rows that `plan` trains on, described, with every input that it gives the model."""
+    landmarks = plan.landmarks(history)
+    inputs = plan.rows_of(backends, history).inputs
+    return described(landmarks, landmarks.features()).assign(**inputs.columns)

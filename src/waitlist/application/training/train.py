@@ -8,9 +8,8 @@ import attrs
 import numpy as np
 
 from waitlist.application.log import log
-from waitlist.application.models import model_entry
+from waitlist.application.models import Served, model_entry
 from waitlist.application.rows import Rows
-from waitlist.application.serving import Served
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.application.training.search import search_settings
 from waitlist.application.training.validation import train_and_validate

@@ -11,7 +11,7 @@ import numpy as np
 from waitlist.application.training.folds import NOBODY, Trainer, run_folds
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.domain.outcomes import Cause
+from waitlist.domain.outcomes import Cause, from_any_donor
 from waitlist.domain.ports.models import Backends, TrainedModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.table import Floats, Table
@@ -80,8 +80,7 @@ def _figures(
     rows: TrainingRows, days: list[int], ours: Floats, melds: Floats | None, seed: int
 ) -> Iterator[dict[str, Any]]:
     """MELD 3.0 is ranked by the score itself, and given chances by a model of that score alone."""
-    cause = np.where(rows.cause == Cause.LIVING_DONOR, Cause.TRANSPLANT, rows.cause)
-    seen = FollowUp(rows.days.astype(float), cause, rows.weight)
+    seen = FollowUp(rows.days.astype(float), from_any_donor(rows.cause), rows.weight)
     resamples = Resamples.draw(rows.patient, _REPLICATES, seed)
     for of in (Cause.DEATH, Cause.TRANSPLANT):
         for place, day in enumerate(days):

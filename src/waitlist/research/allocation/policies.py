@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.evaluation.result import Caveat
-from waitlist.application.serving import ModelCache
+from waitlist.application.models import ModelCache
 from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
 from waitlist.domain.history import History
@@ -22,7 +22,7 @@ from waitlist.domain.table import DATE, Floats, Table
 from waitlist.research.allocation.scenario import Scenario
 from waitlist.research.allocation.spells import Spells
 from waitlist.research.meld3.formula import LOWEST_SCORE, DerivedScore
-from waitlist.survival.recalibration import hazards_of
+from waitlist.survival.hazards import hazards_of
 
 #: A built-in score, a score file, "random", "model" (the current one), "model:3", or a `Score`.
 PolicySpec = str | Path | Score

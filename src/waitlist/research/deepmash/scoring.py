@@ -17,12 +17,12 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.table import Floats, Table
 from waitlist.research.deepmash.protocol import COX, DEEPHIT, FOREST, PAPER_MODELS, SCORES
+from waitlist.survival.hazards import single_cause_risk
 from waitlist.survival.metrics import accuracy, ranking
 from waitlist.survival.metrics.coherence import CAUSES, Coherence, coherent
 from waitlist.survival.metrics.estimate import Estimate
 from waitlist.survival.metrics.follow_up import FollowUp, Horizon
 from waitlist.survival.metrics.intervals import Resamples
-from waitlist.survival.single_cause import single_cause_risk
 from waitlist.survival.verdict import Verdict
 
 WILCOXON_REPLICATES = (10, 100, 1000)

@@ -5,7 +5,7 @@ from pytest import approx
 
 import waitlist
 from waitlist_adapters.models import rsf
-from waitlist_adapters.models.research import widening_edges
+from waitlist_adapters.models.backend import widening_edges
 from waitlist_adapters.models.rsf import PRESETS, Settings, with_scores
 from waitlist_adapters.models.rsf.training import Quantiles, grow
 

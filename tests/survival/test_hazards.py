@@ -1,7 +1,7 @@
 import numpy as np
 from pytest import approx
 
-from waitlist.survival.single_cause import single_cause_risk
+from waitlist.survival.hazards import single_cause_risk
 
 
 def test_constant_hazards_are_recovered_from_their_incidence():

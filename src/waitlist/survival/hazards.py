@@ -1,8 +1,10 @@
-"""From cause-specific hazards to cumulative incidence."""
+"""From cause-specific hazards to cumulative incidence, and back."""
 
 import numpy as np
 
 from waitlist.domain.table import Column, Floats, Ints
+
+_LEAST = 1e-12
 
 
 def incidence_from_hazards(hazards: Floats, edges: Column, days: Ints) -> Floats:
@@ -25,3 +27,20 @@ def locate(edges: Column, days: Ints) -> tuple[Ints, Floats]:
     """The interval in which each day ends, and how much of that interval has then passed."""
     interval = np.searchsorted(edges[1:-1], days)
     return interval, (days - edges[interval]) / (edges[interval + 1] - edges[interval])
+
+
+def hazards_of(incidence: Floats) -> Floats:
+    """The hazard accumulated in each interval, from incidence (..., causes, intervals' ends)."""
+    steps = np.maximum(np.diff(incidence, prepend=0), _LEAST)
+    waiting = np.maximum(1 - incidence.sum(axis=-2, keepdims=True), _LEAST)
+    total = np.maximum(-np.diff(np.log(waiting), prepend=0), _LEAST)
+    return total * steps / steps.sum(axis=-2, keepdims=True)
+
+
+def single_cause_risk(incidence: Floats) -> Floats:
+    """One minus each cause's own survival, from incidence as (..., causes, rising days).
+
+    Give every cause, those of no interest too. Each keeps one share of the hazard between two
+    days, so the days should be close where risks change fast.
+    """
+    return -np.expm1(-hazards_of(incidence).cumsum(axis=-1))
