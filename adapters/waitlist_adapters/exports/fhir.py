@@ -22,7 +22,7 @@ _TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "c
 
 def risk_assessments(now: ScoredList, patient_system: str | None) -> Resource:
     """A collection Bundle with a resource for each forecast. The same forecast keeps its id."""
-    if now.served is None:
+    if now.loaded is None:
         raise NotFound("Without a model there are no forecasts to export. Train, then score.")
     entries = []
     patient_ids = now.history.listings.get("patient_id", TEXT)

@@ -46,7 +46,7 @@ class FileReader:
         reading = Reading.start(_with_personal_names(options), candidates=True)
         return _extract(list(open_inputs(inputs, reading)), reading)
 
-    def panels(self, given: object, options: ReadOptions) -> Table:
+    def lab_rows(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options, candidates=True)
         (parts,) = open_inputs([given], reading)
         reading.problems.raise_any()

@@ -10,7 +10,7 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import ReadNotes
-from waitlist.domain.findings import Findings
+from waitlist.domain.import_faults import ImportFaults
 from waitlist.domain.table import Bools, Column, Ints
 from waitlist_adapters.readers.mapping import UNDECIDED
 
@@ -33,7 +33,7 @@ class NotUnderstood(BadInput):
 
 
 @attrs.define
-class Draft:
+class MappingDraft:
     """What was made of one table, and what its user has yet to say."""
 
     kind: str | None = None
@@ -83,13 +83,13 @@ def _rows(count: int) -> str:
 
 
 @attrs.define
-class Problems(Findings):
+class Problems(ImportFaults):
     """With what only a reader finds."""
 
     ignored_columns: list[str] = attrs.field(factory=list)
     made_missing: Counter[str] = attrs.field(factory=Counter)
     unknown_codes: Counter[str] = attrs.field(factory=Counter)
-    drafts: dict[str, Draft] = attrs.field(factory=dict)
+    drafts: dict[str, MappingDraft] = attrs.field(factory=dict)
 
     def refusal(self, faults: list[str]) -> BadInput:
         lines = [line for file, draft in self.drafts.items() for line in draft.lines(file)]
@@ -160,7 +160,7 @@ class Faults:
             return
         found = zip(*np.unique(codes[wrong], return_index=True, return_counts=True), strict=True)
         common = sorted(found, key=lambda word: (-word[2], word[1]))
-        draft, lines = self.problems.drafts.get(self.file, Draft()), self.lines[wrong]
+        draft, lines = self.problems.drafts.get(self.file, MappingDraft()), self.lines[wrong]
         for code, first, count in common[:_MOST_WORDS]:
             word, fault = faults[code]
             more = f" ({_rows(int(count))})" if count > 1 else ""

@@ -26,7 +26,7 @@ _OUTCOMES = ("death", "transplant", "death_without_transplant")
 
 
 @attrs.frozen
-class Served:
+class LoadedModel:
     id: int
     card: ModelCard
     model: TrainedModel
@@ -49,22 +49,22 @@ class ModelCache:
 
     _store: Store
     _load: Callable[[bytes], TrainedModel]
-    _last: tuple[str, Served] | None = attrs.field(init=False, default=None)
+    _last: tuple[str, LoadedModel] | None = attrs.field(init=False, default=None)
 
-    def current(self) -> Served | None:
+    def current(self) -> LoadedModel | None:
         """The model that scoring uses, if there is one."""
-        return self._served(None)
+        return self._loaded(None)
 
-    def numbered(self, model_id: int | None) -> Served | None:
-        return None if model_id is None else self._served(model_id)
+    def numbered(self, model_id: int | None) -> LoadedModel | None:
+        return None if model_id is None else self._loaded(model_id)
 
-    def _served(self, model_id: int | None) -> Served | None:
+    def _loaded(self, model_id: int | None) -> LoadedModel | None:
         if (found := self._store.model_hash(model_id)) is None:
             return None
         (number, its_hash), last = found, self._last
         if last is None or last[0] != its_hash:
             saved = self._store.model(number)
-            last = self._last = its_hash, Served(number, saved.card, self._load(saved.weights))
+            last = self._last = its_hash, LoadedModel(number, saved.card, self._load(saved.weights))
         return last[1]
 
 
@@ -145,7 +145,9 @@ class ModelComparison:
     moved: Rows
 
 
-def compare_models(store: Store, before: Served, after: Served, today: date) -> ModelComparison:
+def compare_models(
+    store: Store, before: LoadedModel, after: LoadedModel, today: date
+) -> ModelComparison:
     """Compare on the last day on which the list is known, and store nothing."""
     history = store.history(waiting_on=today)
     on = min(today, history.end.max().item()) if len(history) else today
@@ -154,7 +156,7 @@ def compare_models(store: Store, before: Served, after: Served, today: date) -> 
     features = features_on(
         history, np.arange(len(history)), np.full(len(history), on, DATE), needed
     )
-    old, new = (served.model.chances(features, [day]) for served in (before, after))
+    old, new = (loaded.model.chances(features, [day]) for loaded in (before, after))
     outcomes = [name for name in _OUTCOMES if name in old and name in new and len(history)]
 
     moved, size = features.select(["listing_id", "source", "meld3"]), np.zeros(len(history))

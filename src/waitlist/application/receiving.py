@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.application.models import ModelCache, Served
+from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.review.scored_list import usual_days
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast, score_list
@@ -32,13 +32,13 @@ def receive(
     A sender who heard no reply may send it again. Nothing is then stored, and it gets the same.
     """
     with store.together():
-        summary, served = ingest(), models.current()
+        summary, loaded = ingest(), models.current()
         history = store.history(keys=summary.keys)
         history = history.take(history.waiting_on(today))
         unchanged = history.take(~np.isin(history.listings["key"], summary.changed_keys))
-        held, forecasts = _still_standing(store, unchanged, served, today)
+        held, forecasts = _still_standing(store, unchanged, loaded, today)
         if len(stale := np.setdiff1d(history.listings["key"], held)):
-            run = score_list(store, served, on=today, days=usual_days(served), keys=stale)
+            run = score_list(store, loaded, on=today, days=usual_days(loaded), keys=stale)
             forecasts = Rows.concat([forecasts, run])
     return Receipt(summary, forecasts)
 
@@ -48,13 +48,13 @@ def current_forecast(store: Store, models: ModelCache, keys: Ints, today: date) 
 
     That is stored, so that it can be looked up later, unless the database is read-only.
     """
-    history, served = store.history(keys=keys), models.current()
+    history, loaded = store.history(keys=keys), models.current()
     if history.waiting_on(today).all():
-        if len(standing := _still_standing(store, history, served, today)[1]):
+        if len(standing := _still_standing(store, history, loaded, today)[1]):
             return standing
         if not store.writable:
-            return _unstored(history, served, today)
-    return score_list(store, served, on=today, days=usual_days(served), keys=keys)
+            return _unstored(history, loaded, today)
+    return score_list(store, loaded, on=today, days=usual_days(loaded), keys=keys)
 
 
 def keys_of(store: Store, rows: Table) -> list[int]:
@@ -68,14 +68,14 @@ def keys_of(store: Store, rows: Table) -> list[int]:
 
 
 def _still_standing(
-    store: Store, history: History, served: Served | None, today: date
+    store: Store, history: History, loaded: LoadedModel | None, today: date
 ) -> tuple[Ints, Rows]:
     """The keys and stored forecasts of the listings for which scoring would only repeat them."""
     keys = history.listings["key"]
     stored = store.standing_forecasts(keys) if len(keys) else Table()
     if not len(stored):
         return keys[:0], Rows()
-    fresh = _unstored(history.take(np.isin(keys, stored["key"])), served, today)
+    fresh = _unstored(history.take(np.isin(keys, stored["key"])), loaded, today)
     pairs = zip(fresh.drop("run_id").records(), stored.records(), strict=True)
     same = np.array([all(_agree(new[name], old.get(name)) for name in new) for new, old in pairs])
     stored = stored.take(same)
@@ -89,8 +89,8 @@ def _agree(new: object, old: object) -> bool:
     return new == old
 
 
-def _unstored(history: History, served: Served | None, today: date) -> Rows:
-    model_id = served.id if served else None
-    rows = forecast(history, served, today, usual_days(served)).rows(None, today, model_id)
-    in_sample = served is not None and today < served.card.trained_until
+def _unstored(history: History, loaded: LoadedModel | None, today: date) -> Rows:
+    model_id = loaded.id if loaded else None
+    rows = forecast(history, loaded, today, usual_days(loaded)).rows(None, today, model_id)
+    in_sample = loaded is not None and today < loaded.card.trained_until
     return Rows(rows.assign(in_sample=np.full(len(rows), in_sample)).columns)

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.log import log
-from waitlist.application.models import ModelCache, Served
+from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
@@ -93,7 +93,7 @@ def score(
 
 def score_list(
     store: Store,
-    served: Served | None,
+    loaded: LoadedModel | None,
     *,
     on: date,
     days: tuple[int, ...],
@@ -106,15 +106,15 @@ def score_list(
     """
     history = store.history(waiting_on=on) if keys is None else store.history(keys=keys)
     _refuse_those_not_waiting(history, on)
-    forecasts = forecast(history, served, on, days)
-    model_id = served.id if served else None
+    forecasts = forecast(history, loaded, on, days)
+    model_id = loaded.id if loaded else None
     entry = store.add_run(
         NewRun(
             on=on,
             batch=history.batch,
             model_id=model_id,
             days=forecasts.days,
-            in_sample=served is not None and on < served.card.trained_until,
+            in_sample=loaded is not None and on < loaded.card.trained_until,
             whole_list=keys is None,
             look_back=look_back,
             candidates=forecasts.candidates.assign(key=history.listings["key"]),
@@ -127,18 +127,20 @@ def score_list(
     return Run(rows.assign(in_sample=np.full(len(rows), entry.in_sample)).columns, entry=entry)
 
 
-def forecast(history: History, served: Served | None, on: date, days: tuple[int, ...]) -> Forecasts:
+def forecast(
+    history: History, loaded: LoadedModel | None, on: date, days: tuple[int, ...]
+) -> Forecasts:
     """Forecast every listing of `history`, all begun by `on`, from what was known on that day.
 
     With no model, MELD 3.0's published mortality takes the place of the chances.
     """
-    known, needed = history.until(on), served.model.features if served else ()
+    known, needed = history.until(on), loaded.model.features if loaded else ()
     features = _features(known, on, needed)
     doubts = record_doubts(features, known) | score_doubts(features)
-    if served:
-        served.refuse_if_unfit_for(history)
-        chances = served.model.chances(features, days)
-        flags = as_flags(doubts, served.model.flags(features))
+    if loaded:
+        loaded.refuse_if_unfit_for(history)
+        chances = loaded.model.chances(features, days)
+        flags = as_flags(doubts, loaded.model.flags(features))
     else:
         chances, days, flags = (
             published_chances(features["meld3"]),
@@ -169,14 +171,14 @@ def _features(known: History, on: date, needed: Sequence[str]) -> Table:
 
 
 def forecast_unstored(
-    history: History, served: Served | None, on: date, days: tuple[int, ...]
+    history: History, loaded: LoadedModel | None, on: date, days: tuple[int, ...]
 ) -> Rows:
     """Forecast those in `history` who are waiting on `on`, and store nothing."""
     waiting = history.waiting_on(on)
     if not waiting.any():
         _refuse_those_not_waiting(history, on)
-    forecasts = forecast(history.take(waiting), served, on, days)
-    return Rows(forecasts.rows(None, on, served.id if served else None).drop("source").columns)
+    forecasts = forecast(history.take(waiting), loaded, on, days)
+    return Rows(forecasts.rows(None, on, loaded.id if loaded else None).drop("source").columns)
 
 
 def _refuse_those_not_waiting(history: History, on: date) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import attrs
 
-from waitlist.application.models import ModelCache, Served, model_entry
+from waitlist.application.models import LoadedModel, ModelCache, model_entry
 from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
 from waitlist.domain.cohorts import BUILT_IN, Cohort
 from waitlist.domain.errors import InvalidValue
@@ -85,11 +85,11 @@ class Workspace:
         """The key of a listing, or of a patient's current one."""
         return self.store.find([str(identifier)], source)["key"]
 
-    def model(self, model_id: int | None) -> Served:
+    def model(self, model_id: int | None) -> LoadedModel:
         """A stored model, by default the current one. Raises `NotFound`."""
-        served = self.models.numbered(model_entry(self.store, model_id).id)
-        assert served
-        return served
+        loaded = self.models.numbered(model_entry(self.store, model_id).id)
+        assert loaded
+        return loaded
 
     def cohort(self, cohort: CohortName) -> Cohort:
         if not isinstance(cohort, str | Path):

@@ -130,7 +130,7 @@ def each_once(known: Table, arriving: Table) -> Table:
 
 
 @attrs.frozen(eq=False)
-class Verdict:
+class Standings:
     """How each of some versions fared against the others."""
 
     contested: Bools

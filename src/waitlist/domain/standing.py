@@ -13,7 +13,7 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.result import OTHER_SPECIMEN, RANK, WHOLE_BLOOD, Status
 from waitlist.domain.result_versions import (
     STATED,
-    Verdict,
+    Standings,
     among,
     complete,
     each_once,
@@ -102,7 +102,7 @@ def settle(
     day, turn = np.datetime64(extracted_on or latest, "D"), stored.get("turn").max(initial=0) + 1
     arriving = _delivered(identified(arriving.select(["key", *STATED])), day, turn)
     versions = each_once(Table.concat([_on_record(arriving, stored, recorded), stored]), arriving)
-    verdict = Verdict.on(versions, day if extracted_on else None)
+    verdict = Standings.on(versions, day if extracted_on else None)
 
     draw, restated, counts = versions["draw"], versions["restated"], versions["counts"]
     stands = counts & ~verdict.replaced
@@ -137,7 +137,7 @@ def standing_treatments(versions: Table) -> Table:
         return versions
     versions = _remembered(versions)
     versions = versions.assign(known=versions["remembered"], restated=~versions["remembered"])
-    stands = versions["counts"] & ~Verdict.on(versions).replaced
+    stands = versions["counts"] & ~Standings.on(versions).replaced
     return versions.take(stands & (versions["test"] == TREATMENT))
 
 
@@ -194,7 +194,7 @@ def _delivered(rows: Table, day: np.datetime64, turn: int) -> Table:
     )
 
 
-def _to_remember(versions: Table, verdict: Verdict, day: np.datetime64, turn: int) -> Table:
+def _to_remember(versions: Table, verdict: Standings, day: np.datetime64, turn: int) -> Table:
     """Those that a later version may need to be judged against, in the order of their rows."""
     telling = versions["notable"] & ~versions["remembered"]
     status = versions["status"][telling]

@@ -54,7 +54,7 @@ def pooled(estimates: Floats, errors: Floats, scale: Scale = PLAIN) -> Pooled:
 
     def mean_and_scatter(weights: Floats) -> tuple[float, float]:
         mean = np.average(values, weights=weights)
-        return mean, weights @ (values - mean) ** 2
+        return float(mean), float(weights @ (values - mean) ** 2)
 
     precision = 1 / variances
     q = mean_and_scatter(precision)[1]

@@ -26,7 +26,7 @@ def read(save):
             save(given, f"{name}.csv") if isinstance(given, str | bytes) else given
             for name, given in zip("abcdef", inputs, strict=False)
         ]
-        given = inputs[0] if method in ("panels", "donors") else inputs
+        given = inputs[0] if method in ("lab_rows", "donors") else inputs
         return getattr(FileReader(), method)(given, ReadOptions(**options))
 
     return read

@@ -93,7 +93,7 @@ def test_resaved_files_give_the_same_facts(resave, read, is_the_sample):
     listings, updates = (resave(file.read_text()) for file in FILES)
 
     assert is_the_sample(read(updates, listings))
-    assert facts(read(updates, method="panels")) == facts(read(FILES[1], method="panels"))
+    assert facts(read(updates, method="lab_rows")) == facts(read(FILES[1], method="lab_rows"))
 
 
 @pytest.mark.parametrize(
@@ -163,25 +163,27 @@ def test_a_workbook_keeps_text_identifiers_times_and_mixed_cells(read, tmp_path)
 def test_an_error_in_a_workbook_is_a_bad_value_where_it_is_read(refusal, tmp_path):
     path = workbook(tmp_path / "a.xlsx", labs=[["inr", "dialysis", "x"], [1, "#REF!", "#DIV/0!"]])
 
-    assert refusal(path, method="panels").startswith("a.xlsx, line 2, dialysis: '#REF!' is not yes")
+    assert refusal(path, method="lab_rows").startswith(
+        "a.xlsx, line 2, dialysis: '#REF!' is not yes"
+    )
 
 
 def test_scoring_needs_one_sheet_of_labs(refusal, tmp_path):
     path = workbook(tmp_path / "a.xlsx", march=[["inr"], [1]], april=[["inr"], [2]])
 
-    assert "--sheet" in refusal(path, method="panels")
+    assert "--sheet" in refusal(path, method="lab_rows")
 
 
 def test_every_spelling_of_missing_in_a_frame_is_missing(read):
     frame = pd.DataFrame({"inr": 1.0, "albumin": [None, np.nan, pd.NA, "", 3.1]})
 
-    assert column(read(frame, method="panels"), "albumin") == [None] * 4 + [3.1]
+    assert column(read(frame, method="lab_rows"), "albumin") == [None] * 4 + [3.1]
 
 
 def test_bytes_and_a_nearly_zero_flag_read_as_meant(read):
     frame = pd.DataFrame({"sex": [b"F"], "inr": [1.0], "dialysis": [5e-79]})
 
-    assert facts(read(frame, method="panels")) == [{"sex": "F", "inr": 1, "dialysis": 0}]
+    assert facts(read(frame, method="lab_rows")) == [{"sex": "F", "inr": 1, "dialysis": 0}]
 
 
 def test_a_zoned_timestamp_keeps_its_local_day(read):
@@ -250,7 +252,7 @@ def test_a_missing_file_and_an_empty_folder_are_refused_together(refusal, tmp_pa
 def test_other_objects_are_refused(read):
     with pytest.raises(InvalidValue, match="not a int"):
         read(3)
-    assert len(read(Table({"inr": np.array([1.0])}), method="panels")) == 1
+    assert len(read(Table({"inr": np.array([1.0])}), method="lab_rows")) == 1
 
 
 def test_workbooks_whose_cells_cannot_be_counted_first_are_refused(refusal):

@@ -38,12 +38,12 @@ def relabelled(extract):
 
 
 def test_a_centre_label_carries_over_only_within_its_source(trained, other):
-    served, plan = trained.workspace.models.current(), TrainingPlan(rows="listing")
+    loaded, plan = trained.workspace.models.current(), TrainingPlan(rows="listing")
     trials = [
-        external_validation(served, History.of(each), plan, cohort=None, home=trained.history())
+        external_validation(loaded, History.of(each), plan, cohort=None, home=trained.history())
         for each in (other, attrs.evolve(other, source="elsewhere"), relabelled(other))
     ]
-    same, apart, renamed = (served.model.incidence(each.features, [91]).sum() for each in trials)
+    same, apart, renamed = (loaded.model.incidence(each.features, [91]).sum() for each in trials)
     assert same != apart == renamed
     assert ["same centres" in " ".join(notes(each)) for each in trials] == [True, False, False]
     assert "as a national registry would" in notes(trials[1])[-1]

@@ -237,7 +237,7 @@ def meld(
       waitlist meld labs.csv
       waitlist meld labs.xlsx --units si --format csv
     """
-    from waitlist.application.panels import score_panels
+    from waitlist.application.meld_table import score_each_row
     from waitlist.bootstrap import DefaultAdapters
     from waitlist.domain.ports.reader import ReadOptions
 
@@ -249,5 +249,7 @@ def meld(
     for name in (name for name, score in more.items() if getattr(score, "simulated", False)):
         click.echo(f"{name} was derived from simulated listings: not for real people.", err=True)
     adapters = DefaultAdapters()
-    panels = adapters.reader.panels(file, ReadOptions(**given))
-    print_rows(score_panels(panels, adapters.today(), capped=not uncapped, more=more), row_format)
+    lab_rows = adapters.reader.lab_rows(file, ReadOptions(**given))
+    print_rows(
+        score_each_row(lab_rows, adapters.today(), capped=not uncapped, more=more), row_format
+    )

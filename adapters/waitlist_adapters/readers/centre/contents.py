@@ -32,7 +32,7 @@ from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading, translated
 from waitlist_adapters.readers.sources import Frame, Source
 
-#: What `Sample.meanings` counts for a word that it does not know.
+#: What `ColumnSample.meanings` counts for a word that it does not know.
 UNKNOWN = "?"
 
 _ROWS_SAMPLED, _VALUES_SAMPLED = 5_000, 100
@@ -43,7 +43,7 @@ _NUMBER = re.compile(r"[<>=≤≥ ]*[-+]?[\d.,]*\d( ?[^\W\d].{0,12})?")
 
 
 @attrs.frozen(eq=False)
-class Sample:
+class ColumnSample:
     """One column, judged by its commonest values."""
 
     header: str
@@ -93,7 +93,7 @@ class Sample:
         found = self.meanings(field)
         return set(found) - {UNKNOWN} if 2 * found[UNKNOWN] < found.total() else set()
 
-    def repeats(self, other: "Sample") -> bool:
+    def repeats(self, other: "ColumnSample") -> bool:
         return self.cells.cast(pl.String).equals(other.cells.cast(pl.String))
 
     def mentions(self, pattern: str) -> bool:
@@ -157,7 +157,7 @@ class Contents:
     """Every column of a table."""
 
     name: str
-    columns: Sequence[Sample]
+    columns: Sequence[ColumnSample]
     faults: Faults
 
     @classmethod
@@ -167,7 +167,7 @@ class Contents:
         except BadInput:  # a frame may hold lists or images, under headers that mean nothing
             wanted = [at for at in range(len(source.headers)) if _is_wanted(source, at, reading)]
             cells, faults = reading.cells(source, wanted or [0])
-        columns = [Sample(source.headers[at], column) for at, column in sorted(cells.items())]
+        columns = [ColumnSample(source.headers[at], column) for at, column in sorted(cells.items())]
         return cls(source.name, [c for c in columns if c.header or c.counts], faults)
 
     @property
@@ -186,13 +186,13 @@ class Contents:
             name: rest for name, *rest in zip(*map(parts.__getitem__, CODEBOOK), strict=True)
         }
 
-        def labelled(column: Sample) -> Sample:
+        def labelled(column: ColumnSample) -> ColumnSample:
             label, choices = entries.get(column.header, (None, None))
             pairs = (choice.partition(",") for choice in (choices or "").split("|"))
             words = {word_key(code.strip()): word.strip() for code, _, word in pairs if word}
             own, told = match_header(column.header), match_header(label or "")
             header = label if label and told and (not own or told.unit) else column.header
-            return Sample(header, translated(column.cells, words))
+            return ColumnSample(header, translated(column.cells, words))
 
         return attrs.evolve(self, columns=list(map(labelled, self.columns)))
 
@@ -217,7 +217,9 @@ class Contents:
             return self
         if fields & {"test", "code", *LABS} or any(c.labs_named for c in self.columns):
             return self
-        named = Sample("test", pl.repeat(title.strip(" _-"), len(self.faults.lines), eager=True))
+        named = ColumnSample(
+            "test", pl.repeat(title.strip(" _-"), len(self.faults.lines), eager=True)
+        )
         return attrs.evolve(self, columns=[*self.columns, named])
 
     def explained_by(self, dictionary: "Contents") -> Self | None:
@@ -231,7 +233,7 @@ class Contents:
                 rows = pl.Series([*map(row_of.get, texts), None], dtype=pl.UInt32).gather(at)
                 taken = set(map(key, [*self.headers, codes.header]))
                 more = [
-                    Sample(c.header, c.cells.gather(rows))
+                    ColumnSample(c.header, c.cells.gather(rows))
                     for c in dictionary.columns
                     if key(c.header) not in taken and not c.has_dates
                 ]
@@ -239,7 +241,9 @@ class Contents:
         return None
 
     def _filled(self, rows: Bools, name: str) -> Self:
-        columns = [Sample(column.header, column.cells.filter(rows)) for column in self.columns]
+        columns = [
+            ColumnSample(column.header, column.cells.filter(rows)) for column in self.columns
+        ]
         filled = [c for c in columns if c.counts and not c.says("repeat instrument|instance")]
         return attrs.evolve(
             self, name=name, columns=filled, faults=attrs.evolve(self.faults.take(rows), file=name)

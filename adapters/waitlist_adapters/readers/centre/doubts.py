@@ -7,7 +7,7 @@ import polars as pl
 from waitlist.domain import vocabulary
 from waitlist.domain.fields import LABS
 from waitlist_adapters.readers.centre import signs
-from waitlist_adapters.readers.centre.contents import Sample
+from waitlist_adapters.readers.centre.contents import ColumnSample
 from waitlist_adapters.readers.centre.headers import (
     LAB_PARTS,
     TIMED_LABS,
@@ -26,10 +26,10 @@ from waitlist_adapters.readers.centre.survey import (
     ENDINGS,
     OWNERS,
     VALUES,
-    Kind,
     Survey,
+    TableKind,
 )
-from waitlist_adapters.readers.problems import Draft, Problems
+from waitlist_adapters.readers.problems import MappingDraft, Problems
 
 _ENDING_CLUE = r"died|dea(d|th)|deceased|remov\w*|outcome|transplanted|left"
 _VALIDITY_CLUE = r"valid\w*|current|verif\w+|prelim\w*|final|supersed\w+|donor|active|authent\w+"
@@ -51,7 +51,7 @@ def is_of_no_account(survey: Survey) -> bool:
     if not len(contents.faults.lines) and any(_lacks(survey)):
         return True  # a night with no news
     if survey.kind:
-        return survey.kind is Kind.SKIP
+        return survey.kind is TableKind.SKIP
     clue = f"{DIALYSIS}|{EXCEPTION}|{_ENDING_CLUE}|status|inactive"
     hinted = survey.mentions(clue)
     dated = any(column.has_dates and column.counts for column in contents.columns)
@@ -62,7 +62,7 @@ def is_of_no_account(survey: Survey) -> bool:
 def refuse_if_unclear(survey: Survey, problems: Problems, *, alone: bool = False) -> None:
     """Report what keeps a table from being read, and draft the mapping that would mend it."""
     name = survey.contents.name
-    draft = problems.drafts[name] = Draft(
+    draft = problems.drafts[name] = MappingDraft(
         survey.kind,
         {role: found.column.header for role, found in survey.found.items() if " " not in role},
         [column.header for column in survey.unread if column.header],
@@ -90,7 +90,7 @@ def refuse_if_unclear(survey: Survey, problems: Problems, *, alone: bool = False
 
 def _lacks(survey: Survey) -> Iterator[tuple[str, str]]:
     kind = survey.kind
-    if kind is not Kind.MERGES and not survey.has_any(*OWNERS):
+    if kind is not TableKind.MERGES and not survey.has_any(*OWNERS):
         yield "patient_id", f"has no listing_id column, nor patient_id. {_RENAME}"
     if kind is None:
         dated = "" if "date" in survey else " or date column (for updates)"
@@ -100,20 +100,23 @@ def _lacks(survey: Survey) -> Iterator[tuple[str, str]]:
             "and is no status history, dialysis or exceptions. Name its columns in a --mapping "
             'file, or put kind = "skip" there if it changes no score.',
         )
-    elif kind is Kind.LISTINGS and "listed_on" not in survey:
+    elif kind is TableKind.LISTINGS and "listed_on" not in survey:
         yield "listed_on", f"has no listed_on column. {_RENAME}"
-    elif kind is Kind.RESULTS and not survey.has_results:
+    elif kind is TableKind.RESULTS and not survey.has_results:
         yield from (
             (r, f"has no {r} column. {_RENAME}") for r in ("test", "value") if r not in survey
         )
-    elif kind not in (Kind.LISTINGS, Kind.PATIENTS, Kind.MERGES) and "date" not in survey:
+    elif (
+        kind not in (TableKind.LISTINGS, TableKind.PATIENTS, TableKind.MERGES)
+        and "date" not in survey
+    ):
         if not survey.has_any(*(f"{lab}_date" for lab in LABS)):
             needed = "listed_on column (for listings) or date column (for updates)"
             yield "date", f"has no {needed}. {_RENAME}"
-    elif kind is Kind.STATUSES and not survey.has_any("status", "active", "inactive"):
+    elif kind is TableKind.STATUSES and not survey.has_any("status", "active", "inactive"):
         if not survey.mentions(HOLD):
             yield "status", f"has no status column. {_RENAME}"
-    elif kind in (Kind.UPDATES, Kind.RESULTS) and any(
+    elif kind in (TableKind.UPDATES, TableKind.RESULTS) and any(
         (match := match_header(c.header))
         and match.field == "removed_on"
         and match.rank > Rank.LOOSE
@@ -122,35 +125,37 @@ def _lacks(survey: Survey) -> Iterator[tuple[str, str]]:
         yield "listed_on", f"has removal dates but no listed_on column. {_RENAME}"
 
 
-def _doubt(survey: Survey, column: Sample) -> tuple[str, str] | None:
+def _doubt(survey: Survey, column: ColumnSample) -> tuple[str, str] | None:
     """The role that an unread column may have, and that role in words."""
-    kind, wide = survey.kind, survey.kind in (Kind.LISTINGS, Kind.UPDATES)
+    kind, wide = survey.kind, survey.kind in (TableKind.LISTINGS, TableKind.UPDATES)
     if wide and (lab := _unread_lab(survey, column)):
         return lab, f"the {lab} of a blood test"
     treats = column.says(DIALYSIS) or (
         wide and signs.modalities(column) and column.mostly("modality")
     )
-    if (wide or kind is Kind.RESULTS) and "dialysis" not in survey and treats:
+    if (wide or kind is TableKind.RESULTS) and "dialysis" not in survey and treats:
         return "dialysis", "dialysis in the week before the labs"
     if "listed_on" in survey and (doubt := _of_listings(survey, column)):
         return doubt
-    if kind is Kind.DIALYSIS and column.says("sessions|treatments|count|times|frequency|week\\w*"):
+    if kind is TableKind.DIALYSIS and column.says(
+        "sessions|treatments|count|times|frequency|week\\w*"
+    ):
         return "dialysis", "whether there was dialysis in the past week"
-    if kind is Kind.STATUSES and "status" in survey and _is_another_status(survey, column):
+    if kind is TableKind.STATUSES and "status" in survey and _is_another_status(survey, column):
         return "status", "the status that begins on the date"
-    periods = kind is Kind.EXCEPTIONS or (
-        kind is Kind.STATUSES and not survey.has_any("status", "active", "inactive")
+    periods = kind is TableKind.EXCEPTIONS or (
+        kind is TableKind.STATUSES and not survey.has_any("status", "active", "inactive")
     )
     unended = "ends_on" not in survey and not column.says(_BEFOREHAND)
     timed = column.has_dates or column.says("days|months|duration")
     if periods and timed and (unended or column.says(_CUT_SHORT)):
         return "ends_on", "the day on which it ends"
-    if survey.has_results or (kind is Kind.UPDATES and survey.has_any(*LABS)):
+    if survey.has_results or (kind is TableKind.UPDATES and survey.has_any(*LABS)):
         return _qualifier(survey, column)
     return None
 
 
-def _of_listings(survey: Survey, column: Sample) -> tuple[str, str] | None:
+def _of_listings(survey: Survey, column: ColumnSample) -> tuple[str, str] | None:
     excepts = column.says(EXCEPTION) or (
         column.mentions(r"\bexception\b") and not column.says("comments?|notes?|reason")
     )
@@ -170,12 +175,12 @@ def _of_listings(survey: Survey, column: Sample) -> tuple[str, str] | None:
     return None
 
 
-def _is_another_status(survey: Survey, column: Sample) -> bool:
+def _is_another_status(survey: Survey, column: ColumnSample) -> bool:
     said = column.meanings("status") if column.has_words else {}
     return "active" in said and column.says(OF_THE_LIST) and not column.repeats(survey["status"])
 
 
-def _may_mark_the_inactive(survey: Survey, column: Sample) -> bool:
+def _may_mark_the_inactive(survey: Survey, column: ColumnSample) -> bool:
     """Whether it speaks of inactivity, in a table whose status has never done so."""
     told = "status" in survey and "inactive" in survey["status"].meanings("status")
     if told or survey.has_any("active", "inactive"):
@@ -187,17 +192,17 @@ def _may_mark_the_inactive(survey: Survey, column: Sample) -> bool:
     return column.has_words and column.says(OF_THE_LIST) and "inactive" in column.meanings("status")
 
 
-def _is_filled_for_the_dead(survey: Survey, column: Sample) -> bool:
+def _is_filled_for_the_dead(survey: Survey, column: ColumnSample) -> bool:
     """Whether only some rows have a value, and most of those are deaths."""
     for role in filter(survey.__contains__, ("outcome", "status")):
-        theirs = Sample("", survey[role].cells.filter(column.cells.is_not_null()))
+        theirs = ColumnSample("", survey[role].cells.filter(column.cells.is_not_null()))
         died = theirs.meanings("status")["death"] / max(theirs.meanings("status").total(), 1)
         if column.cells.has_nulls() and died * theirs.cells.count() > len(theirs.cells) / 2:
             return True
     return False
 
 
-def _unread_lab(survey: Survey, column: Sample) -> str | None:
+def _unread_lab(survey: Survey, column: ColumnSample) -> str | None:
     """A lab that the column may hold in rows where the table has no other value of it."""
     lab, match = vocabulary.resembles_lab(column.header), match_header(column.header)
     test = vocabulary.test_named(column.header)
@@ -220,19 +225,19 @@ def _unread_lab(survey: Survey, column: Sample) -> str | None:
     return lab if not held or (alone and match) else None
 
 
-def _disowns(survey: Survey, column: Sample) -> bool:
+def _disowns(survey: Survey, column: ColumnSample) -> bool:
     """Whether a remark warns against a number that nothing else takes back."""
     if "cancelled" in survey or not column.mentions(_DISOWNED):
         return False
     rows = column.cells.cast(pl.String).str.contains(_DISOWNED)
-    values = Sample("", survey["value" if "value" in survey else "number"].cells.filter(rows))
+    values = ColumnSample("", survey["value" if "value" in survey else "number"].cells.filter(rows))
     if "result_status" not in survey:
         return values.has_numbers
-    statuses = Sample("", survey["result_status"].cells.filter(rows))
+    statuses = ColumnSample("", survey["result_status"].cells.filter(rows))
     return values.has_numbers and "final" in statuses.meanings(vocabulary.result_status)
 
 
-def _tells_twins_apart(survey: Survey, column: Sample) -> bool:
+def _tells_twins_apart(survey: Survey, column: ColumnSample) -> bool:
     """Whether rows that are otherwise read alike differ in a yes or no."""
     if not signs.flags(column) or len(column.counts) < 2:
         return False
@@ -240,7 +245,7 @@ def _tells_twins_apart(survey: Survey, column: Sample) -> bool:
     return read.with_columns(_flag=column.cells).n_unique() > read.n_unique()
 
 
-def _qualifier(survey: Survey, column: Sample) -> tuple[str, str] | None:
+def _qualifier(survey: Survey, column: ColumnSample) -> tuple[str, str] | None:
     if signs.other_specimens(column) and not column.says("diagnosis") and "specimen" not in survey:
         return "specimen", "the specimen"
     if column.mentions(_TAKEN_BACK) and not survey.has_any("result_status", "cancelled"):

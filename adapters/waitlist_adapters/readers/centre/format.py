@@ -21,7 +21,7 @@ from waitlist_adapters.readers.centre.listings import (
     read_listings,
     read_patients,
 )
-from waitlist_adapters.readers.centre.survey import OWNERS, Kind, Survey
+from waitlist_adapters.readers.centre.survey import OWNERS, Survey, TableKind
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names, with_date_orders
 from waitlist_adapters.readers.centre.updates import (
     Part,
@@ -54,7 +54,7 @@ def read_centre(
     skipped: list[Survey] = []
     for survey, origin in survey_all(sources, reading, alone=alone):
         quiet = survey.has_any(*OWNERS) and not len(survey.contents.faults.lines)
-        wanted = origin in needed and survey.kind is not Kind.SKIP and not quiet
+        wanted = origin in needed and survey.kind is not TableKind.SKIP and not quiet
         (surveys if alone or wanted or not is_of_no_account(survey) else skipped).append(survey)
     problems.ignored_columns += [f"all of {survey.contents.name}" for survey in skipped]
     link(surveys, reading.options.profile)
@@ -64,7 +64,7 @@ def read_centre(
     problems.raise_any()
 
     tables = with_date_orders([CentreTable.of(survey, reading) for survey in surveys])
-    listed = [table for table in tables if table.survey.kind is Kind.LISTINGS]
+    listed = [table for table in tables if table.survey.kind is TableKind.LISTINGS]
     parts = [_READERS[table.survey.kind](table) for table in tables if table not in listed]
     elsewhere = Part(details=_joined(parts, "details"), endings=_joined(parts, "endings"))
     parts = [read_listings(table, elsewhere) for table in listed] + parts
@@ -138,13 +138,13 @@ def _read_merges(table: CentreTable) -> Part:
 
 
 _READERS = {
-    Kind.UPDATES: read_updates,
-    Kind.RESULTS: read_updates,
-    Kind.STATUSES: read_statuses,
-    Kind.DIALYSIS: read_treatments,
-    Kind.EXCEPTIONS: read_exceptions,
-    Kind.PATIENTS: read_patients,
-    Kind.MERGES: _read_merges,
+    TableKind.UPDATES: read_updates,
+    TableKind.RESULTS: read_updates,
+    TableKind.STATUSES: read_statuses,
+    TableKind.DIALYSIS: read_treatments,
+    TableKind.EXCEPTIONS: read_exceptions,
+    TableKind.PATIENTS: read_patients,
+    TableKind.MERGES: _read_merges,
     None: read_updates,
 }
 
@@ -249,8 +249,8 @@ def _check_mapping(reading: Reading) -> None:
             for name in [*own.columns, *own.units, *own.values]
             if name not in known
         ]
-        if own.kind not in (None, *Kind):
+        if own.kind not in (None, *TableKind):
             reading.problems.refusals.append(
-                f"{mapping.file}: kind must be one of {', '.join(Kind)}."
+                f"{mapping.file}: kind must be one of {', '.join(TableKind)}."
             )
     reading.problems.raise_any()

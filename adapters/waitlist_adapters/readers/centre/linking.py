@@ -8,19 +8,19 @@ import polars as pl
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.cells import distinct
-from waitlist_adapters.readers.centre.contents import Sample
+from waitlist_adapters.readers.centre.contents import ColumnSample
 from waitlist_adapters.readers.centre.headers import Rank
-from waitlist_adapters.readers.centre.survey import OWNERS, Found, Kind, Survey
+from waitlist_adapters.readers.centre.survey import OWNERS, Found, Survey, TableKind
 
 
 def link(surveys: Sequence[Survey], profile: SourceProfile) -> None:
     """Settle each table's `listing_id` and `patient_id`."""
-    listings = [survey for survey in surveys if survey.kind is Kind.LISTINGS]
+    listings = [survey for survey in surveys if survey.kind is TableKind.LISTINGS]
     known = {
         role: {
             key(t.columns[role])
             for t in profile.tables
-            if t.kind == Kind.LISTINGS and role in t.columns
+            if t.kind == TableKind.LISTINGS and role in t.columns
         }
         for role in OWNERS
     }
@@ -43,7 +43,7 @@ def link(surveys: Sequence[Survey], profile: SourceProfile) -> None:
         if survey.has_all(*OWNERS) and (own := survey.found["listing_id"]).rank <= Rank.LOOSE:
             # Among results an "id" may number the rows, and an episode be a stay in hospital.
             of_listings = key(own.column.header) in known["listing_id"] - {"id"}
-            if survey.kind is Kind.RESULTS or not of_listings:
+            if survey.kind is TableKind.RESULTS or not of_listings:
                 del survey.found["listing_id"]
                 survey.ties.pop("listing_id", None)
         if "patient_id" in survey:
@@ -66,7 +66,7 @@ def _by_headers_elsewhere(
         header = key(column.header)
         role = next((role for role in OWNERS if header in known[role]), None)
         twins = [c for other in others for c in other.unread if key(c.header) == header]
-        if not role and survey.kind is Kind.LISTINGS and _may_identify(column):
+        if not role and survey.kind is TableKind.LISTINGS and _may_identify(column):
             nearly_unique = column.cells.n_unique() > 0.7 * len(column.cells)
             if twins and nearly_unique and all(_are_among(twin, column) for twin in twins):
                 role = "patient_id"
@@ -114,7 +114,7 @@ def _translate(survey: Survey, listings: Sequence[Survey]) -> None:
                 return
 
 
-def _may_identify(column: Sample) -> bool:
+def _may_identify(column: ColumnSample) -> bool:
     return (
         bool(column.counts)
         and not column.has_dates
@@ -122,6 +122,6 @@ def _may_identify(column: Sample) -> bool:
     )
 
 
-def _are_among(column: Sample, identifiers: Sample) -> bool:
+def _are_among(column: ColumnSample, identifiers: ColumnSample) -> bool:
     held = set(identifiers.cells.cast(pl.String))
     return column.share(held.__contains__) > 0.5

@@ -10,7 +10,7 @@ from waitlist.domain.source import SourceProfile, TableProfile
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre.contents import Contents
 from waitlist_adapters.readers.centre.recognition import recognise
-from waitlist_adapters.readers.centre.survey import Kind, Survey
+from waitlist_adapters.readers.centre.survey import Survey, TableKind
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.mapping import ColumnMapping
 from waitlist_adapters.readers.problems import Problems
@@ -74,10 +74,12 @@ def refuse_if_changed(survey: Survey, profile: SourceProfile, problems: Problems
                     "there if it is gone for good."
                 )
                 problems.drafts[name].lacking.append(role)
-    if survey.kind is Kind.LISTINGS or "listing_id" in survey or "patient_id" not in survey:
+    if survey.kind is TableKind.LISTINGS or "listing_id" in survey or "patient_id" not in survey:
         return
     header = survey["patient_id"].header
-    listings = [t for t in profile.tables if t.kind == Kind.LISTINGS and "patient_id" in t.columns]
+    listings = [
+        t for t in profile.tables if t.kind == TableKind.LISTINGS and "patient_id" in t.columns
+    ]
     stored_by = {key(table.columns["patient_id"]) for table in listings}
     vouched = survey.translates or key(header) in stored_by or "patientid" in survey.mapping.columns
     if not vouched and any(key(header) in _keys(table.ignored) for table in listings):
@@ -93,7 +95,7 @@ def learned(
     """The source's profile with these tables in place of their earlier deliveries."""
     options, profile = reading.options, reading.options.profile
     new = [_profile(table.survey, table) for table in tables]
-    new += [_profile(survey, None) for survey in skipped if survey.kind is Kind.SKIP]
+    new += [_profile(survey, None) for survey in skipped if survey.kind is TableKind.SKIP]
     kept = {frozenset(_keys_of(table)): table for table in (*profile.tables, *new)}
 
     units = dict(profile.units)

@@ -16,7 +16,7 @@ from waitlist.domain.fields import (
 )
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre import signs
-from waitlist_adapters.readers.centre.contents import UNKNOWN, Sample
+from waitlist_adapters.readers.centre.contents import UNKNOWN, ColumnSample
 from waitlist_adapters.readers.centre.headers import (
     COLUMNS,
     LAB_PARTS,
@@ -33,8 +33,8 @@ from waitlist_adapters.readers.centre.survey import (
     QUALIFIERS,
     VALUES,
     Found,
-    Kind,
     Survey,
+    TableKind,
 )
 from waitlist_adapters.readers.centre.synonyms import words_of
 
@@ -54,14 +54,14 @@ _EVENT = (*_WHEN, "ends_on", "cancelled")
 _ALWAYS = (*OWNERS, "simulated", "birth_date", "sex")
 #: What else is read from each kind of table.
 _READ = {
-    Kind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", *_REPORT),
-    Kind.UPDATES: (*_WIDE, "death_date"),
-    Kind.RESULTS: (*_LONG, "death_date"),
-    Kind.STATUSES: (*_EVENT, *UPDATE_FIELDS, "status", "inactive", "organ", "outcome"),
-    Kind.DIALYSIS: (*_EVENT, "modality", "hours", "minutes", "decision"),
-    Kind.EXCEPTIONS: (*_EVENT, "exception_score", "decision", "organ"),
-    Kind.PATIENTS: (*_PERSON, *ENDINGS, "organ", "status"),
-    Kind.MERGES: ("old_patient_id", "new_patient_id"),
+    TableKind.LISTINGS: (*LISTING_FIELDS, *_PERSON, *ENDINGS, *_WIDE, *_LONG, "organ", *_REPORT),
+    TableKind.UPDATES: (*_WIDE, "death_date"),
+    TableKind.RESULTS: (*_LONG, "death_date"),
+    TableKind.STATUSES: (*_EVENT, *UPDATE_FIELDS, "status", "inactive", "organ", "outcome"),
+    TableKind.DIALYSIS: (*_EVENT, "modality", "hours", "minutes", "decision"),
+    TableKind.EXCEPTIONS: (*_EVENT, "exception_score", "decision", "organ"),
+    TableKind.PATIENTS: (*_PERSON, *ENDINGS, "organ", "status"),
+    TableKind.MERGES: ("old_patient_id", "new_patient_id"),
 }
 
 #: Roles that a header may mean in another sense, depending on the kind of table.
@@ -132,8 +132,8 @@ def recognise(survey: Survey, *, keep: Sequence[str], alone: bool) -> Survey:
     if not survey.has_any(*OWNERS):
         survey.pick("patient_id", "patient|subject|person|candidate", where=signs.bare_identifiers)
     _find_tests(survey)
-    survey.kind = Kind(survey.mapping.kind) if survey.mapping.kind else _kind(survey, alone)
-    if survey.kind and survey.kind is not Kind.SKIP:
+    survey.kind = TableKind(survey.mapping.kind) if survey.mapping.kind else _kind(survey, alone)
+    if survey.kind and survey.kind is not TableKind.SKIP:
         wanted = {*_ALWAYS, *_READ[survey.kind], *(KEPT + name for name in keep)}
         wanted -= PERSONAL_FIELDS.keys() - set(keep)
         if survey.has_all("listed_on", "source", "followed_until") and not alone:
@@ -184,7 +184,7 @@ def _by_name(survey: Survey, keep: Sequence[str]) -> None:
                     survey.ties[role] = other
 
 
-def _is_misnamed(column: Sample, match: Match) -> bool:
+def _is_misnamed(column: ColumnSample, match: Match) -> bool:
     """Whether a header means something else, as "Sampled" over dates or "referral" over "GP"."""
     if match.field == "referral":
         return match.rank < Rank.OWN or column.meanings("referral").keys() == {UNKNOWN}
@@ -192,7 +192,7 @@ def _is_misnamed(column: Sample, match: Match) -> bool:
     return dated and match.rank < Rank.OWN
 
 
-def _kind(survey: Survey, alone: bool) -> Kind | None:
+def _kind(survey: Survey, alone: bool) -> TableKind | None:
     columns = survey.contents.columns
     for role in ("birth_date", "death_date", "listed_on"):
         if not survey.before or role in survey.before.columns:
@@ -203,45 +203,45 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
         )
         survey.release(*["listed_on"] * events)
     if "listed_on" in survey or alone:
-        return Kind.LISTINGS
+        return TableKind.LISTINGS
     if survey.has_results or survey.has_any(*LABS, *TIMED_LABS):
-        return Kind.RESULTS if survey.has_results else Kind.UPDATES
+        return TableKind.RESULTS if survey.has_results else TableKind.UPDATES
     if "new_patient_id" in survey and survey.has_any("old_patient_id", "patient_id"):
-        return Kind.MERGES
+        return TableKind.MERGES
     if survey.before:
-        return Kind(survey.before.kind)
+        return TableKind(survey.before.kind)
 
     if _tells_whole_stays(survey):
-        return Kind.LISTINGS
+        return TableKind.LISTINGS
     survey.release("dialysis", below=Rank.OWN, unless=lambda column: column.mostly("yes_no"))
     survey.release("exception", unless=lambda column: column.mostly("yes_no") or not column.counts)
     survey.recast("extracted_on", "date")
     dated = "date" in survey or any(map(signs.dates, columns))
     if survey.has_any("dialysis", "cvvhd", "exception", "ascites", "encephalopathy"):
-        return Kind.UPDATES
+        return TableKind.UPDATES
     if dated and survey.mentions(EXCEPTION):
-        return Kind.EXCEPTIONS
+        return TableKind.EXCEPTIONS
     treated = "modality" in survey or any(
         signs.modalities(c) and c.mostly("modality") for c in columns
     )
     if dated and (survey.mentions(DIALYSIS) or treated):
-        return Kind.DIALYSIS
+        return TableKind.DIALYSIS
     if survey.has_all("date", "active") and "status" not in survey:
-        return Kind.UPDATES
+        return TableKind.UPDATES
     stated = "active" in survey or ("status" in survey and not survey["status"].counts)
     if dated and (stated or any(map(signs.listing_statuses, columns)) or survey.mentions(HOLD)):
-        return Kind.STATUSES
+        return TableKind.STATUSES
     if "date" in survey and any(r in VALUES or r.startswith(KEPT) for r in survey.found):
-        return Kind.UPDATES
+        return TableKind.UPDATES
     if survey.is_titled("deaths?"):
         survey.recast("date", "death_date")
     if dated and survey.mentions("status") and ("status" in survey or "status_date" in survey):
         ended = any(map(signs.outcomes, columns)) and not survey.has_any(*ENDINGS)
         if ended or survey.is_titled(r"status(es)? histo\w+|hx|changes?|log"):
-            return Kind.STATUSES
+            return TableKind.STATUSES
     _find_person(survey)
     if "listed_on" in survey:
-        return Kind.LISTINGS
+        return TableKind.LISTINGS
     survey.release(
         "removed_on",
         "outcome",
@@ -253,7 +253,7 @@ def _kind(survey: Survey, alone: bool) -> Kind | None:
         c.counts and c.has_dates and not c.says(_CLERICAL) for c in survey.unread
     )
     return (
-        Kind.PATIENTS
+        TableKind.PATIENTS
         if survey.has_any(*person) and not (other_dates and "death_date" not in survey)
         else None
     )
@@ -266,7 +266,7 @@ def _tells_whole_stays(survey: Survey) -> bool:
     if not reasons:
         return False
     ended = reasons[0].cells.is_not_null()
-    states = [Sample("", c.cells.filter(ended)) for c in columns if signs.listing_statuses(c)]
+    states = [ColumnSample("", c.cells.filter(ended)) for c in columns if signs.listing_statuses(c)]
     if any(map(signs.listing_statuses, states)):
         return False  # they are reasons for a change of status
     spans = all(any(c.says(clue) and c.has_dates for c in columns) for clue in (_START, _END))
@@ -275,13 +275,13 @@ def _tells_whole_stays(survey: Survey) -> bool:
 
 def _by_values(survey: Survey) -> None:
     kind = survey.kind
-    if kind is Kind.MERGES:
+    if kind is TableKind.MERGES:
         survey.recast("patient_id", "old_patient_id")
-    elif kind in (Kind.LISTINGS, Kind.PATIENTS):
+    elif kind in (TableKind.LISTINGS, TableKind.PATIENTS):
         _find_person(survey)
     else:
         survey.release("removed_on", "outcome", below=Rank.REWORDED)
-    if kind in (Kind.LISTINGS, Kind.UPDATES):
+    if kind in (TableKind.LISTINGS, TableKind.UPDATES):
         if "exception" in survey and signs.scores(survey["exception"]):
             survey.recast("exception", "exception_score")
         lately = r"week|twice|24|current\w*|recent\w*|requir\w+"
@@ -290,20 +290,20 @@ def _by_values(survey: Survey) -> None:
         survey.pick("exception_score", EXCEPTION, where=signs.scores)
         survey.pick("exception", EXCEPTION, where=lambda column: column.mostly("exception"))
         survey.pick("ends_on", f"{EXCEPTION} {_END}", where=signs.dates)
-    if kind not in (Kind.LISTINGS, Kind.PATIENTS):
-        voided = f"{VOIDED}|missed|dna" if kind is Kind.DIALYSIS else VOIDED
+    if kind not in (TableKind.LISTINGS, TableKind.PATIENTS):
+        voided = f"{VOIDED}|missed|dna" if kind is TableKind.DIALYSIS else VOIDED
         survey.pick("cancelled", voided, where=signs.flags)
         survey.pick("cancelled", f"{voided} -by|user|id", where=signs.marks)
         survey.pick("cancelled", "", where=signs.operations)
     if survey.has_results or survey.has_any(*LABS, *TIMED_LABS):
         _find_draws(survey)
         _find_qualifiers(survey)
-    elif kind is Kind.UPDATES:
+    elif kind is TableKind.UPDATES:
         survey.recast("status_date", "date")
         survey.pick("date", *_DRAWN, where=signs.dates)
-    elif kind in (Kind.STATUSES, Kind.DIALYSIS, Kind.EXCEPTIONS):
+    elif kind in (TableKind.STATUSES, TableKind.DIALYSIS, TableKind.EXCEPTIONS):
         _find_events(survey)
-    if kind in (Kind.LISTINGS, Kind.UPDATES, Kind.STATUSES):
+    if kind in (TableKind.LISTINGS, TableKind.UPDATES, TableKind.STATUSES):
         clues = ["status listing|unos|optn|new|after {}", "status {}", "{}|reason"]
         survey.pick(
             "status", *(clue.format(OF_THE_LIST) for clue in clues), where=signs.listing_statuses
@@ -331,7 +331,7 @@ def _find_tests(survey: Survey) -> None:
     held = survey.found["test"].column if "test" in survey else None
     named = [c for c in (*survey.unread, held) if c and c.labs_named and not c.says("comments?")]
 
-    def fitness(column: Sample) -> tuple[object, ...]:
+    def fitness(column: ColumnSample) -> tuple[object, ...]:
         detail = len(column.counts), max(map(len, column.counts))
         return not column.says(_ORDER), len(column.labs_named), column is held, detail
 
@@ -396,7 +396,7 @@ def _find_qualifiers(survey: Survey) -> None:
         survey.pick("stands", "valid|current|latest", where=signs.standing_rows)
     survey.pick("corrected", r"correct\w+|amend\w+", where=signs.flags)
 
-    def may_be_specimens(column: Sample) -> bool:
+    def may_be_specimens(column: ColumnSample) -> bool:
         known = not column.counts or column.share(vocabulary.specimen_of)
         return bool(known or column.says("type|source|fluid"))
 
@@ -476,7 +476,7 @@ def _find_events(survey: Survey) -> None:
     what += rf" -{_CLERICAL}|order\w*|schedul\w+|submi\w+|request\w*"
     clues = [f"{_START} -past|initial|original", r"approv\w+|grant\w*|decision", what]
     survey.pick("date", *clues, f"-{_CLERICAL}|listing", "-listing", where=signs.dates)
-    if survey.kind is Kind.STATUSES:
+    if survey.kind is TableKind.STATUSES:
         survey.pick("outcome", "reason", where=lambda c: signs.outcomes(c) and not c.says(HOLD))
         return
     survey.recast("status", "decision")
@@ -485,7 +485,7 @@ def _find_events(survey: Survey) -> None:
     clue = r"status|decision|outcome|approved|granted|given|completed|done|attend\w+"
     survey.pick("decision", clue, where=lambda column: column.mostly("decision"))
     survey.pick("decision", "-comments?|notes?|complete", where=signs.decisions)
-    if survey.kind is Kind.DIALYSIS:
+    if survey.kind is TableKind.DIALYSIS:
         clues = [r"modality|type|proc\w*|therapy", r"-location|unit|site|dep\w*|comments?|notes?"]
         survey.pick("modality", *clues, where=signs.modalities)
         survey.pick("hours", "hours|hrs", where=signs.numbers)

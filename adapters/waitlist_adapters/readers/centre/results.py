@@ -25,7 +25,7 @@ from waitlist.domain.table import (
 from waitlist.domain.vocabulary import OTHER_TEST, YES_NO, Test, Unreadable, is_unknown, key
 from waitlist.domain.vocabulary.quantities import TAKEN_BACK
 from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
-from waitlist_adapters.readers.centre.contents import Sample
+from waitlist_adapters.readers.centre.contents import ColumnSample
 from waitlist_adapters.readers.centre.headers import Rank, match_header
 from waitlist_adapters.readers.centre.signs import OPERATIONS, OTHER_SPECIMENS
 from waitlist_adapters.readers.centre.survey import QUALIFIERS
@@ -187,7 +187,10 @@ def _disguised(
     faults, values, units = {}, _value_cells(table).cells, table.sheet["unit"].cells
     for number, name in unknown.items() if absent else ():
         if tests[number] is _UNKNOWN_TEST and not vocabulary.is_other_test(name):
-            own, unit = Sample(name, values.filter(codes == number)), units.filter(codes == number)
+            own, unit = (
+                ColumnSample(name, values.filter(codes == number)),
+                units.filter(codes == number),
+            )
             for lab in (lab for lab in absent if own.could_be(lab, unit[0] and str(unit[0]))):
                 why = f'could be {lab}, which the table lacks. Translate it to a lab or "other".'
                 faults[number] = (name, f"{shown(name)} {why}")

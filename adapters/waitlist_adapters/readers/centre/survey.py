@@ -9,15 +9,15 @@ import attrs
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, UPDATE_FIELDS
 from waitlist.domain.source import TableProfile
 from waitlist.domain.vocabulary import key
-from waitlist_adapters.readers.centre.contents import Contents, Sample
+from waitlist_adapters.readers.centre.contents import ColumnSample, Contents
 from waitlist_adapters.readers.centre.headers import TIMED_LABS, Rank, match_header, unit_in
 from waitlist_adapters.readers.centre.synonyms import says, words_of
 from waitlist_adapters.readers.mapping import ColumnMapping
 
-Sign = Callable[[Sample], object]
+Sign = Callable[[ColumnSample], object]
 
 
-class Kind(enum.StrEnum):
+class TableKind(enum.StrEnum):
     LISTINGS = "listings"
     UPDATES = "updates"
     RESULTS = "results"
@@ -55,7 +55,7 @@ _PATIENT = (
 
 @attrs.frozen
 class Found:
-    column: Sample
+    column: ColumnSample
     rank: Rank
     unit: str | None = None
 
@@ -68,17 +68,17 @@ class Survey:
     mapping: ColumnMapping
     #: What was settled for this table at an earlier import.
     before: TableProfile | None = None
-    kind: Kind | None = None
+    kind: TableKind | None = None
     found: dict[str, Found] = attrs.field(factory=dict)
     #: Columns that are as likely to have a role as the one found for it.
-    ties: dict[str, Sample] = attrs.field(factory=dict)
+    ties: dict[str, ColumnSample] = attrs.field(factory=dict)
     #: Columns to read in place of those found, with identifiers turned into the stored ones.
-    translates: dict[str, Sample] = attrs.field(factory=dict)
+    translates: dict[str, ColumnSample] = attrs.field(factory=dict)
 
     def __contains__(self, role: str) -> bool:
         return role in self.found
 
-    def __getitem__(self, role: str) -> Sample:
+    def __getitem__(self, role: str) -> ColumnSample:
         return self.found[role].column
 
     def has_any(self, *roles: str) -> bool:
@@ -93,7 +93,7 @@ class Survey:
         return self.has_any("test", "code") and self.has_any("value", "number")
 
     @property
-    def unread(self) -> list[Sample]:
+    def unread(self) -> list[ColumnSample]:
         """The columns that have no role, and that the user has not told us to ignore."""
         used, ignored = {f.column for f in self.found.values()}, set(map(key, self.mapping.ignore))
         return [c for c in self.contents.columns if c not in used and key(c.header) not in ignored]
@@ -160,5 +160,5 @@ class Survey:
             self.ties.pop(role, None)
 
 
-def _vagueness(column: Sample) -> tuple[bool, int, bool]:
+def _vagueness(column: ColumnSample) -> tuple[bool, int, bool]:
     return not column.counts, len(words_of(column.header)), not column.has_times

@@ -12,8 +12,8 @@ from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, is_missing
 from waitlist.domain.vocabulary import YES_NO, key
 from waitlist_adapters.readers.cells import CellColumn, is_text
 from waitlist_adapters.readers.centre.headers import Rank
-from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Kind, Survey
-from waitlist_adapters.readers.centre.values import Settled, read_field, read_kept
+from waitlist_adapters.readers.centre.survey import KEPT, OWNERS, Survey, TableKind
+from waitlist_adapters.readers.centre.values import TableNotes, read_field, read_kept
 from waitlist_adapters.readers.dates import orders_shown, read_times
 from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.reading import Reading, translated
@@ -34,7 +34,7 @@ class CentreTable:
     reading: Reading
     #: The order of day and month that the table shows, or else that is known of it.
     date_order: str | None = None
-    settled: Settled = attrs.field(factory=Settled)
+    settled: TableNotes = attrs.field(factory=TableNotes)
 
     @classmethod
     def of(cls, survey: Survey, reading: Reading, *, every_row: bool = False) -> Self:
@@ -92,7 +92,7 @@ class CentreTable:
         unheard = Faults(Problems(), "", self.sheet.lines, lenient=True)
         columns = {r: attrs.evolve(c, faults=unheard) for r, c in self.sheet.columns.items()}
         sheet = attrs.evolve(self.sheet, columns=columns, faults=unheard)
-        return attrs.evolve(self, sheet=sheet, settled=Settled())
+        return attrs.evolve(self, sheet=sheet, settled=TableNotes())
 
     def translating(self, name: str) -> Self:
         """The table with the column `name` as the mapping translates that field."""
@@ -133,7 +133,7 @@ class CentreTable:
     def inactive(self) -> Column:
         """From yes and no, or from a date, reason or status that only the inactive have."""
         column = self.sheet["inactive"]
-        found, listed = self.survey.found["inactive"], self.survey.kind is Kind.LISTINGS
+        found, listed = self.survey.found["inactive"], self.survey.kind is TableKind.LISTINGS
         if found.column.mostly("yes_no") or found.rank < Rank.OWN or not listed:
             return self._ticks("inactive", column.yes_no())
         return column.parse(lambda text: _NOT_INACTIVE.get(key(text), 1), NUMBER, blank=0)
@@ -141,7 +141,7 @@ class CentreTable:
     def _ticks(self, role: str, values: Column) -> Column:
         """Among listings, a blank is no in a column that has only ever said yes."""
         owner = next(filter(self.__contains__, OWNERS), None)
-        if self.survey.kind is not Kind.LISTINGS or not owner or (values == 0).any():
+        if self.survey.kind is not TableKind.LISTINGS or not owner or (values == 0).any():
             return values
         blank = self.sheet[role].cells.is_null().to_numpy()
         if (values == 1).any() and blank.any() and self.sheet[owner].cells.is_unique().all():

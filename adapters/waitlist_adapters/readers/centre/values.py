@@ -33,7 +33,7 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][\d' ]*)?([.,]\d+)*(e[-+]?\d+)?(?<=\d)", re.
 
 
 @attrs.define
-class Settled:
+class TableNotes:
     """What reading a table showed of it."""
 
     #: The commonest unit of each field, and how many values it has.
@@ -50,7 +50,7 @@ def read_field(
     unit: str | None,
     units: str | None,
     remembered: str | None = None,
-    settled: Settled | None = None,
+    settled: TableNotes | None = None,
 ) -> dict[str, Column]:
     """A field's column, and a lab's bounds if it has any.
 
@@ -69,7 +69,7 @@ def read_field(
     if field.kind is Kind.NUMBER:
         if units and not unit and name in SI_PER_US_UNIT:
             unit = OTHER_UNIT[name] if units == "si" else field.unit
-        return _quantities(sheet, field, unit, remembered, settled or Settled())
+        return _quantities(sheet, field, unit, remembered, settled or TableNotes())
     if field.kind is Kind.DATE:
         return {name: sheet.dates(name, birth=name == "birth_date")}
     return {name: sheet.identifiers(name)}
@@ -94,7 +94,7 @@ def read_kept(sheet: Sheet, name: str) -> Column:
 
 
 def _quantities(
-    sheet: Sheet, field: Field, unit: str | None, remembered: str | None, settled: Settled
+    sheet: Sheet, field: Field, unit: str | None, remembered: str | None, settled: TableNotes
 ) -> dict[str, Column]:
     """A cell's own unit comes first, then its unit column's, `unit`, and the `remembered` one."""
     name, convert = field.name, partial(divisor, field.name)
@@ -136,7 +136,7 @@ def _quantities(
     return {name: values, f"{name}_bound": np.where(np.isnan(values), np.nan, bounds)}
 
 
-def _note_units(field: Field, divisors: Floats, settled: Settled) -> None:
+def _note_units(field: Field, divisors: Floats, settled: TableNotes) -> None:
     name = field.name
     if name not in OTHER_UNIT or not len(divisors):
         return
@@ -151,7 +151,7 @@ def _note_units(field: Field, divisors: Floats, settled: Settled) -> None:
 
 
 def _bounds(
-    sheet: Sheet, name: str, read: Measurements, measured: Bools, settled: Settled
+    sheet: Sheet, name: str, read: Measurements, measured: Bools, settled: TableNotes
 ) -> Floats | None:
     if f"{name}_bound" not in sheet:
         return read.bounds

@@ -14,7 +14,7 @@ from waitlist.application.evaluation.assessment import Assessment, Questions, as
 from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.application.evaluation.result import Caveat
 from waitlist.application.evaluation.trials import external_validation
-from waitlist.application.models import Served
+from waitlist.application.models import LoadedModel
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
@@ -154,7 +154,7 @@ def _check_subgroups(history: History, names: Sequence[str]) -> None:
         subgroups_of(row.features(), first, names)
 
 
-def _unlike_stored(stored: Served, *, has_cohort: bool, retrained: bool) -> Iterator[Caveat]:
+def _unlike_stored(stored: LoadedModel, *, has_cohort: bool, retrained: bool) -> Iterator[Caveat]:
     """How the test departs from the stored model that a reader would take it to be about."""
     card = stored.card
     if card.cohort and not has_cohort:

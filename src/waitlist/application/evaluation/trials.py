@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.evaluation.result import Caveat
-from waitlist.application.models import Served
+from waitlist.application.models import LoadedModel
 from waitlist.application.training.folds import in_parallel, run_folds
 from waitlist.application.training.plan import ROWS, TrainingPlan
 from waitlist.domain.cohorts import Cohort
@@ -219,7 +219,7 @@ def _followed_from(history: History, day: date) -> Bools:
 
 
 def external_validation(
-    served: Served, whole: History, plan: TrainingPlan, *, cohort: Cohort | None, home: History
+    loaded: LoadedModel, whole: History, plan: TrainingPlan, *, cohort: Cohort | None, home: History
 ) -> Trial:
     """Test a model stored at `home` as it is, without the rows of patients that it was trained on.
 
@@ -227,9 +227,9 @@ def external_validation(
     """
     history = cohort.select(whole).history if cohort else whole
     check_has_events(history)
-    served.refuse_if_unfit_for(history)
-    until, model = served.card.trained_until, served.model
-    saw = served.card.saw(home.listings["key"])
+    loaded.refuse_if_unfit_for(history)
+    until, model = loaded.card.trained_until, loaded.model
+    saw = loaded.card.saw(home.listings["key"])
     trained_on = home.take(saw) if saw.any() else None
     offered = ROWS[plan.rows](with_own_centres(history, trained_on) if trained_on else history)
     earlier, known = offered.on <= np.datetime64(until), np.zeros(len(offered), dtype=bool)
@@ -244,7 +244,7 @@ def external_validation(
     tested, thinned = sampled(offered.take(~seen), plan)
     features = tested.features(model.features)
 
-    all_known = not (served.card.data.get("imported") or served.card.parent)
+    all_known = not (loaded.card.data.get("imported") or loaded.card.parent)
     at_home = all_known and also_in(history, home).all()
     caveats = [*input_caveats(model.features, features, trained_on), *thinned]
     caveats = [each for each in caveats if not (at_home and each.kind == "centres shared")]
@@ -252,7 +252,7 @@ def external_validation(
         caveats.append(Caveat("seen", rows=int(seen.sum())))
     if (earlier & ~seen).any() and not at_home:
         caveats.append(Caveat("maybe seen", until=until))
-    rounds = [Round({f"model {served.id}": model}, np.arange(len(tested)))]
+    rounds = [Round({f"model {loaded.id}": model}, np.arange(len(tested)))]
     return Trial(EXTERNAL, tested, features, rounds, caveats)
 
 

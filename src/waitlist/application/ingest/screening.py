@@ -7,14 +7,14 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
-from waitlist.domain.findings import Findings
+from waitlist.domain.import_faults import ImportFaults
 from waitlist.domain.table import DATE, Bools, Table, is_missing
 from waitlist.domain.versions.draws import EARLIEST_DATE
 
 
 @attrs.define
-class Screen(Findings):
-    """Findings in rows that have been read. A registry can have too many to list."""
+class Screen(ImportFaults):
+    """Faults in rows that have been read. A registry can have too many to list."""
 
     most_skipped: int | None = 10
 

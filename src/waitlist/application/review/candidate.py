@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import attrs
 import numpy as np
 
-from waitlist.application.models import Served
+from waitlist.application.models import LoadedModel
 from waitlist.application.review.scored_list import ScoredList, features_of
 from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import UNTREATED, ListReview
@@ -90,9 +90,9 @@ class CandidateDetails:
         return {name: part for name, part in parts.items() if isinstance(part, Rows)}
 
 
-def typical_inputs(peers: Table, served: Served | None) -> Table:
+def typical_inputs(peers: Table, loaded: LoadedModel | None) -> Table:
     """One row of what is typical of the features of `peers`; no row if there are none."""
-    inputs = inputs_of(served.model.features) if served and len(peers) else []
+    inputs = inputs_of(loaded.model.features) if loaded and len(peers) else []
     return typical(peers, [name for one in inputs for name in one.shown.columns])
 
 
@@ -109,8 +109,8 @@ def candidate_details(
             parts["updates"] = updates.take(from_last < MOST_UPDATES)
         if store:
             parts["past"] = _past(store, now, day)
-        if now.served:
-            parts |= _Questions(now, now.served, day).tables(review, usual)
+        if now.loaded:
+            parts |= _Questions(now, now.loaded, day).tables(review, usual)
     named = (
         np.unique(np.nan_to_num(parts["sources"]["batch"])).astype(int).tolist() if parts else []
     )
@@ -133,7 +133,7 @@ class _Questions:
     """What the model is asked. In each table, `row` is a candidate's position in `now`."""
 
     now: ScoredList
-    served: Served
+    loaded: LoadedModel
     day: int
 
     def tables(self, review: ListReview, usual: Table) -> dict[str, Table]:
@@ -151,7 +151,7 @@ class _Questions:
         return tables
 
     def _explainer(self) -> Explainer:
-        now, model = self.now, self.served.model
+        now, model = self.now, self.loaded.model
         outcomes = [
             name for name in _OUTCOMES[:3] if chance_column(name, self.day) in now.forecasts
         ]
@@ -163,7 +163,7 @@ class _Questions:
         return Explainer(
             inputs_of(model.features),
             outcomes,
-            lambda history: features_of(history, now.on, self.served),
+            lambda history: features_of(history, now.on, self.loaded),
             chances,
         )
 
@@ -180,11 +180,11 @@ class _Questions:
         """The days are closest together at first, where the curves bend most."""
         spread = max(self.now.days) * np.linspace(0, 1, _CURVE_POINTS + 1)[1:] ** 2
         days = np.union1d(np.ceil(spread).astype(np.int64), self.day)
-        chances = self.served.model.chances(self.now.features, days.tolist())
+        chances = self.loaded.model.chances(self.now.features, days.tolist())
         return _by_day(chances, days).select(["row", "day", "death", "transplant", "other"])
 
     def _ranges(self) -> dict[str, Floats]:
-        model, days = self.served.model, self.now.days
+        model, days = self.loaded.model, self.now.days
         if not model.offers("draws"):
             return {}
         bounds = np.empty((len(_RANGED), len(RANGE), len(self.now), len(days)))
@@ -205,7 +205,7 @@ class _Questions:
         if not len(rows) or chance_column("death", self.day) not in before.forecasts:
             return Table()
         before, now = before.take(place[rows]), self.now.take(rows)
-        then = features_of(before.history, before.on, self.served)
+        then = features_of(before.history, before.on, self.loaded)
         found = [explainer.moves(before.history, then, now.history, self.now.features.take(rows))]
         if before.model_id != now.model_id:
             given = np.column_stack([before.chance(name, self.day) for name in explainer.outcomes])
@@ -284,7 +284,7 @@ def _sources(now: ScoredList) -> Table:
     updates, listed = history.updates, np.nan_to_num(history.listings.get("batch"))
     batches = np.nan_to_num(updates.get("batch"))
     span = history.first_update[rows], history.last_update(rows, state["on"])
-    read = [one.name for one in inputs_of(now.served.model.features)] if now.served else []
+    read = [one.name for one in inputs_of(now.loaded.model.features)] if now.loaded else []
     used, parts = {*LABS, "dialysis", *STATUS_FIELDS, *read} - {"referral"}, []
     for name in (name for name in (*UPDATE_FIELDS, *kept(updates.names)) if name in used):
         update, values = last_recorded(updates, name, *span), state[name]

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from waitlist.application.ingest.screening import Screen
-from waitlist.application.models import Served
+from waitlist.application.models import LoadedModel
 from waitlist.application.review.views import Views
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
@@ -33,23 +33,25 @@ def forecast_inputs(
     options: Mapping[str, Any],
 ) -> Rows:
     """See `Centre.forecast`."""
-    served, given = work.models.current(), ReadOptions(extracted_on=on, **options)
-    keep = dict.fromkeys([*given.keep, *own_columns(served.model.features if served else ())])
+    loaded, given = work.models.current(), ReadOptions(extracted_on=on, **options)
+    keep = dict.fromkeys([*given.keep, *own_columns(loaded.model.features if loaded else ())])
     extract = work.extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
-    history = _candidates_in(extract, served, on, skip_bad=given.skip_bad)
-    rows = forecast_unstored(history, served, on, days)
+    history = _candidates_in(extract, loaded, on, skip_bad=given.skip_bad)
+    rows = forecast_unstored(history, loaded, on, days)
     if out is not None:
         details = Views(work).referrals(history, on, days, extract.profile)
         work.publisher("review/candidates", out, about="referrals")(details)
     return rows
 
 
-def _candidates_in(extract: Extract, served: Served | None, on: date, *, skip_bad: bool) -> History:
+def _candidates_in(
+    extract: Extract, loaded: LoadedModel | None, on: date, *, skip_bad: bool
+) -> History:
     """The history of an extract. Whatever will get no forecast is refused or warned of."""
     extract = without_store(extract)
     given = {*extract.updates.names, *extract.at_listing.names, *extract.snapshot.names}
     # A whole column of labs is more often misnamed than unmeasured, so it is not imputed.
-    read = served.model.features if served and extract.format == "centre" else ()
+    read = loaded.model.features if loaded and extract.format == "centre" else ()
     if absent := [lab for lab in LABS if lab in read and lab not in given]:
         raise InvalidValue(
             f"The model reads {', '.join(absent)}, which the table lacks; "

@@ -69,10 +69,10 @@ def team_report(
     today: date,
     progress: Progress,
 ) -> TeamReport:
-    now, before, served = review.now, review.before, review.now.served
+    now, before, loaded = review.now, review.before, review.now.loaded
     assert before is not None
     progress(_TASK, 0, _STEPS)
-    monitoring = monitor(store) if served else None
+    monitoring = monitor(store) if loaded else None
     progress(_TASK, 1, _STEPS)
     candidates = candidate_details(review, usual, units, store)
     progress(_TASK, _STEPS, _STEPS)
@@ -93,8 +93,8 @@ def team_report(
         changes=review.changes(store),
         rising=review.rising(),
         labs_due=review.labs_due(),
-        worklist=review.worklist() if served else None,
-        model=model_entry(store, served.id) if served else None,
+        worklist=review.worklist() if loaded else None,
+        model=model_entry(store, loaded.id) if loaded else None,
         monitoring=monitoring,
         candidates=candidates,
     )

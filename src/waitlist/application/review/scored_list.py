@@ -12,7 +12,7 @@ import numpy as np
 from waitlist.application.audit import run_entry
 from waitlist.application.ingest.storing import profile_of
 from waitlist.application.log import log
-from waitlist.application.models import ModelCache, Served
+from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.score import forecast, score_list
 from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue, NotFound
@@ -37,7 +37,7 @@ class ScoredList:
     on: date
     #: None for forecasts that were made to be looked at, and are not stored.
     run: RunEntry | None
-    served: Served | None
+    loaded: LoadedModel | None
     days: tuple[int, ...]
     forecasts: Table
     #: What was known, with nothing dated after `on`.
@@ -53,14 +53,14 @@ class ScoredList:
 
     @classmethod
     def unstored(
-        cls, history: History, served: Served | None, on: date, days: Sequence[int]
+        cls, history: History, loaded: LoadedModel | None, on: date, days: Sequence[int]
     ) -> Self:
         """Those of `history` who are waiting `on` a day. Any without a key are numbered."""
         history = history.take(history.waiting_on(on)).until(on)
-        made = forecast(history, served, on, as_days(days))
+        made = forecast(history, loaded, on, as_days(days))
         keys = history.listings.columns.get("key", np.arange(len(history)))
-        rows = made.rows(None, on, served.id if served else None).assign(key=keys)
-        return cls(on, None, served, made.days, rows, history)
+        rows = made.rows(None, on, loaded.id if loaded else None).assign(key=keys)
+        return cls(on, None, loaded, made.days, rows, history)
 
     def __len__(self) -> int:
         return len(self.forecasts)
@@ -75,11 +75,11 @@ class ScoredList:
 
     @property
     def model_id(self) -> int | None:
-        return self.served.id if self.served else None
+        return self.loaded.id if self.loaded else None
 
     @cached_property
     def features(self) -> Table:
-        return features_of(self.history, self.on, self.served)
+        return features_of(self.history, self.on, self.loaded)
 
     def chance(self, outcome: str, day: int) -> Floats:
         """Missing where it was not forecast."""
@@ -90,9 +90,9 @@ class ScoredList:
         return attrs.evolve(self, forecasts=forecasts, history=history)
 
 
-def features_of(history: History, on: date, served: Served | None = None) -> Table:
+def features_of(history: History, on: date, loaded: LoadedModel | None = None) -> Table:
     """Every listing as it stands on one day, with all that the model reads."""
-    needed = served.model.features if served else ()
+    needed = loaded.model.features if loaded else ()
     return features_on(history, np.arange(len(history)), np.full(len(history), on, DATE), needed)
 
 
@@ -121,28 +121,28 @@ def list_to_show(
         raise InvalidValue("give a run or a day, not both")
     if run is not None:
         shown = ScoredList.stored(store, models, run_entry(store, run), keys)
-        if shown.served and day and day not in shown.days:
+        if shown.loaded and day and day not in shown.days:
             stored = ", ".join(map(str, shown.days))
             raise InvalidValue(f"Run {shown.run_id} has no day {day}; choose one of {stored}.")
         if keys is not None and not len(shown):
             raise NotFound(f"That listing is not in run {shown.run_id}.")
         return shown
 
-    on, served = on or today, models.current()
-    newest = (store.last_batch(), served and served.id)
+    on, loaded = on or today, models.current()
+    newest = (store.last_batch(), loaded and loaded.id)
     for entry in reversed(_runs_of(store, on, keys)):
-        if (entry.batch, entry.model_id) == newest and (not served or day in (None, *entry.days)):
+        if (entry.batch, entry.model_id) == newest and (not loaded or day in (None, *entry.days)):
             return ScoredList.stored(store, models, entry, keys)
 
-    days = usual_days(served, day)
+    days = usual_days(loaded, day)
     if keys is not None and not store.history(keys=keys).waiting_on(on).all():
         raise NotFound(
             f"That listing was not waiting on {on}. `waitlist record` shows one that has ended."
         )
     if on < today or not store.writable:
-        return ScoredList.unstored(_history(store, on, keys), served, on, days)
+        return ScoredList.unstored(_history(store, on, keys), loaded, on, days)
     log.info("scoring for review")
-    made = score_list(store, served, on=on, days=days, keys=keys)
+    made = score_list(store, loaded, on=on, days=days, keys=keys)
     return ScoredList.stored(store, models, made.entry)
 
 
@@ -172,11 +172,11 @@ def list_to_compare(
         raise InvalidValue(f"{on} is after {now.on}; give an earlier day")
     runs = [run for run in _runs_of(store, on, keys) if run.whole_list and run.id != now.run_id]
     run = _seen_by_meeting(runs, now.run if since is None else None)
-    if run and (not now.served or (run.model_id and day in run.days)):
+    if run and (not now.loaded or (run.model_id and day in run.days)):
         return ScoredList.stored(store, models, run, keys)
     arrived = run.batch if run else store.last_batch(datetime.combine(on, time.max).astimezone())
     batch = min(arrived or now.history.batch, now.history.batch)
-    return ScoredList.unstored(_history(store, on, keys, batch), now.served, on, [day])
+    return ScoredList.unstored(_history(store, on, keys, batch), now.loaded, on, [day])
 
 
 def _seen_by_meeting(runs: Sequence[RunEntry], a_week_later: RunEntry | None) -> RunEntry | None:
@@ -203,7 +203,7 @@ def _history(store: Store, on: date, keys: Ints | None, batch: int | None = None
     return store.history(keys=keys, waiting_on=on if keys is None else None, batch=batch)
 
 
-def usual_days(served: Served | None, day: int | None = None) -> tuple[int, ...]:
+def usual_days(loaded: LoadedModel | None, day: int | None = None) -> tuple[int, ...]:
     """The default days that the model reaches, and `day`."""
-    usual = [each for each in DEFAULT_DAYS if served is None or each <= served.model.horizon]
+    usual = [each for each in DEFAULT_DAYS if loaded is None or each <= loaded.model.horizon]
     return as_days([*usual, day or DEFAULT_DAYS[0]])

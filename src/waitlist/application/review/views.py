@@ -78,7 +78,7 @@ class Views:
 
         now = review.now
         whole = now.run is None or now.run.whole_list
-        usual = typical_inputs(now.features, now.served) if whole else self._typical_of_list(now)
+        usual = typical_inputs(now.features, now.loaded) if whole else self._typical_of_list(now)
         units = self.units(now.history)
         return team_report(self._work.store, review, usual, units, self._work.day(None), progress)
 
@@ -96,7 +96,7 @@ class Views:
         now = ScoredList.unstored(history, self._work.models.current(), on, days)
         usual = self._typical_of_list(now)
         if not len(usual) and len(now) >= FEWEST_PEERS:
-            usual = typical_inputs(now.features, now.served)
+            usual = typical_inputs(now.features, now.loaded)
         units = read_as.units if read_as else {}
         return candidate_details(ListReview(now, None, rules), usual, units, None)
 
@@ -106,9 +106,9 @@ class Views:
     def _typical_of_list(self, now: ScoredList) -> Table:
         """Of everyone waiting that day. It is kept, so that one more candidate costs little."""
         usual = self._work.typical.get((now.on, now.model_id), Table())
-        if now.served and not len(usual):
+        if now.loaded and not len(usual):
             peers = self._work.store.history(waiting_on=now.on).until(now.on)
-            usual = typical_inputs(features_of(peers, now.on, now.served), now.served)
+            usual = typical_inputs(features_of(peers, now.on, now.loaded), now.loaded)
             self._work.typical.clear()
             self._work.typical[now.on, now.model_id] = usual
         return usual

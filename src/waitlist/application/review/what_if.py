@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from waitlist.application.models import Served
+from waitlist.application.models import LoadedModel
 from waitlist.application.review.scored_list import features_of
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
@@ -26,7 +26,7 @@ _FIELDS = {name: field for name, field in UPDATE_FIELDS.items() if name != "refe
 
 def what_if(
     history: History,
-    served: Served | None,
+    loaded: LoadedModel | None,
     on: date,
     days: tuple[int, ...],
     values: Mapping[str, Any],
@@ -39,13 +39,13 @@ def what_if(
     allowed = [*_FIELDS, *kept(history.updates.names)]
     if not values or any(name not in allowed or is_blank(v) for name, v in values.items()):
         raise InvalidValue(f"give a value for one or more of: {', '.join(allowed)}")
-    recorded, known = forecast_unstored(history, served, on, days), history.until(on)
+    recorded, known = forecast_unstored(history, loaded, on, days), history.until(on)
 
     def supposing(update: Table) -> Rows:
-        return forecast_unstored(with_update(known, np.datetime64(on), update), served, on, days)
+        return forecast_unstored(with_update(known, np.datetime64(on), update), loaded, on, days)
 
     given, now = table_of([values], _FIELDS, units), features_of(known, on)
-    update = _with_priority(given, now, supposing(given)["meld3"][0]) if served else given
+    update = _with_priority(given, now, supposing(given)["meld3"][0]) if loaded else given
     supposed = supposing(update)
     notes = {AS_EXCEPTION: np.array([update.names != given.names])}
     for name in values:

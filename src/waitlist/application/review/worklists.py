@@ -64,7 +64,7 @@ class ListReview:
     @property
     def risk(self) -> str:
         """The column that ranks the list. With no model it is MELD 3.0's published risk."""
-        if self.now.served:
+        if self.now.loaded:
             return self.column("death")
         return chance_column(UNTREATED, PUBLISHED_DAYS[-1])
 
@@ -74,7 +74,7 @@ class ListReview:
 
     def worklist(self) -> Rows:
         """Those to consider for a living donor: first whoever needs a decision, then by risk."""
-        if self.now.served is None:
+        if self.now.loaded is None:
             raise NotFound("The living-donor worklist needs a model; train one, or import one.")
         listed = self.table.take(self.table["referral"] != "")
         return _ordered(listed, -listed[self.risk], ~listed["needs_decision"])
@@ -151,7 +151,7 @@ class ListReview:
             "decision": decided.get("decision", TEXT),
             "decided_on": decided.get("decided_on", DATE),
         }
-        if now.served is None:
+        if now.loaded is None:
             return {self.risk: now.forecasts.get(self.risk), **decision}
         chances = {name: now.chance(name, day) for name in ("death", UNTREATED, "transplant")}
         # A model lacks the cause only if its training data had no living donor.
@@ -197,7 +197,7 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
     risks = [Table()]
     for (on, batch), keys in together.items():
         history = store.history(keys=np.array(keys), batch=batch)
-        then = ScoredList.unstored(history, now.served, on, [day])
+        then = ScoredList.unstored(history, now.loaded, on, [day])
         risks.append(
             then.forecasts.select(["key", "meld3"]).assign(death=then.chance("death", day))
         )

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.log import log
-from waitlist.application.models import Served, model_entry
+from waitlist.application.models import LoadedModel, model_entry
 from waitlist.application.rows import Rows
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.application.training.search import search_settings
@@ -86,7 +86,7 @@ def recalibrate(
     store: Store,
     backends: Backends,
     history: History,
-    parent: Served,
+    parent: LoadedModel,
     *,
     seed: int = 0,
     current: bool = True,

@@ -73,7 +73,7 @@ class Reader(Protocol):
         Rows are then numbered from 1, and listed on `options.extracted_on`.
         """
 
-    def panels(self, given: object, options: ReadOptions) -> Table:
+    def lab_rows(self, given: object, options: ReadOptions) -> Table:
         """Every row of a table of labs, in order, needing no identifier or date.
 
         Columns are whichever it has of `listing_id`, `patient_id`, `date`, `sex`, `age`,

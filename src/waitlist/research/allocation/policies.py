@@ -120,11 +120,11 @@ def policies_of(
         if spec == "random":
             return AtRandom()
         if isinstance(spec, str) and (named := re.fullmatch(r"model(?::([0-9]{1,9}))?", spec)):
-            served = models.numbered(int(named[1])) if named[1] else models.current()
-            if served is None:
+            loaded = models.numbered(int(named[1])) if named[1] else models.current()
+            if loaded is None:
                 raise NotFound("There is no model to rank by. Run `waitlist train` first.")
-            served.refuse_if_unfit_for(history)
-            return ByRisk(served.model, served.card.trained_until)
+            loaded.refuse_if_unfit_for(history)
+            return ByRisk(loaded.model, loaded.card.trained_until)
         return ByScore(*files.load_scores(spec).values())
 
     return {name: policy(spec) for name, spec in _named(specs).items()}

@@ -34,7 +34,7 @@ def test_so_it_is_beside_a_column_for_each_lab(header, values, read):
     text = updates(f"creatinine;sodium;{header}", f"1.2;134;{values[0]}", f"95;20;{values[1]}")
 
     assert column(read(text).updates, "sodium") == [134]
-    assert column(read(text, method="panels"), "sodium") == [134, None]
+    assert column(read(text, method="lab_rows"), "sodium") == [134, None]
 
 
 def test_flags_of_abnormality_and_a_sex_are_no_statuses(read):

@@ -208,12 +208,12 @@ def test_panels_keep_every_row_in_its_place(read, refusal):
     text = "name,female,inr,dialysis\nA,1,1.5,no\nB,,,\nA,1,1.5,no\nC,0,1.5,maybe\n"
 
     with pytest.warns(UserWarning, match=r"(?s)line 6: has 2 cells.*line 5, dialysis: 'maybe'"):
-        rows = read(text + "D,1\n", method="panels", skip_bad=True)
+        rows = read(text + "D,1\n", method="lab_rows", skip_bad=True)
 
     assert column(rows, "sex") == ["F", None, "F", "M"]
     assert column(rows, "inr") == [1.5, None, 1.5, None]
-    assert "none of its tests" in refusal("test,value\nglucose,5", method="panels")
-    assert "has no lab column" in refusal(listings("sex", "F"), method="panels")
+    assert "none of its tests" in refusal("test,value\nglucose,5", method="lab_rows")
+    assert "has no lab column" in refusal(listings("sex", "F"), method="lab_rows")
 
 
 def test_donors_need_a_date_and_a_blood_type(read, refusal):

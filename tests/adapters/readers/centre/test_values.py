@@ -99,7 +99,7 @@ def test_a_footnote_mark_is_not_a_digit(refusal):
 
 
 def test_bounds_keep_their_value_and_sign(read):
-    (row,) = facts(read("bilirubin,inr,sodium\n<0.2,>10,140", method="panels"))
+    (row,) = facts(read("bilirubin,inr,sodium\n<0.2,>10,140", method="lab_rows"))
 
     assert row == {
         "bilirubin": 0.2,
@@ -114,7 +114,7 @@ def test_real_extremes_and_the_limits_themselves_are_accepted(read):
     text = "bilirubin,inr,creatinine,sodium,albumin\n"
     text += "64,6.7,1,101,2\n0.05,0.5,0.05,90,0.3\n100,30,30,200,10"
 
-    assert column(read(text, method="panels"), "bilirubin") == [64, 0.05, 100]
+    assert column(read(text, method="lab_rows"), "bilirubin") == [64, 0.05, 100]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_continuous_dialysis_in_a_column_of_its_own_counts_as_dialysis(read):
     both = updates("inr;dialysis;CRRT", "1;no;yes", "1;yes;no", "1;no;no", "1;;")
 
     assert column(read(both).updates, "dialysis") == [1, 1, 0, None]
-    assert column(read(both, method="panels"), "dialysis") == [1, 1, 0, None]
+    assert column(read(both, method="lab_rows"), "dialysis") == [1, 1, 0, None]
     assert column(read(updates("CVVHD", "yes")).updates, "dialysis") == [1]
 
 
@@ -97,7 +97,7 @@ def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read
 
     assert column(read(text).updates, "inr") == [1.2, 1.3]
     assert read(text).notes.left_out["cancelled results"] == 1
-    assert column(read(text, method="panels", preliminary=True), "inr") == [1.4, 1.2, 1.3]
+    assert column(read(text, method="lab_rows", preliminary=True), "inr") == [1.4, 1.2, 1.3]
 
 
 @pytest.mark.parametrize("header", ["Died", "Left", "Transplanted?"])

@@ -14,7 +14,7 @@ _SHOWN_PER_FAULT = 5
 
 
 @attrs.define
-class Findings:
+class ImportFaults:
     """The faults that refuse an import, and the counts of what it passed over."""
 
     skip_bad: bool = False

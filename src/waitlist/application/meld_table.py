@@ -14,27 +14,27 @@ from waitlist.domain.state import person_on
 from waitlist.domain.table import DATE, Table
 
 
-def score_panels(
-    panels: Table, today: date, *, capped: bool = True, more: Mapping[str, Score] | None = None
+def score_each_row(
+    lab_rows: Table, today: date, *, capped: bool = True, more: Mapping[str, Score] | None = None
 ) -> Rows:
     """The MELD family, UKELD, reMELD-Na, any `more`, and Child-Turcotte-Pugh if it can be had."""
-    drawn_on, listed_on = panels.get("date", DATE), panels.get("listed_on", DATE)
+    drawn_on, listed_on = lab_rows.get("date", DATE), lab_rows.get("listed_on", DATE)
     on = np.where(np.isnat(drawn_on), listed_on, drawn_on)
     on = np.where(np.isnat(on), np.datetime64(today), on)
-    state = person_on(panels.assign(listed_on=np.where(np.isnat(listed_on), on, listed_on)), on)
+    state = person_on(lab_rows.assign(listed_on=np.where(np.isnat(listed_on), on, listed_on)), on)
 
     scores = {
         n: score(state, capped=capped) for n, score in {**MELD_FAMILY, **(more or {})}.items()
     }
     scores |= {name: score(state) for name, score in EUROPEAN_SCORES.items()}
-    if "ascites" in panels and "encephalopathy" in panels:
+    if "ascites" in lab_rows and "encephalopathy" in lab_rows:
         scores["child_pugh"] = child_pugh(state)
     return Rows(
         {
-            **panels.select(["listing_id", "patient_id", "date", *kept(panels.names)]).columns,
+            **lab_rows.select(["listing_id", "patient_id", "date", *kept(lab_rows.names)]).columns,
             **scores,
             **chance_columns(published_chances(scores["meld3"]), PUBLISHED_DAYS),
-            **panels.select(LABS).columns,
+            **lab_rows.select(LABS).columns,
             "flags": as_flags(score_doubts(state.assign(**scores))),
         },
         whole=frozenset(scores),
