@@ -35,7 +35,7 @@ from waitlist_adapters.sql.tables import (
 _PART = {table: number for number, table in ERASABLE.items()}
 _ERASURES = sa.select(erasures)
 _IDENTIFIERS = sa.select(
-    listings.c.source, listings.c.listing_id, listing_facts.c["patient_id", "extra"]
+    listings.c.source, listings.c.listing_id, *listing_facts.c["patient_id", "extra"]
 ).where(listings.c.key == listing_facts.c.key, bulk.among(listings.c.key, "keys"))
 
 #: Seconds to wait for other transactions, as most end in a moment.
