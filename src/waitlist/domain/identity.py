@@ -25,6 +25,7 @@ from waitlist.domain.table import (
     Ints,
     Table,
     Texts,
+    days_between,
     factorize,
     is_missing,
     positions,
@@ -371,7 +372,7 @@ def strangers(one: Table, other: Table) -> Bools:
 
     years = (one.get("listed_on", DATE) - other.get("listed_on", DATE)) / np.timedelta64(365, "D")
     births = [table.get("birth_date", DATE) for table in (one, other)]
-    apart = abs(births[0] - births[1]) / np.timedelta64(1, "D") / 365.25
+    apart = abs(days_between(*births)) / 365.25
     older = abs(one.get("age") - other.get("age") - years)
     birth, number, sex = differ("birth_date") | (older > 5), differ("patient_id"), differ("sex")
     # A slip changes the year of a birth date, or its day and month, and seldom both.
