@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import FROM_DRAWS
+from waitlist.domain.features import FROM_DRAWS, POINTS
+from waitlist.domain.scores import CAP
 from waitlist.domain.table import (
     NUMBER,
     TEXT,
@@ -34,6 +35,8 @@ MOST_LEVELS = 300
 GRACE_DAYS = 365
 
 _MISSING, _UNSEEN = -1, -2
+#: The highest score lies within this many units of the mean, where a model may hold its terms.
+_MOST_SPREADS = 4
 _LONGEST_SHOWN = 40
 _ROWS_AT_ONCE = 8192
 
@@ -82,13 +85,16 @@ class Number:
         median, low, high = float(np.median(known)), float(known.min()), float(known.max())
         filled = np.where(missing, median, values)
         common = len(np.unique(patient[missing])) >= FEWEST_PATIENTS
+        mean, scale = float(filled.mean()), float(filled.std()) if low < high else 0.0
+        if name in POINTS and scale:  # its effect is published, so it counts beyond what was seen
+            low, high, scale = min(low, 6), max(high, CAP), max(scale, (CAP - mean) / _MOST_SPREADS)
         return cls(
             name,
             column.dtype.kind == "M",
             median,
             *_rounded_outward(low, high),
-            mean=float(filled.mean()),
-            scale=float(filled.std()) if low < high else 0.0,
+            mean=mean,
+            scale=scale,
             share_missing=float(missing.mean()) if common else 0.0,
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.errors import InvalidValue, NotFound, NoWaitingList
 from waitlist.domain.features import features_on
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry
@@ -123,6 +123,11 @@ def import_model(store: Store, backends: Backends, path: Path, *, current: bool)
             "import a file written by `waitlist models export`"
         ) from None
     backends.load(weights)
+    if card.simulated and _holds_real_listings(store):
+        raise InvalidValue(
+            f"{path} was trained on simulated listings, so it cannot forecast the real candidates "
+            "of this database; import a model made from real data"
+        )
     card = attrs.evolve(card, parent=None, trained_on=None, data={**card.data, "imported": True})
     model_id = store.add_model(SavedModel(card, weights), current=current)
     log.info("model imported", model=model_id, backend=card.backend)
@@ -182,3 +187,11 @@ def _summary(outcome: str, old: Floats, new: Floats) -> dict[str, object]:
         "up_5_points": np.count_nonzero(change >= LARGE),
         "down_5_points": np.count_nonzero(change <= -LARGE),
     }
+
+
+def _holds_real_listings(store: Store) -> bool:
+    try:
+        history = store.history()
+    except NoWaitingList:
+        return False
+    return len(history) > 0 and not history.simulated

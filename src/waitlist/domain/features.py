@@ -63,6 +63,8 @@ _RECORDED = (
 #: Features only for a user who names them as predictors.
 _ON_REQUEST = ("sex", "age_at_listing", "secondary_diagnosis", "region", "allocation_score")
 SEVERITIES = ("severity", "severity_smoothed")
+#: The scores that the default model starts from.
+POINTS = ("urgency_points", "urgency_points_usual")
 #: The columns that `with_severity` computes from the others.
 COMPUTED = (*SEVERITIES, "urgency_points", "urgency_points_usual", "priority_points")
 #: The columns that carry the sequence of earlier draws, step by step from the newest.

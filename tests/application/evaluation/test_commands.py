@@ -205,8 +205,8 @@ def test_centres_too_small_to_pool_are_said_to_be(simulated, centre, tmp_path):
 def test_a_simulated_model_is_not_tested_on_or_fitted_to_real_candidates(
     registry, simulated, centre
 ):
-    centre.ingest(attrs.evolve(simulated(100, seed=2), simulated=False))
     centre.import_model(registry[1])
+    centre.ingest(attrs.evolve(simulated(100, seed=2), simulated=False))
     for use in (centre.recalibrate, lambda: centre.evaluate(external=centre)):
         with pytest.raises(waitlist.InvalidValue, match="trained on simulated listings"):
             use()

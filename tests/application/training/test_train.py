@@ -134,6 +134,12 @@ def test_a_centre_with_no_deaths_starts_from_the_published_hazard(tmp_path):
             centre.train("cox")
         assert centre.train().card.data["deaths"] == 0
         run = centre.score(on=UNTIL, days=[90])
+        sicker = [
+            centre.what_if(run["listing_id"][0], on=UNTIL, days=[90], inr=inr, creatinine=3)
+            for inr in (2, 3, 4)
+        ]
+    risks = [rows["death_without_transplant_90"][1] for rows in sicker]
+    assert np.diff(np.log(risks)).min() > 0.25  # beyond any score that this list has seen
     ratio = run["death_without_transplant_90"] / waitlist.meld3_mortality(run["meld3"])
     assert 0.3 < np.nanmedian(ratio) < 1.2
 
@@ -201,3 +207,12 @@ def test_a_new_model_is_compared_with_the_current_one_and_need_not_replace_it(cl
     assert old["listing_id"][change.argmax()] in said.stdout
     assert "not current" in said.stderr
     assert "No forecast changes" in cli("models", "compare", 3, "--against", 1, "--db", db).stdout
+
+
+def test_a_simulated_model_is_not_imported_among_real_listings(trained_db, extract, tmp_path):
+    with waitlist.connect(trained_db) as there, waitlist.connect(tmp_path / "real.db") as here:
+        there.export_model(tmp_path / "model")
+        here.ingest(attrs.evolve(extract, simulated=False))
+        with pytest.raises(waitlist.InvalidValue, match="trained on simulated listings"):
+            here.import_model(tmp_path / "model")
+        assert not len(here.models())

@@ -5,7 +5,7 @@ None of it applies to a caller's own arrays, whose columns could be anything.
 
 import numpy as np
 
-from waitlist.domain.features import WORSE, own_columns
+from waitlist.domain.features import POINTS, WORSE, own_columns
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld3_mortality
 from waitlist.domain.table import Bools, Floats, Ints
@@ -44,12 +44,12 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
 _STAND_INS = {"priority_points": "urgency_points"} | {n: n.removesuffix("_usual") for n in WORSE}
 #: These fall or rise with the labs, but say only how soon an organ may come.
 _ACCESS = ("points_above_labs", "priority_points")
-_SCORES = ("urgency_points", "urgency_points_usual")
 _OF_THE_DAY = {*WORSE, *_ACCESS, "active", "exception", "status_1", "lab_age", "days_waited"}
 #: With this many deaths, the prior variance of every other effect on death is about halved.
 _DEATHS_TO_LEAVE_MELD = 120
 #: How far a list's log hazard of death is expected to lie from the published one.
 _FROM_PUBLISHED = 0.5
+_PUBLISHED_SLOPE, _FEW_DEATHS = 0.177, 10
 
 
 def prior_of_terms(data: TrainingData, group: Ints, cause: int) -> Prior:
@@ -65,6 +65,9 @@ def prior_of_terms(data: TrainingData, group: Ints, cause: int) -> Prior:
     mean = np.zeros(len(names))
     for name, effect in _STARTING_EFFECTS[cause].items():
         mean[names == (name if name in names else _STAND_INS.get(name))] += effect
+    if cause == Cause.DEATH:  # with hardly any deaths, the published slope itself
+        lacking = _PUBLISHED_SLOPE - mean[np.isin(names, POINTS)].sum()
+        mean[names == POINTS[0]] += lacking / (1 + (_deaths(data) / _FEW_DEATHS) ** 2)
     return Prior.of(kind, group, mean * [term.scale for term in data.terms])
 
 
@@ -80,8 +83,7 @@ def doubt(data: TrainingData, cause: int) -> float:
     """How much harder to shrink toward MELD 3.0, which rests on far more deaths than a centre's."""
     if cause != Cause.DEATH or not starts_from_meld(data):
         return 1
-    deaths = len(np.unique(data.patient[data.cause == cause]))
-    return 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + 10)) ** 2
+    return 1 + (_DEATHS_TO_LEAVE_MELD / (_deaths(data) + _FEW_DEATHS)) ** 2
 
 
 def error_of_form(cause: int, events: int) -> Floats:
@@ -102,7 +104,7 @@ def effects_on_death(data: TrainingData) -> tuple[Floats, Bools]:
 
 def in_points(data: TrainingData) -> Bools:
     """Which terms are scores, on which a log hazard is expected to be straight."""
-    return np.array([term.name in _SCORES and len(data.about) > 0 for term in data.terms], bool)
+    return np.array([term.name in POINTS and len(data.about) > 0 for term in data.terms], bool)
 
 
 def changes_with_time(data: TrainingData) -> Bools:
@@ -112,3 +114,7 @@ def changes_with_time(data: TrainingData) -> Bools:
 
 def starts_from_meld(data: TrainingData) -> bool:
     return len(data.about) > 0 and "urgency_points" in {term.name for term in data.terms}
+
+
+def _deaths(data: TrainingData) -> int:
+    return len(np.unique(data.patient[data.cause == Cause.DEATH]))
