@@ -14,6 +14,7 @@ import pickle
 import subprocess
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from datetime import date
 from pathlib import Path
@@ -25,7 +26,7 @@ import waitlist
 from benchmarks import peers
 from benchmarks.limit import OUTCOMES, limit, true_chances, waiting_now
 from benchmarks.listing_rows import DAYS, Problem, draw
-from benchmarks.measuring import duration, print_table, seconds_of
+from benchmarks.measuring import duration, print_table
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.forecast import chances_of
@@ -256,8 +257,12 @@ def timing() -> None:
         features = features_on(one, np.zeros(1, int), one.end, model.features)
         return model.chances(features, DAYS), model.flags(features)
 
-    rows += [["Forecast 29,000", duration(seconds_of(lambda: model.chances(many, DAYS), 3))]]
-    rows += [["Features, forecast and flags of one", duration(seconds_of(serve_one, 200))]]
+    for name, work, repeats in (
+        ("Forecast 29,000", lambda: model.chances(many, DAYS), 3),
+        ("Features, forecast and flags of one", serve_one, 200),
+    ):
+        taken = min(timeit.repeat(work, timer=time.process_time, number=1, repeat=repeats))
+        rows += [[name, duration(taken)]]
     print_table(["Work", "Time"], rows)
 
 
