@@ -62,6 +62,7 @@ from waitlist.domain.versions.precedence import (
     says_something,
 )
 from waitlist.domain.versions.states import news_of, with_listing_days
+from waitlist.domain.vocabulary import OTHER_UNIT
 
 #: A table proves to be a snapshot by changing the values of this many listings, and this share.
 _SNAPSHOT_SHOWS = 2, 0.1
@@ -225,7 +226,7 @@ def unit_jumps(extract: Extract, news: Table, stored: Versions) -> Ints:
         found.append(given["key"][jumped])
         if lab not in extract.presumed_units:
             continue
-        unit, si = UPDATE_FIELDS[lab].unit, "g/L" if lab == "albumin" else "umol/L"
+        unit, si = UPDATE_FIELDS[lab].unit, OTHER_UNIT[lab]
         if extract.typed and any(compared & (last[lab] / given[lab] > SI_PER_US_UNIT[lab] ** 0.5)):
             raise InvalidValue(
                 f"Read in this source's unit, {lab} would fall from {last[lab][0]:.3g} to "
