@@ -76,7 +76,8 @@ def published_hazard(data: TrainingData, cause: int) -> tuple[float, float] | No
     if cause != Cause.DEATH or not starts_from_meld(data):
         return None
     (score,) = (term.mean for term in data.terms if term.name == "urgency_points")
-    return np.log(-np.log1p(-meld3_mortality(np.array(min(score, 40)), 90)) / 90), _FROM_PUBLISHED
+    by_90_days = meld3_mortality(np.array(min(score, 40)), 90)
+    return float(np.log(-np.log1p(-by_90_days) / 90)), _FROM_PUBLISHED
 
 
 def doubt(data: TrainingData, cause: int) -> float:
