@@ -162,3 +162,12 @@ def test_a_field_that_the_source_overwrites_is_left_out_with_its_reason(monkeypa
     rows = landmark_rows(attrs.evolve(SIMULATED))
     assert not {"weight_kg", "bmi"} & set(model_inputs(rows.history, rows.features()).names)
     assert "overwrites" in left_out(SIMULATED)["weight_kg"]
+
+
+def test_a_listings_own_referral_column_of_format_0001_still_reaches_its_model():
+    listed = np.array(["2021-01-04"], "datetime64[D]")
+    texts = {"source": "centre", "listing_id": "L1", "referral": "GP"}
+    listings = Table({name: np.array([text], object) for name, text in texts.items()})
+    updates = Table({"listing": np.array([0]), "date": listed})
+    history = History(listings.assign(listed_on=listed, followed_until=listed), updates)
+    assert features_on(history, np.array([0]), listed, ["referral"])["referral"].tolist() == ["GP"]

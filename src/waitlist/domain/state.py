@@ -37,7 +37,8 @@ def state_on(history: History, rows: Ints, days: Dates) -> Table:
     column; `<lab>_age` and `dialysis_age` in days, with `lab_age` for the oldest lab; any
     `<lab>_bound`; and the MELD family, capped. Nothing dated after a row's day affects it.
     """
-    own = [*AT_LISTING_FIELDS, *PERSONAL_FIELDS, *kept(history.listings.names)]
+    # A listing has a `referral` only as a kept column of format 0001, which its models may read.
+    own = [*AT_LISTING_FIELDS, *PERSONAL_FIELDS, "referral", *kept(history.listings.names)]
     state = person_on(history.listings_on(rows, days, ["source", "listing_id", *own]), days)
     updates, last = history.updates, history.last_update(rows, days)
     first = history.first_update[rows]

@@ -24,7 +24,7 @@ from tests.fixtures.files import row_of
 #: The head of each database's chain when it was written.
 HEADS = {
     "0001": "cef90c2d5ce63a945f37a6baa79d77980744f3d83ae08558dd3136bd55e6a622",
-    "0002": "1440e71e101b5b624b51c09f39e424aa8e77da68ccdf1dab38d25800a6e21a5c",
+    "0002": "84f0115da52b6b0ea956bc97549cd02dfa53f7c73f32f88218beca039835a334",
 }
 VIEW = "SELECT * FROM waitlist_{}_forecasts ORDER BY run_id, listing_key, within_days"
 
