@@ -11,7 +11,7 @@ from waitlist.application.log import log
 from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import FROM_DRAWS, features_on
+from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags, record_doubts, score_doubts
 from waitlist.domain.forecast import (
@@ -150,8 +150,8 @@ def forecast(
     return Forecasts(
         identities=features.select(["source", "listing_id"]),
         candidates=features.select(SHOWN).assign(flags=flags),
-        # The era is the run's own date. What earlier draws give is derived again from the record.
-        inputs=features.select(needed).drop(*SHOWN, "era", *FROM_DRAWS),
+        # The era is the run's own date, and the sequence of earlier labs is in the record.
+        inputs=features.select(needed).drop(*SHOWN, "era", *SEQUENCE),
         chances=chances,
         days=days,
     )
