@@ -32,7 +32,7 @@ from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.forecast import chances_of
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.ports.models import TrainedModel
+from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.table import TEXT, Table
 from waitlist.research.simulation import PRESETS, SimulatedList, simulate
 from waitlist_adapters.models import ModelBackends
@@ -99,7 +99,7 @@ class World:
         return self.kept("limit", lambda: limit(self.simulated))
 
     @property
-    def default(self) -> TrainedModel:
+    def default(self) -> CompetingRiskModel:
         return self.kept("default", lambda: train(self.history))
 
     def parts(self, size: int, count: int) -> Iterator[History]:
@@ -112,18 +112,18 @@ LARGE = (World("registry", 11), World("scarce", 14), World("volatile", 15))
 CENTRES = tuple(World(name, 21 + n, 1) for n, name in enumerate(["registry", "scarce", "volatile"]))
 
 
-def train(history: History, **choices) -> TrainedModel:
+def train(history: History, **choices) -> CompetingRiskModel:
     plan = TrainingPlan(**choices)
     return plan.train(BACKENDS, plan.rows_of(BACKENDS, history))
 
 
-def first_release(history: History) -> TrainedModel:
+def first_release(history: History) -> CompetingRiskModel:
     tables = pickle.dumps([dict(history.listings.columns), dict(history.updates.columns)])
     command = [OPTIONS.first_release, "-I", "-c", _FIRST_RELEASE]
     return BACKENDS.load(subprocess.check_output(command, input=tables))
 
 
-def forecast(model: TrainedModel, rows: Table) -> np.ndarray:
+def forecast(model: CompetingRiskModel, rows: Table) -> np.ndarray:
     """In the shape (rows, the `OUTCOMES` that the model gives, `DAYS`)."""
     chances = model.chances(rows, DAYS)
     return np.stack([chances[name] for name in OUTCOMES if name in chances], axis=1)
@@ -198,12 +198,12 @@ def recalibration() -> None:
     def elsewhere(rows: Table) -> Table:
         return rows.assign(centre=np.full(len(rows), "elsewhere", TEXT))
 
-    def recalibrated(model: TrainedModel, history: History) -> TrainedModel:
+    def recalibrated(model: CompetingRiskModel, history: History) -> CompetingRiskModel:
         landmarks = TrainingPlan().landmarks(history)
         features = elsewhere(landmarks.features(SEQUENCE))
         return BACKENDS.recalibrated(model, landmarks.with_inputs(features, features))
 
-    def rows(model: TrainedModel, world: World) -> Iterator[list[str]]:
+    def rows(model: CompetingRiskModel, world: World) -> Iterator[list[str]]:
         fitted = (recalibrated(model, history) for history in world.parts(300, 6))
         for name, models in (("As imported", [model]), ("Recalibrated", fitted)):
             yield [str(world), name, *_mean_errors(world, models, elsewhere(world.now))]
@@ -224,7 +224,7 @@ def ranges() -> None:
     def row(world: World, size: int, models) -> list[str]:
         held, rows = [], slice(None, None, 2)
         for model in models:
-            drawn = chances_of(model.draws(world.now.take(rows), DAYS).swapaxes(1, 2))
+            drawn = chances_of(model.posterior_samples(world.now.take(rows), DAYS).swapaxes(1, 2))
             low, high = np.quantile([drawn[name] for name in OUTCOMES[:2]], [0.05, 0.95], axis=2)
             best = world.limit[rows, :2].swapaxes(0, 1)
             held.append(np.mean((low <= best) & (best <= high), axis=(1, 2)))

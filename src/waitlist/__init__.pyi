@@ -36,6 +36,7 @@ from .domain.errors import TooFewEvents as TooFewEvents
 from .domain.errors import WaitlistError as WaitlistError
 from .domain.outcomes import Cause as Cause
 from .domain.outcomes import Outcome as Outcome
+from .domain.ports.models import CompetingRiskModel as CompetingRiskModel
 from .domain.ports.models import Formula as Formula
 from .domain.recertification import Recertification as Recertification
 from .domain.review.rules import ReviewRules as ReviewRules

@@ -49,7 +49,7 @@ from waitlist.domain.cohorts import BUILT_IN
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry, Verification
-from waitlist.domain.ports.models import DEFAULT_MODEL
+from waitlist.domain.ports.models import DEFAULT_MODEL, hazard_ratios_of
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
@@ -364,7 +364,7 @@ class Centre:
 
     def hazard_ratios(self, model_id: int | None = None) -> Rows:
         """A stored Cox model's hazard ratios with their intervals; by default the current one's."""
-        return Rows.of(self.workspace.model(model_id).model.hazard_ratios())
+        return Rows.of(hazard_ratios_of(self.workspace.model(model_id).model))
 
     def use_model(self, model_id: int) -> None:
         """Score with this model from now on. Earlier runs keep theirs."""

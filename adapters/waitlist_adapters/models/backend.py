@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 import attrs
+import cattrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue, MissingExtra
@@ -43,8 +44,8 @@ class TrainingData(TrainingRows):
 class Predictor(Protocol):
     """A trained model on encoded rows.
 
-    It may also have `single_cause_risk(x, days)`, `draws(x, days)` and `hazard_ratios(terms)`,
-    which serve the methods of those names on `EncodedModel`.
+    It may also have `single_cause_risk(x, days)`, `posterior_samples(x, days)` and
+    `hazard_ratios(terms)`. Each makes its model meet the port that has a method of that name.
     """
 
     def incidence(self, x: Floats, days: Ints) -> Floats:
@@ -69,8 +70,6 @@ class Backend(Protocol):
 
 def settings_from(kind: type[_Settings], given: Mapping[str, Any]) -> _Settings:
     """Fill an attrs class of settings, refusing an unknown name or an unusable value."""
-    import cattrs
-
     known = attrs.fields_dict(kind)  # type: ignore[arg-type]
     if unknown := [name for name in given if name not in known]:
         raise InvalidValue(f"{unknown[0]!r} is not a setting; choose from {', '.join(known)}")

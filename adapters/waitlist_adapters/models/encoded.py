@@ -1,19 +1,21 @@
-"""A trained model of any backend, behind the `TrainedModel` port."""
+"""A trained model of any backend, behind the `CompetingRiskModel` port."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import attrs
 import numpy as np
 
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue
-from waitlist.domain.forecast import Chances, chances_of
+from waitlist.domain.forecast import IncidenceByOutcome, chances_of
 from waitlist.domain.ports.models import Formula
 from waitlist.domain.table import Floats, Ints, Table, Texts, as_numbers
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.backend import Arrays, Predictor
-from waitlist_adapters.models.encoding import Encoding, require_columns
+from waitlist_adapters.models.encoding import require_columns
+from waitlist_adapters.models.recalibrated import load_predictor
+from waitlist_adapters.models.registry import find
 
 #: Rows forecast at a time, which bounds memory and keeps the work in the processor's cache.
 _CHUNK = 1024
@@ -23,61 +25,60 @@ _CHUNK = 1024
 class EncodedModel:
     """An encoding, and the arrays of the predictor that reads it."""
 
-    backend: str
-    causes: int
-    #: The causes that training never saw. Their chance is 0.
-    unseen: tuple[int, ...] = ()
-    horizon: int
-    format: int = storage.FORMAT
-    encoding: Encoding = attrs.field(repr=False)
+    header: storage.Header
     arrays: Arrays = attrs.field(repr=False)
     predictor: Predictor = attrs.field(repr=False)
     #: Where there is one, its score is the only thing encoded.
-    formula: Formula | None = attrs.field(default=None, repr=False)
+    formula: Formula | None = attrs.field(repr=False)
 
-    @cached_property
+    @staticmethod
+    def of(header: storage.Header, arrays: Arrays) -> "EncodedModel":
+        """A model that meets each optional port for which its predictor has the method."""
+        backend, formula = find(header.backend)
+        predictor = load_predictor(backend, arrays)
+        methods = tuple(method for method in _OPTIONAL if hasattr(predictor, method))
+        return _class_with(methods)(
+            header=header, arrays=arrays, predictor=predictor, formula=formula
+        )
+
+    @staticmethod
+    def load(weights: bytes) -> "EncodedModel":
+        try:
+            return EncodedModel.of(*storage.from_bytes(weights))
+        except (KeyError, TypeError):
+            raise InvalidValue(storage.DAMAGED) from None
+
+    @property
     def features(self) -> tuple[str, ...]:
-        return tuple(self.formula.reads) if self.formula else self.encoding.features
+        return tuple(self.formula.reads) if self.formula else self.header.encoding.features
+
+    @property
+    def causes(self) -> int:
+        return self.header.causes
+
+    @property
+    def horizon(self) -> int:
+        return self.header.horizon
 
     def incidence(self, rows: Table, days: Sequence[int]) -> Floats:
         return self._incidence(rows, days)[:, : self.causes]
 
-    def chances(self, rows: Table, days: Sequence[int]) -> Chances:
+    def chances(self, rows: Table, days: Sequence[int]) -> IncidenceByOutcome:
         incidence = self._incidence(rows, days)
-        chances = chances_of(incidence[:, : self.causes], self.unseen)
+        chances = chances_of(incidence[:, : self.causes], self.header.unseen)
         if incidence.shape[1] == self.causes or "death" not in chances:
             return chances
         return {**chances, "death_without_transplant": incidence[:, -1]}
 
-    def single_cause_risk(self, rows: Table, days: Sequence[int]) -> Floats:
-        return self._forecast(self._offered("single_cause_risk"), rows, days)
-
-    def draws(self, rows: Table, days: Sequence[int]) -> Floats:
-        return self._forecast(self._offered("draws"), rows, days)
-
-    def hazard_ratios(self) -> Table:
-        return self._offered("hazard_ratios")(self.encoding.terms)
-
-    def offers(self, method: str) -> bool:
-        return hasattr(self.predictor, method)
-
     def flags(self, rows: Table) -> Texts:
-        return self.encoding.flags(inputs_of(self.backend, self.formula, rows))
+        return self.header.encoding.flags(inputs_of(self.header.backend, self.formula, rows))
 
     def saved(self) -> bytes:
-        header = {
-            "format": self.format,
-            "backend": self.backend,
-            "unseen": self.unseen,
-            "causes": self.causes,
-            "horizon": self.horizon,
-            "encoding": storage.encoding_to_json(self.encoding),
-        }
-        return storage.pack(header, self.arrays)
+        return storage.to_bytes(self.header, self.arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel between processes as saved bytes, as when joblib returns a model."""
-        return _loaded, (self.saved(),)
+        return EncodedModel.load, (self.saved(),)
 
     def _incidence(self, rows: Table, days: Sequence[int]) -> Floats:
         """Each cause, and then death without a transplant if the predictor gives that."""
@@ -96,16 +97,16 @@ class EncodedModel:
                 self._forecast(predict, rows, d.tolist()) for d in (asked, np.ceil(wanted))
             )
             return before + part * (after - before)
-        if self.format > 1 and "transplant_pending" in rows:
+        if self.header.format > 1 and "transplant_pending" in rows:
             # Training ignores a pause for a transplant, as it gives the outcome away.
             rows = rows.assign(active=np.where(rows["transplant_pending"], 1, rows["active"]))
-        rows = inputs_of(self.backend, self.formula, rows)
-        chunks = [rows]
+        rows = inputs_of(self.header.backend, self.formula, rows)
+        encoding, chunks = self.header.encoding, [rows]
         if len(rows) > _CHUNK:
-            rows = rows.select(self.encoding.features) if self.encoding.features else rows
+            rows = rows.select(encoding.features) if encoding.features else rows
             chunks = [rows.take(slice(at, at + _CHUNK)) for at in range(0, len(rows), _CHUNK)]
-        found = np.concatenate([predict(self.encoding.apply(c), asked) for c in chunks]).clip(0, 1)
-        found[..., [cause - 1 for cause in self.unseen], :] = 0
+        found = np.concatenate([predict(encoding.apply(c), asked) for c in chunks]).clip(0, 1)
+        found[..., [cause - 1 for cause in self.header.unseen], :] = 0
         return found
 
     def _within_horizon(self, days: Sequence[int]) -> Floats:
@@ -119,16 +120,39 @@ class EncodedModel:
             )
         return asked
 
-    def _offered(self, method: str) -> Callable[..., Any]:
-        if not self.offers(method):
-            raise InvalidValue(f"a {self.backend} model gives no {method.replace('_', ' ')}")
-        return getattr(self.predictor, method)
+
+class _WithPosterior(EncodedModel):
+    predictor: Any
+
+    def posterior_samples(self, rows: Table, days: Sequence[int]) -> Floats:
+        return self._forecast(self.predictor.posterior_samples, rows, days)
 
 
-def _loaded(weights: bytes) -> EncodedModel:
-    from waitlist_adapters.models.registry import ModelBackends
+class _WithSingleCauseRisk(EncodedModel):
+    predictor: Any
 
-    return ModelBackends().load(weights)
+    def single_cause_risk(self, rows: Table, days: Sequence[int]) -> Floats:
+        return self._forecast(self.predictor.single_cause_risk, rows, days)
+
+
+class _WithHazardRatios(EncodedModel):
+    predictor: Any
+
+    def hazard_ratios(self) -> Table:
+        return self.predictor.hazard_ratios(self.header.encoding.terms)
+
+
+_OPTIONAL: dict[str, type[EncodedModel]] = {
+    "posterior_samples": _WithPosterior,
+    "single_cause_risk": _WithSingleCauseRisk,
+    "hazard_ratios": _WithHazardRatios,
+}
+
+
+@cache
+def _class_with(methods: tuple[str, ...]) -> type[EncodedModel]:
+    """The class with just these optional methods, as a host's backend may have any mix of them."""
+    return type(EncodedModel.__name__, (*(_OPTIONAL[name] for name in methods), EncodedModel), {})
 
 
 def inputs_of(name: str, formula: Formula | None, rows: Table) -> Table:

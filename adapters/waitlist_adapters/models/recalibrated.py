@@ -26,7 +26,9 @@ def load_predictor(backend: Backend, arrays: Arrays) -> Predictor:
     """The backend's predictor, under each recalibration that `arrays` hold."""
     predictor = backend.load({n: a for n, a in arrays.items() if not n.startswith(_PREFIX)})
     for stage in _stages(arrays):
-        kind = _RecalibratedWithDraws if hasattr(predictor, "draws") else _Recalibrated
+        kind = (
+            _RecalibratedWithPosterior if hasattr(predictor, "posterior_samples") else _Recalibrated
+        )
         predictor = kind(predictor, stage)
     return predictor
 
@@ -61,6 +63,6 @@ class _Recalibrated:
         return np.concatenate(adjusted, axis=-2)
 
 
-class _RecalibratedWithDraws(_Recalibrated):
-    def draws(self, x: Floats, days: Ints) -> Floats:
-        return self._adjusted(cast(Any, self.parent).draws, x, days)
+class _RecalibratedWithPosterior(_Recalibrated):
+    def posterior_samples(self, x: Floats, days: Ints) -> Floats:
+        return self._adjusted(cast(Any, self.parent).posterior_samples, x, days)

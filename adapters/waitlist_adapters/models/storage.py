@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import cattrs
 import numpy as np
 import safetensors.numpy
 
 from waitlist.domain.errors import InvalidValue
 from waitlist_adapters.models.backend import Arrays
-from waitlist_adapters.models.encoding import Category, Encoding, Number
+from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.private_file import private_file
 
 #: Raise this when a saved model would be read, or its features computed, differently.
@@ -22,6 +23,31 @@ LARGEST_FILE = 2**30
 DAMAGED = "this is not a waitlist model, or it is damaged or cut short; export or save it again"
 
 _HEADER, _DIGEST = "waitlist.header", "waitlist.sha256"
+
+
+@attrs.frozen(kw_only=True)
+class Header:
+    """What is stored of a model besides its arrays."""
+
+    format: int = FORMAT
+    backend: str
+    causes: int
+    #: The causes that training never saw. Their chance is 0.
+    unseen: tuple[int, ...] = ()
+    horizon: int
+    encoding: Encoding = attrs.field(repr=False)
+
+
+def to_bytes(header: Header, arrays: Arrays) -> bytes:
+    return pack(cattrs.unstructure(header), arrays)
+
+
+def from_bytes(content: bytes) -> tuple[Header, Arrays]:
+    header, arrays = unpack(content)
+    try:
+        return cattrs.structure(header, Header), arrays
+    except cattrs.BaseValidationError:
+        raise InvalidValue(DAMAGED) from None
 
 
 def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
@@ -72,21 +98,6 @@ def read(path: Path) -> tuple[bytes, dict[str, Any]]:
         raise InvalidValue(f"{path}: {error}") from None
     notes = header.pop("notes", {})
     return pack(header, arrays), notes
-
-
-def encoding_to_json(encoding: Encoding) -> dict[str, Any]:
-    return attrs.asdict(encoding)
-
-
-def encoding_from_json(stored: Mapping[str, Any]) -> Encoding:
-    """Written without cattrs, which takes longer to import than a forecast takes to make."""
-    return Encoding(
-        tuple(Number(**number) for number in stored["numbers"]),
-        tuple(
-            Category(c["name"], tuple(c["levels"]), tuple(c["shares"]))
-            for c in stored["categories"]
-        ),
-    )
 
 
 def _digest(arrays: Arrays) -> bytes:

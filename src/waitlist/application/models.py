@@ -14,7 +14,7 @@ from waitlist.domain.features import features_on
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry
 from waitlist.domain.model_card import ModelCard, SavedModel
-from waitlist.domain.ports.models import Backends, TrainedModel
+from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import DATE, NUMBER, TEXT, Floats
 
@@ -29,7 +29,7 @@ _OUTCOMES = ("death", "transplant", "death_without_transplant")
 class LoadedModel:
     id: int
     card: ModelCard
-    model: TrainedModel
+    model: CompetingRiskModel
 
     def refuse_if_unfit_for(self, history: History) -> None:
         """What was learnt from a simulation says nothing about real people."""
@@ -48,7 +48,7 @@ class ModelCache:
     """
 
     _store: Store
-    _load: Callable[[bytes], TrainedModel]
+    _load: Callable[[bytes], CompetingRiskModel]
     _last: tuple[str, LoadedModel] | None = attrs.field(init=False, default=None)
 
     def current(self) -> LoadedModel | None:

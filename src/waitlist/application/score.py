@@ -16,7 +16,7 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags, record_doubts, score_doubts
 from waitlist.domain.forecast import (
     PUBLISHED_DAYS,
-    Chances,
+    IncidenceByOutcome,
     chance_columns,
     published_chances,
 )
@@ -49,7 +49,7 @@ class Forecasts:
     identities: Table
     candidates: Table
     inputs: Table
-    chances: Chances
+    chances: IncidenceByOutcome
     days: tuple[int, ...]
 
     def rows(self, run_id: int | None, on: date, model_id: int | None) -> Table:

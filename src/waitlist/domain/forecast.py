@@ -14,8 +14,8 @@ DEFAULT_DAYS = (30, 91, 183, 365)
 #: The days of MELD 3.0's published mortality that stand in for a forecast where there is no model.
 PUBLISHED_DAYS = (30, 90)
 
-#: By outcome, an array of shape (rows, days).
-Chances = Mapping[str, Floats]
+#: The cumulative incidence of each outcome, as an array of shape (rows, days).
+IncidenceByOutcome = Mapping[str, Floats]
 
 
 def as_days(days: int | Iterable[int]) -> tuple[int, ...]:
@@ -26,7 +26,7 @@ def as_days(days: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(sorted({int(day) for day in given}))
 
 
-def chances_of(incidence: Floats, unseen: Collection[int] = ()) -> Chances:
+def chances_of(incidence: Floats, unseen: Collection[int] = ()) -> IncidenceByOutcome:
     """Group a model's (rows, causes, days). `transplant` includes living donors.
 
     An outcome whose every cause is `unseen` in training is left out, as nothing is known of it.
@@ -49,7 +49,7 @@ def chances_of(incidence: Floats, unseen: Collection[int] = ()) -> Chances:
     return chances | {"waiting": np.maximum(1 - death - transplant - other, 0)}
 
 
-def published_chances(meld3: Floats) -> Chances:
+def published_chances(meld3: Floats) -> IncidenceByOutcome:
     """MELD 3.0's own mortality by `PUBLISHED_DAYS`, which supposes that nobody is transplanted."""
     by_day = [meld3_mortality(meld3, day) for day in PUBLISHED_DAYS]
     return {"death_without_transplant": np.column_stack(by_day)}
@@ -59,7 +59,7 @@ def chance_column(outcome: str, day: int) -> str:
     return f"{outcome}_{day}"
 
 
-def chance_columns(chances: Chances, days: Sequence[int]) -> dict[str, Floats]:
+def chance_columns(chances: IncidenceByOutcome, days: Sequence[int]) -> dict[str, Floats]:
     """`death_30`, `transplant_30` and the rest, day by day."""
     return {
         chance_column(outcome, day): values[:, place]

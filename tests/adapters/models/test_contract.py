@@ -1,4 +1,4 @@
-"""What every backend must do."""
+"""The contract of `CompetingRiskModel`, which the model of every backend must meet."""
 
 import json
 import subprocess
@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import waitlist
+from waitlist.domain.ports import models as ports
 
 DAYS = [1, 30, 91, 200]
 SAVED = Path(__file__).parent / "saved"
@@ -21,6 +22,19 @@ def assert_are_chances(risk):
     assert risk.min() >= 0
     assert risk.sum(axis=1).max() <= 1 + 1e-12
     assert np.diff(risk, axis=2).min() >= -1e-12
+
+
+def test_every_backend_meets_the_port_and_only_the_narrower_ones_that_it_serves(backend, model):
+    narrower = {
+        "default": {ports.HasPosterior},
+        "cox": {ports.HasSingleCauseRisk, ports.HasHazardRatios},
+        "rsf": {ports.HasSingleCauseRisk},
+        "deephit": set(),
+    }
+    assert isinstance(model, waitlist.CompetingRiskModel)
+    assert isinstance(model.model, waitlist.CompetingRiskModel)
+    met = {port for port in set().union(*narrower.values()) if isinstance(model.model, port)}
+    assert met == narrower[backend]
 
 
 def test_chances_never_fall_and_leave_a_share_waiting(model, cohort):

@@ -20,8 +20,9 @@ def default(cohort):
 
 
 @pytest.fixture(autouse=True)
-def _nothing_stays_registered(monkeypatch):
-    monkeypatch.setattr(registry, "_registered", {})
+def _nothing_stays_registered():
+    yield
+    registry.REGISTERED.clear()
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,7 @@ class Ensemble:
         parts = [hazards[:, :causes], hazards[:, causes:]] if len(of) > causes else [hazards]
         return np.hstack([incidence_from_hazards(part, self.edges, days) for part in parts])
 
-    def draws(self, x: Floats, days: Ints) -> Floats:
+    def posterior_samples(self, x: Floats, days: Ints) -> Floats:
         """The forecast with each posterior draw of the additive hazards, and one network's say."""
         inputs, causes = self.inputs(x), self.links.shape[1]
         indices = self.coefficients @ self.basis.columns(self.basis.evened(self._additive(x)))

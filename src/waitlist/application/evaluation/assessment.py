@@ -28,7 +28,7 @@ from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
 from waitlist.domain.landmarks import Landmarks
 from waitlist.domain.outcomes import Cause, any_donor
-from waitlist.domain.ports.models import TrainedModel
+from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import MELD_FAMILY, Score
@@ -237,14 +237,14 @@ def _within_reach(trial: Trial, days: Sequence[int]) -> tuple[tuple[int, ...], l
     return tuple(day for day in days if day <= reach), beyond
 
 
-def _forecast(trial: Trial, name: str, of: Callable[[TrainedModel, Table], Floats]) -> Floats:
+def _forecast(trial: Trial, name: str, of: Callable[[CompetingRiskModel, Table], Floats]) -> Floats:
     """What each row's own model gives for it."""
     rounds = [each for each in trial.rounds if len(each.tested)]
     parts = [of(each.models[name], trial.features.take(each.tested)) for each in rounds]
     return np.concatenate(parts)[np.argsort(np.concatenate([each.tested for each in rounds]))]
 
 
-def _incidence(model: TrainedModel, rows: Table, days: Sequence[int]) -> Floats:
+def _incidence(model: CompetingRiskModel, rows: Table, days: Sequence[int]) -> Floats:
     """Death, transplant from any donor and other removal, in the shape (rows, 3, days)."""
     chances, never = model.chances(rows, days), np.zeros((len(rows), len(days)))
     return np.stack([chances.get(name, never) for name in ("death", "transplant", "other")], 1)
@@ -253,7 +253,7 @@ def _incidence(model: TrainedModel, rows: Table, days: Sequence[int]) -> Floats:
 def _without_transplant(trial: Trial, days: Sequence[int]) -> dict[str, Floats]:
     """The risk without a transplant, from each model that gives it."""
 
-    def risk(model: TrainedModel, rows: Table) -> Floats:
+    def risk(model: CompetingRiskModel, rows: Table) -> Floats:
         lacking = np.full((len(rows), len(days)), np.nan)
         return model.chances(rows, days).get(WITHOUT_TRANSPLANT, lacking)
 

@@ -17,7 +17,7 @@ from waitlist.domain.features import features_on
 from waitlist.domain.fields import FIELDS, kept
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, listing_rows
-from waitlist.domain.ports.models import Backends, TrainedModel
+from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.table import DATE, TEXT, Bools, Dates, Ints, Table, factorize, is_missing
@@ -60,7 +60,7 @@ class Entrants:
         )
         return plan.rows_of(self.backends, blind)
 
-    def trained_on(self, history: History) -> dict[str, TrainedModel]:
+    def trained_on(self, history: History) -> dict[str, CompetingRiskModel]:
         return {
             name: plan.train(self.backends, self.rows_of(history, plan))
             for name, plan in self.plans.items()
@@ -71,7 +71,7 @@ class Entrants:
 class Round:
     """Models by name, and the rows of the trial that they never saw."""
 
-    models: Mapping[str, TrainedModel]
+    models: Mapping[str, CompetingRiskModel]
     tested: Ints
     #: In a backtest, the last day that the models knew of.
     trained_until: date | None = None

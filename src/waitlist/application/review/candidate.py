@@ -12,8 +12,9 @@ from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import UNTREATED, ListReview
 from waitlist.application.rows import Rows
 from waitlist.domain.fields import LAB_NOTES, LABS, STATUS_FIELDS, UPDATE_FIELDS, kept
-from waitlist.domain.forecast import Chances, chance_column, chances_of
+from waitlist.domain.forecast import IncidenceByOutcome, chance_column, chances_of
 from waitlist.domain.ledger import Batch, RunEntry
+from waitlist.domain.ports.models import HasPosterior
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.explanation import LATEST_LABS, Explainer, with_update
 from waitlist.domain.review.inputs import inputs_of, typical
@@ -185,12 +186,13 @@ class _Questions:
 
     def _ranges(self) -> dict[str, Floats]:
         model, days = self.loaded.model, self.now.days
-        if not model.offers("draws"):
+        if not isinstance(model, HasPosterior):
             return {}
         bounds = np.empty((len(_RANGED), len(RANGE), len(self.now), len(days)))
         for start in range(0, len(self.now), _ROWS_DRAWN_AT_ONCE):
             rows = slice(start, start + _ROWS_DRAWN_AT_ONCE)
-            drawn = chances_of(model.draws(self.now.features.take(rows), days).swapaxes(1, 2))
+            samples = model.posterior_samples(self.now.features.take(rows), days)
+            drawn = chances_of(samples.swapaxes(1, 2))
             bounds[:, :, rows] = [np.quantile(drawn[name], RANGE, axis=1) for name in _RANGED]
         return {
             f"{name}_{end}": bound
@@ -252,7 +254,7 @@ def _largest_first(effects: Table) -> Table:
     return effects.take(np.lexsort((-weight, effects["row"])))
 
 
-def _by_day(chances: Chances, days: Ints) -> Table:
+def _by_day(chances: IncidenceByOutcome, days: Ints) -> Table:
     count = len(chances["death"])
     places = {"row": np.arange(count).repeat(len(days)), "day": np.tile(days, count)}
     return Table(places | {name: values.ravel() for name, values in chances.items()})

@@ -13,20 +13,28 @@ from waitlist.application.rows import Rows, as_table, has_names, named_columns
 from waitlist.application.training.search import search_settings
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import names_race
+from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
+from waitlist.domain.ports.models import (
+    DEFAULT_MODEL,
+    Backends,
+    CompetingRiskModel,
+    HasPosterior,
+    HasSingleCauseRisk,
+    hazard_ratios_of,
+)
 from waitlist.domain.table import Floats, Ints, Table, Texts, factorize, is_blank
 from waitlist.survival.metrics.follow_up import FollowUp
 
 
 @attrs.frozen(eq=False)
 class Forecaster:
-    """A trained model that takes arrays and frames.
+    """A `CompetingRiskModel` that takes arrays and frames.
 
     A frame's columns are found by name, in any order; an array's are taken in training order.
     """
 
-    model: TrainedModel
+    model: CompetingRiskModel
     #: The columns that it was given to train on, in order.
     columns: tuple[str, ...]
     _backends: Backends = attrs.field(repr=False)
@@ -52,21 +60,29 @@ class Forecaster:
         """
         return self.model.incidence(self._rows(X), days)
 
+    def chances(self, X: Any, days: Sequence[int]) -> IncidenceByOutcome:
+        """The same by the name of a waiting list's outcome, each as (rows, days)."""
+        return self.model.chances(self._rows(X), days)
+
     def flags(self, X: Any) -> Texts:
         """What was imputed, unseen or outside the training range in each row; "" if nothing."""
         return self.model.flags(self._rows(X))
 
     def draws(self, X: Any, days: Sequence[int]) -> Floats:
-        """Forecasts that the data also supports, as (rows, draws, causes, days). Default model."""
-        return self.model.draws(self._rows(X), days)
+        """Posterior samples of `incidence`, as (rows, samples, causes, days)."""
+        if not isinstance(self.model, HasPosterior):
+            raise InvalidValue("this model gives no draws; the default model does")
+        return self.model.posterior_samples(self._rows(X), days)
 
     def single_cause_risk(self, X: Any, days: Sequence[int]) -> Floats:
-        """1 - survival with the other causes censored, which overstates risk. Cox and forest."""
+        """1 - survival with the other causes censored, which overstates risk."""
+        if not isinstance(self.model, HasSingleCauseRisk):
+            raise InvalidValue("this model gives no single cause risk; cox and rsf models do")
         return self.model.single_cause_risk(self._rows(X), days)
 
     def hazard_ratios(self) -> Rows:
         """Each cause's hazard ratios with their intervals. Cox only."""
-        return Rows(self.model.hazard_ratios().columns)
+        return Rows(hazard_ratios_of(self.model).columns)
 
     def save(self, path: Path | str) -> None:
         """Write a safetensors file, which `waitlist.load_model` reads."""
@@ -143,7 +159,10 @@ def load_model(backends: Backends, path: Path | str) -> Forecaster:
 
 
 def _rebuilt(
-    model: TrainedModel, columns: tuple[str, ...], backends: type[Backends], trials: Rows | None
+    model: CompetingRiskModel,
+    columns: tuple[str, ...],
+    backends: type[Backends],
+    trials: Rows | None,
 ) -> Forecaster:
     return Forecaster(model, columns, backends(), trials)
 

@@ -6,12 +6,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.domain.ports.models import TrainedModel
+from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Ints
 
 Result = TypeVar("Result")
-Trainer = Callable[[TrainingRows], TrainedModel]
+Trainer = Callable[[TrainingRows], CompetingRiskModel]
 
 #: As the fold to hold out, this holds out nobody.
 NOBODY = -1
@@ -28,7 +28,7 @@ def run_folds(
     fold: Ints,
     *,
     held_out: Iterable[int] | None = None,
-    judge: Callable[[TrainedModel, TrainingRows], Any] | None = None,
+    judge: Callable[[CompetingRiskModel, TrainingRows], Any] | None = None,
     progress: Progress = silent,
     label: str = "Training",
 ) -> list[list[Any]]:
@@ -71,7 +71,7 @@ def _without_fold(
     rows: TrainingRows,
     fold: Ints,
     number: int,
-    judge: Callable[[TrainedModel, TrainingRows], Any] | None,
+    judge: Callable[[CompetingRiskModel, TrainingRows], Any] | None,
 ) -> Any:
     model = trainer(rows.take(fold != number))
     return judge(model, rows.take(fold == number)) if judge else model

@@ -10,7 +10,7 @@ from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import SEQUENCE, chosen_inputs, model_inputs
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, landmark_rows, listing_rows
-from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
+from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Table
 
@@ -84,7 +84,7 @@ class TrainingPlan:
 
     def train(
         self, backends: Backends, rows: TrainingRows, progress: Progress = silent
-    ) -> TrainedModel:
+    ) -> CompetingRiskModel:
         return backends.train(
             self.model, rows, seed=self.seed, settings=self.settings, progress=progress
         )

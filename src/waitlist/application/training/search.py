@@ -12,7 +12,7 @@ from waitlist.application.rows import Rows
 from waitlist.application.training.folds import run_folds
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.domain.ports.models import Backends, TrainedModel
+from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import TEXT
 from waitlist.survival.folds import fold_numbers
@@ -55,7 +55,7 @@ def search_settings(
     return candidates[order[0]], Rows({"settings": tried, "brier": mean}).take(order)
 
 
-def _error(days: Sequence[int], model: TrainedModel, held: TrainingRows) -> float:
+def _error(days: Sequence[int], model: CompetingRiskModel, held: TrainingRows) -> float:
     scores = []
     for day in days:
         with contextlib.suppress(BeyondFollowUp):

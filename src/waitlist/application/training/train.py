@@ -21,7 +21,7 @@ from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ledger import ModelEntry
 from waitlist.domain.model_card import ModelCard, SavedModel, packed_keys
 from waitlist.domain.outcomes import Cause, Outcome
-from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
+from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import NUMBER, TEXT
@@ -144,7 +144,7 @@ def before_and_after(card: ModelCard) -> Rows:
     return Rows(columns, whole=frozenset(["day", "events"]))
 
 
-def _unchanged(model: TrainedModel, _: TrainingRows) -> TrainedModel:
+def _unchanged(model: CompetingRiskModel, _: TrainingRows) -> CompetingRiskModel:
     return model
 
 

@@ -12,7 +12,7 @@ from waitlist.application.training.folds import NOBODY, Trainer, run_folds
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.outcomes import Cause, from_any_donor
-from waitlist.domain.ports.models import Backends, TrainedModel
+from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.table import Floats, Table
 from waitlist.survival.folds import fold_numbers
@@ -32,7 +32,7 @@ _REPLICATES = 400
 
 def train_and_validate(
     backends: Backends, rows: TrainingRows, trainer: Trainer, seed: int, progress: Progress
-) -> tuple[TrainedModel, dict[str, Any]]:
+) -> tuple[CompetingRiskModel, dict[str, Any]]:
     """The model of all rows, and the `validation` of its card.
 
     That holds the `patients` held out, and `figures` by outcome and day. Where at least half of
@@ -63,14 +63,14 @@ def train_and_validate(
     return model, {"patients": len(np.unique(rows.patient)), "figures": figures}
 
 
-def _meld_model(backends: Backends, rows: TrainingRows) -> TrainedModel:
+def _meld_model(backends: Backends, rows: TrainingRows) -> CompetingRiskModel:
     """Trained on a thinned sample that keeps the longest row, and so the horizon."""
     picked = np.arange(0, len(rows), 1 + len(rows) // _MOST_MELD_ROWS)
     thinned = rows.take(np.union1d(picked, rows.days.argmax()))
     return backends.train("meld3", thinned, settings={"networks": 0})
 
 
-def _death_and_transplant(model: TrainedModel, inputs: Table, days: list[int]) -> Floats:
+def _death_and_transplant(model: CompetingRiskModel, inputs: Table, days: list[int]) -> Floats:
     """In the shape (rows, 2, days). An outcome that the model never saw has no chance."""
     chances, none = model.chances(inputs, days), np.zeros((len(inputs), len(days)))
     return np.stack([chances.get(name, none) for name in ("death", "transplant")], axis=1)

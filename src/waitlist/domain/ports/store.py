@@ -8,7 +8,7 @@ from typing import Protocol
 
 import attrs
 
-from waitlist.domain.forecast import Chances
+from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Activation, Batch, ModelEntry, RunEntry, Verification
 from waitlist.domain.model_card import SavedModel
@@ -31,7 +31,7 @@ class NewRun:
     candidates: Table
     #: The model's other inputs.
     inputs: Table
-    chances: Chances
+    chances: IncidenceByOutcome
 
 
 class Store(Protocol):

@@ -16,7 +16,7 @@ from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
 from waitlist.domain.history import History
 from waitlist.domain.ports.exports import ScoreFiles
-from waitlist.domain.ports.models import TrainedModel
+from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.scores import Score
 from waitlist.domain.table import DATE, Floats, Table
 from waitlist.research.allocation.scenario import Scenario
@@ -74,7 +74,7 @@ class ByRisk:
     n-th highest risk gets the n-th highest MELD 3.0, unrounded and uncapped.
     """
 
-    model: TrainedModel
+    model: CompetingRiskModel
     trained_until: date
 
     def points(self, spells: Spells) -> Floats:

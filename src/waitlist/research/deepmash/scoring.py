@@ -14,7 +14,7 @@ from waitlist.application.evaluation.result import Evaluation
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.landmarks import Landmarks, TrainingRows
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.ports.models import TrainedModel
+from waitlist.domain.ports.models import CompetingRiskModel, HasSingleCauseRisk
 from waitlist.domain.table import Floats, Table
 from waitlist.research.deepmash.protocol import COX, DEEPHIT, FOREST, PAPER_MODELS, SCORES
 from waitlist.survival.hazards import single_cause_risk
@@ -80,15 +80,15 @@ class Tested:
         return {name: v.tables() if isinstance(v, Evaluation) else v for name, v in own.items()}
 
 
-def risk_alone(model: TrainedModel, features: Table, days: Sequence[int]) -> Floats:
+def risk_alone(model: CompetingRiskModel, features: Table, days: Sequence[int]) -> Floats:
     """The risks of death and of transplant, each with every other cause censored."""
-    if model.offers("single_cause_risk"):
+    if isinstance(model, HasSingleCauseRisk):
         return model.single_cause_risk(features, days)[:, :2]
     finer = sorted({*days, *(day for day in _EARLY_DAYS if day < days[-1])})
     return single_cause_risk(model.incidence(features, finer))[:, :2, np.isin(finer, days)]
 
 
-def mean_concordance(model: TrainedModel, rows: TrainingRows, grid: list[int]) -> float:
+def mean_concordance(model: CompetingRiskModel, rows: TrainingRows, grid: list[int]) -> float:
     """The time-dependent C-index, averaged over death and transplant."""
     seen, risks = FollowUp.of(rows.days, rows.cause), risk_alone(model, rows.inputs, grid)
     found = []
@@ -99,7 +99,7 @@ def mean_concordance(model: TrainedModel, rows: TrainingRows, grid: list[int]) -
 
 
 def measure(
-    models: Mapping[str, TrainedModel],
+    models: Mapping[str, CompetingRiskModel],
     rows: Landmarks,
     features: Table,
     grid: list[int],

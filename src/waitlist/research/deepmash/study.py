@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -24,7 +24,12 @@ from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, listing_rows
 from waitlist.domain.outcomes import Cause, any_donor
-from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, TrainedModel
+from waitlist.domain.ports.models import (
+    DEFAULT_MODEL,
+    Backends,
+    CompetingRiskModel,
+    HasSingleCauseRisk,
+)
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, Table
 from waitlist.research.deepmash.population import PUBLISHED, Population, described
@@ -223,7 +228,7 @@ def _tune(
     protocol: Protocol,
     seed: int,
     progress: Progress,
-) -> tuple[dict[str, TrainedModel], list[Tried]]:
+) -> tuple[dict[str, CompetingRiskModel], list[Tried]]:
     """Choose each model's settings by the mean C-index over the folds, and keep its best fold."""
     inputs = taught.features().select(FEATURES).drop(*taught.history.kept_current)
     rows = TrainingRows(inputs=inputs, days=taught.days, cause=taught.cause, patient=taught.patient)
@@ -254,21 +259,21 @@ def _tune(
 
 def _default_model(
     backends: Backends, rows: Landmarks, seed: int, progress: Progress
-) -> TrainedModel:
+) -> CompetingRiskModel:
     """Trained as `waitlist train` would, untuned, on as many patients as each other model."""
     plan = TrainingPlan(seed=seed)
     return plan.train(backends, plan.rows_of(backends, rows.history.take(rows.listing)), progress)
 
 
 def _samples(
-    models: Mapping[str, TrainedModel], rows: Landmarks, features: Table, seed: int
+    models: Mapping[str, CompetingRiskModel], rows: Landmarks, features: Table, seed: int
 ) -> list[SamplePatient]:
     """Two who died and two who were transplanted, drawn at random."""
     order = np.random.default_rng(seed).permutation(len(rows))
     picked = np.concatenate([order[rows.cause[order] == of][:2] for of in CAUSES])
     days = month_ends(LAST_MONTH, min(models[name].horizon for name in (FOREST, DEEPHIT)))
     ends, features = month_ends(LAST_MONTH, day_of(LAST_MONTH)), features.take(picked)
-    forest = models[FOREST].single_cause_risk(features, days)
+    forest = cast(HasSingleCauseRisk, models[FOREST]).single_cause_risk(features, days)
     deephit = models[DEEPHIT].incidence(features, days)
     return [
         SamplePatient(
