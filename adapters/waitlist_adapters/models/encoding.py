@@ -194,7 +194,7 @@ class Encoding:
 
     @cached_property
     def _flagged(self) -> "Encoding":
-        """Without the features of the past, whose doubts would only repeat those of the present."""
+        """Without the features of the past, whose flags would only repeat those of the present."""
         return Encoding(tuple(n for n in self.numbers if n.name not in FROM_DRAWS), self.categories)
 
     def _flags(self, rows: Table) -> Texts:
@@ -203,17 +203,17 @@ class Encoding:
         codes = np.array([c.codes(rows[c.name]) for c in self.categories])
         codes = codes.reshape(len(self.categories), len(rows)).T
         outside = (values < low) | (values > high + grace)
-        doubts = np.hstack([np.isnan(values), codes == _MISSING, outside])
+        raised = np.hstack([np.isnan(values), codes == _MISSING, outside])
         unseen: list[tuple[str, ...]] = [()] * len(rows)
         for row, place in np.argwhere(codes == _UNSEEN).tolist():
             name = self.categories[place].name
             unseen[row] += (f"{name} ({_shown(rows[name][row])})",)
-        pattern, patterns = factorize(zip(map(bytes, doubts), unseen, strict=True))
+        pattern, patterns = factorize(zip(map(bytes, raised), unseen, strict=True))
         texts = ["; ".join(self._reasons(np.frombuffer(p, bool), new)) for p, new in patterns]
         return np.array(texts, dtype=TEXT)[pattern]
 
-    def _reasons(self, doubts: Bools, unseen: Sequence[str]) -> Iterator[str]:
-        imputed, outside = np.split(doubts, [len(self.features)])
+    def _reasons(self, raised: Bools, unseen: Sequence[str]) -> Iterator[str]:
+        imputed, outside = np.split(raised, [len(self.features)])
         for reason, names in [
             ("imputed", list(compress(self.features, imputed))),
             ("unseen category", unseen),

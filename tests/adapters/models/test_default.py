@@ -19,7 +19,7 @@ from waitlist.research.simulation import PRESETS
 from waitlist.survival.hazards import incidence_from_hazards
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.default.basis import Basis
-from waitlist_adapters.models.default.network import Ops, remembered
+from waitlist_adapters.models.default.network import Ops, gru_state
 from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.default.steps import Step, targets
 
@@ -128,13 +128,13 @@ def test_the_worked_example_of_the_docs():
     assert_allclose(risk[0], [[0.037388, 0.057648], [0.102454, 0.162729]], atol=2e-6)
 
 
-def test_the_memory_is_as_worked_by_hand_and_skips_absent_steps():
+def test_the_gru_state_is_as_worked_by_hand_and_skips_absent_steps():
     # Step 1: share (tanh 0 + 1) / 2 = 0.5 of tanh 1 = 0.380797.
     # Step 2: share (tanh 0.380797 + 1) / 2 = 0.681700 of the way to tanh 2 gives 0.778385.
     weights = {"gate.step": [[0], [0]], "news.step": [[1], [0]], "gate.memory": [[1]]}
     weights = {name: np.array(value) for name, value in weights.items()} | {"news.memory": [[0]]}
     steps = np.array([[[0.0, 0]], [[1, 1]], [[2, 1]]])
-    assert remembered(weights, steps, Ops()).item() == pytest.approx(0.778385, abs=1e-6)
+    assert gru_state(weights, steps, Ops()).item() == pytest.approx(0.778385, abs=1e-6)
 
 
 def test_a_step_is_what_happened_and_then_the_later_forecast():

@@ -74,7 +74,7 @@ class Additive:
         return self.values[self._own :]
 
     @property
-    def freedom(self) -> float:
+    def effective_parameters(self) -> float:
         """The effective number of coefficients, after shrinkage."""
         explained = np.linalg.solve(self._prior.precision(self._information), self._information)
         return float(explained.diagonal()[self._own :].sum())
@@ -115,12 +115,12 @@ class Additive:
             if gain < _SETTLED:
                 return
 
-    def draws(self, count: int, rng: Generator) -> tuple[Floats, Floats]:
-        """Links and coefficients: the fit, then `count` draws from its Laplace approximation."""
+    def posterior_samples(self, count: int, rng: Generator) -> tuple[Floats, Floats]:
+        """Links and coefficients: the fit, then `count` samples of its Laplace approximation."""
         spread, axes = np.linalg.eigh(self._prior.precision(self._information))
         steps = rng.standard_normal((count // 2, len(spread))) / np.sqrt(spread.clip(0.1)) @ axes.T
         values = self.values + np.vstack([np.zeros(len(spread)), steps, -steps]) * self._used
-        return np.array([self._link(draw) for draw in values]), values[:, self._own :]
+        return np.array([self._link(sample) for sample in values]), values[:, self._own :]
 
     def _allowed(self, best: Floats, precision: Floats) -> Floats:
         """The values nearest to `best`, as the posterior measures distance, that `hold` allows."""
@@ -149,10 +149,10 @@ class Additive:
         """Give the gradient of the log-likelihood, and keep its expected information."""
         part, amount, parts = self._part, self._amount, link_parts(fit.index)
         slope = self._link(self.values).astype(np.float32) @ link_slopes(fit.index)
-        surprise, pull = self._events - fit.expected, fit.expected * slope
-        self.residual = np.einsum("kn,kn->n", surprise, slope)
+        excess_events, pull = self._events - fit.expected, fit.expected * slope
+        self.residual = np.einsum("kn,kn->n", excess_events, slope)
         self.curvature = np.einsum("kn,kn->n", pull, slope)
-        own_gradient = (amount * (parts @ surprise.T)[part]).sum(axis=1)
+        own_gradient = (amount * (parts @ excess_events.T)[part]).sum(axis=1)
         gradient = np.r_[own_gradient, columns @ self.residual]
 
         rows, times = _most_informative(self.curvature)

@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
 
-#: Where a curve may bend, in standard deviations of its evened-out feature.
+#: Where a curve may bend, in standard deviations of its normalised feature.
 _KNOTS = np.array([-1.3, -0.45, 0.45, 1.3])
 _FEWEST_VALUES_TO_BEND = 3
 _BEND_VARIANCE = 0.3
@@ -38,8 +38,8 @@ class Basis:
 
     #: The terms that take enough values for a curve.
     curved: Ints
-    #: Origin, width, mean and scale of the inverse hyperbolic sine that evens out a skewed term.
-    evening: Floats
+    #: Origin, width, mean and scale of the inverse hyperbolic sine that normalises a skewed term.
+    normalising: Floats
     #: The intercept and slope taken from each bend, so that bends carry no straight-line effect.
     straight: Floats
     #: The two terms of each product.
@@ -47,26 +47,32 @@ class Basis:
 
     @classmethod
     def fit(cls, x: Floats, terms: Bools, as_they_are: Bools) -> Self:
-        """For the columns of `x` marked in `terms`. Those `as_they_are` are not evened out."""
+        """For the columns of `x` marked in `terms`. Those `as_they_are` are not normalised."""
         x = x[:: 1 + len(x) // _MOST_ROWS, terms].astype(float)
         curved = np.flatnonzero([len(np.unique(term)) >= _FEWEST_VALUES_TO_BEND for term in x.T])
-        evening = np.array([_evening(x[:, at], as_they_are[at]) for at in curved]).reshape(-1, 4)
-        basis = cls(curved, evening, np.zeros((len(curved), 2, len(_KNOTS))), np.zeros((0, 2), int))
-        for straight, term in zip(basis.straight, basis.evened(x).T[curved], strict=True):
+        normalising = np.array(
+            [_normalising_transform(x[:, at], as_they_are[at]) for at in curved]
+        ).reshape(-1, 4)
+        basis = cls(
+            curved, normalising, np.zeros((len(curved), 2, len(_KNOTS))), np.zeros((0, 2), int)
+        )
+        for straight, term in zip(basis.straight, basis.normalised(x).T[curved], strict=True):
             line = np.column_stack([np.ones(len(x)), term])
             straight[:] = np.linalg.lstsq(line, _bends(term).T)[0]
         return basis
 
-    def evened(self, x: Floats) -> Floats:
+    def normalised(self, x: Floats) -> Floats:
         """The terms, with each curved one made roughly normal."""
-        origin, width, mean, scale = self.evening.T
-        evened = x.copy()
-        evened[:, self.curved] = (np.arcsinh((x[:, self.curved] - origin) / width) - mean) / scale
-        return evened.clip(-_FURTHEST, _FURTHEST, out=evened)
+        origin, width, mean, scale = self.normalising.T
+        normalised = x.copy()
+        normalised[:, self.curved] = (
+            np.arcsinh((x[:, self.curved] - origin) / width) - mean
+        ) / scale
+        return normalised.clip(-_FURTHEST, _FURTHEST, out=normalised)
 
-    def columns(self, evened: Column) -> Column:
+    def columns(self, normalised: Column) -> Column:
         """Shape (columns, rows): the terms, the bends knot by knot, and then the products."""
-        terms = np.ascontiguousarray(evened.T)
+        terms = np.ascontiguousarray(normalised.T)
         curved = terms[self.curved]
         intercept, slope = self.straight.astype(terms.dtype).transpose(1, 2, 0)[..., None]
         bends = _bends(curved) - intercept - slope * curved
@@ -122,7 +128,7 @@ def _bends(values: Column) -> Column:
     return np.sqrt(np.subtract.outer(_KNOTS.astype(values.dtype), values) ** 2 + 0.1)
 
 
-def _evening(term: Floats, as_it_is: bool) -> tuple[float, float, float, float]:
+def _normalising_transform(term: Floats, as_it_is: bool) -> tuple[float, float, float, float]:
     """Of a few origins and widths, those that bring the term's quantiles closest to normal."""
     if as_it_is:
         return 0, 100, 0, 0.01  # so wide that the curve is straight
@@ -133,5 +139,5 @@ def _evening(term: Floats, as_it_is: bool) -> tuple[float, float, float, float]:
     tried = np.arcsinh((quantiles - origin[:, None]) / width[:, None])
     likeness = tried @ _NORMAL / (tried.std(axis=1) + 1e-9)
     best = np.argmax(likeness - 0.05 / np.sqrt(change))  # a near tie goes to the gentler change
-    evened = np.arcsinh((term - origin[best]) / width[best])
-    return origin[best], width[best], evened.mean(), evened.std()
+    normalised = np.arcsinh((term - origin[best]) / width[best])
+    return origin[best], width[best], normalised.mean(), normalised.std()

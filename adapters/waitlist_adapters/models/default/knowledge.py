@@ -80,7 +80,7 @@ def published_hazard(data: TrainingData, cause: int) -> tuple[float, float] | No
     return float(np.log(-np.log1p(-by_90_days) / 90)), _FROM_PUBLISHED
 
 
-def doubt(data: TrainingData, cause: int) -> float:
+def shrinkage_factor(data: TrainingData, cause: int) -> float:
     """How much harder to shrink toward MELD 3.0, which rests on far more deaths than a centre's."""
     if cause != Cause.DEATH or not starts_from_meld(data):
         return 1

@@ -22,8 +22,8 @@ from waitlist_adapters.models.default.network import (
     Inputs,
     Ops,
     Weights,
+    gru_state,
     output,
-    remembered,
 )
 from waitlist_adapters.models.default.serving import Ensemble, hazards_from
 from waitlist_adapters.models.default.steps import Chain, targets
@@ -37,7 +37,7 @@ _FOLDS = 6
 _RATE = 0.01
 #: The weights that are kept are averaged over about this share of training.
 _AVERAGED_SHARE = 0.15
-_MEMORY, _UNTREATED_WIDTH = 24, 36
+_GRU_WIDTH, _UNTREATED_WIDTH = 24, 36
 _TIME_KNOTS = 4
 #: The mean number of days for which a target follows what really happened.
 _STEP_DAYS = 30
@@ -55,7 +55,7 @@ _CHUNK = 4096
 
 
 @attrs.frozen(eq=False, kw_only=True)
-class Roles:
+class InputRoles:
     """What each value of `Inputs.terms` is to the networks."""
 
     #: 1 or -1 where it may only raise or only lower death without a transplant.
@@ -64,46 +64,47 @@ class Roles:
     acts: Bools
     #: How hard all the weights from it are pulled to 0 together.
     sparsity: Floats
-    #: Whether the networks are also taught its change by the next row, which shapes the memory.
-    foretold: Bools
+    #: Whether the networks must also predict its change by the next row. That task has far more
+    #: data than the outcomes do, and so trains the GRU better.
+    auxiliary_target: Bools
 
 
 def with_networks(
     ensemble: Ensemble,
     data: TrainingData,
     intervals: Intervals,
-    roles: Roles,
-    freedom: Floats,
+    roles: InputRoles,
+    effective_parameters: Floats,
     settings: Settings,
     rng: Generator,
 ) -> Ensemble:
-    """`freedom` is the effective number of parameters in each cause's additive hazard."""
-    lesson = _Lesson(ensemble, data, intervals, roles)
-    optimiser = _Optimiser(lesson.layout(settings), settings.networks, rng)
-    decay = settings.weight_decay * (_STEPWISE_DECAY / lesson.trust**3 if lesson.chain else 1)
+    """`effective_parameters` counts those of each cause's additive hazard, after shrinkage."""
+    problem = _TrainingProblem(ensemble, data, intervals, roles)
+    optimiser = _Optimiser(problem.layout(settings), settings.networks, rng)
+    decay = settings.weight_decay * (_STEPWISE_DECAY / problem.trust**3 if problem.chain else 1)
     fold = (rng.permutation(data.patient.max() + 1) % _FOLDS)[data.patient]
     left_out = [fold == member % _FOLDS for member in range(settings.networks)]
 
     count = len(data)
-    steps = int(_STEPS * count**0.85 if lesson.chain else 3.5 * count**0.5) + 1
-    size = min(512 if lesson.chain else 256, count // 100 + 8)
+    steps = int(_STEPS * count**0.85 if problem.chain else 3.5 * count**0.5) + 1
+    size = min(512 if problem.chain else 256, count // 100 + 8)
     # The events and exposure of `intervals` already carry each row's weight.
-    chances = [(data.weight if lesson.chain else 1.0) * ~mask for mask in left_out]
-    batches = [rng.choice(count, (steps, size), p=each / each.sum()) for each in chances]
+    sampling_weights = [(data.weight if problem.chain else 1.0) * ~mask for mask in left_out]
+    batches = [rng.choice(count, (steps, size), p=each / each.sum()) for each in sampling_weights]
     for done, rows in enumerate(np.stack(batches, axis=1)):
-        optimiser.step(lesson.gradients(optimiser.weights, rows, rng), done / steps, decay)
+        optimiser.step(problem.gradients(optimiser.weights, rows, rng), done / steps, decay)
         if done % 20 == 0:
             data.progress("Training", done, steps)
 
     weights = optimiser.averaged
-    share = lesson.shares(weights, left_out, freedom)
-    last = {COMPETING: lesson.spread * share[: data.causes].repeat(lesson.shapes.shape[1])}
-    last |= {UNTREATED: lesson.shapes * share[-1]} if lesson.chain else {}
+    share = problem.shares(weights, left_out, effective_parameters)
+    last = {COMPETING: problem.spread * share[: data.causes].repeat(problem.shapes.shape[1])}
+    last |= {UNTREATED: problem.shapes * share[-1]} if problem.chain else {}
     for name, spread in last.items():
         for part in (f"{name}.{LAYERS - 1}", f"{name}.{LAYERS - 1}.bias"):
             weights[part] = weights[part][..., : len(spread)] @ spread
-    kept = 1 - share * (1 - lesson.start) if lesson.chain else ensemble.kept
-    return attrs.evolve(ensemble, kept=kept, weights=weights)
+    additive_share = 1 - share * (1 - problem.start) if problem.chain else ensemble.additive_share
+    return attrs.evolve(ensemble, additive_share=additive_share, weights=weights)
 
 
 @attrs.frozen
@@ -118,11 +119,11 @@ class _Layer:
     sparsity: Column | None = None
 
 
-class _Lesson:
+class _TrainingProblem:
     """The rows as the networks see them, and the slope of the Poisson loss on a batch of them."""
 
     def __init__(
-        self, ensemble: Ensemble, data: TrainingData, intervals: Intervals, roles: Roles
+        self, ensemble: Ensemble, data: TrainingData, intervals: Intervals, roles: InputRoles
     ) -> None:
         self._data, self._intervals, self._roles = data, intervals, roles
         self.chain = None if data.last_x is None else Chain.of(data)
@@ -147,8 +148,8 @@ class _Lesson:
         #: How outputs spread over the intervals. None is negative, so each keeps its direction.
         self.shapes = np.array([np.ones(len(time)), *hats], np.float32)
         self.spread = np.kron(np.eye(data.causes, dtype=np.float32), self.shapes)
-        foretold = self._inputs.terms[:, roles.foretold & bool(self.chain)]
-        self._foretold = foretold / (foretold.std(axis=0) + 1e-6)
+        auxiliary_target = self._inputs.terms[:, roles.auxiliary_target & bool(self.chain)]
+        self._auxiliary = auxiliary_target / (auxiliary_target.std(axis=0) + 1e-6)
 
     def layout(self, settings: Settings) -> dict[str, _Layer]:
         """The untreated network's units rise with worse values, fall with them, or ignore them.
@@ -157,7 +158,7 @@ class _Lesson:
         """
         terms, steps, roles = self._inputs.terms, self._inputs.steps, self._roles
         first = float(terms[:5000].var(axis=0).sum() + 0.1) ** -0.5
-        outputs = len(self.spread) + self._foretold.shape[1]
+        outputs = len(self.spread) + self._auxiliary.shape[1]
         layers: dict[str, _Layer] = {}
         for name in self._names:
             width = settings.width if name == COMPETING else _UNTREATED_WIDTH
@@ -168,7 +169,7 @@ class _Lesson:
                 "2": _Layer((width, last), 0),
             }
             own |= {f"{n}.bias": _Layer((1, a.shape[1]), a.spread / 2) for n, a in own.items()}
-            own |= {"memory": _Layer((_MEMORY, width), 0.1)} if len(steps) else {}
+            own |= {"memory": _Layer((_GRU_WIDTH, width), 0.1)} if len(steps) else {}
             layers |= {f"{name}.{part}": layer for part, layer in own.items()}
         if self.chain:
             unit = np.resize([1, -1, 0], _UNTREATED_WIDTH)
@@ -180,8 +181,8 @@ class _Lesson:
                     used=used if depth else used & roles.acts[:, None],
                 )
         for name in ("gate", "news") if len(steps) else ():
-            layers[f"{name}.step"] = _Layer((steps.shape[2], _MEMORY), 0.4)
-            layers[f"{name}.memory"] = _Layer((_MEMORY, _MEMORY), 0.4 / _MEMORY**0.5)
+            layers[f"{name}.step"] = _Layer((steps.shape[2], _GRU_WIDTH), 0.4)
+            layers[f"{name}.memory"] = _Layer((_GRU_WIDTH, _GRU_WIDTH), 0.4 / _GRU_WIDTH**0.5)
         return layers
 
     def gradients(self, weights: Weights, rows: Ints, rng: Generator) -> Weights:
@@ -200,15 +201,18 @@ class _Lesson:
         if not self.chain:
             return pull((competing,))
         following = self.chain.following(rows)
-        change = self._foretold[following] - self._foretold[rows]
+        change = self._auxiliary[following] - self._auxiliary[rows]
         missed = (found[0][..., len(self.spread) :] - change).clip(-1, 1) * _NEXT_LAB_WEIGHT
         competing = np.concatenate([competing, missed * (following != rows)[..., None]], axis=2)
         return pull((competing, slope[..., split:] @ self.shapes.T))
 
-    def shares(self, weights: Weights, left_out: list[Bools], freedom: Floats) -> Floats:
+    def shares(
+        self, weights: Weights, left_out: list[Bools], effective_parameters: Floats
+    ) -> Floats:
         """For each hazard, the mean of `_SHARES` weighted by how well each fits those left out.
 
-        The additive hazards have seen those patients, and are charged for it by their `freedom`.
+        The additive hazards were fitted to those patients too, so their likelihood is charged
+        for their `effective_parameters`, as in Akaike's criterion.
         Death without a transplant is never seen, and takes at least the share of death.
         """
         causes = self._data.causes
@@ -224,15 +228,19 @@ class _Lesson:
                     expected = additive * exposure * np.exp(share * move)
                     loss[place] += (expected - events * share * move).sum((0, 2), dtype=float)
         loss /= [self._intervals.repetition(cause + 1) for cause in range(causes)]
-        loss -= np.outer(_SHARES, freedom) * (1 - self.start) * np.any(left_out, axis=0).mean()
+        loss -= (
+            np.outer(_SHARES, effective_parameters)
+            * (1 - self.start)
+            * np.any(left_out, axis=0).mean()
+        )
         likelihood = np.exp(loss.min(axis=0) - loss)
         share = _SHARES @ likelihood / likelihood.sum(axis=0)
         return np.r_[share, max(share[0], _UNTREATED_SHARE * self.trust)]
 
     def _outputs(self, weights: Weights, rows: Ints, ops: Ops) -> tuple[Column, ...]:
-        memory = remembered(weights, self._inputs.steps.take(rows, axis=1), ops)
+        state = gru_state(weights, self._inputs.steps.take(rows, axis=1), ops)
         terms = self._inputs.terms.take(rows, axis=0)
-        return traced_tuple([output(weights, name, terms, memory, ops) for name in self._names])
+        return traced_tuple([output(weights, name, terms, state, ops) for name in self._names])
 
     def _hazards(self, outputs: tuple[Column, ...], rows: Ints) -> Column:
         """In the shape (rows, hazards, intervals)."""

@@ -35,24 +35,28 @@ class Inputs(NamedTuple):
     effects: Column
 
 
-def remembered(weights: Weights, steps: Column, ops: Ops) -> Column | None:
-    """The last state of a gated recurrent unit that reads the steps; None if there are none."""
-    memory = None
+def gru_state(weights: Weights, steps: Column, ops: Ops) -> Column | None:
+    """The last state of a gated recurrent unit (GRU) that reads the steps; None without steps.
+
+    In stored models, the weights of the update gate are named `gate`, those of the candidate
+    state `news`, and those that read the state `memory`.
+    """
+    state = None
     for step in steps:
-        gate, news = step @ weights["gate.step"], step @ weights["news.step"]
-        if memory is not None:
-            gate = gate + memory @ weights["gate.memory"]
-            news = news + memory @ weights["news.memory"]
-        share, news = (ops.tanh(gate) + 1) * (step[..., -1:] / 2), ops.tanh(news)
-        memory = share * news if memory is None else memory + share * (news - memory)
-    return memory
+        gate, candidate = step @ weights["gate.step"], step @ weights["news.step"]
+        if state is not None:
+            gate = gate + state @ weights["gate.memory"]
+            candidate = candidate + state @ weights["news.memory"]
+        update, candidate = (ops.tanh(gate) + 1) * (step[..., -1:] / 2), ops.tanh(candidate)
+        state = update * candidate if state is None else state + update * (candidate - state)
+    return state
 
 
-def output(weights: Weights, name: str, terms: Column, memory: Column | None, ops: Ops) -> Column:
-    """What the network `name` makes of the terms and the memory, through two hidden layers."""
+def output(weights: Weights, name: str, terms: Column, state: Column | None, ops: Ops) -> Column:
+    """What the network `name` makes of the terms and the GRU state, through two hidden layers."""
     values = terms @ weights[f"{name}.0"] + weights[f"{name}.0.bias"]
-    if memory is not None:
-        values = values + memory @ weights[f"{name}.memory"]
+    if state is not None:
+        values = values + state @ weights[f"{name}.memory"]
     for depth in range(1, LAYERS):
         values = ops.relu(values) @ weights[f"{name}.{depth}"] + weights[f"{name}.{depth}.bias"]
     return values

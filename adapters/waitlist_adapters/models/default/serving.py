@@ -16,11 +16,13 @@ from waitlist_adapters.models.default.network import (
     Inputs,
     Ops,
     Weights,
+    gru_state,
     output,
-    remembered,
 )
 
 _NETWORK = "network."
+#: Arrays that files of formats 1 and 2 hold under another name.
+_FORMER_NAMES = {"kept": "additive_share", "evening": "normalising"}
 #: An earlier draw is at least a day earlier, and so has a time of at least log(1 + 1).
 _LEAST_TIME = 0.1
 
@@ -33,15 +35,15 @@ def hazards_from(log_hazards: Column) -> Column:
 class Ensemble:
     """An additive hazard for each cause, and networks that correct them.
 
-    The first axis of `links` and `coefficients` holds the fit, then draws from its posterior.
+    The first axis of `links` and `coefficients` holds the fit, then samples of its posterior.
     The fields with a default are absent from a file of format 1.
     """
 
     basis: Basis
     edges: Floats
-    #: Shape (1 + draws, causes, intervals, parts).
+    #: Shape (1 + samples, causes, intervals, parts).
     links: Floats
-    #: Shape (1 + draws, causes, columns).
+    #: Shape (1 + samples, causes, columns).
     coefficients: Floats
     #: What the `entering` terms, each cause's index and the `sums` are scaled by for the networks.
     relevance: Floats
@@ -52,9 +54,9 @@ class Ensemble:
     additive: Bools | None = None
     #: From those other columns, and then a 1, to the steps: (columns + 1, steps, values).
     sequence: Floats = attrs.field(factory=lambda: np.zeros((1, 0, 1)))
-    #: By cause, and then for any death without a transplant: how much of the additive effects
-    #: is kept beside the networks' output.
-    kept: Floats = attrs.field()
+    #: By cause, and then for any death without a transplant: the weight of the additive effects
+    #: beside the networks' output.
+    additive_share: Floats = attrs.field()
     #: The causes that it can forecast from what is published, with no event in training.
     presumed: Ints = attrs.field(factory=lambda: np.zeros(0, np.int64))
     weights: Weights = attrs.field(factory=dict)
@@ -63,12 +65,13 @@ class Ensemble:
     def _no_sums(self) -> Floats:
         return self.coefficients[0, :0]
 
-    @kept.default
-    def _all_kept(self) -> Floats:
+    @additive_share.default
+    def _wholly_additive(self) -> Floats:
         return np.ones(self.links.shape[1])
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
+        arrays = {_FORMER_NAMES.get(name, name): array for name, array in arrays.items()}
         weights = {n.removeprefix(_NETWORK): a for n, a in arrays.items() if n.startswith(_NETWORK)}
         for depth in range(LAYERS if "layer.0" in arrays else 0):  # format 1: the bias is a row
             layer, name = arrays[f"layer.{depth}"], f"{COMPETING}.{depth}"
@@ -87,32 +90,34 @@ class Ensemble:
     def incidence(self, x: Floats, days: Ints) -> Floats:
         """Of each cause, and then for a waiting list that of death without a transplant."""
         inputs, causes = self.inputs(x), self.links.shape[1]
-        of = np.arange(len(self.kept)) % causes  # the one after the causes builds on death
-        log_hazards = self.links[0, of, :, 0] + self.kept[:, None] * inputs.effects[:, of]
+        of = (
+            np.arange(len(self.additive_share)) % causes
+        )  # the one after the causes builds on death
+        log_hazards = self.links[0, of, :, 0] + self.additive_share[:, None] * inputs.effects[:, of]
         hazards = hazards_from(log_hazards + self._outputs(inputs).mean(axis=0))
         parts = [hazards[:, :causes], hazards[:, causes:]] if len(of) > causes else [hazards]
         return np.hstack([incidence_from_hazards(part, self.edges, days) for part in parts])
 
     def posterior_samples(self, x: Floats, days: Ints) -> Floats:
-        """The forecast with each posterior draw of the additive hazards, and one network's say."""
+        """The forecast under each posterior sample of the additive hazards, with one network."""
         inputs, causes = self.inputs(x), self.links.shape[1]
-        indices = self.coefficients @ self.basis.columns(self.basis.evened(self._additive(x)))
+        indices = self.coefficients @ self.basis.columns(self.basis.normalised(self._additive(x)))
         outputs = self._outputs(inputs)[:, :, :causes]
-        outputs = outputs + (self.kept[:causes, None] - 1) * inputs.effects
-        drawn = (
-            (self.links[draw] @ link_parts(indices[draw])).transpose(2, 0, 1)
-            + outputs[draw % len(outputs)]
-            for draw in range(1, len(indices))
+        outputs = outputs + (self.additive_share[:causes, None] - 1) * inputs.effects
+        sampled = (
+            (self.links[sample] @ link_parts(indices[sample])).transpose(2, 0, 1)
+            + outputs[sample % len(outputs)]
+            for sample in range(1, len(indices))
         )
         return np.stack(
-            [incidence_from_hazards(hazards_from(d), self.edges, days) for d in drawn], 1
+            [incidence_from_hazards(hazards_from(d), self.edges, days) for d in sampled], 1
         )
 
     def inputs(self, x: Floats) -> Inputs:
-        evened = self.basis.evened(self._additive(x))
-        columns = self.basis.columns(evened)
+        normalised = self.basis.normalised(self._additive(x))
+        columns = self.basis.columns(normalised)
         index = self.coefficients[0] @ columns
-        terms = np.hstack([evened[:, self.entering], index.T, (self.sums @ columns).T])
+        terms = np.hstack([normalised[:, self.entering], index.T, (self.sums @ columns).T])
         rest = (
             x[:, ~self.additive]
             if len(self.sequence) > 1 and self.additive is not None
@@ -131,12 +136,12 @@ class Ensemble:
 
     def _outputs(self, inputs: Inputs) -> Floats:
         """What each member adds to each log hazard, as (members, rows, hazards, intervals)."""
-        rows, hazards, intervals = len(inputs.terms), len(self.kept), self.links.shape[2]
+        rows, hazards, intervals = len(inputs.terms), len(self.additive_share), self.links.shape[2]
         names = [name for name in (COMPETING, UNTREATED) if f"{name}.0" in self.weights]
         if not names:
             return np.zeros((1, rows, hazards, intervals))
-        memory = remembered(self.weights, inputs.steps, Ops())
-        found = [output(self.weights, name, inputs.terms, memory, Ops()) for name in names]
+        state = gru_state(self.weights, inputs.steps, Ops())
+        found = [output(self.weights, name, inputs.terms, state, Ops()) for name in names]
         # Rows of the listing day alone teach nothing about death without a transplant.
         rest = np.zeros((len(found[0]), rows, hazards * intervals - sum(f.shape[2] for f in found)))
         return np.concatenate([*found, rest], axis=2).reshape(len(rest), rows, hazards, intervals)

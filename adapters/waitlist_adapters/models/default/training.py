@@ -20,7 +20,7 @@ from waitlist_adapters.models.default.prior import Kind, Prior
 from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.encoding import Term
 
-DRAWS = 40
+POSTERIOR_SAMPLES = 40
 #: Time grows with the cube of the terms.
 MOST_TERMS = 1000
 
@@ -50,8 +50,10 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
     rng, intervals = np.random.default_rng(data.seed), Intervals.of(data)
     own = attrs.evolve(data, terms=tuple(t for t in data.terms if t.name not in SEQUENCE))
     basis, models = _additive_hazards(own, additive, intervals, settings)
-    drawn = zip(*(model.draws(DRAWS, rng) for model in models), strict=True)
-    links, coefficients = (np.stack(by_cause, axis=1) for by_cause in drawn)
+    sampled = zip(
+        *(model.posterior_samples(POSTERIOR_SAMPLES, rng) for model in models), strict=True
+    )
+    links, coefficients = (np.stack(by_cause, axis=1) for by_cause in sampled)
     with_event = len(np.unique(data.patient[data.cause > 0]))
     if len(data.about):
         links[1:] += _errors_of_form(data.causes, with_event, links.shape[-1], rng)
@@ -63,15 +65,15 @@ def train(data: TrainingData, settings: Settings) -> Ensemble:
         relevance=np.zeros(data.causes),
         entering=np.zeros(0, np.int64),
         additive=additive,
-        kept=np.ones(data.causes + (len(data.about) > 0)),
+        additive_share=np.ones(data.causes + (len(data.about) > 0)),
         presumed=np.array([Cause.DEATH] * knowledge.starts_from_meld(own), np.int64),
     )
     if not settings.networks or with_event < _FEWEST_FOR_NETWORKS:
         return ensemble
     ensemble = attrs.evolve(ensemble, sequence=_sequence(data.terms))
-    freedom = np.array([model.freedom for model in models])
+    effective_parameters = np.array([model.effective_parameters for model in models])
     del models
-    return _with_networks(ensemble, data, own, intervals, freedom, settings, rng)
+    return _with_networks(ensemble, data, own, intervals, effective_parameters, settings, rng)
 
 
 def _additive_hazards(
@@ -81,13 +83,13 @@ def _additive_hazards(
     basis, group = Basis.fit(data.x, additive, knowledge.in_points(data)), _groups(data.terms)
     columns = np.empty((len(group) + len(basis.bent), len(data)), np.float32)
     for start in range(0, len(data), _CHUNK):
-        evened = basis.evened(data.x[start : start + _CHUNK, additive].astype(float))
-        columns[:, start : start + _CHUNK] = basis.columns(evened.astype(np.float32))
+        normalised = basis.normalised(data.x[start : start + _CHUNK, additive].astype(float))
+        columns[:, start : start + _CHUNK] = basis.columns(normalised.astype(np.float32))
 
     sign, acts = knowledge.effects_on_death(data)
     models = []
     for cause in range(1, data.causes + 1):
-        caution = settings.caution * knowledge.doubt(data, cause)
+        caution = settings.caution * knowledge.shrinkage_factor(data, cause)
         model = Additive(intervals, cause, caution, knowledge.published_hazard(data, cause))
         used = acts | (cause != Cause.DEATH)
         prior = knowledge.prior_of_terms(data, group, cause) + Prior.of(Kind.BEND, basis.bent)
@@ -119,12 +121,12 @@ def _with_networks(
     data: TrainingData,
     own: TrainingData,
     intervals: Intervals,
-    freedom: Floats,
+    effective_parameters: Floats,
     settings: Settings,
     rng: Generator,
 ) -> Ensemble:
     """Choose what the networks read, scaled by how much each has mattered, and train them."""
-    from waitlist_adapters.models.default.learning import Roles, with_networks
+    from waitlist_adapters.models.default.learning import InputRoles, with_networks
 
     basis, coefficients, group = ensemble.basis, ensemble.coefficients[0], _groups(own.terms)
     events = np.bincount(intervals.cause, intervals.event, data.causes + 1)[1:]
@@ -137,41 +139,45 @@ def _with_networks(
     fixed = np.r_[~changes, ~changes[basis.bent], ~changes[basis.pairs].any(axis=1)]
     by_cause = np.sqrt(events / events.max())
 
-    def then_sums(terms: Column, indices: Column | float, sums: Column | float) -> Column:
+    def per_input(terms: Column, indices: Column | float, sums: Column | float) -> Column:
         return np.r_[terms[entering], np.resize(indices, data.causes), np.resize(sums, data.causes)]
 
     sign, acts = knowledge.effects_on_death(own)
     death = np.arange(1, data.causes + 1) == Cause.DEATH
-    foretold = np.isin([term.name for term in own.terms], [*LABS, "urgency_points", "karnofsky"])
-    roles = Roles(
-        sign=then_sums(sign, death, 0),
-        acts=then_sums(acts, death, death),
-        sparsity=np.where(then_sums(changes, *[bool(changes.any())] * 2), *_SPARSITY),
-        foretold=then_sums(foretold, False, False),
+    auxiliary_target = np.isin(
+        [term.name for term in own.terms], [*LABS, "urgency_points", "karnofsky"]
+    )
+    roles = InputRoles(
+        sign=per_input(sign, death, 0),
+        acts=per_input(acts, death, death),
+        sparsity=np.where(per_input(changes, *[bool(changes.any())] * 2), *_SPARSITY),
+        auxiliary_target=per_input(auxiliary_target, False, False),
     )
     ensemble = attrs.evolve(
         ensemble,
         entering=entering,
         sums=coefficients * fixed * changes.any(),
-        relevance=then_sums(relevance, by_cause, by_cause**0.5),
+        relevance=per_input(relevance, by_cause, by_cause**0.5),
     )
-    return with_networks(ensemble, data, intervals, roles, freedom, settings, rng)
+    return with_networks(ensemble, data, intervals, roles, effective_parameters, settings, rng)
 
 
 def _errors_of_form(causes: int, events: int, parts: int, rng: Generator) -> Floats:
-    """For each draw, a shift and a tilt of each cause's link, as (draws, causes, 1, parts).
+    """For each sample, a shift and a tilt of each cause's link, as (samples, causes, 1, parts).
 
     A posterior supposes that the model has the right form, and on a waiting list it never quite
     has. The tilt turns about an index of 1, so it widens most the range of those at low risk.
     """
-    evenly = [NormalDist().inv_cdf((draw + 0.5) / DRAWS) for draw in range(DRAWS)]
+    evenly = [
+        NormalDist().inv_cdf((rank + 0.5) / POSTERIOR_SAMPLES) for rank in range(POSTERIOR_SAMPLES)
+    ]
     deviations = np.array(
         [knowledge.error_of_form(cause, events) for cause in range(1, causes + 1)]
     )
     shift, tilt = (
         rng.permuted(np.tile(np.c_[evenly], (2, 1, causes)), axis=1) * deviations.T[:, None]
     )
-    errors = np.zeros((DRAWS, causes, 1, parts))
+    errors = np.zeros((POSTERIOR_SAMPLES, causes, 1, parts))
     errors[:, :, 0, 0], errors[:, :, 0, 1] = shift - tilt, tilt
     return errors
 
