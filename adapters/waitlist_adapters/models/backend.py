@@ -16,9 +16,13 @@ from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Column, Floats, Ints
 from waitlist_adapters.models.encoding import Term
+from waitlist_adapters.models.sources import Source
 
 #: A trained model as named numeric arrays, which is all that is stored of it.
 Arrays = Mapping[str, Column]
+
+#: The names of the arrays that let another centre pool a model start with this.
+SUMMARY = "summary."
 
 _Settings = TypeVar("_Settings")
 
@@ -30,13 +34,15 @@ _WIDENING = (3, 7, 14, 30, 61, 91, 137, 183, 274, 365, 548, 730, 1096, 1461, 182
 
 @attrs.frozen(eq=False, kw_only=True)
 class TrainingData(TrainingRows):
-    """The rows with their inputs encoded. At least one has an event, and patients count from 0."""
+    """The rows with their inputs encoded, patient by patient. At least one has an event."""
 
     #: Finite and centred, in the shape (rows, terms). There may be no terms at all.
     x: Floats
     terms: tuple[Term, ...]
     #: `last_inputs` encoded, for the listings that have rows, in their order.
     last_x: Floats | None = None
+    #: Other centres' models, to pool with these rows. Only the default model is given any.
+    sources: tuple[Source, ...] = ()
     seed: int
     progress: Progress = silent
 
@@ -58,7 +64,8 @@ class Predictor(Protocol):
 class Backend(Protocol):
     """A kind of model; a module with these two functions will do.
 
-    It may also have `SEARCH_SPACE`, which maps settings to the values that a search tries.
+    It may also have `SEARCH_SPACE`, which maps settings to the values that a search tries,
+    and `KNOWN_RANGES`, which maps a waiting list's features to a range that is always encoded.
     """
 
     def fit(self, data: TrainingData, settings: Mapping[str, Any], /) -> Arrays:

@@ -10,7 +10,10 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.domain.ports.models import CompetingRiskModel
+from waitlist.domain.ports.models import CompetingRiskModel, Poolable
+from waitlist.domain.model_card import FEWEST_PATIENTS
+from waitlist.domain.scores import ADOLESCENT_FROM, ADULT_FROM
+from waitlist_adapters.models.sources import Source, levels_known_to, reference_rows
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Table
 from waitlist.survival.hazards import hazards_of
@@ -21,6 +24,8 @@ from waitlist_adapters.models.encoded import EncodedModel, inputs_of
 from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.models.recalibrated import with_recalibration
 from waitlist_adapters.models.registry import REGISTERED, find
+
+_INFANT_UNTIL = 2
 
 
 class ModelBackends:
@@ -41,27 +46,36 @@ class ModelBackends:
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
         progress: Progress = silent,
+        sources: Sequence[Poolable] = (),
     ) -> EncodedModel:
         trainer, formula = find(backend)
         if seed < 0:
             raise InvalidValue(f"seed must be 0 or more, not {seed}")
         if not rows.cause.any() or not rows.days.any():
             raise TooFewEvents("training needs at least 1 event, and follow-up of at least 1 day")
-        inputs = inputs_of(backend, formula, rows.inputs)
+        youngest = _youngest(rows)
+        rows = attrs.evolve(rows, inputs=inputs_of(backend, formula, rows.inputs))
         if formula:  # nothing that is believed of a waiting list's features holds for any score
             rows = attrs.evolve(rows, about=Table(), last_inputs=Table())
-        rows = attrs.evolve(rows, inputs=inputs, patient=np.unique_inverse(rows.patient)[1])
-        encoding = Encoding.fit(inputs, rows.patient)
-        encode, last_x = partial(encoding.apply), None
-        if len(rows.last_inputs):
-            # These are the largest matrices, and their model trains in single precision.
-            encode = partial(encoding.apply, dtype=np.float32)
-            last_x = encode(rows.last_inputs.take(np.unique(rows.about["listing"])))
+        rows = rows.in_canonical_order()
+
+        others = [_ours(source) for source in sorted(sources, key=lambda s: s.fingerprint())]
+        ranges = getattr(trainer, "KNOWN_RANGES", {}) if len(rows.about) else {}
+        levels = levels_known_to(other.header.encoding for other in others)
+        encoding = Encoding.fit(rows.inputs, rows.patient, ranges, levels)
+        reference = reference_rows(rows.inputs, encoding, ranges) if others else Table()
+        # Rows with their last days make the largest matrices, and train in single precision.
+        dtype = np.float32 if len(rows.last_inputs) else np.float64
         data = TrainingData(
             **attrs.asdict(rows, recurse=False),
-            x=encode(inputs),
+            # Cox's hazard ratios must be those that any other package gets from the same rows.
+            x=encoding.apply(rows.inputs, dtype, clipped=backend != "cox"),
             terms=encoding.terms,
-            last_x=last_x,
+            last_x=encoding.apply(rows.last_inputs, dtype) if len(rows.last_inputs) else None,
+            sources=tuple(
+                Source.of(other.arrays, other.header.encoding, encoding, reference)
+                for other in others
+            ),
             seed=seed,
             progress=progress,
         )
@@ -72,6 +86,7 @@ class ModelBackends:
             causes=data.causes,
             unseen=tuple(code for code in range(1, data.causes + 1) if code not in known),
             horizon=data.horizon,
+            youngest=youngest,
             encoding=encoding,
         )
         return EncodedModel.of(header, arrays)
@@ -102,7 +117,15 @@ class ModelBackends:
         return getattr(find(backend)[0], "SEARCH_SPACE", {})
 
 
+def _youngest(rows: TrainingRows) -> int:
+    """The start of the youngest age group of which a waiting list's rows have enough patients."""
+    for age in (ADULT_FROM, ADOLESCENT_FROM, _INFANT_UNTIL) if "age" in rows.about else ():
+        if len(np.unique(rows.patient[rows.about["age"] < age])) < FEWEST_PATIENTS:
+            return age
+    return 0
+
+
 def _ours(model: CompetingRiskModel) -> EncodedModel:
     if not isinstance(model, EncodedModel):
-        raise InvalidValue("only a model that a backend trained can be saved or recalibrated")
+        raise InvalidValue("only a model that a backend trained can be saved, pooled or recalibrated")
     return model

@@ -9,10 +9,10 @@ import numpy as np
 
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue
 from waitlist.domain.forecast import IncidenceByOutcome, chances_of
-from waitlist.domain.ports.models import Formula
+from waitlist.domain.ports.models import DEFAULT_MODEL, Formula
 from waitlist.domain.table import Floats, Ints, Table, Texts, as_numbers
 from waitlist_adapters.models import storage
-from waitlist_adapters.models.backend import Arrays, Predictor
+from waitlist_adapters.models.backend import SUMMARY, Arrays, Predictor
 from waitlist_adapters.models.encoding import require_columns
 from waitlist_adapters.models.recalibrated import load_predictor
 from waitlist_adapters.models.registry import find
@@ -37,6 +37,8 @@ class EncodedModel:
         backend, formula = find(header.backend)
         predictor = load_predictor(backend, arrays)
         methods = tuple(method for method in _OPTIONAL if hasattr(predictor, method))
+        if header.backend == DEFAULT_MODEL and any(name.startswith(SUMMARY) for name in arrays):
+            methods += ("fingerprint",)
         return _class_with(methods)(
             header=header, arrays=arrays, predictor=predictor, formula=formula
         )
@@ -45,7 +47,7 @@ class EncodedModel:
     def load(weights: bytes) -> "EncodedModel":
         try:
             return EncodedModel.of(*storage.from_bytes(weights))
-        except (KeyError, TypeError):
+        except (KeyError, TypeError, IndexError):
             raise InvalidValue(storage.DAMAGED) from None
 
     @property
@@ -64,14 +66,15 @@ class EncodedModel:
         return self._incidence(rows, days)[:, : self.causes]
 
     def chances(self, rows: Table, days: Sequence[int]) -> IncidenceByOutcome:
-        incidence = self._incidence(rows, days)
-        chances = chances_of(incidence[:, : self.causes], self.header.unseen)
-        if incidence.shape[1] == self.causes or "death" not in chances:
-            return chances
-        return {**chances, "death_without_transplant": incidence[:, -1]}
+        return self._by_outcome(self._incidence(rows, days))
 
     def flags(self, rows: Table) -> Texts:
-        return self.header.encoding.flags(inputs_of(self.header.backend, self.formula, rows))
+        flags = self.header.encoding.flags(inputs_of(self.header.backend, self.formula, rows))
+        if (youngest := self.header.youngest) and "age" in rows:
+            young = as_numbers(rows["age"], "age") < youngest
+            warning = f"not to be trusted: the model was not trained on children under {youngest}"
+            flags[young] = ["; ".join(filter(None, [warning, more])) for more in flags[young]]
+        return flags
 
     def saved(self) -> bytes:
         return storage.to_bytes(self.header, self.arrays)
@@ -83,9 +86,17 @@ class EncodedModel:
     def _incidence(self, rows: Table, days: Sequence[int]) -> Floats:
         """Each cause, and then death without a transplant if the predictor gives that."""
         incidence = self._forecast(self.predictor.incidence, rows, days)
-        if incidence.shape[1] > self.causes:  # transplants can only prevent deaths on the list
+        # Transplants can only prevent deaths on the list. Today's default model ensures that
+        # itself, but one of format 2, a host's or a recalibration may not.
+        if incidence.shape[1] > self.causes:
             incidence[:, 0] = np.minimum(incidence[:, 0], incidence[:, -1])
         return incidence
+
+    def _by_outcome(self, incidence: Floats) -> IncidenceByOutcome:
+        chances = chances_of(incidence[:, : self.causes], self.header.unseen)
+        if incidence.shape[1] == self.causes or "death" not in chances:
+            return chances
+        return {**chances, "death_without_transplant": incidence[:, -1]}
 
     def _forecast(
         self, predict: Callable[[Floats, Ints], Floats], rows: Table, days: Sequence[int]
@@ -125,7 +136,11 @@ class _WithPosterior(EncodedModel):
     predictor: Any
 
     def posterior_samples(self, rows: Table, days: Sequence[int]) -> Floats:
-        return self._forecast(self.predictor.posterior_samples, rows, days)
+        return self._forecast(self.predictor.posterior_samples, rows, days)[:, :, : self.causes]
+
+    def posterior_chances(self, rows: Table, days: Sequence[int]) -> IncidenceByOutcome:
+        samples = self._forecast(self.predictor.posterior_samples, rows, days)
+        return self._by_outcome(samples.swapaxes(1, 2))
 
 
 class _WithSingleCauseRisk(EncodedModel):
@@ -142,10 +157,17 @@ class _WithHazardRatios(EncodedModel):
         return self.predictor.hazard_ratios(self.header.encoding.terms)
 
 
+class _WithSummary(EncodedModel):
+    def fingerprint(self) -> str:
+        summary = {name: a for name, a in self.arrays.items() if name.startswith(SUMMARY)}
+        return storage.digest_of(summary).hex()[:16]
+
+
 _OPTIONAL: dict[str, type[EncodedModel]] = {
     "posterior_samples": _WithPosterior,
     "single_cause_risk": _WithSingleCauseRisk,
     "hazard_ratios": _WithHazardRatios,
+    "fingerprint": _WithSummary,
 }
 
 

@@ -1,6 +1,6 @@
 """Columns of any kind as a matrix of numbers, by rules fixed on the training rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 from typing import Literal, Self
@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import FROM_DRAWS, POINTS
-from waitlist.domain.scores import CAP
+from waitlist.domain.features import FOR_DEFAULT_MODEL, FROM_DRAWS
+from waitlist.domain.model_card import FEWEST_PATIENTS
 from waitlist.domain.table import (
     NUMBER,
     TEXT,
@@ -27,18 +27,21 @@ from waitlist.domain.table import (
     is_missing,
 )
 
-#: A level held by fewer patients could identify one of them, and is too rare to learn from.
-FEWEST_PATIENTS = 5
 #: The commonest levels are kept, so that a column of free text cannot swell the matrix.
 MOST_LEVELS = 300
 #: Forecasts are made after training ends, so a date is flagged only this long after.
 GRACE_DAYS = 365
 
 _MISSING, _UNSEEN = -1, -2
-#: The highest score lies within this many units of the mean, where a model may hold its terms.
+#: A range reaches this many times as far beyond the fifth most extreme patient as that patient
+#: lies beyond the fifteenth. Under an exponential tail it then holds everyone 19 times in 20.
+_TAIL_MARGIN = 5
+#: A known range lies within this many units of the mean, where a model may hold its terms.
 _MOST_SPREADS = 4
 _LONGEST_SHOWN = 40
 _ROWS_AT_ONCE = 8192
+
+Range = tuple[float, float]
 
 
 @attrs.frozen
@@ -78,24 +81,25 @@ class Number:
     share_missing: float
 
     @classmethod
-    def fit(cls, name: str, column: Column, patient: Ints) -> Self:
+    def fit(cls, name: str, column: Column, patient: Ints, known_range: Range | None) -> Self:
+        """None of the rules is one patient's value, so none outlives that patient's erasure."""
         values = _as_floats(column, name)
         missing = np.isnan(values)
-        known = values[~missing]
-        median, low, high = float(np.median(known)), float(known.min()), float(known.max())
-        filled = np.where(missing, median, values)
-        common = len(np.unique(patient[missing])) >= FEWEST_PATIENTS
-        mean, scale = float(filled.mean()), float(filled.std()) if low < high else 0.0
-        if name in POINTS and scale:  # its effect is published, so it counts beyond what was seen
-            low, high, scale = min(low, 6), max(high, CAP), max(scale, (CAP - mean) / _MOST_SPREADS)
+        median, low, high = _median_and_range(values[~missing], patient[~missing])
+        filled = np.where(missing, median, values.clip(low, high))
+        mean, scale = float(filled.mean()), float(filled.std()) if np.ptp(filled) else 0.0
+        if known_range:
+            low, high = min(low, known_range[0]), max(high, known_range[1])
+            scale = max(scale, *(abs(end - mean) / _MOST_SPREADS for end in known_range))
         return cls(
             name,
             column.dtype.kind == "M",
             median,
-            *_rounded_outward(low, high),
+            low,
+            high,
             mean=mean,
             scale=scale,
-            share_missing=float(missing.mean()) if common else 0.0,
+            share_missing=float(missing.mean()) if _enough(patient[missing]) else 0.0,
         )
 
 
@@ -108,14 +112,16 @@ class Category:
     shares: tuple[float, ...]
 
     @classmethod
-    def fit(cls, name: str, column: Column, patient: Ints) -> Self:
+    def fit(cls, name: str, column: Column, patient: Ints, known_levels: Sequence[str]) -> Self:
         codes, values = _labelled(column)
         holders = np.unique(patient * len(values) + codes) % len(values)
         patients, rows = np.bincount(holders), np.bincount(codes)
         common = [i for i, v in enumerate(values) if patients[i] >= FEWEST_PATIENTS and v]
         common = sorted(common, key=lambda i: (-patients[i], values[i]))[:MOST_LEVELS]
         shares = rows[common] / rows[common].sum()
-        return cls(name, tuple(values[i] for i in common), tuple(shares.tolist()))
+        share_of = dict(zip((values[i] for i in common), shares.tolist(), strict=True))
+        levels = tuple(dict.fromkeys([*share_of, *known_levels]))[:MOST_LEVELS] if common else ()
+        return cls(name, levels, tuple(share_of.get(level, 0.0) for level in levels))
 
     def codes(self, column: Column) -> Ints:
         """Each value's place among the levels, or else that it is missing or unseen."""
@@ -143,11 +149,24 @@ class Encoding:
     categories: tuple[Category, ...]
 
     @classmethod
-    def fit(cls, rows: Table, patient: Ints) -> Self:
-        """Learn from the training rows. A column with nothing to learn from is left out."""
-        filled = {name: c for name, c in rows.columns.items() if not is_missing(c).all()}
-        numbers = [Number.fit(name, c, patient) for name, c in filled.items() if c.dtype != TEXT]
-        texts = [Category.fit(name, c, patient) for name, c in filled.items() if c.dtype == TEXT]
+    def fit(
+        cls,
+        rows: Table,
+        patient: Ints,
+        known_ranges: Mapping[str, Range] | None = None,
+        known_levels: Mapping[str, Sequence[str]] | None = None,
+    ) -> Self:
+        """Learn from the training rows. A column that too few patients have is left out.
+
+        Where a model knows an effect from elsewhere, the `known_ranges` of numbers and the
+        `known_levels` of text are encoded too, whether or not the rows reach them.
+        """
+        numbers, texts = [], []
+        for name, column in rows.columns.items():
+            if column.dtype == TEXT:
+                texts += [Category.fit(name, column, patient, (known_levels or {}).get(name, ()))]
+            elif _enough(patient[~is_missing(column)]):
+                numbers += [Number.fit(name, column, patient, (known_ranges or {}).get(name))]
         return cls(tuple(numbers), tuple(text for text in texts if text.levels))
 
     @cached_property
@@ -168,8 +187,8 @@ class Encoding:
             ),
         )
 
-    def apply(self, rows: Table, dtype: DTypeLike = NUMBER) -> Floats:
-        """The matrix of shape (rows, terms)."""
+    def apply(self, rows: Table, dtype: DTypeLike = NUMBER, *, clipped: bool = True) -> Floats:
+        """The matrix of shape (rows, terms), with each number `clipped` to its range."""
         x = np.empty((len(rows), len(self.terms)), dtype)
         median, low, high, mean, scale, share_missing, _ = self._rules
         for start in range(0, len(rows) or 1, _ROWS_AT_ONCE):
@@ -178,7 +197,8 @@ class Encoding:
             )
             values = self._values(part)
             missing = np.isnan(values)
-            centred = np.where(missing, median, values.clip(low, high)) - mean
+            values = values.clip(low, high) if clipped else values
+            centred = np.where(missing, median, values) - mean
             terms = [
                 centred[:, scale > 0] / scale[scale > 0],
                 (missing - share_missing)[:, share_missing > 0],
@@ -194,8 +214,9 @@ class Encoding:
 
     @cached_property
     def _flagged(self) -> "Encoding":
-        """Without the features of the past, whose flags would only repeat those of the present."""
-        return Encoding(tuple(n for n in self.numbers if n.name not in FROM_DRAWS), self.categories)
+        """Without the features whose flags would only repeat those of the latest results."""
+        repeats = {*FROM_DRAWS, *FOR_DEFAULT_MODEL}
+        return Encoding(tuple(n for n in self.numbers if n.name not in repeats), self.categories)
 
     def _flags(self, rows: Table) -> Texts:
         values = self._values(rows)
@@ -267,11 +288,29 @@ def _as_floats(column: Column, name: str) -> Floats:
     return as_numbers(column, name)
 
 
-def _rounded_outward(low: float, high: float) -> tuple[float, float]:
-    """Widen a range to round numbers, so that a model holds no patient's extreme value."""
-    if low == high:
-        return low, high
+def _enough(patient: Ints) -> bool:
+    return bool(np.count_nonzero(np.bincount(patient)) >= FEWEST_PATIENTS)
+
+
+def _median_and_range(values: Floats, patient: Ints) -> tuple[float, float, float]:
+    """The mean of the five middle patients, and limits that the most extreme four do not move."""
+    rows = np.bincount(patient)
+    means = np.sort(np.bincount(patient, values)[rows > 0] / rows[rows > 0])
+    middle = means[(len(means) - FEWEST_PATIENTS) // 2 :][:FEWEST_PATIENTS]
+    median = float(middle[0] + np.mean(middle - middle[0]))
+
+    def limit(signed: Floats) -> float:
+        highest = np.full(len(rows), -np.inf)
+        np.maximum.at(highest, patient, signed)
+        ranked = np.sort(highest[rows > 0])[::-1][: 3 * FEWEST_PATIENTS]
+        if len(ranked) < 2 * FEWEST_PATIENTS:  # the two tails would overlap
+            return float(signed.mean() + 3 * signed.std())
+        fifth = ranked[FEWEST_PATIENTS - 1]
+        return float(fifth + _TAIL_MARGIN * (fifth - ranked[-1]))
+
+    low, high = -limit(-values), limit(values)
+    if low >= high:
+        return high, high, high
     step = 10 ** np.floor(np.log10((high - low) / 10))
-    return min(low, float(np.floor(low / step) * step)), max(
-        high, float(np.ceil(high / step) * step)
-    )
+    low, high = min(low, np.floor(low / step) * step), max(high, np.ceil(high / step) * step)
+    return float(np.clip(median, low, high)), float(low), float(high)

@@ -17,7 +17,7 @@ from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.private_file import private_file
 
 #: Raise this when a saved model would be read, or its features computed, differently.
-FORMAT = 2
+FORMAT = 3
 
 LARGEST_FILE = 2**30
 DAMAGED = "this is not a waitlist model, or it is damaged or cut short; export or save it again"
@@ -35,6 +35,8 @@ class Header:
     #: The causes that training never saw. Their chance is 0.
     unseen: tuple[int, ...] = ()
     horizon: int
+    #: Too few of its patients were under this age for it to apply to anyone who is.
+    youngest: int = 0
     encoding: Encoding = attrs.field(repr=False)
 
 
@@ -55,14 +57,14 @@ def pack(header: Mapping[str, Any], arrays: Arrays) -> bytes:
     text = json.dumps({"format": FORMAT, **header}, sort_keys=True)
     tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     tensors[_HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
-    return safetensors.numpy.save({**tensors, _DIGEST: np.frombuffer(_digest(tensors), np.uint8)})
+    return safetensors.numpy.save({**tensors, _DIGEST: np.frombuffer(digest_of(tensors), np.uint8)})
 
 
 def unpack(content: bytes) -> tuple[dict[str, Any], Arrays]:
     """What was given to `pack`."""
     try:
         arrays = safetensors.numpy.load(content)
-        intact = arrays.pop(_DIGEST).tobytes() == _digest(arrays)
+        intact = arrays.pop(_DIGEST).tobytes() == digest_of(arrays)
         header = json.loads(arrays.pop(_HEADER).tobytes())
         found = int(header["format"])
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
@@ -100,7 +102,7 @@ def read(path: Path) -> tuple[bytes, dict[str, Any]]:
     return pack(header, arrays), notes
 
 
-def _digest(arrays: Arrays) -> bytes:
+def digest_of(arrays: Arrays) -> bytes:
     digest = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype.str} {array.shape}".encode())

@@ -8,10 +8,10 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept
 from waitlist.domain.history import History
-from waitlist.domain.scores import MELD_FAMILY, meld3_points
+from waitlist.domain.scores import CAP, MELD_FAMILY, meld3_points
 from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
 from waitlist.domain.state import last_recorded, state_on
-from waitlist.domain.table import NUMBER, Column, Dates, Floats, Ints, Table, is_missing, pick
+from waitlist.domain.table import NUMBER, Column, Dates, Floats, Ints, Table, days_between, is_missing, pick
 
 #: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
@@ -65,28 +65,35 @@ _ON_REQUEST = ("sex", "age_at_listing", "secondary_diagnosis", "region", "alloca
 SEVERITIES = ("severity", "severity_smoothed")
 #: The scores that the default model starts from.
 POINTS = ("urgency_points", "urgency_points_usual")
+#: Both a low and a high sodium are dangerous, so each side of this limit is a feature of its own.
+HIGHEST_NORMAL_SODIUM = 145
+_SODIUM_SIDES = ("sodium_deficit", "sodium_excess")
 #: The columns that `with_severity` computes from the others.
-COMPUTED = (*SEVERITIES, "urgency_points", "urgency_points_usual", "priority_points")
+COMPUTED = (*SEVERITIES, *POINTS, *_SODIUM_SIDES, "priority_points", "allocation_priority")
 #: The columns that carry the sequence of earlier draws, step by step from the newest.
 SEQUENCE = tuple(
     f"{name}_earlier_{step}" for step in range(1, len(STEP_EDGES)) for name in ("draw", *LABS)
 )
-#: For each feature that rises or falls with a current lab or grade, 1 if more of it is worse.
+#: What only the default model is given, as it only recasts other features for that model's use.
+FOR_DEFAULT_MODEL = (*_SODIUM_SIDES, "allocation_priority", "median_lab_age")
+#: 1 or -1 for each feature that can only rise, or only fall, when any result, past or present, is
+#: worse. A trend or a rise is not among them, as a worse past lowers it.
 WORSE = {
     **dict.fromkeys(("bilirubin", "inr", "creatinine", "dialysis", "ascites", "encephalopathy"), 1),
-    **dict.fromkeys(("sodium", "albumin", "karnofsky"), -1),
-    **dict.fromkeys(("urgency_points", *_URGENCY_RISES, *SEVERITIES, *MELD_FAMILY), 1),
+    **dict.fromkeys(("albumin", "karnofsky"), -1),
+    **dict.fromkeys(("urgency_points", *_SODIUM_SIDES, *SEVERITIES, *MELD_FAMILY), 1),
 }
-WORSE |= {name + _USUAL: WORSE[name] for name in (*LABS, *_GRADES, "urgency_points")}
-WORSE |= {name + _TREND: WORSE[name] for name in (*LABS, *_GRADES)}
+WORSE |= {n + _USUAL: WORSE[n] for n in (*LABS, *_GRADES, "urgency_points") if n in WORSE}
+#: The features that compare the present with the past.
+RISES = (*_SCORE_RISES, *_URGENCY_RISES, *(name + _TREND for name in (*LABS, *_GRADES)))
 
 #: Built only for a model that asks for one of them.
-FROM_DRAWS = frozenset([*SEQUENCE, *_URGENCY_RISES, *(n for n in WORSE if n.endswith(_USUAL))])
+FROM_DRAWS = frozenset([*SEQUENCE, *_URGENCY_RISES, *(name + _USUAL for name in (*LABS, *_GRADES, "urgency_points"))])
 _DERIVED = (
     *COMPUTED,
     *_SCORE_RISES,
     *FROM_DRAWS,
-    *("points_above_labs", "days_waited", "lab_age", "era", "female"),
+    *("points_above_labs", "days_waited", "lab_age", "median_lab_age", "era", "female"),
 )
 _OF_THE_PAST = re.compile(r"(.+)_(?:trend|usual|earlier_\d+)")
 _ROWS_AT_ONCE = 50_000
@@ -104,6 +111,10 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     - `era`: the day itself;
     - `urgency_points`: as `severity`, but never lower for a worse lab;
     - `priority_points`: `urgency_points` with `points_above_labs`;
+    - `allocation_priority`: that capped at 40, as allocation caps it, and 40 for status 1;
+    - `sodium_deficit` and `sodium_excess`: how far sodium is below, and above, 145 mmol/L;
+    - `median_lab_age`: the median of the days since each lab's last result. With none of the
+      five labs it is the days since the last update, which may hold kept labs;
     - `transplant_pending`: whether the listing is inactive only because a transplant is at hand.
 
     Pass a model's features as `needed`. A kept column that nobody in `history` has is then given
@@ -133,8 +144,11 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
         severity_smoothed=smoothed,
         points_above_labs=np.fmax(state["allocation_score"] - now, 0) * state["exception"],
         era=days,
+        median_lab_age=_median_lab_age(state, pick(updates["date"], span[1])),
     )
-    pending = pick(updates.get(ANNOUNCES_OUTCOME), last_recorded(updates, "active", *span)) == 1
+    pending = np.zeros(len(rows), bool)
+    if ANNOUNCES_OUTCOME in updates:
+        pending = pick(updates[ANNOUNCES_OUTCOME], last_recorded(updates, "active", *span)) == 1
     features = features.assign(transplant_pending=pending & (state["active"] == 0))
     if not FROM_DRAWS.isdisjoint(needed):
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows) or 1, _ROWS_AT_ONCE))
@@ -156,13 +170,18 @@ def model_inputs(history: History, features: Table) -> Table:
     """The columns of `features` that a model should learn from: those that hold any value."""
     own = _own(history)
     given = [name for name in (*_RECORDED, *own) if not is_missing(features[name]).all()]
-    derived = [name + _TREND for name in own if (abs(features.get(name + _TREND)) > 0).any()]
+    trends = features.select(name + _TREND for name in own).columns
+    derived = [name for name, trend in trends.items() if trend.any()]
+    if derived or set(LABS) & set(given):
+        derived += ["median_lab_age"]
     derived += ["days_waited"]
+    if "sodium" in given:
+        derived += _SODIUM_SIDES
     if set(LABS) & set(given):
-        derived += ["urgency_points", "lab_age"]
+        derived += ["urgency_points", "allocation_priority", "lab_age"]
         if features["points_above_labs"].any():
             derived += ["points_above_labs", "priority_points"]
-        if features.get(SEQUENCE[0]).max(initial=0) > 0:
+        if SEQUENCE[0] in features and features[SEQUENCE[0]].any():
             derived += [name + _USUAL for name in (*LABS, *_GRADES) if name in given]
             derived += ["urgency_points_usual", *_URGENCY_RISES, *SEQUENCE]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
@@ -248,8 +267,7 @@ def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
         usual = (now + total) / (1 + weight)
         past[name + _USUAL] = np.exp(usual) if name in LABS else usual
 
-    current = day_of_current_labs(days, np.array([state[f"{lab}_age"] for lab in LABS]))
-    draws = EarlierDraws.before(current, history, rows, days)
+    draws = EarlierDraws.before(_day_of_labs(state), history, rows, days)
     labs = {name: draws.carried(name, replaced=True) for name in (*LABS, "dialysis")}
     urgency = _urgency(state)
     for name, half_life in _URGENCY_RISES.items():
@@ -266,14 +284,29 @@ def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
     return Table(past | dict(zip(SEQUENCE, in_order, strict=True)))
 
 
+def _day_of_labs(state: Table) -> Dates:
+    return day_of_current_labs(state["on"], np.array([state[f"{lab}_age"] for lab in LABS]))
+
+
+def _median_lab_age(state: Table, last_update: Dates) -> Floats:
+    drawn = np.where(np.isnan(state["lab_age"]), last_update, _day_of_labs(state))
+    return np.nan_to_num(days_between(drawn, state["on"]))
+
+
 def _dot(weights: Floats, values: Column) -> Floats:
     return np.einsum("rd,rd->r", weights, values)
 
 
 def _with_urgency(features: Table) -> Table:
     now = _urgency(features)
+    priority = now + features["points_above_labs"]
+    sodium = np.nan_to_num(features["sodium"], nan=_TYPICAL["sodium"]) - HIGHEST_NORMAL_SODIUM
     features = features.assign(
-        urgency_points=now, priority_points=now + features["points_above_labs"]
+        urgency_points=now,
+        priority_points=priority,
+        allocation_priority=np.where(features["status_1"] == 1, CAP, np.minimum(priority, CAP)),
+        sodium_deficit=np.maximum(-sodium, 0),
+        sodium_excess=np.maximum(sodium, 0),
     )
     if LABS[0] + _USUAL not in features:
         return features

@@ -1,6 +1,6 @@
 """Rows to train and test on: a listing on some day, and what followed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import attrs
@@ -12,6 +12,8 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import (
     DATE,
+    TEXT,
+    factorize,
     Column,
     Dates,
     Floats,
@@ -71,7 +73,7 @@ class Landmarks:
             patient=self.patient,
             weight=self.weight,
             causes=int(np.max(self.history.cause, initial=Cause.OTHER)),
-            about=features.select(["on", "meld3"]).assign(listing=self.listing),
+            about=features.select(["on", "age", "meld3"]).assign(listing=self.listing),
         )
 
     def take(self, rows: Column) -> Self:
@@ -82,9 +84,11 @@ class Landmarks:
         """At most `most` rows, drawn with no regard to what followed them."""
         if len(self) <= most:
             return self
-        return self.take(
-            np.sort(np.random.default_rng(seed).choice(len(self), most, replace=False))
-        )
+        # The rows are lined up by name and day, so the order of the listings does not matter.
+        names = self.history.listings.select(["source", "listing_id"]).columns.values()
+        lined_up = np.lexsort((self.on, _ranks(names)[self.listing]))
+        drawn = np.random.default_rng(seed).choice(lined_up, most, replace=False)
+        return self.take(np.sort(drawn))
 
     def cut(self, horizon: int) -> Self:
         """Censor whatever came more than `horizon` days after its row."""
@@ -108,7 +112,7 @@ class TrainingRows:
         default=attrs.Factory(lambda r: int(r.cause.max(initial=1)), takes_self=True)
     )
     #: Of a waiting list's rows, in order of listing and day: `listing` (its row in the history),
-    #: `on` and `meld3`. None of it is an input. Empty for a caller's own arrays.
+    #: `on`, `age` and `meld3`. None of it is an input. Empty for a caller's own arrays.
     about: Table = attrs.field(factory=Table)
     #: For a model that learns one step at a time: by `listing`, the inputs on its last full day.
     last_inputs: Table = attrs.field(factory=Table)
@@ -127,6 +131,49 @@ class TrainingRows:
             about=self.about.take(rows),
             **{name: getattr(self, name)[rows] for name in ("days", "cause", "patient", "weight")},
         )
+
+    def in_canonical_order(self) -> Self:
+        """Ordered and numbered by what the rows hold, and not by how they came.
+
+        Every random choice of training then falls on the same patients whatever that order was.
+        A patient's rows stay together, and a listing's rows in order of their days.
+        """
+        day = self.about.select(["on"]).columns.values()
+        rank = _ranks([*day, self.days, self.cause, self.weight, *self.inputs.columns.values()])
+        patient = _renumbered(self.patient, rank)
+        if "listing" not in self.about:
+            return attrs.evolve(self, patient=patient).take(np.lexsort((rank, patient)))
+        listing = _ranks([patient, _renumbered(self.about["listing"], rank)])
+        former = self.about["listing"][np.unique(listing, return_index=True)[1]]
+        renumbered = attrs.evolve(
+            self,
+            patient=patient,
+            about=self.about.assign(listing=listing),
+            last_inputs=self.last_inputs.take(former),
+        )
+        return renumbered.take(np.lexsort((rank, listing)))
+
+
+def _ranks(keys: Iterable[Column]) -> Ints:
+    """Number the rows by the first key, then by the next where those tie, and so on."""
+    rank = np.zeros(1, np.int64)
+    for key in keys:
+        if key.dtype == TEXT:
+            codes, values = factorize(key)
+            key = np.unique_inverse([str(value) for value in values])[1][codes]
+        within = np.unique(key, return_inverse=True)[1]
+        distinct, rank = np.unique(rank * len(key) + within, return_inverse=True)
+        if len(distinct) == len(key):
+            break
+    return rank
+
+
+def _renumbered(group: Ints, rank: Ints) -> Ints:
+    """Number the groups by the ranks of their rows."""
+    group = np.unique_inverse(group)[1]
+    first = np.full(group.max() + 1, len(rank))
+    np.minimum.at(first, group, rank)
+    return np.lexsort((np.bincount(group, rank), first)).argsort()[group]
 
 
 def listing_rows(history: History) -> Landmarks:
@@ -175,8 +222,7 @@ def _without_hindsight(history: History) -> History:
     A decision of the meeting gives no row either.
     """
     history = history.clinical
-    announces = history.updates.get(ANNOUNCES_OUTCOME) == 1
-    if not announces.any() and not history.kept_current:
-        return history
-    listings = history.listings.drop(*history.kept_current)
-    return attrs.evolve(history, listings=listings, updates=history.updates.take(~announces))
+    listings, updates = history.listings.drop(*history.kept_current), history.updates
+    if ANNOUNCES_OUTCOME in updates:
+        updates = updates.take(updates[ANNOUNCES_OUTCOME] != 1)
+    return attrs.evolve(history, listings=listings, updates=updates)

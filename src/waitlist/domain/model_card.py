@@ -11,6 +11,9 @@ import numpy as np
 
 from waitlist.domain.table import Bools, Ints
 
+#: A model and its exported card say nothing of a smaller group, which could identify a patient.
+FEWEST_PATIENTS = 5
+
 
 @attrs.frozen(kw_only=True)
 class ModelCard:

@@ -37,8 +37,10 @@ class EarlierDraws:
     def before(cls, current: Dates, history: History, rows: Ints, days: Dates) -> Self:
         """Those before `current[i]`, of listing `rows[i]` as it is known on `days[i]`."""
         updates, first = history.updates, history.first_update[rows]
-        drawn = updates.select(["listing", "date"])
-        drawn = drawn.take(np.any([~np.isnan(updates.get(lab)) for lab in LABS], axis=0))
+        has_labs = np.zeros(len(updates), bool)
+        for values in updates.select(LABS).columns.values():
+            has_labs |= ~np.isnan(values)
+        drawn = updates.select(["listing", "date"]).take(has_labs)
         drawn = drawn.take(run_starts(drawn["listing"], drawn["date"]))
         closing = np.append(history.last_update(drawn["listing"], drawn["date"]), len(updates))
         newest = np.searchsorted(closing, history.last_update(rows, current - 1), side="right") - 1

@@ -23,6 +23,16 @@ def incidence_from_hazards(hazards: Floats, edges: Column, days: Ints) -> Floats
     return before - share[..., interval] * np.expm1(-total[..., interval] * part)
 
 
+def bounded_by_subdistribution(hazard: Floats, bound: Floats, others: Floats) -> Floats:
+    """Limit a cause-specific hazard so that its cumulative incidence stays under another.
+
+    That other incidence has the subdistribution hazard `bound`, and competes with the hazard
+    `others`. All three are (..., intervals). Any further competing cause then lowers the limited
+    incidence strictly below it.
+    """
+    return np.minimum(hazard, bound * np.exp(np.minimum(others.cumsum(axis=-1) - others, 50)))
+
+
 def locate(edges: Column, days: Ints) -> tuple[Ints, Floats]:
     """The interval in which each day ends, and how much of that interval has then passed."""
     interval = np.searchsorted(edges[1:-1], days)

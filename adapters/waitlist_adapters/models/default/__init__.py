@@ -10,6 +10,7 @@ import attrs
 from attrs.validators import ge, le
 
 from waitlist_adapters.models.backend import Arrays, TrainingData, settings_from
+from waitlist_adapters.models.default import knowledge
 from waitlist_adapters.models.default.serving import Ensemble
 
 
@@ -35,6 +36,8 @@ SEARCH_SPACE = {
     "weight_decay": [0.2, 0.5, 1.0],
 }
 
+KNOWN_RANGES = knowledge.KNOWN_RANGES
+
 
 def fit(data: TrainingData, settings: Mapping[str, Any]) -> Arrays:
     from threadpoolctl import threadpool_limits
@@ -43,7 +46,7 @@ def fit(data: TrainingData, settings: Mapping[str, Any]) -> Arrays:
 
     # The matrices are small, and one thread gives the same model on any number of cores.
     with threadpool_limits(1, "blas"):
-        return train(data, settings_from(Settings, settings)).arrays()
+        return train(data, settings_from(Settings, settings))
 
 
 load = Ensemble.from_arrays

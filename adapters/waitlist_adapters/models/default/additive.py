@@ -1,169 +1,223 @@
 """One cause's hazard from an additive index, fitted as a penalised Poisson regression."""
 
-from collections.abc import Iterator
+import copy
+from typing import NamedTuple, Self
 
-import attrs
 import numpy as np
 from numpy.random import Generator
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
-from waitlist_adapters.models.default.basis import (
-    LINK_DEVIATION,
-    LINK_EXTREMES,
-    LINK_MEAN,
-    Basis,
-    link_parts,
-    link_slopes,
-)
+from waitlist_adapters.models.default.basis import LINK_EXTREMES, link_parts, link_slopes, linked
+from waitlist_adapters.models.default.fading import Design, fading_weight
 from waitlist_adapters.models.default.intervals import TIME_SHAPES, Intervals
-from waitlist_adapters.models.default.prior import Kind, Prior
+from waitlist_adapters.models.default.parameters import LINK, LINK_PARTS, OFFSETS, RATES, SHARED
+from waitlist_adapters.models.default.prior import JointPrior, Kind, Prior
 
 #: The curvature only steers each step and sets the shrinkage, so a sample of rows will do.
 _CURVATURE_ROWS = 12_000
 #: A gain in log posterior too small to be worth another step.
 _SETTLED = 0.1
 _MOST_HALVINGS = 10
-#: Every pair is tried where this many multiplications allow. Beyond that, one of a pair must be
-#: among the strongest terms.
-_MULTIPLICATIONS, _FEWEST_STRONG = 2 * 10**8, 12
 
 
-@attrs.frozen(eq=False)
-class _Fit:
+class _Fit(NamedTuple):
+    """The hazard at some values of the parameters. Each array is (intervals, rows)."""
+
+    #: The weight of the fading part of the index, and that part times its weight.
+    weight: Column
+    faded: Column
     index: Column
-    #: Events expected in each interval and row.
     expected: Column
     loss: float
 
 
 class Additive:
-    """A fit in progress. Its `values` are the baseline's steps, the link, then the coefficients."""
+    """A fit in progress. Its `values` are in the order that parameters.py gives."""
 
     #: For each row, the slope and the curvature of the log-likelihood in its index.
     residual: Column
     curvature: Column
-    _information: Floats
+    #: Of the log-likelihood in the parameters that are `learned`, at the last step's start.
+    information: Floats
+    #: The gradient that this quadratic approximation has where all parameters are 0.
+    score: Floats
 
-    def __init__(
-        self, intervals: Intervals, cause: int, caution: float, start: tuple[float, float] | None
-    ) -> None:
-        """Start from one log rate for everyone, with its deviation; by default the rate seen."""
-        self._intervals, self._events = intervals, intervals.events(cause)
-        self.repetition, self._caution = intervals.repetition(cause), caution
-        self._evidence = float(self._events.sum()) / self.repetition
-        days = intervals.exposure.sum(axis=1, dtype=float) @ np.diff(intervals.edges)
-        level, deviation = start or (np.log((self._events.sum() + 0.01) / days), 3.0)
-        self._prior = (
-            Prior.fixed(np.array([level]), np.array([deviation]))
-            + Prior.of(Kind.BASELINE_STEP, np.zeros(len(self._events) - 1, int))
-            + Prior.fixed(LINK_MEAN.ravel(), LINK_DEVIATION.ravel())
-        )
-        self.values = self._prior.mean
-        self._own = len(self.values)
-        self._used, self._held = np.ones(self._own, bool), np.zeros((0, 0))
-
-        # Each of those parameters scales one part of the link by some amount in each interval.
+    def __init__(self, intervals: Intervals, cause: int, shared: Prior, caution: float) -> None:
+        """`shared` is the prior of the link, the offsets and the rates of fading."""
+        self._edges = intervals.edges
+        self._events, self._exposure = intervals.events(cause), intervals.exposure
+        self.repetition, self.caution = intervals.repetition(cause), caution
+        self.evidence = float(self._events.sum()) / self.repetition
         count = len(self._events)
-        self._part = np.r_[np.zeros(count, int), 1 + np.arange(LINK_MEAN.size) // TIME_SHAPES]
-        self._amount = np.vstack([np.tri(count).T, np.tile(intervals.shapes, (len(LINK_MEAN), 1))])
+        self.prior = shared + Prior.of(Kind.BASELINE_STEP, np.zeros(count - 1, int))
+        #: What other centres have shown, which then takes the place of `prior`.
+        self.pooled: JointPrior | None = None
+        self.values = self.prior.mean
+        self.first_coefficient = len(self.values)
+        self.learned = self.prior.variance > 0
+        self._held = np.zeros((0, self.first_coefficient))
+
+        # Each of these parameters scales one of the `_factors` by some amount in each interval.
+        steps, share = np.tri(count).T[1:], intervals.discount / intervals.discount.sum()
+        in_link = np.arange(LINK_PARTS).repeat(TIME_SHAPES)
+        others = LINK_PARTS + np.arange(SHARED - LINK.stop)
+        self._factor = np.r_[in_link, others, np.zeros(count - 1, int)]
+        self._amount = np.vstack(
+            [
+                np.tile(intervals.shapes, (LINK_PARTS, 1)),
+                np.ones((len(others), count)),
+                steps - (steps @ share)[:, None],
+            ]
+        )
+        self._in_link = np.eye(LINK_PARTS + len(others))[self._factor, :LINK_PARTS]
 
     @property
     def coefficients(self) -> Floats:
-        return self.values[self._own :]
+        return self.values[self.first_coefficient :]
 
     @property
     def effective_parameters(self) -> float:
         """The effective number of coefficients, after shrinkage."""
-        explained = np.linalg.solve(self._prior.precision(self._information), self._information)
-        return float(explained.diagonal()[self._own :].sum())
+        explained = np.linalg.solve(self._belief.precision(self.information), self.information)
+        return float(explained.diagonal()[self.first_coefficient :].sum())
 
-    def extend(self, prior: Prior, used: Bools) -> None:
-        """Add the coefficients of further columns. Those not `used` stay at 0."""
-        self._prior += prior
-        self.values = np.r_[self.values, prior.mean * used]
-        self._used = np.r_[self._used, used]
+    @property
+    def _belief(self) -> Prior | JointPrior:
+        return self.pooled or self.prior
+
+    def extend(self, prior: Prior, learned: Bools) -> None:
+        """Add the coefficients of further columns. The rows inform only those that are `learned`."""
+        self.prior += prior
+        self.values = np.r_[self.values, prior.mean]
+        self.learned = np.r_[self.learned, learned & (prior.variance > 0)]
 
     def hold(self, slopes: Floats) -> None:
         """Keep `slopes` times the first coefficients at 0 or above, and the link rising."""
-        parts = np.eye(len(LINK_MEAN) + 1)[self._part]
-        rising = np.einsum("ak,ap,vp->kva", self._amount, parts, LINK_EXTREMES)
-        self._held = block_diag(rising.reshape(-1, self._own), slopes)
+        rising = np.einsum("ak,ap,vp->kva", self._amount, self._in_link, LINK_EXTREMES)
+        rising = np.pad(rising.reshape(-1, self.first_coefficient), [(0, 0), (0, slopes.shape[1])])
+        self._held = np.vstack([rising, np.pad(slopes, [(0, 0), (self.first_coefficient, 0)])])
 
-    def improve(self, columns: Column, steps: int) -> None:
+    def fitting(self, events: Column, exposure: Column, prior: Prior) -> Self:
+        """A copy that goes on from these values, toward other events and under another prior."""
+        other = copy.copy(self)
+        other._events, other._exposure, other.prior, other.pooled = events, exposure, prior, None
+        return other
+
+    def improve(self, design: Design, steps: int) -> None:
         """Take Gauss-Newton steps, learning the shrinkage afresh before each."""
-        fit = self._fit(columns, self.values)
+        decays = design.decays(self._edges)
+        fit = self._fit(design, decays, self.values)
         for _ in range(steps):
-            gradient = self._differentiate(columns, fit)
-            pull = gradient + self._information @ (self.values - self._prior.mean)
-            for _ in range(2):
-                self._prior = self._prior.learned_from(
-                    pull, self._information, self._evidence, self._caution
+            self._differentiate(design, decays, fit)
+            if self.pooled is None:
+                self.prior = self.prior.learned_from(
+                    self.score, self.information, self.evidence, self.caution
                 )
-            prior = self._prior
-            precision = prior.precision(self._information)
-            target = self._allowed(prior.mean + np.linalg.solve(precision, pull), precision)
-
-            before = fit.loss + prior.penalty(self.values)
+            target, belief = self._best_allowed(), self._belief
+            before = fit.loss + belief.penalty(self.values)
             for _ in range(_MOST_HALVINGS):
-                tried = self._fit(columns, target)
-                if (gain := before - tried.loss - prior.penalty(target)) >= 0:
+                tried = self._fit(design, decays, target)
+                if (gain := before - tried.loss - belief.penalty(target)) >= 0:
                     self.values, fit = target, tried
                     break
                 target = (target + self.values) / 2
             if gain < _SETTLED:
                 return
 
-    def posterior_samples(self, count: int, rng: Generator) -> tuple[Floats, Floats]:
-        """Links and coefficients: the fit, then `count` samples of its Laplace approximation."""
-        spread, axes = np.linalg.eigh(self._prior.precision(self._information))
-        steps = rng.standard_normal((count // 2, len(spread))) / np.sqrt(spread.clip(0.1)) @ axes.T
-        values = self.values + np.vstack([np.zeros(len(spread)), steps, -steps]) * self._used
-        return np.array([self._link(sample) for sample in values]), values[:, self._own :]
+    def hazards(self, design: Design) -> Column:
+        """The hazard that each row accumulates in each interval, as (intervals, rows)."""
+        index = self._index(design, design.decays(self._edges), self.values)[-1]
+        return np.exp(linked(self.link(self.values), link_parts(index)).clip(-40, 6))
 
-    def _allowed(self, best: Floats, precision: Floats) -> Floats:
-        """The values nearest to `best`, as the posterior measures distance, that `hold` allows."""
-        held = np.pad(self._held, [(0, 0), (0, len(best) - self._held.shape[1])])
-        if (held @ best >= 0).all():
-            return best
-        root = np.linalg.cholesky(precision)
-        pushes = solve_triangular(root, held.T, lower=True)
-        force = nnls(pushes, -root.T @ best, maxiter=100 * len(held))[0]
-        return best + solve_triangular(root.T, pushes @ force)
+    def posterior_errors(self, count: int, rng: Generator) -> Floats:
+        """What to add to `values` for `count` samples of their Laplace approximation."""
+        root = np.linalg.cholesky(self._belief.precision(self.information))
+        errors = solve_triangular(root.T, rng.standard_normal((len(root), count // 2))).T
+        return np.vstack([errors, -errors]) * (self.prior.variance > 0)
 
-    def _link(self, values: Floats) -> Floats:
+    def link(self, values: Floats) -> Floats:
         """Shape (intervals, parts): the weight of each of `link_parts` in the log hazard."""
-        link = (self._amount.T * values[: self._own]) @ np.eye(len(LINK_MEAN) + 1)[self._part]
-        link[:, 0] += np.log(np.diff(self._intervals.edges))
+        link = (self._amount.T * values[: self.first_coefficient]) @ self._in_link
+        link[:, 0] += np.log(np.diff(self._edges))
         return link
 
-    def _fit(self, columns: Column, values: Floats) -> _Fit:
-        index = values[self._own :].astype(np.float32) @ columns
-        log_hazard = self._link(values).astype(np.float32) @ link_parts(index)
-        expected = np.exp(log_hazard.clip(-40, 20)) * self._intervals.exposure
-        loss = (expected - self._events * log_hazard).sum(dtype=float) / self.repetition
-        return _Fit(index, expected, float(loss))
+    def _best_allowed(self) -> Floats:
+        """The mode of the approximate posterior, among the values that `hold` allows."""
+        mean, precision = self._belief.mean, self._belief.precision(self.information)
+        best = mean + np.linalg.solve(precision, self.score - self.information @ mean)
+        free = self.prior.variance > 0
+        held = np.pad(self._held, [(0, 0), (0, len(best) - self._held.shape[1])])
+        if (held @ best < 0).any():
+            root = np.linalg.cholesky(precision)
+            pushes = solve_triangular(root, (held * free).T, lower=True)
+            force = nnls(pushes, -root.T @ best, maxiter=100 * len(held))[0]
+            best = best + solve_triangular(root.T, pushes @ force)
+        return np.where(free, best, mean)
 
-    def _differentiate(self, columns: Column, fit: _Fit) -> Floats:
-        """Give the gradient of the log-likelihood, and keep its expected information."""
-        part, amount, parts = self._part, self._amount, link_parts(fit.index)
-        slope = self._link(self.values).astype(np.float32) @ link_slopes(fit.index)
-        excess_events, pull = self._events - fit.expected, fit.expected * slope
-        self.residual = np.einsum("kn,kn->n", excess_events, slope)
-        self.curvature = np.einsum("kn,kn->n", pull, slope)
-        own_gradient = (amount * (parts @ excess_events.T)[part]).sum(axis=1)
-        gradient = np.r_[own_gradient, columns @ self.residual]
+    def _index(self, design: Design, decays: Column, values: Floats) -> list[Column]:
+        lasting, fading = design.sums(values[self.first_coefficient :], values[OFFSETS])
+        weight = fading_weight(values[RATES], decays)
+        faded = weight * fading
+        return [weight, faded, lasting + faded]
+
+    def _fit(self, design: Design, decays: Column, values: Floats) -> _Fit:
+        weight, faded, index = self._index(design, decays, values)
+        log_hazard = linked(self.link(values), link_parts(index))
+        expected = np.exp(log_hazard.clip(-40, 20)) * self._exposure
+        loss = (expected - self._events * log_hazard).sum(dtype=float) / self.repetition
+        return _Fit(weight, faded, index, expected, float(loss))
+
+    def _differentiate(self, design: Design, decays: Column, fit: _Fit) -> None:
+        """Approximate the log-likelihood by its gradient and its expected information."""
+        # These are the slopes of the log hazard in the lasting and the fading part of the index.
+        slope = linked(self.link(self.values), link_slopes(fit.index))
+        slopes = np.stack([slope, slope * fit.weight])
+        factors = np.stack([*link_parts(fit.index), *slopes, *(decays * (slope * fit.faded))], 1)
+        excess_events = self._events - fit.expected
+        residuals = np.einsum("kn,skn->sn", excess_events, slopes)
+        self.residual = residuals[0]
+        self.curvature = np.einsum("kn,kn->n", fit.expected * slope, slope)
+        by_factor = (factors @ excess_events[..., None])[..., 0].T
+        by_part = design.columns @ residuals.T
+        gradient = np.r_[
+            (self._amount * by_factor[self._factor]).sum(axis=1),
+            np.where(design.fades, by_part[:, 1], by_part[:, 0]),
+        ]
 
         rows, times = _most_informative(self.curvature)
-        parts, columns = parts[:, rows], columns.take(rows, axis=1)
-        squares = (parts[:, None] * parts) @ (fit.expected[:, rows] * times).T
-        own = np.einsum("ak,bk,abk->ab", amount, amount, squares[part][:, part])
-        cross = (amount.astype(np.float32) @ (pull[:, rows] * times) * parts[part]) @ columns.T
-        columns *= np.sqrt(self.curvature[rows] * times)
-        information = np.block([[own, cross], [cross.T, columns @ columns.T]])
-        self._information = information * np.outer(self._used, self._used) / self.repetition
-        return gradient * self._used / self.repetition
+        expected = fit.expected.take(rows, axis=1) * times
+        information = self._information(
+            design.take(rows), factors.take(rows, axis=2), slopes.take(rows, axis=2), expected
+        )
+        self.information = information * np.outer(self.learned, self.learned) / self.repetition
+        self.score = gradient * self.learned / self.repetition + self.information @ self.values
+
+    def _information(
+        self, design: Design, factors: Column, slopes: Column, expected: Column
+    ) -> Floats:
+        """The sum, over intervals and rows, of expected events times each product of two slopes."""
+        factor, amount, first = self._factor, self._amount, self.first_coefficient
+        information = np.zeros((len(self.values),) * 2)
+        weighted = factors * expected[:, None]
+        squares = (weighted @ factors.swapaxes(1, 2))[:, factor][:, :, factor]
+        information[:first, :first] = np.einsum("ak,bk,kab->ab", amount, amount, squares)
+
+        # This adds up the intervals, for all the parameters that scale any factor.
+        summing = np.eye(factors.shape[1])[factor, None] * amount[..., None]
+        summing = summing.reshape(first, -1).astype(np.float32)
+        parts = [np.flatnonzero(~design.fades), np.flatnonzero(design.fades)]
+        for part, (chosen, slope) in enumerate(zip(parts, slopes, strict=True)):
+            columns, at = design.columns[chosen], first + chosen
+            cross = summing @ (weighted * slope[:, None]).reshape(summing.shape[1], -1) @ columns.T
+            information[:first, at], information[at, :first] = cross, cross.T
+            for others, other_slope in zip(parts[part:], slopes[part:], strict=True):
+                curvature = np.einsum("kn,kn->n", expected * slope, other_slope)
+                block = (columns * curvature) @ design.columns[others].T
+                information[np.ix_(at, first + others)] = block
+                information[np.ix_(first + others, at)] = block.T
+        return information
 
 
 def _most_informative(curvature: Column) -> tuple[Ints, Column]:
@@ -174,50 +228,3 @@ def _most_informative(curvature: Column) -> tuple[Ints, Column]:
     chance = np.minimum(share * (_CURVATURE_ROWS / share.sum()), 1)
     rows = np.flatnonzero(np.diff(np.floor(chance.cumsum(dtype=float)), prepend=0))
     return rows, 1 / chance[rows]
-
-
-def promising_pairs(
-    models: list[Additive], basis: Basis, terms: Column, group: Ints, patient: Ints, most: int
-) -> Ints:
-    """For each cause, up to `most` new pairs of terms whose product explains what is left over."""
-    squares = terms**2
-    found = {
-        (min(pair), max(pair))
-        for model in models
-        for pair in _passing(model, basis, terms, squares, group, patient, most)
-    }
-    return np.array(sorted(found - set(map(tuple, basis.pairs))), dtype=np.int64)
-
-
-def _passing(
-    model: Additive,
-    basis: Basis,
-    terms: Column,
-    squares: Column,
-    group: Ints,
-    patient: Ints,
-    most: int,
-) -> Iterator[tuple[int, int]]:
-    """Score tests, at a level that allows for the number of pairs tried.
-
-    A pair must pass twice: with the variance that the model expects, and with that seen among
-    patients. Either alone is fooled by a value that few patients have.
-    """
-    by_strength = np.argsort(-basis.strengths(model.coefficients), kind="stable")
-    strong = by_strength[: max(_FEWEST_STRONG, _MULTIPLICATIONS // (terms.size + 1))]
-    rank = np.argsort(by_strength)
-    tried = (rank[strong, None] < rank) & (group[strong, None] != group)
-    score = (terms[strong] * model.residual) @ terms.T
-    variance = (squares[strong] * model.curvature) @ squares.T * model.repetition
-    chi_square = score**2 / (variance + 1) * tried
-    level = 2 * np.log(tried.sum() + 10)
-
-    passed = 0
-    for place in np.argsort(-chi_square, axis=None, kind="stable")[: 4 * most]:
-        if chi_square.flat[place] <= level or passed == most:
-            return
-        one, other = strong[place // len(terms)], place % len(terms)
-        by_patient = np.bincount(patient, terms[one] * terms[other] * model.residual)
-        if by_patient.sum() ** 2 > 0.75 * level * (by_patient @ by_patient):
-            passed += 1
-            yield one, other

@@ -6,7 +6,8 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Bools, Column, Floats, Ints
+from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
+from waitlist_adapters.models.encoding import Term
 
 #: Where a curve may bend, in standard deviations of its normalised feature.
 _KNOTS = np.array([-1.3, -0.45, 0.45, 1.3])
@@ -19,15 +20,13 @@ _MOST_ROWS = 5000
 
 _SHARES = (np.arange(100) + 0.5) / 100
 _NORMAL = np.array([NormalDist().inv_cdf(share) for share in _SHARES])
+_ORIGINS = np.linspace(-3, 3, 61)
 _WIDTHS = np.array([10, 2, 0.7, 0.25, 0.1, 0.04])
 
 #: The link from an index to its log hazard starts as the identity, which is proportional hazards.
 #: It may bend at these points, and each of its parts may fade or grow with time.
 _LINK_KNOTS = (0.0, 2.0)
 
-#: The prior of each part (rows) and each shape over time (columns).
-LINK_MEAN = np.array([[1.0, 0, 0], [0, 0, 0], [0, 0, 0]])
-LINK_DEVIATION = np.array([[1e-3, 0.3, 0.07], [0.14, 0.04, 0.015], [0.14, 0.04, 0.015]])
 #: At any index, `link_slopes` is a weighted mean of these rows.
 LINK_EXTREMES = np.array([[0, 1, -1, -1], [0, 1, 1, -1], [0, 1, 1, 1]])
 
@@ -83,6 +82,10 @@ class Basis:
         """The term of each bend in `columns`."""
         return np.tile(self.curved, len(_KNOTS))
 
+    def in_columns(self, marked: Bools) -> Bools:
+        """Which of `columns` are made from any of the `marked` terms."""
+        return np.r_[marked, marked[self.bent], marked[self.pairs].any(axis=1)]
+
     def extreme_slopes(self, sign: Floats) -> Floats:
         """Rows that, times the coefficients, are at least 0 only if each term acts by its `sign`.
 
@@ -107,20 +110,34 @@ class Basis:
         return lines + bent + np.bincount(self.pairs.ravel(), paired.repeat(2), count)
 
 
+def groups_of(terms: tuple[Term, ...]) -> Ints:
+    """The levels of a category share a group, and every other term has its own."""
+    return factorize((term.feature, term.level is None and term.kind) for term in terms)[0]
+
+
 def products(terms: Column, pairs: Ints) -> Column:
     return terms[pairs[:, 0]] * terms[pairs[:, 1]]
 
 
-def link_parts(index: Column) -> Column:
-    """A constant, the index and its rounded corners, as (..., parts, rows)."""
+def link_parts(index: Column) -> list[Column]:
+    """A constant, the index and its rounded corners, each in the shape of the index."""
     corners = (np.sqrt(1 + (index - knot) ** 2) - (1 + knot**2) ** 0.5 for knot in _LINK_KNOTS)
-    return np.stack([np.ones_like(index), index, *corners], axis=-2)
+    return [np.ones_like(index), index, *corners]
 
 
-def link_slopes(index: Column) -> Column:
+def link_slopes(index: Column) -> list[Column]:
     """The derivative of `link_parts`."""
     corners = ((index - knot) / np.sqrt(1 + (index - knot) ** 2) for knot in _LINK_KNOTS)
-    return np.stack([np.zeros_like(index), np.ones_like(index), *corners], axis=-2)
+    return [np.zeros_like(index), np.ones_like(index), *corners]
+
+
+def linked(link: Floats, parts: list[Column]) -> Column:
+    """Sum parts of the shape (..., intervals, rows) by a link of (..., intervals, parts)."""
+    weights = np.moveaxis(link.astype(parts[0].dtype), -1, 0)[..., None]
+    total = weights[0] * parts[0]
+    for weight, part in zip(weights[1:], parts[1:], strict=True):
+        total += weight * part
+    return total
 
 
 def _bends(values: Column) -> Column:
@@ -129,15 +146,13 @@ def _bends(values: Column) -> Column:
 
 
 def _normalising_transform(term: Floats, as_it_is: bool) -> tuple[float, float, float, float]:
-    """Of a few origins and widths, those that bring the term's quantiles closest to normal."""
+    """The origin and width, from a fixed grid, that bring the term's quantiles closest to normal."""
     if as_it_is:
         return 0, 100, 0, 0.01  # so wide that the curve is straight
     quantiles = np.quantile(term, _SHARES)
-    origin, change = (grid.ravel() for grid in np.meshgrid(quantiles[[0, 50, -1]], _WIDTHS))
-    # One wild value inflates the standard deviation, which is the term's unit.
-    width = change * (min(1, quantiles[-3] - quantiles[2]) or 1)
+    origin, width = (grid.ravel() for grid in np.meshgrid(_ORIGINS, _WIDTHS))
     tried = np.arcsinh((quantiles - origin[:, None]) / width[:, None])
     likeness = tried @ _NORMAL / (tried.std(axis=1) + 1e-9)
-    best = np.argmax(likeness - 0.05 / np.sqrt(change))  # a near tie goes to the gentler change
+    best = np.argmax(likeness - 0.05 / np.sqrt(width))  # a near tie goes to the gentler change
     normalised = np.arcsinh((term - origin[best]) / width[best])
     return origin[best], width[best], normalised.mean(), normalised.std()

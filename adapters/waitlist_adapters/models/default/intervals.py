@@ -5,14 +5,16 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Column, Floats, Ints
+from waitlist.domain.table import Column, Floats, Ints, run_starts
 from waitlist_adapters.models.backend import TrainingData
-
+from waitlist_adapters.models.default.tune import T
 TIME_SHAPES = 3
 _MOST_INTERVALS = 12
 #: At 1 each event would count once in every interval. Beyond 1, the distant intervals, which
 #: mostly repeat the same patients, have less say in effects that the near ones share.
 _REPEAT_DISCOUNT = 1.5
+#: A list's time is the log of the days ahead plus `_SOON`, with this centre and spread.
+_SOON, _USUAL_WAIT, _SPREAD_OF_WAITS = 3, 90, 1.4
 
 
 @attrs.frozen(eq=False)
@@ -27,6 +29,9 @@ class Intervals:
     event: Column
     cause: Ints
     patient: Ints
+    #: Each row's weight, and each interval's, which `exposure` and `event` already carry.
+    weight: Floats
+    discount: Floats
     #: Shape (TIME_SHAPES, intervals): a constant, a slope and a bow, to vary an effect over time.
     shapes: Floats
 
@@ -36,12 +41,15 @@ class Intervals:
         count, ended = len(edges) - 1, data.cause > 0
         last = np.searchsorted(edges[1:-1], data.days)
         weight = data.weight / data.weight.mean()
+        if "days_waited" in data.inputs and len(data.about):
+            weight = weight * (1 + T.get("fw", 0) * run_starts(data.about["listing"]))
+            weight = weight / weight.mean()
 
         # A patient with many rows has one event counted many times, most of all in long intervals.
         events = np.bincount(last, weight * ended, count) + 1
         distinct = np.unique((data.patient * count + last)[ended]) % count
         share = (np.bincount(distinct, minlength=count) + 1) / events
-        discount = (share / share.max()) ** _REPEAT_DISCOUNT
+        discount = (share / share.max()) ** T.get("rdisc",_REPEAT_DISCOUNT)
 
         # An event falls, on average, halfway from the last day on record before it. That is half a
         # day, or half a month where follow-up is recorded in whole months.
@@ -56,7 +64,9 @@ class Intervals:
             (ended * weight * discount[last]).astype(np.float32),
             data.cause,
             data.patient,
-            _shapes(edges, events * discount),
+            weight,
+            discount,
+            _shapes(edges, None if len(data.about) else events * discount),
         )
 
     def events(self, cause: int) -> Column:
@@ -64,6 +74,11 @@ class Intervals:
         events = np.zeros_like(self.exposure)
         events[self.last, np.arange(len(self.last))] = self.event * (self.cause == cause)
         return events
+
+    def log_rate(self, cause: int) -> float:
+        """The log of a cause's events for each day at risk, over all rows."""
+        days = self.exposure.sum(axis=1, dtype=float) @ np.diff(self.edges)
+        return float(np.log((self.event @ (self.cause == cause) + 0.01) / days))
 
     def seen(self, rows: Ints, causes: int) -> tuple[Column, Column]:
         """The events (rows, causes, intervals) and the exposure (rows, 1, intervals) of some."""
@@ -91,8 +106,12 @@ def _edges(data: TrainingData) -> Floats:
     return np.unique([0, *inner, data.horizon]).astype(float)
 
 
-def _shapes(edges: Floats, events: Floats) -> Floats:
-    time = np.log(edges[1:] + edges[:-1] + edges[1])
-    time = time - np.average(time, weights=events)
-    time = time / np.sqrt(np.average(time**2, weights=events) + 1e-9)
+def _shapes(edges: Floats, events: Floats | None) -> Floats:
+    """Standardised over the `events`, or else alike for every list, so that lists can be pooled."""
+    if events is None:
+        time = np.log(((edges[1:] + edges[:-1]) / 2 + _SOON) / _USUAL_WAIT) / _SPREAD_OF_WAITS
+    else:
+        time = np.log(edges[1:] + edges[:-1] + edges[1])
+        time = time - np.average(time, weights=events)
+        time = time / np.sqrt(np.average(time**2, weights=events) + 1e-9)
     return np.stack([np.ones(len(time)), time, (time**2 - 1) / 2])

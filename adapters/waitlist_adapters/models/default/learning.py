@@ -129,11 +129,9 @@ class _TrainingProblem:
         self.chain = None if data.last_x is None else Chain.of(data)
         self._names = (COMPETING, UNTREATED) if self.chain else (COMPETING,)
         self._inputs = _inputs(ensemble, [data.x, *([] if data.last_x is None else [data.last_x])])
-        #: The additive hazard that each output builds on: its cause's, or that of death.
-        self._of = np.arange(data.causes + bool(self.chain)) % data.causes
-        self._baseline = ensemble.links[0, self._of, :, 0].astype(np.float32)
-        self._emphasis = np.where(self._of == 0, _DEATH_WEIGHT, 1).astype(np.float32)[:, None]
-        self._emphasis[data.causes :] = 1
+        self._baseline = ensemble.links[0, : data.causes + bool(self.chain), :, 0].astype(np.float32)
+        self._emphasis = np.ones((len(self._baseline), 1), np.float32)
+        self._emphasis[0] = _DEATH_WEIGHT
 
         # With enough events, networks that must relearn some of the effects err differently from
         # the additive hazards, and the blend gains from that.
@@ -169,7 +167,8 @@ class _TrainingProblem:
                 "2": _Layer((width, last), 0),
             }
             own |= {f"{n}.bias": _Layer((1, a.shape[1]), a.spread / 2) for n, a in own.items()}
-            own |= {"memory": _Layer((_GRU_WIDTH, width), 0.1)} if len(steps) else {}
+            if len(steps) and name == COMPETING:  # a worse past could move the GRU state either way
+                own["memory"] = _Layer((_GRU_WIDTH, width), 0.1)
             layers |= {f"{name}.{part}": layer for part, layer in own.items()}
         if self.chain:
             unit = np.resize([1, -1, 0], _UNTREATED_WIDTH)
@@ -221,7 +220,7 @@ class _TrainingProblem:
             own = {name: array[member : member + 1] for name, array in weights.items()}
             for rows in np.array_split(np.flatnonzero(mask), mask.sum() // _CHUNK + 1):
                 found = self._hazards(self._outputs(own, rows[None], Ops()), rows)[:, :causes]
-                additive = hazards_from(self._baseline[:causes] + self._inputs.effects[rows])
+                additive = hazards_from(self._baseline[:causes] + self._inputs.effects[rows, :causes])
                 events, exposure = self._intervals.seen(rows, causes)
                 move = np.log(found / additive)
                 for place, share in enumerate(_SHARES):
@@ -246,7 +245,7 @@ class _TrainingProblem:
         """In the shape (rows, hazards, intervals)."""
         spreads = zip(outputs, (self.spread, self.shapes), strict=False)
         added = np.concatenate([found[..., : len(by)] @ by for found, by in spreads], axis=2)
-        effects = self._inputs.effects.take(rows, axis=0)[:, self._of]
+        effects = self._inputs.effects.take(rows, axis=0)[:, : len(self._baseline)]
         added = added.reshape(effects.shape).clip(-8, 5)
         return hazards_from(self._baseline + self.start * effects + added)
 

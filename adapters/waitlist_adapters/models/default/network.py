@@ -16,6 +16,8 @@ Weights = Mapping[str, Column]
 #: The network for the competing causes, and the one for death without a transplant.
 COMPETING, UNTREATED = "competing", "untreated"
 LAYERS = 3
+#: What the names of the weights start with among a model's stored arrays.
+NETWORK = "network."
 
 
 class Ops(NamedTuple):
@@ -31,7 +33,7 @@ class Inputs(NamedTuple):
     #: Shape (steps, rows, values), oldest first. A step's last value is 1, or all of its values
     #: are 0 if the candidate's history does not reach back so far.
     steps: Column
-    #: Shape (rows, causes, intervals): each additive log hazard, less its baseline.
+    #: Shape (rows, hazards, intervals): each additive log hazard, less its baseline.
     effects: Column
 
 
@@ -55,7 +57,7 @@ def gru_state(weights: Weights, steps: Column, ops: Ops) -> Column | None:
 def output(weights: Weights, name: str, terms: Column, state: Column | None, ops: Ops) -> Column:
     """What the network `name` makes of the terms and the GRU state, through two hidden layers."""
     values = terms @ weights[f"{name}.0"] + weights[f"{name}.0.bias"]
-    if state is not None:
+    if f"{name}.memory" in weights:
         values = values + state @ weights[f"{name}.memory"]
     for depth in range(1, LAYERS):
         values = ops.relu(values) @ weights[f"{name}.{depth}"] + weights[f"{name}.{depth}.bias"]

@@ -11,7 +11,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Floats, Ints
+from waitlist.domain.table import Bools, Floats, Ints
 
 
 class Kind(enum.IntEnum):
@@ -37,7 +37,7 @@ _GROUP_STRENGTH = 2.2
 
 @attrs.frozen(eq=False)
 class Prior:
-    """An independent normal distribution for each parameter."""
+    """An independent normal distribution for each parameter. A variance of 0 fixes it."""
 
     mean: Floats
     variance: Floats
@@ -62,23 +62,39 @@ class Prior:
             np.r_[self.kind, other.kind],
         )
 
+    def only(self, free: Bools) -> Self:
+        """With every other parameter fixed at 0."""
+        kind = np.where(free, self.kind, Kind.FIXED)
+        return attrs.evolve(self, mean=self.mean * free, variance=self.variance * free, kind=kind)
+
     def penalty(self, values: Floats) -> float:
-        return float(((values - self.mean) ** 2 / self.variance).sum() / 2)
+        return float((values - self.mean) ** 2 @ self._weights / 2)
 
     def precision(self, information: Floats) -> Floats:
         """That of the posterior, given the likelihood's."""
-        return information + np.diag(1 / self.variance)
+        return information + np.diag(self._weights)
+
+    @property
+    def _weights(self) -> Floats:
+        """A fixed parameter has no information either, so any weight keeps it at its mean."""
+        return 1 / np.where(self.variance > 0, self.variance, 1)
 
     def learned_from(
-        self, pull: Floats, information: Floats, events: float, caution: float
+        self, score: Floats, information: Floats, events: float, caution: float
     ) -> Self:
-        """One update of the variances, for a likelihood whose slope at `mean` is `pull`.
+        """Update the variances, for a quadratic log-likelihood whose gradient at 0 is `score`.
 
-        Those of the features' effects are then divided by `caution`.
+        Those of the features' effects are divided by `caution`.
         """
-        covariance = np.linalg.inv(self.precision(information))
-        squares = (covariance @ pull) ** 2
-        freedom = (1 - covariance.diagonal() / self.variance).clip(0)
+        prior = self
+        for _ in range(2):
+            prior = prior._updated(score - information @ self.mean, information, events, caution)
+        return prior
+
+    def _updated(self, gradient: Floats, information: Floats, events: float, caution: float) -> Self:
+        root = _root_of_inverse(self.precision(information))
+        squares = (root.T @ (root @ gradient)) ** 2
+        freedom = (1 - (root**2).sum(axis=0) * self._weights).clip(0)
 
         def pooled(by: Ints, squares: Floats, toward: Floats, strength: float) -> Floats:
             total = np.bincount(by, squares)[by] + strength * toward
@@ -98,3 +114,25 @@ class Prior:
         return attrs.evolve(
             self, variance=np.where(self.kind == Kind.FIXED, self.variance, variance)
         )
+
+
+@attrs.frozen(eq=False)
+class JointPrior:
+    """A normal distribution of all the parameters together, as other centres' data leaves it."""
+
+    mean: Floats
+    inverse_covariance: Floats
+
+    def penalty(self, values: Floats) -> float:
+        return float((values - self.mean) @ self.inverse_covariance @ (values - self.mean) / 2)
+
+    def precision(self, information: Floats) -> Floats:
+        """That of the posterior, given the likelihood's."""
+        return information + self.inverse_covariance
+
+
+def _root_of_inverse(matrix: Floats) -> Floats:
+    """The triangular R for which R'R is the inverse. It is several times quicker than inverting."""
+    from scipy.linalg.lapack import dtrtri
+
+    return dtrtri(np.linalg.cholesky(matrix), lower=True)[0]

@@ -6,12 +6,16 @@ import attrs
 import numpy as np
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
-from waitlist.survival.hazards import incidence_from_hazards
+from waitlist.survival.hazards import bounded_by_subdistribution, incidence_from_hazards, locate
+from waitlist.domain.outcomes import Cause
 from waitlist_adapters.models.backend import Arrays
-from waitlist_adapters.models.default.basis import Basis, link_parts
+from waitlist_adapters.models.default.basis import Basis, link_parts, linked
+from waitlist_adapters.models.default.fading import Design, fading_weight
+from waitlist_adapters.models.default.earlier_formats import from_earlier_format
 from waitlist_adapters.models.default.network import (
     COMPETING,
     LAYERS,
+    NETWORK,
     UNTREATED,
     Inputs,
     Ops,
@@ -20,9 +24,6 @@ from waitlist_adapters.models.default.network import (
     output,
 )
 
-_NETWORK = "network."
-#: Arrays that files of formats 1 and 2 hold under another name.
-_FORMER_NAMES = {"kept": "additive_share", "evening": "normalising"}
 #: An earlier draw is at least a day earlier, and so has a time of at least log(1 + 1).
 _LEAST_TIME = 0.1
 
@@ -31,93 +32,89 @@ def hazards_from(log_hazards: Column) -> Column:
     return np.exp(log_hazards.clip(-40, 6))
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, kw_only=True)
 class Ensemble:
     """An additive hazard for each cause, and networks that correct them.
 
     The first axis of `links` and `coefficients` holds the fit, then samples of its posterior.
-    The fields with a default are absent from a file of format 1.
     """
 
     basis: Basis
     edges: Floats
-    #: Shape (1 + samples, causes, intervals, parts).
+    #: Shape (1 + samples, hazards, intervals, parts). There is a hazard for each cause, and then
+    #: for a waiting list that of death without a transplant.
     links: Floats
-    #: Shape (1 + samples, causes, columns).
+    #: Shape (1 + samples, hazards, columns).
     coefficients: Floats
+    #: Shape (1 + samples, hazards, 2) and (1 + samples, hazards, DECAYS); see fading.py.
+    offsets: Floats
+    rates: Floats
+    #: Which columns fade, and from the additive terms and then a 1 to the age of the labs.
+    fades: Bools
+    age: Floats
+    causes: int = attrs.field(converter=int)
+    #: Whether death without a transplant limits the hazard of death, as it does from format 3.
+    bounded: bool = attrs.field(converter=bool)
     #: What the `entering` terms, each cause's index and the `sums` are scaled by for the networks.
     relevance: Floats
     entering: Ints | slice = slice(None)
     #: Shape (sums, columns): further sums of the additive effects.
-    sums: Floats = attrs.field()
+    sums: Floats
     #: Which encoded columns are terms of the additive hazards. The rest carry the sequence.
     additive: Bools | None = None
     #: From those other columns, and then a 1, to the steps: (columns + 1, steps, values).
     sequence: Floats = attrs.field(factory=lambda: np.zeros((1, 0, 1)))
-    #: By cause, and then for any death without a transplant: the weight of the additive effects
-    #: beside the networks' output.
-    additive_share: Floats = attrs.field()
+    #: For each hazard, the weight of the additive effects beside the networks' output.
+    additive_share: Floats
     #: The causes that it can forecast from what is published, with no event in training.
     presumed: Ints = attrs.field(factory=lambda: np.zeros(0, np.int64))
     weights: Weights = attrs.field(factory=dict)
 
-    @sums.default
-    def _no_sums(self) -> Floats:
-        return self.coefficients[0, :0]
-
-    @additive_share.default
-    def _wholly_additive(self) -> Floats:
-        return np.ones(self.links.shape[1])
-
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
-        arrays = {_FORMER_NAMES.get(name, name): array for name, array in arrays.items()}
-        weights = {n.removeprefix(_NETWORK): a for n, a in arrays.items() if n.startswith(_NETWORK)}
-        for depth in range(LAYERS if "layer.0" in arrays else 0):  # format 1: the bias is a row
-            layer, name = arrays[f"layer.{depth}"], f"{COMPETING}.{depth}"
-            weights |= {name: layer[:, :-1], f"{name}.bias": layer[:, -1:]}
+        arrays = arrays if "rates" in arrays else from_earlier_format(arrays)
+        weights = {n.removeprefix(NETWORK): a for n, a in arrays.items() if n.startswith(NETWORK)}
         return cls(
-            Basis(*(arrays[name] for name in attrs.fields_dict(Basis))),
+            basis=Basis(*(arrays[name] for name in attrs.fields_dict(Basis))),
             **{name: arrays[name] for name in attrs.fields_dict(cls) if name in arrays},
             weights={name: array.astype(float) for name, array in weights.items()},
         )
 
     def arrays(self) -> Arrays:
-        own = attrs.asdict(self, filter=lambda _, value: isinstance(value, np.ndarray))
-        weights = {_NETWORK + name: array for name, array in self.weights.items()}
-        return attrs.asdict(self.basis) | own | weights
+        own = attrs.asdict(self, filter=lambda _, value: isinstance(value, np.ndarray | int))
+        weights = {NETWORK + name: array for name, array in self.weights.items()}
+        return attrs.asdict(self.basis) | {n: np.asarray(a) for n, a in own.items()} | weights
 
     def incidence(self, x: Floats, days: Ints) -> Floats:
         """Of each cause, and then for a waiting list that of death without a transplant."""
-        inputs, causes = self.inputs(x), self.links.shape[1]
-        of = (
-            np.arange(len(self.additive_share)) % causes
-        )  # the one after the causes builds on death
-        log_hazards = self.links[0, of, :, 0] + self.additive_share[:, None] * inputs.effects[:, of]
-        hazards = hazards_from(log_hazards + self._outputs(inputs).mean(axis=0))
-        parts = [hazards[:, :causes], hazards[:, causes:]] if len(of) > causes else [hazards]
-        return np.hstack([incidence_from_hazards(part, self.edges, days) for part in parts])
+        inputs = self.inputs(x)
+        effects = self.additive_share[:, None] * inputs.effects + self._outputs(inputs).mean(axis=0)
+        return self._incidence(self.links[0, ..., 0] + effects, days)
 
     def posterior_samples(self, x: Floats, days: Ints) -> Floats:
         """The forecast under each posterior sample of the additive hazards, with one network."""
-        inputs, causes = self.inputs(x), self.links.shape[1]
-        indices = self.coefficients @ self.basis.columns(self.basis.normalised(self._additive(x)))
-        outputs = self._outputs(inputs)[:, :, :causes]
-        outputs = outputs + (self.additive_share[:causes, None] - 1) * inputs.effects
-        sampled = (
-            (self.links[sample] @ link_parts(indices[sample])).transpose(2, 0, 1)
-            + outputs[sample % len(outputs)]
-            for sample in range(1, len(indices))
-        )
-        return np.stack(
-            [incidence_from_hazards(hazards_from(d), self.edges, days) for d in sampled], 1
-        )
+        inputs, design = self.inputs(x), self.design(x)
+        needed = locate(self.edges, days)[0].max() + 1
+        outputs = self._outputs(inputs) + (self.additive_share[:, None] - 1) * inputs.effects
+        decays, samples = design.decays(self.edges[: needed + 1]), []
+        for sample in range(1, len(self.links)):
+            additive = self._log_hazards(sample, design, decays)
+            log_hazards = additive + outputs[sample % len(outputs), ..., :needed]
+            samples.append(self._incidence(log_hazards, days))
+        return np.stack(samples, axis=1)
+
+    def design(self, x: Floats) -> Design:
+        terms = self._additive(x)
+        age = terms @ self.age[:-1] + self.age[-1] if len(self.age) else np.zeros(len(x))
+        return Design(self.basis.columns(self.basis.normalised(terms)), self.fades, age)
 
     def inputs(self, x: Floats) -> Inputs:
-        normalised = self.basis.normalised(self._additive(x))
-        columns = self.basis.columns(normalised)
-        index = self.coefficients[0] @ columns
-        terms = np.hstack([normalised[:, self.entering], index.T, (self.sums @ columns).T])
+        design = self.design(x)
+        decays = design.decays(self.edges)
+        # The networks read each cause's index with the weight that the labs have just now.
+        index = self._index(0, design, decays[:, :1])[: self.causes, 0]
+        normalised = design.columns[: self._additive(x).shape[1]]
+        terms = np.vstack([normalised[self.entering], index, self.sums @ design.columns]).T
         rest = (
             x[:, ~self.additive]
             if len(self.sequence) > 1 and self.additive is not None
@@ -128,8 +125,27 @@ class Ensemble:
         return Inputs(
             terms * self.relevance,
             np.concatenate([steps * there, there], axis=2),
-            (self.links[0, ..., 1:] @ link_parts(index)[:, 1:]).transpose(2, 0, 1),
+            self._log_hazards(0, design, decays) - self.links[0, ..., 0],
         )
+
+    def _index(self, sample: int, design: Design, decays: Floats) -> Floats:
+        """In the shape (hazards, intervals, rows)."""
+        sums = design.sums(self.coefficients[sample], self.offsets[sample])
+        return sums[:, :1] + fading_weight(self.rates[sample], decays) * sums[:, 1:]
+
+    def _log_hazards(self, sample: int, design: Design, decays: Floats) -> Floats:
+        """The additive ones, in as many intervals as `decays` has: (rows, hazards, intervals)."""
+        link = self.links[sample, :, : decays.shape[1]]
+        return linked(link, link_parts(self._index(sample, design, decays))).transpose(2, 0, 1)
+
+    def _incidence(self, log_hazards: Floats, days: Ints) -> Floats:
+        competing, untreated = np.split(hazards_from(log_hazards), [self.causes], axis=1)
+        if not untreated.shape[1]:
+            return incidence_from_hazards(competing, self.edges, days)
+        if self.bounded:
+            death, other = competing[:, Cause.DEATH - 1], competing[:, Cause.OTHER - 1]
+            death[:] = bounded_by_subdistribution(death, untreated[:, 0], other)
+        return np.hstack([incidence_from_hazards(h, self.edges, days) for h in (competing, untreated)])
 
     def _additive(self, x: Floats) -> Floats:
         return x if self.additive is None or self.additive.all() else x[:, self.additive]

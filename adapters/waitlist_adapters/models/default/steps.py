@@ -67,40 +67,58 @@ def targets(step: Step, hazards: Column, edges: Floats) -> tuple[Column, Column]
     `hazards` are the forecast from each later row: one for each cause, then that of death without
     a transplant. Exposure is in widths of the interval.
     """
-    edges = edges.astype(np.float32)
-    widths, count = np.diff(edges), len(step.days)
-    seen = ((step.days[:, None] - edges[:-1]) / widths).clip(0, 1)
-    ends_in = np.searchsorted(edges[1:-1], step.days)
-
-    remaining = np.maximum(edges - step.days[:, None], 0)
-    interval = np.searchsorted(edges[1:-1], remaining)
-    part = (remaining - edges[interval]) / widths[interval]
-    interval += np.arange(count)[:, None] * len(widths)
-
-    def carried_on(hazards: Column, share: Bools) -> tuple[Column, Column]:
-        """From hazards (causes, rows, intervals), the events and exposure after the step."""
-        total = hazards.sum(axis=0) + 1e-12
-        waiting = np.exp(total - total.cumsum(axis=1)) * share[:, None] / total
-        rates = np.concatenate([hazards, np.broadcast_to(widths, total[None].shape)]) * waiting
-        whole = rates * -np.expm1(-total)
-        before = (whole @ np.triu(np.ones((len(widths),) * 2, np.float32), 1)).reshape(
-            len(rates), -1
-        )
-        partly = -np.expm1(-total.ravel()[interval] * part)
-        reached = (
-            before.take(interval, 1) + rates.reshape(len(rates), -1).take(interval, 1) * partly
-        )
-        gained = np.diff(reached)
-        return gained[:-1], seen + gained[-1:] / widths
-
     by_cause = np.ascontiguousarray(hazards.transpose(1, 0, 2))
-    events, exposure = carried_on(by_cause[:-1], step.cause == 0)
-    left = step.cause == Cause.OTHER
-    deaths, untreated = carried_on(by_cause[-1:], ~left & (step.cause != Cause.DEATH))
-    untreated[0, left] = 1  # whoever leaves for another reason never dies on the list
-    events = np.concatenate([events, deaths])
-    rows = np.flatnonzero(step.cause)
+    after = AfterStep.of(step, edges)
+    events, exposure = after.expected(by_cause[:-1], step.cause == 0)
+    deaths, untreated = after.without_transplant(by_cause[-1])
+    events = np.concatenate([events, deaths[None]])
+    rows, ends_in = np.flatnonzero(step.cause), np.searchsorted(edges[1:-1], step.days)
     events[step.cause[rows] - 1, rows, ends_in[rows]] += 1
-    events[-1, np.arange(count), ends_in] += step.cause == Cause.DEATH
-    exposure = np.concatenate([exposure.repeat(len(by_cause) - 1, axis=0), untreated])
+    events[-1, np.arange(len(ends_in)), ends_in] += step.cause == Cause.DEATH
+    exposure = np.stack([*[exposure] * (len(by_cause) - 1), untreated])
     return events.transpose(1, 0, 2), exposure.transpose(1, 0, 2)
+
+
+@attrs.frozen(eq=False)
+class AfterStep:
+    """Lays the forecast from each later row onto the intervals of the row that led to it."""
+
+    cause: Ints
+    widths: Column
+    #: Shape (rows, intervals): the exposure during the step itself.
+    seen: Column
+    #: Shape (rows, edges): for each edge, the later forecast's interval in which it falls, counted
+    #: through all rows, and how much of that interval has then passed.
+    interval: Ints
+    part: Column
+
+    @classmethod
+    def of(cls, step: Step, edges: Floats) -> Self:
+        edges = edges.astype(np.float32)
+        widths = np.diff(edges)
+        seen = ((step.days[:, None] - edges[:-1]) / widths).clip(0, 1)
+        remaining = np.maximum(edges - step.days[:, None], 0)
+        interval = np.searchsorted(edges[1:-1], remaining)
+        part = (remaining - edges[interval]) / widths[interval]
+        interval += np.arange(len(seen))[:, None] * len(widths)
+        return cls(step.cause, widths, seen, interval, part)
+
+    def expected(self, hazards: Column, goes_on: Bools) -> tuple[Column, Column]:
+        """From hazards (causes, rows, intervals), the events after the step, and all exposure."""
+        total = hazards.sum(axis=0) + 1e-12
+        waiting = np.exp(total - total.cumsum(axis=1)) * goes_on[:, None] / total
+        # Days at risk accrue as events would under a hazard of one a day.
+        rates = np.concatenate([hazards, np.broadcast_to(self.widths, total[None].shape)]) * waiting
+        earlier = np.triu(np.ones((len(self.widths),) * 2, np.float32), 1)
+        before = ((rates * -np.expm1(-total)) @ earlier).reshape(len(rates), -1)
+        partly = -np.expm1(-total.ravel()[self.interval] * self.part)
+        within = rates.reshape(len(rates), -1).take(self.interval, 1) * partly
+        gained = np.diff(before.take(self.interval, 1) + within)
+        return gained[:-1], self.seen + gained[-1] / self.widths
+
+    def without_transplant(self, hazards: Column) -> tuple[Column, Column]:
+        """The deaths after the step, and all exposure, if the transplanted had waited on."""
+        left = self.cause == Cause.OTHER
+        deaths, exposure = self.expected(hazards[None], ~left & (self.cause != Cause.DEATH))
+        exposure[left] = 1  # whoever leaves for another reason never dies on the list
+        return deaths[0], exposure

@@ -40,7 +40,7 @@ MOST_DRIVERS = 8
 MOST_UPDATES, MOST_RUNS = 40, 12
 
 _OUTCOMES = ("death", "transplant", UNTREATED, "deceased_donor", "other", "waiting")
-_RANGED = ("death", "transplant")
+_RANGED = ("death", "transplant", UNTREATED)
 _CURVE_POINTS = 14
 _ROWS_DRAWN_AT_ONCE = 2000
 
@@ -188,15 +188,15 @@ class _Questions:
         model, days = self.loaded.model, self.now.days
         if not isinstance(model, HasPosterior):
             return {}
-        bounds = np.empty((len(_RANGED), len(RANGE), len(self.now), len(days)))
+        names = [name for name in _RANGED if chance_column(name, self.day) in self.now.forecasts]
+        bounds = np.empty((len(names), len(RANGE), len(self.now), len(days)))
         for start in range(0, len(self.now), _ROWS_DRAWN_AT_ONCE):
             rows = slice(start, start + _ROWS_DRAWN_AT_ONCE)
-            samples = model.posterior_samples(self.now.features.take(rows), days)
-            drawn = chances_of(samples.swapaxes(1, 2))
-            bounds[:, :, rows] = [np.quantile(drawn[name], RANGE, axis=1) for name in _RANGED]
+            drawn = model.posterior_chances(self.now.features.take(rows), days)
+            bounds[:, :, rows] = [np.quantile(drawn[name], RANGE, axis=1) for name in names]
         return {
             f"{name}_{end}": bound
-            for name, both in zip(_RANGED, bounds, strict=True)
+            for name, both in zip(names, bounds, strict=True)
             for end, bound in zip(("low", "high"), both, strict=True)
         }
 

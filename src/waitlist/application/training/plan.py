@@ -7,10 +7,10 @@ import attrs
 
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue, TooFewEvents
-from waitlist.domain.features import SEQUENCE, chosen_inputs, model_inputs
+from waitlist.domain.features import FOR_DEFAULT_MODEL, SEQUENCE, chosen_inputs, model_inputs
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, landmark_rows, listing_rows
-from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, CompetingRiskModel
+from waitlist.domain.ports.models import DEFAULT_MODEL, Backends, CompetingRiskModel, Poolable
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Table
 
@@ -50,6 +50,8 @@ class TrainingPlan:
     settings: Mapping[str, Any] = attrs.field(default=None, converter=_empty_if_none)
     #: The features to learn from; by default all that the data holds.
     predictors: tuple[str, ...] = attrs.field(default=None, converter=_names)
+    #: Other centres' models, to pool with the rows.
+    sources: tuple[Poolable, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         if self.rows not in ROWS:
@@ -77,6 +79,9 @@ class TrainingPlan:
             inputs = chosen_inputs(landmarks.history, features, self.predictors)
         else:
             inputs = model_inputs(landmarks.history, features)
+            # The default model reads `allocation_priority` in place of `priority_points`.
+            unused = ["priority_points"] if self.model == DEFAULT_MODEL else FOR_DEFAULT_MODEL
+            inputs = inputs.drop(*unused)
         if self.model != DEFAULT_MODEL or self.rows == "listing":
             return landmarks.with_inputs(inputs.drop(*SEQUENCE), features)
         last = landmarks.last_features(inputs.names).select(inputs.names)
@@ -86,7 +91,7 @@ class TrainingPlan:
         self, backends: Backends, rows: TrainingRows, progress: Progress = silent
     ) -> CompetingRiskModel:
         return backends.train(
-            self.model, rows, seed=self.seed, settings=self.settings, progress=progress
+            self.model, rows, seed=self.seed, settings=self.settings, progress=progress, sources=self.sources
         )
 
 

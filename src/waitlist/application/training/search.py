@@ -39,6 +39,7 @@ def search_settings(
         raise InvalidValue(f"a search needs at least 1 trial, not {trials}")
     if np.count_nonzero(rows.cause) < FOLDS:
         raise TooFewEvents(f"a search needs at least {FOLDS} events, one for each fold")
+    rows = rows.in_canonical_order()
     candidates = candidate_settings(backends.search_space(model), fixed, trials, seed)
     quartiles = np.quantile(rows.days[rows.cause > 0], [0.25, 0.5, 0.75])
     errors = run_folds(

@@ -38,6 +38,7 @@ def train_and_validate(
     That holds the `patients` held out, and `figures` by outcome and day. Where at least half of
     the rows have a MELD 3.0, every figure is on those rows.
     """
+    rows = rows.in_canonical_order()
     meld3 = rows.about["meld3"]
     compared = np.isnan(meld3).mean() <= 0.5
     fold = fold_numbers(rows.cause, FOLDS, patient=rows.patient, seed=seed)

@@ -59,6 +59,9 @@ class HasPosterior(CompetingRiskModel, Protocol):
     def posterior_samples(self, rows: Table, days: Sequence[int]) -> Floats:
         """Forecasts that the training data also supports, as (rows, samples, causes, days)."""
 
+    def posterior_chances(self, rows: Table, days: Sequence[int]) -> IncidenceByOutcome:
+        """The same samples by the outcomes of `chances`, each as (rows, samples, days)."""
+
 
 @runtime_checkable
 class HasSingleCauseRisk(CompetingRiskModel, Protocol):
@@ -74,6 +77,14 @@ class HasHazardRatios(CompetingRiskModel, Protocol):
 
     def hazard_ratios(self) -> Table:
         """A row per cause and term, with the hazard ratio and its interval."""
+
+
+@runtime_checkable
+class Poolable(CompetingRiskModel, Protocol):
+    """A model that carries a summary of its training rows, from which another centre can learn."""
+
+    def fingerprint(self) -> str:
+        """A digest of that summary, which is the same in every copy of the model."""
 
 
 def hazard_ratios_of(model: CompetingRiskModel) -> Table:
@@ -102,8 +113,12 @@ class Backends(Protocol):
         seed: int = 0,
         settings: Mapping[str, Any] | None = None,
         progress: Progress = silent,
+        sources: Sequence[Poolable] = (),
     ) -> CompetingRiskModel:
-        """Train on every column of `rows.inputs`. The model can be pickled."""
+        """Train on every column of `rows.inputs`, whose order of rows does not matter.
+
+        The default model also learns from any `sources`. The model can be pickled.
+        """
 
     def recalibrated(self, model: CompetingRiskModel, rows: TrainingRows) -> CompetingRiskModel:
         """The same model with its hazards brought in line with what followed `rows`."""

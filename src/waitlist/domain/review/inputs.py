@@ -23,6 +23,7 @@ _PART_OF = {
     "lasting_score_rise": "recent_score_rise",
     "lasting_urgency_rise": "recent_urgency_rise",
     "draw": "lab_age",
+    "median_lab_age": "lab_age",
 }
 
 

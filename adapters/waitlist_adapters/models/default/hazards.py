@@ -1,0 +1,172 @@
+"""The additive hazards of all causes: fitted to this centre's rows, then pooled with others."""
+
+from statistics import NormalDist
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.features import SEQUENCE
+from waitlist.domain.fields import LABS
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
+from waitlist_adapters.models.backend import TrainingData
+from waitlist_adapters.models.default import Settings, knowledge
+from waitlist_adapters.models.default.additive import Additive
+from waitlist_adapters.models.default.screening import promising_pairs
+from waitlist_adapters.models.default.fading import Design
+from waitlist_adapters.models.default.steps import Chain
+from waitlist_adapters.models.default.tune import T
+from waitlist_adapters.models.default.untreated import without_transplant
+from waitlist_adapters.models.default.parameters import OFFSETS, RATES
+from waitlist_adapters.models.default.basis import Basis, products
+from waitlist_adapters.models.default.intervals import Intervals
+from waitlist_adapters.models.default.prior import Kind, Prior
+from waitlist_adapters.models.default.serving import Ensemble
+from waitlist_adapters.models.encoding import Term
+
+from waitlist.domain.model_card import FEWEST_PATIENTS
+from waitlist_adapters.models.backend import Arrays
+from waitlist_adapters.models.sources import Source
+from waitlist_adapters.models.default.basis import groups_of
+from waitlist_adapters.models.default import summary
+from waitlist_adapters.models.default.summary import Summary, Disclosure
+from waitlist_adapters.models.default.parameters import LEVEL, SHARED
+from waitlist_adapters.models.default.pooling import Columns, Contribution, pooled_prior, translation
+
+_SCREENING_ROUNDS = 2
+_CHUNK = 4096
+
+
+class AdditiveHazards:
+    """A model for each cause, over one basis. `data.terms` describe the `additive` columns of x."""
+
+    def __init__(
+        self, data: TrainingData, additive: Bools, intervals: Intervals, caution: float
+    ) -> None:
+        self._data, self._additive, self._group = data, additive, groups_of(data.terms)
+        self._known_pairs = knowledge.known_products(data)
+        basis = Basis.fit(data.x, additive, knowledge.in_points(data))
+        self.basis = attrs.evolve(basis, pairs=self._known_pairs)
+        self.design = self.design_of(data.x)
+        self._theirs = [summary.from_stored(source.arrays) for source in data.sources]
+        self._common = summary.held_by_enough(self._terms, data.patient)
+        causes = range(1, data.causes + 1)
+        self._events = [len(np.unique(data.patient[data.cause == cause])) for cause in causes]
+        self.models = [self._started(cause, intervals, caution) for cause in causes]
+        self.improve(steps=5)
+
+    def design_of(self, x: Floats) -> Design:
+        fades = self.basis.in_columns(knowledge.fading_terms(self._data))
+        age = knowledge.age_of_labs(self._data)
+        design = Design(np.empty((len(fades), len(x)), np.float32), fades, np.empty(len(x)))
+        for start in range(0, len(x), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            terms = x[rows, self._additive].astype(float)
+            normalised = self.basis.normalised(terms).astype(np.float32)
+            design.columns[:, rows] = self.basis.columns(normalised)
+            design.age[rows] = terms @ age[:-1] + age[-1]
+        return design
+
+    def improve(self, steps: int) -> None:
+        for model in self.models:
+            model.improve(self.design, steps)
+
+    def add_products(self, most: int) -> None:
+        """Add the products of two terms that pass a score test, at `most` so many in a round."""
+        for _ in range(_SCREENING_ROUNDS):
+            models = [m for m, n in zip(self.models, self._events, strict=True) if n >= FEWEST_PATIENTS]
+            pairs = promising_pairs(
+                models, self.basis, self._terms, self._group, self._data.patient, most
+            )
+            if not len(pairs):
+                return
+            self.basis = attrs.evolve(self.basis, pairs=np.vstack([self.basis.pairs, pairs]))
+            self.design = self.design_of(self._data.x)
+            for cause, model in enumerate(self.models, 1):
+                self._extend(model, cause, Prior.of(Kind.PRODUCT, np.arange(len(pairs))))
+            self.improve(steps=2)
+
+    def pool(self) -> None:
+        """Fit each cause again, under the prior that the other centres' summaries give."""
+        every = 1 + len(self._data) // 20_000
+        training = self.design.take(np.arange(0, len(self._data), every))
+        matrices = [
+            self._translation(source, theirs, training)
+            for source, theirs in zip(self._data.sources, self._theirs, strict=True)
+        ]
+        for place, model in enumerate(self.models):
+            # The other centres say nothing of the baseline's steps, or of a fixed parameter.
+            steps = [SHARED] * (model.first_coefficient - SHARED)
+            free = model.prior.variance > 0
+            others = [
+                Contribution.of(theirs[place], np.insert(matrix, steps, 0, axis=1) * free, fades)
+                for (matrix, fades), theirs in zip(matrices, self._theirs, strict=True)
+                if place < len(theirs)
+            ]
+            if others:
+                ours = Summary(model.score, model.information, model.values, self._events[place])
+                own = Contribution.of(ours, np.eye(len(free)), self.design.fades)
+                between = knowledge.variance_between_centres(self._data, place + 1, self.basis, model.prior)
+                model.prior, model.pooled = pooled_prior(
+                    model.prior, between, own, others, model.caution
+                )
+                model.improve(self.design, steps=8)
+
+    def summaries(self) -> Arrays:
+        """Of this centre's own rows, whether or not the fit was pooled, so nobody counts twice."""
+        disclosure = Disclosure.of(
+            self.basis, self._terms, self._group, self._data.patient, len(self._known_pairs)
+        )
+        if T.get("nd"): disclosure = disclosure._replace(withheld=disclosure.withheld & False)
+        by_cause = zip(self.models, self._events, strict=True)
+        return summary.stored([summary.summarise(m, events, disclosure) for m, events in by_cause])
+
+    @property
+    def _terms(self) -> Column:
+        return self.design.columns[: len(self._group)]
+
+    def _started(self, cause: int, intervals: Intervals, caution: float) -> Additive:
+        data = self._data
+        deaths = self._events[0] + sum(theirs[0].events for theirs in self._theirs)
+        caution *= knowledge.shrinkage_factor(data, cause, deaths)
+        shared = knowledge.shared_prior(data, cause, intervals.log_rate(cause))
+        model = Additive(intervals, cause, shared, caution)
+        if self._events[cause - 1] < FEWEST_PATIENTS:
+            # Any effect fitted to so few would describe those patients, so only the rate is.
+            model.learned = np.arange(len(model.values)) == LEVEL
+        prior = knowledge.prior_of_terms(data, self._group, cause, deaths)
+        prior += Prior.of(Kind.BEND, self.basis.bent)
+        self._extend(model, cause, prior + Prior.of(Kind.PRODUCT, np.arange(len(self.basis.pairs))))
+        sign = knowledge.effects_on_death(data)[0]
+        if cause == Cause.DEATH and sign.any():
+            model.hold(self.basis.extreme_slopes(sign))
+        return model
+
+    def _extend(self, model: Additive, cause: int, prior: Prior) -> None:
+        """Give a model the last columns of the design, which `prior` describes."""
+        basis, last = self.basis, slice(len(self.design.fades) - len(prior.mean), None)
+        if cause == Cause.DEATH:
+            sign, acts = knowledge.effects_on_death(self._data)
+            barred = basis.in_columns(~acts)
+            # A product could reverse the direction of a term that may act only one way.
+            barred[len(barred) - len(basis.pairs) :] |= sign[basis.pairs].any(axis=1)
+            prior = prior.only(~barred[last])
+        enough_events = self._events[cause - 1] >= FEWEST_PATIENTS
+        model.extend(prior, ~basis.in_columns(~self._common)[last] & enough_events)
+
+    def _translation(self, source: Source, theirs: list[Summary], training: Design) -> tuple[Floats, Bools]:
+        model = Ensemble.from_arrays(source.arrays)
+        design = model.design(source.x)
+        features = np.array([term.feature for term in source.terms])[model.additive]
+        summarised = np.any([each.information.diagonal()[SHARED:] > 0 for each in theirs], axis=0)
+        usable = summarised & ~model.basis.in_columns(~np.isin(features, list(source.shared)))
+
+        # A feature is shared only if it fades at both centres, or at neither.
+        lines = slice(len(features))
+        found = set(zip(features[usable[lines]], design.fades[lines][usable[lines]], strict=True))
+        own = zip(self._data.terms, self.design.fades, strict=False)
+        lacking = np.array([(term.feature, fades) not in found for term, fades in own])
+        ours = Columns(self.design_of(source.own_x), ~self.basis.in_columns(lacking))
+        return translation(Columns(design, usable), ours, training), design.fades

@@ -1,0 +1,2 @@
+import os,json
+T=json.loads(os.environ.get("TUNE","{}"))
