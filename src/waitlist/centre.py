@@ -309,6 +309,32 @@ class Centre:
             progress=self.workspace.progress,
         )
 
+    def pool(
+        self,
+        *paths: Path | str,
+        cohort: CohortName | None = None,
+        until: date | None = None,
+        seed: int = 0,
+        current: bool = True,
+    ) -> ModelEntry:
+        """Train the default model on this list together with other centres' exported models.
+
+        The card's `data["sources"]` names each file. The other choices are those of `train`.
+        """
+        from waitlist.application.training.pool import pool
+
+        rules = self.workspace.cohort(cohort) if cohort else None
+        return pool(
+            self.store,
+            self.adapters.backends,
+            self.history(rules, until),
+            [Path(path) for path in paths],
+            cohort=rules.name if rules else None,
+            seed=seed,
+            current=current,
+            progress=self.workspace.progress,
+        )
+
     def recalibrate(
         self,
         model_id: int | None = None,

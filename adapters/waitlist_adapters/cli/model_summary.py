@@ -99,18 +99,28 @@ def _with_intervals_in_words(figure: Mapping[str, Any]) -> dict[str, Any]:
     return {name: words(name) for name in figure if not name.endswith(("_low", "_high"))}
 
 
+def _source(source: Mapping[str, Any]) -> str:
+    return f"{source['file']}: {source.get('listings', 'some')} listings until {source['until']}"
+
+
 def _description(entry: "ModelEntry") -> Iterator[str]:
     from waitlist.domain.features import SEQUENCE
 
     card, cohort = entry.card, entry.card.cohort or "all"
     notes = [card.backend, "current" if entry.current else "not current"]
     notes += ["simulated data"] * card.simulated
-    counts = {k: v for k, v in card.data.items() if k not in ("left_out", "predictors")}
+    counts = {k: v for k, v in card.data.items() if isinstance(v, int | str)}
     features = [name for name in card.features if name not in SEQUENCE]
     features += ["the sequence of earlier labs"] * (len(features) < len(card.features))
     yield f"Model {entry.id} ({', '.join(notes)}) forecasts up to day {card.horizon}."
     yield f"Trained on {cohort} listings until {card.trained_until}, seed {card.seed}."
     yield "Data: " + ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in counts.items()) + "."
+    if source := card.data.get("imported_from"):
+        yield f"Imported from {_source(source)}."
+    for source in card.data.get("sources", ()):
+        yield f"Pooled with {_source(source)}."
+    for name, reason in card.data.get("passed_over", {}).items():
+        yield f"Not pooled: {name}, as {reason}."
     yield f"Features: {', '.join(features)}."
     for name, reason in card.data.get("left_out", {}).items():
         yield f"Left out: {name}, as {reason}."

@@ -11,7 +11,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from waitlist.domain.review.inputs import inputs_of
+from waitlist.domain.review.inputs import input_names
 from waitlist.domain.table import Table, positions
 from waitlist_adapters.private_file import claim, private_file
 from waitlist_adapters.reporting import json_forms, labels, numbers, review
@@ -81,7 +81,7 @@ def environment() -> jinja2.Environment:
     )
     document = Document()
     templates.filters |= {each.__name__: each for each in _FILTERS}
-    templates.filters["input_names"] = lambda features: [one.name for one in inputs_of(features)]
+    templates.filters["input_names"] = input_names
     templates.tests["known"] = lambda value: value is not None and value == value
     templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     templates.globals |= {name: getattr(document, name) for name in _GATHERERS}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import attrs
 import numpy as np
@@ -13,7 +14,7 @@ from waitlist.domain.errors import InvalidValue, NotFound, NoWaitingList
 from waitlist.domain.features import features_on
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry
-from waitlist.domain.model_card import ModelCard, SavedModel
+from waitlist.domain.model_card import COUNTS, ModelCard, SavedModel
 from waitlist.domain.ports.models import Backends, CompetingRiskModel
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import DATE, NUMBER, TEXT, Floats
@@ -104,14 +105,21 @@ def export_model(store: Store, backends: Backends, path: Path, model_id: int | N
     from cattrs.preconf.json import make_converter  # only now, as it is slow to import
 
     entry = model_entry(store, model_id)
-    card = attrs.evolve(entry.card, trained_on=None)  # keys mean nothing in another store
-    notes = {"card": make_converter().unstructure(card)}
-    backends.write(path, store.model(entry.id).weights, notes)
+    card = entry.card.shareable()
+    # A model that was imported here stays that of the database which trained it.
+    card = attrs.evolve(card, data={"database": database_id(store), **card.data})
+    backends.write(path, store.model(entry.id).weights, {"card": make_converter().unstructure(card)})
     return entry
 
 
-def import_model(store: Store, backends: Backends, path: Path, *, current: bool) -> ModelEntry:
-    """Store an exported model, once it is known to load."""
+def database_id(store: Store) -> str | None:
+    """What tells this database's exports from another's: the audit hash of its first model."""
+    first = store.model_hash(1) if store.models() else None
+    return first[1][:16] if first else None
+
+
+def read_export(backends: Backends, path: Path) -> SavedModel:
+    """What `export_model` wrote."""
     import cattrs.preconf.json
 
     weights, notes = backends.read(path)
@@ -120,16 +128,30 @@ def import_model(store: Store, backends: Backends, path: Path, *, current: bool)
     except (KeyError, cattrs.BaseValidationError):
         raise InvalidValue(
             f"{path} has no model card, so it cannot score a waiting list; "
-            "import a file written by `waitlist models export`"
+            "use a file written by `waitlist models export`"
         ) from None
-    backends.load(weights)
-    if card.simulated and _holds_real_listings(store):
+    return SavedModel(card, weights)
+
+
+def source_of(path: Path, card: ModelCard) -> dict[str, Any]:
+    """How a card names another centre's data: the file, its counts and its last day."""
+    counts = {name: card.data[name] for name in COUNTS if name in card.data}
+    until = card.data.get("imported_from", {}).get("until", card.trained_until.isoformat())
+    return {"file": path.name, **counts, "until": until}
+
+
+def import_model(store: Store, backends: Backends, path: Path, *, current: bool) -> ModelEntry:
+    """Store an exported model, once it is known to load."""
+    saved = read_export(backends, path)
+    backends.load(saved.weights)
+    if saved.card.simulated and _holds_real_listings(store):
         raise InvalidValue(
             f"{path} was trained on simulated listings, so it cannot forecast the real candidates "
             "of this database; import a model made from real data"
         )
-    card = attrs.evolve(card, parent=None, trained_on=None, data={**card.data, "imported": True})
-    model_id = store.add_model(SavedModel(card, weights), current=current)
+    data = {**saved.card.data, "imported": True, "imported_from": source_of(path, saved.card)}
+    card = attrs.evolve(saved.card, parent=None, trained_on=None, data=data)
+    model_id = store.add_model(SavedModel(card, saved.weights), current=current)
     log.info("model imported", model=model_id, backend=card.backend)
     return model_entry(store, model_id)
 

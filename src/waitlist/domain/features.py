@@ -8,6 +8,8 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept
 from waitlist.domain.history import History
+from waitlist.domain.leakage import follows_outcome
+from waitlist.domain.race import is_race
 from waitlist.domain.scores import CAP, MELD_FAMILY, meld3_points
 from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
 from waitlist.domain.state import last_recorded, state_on
@@ -209,10 +211,12 @@ def left_out(history: History) -> dict[str, str]:
     )
     for table in (history.listings, history.updates):
         for name in kept(table.names):
-            if names_race(name):
+            if is_race(name, table[name]):
                 reasons[name] = "race is never a feature"
             elif table[name].dtype.kind == "M":
                 reasons[name] = "a kept date is often written after the day that it describes"
+            elif table is history.listings and follows_outcome(history, table[name]):
+                reasons.setdefault(name, "it seems to be filled in only once a listing has ended")
     return reasons
 
 
@@ -226,14 +230,6 @@ def own_columns(features: Sequence[str]) -> list[str]:
     """Those of a model's features that are the user's kept columns."""
     made = {*_DERIVED, *MELD_FAMILY, *(name + _TREND for name in features)}
     return kept([name for name in features if name not in made])
-
-
-def names_race(name: str) -> bool:
-    """Whether a user's own column holds race or ethnicity, which is never a feature."""
-    words = "".join(c if c.isalpha() else " " for c in name.lower()).split()
-    return any(
-        word == "race" or word.startswith(("ethnic", "ethcat", "hispanic")) for word in words
-    )
 
 
 def _own(history: History) -> list[str]:

@@ -4,7 +4,7 @@ import base64
 import zlib
 from collections.abc import Mapping
 from datetime import date
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -13,6 +13,8 @@ from waitlist.domain.table import Bools, Ints
 
 #: A model and its exported card say nothing of a smaller group, which could identify a patient.
 FEWEST_PATIENTS = 5
+#: The counts of the training data that a card's `data` holds.
+COUNTS = ("listings", "patients", "deaths", "transplants", "living_donors", "other_removals")
 
 
 @attrs.frozen(kw_only=True)
@@ -47,6 +49,27 @@ class ModelCard:
         if self.trained_on is None:
             return np.full(len(keys), not self.data.get("imported"))
         return np.isin(keys, self.keys_seen())
+
+    def shareable(self) -> Self:
+        """Without this store's keys, and without any count or figure of a few patients."""
+        data = {n: value for n, value in self.data.items() if not (n in COUNTS and _few(value))}
+        if _few(self.data.get("transplants", 0) - self.data.get("living_donors", 0)):
+            data.pop("living_donors", None)
+        validation = _without_few(self.validation)
+        return attrs.evolve(self, data=data, validation=validation, trained_on=None)
+
+
+def _few(count: int) -> bool:
+    return 0 < count < FEWEST_PATIENTS
+
+
+def _without_few(validation: Mapping[str, Any]) -> dict[str, Any]:
+    kept = dict(validation)
+    if "figures" in kept:
+        kept["figures"] = [f for f in kept["figures"] if not _few(f.get("listings", f["events"]))]
+    if "parent" in kept:
+        kept["parent"] = _without_few(kept["parent"])
+    return kept
 
 
 def packed_keys(keys: Ints) -> str:

@@ -88,13 +88,14 @@ def train(db: str, row_format: str, **choices: Any) -> None:
 
 @click.group("models")
 def stored_models() -> None:
-    """List stored models, choose the current one, and move models between databases.
+    """List stored models, choose the current one, and exchange or pool models.
 
     \b
     Examples:
       waitlist models list
       waitlist models export national.safetensors --db registry.db
       waitlist models import national.safetensors --db centre.db
+      waitlist models pool leeds.safetensors turin.safetensors
     """
 
 
@@ -215,6 +216,28 @@ def import_(file: Path, db: str, current: bool) -> None:
     print_comparison(comparison)
     standing = "now current" if entry.current else "not current"
     click.echo(f"Stored as model {entry.id}, which is {standing}.", err=True)
+
+
+@stored_models.command()
+@click.argument("files", nargs=-1, required=True, type=options.PATH)
+@options.cohort
+@click.option("--until", type=options.DATE, help="Hide this list's rows after this day.")
+@options.seed
+@make_current
+@options.row_format
+@options.db
+def pool(files: tuple[Path, ...], db: str, row_format: str, **choices: Any) -> None:
+    """Train on this list together with other centres' exported models, and make that current.
+
+    No rows are exchanged. Each centre counts once, so this centre's own file may be among them.
+
+    \b
+    Examples:
+      waitlist models pool leeds.safetensors turin.safetensors
+    """
+    centre = options.open_centre(db)
+    entry, comparison = store_and_compare(centre, lambda: centre.pool(*files, **choices))
+    print_model(entry, row_format, comparison)
 
 
 @click.command("recalibrate")

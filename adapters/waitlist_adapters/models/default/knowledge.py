@@ -48,7 +48,7 @@ _STAND_INS = {"allocation_priority": "urgency_points"} | {n: n.removesuffix("_us
 #: These fall or rise with the labs, but say only how soon an organ may come.
 _ACCESS = ("points_above_labs", "priority_points", "allocation_priority")
 _SODIUM = ("sodium", "sodium_usual")
-_FADING = {*WORSE, *RISES, *_SODIUM, *_ACCESS, "medical_condition"} - (set() if T.get("fu",1) else {n for n in WORSE if n.endswith("usual")})
+_FADING = {*WORSE, *RISES, *_SODIUM, *_ACCESS, "medical_condition"} - (set() if T.get("fu",0) else {n for n in WORSE if n.endswith("usual")})
 _OF_THE_DAY = {*WORSE, *RISES, *_SODIUM, *_ACCESS, "active", "exception", "status_1", "lab_age", "median_lab_age", "days_waited"}
 KNOWN_RANGES = {**dict.fromkeys([*POINTS, "allocation_priority"], (6.0, float(CAP))), "status_1": (0., 1.), "active": (0., 1.), "sodium_excess": (0., 10.)}
 

@@ -14,7 +14,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from waitlist.domain.table import Bools, Column, Floats
 from waitlist_adapters.models.default.fading import Design
-from waitlist_adapters.models.default.parameters import MULTIPLIERS, OFFSETS, SHARED
+from waitlist_adapters.models.default.parameters import LEVEL, MULTIPLIERS, OFFSETS, SHARED
 from waitlist_adapters.models.default.prior import JointPrior, Prior
 from waitlist_adapters.models.default.summary import Summary
 from waitlist_adapters.models.default.tune import T
@@ -97,7 +97,18 @@ class Contribution:
         slopes = (1 + scaled_by @ self.parts)[:, None] * self.matrix
         slopes += exchanged.T @ (scaling @ self.matrix)
         gradient = score - information @ (alike - slopes @ near)
+        gradient -= information[LEVEL] * _convexity(information, alike - theirs) * T.get("cv",1)
         return gradient @ slopes, slopes.T @ information @ slopes
+
+
+def _convexity(information: Floats, step: Floats) -> float:
+    """How far a `step` in the parameters raises the log of the expected events, beyond its line.
+
+    A hazard is the exponential of its index, so a step that raises some rows and lowers others adds
+    half its variance. A quadratic summary misses that, and would put the pooled hazard too high.
+    """
+    slope, events = information @ step, information[LEVEL, LEVEL]
+    return float(step @ slope / events - (slope[LEVEL] / events) ** 2) / 2
 
 
 def pooled_prior(

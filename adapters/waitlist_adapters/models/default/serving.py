@@ -143,8 +143,8 @@ class Ensemble:
         if not untreated.shape[1]:
             return incidence_from_hazards(competing, self.edges, days)
         if self.bounded:
-            death, other = competing[:, Cause.DEATH - 1], competing[:, Cause.OTHER - 1]
-            death[:] = bounded_by_subdistribution(death, untreated[:, 0], other)
+            death, others = competing[:, Cause.DEATH - 1], competing[:, Cause.DEATH :].sum(axis=1)
+            death[:] = bounded_by_subdistribution(death, untreated[:, 0], others)
         return np.hstack([incidence_from_hazards(h, self.edges, days) for h in (competing, untreated)])
 
     def _additive(self, x: Floats) -> Floats:

@@ -27,7 +27,7 @@ function outOf100(chances) {
 }
 
 function addRanges(row) {
-  for (const name of ["death", "transplant"]) {
+  for (const name of ["death", "transplant", "death_without_transplant"]) {
     const [low, high] = [row[`${name}_low`], row[`${name}_high`]];
     if (low != null) row[`${name}_range`] = `${chance(low)} to ${chance(high)}`;
   }

@@ -159,8 +159,9 @@ def _unlike_stored(stored: LoadedModel, *, has_cohort: bool, retrained: bool) ->
     card = stored.card
     if card.cohort and not has_cohort:
         yield Caveat("other cohort", model=stored.id, cohort=card.cohort)
-    if retrained and (card.data.get("imported") or card.parent):
-        yield Caveat("retrained", model=stored.id, recalibrated=bool(card.parent))
+    if retrained and (card.data.get("imported") or card.parent or "sources" in card.data):
+        pooled = "sources" in card.data
+        yield Caveat("retrained", model=stored.id, recalibrated=bool(card.parent), pooled=pooled)
 
 
 def _plans(

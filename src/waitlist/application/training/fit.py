@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from waitlist.application.rows import Rows, as_table, has_names, named_columns
 from waitlist.application.training.search import search_settings
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import names_race
+from waitlist.domain.race import is_race
 from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.models import (
@@ -123,7 +123,7 @@ def fit(
     """
     model, settings = model or DEFAULT_MODEL, {**(settings or {}), **more_settings}
     columns = named_columns(X)
-    rows, seen = as_table(_without_race(columns)), FollowUp.of(days, cause, weight)
+    rows, seen = _without_race(as_table(columns)), FollowUp.of(days, cause, weight)
     if len(rows) != len(seen):
         raise InvalidValue(f"X has {len(rows)} rows and days has {len(seen)}; they must match")
     if horizon is not None and horizon < 1:
@@ -171,10 +171,10 @@ def _unnamed(count: int) -> tuple[str, ...]:
     return tuple(named_columns(np.empty((0, count))))
 
 
-def _without_race(columns: dict[str, Any]) -> dict[str, Any]:
-    if race := [name for name in columns if names_race(name)]:
+def _without_race(rows: Table) -> Table:
+    if race := [name for name, column in rows.columns.items() if is_race(name, column)]:
         warnings.warn(f"race is never a feature, so {', '.join(race)} is left out", stacklevel=4)
-    return {name: column for name, column in columns.items() if name not in race}
+    return rows.drop(*race)
 
 
 def _patients(patient: ArrayLike | None, count: int) -> Ints:

@@ -43,9 +43,13 @@ def train(
     cohort: str | None = None,
     search: int = 0,
     current: bool = True,
+    notes: Mapping[str, Any] | None = None,
     progress: Progress = silent,
 ) -> ModelEntry:
-    """Train on everyone, validate, and store the model. `search` settings are tried first."""
+    """Train on everyone, validate, and store the model.
+
+    `search` settings are tried first. Any `notes` go into the card's `data`.
+    """
     history = _with_living_donors_as(Cause.LIVING_DONOR, history)
     counts = _counts(history)
     rows = plan.rows_of(backends, history)
@@ -61,7 +65,7 @@ def train(
     model, validation = train_and_validate(
         backends, rows, partial(plan.train, backends), plan.seed, progress
     )
-    notes = {"predictors": list(plan.predictors), "left_out": left_out(history)}
+    notes = {"predictors": list(plan.predictors), "left_out": left_out(history), **(notes or {})}
     card = ModelCard(
         backend=plan.model,
         features=model.features,
@@ -116,19 +120,29 @@ def recalibrate(
     )
     recorded = card.trained_on is not None or card.data.get("imported")
     keys = np.r_[card.keys_seen(), history.listings["key"]]
+    until = history.end.max().item()
+    recalibrated = {"recalibrated_on": len(history), "recalibrated_until": until.isoformat()}
     card = attrs.evolve(
         card,
         parent=parent.id,
         seed=seed,
         simulated=card.simulated or history.simulated,
-        trained_until=max(card.trained_until, history.end.max().item()),
-        data={**card.data, "imported": False, "recalibrated_on": len(history)},
+        trained_until=max(card.trained_until, until),
+        data={**_with_origin(card), "imported": False, **recalibrated},
         validation={**after, "parent": before},
         trained_on=packed_keys(keys) if recorded else None,
     )
     model_id = store.add_model(SavedModel(card, backends.save(model)), current=current)
     log.info("model recalibrated", model=model_id, parent=parent.id, listings=len(history))
     return model_entry(store, model_id)
+
+
+def _with_origin(card: ModelCard) -> Mapping[str, Any]:
+    """The card's `data`. Earlier releases did not record the file that a model came from."""
+    if not card.data.get("imported"):
+        return card.data
+    origin = {"file": "an imported file", "until": card.trained_until.isoformat()}
+    return {"imported_from": origin, **card.data}
 
 
 def before_and_after(card: ModelCard) -> Rows:

@@ -19,7 +19,7 @@ from waitlist.survival.folds import fold_numbers
 from waitlist.survival.metrics import accuracy, ranking
 from waitlist.survival.metrics.estimate import Estimate
 from waitlist.survival.metrics.follow_up import FollowUp, Horizon, cause_name
-from waitlist.survival.metrics.intervals import Resamples
+from waitlist.survival.metrics.intervals import Resamples, paired
 
 DAYS = (91, 365)
 FOLDS = 5
@@ -108,7 +108,19 @@ def _figures(
             for name, measure in measures.items():
                 names = (name, f"{name}_low", f"{name}_high")
                 figure |= zip(names, _with_interval(measure, resamples), strict=True)
+            if melds is not None:
+                figure["against_meld3"] = _verdict(horizon, risk, melds[:, of - 1, place], rows)
             yield figure
+
+
+def _verdict(horizon: Horizon, risk: Floats, by_meld: Floats, rows: TrainingRows) -> str:
+    """Whether the 95% interval of the gain in Brier score lies above 0, below it, or across it."""
+    try:
+        gain = accuracy.brier(horizon, by_meld) - accuracy.brier(horizon, risk)
+    except (BeyondFollowUp, TooFewEvents):
+        return "unclear"
+    interval = paired(gain, rows.patient)
+    return "better" if interval.low > 0 else "worse" if interval.high < 0 else "unclear"
 
 
 def _with_interval(

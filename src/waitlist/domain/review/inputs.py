@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.features import COMPUTED, made_from, with_severity
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import FIELDS, LABS
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.table import TEXT, Bools, Column, Table, factorize, is_missing
 
@@ -63,6 +63,12 @@ def inputs_of(features: Sequence[str]) -> list[Input]:
         owner = _PART_OF.get(origin, origin)
         groups.setdefault(owner if owner in names else name, []).append(name)
     return [Input((owner, *(n for n in group if n != owner))) for owner, group in groups.items()]
+
+
+def input_names(features: Sequence[str]) -> list[str]:
+    """The names of those inputs, and of any field that is exchanged with one, as weight is."""
+    columns = [(one.name, name) for one in inputs_of(features) for name in one.columns]
+    return [name for owner, name in columns if name == owner or name in FIELDS]
 
 
 def typical(features: Table, names: Sequence[str]) -> Table:

@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
-from waitlist.domain.features import names_race
+from waitlist.domain.race import is_race
 from waitlist.domain.fields import FIELDS, kept
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
@@ -79,7 +79,7 @@ def enrol(
 def _on_listing_day(history: History, variables: Sequence[str]) -> Sample:
     state = state_on(history, np.arange(len(history)), history.listings["listed_on"])
     own = kept([*history.listings.names, *history.updates.names])
-    own = [name for name in own if not names_race(name)]
+    own = [name for name in own if not is_race(name)]
     usable = [name for name in ("female", *FIELDS, *own) if state.get(name, TEXT).dtype == NUMBER]
     for name in variables:
         if name in history.kept_current:
