@@ -159,7 +159,9 @@ def held_out(cohort: Cohort, plan: TrainingPlan, rows: Landmarks, days: tuple[in
     for seed, risk in enumerate(risks):
         fold = fold_numbers(cohort.history.cause, FOLDS, seed=seed)
         for number in range(FOLDS):
-            model = plan.train(BACKENDS, plan.rows_of(BACKENDS, cohort.history.take(fold != number)))
+            model = plan.train(
+                BACKENDS, plan.rows_of(BACKENDS, cohort.history.take(fold != number))
+            )
             tested = fold[rows.listing] == number
             asked = np.minimum(days, model.horizon).tolist()
             risk[tested] = model.incidence(features.take(tested), asked)[:, 0]

@@ -57,7 +57,13 @@ class SecondList:
 
 
 def simulate(
-    listings: int, *, seed: int, until: date, centres: int = 1, scheduled: bool = True, death_spread: float = 0
+    listings: int,
+    *,
+    seed: int,
+    until: date,
+    centres: int = 1,
+    scheduled: bool = True,
+    death_spread: float = 0,
 ) -> SecondList:
     """Without `scheduled`, labs are drawn on the day of listing and never again.
 

@@ -1,7 +1,6 @@
 """Train, recalibrate, save and load a model of any backend."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +9,10 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
-from waitlist.domain.ports.models import CompetingRiskModel, Poolable
 from waitlist.domain.model_card import FEWEST_PATIENTS
-from waitlist.domain.scores import ADOLESCENT_FROM, ADULT_FROM
-from waitlist_adapters.models.sources import Source, levels_known_to, reference_rows
+from waitlist.domain.ports.models import CompetingRiskModel, Poolable
 from waitlist.domain.ports.progress import Progress, silent
+from waitlist.domain.scores import ADOLESCENT_FROM, ADULT_FROM
 from waitlist.domain.table import Table
 from waitlist.survival.hazards import hazards_of
 from waitlist.survival.recalibration import Recalibration, interval_edges
@@ -24,6 +22,7 @@ from waitlist_adapters.models.encoded import EncodedModel, inputs_of
 from waitlist_adapters.models.encoding import Encoding
 from waitlist_adapters.models.recalibrated import with_recalibration
 from waitlist_adapters.models.registry import REGISTERED, find
+from waitlist_adapters.models.sources import Source, levels_known_to, reference_rows
 
 _INFANT_UNTIL = 2
 
@@ -127,5 +126,7 @@ def _youngest(rows: TrainingRows) -> int:
 
 def _ours(model: CompetingRiskModel) -> EncodedModel:
     if not isinstance(model, EncodedModel):
-        raise InvalidValue("only a model that a backend trained can be saved, pooled or recalibrated")
+        raise InvalidValue(
+            "only a model that a backend trained can be saved, pooled or recalibrated"
+        )
     return model

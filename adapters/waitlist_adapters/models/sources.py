@@ -55,7 +55,7 @@ def levels_known_to(encodings: Iterable[Encoding]) -> dict[str, list[str]]:
 
 
 def reference_rows(inputs: Table, encoding: Encoding, known_ranges: Mapping[str, Range]) -> Table:
-    """Each feature is drawn on its own from this centre's rows, so none can stand in for another."""
+    """Each feature is drawn on its own from this centre's rows, so none predicts another."""
     rng, columns = np.random.default_rng(0), {}
     every_value: dict[str, Column] = {c.name: np.array(c.levels, TEXT) for c in encoding.categories}
     every_value |= {name: np.array(ends) for name, ends in known_ranges.items()}

@@ -108,7 +108,9 @@ def export_model(store: Store, backends: Backends, path: Path, model_id: int | N
     card = entry.card.shareable()
     # A model that was imported here stays that of the database which trained it.
     card = attrs.evolve(card, data={"database": database_id(store), **card.data})
-    backends.write(path, store.model(entry.id).weights, {"card": make_converter().unstructure(card)})
+    backends.write(
+        path, store.model(entry.id).weights, {"card": make_converter().unstructure(card)}
+    )
     return entry
 
 

@@ -13,7 +13,17 @@ from waitlist.domain.race import is_race
 from waitlist.domain.scores import CAP, MELD_FAMILY, meld3_points
 from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
 from waitlist.domain.state import last_recorded, state_on
-from waitlist.domain.table import NUMBER, Column, Dates, Floats, Ints, Table, days_between, is_missing, pick
+from waitlist.domain.table import (
+    NUMBER,
+    Column,
+    Dates,
+    Floats,
+    Ints,
+    Table,
+    days_between,
+    is_missing,
+    pick,
+)
 
 #: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
@@ -90,7 +100,9 @@ WORSE |= {n + _USUAL: WORSE[n] for n in (*LABS, *_GRADES, "urgency_points") if n
 RISES = (*_SCORE_RISES, *_URGENCY_RISES, *(name + _TREND for name in (*LABS, *_GRADES)))
 
 #: Built only for a model that asks for one of them.
-FROM_DRAWS = frozenset([*SEQUENCE, *_URGENCY_RISES, *(name + _USUAL for name in (*LABS, *_GRADES, "urgency_points"))])
+FROM_DRAWS = frozenset(
+    [*SEQUENCE, *_URGENCY_RISES, *(name + _USUAL for name in (*LABS, *_GRADES, "urgency_points"))]
+)
 _DERIVED = (
     *COMPUTED,
     *_SCORE_RISES,

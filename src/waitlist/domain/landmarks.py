@@ -13,13 +13,13 @@ from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import (
     DATE,
     TEXT,
-    factorize,
     Column,
     Dates,
     Floats,
     Ints,
     Table,
     days_between,
+    factorize,
     rank_in_run,
     run_starts,
 )

@@ -26,9 +26,9 @@ def incidence_from_hazards(hazards: Floats, edges: Column, days: Ints) -> Floats
 def bounded_by_subdistribution(hazard: Floats, bound: Floats, others: Floats) -> Floats:
     """Limit a cause-specific hazard so that its cumulative incidence stays under another.
 
-    That other incidence has the subdistribution hazard `bound`, and competes with the hazard
-    `others`. All three are (..., intervals). Any further competing cause then lowers the limited
-    incidence strictly below it.
+    That other incidence has the subdistribution hazard `bound`, and `others` is the summed hazard
+    of the causes that compete with the limited one. All three are (..., intervals). Wherever
+    `others` is above 0, the limited incidence is strictly the lower.
     """
     return np.minimum(hazard, bound * np.exp(np.minimum(others.cumsum(axis=-1) - others, 50)))
 

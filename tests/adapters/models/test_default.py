@@ -14,11 +14,12 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.state import last_recorded
-from waitlist.domain.table import DATE, Table
+from waitlist.domain.table import DATE, TEXT, Table
 from waitlist.research.simulation import PRESETS
 from waitlist.survival.hazards import incidence_from_hazards
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.default.basis import Basis
+from waitlist_adapters.models.default.fading import DECAYS, Design, fading_weight
 from waitlist_adapters.models.default.network import Ops, gru_state
 from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.default.steps import Step, targets
@@ -116,16 +117,33 @@ def test_the_worked_example_of_the_docs():
     links[0, :, :, 0], links[0, :, :, 1] = np.log([[0.02, 0.03], [0.3, 0.4]]), [[1, 0.6], [1, 1]]
     layers = [[[1], [0], [0]], [[1]], [[0.2, 0.2, 0, 0]]]
     model = Ensemble(
-        Basis(np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, 2, 4)), np.zeros((0, 2), int)),
+        basis=Basis(np.zeros(0, int), np.zeros((0, 4)), np.zeros((0, 2, 4)), np.zeros((0, 2), int)),
         edges=np.array([0, 30, 90]),
         links=links,
         coefficients=np.array([[[0.5], [-1.0]]]),
+        offsets=np.zeros((1, 2, 2)),
+        rates=np.zeros((1, 2, DECAYS)),
+        fades=np.zeros(1, bool),
+        age=np.zeros(0),
+        causes=2,
+        bounded=True,
+        sums=np.zeros((0, 1)),
+        additive_share=np.ones(2),
         relevance=np.ones(3),
         weights={f"competing.{depth}": np.array([layer]) for depth, layer in enumerate(layers)}
         | {f"competing.{depth}.bias": np.zeros((1, 1, 1)) for depth in range(3)},
     )
     risk = model.incidence(np.ones((1, 1)), np.array([30, 60]))
     assert_allclose(risk[0], [[0.037388, 0.057648], [0.102454, 0.162729]], atol=2e-6)
+
+
+def test_a_labs_weight_is_as_worked_by_hand():
+    # With a rate of 0.5 for the decay over 150 days, and no other, the weight t days after a draw
+    # is exp(0.5 (e^(-t/150) - e^(-60/150))). The middle of the interval is 10 days ahead.
+    # Fresh: exp(0.5 (0.935507 - 0.670320)) = 1.141786. A year old: exp(0.5 (0.082085 - 0.670320)).
+    design = Design(np.zeros((1, 2)), np.ones(1, bool), age=np.array([0.0, 365]))
+    weight = fading_weight(np.array([0, 0.5, 0, 0]), design.decays(np.array([0, 20])))
+    assert_allclose(weight, [[1.141786, 0.745189]], atol=1e-6)
 
 
 def test_the_gru_state_is_as_worked_by_hand_and_skips_absent_steps():
@@ -161,28 +179,35 @@ def registry():
     return simulated, trained_on(history), history.take(simulated.waiting)
 
 
-def chances_now(model, waiting):
+def features_now(model, waiting):
     today = np.full(len(waiting), UNTIL, DATE)
-    features = features_on(waiting, np.arange(len(waiting)), today, model.features)
-    return model.chances(features, [7, 91, 365, 1000])
+    return features_on(waiting, np.arange(len(waiting)), today, model.features)
 
 
-def test_death_without_a_transplant_is_near_the_truth_and_never_below_death(registry):
+def chances_now(model, waiting):
+    return model.chances(features_now(model, waiting), [7, 91, 365, 1000])
+
+
+def test_death_without_a_transplant_is_near_the_truth_and_always_above_death(registry):
     simulated, model, waiting = registry
     chances = chances_now(model, waiting)
     untreated = chances["death_without_transplant"]
     truth = simulated.incidence_at_end([365], paths=20, transplants=False)[:, 0, 0]
     assert untreated[:, 2].mean() == pytest.approx(truth.mean(), rel=0.2)
     assert np.corrcoef(untreated[:, 2], truth)[0, 1] > 0.75
-    assert (untreated >= chances["death"]).all()
+    assert (untreated > chances["death"]).all()
     assert (np.diff(untreated) >= 0).all()
+
+
+def spans(history):
+    return history.first_update[:-1], history.first_update[1:] - 1
 
 
 SWEEPS = {
     "bilirubin": [0.3, 1, 2, 5, 12, 29, 31, 70],
     "inr": [0.8, 1.2, 2, 4, 12],
     "creatinine": [0.3, 1, 2, 2.7, 2.8, 3.5, 12],
-    "sodium": [155, 140, 134, 128, 120, 110],
+    "sodium": [145, 140, 134, 128, 120, 110],
     "albumin": [5, 3.6, 3, 2, 1],
     "dialysis": [0, 1],
     "ascites": [0, 1, 2],
@@ -194,8 +219,7 @@ SWEEPS = {
 @pytest.mark.parametrize("name", SWEEPS)
 def test_a_worse_last_result_never_lowers_death_without_a_transplant(registry, name):
     _, model, waiting = registry
-    span = waiting.first_update[:-1], waiting.first_update[1:] - 1
-    last = last_recorded(waiting.updates, name, *span)
+    last = last_recorded(waiting.updates, name, *spans(waiting))
     risks = []
     for value in SWEEPS[name]:
         column = waiting.updates[name].copy()
@@ -204,6 +228,19 @@ def test_a_worse_last_result_never_lowers_death_without_a_transplant(registry, n
         risks.append(chances_now(model, swept)["death_without_transplant"])
     assert np.diff(risks, axis=0).min() > -1e-9
     assert risks[-1].mean() >= risks[0].mean()
+
+
+@pytest.mark.parametrize("name", SWEEPS)
+def test_nor_does_a_worse_past(registry, name):
+    _, model, waiting = registry
+    last = last_recorded(waiting.updates, name, *spans(waiting))
+    earlier = ~np.isnan(waiting.updates[name])
+    earlier[last[last >= 0]] = False
+    risks = []
+    for value in SWEEPS[name]:
+        updates = waiting.updates.assign(**{name: np.where(earlier, value, waiting.updates[name])})
+        risks.append(chances_now(model, attrs.evolve(waiting, updates=updates)))
+    assert np.diff([each["death_without_transplant"] for each in risks], axis=0).min() > -1e-9
 
 
 @pytest.mark.parametrize(("name", "change"), [("karnofsky", -10), ("bilirubin", 0.1)])
@@ -243,6 +280,91 @@ def test_a_pending_transplant_is_forecast_as_if_active(registry):
 
     assert transplant(announces_outcome=np.ones(1)) == transplant(active=np.ones(1))
     assert transplant() < 0.5 * transplant(active=np.ones(1))
+
+
+def test_death_without_a_transplant_has_a_range_around_it(registry):
+    _, model, waiting = registry
+    features = features_now(model, waiting)
+    risk = model.chances(features, [365])["death_without_transplant"]
+    samples = model.posterior_chances(features, [365])["death_without_transplant"]
+    low, high = np.quantile(samples, [0.05, 0.95], axis=1)
+    assert ((low < risk) & (risk < high)).all()
+
+
+def candidates(labs, drawn_days_ago=0, **facts):
+    """Men of 55 who were listed 400 days ago. Every value has an entry for each of them."""
+    count, today = len(next(iter(labs.values()))), np.datetime64(UNTIL)
+    names = np.arange(count).astype(str).astype(TEXT)
+    listings = {"source": names, "listing_id": names, "sex": np.full(count, "M", TEXT)}
+    listings |= {"listed_on": np.full(count, today - 400), "age": np.full(count, 55.0)}
+    usual = {"bilirubin": 3, "inr": 1.5, "creatinine": 1, "sodium": 138, "albumin": 3, "active": 1}
+    updates = {name: np.full(count, value, float) for name, value in (usual | labs).items()}
+    updates |= {"listing": np.arange(count), "date": np.full(count, today - drawn_days_ago)}
+    return History(Table(listings | facts), Table(updates))
+
+
+@pytest.fixture(scope="module")
+def small_centre():
+    history = History.of(waitlist.simulate(300, seed=1, until=UNTIL).extract)
+    return history, trained_on(history)
+
+
+def test_a_high_score_says_less_when_its_labs_are_a_year_old(small_centre, registry):
+    labs = {"bilirubin": [18, 18], "inr": [2.6, 2.6], "creatinine": [2.2, 2.2]}
+    for model in (small_centre[1], registry[1]):
+        chances = chances_now(model, candidates(labs, drawn_days_ago=np.array([0, 365])))
+        for name in ("transplant", "death_without_transplant"):
+            fresh, stale = chances[name][:, 1]
+            assert stale < 0.95 * fresh
+
+
+def test_status_1_brings_an_organ_within_days_even_where_nobody_has_had_it(small_centre):
+    history, _ = small_centre
+    never = history.updates.assign(status_1=np.zeros(len(history.updates)))
+    model = trained_on(attrs.evolve(history, updates=never))
+    usual, urgent = chances_now(model, candidates({"status_1": [0, 1]}))["transplant"][:, 0]
+    assert usual < 0.05 < 0.4 < urgent
+
+
+def test_a_child_is_flagged_under_a_model_of_adults(small_centre):
+    _, model = small_centre
+    people = candidates({"inr": [2, 2]}, age=np.array([0.5, 55]))
+    infant, adult = model.flags(features_now(model, people))
+    assert infant.startswith("not to be trusted: the model was not trained on children")
+    assert "trusted" not in adult
+
+
+@pytest.mark.parametrize("name", ["default", "cox"])
+def test_the_order_of_the_listings_changes_no_model(small_centre, name):
+    history = small_centre[0].take(slice(150))
+    listing = len(history) - 1 - history.updates["listing"]
+    updates = history.updates.assign(listing=listing).take(listing.argsort(kind="stable"))
+    backwards = History(history.listings.take(slice(None, None, -1)), updates)
+    assert trained_on(history, model=name).saved() == trained_on(backwards, model=name).saved()
+
+
+@pytest.mark.parametrize(
+    ("lab", "values", "factors", "chance"),
+    [("sodium", [138, 153], (5, 5), 0.262), ("bilirubin", [3, 25], (40, 1), 0.569)],
+    ids=["a high sodium", "deaths that come early"],
+)
+def test_a_risk_is_learned_from_labs_at_listing_only(lab, values, factors, chance):
+    # Death is 1 in 1,500 a day. The second value multiplies that by one factor for 30 days, and by
+    # the other afterwards. By day 91 the chances are 1 - exp(-(91, or 455, or 1261) / 1500).
+    rng, count = np.random.default_rng(0), 700
+    marked = rng.random(count) < 0.15
+    early, late = (rng.exponential(1500 / np.where(marked, factor, 1)) for factor in factors)
+    days = np.ceil(np.where(early < 30, early, 30 + late)).astype(int)
+    history = candidates(
+        {lab: np.take(values, marked)},
+        drawn_days_ago=400,
+        followed_until=np.full(count, UNTIL, DATE),
+        removed_on=np.datetime64(UNTIL) - 400 + days,
+        outcome=np.full(count, "death", TEXT),
+    )
+    model = trained_on(history)
+    risk = model.incidence(listing_rows(history).features(model.features), [91])[:, 0, 0]
+    assert_allclose([risk[~marked].mean(), risk[marked].mean()], [0.059, chance], rtol=0.25)
 
 
 def test_kept_labs_count_with_few_deaths():

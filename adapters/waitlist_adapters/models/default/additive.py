@@ -88,7 +88,7 @@ class Additive:
         return self.pooled or self.prior
 
     def extend(self, prior: Prior, learned: Bools) -> None:
-        """Add the coefficients of further columns. The rows inform only those that are `learned`."""
+        """Add coefficients for further columns. The rows inform only those that are `learned`."""
         self.prior += prior
         self.values = np.r_[self.values, prior.mean]
         self.learned = np.r_[self.learned, learned & (prior.variance > 0)]

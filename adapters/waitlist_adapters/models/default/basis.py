@@ -146,7 +146,7 @@ def _bends(values: Column) -> Column:
 
 
 def _normalising_transform(term: Floats, as_it_is: bool) -> tuple[float, float, float, float]:
-    """The origin and width, from a fixed grid, that bring the term's quantiles closest to normal."""
+    """The origin and width, from a fixed grid, that make the term's quantiles most normal."""
     if as_it_is:
         return 0, 100, 0, 0.01  # so wide that the curve is straight
     quantiles = np.quantile(term, _SHARES)

@@ -1,39 +1,29 @@
 """The additive hazards of all causes: fitted to this centre's rows, then pooled with others."""
 
-from statistics import NormalDist
-
 import attrs
 import numpy as np
-from numpy.random import Generator
-
-from waitlist.domain.errors import InvalidValue
-from waitlist.domain.features import SEQUENCE
-from waitlist.domain.fields import LABS
-from waitlist.domain.outcomes import Cause
-from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
-from waitlist_adapters.models.backend import TrainingData
-from waitlist_adapters.models.default import Settings, knowledge
-from waitlist_adapters.models.default.additive import Additive
-from waitlist_adapters.models.default.screening import promising_pairs
-from waitlist_adapters.models.default.fading import Design
-from waitlist_adapters.models.default.steps import Chain
-from waitlist_adapters.models.default.tune import T
-from waitlist_adapters.models.default.untreated import without_transplant
-from waitlist_adapters.models.default.parameters import OFFSETS, RATES
-from waitlist_adapters.models.default.basis import Basis, products
-from waitlist_adapters.models.default.intervals import Intervals
-from waitlist_adapters.models.default.prior import Kind, Prior
-from waitlist_adapters.models.default.serving import Ensemble
-from waitlist_adapters.models.encoding import Term
 
 from waitlist.domain.model_card import FEWEST_PATIENTS
-from waitlist_adapters.models.backend import Arrays
-from waitlist_adapters.models.sources import Source
-from waitlist_adapters.models.default.basis import groups_of
-from waitlist_adapters.models.default import summary
-from waitlist_adapters.models.default.summary import Summary, Disclosure
+from waitlist.domain.outcomes import Cause
+from waitlist.domain.table import Bools, Column, Floats
+from waitlist_adapters.models.backend import Arrays, TrainingData
+from waitlist_adapters.models.default import knowledge, summary
+from waitlist_adapters.models.default.additive import Additive
+from waitlist_adapters.models.default.basis import Basis, groups_of
+from waitlist_adapters.models.default.fading import Design
+from waitlist_adapters.models.default.intervals import Intervals
 from waitlist_adapters.models.default.parameters import LEVEL, SHARED
-from waitlist_adapters.models.default.pooling import Columns, Contribution, pooled_prior, translation
+from waitlist_adapters.models.default.pooling import (
+    Columns,
+    Contribution,
+    pooled_prior,
+    translation,
+)
+from waitlist_adapters.models.default.prior import Kind, Prior
+from waitlist_adapters.models.default.screening import promising_pairs
+from waitlist_adapters.models.default.serving import Ensemble
+from waitlist_adapters.models.default.summary import Disclosure, Summary
+from waitlist_adapters.models.sources import Source
 
 _SCREENING_ROUNDS = 2
 _CHUNK = 4096
@@ -76,7 +66,9 @@ class AdditiveHazards:
     def add_products(self, most: int) -> None:
         """Add the products of two terms that pass a score test, at `most` so many in a round."""
         for _ in range(_SCREENING_ROUNDS):
-            models = [m for m, n in zip(self.models, self._events, strict=True) if n >= FEWEST_PATIENTS]
+            models = [
+                m for m, n in zip(self.models, self._events, strict=True) if n >= FEWEST_PATIENTS
+            ]
             pairs = promising_pairs(
                 models, self.basis, self._terms, self._group, self._data.patient, most
             )
@@ -108,7 +100,7 @@ class AdditiveHazards:
             if others:
                 ours = Summary(model.score, model.information, model.values, self._events[place])
                 own = Contribution.of(ours, np.eye(len(free)), self.design.fades)
-                between = knowledge.variance_between_centres(self._data, place + 1, self.basis, model.prior)
+                between = knowledge.variance_between_centres(place + 1, model.prior)
                 model.prior, model.pooled = pooled_prior(
                     model.prior, between, own, others, model.caution
                 )
@@ -119,7 +111,6 @@ class AdditiveHazards:
         disclosure = Disclosure.of(
             self.basis, self._terms, self._group, self._data.patient, len(self._known_pairs)
         )
-        if T.get("nd"): disclosure = disclosure._replace(withheld=disclosure.withheld & False)
         by_cause = zip(self.models, self._events, strict=True)
         return summary.stored([summary.summarise(m, events, disclosure) for m, events in by_cause])
 
@@ -131,7 +122,7 @@ class AdditiveHazards:
         data = self._data
         deaths = self._events[0] + sum(theirs[0].events for theirs in self._theirs)
         caution *= knowledge.shrinkage_factor(data, cause, deaths)
-        shared = knowledge.shared_prior(data, cause, intervals.log_rate(cause))
+        shared = knowledge.shared_prior(data, cause, intervals.log_rate(cause), deaths)
         model = Additive(intervals, cause, shared, caution)
         if self._events[cause - 1] < FEWEST_PATIENTS:
             # Any effect fitted to so few would describe those patients, so only the rate is.
@@ -156,7 +147,10 @@ class AdditiveHazards:
         enough_events = self._events[cause - 1] >= FEWEST_PATIENTS
         model.extend(prior, ~basis.in_columns(~self._common)[last] & enough_events)
 
-    def _translation(self, source: Source, theirs: list[Summary], training: Design) -> tuple[Floats, Bools]:
+    def _translation(
+        self, source: Source, theirs: list[Summary], training: Design
+    ) -> tuple[Floats, Bools]:
+        """The matrix that turns our parameters into a source's, and which of its columns fade."""
         model = Ensemble.from_arrays(source.arrays)
         design = model.design(source.x)
         features = np.array([term.feature for term in source.terms])[model.additive]

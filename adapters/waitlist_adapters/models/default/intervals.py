@@ -5,9 +5,9 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.table import Column, Floats, Ints, run_starts
+from waitlist.domain.table import Column, Floats, Ints
 from waitlist_adapters.models.backend import TrainingData
-from waitlist_adapters.models.default.tune import T
+
 TIME_SHAPES = 3
 _MOST_INTERVALS = 12
 #: At 1 each event would count once in every interval. Beyond 1, the distant intervals, which
@@ -41,15 +41,12 @@ class Intervals:
         count, ended = len(edges) - 1, data.cause > 0
         last = np.searchsorted(edges[1:-1], data.days)
         weight = data.weight / data.weight.mean()
-        if "days_waited" in data.inputs and len(data.about):
-            weight = weight * (1 + T.get("fw", 0) * run_starts(data.about["listing"]))
-            weight = weight / weight.mean()
 
         # A patient with many rows has one event counted many times, most of all in long intervals.
         events = np.bincount(last, weight * ended, count) + 1
         distinct = np.unique((data.patient * count + last)[ended]) % count
         share = (np.bincount(distinct, minlength=count) + 1) / events
-        discount = (share / share.max()) ** T.get("rdisc",_REPEAT_DISCOUNT)
+        discount = (share / share.max()) ** _REPEAT_DISCOUNT
 
         # An event falls, on average, halfway from the last day on record before it. That is half a
         # day, or half a month where follow-up is recorded in whole months.

@@ -129,7 +129,9 @@ class _TrainingProblem:
         self.chain = None if data.last_x is None else Chain.of(data)
         self._names = (COMPETING, UNTREATED) if self.chain else (COMPETING,)
         self._inputs = _inputs(ensemble, [data.x, *([] if data.last_x is None else [data.last_x])])
-        self._baseline = ensemble.links[0, : data.causes + bool(self.chain), :, 0].astype(np.float32)
+        self._baseline = ensemble.links[0, : data.causes + bool(self.chain), :, 0].astype(
+            np.float32
+        )
         self._emphasis = np.ones((len(self._baseline), 1), np.float32)
         self._emphasis[0] = _DEATH_WEIGHT
 
@@ -220,7 +222,9 @@ class _TrainingProblem:
             own = {name: array[member : member + 1] for name, array in weights.items()}
             for rows in np.array_split(np.flatnonzero(mask), mask.sum() // _CHUNK + 1):
                 found = self._hazards(self._outputs(own, rows[None], Ops()), rows)[:, :causes]
-                additive = hazards_from(self._baseline[:causes] + self._inputs.effects[rows, :causes])
+                additive = hazards_from(
+                    self._baseline[:causes] + self._inputs.effects[rows, :causes]
+                )
                 events, exposure = self._intervals.seen(rows, causes)
                 move = np.log(found / additive)
                 for place, share in enumerate(_SHARES):

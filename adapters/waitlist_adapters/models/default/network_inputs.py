@@ -1,33 +1,19 @@
 """Choose what the networks read, each value scaled by how much it has mattered so far."""
 
-from statistics import NormalDist
-
 import attrs
 import numpy as np
-from numpy.random import Generator
 
-from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE
 from waitlist.domain.fields import LABS
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
+from waitlist.domain.table import Column, Floats
 from waitlist_adapters.models.backend import TrainingData
-from waitlist_adapters.models.default import Settings, knowledge
-from waitlist_adapters.models.default.additive import Additive
-from waitlist_adapters.models.default.screening import promising_pairs
-from waitlist_adapters.models.default.fading import Design
-from waitlist_adapters.models.default.steps import Chain
-from waitlist_adapters.models.default.tune import T
-from waitlist_adapters.models.default.untreated import without_transplant
-from waitlist_adapters.models.default.parameters import OFFSETS, RATES
-from waitlist_adapters.models.default.basis import Basis, products
+from waitlist_adapters.models.default import knowledge
+from waitlist_adapters.models.default.basis import groups_of
 from waitlist_adapters.models.default.intervals import Intervals
-from waitlist_adapters.models.default.prior import Kind, Prior
+from waitlist_adapters.models.default.learning import InputRoles
 from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.encoding import Term
-
-from waitlist_adapters.models.default.learning import InputRoles
-from waitlist_adapters.models.default.basis import groups_of
 
 #: An effect this large enters the networks at full size. Of a caller's arrays none enters below
 #: the first share, and no value of the day below the second.
@@ -45,7 +31,11 @@ def with_network_inputs(
     ensemble: Ensemble, data: TrainingData, terms: tuple[Term, ...], intervals: Intervals
 ) -> tuple[Ensemble, InputRoles]:
     """`data.terms` are those of the additive hazards, and `terms` all that are encoded."""
-    basis, coefficients, group = ensemble.basis, ensemble.coefficients[0, : data.causes], groups_of(data.terms)
+    basis, coefficients, group = (
+        ensemble.basis,
+        ensemble.coefficients[0, : data.causes],
+        groups_of(data.terms),
+    )
     events = np.bincount(intervals.cause, intervals.event, data.causes + 1)[1:]
     strength = events @ np.array([basis.strengths(each) for each in coefficients]) / events.sum()
     effect = np.sqrt(np.bincount(group, strength) / np.bincount(group))[group] / _FULL_EFFECT

@@ -10,7 +10,8 @@ from waitlist_adapters.models.default.intervals import TIME_SHAPES
 #: For each of `link_parts`, a weight for each shape over time. The first is the log baseline.
 LINK_PARTS = 4
 LINK = slice(0, LINK_PARTS * TIME_SHAPES)
-LEVEL = 0
+#: The places in the link of that log baseline, and of the weight of the index itself.
+LEVEL, SLOPE = 0, TIME_SHAPES
 #: A constant in the lasting part of the index, and one in the fading part.
 OFFSETS = slice(LINK.stop, LINK.stop + 2)
 RATES = slice(OFFSETS.stop, OFFSETS.stop + DECAYS)

@@ -17,7 +17,6 @@ from waitlist_adapters.models.default.fading import Design
 from waitlist_adapters.models.default.parameters import LEVEL, MULTIPLIERS, OFFSETS, SHARED
 from waitlist_adapters.models.default.prior import JointPrior, Prior
 from waitlist_adapters.models.default.summary import Summary
-from waitlist_adapters.models.default.tune import T
 
 _ROUNDS = 4
 #: How many centres' worth of evidence it takes to move a variance between centres.
@@ -56,7 +55,7 @@ def translation(theirs: Columns, ours: Columns, training: Design) -> Floats:
 
 
 def _regression(predictors: Column, responses: Column, penalty: float) -> Floats:
-    """The intercept and then the slopes of each response, in the shape (1 + predictors, responses)."""
+    """The intercept and then the slopes of each response, as (1 + predictors, responses)."""
     rows = predictors.shape[1]
     design = np.vstack([np.ones(rows), predictors])
     ridge = np.diag(np.r_[0, np.full(len(predictors), penalty * rows)])
@@ -89,7 +88,9 @@ class Contribution:
         own_parts, common = self.parts * theirs, self.matrix @ near
         across = own_parts @ information
         scaling = np.zeros_like(across)
-        scaling[:, MULTIPLIERS] = np.linalg.lstsq(across @ own_parts.T, across[:, MULTIPLIERS], 1e-6)[0]
+        scaling[:, MULTIPLIERS] = np.linalg.lstsq(
+            across @ own_parts.T, across[:, MULTIPLIERS], 1e-6
+        )[0]
         exchanged, scaled_by = self.parts * (common - theirs), scaling @ (common - theirs)
 
         # The parameters that act at that centre as ours do, and their slopes in ours.
@@ -97,7 +98,7 @@ class Contribution:
         slopes = (1 + scaled_by @ self.parts)[:, None] * self.matrix
         slopes += exchanged.T @ (scaling @ self.matrix)
         gradient = score - information @ (alike - slopes @ near)
-        gradient -= information[LEVEL] * _convexity(information, alike - theirs) * T.get("cv",1)
+        gradient -= information[LEVEL] * _convexity(information, alike - theirs)
         return gradient @ slopes, slopes.T @ information @ slopes
 
 
@@ -121,7 +122,7 @@ def pooled_prior(
     """
     variance, mean, centres = between, own.summary.values, [own, *others]
     events = sum(centre.summary.events for centre in centres)
-    for _ in range(int(T.get("pr",_ROUNDS))):
+    for _ in range(_ROUNDS):
         of_common = [_about_common(*centre.likelihood(mean), variance) for centre in centres]
         score, information = (sum(parts) for parts in zip(*of_common, strict=True))
         prior = prior.learned_from(score, information, events, caution)
@@ -134,7 +135,7 @@ def pooled_prior(
         )
         relative = squares / np.where(between > 0, between, 1)
         total, count = (np.bincount(prior.group, each) for each in (relative, determined))
-        variance = between * ((total + T.get("pst",_STRENGTH)) / (count + T.get("pst",_STRENGTH)))[prior.group]
+        variance = between * ((total + _STRENGTH) / (count + _STRENGTH))[prior.group]
 
     of_common = [_about_common(*centre.likelihood(mean), variance) for centre in others]
     mean, covariance = _posterior(prior, *(sum(parts) for parts in zip(*of_common, strict=True)))

@@ -91,7 +91,9 @@ class Prior:
             prior = prior._updated(score - information @ self.mean, information, events, caution)
         return prior
 
-    def _updated(self, gradient: Floats, information: Floats, events: float, caution: float) -> Self:
+    def _updated(
+        self, gradient: Floats, information: Floats, events: float, caution: float
+    ) -> Self:
         root = _root_of_inverse(self.precision(information))
         squares = (root.T @ (root @ gradient)) ** 2
         freedom = (1 - (root**2).sum(axis=0) * self._weights).clip(0)

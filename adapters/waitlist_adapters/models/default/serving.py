@@ -5,16 +5,15 @@ from typing import Self
 import attrs
 import numpy as np
 
+from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist.survival.hazards import bounded_by_subdistribution, incidence_from_hazards, locate
-from waitlist.domain.outcomes import Cause
 from waitlist_adapters.models.backend import Arrays
 from waitlist_adapters.models.default.basis import Basis, link_parts, linked
-from waitlist_adapters.models.default.fading import Design, fading_weight
 from waitlist_adapters.models.default.earlier_formats import from_earlier_format
+from waitlist_adapters.models.default.fading import Design, fading_weight
 from waitlist_adapters.models.default.network import (
     COMPETING,
-    LAYERS,
     NETWORK,
     UNTREATED,
     Inputs,
@@ -145,7 +144,9 @@ class Ensemble:
         if self.bounded:
             death, others = competing[:, Cause.DEATH - 1], competing[:, Cause.DEATH :].sum(axis=1)
             death[:] = bounded_by_subdistribution(death, untreated[:, 0], others)
-        return np.hstack([incidence_from_hazards(h, self.edges, days) for h in (competing, untreated)])
+        return np.hstack(
+            [incidence_from_hazards(h, self.edges, days) for h in (competing, untreated)]
+        )
 
     def _additive(self, x: Floats) -> Floats:
         return x if self.additive is None or self.additive.all() else x[:, self.additive]

@@ -47,7 +47,9 @@ def from_stored(arrays: Arrays) -> list[Summary]:
     causes, size = scores.shape
     informations, (row, column) = np.zeros((causes, size, size)), np.triu_indices(size)
     informations[:, row, column] = informations[:, column, row] = upper
-    return [Summary(*each) for each in zip(scores, informations, values, events.tolist(), strict=True)]
+    return [
+        Summary(*each) for each in zip(scores, informations, values, events.tolist(), strict=True)
+    ]
 
 
 def held_by_enough(terms: Column, patient: Ints) -> Bools:
@@ -65,7 +67,9 @@ class Disclosure(NamedTuple):
     withheld: Bools
 
     @classmethod
-    def of(cls, basis: Basis, terms: Column, group: Ints, patient: Ints, pairs: int) -> "Disclosure":
+    def of(
+        cls, basis: Basis, terms: Column, group: Ints, patient: Ints, pairs: int
+    ) -> "Disclosure":
         """Only the first `pairs` products are given, as other centres would not have the rest."""
         few_values = np.array([len(np.unique(term)) <= _FEW_VALUES for term in terms], bool)
         given = np.r_[

@@ -8,33 +8,16 @@ from numpy.random import Generator
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE
-from waitlist.domain.fields import LABS
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.table import Bools, Column, Floats, Ints, factorize
-from waitlist_adapters.models.backend import TrainingData
+from waitlist.domain.table import Bools, Floats
+from waitlist_adapters.models.backend import Arrays, TrainingData
 from waitlist_adapters.models.default import Settings, knowledge
-from waitlist_adapters.models.default.additive import Additive
-from waitlist_adapters.models.default.screening import promising_pairs
-from waitlist_adapters.models.default.fading import Design
-from waitlist_adapters.models.default.steps import Chain
-from waitlist_adapters.models.default.tune import T
-from waitlist_adapters.models.default.untreated import without_transplant
-from waitlist_adapters.models.default.parameters import OFFSETS, RATES
-from waitlist_adapters.models.default.basis import Basis, products
-from waitlist_adapters.models.default.intervals import Intervals
-from waitlist_adapters.models.default.prior import Kind, Prior
-from waitlist_adapters.models.default.serving import Ensemble
-from waitlist_adapters.models.encoding import Term
-
-from waitlist.domain.model_card import FEWEST_PATIENTS
-from waitlist_adapters.models.backend import Arrays
-from waitlist_adapters.models.sources import Source
-from waitlist_adapters.models.default.basis import groups_of
-from waitlist_adapters.models.default import summary
-from waitlist_adapters.models.default.summary import Summary, Disclosure
-from waitlist_adapters.models.default.parameters import LEVEL, SHARED
-from waitlist_adapters.models.default.pooling import Columns, pooled_prior, translation
 from waitlist_adapters.models.default.hazards import AdditiveHazards
+from waitlist_adapters.models.default.intervals import Intervals
+from waitlist_adapters.models.default.parameters import OFFSETS, RATES
+from waitlist_adapters.models.default.serving import Ensemble
+from waitlist_adapters.models.default.steps import Chain
+from waitlist_adapters.models.default.untreated import without_transplant
 
 POSTERIOR_SAMPLES = 40
 #: Time grows with the cube of the terms.

@@ -12,7 +12,7 @@ from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import UNTREATED, ListReview
 from waitlist.application.rows import Rows
 from waitlist.domain.fields import LAB_NOTES, LABS, STATUS_FIELDS, UPDATE_FIELDS, kept
-from waitlist.domain.forecast import IncidenceByOutcome, chance_column, chances_of
+from waitlist.domain.forecast import IncidenceByOutcome, chance_column
 from waitlist.domain.ledger import Batch, RunEntry
 from waitlist.domain.ports.models import HasPosterior
 from waitlist.domain.ports.store import Store

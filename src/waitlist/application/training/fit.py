@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from waitlist.application.rows import Rows, as_table, has_names, named_columns
 from waitlist.application.training.search import search_settings
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.race import is_race
 from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.models import (
@@ -23,6 +22,7 @@ from waitlist.domain.ports.models import (
     HasSingleCauseRisk,
     hazard_ratios_of,
 )
+from waitlist.domain.race import is_race
 from waitlist.domain.table import Floats, Ints, Table, Texts, factorize, is_blank
 from waitlist.survival.metrics.follow_up import FollowUp
 

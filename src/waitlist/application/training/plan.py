@@ -91,7 +91,12 @@ class TrainingPlan:
         self, backends: Backends, rows: TrainingRows, progress: Progress = silent
     ) -> CompetingRiskModel:
         return backends.train(
-            self.model, rows, seed=self.seed, settings=self.settings, progress=progress, sources=self.sources
+            self.model,
+            rows,
+            seed=self.seed,
+            settings=self.settings,
+            progress=progress,
+            sources=self.sources,
         )
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
-from waitlist.domain.race import is_race
 from waitlist.domain.fields import FIELDS, kept
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
+from waitlist.domain.race import is_race
 from waitlist.domain.scores import child_pugh
 from waitlist.domain.state import state_on
 from waitlist.domain.table import NUMBER, TEXT, Bools, Dates, Table

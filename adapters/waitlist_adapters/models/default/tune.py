@@ -1,2 +1,0 @@
-import os,json
-T=json.loads(os.environ.get("TUNE","{}"))
