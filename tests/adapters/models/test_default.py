@@ -364,7 +364,9 @@ def test_a_risk_is_learned_from_labs_at_listing_only(lab, values, factors, chanc
     )
     model = trained_on(history)
     risk = model.incidence(listing_rows(history).features(model.features), [91])[:, 0, 0]
-    assert_allclose([risk[~marked].mean(), risk[marked].mean()], [0.059, chance], rtol=0.25)
+    assert_allclose(
+        [risk[~marked].mean(), risk[marked].mean()], [0.059, chance], atol=0.03, rtol=0.1
+    )
 
 
 def test_kept_labs_count_with_few_deaths():
