@@ -178,7 +178,8 @@ def _evaluated(risks: dict[str, np.ndarray], rows: Landmarks, day: int):
 
 def _ratio(found, name: str, day: int) -> str:
     ratio = found.figure(name, "observed_expected", day)
-    return f"{ratio.estimate:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"
+    interval = "" if np.isnan(ratio.low) else f" ({ratio.low:.2f} to {ratio.high:.2f})"
+    return f"{ratio.estimate:.2f}{interval}"
 
 
 def summary() -> None:
