@@ -28,7 +28,7 @@ class _Fit(NamedTuple):
     #: The weight of the fading part of the index, and that part times its weight.
     weight: Column
     faded: Column
-    index: Column
+    whole_index: Column
     expected: Column
     loss: float
 
@@ -172,9 +172,11 @@ class Additive:
     def _differentiate(self, design: Design, decays: Column, fit: _Fit) -> None:
         """Approximate the log-likelihood by its gradient and its expected information."""
         # These are the slopes of the log hazard in the lasting and the fading part of the index.
-        slope = linked(self.link(self.values), link_slopes(fit.index))
+        slope = linked(self.link(self.values), link_slopes(fit.whole_index))
         slopes = np.stack([slope, slope * fit.weight])
-        factors = np.stack([*link_parts(fit.index), *slopes, *(decays * (slope * fit.faded))], 1)
+        factors = np.stack(
+            [*link_parts(fit.whole_index), *slopes, *(decays * (slope * fit.faded))], 1
+        )
         excess_events = self._events - fit.expected
         residuals = np.einsum("kn,skn->sn", excess_events, slopes)
         self.residual = residuals[0]

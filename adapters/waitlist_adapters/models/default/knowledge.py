@@ -167,7 +167,7 @@ def age_of_labs(data: TrainingData) -> Floats:
     """The weights that turn the terms, and then a 1, back into the days since the labs."""
     age = np.zeros(len(data.terms) + 1)
     for place in np.flatnonzero(_names(data) == "median_lab_age"):
-        age[[place, -1]] = data.terms[place].scale, data.terms[place].mean
+        age[place], age[-1] = data.terms[place].scale, data.terms[place].mean
     return age
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, inv
 
 from waitlist.domain.table import Bools, Column, Floats
 from waitlist_adapters.models.default.fading import Design
@@ -124,7 +124,7 @@ def pooled_prior(
     events = sum(centre.summary.events for centre in centres)
     for _ in range(_ROUNDS):
         of_common = [_about_common(*centre.likelihood(mean), variance) for centre in centres]
-        score, information = (sum(parts) for parts in zip(*of_common, strict=True))
+        score, information = _summed(of_common)
         prior = prior.learned_from(score, information, events, caution)
         mean, covariance = _posterior(prior, score, information)
 
@@ -138,8 +138,8 @@ def pooled_prior(
         variance = between * ((total + _STRENGTH) / (count + _STRENGTH))[prior.group]
 
     of_common = [_about_common(*centre.likelihood(mean), variance) for centre in others]
-    mean, covariance = _posterior(prior, *(sum(parts) for parts in zip(*of_common, strict=True)))
-    return prior, JointPrior(mean, np.linalg.inv(covariance + np.diag(variance)))
+    mean, covariance = _posterior(prior, *_summed(of_common))
+    return prior, JointPrior(mean, inv(covariance + np.diag(variance)))
 
 
 def _about_common(score: Floats, information: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -151,6 +151,11 @@ def _about_common(score: Floats, information: Floats, variance: Floats) -> tuple
     return score - absorbed @ (deviation * score), information - absorbed @ scaled.T
 
 
+def _summed(likelihoods: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    scores, informations = zip(*likelihoods, strict=True)
+    return np.sum(scores, axis=0), np.sum(informations, axis=0)
+
+
 def _posterior(prior: Prior, score: Floats, information: Floats) -> tuple[Floats, Floats]:
-    covariance = np.linalg.inv(prior.precision(information))
+    covariance = inv(prior.precision(information))
     return prior.mean + covariance @ (score - information @ prior.mean), covariance
