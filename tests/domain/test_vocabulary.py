@@ -1,4 +1,4 @@
-"""Words, units and test names have one meaning, or none."""
+"""Words and units have one meaning, or none."""
 
 import pytest
 
@@ -6,25 +6,6 @@ from waitlist.domain import vocabulary
 from waitlist.domain.candidate import Listing, Patient, Update, extract_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.source import SourceProfile, TableProfile
-
-
-@pytest.mark.parametrize(
-    ("lab", "names"),
-    {
-        "bilirubin": "BILIRUBIN TOTAL (EXTERNAL)|T. Bili|TotalBilirubin|S-Bilirubin|77137-8",
-        "creatinine": "CREATININE POC|Creatinine, i-STAT|Creatinine Lvl|sCr|Creatinine (Enzymatic)",
-        "inr": "PROTIME INR|INR(PT)|International Normalised Ratio|INR ratio",
-        "sodium": "Na+|SODIUM, BLOOD|Sodium [Moles/volume] in Serum or Plasma",
-        "albumin": "Albumin BCG|Serum albumin level|ALB",
-        "other": "Bilirubin, direct|D Bili|Neonatal bilirubin|Pre-albumin|Albumin/Creatinine ratio|"
-        "Creatinine clearance|CREATININE, UR|eGFR (creatinine)|Albumin, ascites|MELD-Na|2161-8",
-        None: "Prealbumin|Protime|Potassium|Albumin %|Creatinine peak",
-    }.items(),
-)
-def test_a_test_is_a_lab_only_if_all_of_its_name_says_so(lab, names):
-    found = {name: getattr(vocabulary.test_named(name), "name", None) for name in names.split("|")}
-
-    assert found == dict.fromkeys(found, lab)
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,6 @@ from waitlist.domain.vocabulary import (
     is_unknown,
     key,
     meaning,
-    test_named,
     tidy,
     unit_key,
     word_key,
@@ -31,6 +30,7 @@ from waitlist_adapters.readers.dates import looks_like_date
 from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading, translated
 from waitlist_adapters.readers.sources import Frame, Source
+from waitlist_adapters.readers.terminology import test_named
 
 #: What `ColumnSample.meanings` counts for a word that it does not know.
 UNKNOWN = "?"

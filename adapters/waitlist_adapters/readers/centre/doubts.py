@@ -6,6 +6,7 @@ import polars as pl
 
 from waitlist.domain import vocabulary
 from waitlist.domain.fields import LABS
+from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.centre import signs
 from waitlist_adapters.readers.centre.contents import ColumnSample
 from waitlist_adapters.readers.centre.headers import (
@@ -204,10 +205,10 @@ def _is_filled_for_the_dead(survey: Survey, column: ColumnSample) -> bool:
 
 def _unread_lab(survey: Survey, column: ColumnSample) -> str | None:
     """A lab that the column may hold in rows where the table has no other value of it."""
-    lab, match = vocabulary.resembles_lab(column.header), match_header(column.header)
-    test = vocabulary.test_named(column.header)
+    lab, match = terminology.resembles_lab(column.header), match_header(column.header)
+    test = terminology.test_named(column.header)
     absent = [one for one in LABS if not survey.has_any(one, f"listing_{one}", f"current_{one}")]
-    if len(absent) == 1 and not (lab or match or vocabulary.is_other_test(column.header)):
+    if len(absent) == 1 and not (lab or match or terminology.is_other_test(column.header)):
         return (
             absent[0]
             if (signs.measurements(column) or absent == ["sodium"])
@@ -234,7 +235,7 @@ def _disowns(survey: Survey, column: ColumnSample) -> bool:
     if "result_status" not in survey:
         return values.has_numbers
     statuses = ColumnSample("", survey["result_status"].cells.filter(rows))
-    return values.has_numbers and "final" in statuses.meanings(vocabulary.result_status)
+    return values.has_numbers and "final" in statuses.meanings(terminology.result_status)
 
 
 def _tells_twins_apart(survey: Survey, column: ColumnSample) -> bool:

@@ -7,10 +7,11 @@ from functools import lru_cache
 import attrs
 
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, FIELDS, LABS
-from waitlist.domain.vocabulary import DIVISORS, key, test_named, tidy, unit_key
+from waitlist.domain.vocabulary import DIVISORS, key, tidy, unit_key
 from waitlist.domain.vocabulary.spelling import phrase
 from waitlist_adapters.readers.centre.synonyms import SYNONYMS, words_of
 from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.terminology import test_named
 
 #: Columns that describe the value of one lab in a table with a column for each.
 LAB_PARTS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound", "date", "status")]

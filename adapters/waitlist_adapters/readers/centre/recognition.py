@@ -6,7 +6,6 @@ are known by name, and last the values themselves, guided by any clue in the hea
 
 from collections.abc import Sequence
 
-from waitlist.domain import vocabulary
 from waitlist.domain.fields import (
     AT_LISTING_FIELDS,
     LABS,
@@ -15,6 +14,7 @@ from waitlist.domain.fields import (
     UPDATE_FIELDS,
 )
 from waitlist.domain.vocabulary import key
+from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.centre import signs
 from waitlist_adapters.readers.centre.contents import UNKNOWN, ColumnSample
 from waitlist_adapters.readers.centre.headers import (
@@ -397,7 +397,7 @@ def _find_qualifiers(survey: Survey) -> None:
     survey.pick("corrected", r"correct\w+|amend\w+", where=signs.flags)
 
     def may_be_specimens(column: ColumnSample) -> bool:
-        known = not column.counts or column.share(vocabulary.specimen_of)
+        known = not column.counts or column.share(terminology.specimen_of)
         return bool(known or column.says("type|source|fluid"))
 
     survey.release("specimen", unless=may_be_specimens)

@@ -22,8 +22,9 @@ from waitlist.domain.table import (
     blank,
     is_missing,
 )
-from waitlist.domain.vocabulary import OTHER_TEST, YES_NO, Test, Unreadable, is_unknown, key
+from waitlist.domain.vocabulary import OTHER_TEST, YES_NO, Unreadable, is_unknown, key
 from waitlist.domain.vocabulary.quantities import TAKEN_BACK
+from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
 from waitlist_adapters.readers.centre.contents import ColumnSample
 from waitlist_adapters.readers.centre.headers import Rank, match_header
@@ -32,6 +33,7 @@ from waitlist_adapters.readers.centre.survey import QUALIFIERS
 from waitlist_adapters.readers.centre.table import CentreTable, kept_names
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.dates import SECONDS_PER_DAY
+from waitlist_adapters.readers.terminology import Test
 
 _MOST_TESTS_NAMED = 50
 _MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
@@ -153,8 +155,8 @@ def _test(name: str, code: str, table: CentreTable) -> Test | None:
     """A known code says what was measured, unless the name says that it is another test."""
     header = key(table.sheet["code"].header)
     system = "mimic" if "itemid" in header else "omop" if "concept" in header else "loinc"
-    named = vocabulary.test_named(name)
-    coded = vocabulary.test_coded(code, system) or vocabulary.test_named(code)
+    named = terminology.test_named(name)
+    coded = terminology.test_coded(code, system) or terminology.test_named(code)
     if OTHER_TEST in (key(name), key(code), named and named.name, coded and coded.name):
         return Test(OTHER_TEST)
     if coded and named and coded.name != named.name:
@@ -174,7 +176,7 @@ def _test(name: str, code: str, table: CentreTable) -> Test | None:
         return Test("dialysis" if match.field == "cvvhd" else match.field, unit=match.unit)
     if kept := [own for own in kept_names(table.reading) if key(own) == key(name)]:
         return Test(kept[0])
-    if lab := vocabulary.resembles_lab(name):
+    if lab := terminology.resembles_lab(name):
         raise Unreadable(f'may or may not be {lab} in blood. Translate it to "{lab}" or "other".')
     return None
 
@@ -186,7 +188,7 @@ def _disguised(
     absent = [lab for lab in LABS if lab not in {test.name for test in tests}]
     faults, values, units = {}, _value_cells(table).cells, table.sheet["unit"].cells
     for number, name in unknown.items() if absent else ():
-        if tests[number] is _UNKNOWN_TEST and not vocabulary.is_other_test(name):
+        if tests[number] is _UNKNOWN_TEST and not terminology.is_other_test(name):
             own, unit = (
                 ColumnSample(name, values.filter(codes == number)),
                 units.filter(codes == number),
@@ -221,7 +223,9 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
         words("result_status", _status) if "result_status" in table else blank(len(table), TEXT)
     )
     if "result_status" in table and "result_id" in table:  # it shows that a lab was recoded
-        status[~wanted] = sheet["result_status"].take(~wanted).parse(vocabulary.result_status, TEXT)
+        status[~wanted] = (
+            sheet["result_status"].take(~wanted).parse(terminology.result_status, TEXT)
+        )
     relied_on |= {"result_status"} if set(status.tolist()) - {None, Status.FINAL} else set()
     for role, meant in (
         ("corrected", Status.CORRECTED),
@@ -252,7 +256,7 @@ def marked_by(table: CentreTable, role: str) -> Bools:
     column = table.sheet[role]
     if role == "order_status":
         return column.parse(
-            lambda t: vocabulary.result_status(t) == Status.CANCELLED, _BOOL, blank=False
+            lambda t: terminology.result_status(t) == Status.CANCELLED, _BOOL, blank=False
         )
     if role == "valid_until":  # the current version is valid until 2100, or has no end
         return np.asarray(table.sheet.dates(role) < np.datetime64("2099-01-01"))
@@ -285,7 +289,7 @@ def _references(table: CentreTable, said: Mapping[str, Column], codes: Column) -
 
 
 def _status(text: str) -> str | None:
-    status = vocabulary.result_status(text)
+    status = terminology.result_status(text)
     if status is None and not is_unknown(text):
         raise Unreadable("is not final, corrected, preliminary, superseded or cancelled.")
     return status
@@ -293,7 +297,7 @@ def _status(text: str) -> str | None:
 
 def _specimen(text: str) -> str | None:
     """A column's plain "Blood" is said of serum too."""
-    specimen = OTHER_SPECIMEN if key(text) == OTHER_SPECIMEN else vocabulary.specimen_of(text)
+    specimen = OTHER_SPECIMEN if key(text) == OTHER_SPECIMEN else terminology.specimen_of(text)
     if specimen is None and not is_unknown(text):
         raise Unreadable("is not serum, whole blood or other.")
     plain = specimen == "blood" and not re.search("(?i)whole|wb|capil|poc|gas|finger", text)

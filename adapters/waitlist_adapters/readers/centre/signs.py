@@ -6,6 +6,7 @@ from waitlist.domain import vocabulary
 from waitlist.domain.fields import DIAGNOSES
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.vocabulary.spelling import by_word
+from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.centre.contents import UNKNOWN, ColumnSample
 from waitlist_adapters.readers.centre.synonyms import words_of
 
@@ -71,7 +72,7 @@ def standing_rows(column: ColumnSample) -> bool:
 
 def loinc_codes(column: ColumnSample) -> bool:
     coded = column.share(lambda text: re.fullmatch(r"\d{1,6}-\d", text))
-    return coded > 0.5 and column.share(vocabulary.test_coded) > 0
+    return coded > 0.5 and column.share(terminology.test_coded) > 0
 
 
 def listing_statuses(column: ColumnSample) -> bool:
@@ -110,7 +111,7 @@ def result_statuses(column: ColumnSample) -> bool:
     """Letters may as well be flags (N, A) or a sex (F, M), so all must be HL7's, with its F."""
     if column.says(r"complete|flag|abn\w*|interp\w*|sex|gender|priority|comments?|notes?"):
         return False
-    meant = column.meanings(vocabulary.result_status)
+    meant = column.meanings(terminology.result_status)
     if column.has_words:
         return 2 * meant[UNKNOWN] < meant.total()
     return bool(meant) and UNKNOWN not in meant and ("F" in column.counts or column.says("status"))
@@ -121,7 +122,7 @@ def specimens(column: ColumnSample) -> bool:
     if not column.has_words or column.labs_named or column.says(elsewhere):
         return False
     named = rf"\b(blood|serum|plasma|ser|bld|ascites)\b|{OTHER_SPECIMENS}"
-    return bool(column.mostly(vocabulary.specimen_of)) and column.mentions(named)
+    return bool(column.mostly(terminology.specimen_of)) and column.mentions(named)
 
 
 def other_specimens(column: ColumnSample) -> bool:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import attrs
 
 from waitlist.domain.result import Status
-from waitlist.domain.vocabulary import OTHER_TEST, Test
+from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.feeds.reports import (
     Fault,
@@ -20,6 +20,7 @@ from waitlist_adapters.readers.feeds.reports import (
     status_of,
 )
 from waitlist_adapters.readers.sources import Message
+from waitlist_adapters.readers.terminology import Test
 
 _LOINC = ("", "http://loinc.org", "https://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
 _UCUM = (

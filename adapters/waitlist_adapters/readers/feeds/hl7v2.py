@@ -10,7 +10,7 @@ import hl7
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LABS
 from waitlist.domain.result import Status
-from waitlist.domain.vocabulary import OTHER_TEST, Test
+from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.feeds.reports import (
     Fault,
@@ -21,6 +21,7 @@ from waitlist_adapters.readers.feeds.reports import (
     status_of,
 )
 from waitlist_adapters.readers.sources import Message
+from waitlist_adapters.readers.terminology import Test
 
 #: The other segments are not parsed.
 _READ = ("MSH", "PID", "PV1", "MRG", "ORC", "OBR", "OBX", "SPM")

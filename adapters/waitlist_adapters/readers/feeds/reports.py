@@ -18,11 +18,13 @@ from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.result_versions import STATED
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table
-from waitlist.domain.vocabulary import OTHER_TEST, Test, Unreadable
+from waitlist.domain.vocabulary import OTHER_TEST, Unreadable
+from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
+from waitlist_adapters.readers.terminology import Test
 from waitlist_adapters.readers.zones import in_zone, on_one_clock
 
 _RESULT_COLUMNS: dict[str, np.dtype[Any]] = {
@@ -146,8 +148,8 @@ class Feed:
 
     def test(self, loincs: Sequence[str], names: Sequence[str], specimens: Iterable[str]) -> Test:
         """What was measured. A LOINC code decides; without one, a name must be fully understood."""
-        named = [test for name in names if (test := vocabulary.test_named(name))]
-        known = [test for code in loincs if (test := vocabulary.test_coded(code))]
+        named = [test for name in names if (test := terminology.test_named(name))]
+        known = [test for code in loincs if (test := terminology.test_coded(code))]
         meant = known if loincs else named
         unknown = self.reading.problems.unknown_codes
         if not meant:
@@ -198,13 +200,13 @@ class Feed:
 
 def of_specimen(test: Test, descriptions: Iterable[str]) -> Test:
     """The test, but not of blood if any description says so. Many call serum plain "blood"."""
-    if any(text and vocabulary.specimen_of(text) == OTHER_SPECIMEN for text in descriptions):
+    if any(text and terminology.specimen_of(text) == OTHER_SPECIMEN for text in descriptions):
         return attrs.evolve(test, specimen=OTHER_SPECIMEN)
     return test
 
 
 def status_of(text: str) -> str:
-    if status := vocabulary.result_status(text):
+    if status := terminology.result_status(text):
         return status
     raise Fault("status", f"{shown(text)} is not the status of a result. Correct it.")
 

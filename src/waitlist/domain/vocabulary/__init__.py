@@ -1,15 +1,5 @@
-"""What words, units and test names mean, whether they come in a file, a feed or a command."""
+"""What words and units mean, whether they come in a file, a feed or a command."""
 
-from waitlist.domain.vocabulary.labs import (
-    OTHER_TEST,
-    Test,
-    is_other_test,
-    resembles_lab,
-    result_status,
-    specimen_of,
-    test_coded,
-    test_named,
-)
 from waitlist.domain.vocabulary.quantities import (
     DIVISORS,
     OTHER_UNIT,
@@ -37,6 +27,9 @@ from waitlist.domain.vocabulary.words import (
     takes_words,
 )
 
+#: The name of a test that is known to be none of the labs, such as direct bilirubin.
+OTHER_TEST = "other"
+
 __all__ = [
     "DIVISORS",
     "GRADES",
@@ -45,24 +38,17 @@ __all__ = [
     "OTHER_UNIT",
     "WORDS",
     "YES_NO",
-    "Test",
     "Unreadable",
     "bound_of",
     "diagnosis_of",
     "divisor",
     "is_no_value",
-    "is_other_test",
     "is_unit",
     "is_unknown",
     "key",
     "meaning",
     "measurement",
-    "resembles_lab",
-    "result_status",
-    "specimen_of",
     "takes_words",
-    "test_coded",
-    "test_named",
     "tidy",
     "unit_key",
     "word_key",

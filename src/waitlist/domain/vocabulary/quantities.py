@@ -24,7 +24,8 @@ def _mass_or_molar(lab: str) -> dict[str, float]:
 DIVISORS: Mapping[str, Mapping[str, float]] = {
     "bilirubin": _mass_or_molar("bilirubin"),
     "creatinine": _mass_or_molar("creatinine"),
-    "albumin": _units(("gdl g100ml g%", 1), ("gl", SI_PER_US_UNIT["albumin"]), ("mgdl", 1000)),
+    "albumin": _units(("gdl g100ml g%", 1), ("gl", SI_PER_US_UNIT["albumin"]), ("mgdl", 1000))
+    | {"umoll": 1e7 / 66_500},  # a mole of albumin weighs 66.5 kg
     "sodium": _units(("mmoll meql mm", 1)),
     "inr": _units(("inr ratio inrratio 1 11 unitless nounit nounits", 1)),
     "height_cm": _units(("cm", 1), ("m", 0.01), ("in inch inches ini inus", 1 / 2.54)),
