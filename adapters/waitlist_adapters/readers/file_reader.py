@@ -95,6 +95,8 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
         extracted_on=options.extracted_on or first.extracted_on,
         preliminary=options.preliminary,
         profile=_profile(extracts),
+        contract=reading.contract,
+        held=tuple(reading.problems.held),
         presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
         notes=reading.problems.notes(),
     )

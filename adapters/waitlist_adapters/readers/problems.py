@@ -1,16 +1,14 @@
 """The faults of tables and their rows, and the mapping that would mend them."""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Self
 
 import attrs
 import numpy as np
 
+from waitlist.domain import problems
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import ReadNotes
-from waitlist.domain.import_faults import ImportFaults
 from waitlist.domain.table import Bools, Column, Ints
 from waitlist_adapters.readers.mapping import UNDECIDED
 
@@ -82,26 +80,17 @@ def _rows(count: int) -> str:
     return f"{count:,} row{'s' * (count != 1)}"
 
 
-@attrs.define
-class Problems(ImportFaults):
-    """With what only a reader finds."""
+@attrs.define(kw_only=True)
+class Problems(problems.Problems):
+    """With the drafts of the centre's reader."""
 
-    ignored_columns: list[str] = attrs.field(factory=list)
-    made_missing: Counter[str] = attrs.field(factory=Counter)
-    unknown_codes: Counter[str] = attrs.field(factory=Counter)
     drafts: dict[str, MappingDraft] = attrs.field(factory=dict)
 
-    def refusal(self, faults: list[str]) -> BadInput:
+    def raise_any(self) -> None:
         lines = [line for file, draft in self.drafts.items() for line in draft.lines(file)]
-        return NotUnderstood(faults, "\n".join(lines)) if lines else BadInput(faults)
-
-    def notes(self) -> ReadNotes:
-        own = ReadNotes(
-            ignored_columns=tuple(dict.fromkeys(self.ignored_columns)),
-            made_missing=dict(+self.made_missing),
-            unknown_codes=dict(+self.unknown_codes),
-        )
-        return self.added_to(own)
+        if lines and self.refusals:
+            raise NotUnderstood(list(dict.fromkeys(self.refusals)), "\n".join(lines))
+        super().raise_any()
 
 
 @attrs.frozen(eq=False)

@@ -8,29 +8,46 @@ import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain.contract import Contract
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import key, tidy, word_key
 from waitlist_adapters.readers.cells import CellColumn, distinct
+from waitlist_adapters.readers.files import read_toml
 from waitlist_adapters.readers.mapping import ColumnMapping
 from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.sources import Cells, Source
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Reading:
     options: ReadOptions
     mapping: ColumnMapping
     problems: Problems
+    #: The stored contract, with this import's mapping and the answers so far.
+    contract: Contract
     #: The rows are people to forecast, who need no identifier or listing date.
     candidates: bool = False
 
     @classmethod
     def start(cls, options: ReadOptions, *, candidates: bool = False) -> Self:
-        mapping = ColumnMapping.read(Path(options.mapping)) if options.mapping else ColumnMapping()
-        return cls(options, mapping, Problems(options.skip_bad), candidates)
+        document, name = options.mapping or {}, "The mapping"
+        if isinstance(document, str | Path):
+            path = Path(document)
+            document, name = read_toml(path), path.name
+        old = {n: v for n, v in document.items() if n in attrs.fields_dict(ColumnMapping)}
+        problems = Problems(skip_bad=options.skip_bad, accept=options.accept)
+        contract = options.contract.amended(document, name)
+        return cls(options, ColumnMapping.of(old, name), problems, contract, candidates)
+
+    def ask(self, question: Question, *, postpone: bool = False) -> Choice | None:
+        """Like `Problems.ask`. An answer amends the contract."""
+        if answer := self.problems.ask(question, postpone=postpone):
+            self.contract = self.contract.amended(answer.mapping)
+        return answer
 
     def has(self, source: Source, *names: str) -> bool:
         """Whether the source has all these columns, under their own or the user's headers."""

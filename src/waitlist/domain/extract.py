@@ -1,6 +1,6 @@
 """What one import brings: facts that are read and checked, but not yet stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date
 from functools import cached_property
 from typing import Self, cast
@@ -8,6 +8,9 @@ from typing import Self, cast
 import attrs
 import numpy as np
 
+from waitlist.domain.contract import Contract
+from waitlist.domain.problems import ReadNotes
+from waitlist.domain.questions import HeldRow
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import DATE, TEXT, Ints, Table
 
@@ -18,18 +21,6 @@ TYPED = "typed"
 
 #: The `second` of an update that has no time of day. It precedes that day's timed updates.
 UNTIMED = -1
-
-
-@attrs.frozen
-class ReadNotes:
-    """What a reader passed over, for the import summary. Each mapping counts by reason."""
-
-    ignored_columns: tuple[str, ...] = ()
-    left_out: Mapping[str, int] = attrs.field(factory=dict)
-    made_missing: Mapping[str, int] = attrs.field(factory=dict)
-    unknown_codes: Mapping[str, int] = attrs.field(factory=dict)
-    #: The place and the fault of each row that `skip_bad` left out.
-    skipped: tuple[str, ...] = ()
 
 
 @attrs.frozen
@@ -82,9 +73,12 @@ class Extract:
     presumed_units: tuple[str, ...] = ()
     #: What reading it settled about the source, to be remembered.
     profile: SourceProfile | None = None
+    #: The source's contract after this import's mapping, options and answers.
+    contract: Contract | None = None
+    held: tuple[HeldRow, ...] = ()
     #: Why the facts that it changes were changed.
     reason: str | None = None
-    notes: ReadNotes = ReadNotes()
+    notes: ReadNotes = attrs.field(factory=ReadNotes)
 
     @property
     def typed(self) -> bool:

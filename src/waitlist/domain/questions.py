@@ -2,10 +2,13 @@
 
 import datetime
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from textwrap import indent
 from typing import Any
 
 import attrs
 
+from waitlist.domain.contract import UNDECIDED
 from waitlist.domain.errors import BadInput
 
 
@@ -27,6 +30,22 @@ class Question:
     choices: tuple[Choice, ...] = ()
     #: The choice that `--accept` takes. There is none unless it is nearly sure or changes nothing.
     proposal: Choice | None = None
+    #: The part of a mapping to fill in, if it is not the first choice with its values left open.
+    blank: Mapping[str, Any] | None = None
+
+    @property
+    def drafted(self) -> Mapping[str, Any]:
+        """Its part of a drafted mapping."""
+        if self.proposal:
+            return self.proposal.mapping
+        return self.blank or _left_open(self.choices[0].mapping if self.choices else {})
+
+    def __str__(self) -> str:
+        others = [choice.label for choice in self.choices if choice != self.proposal]
+        lines = [self.text, *([f"Proposed: {self.proposal.label}."] if self.proposal else [])]
+        if others:
+            lines.append(f"{'Or' if self.proposal else 'Choose'}: {'; '.join(others)}.")
+        return "\n    ".join(lines)
 
 
 class Unanswered(BadInput):
@@ -36,6 +55,49 @@ class Unanswered(BadInput):
         super().__init__([*problems, *(question.text for question in questions)])
         self.args = (list(questions), list(problems))
         self.questions = list(questions)
+
+    @property
+    def draft(self) -> str:
+        """The text of a mapping file with each proposal, and a gap for each other answer."""
+        import tomli_w
+
+        return tomli_w.dumps(reduce(combined, (q.drafted for q in self.questions), {}))
+
+    def __str__(self) -> str:
+        faults = self.problems[: -len(self.questions) or None]
+        counts = [_counted(len(faults), "problem"), _counted(len(self.questions), "question")]
+        lines = [f"Nothing was stored: {' and '.join(filter(None, counts))}."]
+        lines += [f"  {fault}" for fault in faults[: self.MOST_SHOWN]]
+        if len(faults) > self.MOST_SHOWN:
+            lines.append(f"  ... and {len(faults) - self.MOST_SHOWN} more.")
+        lines += [indent(str(question), "  ") for question in self.questions]
+        advice = "To answer, save this as mapping.toml, "
+        if any(question.proposal for question in self.questions):
+            advice = "To take the proposals, pass --accept. Or save this as mapping.toml, "
+        edit = f"replace each {UNDECIDED}" if UNDECIDED in self.draft else "check it"
+        lines += ["", f"{advice}{edit}, and pass --mapping mapping.toml:", "", self.draft]
+        return "\n".join(lines)
+
+
+def combined(mapping: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
+    """Two parts of a mapping as one. Where they differ, the second counts."""
+    whole = dict(mapping)
+    for name, part in more.items():
+        before = whole.get(name)
+        if isinstance(before, Mapping) and isinstance(part, Mapping):
+            part = combined(before, part)
+        elif isinstance(before, list) and isinstance(part, list):
+            part = list(dict.fromkeys([*before, *part]))
+        whole[name] = part
+    return whole
+
+
+def _left_open(mapping: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: _left_open(p) if isinstance(p, Mapping) else UNDECIDED for n, p in mapping.items()}
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count > 1)}" if count else ""
 
 
 @attrs.frozen(kw_only=True)

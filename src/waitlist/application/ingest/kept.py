@@ -8,7 +8,6 @@ from functools import cache
 import attrs
 import numpy as np
 
-from waitlist.application.ingest.screening import Screen
 from waitlist.domain.candidate import number_in
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
@@ -16,6 +15,7 @@ from waitlist.domain.features import features_on
 from waitlist.domain.fields import LISTING_FIELDS, PERSONAL_FIELDS, UPDATE_FIELDS, Kind, kept
 from waitlist.domain.history import History
 from waitlist.domain.ports.facts import Facts
+from waitlist.domain.problems import Problems
 from waitlist.domain.table import DATE, TEXT, Table, as_text, factorize, is_missing
 from waitlist.domain.vocabulary import OTHER_TEST
 
@@ -27,7 +27,7 @@ _TAKEN = re.compile(
 
 
 def with_settled_kinds(
-    extract: Extract, facts: Facts, screen: Screen
+    extract: Extract, facts: Facts, screen: Problems
 ) -> tuple[Extract, dict[str, Kind]]:
     """The extract with each kept column in its stored kind, and the kinds of those that are new."""
     if personal := extract.listings.select(PERSONAL_FIELDS).columns:
@@ -52,7 +52,7 @@ def with_settled_kinds(
     return attrs.evolve(extract, listings=listings, updates=updates), new
 
 
-def _converted(table: Table, kinds: Mapping[str, Kind], screen: Screen) -> Table:
+def _converted(table: Table, kinds: Mapping[str, Kind], screen: Problems) -> Table:
     for name in kept(table.names):
         if name not in kinds:
             table = table.drop(name)

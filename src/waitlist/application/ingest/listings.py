@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.matching import identifiers_in, refuse_lost_zeros
-from waitlist.application.ingest.screening import Screen, refuse
+from waitlist.application.ingest.screening import refuse
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FORMER_IDS, SUPERSEDED
@@ -19,6 +19,7 @@ from waitlist.domain.identity import OWNERS, Register, former_ids, strangers, wi
 from waitlist.domain.merging import merge_patients
 from waitlist.domain.outcomes import OUTRANK_DEATH, WAITING, Outcome, with_deaths
 from waitlist.domain.ports.facts import Facts
+from waitlist.domain.problems import Problems
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
     DATE,
@@ -95,7 +96,7 @@ class Arrivals:
     rows: Table
 
     @classmethod
-    def of(cls, extract: Extract, facts: Facts, today: date, screen: Screen) -> Self:
+    def of(cls, extract: Extract, facts: Facts, today: date, screen: Problems) -> Self:
         stored = facts.listing_versions(extract.source, identifiers_in(extract))
         before, rows = Register(stored.current.rows), extract.listings
         people = extract.people.drop("listed_on")
@@ -247,7 +248,12 @@ def _claims(rows: Table, known: Table, stored: Versions, *, typed: bool) -> Clai
 
 
 def _identified(
-    rows: Table, stored: Versions, before: Register, extract: Extract, facts: Facts, screen: Screen
+    rows: Table,
+    stored: Versions,
+    before: Register,
+    extract: Extract,
+    facts: Facts,
+    screen: Problems,
 ) -> Table:
     """Listings with their keys, in that order, after refusing those that are someone else's."""
     place = before.match(rows, lambda some: follow_up(some, facts.listing_extracts(extract.source)))
@@ -326,7 +332,7 @@ def _refuse_shared_numbers(rows: Table) -> None:
         refuse(rows.assign(patient_id=patients), faulty, "patient_id", fault, "correct either")
 
 
-def _without_repeats(rows: Table, before: Register, screen: Screen) -> Table:
+def _without_repeats(rows: Table, before: Register, screen: Problems) -> Table:
     """One identifier may come twice only for listings that follow one another."""
     names = rows["listing_id"]
     if len(set(names.tolist())) < len(rows):

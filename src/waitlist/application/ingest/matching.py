@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import attrs
 import numpy as np
 
-from waitlist.application.ingest.screening import Screen
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.identity import OWNERS, Register, with_any_zeros
 from waitlist.domain.ports.facts import Facts
+from waitlist.domain.problems import Problems
 from waitlist.domain.table import (
     DATE,
     TEXT,
@@ -28,7 +28,7 @@ _OWNED = ("updates", "withdrawals", "results", "treatments", "snapshot", "at_lis
 _MOST_LOOKED_UP = 2_000
 
 
-def without_erased(extract: Extract, facts: Facts, screen: Screen) -> Extract:
+def without_erased(extract: Extract, facts: Facts, screen: Problems) -> Extract:
     """The extract less all that it says of erased patients, under any of their listings."""
     if extract.typed:
         return extract
@@ -91,7 +91,7 @@ class Matcher:
 
     source: str
     register: Register
-    screen: Screen
+    screen: Problems
     #: The patients' identifiers that no listing answers to.
     unknown: set[str] = attrs.field(init=False, factory=set)
     _found: list[Ints] = attrs.field(init=False, factory=list)

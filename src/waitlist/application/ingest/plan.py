@@ -10,7 +10,7 @@ import numpy as np
 from waitlist.application.ingest.listings import Arrivals, ListingChanges
 from waitlist.application.ingest.matching import Matcher
 from waitlist.application.ingest.results import settle_results, with_dialysis
-from waitlist.application.ingest.screening import Screen, refuse_impossible_listings
+from waitlist.application.ingest.screening import refuse_impossible_listings
 from waitlist.application.ingest.summary import Counts
 from waitlist.application.ingest.updates import Arriving, Draft, UndatedValues, unit_jumps
 from waitlist.application.ingest.vouching import (
@@ -22,6 +22,7 @@ from waitlist.application.ingest.vouching import (
 )
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.facts import Facts
+from waitlist.domain.problems import Problems
 from waitlist.domain.standing import Settled
 from waitlist.domain.table import DATE, Dates, Ints, Table, distinct, run_starts
 from waitlist.domain.versions.precedence import EVERY_BATCH, Authority, Versions
@@ -41,7 +42,7 @@ class Delivery:
     relistings: Table
 
     @classmethod
-    def of(cls, extract: Extract, facts: Facts, today: date, screen: Screen) -> Self:
+    def of(cls, extract: Extract, facts: Facts, today: date, screen: Problems) -> Self:
         arrivals = Arrivals.of(extract, facts, today, screen)
         # Rows find their listings before it is known whether an undated extract is the newest.
         newest = Authority(extract.extracted_on or today, extract.typed, knows=EVERY_BATCH)

@@ -7,44 +7,19 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
-from waitlist.domain.import_faults import ImportFaults
+from waitlist.domain.problems import Problems
 from waitlist.domain.table import DATE, Bools, Table, is_missing
 from waitlist.domain.versions.draws import EARLIEST_DATE
 
 
-@attrs.define
-class Screen(ImportFaults):
-    """Faults in rows that have been read. A registry can have too many to list."""
-
-    most_skipped: int | None = 10
-
-    def without(self, table: Table, faulty: Bools, column: str, fault: str, fix: str) -> Table:
-        """Note the `faulty` rows of `table`, whose `column` has the `fault`, and give the rest."""
-
-        def describe(at: int) -> str:
-            (row,) = table.select(["file", "line", column]).take(np.array([at])).records()
-            place = [row.get("file"), row.get("line") and f"line {row['line']:.0f}", column]
-            return f"{', '.join(filter(None, place))}: '{row[column]}' {fault}; {fix}."
-
-        self.bad_rows(np.flatnonzero(faulty), describe, column)
-        return self.leave_out(table, faulty, f"rows whose {column} {fault}")
-
-    def leave_out(self, table: Table, unwanted: Bools, reason: str) -> Table:
-        """Count rows that are no fault of the user's, and give the rest."""
-        if not unwanted.any():
-            return table
-        self.left_out[reason] += int(unwanted.sum())
-        return table.take(~unwanted)
-
-
 def refuse(table: Table, faulty: Bools, column: str, fault: str, fix: str) -> None:
     """Stop at faults that leaving rows out would not mend."""
-    strict = Screen()
+    strict = Problems()
     strict.without(table, faulty, column, fault, fix)
     strict.raise_any()
 
 
-def with_possible_dates(extract: Extract, today: date, screen: Screen) -> Extract:
+def with_possible_dates(extract: Extract, today: date, screen: Problems) -> Extract:
     """The extract without rows dated in the future or before 1900."""
     if extract.extracted_on and extract.extracted_on > today:
         raise BadInput([f"The extract date {extract.extracted_on} is in the future."])

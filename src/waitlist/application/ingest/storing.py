@@ -12,7 +12,7 @@ from waitlist.application.ingest.kept import with_settled_kinds
 from waitlist.application.ingest.matching import without_erased
 from waitlist.application.ingest.plan import Delivery, Plan
 from waitlist.application.ingest.results import with_dialysis
-from waitlist.application.ingest.screening import Screen, with_possible_dates
+from waitlist.application.ingest.screening import with_possible_dates
 from waitlist.application.ingest.summary import Counts, ImportSummary, missingness
 from waitlist.application.ingest.updates import Arriving, unit_jumps
 from waitlist.application.ingest.vouching import after_withdrawal, after_wrong_date
@@ -23,6 +23,7 @@ from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.ports.facts import Facts, NewBatch
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.ports.store import Store
+from waitlist.domain.problems import Problems
 from waitlist.domain.result import latest_lab
 from waitlist.domain.source import SourceProfile
 from waitlist.domain.standing import Settled
@@ -62,7 +63,7 @@ def ingest(
     store: Store, extract: Extract, *, today: date, skip_bad: bool = False, dry_run: bool = False
 ) -> ImportSummary:
     """Store whatever `extract` adds or changes, all of it or none."""
-    screen = Screen(skip_bad=skip_bad or extract.lenient)
+    screen = Problems(skip_bad=skip_bad or extract.lenient, most_skipped=10)
     extract = with_possible_dates(extract, today, screen)
     screen.raise_any()
     with store.facts(dry_run=dry_run) as facts:
@@ -99,14 +100,12 @@ def ingest(
         summary = attrs.evolve(_summary(plan, facts), redated_to=mark.redates_to if mark else None)
     stored = {"listings": len(plan.listings.to_store), "updates": len(plan.updates)}
     log.info("ingested", batch=number, **stored)
-    return attrs.evolve(
-        summary, batch=number, dry_run=dry_run, notes=screen.added_to(extract.notes)
-    )
+    return attrs.evolve(summary, batch=number, dry_run=dry_run, notes=screen.notes(extract.notes))
 
 
 def store_update(facts: Facts, extract: Extract, today: date) -> ImportSummary:
     """Store one typed update, which names its `key` and so needs few of the steps of an import."""
-    screen = Screen()
+    screen = Problems()
     extract, _ = with_settled_kinds(with_possible_dates(extract, today, screen), facts, screen)
     screen.raise_any()
     update, name = extract.updates.drop("listing_id"), extract.updates["listing_id"][0]

@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 
 from waitlist.application.rows import Rows
-from waitlist.domain.extract import ReadNotes
 from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, kept
+from waitlist.domain.problems import ReadNotes
 from waitlist.domain.table import Ints, Table, is_missing
 from waitlist.domain.versions.precedence import Merged
 

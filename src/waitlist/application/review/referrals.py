@@ -8,7 +8,6 @@ from typing import Any
 
 import attrs
 
-from waitlist.application.ingest.screening import Screen
 from waitlist.application.models import LoadedModel
 from waitlist.application.review.views import Views
 from waitlist.application.rows import Rows
@@ -20,6 +19,7 @@ from waitlist.domain.features import own_columns
 from waitlist.domain.fields import LABS
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.domain.problems import Problems
 from waitlist.domain.standing import without_store
 from waitlist.domain.table import TEXT, is_missing, positions
 
@@ -57,7 +57,7 @@ def _candidates_in(
             f"The model reads {', '.join(absent)}, which the table lacks; "
             "add each as a column, empty where it was not measured, with at least one result."
         )
-    screen = Screen(skip_bad=skip_bad or extract.lenient)
+    screen = Problems(skip_bad=skip_bad or extract.lenient, most_skipped=10)
     owners, listed = (
         table.get("listing_id", TEXT) for table in (extract.updates, extract.listings)
     )
@@ -66,7 +66,7 @@ def _candidates_in(
     screen.raise_any()
 
     history = History.of(extract)
-    notes = screen.added_to(extract.notes)
+    notes = screen.notes(extract.notes)
     passed_over = list(notes.skipped)
     if not extract.lenient:
         passed_over += [f"{reason}: {count:,}" for reason, count in notes.left_out.items()]

@@ -1,12 +1,13 @@
 """How files and data frames become checked facts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 
+from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.source import SourceProfile
@@ -40,8 +41,12 @@ class ReadOptions:
     decimal: str | None = attrs.field(default=None, validator=_is_a_choice)
     #: The user's own columns to store beside the built-in fields.
     keep: tuple[str, ...] = attrs.field(default=(), converter=_column_names)
-    #: A TOML file that names columns and translates values.
-    mapping: Path | str | None = None
+    #: A TOML file, or its tables, to amend the contract with.
+    mapping: Path | str | Mapping[str, Any] | None = None
+    #: Answer each question that has a proposal with that proposal.
+    accept: bool = False
+    #: Hold back rows with bad values, and give the rest.
+    hold: bool = False
     #: Leave out rows with bad values instead of refusing the input.
     skip_bad: bool = False
     #: Take results that the laboratory has not confirmed.
@@ -53,6 +58,10 @@ class ReadOptions:
     encoding: str | None = None
     #: The one sheet of a workbook to read.
     sheet: str | None = None
+    #: The source's stored contract. The options above overrule it.
+    contract: Contract = attrs.field(factory=Contract)
+    #: The day of the import. Readers have no clock of their own.
+    today: date | None = None
     #: What earlier imports of the source settled. The options above overrule it.
     profile: SourceProfile = attrs.field(factory=SourceProfile)
 
