@@ -123,6 +123,9 @@ class Contract(_Rules):
     covers_from: date | None = None
     #: The IANA name of the time zone in which the record keeps the source's times.
     zone: str | None = None
+    #: The offset, such as "-05:00", of the first time that stated one while no zone was declared.
+    #: It moves no time. A time on another clock raises the question of the zone.
+    utc_offset: str | None = None
     #: The listing fields that describe the day of the extract, such as a current weight or age.
     current: tuple[str, ...] = ()
     #: The listing fields that are declared to describe the day of listing.

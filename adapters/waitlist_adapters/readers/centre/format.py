@@ -90,9 +90,9 @@ def read_centre(
 
     return Extract(
         listings,
-        without_repeats(on_one_clock(rows("updates")), problems),
-        results=on_one_clock(rows("results")),
-        treatments=on_one_clock(rows("treatments")),
+        without_repeats(on_one_clock(rows("updates"), reading), problems),
+        results=on_one_clock(rows("results"), reading),
+        treatments=on_one_clock(rows("treatments"), reading),
         snapshot=rows("snapshot"),
         at_listing=rows("at_listing"),
         deaths=deaths,

@@ -25,7 +25,7 @@ from waitlist_adapters.readers.problems import Faults
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.terminology import Test
-from waitlist_adapters.readers.zones import in_zone, on_one_clock
+from waitlist_adapters.readers.zones import on_one_clock
 
 _RESULT_COLUMNS: dict[str, np.dtype[Any]] = {
     **STATED,
@@ -176,7 +176,7 @@ class Feed:
         zones = results[OFFSET][~np.isnan(results[OFFSET] + results["second"])].tolist()
         zone = next(iter(zones), None) if profile.zone is None else profile.zone
         return Extract(
-            results=on_one_clock(Table(results) if zone is None else in_zone(Table(results), zone)),
+            results=on_one_clock(Table(results), self.reading),
             deaths=_by_patient(self._deaths.items(), died_on=DATE),
             merges=_by_patient(self._merges.items(), into=TEXT),
             people=_by_patient(self._people, birth_date=DATE, sex=TEXT),

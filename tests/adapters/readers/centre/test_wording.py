@@ -79,17 +79,6 @@ def test_a_note_below_the_table_is_no_row(read):
     assert column(read(text).updates, "inr") == column(read(in_a_cell).updates, "inr") == [1.5]
 
 
-def test_draws_written_in_two_zones_keep_their_true_order(read):
-    # L1's 12:00 UTC is 07:00 in its usual zone. L2 only lives through a change of the clocks.
-    times = ["2021-03-02T08:00-05:00", "2021-03-02 12:00:00Z", "2021-03-05T08:00:00-0500"]
-    rows = [f"L1,{time},1.2" for time in times]
-    rows += ["L2,2021-03-02T08:00-05:00,1.2", "L2,2021-04-02T08:00-04:00,1.2"]
-
-    draws = read("\n".join(["listing_id,date,inr", *rows])).updates
-
-    assert (draws["second"] / 3600).tolist() == [8, 7, 8, 8, 8]
-
-
 @pytest.mark.parametrize("header", ["Result Status", "status"])
 def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read):
     results = ["INR;9.1;Cancelled", "INR;1.4;Preliminary", "INR;1.2;Final", "INR;1.3;"]
