@@ -18,7 +18,7 @@ from waitlist.domain.vocabulary import (
     tidy,
     word_key,
 )
-from waitlist_adapters.readers.problems import Faults
+from waitlist_adapters.readers.source_rows import SourceRows
 
 _LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40
@@ -68,22 +68,22 @@ class CellColumn:
 
     header: str
     cells: pl.Series
-    faults: Faults
+    rows: SourceRows
     #: The name under which a mapping translates its values.
     role: str = ""
 
     def take(self, rows: Bools) -> Self:
-        return attrs.evolve(self, cells=self.cells.filter(rows), faults=self.faults.take(rows))
+        return attrs.evolve(self, cells=self.cells.filter(rows), rows=self.rows.take(rows))
 
     def holding(self, cells: pl.Series) -> Self:
         return attrs.evolve(self, cells=cells)
 
     def flag(self, wrong: Bools, why: str) -> None:
         """Report cells, each quoted before `why`."""
-        self.faults.flag(self.header, wrong, lambda row: f"{shown(self.cells[row])} {why}")
+        self.rows.flag(self.header, wrong, lambda row: f"{shown(self.cells[row])} {why}")
 
     def refuse(self, why: str) -> None:
-        self.faults.refuse(self.header, why)
+        self.rows.refuse(self.header, why)
 
     def parse(
         self,
@@ -92,11 +92,11 @@ class CellColumn:
         *,
         missing: Set[str] = MISSING,
         blank: Any = None,
-        worded: bool = False,
+        is_word: Callable[[str], bool] | None = None,
     ) -> Column:
         """Apply `function` to each tidied cell. Missing and bad cells become `blank`.
 
-        If `worded`, a bad cell without digits is an unknown word, for a mapping to translate.
+        A bad cell that `is_word` is an unknown word, for a mapping to translate.
         """
         codes, texts = distinct(self.cells)
         values, faults, words = [], {}, {}
@@ -105,15 +105,27 @@ class CellColumn:
                 values.append(blank if text.lower() in missing else function(short_text(text)))
             except Unreadable as fault:
                 values.append(blank)
-                if worded and not any(map(str.isdigit, text)):
+                if is_word and is_word(text):
                     words[code] = (text, f"{shown(text)} {fault}")
                 else:
                     faults[code] = f"{shown(text)} {fault}"
-        self.faults.flag_words(self.header, self.role, codes, words)
+        self.rows.flag_words(self.header, self.role, codes, words)
         if faults:
             wrong = np.isin(codes, list(faults))
-            self.faults.flag(self.header, wrong, lambda row: faults[codes[row]])
+            self.rows.flag(self.header, wrong, lambda row: faults[codes[row]])
         return np.array([*values, blank], dtype=dtype).take(codes, axis=0)
+
+    def translated(self, words: Mapping[str, str]) -> Self:
+        """The column with its cells replaced by `words`, which are by `word_key`."""
+        if not words:
+            return self
+        codes, texts = distinct(self.cells)
+        meant = [words.get(word_key(tidy(text)), text) or None for text in texts]
+        return self.holding(pl.Series([*meant, None], dtype=pl.String).gather(codes))
+
+    @property
+    def filled(self) -> Bools:
+        return self.cells.is_not_null().to_numpy()
 
     def matches(self, pattern: str) -> Bools:
         codes, texts = distinct(self.cells)
@@ -147,17 +159,8 @@ class CellColumn:
         return self.translate(partial(meaning, field), dtype)
 
     def translate(self, function: Callable[[str], Any], dtype: np.dtype[Any] = TEXT) -> Column:
-        """Like `parse`, for words. Each unknown one is reported once, to be translated."""
-        codes, texts = distinct(self.cells)
-        values, faults = [], {}
-        for code, text in enumerate(map(tidy, texts.to_list())):
-            try:
-                values.append(function(short_text(text)))
-            except Unreadable as fault:
-                values.append(None)
-                faults[code] = (text, f"{shown(text)} {fault}")
-        self.faults.flag_words(self.header, self.role, codes, faults)
-        return np.array([*values, None], dtype=dtype).take(codes)
+        """Like `parse`, for words. Each unknown one is noted, to be asked about."""
+        return self.parse(function, dtype, missing=frozenset(), is_word=bool)
 
     def yes_no(self) -> Column:
         return self.meanings("yes_no", NUMBER)

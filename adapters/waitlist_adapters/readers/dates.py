@@ -42,6 +42,7 @@ _RESPELT = {
 }
 
 _SPREADSHEET_ORIGIN, _SAS_ORIGIN = date(1899, 12, 30), date(1960, 1, 1)
+_LAST_SHORT_YEAR = 2068
 _NO_DAY = np.datetime64("NaT", "D").astype(np.int64)
 _NOT_A_DATE = "is not a date. Write it like 2021-03-02."
 
@@ -71,6 +72,7 @@ def orders_shown(cells: pl.Series, header: str = "") -> set[str]:
 def read_moments(
     column: CellColumn,
     *,
+    today: date,
     order: str | None,
     elsewhere: Set[str] = frozenset(),
     origin: str = "spreadsheet",
@@ -84,14 +86,14 @@ def read_moments(
     if column.cells.dtype in (pl.Date, pl.Datetime):
         return _typed_moments(column)
     days, times = _split(column.cells)
-    order = order or _settle_order(column, days, elsewhere)
+    order = order or _settle_order(column, days, elsewhere, today)
 
     def moment(text: str) -> tuple[int, int]:
         text = text.lower()
         if _COUNT.fullmatch(text) and not (origin != "sas" and re.fullmatch(r"\d{8}", text)):
             day, second = _counted(float(text.replace(",", ".")), origin, birth)
         else:
-            day, second = _written(text, order, birth), 0
+            day, second = _written(text, order, today.year if birth else _LAST_SHORT_YEAR), 0
         return (day - date(1970, 1, 1)).days, second
 
     dates, odd = _iso_days(days)
@@ -139,7 +141,7 @@ def _typed_moments(column: CellColumn) -> tuple[Dates, Floats | None]:
     moments = cells.to_numpy()
     days = moments.astype(DATE)
     wrong = (days < np.datetime64("1900-01-01")) | (days > np.datetime64("9999-12-31"))
-    column.faults.flag(column.header, wrong, lambda row: f"{shown(days[row])} {_NOT_A_DATE}")
+    column.rows.flag(column.header, wrong, lambda row: f"{shown(days[row])} {_NOT_A_DATE}")
     days[wrong] = np.datetime64("NaT", "D")
     return days, _timed(np.floor((moments - days) / np.timedelta64(1, "s")))
 
@@ -171,7 +173,7 @@ def _orders_shown(dates: Iterable[re.Match[str]]) -> set[str]:
     return {"dmy" if a > b else "mdy" for a, b in pairs if 0 < min(a, b) <= 12 < max(a, b) <= 31}
 
 
-def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str]) -> str:
+def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str], today: date) -> str:
     """The one order that fits. If there is none the column is refused, and any order will do."""
     dates = _in_digits(days)
     if not dates:
@@ -190,7 +192,7 @@ def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str]) -> s
             f"{shown(open_dates[0][0])} could be day first or month first. "
             "Pass --date-order dmy or --date-order mdy."
         )
-    elif all(map(_could_be_year_first, dates)) and "yy" not in column.header.lower():
+    elif all(_could_be_year_first(d, today) for d in dates) and "yy" not in column.header.lower():
         column.refuse(
             f"{shown(dates[0][0])} could start or end with its year. "
             "Write years in full, or pass --date-order dmy or --date-order mdy."
@@ -203,14 +205,14 @@ def _reads_both_ways(found: re.Match[str]) -> bool:
     return first != second and max(first, second) <= 12
 
 
-def _could_be_year_first(found: re.Match[str]) -> bool:
+def _could_be_year_first(found: re.Match[str], today: date) -> bool:
     if any(len(part) != 2 for part in found.groups()):
         return False
     year, month, day = map(int, found.groups())
-    return year <= date.today().year % 100 and 1 <= month <= 12 and 1 <= day <= 31
+    return year <= today.year % 100 and 1 <= month <= 12 and 1 <= day <= 31
 
 
-def _written(text: str, order: str, birth: bool) -> date:
+def _written(text: str, order: str, last_year: int) -> date:
     if found := _IN_DIGITS.fullmatch(text):
         first, second, year = found.groups()
         day, month = (first, second) if order == "dmy" else (second, first)
@@ -223,7 +225,7 @@ def _written(text: str, order: str, birth: bool) -> date:
     else:
         raise Unreadable(_NOT_A_DATE)
     try:
-        written = date(_full_year(year, birth), _month_number(month), int(day))
+        written = date(_full_year(year, last_year), _month_number(month), int(day))
     except ValueError:
         raise Unreadable(_NOT_A_DATE) from None
     if written.year < 1900:
@@ -231,12 +233,9 @@ def _written(text: str, order: str, birth: bool) -> date:
     return written
 
 
-def _full_year(year: str, birth: bool) -> int:
-    """Two digits mean 1969-2068, or for a birth the last hundred years."""
-    if len(year) == 4:
-        return int(year)
-    latest = date.today().year if birth else 2068
-    return latest - (latest - int(year)) % 100
+def _full_year(year: str, last_year: int) -> int:
+    """Two digits mean one of the hundred years up to `last_year`."""
+    return int(year) if len(year) == 4 else last_year - (last_year - int(year)) % 100
 
 
 def _month_number(month: str) -> int:

@@ -98,11 +98,9 @@ class Delimited:
         ):
             width = widths[0]  # some programs end every row, or the header alone, with a separator
         whole = frame["fits"] & (frame["width"] == width)
-        broken = {
-            line: f"has {cells} cells where the header has {len(self.headers)}. Put cells that "
-            f"contain {self.separator!r} in quotes, and keep empty ones."
-            for line, cells in frame.filter(~whole).select("line", "width").iter_rows()
-        }
+        lines = set(frame["line"].filter(~whole))
+        again = _rows(self.data, self.separator, self.name, self.first_line) if lines else ()
+        broken = {line: row for line, row in again if line in lines}
         frame = frame.filter(whole)
         columns = {at: frame[str(at)] for at in positions}
         return Cells(self.name, columns, frame["line"].to_numpy(), broken)
@@ -113,7 +111,8 @@ class Delimited:
         for line, row in _rows(self.data, self.separator, self.name, self.first_line):
             if "".join(row).strip():
                 fits = len(row) >= named and not "".join(row[len(self.headers) :]).strip()
-                yield [line, len(row), fits, *((fits and row[at]) or None for at in positions)]
+                cells = row + [""] * len(self.headers) if fits else [""] * len(self.headers)
+                yield [line, len(row), fits, *(cells[at] or None for at in positions)]
 
 
 def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:

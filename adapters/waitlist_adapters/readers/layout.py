@@ -49,9 +49,10 @@ def is_footer(row: Row) -> bool:
 
 
 def _fit(cells: Row, field_of: Vocabulary) -> tuple[int, int]:
+    """A row with no more known names than values is no header, however many names it has."""
     values = [cell for cell in cells if _VALUE.fullmatch(cell)]
     fields = {field_of(cell) for cell in set(cells).difference(values)} - {None}
-    return len(fields) - 2 * len(values), len(cells)
+    return len(fields) if len(fields) > len(values) else -len(values), len(cells)
 
 
 def _holds_units(cells: Row) -> bool:

@@ -75,7 +75,10 @@ def read_measurements(
             digits = _settled(digits, decimal(), column)
         return number_of(digits), bound, divisor(unit) if divisor and unit else np.nan
 
-    parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3, worded=results)
+    def is_word(text: str) -> bool:
+        return results and not any(map(str.isdigit, text))
+
+    parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3, is_word=is_word)
     values[rows] = parsed[:, 0]
 
     def spread(part: Floats) -> Floats | None:

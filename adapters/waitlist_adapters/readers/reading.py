@@ -1,34 +1,40 @@
 """One import in progress, and what a format must do to take part in it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from datetime import date
 from pathlib import Path
 from typing import Protocol, Self
 
 import attrs
 import numpy as np
-import polars as pl
 
-from waitlist.domain.contract import Contract
+from waitlist.domain import fields
+from waitlist.domain.contract import Contract, replaces_contract
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.domain.problems import Problems
 from waitlist.domain.questions import Choice, Question
-from waitlist.domain.vocabulary import key, tidy, word_key
-from waitlist_adapters.readers.cells import CellColumn, distinct
+from waitlist.domain.vocabulary import key
+from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.files import read_toml
-from waitlist_adapters.readers.mapping import ColumnMapping
-from waitlist_adapters.readers.problems import Faults, Problems
 from waitlist_adapters.readers.sheet import Sheet
+from waitlist_adapters.readers.source_rows import SourceRows
 from waitlist_adapters.readers.sources import Cells, Source
 
 
 @attrs.define(eq=False)
 class Reading:
     options: ReadOptions
-    mapping: ColumnMapping
     problems: Problems
-    #: The stored contract, with this import's mapping and the answers so far.
+    #: The source's contract before this import, or the one that the mapping puts in its place.
+    stored: Contract
+    #: What this import's mapping and answers say.
+    mapping: Contract
+    #: The two together, and whatever else the import has settled so far.
     contract: Contract
+    #: The day that the input describes.
+    day: date
     #: The rows are people to forecast, who need no identifier or listing date.
     candidates: bool = False
 
@@ -38,76 +44,78 @@ class Reading:
         if isinstance(document, str | Path):
             path = Path(document)
             document, name = read_toml(path), path.name
-        old = {n: v for n, v in document.items() if n in attrs.fields_dict(ColumnMapping)}
-        problems = Problems(skip_bad=options.skip_bad, accept=options.accept)
         contract = options.contract.amended(document, name)
-        return cls(options, ColumnMapping.of(old, name), problems, contract, candidates)
+        stored, mapping = options.contract, Contract.of(document)
+        if replaces_contract(document):
+            stored, mapping = contract, Contract()
+        problems = Problems(skip_bad=options.skip_bad, accept=options.accept)
+        day = options.extracted_on or options.today
+        return cls(options, problems, stored, mapping, contract, day, candidates)
+
+    @property
+    def kept(self) -> list[str]:
+        """The columns that this import is asked to keep, and that are not stored anyway."""
+        built_in = {*fields.FIELDS, *fields.PERSONAL_FIELDS}
+        names = dict.fromkeys([*self.options.keep, *self.mapping.keep])
+        return [name for name in names if name not in built_in]
 
     def ask(self, question: Question, *, postpone: bool = False) -> Choice | None:
         """Like `Problems.ask`. An answer amends the contract."""
         if answer := self.problems.ask(question, postpone=postpone):
-            self.contract = self.contract.amended(answer.mapping)
+            self.take(answer)
         return answer
+
+    def take(self, answer: Choice) -> None:
+        self.mapping = self.mapping.amended(answer.mapping)
+        self.contract = self.contract.amended(answer.mapping)
+
+    def header_for(self, name: str) -> str:
+        """The user's header for a column, or else its own name. "" means not to read it."""
+        header = self.mapping.header(name)
+        return name if header is None else header
 
     def has(self, source: Source, *names: str) -> bool:
         """Whether the source has all these columns, under their own or the user's headers."""
-        return {self._key(name) for name in names} <= set(map(key, source.headers)) - {""}
+        return {key(self.header_for(name)) for name in names} <= set(map(key, source.headers)) - {""}
 
     def sheet(self, source: Source, names: Iterable[str], *, lenient: bool = False) -> Sheet:
-        """Load those of the named columns that the source has."""
+        """Load those of the named columns that the source has, as the mapping translates them."""
         keys = list(map(key, source.headers))
-        found = {name: self._key(name) for name in names if self._key(name) in set(keys) - {""}}
-        twice = [name for name, wanted in found.items() if keys.count(wanted) > 1]
-        if twice:
-            raise BadInput(
-                [f"{source.name}: has two columns {name}. Remove one." for name in twice]
-            )
+        found = {name: key(self.header_for(name)) for name in names if self.has(source, name)}
+        if twice := [name for name, wanted in found.items() if keys.count(wanted) > 1]:
+            raise BadInput([f"{source.name}: has two columns {n}. Remove one." for n in twice])
         positions = {name: keys.index(wanted) for name, wanted in found.items()}
-        return self.load(source, positions, lenient=lenient)
-
-    def load(self, source: Source, positions: Mapping[str, int], *, lenient: bool = False) -> Sheet:
-        """Load columns by position, with the values that the mapping translates replaced."""
-        cells, faults = self.cells(source, sorted(set(positions.values())) or [0], lenient=lenient)
-        values = self.mapping.values
+        cells = source.load(sorted(set(positions.values())) or [0])
+        rows = self.rows_of(cells, len(keys), lenient=lenient)
         columns = {
-            name: CellColumn(
-                source.headers[at], translated(cells[at], values.get(key(name), {})), faults
+            name: CellColumn(source.headers[at], cells.columns[at], rows).translated(
+                self.mapping.words(name)
             )
             for name, at in positions.items()
         }
-        return Sheet(columns, faults, self.options.date_order, self.options.decimal)
+        options = self.options
+        return Sheet(columns, rows, options.today, options.date_order, options.decimal)
 
-    def cells(
-        self, source: Source, positions: Sequence[int], *, lenient: bool = False
-    ) -> tuple[Mapping[int, pl.Series], Faults]:
-        """Columns by position, and the means to report faults in their rows."""
-        cells = source.load(positions)
-        self._report_broken(cells, lenient)
+    def rows_of(
+        self, cells: Cells, width: int, *, lenient: bool = False, hold: bool = False
+    ) -> SourceRows:
+        """The places of the loaded rows. Lines without `width` cells are reported, or held."""
         count = len(next(iter(cells.columns.values())))
         lines = np.arange(1, count + 1) if cells.lines is None else cells.lines
         counted_in = "row" if cells.lines is None else "line"
-        return cells.columns, Faults(self.problems, source.name, lines, counted_in, lenient)
-
-    def _key(self, name: str) -> str:
-        return key(self.mapping.header_for(name))
-
-    def _report_broken(self, cells: Cells, lenient: bool) -> None:
-        self.problems.left_out["wrong number of cells"] += len(cells.broken)
-        if cells.broken and not lenient:
-            self.problems.bad_rows(
-                np.array(list(cells.broken)),
-                lambda line: f"{cells.name}, line {line}: {cells.broken[line]}",
-                cells.name,
-            )
-
-
-def translated(cells: pl.Series, words: Mapping[str, str]) -> pl.Series:
-    """The cells, with those that a mapping translates replaced."""
-    if not words:
-        return cells
-    codes, texts = distinct(cells)
-    meant = [words.get(word_key(tidy(text)), text) for text in texts]
-    return pl.Series([*meant, None], dtype=pl.String).gather(codes)
+        rows = SourceRows(self.problems, cells.name, lines, counted_in, lenient, {} if hold else None)
+        faults = {
+            line: f"{cells.name}, line {line}: has {len(row)} cells where the header has {width}. "
+            "Put cells that contain the separator in quotes, and keep empty ones."
+            for line, row in cells.broken.items()
+        }
+        if rows.held is not None:
+            rows.held.update(faults)
+            return rows
+        self.problems.left_out["wrong number of cells"] += len(faults)
+        if not lenient:
+            self.problems.bad_rows(np.array(list(faults)), faults.__getitem__, cells.name)
+        return rows
 
 
 class Format(Protocol):

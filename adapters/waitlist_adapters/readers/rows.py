@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from waitlist.domain.problems import Problems
 from waitlist.domain.table import (
     TEXT,
     Bools,
@@ -16,7 +17,8 @@ from waitlist.domain.table import (
     is_missing,
     run_starts,
 )
-from waitlist_adapters.readers.problems import REPEATED_ROWS, Problems
+
+REPEATED_ROWS = "exact repeat of another row"
 
 #: The columns that say where a row came from, for messages.
 PLACE = ("file", "line")

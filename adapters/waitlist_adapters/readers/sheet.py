@@ -1,6 +1,7 @@
 """The wanted columns of one source, read by name into the domain's arrays and checked for unit."""
 
 from collections.abc import Callable, Mapping
+from datetime import date
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT
 from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.dates import read_moments
 from waitlist_adapters.readers.numbers import Measurements, decimal_mark, read_measurements
-from waitlist_adapters.readers.problems import Faults
+from waitlist_adapters.readers.source_rows import SourceRows
 
 #: Where the median of a real waiting list lies, with much room to spare.
 _USUAL_MEDIAN = {
@@ -37,7 +38,8 @@ class Sheet:
     """A column that the source lacks reads as all missing, and so does each bad cell."""
 
     columns: Mapping[str, CellColumn]
-    faults: Faults
+    rows: SourceRows
+    today: date
     date_order: str | None = None
     decimal: str | None = None
     #: The orders of day and month that other columns of the import show.
@@ -52,25 +54,25 @@ class Sheet:
     def __getitem__(self, name: str) -> CellColumn:
         if name in self:
             return self.columns[name]
-        return CellColumn(name, pl.Series(dtype=pl.String).clear(len(self)), self.faults)
+        return CellColumn(name, pl.Series(dtype=pl.String).clear(len(self)), self.rows)
 
     @property
     def lines(self) -> Ints:
-        return self.faults.lines
+        return self.rows.lines
 
     @property
     def bad(self) -> Bools:
         """The rows to leave out for a fault reported so far."""
-        return self.faults.bad
+        return self.rows.bad
 
     def take(self, rows: Bools) -> Self:
         """Some of the rows. Their faults still count against this sheet."""
         columns = {name: column.take(rows) for name, column in self.columns.items()}
-        return attrs.evolve(self, columns=columns, faults=self.faults.take(rows))
+        return attrs.evolve(self, columns=columns, rows=self.rows.take(rows))
 
     def flag(self, name: str, wrong: Bools, why: str) -> None:
         """Report rows for a fault in a column."""
-        self.faults.flag(self[name].header, wrong, why)
+        self.rows.flag(self[name].header, wrong, why)
 
     def parse(self, name: str, function: Callable[[str], Any], dtype: np.dtype[Any]) -> Column:
         """Apply `function`, which may raise `Unreadable`, once to each distinct cell."""
@@ -124,6 +126,7 @@ class Sheet:
             return blank(len(self), DATE), np.full(len(self), np.nan)
         days, seconds = read_moments(
             self[name],
+            today=self.today,
             order=self.date_order,
             elsewhere=self.orders_elsewhere,
             origin=origin,

@@ -29,8 +29,8 @@ class Cells:
     columns: Mapping[int, pl.Series]
     #: The line of the file on which each row starts. Without it, rows are counted from 1.
     lines: Ints | None = None
-    #: What is wrong with each line that could not be split into these columns.
-    broken: Mapping[int, str] = attrs.field(factory=dict)
+    #: The cells of each line that has more or fewer than the header.
+    broken: Mapping[int, Sequence[str]] = attrs.field(factory=dict)
 
 
 class Source(Protocol):

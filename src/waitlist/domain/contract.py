@@ -96,6 +96,8 @@ class _Rules:
             "values": _merged(self.values, values),
         }
         said = {n: v for n, v in _stated(other).items() if n in attrs.fields_dict(type(self))}
+        if isinstance(self, TableContract) and isinstance(other, TableContract):
+            merged["believe"] = _merged(self.believe, other.believe)
         return attrs.evolve(self, **(said | merged))
 
 
@@ -112,6 +114,8 @@ class TableContract(_Rules):
     required: tuple[str, ...] = ()
     #: The fields that the table marks only where they hold, so that every other row says no.
     yes_only: tuple[str, ...] = ()
+    #: For a role such as `death_date`, whether it is believed where the status contradicts it.
+    believe: Mapping[str, bool] = attrs.field(factory=dict)
 
 
 @attrs.frozen(kw_only=True)
@@ -247,6 +251,7 @@ def _converter() -> "cattrs.Converter":
     hooks: dict[Any, Callable[..., Any]] = {
         str: checked(str | int | float, 'text, such as "name"', str),
         int: checked(int, "a whole number", int),
+        bool: checked(bool, "true or false", bool),
         date: checked(str | date, "a date, such as 2021-03-02", day),
         bool | int | None: checked(int, "true, false or a number of days", lambda value: value),
     }

@@ -5,7 +5,6 @@ A column that is mostly bad is another matter: it is not what its name promises,
 
 import re
 from collections.abc import Iterable, Mapping
-from datetime import date
 from typing import Any, Self
 
 import attrs
@@ -115,7 +114,7 @@ class RegistryCells:
         before = self._made_missing(name)
         days, seconds = self.sheet.moments(name, origin=origin)
         self._is_refused(name, self._made_missing(name) - before, (~np.isnat(days)).sum() // 9)
-        unreal = (days < _FIRST_REAL_DAY) | (days > np.datetime64(date.today()))
+        unreal = (days < _FIRST_REAL_DAY) | (days > np.datetime64(self.sheet.today))
         self.sheet.flag(name, unreal & (not ahead), "is a placeholder.")
         return np.where(unreal, np.datetime64("NaT"), days), seconds
 

@@ -7,10 +7,11 @@ from typing import Protocol
 import attrs
 import numpy as np
 
+from waitlist.domain.contract import Contract
 from waitlist.domain.fields import FIELDS, Field
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, factorize, is_missing
 from waitlist.domain.vocabulary import divisor, key
-from waitlist_adapters.readers.centre.headers import match_header
+from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.datasets import as_codes
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.cells import RegistryCells
@@ -48,8 +49,7 @@ class Measured:
     rescale: float = 1
 
     def read(self, cells: RegistryCells, field: Field) -> dict[str, Column]:
-        stated = cells.reading.mapping.units
-        unit = stated.get(key(self.name)) or stated.get(key(field.name))
+        unit = cells.reading.mapping.unit(self.name) or cells.reading.mapping.unit(field.name)
         read = cells.field(self.name, field.name, unit, self.unit)
         if self.rescale != 1 and not unit and not cells.reading.options.units:
             read[field.name] = np.round(read[field.name] * self.rescale, 12)
@@ -187,10 +187,8 @@ def with_units_of(source: Source, reading: Reading, column_of: Mapping[str, str]
     columns, units = {}, {}
     for header in source.headers:
         if parts := _WITH_UNIT.fullmatch(header):
-            known = match_header(header)
-            name = column_of.get(known.field, parts[1]) if known else parts[1]
+            name = column_of.get(role_of(header) or "", parts[1])
             if not reading.has(source, name):
-                columns[key(name)], units[key(name)] = header, parts[2]
-    own = reading.mapping
-    mapping = attrs.evolve(own, columns={**columns, **own.columns}, units={**units, **own.units})
-    return attrs.evolve(reading, mapping=mapping)
+                columns[name], units[name] = header, parts[2]
+    implied = Contract(columns=columns, units=units)
+    return attrs.evolve(reading, mapping=implied.overruled_by(reading.mapping))

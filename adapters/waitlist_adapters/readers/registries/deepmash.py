@@ -14,7 +14,6 @@ from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Floats, Table, blank, is_missing
 from waitlist.domain.vocabulary import WORDS, YES_NO
-from waitlist_adapters.readers.centre.table import kept_names
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import codes
@@ -103,7 +102,7 @@ class DeepMashFormat:
 
 
 def _read_rows(source: Source, reading: Reading) -> Table:
-    cells = load_cells(source, [*_NAMES, *kept_names(reading)], _MEASURED, reading, lenient=False)
+    cells = load_cells(source, [*_NAMES, *reading.kept], _MEASURED, reading, lenient=False)
     sheet = cells.sheet
     numbered = np.arange(1, len(sheet) + 1).astype(str).astype(TEXT)
     listing_id = sheet.identifiers(_ID) if _ID in sheet else numbered
@@ -124,7 +123,7 @@ def _read_rows(source: Source, reading: Reading) -> Table:
             **read_fields(cells, _MEASURED).columns,
             **{field: _yes_no(sheet, name) for field, name in _YES_NO.items()},
             **{field: _one_hot(sheet, field) for field in _ONE_HOT},
-            **{name: read_kept(sheet, name) for name in kept_names(reading) if name in sheet},
+            **{name: read_kept(sheet, name) for name in reading.kept if name in sheet},
             SIMULATED: sheet.yes_no(SIMULATED),
             "file": np.full(len(sheet), source.name, TEXT),
             "line": sheet.lines,
@@ -159,7 +158,7 @@ def _follow_up(sheet: Sheet, reading: Reading) -> dict[str, Column]:
     """Dates that carry the template's durations and nothing else."""
     if reading.candidates or not (_EVENT in sheet or _MONTHS in sheet):
         return {
-            "listed_on": np.full(len(sheet), reading.options.extracted_on or date.today(), DATE)
+            "listed_on": np.full(len(sheet), reading.day, DATE)
         }
     outcome = sheet[_EVENT].words(_OUTCOMES, TEXT, "0 (censored), 1 (death) or 2 (transplant)")
     months = sheet.numbers(_MONTHS)

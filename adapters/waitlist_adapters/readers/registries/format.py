@@ -9,8 +9,6 @@ import numpy as np
 
 from waitlist.domain.extract import Extract
 from waitlist.domain.table import DATE, TEXT, Table, is_missing, positions
-from waitlist_adapters.readers.centre.table import kept_names
-from waitlist_adapters.readers.problems import REPEATED_ROWS
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import removals, statuses
 from waitlist_adapters.readers.registries.cells import RegistryCells, in_date_order
@@ -34,7 +32,7 @@ from waitlist_adapters.readers.registries.statuses import (
     read_approvals,
     read_history,
 )
-from waitlist_adapters.readers.rows import has_values
+from waitlist_adapters.readers.rows import REPEATED_ROWS, has_values
 from waitlist_adapters.readers.sources import Source
 
 _Layout = ListingColumns | HistoryColumns | ExceptionColumns
@@ -120,14 +118,14 @@ class RegistryFormat:
 
 
 def _keepable(layout: ListingColumns | HistoryColumns, reading: Reading) -> list[str]:
-    headers = {name: reading.mapping.header_for(name).upper() for name in kept_names(reading)}
+    headers = {name: reading.header_for(name).upper() for name in reading.kept}
     return [n for n, h in headers.items() if h.startswith(ADDED) or layout.keepable.fullmatch(h)]
 
 
 def _refuse_to_keep_the_future(
     sources: Sequence[Source], tables: Sequence[RegistryCells], reading: Reading
 ) -> None:
-    for name in kept_names(reading):
+    for name in reading.kept:
         present = any(reading.has(source, name) for source in sources)
         if present and not any(name in cells.kept for cells in tables):
             reading.problems.refusals.append(

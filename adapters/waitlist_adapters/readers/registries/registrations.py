@@ -124,7 +124,7 @@ def _at_listing(cells: RegistryCells, columns: ListingColumns) -> Table:
 
 def _diagnoses(cells: RegistryCells, columns: ListingColumns) -> Table:
     """Both diagnoses with their codes, and what the codes imply. An unknown code is "other"."""
-    table = {**codes.DIAGNOSES, **cells.reading.mapping.values.get("diagnosis", {})}
+    table = {**codes.DIAGNOSES, **cells.reading.mapping.words("diagnosis")}
     found: dict[str, Column] = {}
     given = []
     for field, name in zip(("diagnosis", "secondary_diagnosis"), columns.diagnoses, strict=True):

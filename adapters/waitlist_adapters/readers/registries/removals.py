@@ -1,7 +1,7 @@
 """How and when each registration ended, and what follows from one person holding several."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
@@ -64,10 +64,10 @@ def is_transplant(outcome: Texts) -> Bools:
 
 
 def _coded_outcomes(cells: RegistryCells, columns: ListingColumns) -> Texts:
-    regrouped: Mapping[str, str] = cells.reading.mapping.values.get("outcome", {})
+    regrouped = cells.reading.mapping.words("outcome")
     if wrong := set(regrouped.values()) - set(Outcome):
         choices = ", ".join(Outcome)
-        raise BadInput([f"{cells.reading.mapping.file}: {min(wrong)!r} is not one of {choices}."])
+        raise BadInput([f"The mapping: {min(wrong)!r} is not one of {choices}."])
     table = {code: str(outcome) for code, outcome in {**codes.REMOVALS, **regrouped}.items()}
     return cells.decoded(columns.removal_code, table, TEXT)
 

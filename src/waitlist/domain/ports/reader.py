@@ -61,8 +61,7 @@ class ReadOptions:
     #: The source's stored contract. The options above overrule it.
     contract: Contract = attrs.field(factory=Contract)
     #: The day of the import. Readers have no clock of their own.
-    today: date | None = None
-    #: What earlier imports of the source settled. The options above overrule it.
+    today: date = attrs.field(factory=date.today)
     profile: SourceProfile = attrs.field(factory=SourceProfile)
 
 

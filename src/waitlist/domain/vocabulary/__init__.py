@@ -22,7 +22,6 @@ from waitlist.domain.vocabulary.words import (
     GRADES,
     WORDS,
     YES_NO,
-    diagnosis_of,
     meaning,
     takes_words,
 )
@@ -40,7 +39,6 @@ __all__ = [
     "YES_NO",
     "Unreadable",
     "bound_of",
-    "diagnosis_of",
     "divisor",
     "is_no_value",
     "is_unit",

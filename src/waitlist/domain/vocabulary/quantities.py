@@ -36,7 +36,7 @@ DIVISORS: Mapping[str, Mapping[str, float]] = {
         ("oz ozav ounces", 16 / 0.45359237),
     ),
     "bmi": _units(("kgm2", 1)),
-    "age": _units(("years year yrs yr y a", 1), ("months mo", 12), ("days", 365.25)),
+    "age": _units(("years year yrs yr y a yo yearsold", 1), ("months mo", 12), ("days", 365.25)),
     "karnofsky": _units(("% 0100 10100", 1)),
 }
 
@@ -101,12 +101,6 @@ _NO_VALUE_WORDS = re.compile(
     r"ha?em|ha?emol|lip|ict|ins|insuf|pend|pnd|inv|nr|np|err|void\w*|delet\w+|withdrawn|disregard|"
     r"wrong|unlabell?ed|inadequate|unsat\w*|refused|declined|awaited|missed|failed|sent)\b"
 )
-#: What a laboratory writes in place of a value that it takes back.
-TAKEN_BACK = (
-    r"(?i)^\D*\b(cancel\w*|canc|in error|void(ed)?|deleted|withdrawn|disregard|wrong patient|"
-    r"invalid|inv)\b"
-)
-
 
 @lru_cache(maxsize=1024)
 def unit_key(unit: str) -> str:
@@ -169,7 +163,7 @@ def number_of(digits: str) -> float:
         if not fraction.startswith(grouped["gap"]):
             digits = grouped[1].replace(grouped["gap"], "") + fraction
     try:
-        number = float(digits.replace(",", "."))
+        number = float(digits.removesuffix(".").replace(",", "."))
     except ValueError:
         number = math.inf
     if not math.isfinite(number):

@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import product
 from typing import TypeVar
 
 from waitlist.domain.errors import InvalidValue
@@ -24,6 +25,7 @@ _NOT_A_LETTER_OR_DIGIT = re.compile(r"[\W_]+")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u2060\ufeff]")
 _RAISED = re.compile("[⁰¹²³⁴-⁹]+")  # a footnote mark must not become one more digit
 _DECIMAL = re.compile(r"[-+]?\d+([.,]\d+)?(e[-+]?\d+)?", re.IGNORECASE)
+_CODE_FIRST = re.compile(r"^(\d{1,4} ?[-=:.,)] ?|[A-Z]\d\d\.\d+[ :-]+)(?=[A-Za-z]{2})")
 
 
 class Unreadable(InvalidValue):
@@ -55,11 +57,23 @@ def phrase(text: str) -> str:
     return _NOT_A_LETTER_OR_DIGIT.sub(" ", tidy(text).casefold().replace("μ", "u")).strip()
 
 
+def without_code(text: str) -> str:
+    """A label without the code before it, as in "1 - Yes" or "K70.30 Alcoholic cirrhosis"."""
+    return _CODE_FIRST.sub("", text)
+
+
 def is_unknown(text: str) -> bool:
     """Whether text says that a value is not known."""
     return tidy(text).lower() in MISSING
 
 
+def expanded(phrases: str) -> Iterator[str]:
+    """Each of the phrases between commas. "a|b c|" stands for "a c", "a", "b c" and "b"."""
+    for written in filter(str.strip, phrases.split(",")):
+        for words in product(*(word.split("|") for word in written.split())):
+            yield " ".join(filter(None, words))
+
+
 def by_word(synonyms: Mapping[_Meaning, str]) -> dict[str, _Meaning]:
-    """Each meaning by the `word_key` of its synonyms, which are separated by commas."""
-    return {word_key(w.strip()): to for to, words in synonyms.items() for w in words.split(",")}
+    """Each meaning by the `word_key` of its synonyms, which are written as for `expanded`."""
+    return {word_key(word): to for to, words in synonyms.items() for word in expanded(words)}

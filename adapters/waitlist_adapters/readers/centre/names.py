@@ -1,0 +1,268 @@
+"""The closed list of headers, by the role that each gives its column, and of names of tables.
+
+"a|b c|" stands for "a c", "a", "b c" and "b". Headers after a semicolon give way to those before
+it. A role's own name is known too, unless it is in `ONLY_BY_MAPPING`. The names of the labs are in
+`terminology`.
+
+A header belongs here only if it can mean nothing else in a table of that kind. The rest are asked
+about, which costs a user one `--accept`.
+"""
+
+from collections.abc import Mapping
+
+from waitlist.domain.contract import TableKind
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, LISTING_FIELDS, UPDATE_FIELDS
+
+Names = Mapping[str, str]
+
+#: Each word, and the abbreviations and spellings that stand for it.
+SAME_WORDS = {
+    "id": "no num nbr number identifier",
+    "date": "dt",
+    "datetime": "dttm dtm dts dtc instant timestamp",
+    "time": "tm",
+    "listing": "list listed waitlist waitlisted wl",
+    "registration": "registered reg",
+    "removal": "removed delisted delisting delist rem",
+    "collection": "collected collect coll",
+    "draw": "drawn",
+    "specimen": "specimn spec",
+    "patient": "pt pat",
+    "centre": "center ctr",
+    "transplant": "transplanted transplantation tx txp ltx olt",
+    "diagnosis": "dx diag dgn",
+    "aetiology": "etiology",
+    "group": "grp",
+    "status": "stat sts",
+    "current": "curr cur",
+    "reason": "rsn",
+    "value": "val",
+    "unit": "units",
+    "exception": "exc excep",
+    "effective": "eff",
+    "encephalopathy": "enceph",
+    "dialysis": "dialysed dialyzed",
+    "previous": "past prior prev",
+}
+SAME_PHRASES = {
+    **dict.fromkeys(["dt tm", "date time", "date and time"], "datetime"),
+    **dict.fromkeys(["wait list", "wait listing", "waiting list", "wait listed"], "listing"),
+    **dict.fromkeys(["x2", "x 2", "2x", "2 times"], "twice"),
+    **dict.fromkeys(["7 days", "seven days"], "week"),
+}
+
+#: Roles whose own names are the headers of ordinary columns that mean something else.
+ONLY_BY_MAPPING = {"other_id", "order_id", "valid_until", "urgency"}
+
+_START = "start|started|begin|beg|from|effective"
+_DRAW = "lab|labs|collection|draw|specimen|sample|measurement"
+
+_OWNER = {
+    "patient_id": "patient id; patient| mrn id|, medical record id, med rec id, pat mrn id; "
+    "hospital|chart|unit id, centre patient id, urn, usubjid; pat|pt id, patient number|no, patid, "
+    "person|subject|recipient|participant id, pt code, pid, ptid, unique patient id, patient icn; "
+    "nhs|chi id, empi, person source value, subjid",
+    "listing_id": "listing|registration id, wl id code; transplant| episode id, summary block id; "
+    "candidate|case|record|study id, listing, id",
+    "other_id": "",
+    "simulated": "",
+    "birth_date": "patient| birth date, patient| dob, born on|, birthday, brthdtc",
+    "sex": "patient|birth| sex, sex assigned| at birth; patient| gender, legal sex, m/f, "
+    "person stated gender, sex category; gender concept id",
+}
+_DEATH = {"death_date": "patient| death|deceased|died date, dod, dthdtc"}
+_ORGAN = {"organ": "organ type|listing|needed, organs, listing|transplant organ"}
+_STATUS = {
+    "status": "current|new|unos| listing status, candidate|new status, status after change|; "
+    "current|transplant| status",
+    "urgency": "unos|optn status code|, medical| urgency status, medical urgency",
+    "outcome": "listing| removal reason, reason for removal, reason off listing, "
+    "listing|removal outcome, outcome type, removal code description; removal status",
+    "reason": "status|transplant reason; reason",
+}
+_PERSON = dict.fromkeys(LISTING_FIELDS.keys() - {"died_on", "transplanted_on"}, "") | {
+    "name": "patient|full|candidate|recipient name, name full formatted",
+    "coordinator": "transplant|primary coordinator, coordinator name",
+    "listed_on": "centre|unos|transplant|liver| listing date, added|placed to| listing date, "
+    "date placed on listing; registration date, date added, add date; listed, on list, "
+    "listing activation|start date",
+    "age": "patient age, age in years",
+    "birth_year": "year of birth, yob",
+    "female": "",
+    "meld_sex": "sex for purposes of adult meld calculation, sex for meld calculation|",
+    "race": "race ethnicity",
+    "blood_type": "blood group, abo group|type|rh|, abo blood group|type",
+    "height_cm": "height, body height; ht, hgt",
+    "weight_kg": "weight, body weight; wt, wgt",
+    "bmi": "body mass index",
+    "diagnosis": "primary diagnosis, diagnosis 1, primary| liver disease|diagnosis, aetiology, "
+    "cause|aetiology of cirrhosis, cause of liver disease; dx, transplant indication",
+    "secondary_diagnosis": "second diagnosis, diagnosis 2",
+    "diabetes": "diabetes mellitus, diabetic; dm, t2dm",
+    "hypertension": "htn",
+    "bacterial_peritonitis": "spontaneous bacterial peritonitis",
+    "variceal_bleed": "variceal bleeding",
+    "hbv": "hepatitis b",
+    "hcv": "hepatitis c",
+    "hcc": "hepatocellular carcinoma",
+    "previous_transplant": "retransplant",
+    "karnofsky": "karnofsky score, karnofsky performance status, kps",
+    "centre": "centre id|code, listing|transplant centre",
+    "vital_status": "living status",
+    "removed_on": "listing| removal date, outcome date, date came| off listing, "
+    "listing end date; removed, off list",
+    "transplant_date": "liver transplant date",
+    "donor_type": "",
+    "last_seen_on": "",
+    "graft_failed_on": "graft failure date",
+}
+_REPORT = {
+    "status_date": "status change|effective date, status since",
+    "phase": "transplant phase",
+    "extracted_on": "extract|snapshot|report date, as of date|, as at",
+    "source": "",
+    "followed_until": "",
+}
+_LAB_PARTS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound", "date", "status")]
+_TIMED_LABS = [f"{when}_{lab}" for when in ("listing", "current") for lab in LABS]
+_VALUES = dict.fromkeys([*UPDATE_FIELDS, *_LAB_PARTS, *_TIMED_LABS, ANNOUNCES_OUTCOME], "") | {
+    "dialysis": "dialysis twice| previous|last| week, dialysis twice a| week|, dialysis status, "
+    "recent|current dialysis, rrt, renal support, renal replacement therapy|, hemodialysis, "
+    "haemodialysis, on dialysis|hd",
+    "cvvhd": "cvvh, cvvhdf, crrt, continuous dialysis",
+    "ascites": "ascites grade",
+    "encephalopathy": "hepatic encephalopathy, encephalopathy|he grade; he",
+    "karnofsky": _PERSON["karnofsky"],
+    "active": "is|currently active, active status|listing, available for offers, receiving offers",
+    "inactive": "is inactive, suspended, on hold, status 7",
+    "status_1": "status 1a, status 1a/1b, super urgent",
+    "exception": "meld|has exception, exception status",
+    "exception_score": "meld| exception score|points, exception meld",
+    "ends_on": "exception end|expiry|expiration|expires|until date|",
+    "allocation_score": "allocation|match meld",
+}
+_VOID = {
+    "cancelled": "cancelled|canceled|deleted|voided|void date|, cancel|cancellation date|reason, "
+    "void|delete reason, entered| in error",
+}
+#: What says whether a result counts, and which of its versions it is.
+_QUALIFIERS = _VOID | {
+    "specimen": "specimen|sample type, specimen source, lbspec, lab specimen name|category; "
+    "fluid, sample, material",
+    "order": "order|panel|battery|procedure|proc name|, lab order name, order description",
+    "result_status": "lab| result status; lab|test|observation|report status, lbstat; status",
+    "order_status": "",
+    "corrected": "amended",
+    "superseded": "obsolete, is history",
+    "stands": "",
+    "valid_until": "",
+    "result_id": "lab result id, lab result cm id, labevent id",
+    "order_id": "order proc id",
+    "version": "result version, version id, revision, updt cnt",
+}
+_DRAWN = {
+    "date": f"{_DRAW}|test|meld date, lab|specimen|sample collection date, blood draw date, "
+    "specimen|sample taken date, lbdtc; date, datetime, charttime, event end date, "
+    "collected, drawn",
+    "time": "collection|draw|sample|specimen time; time",
+}
+#: Dates that stand in for the draw's in a table that is all of dated rows.
+_DATED = {
+    "date": f"{_DRAWN['date']}; observation|update|visit|event|status date, timestamp, as of date|; "
+    "lab| result date",
+    "time": _DRAWN["time"],
+}
+_RESULT = {
+    "test": "test|component|result|analyte name, lab test name|, analyte, component, lbtest, "
+    "investigation; raw| lab name, event cd disp, measurement source value, label; test code, "
+    "lbtestcd, lab, lab category, parameter, assay, measure, measurement, observation",
+    "code": "lab| loinc code|num|, lbloinc, itemid, measurement concept id; component id, code",
+    "value": "result|lab|ord|test value, test|lab result, lborres; result, raw result, "
+    "text result, result text, value source value; lbstresc; lbstresn",
+    "number": "numeric value|result, ord num value, valuenum, value as number, result num, "
+    "lab value numeric",
+    "unit": "result|reference|lab unit, uom, unit of measure, valueuom, lborresu, "
+    "unit source value; units; unit, raw unit, lbstresu",
+    "unit_code": "unit concept id",
+    "bound": "comparator, operator, operator concept id, result modifier",
+    "issued": "lab| result date, reported|verified|authorised|authorized|issued date, storetime",
+}
+_PERIOD = _VOID | {
+    "date": f"{_START} date|, effective from, with effect from, beg effective date; date, "
+    "datetime, charttime, event|change|action date",
+    "time": "start time; time",
+    "ends_on": "end|stop|expiry|expiration|expires|until|to date|, effective to, "
+    "end effective date, good|valid through|until",
+}
+
+
+def _periods(what: str, also: str, **more: str) -> Names:
+    """The columns of a table of periods, whose dates may be named after `what` it holds."""
+    began = f"{what} {_START} date|, {what} date, {also}; {_PERIOD['date']}"
+    ended = f"{what} end|stop|to|until|expiry|expiration date|; {_PERIOD['ends_on']}"
+    return _PERIOD | {"date": began, "ends_on": ended} | more
+
+
+_HOLD = "hold|inactive|suspended|suspension"
+_DIALYSIS = "dialysis|hd|rrt|crrt"
+_STATUSES = _periods(f"status|{_HOLD}", "status change date, as of date|")
+_TREATMENTS = _periods(
+    f"{_DIALYSIS}|treatment|session",
+    "procedure|proc|service date, px date, recorded dttm",
+    modality=f"{_DIALYSIS}|treatment type|modality; therapy, procedure source value|, px; type",
+    hours="duration|treatment hours|hrs|h",
+    minutes="duration|treatment minutes|min|mins",
+    decision="treatment|session status, status description; status",
+)
+_EXCEPTIONS = _periods(
+    "exception",
+    "",
+    exception_score="meld| exception score|points, exception meld, approved|granted score|points; "
+    "score, points, allocation score",
+    days="duration|length|valid|exception days",
+    decision="exception|case|approval status, board decision; status",
+)
+_EXCEPTIONS = {**_EXCEPTIONS, "date": f"{_EXCEPTIONS['date']}; approval|approved|granted date"}
+
+_OWN_DATES = {role: names for role, names in _RESULT.items() if role in ("unit", "bound")}
+_LISTED_VALUES = {role: names for role, names in _VALUES.items() if role != "referral"}
+
+#: The roles of each kind of table, with their headers. A column takes the first role that it can.
+HEADERS: Mapping[TableKind, Names] = {
+    TableKind.LISTINGS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN}
+    | {**_REPORT, **_LISTED_VALUES, **_DRAWN, **_RESULT, **_QUALIFIERS},
+    TableKind.UPDATES: {**_OWNER, **_DATED, **_VALUES, **_OWN_DATES, **_DEATH}
+    | {"status": _STATUS["status"], **_QUALIFIERS},
+    TableKind.RESULTS: {**_OWNER, **_DATED, **_RESULT, **_QUALIFIERS, **_DEATH},
+    TableKind.STATUSES: {**_OWNER, **_VALUES, **_STATUSES, **_STATUS, **_ORGAN},
+    TableKind.DIALYSIS: {**_OWNER, **_TREATMENTS},
+    TableKind.EXCEPTIONS: {**_OWNER, **_EXCEPTIONS, **_ORGAN},
+    TableKind.PATIENTS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN},
+    TableKind.MERGES: {
+        "old_patient_id": "old|previous|merged|retired|from mrn, old id; mrn, patient id",
+        "new_patient_id": "new|surviving|to mrn, merged into mrn|, new id",
+    },
+    TableKind.DICTIONARY: {
+        "code": "itemid, concept id, component id, test code",
+        "test": "label, concept|component|test name; name",
+        "specimen": "fluid, specimen type",
+    },
+    TableKind.SKIP: {},
+}
+
+#: Headers that only one kind of table has.
+KIND_BY_HEADER = {
+    TableKind.EXCEPTIONS: "exception score|points|type|status, "
+    "exception start|end|approval|expiry|expiration| date",
+    TableKind.DIALYSIS: f"{_DIALYSIS} date|type|modality, {_DIALYSIS} treatment|session date",
+    TableKind.STATUSES: f"current|new| listing status, unos status, {_HOLD} start|from date|",
+}
+#: Names of files, sheets and forms, less their digits.
+KIND_BY_NAME = {
+    TableKind.EXCEPTIONS: "meld| exception|exceptions, nlrb",
+    TableKind.DIALYSIS: "dialysis treatments|sessions|log|history|, crrt therapy",
+    TableKind.STATUSES: "listing| status|statuses history|change|changes|log|hx|",
+    TableKind.PATIENTS: "patient|patients|person|demographic|demographics|dm",
+}
+#: Names of tables whose every row has one status.
+STATUS_BY_NAME = {"inactive": "holds, suspensions, inactive periods", "death": "death, deaths"}
