@@ -158,7 +158,7 @@ def test_a_referral_a_name_and_a_coordinator_give_no_row_and_no_feature():
 
 
 def test_a_field_that_the_source_overwrites_is_left_out_with_its_reason(monkeypatch):
-    monkeypatch.setattr(History, "kept_current", ("weight_kg", "bmi"))
+    monkeypatch.setattr(History, "overwritten", ("weight_kg", "bmi"))
     rows = landmark_rows(attrs.evolve(SIMULATED))
     assert not {"weight_kg", "bmi"} & set(model_inputs(rows.history, rows.features()).names)
     assert "overwrites" in left_out(SIMULATED)["weight_kg"]

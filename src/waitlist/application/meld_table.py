@@ -7,7 +7,7 @@ import numpy as np
 
 from waitlist.application.rows import Rows
 from waitlist.domain.fields import LABS, kept
-from waitlist.domain.flags import as_flags, score_doubts
+from waitlist.domain.flags import as_flags, score_flags
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_columns, published_chances
 from waitlist.domain.scores import EUROPEAN_SCORES, MELD_FAMILY, Score, child_pugh
 from waitlist.domain.state import person_on
@@ -35,7 +35,7 @@ def score_each_row(
             **scores,
             **chance_columns(published_chances(scores["meld3"]), PUBLISHED_DAYS),
             **lab_rows.select(LABS).columns,
-            "flags": as_flags(score_doubts(state.assign(**scores))),
+            "flags": as_flags(score_flags(state.assign(**scores))),
         },
         whole=frozenset(scores),
     )

@@ -13,7 +13,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
-from waitlist.domain.flags import as_flags, record_doubts, score_doubts
+from waitlist.domain.flags import as_flags, record_flags, score_flags
 from waitlist.domain.forecast import (
     PUBLISHED_DAYS,
     Chances,
@@ -136,7 +136,7 @@ def forecast(
     """
     known, needed = history.until(on), loaded.model.features if loaded else ()
     features = _features(known, on, needed)
-    doubts = record_doubts(features, known) | score_doubts(features)
+    doubts = record_flags(features, known) | score_flags(features)
     if loaded:
         loaded.refuse_if_unfit_for(history)
         chances = loaded.model.chances(features, days)

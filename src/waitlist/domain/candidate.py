@@ -1,35 +1,54 @@
-"""One candidate as objects: a patient, their listings, and each listing's dated updates."""
+"""One candidate as objects: a patient, their listings, and each listing's updates and events.
+
+Each object reads its values as a file's would be read, and refuses to exist if it breaks a rule.
+"""
 
 import datetime as dt
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from waitlist.domain import vocabulary
-from waitlist.domain.errors import InvalidValue
-from waitlist.domain.extract import DEFAULT_SOURCE, Extract
-from waitlist.domain.fields import FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS, Field, Kind, kept
+from waitlist.domain import listing_rules
+from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.events import EVENT_KINDS
+from waitlist.domain.fields import (
+    EVENT_FIELDS,
+    LISTING_FIELDS,
+    PERSONAL_FIELDS,
+    REMOVAL_FIELDS,
+    UPDATE_FIELDS,
+    Field,
+    Kind,
+)
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.table import DATE, TEXT, Column, Table, as_numbers, blank, is_blank
+from waitlist.domain.typed_values import as_date, as_moment, read_values, second_of
+
+_OF_UPDATES = UPDATE_FIELDS | EVENT_FIELDS
+_OF_LISTINGS = LISTING_FIELDS | PERSONAL_FIELDS
 
 
-def as_moment(value: Any, name: str = "date") -> dt.date:
-    """A date, or a date and time, from itself or from ISO text."""
-    if isinstance(value, dt.date) and not is_blank(value):
-        return value
-    text = str(value)
-    try:
-        return dt.date.fromisoformat(text) if len(text) <= 10 else dt.datetime.fromisoformat(text)
-    except ValueError:
-        raise InvalidValue(f"{name} {value!r} is not a date such as 2021-03-02") from None
+def _facts(holder: object, fields: Mapping[str, Field]) -> dict[str, Any]:
+    """The values in an object's own attributes and in its `more`."""
+    own = {name: getattr(holder, name, None) for name in fields}
+    return {n: v for n, v in own.items() if v is not None} | dict(getattr(holder, "more", {}))
 
 
-def as_date(value: Any, name: str = "date") -> dt.date:
-    """The calendar day of a date, of a date and time, or of ISO text."""
-    moment = as_moment(value, name)
-    return moment.date() if isinstance(moment, dt.datetime) else moment
+def _read_own_values(holder: Any, fields: Mapping[str, Field]) -> None:
+    """Replace what a new object was given by what that means."""
+    values = read_values(_facts(holder, fields), fields)
+    for name in attrs.fields_dict(type(holder)).keys() & fields.keys():
+        value = values.pop(name, None)
+        if value is not None and fields[name].kind is Kind.YES_NO:
+            value = bool(value)
+        object.__setattr__(holder, name, Outcome(value) if name == "outcome" and value else value)
+    if hasattr(holder, "more"):
+        object.__setattr__(holder, "more", values)
+
+
+def _in_order_of_time(dated: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(sorted(dated, key=lambda one: (as_date(one.date), second_of(one.date) or 0)))
 
 
 @attrs.frozen
@@ -38,7 +57,7 @@ class Update:
 
     Text is read as in a file: `bilirubin="34 umol/L"`, `inr=">10"`, `dialysis="y"`.
     `ascites` and `encephalopathy` are 0 (none), 1 (mild) or 2. `more` holds the other update
-    fields, and any columns of your own.
+    fields, a lab's bound such as `inr_bound`, and any columns of your own.
     """
 
     date: dt.date = attrs.field(converter=as_moment)
@@ -48,184 +67,142 @@ class Update:
     sodium: float | str | None = None
     albumin: float | str | None = None
     dialysis: bool | str | None = None
-    ascites: int | str | None = None
-    encephalopathy: int | str | None = None
-    karnofsky: int | None = None
+    ascites: float | str | None = None
+    encephalopathy: float | str | None = None
+    karnofsky: float | None = None
     active: bool | str | None = None
     exception: bool | str | None = None
     more: Mapping[str, Any] = attrs.field(factory=dict)
 
     def __attrs_post_init__(self) -> None:
-        table_of([self.facts()], UPDATE_FIELDS)
+        _read_own_values(self, _OF_UPDATES)
+
+    @classmethod
+    def of(cls, moment: dt.date, values: Mapping[str, Any]) -> Self:
+        """From values by name, whether or not they have an attribute of their own."""
+        return cls(moment, **_as_arguments(cls, values))
 
     def facts(self) -> dict[str, Any]:
-        return _facts(self, UPDATE_FIELDS) | dict(self.more)
+        return _facts(self, _OF_UPDATES)
+
+
+@attrs.frozen
+class Event:
+    """A treatment, a hold, an exception, a decision or a contact. `domain.events` has the kinds."""
+
+    kind: str
+    date: dt.date = attrs.field(converter=as_moment)
+    ends_on: dt.date | None = attrs.field(
+        default=None, converter=attrs.converters.optional(as_moment)
+    )
+    value: float | None = None
+    text: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.kind not in EVENT_KINDS:
+            raise InvalidValue(f"{self.kind!r} is no kind of event; use {', '.join(EVENT_KINDS)}")
+        if self.ends_on and as_date(self.ends_on) < as_date(self.date):
+            raise InvalidValue(f"the {self.kind} ends on {self.ends_on}, before it begins")
+        if self.kind in EVENT_FIELDS:
+            meant = read_values({self.kind: self.text}, EVENT_FIELDS)
+            object.__setattr__(self, "text", meant.get(self.kind))
 
 
 @attrs.frozen
 class Listing:
-    """One stay on the waiting list. `more` holds the other listing fields, and your own."""
+    """One stay on the waiting list. `more` holds the other listing fields, and your own.
+
+    It has an `outcome` and a `removed_on` or neither, and cannot end before it begins.
+    """
 
     listing_id: str = attrs.field(converter=str)
-    listed_on: dt.date = attrs.field(converter=as_date)
+    listed_on: dt.date
     age: float | None = None
     height_cm: float | str | None = None
     weight_kg: float | str | None = None
     bmi: float | None = None
     diagnosis: str | None = None
     diabetes: bool | str | None = None
-    karnofsky: int | None = None
+    karnofsky: float | None = None
     centre: str | None = None
     removed_on: dt.date | None = None
     outcome: Outcome | str | None = None
-    updates: Sequence[Update] = ()
+    updates: Sequence[Update] = attrs.field(default=(), converter=_in_order_of_time)
     more: Mapping[str, Any] = attrs.field(factory=dict)
+    events: Sequence[Event] = attrs.field(default=(), converter=_in_order_of_time)
 
     def __attrs_post_init__(self) -> None:
-        table_of([self.facts()], LISTING_FIELDS)
+        as_date(self.listed_on, "listed_on")
+        _read_own_values(self, _OF_LISTINGS)
+        _check(self.facts())
+
+    @classmethod
+    def of(cls, listing_id: str, values: Mapping[str, Any], **course: Any) -> Self:
+        """From values by name, whether or not they have an attribute of their own."""
+        return cls(listing_id, **_as_arguments(cls, values), **course)
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.outcome is None
 
     def facts(self) -> dict[str, Any]:
-        return _facts(self, LISTING_FIELDS) | dict(self.more)
+        return _facts(self, _OF_LISTINGS)
+
+    def corrected(self, values: Mapping[str, Any]) -> Self:
+        """This listing with other values. None takes one away, and a new outcome ends the old."""
+        ended = dict.fromkeys(REMOVAL_FIELDS.keys() - {"died_on"}) if "outcome" in values else {}
+        facts = {n: v for n, v in (self.facts() | ended | dict(values)).items() if v is not None}
+        return self.of(self.listing_id, facts, updates=self.updates, events=self.events)
+
+    def updates_at(self, moment: dt.date, field: str) -> list[Update]:
+        """Those with a value of `field` on a day or, given a time, at that time."""
+        return [
+            update
+            for update in self.updates
+            if field in update.facts()
+            and as_date(update.date) == as_date(moment)
+            and second_of(moment) in (None, second_of(update.date))
+        ]
 
 
 @attrs.frozen
 class Patient:
-    """A person, who may be listed more than once. `sex` is "F" or "M"."""
+    """A person, with their listings from the oldest to the newest. `sex` is "F" or "M"."""
 
     patient_id: str = attrs.field(converter=str)
     sex: str | None = None
     birth_date: dt.date | None = None
     blood_type: str | None = None
     race: str | None = None
-    listings: Sequence[Listing] = ()
+    listings: Sequence[Listing] = attrs.field(
+        default=(), converter=lambda given: tuple(sorted(given, key=lambda one: one.listed_on))
+    )
 
     def __attrs_post_init__(self) -> None:
-        table_of([self.facts()], LISTING_FIELDS)
+        _read_own_values(self, _OF_LISTINGS)
+        if len({listing.listing_id for listing in self.listings}) < len(self.listings):
+            raise InvalidValue("two listings share a listing_id; give each its own")
+        for listing in self.listings:
+            _check(self.facts() | listing.facts())
 
     def facts(self) -> dict[str, Any]:
-        return _facts(self, LISTING_FIELDS)
+        return _facts(self, _OF_LISTINGS)
+
+    def listing(self, listing_id: str) -> Listing:
+        for listing in self.listings:
+            if listing.listing_id == listing_id:
+                return listing
+        raise NotFound(f"Patient {self.patient_id!r} has no listing {listing_id!r}.")
 
 
-def extract_of(candidates: Iterable[Patient | Listing], source: str = DEFAULT_SOURCE) -> Extract:
-    """Patients, and listings that have no patient, as columns."""
-    listings: list[tuple[Listing, dict[str, Any]]] = []
-    for candidate in candidates:
-        if isinstance(candidate, Patient):
-            listings += [(listing, candidate.facts()) for listing in candidate.listings]
-        else:
-            listings.append((candidate, {}))
-    identifiers = [listing.listing_id for listing, _ in listings]
-    if len(set(identifiers)) < len(identifiers):
-        raise InvalidValue("two listings share a listing_id; give each its own")
-    facts = table_of([person | listing.facts() for listing, person in listings], LISTING_FIELDS)
-    return Extract(
-        listings=facts.assign(listing_id=np.array(identifiers, dtype=TEXT)),
-        updates=updates_of([(one.listing_id, u) for one, _ in listings for u in one.updates]),
-        source=source,
-        format="objects",
-        simulated=False,
-    )
+def _as_arguments(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    own = attrs.fields_dict(cls).keys() & (_OF_LISTINGS | _OF_UPDATES).keys()
+    more = {name: value for name, value in values.items() if name not in own}
+    return {name: value for name, value in values.items() if name in own} | {"more": more}
 
 
-def updates_of(updates: Sequence[tuple[str, Update]]) -> Table:
-    """Updates, each paired with the identifier of its listing, as columns."""
-    facts = table_of([update.facts() for _, update in updates], UPDATE_FIELDS)
-    return facts.assign(
-        listing_id=np.array([listing_id for listing_id, _ in updates], dtype=TEXT),
-        **moments_of([update.date for _, update in updates]),
-    )
-
-
-def moments_of(moments: Sequence[dt.date]) -> dict[str, Column]:
-    """The `date` and `second` columns of dates that may have a time of day."""
-    seconds = [
-        m.hour * 3600 + m.minute * 60 + m.second if isinstance(m, dt.datetime) else np.nan
-        for m in moments
-    ]
-    return {
-        "date": np.array([as_date(moment) for moment in moments], dtype=DATE),
-        "second": np.array(seconds, dtype=float),
-    }
-
-
-def table_of(
-    records: Sequence[Mapping[str, Any]],
-    fields: Mapping[str, Field],
-    units: Mapping[str, str] | None = None,
-) -> Table:
-    """Typed-in facts as checked columns, in the words and units that a file may have.
-
-    A name outside `fields` is a column of the user's own. `units` are those of bare numbers.
-    """
-    columns: dict[str, Column] = {}
-    for name in dict.fromkeys(name for record in records for name in record):
-        values = [None if is_blank(record.get(name)) else record[name] for record in records]
-        if any(value is not None and np.ndim(value) for value in values):
-            raise InvalidValue(f"{name} must be a single value")
-        if name in fields:
-            columns |= _columns(fields[name], values, (units or {}).get(name))
-        elif not kept([name]):
-            belongs = "the other kind of record" if name in FIELDS else "the store itself"
-            raise InvalidValue(f"{name} cannot be given here: it belongs to {belongs}")
-        elif any(isinstance(value, str | dt.date) for value in values):
-            columns[name] = np.array([v if v is None else str(v) for v in values], dtype=TEXT)
-        else:
-            columns[name] = as_numbers(values, name)
-    return Table(columns)
-
-
-def _columns(field: Field, values: Sequence[Any], unit: str | None) -> dict[str, Column]:
-    """A field's column, and a lab's bounds if it has any."""
-    name, bounds = field.name, np.full(len(values), np.nan)
-    if field.kind is Kind.DATE:
-        return {name: np.array([v and as_date(v, name) for v in values], dtype=DATE)}
-    column = blank(len(values), field.dtype)
-    for row, value in enumerate(values):
-        try:
-            if value is None:
-                continue
-            if vocabulary.takes_words(name):
-                column[row] = vocabulary.meaning(name, str(value))
-            elif field.kind is Kind.TEXT:
-                column[row] = str(value)
-            else:
-                column[row], bounds[row] = _quantity(name, str(value), unit)
-        except vocabulary.Unreadable as fault:
-            raise InvalidValue(f"{name} {value!r} {fault}") from None
-    if field.kind is Kind.NUMBER:
-        _check_limits(field, column, unit)
-    return {name: column} | ({} if np.isnan(bounds).all() else {f"{name}_bound": bounds})
-
-
-def _quantity(name: str, text: str, usual_unit: str | None) -> tuple[float, float]:
-    if vocabulary.is_unknown(text):
-        return np.nan, np.nan
-    number, bound, unit = vocabulary.measurement(text)
-    if name not in LABS and not np.isnan(bound):
-        raise vocabulary.Unreadable("is a bound, which only a lab can be. Give a plain number.")
-    unit = unit or usual_unit
-    divisor = vocabulary.divisor(name, unit) if unit else 1
-    return number if divisor == 1 else round(number / divisor, 12), bound
-
-
-def _check_limits(field: Field, values: Column, unit: str | None) -> None:
-    try:
-        field.check(values)
-    except InvalidValue as fault:
-        if unit in (None, field.unit):
-            raise
-        raise InvalidValue(f"Read in this source's {unit} and converted, {fault}.") from None
-
-
-def number_in(value: object) -> float:
-    """A typed number, or yes or no as 1 or 0; NaN for anything else."""
-    text = str(value).strip()
-    try:
-        return float(text)
-    except ValueError:
-        return vocabulary.YES_NO.get(text.casefold(), np.nan)
-
-
-def _facts(record: object, fields: Mapping[str, Field]) -> dict[str, Any]:
-    values = {name: getattr(record, name, None) for name in fields}
-    return {name: value for name, value in values.items() if value is not None}
+def _check(facts: Mapping[str, Any]) -> None:
+    dates = {name: np.datetime64(facts.get(name), "D") for name in listing_rules.DATES}
+    for rule in listing_rules.RULES:
+        if rule.is_broken(dates | {"has_outcome": np.bool_("outcome" in facts)}):
+            raise InvalidValue(f"{rule.field} {facts[rule.field]} {rule.fault}; {rule.fix}")

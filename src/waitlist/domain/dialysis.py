@@ -1,66 +1,68 @@
 """Whether a candidate counts as on dialysis, from the treatments that they had.
 
-That takes two treatments, or 24 hours of continuous filtration, in the seven days that end with
-the day of a creatinine.
+That takes treatments on two days, or 24 hours of continuous filtration, in the seven days before a
+creatinine was drawn. Where both have a time of day, the seven days go by the clock. Otherwise they
+are the day of the draw and the six before it.
 """
 
 import numpy as np
 
-from waitlist.domain.table import Bools, Dates, Ints, Table, distinct, rank_in_run, run_starts
-
-#: The `test` under which treatments travel among results. The value is the hours, if continuous.
-TREATMENT = "dialysis treatment"
-
-#: The update column that repeats `dialysis` where the rule gave it, and nobody stated it.
-DERIVED = "dialysis_derived"
+from waitlist.domain.events import CONTINUOUS_DIALYSIS
+from waitlist.domain.moments import SECONDS_PER_DAY, UNTIMED, day_of
+from waitlist.domain.table import Bools, Ints, Table, days_between, find_sorted, run_starts
 
 WINDOW_DAYS = 7
-_LEAST_TREATMENTS, _LEAST_HOURS = 2, 24
-_LONGEST_HOURS = 366 * 24
+_LEAST_DAYS, _LEAST_HOURS = 2, 24
+_SECONDS_PER_HOUR = 3600
 
 
-def on_dialysis(treatments: Table, keys: Ints, days: Dates) -> Bools:
-    """The rule for listing `keys[i]` on `days[i]`. Treatments of one day count once."""
-    began, ends = _day_numbers(treatments["key"], treatments["date"]), _day_numbers(keys, days)
-    treated_days = distinct(began)
-    sessions = _sum_over_week(treated_days, np.ones(len(treated_days)), ends)
-
-    continuous = treatments.take(treatments["value"] > 0)
-    start = np.nan_to_num(continuous.get("second")) / 3600
-    stop = start + np.minimum(continuous["value"], _LONGEST_HOURS)
-    episode = np.repeat(np.arange(len(continuous)), np.ceil(stop / 24).astype(np.int64))
-    day = rank_in_run(run_starts(episode))
-    hours = np.minimum(stop[episode], 24 * (day + 1)) - np.maximum(start[episode], 24 * day)
-    filtered_on = _day_numbers(continuous["key"], continuous["date"])[episode] + day
-    order = np.argsort(filtered_on)
-    filtered = _sum_over_week(filtered_on[order], hours[order], ends).round(6)
-    return (sessions >= _LEAST_TREATMENTS) | (filtered >= _LEAST_HOURS)
+def on_dialysis(treatments: Table, draws: Table) -> Bools:
+    """The rule for each draw. Both tables have `key`, `date` and `second`, and treatments are events."""
+    continuous = treatments.take(treatments["kind"] == CONTINUOUS_DIALYSIS.name)
+    filtered = _seconds_filtered(continuous, draws) >= _LEAST_HOURS * _SECONDS_PER_HOUR
+    return (_days_treated(treatments, draws) >= _LEAST_DAYS) | filtered
 
 
-def derive_dialysis(updates: Table, treatments: Table) -> tuple[Table, Bools]:
-    """`updates`, in order of listing and time, with the rule applied; and which rows it changed.
+def _days_treated(treatments: Table, draws: Table) -> Ints:
+    """On how many days of each draw's week a treatment began."""
+    treatments = treatments.sorted_by(day_of(treatments))
+    starts = np.flatnonzero(run_starts(day_of(treatments)))
+    treated_days, drawn_on = day_of(treatments)[starts], day_of(draws)
+    earliest = np.minimum.reduceat(treatments["second"], starts)
+    latest = np.maximum.reduceat(treatments["second"], starts)
+    timed = draws["second"] != UNTIMED
 
-    What a file or a person stated stands, and a stated yes holds for its own seven days.
-    """
-    before, derived = updates.get("dialysis"), updates.get(DERIVED)
-    unstated = (before == derived) | (np.isnan(before) & np.isnan(derived))
-    days = _day_numbers(updates["key"], updates["date"])
-    stated_yes = _sum_over_week(days, (before == 1) & ~unstated, days) > 0
-    treated = on_dialysis(treatments, updates["key"], updates["date"])
-    measured = ~np.isnan(updates.get("creatinine"))
-    ruled = np.where(measured & (treated | ~stated_yes), treated, np.nan)
-    changed = unstated & (ruled != before) & ~(np.isnan(ruled) & np.isnan(before))
-    columns = {"dialysis": before, DERIVED: derived}
-    return updates.assign(**{n: np.where(changed, ruled, c) for n, c in columns.items()}), changed
-
-
-def _day_numbers(keys: Ints, days: Dates) -> Ints:
-    """Consecutive for the days of one listing, and far apart for different listings."""
-    return (keys << 23) + days.astype(np.int64)
+    between = np.searchsorted(treated_days, drawn_on) - np.searchsorted(
+        treated_days, drawn_on - WINDOW_DAYS, side="right"
+    )
+    same_day = find_sorted(drawn_on, treated_days)
+    before_the_draw = (same_day >= 0) & (~timed | (earliest[same_day] <= draws["second"]))
+    week_ago = find_sorted(drawn_on - WINDOW_DAYS, treated_days)
+    within_the_week = (week_ago >= 0) & timed & (latest[week_ago] > draws["second"])
+    return np.asarray(between + before_the_draw + within_the_week)
 
 
-def _sum_over_week(days: Ints, amounts: np.ndarray, ends: Ints) -> np.ndarray:
-    """The total of `amounts`, which fall on sorted `days`, in the week up to each of `ends`."""
-    totals = np.append(0, np.cumsum(amounts))
-    first, last = np.searchsorted(days, [ends - WINDOW_DAYS, ends], side="right")
-    return np.asarray(totals[last] - totals[first])
+def _seconds_filtered(runs: Table, draws: Table) -> Ints:
+    """How long filtration ran in each draw's week. Runs that overlap count once."""
+    if not len(runs):
+        return np.zeros(len(draws), np.int64)
+    began_at = np.maximum(runs["second"], 0)
+    until_end = days_between(runs["date"], runs["ends_on"]) * SECONDS_PER_DAY
+    until_end += np.nan_to_num(runs["ends_second"]) - began_at
+    length = np.where(np.isnan(runs["value"]), until_end, runs["value"] * _SECONDS_PER_HOUR)
+    start = day_of(runs) * SECONDS_PER_DAY + began_at
+    stop = start + np.rint(np.nan_to_num(length)).astype(np.int64)
+
+    order = np.argsort(start)
+    start, stop = start[order], np.maximum.accumulate(stop[order])
+    start[1:] = np.maximum(start[1:], stop[:-1])
+    total = np.append(0, np.cumsum(stop - start))
+
+    def filtered_by(instants: Ints) -> Ints:
+        finished = np.searchsorted(stop, instants)
+        running_since = np.append(start, np.iinfo(np.int64).max)[finished]
+        return np.asarray(total[finished] + np.maximum(instants - running_since, 0))
+
+    drawn_at = np.where(draws["second"] == UNTIMED, SECONDS_PER_DAY, draws["second"])
+    end = day_of(draws) * SECONDS_PER_DAY + drawn_at
+    return filtered_by(end) - filtered_by(end - WINDOW_DAYS * SECONDS_PER_DAY)

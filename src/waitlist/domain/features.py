@@ -186,7 +186,7 @@ def chosen_inputs(history: History, features: Table, names: Sequence[str]) -> Ta
 def left_out(history: History) -> dict[str, str]:
     """The columns that a model might be expected to learn from and does not, each with why."""
     reasons = dict.fromkeys(
-        history.kept_current, "the source overwrites it, so its value at listing is not known"
+        history.overwritten, "the source overwrites it, so its value at listing is not known"
     )
     for table in (history.listings, history.updates):
         for name in kept(table.names):

@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.events import EVENT_KINDS
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Floats
+from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Column, Floats, Table, blank
 
 
 class Kind(enum.Enum):
@@ -136,11 +137,14 @@ AT_LISTING_FIELDS = _by_name(
 )
 
 #: How a listing ended. `removal_code` is the registry's own code. `died_on` may follow a removal.
+#: `transplanted_on` is only read: where it comes before a clerical removal, it is `removed_on`.
 REMOVAL_FIELDS = _by_name(
     Field("removed_on", Kind.DATE),
     _text("outcome", *Outcome),
     _text("removal_code"),
     Field("died_on", Kind.DATE),
+    Field("transplanted_on", Kind.DATE),
+    _yes_no("transplanted_elsewhere"),
 )
 
 LISTING_FIELDS = AT_LISTING_FIELDS | REMOVAL_FIELDS
@@ -155,17 +159,18 @@ UPDATE_FIELDS = LAB_FIELDS | _by_name(
     _yes_no("status_1"),
     _number("allocation_score", -99, 99),  # the score on record, exception points included
     _MEDICAL_CONDITION,
-    # The meeting's decision on a living donor, which no model may read.
-    _text("referral", "referred", "declined", "no donor", "not suitable"),
 )
 
-FIELDS = LISTING_FIELDS | UPDATE_FIELDS
+#: An event whose text is one of a closed list may also be a column of a table of updates.
+EVENT_FIELDS = _by_name(*(_text(k.name, *k.levels) for k in EVENT_KINDS.values() if k.levels))
+
+FIELDS = LISTING_FIELDS | UPDATE_FIELDS | EVENT_FIELDS
 
 #: Stored on a listing only where a centre asks to keep them, and never read by a model.
 PERSONAL_FIELDS = _by_name(_text("name"), _text("coordinator"))
 
 #: What belongs to one listing, and so does not pass to the patient's next.
-STATUS_FIELDS = ("active", "exception", "status_1", "allocation_score", "referral")
+STATUS_FIELDS = ("active", "exception", "status_1", "allocation_score")
 
 #: What holds until an update says otherwise.
 PRESUMED = {"dialysis": 0.0, "active": 1.0, "exception": 0.0, "status_1": 0.0}
@@ -175,63 +180,51 @@ PRESUMED = {"dialysis": 0.0, "active": 1.0, "exception": 0.0, "status_1": 0.0}
 SUPERSEDED = "superseded"
 
 #: The listing column that holds, as a JSON object, each identifier that its patient has retired,
-#: and whether by a stated merge.
+#: and whether by a merge.
 FORMER_IDS = "former_ids"
-
-#: An update with 1 here had no date of its own, and is dated by its extract.
-FROM_SNAPSHOT = "from_snapshot"
 
 #: The last day on which the `exception` of the same update holds.
 EXCEPTION_UNTIL = "exception_until"
 
-#: By field, the column that keeps a typed value, which a draw of the same day may come to hide.
-#: It is `TIMED` where the person gave a time, and so left no doubt which is the later.
-AS_TYPED = {name: f"{name}_typed" for name in (*LABS, "dialysis")}
-TIMED = -1.0
-
 #: An update with 1 here gives the outcome away ("inactive, transplant pending", a removal row).
 ANNOUNCES_OUTCOME = "announces_outcome"
 
-#: Columns named `<lab>_<note>` describe a lab's value and are corrected or withdrawn with it:
-#: `bound` is -1 for "<" and 1 for ">", `delay` the days until the result was issued,
-#: `reference` the sender's own identifier for the result, and `revision` a number that rises with
-#: each version of it.
-LAB_NOTES = {
-    lab: (f"{lab}_bound", f"{lab}_delay", f"{lab}_reference", f"{lab}_revision") for lab in LABS
+#: A lab's `bound` is -1 for "<" and 1 for ">", and its `delay` the days until it was issued.
+LAB_NOTES = {lab: (f"{lab}_bound", f"{lab}_delay") for lab in LABS}
+
+#: By field, the columns that describe its value and are corrected or withdrawn with it.
+NOTES: dict[str, tuple[str, ...]] = {**LAB_NOTES, "exception": (EXCEPTION_UNTIL,)}
+
+#: The type of each column that says whose a row is, when it holds and where it came from.
+BOOKKEEPING = {
+    **dict.fromkeys(["source", "listing_id", "file", "table", FORMER_IDS, SUPERSEDED], TEXT),
+    **dict.fromkeys(["date", "said_on", "followed_until", "dropped_on", "entered_on"], DATE),
+    **dict.fromkeys(["key", "listing", "patient", "merged_into", "batch", "serial"], NUMBER),
+    **dict.fromkeys(["second", "draw", "rank", "line", "typed", "is_held"], NUMBER),
 }
 
-#: Columns that say whose a row is, when it holds and where it came from.
-BOOKKEEPING = (
-    "source",
-    "listing_id",
-    "key",
-    "listing",
-    "patient",
-    "date",
-    "second",
-    "draw",
-    "batch",
-    "followed_until",
-    "dropped_on",
-    "entered_on",
-    "merged_into",
-    FORMER_IDS,
-    SUPERSEDED,
-    FROM_SNAPSHOT,
-    "file",
-    "line",
-)
-
+#: The type of every column that is built in.
 _BUILT_IN = {
-    *FIELDS,
-    *PERSONAL_FIELDS,
-    *BOOKKEEPING,
-    *AS_TYPED.values(),
-    "dialysis_derived",
-    EXCEPTION_UNTIL,
-    ANNOUNCES_OUTCOME,
-    *(note for notes in LAB_NOTES.values() for note in notes),
+    **{name: field.dtype for name, field in (FIELDS | PERSONAL_FIELDS).items()},
+    **{note: NUMBER for notes in LAB_NOTES.values() for note in notes},
+    **BOOKKEEPING,
+    EXCEPTION_UNTIL: DATE,
+    ANNOUNCES_OUTCOME: NUMBER,
 }
+
+
+def recorded(table: Table, name: str) -> Column:
+    """A built-in column, which is blank where nobody has recorded it.
+
+    Any other name is an error, so that a misspelt one cannot pass for missing data.
+    """
+    return table[name] if name in table else blank(len(table), _BUILT_IN[name])
+
+
+def value_names(updates: Table) -> list[str]:
+    """The columns of some updates that hold a value, and do not just describe or place one."""
+    notes = {note for notes in NOTES.values() for note in notes}
+    return updates.drop("patient_id", "listed_on", *BOOKKEEPING, *notes).names
 
 
 def between(low: float, high: float, default: float | None) -> Any:

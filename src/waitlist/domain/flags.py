@@ -1,18 +1,19 @@
-"""Why a candidate's scores or forecast deserve doubt, whatever the model."""
+"""Data-quality flags: why a candidate's scores or forecast need care, whatever the model."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, AS_TYPED, LABS, SI_PER_US_UNIT, TIMED
+from waitlist.domain.dialysis import WINDOW_DAYS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, SI_PER_US_UNIT, recorded
 from waitlist.domain.history import History
 from waitlist.domain.recertification import Recertification
 from waitlist.domain.scores import ADOLESCENT_FROM
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, Texts, days_between, pick
-from waitlist.domain.versions.draws import alike, jumps
 
-_DIALYSIS_COUNTS_FOR_DAYS = 7
+#: Over a longer time, a patient's own course can look like a change of unit.
+_JUMP_WITHIN_DAYS = 90
 
 #: MELD 3.0 reads each lab only within these limits, so a bound beyond one loses nothing.
 _READ_WITHIN = {
@@ -24,60 +25,62 @@ _READ_WITHIN = {
 }
 
 
-def score_doubts(state: Table) -> dict[str, Bools]:
+def score_flags(state: Table) -> dict[str, Bools]:
     """Why each row has no MELD 3.0, or only an inexact one."""
     child = state["age"] < ADOLESCENT_FROM
     adult_without_sex = np.isnan(state["female"]) & np.isnan(state["meld3"]) & ~child
-    doubts = {"no MELD under age 12": child, "no sex recorded": adult_without_sex}
-    doubts |= {f"no {lab}": np.isnan(state.get(lab)) for lab in LABS}
+    flags = {"no MELD under age 12": child, "no sex recorded": adult_without_sex}
+    flags |= {f"no {lab}": np.isnan(state.get(lab)) for lab in LABS}
     for lab, (least, most) in _READ_WITHIN.items():
         if (bound := f"{lab}_bound") in state:
-            doubts[f"{lab} is below the value shown"] = (state[bound] < 0) & (state[lab] > least)
-            doubts[f"{lab} is above the value shown"] = (state[bound] > 0) & (state[lab] < most)
-    return doubts
+            flags[f"{lab} is below the value shown"] = (state[bound] < 0) & (state[lab] > least)
+            flags[f"{lab} is above the value shown"] = (state[bound] > 0) & (state[lab] < most)
+    return flags
 
 
-def record_doubts(state: Table, history: History) -> dict[str, Bools]:
+def record_flags(state: Table, history: History) -> dict[str, Bools]:
     """What is stale in each row of `state`, which describes the same listing of `history`."""
     newest_lab = np.fmin.reduce([state[f"{lab}_age"] for lab in LABS])
-    omitted = state["dialysis_age"] - newest_lab > _DIALYSIS_COUNTS_FOR_DAYS
+    omitted = state["dialysis_age"] - newest_lab > WINDOW_DAYS
     dropped = history.listings.get("dropped_on", DATE) <= state["on"]
     last = history.last_update(np.arange(len(history)), state["on"])
     return {
+        "an import has a question about this patient": recorded(history.listings, "is_held") == 1,
         "labs overdue": state["lab_age"] > Recertification().interval(state),
         "dialysis not restated with the latest labs": (state["dialysis"] == 1) & omitted,
         "missing from the latest full extract": dropped,
         "transplant or removal is pending": pick(history.updates.get(ANNOUNCES_OUTCOME), last) == 1,
-        **_value_doubts(state, history.updates, history.first_update[:-1], last),
+        **_unit_flags(history.updates, history.first_update[:-1], last),
     }
 
 
-def _value_doubts(state: Table, updates: Table, first: Ints, last: Ints) -> dict[str, Bools]:
-    """Values in use that may be in another unit, or that hide what a person typed."""
-    doubts = {}
+def _unit_flags(updates: Table, first: Ints, last: Ints) -> dict[str, Bools]:
+    """Values in use that may be in another unit."""
+    flags = {}
     for lab in updates.select(SI_PER_US_UNIT).names:
         latest = last_recorded(updates, lab, first, last)
         earlier = last_recorded(updates, lab, first, latest - 1)
-        doubts[f"{lab} jumped by the factor between its units"] = jumps(
-            lab,
-            updates.select([lab, "date"]).pick(latest),
-            updates.select([lab, "date"]).pick(earlier),
+        draws = updates.select([lab, "date"])
+        flags[f"{lab} jumped by the factor between its units"] = jumps(
+            lab, draws.pick(latest), draws.pick(earlier)
         )
-    for name, as_typed in AS_TYPED.items():
-        if as_typed in updates:
-            typed = updates.select([as_typed, "date"]).pick(
-                last_recorded(updates, as_typed, first, last)
-            )
-            same_day = days_between(typed["date"], state["on"]) == state[f"{name}_age"]
-            differs = (typed[as_typed] != TIMED) & ~alike(typed[as_typed], state[name])
-            doubts[f"a draw of the same day hides the {name} that was typed"] = same_day & differs
-    return doubts
+    return flags
 
 
-def as_flags(doubts: Mapping[str, Bools], more: Texts | None = None) -> Texts:
+def jumps(lab: str, later: Table, earlier: Table) -> Bools:
+    """Which values of a lab are nearer to a change of unit than to any course of the illness.
+
+    That is a change by over half of the factor between the lab's units, within a few months.
+    """
+    least = SI_PER_US_UNIT[lab] / 2
+    soon = days_between(earlier["date"], later["date"]) <= _JUMP_WITHIN_DAYS
+    return soon & ((later[lab] > earlier[lab] * least) | (earlier[lab] > later[lab] * least))
+
+
+def as_flags(reasons: Mapping[str, Bools], more: Texts | None = None) -> Texts:
     """Each row's reasons, then its text in `more`, joined by "; "."""
-    flags = np.full(len(next(iter(doubts.values()))), "", dtype=TEXT)
-    for reason, rows in doubts.items():
+    flags = np.full(len(next(iter(reasons.values()))), "", dtype=TEXT)
+    for reason, rows in reasons.items():
         flags[rows] += f"{reason}; "
     if more is not None:
         flags += more

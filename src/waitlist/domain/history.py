@@ -9,11 +9,10 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from waitlist.domain.extract import UNTIMED, Extract
-from waitlist.domain.fields import BOOKKEEPING, LAB_NOTES, REMOVAL_FIELDS, SUPERSEDED
-from waitlist.domain.identity import Register, with_listing_ids
-from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping, with_deaths
-from waitlist.domain.standing import without_store
+from waitlist.domain.fields import LAB_NOTES, REMOVAL_FIELDS, SUPERSEDED, recorded
+from waitlist.domain.leakage import overwritten_fields
+from waitlist.domain.moments import listing_day
+from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping
 from waitlist.domain.table import (
     DATE,
     TEXT,
@@ -26,22 +25,15 @@ from waitlist.domain.table import (
     factorize,
     is_missing,
 )
-from waitlist.domain.versions.coverage import cover_began
-from waitlist.domain.versions.states import foretelling, with_listing_days
-
-#: A field is kept current once extracts change it for this many, and this share, of those waiting.
-_KEPT_CURRENT = 5, 0.03
-
-_DAY_BITS = 23  # room for every day from the year 1 to 9999, on either side of 1970
 
 
 @attrs.frozen(eq=False)
 class History:
     """Listings and their updates, corrections applied. Fields nobody recorded may be absent.
 
-    `listings` has `source`, `listing_id`, `listed_on`, `followed_until` (the last day for which
-    its source vouches), listing fields and kept columns; from a store also `key` and `dropped_on`
-    (the first later full extract that lacked it). `updates` has `listing` (a row number in
+    `listings` has `source`, `listing_id`, `listed_on`, `followed_until` (its censoring
+    date), listing fields and kept columns; from a store also `key` and `dropped_on` (the date of
+    the first whole list that lacked it). `updates` has `listing` (a row number in
     `listings`), `date`, update fields and kept columns, in order of listing and then of time.
     """
 
@@ -51,34 +43,6 @@ class History:
     #: The last batch that the store had when this was read; 0 for unstored candidates.
     batch: int = 0
     grouping: Grouping = DEFAULT_GROUPING
-
-    @classmethod
-    def of(cls, extract: Extract) -> Self:
-        """The history that an extract tells on its own, with no store."""
-        day, extract = extract.extracted_on or extract.latest_date, without_store(extract)
-        listings, _ = with_deaths(with_listing_ids(extract.listings).drop("file", "line"))
-        count = len(listings)
-        names, patients = Register(Table()).names_for(listings)
-        if (names != listings["listing_id"]).any():
-            listings = listings.assign(listing_id=names, patient_id=patients)
-        listings = listings.assign(
-            source=np.full(count, extract.source, dtype=TEXT),
-            followed_until=np.full(count, day, DATE),
-        )
-        began = np.datetime64(extract.covers_from) if extract.covers_from else cover_began(listings)
-        if not np.isnat(began):
-            listings = listings.assign(entered_on=np.full(count, began))
-
-        register = Register(listings.assign(key=np.arange(count)))
-        last_day = np.fmin(listings["followed_until"], listings.get("removed_on", DATE))
-        first = register.dated(extract.at_listing, listings.get("listed_on", DATE))
-        given = with_listing_days(first, register.keyed(extract.updates)[0])
-        given = Table.concat([given, register.dated(extract.snapshot, last_day)])
-        given = given.assign(date=given.get("date", DATE))
-        seconds = np.nan_to_num(given.get("second"), nan=UNTIMED)
-        order = np.lexsort((seconds, given["date"], given["key"]))
-        updates = given.drop("key").assign(listing=given["key"]).take(order)
-        return cls(listings, updates, simulated=bool(extract.simulated))
 
     def __len__(self) -> int:
         return len(self.listings)
@@ -94,7 +58,7 @@ class History:
 
     @cached_property
     def entry(self) -> Dates:
-        """The day each listing's time at risk begins: its own, or when its source's cover began."""
+        """The day each listing's time at risk begins: its own, or a later delayed entry."""
         return np.fmax(self.listings["listed_on"], self.listings.get("entered_on", DATE))
 
     @cached_property
@@ -122,27 +86,9 @@ class History:
         )
 
     @cached_property
-    def kept_current(self) -> tuple[str, ...]:
+    def overwritten(self) -> tuple[str, ...]:
         """Listing fields that the source overwrites, so that their values at listing are lost."""
-        fewest, share = _KEPT_CURRENT
-        removed_on = self.listings.get("removed_on", DATE)
-        changing = [
-            name
-            for name, earlier in self._superseded.items()
-            if len(set(earlier["listing"]))
-            >= max(fewest, share * (~(removed_on < earlier["until"].min())).sum())
-        ]
-        return tuple(dict.fromkeys([*changing, *foretelling(self.listings)]))
-
-    @property
-    def clinical(self) -> Self:
-        """Without the updates that hold only a decision of the meeting."""
-        decided = ~is_missing(self.updates.get("referral"))
-        if not decided.any():
-            return self
-        others = self.updates.drop("referral", *BOOKKEEPING).columns.values()
-        more = np.logical_or.reduce([~decided, *(~is_missing(column) for column in others)])
-        return attrs.evolve(self, updates=self.updates.take(more))
+        return overwritten_fields(self.listings, self._superseded)
 
     @property
     def corrected(self) -> Self:
@@ -154,8 +100,8 @@ class History:
         facts = self.listings.select(names).take(rows)
         for name, earlier in self._superseded.items():
             if name in facts:
-                moments = _moment(earlier["listing"], earlier["until"])
-                following = np.searchsorted(moments, _moment(rows, days), side="right")
+                moments = listing_day(earlier["listing"], earlier["until"])
+                following = np.searchsorted(moments, listing_day(rows, days), side="right")
                 held = np.append(earlier["listing"], -1)[following] == rows
                 values = facts[name].copy()
                 values[held] = earlier["value"][following[held]]
@@ -189,7 +135,7 @@ class History:
 
     def last_update(self, rows: Ints, days: Dates) -> Ints:
         """The row in `updates` of each listing's last update on or before its day, or -1."""
-        found = np.searchsorted(self._moments, _moment(rows, days), side="right") - 1
+        found = np.searchsorted(self._moments, listing_day(rows, days), side="right") - 1
         return np.where(found >= self.first_update[rows], found, -1)
 
     @cached_property
@@ -199,7 +145,7 @@ class History:
 
     @cached_property
     def _moments(self) -> Ints:
-        return _moment(self.updates["listing"], self.updates["date"])
+        return listing_day(self.updates["listing"], self.updates["date"])
 
     def take(self, rows: Column) -> Self:
         """The listings picked by a mask or by positions, with their updates."""
@@ -232,8 +178,3 @@ class History:
                 elapsed = days_between(updates["date"], last[updates["listing"]])
                 updates = updates.blanked([lab, *notes], updates[f"{lab}_delay"] > elapsed)
         return attrs.evolve(self, listings=listings, updates=updates)
-
-
-def _moment(rows: Ints, days: Dates) -> Ints:
-    """One integer that sorts by listing and then by day."""
-    return (rows << _DAY_BITS) + days.astype(np.int64)

@@ -176,7 +176,7 @@ def _without_hindsight(history: History) -> History:
     """
     history = history.clinical
     announces = history.updates.get(ANNOUNCES_OUTCOME) == 1
-    if not announces.any() and not history.kept_current:
+    if not announces.any() and not history.overwritten:
         return history
-    listings = history.listings.drop(*history.kept_current)
+    listings = history.listings.drop(*history.overwritten)
     return attrs.evolve(history, listings=listings, updates=history.updates.take(~announces))

@@ -1,11 +1,10 @@
 """The entries of the record: batches of facts, models and scoring runs."""
 
-from collections.abc import Mapping
 from datetime import date, datetime
-from typing import Any
 
 import attrs
 
+from waitlist.domain.extract import CARRIED_OVER, REDATED, TYPED
 from waitlist.domain.model_card import ModelCard
 
 
@@ -28,8 +27,20 @@ class Batch:
     extracted_on: date
     simulated: bool
     stamp: Stamp
-    #: What the import settled about its source and coverage.
-    details: Mapping[str, Any] = attrs.field(factory=dict)
+
+    @property
+    def is_import(self) -> bool:
+        return self.format not in (TYPED, CARRIED_OVER, REDATED)
+
+
+@attrs.frozen(kw_only=True)
+class Erasure:
+    """What erasing a patient removed."""
+
+    id: int
+    listings: int
+    #: Other patients' forecasts that rested on a result of this one, misfiled under them.
+    forecasts_of_others: int = 0
 
 
 @attrs.frozen(kw_only=True)

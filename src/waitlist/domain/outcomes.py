@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, is_missing
+from waitlist.domain.table import Bools, Ints, Table, Texts
 
 
 class Outcome(enum.StrEnum):
@@ -21,6 +21,20 @@ class Outcome(enum.StrEnum):
     REMOVED_IN_ERROR = "removed_in_error"
     #: Follow-up ended with the listing's fate unknown.
     CENSORED = "censored"
+
+    @property
+    def is_transplant(self) -> bool:
+        return self in TRANSPLANTS
+
+    @property
+    def outranks_death(self) -> bool:
+        """Whether it stays the outcome of someone who died by the day of removal."""
+        return self.is_transplant or self is Outcome.REMOVED_IN_ERROR
+
+    @property
+    def befalls_the_patient(self) -> bool:
+        """Whether it is news of the person, and not only of one of their listings."""
+        return self.is_transplant or self in (Outcome.DEATH, Outcome.TOO_SICK)
 
 
 #: From a donor of either kind.
@@ -66,37 +80,24 @@ def from_any_donor(cause: Ints) -> Ints:
     return np.where(cause == Cause.LIVING_DONOR, Cause.TRANSPLANT, cause)
 
 
-#: A death by the day of removal is the outcome, unless one of these was.
-OUTRANK_DEATH = (*TRANSPLANTS, Outcome.REMOVED_IN_ERROR)
+def with_true_endings(listings: Table) -> Table:
+    """Listings whose wait ends on the day of the transplant or the death, and not of the paperwork.
 
-
-def with_deaths(
-    rows: Table, stored: Table | None = None, *, typed: bool = False
-) -> tuple[Table, dict[str, Bools]]:
-    """Listings with each death dated when it happened, and by field what they take back.
-
-    `stored` holds, row for row, what was known of them before.
+    They have `listed_on`, `outcome`, `removed_on`, `transplanted_on` and `died_on`. A death on or
+    before the day of removal becomes the outcome, unless that outcome outranks it.
     """
-    if "outcome" not in rows and "died_on" not in rows:
-        return rows, {}
-    stored = rows.select(["listed_on"]) if stored is None else stored
-    outcome, removed_on = rows.get("outcome", TEXT), rows.get("removed_on", DATE)
-    waiting, silent = outcome == WAITING, is_missing(outcome)
-    outcome = np.where(waiting, np.array(None), outcome)
-    ending = np.where(silent, stored.get("outcome", TEXT), outcome)
-    redated = silent & (ending == Outcome.DEATH.value)
-    ended_on = np.where(silent & ~redated, stored.get("removed_on", DATE), removed_on)
-    outranked = np.logical_or.reduce([ending == other.value for other in OUTRANK_DEATH])
-
-    given, known = rows.get("died_on", DATE), stored.get("died_on", DATE)
-    denied = waiting | (outranked & (known < removed_on))
-    if typed:
-        denied |= (known <= removed_on) | (outcome == Outcome.DEATH.value)
-    died_on = np.where(np.isnat(given) & ~denied & ~silent, known, given)
-    listed_on = np.fmax(rows.get("listed_on", DATE), stored.get("listed_on", DATE))
-    died = (died_on >= listed_on) & ~(died_on > ended_on) & ~outranked
-    rows = rows.assign(
-        outcome=np.where(died, Outcome.DEATH.value, outcome),
-        removed_on=np.where(died, died_on, removed_on),
+    listed_on, outcome, died_on = (listings[name] for name in ("listed_on", "outcome", "died_on"))
+    transplanted = _has(outcome, [one for one in Outcome if one.is_transplant])
+    operated = transplanted & (listings["transplanted_on"] >= listed_on)
+    removed_on = listings["removed_on"]
+    removed_on = np.where(operated, np.fmin(listings["transplanted_on"], removed_on), removed_on)
+    outranked = _has(outcome, [one for one in Outcome if one.outranks_death])
+    died_waiting = (died_on >= listed_on) & ~(died_on > removed_on) & ~outranked
+    return listings.drop("transplanted_on").assign(
+        outcome=np.where(died_waiting, Outcome.DEATH.value, outcome),
+        removed_on=np.where(died_waiting, died_on, removed_on),
     )
-    return rows, {"outcome": waiting, "died_on": denied}
+
+
+def _has(outcomes: Texts, wanted: list[Outcome]) -> Bools:
+    return np.asarray(np.logical_or.reduce([outcomes == one.value for one in wanted]))

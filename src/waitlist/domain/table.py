@@ -60,6 +60,11 @@ def pick(column: Column, rows: Ints) -> Column:
     return values
 
 
+def unequal(one: Column, other: Column) -> Bools:
+    """Which values differ. Two missing values are equal."""
+    return np.asarray((one != other) & ~(is_missing(one) & is_missing(other)))
+
+
 def as_text(column: Column) -> Texts:
     """Any values as text, whole numbers without a decimal point."""
     texts = blank(len(column), TEXT)
@@ -96,10 +101,23 @@ def run_starts(*keys: Column) -> Bools:
     return starts
 
 
+def run_ends(*keys: Column) -> Bools:
+    """Mark the last row of each such run."""
+    return np.roll(run_starts(*keys), -1)
+
+
 def distinct(*keys: Ints) -> Ints:
     """The values in any of `keys`, sorted and once each; quicker than `np.unique` on many."""
-    values = np.sort(np.concatenate(keys))
+    values = np.sort(np.concatenate([np.empty(0, np.int64), *keys]))
     return values[run_starts(values)]
+
+
+def find_sorted(values: Ints, among: Ints) -> Ints:
+    """Where each of `values` stands in the sorted array `among`, or -1."""
+    if not len(among):
+        return np.full(len(values), -1)
+    place = np.minimum(np.searchsorted(among, values), len(among) - 1)
+    return np.where(among[place] == values, place, -1)
 
 
 def rank_in_run(starts: Bools) -> Ints:
@@ -198,6 +216,11 @@ class Table:
         """Rows by position, all missing where the position is -1."""
         return self._with({name: pick(column, rows) for name, column in self.columns.items()})
 
+    def sorted_by(self, order: Column) -> Self:
+        """The rows in the order of a value for each, with ties as they were."""
+        in_order = (order[1:] >= order[:-1]).all()
+        return self if in_order else self.take(np.argsort(order, kind="stable"))
+
     def drop(self, *names: str) -> Self:
         return self._with({n: column for n, column in self.columns.items() if n not in names})
 
@@ -205,10 +228,23 @@ class Table:
         """Add or replace columns."""
         return self._with({**self.columns, **columns})
 
+    def completed(self, dtypes: Mapping[str, np.dtype[Any]]) -> Self:
+        """With a blank column for each of these that it lacks."""
+        lacking = {name: dtype for name, dtype in dtypes.items() if name not in self.columns}
+        return self.assign(**{name: blank(len(self), dtype) for name, dtype in lacking.items()})
+
     def blanked(self, names: Iterable[str], rows: Bools) -> Self:
         """Make the named columns missing in the marked rows."""
         named = self.select(names).columns
         return self.assign(**{n: np.where(rows, blank(1, c.dtype), c) for n, c in named.items()})
+
+    def filled(self, names: Iterable[str]) -> Bools:
+        """Which rows have a value in any of the named columns."""
+        found = np.zeros(len(self), dtype=bool)
+        for name in names:
+            if not found.all():
+                found |= ~is_missing(self[name])
+        return found
 
     def records(self) -> Iterator[dict[str, Any]]:
         """Each row as a dict of plain Python values, with None for missing."""

@@ -96,7 +96,7 @@ def test_a_field_that_an_extract_changes_is_dated_from_then_unless_a_person_corr
         empty.ingest(conditions(value), extracted_on=day)
     days = (FEBRUARY, MARCH, APRIL, MAY)
     seen = [on(empty.history(), day, "medical_condition") for day in days]
-    assert (seen, empty.history().kept_current) == (["home", "hospital", "hospital", "icu"], ())
+    assert (seen, empty.history().overwritten) == (["home", "hospital", "hospital", "icu"], ())
     empty.correct("C0", medical_condition="icu")
     assert on(empty.history(), FEBRUARY, "medical_condition") == "icu"
 
@@ -104,7 +104,7 @@ def test_a_field_that_an_extract_changes_is_dated_from_then_unless_a_person_corr
 def test_a_field_that_extracts_keep_changing_is_named_and_an_age_of_today_is_passed_over(empty):
     empty.ingest(conditions(*["home"] * 9), extracted_on=FEBRUARY)
     empty.ingest(conditions(*["icu"] * 5, *["home"] * 4, age=51), extracted_on=MAY)
-    assert empty.history().kept_current == ("medical_condition",)
+    assert empty.history().overwritten == ("medical_condition",)
     assert set(empty.history().listings["age"]) == {50}
 
 
@@ -199,11 +199,11 @@ def test_a_column_headed_current_is_dated_when_seen_and_left_out_of_training(emp
 @pytest.mark.parametrize(("name", "grave"), [("medical_condition", "icu"), ("karnofsky", 20)])
 def test_one_extract_shows_a_state_to_be_current_if_it_marks_those_who_died_much_later(name, grave):
     made = waitlist.simulate(500, seed=2, until=MARCH).extract
-    assert History.of(made).kept_current == ()
+    assert History.of(made).overwritten == ()
     values = made.listings[name].copy()
     values[np.flatnonzero(np.isin(made.listings["outcome"], ["death", "too_sick"]))[::2]] = grave
     overwritten = attrs.evolve(made, listings=made.listings.assign(**{name: values}))
-    assert History.of(overwritten).kept_current == (name,)
+    assert History.of(overwritten).overwritten == (name,)
 
 
 def test_a_status_is_typed_as_the_views_print_it(centre):

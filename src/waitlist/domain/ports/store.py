@@ -8,11 +8,11 @@ from typing import Protocol
 
 import attrs
 
+from waitlist.domain.contract import Contract
 from waitlist.domain.forecast import Chances
 from waitlist.domain.history import History
-from waitlist.domain.ledger import Activation, Batch, ModelEntry, RunEntry, Verification
+from waitlist.domain.ledger import Activation, Batch, Erasure, ModelEntry, RunEntry, Verification
 from waitlist.domain.model_card import SavedModel
-from waitlist.domain.ports.facts import Facts
 from waitlist.domain.table import Ints, Table
 
 
@@ -53,8 +53,24 @@ class Store(Protocol):
         Without `create`, there must be a waiting list already.
         """
 
-    def facts(self, *, dry_run: bool = False) -> AbstractContextManager[Facts]:
-        """Hold the facts still while a batch is made. A dry run may not append."""
+    def contract(self, source: str, version: int | None = None) -> Contract:
+        """A source's contract as it is, or as one of its `contracts` had it. It may be empty."""
+
+    def contracts(self, source: str) -> list[Batch]:
+        """The batches that changed a source's contract, oldest first."""
+
+    def held(self) -> Table:
+        """The rows and questions that wait for an answer, oldest first.
+
+        Columns: `id`, `source`, `listing_id`, `patient_id`, `date`, `extracted_on`, `table`,
+        `problem`, and the `form` and the JSON `content` from which a row is read again.
+        """
+
+    def latest_lab(self) -> date | None:
+        """The day of the latest lab that any import brought."""
+
+    def events(self, keys: Ints, *, kind: str | None = None, batch: int | None = None) -> Table:
+        """The events of some listings as known after `batch`, by `key` and then by time."""
 
     def notes(self, topic: str, keys: Ints | None = None) -> Table:
         """What batches noted on a topic, with `key` and `batch`, by key and then by batch."""
@@ -67,8 +83,8 @@ class Store(Protocol):
     def listed_after(self, day: date, batch: int) -> Ints:
         """The keys of those listed after a day, as known after `batch`."""
 
-    def versions(self, key: int) -> tuple[Table, Table]:
-        """Every version of one listing's facts and of its updates, each with its `batch`."""
+    def versions(self, key: int) -> tuple[Table, Table, Table]:
+        """Every version of one listing's facts, updates and events, each with its `batch`."""
 
     def find(self, listing_ids: Sequence[str], source: str | None = None) -> Table:
         """`key` and `source` of each listing. Refuses one that is unknown or in two sources."""
@@ -122,8 +138,8 @@ class Store(Protocol):
     def standing_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
         """Of those `forecasts`, each listing's for its latest day. Look-backs do not count."""
 
-    def erase(self, keys: Ints) -> int:
-        """Remove some listings, keep them out, and give the number of the entry that says so."""
+    def erase(self, keys: Ints) -> Erasure:
+        """Remove some listings and what other records hold of them, and keep them out."""
 
     def readmit(self, identifier: str, source: str | None = None) -> None:
         """Let imports bring back the erased patient who had `identifier`. Raises `NotFound`."""

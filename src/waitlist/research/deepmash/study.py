@@ -225,7 +225,7 @@ def _tune(
     progress: Progress,
 ) -> tuple[dict[str, TrainedModel], list[Tried]]:
     """Choose each model's settings by the mean C-index over the folds, and keep its best fold."""
-    inputs = taught.features().select(FEATURES).drop(*taught.history.kept_current)
+    inputs = taught.features().select(FEATURES).drop(*taught.history.overwritten)
     rows = TrainingRows(inputs=inputs, days=taught.days, cause=taught.cause, patient=taught.patient)
     models, tried = {}, []
     for name, trials in protocol.trials.items():

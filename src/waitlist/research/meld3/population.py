@@ -82,7 +82,7 @@ def _on_listing_day(history: History, variables: Sequence[str]) -> Sample:
     own = [name for name in own if not names_race(name)]
     usable = [name for name in ("female", *FIELDS, *own) if state.get(name, TEXT).dtype == NUMBER]
     for name in variables:
-        if name in history.kept_current:
+        if name in history.overwritten:
             raise InvalidValue(
                 f"{name!r} cannot be a variable: its source keeps only the latest value, "
                 "which would give the outcome away"

@@ -1,1 +1,0 @@
-"""How new facts meet stored ones. Nothing is overwritten: a change is a later version of a row."""

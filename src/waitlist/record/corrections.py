@@ -1,0 +1,182 @@
+"""What a person typed, set over what the sources said."""
+
+import json
+from collections import defaultdict
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from waitlist.domain.fields import (
+    LISTING_FIELDS,
+    NOTES,
+    PERSONAL_FIELDS,
+    SUPERSEDED,
+    UPDATE_FIELDS,
+    kept,
+)
+from waitlist.domain.moments import UNTIMED, day_of, slot_of
+from waitlist.domain.outcomes import WAITING, Outcome
+from waitlist.domain.table import DATE, NUMBER, TEXT, Table, find_sorted
+from waitlist.record.deliveries import date_of
+from waitlist.record.listings import ENDING
+
+Row = dict[str, Any]
+
+#: A value that comes back after a change of unit differs by about this share, from rounding.
+_ROUNDING = 0.005
+
+
+def corrected_listings(standing: Table, said: Table, typed: Table) -> Table:
+    """Listings, in the order of their stays, with each typed change applied in turn.
+
+    A person's value stands until an extract of a later date gives a value that is new.
+    """
+    standing = standing.completed({"alive_until": DATE})
+    if not len(typed):
+        return standing
+    typed = typed.sorted_by(typed["serial"]).completed(_TYPED_ONLY)
+    given = typed.drop(*_TYPED_ONLY)
+    names = given.select([*LISTING_FIELDS, *PERSONAL_FIELDS, *kept(given.names)]).names
+    standing = standing.completed({name: typed[name].dtype for name in names})
+    order = np.argsort(standing["key"])
+    stays = order[find_sorted(typed["key"], standing["key"][order])]
+
+    columns = {name: column.copy() for name, column in standing.columns.items()}
+    for stay, change in zip(stays.tolist(), typed.records(), strict=True):
+        (listing,) = Table(columns).take(slice(stay, stay + 1)).records()
+        by_files = said.take(slice(*np.searchsorted(said["listing"], [stay, stay + 1])))
+        _correct(listing, change, names, by_files)
+        for name, column in columns.items():
+            column[stay] = listing[name]
+    return Table(columns)
+
+
+_TYPED_ONLY = {"withdrawn": TEXT, "rejects": TEXT, "through": DATE}
+
+
+def _correct(listing: Row, change: Row, names: list[str], by_files: Table) -> None:
+    values = {name: change[name] for name in names if change[name] is not None}
+    if change["withdrawn"] in listing:
+        values[change["withdrawn"]] = None
+    outcome = values.pop("outcome", None)
+
+    if outcome == WAITING:
+        # It takes back the ending that the person saw, and leaves room for the real one.
+        seen = listing["outcome"] == change["rejects"]
+        if seen and listing["removed_on"] <= change["through"]:
+            listing |= dict.fromkeys(ENDING)
+    elif outcome and not _has_news(by_files, ["outcome", "removed_on"], change["said_on"]):
+        listing |= {name: values.get(name) for name in ENDING} | {"outcome": outcome}
+    if change["rejects"] == Outcome.DEATH:
+        listing["alive_until"] = change["through"]
+        if listing["died_on"] and listing["died_on"] <= change["through"]:
+            listing["died_on"] = None
+
+    for name, value in values.items():
+        if outcome and name in ENDING:
+            continue
+        overtaken = _has_news(by_files, [name], change["said_on"])
+        listing[name] = listing[name] if overtaken else value
+        listing[SUPERSEDED] = _past_corrected(listing[SUPERSEDED], name, value, change["said_on"])
+
+
+def _has_news(by_files: Table, names: list[str], day: date) -> bool:
+    """Whether the lists' last word on some fields is not what they had said by a day."""
+    if names[0] not in by_files:
+        return False
+    told = by_files.take(by_files.filled(names[:1]) & (by_files[names[0]] != WAITING))
+    values, later = list(told.select(names).records()), date_of(told["rank"]) > np.datetime64(day)
+    return bool(later.any()) and (later.all() or values[-1] != values[later.argmax() - 1])
+
+
+def _past_corrected(superseded: str | None, name: str, value: Any, day: date) -> str | None:
+    """A correction holds for every day until an extract changes the field again."""
+    entries = json.loads(superseded or "[]")
+    others = [entry for entry in entries if entry[0] != name]
+    since = sorted((e for e in entries if e[0] == name and e[1] > str(day)), key=lambda e: e[1])
+    if since:
+        since[0][2] = value
+    return json.dumps([*others, *since], default=str) if others or since else None
+
+
+def corrected_updates(updates: Table, entries: Table) -> Table:
+    """Updates, in order of their slots, with each typed value and withdrawal applied in turn.
+
+    A typed value takes the place of those of its time, or with no time, of the last draw that had
+    been made that day. The value that it replaces or withdraws counts at no time of that day.
+    """
+    if not len(entries):
+        return updates
+    entries = entries.sorted_by(entries["serial"])
+    touched = np.isin(day_of(updates), day_of(entries))
+    days: dict[tuple[int, date], list[Row]] = defaultdict(list)
+    for row in updates.take(touched).records():
+        days[row["key"], row["date"]].append(row)
+    dtypes = {name: column.dtype for name, column in updates.columns.items()}
+    for entry in entries.records():
+        values = _values_in(entry)
+        _enter(days[entry["key"], entry["date"]], entry, values)
+        dtypes = {n: _dtype(n, v) for n, v in values.items() if v is not None} | dtypes
+
+    rows = [row for draws in days.values() for row in draws]
+    typed = Table({n: np.array([row.get(n) for row in rows], t) for n, t in dtypes.items()})
+    merged = Table.concat([updates.take(~touched), typed])
+    return merged.sorted_by(slot_of(merged))
+
+
+def _values_in(entry: Row) -> Row:
+    """The field of an entry and its notes, as the columns of an update."""
+    name = entry["test"]
+    notes: Row = dict.fromkeys(NOTES.get(name, ()))
+    if notes:
+        notes[NOTES[name][0]] = entry["ends_on"] or entry["bound"]
+    return {name: entry["value"] if entry["text"] is None else entry["text"], **notes}
+
+
+def _dtype(name: str, value: Any) -> np.dtype[Any]:
+    if name in UPDATE_FIELDS:
+        return UPDATE_FIELDS[name].dtype
+    return TEXT if isinstance(value, str) else DATE if isinstance(value, date) else NUMBER
+
+
+def _enter(draws: list[Row], entry: Row, values: Row) -> None:
+    """Change one day's draws, which are in order, by one entry."""
+    name, second = entry["test"], entry["second"]
+    replaces = entry["replaces"] if entry["replaces_text"] is None else entry["replaces_text"]
+    withdraws = values[name] is None
+    if second == UNTIMED:
+        latest = np.inf if entry["changed"] is None else entry["changed"]
+        made = [draw for draw in draws if draw["second"] <= latest]
+        target = ([draw for draw in made if draw.get(name) is not None] or made)[-1:]
+    else:
+        target = [draw for draw in draws if draw["second"] == second]
+    for draw in draws:
+        named = not withdraws and any(draw is one for one in target)
+        in_reach = not withdraws or second in (UNTIMED, draw["second"])
+        if named or (in_reach and alike(draw.get(name), replaces)):
+            draw |= dict.fromkeys(values)
+    if withdraws:
+        return
+    if not target:
+        target = [{"key": entry["key"], "date": entry["date"], "second": second, "draw": 0}]
+        draws += target
+        draws.sort(key=lambda draw: (draw["second"], draw["draw"]))
+    target[-1] |= values
+
+
+def alike(one: Any, other: Any) -> bool:
+    """Whether two values are the same, or numbers that only a change of unit has rounded apart."""
+    if isinstance(one, float) and isinstance(other, float) and one != other:
+        converted = one != round(one, 3) or other != round(other, 3)
+        return converted and abs(one - other) <= _ROUNDING * abs(other)
+    return one is not None and bool(one == other)
+
+
+#: The columns that every entry has. `changed` is the second of the day at which it was typed, if
+#: that was on its own date, and `ends_on` the last day of an exception.
+ENTRY_COLUMNS = {
+    **dict.fromkeys(["test", "text", "replaces_text"], TEXT),
+    **dict.fromkeys(["value", "bound", "replaces", "changed"], NUMBER),
+    "ends_on": DATE,
+}

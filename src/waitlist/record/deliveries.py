@@ -1,0 +1,115 @@
+"""Which deliveries made each statement, and how they rank.
+
+A delivery ranks by its date, and by its order of arrival only among those of one date. A statement
+is stored once. A later delivery that makes it again notes that in its manifest, so the statement
+then ranks with that delivery too.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.fields import recorded
+from waitlist.domain.table import DATE, Dates, Ints, Table, distinct, run_starts
+from waitlist.record.manifest import Manifest
+
+_BATCH_BITS = 32
+
+
+def rank_of(days: Dates | np.datetime64, batches: Ints | int) -> Ints:
+    """One integer that sorts deliveries by date and then by arrival."""
+    return np.asarray((days.astype(np.int64) << _BATCH_BITS) + batches)
+
+
+def date_of(ranks: Ints) -> Dates:
+    return (ranks >> _BATCH_BITS).astype(DATE)
+
+
+def rank(manifest: Manifest) -> int:
+    return int(rank_of(np.datetime64(manifest.extracted_on, "D"), manifest.batch))
+
+
+@attrs.frozen(eq=False, slots=False)
+class Deliveries:
+    """The manifests of one source. Most imports need few of them, so each is read when needed."""
+
+    #: Gives the manifests of some batches.
+    read_numbered: Callable[[Sequence[int]], Iterable[Manifest]]
+    #: Gives every manifest that lists anyone, repeats anything or declares a table complete.
+    read_extracts: Callable[[], Iterable[Manifest]]
+
+    @classmethod
+    def of(cls, *manifests: Manifest) -> Self:
+        return cls(lambda _: manifests, lambda: manifests)
+
+    def with_arriving(self, arriving: Manifest) -> Self:
+        return type(self)(
+            lambda batches: [*self.read_numbered(batches), arriving],
+            lambda: [*self.extracts, arriving],
+        )
+
+    @cached_property
+    def extracts(self) -> list[Manifest]:
+        """From the lowest rank to the highest."""
+        return sorted(self.read_extracts(), key=rank)
+
+    def numbered(self, batches: Ints) -> dict[int, Manifest]:
+        found = self.read_numbered(distinct(batches).tolist())
+        return {manifest.batch: manifest for manifest in found}
+
+    def mentions(self, statements: Table) -> Table:
+        """Each time that a statement was made: its `row`, and the delivery's `rank` and `batch`.
+
+        `snapshot_on` is the day for which that delivery's undated values hold.
+        """
+        found = [self._first_mentions(statements)]
+        for manifest in self.extracts:
+            if manifest.repeats:
+                rows = np.flatnonzero(manifest.repeats.holds(statements["serial"]))
+                about = {
+                    "rank": rank(manifest),
+                    "batch": manifest.batch,
+                    "snapshot_on": np.datetime64(manifest.snapshot_on, "D"),
+                }
+                columns = {name: np.full(len(rows), value) for name, value in about.items()}
+                found.append(Table({"row": rows, **columns}))
+        return Table.concat(found)
+
+    def last_ranks(self, statements: Table) -> Ints:
+        """The rank of the latest delivery that made each statement."""
+        ranks = self._first_mentions(statements)["rank"]
+        for manifest in self.extracts:
+            if manifest.repeats:
+                again = manifest.repeats.holds(statements["serial"])
+                ranks[again] = np.maximum(ranks[again], rank(manifest))
+        return ranks
+
+    def changes(self, statements: Table, subject: Ints) -> Table:
+        """The `mentions` by `subject` and rank, less those that only repeat the one before."""
+        mentions = self.mentions(statements)
+        row = mentions["row"]
+        order = np.lexsort((statements["serial"][row], mentions["rank"], subject[row]))
+        mentions = mentions.take(order[run_starts(row[order])])
+        return mentions.assign(subject=subject[mentions["row"]])
+
+    def _first_mentions(self, statements: Table) -> Table:
+        """A statement with a date of its own, as a typed one has, ranks by that."""
+        batches, own_date = statements["batch"], recorded(statements, "said_on")
+        numbers, manifests = distinct(batches), self.numbered(batches)
+        place = np.searchsorted(numbers, batches)
+
+        def days(name: str) -> Dates:
+            stated = np.array([getattr(manifests[n], name) for n in numbers.tolist()], DATE)
+            return np.where(np.isnat(own_date), stated[place], own_date)
+
+        return Table(
+            {
+                "row": np.arange(len(statements)),
+                "rank": rank_of(days("extracted_on"), batches),
+                "batch": batches,
+                "snapshot_on": days("snapshot_on"),
+            }
+        )

@@ -1,0 +1,133 @@
+"""The one function that says what stands: listings first, then what belongs to each of them."""
+
+import attrs
+import numpy as np
+
+from waitlist.domain.contract import Contract
+from waitlist.domain.fields import EXCEPTION_UNTIL, STATUS_FIELDS
+from waitlist.domain.outcomes import with_true_endings
+from waitlist.domain.table import Ints, Table, find_sorted
+from waitlist.record import patients, snapshots
+from waitlist.record.corrections import corrected_listings, corrected_updates
+from waitlist.record.deliveries import Deliveries
+from waitlist.record.draws import as_updates, tidied
+from waitlist.record.events import standing_events, statuses_from, unplaced, with_dialysis
+from waitlist.record.identity import Register
+from waitlist.record.listings import in_order_of_rank, standing_fields
+from waitlist.record.results import standing_values
+from waitlist.record.statements import UNFILED, Statements, is_typed
+from waitlist.record.stays import identities, stays_of
+
+
+@attrs.frozen(eq=False)
+class Record:
+    """What stands for some patients. Each table is in order of `key`, and then of time."""
+
+    register: Register
+    updates: Table
+    events: Table
+
+    @property
+    def listings(self) -> Table:
+        return self.register.listings
+
+
+def derive(statements: Statements, deliveries: Deliveries, contract: Contract) -> Record:
+    """What stands, given every statement about some patients and the deliveries that made them.
+
+    An import takes the two steps itself, as it files its results between them.
+    """
+    register, _ = derive_listings(statements, deliveries, contract, Register(Table()), next_key=1)
+    return derive_courses(statements, deliveries, register)
+
+
+def derive_courses(statements: Statements, deliveries: Deliveries, register: Register) -> Record:
+    """The updates and the events of the listings in `register`."""
+    panels, results = (_placed(rows, register) for rows in (statements.panels, statements.results))
+    values = standing_values(panels, results, deliveries)
+    at_listing = later = events = Table()
+    if len(statements.snapshots):
+        at_listing, later = snapshots.dated(statements.snapshots, register, deliveries)
+    updates = as_updates([at_listing, *values])
+    if len(statements.events):
+        events = standing_events(statements.events, register, deliveries)
+        updates = as_updates([updates, *statuses_from(events, updates)])
+    if len(later):
+        updates = as_updates([updates, snapshots.news_in(later, updates)])
+    updates = corrected_updates(updates, _placed(statements.entries, register))
+    if len(events):
+        updates = with_dialysis(updates, events, register)
+    return Record(register, tidied(updates), events)
+
+
+def derive_listings(
+    statements: Statements,
+    deliveries: Deliveries,
+    contract: Contract,
+    known: Register,
+    next_key: int,
+) -> tuple[Register, Ints]:
+    """The listings that stand, and the key of the one that each statement of a listing describes.
+
+    `known` and `next_key` decide only which key and name each listing has.
+    """
+    typed = is_typed(statements.listings)
+    rows = statements.listings.take(~typed)
+    if not len(rows):
+        return known, np.full(len(typed), UNFILED)
+    stay = stays_of(rows, deliveries)
+    named = identities(rows, stay, known, next_key)
+    said = in_order_of_rank(rows, stay, deliveries)
+    standing = standing_fields(said, deliveries, contract).assign(**named.columns)
+    changed = patients.changed_numbers(said, rows, deliveries)
+
+    standing = _with_leftovers(standing, rows, named["key"][stay], known)
+    standing = corrected_listings(standing, said, statements.listings.take(typed))
+    standing = standing.sorted_by(standing["key"])
+    standing = patients.with_patients_of_relistings(standing)
+    standing = patients.with_merges(
+        standing, patients.standing_merges(statements.merges, deliveries), changed
+    )
+    standing = patients.with_deaths(standing, statements.deaths, deliveries).drop("alive_until")
+    standing = patients.without_duplicates(with_true_endings(standing))
+    # Only a yes is kept, as most sources never say where a transplant was done.
+    standing = standing.blanked(["transplanted_elsewhere"], standing["transplanted_elsewhere"] == 0)
+
+    keys = statements.listings["key"].copy()
+    keys[~typed] = named["key"][stay]
+    return Register(standing), keys
+
+
+def _with_leftovers(standing: Table, rows: Table, keys: Ints, known: Register) -> Table:
+    """A stored listing that has proved to be another under a wrong date is that one's duplicate."""
+    leftover = known.listings.take(~np.isin(known.listings["key"], standing["key"]))
+    filed = np.flatnonzero(rows["key"] != UNFILED)
+    if not len(leftover) or not len(filed):
+        return standing
+    filed = filed[np.argsort(rows["key"][filed], kind="stable")]
+    own = find_sorted(leftover["key"], rows["key"][filed])
+    into = np.where(own >= 0, keys[filed[own]], leftover["merged_into"])
+    return Table.concat([standing, leftover.assign(merged_into=into.astype(float))])
+
+
+def _placed(statements: Table, register: Register) -> Table:
+    """Each dated statement once for every listing that it belongs to, with its `key` and `patient`.
+
+    A status that is dated before a listing was of an earlier one, and does not pass to it.
+    """
+    if not len(statements):
+        return statements
+    row, listing, is_before = register.routes(statements)
+    rows = statements.drop("listing_id", "patient_id", "file", "line", "table")
+    if len(row) != len(rows) or (row != np.arange(len(row))).any():
+        rows = rows.take(row)
+    rows = rows.assign(
+        key=register.listings["key"][listing], patient=register.patient_number[listing]
+    )
+    if is_before.any() and "test" in rows:
+        rows = rows.take(~(is_before & np.isin(rows["test"], STATUS_FIELDS)))
+    elif is_before.any():
+        rows = rows.blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], is_before)
+    if "reference" in statements:
+        return Table.concat([rows, unplaced(statements, row, register).select(rows.names)])
+    return rows

@@ -1,0 +1,206 @@
+"""Which events stand, and the state on each day that follows from them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+
+from waitlist.domain.dialysis import WINDOW_DAYS, on_dialysis
+from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EVENT_KINDS, EXCEPTION, HOLD
+from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
+from waitlist.domain.moments import UNTIMED, day_of, moment_of, whole_seconds
+from waitlist.domain.result import Status
+from waitlist.domain.table import Bools, Table, is_missing, run_ends
+from waitlist.record.deliveries import Deliveries
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.identity import Register
+from waitlist.record.results import NO_LISTING, deliveries_of, has_other_versions
+from waitlist.record.statements import is_typed
+from waitlist.record.versions import Version, what_stands
+
+#: What a standing event has, besides the `key` of its listing and the batch that it was `said_in`.
+CONTENT = ("kind", "date", "second", "ends_on", "ends_second", "value", "text")
+
+
+def standing_events(events: Table, register: Register, deliveries: Deliveries) -> Table:
+    """The events of each listing, in order of time.
+
+    Sources' events are judged like results, and the latest delivery has the last word. Each typed
+    event is a new one, and a typed withdrawal takes back those of its kind and day.
+    """
+    events = _with_listings(events, register)
+    typed = is_typed(events)
+    by_sources, by_hand = events.take(~typed), events.take(typed)
+    moment = fingerprints(by_sources, ["key", "kind", "date", "second"])
+    _, place, counts = np.unique(moment, return_inverse=True, return_counts=True)
+    revised = has_other_versions(by_sources.assign(test=by_sources["kind"]))
+    has_rival = (counts[place] > 1) | among(moment, moment[revised])
+    cancelled = by_sources["status"] == Status.CANCELLED.value
+    standing = Table.concat(
+        [
+            by_sources.take(~has_rival & ~cancelled & (by_sources["key"] != NO_LISTING)),
+            _judged(by_sources.take(has_rival), deliveries),
+            by_hand.take(by_hand["status"] != Status.CANCELLED.value),
+        ]
+    )
+    for withdrawal in by_hand.take(by_hand["status"] == Status.CANCELLED.value).records():
+        named = (standing["key"] == withdrawal["key"]) & (standing["kind"] == withdrawal["kind"])
+        named &= standing["date"] == np.datetime64(withdrawal["date"])
+        if withdrawal["second"] != UNTIMED:
+            named &= standing["second"] == withdrawal["second"]
+        typed_since = is_typed(standing) & (standing["serial"] > withdrawal["serial"])
+        standing = standing.take(~named | typed_since)
+    order = np.lexsort(
+        (standing["serial"], standing["draw"], is_typed(standing), moment_of(standing))
+    )
+    said_in = (
+        np.fmin(standing["batch"], standing["said_in"])
+        if "said_in" in standing
+        else standing["batch"]
+    )
+    return standing.select(["key", *CONTENT]).assign(said_in=said_in.astype(np.int64)).take(order)
+
+
+def _with_listings(events: Table, register: Register) -> Table:
+    """Each event once for every listing that it belongs to, or once with none."""
+    row, listing, is_before = register.routes(events)
+    of_listing = _of_kinds(events, [k.name for k in EVENT_KINDS.values() if k.of_listing])
+    later = _of_kinds(events, [k.name for k in EVENT_KINDS.values() if k.after_transplant])
+    wanted = ~(is_before & of_listing[row]) & ~later[row]
+    row, listing = row[wanted], listing[wanted]
+
+    # What follows a transplant belongs to the last listing that had begun by then.
+    each, theirs = register.pairs(events)
+    begun = later[each] & (register.listings["listed_on"][theirs] <= events["date"][each])
+    each, theirs = each[begun], theirs[begun]
+    row, listing = np.append(row, each[run_ends(each)]), np.append(listing, theirs[run_ends(each)])
+    placed = events.take(row).assign(
+        key=register.listings["key"][listing], patient=register.patient_number[listing]
+    )
+    return Table.concat([placed, unplaced(events, row, register)])
+
+
+def unplaced(statements: Table, placed_rows: np.ndarray, register: Register) -> Table:
+    """The statements that reach no listing but have an identifier, and so can take one back."""
+    stray = ~is_missing(statements["reference"])
+    stray[placed_rows] = False
+    rows = statements.take(stray)
+    place = register.place_of(rows.drop("key"))
+    named = rows.filled(rows.select(["listing_id", "patient_id"]).names)
+    patient = np.where(named, np.append(register.patient_number, -1)[place], np.nan)
+    return rows.assign(key=np.full(len(rows), NO_LISTING), patient=patient)
+
+
+def _of_kinds(events: Table, kinds: list[str]) -> Bools:
+    return np.asarray(np.logical_or.reduce([events["kind"] == kind for kind in kinds]))
+
+
+def _judged(events: Table, deliveries: Deliveries) -> Table:
+    if not len(events):
+        return events
+    made_by = deliveries_of(events, deliveries)
+    places = {
+        Version(
+            serial=event["serial"],
+            patient=event["patient"],
+            listing=None if event["key"] == NO_LISTING else event["key"],
+            test=event["kind"],
+            day=event["date"],
+            second=None if event["second"] == UNTIMED else event["second"],
+            draw=event["draw"],
+            value=tuple(event[name] for name in CONTENT[3:]),
+            status=Status.CANCELLED if event["status"] == Status.CANCELLED else Status.FINAL,
+            is_event=True,
+            reference=event["reference"],
+            number=event["version"],
+            deliveries=made_by[row],
+        ): row
+        for row, event in enumerate(events.records())
+    }
+    return events.take(np.array([places[one] for one in what_stands(list(places))], np.int64))
+
+
+def statuses_from(events: Table, updates: Table) -> list[Table]:
+    """The changes of status that holds and exceptions make, as parts for `draws.as_updates`."""
+    holds, exceptions = (events.take(events["kind"] == kind.name) for kind in (HOLD, EXCEPTION))
+    parts = _inactivity(holds, updates) if len(holds) else []
+    if len(exceptions):
+        rows = Table.of_records(_exception_changes(exceptions))
+        typed = {"allocation_score": float, EXCEPTION_UNTIL: "datetime64[D]"}
+        rows = rows.assign(**{name: rows[name].astype(kind) for name, kind in typed.items()})
+        parts.append(rows.assign(second=np.full(len(rows), UNTIMED), exception=np.ones(len(rows))))
+    return [part.assign(draw=np.zeros(len(part), np.int64)) for part in parts]
+
+
+def _inactivity(holds: Table, updates: Table) -> list[Table]:
+    """A listing is active again when a hold ends, unless another hold or status follows at once."""
+    begins, ends = day_of(holds), day_of(holds.assign(date=holds["ends_on"]))
+    last_day = day_of(holds.assign(date=np.full(len(holds), "9999-12-31", holds["date"].dtype)))
+    held_until = np.maximum.accumulate(np.where(np.isnat(holds["ends_on"]), last_day, ends))
+    begun_by_the_next_day = np.searchsorted(begins, ends + 1, side="right") - 1
+    goes_on = held_until[np.maximum(begun_by_the_next_day, 0)] > ends
+    stated = day_of(updates)[~np.isnan(recorded(updates, "active"))]
+    restated = (among(ends, stated) & (ends > begins)) | among(ends + 1, stated)
+    over = holds.take(~np.isnat(holds["ends_on"]) & ~goes_on & ~restated)
+    same_day = over["ends_on"] == over["date"]
+    resumed_at = whole_seconds(over["ends_second"])
+    return [
+        holds.select(["key", "date", "second"]).assign(active=np.zeros(len(holds))),
+        over.select(["key"]).assign(
+            date=over["ends_on"],
+            second=np.where(same_day, np.maximum(resumed_at, over["second"]), resumed_at),
+            active=np.ones(len(over)),
+        ),
+    ]
+
+
+def _exception_changes(exceptions: Table) -> Iterator[dict[str, Any]]:
+    """On any day the exception that began last holds, so an older one may outlast a newer."""
+    by_listing: dict[int, list[dict[str, Any]]] = defaultdict(list)
+    for exception in exceptions.records():
+        by_listing[exception["key"]].append(exception)
+    for key, theirs in by_listing.items():
+        lapses = [one["ends_on"] + timedelta(1) for one in theirs if one["ends_on"]]
+        before = None
+        for day in sorted({*(one["date"] for one in theirs), *lapses}):
+            open_then = [
+                one for one in theirs if one["date"] <= day <= (one["ends_on"] or date.max)
+            ]
+            holds = open_then[-1] if open_then else None
+            if holds and holds is not before:
+                yield {
+                    "key": key,
+                    "date": day,
+                    "allocation_score": holds["value"],
+                    EXCEPTION_UNTIL: holds["ends_on"],
+                }
+            before = holds
+
+
+def with_dialysis(updates: Table, events: Table, register: Register) -> Table:
+    """Updates with `dialysis` beside each creatinine of a patient whose treatments are known.
+
+    What a file or a person stated stands, and a stated yes holds for its own seven days.
+    """
+    treatments = events.take(_of_kinds(events, [DIALYSIS.name, CONTINUOUS_DIALYSIS.name]))
+    if not len(treatments):
+        return updates
+
+    def by_patient(rows: Table) -> Table:
+        return rows.assign(key=register.patient_number[register.rows_of(rows["key"])])
+
+    treatments, draws = (
+        by_patient(treatments),
+        by_patient(updates.select(["key", "date", "second"])),
+    )
+    stated = recorded(updates, "dialysis")
+    open_question = np.isnan(stated) & ~np.isnan(recorded(updates, "creatinine"))
+    rows = np.flatnonzero(open_question & np.isin(draws["key"], treatments["key"]))
+    treated = on_dialysis(treatments, draws.take(rows))
+    days, said_yes = day_of(updates)[rows], day_of(updates)[stated == 1]
+    first, last = np.searchsorted(said_yes, [days - WINDOW_DAYS, days], side="right")
+    dialysis = stated.copy()
+    dialysis[rows] = np.where(treated | (first == last), treated, np.nan)
+    return updates.assign(dialysis=dialysis)

@@ -1,0 +1,198 @@
+"""Which results stand. Most have no rival and stand as they are; `versions` judges the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import date
+from typing import Any
+
+import numpy as np
+
+from waitlist.domain.fields import LAB_NOTES, NOTES, value_names
+from waitlist.domain.moments import SECONDS_PER_DAY, UNTIMED, moment_of
+from waitlist.domain.result import OTHER_SPECIMEN, WHOLE_BLOOD, Status
+from waitlist.domain.table import (
+    TEXT,
+    Bools,
+    Ints,
+    Table,
+    factorize,
+    is_missing,
+    run_starts,
+)
+from waitlist.domain.vocabulary import OTHER_TEST
+from waitlist.record.deliveries import Deliveries, date_of
+from waitlist.record.draws import PLACE, with_notes
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.intake import RESULT_COLUMNS, is_revision
+from waitlist.record.versions import Version, what_stands
+
+#: The `key` of a version that belongs to no listing. It can still take another back.
+NO_LISTING = -1
+
+_PROVENANCE = ["serial", "batch", "said_on", "patient"]
+
+
+def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> list[Table]:
+    """The values that stand, as parts for `draws.as_updates`.
+
+    Each statement has the `key` and the `patient` number of the listing that it belongs to.
+    """
+    disputed: list[Table] = []
+    parts = []
+    by_test = dict(_by_test(results))
+    if len(results):
+        placed = (results["key"] != NO_LISTING) & (results["test"] != OTHER_TEST)
+        disputed.append(results.take(~placed | is_missing(results["test"])))
+    shared = _at_shared_moments(panels, results)
+    names = value_names(panels) if shared.any() else []
+    for name in dict.fromkeys([*names, *by_test]):
+        cells = np.flatnonzero(shared & ~is_missing(panels[name])) if name in names else []
+        stated = [_as_results(panels.take(cells), name)] if len(cells) else []
+        rows = Table.concat([*stated, by_test.get(name, Table())])
+        if not len(rows):
+            continue
+        has_rival = _has_rival(rows, name)
+        disputed.append(rows.take(has_rival))
+        parts.append(rows.select([*PLACE, *with_notes(name)]).take(~has_rival & _counts(rows)))
+    return [panels.take(~shared), *parts, *_judged(disputed, deliveries)]
+
+
+def _by_test(results: Table) -> Iterator[tuple[str, Table]]:
+    """The placed results of each test, with their values and notes under that test's name."""
+    if not len(results):
+        return
+    results = results.assign(revised=has_other_versions(results))
+    codes, tests = factorize(results["test"])
+    for code, test in enumerate(tests):
+        if test not in (None, OTHER_TEST):
+            rows = results.take((codes == code) & (results["key"] != NO_LISTING))
+            columns = {test: rows["value"]}
+            if test in LAB_NOTES:
+                bound, delay = LAB_NOTES[test]
+                days = rows["issued"] // SECONDS_PER_DAY - rows["date"].astype(np.int64)
+                notes = {bound: rows["bound"], delay: np.where(days > 0, days, np.nan)}
+                columns |= {n: column for n, column in notes.items() if not np.isnan(column).all()}
+            yield test, rows.assign(**columns)
+
+
+def has_other_versions(results: Table) -> Bools:
+    """Which results share their identifier with another that could be the same result."""
+    found = np.zeros(len(results), dtype=bool)
+    rows = np.flatnonzero(~is_missing(results["reference"]))
+    reference = fingerprints(results.select(["reference"]).take(rows), ["reference"])
+    rows, reference = (column[_is_repeated(reference)] for column in (rows, reference))
+    if len(rows):
+        twice = results.take(rows)
+        related = is_revision(twice) | _is_repeated(fingerprints(twice, _SAME_MOMENT))
+        related |= _is_repeated(fingerprints(twice, _SAME_VALUE))
+        found[rows] = among(reference, reference[related])
+    return found
+
+
+_SAME_MOMENT = ["reference", "date", "second"]
+_SAME_VALUE = ["reference", "patient", "test", "value"]
+
+
+def _is_repeated(values: Ints) -> Bools:
+    in_order = np.sort(values)
+    return among(values, in_order[1:][in_order[1:] == in_order[:-1]])
+
+
+def _at_shared_moments(panels: Table, results: Table) -> Bools:
+    """Which panels are of a moment of which a result, or another delivery's panel, also speaks."""
+    if not len(panels):
+        return np.zeros(0, dtype=bool)
+    moment = moment_of(panels)
+    order = np.argsort(moment, kind="stable")
+    again = ~run_starts(moment[order]) & run_starts(panels["batch"][order])
+    others = [moment[order][again], *([moment_of(results)] if len(results) else [])]
+    return among(moment, np.concatenate(others))
+
+
+def _as_results(panels: Table, name: str) -> Table:
+    count = len(panels)
+    return panels.select([*PLACE, *_PROVENANCE, *with_notes(name)]).assign(
+        test=np.full(count, name, TEXT),
+        status=np.full(count, Status.FINAL.value, TEXT),
+        revised=np.zeros(count, dtype=bool),
+    )
+
+
+def _has_rival(rows: Table, name: str) -> Bools:
+    """Which values of one field need judging, together with all others of their moment.
+
+    Those that are all alike need none, nor do plain draws that came in one delivery.
+    """
+    moment = moment_of(rows)
+    several = np.flatnonzero(_is_repeated(moment))
+    several = several[np.argsort(moment[several], kind="stable")]
+    some, again = rows.take(several), ~run_starts(moment[several])
+    value = fingerprints(some, [*with_notes(name)[:2], "draw"])
+    of_two_batches = among(moment[several], moment[several][again & run_starts(some["batch"])])
+    differs = again & run_starts(value) & of_two_batches
+    if "specimen" in some:
+        differs |= (some["specimen"] == WHOLE_BLOOD) | (some["specimen"] == OTHER_SPECIMEN)
+        differs |= (some["status"] != Status.FINAL.value) | ~np.isnan(some["version"])
+    return among(moment, np.concatenate([moment[several][differs], moment[rows["revised"]]]))
+
+
+def _counts(rows: Table) -> Bools:
+    """Which results that have no rival stand."""
+    if "specimen" not in rows:
+        return np.ones(len(rows), dtype=bool)
+    final = (rows["status"] == Status.FINAL.value) | (rows["status"] == Status.CORRECTED.value)
+    return np.asarray((final | (rows["admitted"] == 1)) & (rows["specimen"] != OTHER_SPECIMEN))
+
+
+def _judged(disputed: Sequence[Table], deliveries: Deliveries) -> Iterator[Table]:
+    tables = [rows.completed(RESULT_COLUMNS) for rows in disputed if len(rows)]
+    if not tables:
+        return
+    everyone = Table.concat([rows.select(_PROVENANCE) for rows in tables])
+    made_by = iter(deliveries_of(everyone, deliveries))
+    places = {
+        _version(row, next(made_by)): (number, place)
+        for number, rows in enumerate(tables)
+        for place, row in enumerate(rows.records())
+    }
+    standing: dict[int, list[int]] = defaultdict(list)
+    for version in what_stands(list(places)):
+        standing[places[version][0]].append(places[version][1])
+    for number, rows in standing.items():
+        table = tables[number].take(np.array(rows))
+        yield table.select([*PLACE, *with_notes(table["test"][0])])
+
+
+def deliveries_of(statements: Table, deliveries: Deliveries) -> list[frozenset[tuple[date, int]]]:
+    """The date and the batch of each delivery that made each statement."""
+    mentions = deliveries.mentions(statements)
+    found: list[set[tuple[date, int]]] = [set() for _ in range(len(statements))]
+    columns = (mentions["row"], date_of(mentions["rank"]), mentions["batch"])
+    for row, day, batch in zip(*(column.tolist() for column in columns), strict=True):
+        found[row].add((day, batch))
+    return list(map(frozenset, found))
+
+
+def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Version:
+    test = row["test"]
+    value = row.get(test, row["value"])
+    if value is not None and test in NOTES and (note := row.get(NOTES[test][0])):
+        value = value, note  # a bound, or the end of an exception, is part of the value
+    return Version(
+        serial=row["serial"],
+        patient=row["patient"],
+        listing=None if row["key"] == NO_LISTING or test == OTHER_TEST else row["key"],
+        test=test,
+        day=row["date"],
+        second=None if row["second"] == UNTIMED else row["second"],
+        draw=row["draw"],
+        value=value,
+        status=Status(row["status"]),
+        admitted=row["admitted"] == 1,
+        specimen=row["specimen"],
+        reference=row["reference"],
+        number=row["version"],
+        changed=row["changed"],
+        issued=row["issued"],
+        deliveries=made_by,
+    )

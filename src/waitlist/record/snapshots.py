@@ -1,0 +1,82 @@
+"""Dating the labs and statuses that come in a table of listings, with no date of their own."""
+
+import numpy as np
+
+from waitlist.domain.fields import LABS, PRESUMED, value_names
+from waitlist.domain.moments import UNTIMED, day_of
+from waitlist.domain.table import Bools, Table, is_missing, pick, run_ends, run_starts
+from waitlist.record.deliveries import Deliveries
+from waitlist.record.draws import with_notes
+from waitlist.record.identity import Register
+from waitlist.record.listings import never_falling
+
+
+def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple[Table, Table]:
+    """The values of the day of listing, and those of each extract's day, in order of time.
+
+    Unless they are known to be current, the first values that a listing has are those of its day
+    of listing. Where two deliveries of one day differ, the later has mended the earlier.
+    """
+    place = register.place_of(snapshots)
+    snapshots, place = snapshots.take(place >= 0), place[place >= 0]
+    said = deliveries.changes(snapshots, 2 * place + snapshots["draw"])
+    days = never_falling(said["subject"], said["snapshot_on"])
+    last_of_day = run_ends(said["subject"], days)
+    said, days = said.take(last_of_day), days[last_of_day]
+
+    rows, listings = snapshots.take(said["row"]), register.listings.take(place[said["row"]])
+    at_listing = run_starts(said["subject"]) & (rows["draw"] == 0)
+    days = np.fmax(np.fmin(days, listings["removed_on"]), listings["listed_on"])
+    rows = rows.select(n for name in value_names(rows) for n in with_notes(name)).assign(
+        key=listings["key"],
+        date=np.where(at_listing, listings["listed_on"], days),
+        second=np.full(len(rows), UNTIMED),
+        draw=np.zeros(len(rows), np.int64),
+        listing=said["subject"],
+    )
+    return rows.take(at_listing), _changes(rows).take(~at_listing)
+
+
+def _changes(rows: Table) -> Table:
+    """Without the values that repeat the last delivery's. One new lab renews those beside it."""
+    news = {name: _differs_from_the_last(rows, name) for name in value_names(rows)}
+    redrawn = np.logical_or.reduce([news[lab] for lab in LABS if lab in news], initial=False)
+    for name, is_new in news.items():
+        rows = rows.blanked(with_notes(name), ~(redrawn if name in LABS else is_new) & ~is_new)
+    return rows
+
+
+def _differs_from_the_last(rows: Table, name: str) -> Bools:
+    filled = np.flatnonzero(~is_missing(rows[name]))
+    found = np.zeros(len(rows), dtype=bool)
+    found[filled] = run_starts(rows["listing"][filled], rows[name][filled])
+    return found
+
+
+def news_in(later: Table, updates: Table) -> Table:
+    """The values of extracts' days, less those that the dated `updates` had already given.
+
+    A list that shows the latest labs is showing an old draw, and must not make it look fresh.
+    """
+    later = later.sorted_by(day_of(later))
+    known = {name: _is_known(later, updates, name) for name in value_names(later)}
+    labs = [name for name in known if name in LABS]
+    redrawn = np.logical_or.reduce([~known[n] & ~is_missing(later[n]) for n in labs], initial=False)
+    for name, is_known in known.items():
+        later = later.blanked(with_notes(name), is_known & ~(redrawn & (name in LABS)))
+    return later.take(later.filled(known))
+
+
+def _is_known(later: Table, updates: Table, name: str) -> Bools:
+    """Which values are the one that held already, by the updates or by an earlier extract."""
+    told = updates.select(["key", "date", name]) if name in updates else Table()
+    own = later.select(["key", "date", name]).assign(line=np.arange(len(later)))
+    rows = Table.concat([told, own])
+    rows = rows.take(~is_missing(rows[name]))
+    rows = rows.sorted_by(day_of(rows))
+    first = run_starts(rows["key"])
+    before = pick(rows[name], np.where(first, -1, np.arange(len(rows)) - 1))
+    if name in PRESUMED:
+        before[first] = PRESUMED[name]
+    repeated = rows["line"][(rows[name] == before) & ~is_missing(rows["line"])]
+    return np.isin(np.arange(len(later)), repeated)

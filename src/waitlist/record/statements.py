@@ -1,0 +1,116 @@
+"""What deliveries and people have said, in columns, with a table for each kind of statement.
+
+Every statement has a `serial` number, the `batch` that first made it, and the `key` of a listing of
+its patient, under which it is filed. Its subject is the `listing_id` or `patient_id` that the
+source gave. One that a person `typed` concerns the listing of its `key`, and has the day `said_on`.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.fields import recorded
+from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted
+from waitlist.record.fingerprints import fingerprints
+
+#: The `key` of a statement that has not been filed yet.
+UNFILED = 0
+
+#: The columns that say where a statement came from and where it is kept, and not what it says.
+_PROVENANCE = ("key", "serial", "batch", "said_on", "file", "line")
+
+
+@attrs.frozen(eq=False)
+class Statements:
+    #: A listing's fields and its outcome. A typed one may name a field as `withdrawn`, or say that
+    #: it `rejects` an outcome `through` some day.
+    listings: Table = attrs.field(factory=Table)
+    #: Values of one moment side by side, with `date`, `second` and `draw`.
+    panels: Table = attrs.field(factory=Table)
+    #: Values that came with no date. `draw` is 0 where they may be those of the day of listing,
+    #: and 1 where they are of the extract's day.
+    snapshots: Table = attrs.field(factory=Table)
+    #: One version of one result each, in the columns that `domain.result` describes.
+    results: Table = attrs.field(factory=Table)
+    #: What a person typed about the values of a day: a `test` with its `value` or `text`, and the
+    #: value that it `replaces` or, if it has none itself, withdraws.
+    entries: Table = attrs.field(factory=Table)
+    #: One version of one event each.
+    events: Table = attrs.field(factory=Table)
+    #: A patient's `died_on`, from outside the list.
+    deaths: Table = attrs.field(factory=Table)
+    #: A `patient_id` that is merged `into` another, unless its `status` is cancelled.
+    merges: Table = attrs.field(factory=Table)
+
+    def __len__(self) -> int:
+        return sum(len(rows) for _, rows in self)
+
+    def __iter__(self) -> Iterator[tuple[str, Table]]:
+        """Each kind that has any statements, by name."""
+        return ((kind, rows) for kind in KINDS if len(rows := getattr(self, kind)))
+
+    def __add__(self, other: "Statements") -> Self:
+        return type(self)(*(Table.concat([getattr(self, k), getattr(other, k)]) for k in KINDS))
+
+    def map(self, change: Callable[[Table], Table]) -> Self:
+        return type(self)(**{kind: change(rows) for kind, rows in self})
+
+    def where(self, wanted: Callable[[Table], Bools]) -> Self:
+        return self.map(lambda rows: rows.take(wanted(rows)))
+
+    def numbered(self, *, batch: int, first_serial: int) -> Self:
+        """As the statements of a batch, in order. Those that have no `key` are not yet filed."""
+        tables = {}
+        for kind, rows in self:
+            tables[kind] = rows.assign(
+                key=rows["key"] if "key" in rows else np.full(len(rows), UNFILED),
+                batch=np.full(len(rows), batch),
+                serial=first_serial + np.arange(len(rows)),
+            )
+            first_serial += len(rows)
+        return type(self)(**tables)
+
+    def numbers(self, name: str) -> Ints:
+        """The distinct values of a column of integers that every kind has."""
+        return distinct(*(rows[name] for _, rows in self))
+
+    @property
+    def concern_listings(self) -> bool:
+        """Whether they can change who is listed, and not just what was measured."""
+        return bool(len(self.listings) or len(self.deaths) or len(self.merges))
+
+    def repeats_of(self, stored: "Statements") -> Mapping[str, Ints]:
+        """By kind, the row of `stored` that each of these repeats exactly, or -1.
+
+        What a person types is never a repeat, as it may undo what they typed in between.
+        """
+        found = {}
+        for kind, rows in self:
+            known = getattr(stored, kind)
+            found[kind] = np.full(len(rows), -1)
+            if len(known) and not is_typed(rows).all():
+                theirs = content_of(known)
+                order = np.argsort(theirs)
+                found[kind] = np.append(order, -1)[_find(content_of(rows), theirs[order])]
+        return found
+
+
+KINDS = tuple(field.name for field in attrs.fields(Statements))
+
+
+def content_of(statements: Table) -> Ints:
+    """A fingerprint of what each statement says, and of whom."""
+    return fingerprints(statements, statements.drop(*_PROVENANCE).names)
+
+
+def is_typed(statements: Table) -> Bools:
+    return np.asarray(recorded(statements, "typed") == 1)
+
+
+def _find(values: Ints, among: Ints) -> Ints:
+    """`find_sorted`, which is several times quicker on many values if they are sorted too."""
+    order, found = np.argsort(values), np.empty(len(values), np.int64)
+    found[order] = find_sorted(values[order], among)
+    return found
