@@ -18,6 +18,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld, meld3, meld3_no_albumin, meld_na
 from waitlist.domain.table import DATE
+from waitlist.record.unstored import history_of
 from waitlist.research.allocation.policies import AtRandom, ByScore
 from waitlist.research.allocation.replication import Replication
 from waitlist.research.allocation.rules import OfferRules
@@ -39,7 +40,7 @@ POLICIES = {
 def complete_world(candidates, donors, *, seed, preset="registry"):
     """Histories that no transplant cuts short, and donors like the candidates in type and place."""
     settings = attrs.evolve(PRESETS[preset], transplant_rate=0, years=4)
-    history = History.of(
+    history = history_of(
         simulate(round(candidates * 1.07), seed=seed, until=END, settings=settings).extract
     )
     rng = np.random.default_rng(seed)

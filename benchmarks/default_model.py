@@ -34,6 +34,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import TrainedModel
 from waitlist.domain.table import TEXT, Table
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import PRESETS, SimulatedList, simulate
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.encoding import Encoding
@@ -72,7 +73,7 @@ class World:
 
     @functools.cached_property
     def history(self) -> History:
-        return History.of(self.simulated.extract)
+        return history_of(self.simulated.extract)
 
     @functools.cached_property
     def now(self) -> Table:

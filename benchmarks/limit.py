@@ -13,6 +13,7 @@ from waitlist.domain.features import SEQUENCE, features_on, model_inputs
 from waitlist.domain.fields import LABS
 from waitlist.domain.history import History
 from waitlist.domain.table import DATE, Table, days_between
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import SimulatedList, simulate
 from waitlist_adapters.models.encoding import Encoding
 
@@ -32,7 +33,7 @@ def true_chances(simulated: SimulatedList, paths: int) -> np.ndarray:
 
 def waiting_now(simulated: SimulatedList) -> tuple[History, Table]:
     """The history and the features of everyone waiting on the last day."""
-    history = History.of(simulated.extract).take(simulated.waiting)
+    history = history_of(simulated.extract).take(simulated.waiting)
     today = np.full(len(history), simulated.extract.extracted_on, DATE)
     return history, features_on(history, np.arange(len(history)), today, SEQUENCE)
 

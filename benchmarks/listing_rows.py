@@ -5,9 +5,9 @@ from datetime import date
 import attrs
 import numpy as np
 
-from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.outcomes import Cause
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import PRESETS, simulate
 
 DAYS = (30, 91, 183, 365)
@@ -47,7 +47,7 @@ def draw(preset: str, seed: int, rows: int = 17_551, new_rows: int = 4_000) -> P
     simulated = simulate(
         rows + new_rows, seed=seed, until=date(2021, 3, 2), settings=PRESETS[preset]
     )
-    listed = listing_rows(History.of(simulated.extract)).cut(3652)
+    listed = listing_rows(history_of(simulated.extract)).cut(3652)
     features = listed.features()
     x = np.column_stack(
         [features[name] for name in _NUMBERS]

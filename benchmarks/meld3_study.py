@@ -18,8 +18,8 @@ import waitlist
 from benchmarks.measuring import WAITLIST, print_table, process_cost
 from waitlist.domain.cohorts import MELD3
 from waitlist.domain.extract import Extract
-from waitlist.domain.history import History
 from waitlist.domain.scores import meld3_points
+from waitlist.record.unstored import history_of
 from waitlist.research.meld3 import published
 from waitlist.research.meld3.derive import Derived, derive
 from waitlist.research.meld3.form import Effect, Form, Sample
@@ -58,7 +58,7 @@ def simulated_cohort(seed: int) -> Extract:
     """Exactly `CANDIDATES` members of the cohort, whose deaths follow the published formula."""
     everyone = simulate(36_000, seed=seed, until=date(2018, 12, 31), settings=PRESETS["plain"])
     extract = everyone.extract
-    members = np.flatnonzero(MELD3.members(History.of(extract)))[:CANDIDATES]
+    members = np.flatnonzero(MELD3.members(history_of(extract)))[:CANDIDATES]
     listings = extract.listings.take(members)
     ids = set(listings["listing_id"])
     updates = extract.updates.take(np.array([i in ids for i in extract.updates["listing_id"]]))
@@ -79,7 +79,7 @@ def with_straight_lines(sample: Sample, seed: int) -> Sample:
 
 
 def trial(seed: int) -> Trial:
-    population = enrol(History.of(simulated_cohort(seed)), MELD3, DEFAULTS.variables, None, seed)
+    population = enrol(history_of(simulated_cohort(seed)), MELD3, DEFAULTS.variables, None, seed)
     development, unseen = population[DEVELOPMENT], population[VALIDATION].state
     chosen = derive(development, DEFAULTS, simulated=True)
     return Trial(

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import waitlist
 from waitlist import Listing, Update
-from waitlist.domain.candidate import extract_of
-from waitlist.domain.history import History
+from waitlist.domain.candidate_tables import extract_of
 from waitlist.domain.state import state_on
+from waitlist.record.unstored import history_of
 
 START = date(2020, 1, 1)
 day = st.integers(0, 5).map(lambda offset: START + timedelta(days=offset))
@@ -25,7 +25,7 @@ def listing(name, results):
 
 @given(st.lists(panels, min_size=1, max_size=3), day)
 def test_each_value_is_the_last_one_recorded_with_its_own_age(lists, on):
-    history = History.of(extract_of(listing(n, results) for n, results in enumerate(lists)))
+    history = history_of(extract_of(listing(n, results) for n, results in enumerate(lists)))
     state = state_on(history, np.arange(len(lists)), np.full(len(lists), on, "datetime64[D]"))
     for row, results in zip(state.records(), lists, strict=True):
         for place, lab in enumerate(["inr", "creatinine"]):
@@ -56,5 +56,5 @@ def test_an_adolescent_keeps_the_variant_and_turns_twelve_on_the_birthday():
         "P", "M", date(2008, 3, 1), listings=[Listing("L", "2019-01-01", updates=[labs])]
     )
     days = np.array(["2020-02-29", "2020-03-01", "2026-06-01"], "datetime64[D]")
-    state = state_on(History.of(extract_of([boy])), np.zeros(3, int), days)
+    state = state_on(history_of(extract_of([boy])), np.zeros(3, int), days)
     assert [row["meld3"] for row in state.records()] == [None, 7, 7]

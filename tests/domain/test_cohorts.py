@@ -10,9 +10,9 @@ from waitlist.domain.cohorts import MASH, MELD3, Cohort, Condition, Rule
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FIELDS
-from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import DATE, TEXT, Table
+from waitlist.record.unstored import history_of
 from waitlist_adapters.readers.cohorts import read_cohort
 
 ADULT = {"listed_on": "2020-01-01", "age": 55, "diagnosis": "MASH"}
@@ -27,7 +27,7 @@ def table(rows):
 def history(*listings, updates=()):
     """Listings "0", "1", ... that differ from `ADULT` as given, extracted at the end of 2021."""
     rows = [{"listing_id": str(number)} | ADULT | own for number, own in enumerate(listings)]
-    return History.of(Extract(table(rows), table(updates), extracted_on=date(2021, 12, 31)))
+    return history_of(Extract(table(rows), table(updates), extracted_on=date(2021, 12, 31)))
 
 
 def flow(cohort, of):

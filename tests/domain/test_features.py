@@ -13,9 +13,10 @@ from waitlist.domain.features import SEQUENCE, features_on, left_out, model_inpu
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import landmark_rows, listing_rows
 from waitlist.domain.table import DATE, TEXT, Table
+from waitlist.record.unstored import history_of
 
 UNTIL = date(2021, 3, 2)
-SIMULATED = History.of(waitlist.simulate(60, seed=2, until=UNTIL).extract)
+SIMULATED = history_of(waitlist.simulate(60, seed=2, until=UNTIL).extract)
 
 
 def listing(updates, removed_on=200, **fields):
@@ -26,7 +27,7 @@ def listing(updates, removed_on=200, **fields):
     )
     columns = {name: np.array(v, DATE if name == "date" else float) for name, v in updates.items()}
     named = Table(columns).assign(listing_id=np.full(len(updates["date"]), "L1", TEXT))
-    return History.of(Extract(listings, named))
+    return history_of(Extract(listings, named))
 
 
 def on(history, day, needed=()):

@@ -50,6 +50,19 @@ def print_forecasts(table: "Table", row_format: str) -> None:
     )
 
 
+def print_listings(table: "Table", row_format: str) -> None:
+    """The `table` format has no room for `removal`, so it says "too sick" in `outcome`."""
+    if row_format == "table":
+        outcome = table["outcome"].copy()
+        outcome[table["removal"] == "too_sick"] = "too sick"
+        table = table.assign(outcome=outcome)
+    labs = "bilirubin|inr|creatinine|sodium|albumin"
+    flags = "|flags" if table["flags"].any() else ""
+    print_rows(
+        table, row_format, brief=f"listing_id|outcome|days|meld3|{labs}|listed_on|diagnosis{flags}"
+    )
+
+
 def _aligned(rows: "Table", sideways: bool) -> str:
     lines = [list(map(printable, rows.names))]
     lines += [list(map(_cell, record.values())) for record in rows.records()]

@@ -14,6 +14,7 @@ from waitlist.domain.history import History
 from waitlist.domain.scores import meld
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, TEXT, Column, Floats, Ints, Table, Texts, is_missing
+from waitlist.record.unstored import history_of
 from waitlist_adapters.exports.hospital_layout import hospital_tables
 from waitlist_adapters.exports.tables import frame_of, write_table
 from waitlist_adapters.private_file import private_file
@@ -67,7 +68,7 @@ def _yes_no(values: Floats) -> Texts:
 
 
 def write_registry(registry: Registry, extract: Extract, folder: Path) -> list[Path]:
-    history = History.of(extract)
+    history = history_of(extract)
     tables = {
         folder / registry.listings.file: _registrations(history, registry),
         folder / registry.history.file: _status_history(history, registry),

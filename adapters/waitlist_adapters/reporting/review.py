@@ -237,6 +237,8 @@ def origin(batch: Batch) -> str:
     stored = f"on {batch.stamp.at.astimezone().date()} by {batch.stamp.by}"
     if batch.format == TYPED:
         return f"Batch {batch.id}: entered {stored}"
+    if not batch.is_import:
+        return f"Batch {batch.id}: {batch.format} {stored}"
     return f"Batch {batch.id}: extract of {batch.extracted_on}, imported {stored}"
 
 

@@ -13,7 +13,7 @@ from waitlist.application.score import SHOWN, Run, forecast
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags
-from waitlist.domain.forecast import chance_column, chance_columns
+from waitlist.domain.forecast import chance_columns, chance_in
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.outcomes import Cause, from_any_donor
@@ -30,8 +30,8 @@ from waitlist.domain.table import (
     is_missing,
     pick,
     positions,
+    unequal,
 )
-from waitlist.domain.versions.precedence import differ
 
 #: Processors and library versions may round the last digits of a forecast differently.
 REPLAY_TOLERANCE = 1e-9
@@ -130,10 +130,13 @@ def model_changes(store: Store) -> Rows:
 
 
 def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
-    """Recompute a run's inputs, scores and chances, and compare them with those stored."""
+    """Recompute a run's inputs, scores and chances, and compare them with those stored.
+
+    A forecast that an erasure has removed is not recomputed.
+    """
     entry = run_entry(store, run)
     stored = store.forecasts(runs=[entry.id], inputs=True)
-    if entry.whole_list:
+    if entry.whole_list and len(stored) == entry.listings:
         history = store.history(waiting_on=entry.on, batch=entry.batch)
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
@@ -144,8 +147,9 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
 
     row = positions(history.listings["key"], stored["key"])
     gap = np.where(row < 0, np.inf, 0.0)
+    stored = stored.completed({name: column.dtype for name, column in recomputed.columns.items()})
     for name, column in recomputed.columns.items():
-        gap = np.maximum(gap, _gap(pick(stored.get(name), row), column))
+        gap = np.maximum(gap, _gap(pick(stored[name], row), column))
     unexplained = stored["listing_id"][~np.isin(stored["key"], history.listings["key"])]
     differing = (*again.identities["listing_id"][gap > REPLAY_TOLERANCE], *unexplained)
     return Replay(entry, len(stored), float(gap.max(initial=0)), differing)
@@ -182,7 +186,8 @@ def changes(store: Store, before: int | None, after: int | None) -> Rows:
     old, new = (run.pick(positions(keys, run["key"])) for run in (old, new))
 
     added, dropped = np.isnan(old["key"]), np.isnan(new["key"])
-    reasons = {why: differ(old, new, [name]) & ~added & ~dropped for why, name in _REASONS.items()}
+    both = ~added & ~dropped
+    reasons = {why: unequal(old[name], new[name]) & both for why, name in _REASONS.items()}
     columns = {
         "listing_id": np.where(dropped, old["listing_id"], new["listing_id"]),
         "status": np.select([added, dropped], ["added", "dropped"], "both").astype(TEXT),
@@ -243,9 +248,9 @@ def _judged(given: Table, history: History, outcome: str, day: int) -> Table:
     row = np.searchsorted(history.listings["key"], given["key"])
     elapsed = days_between(given["on"], history.end[row])
     cause = np.where(elapsed <= day, history.cause[row], 0)
-    chance = given.get(chance_column(outcome, day))
+    chance = chance_in(given, outcome, day)
     if outcome == "death":  # the published risk says nothing of those who left in another way
-        published = given.get(chance_column("death_without_transplant", day))
+        published = chance_in(given, "death_without_transplant", day)
         chance = np.where(np.isnan(chance) & np.isin(cause, [0, Cause.DEATH]), published, chance)
     ended = history.listings.select(["outcome", "removed_on"]).take(row)
     judged = given.select(["listing_id", "run_id", "on"]).assign(

@@ -1,6 +1,7 @@
 """The stored facts and runs as flat tables, for analysis elsewhere."""
 
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -8,25 +9,16 @@ import numpy as np
 from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.extract import UNTIMED
-from waitlist.domain.fields import FIELDS
+from waitlist.domain.events import REFERRAL
+from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
+from waitlist.domain.moments import clock_of, moment_of
 from waitlist.domain.ports.exports import Exports
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import TEXT, Table, factorize
+from waitlist.domain.table import TEXT, Table, factorize, find_sorted
 
 _FORMATS = ("csv", "xlsx", "parquet")
-_INTERNAL = (
-    "key",
-    "listing",
-    "patient",
-    "draw",
-    "superseded",
-    "former_ids",
-    "merged_into",
-    "dialysis_derived",
-    "from_snapshot",
-)
+_INTERNAL = ("key", "listing", "patient", "draw", "superseded", "former_ids", "merged_into")
 
 
 def export(
@@ -36,6 +28,7 @@ def export(
     suffix: str,
     cohort: Cohort | None,
     runs: Sequence[int] | None,
+    today: date,
 ) -> list[Path]:
     """Write `listings`, `updates`, `runs` and `forecasts`, of everyone or of a cohort's members.
 
@@ -53,7 +46,7 @@ def export(
     keys = None if cohort is None else history.listings["key"]
     tables = {
         "listings": history.listings.assign(follow_up_days=followed.days, cause=followed.cause),
-        "updates": _updates(history),
+        "updates": _updates(history, store, today),
         "runs": entries,
         "forecasts": stored_forecasts(store, runs=entries["run_id"].tolist(), keys=keys),
     }
@@ -62,22 +55,31 @@ def export(
     return list(files)
 
 
-def _updates(history: History) -> Table:
-    updates = history.updates
+def _updates(history: History, store: Store, today: date) -> Table:
+    """What has happened by today. The planned end of a hold, for example, is left out."""
+    updates = _with_decisions(history, store.events(history.listings["key"], kind=REFERRAL.name))
+    updates = updates.take(updates["date"] <= np.datetime64(today))
     keys = history.listings.select(["source", "listing_id"]).take(updates["listing"])
     keys = keys.assign(date=updates["date"])
-    if (updates.get("second") >= 0).any():
+    if (recorded(updates, "second") >= 0).any():
         codes, seconds = factorize(updates["second"])
-        keys = keys.assign(time=np.array([_clock(second) for second in seconds], TEXT)[codes])
+        keys = keys.assign(time=np.array([clock_of(second) for second in seconds], TEXT)[codes])
     return keys.assign(**updates.drop("second").columns)
 
 
-def _clock(second: int) -> str | None:
-    if second == UNTIMED:
-        return None
-    return f"{second // 3600:02}:{second // 60 % 60:02}:{second % 60:02}"
+def _with_decisions(history: History, decisions: Table) -> Table:
+    """The updates, and a row for each decision of the meeting, as `ingest` reads them back."""
+    if not len(decisions):
+        return history.updates
+    rows = decisions.select(["date", "second"]).assign(
+        listing=find_sorted(decisions["key"], history.listings["key"]),
+        batch=decisions["said_in"],
+        referral=decisions["text"],
+    )
+    updates = Table.concat([history.updates, rows])
+    return updates.sorted_by(moment_of(updates.assign(key=updates["listing"])))
 
 
 def _for_export(table: Table, simulated: bool) -> Table:
-    table = table.drop(*_INTERNAL, *(f"{name}_typed" for name in FIELDS))
+    table = table.drop(*_INTERNAL)
     return table.assign(simulated=np.full(len(table), "yes", TEXT)) if simulated else table

@@ -1,11 +1,16 @@
 """One row per listing: how it ended, and its latest labs and scores."""
 
+from datetime import date
+
 import numpy as np
 
+from waitlist.application.held import with_held
 from waitlist.application.rows import Rows
-from waitlist.domain.fields import LABS, PERSONAL_FIELDS
+from waitlist.domain.fields import LABS, PERSONAL_FIELDS, recorded
+from waitlist.domain.flags import HELD, as_flags
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause, any_donor
+from waitlist.domain.ports.store import Store
 from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, TEXT, days_between, pick
@@ -15,14 +20,15 @@ _OUTCOMES = {None: "waiting"} | {o: _NAMES.get(c, "other") for o, c in any_donor
 _DESCRIBING = ("listed_on", "age_at_listing", "sex", "blood_type", "diagnosis", "centre")
 
 
-def list_listings(history: History) -> Rows:
-    """Labs are the last before removal, or the latest of all for someone still waiting."""
-    rows, detail = np.arange(len(history)), history.listings.get("outcome", TEXT)
-    removed_on = history.listings.get("removed_on", DATE)
-    last = history.last_update(rows, np.full(len(rows), "9999-12-31", DATE))
+def list_listings(store: Store, history: History, today: date) -> Rows:
+    """Labs are the last before removal, or the latest up to today for someone still waiting."""
+    rows, detail = np.arange(len(history)), recorded(history.listings, "outcome")
+    removed_on = recorded(history.listings, "removed_on")
+    last = history.last_update(rows, np.full(len(rows), today, DATE))
     latest = np.fmax(history.end, pick(history.updates["date"], last))
     waiting = np.isnat(removed_on)
     state = state_on(history.corrected, rows, np.where(waiting, latest, removed_on))
+    is_held = recorded(with_held(history, store).listings, "is_held") == 1
     days = days_between(state["listed_on"], np.where(waiting, history.end, removed_on))
     return Rows(
         {
@@ -36,5 +42,6 @@ def list_listings(history: History) -> Rows:
             "removal": detail,
             "died_on": history.listings.get("died_on", DATE),
             **state.select(["patient_id", "source", *PERSONAL_FIELDS]).columns,
+            "flags": as_flags({HELD: is_held}),
         }
     )

@@ -7,13 +7,14 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.application.held import with_held
 from waitlist.application.log import log
 from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
-from waitlist.domain.flags import as_flags, record_flags, score_flags
+from waitlist.domain.flags import as_flags, data_quality_flags
 from waitlist.domain.forecast import (
     PUBLISHED_DAYS,
     Chances,
@@ -106,7 +107,7 @@ def score_list(
     """
     history = store.history(waiting_on=on) if keys is None else store.history(keys=keys)
     _refuse_those_not_waiting(history, on)
-    forecasts = forecast(history, loaded, on, days)
+    forecasts = forecast(with_held(history, store), loaded, on, days)
     model_id = loaded.id if loaded else None
     entry = store.add_run(
         NewRun(
@@ -136,17 +137,14 @@ def forecast(
     """
     known, needed = history.until(on), loaded.model.features if loaded else ()
     features = _features(known, on, needed)
-    doubts = record_flags(features, known) | score_flags(features)
+    of_the_data = data_quality_flags(features, known)
     if loaded:
         loaded.refuse_if_unfit_for(history)
         chances = loaded.model.chances(features, days)
-        flags = as_flags(doubts, loaded.model.flags(features))
+        flags = as_flags(of_the_data, loaded.model.flags(features))
     else:
-        chances, days, flags = (
-            published_chances(features["meld3"]),
-            PUBLISHED_DAYS,
-            as_flags(doubts),
-        )
+        chances, days = published_chances(features["meld3"]), PUBLISHED_DAYS
+        flags = as_flags(of_the_data)
     return Forecasts(
         identities=features.select(["source", "listing_id"]),
         candidates=features.select(SHOWN).assign(flags=flags),

@@ -12,6 +12,8 @@ from waitlist.domain.scores import ADOLESCENT_FROM
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, Texts, days_between, pick
 
+HELD = "an import has a question about this patient"
+
 #: Over a longer time, a patient's own course can look like a change of unit.
 _JUMP_WITHIN_DAYS = 90
 
@@ -38,14 +40,19 @@ def score_flags(state: Table) -> dict[str, Bools]:
     return flags
 
 
-def record_flags(state: Table, history: History) -> dict[str, Bools]:
-    """What is stale in each row of `state`, which describes the same listing of `history`."""
+def data_quality_flags(state: Table, history: History) -> dict[str, Bools]:
+    """Every flag of each row of `state`, which describes the same listing of `history`."""
+    return _record_flags(state, history) | score_flags(state)
+
+
+def _record_flags(state: Table, history: History) -> dict[str, Bools]:
+    """What is stale or in question."""
     newest_lab = np.fmin.reduce([state[f"{lab}_age"] for lab in LABS])
     omitted = state["dialysis_age"] - newest_lab > WINDOW_DAYS
     dropped = history.listings.get("dropped_on", DATE) <= state["on"]
     last = history.last_update(np.arange(len(history)), state["on"])
     return {
-        "an import has a question about this patient": recorded(history.listings, "is_held") == 1,
+        HELD: recorded(history.listings, "is_held") == 1,
         "labs overdue": state["lab_age"] > Recertification().interval(state),
         "dialysis not restated with the latest labs": (state["dialysis"] == 1) & omitted,
         "missing from the latest full extract": dropped,

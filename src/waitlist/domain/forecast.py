@@ -8,7 +8,7 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld3_mortality
-from waitlist.domain.table import Floats
+from waitlist.domain.table import NUMBER, Floats, Table
 
 DEFAULT_DAYS = (30, 91, 183, 365)
 #: The days of MELD 3.0's published mortality that stand in for a forecast where there is no model.
@@ -57,6 +57,12 @@ def published_chances(meld3: Floats) -> Chances:
 
 def chance_column(outcome: str, day: int) -> str:
     return f"{outcome}_{day}"
+
+
+def chance_in(forecasts: Table, outcome: str, day: int) -> Floats:
+    """A column of some forecasts, which is blank if they lack that outcome or that day."""
+    name = chance_column(outcome, day)
+    return forecasts.completed({name: NUMBER})[name]
 
 
 def chance_columns(chances: Chances, days: Sequence[int]) -> dict[str, Floats]:

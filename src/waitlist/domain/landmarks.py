@@ -172,9 +172,7 @@ def _without_hindsight(history: History) -> History:
     """Without what gives an outcome away, which a model would otherwise lean on.
 
     That is any update that announces it, and any listing field that the source has overwritten.
-    A decision of the meeting gives no row either.
     """
-    history = history.clinical
     announces = history.updates.get(ANNOUNCES_OUTCOME) == 1
     if not announces.any() and not history.overwritten:
         return history

@@ -58,3 +58,11 @@ def rows_at(slots: Ints) -> Table:
 def whole_seconds(seconds: Floats) -> Ints:
     """Times of day as the record holds them, where a reader gives NaN for none."""
     return np.where(np.isnan(seconds), UNTIMED, seconds).astype(np.int64)
+
+
+def clock_of(second: float | None) -> str | None:
+    """A `second` of the day as text, such as "08:30:00". An untimed row has none."""
+    if second is None or second == UNTIMED:
+        return None
+    minute, second = divmod(int(second), 60)
+    return f"{minute // 60:02}:{minute % 60:02}:{second:02}"

@@ -15,6 +15,7 @@ from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import DATE, Table
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import PRESETS
 from waitlist.survival.hazards import incidence_from_hazards
 from waitlist_adapters.models import ModelBackends
@@ -90,7 +91,7 @@ def test_the_range_of_the_draws_mostly_holds_the_truth_and_narrows_with_data():
 
 def test_a_centre_of_200_ranks_deaths_as_well_as_meld_and_is_calibrated():
     settings = PRESETS["single_centre"]
-    history = History.of(waitlist.simulate(3000, seed=5, until=UNTIL, settings=settings).extract)
+    history = history_of(waitlist.simulate(3000, seed=5, until=UNTIL, settings=settings).extract)
     own = np.arange(3000) % 15 == 0
     model = trained_on(history.take(own))
     rows = listing_rows(history.take(~own))
@@ -157,7 +158,7 @@ def test_a_step_is_what_happened_and_then_the_later_forecast():
 def registry():
     """A list large enough for networks, its model, and the history of those still waiting."""
     simulated = waitlist.simulate(1500, seed=3, until=UNTIL, settings=PRESETS["single_centre"])
-    history = History.of(simulated.extract)
+    history = history_of(simulated.extract)
     return simulated, trained_on(history), history.take(simulated.waiting)
 
 

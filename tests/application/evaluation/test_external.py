@@ -7,8 +7,8 @@ import pytest
 import waitlist
 from waitlist.application.evaluation.trials import external_validation
 from waitlist.application.training.plan import TrainingPlan
-from waitlist.domain.history import History
 from waitlist.domain.table import Table
+from waitlist.record.unstored import history_of
 from waitlist_adapters.exports.score_files import save_scores
 from waitlist_adapters.reporting.html import render
 
@@ -40,7 +40,7 @@ def relabelled(extract):
 def test_a_centre_label_carries_over_only_within_its_source(trained, other):
     loaded, plan = trained.workspace.models.current(), TrainingPlan(rows="listing")
     trials = [
-        external_validation(loaded, History.of(each), plan, cohort=None, home=trained.history())
+        external_validation(loaded, history_of(each), plan, cohort=None, home=trained.history())
         for each in (other, attrs.evolve(other, source="elsewhere"), relabelled(other))
     ]
     same, apart, renamed = (loaded.model.incidence(each.features, [91]).sum() for each in trials)

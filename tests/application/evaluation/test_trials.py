@@ -9,9 +9,9 @@ import pytest
 from waitlist.application.evaluation.trials import Entrants, backtest, cross_validation
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.errors import InvalidValue, TooFewEvents
-from waitlist.domain.history import History
 from waitlist.domain.ports.progress import silent
 from waitlist.domain.table import Table
+from waitlist.record.unstored import history_of
 
 
 @attrs.frozen
@@ -37,7 +37,7 @@ ENTRANTS = Entrants(Spy(), {"spy": TrainingPlan()})
 
 @pytest.fixture(scope="module")
 def history(simulated):
-    return History.of(simulated(300, seed=1))
+    return history_of(simulated(300, seed=1))
 
 
 def replayed(history, start=None):
@@ -54,7 +54,7 @@ def test_cross_validation_tests_every_row_once_on_a_model_that_never_saw_its_pat
 
 
 def test_a_held_out_centre_is_forecast_by_a_model_that_saw_neither_it_nor_its_patients(simulated):
-    history = History.of(simulated(400, seed=1, centres=5))
+    history = history_of(simulated(400, seed=1, centres=5))
     for folds, rounds in ((None, 5), (2, 2)):
         trial = cross_validation(
             ENTRANTS, history, folds=folds, seed=0, progress=silent, by_centre=True

@@ -10,9 +10,9 @@ import waitlist
 from tests.fixtures.review import days_later, steady_list
 from waitlist.application.monitoring.calibration import Advice, compare, spaced
 from waitlist.application.monitoring.drift import drift
-from waitlist.domain.history import History
 from waitlist.domain.state import state_on
 from waitlist.domain.table import Table
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import simulate
 
 
@@ -85,7 +85,7 @@ def test_a_person_counts_again_only_once_their_last_forecast_has_run_out(forecas
 
 
 def test_drift_names_the_input_that_moved_and_no_other():
-    history = History.of(simulate(1000, seed=0, until=np.datetime64("2020-01-01").item()).extract)
+    history = history_of(simulate(1000, seed=0, until=np.datetime64("2020-01-01").item()).extract)
     state = state_on(history, np.arange(1000), history.listings["listed_on"])
     before, now = state.take(slice(0, None, 2)), state.take(slice(1, None, 2))
 

@@ -4,11 +4,11 @@ import numpy as np
 from pytest import approx
 
 from waitlist import Listing, Update
-from waitlist.domain.candidate import extract_of
+from waitlist.domain.candidate_tables import extract_of
 from waitlist.domain.features import features_on
-from waitlist.domain.history import History
 from waitlist.domain.review.explanation import Explainer
 from waitlist.domain.review.inputs import inputs_of, typical
+from waitlist.record.unstored import history_of
 
 DAY = date(2021, 1, 1)
 
@@ -23,7 +23,7 @@ def history(*people):
         )
         for n, panels in enumerate(people)
     ]
-    return History.of(extract_of(listings))
+    return history_of(extract_of(listings))
 
 
 def features(known):

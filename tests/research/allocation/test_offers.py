@@ -7,9 +7,9 @@ import pytest
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
-from waitlist.domain.history import History
 from waitlist.domain.scores import meld3
 from waitlist.domain.table import DATE, TEXT, Table
+from waitlist.record.unstored import history_of
 from waitlist.research.allocation.policies import ByRisk, ByScore
 from waitlist.research.allocation.replication import UNUSED, Replication
 from waitlist.research.allocation.rules import OfferRules
@@ -40,7 +40,7 @@ def history(listings, updates=()):
         for row in rows
     ]
     later = [{"listing_id": name, "date": day, **values} for name, day, values in updates]
-    return History.of(Extract(table(rows), table(first + later), extracted_on=date(2020, 2, 1)))
+    return history_of(Extract(table(rows), table(first + later), extracted_on=date(2020, 2, 1)))
 
 
 def takers(listings, donors, updates=(), policy=BY_BILIRUBIN, **rules):

@@ -9,9 +9,9 @@ from scipy import stats
 
 from benchmarks.allocation import complete_and_continued, complete_world
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import meld3, meld_na
+from waitlist.record.unstored import history_of
 from waitlist.research.allocation.policies import AtRandom, ByScore
 from waitlist.research.allocation.replication import UNUSED, Replication
 from waitlist.research.allocation.rules import OfferRules
@@ -23,7 +23,7 @@ UNTIL = date(2024, 12, 31)
 
 
 def simulated(listings, seed=0, preset="registry"):
-    return History.of(simulate(listings, seed=seed, until=UNTIL, settings=PRESETS[preset]).extract)
+    return history_of(simulate(listings, seed=seed, until=UNTIL, settings=PRESETS[preset]).extract)
 
 
 @pytest.fixture(scope="module")

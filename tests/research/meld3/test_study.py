@@ -12,8 +12,8 @@ from pytest import approx
 import waitlist
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
-from waitlist.domain.history import History
 from waitlist.domain.table import Table
+from waitlist.record.unstored import history_of
 from waitlist.research.meld3.exploration import height_by_sex
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.plan import DerivationPlan
@@ -34,7 +34,7 @@ def extract():
 
 @pytest.fixture(scope="module")
 def history(extract):
-    return History.of(extract)
+    return history_of(extract)
 
 
 @pytest.fixture(scope="module")

@@ -10,21 +10,21 @@ from pytest import approx
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import FIELDS, Kind
-from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.recertification import Recertification
 from waitlist.domain.scores import meld3_points
 from waitlist.domain.state import state_on
 from waitlist.domain.table import is_missing
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import PRESETS, SimulationSettings, simulate
 from waitlist.survival.metrics import aalen_johansen
 
 UNTIL = date(2024, 12, 31)
 
 
-def history_of(listings, **chosen):
+def simulated_history(listings, **chosen):
     made = simulate(listings, seed=3, until=UNTIL, settings=SimulationSettings(**chosen))
-    return History.of(made.extract)
+    return history_of(made.extract)
 
 
 def at_listing(history):
@@ -38,14 +38,14 @@ def registry():
 
 @pytest.fixture(scope="module")
 def history(registry):
-    return History.of(registry.extract)
+    return history_of(registry.extract)
 
 
 @settings(derandomize=True, max_examples=10, deadline=None)
 @given(st.integers(1, 150), st.integers(0, 2**40), st.sampled_from(list(PRESETS)))
 def test_any_list_is_one_that_a_centre_could_have_recorded(count, seed, preset):
     made = simulate(count, seed=seed, until=UNTIL, settings=PRESETS[preset])
-    history = History.of(made.extract)
+    history = history_of(made.extract)
     listings, updates = history.listings, history.updates
 
     assert len(set(listings["listing_id"])) == count
@@ -63,7 +63,7 @@ def test_any_list_is_one_that_a_centre_could_have_recorded(count, seed, preset):
 
 
 def test_mash_listings_resemble_the_totals_of_the_deepmash_paper():
-    mash = history_of(8000, **attrs.asdict(PRESETS["mash"]))
+    mash = simulated_history(8000, **attrs.asdict(PRESETS["mash"]))
     state = at_listing(mash)
     event = np.isin(mash.cause, [Cause.DEATH, Cause.TRANSPLANT, Cause.LIVING_DONOR])
     transplanted = event & (mash.cause != Cause.DEATH)
@@ -89,7 +89,7 @@ def test_the_default_list_is_near_the_published_totals_of_the_united_states(hist
 
 
 def test_the_true_risk_without_a_transplant_is_what_happens_where_no_organ_comes(registry):
-    starved = history_of(6000, transplant_rate=0)
+    starved = simulated_history(6000, transplant_rate=0)
     truth = registry.incidence_at_listing([91, 365], paths=2, transplants=False).mean(axis=0)
 
     assert truth[0] == approx(aalen_johansen(starved.days, starved.cause, [91, 365])[0], abs=0.02)
@@ -155,7 +155,7 @@ def test_true_incidence_on_the_last_day_is_like_that_of_the_list_a_year_before(r
 
 
 def test_deaths_can_follow_the_published_formula():
-    history = history_of(6000, meld3_deaths=True, missing=0, years=1)
+    history = simulated_history(6000, meld3_deaths=True, missing=0, years=1)
     # Kim et al.: 90-day survival is 0.946 ^ exp(0.17698 × score − 3.56).
     daily = -np.log(0.946) / 90 * np.exp(0.17698 * meld3_points(at_listing(history)) - 3.56)
     for rows in (daily < 0.002, daily >= 0.002):
@@ -164,8 +164,8 @@ def test_deaths_can_follow_the_published_formula():
 
 
 def test_transplants_can_be_stopped_altogether_or_from_a_date():
-    assert not np.isin(history_of(300, transplant_rate=0).cause, [2, 4]).any()
-    shifted = history_of(3000, years=1, shift=0, shift_on=date(2024, 7, 1))
+    assert not np.isin(simulated_history(300, transplant_rate=0).cause, [2, 4]).any()
+    shifted = simulated_history(3000, years=1, shift=0, shift_on=date(2024, 7, 1))
     last = shifted.end[shifted.cause == Cause.TRANSPLANT].max().item()
     assert date(2024, 6, 27) < last < date(2024, 7, 1)
 

@@ -6,8 +6,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.extract import TYPED
-from waitlist.domain.fields import AT_LISTING_FIELDS, SUPERSEDED, kept
+from waitlist.domain.fields import AT_LISTING_FIELDS, SUPERSEDED, kept, value_names
 from waitlist.domain.history import History
+from waitlist.domain.moments import moment_of
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import (
     DATE,
@@ -19,8 +20,6 @@ from waitlist.domain.table import (
     rank_in_run,
     run_starts,
 )
-from waitlist.domain.versions.draws import moment_of
-from waitlist.domain.versions.precedence import value_names
 
 
 def as_known_on(store: Store, history: History, day: date) -> History:
@@ -29,17 +28,21 @@ def as_known_on(store: Store, history: History, day: date) -> History:
     Those are what had been imported or typed by then. For the days since the last extract they are
     as the next one gave them, as no older values are known.
     """
-    batches = [batch for batch in store.batches() if batch.id <= history.batch]
+    batches = [
+        batch
+        for batch in store.batches()
+        if batch.id <= history.batch and (batch.is_import or batch.format == TYPED)
+    ]
     first_later = next((at for at, b in enumerate(batches) if b.extracted_on > day), None)
     if first_later is None or "key" not in history.listings:
         return history
     earlier, keys = batches[:first_later], history.listings["key"]
-    following = next((b.id for b in batches[first_later:] if b.format != TYPED), history.batch)
+    following = next((b.id for b in batches[first_later:] if b.is_import), history.batch)
     if following < history.batch:
         history = _uncorrected(history, store.history(keys=keys, batch=following))
     if earlier:
         then = store.history(keys=keys, batch=earlier[-1].id)
-        imported = [batch.extracted_on for batch in earlier if batch.format != TYPED]
+        imported = [batch.extracted_on for batch in earlier if batch.is_import]
         history = _as_it_was(_uncorrected(history, then), then, max(imported, default=date.min))
     return history
 
@@ -51,13 +54,14 @@ def _uncorrected(history: History, then: History) -> History:
     changing = listings.select([*AT_LISTING_FIELDS, *kept(listings.names), SUPERSEDED])
     for name in changing.drop("patient_id", "listed_on").names:
         values = listings[name].copy()
-        values[row] = then.listings.get(name, values.dtype)
+        values[row] = then.listings.completed({name: values.dtype})[name]
         listings = listings.assign(**{name: values})
 
     updates, old = history.updates, then.updates.assign(listing=row[then.updates["listing"]])
     _, own, theirs = np.intersect1d(_draws(updates), _draws(old), return_indices=True)
     for name in value_names(old):
-        values, held = updates.get(name, old[name].dtype).copy(), ~is_missing(old[name][theirs])
+        values = updates.completed({name: old[name].dtype})[name].copy()
+        held = ~is_missing(old[name][theirs])
         values[own[held]] = old[name][theirs[held]]
         updates = updates.assign(**{name: values})
     return attrs.evolve(history, listings=listings, updates=updates)

@@ -20,7 +20,6 @@ from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import LONGEST_HORIZON, USUAL_HORIZON, TrainingPlan
 from waitlist.application.workspace import CohortName, Workspace
 from waitlist.domain import calculators
-from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import BUILT_IN
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.history import History
@@ -29,6 +28,7 @@ from waitlist.domain.model_card import ModelCard
 from waitlist.domain.ports.models import DEFAULT_MODEL
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import Floats, Table, as_numbers
+from waitlist.domain.typed_values import as_date
 
 #: A built-in score, a score file, or a function from `Rows` of features to a number for each.
 GivenScore = str | Path | Callable[[Rows], Any]

@@ -285,7 +285,7 @@ def _sources(now: ScoredList) -> Table:
     batches = np.nan_to_num(updates.get("batch"))
     span = history.first_update[rows], history.last_update(rows, state["on"])
     read = [one.name for one in inputs_of(now.loaded.model.features)] if now.loaded else []
-    used, parts = {*LABS, "dialysis", *STATUS_FIELDS, *read} - {"referral"}, []
+    used, parts = {*LABS, "dialysis", *STATUS_FIELDS, *read}, []
     for name in (name for name in (*UPDATE_FIELDS, *kept(updates.names)) if name in used):
         update, values = last_recorded(updates, name, *span), state[name]
         at_listing = (update < 0) & ~is_missing(history.listings.get(name))

@@ -13,15 +13,16 @@ from waitlist.application.review.views import Views
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
 from waitlist.application.workspace import Workspace
-from waitlist.domain.errors import InvalidValue
-from waitlist.domain.extract import Extract
+from waitlist.domain.contract import Contract
+from waitlist.domain.errors import InvalidValue, NoWaitingList
+from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.features import own_columns
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.problems import Problems
-from waitlist.domain.standing import without_store
-from waitlist.domain.table import TEXT, is_missing, positions
+from waitlist.domain.table import is_missing, positions
+from waitlist.record.unstored import history_of, without_store
 
 
 def forecast_inputs(
@@ -33,15 +34,30 @@ def forecast_inputs(
     options: Mapping[str, Any],
 ) -> Rows:
     """See `Centre.forecast`."""
-    loaded, given = work.models.current(), ReadOptions(extracted_on=on, **options)
+    given = ReadOptions(extracted_on=on, today=work.day(None), **options)
+    loaded, contract = _model_and_contract(work, given.source or DEFAULT_SOURCE)
     keep = dict.fromkeys([*given.keep, *own_columns(loaded.model.features if loaded else ())])
-    extract = work.extract(inputs, attrs.evolve(given, keep=tuple(keep)), unstored=True)
+    given = attrs.evolve(given, keep=tuple(keep), contract=contract)
+    extract = work.extract(inputs, given, unstored=True)
     history = _candidates_in(extract, loaded, on, skip_bad=given.skip_bad)
     rows = forecast_unstored(history, loaded, on, days)
     if out is not None:
-        details = Views(work).referrals(history, on, days, extract.profile)
+        units = (extract.contract or contract).units
+        details = Views(work).referrals(history, loaded, on, days, units)
         work.publisher("review/candidates", out, about="referrals")(details)
     return rows
+
+
+def _model_and_contract(work: Workspace, source: str) -> tuple[LoadedModel | None, Contract]:
+    """A referral is read as the source's own files are. Before any import there is neither."""
+    try:
+        return work.models.current(), work.store.contract(source)
+    except NoWaitingList:
+        warnings.warn(
+            "There is no waiting list here, and so no model: these are MELD 3.0's published risks.",
+            stacklevel=4,
+        )
+        return None, Contract()
 
 
 def _candidates_in(
@@ -59,13 +75,13 @@ def _candidates_in(
         )
     screen = Problems(skip_bad=skip_bad or extract.lenient, most_skipped=10)
     owners, listed = (
-        table.get("listing_id", TEXT) for table in (extract.updates, extract.listings)
+        recorded(table, "listing_id") for table in (extract.updates, extract.listings)
     )
     orphans = (positions(owners, listed) < 0) & ~is_missing(owners)
     screen.without(extract.updates, orphans, "listing_id", "is not a candidate", "correct it")
     screen.raise_any()
 
-    history = History.of(extract)
+    history = history_of(extract)
     notes = screen.notes(extract.notes)
     passed_over = list(notes.skipped)
     if not extract.lenient:

@@ -13,7 +13,7 @@ from waitlist.application.monitoring.monitor import Monitoring, monitor
 from waitlist.application.review.candidate import CandidateDetails, candidate_details
 from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
-from waitlist.domain.extract import TYPED
+from waitlist.domain.fields import recorded
 from waitlist.domain.ledger import ModelEntry, RunEntry
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.ports.store import Store
@@ -76,8 +76,8 @@ def team_report(
     progress(_TASK, 1, _STEPS)
     candidates = candidate_details(review, usual, units, store)
     progress(_TASK, _STEPS, _STEPS)
-    imports = [b for b in store.batches() if b.format != TYPED and b.id <= now.history.batch]
-    drawn_on = candidates.updates.get("date")
+    imports = [b for b in store.batches() if b.is_import and b.id <= now.history.batch]
+    drawn_on = recorded(candidates.updates, "date")
     log.info("report made", run=now.run_id, listings=len(now))
     return TeamReport(
         simulated=candidates.simulated,

@@ -10,18 +10,20 @@ import attrs
 import numpy as np
 
 from waitlist.application.audit import run_entry
-from waitlist.application.ingest.storing import profile_of
+from waitlist.application.held import with_held
 from waitlist.application.log import log
 from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.score import forecast, score_list
-from waitlist.domain.candidate import as_date
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.features import features_on
-from waitlist.domain.forecast import DEFAULT_DAYS, as_days, chance_column
+from waitlist.domain.fields import recorded
+from waitlist.domain.flags import HELD
+from waitlist.domain.forecast import DEFAULT_DAYS, as_days, chance_in
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import DATE, Column, Floats, Ints, Table
+from waitlist.domain.typed_values import as_date
 
 #: The number of a run, or a day.
 Since = int | date | str
@@ -83,7 +85,7 @@ class ScoredList:
 
     def chance(self, outcome: str, day: int) -> Floats:
         """Missing where it was not forecast."""
-        return self.forecasts.get(chance_column(outcome, day))
+        return chance_in(self.forecasts, outcome, day)
 
     def take(self, rows: Column) -> Self:
         forecasts, history = self.forecasts.take(rows), self.history.take(rows)
@@ -99,7 +101,7 @@ def features_of(history: History, on: date, loaded: LoadedModel | None = None) -
 def units_of(store: Store, history: History) -> Mapping[str, str]:
     """The unit of each lab at the source of most of these listings."""
     commonest = Counter(history.listings["source"].tolist()).most_common(1)
-    return profile_of(store, commonest[0][0]).units if commonest else {}
+    return store.contract(commonest[0][0]).units if commonest else {}
 
 
 def list_to_show(
@@ -132,7 +134,10 @@ def list_to_show(
     newest = (store.last_batch(), loaded and loaded.id)
     for entry in reversed(_runs_of(store, on, keys)):
         if (entry.batch, entry.model_id) == newest and (not loaded or day in (None, *entry.days)):
-            return ScoredList.stored(store, models, entry, keys)
+            shown = ScoredList.stored(store, models, entry, keys)
+            if _flags_those_held(shown, store):
+                return shown
+            break
 
     days = usual_days(loaded, day)
     if keys is not None and not store.history(keys=keys).waiting_on(on).all():
@@ -140,10 +145,16 @@ def list_to_show(
             f"That listing was not waiting on {on}. `waitlist record` shows one that has ended."
         )
     if on < today or not store.writable:
-        return ScoredList.unstored(_history(store, on, keys), loaded, on, days)
+        return ScoredList.unstored(with_held(_history(store, on, keys), store), loaded, on, days)
     log.info("scoring for review")
     made = score_list(store, loaded, on=on, days=days, keys=keys)
     return ScoredList.stored(store, models, made.entry)
+
+
+def _flags_those_held(shown: ScoredList, store: Store) -> bool:
+    """A row can be held, or its question answered, without a new batch."""
+    held = recorded(with_held(shown.history, store).listings, "is_held") == 1
+    return [HELD in (flags or "") for flags in shown.forecasts["flags"]] == held.tolist()
 
 
 def list_to_compare(

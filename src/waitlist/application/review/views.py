@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 
+from waitlist.application.models import LoadedModel
 from waitlist.application.review.candidate import (
     CandidateDetails,
     candidate_details,
@@ -23,7 +24,6 @@ from waitlist.application.review.worklists import ListReview, decisions
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.rules import ReviewRules
-from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import Ints, Table
 
 if TYPE_CHECKING:
@@ -88,16 +88,20 @@ class Views:
         return candidate_details(review, usual, units, self._work.store)
 
     def referrals(
-        self, history: History, on: date, days: Sequence[int], read_as: SourceProfile | None
+        self,
+        history: History,
+        loaded: LoadedModel | None,
+        on: date,
+        days: Sequence[int],
+        units: Mapping[str, str],
     ) -> CandidateDetails:
         """The details of people who are not stored, for the usual day if it is among `days`."""
         usual_day = ReviewRules().day
         rules = ReviewRules(day=min(days, key=lambda day: abs(day - usual_day)))
-        now = ScoredList.unstored(history, self._work.models.current(), on, days)
+        now = ScoredList.unstored(history, loaded, on, days)
         usual = self._typical_of_list(now)
         if not len(usual) and len(now) >= FEWEST_PEERS:
             usual = typical_inputs(now.features, now.loaded)
-        units = read_as.units if read_as else {}
         return candidate_details(ListReview(now, None, rules), usual, units, None)
 
     def units(self, history: History) -> Mapping[str, str]:

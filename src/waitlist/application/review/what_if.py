@@ -10,18 +10,17 @@ from waitlist.application.models import LoadedModel
 from waitlist.application.review.scored_list import features_of
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
-from waitlist.domain.candidate import table_of
+from waitlist.domain.candidate_tables import table_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, kept
 from waitlist.domain.flags import as_flags
 from waitlist.domain.history import History
 from waitlist.domain.review.explanation import with_update
 from waitlist.domain.table import TEXT, Table, is_blank
+from waitlist.domain.typed_values import read_values
 
 UNANSWERED = "the forecast does not respond to"
 AS_EXCEPTION = "a score above MELD 3.0 is taken as an exception"
-
-_FIELDS = {name: field for name, field in UPDATE_FIELDS.items() if name != "referral"}
 
 
 def what_if(
@@ -36,7 +35,7 @@ def what_if(
 
     The second row's flags name each value that changes nothing, as one the model never saw.
     """
-    allowed = [*_FIELDS, *kept(history.updates.names)]
+    allowed = [*UPDATE_FIELDS, *kept(history.updates.names)]
     if not values or any(name not in allowed or is_blank(v) for name, v in values.items()):
         raise InvalidValue(f"give a value for one or more of: {', '.join(allowed)}")
     recorded, known = forecast_unstored(history, loaded, on, days), history.until(on)
@@ -44,7 +43,9 @@ def what_if(
     def supposing(update: Table) -> Rows:
         return forecast_unstored(with_update(known, np.datetime64(on), update), loaded, on, days)
 
-    given, now = table_of([values], _FIELDS, units), features_of(known, on)
+    given, now = table_of([read_values(values, UPDATE_FIELDS, units)]), features_of(known, on)
+    if unknown := [name for name in values if name not in given]:
+        raise InvalidValue(f"give a value for {', '.join(unknown)}")
     update = _with_priority(given, now, supposing(given)["meld3"][0]) if loaded else given
     supposed = supposing(update)
     notes = {AS_EXCEPTION: np.array([update.names != given.names])}

@@ -6,19 +6,30 @@ from functools import cached_property
 import attrs
 import numpy as np
 
+from waitlist.application.held import with_held
 from waitlist.application.review.scored_list import ScoredList, features_of
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import NotFound
+from waitlist.domain.events import REFERRAL
 from waitlist.domain.fields import LABS
-from waitlist.domain.flags import as_flags
+from waitlist.domain.flags import as_flags, data_quality_flags
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.scores import EUROPEAN_SCORES
 from waitlist.domain.state import last_recorded
-from waitlist.domain.table import DATE, TEXT, Column, Ints, Table, is_missing, pick, positions
-from waitlist.domain.versions.precedence import differ, value_names
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Column,
+    Ints,
+    Table,
+    is_missing,
+    pick,
+    positions,
+    run_ends,
+)
 
 UNTREATED = "death_without_transplant"
 
@@ -183,17 +194,15 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
     Those come from the facts known when it was entered, and from the model of `now`, so that
     neither a later result nor another model can hide or feign a rise.
     """
-    updates, latest = now.history.updates, _last_with(now.history, now.features, "referral")
-    made = Table(
-        {
-            "key": now.keys,
-            "decision": pick(updates.get("referral", TEXT), latest),
-            "decided_on": pick(updates["date"], latest),
-        }
-    ).take(latest >= 0)
+    said = store.events(now.keys, kind=REFERRAL.name, batch=now.history.batch)
+    if not len(said):
+        return Table()
+    said = said.take(said["date"] <= np.datetime64(now.on))
+    latest = said.take(run_ends(said["key"]))
+    made = Table({"key": latest["key"], "decision": latest["text"], "decided_on": latest["date"]})
     together: dict[tuple[date, int], list[int]] = {}
-    for key, decision, on in (row.values() for row in made.records()):
-        together.setdefault((on, _entered_in(store.versions(key)[1], decision, on)), []).append(key)
+    for one in latest.records():
+        together.setdefault((one["date"], int(one["said_in"])), []).append(one["key"])
     risks = [Table()]
     for (on, batch), keys in together.items():
         history = store.history(keys=np.array(keys), batch=batch)
@@ -204,20 +213,15 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
     return made.assign(**_aligned(Table.concat(risks), made["key"]).drop("key").columns)
 
 
-def _entered_in(versions: Table, decision: str, on: date) -> int:
-    """The last batch that gave a day its `decision`, or repeated it and changed nothing else."""
-    day = versions.take((versions["date"] == np.datetime64(on)) & ~is_missing(versions["referral"]))
-    day = day.take(np.argsort(day["batch"], kind="stable"))
-    before = day.pick(np.arange(len(day)) - 1)
-    entered = differ(day, before, ["referral"]) | ~differ(day, before, value_names(day))
-    return int(day["batch"][entered & (day["referral"] == decision)].max())
-
-
 def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:
     """Those waiting on a day whose labs are overdue, incomplete or soon due. Needs no run."""
-    state = features_of(store.history(waiting_on=on).until(on), on)
+    history = with_held(store.history(waiting_on=on).until(on), store)
+    state = features_of(history, on)
     listed = state.select(["listing_id", "meld3"]).assign(
-        **rules.lab_schedule(state).columns, **_person(state).columns, source=state["source"]
+        **rules.lab_schedule(state).columns,
+        **_person(state).columns,
+        flags=as_flags(data_quality_flags(state, history)),
+        source=state["source"],
     )
     return _due(listed)
 

@@ -30,7 +30,7 @@ class Spells:
 
     @classmethod
     def of(cls, history: History) -> Self:
-        updates = _unannounced(history.clinical.updates)
+        updates = _unannounced(history.updates)
         history = attrs.evolve(history, updates=updates, grouping=_ENDINGS)
         listed, updates = history.listings["listed_on"], history.updates
         owner = updates["listing"]

@@ -11,7 +11,6 @@ from scipy.special import stdtr, stdtrit
 from waitlist.application.evaluation.result import Caveat
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import between
@@ -19,6 +18,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, Texts, is_missing
+from waitlist.domain.typed_values import as_date
 from waitlist.research.allocation.policies import Policy
 from waitlist.research.allocation.replication import UNUSED, Replication, within
 from waitlist.research.allocation.rules import OfferRules

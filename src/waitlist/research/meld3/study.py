@@ -9,12 +9,12 @@ import numpy as np
 
 from waitlist.application.evaluation.result import Evaluation
 from waitlist.application.log import log
-from waitlist.domain.candidate import as_date
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import Floats, Table
+from waitlist.domain.typed_values import as_date
 from waitlist.research.baseline import BaselineRow, baseline_table
 from waitlist.research.meld3 import exploration, published, validation
 from waitlist.research.meld3.derive import Derived, derive, derive_without
