@@ -1,1 +1,2 @@
-"""Alembic migrations of the store."""
+class Refusal(Exception):
+    """A migration will not run, and says why."""

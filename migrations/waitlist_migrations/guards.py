@@ -1,9 +1,12 @@
 """The triggers that keep a table append-only. Migrations create them, and the audit checks them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
 
 #: On PostgreSQL, whether each action's trigger fires once a statement or once a row.
 LEVELS = {"UPDATE": "STATEMENT", "TRUNCATE": "STATEMENT", "DELETE": "ROW"}
@@ -46,6 +49,7 @@ def optional(kind: Any, names: str) -> list[sa.Column[Any]]:
 
 
 def create_guarded(
+    op: "Operations",
     name: str,
     primary: str,
     *columns: sa.Column[Any],
@@ -57,8 +61,6 @@ def create_guarded(
 
     SQLite keeps a table in order of its key, unless its rows are `wide` and would overflow.
     """
-    from alembic import op
-
     name = f"waitlist_{name}"
     keys = [
         sa.Column(k, sa.Integer, primary_key=True, autoincrement=False) for k in primary.split()

@@ -4,12 +4,14 @@ Add columns and tables; never rebuild a table, which would drop its triggers. A 
 hashed table must stay out of the digests of earlier entries.
 """
 
+from typing import Any
+
+import alembic.op
 import sqlalchemy as sa
-from alembic import op
 ${imports if imports else ""}
 revision = ${repr(up_revision)}
 down_revision = ${repr(down_revision)}
 
 
-def upgrade() -> None:
+def upgrade(op: Any = alembic.op) -> None:
     ${upgrades if upgrades else "pass"}

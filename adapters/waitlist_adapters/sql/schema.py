@@ -1,6 +1,5 @@
 """The format version of a database: creating, checking and upgrading it."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,12 +7,11 @@ import attrs
 import sqlalchemy as sa
 
 from waitlist.domain.errors import NoWaitingList, StoreError
-from waitlist_adapters import forks
 from waitlist_adapters.sql import tables
 from waitlist_adapters.sql.database import Database
+from waitlist_migrations import Refusal
 
 SCRIPTS = "waitlist_migrations:."
-_op_in_use = threading.Lock()
 _HAS_TABLE = {
     "sqlite": f"SELECT 1 FROM sqlite_master WHERE name = '{tables.VERSION_TABLE}'",
     "postgresql": f"SELECT to_regclass('{tables.VERSION_TABLE}')::text",
@@ -98,10 +96,9 @@ class Schema:
 def _migrate(connection: sa.Connection, version: str | None) -> str:
     """Run the migrations after `version`, and give the version reached.
 
-    Alembic works through globals, which a host's own migration may be using. So this does without
-    `alembic.context`, and puts `alembic.op` back as it was.
+    Alembic's own runner works through globals, which a host's migration may be using. So each
+    script is handed its operations instead.
     """
-    from alembic import op
     from alembic.config import Config
     from alembic.migration import MigrationContext
     from alembic.operations import Operations
@@ -111,13 +108,10 @@ def _migrate(connection: sa.Connection, version: str | None) -> str:
     config.set_main_option("script_location", SCRIPTS)
     scripts = ScriptDirectory.from_config(config)
     context = MigrationContext.configure(connection, opts={"version_table": tables.VERSION_TABLE})
-    with forks.no_fork(), _op_in_use:
-        theirs = dict(vars(op))
-        try:
-            with Operations.context(context):
-                for script in reversed(list(scripts.iterate_revisions("head", version))):
-                    script.module.upgrade()
-        finally:
-            vars(op).update(theirs)
+    try:
+        for script in reversed(list(scripts.iterate_revisions("head", version))):
+            script.module.upgrade(Operations(context))
+    except Refusal as refusal:
+        raise StoreError(str(refusal)) from None
     context.stamp(scripts, "head")
     return tables.FORMAT

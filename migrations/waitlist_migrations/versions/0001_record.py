@@ -1,7 +1,10 @@
 """The append-only record: tables, the triggers that guard them, and views for host software."""
 
+from typing import Any
+
+import alembic.op
 import sqlalchemy as sa
-from alembic import op
+from alembic.operations import Operations
 
 from waitlist_migrations.guards import create_guarded, optional, required
 
@@ -11,15 +14,16 @@ down_revision = None
 LABS = "bilirubin inr creatinine sodium albumin"
 
 
-def upgrade() -> None:
-    _create_entries()
-    _create_facts()
-    _create_forecasts()
-    _create_views()
+def upgrade(op: Any = alembic.op) -> None:
+    _create_entries(op)
+    _create_facts(op)
+    _create_forecasts(op)
+    _create_views(op)
 
 
-def _create_entries() -> None:
+def _create_entries(op: Operations) -> None:
     create_guarded(
+        op,
         "ledger",
         "position",
         *required(sa.Text, "kind"),
@@ -28,6 +32,7 @@ def _create_entries() -> None:
         unique="kind number",
     )
     create_guarded(
+        op,
         "batches",
         "id",
         *required(sa.Text, "source format"),
@@ -38,9 +43,12 @@ def _create_entries() -> None:
         *optional(sa.Date, "first_update last_update"),
     )
     op.create_index("waitlist_batches_extracts", "waitlist_batches", ["typed", "extracted_on"])
-    create_guarded("models", "id", *required(sa.Text, "card"), *required(sa.LargeBinary, "weights"))
-    create_guarded("activations", "id", *required(sa.Integer, "model"))
     create_guarded(
+        op, "models", "id", *required(sa.Text, "card"), *required(sa.LargeBinary, "weights")
+    )
+    create_guarded(op, "activations", "id", *required(sa.Integer, "model"))
+    create_guarded(
+        op,
         "runs",
         "id",
         *required(sa.Date, "on_date"),
@@ -49,14 +57,19 @@ def _create_entries() -> None:
         *required(sa.Boolean, "in_sample whole_list"),
         *required(sa.Text, "days input_names"),
     )
-    create_guarded("erasures", "id", *required(sa.Integer, "listings"))
+    create_guarded(op, "erasures", "id", *required(sa.Integer, "listings"))
     create_guarded(
-        "erased", "key part entry", *required(sa.Integer, "erasure"), *required(sa.Text, "digest")
+        op,
+        "erased",
+        "key part entry",
+        *required(sa.Integer, "erasure"),
+        *required(sa.Text, "digest"),
     )
 
 
-def _create_facts() -> None:
+def _create_facts(op: Operations) -> None:
     create_guarded(
+        op,
         "listings",
         "key",
         *required(sa.Integer, "batch"),
@@ -65,6 +78,7 @@ def _create_facts() -> None:
         erasable=True,
     )
     create_guarded(
+        op,
         "listing_facts",
         "key batch",
         *optional(sa.Integer, "listed_on birth_date removed_on"),
@@ -78,6 +92,7 @@ def _create_facts() -> None:
     )
     op.create_index("waitlist_listing_facts_patient", "waitlist_listing_facts", ["patient_id"])
     create_guarded(
+        op,
         "updates",
         "key date second draw batch",
         *optional(sa.Double, f"{LABS} dialysis ascites encephalopathy karnofsky active"),
@@ -87,8 +102,9 @@ def _create_facts() -> None:
     )
 
 
-def _create_forecasts() -> None:
+def _create_forecasts(op: Operations) -> None:
     create_guarded(
+        op,
         "forecasts",
         "run key",
         *optional(sa.Double, f"{LABS} dialysis active lab_age"),
@@ -99,6 +115,7 @@ def _create_forecasts() -> None:
     )
     op.create_index("waitlist_forecasts_key", "waitlist_forecasts", ["key"])
     create_guarded(
+        op,
         "chances",
         "run key day",
         *optional(sa.Double, "death transplant deceased_donor other waiting"),
@@ -107,7 +124,7 @@ def _create_forecasts() -> None:
     )
 
 
-def _create_views() -> None:
+def _create_views(op: Operations) -> None:
     op.execute(
         """
         CREATE VIEW waitlist_past_forecasts AS

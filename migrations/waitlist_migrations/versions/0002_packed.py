@@ -3,20 +3,20 @@
 No hash changes: facts are repacked value for value, and stored runs stay as they are.
 """
 
-import numpy as np
-import sqlalchemy as sa
-from alembic import op
+from typing import Any
 
-from waitlist.domain.errors import StoreError
-from waitlist_adapters.sql import bulk, tables
-from waitlist_adapters.sql.packing import pack
+import alembic.op
+import sqlalchemy as sa
+from alembic.operations import Operations
+
+from waitlist_migrations import Refusal, format_0002
 from waitlist_migrations.guards import create_guarded, optional, required
 from waitlist_migrations.views import VIEWS
 
 revision = "0002"
 down_revision = "0001"
 
-REPACKED = (tables.listing_facts, tables.updates)
+REPACKED = tuple(format_0002.LAYOUTS)
 INDEXES = {
     "batches_listed": "batches (source, extracted_on, id) WHERE listed IS NOT NULL",
     "batches_kept": "batches (id) WHERE kept IS NOT NULL",
@@ -29,11 +29,11 @@ INDEXES = {
 OUTCOMES = ("death", "transplant", "deceased_donor", "other", "death_without_transplant")
 
 
-def upgrade() -> None:
+def upgrade(op: Any = alembic.op) -> None:
     sqlite = op.get_bind().dialect.name == "sqlite"
-    _add_columns()
-    _set_facts_aside(sqlite)
-    _create_tables()
+    _add_columns(op)
+    _set_facts_aside(op, sqlite)
+    _create_tables(op)
     for name, what in INDEXES.items():
         op.execute(f"DROP INDEX IF EXISTS waitlist_{name}")
         op.execute(f"CREATE INDEX waitlist_{name} ON waitlist_{what}")
@@ -41,21 +41,18 @@ def upgrade() -> None:
         if sqlite:
             op.execute(f"DROP VIEW IF EXISTS {name}")
         op.execute(f"CREATE {'' if sqlite else 'OR REPLACE '}VIEW {name} AS {query}")
-    _refuse_to_break_a_hosts_view()
-    for table in REPACKED:
-        old = tables.hashed(table).to_metadata(sa.MetaData(), name=f"{table.name}_0001")
-        for rows in bulk.scan(op.get_bind(), old):
-            if len(rows):
-                rows = rows.take(np.lexsort((rows["batch"], rows["key"])))
-                bulk.insert(op.get_bind(), table, pack(rows, table))
+    _refuse_to_break_a_hosts_view(op)
+    for table, layout in format_0002.LAYOUTS.items():
+        for facts in format_0002.read_unpacked(op.get_bind(), f"{table}_0001", layout):
+            format_0002.insert(op.get_bind(), table, list(map(format_0002.packed, facts)))
     if not sqlite:
-        _carry_rights_over()
-        _gather_no_statistics()
+        _carry_rights_over(op)
+        _gather_no_statistics(op)
     for table in REPACKED:
-        op.drop_table(f"{table.name}_0001")
+        op.drop_table(f"{table}_0001")
 
 
-def _add_columns() -> None:
+def _add_columns(op: Operations) -> None:
     added = {
         "batches": optional(sa.Text, "details"),
         "runs": optional(sa.Boolean, "look_back") + optional(sa.Integer, "day_a day_b day_c day_d"),
@@ -71,8 +68,8 @@ def _add_columns() -> None:
             op.add_column(f"waitlist_{table}", column)
 
 
-def _set_facts_aside(sqlite: bool) -> None:
-    for name in (table.name for table in REPACKED):
+def _set_facts_aside(op: Operations, sqlite: bool) -> None:
+    for name in REPACKED:
         if sqlite:
             for action in ("update", "delete", "insert"):
                 op.execute(f"DROP TRIGGER IF EXISTS {name}_{action}")
@@ -81,7 +78,7 @@ def _set_facts_aside(sqlite: bool) -> None:
         op.rename_table(name, f"{name}_0001")
 
 
-def _create_tables() -> None:
+def _create_tables(op: Operations) -> None:
     indexed = [
         *optional(sa.Text, "patient_id"),
         *optional(sa.Integer, "listed_on removed_on"),
@@ -89,10 +86,11 @@ def _create_tables() -> None:
     ]
     for name, columns in {"listing_facts": indexed, "updates": []}.items():
         packed = [*required(sa.LargeBinary, "codes numbers"), *optional(sa.Text, "texts")]
-        create_guarded(name, "key batch", *columns, *packed, erasable=True, wide=not columns)
+        create_guarded(op, name, "key batch", *columns, *packed, erasable=True, wide=not columns)
     noted = [*required(sa.Text, "topic"), *optional(sa.Text, "extra")]
-    create_guarded("notes", "key batch line", *noted, erasable=True)
+    create_guarded(op, "notes", "key batch line", *noted, erasable=True)
     create_guarded(
+        op,
         "results",
         "key batch row",
         *required(sa.Text, "test status"),
@@ -104,18 +102,18 @@ def _create_tables() -> None:
     )
 
 
-def _refuse_to_break_a_hosts_view() -> None:
+def _refuse_to_break_a_hosts_view(op: Operations) -> None:
     inspector = sa.inspect(op.get_bind())
     for view in inspector.get_view_names():
         for table in REPACKED:
-            if f"{table.name}_0001" in inspector.get_view_definition(view):
-                raise StoreError(
-                    f"Nothing was changed: the view {view} reads {table.name}, whose columns are "
+            if f"{table}_0001" in inspector.get_view_definition(view):
+                raise Refusal(
+                    f"Nothing was changed: the view {view} reads {table}, whose columns are "
                     "now packed. Drop the view, then upgrade; `waitlist export` gives the facts."
                 )
 
 
-def _carry_rights_over() -> None:
+def _carry_rights_over(op: Operations) -> None:
     """Give the new tables the owner and the grants of the old, whoever runs the upgrade."""
     for new in ("listing_facts", "updates", "notes", "results"):
         old = new if new == "listing_facts" else "updates"
@@ -136,7 +134,7 @@ def _carry_rights_over() -> None:
             op.execute(statement.replace(":", r"\:"))
 
 
-def _gather_no_statistics() -> None:
+def _gather_no_statistics(op: Operations) -> None:
     """The planner would keep samples of patients' values where only the database's owner can
     erase them. A store that may have some goes on gathering them, so that erasure renews them."""
     bind, harmless = op.get_bind(), ("key", "batch", "run", "base", "source", "topic", "test")

@@ -29,9 +29,9 @@ def next_release(tmp_path, monkeypatch):
     def install(last_step="pass"):
         scripts = shutil.copytree(Path(waitlist_migrations.__file__).parent, tmp_path / "scripts")
         (scripts / "versions" / "9999_next.py").write_text(
-            "import sqlalchemy as sa\nfrom alembic import op\n"
+            "import sqlalchemy as sa\n"
             f"revision, down_revision = '9999', '{tables.FORMAT}'\n"
-            "def upgrade():\n"
+            "def upgrade(op):\n"
             "    op.add_column('waitlist_updates', sa.Column('urea', sa.Double))\n"
             f"    {last_step}\n"
         )
