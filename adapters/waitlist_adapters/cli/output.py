@@ -38,8 +38,20 @@ def print_rows(
     elif row_format == "json":
         click.echo(json.dumps(list(rows), default=str))
     else:
-        shown = rows.select(name for name in rows.names if re.fullmatch(brief, name, re.DOTALL))
+        shown = rows.select(_columns_to_show(rows, brief))
         click.echo("\n".join(line.rstrip() for line in _aligned(shown, sideways).splitlines()))
+
+
+def _columns_to_show(rows: "Table", brief: str) -> list[str]:
+    """The chief scores are shown wherever MELD 3.0 is, and any other only if some row has it."""
+    from waitlist.domain.scores import SCORES, Shown, scores_shown
+
+    names = [name for name in rows.names if re.fullmatch(brief, name, re.DOTALL)]
+    if "meld3" in names:
+        after = names.index("meld3") + 1
+        names[after:after] = rows.select(scores_shown(Shown.EVERYWHERE)).names
+    blank = {name for name in rows.select(SCORES).names if not rows.filled([name]).any()}
+    return [name for name in dict.fromkeys(names) if name == "meld3" or name not in blank]
 
 
 def print_forecasts(table: "Table", row_format: str) -> None:
@@ -58,9 +70,8 @@ def print_listings(table: "Table", row_format: str) -> None:
         table = table.assign(outcome=outcome)
     labs = "bilirubin|inr|creatinine|sodium|albumin"
     flags = "|flags" if table["flags"].any() else ""
-    print_rows(
-        table, row_format, brief=f"listing_id|outcome|days|meld3|{labs}|listed_on|diagnosis{flags}"
-    )
+    brief = f"listing_id|outcome|days|meld3|{labs}|listed_on|diagnosis{flags}"
+    print_rows(table, row_format, brief=brief)
 
 
 def _aligned(rows: "Table", sideways: bool) -> str:

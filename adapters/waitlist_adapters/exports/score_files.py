@@ -10,7 +10,7 @@ import tomli_w
 
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import BOOKKEEPING, FIELDS
-from waitlist.domain.scores import MELD_FAMILY, Score
+from waitlist.domain.scores import MELD_FAMILY, SCORES, Score
 from waitlist.research.meld3.formula import REFERENCE_SCORE, DerivedScore
 from waitlist_adapters.private_file import claim, is_ours, private_file
 
@@ -36,7 +36,7 @@ def load_scores(*names_or_paths: str | Path) -> dict[str, Score]:
             continue
         path = Path(given)
         score = _read(path)
-        if path.stem in {*scores, *MELD_FAMILY, *FIELDS, *BOOKKEEPING, "child_pugh"}:
+        if path.stem in {*scores, *SCORES, *FIELDS, *BOOKKEEPING}:
             raise InvalidValue(
                 f"{path}: a score takes its file's name, and {path.stem!r} already names another "
                 "score or a column; rename the file"

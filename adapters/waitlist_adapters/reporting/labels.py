@@ -1,19 +1,14 @@
 """The one table of what pages and terminals call things."""
 
 from waitlist.domain.fields import FIELDS, Kind
+from waitlist.domain.scores import SCORES
 
 NOT_RECORDED = "not recorded"
 
 #: Each as it reads inside a sentence. Any other name is shown with spaces for its underscores.
 LABELS = {
     # Scores
-    "meld": "MELD",
-    "meld_na": "MELD-Na",
-    "meld3": "MELD 3.0",
-    "meld3_no_albumin": "MELD 3.0, no albumin",
-    "ukeld": "UKELD",
-    "remeld_na": "reMELD-Na",
-    "child_pugh": "Child-Pugh score",
+    **{name: score.label for name, score in SCORES.items()},
     "derived": "derived score",
     "derived_no_albumin": "derived, no albumin",
     # Fields and features

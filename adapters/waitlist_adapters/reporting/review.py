@@ -15,6 +15,7 @@ from waitlist.domain.features import made_from
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
 from waitlist.domain.ledger import Batch
 from waitlist.domain.review.explanation import EARLIER_LABS, LATEST_LABS, TIME
+from waitlist.domain.scores import MELD_FAMILY, SCORES, Shown, scores_shown
 from waitlist.domain.table import TEXT, Column, Table, Texts, is_missing
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist_adapters.reporting import labels
@@ -57,6 +58,23 @@ class Wording:
     @property
     def si(self) -> bool:
         return any(self._factor(lab) != 1 for lab in LABS)
+
+    @property
+    def scores(self) -> list[str]:
+        """Those that a page shows beside MELD 3.0."""
+        shown = scores_shown(Shown.ON_SI_PAGES if self.si else Shown.ON_PAGES)
+        return [name for name in shown if name != "meld3"]
+
+    @property
+    def score_columns(self) -> list[tuple[str, str, str]]:
+        """For a list: MELD 3.0, and those others that are not its earlier forms."""
+        names = ["meld3", *(name for name in self.scores if name not in MELD_FAMILY)]
+        return [(name, label(name), "whole") for name in names]
+
+    @property
+    def chief_score_columns(self) -> list[tuple[str, str, str]]:
+        """For a list that has little room."""
+        return [(name, label(name), "whole") for name in scores_shown(Shown.EVERYWHERE)]
 
     def unit(self, name: str) -> str:
         return _SI_UNITS[self.units[name]] if self._factor(name) != 1 else labels.unit(name)
@@ -143,6 +161,7 @@ class Wording:
                 name: self.value(value, _measured_as(name))
                 for name, value in run.items()
                 if name not in state
+                and name not in SCORES
                 and isinstance(value, float)
                 and not _OF_THE_RUN.fullmatch(name)
             }

@@ -18,6 +18,7 @@ from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.outcomes import Cause, from_any_donor
 from waitlist.domain.ports.store import Store
+from waitlist.domain.scores import SCORES, scores_of
 from waitlist.domain.state import state_on
 from waitlist.domain.table import (
     DATE,
@@ -91,6 +92,7 @@ def known_on(store: Store, key: int, on: date) -> Rows:
     history = store.history(keys=np.array([key])).until(on)
     state = state_on(history, np.arange(len(history)), np.full(len(history), on, DATE))
     views = ["as forecast"] * len(standing) + ["as now recorded"] * len(state)
+    state = state.assign(**scores_of(state).columns)
     now = state.select(["listing_id", "on", *SHOWN, *standing.names])
     return Rows({"view": np.array(views, dtype=TEXT), **Table.concat([standing, now]).columns})
 
@@ -141,7 +143,8 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
     again = forecast(history, models.numbered(entry.model_id), entry.on, entry.days)
-    recomputed = again.candidates.drop("flags").assign(
+    newer_scores = [name for name in SCORES if name not in stored]  # than the run's version had
+    recomputed = again.candidates.drop("flags", *newer_scores).assign(
         **again.inputs.columns, **chance_columns(again.chances, again.days)
     )
 

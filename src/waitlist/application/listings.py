@@ -11,7 +11,7 @@ from waitlist.domain.flags import HELD, as_flags
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.ports.store import Store
-from waitlist.domain.scores import MELD_FAMILY
+from waitlist.domain.scores import SCORES, score_flags, scores_of
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, TEXT, days_between, pick
 
@@ -28,6 +28,7 @@ def list_listings(store: Store, history: History, today: date) -> Rows:
     latest = np.fmax(history.end, pick(history.updates["date"], last))
     waiting = np.isnat(removed_on)
     state = state_on(history.corrected, rows, np.where(waiting, latest, removed_on))
+    state = state.assign(**scores_of(state).columns)
     is_held = recorded(with_held(history, store).listings, "is_held") == 1
     days = days_between(state["listed_on"], np.where(waiting, history.end, removed_on))
     return Rows(
@@ -35,13 +36,13 @@ def list_listings(store: Store, history: History, today: date) -> Rows:
             "listing_id": state["listing_id"],
             "outcome": np.array([_OUTCOMES[outcome] for outcome in detail], dtype=TEXT),
             "days": days.astype(np.int64),
-            **state.select(["meld3", *MELD_FAMILY, *LABS, "dialysis", "active"]).columns,
+            **state.select(["meld3", *SCORES, *LABS, "dialysis", "active"]).columns,
             **state.select(["exception", "status_1", "allocation_score"]).columns,
             **state.select(_DESCRIBING).columns,
             "removed_on": removed_on,
             "removal": detail,
-            "died_on": history.listings.get("died_on", DATE),
+            "died_on": recorded(history.listings, "died_on"),
             **state.select(["patient_id", "source", *PERSONAL_FIELDS]).columns,
-            "flags": as_flags({HELD: is_held}),
+            "flags": as_flags({HELD: is_held} | score_flags(state)),
         }
     )

@@ -8,14 +8,14 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.scores import MELD_FAMILY
+from waitlist.domain.scores import SCORES
 from waitlist.domain.table import DATE, TEXT, Column, Table, Texts, as_numbers, is_blank, run_starts
 
 if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-_WHOLE = frozenset([*MELD_FAMILY, "child_pugh", "lab_age", "model_id", "run_id"])
+_WHOLE = frozenset([*SCORES, "lab_age", "model_id", "run_id"])
 
 #: Text that all reads as numbers is a category, such as a centre's code, up to this many values.
 _MOST_CODES = 30

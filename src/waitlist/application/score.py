@@ -24,11 +24,18 @@ from waitlist.domain.forecast import (
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import NewRun, Store
-from waitlist.domain.scores import MELD_FAMILY
+from waitlist.domain.scores import SCORES, scores_of
 from waitlist.domain.table import DATE, Ints, Table
 
+_VALUES = (*LABS, "dialysis", "active", "lab_age")
+
 #: What is shown and stored beside every forecast, whatever the model reads.
-SHOWN = (*MELD_FAMILY, *LABS, "dialysis", "active", "lab_age")
+SHOWN = (*SCORES, *_VALUES)
+
+#: Those that have a column of their own in the store. Any other score is stored among the inputs,
+#: so that adding one needs no migration and changes no earlier hash.
+_OWN_COLUMNS = ("meld", "meld_na", "meld3", "meld3_no_albumin", *_VALUES, "flags")
+
 _LISTINGS_AT_ONCE = 4_000
 
 
@@ -52,6 +59,10 @@ class Forecasts:
     inputs: Table
     chances: Chances
     days: tuple[int, ...]
+
+    @property
+    def stored_inputs(self) -> Table:
+        return self.candidates.drop(*_OWN_COLUMNS).assign(**self.inputs.columns)
 
     def rows(self, run_id: int | None, on: date, model_id: int | None) -> Table:
         count = len(self.identities)
@@ -118,8 +129,10 @@ def score_list(
             in_sample=loaded is not None and on < loaded.card.trained_until,
             whole_list=keys is None,
             look_back=look_back,
-            candidates=forecasts.candidates.assign(key=history.listings["key"]),
-            inputs=forecasts.inputs,
+            candidates=forecasts.candidates.select(_OWN_COLUMNS).assign(
+                key=history.listings["key"]
+            ),
+            inputs=forecasts.stored_inputs,
             chances=forecasts.chances,
         )
     )
@@ -137,7 +150,8 @@ def forecast(
     """
     known, needed = history.until(on), loaded.model.features if loaded else ()
     features = _features(known, on, needed)
-    of_the_data = data_quality_flags(features, known)
+    scored = features.assign(**scores_of(features).columns)
+    of_the_data = data_quality_flags(scored, known)
     if loaded:
         loaded.refuse_if_unfit_for(history)
         chances = loaded.model.chances(features, days)
@@ -147,9 +161,9 @@ def forecast(
         flags = as_flags(of_the_data)
     return Forecasts(
         identities=features.select(["source", "listing_id"]),
-        candidates=features.select(SHOWN).assign(flags=flags),
+        candidates=scored.select(SHOWN).assign(flags=flags),
         # The era is the run's own date, and the sequence of earlier labs is in the record.
-        inputs=features.select(needed).drop(*SHOWN, "era", *SEQUENCE),
+        inputs=features.select(needed).drop(*_OWN_COLUMNS, "era", *SEQUENCE),
         chances=chances,
         days=days,
     )

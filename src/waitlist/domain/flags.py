@@ -8,40 +8,18 @@ from waitlist.domain.dialysis import WINDOW_DAYS
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, SI_PER_US_UNIT, recorded
 from waitlist.domain.history import History
 from waitlist.domain.recertification import Recertification
-from waitlist.domain.scores import ADOLESCENT_FROM
+from waitlist.domain.scores import score_flags
 from waitlist.domain.state import last_recorded
-from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, Texts, days_between, pick
+from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, days_between, pick
 
 HELD = "an import has a question about this patient"
 
 #: Over a longer time, a patient's own course can look like a change of unit.
 _JUMP_WITHIN_DAYS = 90
 
-#: MELD 3.0 reads each lab only within these limits, so a bound beyond one loses nothing.
-_READ_WITHIN = {
-    "bilirubin": (1, np.inf),
-    "inr": (1, np.inf),
-    "creatinine": (1, 3),
-    "sodium": (125, 137),
-    "albumin": (1.5, 3.5),
-}
-
-
-def score_flags(state: Table) -> dict[str, Bools]:
-    """Why each row has no MELD 3.0, or only an inexact one."""
-    child = state["age"] < ADOLESCENT_FROM
-    adult_without_sex = np.isnan(state["female"]) & np.isnan(state["meld3"]) & ~child
-    flags = {"no MELD under age 12": child, "no sex recorded": adult_without_sex}
-    flags |= {f"no {lab}": np.isnan(state.get(lab)) for lab in LABS}
-    for lab, (least, most) in _READ_WITHIN.items():
-        if (bound := f"{lab}_bound") in state:
-            flags[f"{lab} is below the value shown"] = (state[bound] < 0) & (state[lab] > least)
-            flags[f"{lab} is above the value shown"] = (state[bound] > 0) & (state[lab] < most)
-    return flags
-
 
 def data_quality_flags(state: Table, history: History) -> dict[str, Bools]:
-    """Every flag of each row of `state`, which describes the same listing of `history`."""
+    """Every flag of each listing of `history`, whose row of `state` has all its scores."""
     return _record_flags(state, history) | score_flags(state)
 
 
@@ -49,14 +27,15 @@ def _record_flags(state: Table, history: History) -> dict[str, Bools]:
     """What is stale or in question."""
     newest_lab = np.fmin.reduce([state[f"{lab}_age"] for lab in LABS])
     omitted = state["dialysis_age"] - newest_lab > WINDOW_DAYS
-    dropped = history.listings.get("dropped_on", DATE) <= state["on"]
+    dropped = recorded(history.listings, "dropped_on") <= state["on"]
     last = history.last_update(np.arange(len(history)), state["on"])
     return {
         HELD: recorded(history.listings, "is_held") == 1,
         "labs overdue": state["lab_age"] > Recertification().interval(state),
         "dialysis not restated with the latest labs": (state["dialysis"] == 1) & omitted,
         "missing from the latest full extract": dropped,
-        "transplant or removal is pending": pick(history.updates.get(ANNOUNCES_OUTCOME), last) == 1,
+        "transplant or removal is pending": pick(recorded(history.updates, ANNOUNCES_OUTCOME), last)
+        == 1,
         **_unit_flags(history.updates, history.first_update[:-1], last),
     }
 

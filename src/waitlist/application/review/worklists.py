@@ -17,7 +17,7 @@ from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
-from waitlist.domain.scores import EUROPEAN_SCORES
+from waitlist.domain.scores import Shown, scores_of, scores_shown
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import (
     DATE,
@@ -34,7 +34,7 @@ from waitlist.domain.table import (
 UNTREATED = "death_without_transplant"
 
 _WHO = ("patient_id", "name", "coordinator")
-_WHOLE = Rows().whole | {*EUROPEAN_SCORES, "meld3_at_decision"}
+_WHOLE = Rows().whole | {"meld3_at_decision"}
 #: Which way each input moves when a candidate gets worse, or loses access to an organ.
 _WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
 _WORSE |= {"active": -1, "exception": -1, "status_1": -1}
@@ -62,8 +62,8 @@ class ListReview:
                 **self._chances(),
                 **_person(state).columns,
                 **self.rules.lab_schedule(state).columns,
-                **now.forecasts.select(["flags", "meld_na", "meld"]).columns,
-                **{name: score(state) for name, score in EUROPEAN_SCORES.items()},
+                "flags": now.forecasts["flags"],
+                **scores_of(state).drop("meld3").columns,
                 **now.forecasts.select(["run_id", "on", "source", "key"]).columns,
             }
         )
@@ -120,7 +120,7 @@ class ListReview:
         history = store.history(keys=keys, batch=now.history.batch)
         history = history.take(is_missing(history.listings.get("merged_into"))).until(now.on)
         keys, removed_on = history.listings["key"], history.listings.get("removed_on", DATE)
-        state = features_of(history, now.on)
+        state = _scored(features_of(history, now.on))
 
         was_active = pick(before.forecasts["active"], positions(keys, before.keys))
         gone = ~np.isnat(removed_on)
@@ -132,7 +132,7 @@ class ListReview:
             "reactivated": ~gone & (was_active == 0) & (state["active"] == 1),
         }
         status_on = pick(history.updates["date"], _last_with(history, state, "active"))
-        table = state.select(["listing_id", "meld3"]).assign(
+        table = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
             change=as_flags(kinds),
             changed_on=np.select([gone, kinds["new"]], [removed_on, state["listed_on"]], status_on),
             outcome=history.listings.get("outcome", TEXT),
@@ -216,14 +216,18 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
 def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:
     """Those waiting on a day whose labs are overdue, incomplete or soon due. Needs no run."""
     history = with_held(store.history(waiting_on=on).until(on), store)
-    state = features_of(history, on)
-    listed = state.select(["listing_id", "meld3"]).assign(
+    state = _scored(features_of(history, on))
+    listed = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
         **rules.lab_schedule(state).columns,
         **_person(state).columns,
         flags=as_flags(data_quality_flags(state, history)),
         source=state["source"],
     )
     return _due(listed)
+
+
+def _scored(state: Table) -> Table:
+    return state.assign(**scores_of(state).columns)
 
 
 def _due(table: Table) -> Rows:
