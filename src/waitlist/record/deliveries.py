@@ -81,10 +81,12 @@ class Deliveries:
     def last_ranks(self, statements: Table) -> Ints:
         """The rank of the latest delivery that made each statement."""
         ranks = self._first_mentions(statements)["rank"]
-        for manifest in self.extracts:
+        unsettled = np.arange(len(statements))
+        for manifest in reversed(self.extracts):
+            unsettled = unsettled[ranks[unsettled] < rank(manifest)]
             if manifest.repeats:
-                again = manifest.repeats.holds(statements["serial"])
-                ranks[again] = np.maximum(ranks[again], rank(manifest))
+                again = manifest.repeats.holds(statements["serial"][unsettled])
+                ranks[unsettled[again]] = rank(manifest)
         return ranks
 
     def changes(self, statements: Table, subject: Ints) -> Table:

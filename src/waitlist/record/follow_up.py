@@ -1,10 +1,11 @@
-"""Each listing's censoring date. It comes from the manifests of lists, and never from an outcome."""
+"""When each listing's time at risk begins and ends. The manifests of lists say, and no outcome."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import date
 
 import numpy as np
 
-from waitlist.domain.contract import ListKind
+from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.fields import recorded
 from waitlist.domain.table import DATE, Dates, Table, blank
 from waitlist.record.manifest import Manifest
@@ -44,3 +45,15 @@ def follow_up(listings: Table, newest_first: Iterable[Manifest]) -> tuple[Dates,
         if everyone_until is not None and not len(unseen):
             break
     return followed_until, dropped_on
+
+
+def delayed_entry(listings: Table, lists: Sequence[Manifest], contract: Contract) -> date | None:
+    """The day before which a source lacks those who left the list, given all of its listings.
+
+    Unless the contract says, a source that knows of no removal by the date of its first list has
+    given only those who were still waiting then.
+    """
+    if contract.covers_from or not lists:
+        return contract.covers_from
+    first = min(manifest.until for manifest in lists)
+    return None if (recorded(listings, "removed_on") <= np.datetime64(first)).any() else first

@@ -75,7 +75,6 @@ class Manifest:
     kind: ListKind | None = None
     #: The listing fields for which it had a column, filled or not.
     fields: tuple[str, ...] = ()
-    covers_from: date | None = None
     #: The stored statements that it made again.
     repeats: SerialSet = SerialSet()
     #: The first and last day for which each table holds every result of the listings `measured`.
