@@ -19,6 +19,7 @@ from .domain.calculators import meld3 as meld3
 from .domain.calculators import meld3_mortality as meld3_mortality
 from .domain.calculators import meld3_no_albumin as meld3_no_albumin
 from .domain.calculators import meld_na as meld_na
+from .domain.calculators import peld_cr as peld_cr
 from .domain.calculators import remeld_na as remeld_na
 from .domain.calculators import ukeld as ukeld
 from .domain.candidate import Listing as Listing

@@ -281,3 +281,32 @@ def test_remeld_na_runs_from_1_to_36_and_counts_dialysis_as_the_highest_creatini
     extremes = {"bilirubin": [60, 0.1], "inr": [9, 0.6], "creatinine": [8, 0.3]}
     assert remeld_na(**extremes, sodium=[110, 145]).tolist() == [36, 1]
     assert remeld_na(**labs | {"sodium": None}) is None
+
+
+PELD_INPUTS = ("age", "albumin", "bilirubin", "inr", "creatinine", "growth_z", "dialysis")
+
+
+# From the tests of the R package liverscorer.
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ((2, 3.2, 2.5, 1.4, 0.4, 0, False), 17),
+        ((2, 3.2, 2.5, 1.4, 0.4, -5, False), 22),
+        ((2, 1, 5, 2.5, 0.6, -3, False), 49),
+        ((2, 1.5, 5, 15, 0.6, -3, False), 52),
+        ((2, 1.5, 5, 2.5, 0.1, -3, False), 26),
+        ((2, 1.5, 5, 2.5, 0.4, -3, True), 53),
+        ((8, 4.6, 0.3, 1, 0.23, 0, False), 6),
+    ],
+)
+def test_peld_cr_agrees_with_another_implementation(values, expected):
+    assert waitlist.peld_cr(**dict(zip(PELD_INPUTS, values, strict=True))) == expected
+
+
+def test_peld_cr_is_for_children_under_12_and_needs_every_lab_but_no_growth_z():
+    labs = {"albumin": 3.2, "bilirubin": 2.5, "inr": 1.4, "creatinine": 0.4}
+
+    assert waitlist.peld_cr(age=2, **labs) == 17
+    # From age 5.5 on, 16.51 - 1.967 * 3.5 = 9.63.
+    assert [waitlist.peld_cr(age=age, **labs) for age in (11.9, 12, None)] == [10, None, None]
+    assert waitlist.peld_cr(age=2, **labs | {"inr": None}) is None

@@ -147,6 +147,33 @@ def remeld_na(
     )
 
 
+def peld_cr(
+    *,
+    age: Values,
+    albumin: Values,
+    bilirubin: Values,
+    inr: Values,
+    creatinine: Values,
+    growth_z: Values = None,
+    dialysis: Values = False,
+) -> Values:
+    """PELD-Cr, for an `age` in years under 12.
+
+    `growth_z` is the lower of the CDC z-scores for height and for weight. Without it the score is
+    a lower bound, by up to 6 points.
+    """
+    return _calculate(
+        scores.peld_cr,
+        age=age,
+        albumin=albumin,
+        bilirubin=bilirubin,
+        inr=inr,
+        creatinine=creatinine,
+        growth_z=growth_z,
+        dialysis=dialysis,
+    )
+
+
 def child_pugh(
     *, bilirubin: Values, albumin: Values, inr: Values, ascites: Values, encephalopathy: Values
 ) -> Values:

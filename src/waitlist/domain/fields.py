@@ -159,6 +159,7 @@ UPDATE_FIELDS = LAB_FIELDS | _by_name(
     _yes_no("status_1"),
     _number("allocation_score", -99, 99),  # the score on record, exception points included
     _MEDICAL_CONDITION,
+    _number("growth_z", -15, 15),  # the lower of a child's z-scores for height and for weight
 )
 
 #: An event whose text is one of a closed list may also be a column of a table of updates.

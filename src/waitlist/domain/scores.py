@@ -164,6 +164,49 @@ def remeld_na(state: Table) -> Floats:
     return as_score(np.maximum(points, 1), state, capped=False)
 
 
+#: The limits within which PELD-Cr reads each input.
+_PELD_LIMITS = {
+    "age": (1, 5.5),
+    "albumin": (1, 1.9),
+    "bilirubin": (1, 40),
+    "inr": (1, 10),
+    "creatinine": (0.2, 1.3),
+    "growth_z": (-5, -2.1),
+}
+
+
+def peld_cr(state: Table) -> Floats:
+    """The score of children under 12 from 2023 (OPTN Policy 9.1.E). It starts at 6 and has no cap.
+
+    A missing `growth_z` counts as normal growth, which gives the lowest score that is possible.
+    """
+    age, albumin, bilirubin, inr, creatinine, growth_z = (
+        np.clip(recorded(state, name), *limits) for name, limits in _PELD_LIMITS.items()
+    )
+    creatinine = np.where(recorded(state, "dialysis") == 1, 1.3, creatinine)
+    predictor = (
+        -0.1967 * age
+        - 1.842 * np.log(albumin)
+        + 0.7854 * np.log(np.minimum(bilirubin, 4))
+        + 0.3434 * np.log(np.maximum(bilirubin, 4))
+        + 1.981 * np.log(np.minimum(inr, 2))
+        + 0.7298 * np.log(np.maximum(inr, 2))
+        - 0.1807 * np.nan_to_num(growth_z, nan=-2.1)
+        + 1.453 * np.log(creatinine)
+    )
+    score = np.maximum(np.floor(10 * (predictor + 1.5287) + 2.82 + 0.5), 6)
+    return np.where(recorded(state, "age") < ADOLESCENT_FROM, score, np.nan)
+
+
+def _peld_flags(state: Table) -> dict[str, Bools]:
+    scored = ~np.isnan(state["peld_cr"])
+    unmeasured = scored & np.isnan(recorded(state, "growth_z"))
+    return {
+        "PELD-Cr is a lower bound: no growth z-score": unmeasured,
+        **_inexact(state, _PELD_LIMITS, scored),
+    }
+
+
 def meld3_mortality(score: Floats, day: int) -> Floats:
     """The published risk of dying or becoming too sick by `day`, *without* a transplant."""
     if day not in BASELINE_SURVIVAL:
@@ -220,6 +263,9 @@ SCORES = {
             child_pugh,
             ("bilirubin", "albumin", "inr", "ascites", "encephalopathy"),
             Shown.IN_DATA,
+        ),
+        ScoreDefinition(
+            "peld_cr", "PELD-Cr", peld_cr, (*_OF_MELD, "albumin", "growth_z"), flags=_peld_flags
         ),
     )
 }
