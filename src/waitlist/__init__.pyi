@@ -22,6 +22,7 @@ from .domain.calculators import meld_na as meld_na
 from .domain.calculators import peld_cr as peld_cr
 from .domain.calculators import remeld_na as remeld_na
 from .domain.calculators import ukeld as ukeld
+from .domain.candidate import Event as Event
 from .domain.candidate import Listing as Listing
 from .domain.candidate import Patient as Patient
 from .domain.candidate import Update as Update

@@ -7,7 +7,7 @@ from typing import Any
 
 from waitlist.application.review.scored_list import ScoredList
 from waitlist.domain.errors import NotFound
-from waitlist.domain.table import TEXT
+from waitlist.domain.fields import recorded
 
 Resource = dict[str, Any]
 
@@ -25,7 +25,7 @@ def risk_assessments(now: ScoredList, patient_system: str | None) -> Resource:
     if now.loaded is None:
         raise NotFound("Without a model there are no forecasts to export. Train, then score.")
     entries = []
-    patient_ids = now.history.listings.get("patient_id", TEXT)
+    patient_ids = recorded(now.history.listings, "patient_id")
     for row in now.forecasts.assign(patient_id=patient_ids).records():
         urn = uuid.uuid5(uuid.NAMESPACE_URL, f"waitlist:{_name(now, row)}").urn
         resource: Resource = {"resourceType": "RiskAssessment", "id": urn.removeprefix("urn:uuid:")}

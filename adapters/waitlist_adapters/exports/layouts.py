@@ -9,11 +9,11 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
-from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS, Kind
+from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS, Kind, recorded
 from waitlist.domain.history import History
 from waitlist.domain.scores import meld
 from waitlist.domain.state import state_on
-from waitlist.domain.table import DATE, TEXT, Column, Floats, Ints, Table, Texts, is_missing
+from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, Texts, is_missing
 from waitlist.record.unstored import history_of
 from waitlist_adapters.exports.hospital_layout import hospital_tables
 from waitlist_adapters.exports.tables import frame_of, write_table
@@ -94,14 +94,14 @@ def _registrations(history: History, registry: Registry) -> Table:
         **_cells(listings, columns.fields),
     }
     for field, name in zip(_DIAGNOSES, columns.diagnoses, strict=True):
-        table[name] = Coded(name, codes.DIAGNOSES).write(listings.get(field, TEXT), field)
+        table[name] = Coded(name, codes.DIAGNOSES).write(recorded(listings, field), field)
     first_status = _on_days(history, np.arange(len(history)), listings["listed_on"])
     table |= _statuses(first_status, columns.first_status)
-    outcome = listings.get("outcome", TEXT)
+    outcome = recorded(listings, "outcome")
     table[columns.removal_code] = Coded(columns.removal_code, codes.REMOVALS).write(
         outcome, "outcome"
     )
-    table[columns.removed_on] = listings.get("removed_on", DATE)
+    table[columns.removed_on] = recorded(listings, "removed_on")
     table[columns.followed_until] = history.end
     return Table(table | _cells(listings.drop(*columns.fields, *_DIAGNOSES), ADDED_TO_LISTINGS))
 
@@ -109,10 +109,12 @@ def _registrations(history: History, registry: Registry) -> Table:
 def _status_history(history: History, registry: Registry) -> Table:
     updates, columns = history.updates, registry.history
     state = _on_days(history, updates["listing"], updates["date"])
-    drawn = {name: updates.get(name) for name in columns.status.fields}
+    drawn = {name: recorded(updates, name) for name in columns.status.fields}
     # The code for inactive hides status 1 and the score on record, so those are added beside it.
     hidden = np.where(
-        np.isin(state["status"], codes.SCORED_STATUSES), np.nan, updates.get("allocation_score")
+        np.isin(state["status"], codes.SCORED_STATUSES),
+        np.nan,
+        recorded(updates, "allocation_score"),
     )
     added = updates.drop(*columns.status.fields, "active").assign(allocation_score=hidden)
     return Table(

@@ -250,7 +250,7 @@ def _refusal(error: Exception) -> Response:
         case WaitlistError():
             return _json({"detail": str(error)}, 503, {"Retry-After": "5"})
         case _:
-            log.failure(error)
+            log.error("failed", error=error)
             return _json({"detail": "The service failed; its log says where."}, 500)
 
 

@@ -101,8 +101,8 @@ def environment() -> jinja2.Environment:
 
 def _where(table: Table, **wanted: Any) -> Table:
     """The rows that hold each value. A list picks a row for each of its items, in its order."""
-    for name, value in wanted.items():
-        column = table.get(name)
+    for name, value in wanted.items() if table.names else ():
+        column = table[name]
         table = table.take(
             positions(np.array(value, column.dtype), column)
             if isinstance(value, list)

@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from waitlist.domain.fields import recorded
 from waitlist.domain.table import Column, Floats, Table, factorize, is_missing, run_starts
 
 _STEPS_PER_UNIT = 10_000
@@ -48,7 +49,7 @@ def packed(table: Table) -> dict[str, Any]:
 
     Rows that share a `key` are consecutive: those of `keys[i]` begin at `starts[i]`.
     """
-    keys = table.get("key")
+    keys = recorded(table, "key")
     starts = np.flatnonzero(run_starts(keys))
     return {
         "keys": keys[starts].tolist(),

@@ -12,11 +12,11 @@ from markupsafe import Markup
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.domain.extract import TYPED
 from waitlist.domain.features import made_from
-from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
+from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept, recorded
 from waitlist.domain.ledger import Batch
 from waitlist.domain.review.explanation import EARLIER_LABS, LATEST_LABS, TIME
 from waitlist.domain.scores import MELD_FAMILY, SCORES, Shown, scores_shown
-from waitlist.domain.table import TEXT, Column, Table, Texts, is_missing
+from waitlist.domain.table import NUMBER, TEXT, Column, Table, Texts, is_missing
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
@@ -120,10 +120,12 @@ class Wording:
         """Every table of the candidates' pages."""
         summary, death = self.roster(found.summary), f"death_{found.day}"
         published = f"meld3_risk_{found.day}" if found.model_id else "death_without_transplant_90"
+        lacking_without_a_model = [f"{death}_before", f"{death}_at_decision", published]
+        summary = summary.completed(dict.fromkeys(lacking_without_a_model, NUMBER))
         summary = summary.assign(
-            death_before=summary.get(f"{death}_before"),
-            death_at_decision=summary.get(f"{death}_at_decision"),
-            published_risk=summary.get(published),
+            death_before=summary[f"{death}_before"],
+            death_at_decision=summary[f"{death}_at_decision"],
+            published_risk=summary[published],
             overdue=np.where(summary["labs"] == "overdue", -summary["days_left"], np.nan),
         )
         made = _each(found.past, ["look_back"], lambda later: "afterwards" if later else None)
@@ -181,7 +183,8 @@ class Wording:
         return effects.assign(input=_each(effects, ["input"], label), **words)
 
     def _drivers(self, drivers: Table) -> Table:
-        earlier, latest = (drivers.get("input") == name for name in (EARLIER_LABS, LATEST_LABS))
+        drivers = drivers.completed({"input": TEXT})
+        earlier, latest = (drivers["input"] == name for name in (EARLIER_LABS, LATEST_LABS))
         named = self._named(drivers.drop("before"), "value", "typical")
         named["value"][earlier] = "as recorded"
         named["typical"][earlier] = "always at today’s level"
@@ -202,7 +205,7 @@ class Wording:
         columns: dict[str, Column] = {}
         for lab in LABS:
             shown = _each(updates, [lab, f"{lab}_bound"], partial(self._without_unit, lab))
-            columns |= {lab: updates.get(lab) * self._factor(lab), f"{lab}_shown": shown}
+            columns |= {lab: recorded(updates, lab) * self._factor(lab), f"{lab}_shown": shown}
         return updates.select(["key", "date", "meld3"]).assign(**columns)
 
     def _without_unit(self, name: str, value: Any, bound: float | None = None) -> str | None:
@@ -262,8 +265,9 @@ def origin(batch: Batch) -> str:
 
 
 def _each(table: Table, names: list[str], words: Callable[..., Any]) -> Texts:
-    """`words` of each row's values in the columns `names`."""
-    rows, once = Table({name: table.get(name, TEXT) for name in names}).records(), cache(words)
+    """`words` of each row's values in the columns `names`. Views differ in which they have."""
+    rows = table.completed(dict.fromkeys(names, TEXT)).select(names).records()
+    once = cache(words)
     return np.array([once(*row.values()) for row in rows], TEXT)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept, recorded
 from waitlist.domain.history import History
 from waitlist.domain.scores import MELD_FAMILY, meld3_points
 from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
@@ -134,7 +134,9 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
         points_above_labs=np.fmax(state["allocation_score"] - now, 0) * state["exception"],
         era=days,
     )
-    pending = pick(updates.get(ANNOUNCES_OUTCOME), last_recorded(updates, "active", *span)) == 1
+    pending = (
+        pick(recorded(updates, ANNOUNCES_OUTCOME), last_recorded(updates, "active", *span)) == 1
+    )
     features = features.assign(transplant_pending=pending & (state["active"] == 0))
     if not FROM_DRAWS.isdisjoint(needed):
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows) or 1, _ROWS_AT_ONCE))
@@ -156,13 +158,14 @@ def model_inputs(history: History, features: Table) -> Table:
     """The columns of `features` that a model should learn from: those that hold any value."""
     own = _own(history)
     given = [name for name in (*_RECORDED, *own) if not is_missing(features[name]).all()]
-    derived = [name + _TREND for name in own if (abs(features.get(name + _TREND)) > 0).any()]
+    derived = [name + _TREND for name in own if name + _TREND in features]
+    derived = [name for name in derived if (abs(features[name]) > 0).any()]
     derived += ["days_waited"]
     if set(LABS) & set(given):
         derived += ["urgency_points", "lab_age"]
         if features["points_above_labs"].any():
             derived += ["points_above_labs", "priority_points"]
-        if features.get(SEQUENCE[0]).max(initial=0) > 0:
+        if SEQUENCE[0] in features and features[SEQUENCE[0]].max(initial=0) > 0:
             derived += [name + _USUAL for name in (*LABS, *_GRADES) if name in given]
             derived += ["urgency_points_usual", *_URGENCY_RISES, *SEQUENCE]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder

@@ -222,6 +222,11 @@ def recorded(table: Table, name: str) -> Column:
     return table[name] if name in table else blank(len(table), _BUILT_IN[name])
 
 
+def bound_of(table: Table, name: str) -> Floats:
+    """-1 where a value is "<" and 1 where it is ">". It is blank for anything but a lab."""
+    return recorded(table, LAB_NOTES[name][0]) if name in LABS else blank(len(table), NUMBER)
+
+
 def value_names(updates: Table) -> list[str]:
     """The columns of some updates that hold a value, and do not just describe or place one."""
     notes = {note for notes in NOTES.values() for note in notes}

@@ -15,7 +15,6 @@ from waitlist.domain.moments import listing_day
 from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping
 from waitlist.domain.table import (
     DATE,
-    TEXT,
     Bools,
     Column,
     Dates,
@@ -51,7 +50,7 @@ class History:
     def patient(self) -> Ints:
         """A number per listing, shared by the listings of one patient."""
         listings = self.listings
-        given = listings.get("patient_id", TEXT)
+        given = recorded(listings, "patient_id")
         people, _ = factorize(np.where(given.astype(bool), given, listings["listing_id"]))
         source, sources = factorize(listings["source"])
         return people if len(sources) < 2 else factorize(people * len(sources) + source)[0]
@@ -59,7 +58,7 @@ class History:
     @cached_property
     def entry(self) -> Dates:
         """The day each listing's time at risk begins: its own, or a later delayed entry."""
-        return np.fmax(self.listings["listed_on"], self.listings.get("entered_on", DATE))
+        return np.fmax(self.listings["listed_on"], recorded(self.listings, "entered_on"))
 
     @cached_property
     def end(self) -> Dates:
@@ -68,7 +67,7 @@ class History:
         A removal past the end of follow-up does not count, as those who waited on would not.
         """
         followed_until = np.maximum(self.listings["followed_until"], self.listings["listed_on"])
-        end = np.fmin(self.listings.get("removed_on", DATE), followed_until)
+        end = np.fmin(recorded(self.listings, "removed_on"), followed_until)
         return np.where(np.isnat(end), self.listings["listed_on"], end)
 
     @cached_property
@@ -79,10 +78,10 @@ class History:
     @cached_property
     def cause(self) -> Ints:
         """The `Cause` that came on each listing's `end`, under `grouping`; 0 if none did."""
-        codes, outcomes = factorize(self.listings.get("outcome", TEXT))
+        codes, outcomes = factorize(recorded(self.listings, "outcome"))
         causes = np.array([self.grouping.get(o, 0) for o in outcomes], dtype=np.int64)[codes]
         return np.where(
-            self.listings.get("removed_on", DATE) > self.listings["followed_until"], 0, causes
+            recorded(self.listings, "removed_on") > self.listings["followed_until"], 0, causes
         )
 
     @cached_property
@@ -111,7 +110,7 @@ class History:
     @cached_property
     def _superseded(self) -> dict[str, Table]:
         """By field, each `listing`'s earlier `value` and the day `until` which it held."""
-        notes = self.listings.get(SUPERSEDED, TEXT)
+        notes = recorded(self.listings, SUPERSEDED)
         entries: dict[str, list[tuple[int, str, Any]]] = defaultdict(list)
         for row in np.flatnonzero(~is_missing(notes)).tolist():
             for name, until, value in sorted(json.loads(notes[row]), key=lambda entry: entry[1]):
@@ -131,7 +130,7 @@ class History:
     def waiting_on(self, day: date) -> Bools:
         """Which listings had begun by `day` and were not known to have ended by its close."""
         on = np.datetime64(day, "D")
-        return (self.listings["listed_on"] <= on) & ~(self.listings.get("removed_on", DATE) <= on)
+        return (self.listings["listed_on"] <= on) & ~(recorded(self.listings, "removed_on") <= on)
 
     def last_update(self, rows: Ints, days: Dates) -> Ints:
         """The row in `updates` of each listing's last update on or before its day, or -1."""
@@ -167,9 +166,9 @@ class History:
 
     def followed_to(self, last: Dates) -> Self:
         """Hide what happened to each listing after its own `last` day; NaT hides nothing."""
-        later = self.listings.get("removed_on", DATE) > last
+        later = recorded(self.listings, "removed_on") > last
         listings = self.listings.blanked(REMOVAL_FIELDS, later)
-        listings = listings.blanked(["died_on"], listings.get("died_on", DATE) > last).assign(
+        listings = listings.blanked(["died_on"], recorded(listings, "died_on") > last).assign(
             followed_until=np.fmin(listings["followed_until"], last)
         )
         updates = self.updates.take(~(self.updates["date"] > last[self.updates["listing"]]))

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.features import features_on
-from waitlist.domain.fields import ANNOUNCES_OUTCOME
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, recorded
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import (
@@ -173,7 +173,7 @@ def _without_hindsight(history: History) -> History:
 
     That is any update that announces it, and any listing field that the source has overwritten.
     """
-    announces = history.updates.get(ANNOUNCES_OUTCOME) == 1
+    announces = recorded(history.updates, ANNOUNCES_OUTCOME) == 1
     if not announces.any() and not history.overwritten:
         return history
     listings = history.listings.drop(*history.overwritten)

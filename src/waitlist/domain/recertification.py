@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from waitlist.domain.scores import ADULT_FROM
+from waitlist.domain.fields import recorded
+from waitlist.domain.scores import ADULT_FROM, peld_cr
 from waitlist.domain.table import Floats, Table
 
 
@@ -20,15 +21,16 @@ class Recertification:
     def interval(self, state: Table) -> Floats:
         """Days that each row's labs stay valid.
 
-        Without a MELD 3.0 the next score that can be computed picks the band; with none, NaN.
+        Without a MELD 3.0 the next score that can be computed picks the band, which for a child is
+        PELD-Cr. With none it is NaN.
         """
-        score = state.get("meld3")
-        for fallback in ("meld3_no_albumin", "meld_na", "meld"):
-            score = np.where(np.isnan(score), state.get(fallback), score)
+        score = peld_cr(state)
+        for preferred in ("meld", "meld_na", "meld3_no_albumin", "meld3"):
+            score = np.where(np.isnan(state[preferred]), score, state[preferred])
         days = np.full(len(state), np.nan)
         for lowest, interval in sorted(self.intervals.items()):
             days[score >= lowest] = interval
         days = np.where(
-            state.get("age") < ADULT_FROM, np.maximum(days, self.shortest_under_18), days
+            recorded(state, "age") < ADULT_FROM, np.maximum(days, self.shortest_under_18), days
         )
-        return np.where(state.get("status_1") == 1, self.status_1, days)
+        return np.where(recorded(state, "status_1") == 1, self.status_1, days)

@@ -93,7 +93,7 @@ def meld3_points(state: Table) -> Floats:
     """MELD 3.0 before rounding and capping. Those listed under 18 get the women's points."""
     bilirubin, creatinine = _log_floored(state, "bilirubin"), _log_creatinine(state, most=3)
     sodium, albumin = _sodium_deficit(state), 3.5 - np.clip(recorded(state, "albumin"), 1.5, 3.5)
-    adolescent = state["age_at_listing"] < ADULT_FROM
+    adolescent = state["age_at_listing"] < ADULT_FROM if "age_at_listing" in state else False
     return (
         1.33 * np.where(adolescent, 1, state["female"])
         + 4.56 * bilirubin

@@ -6,7 +6,7 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.history import History
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import Bools, Dates, Floats, Ints, Table, run_starts
@@ -38,7 +38,7 @@ class EarlierDraws:
         """Those before `current[i]`, of listing `rows[i]` as it is known on `days[i]`."""
         updates, first = history.updates, history.first_update[rows]
         drawn = updates.select(["listing", "date"])
-        drawn = drawn.take(np.any([~np.isnan(updates.get(lab)) for lab in LABS], axis=0))
+        drawn = drawn.take(np.any([~np.isnan(recorded(updates, lab)) for lab in LABS], axis=0))
         drawn = drawn.take(run_starts(drawn["listing"], drawn["date"]))
         closing = np.append(history.last_update(drawn["listing"], drawn["date"]), len(updates))
         newest = np.searchsorted(closing, history.last_update(rows, current - 1), side="right") - 1

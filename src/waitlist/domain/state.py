@@ -78,16 +78,14 @@ def last_recorded(updates: Table, name: str, first: Ints, last: Ints) -> Ints:
         return np.full(len(last), -1)
     column, found = updates[name], np.maximum(last, -1)
     if len(gaps := is_missing(column[found]).nonzero()[0]):
-        recorded = np.concatenate([[-1], (~is_missing(column)).nonzero()[0]])
-        found[gaps] = recorded[recorded.searchsorted(found[gaps], "right") - 1]
+        known = np.concatenate([[-1], (~is_missing(column)).nonzero()[0]])
+        found[gaps] = known[known.searchsorted(found[gaps], "right") - 1]
     return np.where(found >= first, found, -1)
 
 
 def person_on(facts: Table, days: Dates) -> Table:
     """Rows of at-listing `facts`, with every such field, as they stand on `days`."""
-    facts = facts.assign(
-        **{name: facts.get(name, f.dtype) for name, f in AT_LISTING_FIELDS.items()}
-    )
+    facts = facts.completed({name: field.dtype for name, field in AT_LISTING_FIELDS.items()})
     listed_on, born, sex = facts["listed_on"], facts["birth_date"], facts["sex"]
     waited, dated = days_between(listed_on, days), ~np.isnat(born)
     computed_bmi = facts["weight_kg"] / (facts["height_cm"] / 100) ** 2

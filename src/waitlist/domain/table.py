@@ -175,7 +175,9 @@ class Table:
         dtypes = {name: table[name].dtype for table in filled for name in table.names}
         return cls(
             {
-                name: np.concatenate([table.get(name, dtype) for table in filled])
+                name: np.concatenate(
+                    [table[name] if name in table else blank(len(table), dtype) for table in filled]
+                )
                 for name, dtype in dtypes.items()
             }
         )

@@ -46,8 +46,8 @@ def baseline_table(
     groups, the rank-sum test) and by Pearson's chi-square for yes/no, grades and text.
     """
     rows: list[BaselineRow] = []
-    for name in dict.fromkeys(variables):
-        column = state.get(name)
+    for name in state.select(variables).names:
+        column = state[name]
         known = ~is_missing(column)
         if known.any():
             parts = [column[known & members] for members in groups.values()]

@@ -184,7 +184,7 @@ def assess(
     importance, effects = _inspect(trial, follow_up, _main_day(at), asked.seed, progress)
     alike = [name for name in asked.subgroups if name not in groups and asked.subgroups != USUAL]
     pooled = _pooled(findings) if trial.method == BY_CENTRE else Rows()
-    unpooled = trial.method == BY_CENTRE and np.isnan(pooled.get("estimate")).all()
+    unpooled = trial.method == BY_CENTRE and (not len(pooled) or np.isnan(pooled["estimate"]).all())
     log.info("evaluated", method=trial.method, rows=len(rows))
     return Assessment(
         findings,

@@ -14,7 +14,7 @@ from waitlist.application.training.plan import ROWS, TrainingPlan
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.features import features_on
-from waitlist.domain.fields import FIELDS, kept
+from waitlist.domain.fields import kept, recorded
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import Landmarks, TrainingRows, listing_rows
 from waitlist.domain.ports.models import Backends, TrainedModel
@@ -131,7 +131,7 @@ def cross_validation(
 
 def _folds_of_centres(history: History, folds: int | None) -> tuple[History, Ints, list[Caveat]]:
     """Each listing's fold. A patient counts at their first centre alone, so none is seen twice."""
-    centre = history.listings.get("centre", TEXT)
+    centre = recorded(history.listings, "centre")
     by_date = np.argsort(history.listings["listed_on"], kind="stable")
     first = by_date[np.unique(history.patient[by_date], return_index=True)[1]]
     stays = ~is_missing(centre) & (centre == centre[first[history.patient]])
@@ -260,7 +260,7 @@ def also_in(history: History, other: History) -> Bools:
     """Which listings are in both. Two lists may share identifiers, so more must agree."""
 
     def identities(listings: Table) -> list[str]:
-        columns = (listings.get(name, FIELDS[name].dtype).tolist() for name in _IDENTIFYING)
+        columns = (recorded(listings, name).tolist() for name in _IDENTIFYING)
         return list(map(str, zip(listings["listing_id"], *columns, strict=True)))
 
     known = set(identities(other.listings))
@@ -298,4 +298,4 @@ def input_caveats(
 
 def _centres(history: History) -> Iterator[tuple[str, str | None]]:
     listings = history.listings
-    return zip(listings.get("source", TEXT), listings.get("centre", TEXT), strict=True)
+    return zip(recorded(listings, "source"), recorded(listings, "centre"), strict=True)

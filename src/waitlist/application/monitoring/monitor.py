@@ -22,6 +22,7 @@ from waitlist.application.review.scored_list import units_of
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import POOLED, subgroups_of
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.forecast import chance_in
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import Store
@@ -175,16 +176,16 @@ def _followed(
     # A look-back stands in where nothing was forecast at the time, and never displaces what was.
     ripe = [r for r in ripe if not r.look_back or all(abs(r.on - on).days >= day for on in timely)]
     stored = store.forecasts(runs=[run.id for run in _thinned(ripe)])
-    history = store.history(keys=np.unique(stored.get("key")).astype(np.int64))
-    row, on = positions(stored.get("key"), history.listings["key"]), stored.get("on", DATE)
+    history = store.history(keys=np.unique(stored["key"]).astype(np.int64))
+    row, on = positions(stored["key"], history.listings["key"]), stored["on"]
     followed = Table(
         {
             "row": row,
             "on": on,
-            "model_id": stored.get("model_id"),
-            "meld3": stored.get("meld3"),
-            "death": stored.get(f"death_{day}"),
-            "transplant": stored.get(f"transplant_{day}"),
+            "model_id": stored["model_id"],
+            "meld3": stored["meld3"],
+            "death": chance_in(stored, "death", day),
+            "transplant": chance_in(stored, "transplant", day),
         }
     ).take(row >= 0)
     row = followed["row"]

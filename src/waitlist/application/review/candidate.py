@@ -11,14 +11,23 @@ from waitlist.application.review.scored_list import ScoredList, features_of
 from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import UNTREATED, ListReview
 from waitlist.application.rows import Rows
-from waitlist.domain.fields import LAB_NOTES, LABS, STATUS_FIELDS, UPDATE_FIELDS, kept
-from waitlist.domain.forecast import Chances, chance_column, chances_of
+from waitlist.domain.fields import (
+    LAB_NOTES,
+    LABS,
+    STATUS_FIELDS,
+    UPDATE_FIELDS,
+    bound_of,
+    kept,
+    recorded,
+)
+from waitlist.domain.forecast import Chances, chance_column, chance_in, chances_of
 from waitlist.domain.ledger import Batch, RunEntry
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.explanation import LATEST_LABS, Explainer, with_update
 from waitlist.domain.review.inputs import inputs_of, typical
 from waitlist.domain.state import last_recorded, state_on
 from waitlist.domain.table import (
+    NUMBER,
     TEXT,
     Floats,
     Ints,
@@ -219,8 +228,8 @@ class _Questions:
     def _scenarios(self, explainer: Explainer) -> Table:
         """The chances are missing where the model does not read the input."""
         now, read = self.now, {one.name for one in explainer.inputs}
-        recorded = explainer.effects(np.arange(len(now)), "", explainer.chances(now.features))
-        parts = [recorded.assign(meld3=now.features["meld3"])]
+        on_record = explainer.effects(np.arange(len(now)), "", explainer.chances(now.features))
+        parts = [on_record.assign(meld3=now.features["meld3"])]
         for name, values in usual_scenarios(now.features):
             rows = np.flatnonzero(~is_missing(values[name]))
             history = with_update(now.history.take(rows), np.datetime64(now.on), values.take(rows))
@@ -234,7 +243,7 @@ class _Questions:
 def _chief(drivers: Table, large_change: int) -> Table:
     """Each candidate's largest drivers, with the latest labs if they changed MELD 3.0 by much."""
     latest = drivers["input"] == LATEST_LABS
-    now, before = (np.where(latest, drivers.get(n), np.nan) for n in ("value", "before"))
+    now, before = (np.where(latest, drivers[n], np.nan) for n in ("value", "before"))
     jumped = abs(now.astype(float) - before.astype(float)) >= large_change
     large = np.where(latest, jumped, _size(drivers) >= SMALLEST_EFFECT)
     drivers = _largest_first(drivers.take(large))
@@ -243,7 +252,8 @@ def _chief(drivers: Table, large_change: int) -> Table:
 
 
 def _size(effects: Table) -> Floats:
-    return np.fmax(abs(effects["death"]), abs(effects.get("transplant")))
+    both = effects.select(["death", "transplant"])  # a model lacks a cause that it never saw
+    return np.fmax.reduce([abs(effect) for effect in both.columns.values()])
 
 
 def _largest_first(effects: Table) -> Table:
@@ -260,13 +270,14 @@ def _by_day(chances: Chances, days: Ints) -> Table:
 
 def _keyed(part: Table, keys: Ints) -> Rows:
     """Put each candidate's rows together, under their key."""
-    part = part.take(np.argsort(part.get("row"), kind="stable"))
-    return Rows({"key": keys[part.get("row").astype(np.int64)], **part.drop("row").columns})
+    part = part.completed({"row": NUMBER})
+    part = part.take(np.argsort(part["row"], kind="stable"))
+    return Rows({"key": keys[part["row"].astype(np.int64)], **part.drop("row").columns})
 
 
 def _updates(now: ScoredList) -> Table:
     updates = now.history.updates
-    labs = Table({lab: updates.get(lab) for lab in LABS})
+    labs = Table({lab: recorded(updates, lab) for lab in LABS})
     rows = np.flatnonzero(~np.isnan(list(labs.columns.values())).all(axis=0))
     labs = labs.assign(**updates.select(notes[0] for notes in LAB_NOTES.values()).columns)
     listing, days = updates["listing"][rows], updates["date"][rows]
@@ -281,19 +292,19 @@ def _sources(now: ScoredList) -> Table:
     is not stored has batch 0.
     """
     history, state, rows = now.history, now.features, np.arange(len(now))
-    updates, listed = history.updates, np.nan_to_num(history.listings.get("batch"))
-    batches = np.nan_to_num(updates.get("batch"))
+    updates, listed = history.updates, np.nan_to_num(recorded(history.listings, "batch"))
+    batches = np.nan_to_num(recorded(updates, "batch"))
     span = history.first_update[rows], history.last_update(rows, state["on"])
     read = [one.name for one in inputs_of(now.loaded.model.features)] if now.loaded else []
     used, parts = {*LABS, "dialysis", *STATUS_FIELDS, *read}, []
     for name in (name for name in (*UPDATE_FIELDS, *kept(updates.names)) if name in used):
         update, values = last_recorded(updates, name, *span), state[name]
-        at_listing = (update < 0) & ~is_missing(history.listings.get(name))
+        at_listing = (update < 0) & history.listings.filled(history.listings.select([name]).names)
         part = {
             "row": rows,
             "input": np.full(len(rows), name, TEXT),
             "value": np.where(is_missing(values), np.array(None), values),
-            "bound": state.get(f"{name}_bound"),
+            "bound": bound_of(state, name),
             "date": pick(updates["date"], update),
             "batch": np.where(at_listing, listed, pick(batches, update)),
         }
@@ -309,7 +320,7 @@ def _past(store: Store, now: ScoredList, day: int) -> Table:
         stored = store.forecasts(runs=_spread(store.runs(whole_list=True), now.on))
     past = stored.select(["on", "run_id", "model_id", "look_back", "meld3"]).assign(
         row=positions(stored["key"], now.keys),
-        **{name: stored.get(chance_column(name, day)) for name in _RANGED},
+        **{name: chance_in(stored, name, day) for name in _RANGED},
     )
     past = past.take((past["row"] >= 0) & (past["on"] <= np.datetime64(now.on)))
     return past.take(np.argsort(past["on"], kind="stable"))

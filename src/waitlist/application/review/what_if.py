@@ -12,7 +12,7 @@ from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
 from waitlist.domain.candidate_tables import table_of
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, kept
+from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, bound_of, kept, recorded
 from waitlist.domain.flags import as_flags
 from waitlist.domain.history import History
 from waitlist.domain.review.explanation import with_update
@@ -38,7 +38,7 @@ def what_if(
     allowed = [*UPDATE_FIELDS, *kept(history.updates.names)]
     if not values or any(name not in allowed or is_blank(v) for name, v in values.items()):
         raise InvalidValue(f"give a value for one or more of: {', '.join(allowed)}")
-    recorded, known = forecast_unstored(history, loaded, on, days), history.until(on)
+    on_record, known = forecast_unstored(history, loaded, on, days), history.until(on)
 
     def supposing(update: Table) -> Rows:
         return forecast_unstored(with_update(known, np.datetime64(on), update), loaded, on, days)
@@ -53,7 +53,7 @@ def what_if(
         restated = supposing(update.assign(**{name: now[name]}))
         unmoved = np.allclose(_chances(restated), _chances(supposed), 0, 0, equal_nan=True)
         notes[f"{UNANSWERED} {name}"] = (given[name] != now[name]) & unmoved
-    both = Table.concat([recorded, supposed.assign(flags=as_flags(notes, supposed["flags"]))])
+    both = Table.concat([on_record, supposed.assign(flags=as_flags(notes, supposed["flags"]))])
     scenario = np.array(["as recorded", "what if"], dtype=TEXT)
     return Rows({"scenario": scenario, **both.drop("run_id").columns})
 
@@ -68,7 +68,7 @@ def usual_scenarios(state: Table) -> Iterator[tuple[str, Table]]:
     }
     for lab, values in worse.items():
         # Nobody knows what is twice ">10".
-        unfit = LAB_FIELDS[lab].implausible(values) | (abs(state.get(f"{lab}_bound")) == 1)
+        unfit = LAB_FIELDS[lab].implausible(values) | (abs(bound_of(state, lab)) == 1)
         yield lab, Table({lab: np.where(unfit, np.nan, values)})
     yield "dialysis", Table({"dialysis": np.where(state["dialysis"] == 1, np.nan, 1.0)})
     yield "active", Table({"active": 1 - state["active"]})
@@ -78,7 +78,7 @@ def _with_priority(given: Table, now: Table, meld3: float) -> Table:
     """An exception and the score that it grants make sense to a model only together."""
     score = (given if "allocation_score" in given else now)["allocation_score"][0]
     if (
-        given.get("exception")[0] == 1
+        recorded(given, "exception")[0] == 1
         and now["exception"][0] != 1
         and not score > np.fmax(meld3, 0)
     ):

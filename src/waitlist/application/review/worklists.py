@@ -11,7 +11,7 @@ from waitlist.application.review.scored_list import ScoredList, features_of
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import NotFound
 from waitlist.domain.events import REFERRAL
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.flags import as_flags, data_quality_flags
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
@@ -21,6 +21,7 @@ from waitlist.domain.scores import Shown, scores_of, scores_shown
 from waitlist.domain.state import last_recorded
 from waitlist.domain.table import (
     DATE,
+    NUMBER,
     TEXT,
     Column,
     Ints,
@@ -35,6 +36,7 @@ UNTREATED = "death_without_transplant"
 
 _WHO = ("patient_id", "name", "coordinator")
 _WHOLE = Rows().whole | {"meld3_at_decision"}
+_DECIDED = {"decision": TEXT, "decided_on": DATE, "meld3": NUMBER, "death": NUMBER}
 #: Which way each input moves when a candidate gets worse, or loses access to an organ.
 _WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
 _WORSE |= {"active": -1, "exception": -1, "status_1": -1}
@@ -93,12 +95,13 @@ class ListReview:
     def rising(self) -> Rows:
         """Those whose risk or MELD 3.0 has risen, largest rise first, with what got `worse`."""
         assert self.before is not None
-        death, meld3 = self.table.get(f"{self.risk}_change"), self.table["meld3_change"]
+        change = f"{self.risk}_change"  # which only a model gives
+        death, meld3 = self.table.completed({change: NUMBER})[change], self.table["meld3_change"]
         risen, now = self.rules.has_risen(death, meld3), self.now.features
         then = features_of(self.before.history, self.before.on).pick(self._place_before)
         inputs: dict[str, Column] = {}
         for name in (*_WORSE, *(f"{lab}_bound" for lab in LABS)):
-            inputs |= {f"{name}_before": then.get(name), name: now.get(name)}
+            inputs |= {f"{name}_before": recorded(then, name), name: recorded(now, name)}
         worse = {name: way * (now[name] - then[name]) > 0 for name, way in _WORSE.items()}
         table = self.table.assign(worse=as_flags(worse), **inputs)
         return _ordered(table.take(risen), -meld3[risen], -death[risen])
@@ -118,8 +121,8 @@ class ListReview:
         whole = now.run is None or now.run.whole_list
         keys = np.setdiff1d(np.r_[now.keys, before.keys, came] if whole else now.keys, same)
         history = store.history(keys=keys, batch=now.history.batch)
-        history = history.take(is_missing(history.listings.get("merged_into"))).until(now.on)
-        keys, removed_on = history.listings["key"], history.listings.get("removed_on", DATE)
+        history = history.take(is_missing(recorded(history.listings, "merged_into"))).until(now.on)
+        keys, removed_on = history.listings["key"], recorded(history.listings, "removed_on")
         state = _scored(features_of(history, now.on))
 
         was_active = pick(before.forecasts["active"], positions(keys, before.keys))
@@ -135,7 +138,7 @@ class ListReview:
         table = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
             change=as_flags(kinds),
             changed_on=np.select([gone, kinds["new"]], [removed_on, state["listed_on"]], status_on),
-            outcome=history.listings.get("outcome", TEXT),
+            outcome=recorded(history.listings, "outcome"),
             **{self.risk: pick(self.table[self.risk], positions(keys, now.keys))},
             **_person(state).columns,
             source=state["source"],
@@ -149,7 +152,7 @@ class ListReview:
         """A column of the earlier forecasts, missing for those who were not among them."""
         if self.before is None:
             return np.full(len(self.now), np.nan)
-        return pick(self.before.forecasts.get(name), self._place_before)
+        return pick(self.before.forecasts.completed({name: NUMBER})[name], self._place_before)
 
     @cached_property
     def _place_before(self) -> Ints:
@@ -157,20 +160,17 @@ class ListReview:
 
     def _chances(self) -> dict[str, Column]:
         now, day = self.now, self.rules.day
-        decided = _aligned(self.decided, now.keys)
-        decision = {
-            "decision": decided.get("decision", TEXT),
-            "decided_on": decided.get("decided_on", DATE),
-        }
+        decided = _aligned(self.decided, now.keys).completed(_DECIDED)
+        decision = decided.select(["decision", "decided_on"]).columns
         if now.loaded is None:
-            return {self.risk: now.forecasts.get(self.risk), **decision}
+            return {self.risk: now.chance(UNTREATED, PUBLISHED_DAYS[-1]), **decision}
         chances = {name: now.chance(name, day) for name in ("death", UNTREATED, "transplant")}
         # A model lacks the cause only if its training data had no living donor.
         chances["deceased_donor"] = np.fmin(
             now.chance("deceased_donor", day), chances["transplant"]
         )
         death, meld3, before = chances["death"], now.forecasts["meld3"], self._earlier(self.risk)
-        risen = self.rules.has_risen(death - decided.get("death"), meld3 - decided.get("meld3"))
+        risen = self.rules.has_risen(death - decided["death"], meld3 - decided["meld3"])
         reasons = self.rules.referral_reasons(
             now.forecasts.select(["meld3", "lab_age"]).assign(**chances, risen=risen)
         )
@@ -182,8 +182,8 @@ class ListReview:
             self.column("meld3_risk"): self.rules.meld3_risk(meld3),
             "referral": reasons,
             **decision,
-            f"{self.risk}_at_decision": decided.get("death"),
-            "meld3_at_decision": decided.get("meld3"),
+            f"{self.risk}_at_decision": decided["death"],
+            "meld3_at_decision": decided["meld3"],
             "needs_decision": (reasons != "") & (is_missing(decision["decision"]) | risen),
         }
 
@@ -238,7 +238,7 @@ def _due(table: Table) -> Rows:
 def _person(state: Table) -> Table:
     """Who each candidate is, and where they stand in allocation."""
     priority = {"status 1": state["status_1"] == 1, "exception": state["exception"] == 1}
-    return Table({name: state.get(name, TEXT) for name in _WHO}).assign(
+    return Table({name: recorded(state, name) for name in _WHO}).assign(
         **state.select(["sex", "blood_type", "diagnosis", "centre", "days_waited"]).columns,
         age=np.floor(state["age"]),
         status=np.where(state["active"] == 0, "inactive", "active").astype(TEXT),
@@ -256,7 +256,7 @@ def _last_with(history: History, state: Table, name: str) -> Ints:
 
 
 def _aligned(table: Table, keys: Ints) -> Table:
-    return table.pick(positions(keys, table.get("key"))).assign(key=keys)
+    return table.pick(positions(keys, recorded(table, "key"))).assign(key=keys)
 
 
 def _ordered(table: Table, *keys: Column) -> Rows:

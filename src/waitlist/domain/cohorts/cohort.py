@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.cohorts.rules import Rule, facts_at_listing
+from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import DEFAULT_GROUPING, TRANSPLANTS, Grouping, Outcome
 from waitlist.domain.table import (
@@ -113,12 +114,12 @@ class Cohort:
 
     def _outcomes(self, history: History) -> Texts:
         """How each listing ended, once what the patient's other records show is allowed for."""
-        outcome = history.listings.get("outcome", TEXT).copy()
+        outcome = recorded(history.listings, "outcome").copy()
         if self.once_per_patient:
             for row, there in _transplanted_elsewhere(history):
                 outcome[row] = outcome[there]
         if self.death_after_removal_days is not None:
-            survived = days_between(history.end, history.listings.get("died_on", DATE))
+            survived = days_between(history.end, recorded(history.listings, "died_on"))
             unexplained = (outcome == Outcome.OTHER) | (outcome == Outcome.IMPROVED)
             outcome[unexplained & (survived <= self.death_after_removal_days)] = "too_sick"
         return outcome
@@ -130,7 +131,7 @@ class Cohort:
             limit = history.listings["listed_on"] + np.timedelta64(self.follow_up_days, "D")
             last = np.fmin(last, limit)
         if self.censor_at_exception:
-            granted = history.updates.take(history.updates.get("exception") == 1)
+            granted = history.updates.take(recorded(history.updates, "exception") == 1)
             np.fmin.at(last, granted["listing"], granted["date"])
         return np.maximum(last, history.listings["listed_on"])
 
@@ -177,7 +178,7 @@ def _already_waiting(history: History, eligible: Bools) -> Bools:
 
 def _transplanted_elsewhere(history: History) -> Iterator[tuple[int, int]]:
     """Each listing closed as an other removal because of a transplant, and that transplant's."""
-    outcome, listed_on = history.listings.get("outcome", TEXT), history.listings["listed_on"]
+    outcome, listed_on = recorded(history.listings, "outcome"), history.listings["listed_on"]
     transplanted, end = np.isin(outcome, np.array(TRANSPLANTS, TEXT)), history.end
     for rows in _listings_by_patient(history):
         for row, there in product(rows[outcome[rows] == Outcome.OTHER], rows[transplanted[rows]]):

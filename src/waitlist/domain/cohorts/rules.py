@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import UPDATE_FIELDS
+from waitlist.domain.fields import UPDATE_FIELDS, recorded
 from waitlist.domain.history import History
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, TEXT, Bools, Column, Table, blank, factorize, is_missing
@@ -102,7 +102,7 @@ def facts_at_listing(history: History) -> Table:
     never = [
         name
         for name in UPDATE_FIELDS
-        if is_missing(history.updates.get(name)).all() and name not in history.listings
+        if is_missing(recorded(history.updates, name)).all() and name not in history.listings
     ]
     facts = facts.assign(**{name: blank(len(facts), facts[name].dtype) for name in never})
     lacking = is_missing(facts["secondary_diagnosis"])

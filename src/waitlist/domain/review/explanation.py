@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import EXCEPTION_UNTIL, LAB_NOTES, LABS
+from waitlist.domain.fields import EXCEPTION_UNTIL, LAB_NOTES, LABS, bound_of, recorded
 from waitlist.domain.history import History
 from waitlist.domain.review.inputs import COURSE, Input
 from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, is_missing
@@ -116,7 +116,7 @@ def with_update(history: History, on: np.datetime64, values: Table) -> History:
 
 def _shown(features: Table, name: str, column: str) -> dict[str, Column]:
     """An input's values with their bounds, which are -1 for "<" and 1 for ">"."""
-    return {column: features[name], f"{column}_bound": features.get(f"{name}_bound")}
+    return {column: features[name], f"{column}_bound": bound_of(features, name)}
 
 
 def _moved(history: History, name: str, own: Table, typical: Table) -> History:
@@ -145,7 +145,7 @@ def _steady(history: History, now: Table) -> History:
 def _without_latest_labs(history: History) -> History:
     """With no lab or dialysis from the day of each listing's last labs on."""
     updates, last = history.updates, np.full(len(history), np.datetime64(0, "D"))
-    drawn = ~np.isnan([updates.get(lab) for lab in LABS]).all(axis=0)
+    drawn = ~np.isnan([recorded(updates, lab) for lab in LABS]).all(axis=0)
     np.maximum.at(last, updates["listing"][drawn], updates["date"][drawn])
     latest = updates["date"] >= last[updates["listing"]]
     return attrs.evolve(history, updates=updates.blanked(_OF_MELD, latest))
@@ -154,8 +154,8 @@ def _without_latest_labs(history: History) -> History:
 def _spliced(old: History, new: History, names: Sequence[str]) -> History:
     """`old`, with all the values of `names` taken from `new`."""
     names = [*names, *(("allocation_score", EXCEPTION_UNTIL) if "exception" in names else ())]
-    recorded = np.any([~is_missing(new.updates.get(name)) for name in names], axis=0)
-    taken = new.updates.select(["listing", "date", *names]).take(np.flatnonzero(recorded))
+    given = new.updates.filled(new.updates.select(names).names)
+    taken = new.updates.select(["listing", "date", *names]).take(np.flatnonzero(given))
     return _with_updates(old, old.updates.drop(*names), taken)
 
 

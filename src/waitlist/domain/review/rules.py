@@ -62,19 +62,18 @@ class ReviewRules:
         death = candidates["death"]
         # With no lab at all, a forecast rests on imputed values and says little about the person.
         at_risk = (death >= self.high_death) & ~np.isnan(candidates["lab_age"])
-        untreated = np.fmax(candidates.get("death_without_transplant"), death)
+        untreated = np.fmax(candidates["death_without_transplant"], death)
         reasons = {
             HIGH_NEED: candidates["deceased_donor"] <= self.low_access,
             UNDERSTATED: untreated >= self.understated * self.meld3_risk(candidates["meld3"]),
-            RISEN: candidates.get("risen") == 1,
+            RISEN: candidates["risen"] == 1,
         }
         return as_flags({reason: at_risk & holds for reason, holds in reasons.items()})
 
     def lab_schedule(self, state: Table) -> Table:
         """When each row's labs expire, counted from the oldest of the five.
 
-        `labs` is "overdue", "incomplete" (a lab was never recorded), "no schedule" (a child has no
-        MELD), "due", or "" if in date.
+        `labs` is "overdue", "incomplete" (a lab was never recorded), "due", or "" if in date.
         """
         interval = self.recertification.interval(state)
         days_left = interval - state["lab_age"]
@@ -82,7 +81,6 @@ class ReviewRules:
         standing = {
             OVERDUE: days_left < 0,
             "incomplete": incomplete,
-            "no schedule": np.isnan(interval),
             "due": days_left <= self.due_within,
         }
         return Table(

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import between
+from waitlist.domain.fields import between, recorded
 from waitlist.domain.table import (
     TEXT,
     Bools,
@@ -79,12 +79,12 @@ class Origin(NamedTuple):
 
 def blood_types(people: Table) -> Texts:
     """Someone of unknown blood type counts as O, the only kind of liver that is sure to suit."""
-    known = people.get("blood_type", TEXT)
+    known = recorded(people, "blood_type")
     return np.where(is_missing(known), "O", known)
 
 
 def origins(people: Table) -> list[Origin]:
-    columns = blood_types(people), people.get("centre", TEXT), people.get("region", TEXT)
+    columns = blood_types(people), recorded(people, "centre"), recorded(people, "region")
     return list(map(Origin, *columns))
 
 

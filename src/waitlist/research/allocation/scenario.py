@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import DATE, Ints, Table, rank_in_run, run_starts
@@ -134,7 +135,7 @@ def _period(history: History, start: date | None, end: date | None) -> tuple[dat
         raise InvalidValue("There are no listings to replay. Store some with `waitlist ingest`.")
     listed_on = history.listings["listed_on"]
     first, followed = history.entry.min().item(), history.end.max().item()
-    end = end or np.fmax(listed_on, history.listings.get("removed_on", DATE)).max().item()
+    end = end or np.fmax(listed_on, recorded(history.listings, "removed_on")).max().item()
     if not first <= end <= followed:
         raise InvalidValue(f"The list runs from {first} to {followed}; it cannot end on {end}.")
     start = max(first, start or end - _USUAL_SPAN)

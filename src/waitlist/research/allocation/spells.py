@@ -10,10 +10,10 @@ import attrs
 import numpy as np
 
 from waitlist.domain.features import features_on
-from waitlist.domain.fields import ANNOUNCES_OUTCOME
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, recorded
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import DEFAULT_GROUPING, Cause, Outcome
-from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table, run_starts
+from waitlist.domain.table import DATE, Bools, Ints, Table, run_starts
 
 #: In a replay, a transfer is one more way to leave the list.
 _ENDINGS = {**DEFAULT_GROUPING, Outcome.TRANSFERRED: Cause.OTHER}
@@ -77,7 +77,7 @@ def one_listing_at_a_time(history: History) -> History:
 
     Otherwise someone listed at two centres could die twice, or be given two livers.
     """
-    history = history.take(history.listings.get("outcome", TEXT) != Outcome.REMOVED_IN_ERROR)
+    history = history.take(recorded(history.listings, "outcome") != Outcome.REMOVED_IN_ERROR)
     listed = history.listings["listed_on"]
     order = np.lexsort((listed, -history.end.astype(np.int64), history.patient))
     shared = order[np.bincount(history.patient)[history.patient[order]] > 1]
@@ -92,5 +92,5 @@ def one_listing_at_a_time(history: History) -> History:
 
 def _unannounced(updates: Table) -> Table:
     """Being made inactive for a transplant that is about to happen is no reason to be passed by."""
-    announced = updates.get(ANNOUNCES_OUTCOME) == 1
-    return updates.assign(active=np.where(announced, np.nan, updates.get("active")))
+    announced = recorded(updates, ANNOUNCES_OUTCOME) == 1
+    return updates.assign(active=np.where(announced, np.nan, recorded(updates, "active")))

@@ -13,7 +13,7 @@ from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import between
+from waitlist.domain.fields import between, recorded
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.progress import Progress, silent
@@ -185,7 +185,7 @@ def _list_caveats(scenario: Scenario) -> Iterator[Caveat]:
     for kind, affected, tolerated in (
         ("no stand-in", unmatched, _NOTABLE_SHARE),
         ("no labs", np.isnan(scenario.last_known["meld3"]), _NOTABLE_SHARE),
-        ("no blood type", is_missing(scenario.candidates.get("blood_type", TEXT)), 0),
+        ("no blood type", is_missing(recorded(scenario.candidates, "blood_type")), 0),
     ):
         if affected.sum() > tolerated * len(affected):
             yield Caveat(kind, count=affected.sum(), of=len(affected))
@@ -193,7 +193,7 @@ def _list_caveats(scenario: Scenario) -> Iterator[Caveat]:
 
 def tally(candidates: Table, cause: Ints) -> Table:
     """A row per group: `candidates`, and the `COUNTS`, which add up to them."""
-    sex = candidates.get("sex", TEXT)
+    sex = recorded(candidates, "sex")
     causes = [cause if wanted is None else cause[sex == wanted] for wanted in GROUPS.values()]
     counts = np.array([np.bincount(each, minlength=len(Cause)) for each in causes])
     return Table(

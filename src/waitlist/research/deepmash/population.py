@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from waitlist.domain.fields import recorded
 from waitlist.domain.landmarks import Landmarks
 from waitlist.domain.outcomes import Cause, Outcome
-from waitlist.domain.table import TEXT, Column, Table
+from waitlist.domain.table import Column, Table
 from waitlist.research.baseline import BaselineRow, baseline_table
 from waitlist.research.deepmash.protocol import DEEPHIT, FEATURES, FOREST, day_of
 
@@ -62,7 +63,7 @@ def described(flow: Table, rows: Landmarks) -> Population:
     died, transplanted = rows.cause == Cause.DEATH, rows.cause == Cause.TRANSPLANT
     groups = {"Died": died, "Transplanted": transplanted, "Censored": ~died & ~transplanted}
     meld = state["meld"][~np.isnan(state["meld"])]
-    outcome = rows.history.listings.get("outcome", TEXT)
+    outcome = recorded(rows.history.listings, "outcome")
     outline = Outline(
         listings=len(rows),
         women=_mean(state["female"][~np.isnan(state["female"])]),

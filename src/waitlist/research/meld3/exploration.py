@@ -9,6 +9,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 from scipy.linalg import block_diag
 
+from waitlist.domain.fields import recorded
 from waitlist.domain.table import Floats
 from waitlist.research.meld3.form import Effect, Form, Sample
 from waitlist.research.meld3.formula import Variable
@@ -120,7 +121,7 @@ def _alone(name: str, among: str, sample: Sample) -> Univariable:
 
 def spline_curves(sample: Sample, form: Form) -> dict[str, Curve]:
     """Penalised B-splines (Eilers and Marx) over the middle 99% of each continuous variable."""
-    on_dialysis = sample.state.get("dialysis") == 1
+    on_dialysis = recorded(sample.state, "dialysis") == 1
     bases, blocks = {}, []
     for name, variable in form.variables.items():
         shown = ~on_dialysis | (variable.on_dialysis is None)

@@ -76,7 +76,7 @@ class Sample:
 
     def having(self, *names: str) -> Self:
         """Those with a value of each of `names`."""
-        gaps = np.isnan([self.state.get(name) for name in names]).sum(axis=0)
+        gaps = np.isnan([self.state[name] for name in names]).sum(axis=0)
         return self.take(gaps == 0)
 
     def is_continuous(self, name: str) -> bool:

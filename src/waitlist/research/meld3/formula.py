@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import recorded
 from waitlist.domain.scores import as_score
 from waitlist.domain.table import NUMBER, Floats, Table
 
@@ -46,12 +47,14 @@ class Variable:
 
     def counted(self, state: Table, name: str) -> Floats:
         """Each row's value once dialysis is allowed for, before the bounds."""
-        values = state.get(name)
+        values = state.completed({name: NUMBER})[name]  # a file need not have every variable
         if values.dtype != NUMBER:
             raise InvalidValue(f"the score needs {name} to be a number")
         if self.on_dialysis is None:
             return values
-        return np.where(state.get("dialysis") == 1, np.maximum(values, self.on_dialysis), values)
+        return np.where(
+            recorded(state, "dialysis") == 1, np.maximum(values, self.on_dialysis), values
+        )
 
     def distance(self, values: Floats) -> Floats:
         """What a coefficient multiplies. NaN for a missing value or one that has no log."""

@@ -14,7 +14,7 @@ from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.scores import child_pugh
 from waitlist.domain.state import state_on
-from waitlist.domain.table import NUMBER, TEXT, Bools, Dates, Table
+from waitlist.domain.table import NUMBER, Bools, Dates, Table
 from waitlist.research.meld3.form import Sample
 from waitlist.survival.folds import held_out
 
@@ -80,7 +80,7 @@ def _on_listing_day(history: History, variables: Sequence[str]) -> Sample:
     state = state_on(history, np.arange(len(history)), history.listings["listed_on"])
     own = kept([*history.listings.names, *history.updates.names])
     own = [name for name in own if not names_race(name)]
-    usable = [name for name in ("female", *FIELDS, *own) if state.get(name, TEXT).dtype == NUMBER]
+    usable = [n for n in ("female", *FIELDS, *own) if n in state and state[n].dtype == NUMBER]
     for name in variables:
         if name in history.overwritten:
             raise InvalidValue(
