@@ -24,9 +24,11 @@ class Recertification:
         Without a MELD 3.0 the next score that can be computed picks the band, which for a child is
         PELD-Cr. With none it is NaN.
         """
-        score = peld_cr(state)
-        for preferred in ("meld", "meld_na", "meld3_no_albumin", "meld3"):
-            score = np.where(np.isnan(state[preferred]), score, state[preferred])
+        score = state["meld3"]
+        for fallback in state.select(["meld3_no_albumin", "meld_na", "meld"]).columns.values():
+            score = np.where(np.isnan(score), fallback, score)
+        if np.isnan(score).any():
+            score = np.where(np.isnan(score), peld_cr(state), score)
         days = np.full(len(state), np.nan)
         for lowest, interval in sorted(self.intervals.items()):
             days[score >= lowest] = interval
