@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from waitlist.application.review.scored_list import ScoredList
 from waitlist.domain.errors import NotFound
 from waitlist.domain.fields import recorded
+from waitlist.domain.ports.exports import ForecastList
 
 Resource = dict[str, Any]
 
@@ -20,9 +20,9 @@ _OUTCOMES = {
 _TEST_DATA = {"system": "http://terminology.hl7.org/CodeSystem/v3-ActReason", "code": "HTEST"}
 
 
-def risk_assessments(now: ScoredList, patient_system: str | None) -> Resource:
+def risk_assessments(now: ForecastList, patient_system: str | None) -> Resource:
     """A collection Bundle with a resource for each forecast. The same forecast keeps its id."""
-    if now.loaded is None:
+    if now.model_id is None:
         raise NotFound("Without a model there are no forecasts to export. Train, then score.")
     entries = []
     patient_ids = recorded(now.history.listings, "patient_id")
@@ -39,12 +39,12 @@ def risk_assessments(now: ScoredList, patient_system: str | None) -> Resource:
     return bundle | ({"entry": entries} if entries else {})  # FHIR forbids an empty list
 
 
-def _name(now: ScoredList, row: Mapping[str, Any]) -> str:
+def _name(now: ForecastList, row: Mapping[str, Any]) -> str:
     """What sets a forecast apart: its run or, if it is not stored, all that it holds."""
     return f"{now.run.stamp.at.isoformat()}/{now.run.id}/{row['key']}" if now.run else str(row)
 
 
-def _assessment(now: ScoredList, row: Mapping[str, Any], patient_system: str | None) -> Resource:
+def _assessment(now: ForecastList, row: Mapping[str, Any], patient_system: str | None) -> Resource:
     notes = [f"MELD 3.0: {row['meld3']:g}"] if row["meld3"] is not None else []
     notes += [f"Flags: {row['flags']}"] if row["flags"] else []
     listing = {"type": {"text": "Listing"}, "value": row["listing_id"]}

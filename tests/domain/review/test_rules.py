@@ -13,7 +13,9 @@ from waitlist.domain.table import Table
 def reasons(rules, *rows, **more):
     columns = dict(zip(("death", "deceased_donor", "meld3"), np.array(rows, float).T, strict=True))
     more = {name: np.array(values, float) for name, values in more.items()}
-    return rules.referral_reasons(Table(columns | {"lab_age": np.zeros(len(rows))} | more)).tolist()
+    columns |= dict.fromkeys(["lab_age", "risen"], np.zeros(len(rows)))
+    columns["death_without_transplant"] = np.full(len(rows), np.nan)
+    return rules.referral_reasons(Table(columns | more)).tolist()
 
 
 def test_meld_is_compared_with_the_risk_without_a_transplant():
@@ -91,8 +93,14 @@ def test_a_table_that_leaves_out_low_scores_is_refused():
         ReviewRules(recertification=Recertification({25: 7}))
 
 
-def test_a_child_with_no_meld_is_not_passed_as_in_date():
-    assert schedule(ReviewRules(), np.nan, 400) == ("no schedule", None)
+def test_the_labs_of_a_child_fall_due_by_peld_cr():
+    labs = {"albumin": 3.2, "bilirubin": 2.5, "inr": 1.4, "creatinine": 0.4}  # 17, so 90 days
+
+    assert schedule(ReviewRules(), np.nan, 91, age=2, **labs) == ("overdue", date(2021, 3, 30))
+
+
+def test_someone_with_no_score_is_not_passed_as_in_date():
+    assert schedule(ReviewRules(), np.nan, 400) == ("incomplete", None)
 
 
 def test_a_candidate_who_lacks_a_lab_is_on_the_lab_list():

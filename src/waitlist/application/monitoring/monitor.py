@@ -18,9 +18,9 @@ from waitlist.application.monitoring.calibration import (
     spaced,
 )
 from waitlist.application.monitoring.drift import LARGE_SHIFT, Drift, drift
-from waitlist.application.review.scored_list import units_of
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import POOLED, subgroups_of
+from waitlist.application.units import units_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.forecast import chance_in
 from waitlist.domain.history import History

@@ -1,7 +1,6 @@
 """The forecasts that a view shows, with the facts and the model that they were made from."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Self
@@ -96,12 +95,6 @@ def features_of(history: History, on: date, loaded: LoadedModel | None = None) -
     """Every listing as it stands on one day, with all that the model reads."""
     needed = loaded.model.features if loaded else ()
     return features_on(history, np.arange(len(history)), np.full(len(history), on, DATE), needed)
-
-
-def units_of(store: Store, history: History) -> Mapping[str, str]:
-    """The unit of each lab at the source of most of these listings."""
-    commonest = Counter(history.listings["source"].tolist()).most_common(1)
-    return store.contract(commonest[0][0]).units if commonest else {}
 
 
 def list_to_show(

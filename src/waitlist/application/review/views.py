@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 import attrs
 
@@ -18,9 +18,10 @@ from waitlist.application.review.scored_list import (
     features_of,
     list_to_compare,
     list_to_show,
-    units_of,
 )
 from waitlist.application.review.worklists import ListReview, decisions
+from waitlist.application.units import units_of
+from waitlist.application.workspace import Workspace
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.rules import ReviewRules
@@ -28,25 +29,16 @@ from waitlist.domain.table import Ints, Table
 
 if TYPE_CHECKING:
     from waitlist.application.review.report import TeamReport
-    from waitlist.application.workspace import Workspace
 
 #: People who are not stored are compared with each other only if they are at least this many.
 FEWEST_PEERS = 20
-
-#: What was last found typical of the list, under the day and the model that it was found for.
-Typical = dict[tuple[date, int | None], Table]
-
-
-class FhirExport(Protocol):
-    def risk_assessments(self, now: ScoredList, patient_system: str | None) -> dict[str, Any]:
-        """A Bundle with a RiskAssessment for each forecast."""
 
 
 @attrs.frozen
 class Views:
     """Each view is of a stored `run`, or of the list `on` a day: see `list_to_show`."""
 
-    _work: "Workspace"
+    _work: Workspace
 
     def scored(
         self, run: int | None, on: date | None, day: int | None = None, keys: Ints | None = None

@@ -1,9 +1,13 @@
-"""How tables and derived scores are kept as files."""
+"""How tables, forecasts and derived scores leave the library."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from datetime import date
 from pathlib import Path
 from typing import Any, Protocol
 
+from waitlist.domain.history import History
+from waitlist.domain.ledger import RunEntry
 from waitlist.domain.scores import Score
 from waitlist.domain.table import Table
 
@@ -26,3 +30,45 @@ class ScoreFiles(Protocol):
 
     def save_scores(self, scores: Mapping[str, Any], folder: Path) -> None:
         """Write a file for each name. For None, remove the one that an earlier study left."""
+
+
+class ForecastList(Protocol):
+    """Forecasts of one day. Row i of `forecasts` is of listing i of `history`."""
+
+    @property
+    def on(self) -> date: ...
+
+    @property
+    def days(self) -> tuple[int, ...]: ...
+
+    @property
+    def run(self) -> RunEntry | None:
+        """None if they are not stored."""
+
+    @property
+    def model_id(self) -> int | None: ...
+
+    @property
+    def forecasts(self) -> Table: ...
+
+    @property
+    def history(self) -> History: ...
+
+
+class FhirExport(Protocol):
+    def risk_assessments(self, now: ForecastList, patient_system: str | None) -> dict[str, Any]:
+        """A Bundle with a RiskAssessment for each forecast."""
+
+
+class NightlyFiles(Protocol):
+    """What the nightly job keeps outside the database."""
+
+    def turn(self) -> AbstractContextManager[object]:
+        """Wait until no other job is using these files."""
+
+    def last_head(self) -> str | None:
+        """The head that was kept last time."""
+
+    def keep_head(self, head: str) -> None: ...
+
+    def write_forecasts(self, forecasts: Table, on: date) -> Path: ...

@@ -80,7 +80,7 @@ class ReviewRules:
         incomplete = np.isnan([state[lab] for lab in LABS]).any(axis=0)
         standing = {
             OVERDUE: days_left < 0,
-            "incomplete": incomplete,
+            "incomplete": incomplete | np.isnan(interval),
             "due": days_left <= self.due_within,
         }
         return Table(
