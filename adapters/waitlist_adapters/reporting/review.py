@@ -92,7 +92,7 @@ class Wording:
         more: dict[str, Column] = {
             "diagnosis": _each(rows, ["diagnosis"], _diagnosis),
             "flags": _each(rows, ["flags"], lambda text: flags(text or "")),
-            "standing": _each(rows, ["status", "priority"], _joined),
+            "status_words": _each(rows, ["status", "priority"], _joined),
             "differs": _each(rows, ["above_meld3"], _difference),
             "decision": _each(rows, ["decision"], lambda text: text or "undecided"),
         }
@@ -103,7 +103,7 @@ class Wording:
         if "change" in rows:
             more["why"] = _each(rows, ["change", "outcome"], _why_changed)
             gone = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
-            more |= {"gone": gone, "standing": np.where(gone, "", more["standing"])}
+            more |= {"gone": gone, "status_words": np.where(gone, "", more["status_words"])}
         return rows.assign(**more)
 
     def explanations(self, found: CandidateDetails) -> dict[str, Table]:

@@ -88,13 +88,13 @@ def known_on(store: Store, key: int, on: date) -> Rows:
     given = stored_forecasts(store, keys=np.array([key]))
     given = given.take(given["on"] <= np.datetime64(on))
     precedence = np.where(given["look_back"], -1, 1) * [given["run_id"], given["batch"]]
-    standing = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])
+    at_the_time = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])
     history = store.history(keys=np.array([key])).until(on)
     state = state_on(history, np.arange(len(history)), np.full(len(history), on, DATE))
-    views = ["as forecast"] * len(standing) + ["as now recorded"] * len(state)
+    views = ["as forecast"] * len(at_the_time) + ["as now recorded"] * len(state)
     state = state.assign(**scores_of(state).columns)
-    now = state.select(["listing_id", "on", *SHOWN, *standing.names])
-    return Rows({"view": np.array(views, dtype=TEXT), **Table.concat([standing, now]).columns})
+    now = state.select(["listing_id", "on", *SHOWN, *at_the_time.names])
+    return Rows({"view": np.array(views, dtype=TEXT), **Table.concat([at_the_time, now]).columns})
 
 
 def list_runs(store: Store, since: date | None, until: date | None) -> Rows:

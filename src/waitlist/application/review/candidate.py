@@ -329,7 +329,7 @@ def _past(store: Store, now: ScoredList, day: int) -> Table:
 def _spread(runs: Sequence[RunEntry], on: date) -> list[int]:
     """Runs on different days, spaced over the year that ends `on` a day."""
     recent = [run for run in runs if on - timedelta(365) <= run.on <= on]
-    standing = {run.on: run for run in sorted(recent, key=lambda run: not run.look_back)}
-    days = sorted(standing)
+    last_run = {run.on: run for run in sorted(recent, key=lambda run: not run.look_back)}
+    days = sorted(last_run)
     places = np.linspace(0, len(days) - 1, min(MOST_RUNS, len(days))).round().astype(int)
-    return [standing[days[place]].id for place in places]
+    return [last_run[days[place]].id for place in places]

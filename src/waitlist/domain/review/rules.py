@@ -78,14 +78,14 @@ class ReviewRules:
         interval = self.recertification.interval(state)
         days_left = interval - state["lab_age"]
         incomplete = np.isnan([state[lab] for lab in LABS]).any(axis=0)
-        standing = {
+        lab_status = {
             OVERDUE: days_left < 0,
             "incomplete": incomplete | np.isnan(interval),
             "due": days_left <= self.due_within,
         }
         return Table(
             {
-                "labs": np.select(list(standing.values()), list(standing), "").astype(TEXT),
+                "labs": np.select(list(lab_status.values()), list(lab_status), "").astype(TEXT),
                 "oldest_lab_on": state["on"] - state["lab_age"].astype("timedelta64[D]"),
                 "interval": interval,
                 "due_on": state["on"] + days_left.astype("timedelta64[D]"),

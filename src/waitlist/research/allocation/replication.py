@@ -110,7 +110,7 @@ class Replication:
         return [self._blocks.points_from(donor) for donor in origins(self.donors)]
 
     def _priority(self, points: Floats | None) -> Floats:
-        """The standing that each event gives its candidate."""
+        """The priority that each event gives its candidate."""
         state, events = self.scenario.spells.state, self.futures.events
         who, spell = events["candidate"], events["spell"]
         if points is None:
