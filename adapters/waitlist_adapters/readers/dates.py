@@ -59,6 +59,12 @@ def looks_like_date(text: str) -> bool:
     return all(word[:3] in _MONTH_NAMES for word in re.findall("[a-z]{3,}", day)[-1:])
 
 
+def has_days(cells: pl.Series) -> bool:
+    """Whether a column of times gives their days too. A spreadsheet's day 0 is none."""
+    first = tidy(str(next(iter(cells.drop_nulls().head(1)), "")))
+    return looks_like_date(first) and not first.startswith(("1899", "1900"))
+
+
 def orders_shown(cells: pl.Series, header: str = "") -> set[str]:
     """The orders of day and month that a column proves, by its header or by a day past 12."""
     pattern = re.search(r"\b(dd?\W+mm?|mm?\W+dd?)\W+yy", header.lower())

@@ -1,5 +1,6 @@
 """The reader port, for files and data frames of every supported format."""
 
+import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,22 +10,22 @@ import attrs
 
 from waitlist.domain import fields
 from waitlist.domain.errors import BadInput, InvalidValue
-from waitlist.domain.extract import Extract
+from waitlist.domain.extract import TABLES, Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.source import SourceProfile
-from waitlist.domain.standing import without_store
 from waitlist.domain.table import Table, positions
+from waitlist.record.unstored import without_store
 from waitlist_adapters.readers import registries
-from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre, survey_all
-from waitlist_adapters.readers.centre.headers import match_header
+from waitlist_adapters.readers.centre.binding import Binding, bind, delivered_tables
+from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre
+from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.lone_tables import (
     PANEL_COLUMNS,
     has_labs,
     read_donors,
     read_panels,
 )
-from waitlist_adapters.readers.centre.survey import Survey
-from waitlist_adapters.readers.centre.table import kept_names
+from waitlist_adapters.readers.centre.unread import held_tables
+from waitlist_adapters.readers.drafting import settle
 from waitlist_adapters.readers.opening import open_inputs
 from waitlist_adapters.readers.reading import Format, Reading
 from waitlist_adapters.readers.sources import Message, Source
@@ -32,14 +33,14 @@ from waitlist_adapters.readers.sources import Message, Source
 if TYPE_CHECKING:
     from waitlist.domain.cohorts import Cohort
 
-_TABLES = [field.name for field in attrs.fields(Extract) if field.type is Table]
-
 
 class FileReader:
     """Implements `ports.reader.Reader`."""
 
     def read(self, inputs: Sequence[object], options: ReadOptions) -> Extract:
         reading = Reading.start(_with_personal_names(options))
+        if len(inputs) == 1 and isinstance(held := inputs[0], Table) and _are_held_rows(held):
+            return _joined(_read_again(held, reading), reading)
         return _extract(list(open_inputs(inputs, reading)), reading)
 
     def candidates(self, inputs: Sequence[object], options: ReadOptions) -> Extract:
@@ -53,19 +54,23 @@ class FileReader:
         tables = [part for part in parts if not isinstance(part, Message)]
         if len(tables) < len(parts) or any(_registry_of(table, reading) for table in tables):
             return _told(_panels_of(without_store(_extract([parts], reading))), reading)
-        surveys = _surveys(tables, reading)
-        if not any(map(has_labs, surveys)):
+        delivered = delivered_tables([table for table in tables if table.headers], reading)
+        with_labs = [b.table for b in bind(delivered, reading, alone=True) if has_labs(b)]
+        bindings = settle(with_labs or delivered, reading, alone=True)
+        if not any(map(has_labs, bindings)):
+            reading.problems.raise_any()
             name = tables[0].name if len(tables) == 1 else given
-            fault = f"has no lab column ({', '.join(fields.LABS)})" if surveys else "is empty"
+            fault = f"has no lab column ({', '.join(fields.LABS)})" if delivered else "is empty"
             raise BadInput([f"{name}: {fault}."])
-        return _told(read_panels(_only(list(filter(has_labs, surveys))), reading), reading)
+        return _told(read_panels(_only(list(filter(has_labs, bindings))), reading), reading)
 
     def donors(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options)
         (parts,) = open_inputs([given], reading)
         reading.problems.raise_any()
         tables = [part for part in parts if not isinstance(part, Message)]
-        return _told(read_donors(_only(_surveys(tables, reading)), reading), reading)
+        delivered = delivered_tables([table for table in tables if table.headers], reading)
+        return _told(read_donors(_only(bind(delivered, reading, alone=True)), reading), reading)
 
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         from waitlist_adapters.readers.cohorts import read_cohort
@@ -85,34 +90,45 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
     reading.problems.raise_any()
     if not extracts:
         raise BadInput(["There is no table to read."])
-
-    options, first = reading.options, extracts[0]
-    tables = {name: Table.concat([getattr(one, name) for one in extracts]) for name in _TABLES}
-    extract = attrs.evolve(
-        first,
-        **tables,  # type: ignore[arg-type]
-        source=options.source or first.source,
-        extracted_on=options.extracted_on or first.extracted_on,
-        preliminary=options.preliminary,
-        profile=_profile(extracts),
-        contract=reading.contract,
-        held=tuple(reading.problems.held),
-        presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
-        notes=reading.problems.notes(),
-    )
-    if wanted := set(kept_names(reading)):
-        held = {*extract.listings.names, *extract.updates.names, *extract.results.get("test")}
-        if absent := sorted(wanted - held):
+    extract = _joined(extracts, reading)
+    if wanted := set(reading.kept):
+        tests = extract.results["test"] if len(extract.results) else ()
+        if absent := sorted(wanted - {*extract.listings.names, *extract.updates.names, *tests}):
             fix = "If a model reads it, add it, empty where it was not measured."
             raise BadInput([f"There is no column {name!r} to keep. {fix}" for name in absent])
     return extract
 
 
-def _profile(extracts: Sequence[Extract]) -> SourceProfile | None:
-    """What tables settled, the units of any labs that only a feed has given, and its zone."""
-    profiles = [extract.profile for extract in extracts if extract.profile]
-    units = {lab: unit for profile in reversed(profiles) for lab, unit in profile.units.items()}
-    return attrs.evolve(profiles[0], units=units, zone=profiles[-1].zone) if profiles else None
+def _are_held_rows(given: Table) -> bool:
+    return {"table", "problem", "content"} <= set(given.names)
+
+
+def _read_again(held: Table, reading: Reading) -> list[Extract]:
+    from waitlist_adapters.readers.feeds import TABLE, read_messages
+
+    of_feeds = held["table"] == TABLE
+    extracts = [read_centre(bind([*held_tables(held.take(~of_feeds), reading)], reading), reading)]
+    if of_feeds.any():
+        cells = [json.loads(content) for content in held["content"][of_feeds]]
+        extracts.append(read_messages([], reading, held=cells))
+    reading.problems.raise_any()
+    return extracts
+
+
+def _joined(extracts: Sequence[Extract], reading: Reading) -> Extract:
+    options, first = reading.options, extracts[0]
+    tables = {name: Table.concat([getattr(one, name) for one in extracts]) for name in TABLES}
+    return attrs.evolve(
+        first,
+        **tables,  # type: ignore[arg-type]
+        source=options.source or first.source,
+        extracted_on=options.extracted_on or first.extracted_on,
+        preliminary=options.preliminary,
+        contract=reading.contract,
+        held=tuple(reading.problems.held),
+        presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
+        notes=reading.problems.notes(),
+    )
 
 
 def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list[Extract]:
@@ -127,8 +143,9 @@ def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list
         by_registry.setdefault(_registry_of(table, reading), []).append(table)
     others = by_registry.pop(None, [])
     if not by_registry:
-        needed = [table for table in others if table in named]
-        return [read_centre(others, reading, needed=needed)] if others else []
+        alone = reading.candidates and len(others) == 1
+        bindings = settle(delivered_tables(others, reading), reading, needed=named, alone=alone)
+        return [read_centre(bindings, reading)] if others else []
 
     found = [f"{sources[0].name} is {f.name}" for f, sources in by_registry.items() if f]
     found += [f"{t.name} is centre" for t in others if t in named or is_of_a_centre(t)][:1]
@@ -144,23 +161,17 @@ def _registry_of(source: Source, reading: Reading) -> Format | None:
 
 def _with_personal_names(options: ReadOptions) -> ReadOptions:
     """Keeping "Patient Name" keeps `name`, and no column that a model could read."""
-    named = [(name, match_header(name)) for name in options.keep]
-    keep = [m.field if m and m.field in fields.PERSONAL_FIELDS else name for name, m in named]
+    keep = [r if (r := role_of(n)) in fields.PERSONAL_FIELDS else n for n in options.keep]
     return attrs.evolve(options, keep=tuple(keep))
 
 
 def _check_keep(reading: Reading) -> None:
-    names = kept_names(reading)
+    names = reading.kept
     reading.problems.refusals += [
         f"A kept column cannot be called {name!r}. Give it another name in a --mapping file."
         for name in names
         if name not in fields.kept(names)
     ]
-
-
-def _surveys(tables: Sequence[Source], reading: Reading) -> list[Survey]:
-    filled = [table for table in tables if table.headers]
-    return [survey for survey, _ in survey_all(filled, reading, alone=True)]
 
 
 def _told(table: Table, reading: Reading) -> Table:
@@ -171,11 +182,11 @@ def _told(table: Table, reading: Reading) -> Table:
     return table
 
 
-def _only(surveys: Sequence[Survey]) -> Survey:
-    if len(surveys) != 1:
-        names = "; ".join(survey.contents.name for survey in surveys) or "none"
+def _only(bindings: Sequence[Binding]) -> Binding:
+    if len(bindings) != 1:
+        names = "; ".join(binding.table.name for binding in bindings) or "none"
         raise BadInput([f"One table is needed, not {names}. Name one file, or pass --sheet."])
-    return surveys[0]
+    return bindings[0]
 
 
 def _panels_of(extract: Extract) -> Table:

@@ -12,7 +12,7 @@ from typing import Any, TypeGuard
 
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
-from waitlist_adapters.readers.centre.headers import field_of
+from waitlist_adapters.readers.centre.loading import known_header
 from waitlist_adapters.readers.datasets import open_data_set
 from waitlist_adapters.readers.delimited import open_delimited
 from waitlist_adapters.readers.files import (
@@ -160,7 +160,7 @@ def _open_file(
     encoding = reading.options.encoding
     if large := open_data_set(file, encoding) or open_headerless(file, beside, encoding):
         return [large]
-    name, data, vocabulary = file.name, file.read(), partial(field_of, reading=reading)
+    name, data, vocabulary = file.name, file.read(), partial(known_header, reading=reading)
     if data.startswith(b"PK\x03\x04"):
         from waitlist_adapters.readers.workbook import open_workbook
 

@@ -37,6 +37,8 @@ class Reading:
     day: date
     #: The rows are people to forecast, who need no identifier or listing date.
     candidates: bool = False
+    #: The headers whose questions a nightly import has gone on without an answer to.
+    undecided: set[str] = attrs.field(factory=set)
 
     @classmethod
     def start(cls, options: ReadOptions, *, candidates: bool = False) -> Self:
@@ -86,7 +88,8 @@ class Reading:
             raise BadInput([f"{source.name}: has two columns {n}. Remove one." for n in twice])
         positions = {name: keys.index(wanted) for name, wanted in found.items()}
         cells = source.load(sorted(set(positions.values())) or [0])
-        rows = self.rows_of(cells, len(keys), lenient=lenient)
+        rows = self.rows_of(cells, lenient=lenient)
+        self.leave_out_broken(cells, len(keys), lenient=lenient)
         columns = {
             name: CellColumn(source.headers[at], cells.columns[at], rows).translated(
                 self.mapping.words(name)
@@ -96,26 +99,19 @@ class Reading:
         options = self.options
         return Sheet(columns, rows, options.today, options.date_order, options.decimal)
 
-    def rows_of(
-        self, cells: Cells, width: int, *, lenient: bool = False, hold: bool = False
-    ) -> SourceRows:
-        """The places of the loaded rows. Lines without `width` cells are reported, or held."""
+    def rows_of(self, cells: Cells, *, lenient: bool = False, hold: bool = False) -> SourceRows:
+        """The places of the loaded rows."""
         count = len(next(iter(cells.columns.values())))
         lines = np.arange(1, count + 1) if cells.lines is None else cells.lines
-        counted_in = "row" if cells.lines is None else "line"
-        rows = SourceRows(self.problems, cells.name, lines, counted_in, lenient, {} if hold else None)
-        faults = {
-            line: f"{cells.name}, line {line}: has {len(row)} cells where the header has {width}. "
-            "Put cells that contain the separator in quotes, and keep empty ones."
-            for line, row in cells.broken.items()
-        }
-        if rows.held is not None:
-            rows.held.update(faults)
-            return rows
+        unit = "row" if cells.lines is None else "line"
+        return SourceRows(self.problems, cells.name, lines, unit, lenient, {} if hold else None)
+
+    def leave_out_broken(self, cells: Cells, width: int, *, lenient: bool = False) -> None:
+        """Count and report the lines that do not have `width` cells."""
+        faults = cells.faults(width)
         self.problems.left_out["wrong number of cells"] += len(faults)
         if not lenient:
             self.problems.bad_rows(np.array(list(faults)), faults.__getitem__, cells.name)
-        return rows
 
 
 class Format(Protocol):

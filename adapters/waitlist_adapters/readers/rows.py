@@ -51,7 +51,7 @@ def repeats(table: Table) -> Bools:
     """Mark each row that a later row repeats exactly, so that the last word stays the last."""
     repeated = np.zeros(len(table), dtype=bool)
     if len(table) and len(crowded := _sharing_a_day(table)):
-        backwards, facts = crowded[::-1], table.drop(*PLACE)
+        backwards, facts = crowded[::-1], table.drop(*PLACE, "table")
         first = group_numbers(facts.take(backwards), facts.names)
         repeated[backwards] = first != np.arange(len(first))
     return repeated

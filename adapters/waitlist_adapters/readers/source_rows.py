@@ -12,6 +12,9 @@ from waitlist.domain.table import Bools, Column, Ints
 
 BAD_ROWS = "bad values"
 
+#: What is wrong with some cells, or with the cell of each row.
+_Why = str | Callable[[int], str]
+
 
 @attrs.frozen
 class UnknownWord:
@@ -55,14 +58,23 @@ class SourceRows:
         own = np.arange(len(self.lines)) if self._taken is None else self._taken
         return attrs.evolve(self, lines=self.lines[rows], taken=own[rows])
 
+    def unmarked(self) -> Self:
+        """A record that reports in the same way, and whose marks are its own."""
+        return attrs.evolve(self, marks=self._unmarked(), taken=None)
+
+    def question(self, header: str, rows: Bools, why: _Why, choices: Sequence[Choice]) -> Question:
+        """A question about some cells, which names the first."""
+        text = self._described(int(rows.argmax()), header, why) + _in_rows(int(rows.sum()))
+        return Question(text, tuple(choices))
+
     def flag(
         self,
         header: str,
         wrong: Bools,
-        why: str | Callable[[int], str],
-        choices: Sequence[Choice] = (),
+        why: _Why,
+        question: Question | None = None
     ) -> None:
-        """Report the cells that are `wrong`; as a question, if `choices` would settle them."""
+        """Report the cells that are `wrong`; by a `question`, if an answer would settle them."""
         rows = np.flatnonzero(wrong)
         if not len(rows):
             return
@@ -71,13 +83,12 @@ class SourceRows:
             return
 
         def describe(row: int) -> str:
-            return f"{self._place(row, header)}: {why if isinstance(why, str) else why(row)}"
+            return self._described(row, header, why)
 
         if self.held is not None:
             for row in rows.tolist():
                 self.held.setdefault(int(self.lines[row]), describe(row))
-        if choices and not self.problems.skip_bad:
-            question = Question(describe(rows[0]) + _in_rows(len(rows)), tuple(choices))
+        if question and not self.problems.skip_bad:
             self.problems.ask(question, postpone=self.held is not None)
         elif self.held is None:
             self.problems.bad_rows(rows, describe, f"{self.file}, {header}")
@@ -106,6 +117,9 @@ class SourceRows:
         """Report a fault of a whole column, which leaving out rows would not cure."""
         self.problems.refusals.append(f"{self.file}, {header}: {why}")
         self._mark(np.arange(len(self.lines)))
+
+    def _described(self, row: int, header: str, why: _Why) -> str:
+        return f"{self._place(row, header)}: {why if isinstance(why, str) else why(row)}"
 
     def _place(self, row: int, header: str) -> str:
         return f"{self.file}, {self.counted_in} {self.lines[row]}, {header}"

@@ -32,6 +32,14 @@ class Cells:
     #: The cells of each line that has more or fewer than the header.
     broken: Mapping[int, Sequence[str]] = attrs.field(factory=dict)
 
+    def faults(self, width: int) -> dict[int, str]:
+        """What is wrong with each of those lines."""
+        return {
+            line: f"{self.name}, line {line}: has {len(row)} cells where the header has {width}. "
+            "Put cells that contain the separator in quotes, and keep empty ones."
+            for line, row in self.broken.items()
+        }
+
 
 class Source(Protocol):
     @property

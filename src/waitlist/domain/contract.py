@@ -45,6 +45,8 @@ class TableKind(enum.StrEnum):
     STATUSES = "statuses"
     DIALYSIS = "dialysis"
     EXCEPTIONS = "exceptions"
+    #: Events of several kinds, with a column that says which.
+    EVENTS = "events"
     #: Facts of a patient, or of how a listing ended, apart from the listings.
     PATIENTS = "patients"
     MERGES = "merges"

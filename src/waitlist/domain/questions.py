@@ -71,6 +71,9 @@ class Unanswered(BadInput):
         if len(faults) > self.MOST_SHOWN:
             lines.append(f"  ... and {len(faults) - self.MOST_SHOWN} more.")
         lines += [indent(str(question), "  ") for question in self.questions]
+        if not self.draft:
+            accept = any(question.proposal for question in self.questions)
+            return "\n".join([*lines, *(["", "To take the proposals, pass --accept."] * accept)])
         advice = "To answer, save this as mapping.toml, "
         if any(question.proposal for question in self.questions):
             advice = "To take the proposals, pass --accept. Or save this as mapping.toml, "

@@ -12,6 +12,7 @@ from waitlist.domain.contract import Contract, TableContract, TableKind
 from waitlist.domain.fields import LABS
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.cells import CellColumn
+from waitlist_adapters.readers.centre import names
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.kinds import (
     OWNERS,
@@ -22,8 +23,9 @@ from waitlist_adapters.readers.centre.kinds import (
     kind_by_name,
     kind_of,
 )
-from waitlist_adapters.readers.centre.loading import InputTable
+from waitlist_adapters.readers.centre.loading import InputTable, load_all
 from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.sources import Source
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE_IN_NAME = re.compile(rf"(?i)(\d\d?\W?)?({_MONTHS})[a-z]*[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d")
@@ -44,6 +46,8 @@ class Binding:
     rules: TableContract
     kind: TableKind | None
     columns: Mapping[str, CellColumn]
+    #: Roles whose values another table of the delivery supplies.
+    derived: Mapping[str, CellColumn] = attrs.field(factory=dict)
 
     def __contains__(self, role: str) -> bool:
         return role in self.roles
@@ -73,9 +77,11 @@ class Binding:
             case TableKind.UPDATES:
                 needs += [("date", *(f"{lab}_date" for lab in LABS))]
             case TableKind.STATUSES:
-                needs += [("date",), ("status", "urgency", "active", "inactive", "ends_on")]
+                needs += [("date",), ("status", "urgency", "active", "inactive", "ends_on", "days")]
             case TableKind.DIALYSIS | TableKind.EXCEPTIONS:
                 needs += [("date",)]
+            case TableKind.EVENTS:
+                needs += [("date",), ("event",)]
             case TableKind.MERGES:
                 needs = [("old_patient_id",), ("new_patient_id",)]
             case TableKind.DICTIONARY | TableKind.SKIP:
@@ -84,7 +90,8 @@ class Binding:
 
     def saying(self, **rules: object) -> dict[str, object]:
         """The part of a mapping that says something of this table."""
-        return {"files": {pattern_of(self.table.name): rules}}
+        name = self.key if self.entry else pattern_of(self.table.name)
+        return {"files": {name: rules}}
 
 
 def bind(tables: Sequence[InputTable], reading: Reading, *, alone: bool = False) -> list[Binding]:
@@ -166,9 +173,10 @@ def _bound(
     name = max(fits, key=fits.__getitem__, default=None)
     entry = entries[name] if name else None
     rules = rules_with(entry or (_inherited(table, reading.stored) if alone else TableContract()))
-    kind = TableKind.LISTINGS if alone else rules.kind or kind_of(table, rules, keep)
-    if alone and TableKind.RESULTS in (rules.kind, kind_of(table, rules, keep)):
-        kind = TableKind.RESULTS
+    rules = rules.overruled_by(reading.mapping.files.get(name or "", TableContract()))
+    kind = rules.kind or kind_of(table, rules, keep)
+    if alone and not implied_by_name(table, kind):
+        kind = TableKind.LISTINGS
     columns = columns_of(table, kind, rules, keep) if kind else {}
     for role in OWNERS if entry and entry.columns and not alone else ():
         # A column that appears one night must not change whose the rows are.
@@ -213,7 +221,10 @@ def _linked(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
     stored = [e.columns for e in reading.stored.files.values() if e.kind is TableKind.LISTINGS]
     bound = [{role: column.header for role, column in b.columns.items()} for b in listings]
     used = {key(own[role]): role for own in (*stored, *bound) for role in OWNERS if role in own}
-    spare = {key(c.header) for b in listings if "patient_id" in b for c in b.unread}
+    spare = {key(c.header) for b in listings if "patient_id" in b for c in b.table.columns}
+    for entry in reading.stored.files.values():
+        if entry.kind is TableKind.LISTINGS and entry.header("patient_id"):
+            spare |= set(map(key, entry.ignore))
 
     def linked(binding: Binding) -> Binding:
         if binding.kind in (TableKind.LISTINGS, TableKind.MERGES, TableKind.DICTIONARY):
@@ -238,3 +249,29 @@ def _linked(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
         return attrs.evolve(binding, columns=owners | rest)
 
     return list(map(linked, bindings))
+
+
+def delivered_tables(sources: Sequence[Source], reading: Reading) -> list[InputTable]:
+    """Every table of some sources, with REDCap's labels, and divided where the contract says so."""
+    _check_mapping(reading)
+    tables = [InputTable.of(source, load_all(source, reading), reading) for source in sources]
+    for codebook in [table for table in tables if table.is_codebook]:
+        tables = [table.labelled_by(codebook) for table in tables if table is not codebook]
+    return [part for t in tables for part in t.parts(_split_by(t.name, reading.contract))]
+
+
+def _split_by(name: str, contract: Contract) -> str | None:
+    return next((entry.split_by for entry in _matching(contract.files, name) if entry.split_by), None)
+
+
+def _check_mapping(reading: Reading) -> None:
+    roles = [role for own in names.HEADERS.values() for role in own]
+    known, contract = set(map(key, [*roles, *keep_of(reading)])), reading.contract
+    stored = {name for own in (reading.options.contract, *reading.options.contract.files.values()) for name in (*own.columns, *own.units, *own.values)}
+    reading.problems.refusals += [
+        f"The mapping: {name!r} is not a field, nor a column named by --keep. Correct it."
+        for own in (contract, *contract.files.values())
+        for name in (*own.columns, *own.units, *own.values)
+        if key(name) not in known and name not in stored
+    ]
+    reading.problems.raise_any()

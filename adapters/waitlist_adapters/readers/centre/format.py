@@ -1,140 +1,102 @@
 """Reading all of a centre's tables that come together, and joining them into an extract."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import date
 
+import attrs
 import numpy as np
 
-from waitlist.domain.extract import DEFAULT_SOURCE, Extract
-from waitlist.domain.fields import LABS
+from waitlist.domain.contract import TableKind
+from waitlist.domain.extract import DEFAULT_SOURCE, TABLES, Extract
+from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.table import TEXT, Table, is_missing, positions
-from waitlist.domain.vocabulary import key
-from waitlist_adapters.readers.centre import memory
-from waitlist_adapters.readers.centre.contents import Contents
-from waitlist_adapters.readers.centre.doubts import is_of_no_account, refuse_if_unclear
-from waitlist_adapters.readers.centre.headers import COLUMNS, match_header
-from waitlist_adapters.readers.centre.linking import link
-from waitlist_adapters.readers.centre.listings import (
-    listing_of,
-    one_row_each,
-    read_listings,
-    read_patients,
-)
-from waitlist_adapters.readers.centre.survey import OWNERS, Survey, TableKind
-from waitlist_adapters.readers.centre.table import CentreTable, kept_names, with_date_orders
-from waitlist_adapters.readers.centre.updates import (
-    Part,
-    people_in,
-    read_exceptions,
-    read_statuses,
-    read_treatments,
-    read_updates,
-)
+from waitlist_adapters.readers.centre.binding import Binding, keep_of
+from waitlist_adapters.readers.centre.contracts import contract_after
+from waitlist_adapters.readers.centre.endings import listing_of
+from waitlist_adapters.readers.centre.events import read_events, read_exceptions, read_treatments
+from waitlist_adapters.readers.centre.headers import role_of
+from waitlist_adapters.readers.centre.joins import joined
+from waitlist_adapters.readers.centre.kinds import OWNERS
+from waitlist_adapters.readers.centre.listings import one_row_each, read_listings, read_patients
+from waitlist_adapters.readers.centre.table import CentreTable, with_date_orders
+from waitlist_adapters.readers.centre.unread import report_unread
+from waitlist_adapters.readers.centre.updates import people_in, read_statuses, read_updates
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import without_repeats
 from waitlist_adapters.readers.sources import Source
 from waitlist_adapters.readers.zones import on_one_clock
 
+_DATED = ("updates", "results", "events")
+
 
 def is_of_a_centre(source: Source) -> bool:
     """Whether the headers alone show a table to be a centre's."""
-    named = {match.field for match in map(match_header, source.headers) if match}
+    named = set(map(role_of, source.headers))
     placed = named & set(OWNERS) and named & {"listed_on", "date"}
     return bool(placed or named & set(LABS) or named >= {"test", "value"})
 
 
-def read_centre(
-    sources: Sequence[Source], reading: Reading, *, needed: Collection[Source]
-) -> Extract:
-    """Read tables of any kinds. One that is not `needed` is passed over if it changes no score."""
-    reading = memory.still_keeping(reading)
-    problems, alone = reading.problems, reading.candidates and len(sources) == 1
-    surveys: list[Survey] = []
-    skipped: list[Survey] = []
-    for survey, origin in survey_all(sources, reading, alone=alone):
-        quiet = survey.has_any(*OWNERS) and not len(survey.contents.faults.lines)
-        wanted = origin in needed and survey.kind is not TableKind.SKIP and not quiet
-        (surveys if alone or wanted or not is_of_no_account(survey) else skipped).append(survey)
-    problems.ignored_columns += [f"all of {survey.contents.name}" for survey in skipped]
-    link(surveys, reading.options.profile)
-    for survey in surveys:
-        refuse_if_unclear(survey, problems, alone=alone)
-        memory.refuse_if_changed(survey, reading.options.profile, problems)
-    problems.raise_any()
+def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
+    """Read tables of any kinds, each as its binding says."""
+    problems = reading.problems
+    wanted = [b for b in joined(bindings, reading) if b.kind in (TableKind.LISTINGS, *_READERS)]
+    wanted = [binding for binding in wanted if len(binding.table) or not binding.lacking]
+    read = {binding.table for binding in wanted}
+    skipped = [b for b in bindings if b.table not in read and b.kind is not TableKind.DICTIONARY]
+    problems.ignored_columns += [f"all of {binding.table.name}" for binding in skipped]
 
-    tables = with_date_orders([CentreTable.of(survey, reading) for survey in surveys])
-    listed = [table for table in tables if table.survey.kind is TableKind.LISTINGS]
-    parts = [_READERS[table.survey.kind](table) for table in tables if table not in listed]
-    elsewhere = Part(details=_joined(parts, "details"), endings=_joined(parts, "endings"))
-    parts = [read_listings(table, elsewhere) for table in listed] + parts
+    tables = with_date_orders([CentreTable.of(binding, reading) for binding in wanted])
+    listed = [table for table in tables if table.binding.kind is TableKind.LISTINGS]
+    others = [table for table in tables if table not in listed]
+    parts = [_of_table(_READERS[table.binding.kind](table), table) for table in others]
+    elsewhere = Table.concat([part.listings for part in parts])
+    parts = [attrs.evolve(part, listings=Table()) for part in parts]
+    parts = [_of_table(read_listings(table, elsewhere), table) for table in listed] + parts
+    rows = {name: Table.concat([getattr(part, name) for part in parts]) for name in TABLES}
     simulated, source = _simulated(tables, reading), _source(tables, reading)
     extracted_on = _followed_until(tables, reading) or _stated_day(listed)
     for name in ("listings", "updates"):
         _check_kinds_agree([getattr(part, name) for part in parts], reading)
+    report_unread(tables, reading)
     problems.raise_any()
 
-    flat = any("date" in table or "status_date" in table for table in listed)
-    listings = one_row_each(_joined(parts, "listings"), problems, count_repeats=not flat)
-    deaths = Table.concat([_joined(parts, "deaths"), _without_listings(parts, listings, reading)])
+    flat = any(table.has_any("date", "status_date") for table in listed)
+    listings = rows["listings"] = one_row_each(rows["listings"], problems, count_repeats=not flat)
+    rows["deaths"] = Table.concat([rows["deaths"], _deaths_apart(elsewhere, listings, reading)])
+    if not listed and not len(rows["deaths"]):
+        _refuse_lone_facts(elsewhere, reading)
+    rows["people"] = Table.concat([people_in(table) for table in others])
     unread = _other_listings(listed, listings)
-
-    def rows(name: str) -> Table:
-        table = _joined(parts, name)
-        if not len(unread) or "listing_id" not in table:
-            return table
-        theirs = positions(table["listing_id"], unread) >= 0
-        if name not in ("snapshot", "at_listing"):
-            problems.left_out["rows of listings that were left out"] += int(theirs.sum())
-        return table.take(~theirs)
-
+    for name in (*_DATED, "snapshot", "at_listing"):
+        if len(unread) and "listing_id" in rows[name]:
+            theirs = positions(rows[name]["listing_id"], unread) >= 0
+            rows[name] = problems.leave_out(rows[name], theirs, "rows of listings that were left out")
+    rows |= {name: on_one_clock(rows[name], reading) for name in _DATED}
+    rows["updates"] = without_repeats(rows["updates"], problems)
+    reading.contract = contract_after(tables, skipped, reading)
     return Extract(
-        listings,
-        without_repeats(on_one_clock(rows("updates"), reading), problems),
-        results=on_one_clock(rows("results"), reading),
-        treatments=on_one_clock(rows("treatments"), reading),
-        snapshot=rows("snapshot"),
-        at_listing=rows("at_listing"),
-        deaths=deaths,
-        people=Table.concat([people_in(table) for table in tables if table not in listed]),
-        withdrawals=rows("withdrawals"),
-        merges=_joined(parts, "merges"),
+        **rows,  # type: ignore[arg-type]
         source=source,
         extracted_on=extracted_on,
         simulated=simulated,
         presumed_units=tuple(sorted({lab for table in tables for lab in table.settled.presumed})),
-        profile=memory.learned(tables, skipped, reading),
     )
 
 
-def survey_all(
-    sources: Sequence[Source], reading: Reading, *, alone: bool
-) -> list[tuple[Survey, Source]]:
-    """Survey each table, once any dictionary of tests has been joined to those that it explains."""
-    _check_mapping(reading)
-    whole = {Contents.load(source, reading): source for source in sources}
-    for codebook in [contents for contents in whole if contents.is_codebook]:
-        whole = {c.labelled_by(codebook): s for c, s in whole.items() if c is not codebook}
-    loaded = {f.with_titled_test(): s for contents, s in whole.items() for f in contents.forms()}
-    for dictionary in [contents for contents in loaded if _is_dictionary(contents)]:
-        joined = {c: c.explained_by(dictionary) for c in loaded if not _is_dictionary(c)}
-        if any(joined.values()):
-            loaded = {joined.get(c) or c: s for c, s in loaded.items() if c is not dictionary}
-    return [(memory.survey_of(c, reading, alone=alone), source) for c, source in loaded.items()]
+def _of_table(part: Extract, table: CentreTable) -> Extract:
+    """With the table's name in the contract on each dated row."""
+    dated = {name: rows for name in _DATED if len(rows := getattr(part, name))}
+    name = np.array([table.binding.key], dtype=TEXT)
+    named = {own: rows.assign(table=name.repeat(len(rows))) for own, rows in dated.items()}
+    return attrs.evolve(part, **named)  # type: ignore[arg-type]
 
 
-def _is_dictionary(contents: Contents) -> bool:
-    fields = {match.field for match in map(match_header, contents.headers) if match}
-    return not fields & {*OWNERS, "date", "value", "number"} and any(
-        column.mentions("bilirubin|creatinine|sodium") for column in contents.columns
-    )
-
-
-def _read_merges(table: CentreTable) -> Part:
+def _read_merges(table: CentreTable) -> Extract:
     retired, into = (table.sheet.identifiers(f"{age}_patient_id") for age in ("old", "new"))
     table.require("old_patient_id", retired)
     table.require("new_patient_id", into)
-    return Part(merges=table.sound({"patient_id": retired, "into": into}))
+    return Extract(merges=table.sound({"patient_id": retired, "into": into}))
 
 
 _READERS = {
@@ -143,48 +105,42 @@ _READERS = {
     TableKind.STATUSES: read_statuses,
     TableKind.DIALYSIS: read_treatments,
     TableKind.EXCEPTIONS: read_exceptions,
+    TableKind.EVENTS: read_events,
     TableKind.PATIENTS: read_patients,
     TableKind.MERGES: _read_merges,
-    None: read_updates,
 }
-
-
-def _joined(parts: Sequence[Part], name: str) -> Table:
-    return Table.concat([getattr(part, name) for part in parts])
 
 
 def _other_listings(listed: Sequence[CentreTable], listings: Table) -> np.ndarray:
     """The identifiers of the listings that were left out, such as those for a kidney."""
-    relied = [
-        t
-        for t in listed
-        if "listing_id" in t and t.settled.relied_on & {"organ", "status", "phase"}
-    ]
-    given = {text for t in relied for text in t.sheet["listing_id"].cells.cast(str).drop_nulls()}
-    return np.array(sorted(given - set(listings.get("listing_id", TEXT))), dtype=TEXT)
+    sifted = [t for t in listed if "listing_id" in t and t.settled.required & {"organ", "status", "phase"}]
+    given = set[str]()
+    for table in sifted:
+        given |= set(table.quietly().sheet.identifiers("listing_id")[~table.sheet.bad]) - {None}
+    return np.array(sorted(given - set(recorded(listings, "listing_id"))), dtype=TEXT)
 
 
-def _without_listings(parts: Sequence[Part], listings: Table, reading: Reading) -> Table:
-    """The deaths among endings whose listings did not come too. Other such facts are refused."""
-    problems, endings = reading.problems, _joined(parts, "endings")
-    apart = endings.take(listing_of(endings, listings) < 0) if len(endings) else endings
-    died = apart.get("outcome", TEXT) == Outcome.DEATH
+def _deaths_apart(elsewhere: Table, listings: Table, reading: Reading) -> Table:
+    """The deaths among endings whose listings did not come too."""
+    endings = elsewhere.take(~np.isnat(recorded(elsewhere, "removed_on")))
+    if not len(endings):
+        return Table()
+    apart = endings.take(listing_of(endings, listings) < 0)
+    died = apart["outcome"] == Outcome.DEATH
     if len(listings):
-        problems.left_out["removals of nobody among these listings"] += int((~died).sum())
+        reading.problems.left_out["removals of nobody among these listings"] += int((~died).sum())
     else:
-        lone = [part.details for part in parts if not len(part.deaths)] + [apart.take(~died)]
-        problems.refusals += [
-            f"{rows['file'][0]}: has facts of listings, such as sex or removals, but no listed_on "
-            "column. Give it together with the listings."
-            for rows in lone
-            if len(rows)
-        ]
+        _refuse_lone_facts(apart.take(~died), reading)
     deaths = apart.take(died)
-    return (
-        deaths.drop("outcome", "removed_on").assign(died_on=deaths["removed_on"])
-        if len(deaths)
-        else Table()
-    )
+    return deaths.select([*OWNERS, "file", "line"]).assign(died_on=deaths["removed_on"])
+
+
+def _refuse_lone_facts(rows: Table, reading: Reading) -> None:
+    reading.problems.refusals += [
+        f"{file}: has facts of listings, such as sex or removals, but no listed_on column. "
+        "Give it together with the listings."
+        for file in dict.fromkeys(recorded(rows, "file"))
+    ]
 
 
 def _source(tables: Sequence[CentreTable], reading: Reading) -> str:
@@ -233,24 +189,9 @@ def _simulated(tables: Sequence[CentreTable], reading: Reading) -> bool | None:
 
 
 def _check_kinds_agree(tables: Sequence[Table], reading: Reading) -> None:
-    for name in kept_names(reading):
+    for name in keep_of(reading):
         columns = [table[name] for table in tables if name in table]
         if len({column.dtype for column in columns if not is_missing(column).all()}) > 1:
             reading.problems.refusals.append(
                 f"{name}: has numbers in one table and text in another. Make them alike."
             )
-
-
-def _check_mapping(reading: Reading) -> None:
-    mapping, known = reading.mapping, set(map(key, [*COLUMNS, *kept_names(reading)]))
-    for own in (mapping, *mapping.files.values()):
-        reading.problems.refusals += [
-            f"{mapping.file}: {name!r} is not a field, nor a column named by --keep. Correct it."
-            for name in [*own.columns, *own.units, *own.values]
-            if name not in known
-        ]
-        if own.kind not in (None, *TableKind):
-            reading.problems.refusals.append(
-                f"{mapping.file}: kind must be one of {', '.join(TableKind)}."
-            )
-    reading.problems.raise_any()

@@ -1,9 +1,10 @@
 """The role of each column of a table, and the table's kind, by known headers and the contract."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from waitlist.domain.contract import TableContract, TableKind
-from waitlist.domain.fields import LABS, LISTING_FIELDS, PERSONAL_FIELDS, UPDATE_FIELDS
+from waitlist.domain.fields import EVENT_FIELDS, LABS, LISTING_FIELDS, PERSONAL_FIELDS, UPDATE_FIELDS
 from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers.cells import CellColumn
@@ -115,7 +116,8 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
         return TableKind.MERGES
     if not has(TableKind.UPDATES, *OWNERS):
         return TableKind.DICTIONARY if _explains_codes(table, rules) else None
-    if has(TableKind.PATIENTS, "removed_on", "death_date", "transplant_date") and not of_events:
+    ends = has(TableKind.PATIENTS, "removed_on", "death_date", "transplant_date") and not of_events
+    if ends and (named or is_plain(table.title) or is_all_known(TableKind.PATIENTS)):
         return TableKind.PATIENTS
     if named:
         return named
@@ -124,17 +126,24 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
             return kind
     # Tables of insurance or of drugs have a status too, and those of relatives a sex.
     marks = {
-        TableKind.UPDATES: ("active", *kept),
+        TableKind.UPDATES: ("active", *EVENT_FIELDS),
         TableKind.STATUSES: ("status",),
-        TableKind.DIALYSIS: ("modality",),
-        TableKind.EXCEPTIONS: ("decision",) if table.column("exception_score") else (),
-        TableKind.PATIENTS: ("birth_date", "birth_year", "sex", "blood_type", *kept),
+        TableKind.DIALYSIS: ("modality",) if table.column("modality") else (),
+        TableKind.EVENTS: ("event",) if table.column("kind") else (),
+        TableKind.PATIENTS: ("birth_date", "birth_year", "sex", "blood_type"),
     }
     for kind, roles in marks.items():
         dated = kind is TableKind.PATIENTS or has(kind, "date")
-        if dated and has(kind, *roles) and (is_all_known(kind) or has(kind, *kept)):
+        plain = has(kind, *roles) and is_all_known(kind) and is_plain(table.title)
+        if dated and (plain or (kind in (TableKind.UPDATES, TableKind.PATIENTS) and has(kind, *kept))):
             return kind
     return None
+
+
+def is_plain(text: str, also: str = "") -> bool:
+    """Whether a header or a name has only plain words, letters such as "x2", or words of `also`."""
+    own = set(words_of(text)).difference(names.PLAIN_WORDS.split())
+    return all(re.fullmatch(rf"[a-z]?\d*|{also}", word) for word in own)
 
 
 def _explains_codes(table: InputTable, rules: TableContract) -> bool:

@@ -37,7 +37,7 @@ class InputTable:
 
     @classmethod
     def of(cls, source: Source, cells: Cells, reading: Reading) -> Self:
-        rows = reading.rows_of(cells, len(source.headers), hold=reading.options.hold)
+        rows = reading.rows_of(cells, hold=reading.options.hold)
         columns = [CellColumn(source.headers[at], c, rows) for at, c in sorted(cells.columns.items())]
         return cls(source.name, [c for c in columns if c.header or c.cells.count()], rows, source, cells)
 

@@ -11,7 +11,7 @@ about, which costs a user one `--accept`.
 from collections.abc import Mapping
 
 from waitlist.domain.contract import TableKind
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, LISTING_FIELDS, UPDATE_FIELDS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, EVENT_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS
 
 Names = Mapping[str, str]
 
@@ -80,11 +80,11 @@ _STATUS = {
     "listing|removal outcome, outcome type, removal code description; removal status",
     "reason": "status|transplant reason; reason",
 }
-_PERSON = dict.fromkeys(LISTING_FIELDS.keys() - {"died_on", "transplanted_on"}, "") | {
+_PERSON = {name: "" for name in LISTING_FIELDS if name not in ("died_on", "transplanted_on")} | {
     "name": "patient|full|candidate|recipient name, name full formatted",
     "coordinator": "transplant|primary coordinator, coordinator name",
     "listed_on": "centre|unos|transplant|liver| listing date, added|placed to| listing date, "
-    "date placed on listing; registration date, date added, add date; listed, on list, "
+    "date placed on listing, listdate; registration date, date added, add date; listed, on list, "
     "listing activation|start date",
     "age": "patient age, age in years",
     "birth_year": "year of birth, yob",
@@ -113,8 +113,6 @@ _PERSON = dict.fromkeys(LISTING_FIELDS.keys() - {"died_on", "transplanted_on"}, 
     "listing end date; removed, off list",
     "transplant_date": "liver transplant date",
     "donor_type": "",
-    "last_seen_on": "",
-    "graft_failed_on": "graft failure date",
 }
 _REPORT = {
     "status_date": "status change|effective date, status since",
@@ -205,7 +203,7 @@ def _periods(what: str, also: str, **more: str) -> Names:
 
 _HOLD = "hold|inactive|suspended|suspension"
 _DIALYSIS = "dialysis|hd|rrt|crrt"
-_STATUSES = _periods(f"status|{_HOLD}", "status change date, as of date|")
+_STATUSES = _periods(f"status|{_HOLD}", "status change date, as of date|", days="")
 _TREATMENTS = _periods(
     f"{_DIALYSIS}|treatment|session",
     "procedure|proc|service date, px date, recorded dttm",
@@ -222,21 +220,22 @@ _EXCEPTIONS = _periods(
     days="duration|length|valid|exception days",
     decision="exception|case|approval status, board decision; status",
 )
-_EXCEPTIONS = {**_EXCEPTIONS, "date": f"{_EXCEPTIONS['date']}; approval|approved|granted date"}
+_EXCEPTIONS = {**_EXCEPTIONS, "date": f"{_EXCEPTIONS['date']}; approval|approved|granted date, granted"}
 
 _OWN_DATES = {role: names for role, names in _RESULT.items() if role in ("unit", "bound")}
-_LISTED_VALUES = {role: names for role, names in _VALUES.items() if role != "referral"}
 
 #: The roles of each kind of table, with their headers. A column takes the first role that it can.
 HEADERS: Mapping[TableKind, Names] = {
     TableKind.LISTINGS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN}
-    | {**_REPORT, **_LISTED_VALUES, **_DRAWN, **_RESULT, **_QUALIFIERS},
+    | {**_REPORT, **_VALUES, **_DRAWN, **_RESULT, **_QUALIFIERS},
     TableKind.UPDATES: {**_OWNER, **_DATED, **_VALUES, **_OWN_DATES, **_DEATH}
-    | {"status": _STATUS["status"], **_QUALIFIERS},
+    | {"status": _STATUS["status"], **_QUALIFIERS, **dict.fromkeys(EVENT_FIELDS, "")},
     TableKind.RESULTS: {**_OWNER, **_DATED, **_RESULT, **_QUALIFIERS, **_DEATH},
     TableKind.STATUSES: {**_OWNER, **_VALUES, **_STATUSES, **_STATUS, **_ORGAN},
     TableKind.DIALYSIS: {**_OWNER, **_TREATMENTS},
     TableKind.EXCEPTIONS: {**_OWNER, **_EXCEPTIONS, **_ORGAN},
+    TableKind.EVENTS: {**_OWNER, **_PERIOD, "event": "kind, event kind|type"}
+    | {"days": "", "value": "", "text": "", "decision": ""},
     TableKind.PATIENTS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN},
     TableKind.MERGES: {
         "old_patient_id": "old|previous|merged|retired|from mrn, old id; mrn, patient id",
@@ -266,3 +265,14 @@ KIND_BY_NAME = {
 }
 #: Names of tables whose every row has one status.
 STATUS_BY_NAME = {"inactive": "holds, suspensions, inactive periods", "death": "death, deaths"}
+
+#: Words of a header or of a table's name that name no subject of their own. "Current state" may
+#: be a listing's status, and "Smoking status" is not.
+PLAIN_WORDS = (
+    "patient candidate liver transplant listing episode current new latest date datetime time when "
+    "type source value string as name description code category text label item event events flag "
+    "yn ind is has had was of on to in at by for the from with state status history hx log changed "
+    "change changes action actions observation report extract export data file table sheet frame "
+    "input standard lab labs result results test disp id ref key ep chart procedure procedures "
+    "occurrence statusevents procedureevents"
+)

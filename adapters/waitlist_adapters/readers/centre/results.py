@@ -1,4 +1,4 @@
-"""Lab results, whether a row holds one of them or a whole panel. `domain.result` judges them."""
+"""Lab results, whether a row holds one of them or a whole panel. The record judges them."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -8,8 +8,9 @@ import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain import vocabulary
-from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS
+from waitlist.domain.contract import TableKind
+from waitlist.domain.fields import EVENT_FIELDS, FIELDS, LABS, UPDATE_FIELDS
+from waitlist.domain.questions import Choice
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import (
     NUMBER,
@@ -22,23 +23,29 @@ from waitlist.domain.table import (
     blank,
     is_missing,
 )
-from waitlist.domain.vocabulary import OTHER_TEST, YES_NO, Unreadable, is_unknown, key
-from waitlist.domain.vocabulary.quantities import TAKEN_BACK
+from waitlist.domain.vocabulary import (
+    OTHER_TEST,
+    WORDS,
+    Unreadable,
+    is_unit,
+    is_unknown,
+    key,
+    tidy,
+    unit_key,
+)
+from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
-from waitlist_adapters.readers.centre.contents import ColumnSample
-from waitlist_adapters.readers.centre.headers import Rank, match_header
-from waitlist_adapters.readers.centre.signs import OPERATIONS, OTHER_SPECIMENS
-from waitlist_adapters.readers.centre.survey import QUALIFIERS
-from waitlist_adapters.readers.centre.table import CentreTable, kept_names
+from waitlist_adapters.readers.centre.binding import keep_of
+from waitlist_adapters.readers.centre.headers import known_roles
+from waitlist_adapters.readers.centre.kinds import QUALIFIERS
+from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.dates import SECONDS_PER_DAY
 from waitlist_adapters.readers.terminology import Test
 
 _MOST_TESTS_NAMED = 50
 _MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
-#: Unlike an equal `Test`, this one is not known to be another.
-_UNKNOWN_TEST = Test(OTHER_TEST)
 _BOOL = np.dtype(bool)
 
 
@@ -54,12 +61,15 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
     cells = _value_cells(table)
     qualified["status"] = _with_taken_back(table, cells, qualified["status"], codes)
     counts = wanted & _may_count(table, qualified, codes)
+    table = _with_one_unit(table, counts)
+    _check_issued(table, whose["date"], qualified, counts)
 
     values, bounds, worded = blank(len(table), NUMBER), blank(len(table), NUMBER), []
     for name, unit in dict.fromkeys((t.name, t.unit) for t in tests if t.name != OTHER_TEST):
         rows = np.array([(t.name, t.unit) == (name, unit) for t in tests])[codes]
         parts = {f"{name}_{p}": table.sheet[p] for p in ("unit", "bound") if p in table}
-        one = table.holding(**{name: attrs.evolve(cells, header=name)}, **parts).translating(name)
+        own = attrs.evolve(cells, header=name, role=name).translated(table.binding.rules.words(name))
+        one = table.holding(**{name: own}, **parts)
         if name in LABS:  # laboratories have no end of words for a result that they could not give
             rows &= one.sheet[name].matches(r"\d")
         read = _read(one, name, unit, rows & counts, rows & ~counts)
@@ -72,8 +82,8 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
 
     table.require("date", whose["date"], counts & ~np.isnan(values))
     columns = {**whose, "test": names[codes], "value": values, "bound": bounds, **qualified}
-    if "reference" in columns:
-        columns["reference"] = _references(table, columns, codes)
+    if "order_id" in table and "result_id" not in table:
+        columns["reference"] = _of_tests(columns["reference"], columns["test"])
     numeric = wanted | (names == OTHER_TEST)[codes]
     return table.sound(columns, numeric), Table.concat(worded)
 
@@ -84,7 +94,7 @@ def are_qualified(table: CentreTable) -> bool:
     labs = [table.sheet[lab] for lab in LABS if lab in table]
     return bool(labs) and (
         any(role in table for role in (*QUALIFIERS, *parts))
-        or any(is_text(lab.cells) and lab.matches(TAKEN_BACK).any() for lab in labs)
+        or any(_says_cancelled(lab).any() for lab in labs)
     )
 
 
@@ -105,9 +115,9 @@ def read_panel_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple
         own |= {"test": np.full(len(table), lab, TEXT), "value": read[lab]}
         own |= {"bound": read.get(f"{lab}_bound", blank(len(table), NUMBER))}
         if "reference" in own:
-            own["reference"] = np.array([r and f"{r}/{lab}" for r in own["reference"]], dtype=TEXT)
+            own["reference"] = _of_tests(own["reference"], own["test"])
         when = {n: c for n, c in whose.items() if "date" not in own or n.endswith("_id")}
-        given = table.sheet[lab].cells.is_not_null().to_numpy()
+        given = table.sheet[lab].filled
         table.require(
             f"{lab}_date" if "date" in own else "date",
             {**when, **own}["date"],
@@ -126,7 +136,7 @@ def _tests(table: CentreTable) -> tuple[Column, list[Test]]:
     )
     width = len(coded) + 1
     pairs, codes = np.unique((by_name + 1) * width + by_code + 1, return_inverse=True)
-    name_of, code_of = ["", *map(vocabulary.tidy, names)], ["", *map(vocabulary.tidy, coded)]
+    name_of, code_of = ["", *map(tidy, names)], ["", *map(tidy, coded)]
     tests, unknown, faults = [], {}, {}
     for number, pair in enumerate(pairs.tolist()):
         name, code = name_of[pair // width], code_of[pair % width]
@@ -136,18 +146,16 @@ def _tests(table: CentreTable) -> tuple[Column, list[Test]]:
             test, faults[number] = None, (name or code, f"{shown(name or code)} {fault}")
         if test is None or test.name == OTHER_TEST:
             unknown[number] = name or code
-        tests.append(test or _UNKNOWN_TEST)
+        tests.append(test or Test(OTHER_TEST))
 
     counts, noted = np.bincount(codes), table.reading.problems.unknown_codes
     unknown = dict(sorted(unknown.items(), key=lambda test: -counts[test[0]])[:_MOST_TESTS_NAMED])
     for number in unknown:
         noted[f"test {shown(unknown[number])}"] += int(counts[number])
-    if not table.survey.before and not faults:
-        faults = _disguised(table, codes, tests, unknown)
     role = "test" if "test" in table else "code"
-    unnamed = (by_name < 0) & (by_code < 0) & _value_cells(table).cells.is_not_null().to_numpy()
+    unnamed = (by_name < 0) & (by_code < 0) & _value_cells(table).filled
     sheet.flag(role, unnamed, "is empty. Name the test, or remove the row.")
-    sheet.faults.flag_words(sheet[role].header, role, codes, faults)
+    sheet.rows.flag_words(sheet[role].header, role, codes, faults)
     return codes, tests
 
 
@@ -171,37 +179,19 @@ def _test(name: str, code: str, table: CentreTable) -> Test | None:
         )
     if named:
         return named
-    match = match_header(name)
-    if match and match.rank != Rank.QUALIFIED and match.field in (*UPDATE_FIELDS, "cvvhd"):
-        return Test("dialysis" if match.field == "cvvhd" else match.field, unit=match.unit)
-    if kept := [own for own in kept_names(table.reading) if key(own) == key(name)]:
+    for known in known_roles(name, TableKind.UPDATES):
+        if known.role in (*UPDATE_FIELDS, *EVENT_FIELDS, "cvvhd"):
+            return Test("dialysis" if known.role == "cvvhd" else known.role, unit=known.unit)
+    if kept := [own for own in keep_of(table.reading) if key(own) == key(name)]:
         return Test(kept[0])
-    if lab := terminology.resembles_lab(name):
+    if lab := terminology.resembles_lab(name or code):
         raise Unreadable(f'may or may not be {lab} in blood. Translate it to "{lab}" or "other".')
     return None
 
 
-def _disguised(
-    table: CentreTable, codes: Column, tests: list[Test], unknown: Mapping[int, str]
-) -> dict[int, tuple[str, str]]:
-    """Unknown tests of a new table whose values and unit are those of a lab that it lacks."""
-    absent = [lab for lab in LABS if lab not in {test.name for test in tests}]
-    faults, values, units = {}, _value_cells(table).cells, table.sheet["unit"].cells
-    for number, name in unknown.items() if absent else ():
-        if tests[number] is _UNKNOWN_TEST and not terminology.is_other_test(name):
-            own, unit = (
-                ColumnSample(name, values.filter(codes == number)),
-                units.filter(codes == number),
-            )
-            for lab in (lab for lab in absent if own.could_be(lab, unit[0] and str(unit[0]))):
-                why = f'could be {lab}, which the table lacks. Translate it to a lab or "other".'
-                faults[number] = (name, f"{shown(name)} {why}")
-    return faults
-
-
 def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str, Column]:
     """What the table says of each result, beside the `specimens` that tests' names state."""
-    sheet, relied_on = table.sheet, table.settled.relied_on
+    sheet, required = table.sheet, table.settled.required
     columns: dict[str, Column] = {}
 
     def words(role: str, function: Callable[[str], Any]) -> Texts:
@@ -209,14 +199,18 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
         meant[wanted] = sheet[role].take(wanted).translate(function)
         return meant
 
+    stated = words("specimen", _specimen) if "specimen" in table else blank(len(table), TEXT)
     if "specimen" in table:
-        stated = words("specimen", _specimen)
         specimens = np.where((stated == OTHER_SPECIMEN) | is_missing(specimens), stated, specimens)
-        relied_on |= {"specimen"} if (stated == OTHER_SPECIMEN).any() else set()
+        required |= {"specimen"} if (stated == OTHER_SPECIMEN).any() else set()
     if "order" in table:
-        other = sheet["order"].parse(re.compile(OTHER_SPECIMENS, re.I).search, _BOOL, blank=False)
-        specimens = np.where(other, OTHER_SPECIMEN, specimens)
-        relied_on |= {"order"} if (other & wanted).any() else set()
+        unsaid = wanted & is_missing(specimens)
+        fluid = table.quietly().sheet["order"].translate(_order_of_fluid) == OTHER_SPECIMEN
+        sheet["order"].take(unsaid).translate(_order_of_fluid)
+        disputed = fluid & wanted & ~is_missing(stated) & (stated != OTHER_SPECIMEN)
+        fluid &= ~table.disbelieved("order", disputed, "specimen")
+        specimens = np.where(fluid, OTHER_SPECIMEN, specimens)
+        required |= {"order"} if (fluid & wanted).any() else set()
     columns["specimen"] = specimens
 
     status = (
@@ -226,7 +220,7 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
         status[~wanted] = (
             sheet["result_status"].take(~wanted).parse(terminology.result_status, TEXT)
         )
-    relied_on |= {"result_status"} if set(status.tolist()) - {None, Status.FINAL} else set()
+    required |= {"result_status"} if set(status.tolist()) - {None, Status.FINAL} else set()
     for role, meant in (
         ("corrected", Status.CORRECTED),
         ("valid_until", Status.SUPERSEDED),
@@ -237,13 +231,13 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
     ):
         if role in table and (marked := marked_by(table, role) & wanted).any():
             status = np.where(marked, meant.value, status)
-            relied_on.add(role)
+            required.add(role)
     columns["status"] = status
 
     if "version" in table:
         columns["version"] = sheet.numbers("version")
-    if "result_id" in table and not _numbers_rows(sheet["result_id"]):
-        columns["reference"] = sheet.identifiers("result_id")
+    if table.has_any("result_id", "order_id"):
+        columns["reference"] = sheet.identifiers("result_id" if "result_id" in table else "order_id")
     if "issued" in table:
         days, seconds = sheet.moments("issued")
         stamp = days.astype(np.int64) * float(SECONDS_PER_DAY) + np.nan_to_num(seconds)
@@ -260,32 +254,54 @@ def marked_by(table: CentreTable, role: str) -> Bools:
         )
     if role == "valid_until":  # the current version is valid until 2100, or has no end
         return np.asarray(table.sheet.dates(role) < np.datetime64("2099-01-01"))
-    if role == "cancelled" and role in table and not table.survey[role].mostly("yes_no"):
-        words = YES_NO | OPERATIONS
-        return column.parse(lambda text: words.get(key(text), 1), _BOOL, blank=False)
+    if role == "cancelled":  # a date or a reason cancels, as yes does
+        return column.parse(lambda text: WORDS[role].get(key(text), 1), _BOOL, blank=False)
     return np.asarray(column.yes_no() == (role != "stands"))
 
 
-def _numbers_rows(column: CellColumn) -> bool:
-    """Whether identifiers are 1, 2, 3..., which the next delivery will give to other results."""
-    numbers = column.cells.cast(pl.String).cast(pl.Int64, strict=False)
-    low, high = numbers.min(), numbers.max()
-    return low in (0, 1) and high == len(numbers) - 1 + low and numbers.is_unique().all()  # type: ignore[operator]
+def _of_tests(references: Texts, tests: Texts) -> Texts:
+    """Identifiers of single results, from one that the results of an order share."""
+    pairs = zip(references.tolist(), tests.tolist(), strict=True)
+    return np.array([shared and f"{shared}/{test}" for shared, test in pairs], dtype=TEXT)
 
 
-def _references(table: CentreTable, said: Mapping[str, Column], codes: Column) -> Texts:
-    """Identifiers of single results. One that a panel's results share is told apart by the test."""
-    roles = [r for r in ("result_id", "result_status", "version", "valid_until") if r in table]
-    versions = pl.DataFrame({r: table.sheet[r].cells.to_physical() for r in roles})
-    rows = versions.with_columns(test=codes).drop_nulls("result_id")
-    if rows.n_unique() > rows.n_unique(roles):
-        table.settled.relied_on.add("shared_id")
-    if "shared_id" not in table.relied_on:
-        return said["reference"]
-    named = zip(
-        said["reference"], table.sheet.text("test" if "test" in table else "code"), strict=True
-    )
-    return np.array([reference and f"{reference}/{test}" for reference, test in named], dtype=TEXT)
+def _with_one_unit(table: CentreTable, counts: Bools) -> CentreTable:
+    """The table with OMOP's code for a unit where it has no other. The two must agree."""
+    if "unit_code" not in table:
+        return table
+    written, coded = table.sheet["unit"], table.sheet["unit_code"]
+    quiet = table.quietly().sheet
+    one, other = (quiet[role].parse(_unit, TEXT) for role in ("unit", "unit_code"))
+    differ = counts & ~is_missing(one) & ~is_missing(other) & (one != other)
+    choices = [
+        Choice(f"values are in the unit of {used.header!r}", table.binding.saying(columns=unread))
+        for used, unread in ((coded, {"unit": "", "value": ""}), (written, {"unit_code": ""}))
+    ]
+    written.dispute(differ, f"is not the unit that {coded.header} gives.", choices)
+    is_coded = pl.Series(~is_missing(other) & is_missing(one))
+    units = coded.cells.cast(pl.String).zip_with(is_coded, written.cells.cast(pl.String))
+    return table.holding(**{**table.sheet.columns, "unit": written.holding(units)})
+
+
+def _unit(text: str) -> str | None:
+    name = unit_key(text.removesuffix(".0"))
+    return {"meql": "mmoll"}.get(name, name) if is_unit(name) and name != "ratio" else None
+
+
+def _check_issued(table: CentreTable, drawn: Column, said: Mapping[str, Column], rows: Bools) -> None:
+    if "issued" in said and "date" in table:
+        early = rows & (said["issued"] < drawn.astype(np.int64) * float(SECONDS_PER_DAY))
+        header = table.sheet["issued"].header
+        unread = Choice(f"do not read {header!r}", table.binding.saying(columns={"issued": ""}))
+        table.sheet["issued"].dispute(early, "is before the day of the draw. Correct one.", [unread])
+
+
+def _order_of_fluid(text: str) -> str | None:
+    if key(text) == OTHER_SPECIMEN or terminology.names_fluid(text):
+        return OTHER_SPECIMEN
+    if terminology.may_name_fluid(text):
+        raise Unreadable('may or may not be a test of blood. Translate it to "serum" or "other".')
+    return None
 
 
 def _status(text: str) -> str | None:
@@ -296,12 +312,10 @@ def _status(text: str) -> str | None:
 
 
 def _specimen(text: str) -> str | None:
-    """A column's plain "Blood" is said of serum too."""
     specimen = OTHER_SPECIMEN if key(text) == OTHER_SPECIMEN else terminology.specimen_of(text)
     if specimen is None and not is_unknown(text):
         raise Unreadable("is not serum, whole blood or other.")
-    plain = specimen == "blood" and not re.search("(?i)whole|wb|capil|poc|gas|finger", text)
-    return None if plain else specimen
+    return specimen
 
 
 def _may_count(
@@ -327,11 +341,19 @@ def _draws(table: CentreTable, tests: Column) -> Column:
 
 def _with_taken_back(table: CentreTable, cells: CellColumn, status: Texts, tests: Column) -> Texts:
     """A value of "CANCELLED" cancels, unless a result stands beside it, as by a repeated order."""
-    if not is_text(cells.cells) or not (worded := cells.matches(TAKEN_BACK)).any():
+    if not (worded := _says_cancelled(cells)).any():
         return status
     draw = _draws(table, tests)
     alone = worded & ~np.isin(draw, draw[cells.matches(_MEASURED)])
     return np.where(alone, Status.CANCELLED.value, status)
+
+
+def _says_cancelled(column: CellColumn) -> Bools:
+    if not is_text(column.cells):
+        return np.zeros(len(column.cells), dtype=bool)
+    codes, texts = distinct(column.cells)
+    said = [text[:1].isalpha() and bool(meaning_of("value", text[:200])) for text in texts]
+    return np.array([*said, False])[codes]
 
 
 def _value_cells(table: CentreTable) -> CellColumn:
@@ -341,7 +363,7 @@ def _value_cells(table: CentreTable) -> CellColumn:
         return text if "value" in table else number
     texts, numbers = text.cells.cast(pl.String), number.cells.cast(pl.String)
     measured = texts.str.contains(_MEASURED).fill_null(False)
-    stands = measured | numbers.is_null() | texts.str.contains(TAKEN_BACK).fill_null(False)
+    stands = measured | numbers.is_null() | pl.Series(_says_cancelled(text))
     return text.holding(texts.zip_with(stands, numbers))
 
 

@@ -41,7 +41,9 @@ class TableNotes:
     #: The labs whose unit nothing stated.
     presumed: set[str] = attrs.field(factory=set)
     #: The roles of the columns without which the table would have been read otherwise.
-    relied_on: set[str] = attrs.field(factory=set)
+    required: set[str] = attrs.field(factory=set)
+    #: The fields that the table marks only where they hold.
+    yes_only: set[str] = attrs.field(factory=set)
 
 
 def read_field(
@@ -145,7 +147,7 @@ def _note_units(field: Field, divisors: Floats, settled: TableNotes) -> None:
     unit = next(unit for unit in spellings if divisor(name, unit) == used[counts.argmax()])
     earlier, count = settled.units.get(name, (unit, 0))
     if len(used) > 1 or earlier != unit:
-        settled.relied_on |= {"unit", f"{name}_unit"}
+        settled.required |= {"unit", f"{name}_unit"}
     if counts.max() > count:
         settled.units[name] = unit, int(counts.max())
 
@@ -158,7 +160,7 @@ def _bounds(
     given = np.full(len(sheet), np.nan)
     column = sheet[f"{name}_bound"].take(measured)
     given[measured] = column.translate(lambda t: None if is_unknown(t) else bound_of(t), NUMBER)
-    settled.relied_on |= set() if np.isnan(given).all() else {"bound"}
+    settled.required |= set() if np.isnan(given).all() else {"bound"}
     return given if read.bounds is None else np.where(np.isnan(read.bounds), given, read.bounds)
 
 

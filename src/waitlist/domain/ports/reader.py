@@ -10,7 +10,6 @@ import attrs
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
-from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import Table
 
 if TYPE_CHECKING:
@@ -62,7 +61,6 @@ class ReadOptions:
     contract: Contract = attrs.field(factory=Contract)
     #: The day of the import. Readers have no clock of their own.
     today: date = attrs.field(factory=date.today)
-    profile: SourceProfile = attrs.field(factory=SourceProfile)
 
 
 class Reader(Protocol):

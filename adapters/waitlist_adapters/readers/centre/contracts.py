@@ -1,0 +1,96 @@
+"""Writing into the source's contract how a delivery's tables were read."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from waitlist.domain.contract import Contract, TableContract, TableKind
+from waitlist.domain.fields import SI_PER_US_UNIT
+from waitlist.domain.vocabulary import key
+from waitlist_adapters.readers.centre.binding import Binding, is_nameless, keep_of, matches
+from waitlist_adapters.readers.centre.headers import known_roles
+from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
+from waitlist_adapters.readers.centre.table import CentreTable
+from waitlist_adapters.readers.reading import Reading
+
+
+def contract_after(
+    tables: Sequence[CentreTable], skipped: Sequence[Binding], reading: Reading
+) -> Contract:
+    """The contract with an entry for each table, and with what the source first showed of itself."""
+    contract, options = reading.contract, reading.options
+    delivered = [binding.table.name for binding in (*skipped, *(t.binding for t in tables))]
+    # What a mapping said under a file's name goes into the entry of the table that it turned out
+    # to be, and not into that of another table which once had the name.
+    files = {name: entry for name, entry in contract.files.items() if not is_nameless(name)}
+    for name, entry in reading.stored.files.items():
+        if entry.kind and any(matches(name, one) for one in delivered):
+            files[name] = entry
+    for binding in (binding for binding in skipped if binding.kind is TableKind.SKIP):
+        headers = tuple(sorted(column.header for column in binding.table.columns))
+        files[binding.key] = TableContract(kind=TableKind.SKIP, ignore=headers)
+    files |= {table.binding.key: _entry(table) for table in tables}
+
+    units = dict(contract.units)
+    for table in tables:
+        for lab in SI_PER_US_UNIT.keys() & table.settled.units.keys():
+            if not contract.unit(lab) or (options.units and table.binding.entry):
+                units[lab] = table.settled.units[lab][0]
+                contract = attrs.evolve(contract, units=dict(sorted(units.items())))
+    orders = {table.date_order for table in tables} - {None}
+    shown = orders.pop() if len(orders) == 1 else None
+    return attrs.evolve(
+        contract.amended(_days_stated(tables)),
+        kind=None,
+        files=files,
+        date_order=options.date_order or contract.date_order or shown,  # type: ignore[arg-type]
+        decimal=options.decimal or contract.decimal,  # type: ignore[arg-type]
+        keep=keep_of(reading),
+    )
+
+
+def _entry(table: CentreTable) -> TableContract:
+    binding, settled = table.binding, table.settled
+    rules, kind, general = binding.rules, binding.kind or TableKind.SKIP, table.reading.contract
+    read = {r: column.header for r, column in binding.columns.items() if not r.startswith(KEPT)}
+    # An answer outlasts a night on which its column is missing.
+    answered = {
+        role: header
+        for role, header in rules.columns.items()
+        if not header or not (known_roles(header, kind) or header == general.header(role))
+    }
+    # A column that is empty or known may have a role on another night.
+    passed_over = [
+        column.header
+        for column in binding.unread
+        if column.cells.count() and column.header not in table.reading.undecided
+        if all(known.role in OWNERS for known in known_roles(column.header, kind))
+    ]
+    ignored = [header for header in rules.ignore if binding.table.column(header)]
+    units = dict(rules.units)
+    if table.reading.options.units:
+        units |= {lab: unit for lab, (unit, _) in settled.units.items() if lab in SI_PER_US_UNIT}
+    named = set(map(key, read))
+    return attrs.evolve(
+        rules,
+        kind=kind,
+        columns=dict(sorted(({r: h for r, h in answered.items() if key(r) not in named} | read).items())),
+        ignore=tuple(sorted({*ignored, *passed_over, *(binding.entry or TableContract()).ignore} - {*read.values()})),
+        units=dict(sorted(units.items())),
+        values={role: own for role, own in rules.values.items() if own != general.values.get(role)},
+        date_order=table.date_order or rules.date_order,  # type: ignore[arg-type]
+        required=tuple(sorted({*rules.required, *settled.required} & read.keys())),
+        yes_only=tuple(sorted({*rules.yes_only, *settled.yes_only})),
+        split_by=None,
+    )
+
+
+def _days_stated(tables: Sequence[CentreTable]) -> dict[str, list[str]]:
+    """The listing fields whose headers, as "Current age" does, say which day they are of."""
+    stated: dict[str, list[str]] = {}
+    for table in tables:
+        for role, column in table.binding.columns.items():
+            for known in known_roles(column.header, TableKind.LISTINGS):
+                if known.when and known.role == role and role not in table.reading.mapping.at_listing:
+                    stated.setdefault("current" if known.when == "current" else "at_listing", []).append(role)
+    return stated

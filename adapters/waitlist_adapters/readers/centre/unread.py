@@ -1,0 +1,120 @@
+"""Telling what was read of some tables, asking about what could not be, and holding its rows."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+
+import attrs
+import numpy as np
+import polars as pl
+
+from waitlist.domain.contract import UNDECIDED
+from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
+from waitlist.domain.questions import Choice, HeldRow, Question
+from waitlist.domain.table import Table
+from waitlist.domain.vocabulary import OTHER_UNIT, divisor
+from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
+from waitlist_adapters.readers.centre.loading import InputTable
+from waitlist_adapters.readers.centre.table import CentreTable
+from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.source_rows import UnknownWord
+from waitlist_adapters.readers.sources import open_records
+
+#: A fault in more rows than this is one of the table, and refuses the import.
+MOST_HELD = 1_000
+_MOST_WORDS_ASKED = 20
+#: Marks a held line that had the wrong number of cells, which no answer can mend.
+_BROKEN = "(wrong number of cells)"
+
+
+def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
+    problems = reading.problems
+    for table in tables:
+        binding, read = table.binding, table.binding.columns
+        roles = {column.header: role.removeprefix(KEPT) for role, column in read.items()}
+        problems.roles[f"{binding.table.name} ({binding.kind})"] = roles
+        unread = (column.header for column in binding.table.columns if column not in read.values())
+        problems.ignored_columns += filter(None, unread)
+        for word in () if problems.skip_bad else table.sheet.rows.unknown_words[:_MOST_WORDS_ASKED]:
+            problems.ask(_about_a_word(table, word), postpone=reading.options.hold)
+        _hold(table, reading)
+    for table in {table.binding.table.cells: table for table in tables}.values():
+        _hold_broken(table, reading)
+    for question in _about_bare_labs(tables, reading):
+        problems.ask(question)
+
+
+def _about_a_word(table: CentreTable, word: UnknownWord) -> Question:
+    """A word is translated in all of a source's tables, and a number only in its own."""
+
+    def saying(meant: str) -> dict[str, object]:
+        values = {word.role: {word.word: meant}}
+        return table.binding.saying(values=values) if word.word.isdigit() else {"values": values}
+
+    levels = FIELDS[word.role].levels if word.role in FIELDS else ()
+    choices = tuple(Choice(str(level), saying(str(level))) for level in levels)
+    return Question(word.fault, choices, blank=saying(UNDECIDED))
+
+
+def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterator[Question]:
+    """Labs that state no unit, in a source whose other labs are in SI units."""
+    units = {lab: unit for lab in SI_PER_US_UNIT if (unit := reading.contract.unit(lab))}
+    units |= {lab: unit for t in tables for lab, (unit, _) in t.settled.units.items() if lab in SI_PER_US_UNIT and lab not in units and lab not in t.settled.presumed}
+    in_si = [lab for lab, unit in sorted(units.items()) if divisor(lab, unit) == SI_PER_US_UNIT[lab]]
+    for table in tables if in_si else ():
+        for lab in sorted(lab for lab in table.settled.presumed if not reading.contract.unit(lab)):
+            yield Question(
+                f"{table.binding.table.name}, {table.sheet[lab].header}: has no unit, and "
+                f"{in_si[0]} is in {units[in_si[0]]}. Which is its unit?",
+                tuple(Choice(u, {"units": {lab: u}}) for u in (OTHER_UNIT[lab], FIELDS[lab].unit)),
+            )
+
+
+def _hold(table: CentreTable, reading: Reading) -> None:
+    faults, rows = table.sheet.rows.held, table.binding.table.rows
+    if not faults:
+        return
+    if len(faults) > MOST_HELD:
+        first = next(iter(faults.values()))
+        reading.problems.refusals.append(f"{first} With {len(faults):,} faulty rows, none is held.")
+        return
+    held = np.isin(rows.lines, list(faults))
+    cells = {c.header: c.cells.filter(held).cast(pl.String) for c in table.binding.columns.values()}
+    theirs = table.take(np.isin(table.sheet.lines, list(faults))).quietly()
+    placed = {name: theirs.sheet.identifiers(name) for name in OWNERS if name in theirs}
+    placed |= {"date": theirs.sheet.dates("date"), "line": theirs.sheet.lines}
+    whose = {row.pop("line"): row for row in Table(placed).records()}
+    reading.problems.held += [
+        HeldRow(table=table.binding.key, cells=row, problem=faults[line], **whose.get(line, {}))
+        for line, row in zip(rows.lines[held].tolist(), pl.DataFrame(cells).to_dicts(), strict=True)
+    ]
+
+
+def _hold_broken(table: CentreTable, reading: Reading) -> None:
+    """A line with the wrong number of cells is taken to be of whom its place for an owner says."""
+    cells, headers = table.binding.table.cells, list(table.binding.table.source.headers)
+    if not reading.options.hold or len(cells.broken) > MOST_HELD:
+        reading.leave_out_broken(cells, len(headers))
+        return
+    owners = {r: c.header for r, c in table.binding.columns.items() if r in OWNERS}
+    for line, fault in cells.faults(len(headers)).items():
+        row = dict(zip(headers, cells.broken[line], strict=False))
+        whose = {role: row.get(header, "").strip() or None for role, header in owners.items()}
+        held = HeldRow(table=table.binding.key, cells={_BROKEN: None}, problem=fault, **whose)  # type: ignore[arg-type]
+        reading.problems.held.append(held)
+
+
+def held_tables(held: Table, reading: Reading) -> Iterator[InputTable]:
+    """The tables that held rows make, as `Store.held` gives them, to be read again."""
+    rows: list[tuple[str, Mapping[str, str | None]]] = []
+    for row in held.records():
+        cells = json.loads(row["content"])
+        if _BROKEN not in cells:
+            rows.append((row["table"], cells))
+            continue
+        whose = {name: row.get(name) for name in OWNERS}
+        reading.problems.held.append(HeldRow(table=row["table"], cells=cells, problem=row["problem"], **whose))
+    for (name, _), own in groupby(rows, lambda row: (row[0], sorted(row[1]))):
+        source = open_records([[cells for _, cells in own]], name)
+        table = InputTable.of(source, source.load(range(len(source.headers))), reading)
+        yield attrs.evolve(table, part=name.partition(", ")[2] or None)

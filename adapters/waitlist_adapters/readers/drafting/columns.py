@@ -1,0 +1,183 @@
+"""Questions about the columns of a table whose kind is known."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import polars as pl
+
+from waitlist.domain.contract import UNDECIDED, TableKind
+from waitlist.domain.fields import LABS
+from waitlist.domain.questions import Choice, Question
+from waitlist.domain.vocabulary import OTHER_TEST, key
+from waitlist_adapters.readers import terminology
+from waitlist_adapters.readers.cells import CellColumn, shown
+from waitlist_adapters.readers.centre.binding import Binding
+from waitlist_adapters.readers.centre.headers import known_roles, unit_in
+from waitlist_adapters.readers.centre.kinds import ANY_LAB, OWNERS, QUALIFIERS, declines, is_plain
+from waitlist_adapters.readers.centre.statuses import OUTCOMES
+from waitlist_adapters.readers.drafting.clues import CLUES, OTHER_SUBJECTS, Clue
+from waitlist_adapters.readers.drafting.samples import Sample
+
+Samples = Mapping[CellColumn, Sample]
+
+#: A header of up to this many letters may be anybody's abbreviation for a lab.
+_ABBREVIATION = 4
+
+
+def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Question]]:
+    """A question about each unread column that may matter, with its header."""
+    unread = [samples[column] for column in binding.unread if samples[column].counts]
+    for sample in unread:
+        if question := _about_a_twin(binding, sample) or _about_a_lab(binding, sample):
+            unread = [other for other in unread if other is not sample]
+            yield sample.header, question
+    for clue in (clue for clue in CLUES if _is_open(binding, clue, samples)):
+        suspects = [sample for sample in unread if _suits(binding, clue, sample)]
+        likely = [sample for sample in suspects if _is_likely(binding, clue, sample, samples)]
+        if clue.role in binding.lacking and len(likely) != 1:
+            continue
+        for sample in likely if len(likely) == 1 else suspects:
+            unread.remove(sample)
+            yield sample.header, _question(binding, sample, clue.role, clue.meaning, likely == [sample])
+
+
+def _question(binding: Binding, sample: Sample, role: str, meaning: str, sure: bool = False) -> Question:
+    """Its proposal is to read the column if that is `sure`, or not to if it is of something else."""
+    count = sample.column.cells.count()
+    label = f"read it as {meaning} (filled in {count:,} of {len(binding.table):,} rows)"
+    read = Choice(label, binding.saying(columns={role: sample.header}))
+    unread = Choice("do not read it, which changes nothing", binding.saying(ignore=[sample.header]))
+    proposal = read if sure else unread if sample.says(OTHER_SUBJECTS) else None
+    text = f"{binding.table.name}, {sample.header}: has values such as {sample.examples}."
+    how = "" if proposal else f' To read it, put {role} = "{sample.header}"; if not, {role} = "".'
+    return Question(f"{text} Is it {role}?{how}", (read, unread), proposal)
+
+
+def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
+    """Whether a table could have a role, and has nothing in its place."""
+    if binding.kind not in clue.kinds or declines(binding.rules, clue.role):
+        return False
+    if clue.role in QUALIFIERS and binding.kind is TableKind.UPDATES and not binding.has_any(*ANY_LAB):
+        return False
+    if clue.role == "inactive" and (status := binding.columns.get("status")):
+        told = "inactive" in samples[status].meanings("status")
+        return not (told or "inactive" in binding.rules.yes_only or "inactive" in binding)
+    if clue.role == "date" and "date" not in binding.lacking:
+        return False
+    return not binding.has_any(clue.role, *clue.unless)
+
+
+def _suits(binding: Binding, clue: Clue, sample: Sample) -> bool:
+    told = sample.says(clue.words) or clue.role in binding.lacking or clue.tell(sample)
+    return bool(told and clue.fit(sample))
+
+
+def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
+    """Whether the values leave little doubt, and the header or another column bears them out."""
+    if not clue.sure(sample) or sample.says(OTHER_SUBJECTS):
+        return False
+    if clue.role == "listed_on" and not sample.says(clue.words):
+        return False
+    if clue.role in ("removed_on", "outcome", "status") and _marks_the_ended(binding, sample, samples):
+        return True
+    if clue.role in ("removed_on", "death_date") and sample.column.filled.all():
+        return False
+    return is_plain(sample.header, also=clue.words)
+
+
+def _marks_the_ended(binding: Binding, sample: Sample, samples: Samples) -> bool:
+    """Whether a column and the one beside it agree on exactly which listings have ended."""
+    other = binding.columns.get("status" if sample.has_dates else "removed_on")
+    if other is None:
+        return False
+    dated, worded = (sample, samples[other]) if sample.has_dates else (samples[other], sample)
+    ends = [t for t in worded.counts if Sample.meaning_of("status", t) in (*OUTCOMES, "removed")]
+    ended = worded.column.cells.cast(pl.String).is_in(ends).fill_null(False).to_numpy()
+    return bool(ends) and bool((ended == dated.column.filled).all())
+
+
+def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
+    """A known header whose role another column has, with as good a claim and other values."""
+    kind, cells = binding.kind or TableKind.SKIP, sample.column.cells.cast(pl.String)
+    for known in known_roles(sample.header, kind):
+        read = binding.columns.get(known.role)
+        if read is None or known.role in OWNERS or binding.rules.header(known.role):
+            continue
+        ties = any(own.rank == known.rank for own in known_roles(read.header, kind))
+        adds = known.role in ANY_LAB and (sample.column.filled & ~read.filled).any()
+        if (ties or adds) and not cells.equals(read.cells.cast(pl.String)):
+            both = (read.header, sample.header)
+            return Question(
+                f"{binding.table.name}: the columns {both[0]!r} and {both[1]!r} both look like "
+                f"{known.role}. Which is to be read?",
+                tuple(Choice(f"read {h!r}", binding.saying(columns={known.role: h})) for h in both),
+            )
+    return None
+
+
+def _about_a_lab(binding: Binding, sample: Sample) -> Question | None:
+    """Numbers under a header that resembles a lab's, or that could be the one lab that is missing."""
+    if binding.kind not in (TableKind.LISTINGS, TableKind.UPDATES) or not sample.has_numbers:
+        return None
+    absent = [lab for lab in LABS if not any(role.endswith(lab) for role in binding.roles)]
+    lab = terminology.resembles_lab(sample.header)
+    if lab is None and len(absent) == 1 and len(key(sample.header)) <= _ABBREVIATION:
+        lab = absent[0] if sample.could_be(absent[0], unit_in(sample.header)) else None
+    if lab not in absent or declines(binding.rules, lab) or _is_another_test(sample.header):
+        return None
+    return _question(binding, sample, lab, f"the {lab} of a blood test, which the scores read")
+
+
+def _is_another_test(name: str) -> bool:
+    test = terminology.test_named(name)
+    if test or terminology.resembles_lab(name):
+        return test is not None and test.name == OTHER_TEST
+    return terminology.is_other_test(name)
+
+
+def about_tests(binding: Binding, samples: Samples) -> Iterator[Question]:
+    """Unknown tests of a new table whose values and unit are those of a lab that it lacks."""
+    tests, values = binding.columns.get("test"), binding.columns.get("value")
+    if binding.entry or not tests or not values or "code" in binding or "unit" not in binding:
+        return
+    words = binding.rules.words("test")
+    absent = [lab for lab in LABS if lab not in {*samples[tests].labs_named, *words.values()}]
+    for name in samples[tests].counts if absent else ():
+        if key(name) in words or terminology.resembles_lab(name) or _is_another_test(name):
+            continue
+        rows = (tests.cells.cast(pl.String) == name).fill_null(False).to_numpy()
+        own, units = Sample(values.take(rows)), Sample(binding.columns["unit"].take(rows)).counts
+        for lab in [lab for lab in absent for unit in units if own.could_be(lab, unit)][:1]:
+            text = (
+                f"{binding.table.name}, {tests.header}: {shown(name)} has values such as "
+                f"{own.examples}, and could be {lab}, which the table lacks."
+            )
+            answers = ((f"read it as {lab}", lab), ("it is another test", OTHER_TEST))
+            yield Question(text, tuple(Choice(a, {"values": {"test": {name: to}}}) for a, to in answers))
+
+
+def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:
+    """A question for each role that the table cannot be read without."""
+    for role in binding.lacking:
+        fits = next((clue.fit for clue in CLUES if clue.role == role), lambda sample: True)
+        offered: Sequence[Sample] = [samples[c] for c in binding.unread if fits(samples[c])]
+        choices = [
+            Choice(f"{s.header!r} ({s.examples})", binding.saying(columns={role: s.header}))
+            for s in offered[:8]
+        ]
+        named = "listing_id column, nor patient_id" if role == "patient_id" else f"{role} column"
+        text = f"{binding.table.name}: is a table of {binding.kind}, and has no {named}. Which is it?"
+        yield Question(text, tuple(choices), blank=binding.saying(columns={role: UNDECIDED}))
+
+
+def about_lost(binding: Binding) -> Iterator[Question]:
+    """Columns that the contract reads and a delivery lacks, if they mattered or may be renamed."""
+    new = [column.header for column in binding.unread if not known_roles(column.header, binding.kind)]
+    for role, header in binding.entry.columns.items() if binding.entry else ():
+        gone = role not in binding and not binding.table.column(header) and header
+        if gone and (new or role in binding.rules.required) and not declines(binding.rules, role):
+            choices = [Choice(f"read {h!r} in its place", binding.saying(columns={role: h})) for h in new]
+            yield Question(
+                f"{binding.table.name}: no longer has the column {header!r} ({role}) that this "
+                f'source sent before. Restore it, name another, or put {role} = "" if it is gone.',
+                (*choices[:8], Choice("it is gone for good", binding.saying(columns={role: ""}))),
+            )
