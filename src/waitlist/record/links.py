@@ -14,10 +14,9 @@ from hashlib import blake2b
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import recorded
 from waitlist.domain.table import TEXT, Table, Texts, factorize, is_missing, run_starts
 from waitlist.record.fingerprints import among, fingerprints
-from waitlist.record.identity import OWNERS, Register, identifiers_of
+from waitlist.record.identity import OWNERS, Register
 from waitlist.record.results import has_other_versions
 from waitlist.record.statements import Statements
 
@@ -58,12 +57,19 @@ def anonymous_merges(source: str, merges: Table) -> Table:
     return merges.assign(**{n: digests(source, PATIENT, merges[n]) for n in ("patient_id", "into")})
 
 
-def with_identifiers(source: str, statements: Statements, names: Iterable[str] = ()) -> Statements:
-    """The statements, with each digest replaced by the identifier, if they or `names` show it."""
+def sought(source: str, said: Statements, names: Iterable[str]) -> list[str]:
+    """The links by which the store may know of some new statements and their patients' `names`."""
+    versions = (rows for rows in (said.results, said.events) if len(rows))
+    references = {reference for rows in versions for reference in rows["reference"].tolist()}
+    return [*digests(source, PATIENT, names), *digests(source, RESULT, filter(None, references))]
 
-    def revealed(rows: Table, column: str, kind: str, known: Iterable[str]) -> Table:
-        known = list(set(known) - {None})
-        plain = dict(zip(digests(source, kind, known), known, strict=True))
+
+def with_identifiers(source: str, statements: Statements, *others: Statements) -> Statements:
+    """The statements, with each digest replaced by its identifier if they or `others` show it."""
+
+    def revealed(rows: Table, column: str, kind: str, known: Iterable[str | None]) -> Table:
+        names = [name for name in set(known) if name and not name.startswith(kind)]
+        plain = dict(zip(digests(source, kind, names), names, strict=True))
         return rows.assign(**{column: np.array([plain.get(v, v) for v in rows[column]], TEXT)})
 
     changed = {}
@@ -71,15 +77,10 @@ def with_identifiers(source: str, statements: Statements, names: Iterable[str] =
         if not (rows["key"] < 0).any():
             continue
         if kind == "merges":
-            plain = rows.take(rows["key"] >= 0)
-            known = [*names, *plain["patient_id"], *plain["into"]]
-            known += [
-                *identifiers_of(statements.listings),
-                *recorded(statements.listings, "patient_id"),
-            ]
+            known = statements.names.union(*(other.names for other in others))
             rows = revealed(revealed(rows, "patient_id", PATIENT, known), "into", PATIENT, known)
         else:
-            rows = revealed(rows, "reference", RESULT, rows["reference"][rows["key"] >= 0])
+            rows = revealed(rows, "reference", RESULT, rows["reference"].tolist())
         changed[kind] = rows
     return attrs.evolve(statements, **changed)
 

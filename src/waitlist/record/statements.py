@@ -6,13 +6,14 @@ source gave. One that a person `typed` concerns the listing of its `key`, and ha
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from datetime import date
 from typing import Self
 
 import attrs
 import numpy as np
 
 from waitlist.domain.fields import recorded
-from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted
+from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted, run_starts
 from waitlist.record.fingerprints import fingerprints
 
 #: The `key` of a statement that has not been filed yet.
@@ -20,6 +21,13 @@ UNFILED = 0
 
 #: The columns that say where a statement came from and where it is kept, and not what it says.
 _PROVENANCE = ("key", "serial", "batch", "said_on", "file", "line")
+
+#: By kind, the columns that give the day on which something happened.
+DATES = {
+    "listings": ("listed_on", "removed_on", "died_on"),
+    "deaths": ("died_on",),
+    **dict.fromkeys(["panels", "results", "entries", "events"], ("date",)),
+}
 
 
 @attrs.frozen(eq=False)
@@ -75,6 +83,31 @@ class Statements:
     def numbers(self, name: str) -> Ints:
         """The distinct values of a column of integers that every kind has."""
         return distinct(*(rows[name] for _, rows in self))
+
+    @property
+    def filed_under(self) -> Ints:
+        """The keys of those that name their listing by its key, as typed ones do."""
+        return distinct(*(rows["key"] for _, rows in self if "key" in rows))
+
+    @property
+    def names(self) -> set[str]:
+        """Every identifier of a listing or a patient that they mention."""
+        found: set[str] = set()
+        for _, rows in self:
+            for column in rows.select(["listing_id", "patient_id", "into"]).columns.values():
+                found.update(column[run_starts(column)].tolist())
+        return set(filter(None, found))
+
+    @property
+    def latest_date(self) -> date | None:
+        """The last day on which they say that anything has happened."""
+        days = [np.fmax.reduce(rows[name]).item() for rows, name in self.dates]
+        return max(filter(None, days), default=None)
+
+    @property
+    def dates(self) -> list[tuple[Table, str]]:
+        """Each table and column that says when something has happened."""
+        return [(rows, n) for kind, rows in self for n in rows.select(DATES.get(kind, ())).names]
 
     @property
     def concern_listings(self) -> bool:

@@ -1,187 +1,207 @@
-"""Store what an extract adds to the record, as one batch."""
+"""The one way in which facts are stored, whether a file, a feed or a person gave them."""
 
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Mapping
 from datetime import date
-from functools import partial
 
 import attrs
 import numpy as np
 
+from waitlist.application.ingest import held, manifests, screening
 from waitlist.application.ingest.kept import with_settled_kinds
-from waitlist.application.ingest.matching import without_erased
-from waitlist.application.ingest.plan import Delivery, Plan
-from waitlist.application.ingest.results import with_dialysis
-from waitlist.application.ingest.screening import with_possible_dates
-from waitlist.application.ingest.summary import Counts, ImportSummary, missingness
-from waitlist.application.ingest.updates import Arriving, unit_jumps
-from waitlist.application.ingest.vouching import after_withdrawal, after_wrong_date
+from waitlist.application.ingest.screening import Screen
+from waitlist.application.ingest.second_look import queries, unit_jumps
+from waitlist.application.ingest.summary import ImportSummary, summarise
+from waitlist.application.ingest.vanished import vanished
 from waitlist.application.log import log
-from waitlist.application.workspace import Workspace
+from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import DEFAULT_SOURCE, Extract
-from waitlist.domain.ports.facts import Facts, NewBatch
-from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.ports.store import Store
-from waitlist.domain.problems import Problems
-from waitlist.domain.result import latest_lab
-from waitlist.domain.source import SourceProfile
-from waitlist.domain.standing import Settled
-from waitlist.domain.table import TEXT, Ints, Table, distinct
-from waitlist.domain.versions.coverage import REDATED, Coverage
-from waitlist.domain.versions.precedence import Authority
+from waitlist.domain.extract import NOT_IMPORTS, Extract
+from waitlist.domain.fields import recorded
+from waitlist.domain.table import TEXT, Table
+from waitlist.record.deliveries import rank
+from waitlist.record.manifest import Manifest
+from waitlist.record.ports import Facts, NewBatch
+from waitlist.record.revision import Arrival, Revision, Stored, revise
+from waitlist.record.statements import Statements
 
 
-def profile_of(store: Store, source: str | None = None) -> SourceProfile:
-    """What imports have settled about a source."""
-    with store.facts(dry_run=True) as facts:
-        return facts.profile(source or DEFAULT_SOURCE)
+@attrs.define(eq=False)
+class Import:
+    """One delivery on its way into the record, while the facts are held still.
 
+    `extract` says what the delivery is, and `said` holds its statements.
+    """
 
-def import_inputs(
-    work: Workspace,
-    inputs: Sequence[object],
-    given: ReadOptions,
-    covers_from: date | None,
-    changes_only: bool | None,
-    reason: str | None,
-    *,
-    dry_run: bool,
-) -> ImportSummary:
-    """Read the inputs by what is remembered of their source, and store them."""
-    work.progress("Importing", 0, 2)
-    given = attrs.evolve(given, profile=profile_of(work.store, given.source))
-    extract = work.extract(inputs, given).described(covers_from, changes_only, reason)
-    work.progress("Importing", 1, 2)
-    today = work.adapters.today()
-    summary = ingest(work.store, extract, today=today, skip_bad=given.skip_bad, dry_run=dry_run)
-    work.progress("Importing", 2, 2)
-    return summary
+    facts: Facts
+    extract: Extract
+    said: Statements
+    today: date
+    screen: Screen = attrs.field(factory=Screen)
+    #: Earlier batches, each with the `extracted_on` and `until` that it should have had.
+    redates: Mapping[int, tuple[date, date]] = attrs.field(factory=dict)
+    #: It gives again some rows that were held, and so is no list of its own.
+    is_answer: bool = False
 
+    contract: Contract = attrs.field(init=False)
+    manifest: Manifest = attrs.field(init=False)
+    stored: Stored = attrs.field(init=False)
+    _stored_contract: Contract = attrs.field(init=False)
 
-def ingest(
-    store: Store, extract: Extract, *, today: date, skip_bad: bool = False, dry_run: bool = False
-) -> ImportSummary:
-    """Store whatever `extract` adds or changes, all of it or none."""
-    screen = Problems(skip_bad=skip_bad or extract.lenient, most_skipped=10)
-    extract = with_possible_dates(extract, today, screen)
-    screen.raise_any()
-    with store.facts(dry_run=dry_run) as facts:
-        simulated = _simulated(extract, facts)
-        extract, kinds = with_settled_kinds(without_erased(extract, facts, screen), facts, screen)
-        batch = partial(NewBatch, source=extract.source, simulated=simulated)
-        unused = deepcopy(screen)
-        plan = Plan.of(Delivery.of(extract, facts, today, screen), facts, today)
-        mark = after_wrong_date(extract, facts, repeats=plan.repeats)
-        if mark and not dry_run:
-            facts.append(batch(format=REDATED, coverage=mark))
-            plan = Plan.of(Delivery.of(extract, facts, today, unused), facts, today)
-        learned = extract.profile not in (None, SourceProfile())
-        learned = learned and extract.profile != facts.profile(extract.source)
+    def run(self, *, dry_run: bool = False) -> ImportSummary:
+        """Store whatever it adds or changes, all of it or none."""
+        facts, extract, screen = self.facts, self.extract, self.screen
+        source, simulated = extract.source, self._is_simulated()
+        self._stored_contract = facts.contract(source)
+        self.contract = manifests.declared(
+            extract, extract.contract or self._stored_contract, self.today
+        )
+
+        said = screening.with_possible_dates(self.said, self.today, screen)
+        barred: dict[str, str] = {}
+        if self._is_delivered:
+            said, barred = screening.without_erased(said, facts, source, screen)
+        self.said, kinds = with_settled_kinds(said, facts, screen, typed=not self._is_delivered)
+        self.stored = Stored.about(self.said, facts, source, extract.people)
+        arrival, revision, lacking = self._delivered() if self._is_delivered else self._typed()
+        unmatched = screening.report_unmatched(revision.unmatched, self.stored, screen)
+        screen.raise_any()
+        jumped = unit_jumps(extract, revision.changes)
+
+        waiting = held.held_rows(extract, screen, self.manifest.extracted_on)
+        summary = summarise(extract, arrival, revision, screen, unmatched=unmatched, jumped=jumped)
+        summary = attrs.evolve(summary, lacking=lacking, held=held.problems_of(waiting))
+        if dry_run:
+            return attrs.evolve(summary, dry_run=True)
+
         number = None
-        if not dry_run and (learned or mark or plan.is_news):
+        if self._is_news(arrival, revision):
+            changes = revision.changes
+            reasons = np.full(len(changes.keys), extract.reason, TEXT)
             number = facts.append(
-                batch(
+                NewBatch(
+                    source=source,
                     format=extract.format,
-                    typed=extract.typed,
-                    coverage=plan.vouched.coverage,
-                    identities=plan.delivery.arrivals.identities,
+                    simulated=simulated,
+                    manifest=revision.manifest,
+                    statements=revision.new.map(lambda rows: rows.drop("file", "line")),
+                    links=revision.links,
+                    identities=revision.identities,
                     kept=kinds,
-                    listings=plan.listings.to_store,
-                    updates=plan.updates,
-                    results=plan.delivery.results.versions,
-                    reasons=_reasons(plan.changed, extract.reason),
-                    profile=extract.profile if learned else None,
+                    listings=changes.listings,
+                    updates=changes.updates,
+                    events=changes.events,
+                    reasons=Table({"key": changes.keys, "reason": reasons} if extract.reason else {}),
+                    contract=self.contract if self.contract != self._stored_contract else None,
+                    redates=self.redates,
                 )
             )
-            if mended := after_withdrawal(extract.source, plan.taken_back, facts):
-                facts.append(batch(format=REDATED, coverage=mended))
-                mark = mended
-        summary = attrs.evolve(_summary(plan, facts), redated_to=mark.redates_to if mark else None)
-    stored = {"listings": len(plan.listings.to_store), "updates": len(plan.updates)}
-    log.info("ingested", batch=number, **stored)
-    return attrs.evolve(summary, batch=number, dry_run=dry_run, notes=screen.notes(extract.notes))
+        if barred:
+            facts.bar(source, list(barred.values()), list(barred))
+        if self._is_delivered:
+            nightly = screen.hold and not self.is_answer
+            new, settled = held.changes_to(facts.held(source), waiting, arrival, is_nightly=nightly)
+            if len(new) or len(settled):
+                facts.hold(source, new, settled)
+        counts = {name: len(getattr(revision.changes, name)) for name in ("listings", "updates")}
+        log.info("ingested", batch=number, **counts)
+        return attrs.evolve(summary, batch=number)
 
+    @property
+    def _is_delivered(self) -> bool:
+        return self.extract.format not in NOT_IMPORTS
 
-def store_update(facts: Facts, extract: Extract, today: date) -> ImportSummary:
-    """Store one typed update, which names its `key` and so needs few of the steps of an import."""
-    screen = Problems()
-    extract, _ = with_settled_kinds(with_possible_dates(extract, today, screen), facts, screen)
-    screen.raise_any()
-    update, name = extract.updates.drop("listing_id"), extract.updates["listing_id"][0]
-    stored = facts.update_versions(update["key"])
-    claims = Arriving.of(update, stored, typed=True).claims
-    merged = claims.merge(Authority(today, typed=True), None)
-    if not len(merged.to_store) and update.get("referral", TEXT)[0]:
-        # A decision that is made again rests on newer facts, so it is stored again.
-        again = claims.stored.rows.take(claims.latest)
-        merged = attrs.evolve(merged, to_store=again, changed=~merged.changed)
-    jumped, changed = unit_jumps(extract, merged.to_store, stored), merged.to_store["key"]
-    number = None
-    if len(changed):
-        number = facts.append(
-            NewBatch(
-                source=extract.source,
-                format=extract.format,
-                simulated=bool(facts.simulated()),
-                typed=True,
-                coverage=Coverage(today),
-                updates=with_dialysis(merged.to_store, Settled(update), facts),
-                reasons=_reasons(changed, extract.reason),
-            )
+    def _typed(self) -> tuple[Arrival, Revision, int]:
+        """What a person says needs no questions."""
+        self.manifest = Manifest(batch=self.facts.next_numbers().batch, extracted_on=self.today)
+        self.screen.raise_any()
+        return *self._revised(), 0
+
+    def _delivered(self) -> tuple[Arrival, Revision, int]:
+        """The effect of a source's statements, after any answers; and how many its list lacks."""
+        extract, screen, stored = self.extract, self.screen, self.stored
+        screening.refuse_other_people(extract.people.drop("listed_on"), stored)
+        listings = screening.possible_listings(
+            self.said.listings, stored, screen, lenient=extract.lenient
         )
-    log.info("ingested", batch=number, listings=0, updates=len(changed))
-    return ImportSummary(
-        batch=number,
-        format=extract.format,
-        extracted_on=today,
-        updates=Counts.of(merged),
-        changed=(name,) * len(changed),
-        jumped=(name,) if len(jumped) else (),
-        changed_keys=changed,
-        keys=update["key"],
-        latest_on=update["date"][0].item(),
-    )
+        self.said = attrs.evolve(self.said, listings=listings)
+        self.manifest = manifests.dated(extract, self.said, stored, self.today, screen)
 
+        arrival = Arrival(self.said, stored)
+        if len(stored.keys) and not self.is_answer:
+            gone = vanished(arrival, self.manifest, self.contract, screen)
+            self.manifest, self.contract = gone.manifest, gone.contract
+            self.said += Statements(results=gone.withdrawals)
+            arrival = Arrival(self.said, stored) if len(gone.withdrawals) else arrival
+        arrival, revision = self._revised(arrival)
+        if self._asked(arrival, revision):
+            arrival, revision = self._revised()
+        if self.is_answer:
+            return arrival, revision, 0
 
-def _reasons(keys: Ints, reason: str | None) -> Table:
-    return Table({"key": keys, "reason": np.full(len(keys), reason, TEXT)} if reason else {})
+        keys = np.append(revision.listing_keys, held.listing_keys(extract, screen, stored))
+        found = manifests.listed(extract, revision.manifest, keys, stored, self.contract, screen)
+        self.contract = found.contract
+        if found.manifest.kind is ListKind.WHOLE and self._is_overtaken:
+            # Who had left a whole list by its date decides whether a later listing is a new one.
+            self.manifest = found.manifest
+            arrival, revision = self._revised(everyone=True)
+        return arrival, attrs.evolve(revision, manifest=found.manifest), found.lacking
 
-
-def _summary(plan: Plan, facts: Facts) -> ImportSummary:
-    delivery, listings, stated = plan.delivery, plan.listings, plan.stated
-    arrived, known = delivery.arrivals.rows, delivery.matcher.register.listings
-
-    def names(keys: Ints) -> tuple[str, ...]:
-        """A result that has moved leaves a listing which the extract does not name."""
-        unnamed = keys[~np.isin(keys, known["key"])]
-        others = facts.listing_ids(unnamed) if len(unnamed) else ()
-        return (*known["listing_id"][np.isin(known["key"], keys)], *others)
-
-    return ImportSummary(
-        format=delivery.arrivals.extract.format,
-        extracted_on=plan.vouched.coverage.extracted_on,
-        listings=Counts.of(listings.arriving),
-        updates=plan.counts,
-        withdrawn=listings.withdrawn + len(plan.withdrawn),
-        restored=listings.restored,
-        merged=listings.merged,
-        absent=plan.vouched.absent,
-        changed=names(plan.changed),
-        jumped=names(plan.jumped),
-        changed_keys=plan.changed,
-        keys=distinct(delivery.matcher.keys, arrived["key"], plan.changed),
-        unmatched=tuple(sorted(delivery.matcher.unknown)),
-        latest_on=latest_lab(stated),
-        missingness=missingness(arrived, stated, delivery.snapshot, delivery.at_listing),
-    )
-
-
-def _simulated(extract: Extract, facts: Facts) -> bool:
-    stored = facts.simulated()
-    if None not in (stored, extract.simulated) and stored != extract.simulated:
-        held, given = ("simulated", "real") if stored else ("real", "simulated")
-        raise BadInput(
-            [f"This store holds {held} listings and these are {given}; use another database."]
+    def _revised(
+        self, arrival: Arrival | None = None, *, everyone: bool = False
+    ) -> tuple[Arrival, Revision]:
+        """Derive what would stand, without any row that would leave its listing impossible."""
+        arrival = arrival or Arrival(self.said, self.stored)
+        timed = [(c.current, c.at_listing) for c in (self.contract, self._stored_contract)]
+        everyone |= timed[0] != timed[1] or bool(self.redates)
+        revision = revise(
+            arrival, self.manifest, self.contract, everyone=everyone, redates=self.redates
         )
-    return bool(stored or extract.simulated)
+        listings = revision.changes.listings
+        for rule, broken in screening.broken_rules(listings):
+            faulty = np.isin(revision.listing_keys, listings["key"][broken])
+            if not faulty.any() or not self._is_delivered:
+                raise BadInput([f"{listings['listing_id'][broken][0]}: {rule}."])
+            rows, after = self.said.listings, revision.changes.after.register
+            standing = recorded(after.listings, rule.field)[after.rows_of(revision.listing_keys)]
+            shown = rows if rule.field in rows else rows.assign(**{rule.field: standing})
+            self.screen.reject("listings", shown, faulty, rule.field, rule.fault, rule.fix)
+            self.screen.raise_any()
+            self.said = attrs.evolve(self.said, listings=rows.take(~faulty))
+            return self._revised(everyone=everyone)
+        return arrival, revision
+
+    def _asked(self, arrival: Arrival, revision: Revision) -> bool:
+        """Ask what the effect calls for, and say whether the answers change that effect."""
+        if self.extract.format == "objects":
+            return False
+        matters = False
+        for query in queries(arrival, revision, self.contract):
+            answer = self.screen.ask(query.question, postpone=self.screen.hold)
+            if answer or (query.is_cautious and self.screen.hold):
+                self.contract = self.contract.amended(answer.mapping) if answer else self.contract
+                self.said += query.adds
+                if query.ranks_on:
+                    self.manifest = self.manifest.redated(query.ranks_on, query.ranks_on)
+                matters |= len(self.stored.register.listings) > 0
+        return matters
+
+    @property
+    def _is_overtaken(self) -> bool:
+        return any(rank(other) > rank(self.manifest) for other in self.stored.deliveries.lists)
+
+    def _is_news(self, arrival: Arrival, revision: Revision) -> bool:
+        if revision.changes or self.redates or self.contract != self._stored_contract:
+            return True
+        if not self._is_delivered:
+            return False
+        return bool(len(revision.new)) or manifests.says_more(
+            revision.manifest, arrival.repeated, self.stored
+        )
+
+    def _is_simulated(self) -> bool:
+        stored, given = self.facts.simulated(), self.extract.simulated
+        if None not in (stored, given) and stored != given:
+            has, are = ("simulated", "real") if stored else ("real", "simulated")
+            raise BadInput([f"This store holds {has} listings and these are {are}; use another database."])
+        return bool(stored or given)

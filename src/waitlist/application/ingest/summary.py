@@ -7,10 +7,16 @@ import attrs
 import numpy as np
 
 from waitlist.application.rows import Rows
-from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, kept
-from waitlist.domain.problems import ReadNotes
-from waitlist.domain.table import Ints, Table, is_missing
-from waitlist.domain.versions.precedence import Merged
+from waitlist.domain.contract import ListKind
+from waitlist.domain.extract import Extract
+from waitlist.domain.fields import AT_LISTING_FIELDS, FORMER_IDS, LABS, kept, recorded
+from waitlist.domain.moments import moment_of
+from waitlist.domain.outcomes import WAITING
+from waitlist.domain.problems import Problems, ReadNotes
+from waitlist.domain.table import Ints, Table, distinct, is_missing, run_starts, unequal
+from waitlist.record.changes import Changes
+from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.revision import Arrival, Revision
 
 _MOST_NAMED = 20
 
@@ -23,14 +29,6 @@ class Counts:
     changed: int = 0
     unchanged: int = 0
     overruled: int = 0
-
-    @classmethod
-    def of(cls, merged: Merged) -> "Counts":
-        new, changed = int(merged.new.sum()), int(merged.changed.sum())
-        return cls(new, changed, len(merged.new) - new - changed, int(merged.overruled.sum()))
-
-    def __add__(self, other: "Counts") -> "Counts":
-        return Counts(*map(sum, zip(attrs.astuple(self), attrs.astuple(other), strict=True)))
 
     def __str__(self) -> str:
         return f"{self.new:,} new, {self.changed:,} changed, {self.unchanged:,} unchanged"
@@ -46,14 +44,20 @@ class ImportSummary:
     extracted_on: date
     listings: Counts = Counts()
     updates: Counts
+    #: Holds, treatments, exceptions and decisions that it added or took back.
+    events: int = 0
+    #: Listings and moments that lost a value.
     withdrawn: int = 0
+    #: The identifiers of the listings that were waiting, and that it ended.
+    ended: tuple[str, ...] = attrs.field(default=(), repr=False)
     #: Listings that had been removed and are waiting again, and patients who took another number.
     restored: int = 0
     merged: int = 0
-    #: Waiting listings that this full extract does not hold.
-    absent: int = 0
-    #: The day to which it has put back extracts whose date proved too late.
-    redated_to: date | None = None
+    #: What kind of list it held, if that mattered, and how many of those waiting the list lacks.
+    list_kind: ListKind | None = None
+    lacking: int = 0
+    #: What is wrong with each row that it held back, and each question that it went on without.
+    held: tuple[str, ...] = attrs.field(default=(), repr=False)
     #: The identifiers and the keys of the listings for which it stored anything.
     changed: tuple[str, ...] = attrs.field(repr=False)
     changed_keys: Ints = attrs.field(repr=False)
@@ -66,11 +70,16 @@ class ImportSummary:
     #: The date of its latest lab, new or not.
     latest_on: date | None
     notes: ReadNotes = attrs.field(factory=ReadNotes)
-    #: By listing year, the share of listings with no value of each field.
+    #: By listing year, the share of the new listings with no value of each field.
     missingness: Rows = attrs.field(factory=Rows)
 
+    @property
+    def absent(self) -> int:
+        """How many waiting listings this whole list does not hold."""
+        return self.lacking if self.list_kind is ListKind.WHOLE else 0
+
     def __str__(self) -> str:
-        return "\n".join(self._lines())
+        return "\n".join([*self._lines(), *self._note_lines(), *self._missingness_lines()])
 
     def _lines(self) -> Iterator[str]:
         if self.dry_run:
@@ -81,10 +90,12 @@ class ImportSummary:
             yield f"Stored batch {self.batch} ({self.format}, extracted on {self.extracted_on})."
         yield f"Listings: {self.listings}."
         yield f"Updates: {self.updates}."
+        if self.events:
+            yield f"Events added or taken back: {self.events:,}."
         if self.withdrawn:
             yield f"Withdrawn: {self.withdrawn:,}."
-        if self.redated_to:
-            yield f"An earlier import was dated too late. Follow-up now ends on {self.redated_to}."
+        if self.ended:
+            yield f"Ended: {len(self.ended):,} listings ({_some(self.ended)})."
         if self.restored:
             yield f"Removed before, and waiting again: {self.restored:,} listings."
         if self.merged:
@@ -102,38 +113,144 @@ class ImportSummary:
             )
         if self.absent:
             yield f"Waiting but not in this extract, and now flagged: {self.absent:,} listings."
+        elif self.lacking and self.list_kind is ListKind.PART:
+            yield (
+                f"Taken as part of the list, which says nothing of {self.lacking:,} others who are "
+                "waiting. If it is more, pass --whole-list or --changes-only."
+            )
+        if self.held:
+            yield "Held until someone answers (see waitlist held):"
+            yield from (f"  {problem}" for problem in self.held[:_MOST_NAMED])
+
+    def _note_lines(self) -> Iterator[str]:
         notes = self.notes
+        for question in notes.accepted:
+            assert question.proposal
+            yield f"{question.text}\n  Accepted: {question.proposal.label}."
+        for table, roles in notes.roles.items():
+            read = (h if h == role else f"{h} = {role}" for h, role in roles.items())
+            yield f"Read from {table}: {', '.join(read)}."
         yield from _counted("Left out", notes.left_out)
         yield from (f"  {row}" for row in notes.skipped)
         yield from _counted("Impossible values stored as missing", notes.made_missing)
         yield from _counted("Unknown codes", notes.unknown_codes)
         if notes.ignored_columns:
             yield f"Columns not stored (see --keep): {', '.join(notes.ignored_columns)}."
-        yield from self._missingness_lines()
 
     def _missingness_lines(self) -> Iterator[str]:
         table = self.missingness
         gappy = [name for name in table.drop("year", "listings").names if table[name].any()]
         if gappy:
             width = max(map(len, gappy))
-            yield "Listings with no value, in % by listing year:"
+            yield "New listings with no value, in % by listing year:"
             yield " " * (width + 2) + "".join(f"{year:5d}" for year in table["year"])
             for name in gappy:
                 cells = ("<1" if 0 < s < 0.01 else f"{100 * s:.0f}" for s in table[name])
                 yield f"  {name:{width}}" + "".join(cell.rjust(5) for cell in cells)
 
 
-def missingness(listings: Table, *updates: Table) -> Rows:
+def summarise(
+    extract: Extract,
+    arrival: Arrival,
+    revision: Revision,
+    problems: Problems,
+    *,
+    unmatched: set[str],
+    jumped: Ints,
+) -> ImportSummary:
+    """The summary of an import that has not been stored yet."""
+    changes, manifest = revision.changes, revision.manifest
+    register, told = changes.after.register, revision.new + arrival.repeated
+
+    def names(keys: Ints) -> tuple[str, ...]:
+        return tuple(register.listings["listing_id"][register.rows_of(keys)].tolist())
+
+    new, changed = int(changes.is_new.sum()), int((~changes.is_new).sum())
+    unchanged = int((~np.isin(distinct(revision.listing_keys), changes.listings["key"])).sum())
+    fresh, dated = changes.moments["is_new"].astype(bool), (told.panels, told.results, told.entries)
+    stated = distinct(*(moment_of(rows)[rows["key"] > 0] for rows in dated if len(rows)))
+    former = recorded(changes.listings, FORMER_IDS)
+    merged = unequal(former, recorded(changes.was, FORMER_IDS)) & ~is_missing(former)
+    return ImportSummary(
+        format=extract.format,
+        extracted_on=manifest.extracted_on,
+        listings=Counts(new, changed, unchanged, _overruled_listings(arrival, revision)),
+        updates=Counts(
+            int(fresh.sum()),
+            int((~fresh).sum()),
+            max(len(stated) - len(fresh), 0),
+            _overruled_values(arrival, changes),
+        ),
+        events=len(changes.events),
+        withdrawn=int(changes.moments["lost"].sum()) + _withdrawn_facts(revision),
+        ended=tuple(changes.ended["listing_id"].tolist()),
+        restored=len(changes.restored),
+        merged=len(set(changes.listings["patient_id"][merged].tolist())),
+        list_kind=manifest.kind,
+        changed=names(changes.keys),
+        changed_keys=changes.keys,
+        keys=_keys_named(arrival, revision),
+        unmatched=tuple(sorted(unmatched)),
+        jumped=names(jumped),
+        latest_on=manifest.latest_lab,
+        notes=problems.notes(extract.notes),
+        missingness=_missingness(changes.listings.take(changes.is_new), changes.after.updates),
+    )
+
+
+def _keys_named(arrival: Arrival, revision: Revision) -> Ints:
+    """A statement is filed under its patient's first listing, and may concern a later one."""
+    register, filed = revision.changes.after.register, revision.new + arrival.repeated
+    keys = distinct(*(rows["key"][run_starts(rows["key"])] for _, rows in filed))
+    rows = register.rows_of(keys)
+    theirs = np.isin(register.patient_number, register.patient_number[rows[rows >= 0]])
+    return distinct(keys[keys > 0], register.listings["key"][theirs], revision.changes.keys)
+
+
+def _withdrawn_facts(revision: Revision) -> int:
+    """How many of the statements take back a fact of a listing, or an event."""
+    listings, events = revision.new.listings, revision.new.events
+    facts = listings.filled(listings.select(["withdrawn", "rejects"]).names).sum()
+    return int(facts + ((events["status"] == "cancelled").sum() if len(events) else 0))
+
+
+def _overruled_listings(arrival: Arrival, revision: Revision) -> int:
+    """How many rows of the list differ from what then stands."""
+    register, said = revision.changes.after.register, arrival.said.listings
+    if not len(said) or not len(revision.changes.before.listings):
+        return 0
+    place = register.rows_of(revision.listing_keys)
+    said, standing = said.take(place >= 0), register.listings.take(place[place >= 0])
+    differs = (recorded(said, "outcome") == WAITING) & ~np.isnat(standing["removed_on"])
+    differs |= ~np.isnat(recorded(said, "removed_on")) & np.isnat(standing["removed_on"])
+    for name in said.select(AT_LISTING_FIELDS).drop("patient_id", "age").names:
+        differs |= ~is_missing(said[name]) & unequal(said[name], recorded(standing, name))
+    return int((differs & np.isnan(standing["merged_into"])).sum())
+
+
+def _overruled_values(arrival: Arrival, changes: Changes) -> int:
+    """At how many moments a lab that it gives does not then stand."""
+    if not len(changes.before.updates):
+        return 0
+    keys = changes.after.listings["key"]
+    told = arrival.new + arrival.repeated.where(lambda rows: np.isin(rows["key"], keys))
+    values = placed(stated_values(told).drop("key"), changes.after.register)
+    if not len(values):
+        return 0
+    lost = ~stand_in(values, changes.after.updates)
+    return len(distinct(moment_of(values)[lost]))
+
+
+def _missingness(listings: Table, updates: Table) -> Rows:
     """By listing year, the share of `listings` that lack each field, or each lab in `updates`."""
-    if "listed_on" not in listings or not len(listings):
+    if not len(listings):
         return Rows()
     years, year = np.unique(listings["listed_on"].astype("datetime64[Y]"), return_inverse=True)
     counts = np.bincount(year)
-    fields = listings.select([*AT_LISTING_FIELDS, *kept(listings.names)])
+    fields = listings.select([*AT_LISTING_FIELDS, *kept(listings.names)]).drop("patient_id")
     lacking = {name: is_missing(column) for name, column in fields.columns.items()}
     for lab in LABS:
-        measured = np.concatenate([rows["key"][~np.isnan(rows.get(lab))] for rows in updates])
-        lacking[lab] = ~np.isin(listings["key"], measured)
+        lacking[lab] = ~np.isin(listings["key"], updates["key"][~np.isnan(recorded(updates, lab))])
     shares = {name: np.bincount(year, lacks) / counts for name, lacks in lacking.items()}
     shares = {name: share for name, share in shares.items() if name not in ("year", "listings")}
     return Rows({"year": years.astype(int) + 1970, "listings": counts, **shares})

@@ -1,144 +1,272 @@
-"""What a person types about a stored patient: an update, a correction, a withdrawal or a merge."""
+"""What a person types about a stored patient: an update, a correction, a withdrawal or a merge.
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from datetime import date
+Each is checked against the `Patient` as they stand, and then stored like any other statement.
+"""
+
+import datetime as dt
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import attrs
 import numpy as np
 
-from waitlist.application.ingest.storing import ingest, profile_of, store_update
+from waitlist.application.ingest.storing import Import
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.domain.candidate import moments_of, table_of
+from waitlist.domain.candidate import Event, Listing, Patient, Update
+from waitlist.domain.candidate_tables import event_row, patient_of, table_of
 from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.events import EVENT_KINDS
 from waitlist.domain.extract import TYPED, Extract
 from waitlist.domain.fields import (
     EXCEPTION_UNTIL,
     LABS,
     LISTING_FIELDS,
+    NOTES,
     PERSONAL_FIELDS,
     UPDATE_FIELDS,
-    Field,
-    Kind,
 )
-from waitlist.domain.identity import Register
+from waitlist.domain.moments import UNTIMED
 from waitlist.domain.outcomes import WAITING, Outcome
-from waitlist.domain.ports.store import Store
+from waitlist.domain.result import Status
 from waitlist.domain.table import TEXT, Table, is_blank
+from waitlist.domain.typed_values import as_date, read_values, second_of
 from waitlist.domain.vocabulary import Unreadable, is_unknown, meaning
+from waitlist.record.corrections import ENTRY_COLUMNS
+from waitlist.record.demographics import mismatched
+from waitlist.record.identity import Register
+from waitlist.record.intake import EVENT_COLUMNS
+from waitlist.record.ports import Facts, RecordStore
+from waitlist.record.statements import Statements
 
-_UPDATED = UPDATE_FIELDS | {EXCEPTION_UNTIL: Field(EXCEPTION_UNTIL, Kind.DATE)}
-_STATUSES = {"active": {"active": True}, "inactive": {"active": False}}
-_STATUSES["status_1"] = {"active": True, "status_1": True}
-_DEATH = ("outcome", "died_on")
-_CORRECTED = LISTING_FIELDS | {name: Field(name, Kind.TEXT) for name in PERSONAL_FIELDS}
+Row = dict[str, Any]
+
+_STATUSES = {
+    "active": {"active": True},
+    "inactive": {"active": False},
+    "status_1": {"active": True, "status_1": True},
+}
+_EVENTS = EVENT_KINDS.keys() - UPDATE_FIELDS.keys()
+
+
+def patient(store: RecordStore, identifier: str, source: str | None) -> Patient:
+    """The person whom an identifier of a patient, or of one of their listings, means."""
+    keys = store.find_patient(identifier, source)
+    return patient_of(store.history(keys=keys), store.events(keys))
 
 
 @attrs.frozen
 class Amendment:
     """A person's change to the listing that an identifier means, with their reason for it."""
 
-    store: Store
+    store: RecordStore
     identifier: str
     source: str | None
-    today: date
+    now: dt.datetime
     reason: str | None
 
-    def update(self, moment: date, values: Mapping[str, Any]) -> ImportSummary:
-        if not is_blank(values.get(EXCEPTION_UNTIL)):
-            values = {"exception": True, **values}
+    @contextmanager
+    def _opened(self) -> Iterator["_Subject"]:
         with self.store.together(create=False), self.store.facts() as facts:
-            listing = self._listing()
-            profile = facts.profile(listing["source"][0])
-            given = profile.translated(_given(values))
-            if "status" in given and "status" not in facts.kept_kinds():
+            (found,) = self.store.find([self.identifier], self.source).records()
+            keys = np.array([found["key"]])
+            person = patient_of(self.store.history(keys=keys), self.store.events(keys))
+            yield _Subject(self, facts, found["source"], found["key"], person)
+
+    def update(self, moment: dt.date, values: Mapping[str, Any]) -> ImportSummary:
+        with self._opened() as subject:
+            contract = subject.facts.contract(subject.source)
+            given = contract.translated(_given(values))
+            if not is_blank(given.get(EXCEPTION_UNTIL)):
+                given = {"exception": True, **given}
+            if "status" in given and "status" not in subject.facts.kept_kinds():
                 given = _of_status(str(given.pop("status"))) | given
-            update = table_of([given], _UPDATED, profile.units)
-            update = _of(listing, update.assign(**moments_of([moment])))
+            events = _events_in(given, moment)
+            units = {lab: unit for lab in LABS if (unit := contract.unit(lab))}
+            update = Update.of(moment, read_values(given, UPDATE_FIELDS, units))
             converted = tuple(
                 lab
-                for lab in update.select(LABS).names
-                if profile.units.get(lab) not in (None, UPDATE_FIELDS[lab].unit)
-                and not any(map(str.isalpha, str(given[lab])))
+                for lab, unit in units.items()
+                if unit != UPDATE_FIELDS[lab].unit and not any(map(str.isalpha, str(given.get(lab))))
             )
-            extract = self._extract(listing, updates=update, presumed_units=converted)
-            return store_update(facts, extract, self.today)
+            said = Statements(
+                entries=subject.rows(self._entries(subject.listing, update), ENTRY_COLUMNS),
+                events=subject.events([event_row(event) for event in events], Status.FINAL),
+            )
+            return subject.save(said, presumed_units=converted)
+
+    def _entries(self, listing: Listing, update: Update) -> list[Row]:
+        values, moment = update.facts(), update.date
+        notes = {note for notes in NOTES.values() for note in notes}
+        typed_at = second_of(self.now) if as_date(moment) == self.now.date() else None
+        entries = []
+        for name in (name for name in values if name not in notes):
+            earlier = listing.updates_at(moment, name)
+            entries.append(
+                _about(name, moment)
+                | _held_as("value", "text", values[name])
+                | _held_as("replaces", "replaces_text", earlier[-1].facts()[name] if earlier else None)
+                | {"bound": values.get(f"{name}_bound"), "changed": typed_at}
+                | {"ends_on": values.get(EXCEPTION_UNTIL) if name == "exception" else None}
+            )
+        return entries
 
     def correct(self, values: Mapping[str, Any]) -> ImportSummary:
-        listing = self._listing()
-        values = profile_of(self.store, listing["source"][0]).translated(_given(values))
-        facts = table_of([values], _CORRECTED)
-        outcome, dated = facts.get("outcome", TEXT)[0], not is_blank(values.get("removed_on"))
-        if outcome is None and not is_unknown(str(values.get("outcome") or "")):
-            facts = facts.assign(outcome=np.array([WAITING], TEXT))
-        dated_by_death = outcome == Outcome.DEATH and not is_blank(values.get("died_on"))
-        if dated != (outcome is not None) and not dated_by_death:
-            raise InvalidValue("give outcome and removed_on together")
-        if "age" in values and not np.isnat(self._facts(listing)["birth_date"][0]):
-            raise InvalidValue("age follows from this listing's birth_date; correct that instead")
-        return self._store(listing, listings=_of(listing, facts))
+        with self._opened() as subject:
+            given = subject.facts.contract(subject.source).translated(_given(values))
+            facts = read_values(given, LISTING_FIELDS | PERSONAL_FIELDS)
+            restores = "outcome" not in facts and not is_unknown(str(given.get("outcome") or ""))
+            if facts.get("outcome") == Outcome.DEATH and "removed_on" not in facts:
+                facts["removed_on"] = facts.get("died_on")
+            if ("outcome" in facts) != (facts.get("removed_on") is not None):
+                raise InvalidValue("give outcome and removed_on together")
+            if "age" in facts and subject.patient.birth_date:
+                raise InvalidValue("age follows from this listing's birth_date; correct that instead")
+            subject.listing.corrected(facts | ({"outcome": None} if restores else {}))
+            row = facts | (subject.taking_back("outcome") if restores else {})
+            return subject.save(Statements(listings=subject.rows([row])))
 
-    def withdraw(self, moment: date | None, fields: Sequence[str]) -> ImportSummary:
+    def withdraw(self, moment: dt.date | None, fields: Sequence[str]) -> ImportSummary:
         """Take back values of the update at `moment`, or with no moment, of the listing itself."""
-        listing, named = self._listing(), list(fields)
-        if moment is None:
-            if dated := set(fields) & (UPDATE_FIELDS.keys() - LISTING_FIELDS.keys()):
-                raise InvalidValue(f"give the date of the {min(dated)} to withdraw")
-            named = ["outcome" if field == "removed_on" else field for field in fields]
-            died_waiting = self._facts(listing).get("outcome", TEXT)[0] == Outcome.DEATH
-            if died_waiting and set(named).intersection(_DEATH):
-                named += _DEATH
         if not fields or "listed_on" in fields:
             raise InvalidValue("name the fields to withdraw; listed_on can only be corrected")
-        when = moments_of([moment] * len(named)) if moment else {}
-        withdrawals = _of(listing, Table({"field": np.array(named, dtype=TEXT), **when}))
-        summary = self._store(listing, withdrawals=withdrawals)
-        if not summary.withdrawn:
-            raise NotFound(
-                f"Listing {self.identifier!r} has no {' or '.join(fields)}"
-                f"{f' on {moment}' if moment else ''} to withdraw."
-            )
-        return summary
+        with self._opened() as subject:
+            said = subject.withdrawals(moment, fields) if moment else subject.retractions(fields)
+            if not len(said):
+                raise NotFound(
+                    f"Listing {self.identifier!r} has no {' or '.join(fields)}"
+                    f"{f' on {moment}' if moment else ''} to withdraw."
+                )
+            return subject.save(said)
 
     def merge(self, into: str) -> ImportSummary:
         """`into` may be a number that the store has not met."""
-        listing = self._listing()
-        retired, into = self._patient(listing), into.strip()
-        try:
-            into = self._patient(self.store.find([into], listing["source"][0]))
-        except NotFound:
-            if not into:
-                raise InvalidValue("name the patient to merge into") from None
-        if retired == into:
-            raise InvalidValue(f"these are one patient already, known as {into!r}")
-        merges = Table({"patient_id": np.array([retired], TEXT), "into": np.array([into], TEXT)})
-        return self._store(listing, merges=merges)
+        if not (into := into.strip()):
+            raise InvalidValue("name the patient to merge into")
+        with self._opened() as subject:
+            own, theirs = self._register(subject.key), None
+            with suppress(NotFound):
+                theirs = self._register(self.store.find([into], subject.source)["key"][0])
+                into = theirs.patient[0]
+            if own.patient[0] == into:
+                raise InvalidValue(f"these are one patient already, known as {into!r}")
+            if theirs and mismatched(own.listings.drop("patient_id"), theirs.listings)[0]:
+                raise InvalidValue(
+                    f"{own.patient[0]!r} and {into!r} differ in birth date and in other facts, so "
+                    "they are not merged. If they are one person, correct those facts first."
+                )
+            row = {"patient_id": own.patient[0], "into": into}
+            return subject.save(Statements(merges=subject.rows([row], {"status": TEXT})))
 
-    def _listing(self) -> Table:
-        return self.store.find([self.identifier], self.source)
+    def unmerge(self) -> ImportSummary:
+        """Undo the merge that retired this identifier."""
+        with self._opened() as subject:
+            _, keys = subject.facts.related(subject.source, [], [], np.array([subject.key]))
+            merges = subject.facts.statements(keys).merges
+            rows = [
+                {"patient_id": self.identifier, "into": merge["into"], "status": Status.CANCELLED}
+                for merge in merges.records()
+                if merge["patient_id"] == self.identifier and merge["status"] != Status.CANCELLED
+            ]
+            summary = subject.save(Statements(merges=subject.rows(rows))) if rows else None
+            if summary is None or summary.batch is None:
+                raise NotFound(
+                    f"No merge that can be undone has retired {self.identifier!r}. Name the "
+                    "identifier that was merged into another."
+                )
+            return summary
 
-    def _facts(self, listing: Table) -> Table:
-        return self.store.history(keys=listing["key"]).listings
-
-    def _patient(self, listing: Table) -> str:
-        return str(Register(self._facts(listing)).patient[0])
-
-    def _extract(self, listing: Table, **told: Any) -> Extract:
-        return Extract(source=listing["source"][0], format=TYPED, reason=self.reason, **told)
-
-    def _store(self, listing: Table, **told: Any) -> ImportSummary:
-        return ingest(self.store, self._extract(listing, **told), today=self.today)
+    def _register(self, key: int) -> Register:
+        return Register(self.store.history(keys=np.array([key])).listings)
 
 
-def _of(listing: Table, rows: Table) -> Table:
-    """`rows`, each naming the one `listing`."""
-    return rows.assign(
-        **listing.select(["key", "listing_id"]).take(np.zeros(len(rows), int)).columns
-    )
+@attrs.frozen
+class _Subject:
+    """The listing that is being changed, with its patient."""
+
+    amendment: Amendment
+    facts: Facts
+    source: str
+    key: int
+    patient: Patient
+
+    @property
+    def listing(self) -> Listing:
+        return self.patient.listings[0]
+
+    def rows(self, rows: Sequence[Row], columns: Mapping[str, Any] | None = None) -> Table:
+        """Some statements of one kind, as this person's about this listing."""
+        if not rows:
+            return Table()
+        table = table_of([row | {"typed": 1, "said_on": self.amendment.now.date()} for row in rows])
+        whole = {name: table[name].astype(np.int64) for name in table.select(["second", "draw"]).names}
+        return table.completed(columns or {}).assign(key=np.full(len(rows), self.key), **whole)
+
+    def events(self, rows: Sequence[Row], status: Status) -> Table:
+        placed = [
+            row | {"second": UNTIMED if row["second"] is None else row["second"]} for row in rows
+        ]
+        return self.rows([row | {"draw": 0, "status": status} for row in placed], EVENT_COLUMNS)
+
+    def withdrawals(self, moment: dt.date, fields: Sequence[str]) -> Statements:
+        entries = [
+            _about(name, moment) | _held_as("replaces", "replaces_text", found[-1].facts()[name])
+            for name in fields
+            if (found := self.listing.updates_at(moment, name))
+        ]
+        events = [
+            event_row(Event(kind, moment))
+            for kind in fields
+            if self.listing.events_at(moment, kind)
+        ]
+        return Statements(
+            entries=self.rows(entries, ENTRY_COLUMNS), events=self.events(events, Status.CANCELLED)
+        )
+
+    def retractions(self, fields: Sequence[str]) -> Statements:
+        if dated := set(fields) & ((UPDATE_FIELDS.keys() | _EVENTS) - LISTING_FIELDS.keys()):
+            raise InvalidValue(f"give the date of the {min(dated)} to withdraw")
+        facts = self.patient.facts() | self.listing.facts()
+        named = dict.fromkeys("outcome" if name == "removed_on" else name for name in fields)
+        return Statements(listings=self.rows([self.taking_back(n) for n in named if n in facts]))
+
+    def taking_back(self, field: str) -> Row:
+        """A death on the list and its date are taken back together."""
+        outcome, died_on = self.listing.outcome, self.listing.facts().get("died_on")
+        if field == "outcome" or (field == "died_on" and outcome == Outcome.DEATH):
+            return {"outcome": WAITING, "rejects": outcome, "through": self.listing.removed_on}
+        if field == "died_on":
+            return {"rejects": Outcome.DEATH, "through": died_on}
+        return {"withdrawn": field}
+
+    def save(self, said: Statements, presumed_units: tuple[str, ...] = ()) -> ImportSummary:
+        extract = Extract(
+            source=self.source,
+            format=TYPED,
+            reason=self.amendment.reason,
+            presumed_units=presumed_units,
+        )
+        return Import(self.facts, extract, said, self.amendment.now.date()).run()
 
 
-def _of_status(word: str) -> dict[str, Any]:
+def _about(name: str, moment: dt.date) -> Row:
+    second = second_of(moment)
+    return {"test": name, "date": as_date(moment), "second": UNTIMED if second is None else second}
+
+
+def _held_as(number: str, text: str, value: Any) -> Row:
+    """A value under the one of two columns that suits its type."""
+    return {text: value} if isinstance(value, str) else {number: value}
+
+
+def _events_in(given: Row, moment: dt.date) -> list[Event]:
+    """Take out each value that is named after a kind of event. `until` gives the event's end."""
+    kinds = [name for name in given if name in _EVENTS and not is_blank(given[name])]
+    until = given.pop("until", None) if kinds else None
+    return [Event(kind, moment, until, text=str(given.pop(kind))) for kind in kinds]
+
+
+def _of_status(word: str) -> Row:
     with suppress(Unreadable):
         if values := _STATUSES.get(meaning("status", word)):
             return values

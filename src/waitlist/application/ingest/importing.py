@@ -1,0 +1,148 @@
+"""Importing what a source delivers, answering its questions, and mending a delivery's date."""
+
+import json
+from collections.abc import Sequence
+from datetime import date
+from functools import reduce
+
+import attrs
+import numpy as np
+
+from waitlist.application.ingest import held
+from waitlist.application.ingest.screening import Screen
+from waitlist.application.ingest.storing import Import
+from waitlist.application.ingest.summary import ImportSummary
+from waitlist.application.workspace import Workspace
+from waitlist.domain.contract import Contract
+from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, Extract
+from waitlist.domain.ports.reader import ReadOptions
+from waitlist.domain.questions import combined
+from waitlist.domain.table import Table
+from waitlist.record.intake import statements_in
+from waitlist.record.ports import Facts
+from waitlist.record.statements import Statements
+
+
+def import_inputs(
+    work: Workspace,
+    inputs: Sequence[object],
+    given: ReadOptions,
+    *,
+    covers_from: date | None = None,
+    changes_only: bool | None = None,
+    reason: str | None = None,
+    dry_run: bool = False,
+) -> ImportSummary:
+    """Read the inputs by their source's contract, and store them."""
+    work.progress("Importing", 0, 2)
+    contract = work.store.contract(given.source or DEFAULT_SOURCE)
+    given = attrs.evolve(given, contract=contract, today=work.adapters.today())
+    extract = work.extract(inputs, given)
+    extract = attrs.evolve(
+        extract,
+        covers_from=covers_from or extract.covers_from,
+        changes_only=extract.changes_only if changes_only is None else changes_only,
+        reason=reason or extract.reason,
+        contract=None if extract.contract == contract else extract.contract,
+    )
+    work.progress("Importing", 1, 2)
+    with work.store.facts(dry_run=dry_run) as facts:
+        summary = _imported(facts, extract, given).run(dry_run=dry_run)
+        if not dry_run and facts.contract(extract.source) != contract:
+            _apply_held(work, facts, extract.source, given)
+    work.progress("Importing", 2, 2)
+    return summary
+
+
+def _imported(
+    facts: Facts, extract: Extract, given: ReadOptions, more: Statements | None = None
+) -> Import:
+    assert given.today
+    said, left_out = statements_in(extract)
+    screen = Screen(
+        skip_bad=given.skip_bad or extract.lenient,
+        accept=given.accept,
+        hold=given.hold,
+        most_skipped=10,
+        left_out=left_out,
+    )
+    is_answer = more is not None
+    return Import(facts, extract, said + more if more else said, given.today, screen, {}, is_answer)
+
+
+def answer(
+    work: Workspace, given: ReadOptions, discard: Sequence[int], reason: str | None
+) -> list[ImportSummary]:
+    """Amend a source's contract, and apply the held rows that can now be read."""
+    source, today = given.source or DEFAULT_SOURCE, work.adapters.today()
+    with work.store.together(create=False), work.store.facts() as facts:
+        waiting, contract = facts.held(source), facts.contract(source)
+        if unknown := set(discard) - set(waiting["id"].tolist()):
+            raise NotFound(f"No row {min(unknown)} is held. To see those that are, run: waitlist held")
+        answered = np.isin(waiting["id"], discard)
+        if given.accept or given.mapping:
+            questions = (waiting["form"] == held.QUESTION) & ~answered
+            proposals = map(json.loads, waiting["content"][questions]) if given.accept else ()
+            contract = contract.amended(reduce(combined, proposals, {}))
+            answered |= questions
+        if given.mapping:
+            contract = work.adapters.reader.contract(attrs.evolve(given, contract=contract))
+        facts.hold(source, Table(), waiting["id"][answered])
+
+        extract = Extract(source=source, format=ANSWER, contract=contract, reason=reason)
+        summary = Import(facts, extract, Statements(), today).run()
+        applied = _apply_held(work, facts, source, attrs.evolve(given, today=today), reason)
+    return [summary, *applied] if summary.batch or not applied else applied
+
+
+def _apply_held(
+    work: Workspace, facts: Facts, source: str, given: ReadOptions, reason: str | None = None
+) -> list[ImportSummary]:
+    """Each night's rows are stored as of that night. One that still fails is held again."""
+    waiting, summaries = facts.held(source), []
+    waiting = waiting.take(waiting["form"] != held.QUESTION)
+    for day in np.unique(waiting["extracted_on"]):
+        rows = waiting.take(waiting["extracted_on"] == day)
+        options = ReadOptions(
+            source=source,
+            extracted_on=day.item(),
+            contract=facts.contract(source),
+            today=given.today,
+            accept=given.accept,
+            preliminary=given.preliminary,
+            hold=True,
+        )
+        extract = Extract(source=source, extracted_on=day.item())
+        if len(cells := rows.take(rows["form"] == held.CELLS)):
+            extract = work.adapters.reader.read([cells], options)
+        extract = attrs.evolve(extract, reason=reason, simulated=None)
+        facts.hold(source, Table(), rows["id"])
+        summaries.append(_imported(facts, extract, options, held.statements_held(rows)).run())
+    return summaries
+
+
+def redate(work: Workspace, batch: int, day: date, reason: str | None) -> ImportSummary:
+    """Give an import the extract date that it should have had."""
+    with work.store.together(create=False), work.store.facts() as facts:
+        found = work.store.batches([batch])
+        if not found:
+            raise NotFound(f"There is no batch {batch}. To see the imports, run: waitlist imports")
+        if not found[0].is_import:
+            raise InvalidValue(f"Batch {batch} is not an import, and so has no extract date.")
+        source = found[0].source
+        wrong = facts.deliveries(source).numbered(np.array([batch]))[batch].extracted_on
+        # An undated delivery counts as the newest, so later ones have taken over the wrong date.
+        redates = {
+            later.batch: (max(day, later.latest_lab or day),) * 2
+            for later in facts.manifests_since(source, wrong)
+            if later.batch > batch and not later.dated and later.extracted_on == wrong
+        }
+        extract = Extract(source=source, format=REDATED, reason=reason)
+        redates[batch] = (day, day)
+        return Import(facts, extract, Statements(), work.adapters.today(), redates=redates).run()
+
+
+def contract_of(work: Workspace, source: str | None, version: int | None) -> Contract:
+    work.store.require()
+    return work.store.contract(source or DEFAULT_SOURCE, version)

@@ -1,0 +1,204 @@
+"""Questions and refusals that arise only when the effect of a delivery on the record is known."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import attrs
+import numpy as np
+
+from waitlist.domain.contract import Contract
+from waitlist.domain.errors import BadInput, InvalidValue
+from waitlist.domain.extract import TYPED, Extract
+from waitlist.domain.fields import SI_PER_US_UNIT, UPDATE_FIELDS, recorded
+from waitlist.domain.flags import jumps
+from waitlist.domain.moments import UNTIMED, day_of
+from waitlist.domain.questions import Choice, Question
+from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing, run_starts
+from waitlist.domain.vocabulary import OTHER_UNIT
+from waitlist.record.changes import Changes
+from waitlist.record.corrections import ENTRY_COLUMNS, alike
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.lab_values import placed, stated_values
+from waitlist.record.left_truncation import first_day_covered
+from waitlist.record.revision import Arrival, Revision
+from waitlist.record.statements import Statements
+
+#: Fewer listings than this that have grown older may be corrections, and not ages of today.
+_FEWEST_AGED = 3
+
+
+@attrs.frozen(eq=False)
+class Query:
+    """A question, and what its proposal does besides amending the contract."""
+
+    question: Question
+    adds: Statements = attrs.field(factory=Statements)
+    #: The date by which the delivery then ranks.
+    ranks_on: date | None = None
+    #: The proposal leaves the record as it is, so a night that gets no answer follows it.
+    is_cautious: bool = False
+
+
+def queries(arrival: Arrival, revision: Revision, contract: Contract) -> Iterator[Query]:
+    if not len(arrival.stored.register.listings):
+        yield from _left_truncation(revision, contract)
+        return
+    yield from _old_copy(arrival, revision)
+    yield from _rising_ages(revision.changes, contract)
+    yield from _changed_numbers(arrival, revision)
+    yield from _returning_values(arrival, revision)
+
+
+def _proposing(text: str, proposal: Choice, *others: Choice, about: Any = ()) -> Question:
+    return Question(text, (proposal, *others), proposal, about=tuple(about))
+
+
+def _left_truncation(revision: Revision, contract: Contract) -> Iterator[Query]:
+    listings = revision.changes.after.listings
+    if contract.covers_from or not len(listings):
+        return
+    if day := first_day_covered(listings, revision.manifest.until):
+        first = listings["listed_on"].min().item()
+        text = (
+            f"Listings begin on {first}, but hardly any is removed before {day}. A list that lacks "
+            "those who left before some day makes waiting look safe. From when does it hold everyone?"
+        )
+        proposal = Choice(f"from {day}: earlier time is not time at risk", {"covers_from": str(day)})
+        always = Choice(f"from the start (covers_from = {first})", {"covers_from": str(first)})
+        yield Query(_proposing(text, proposal, always))
+
+
+def _old_copy(arrival: Arrival, revision: Revision) -> Iterator[Query]:
+    """An undated list counts as the newest, so an old one would undo what has happened since."""
+    manifest, changes, own = revision.manifest, revision.changes, arrival.said.latest_date
+    if manifest.dated or not len(arrival.said.listings) or not own or own >= manifest.extracted_on:
+        return
+    undone = changes.restored
+    if len(undone):
+        was = changes.before.listings["removed_on"][changes.before.register.rows_of(undone["key"])]
+        undone = undone.take(was > np.datetime64(own))
+    if not len(revision.new):
+        after = changes.after
+        undone = after.listings.take(after.register.rows_of(changes.keys))
+    if len(undone):
+        names = undone["listing_id"].tolist()
+        text = (
+            f"The files have no extract date and end on {own}, but would undo later changes to "
+            f"{', '.join(names[:5])}{' and others' if names[5:] else ''}. If they are the newest, "
+            "give their date with --extracted-on."
+        )
+        proposal = Choice(f"an old copy, of {own}: the later changes stand", {})
+        yield Query(_proposing(text, proposal, about=names), ranks_on=own, is_cautious=True)
+
+
+def _rising_ages(changes: Changes, contract: Contract) -> Iterator[Query]:
+    if "age" in (*contract.current, *contract.at_listing) or not len(changes.listings):
+        return
+    now, was = changes.listings, changes.was
+    aged = (recorded(now, "age") > recorded(was, "age")) & (now["listed_on"] == was["listed_on"])
+    if aged.sum() >= _FEWEST_AGED:
+        first = aged.argmax()
+        text = (
+            f"The age of {aged.sum():,} listings has risen, as of {now['listing_id'][first]} from "
+            f"{was['age'][first]:g} to {now['age'][first]:g}. On which day does this source give it?"
+        )
+        current = Choice("on the day of the extract", {"current": ["age"]})
+        at_listing = Choice('at listing (at_listing = ["age"])', {"at_listing": ["age"]})
+        yield Query(_proposing(text, current, at_listing))
+
+
+def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
+    """A new listing that is known only by a record number, and is just like one that has gone."""
+    changes, register = revision.changes, arrival.stored.register
+    traits = ["birth_date", "sex", "listed_on"]
+    new = changes.listings.take(changes.is_new)
+    if not len(new) or len(new.select(traits).names) < len(traits):
+        return
+    gone = register.listings.take(~np.isin(register.listings["key"], revision.listing_keys))
+    gone = gone.take(~np.isin(gone["key"], changes.listings["key"]) & np.isnan(gone["merged_into"]))
+    alike_ones: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, rows in enumerate([gone, new]):
+        rows = rows.take((rows["listing_id"] == rows["patient_id"]) & ~np.isnat(recorded(rows, "birth_date")))
+        for mark, name in zip(fingerprints(rows, traits).tolist(), rows["patient_id"], strict=True):
+            alike_ones[mark][side].append(name)
+    pairs = [(old[0], now[0]) for old, now in alike_ones.values() if len(old) == len(now) == 1]
+    if pairs:
+        shown = ", ".join(f"{now} for {old}" for old, now in pairs[:5])
+        text = (
+            "A new record number has the birth date, sex and listing date of one that this list "
+            f"lacks: {shown}{' and others' if pairs[5:] else ''}. If they are two people, import "
+            "both in one file. If they are one, run: waitlist merge OLD NEW"
+        )
+        retired, into = (np.array(names, TEXT) for names in zip(*pairs, strict=True))
+        merges = Table({"patient_id": retired, "into": into}).completed({"status": TEXT})
+        proposal = Choice("one patient, whose number has changed", {})
+        question = _proposing(text, proposal, about=[*retired, *into])
+        yield Query(question, adds=Statements(merges=merges))
+
+
+def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
+    """A value that a person withdrew, which now comes under another date of before they did."""
+    entries, register = arrival.stored.statements.entries, revision.changes.after.register
+    if len(entries):
+        entries = entries.take(np.isnan(entries["value"]) & ~np.isnan(entries["replaces"]))
+    if not len(entries):
+        return
+    values = placed(stated_values(revision.new.where(lambda r: np.isin(r["key"], entries["key"]))), register)
+    for entry in entries.records() if len(values) else ():
+        same = (values["key"] == entry["key"]) & (values["test"] == entry["test"])
+        same &= values["date"] <= np.datetime64(entry["said_on"])
+        days = (entries["key"] == entry["key"]) & (entries["test"] == entry["test"])
+        for row in values.take(same & ~np.isin(values["date"], entries["date"][days])).records():
+            if alike(row["value"], entry["replaces"]):
+                name = register.listings["listing_id"][register.rows_of(np.array([row["key"]]))[0]]
+                text = (
+                    f"{name}: the {entry['test']} of {row['value']:g} that was withdrawn from "
+                    f"{entry['date']} has come again for {row['date']}. If it is right for that day, "
+                    "type it with: waitlist update"
+                )
+                again = entry | {"date": row["date"], "second": UNTIMED, "replaces": row["value"]}
+                wanted = ["key", "date", "second", "typed", "said_on", "test", "replaces"]
+                adds = Table.of_records([again]).select(wanted).completed(ENTRY_COLUMNS)
+                question = _proposing(text, Choice("it stays withdrawn", {}), about=[name])
+                yield Query(question, adds=Statements(entries=adds), is_cautious=True)
+
+
+def unit_jumps(extract: Extract, changes: Changes) -> Ints:
+    """The keys of those whose new value of a lab jumps from their last, as if in another unit.
+
+    Unless the unit is stated, it stops a file in which most do, and a typed number that was
+    converted but is nearer to the last value if taken in US units.
+    """
+    before, found = changes.before.updates, []
+    for lab in changes.updates.select(SI_PER_US_UNIT).names if len(before) else ():
+        given, held = (
+            rows.select(["key", "date"]).assign(**{lab: recorded(rows, lab)})
+            for rows in (changes.updates, before)
+        )
+        given, held = (rows.take(~is_missing(rows[lab])) for rows in (given, held))
+        given = given.take(~among(*(fingerprints(rows, rows.names) for rows in (given, held))))
+        given = given.take(run_starts(given["key"]))
+        last = held.pick(np.searchsorted(day_of(held), day_of(given)) - 1)
+        compared = last["key"] == given["key"]
+        jumped = np.flatnonzero(compared & jumps(lab, given, last))
+        found.append(given["key"][jumped])
+        if lab not in extract.presumed_units or extract.lenient:
+            continue
+        unit, si = UPDATE_FIELDS[lab].unit, OTHER_UNIT[lab]
+        fallen = compared & (last[lab] / given[lab] > SI_PER_US_UNIT[lab] ** 0.5)
+        if extract.format == TYPED and fallen.any():
+            raise InvalidValue(
+                f"Read in this source's unit, {lab} would fall from {last[lab][0]:.3g} to "
+                f"{given[lab][0]:.3g} {unit}. Give the unit with the number: {unit} or {si}."
+            )
+        if len(jumped) > max(1, compared.sum() / 2):
+            was, now = last[lab][jumped[0]], given[lab][jumped[0]]
+            problem = (
+                f"{lab}: {len(jumped):,} of {compared.sum():,} patients' values jump as if the "
+                f"unit had changed, such as from {was:.3g} to {now:.3g} {unit}. State the unit, "
+                f'with --units or in the header, as in "{lab} ({si})".'
+            )
+            raise BadInput([problem])
+    return distinct(*found)

@@ -1,0 +1,164 @@
+"""Results that a later dump of the same period no longer holds."""
+
+from datetime import date, timedelta
+
+import attrs
+import numpy as np
+
+from waitlist.application.ingest.screening import Screen
+from waitlist.domain.contract import Contract, TableContract
+from waitlist.domain.fields import recorded
+from waitlist.domain.questions import Choice, Question
+from waitlist.domain.result import Status
+from waitlist.domain.table import DATE, TEXT, Ints, Table, distinct, factorize, is_missing
+from waitlist.record.deliveries import rank
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.identity import OWNERS
+from waitlist.record.intake import RESULT_COLUMNS
+from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.manifest import KeySet, Manifest
+from waitlist.record.revision import Arrival
+from waitlist.record.statements import Statements
+
+
+@attrs.frozen(eq=False)
+class Vanished:
+    """The statements that withdraw such results, and the manifest and contract that go with them."""
+
+    withdrawals: Table
+    manifest: Manifest
+    contract: Contract
+
+
+def vanished(arrival: Arrival, manifest: Manifest, contract: Contract, screen: Screen) -> Vanished:
+    """Withdraw what is gone from a table that is declared complete, and ask about any other."""
+    found, periods = [_outlived(arrival, manifest)], {}
+    keys = np.empty(0, np.int64)
+    for table, first_day in _first_days(arrival.said).items():
+        complete = contract.files.get(table, TableContract()).complete
+        if complete is False or (complete is None and not _repeats_a_period(arrival, table)):
+            continue
+        if not isinstance(complete, bool | None):
+            first_day = manifest.extracted_on - timedelta(complete - 1)
+        period, covered = (first_day, manifest.extracted_on), _covered(arrival, table)
+        gone = _gone(arrival, manifest, table, period, covered)
+        if complete:
+            periods[table], keys = period, distinct(keys, covered)
+            found.append(_as_withdrawals(gone))
+        elif len(gone):
+            answer = screen.ask(_is_it_complete(table, gone), postpone=screen.hold)
+            contract = contract.amended(answer.mapping) if answer else contract
+    manifest = attrs.evolve(manifest, complete=periods, measured=KeySet.of(keys))
+    return Vanished(Table.concat(found), manifest, contract)
+
+
+def _first_days(said: Statements) -> dict[str, date]:
+    """The day of the earliest draw in each table."""
+    days: dict[str, date] = {}
+    for rows in (rows for rows in (said.panels, said.results) if "table" in rows):
+        codes, tables = factorize(rows["table"])
+        for code, table in enumerate(tables):
+            if table and (day := np.fmin.reduce(rows["date"][codes == code]).item()):
+                days[table] = min(day, days.get(table, day))
+    return days
+
+
+def _of_table(statements: Statements, table: str) -> Statements:
+    dated = Statements(panels=statements.panels, results=statements.results)
+    return dated.where(lambda rows: recorded(rows, "table") == table)
+
+
+def _repeats_a_period(arrival: Arrival, table: str) -> bool:
+    return len(_of_table(arrival.repeated, table)) > 0
+
+
+def _covered(arrival: Arrival, table: str) -> Ints:
+    """The listings of the patients who have a row in a table, or who are listed and waiting."""
+    register, listings = arrival.stored.register, arrival.said.listings
+    waiting = Statements(listings.take(np.isnat(recorded(listings, "removed_on"))))
+    named = np.zeros(len(register.listings), dtype=bool)
+    for _, rows in _of_table(arrival.said, table) + waiting if len(named) else ():
+        named[register.pairs(rows)[1]] = True
+    return register.listings["key"][named]
+
+
+def _gone(
+    arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date], covered: Ints
+) -> Table:
+    """The values that stand, that the table gave for this period before, and that it now lacks."""
+    stored = arrival.stored
+    lacked = Statements(
+        **{
+            kind: rows.take(~arrival.is_repeated(kind))
+            for kind, rows in stored.statements
+            if kind in ("panels", "results")
+        }
+    )
+    lacked = _of_table(lacked, table).where(lambda rows: _within(rows, period))
+    lacked = lacked.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    values = placed(stated_values(lacked), stored.register)
+    if not len(values):
+        return values
+    values = values.take(np.isin(values["key"], covered))
+    values = values.take(stand_in(values, stored.facts.updates(distinct(values["key"]))))
+    if not len(values):
+        return values
+    # Another version of a result takes its place by the usual rule.
+    said = arrival.said.where(lambda rows: _of_patients(rows, values))
+    given, moment = [stated_values(said), said.results], [*OWNERS, "date", "second", "test"]
+    restated = among(
+        fingerprints(values, moment), np.concatenate([fingerprints(t, moment) for t in given])
+    )
+    if "reference" in values:
+        identified = among(*(fingerprints(t, ["reference"]) for t in (values, arrival.new.results)))
+        restated |= identified & ~is_missing(values["reference"])
+    names = stored.register.listings["listing_id"][stored.register.rows_of(values["key"])]
+    return values.assign(name=names).take(~restated)
+
+
+def _of_patients(rows: Table, values: Table) -> np.ndarray:
+    return among(fingerprints(rows, OWNERS), fingerprints(values, OWNERS))
+
+
+def _within(rows: Table, period: tuple[date, date]) -> np.ndarray:
+    first, last = np.array(period, DATE)
+    return np.asarray((rows["date"] >= first) & (rows["date"] <= last))
+
+
+def _outlived(arrival: Arrival, manifest: Manifest) -> Table:
+    """Withdrawals of the new results that a later complete dump, which came first, did not hold."""
+    stored, found = arrival.stored, []
+    for later in stored.deliveries.extracts if manifest.dated else ():
+        for table, period in later.complete.items() if rank(later) > rank(manifest) else ():
+            values = stated_values(_of_table(arrival.new, table))
+            values = placed(values.take(_within(values, period)) if len(values) else values, stored.register)
+            if len(values):
+                values = values.take(later.measured.holds(values["key"]))
+                said_on = np.full(len(values), later.extracted_on, DATE)
+                found.append(_as_withdrawals(values).assign(said_on=said_on))
+    return Table.concat(found)
+
+
+def _as_withdrawals(values: Table) -> Table:
+    if not len(values):
+        return Table()
+    rows = values.select([*OWNERS, "date", "second", "test", "value"]).completed(RESULT_COLUMNS)
+    status = np.full(len(rows), Status.SUPERSEDED.value, TEXT)
+    return rows.assign(status=status, draw=np.zeros(len(rows), np.int64))
+
+
+def _is_it_complete(table: str, gone: Table) -> Question:
+    first = next(gone.records())
+    names = list(dict.fromkeys(gone["name"].tolist()))
+    text = (
+        f"{table} repeats a period, but no longer holds {len(gone):,} of the results that it gave "
+        f"for it, of {', '.join(names[:5])}{' and others' if names[5:] else ''}. One is the "
+        f"{first['test']} of {first['value']:g} on {first['date']}. Does each delivery hold all of "
+        "its patients' results from its first draw on?"
+    )
+    no = Choice("no: those results stand", {"files": {table: {"complete": False}}})
+    yes = Choice(
+        "yes (complete = true): a result that it lacks is withdrawn",
+        {"files": {table: {"complete": True}}},
+    )
+    return Question(text, (no, yes), no, about=tuple(names))

@@ -1,0 +1,49 @@
+"""Labs with a row for each value, so that statements can be compared with what stands."""
+
+import numpy as np
+
+from waitlist.domain.fields import LABS
+from waitlist.domain.result import OTHER_SPECIMEN, Status
+from waitlist.domain.table import TEXT, Bools, Table
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.identity import OWNERS, Register
+from waitlist.record.statements import Statements
+
+_ABOUT = [*OWNERS, "key", "date", "second", "table", "serial", "reference", "file", "line"]
+
+
+def lab_values(rows: Table) -> Table:
+    """The `test` and `value` of each lab in some updates or panels, beside its owner and moment."""
+    return Table.concat(
+        [
+            rows.select(_ABOUT)
+            .assign(test=np.full(len(rows), lab, TEXT), value=rows[lab])
+            .take(~np.isnan(rows[lab]))
+            for lab in rows.select(LABS).names
+        ]
+    )
+
+
+def stated_values(statements: Statements) -> Table:
+    """Likewise for the panels of some statements, and their results that could stand."""
+    results = statements.results
+    if len(results):
+        final = (results["status"] == Status.FINAL) | (results["status"] == Status.CORRECTED)
+        counts = final & (results["specimen"] != OTHER_SPECIMEN) & ~np.isnan(results["value"])
+        counts &= np.isin(results["test"], LABS) & ~np.isnat(results["date"])
+        results = results.select([*_ABOUT, "test", "value"]).take(counts)
+    return Table.concat([lab_values(statements.panels), results])
+
+
+def placed(values: Table, register: Register) -> Table:
+    """Each value once for every listing that it belongs to, with that listing's `key`."""
+    if not len(values):
+        return values
+    row, listing, _ = register.routes(values)
+    return values.take(row).assign(key=register.listings["key"][listing])
+
+
+def stand_in(values: Table, updates: Table) -> Bools:
+    """Which `placed` values are among those of some updates."""
+    names = ["key", "date", "second", "test", "value"]
+    return among(fingerprints(values, names), fingerprints(lab_values(updates), names))
