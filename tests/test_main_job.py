@@ -160,7 +160,7 @@ def test_meld_scores_a_table_with_no_database(cli, tmp_path, monkeypatch):
     ]
     assert [(row["meld3"], row["flags"]) for row in scored[1:]] == [
         (27, ""),
-        (None, "no MELD under age 12"),
+        (None, "no MELD under age 12; PELD-Cr is a lower bound: no growth z-score"),
     ]
     assert [path.name for path in tmp_path.iterdir()] == ["labs.csv"]
 
@@ -200,6 +200,21 @@ def test_import_and_help_load_no_heavy_library():
     heavy = {"numpy", "pandas", "polars", "scipy", "sqlalchemy", "torch", "sklearn", "matplotlib"}
     assert "click" in loaded.stderr.split()
     assert not heavy & set(loaded.stderr.split())
+
+
+def test_a_verbose_command_names_itself_in_every_event_and_a_quiet_one_loads_no_logger(trained_db):
+    script = (
+        "import sys\nfrom waitlist_adapters.cli import main\n"
+        "main(sys.argv[1:], standalone_mode=False)\nprint('structlog' in sys.modules)"
+    )
+    score = ["score", "--db", trained_db, "--on", str(MARCH)]
+    quiet, verbose = (
+        subprocess.run([sys.executable, "-c", script, *given], capture_output=True, text=True)
+        for given in (score, ["-v", *score])
+    )
+    assert (quiet.stdout.split()[-1], quiet.stderr) == ("False", "")
+    assert "event=scored run=3" in verbose.stderr
+    assert "command=score" in verbose.stderr
 
 
 def test_every_public_name_loads():

@@ -59,9 +59,9 @@ def test_a_threshold_out_of_range_is_refused_by_name(wrong):
         ReviewRules(**wrong)
 
 
-def schedule(rules, meld3, lab_age, albumin=3.0):
+def schedule(rules, meld3, lab_age, **more):
     labs = dict.fromkeys(["bilirubin", "inr", "creatinine", "sodium"], 1.0)
-    values = labs | {"albumin": albumin, "meld3": meld3, "lab_age": lab_age}
+    values = labs | {"albumin": 3.0, "meld3": meld3, "lab_age": lab_age} | more
     state = Table({name: np.array([value], dtype=float) for name, value in values.items()})
     state = state.assign(on=np.array(["2021-03-31"], dtype="datetime64[D]"))
     (row,) = rules.lab_schedule(state).records()
