@@ -159,6 +159,7 @@ UPDATE_FIELDS = LAB_FIELDS | _by_name(
     _yes_no("status_1"),
     _number("allocation_score", -99, 99),  # the score on record, exception points included
     _MEDICAL_CONDITION,
+    _number("growth_z", -15, 15),  # the lower of a child's z-scores for height and for weight
 )
 
 #: An event whose text is one of a closed list may also be a column of a table of updates.
@@ -219,6 +220,11 @@ def recorded(table: Table, name: str) -> Column:
     Any other name is an error, so that a misspelt one cannot pass for missing data.
     """
     return table[name] if name in table else blank(len(table), _BUILT_IN[name])
+
+
+def bound_of(table: Table, name: str) -> Floats:
+    """-1 where a value is "<" and 1 where it is ">". It is blank for anything but a lab."""
+    return recorded(table, LAB_NOTES[name][0]) if name in LABS else blank(len(table), NUMBER)
 
 
 def value_names(updates: Table) -> list[str]:
