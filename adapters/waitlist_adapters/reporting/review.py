@@ -12,10 +12,11 @@ from markupsafe import Markup
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.domain.extract import TYPED
 from waitlist.domain.features import made_from
-from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept
+from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, kept, recorded
 from waitlist.domain.ledger import Batch
 from waitlist.domain.review.explanation import EARLIER_LABS, LATEST_LABS, TIME
-from waitlist.domain.table import TEXT, Column, Table, Texts, is_missing
+from waitlist.domain.scores import MELD_FAMILY, SCORES, Shown, scores_shown
+from waitlist.domain.table import NUMBER, TEXT, Column, Table, Texts, is_missing
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
@@ -58,6 +59,23 @@ class Wording:
     def si(self) -> bool:
         return any(self._factor(lab) != 1 for lab in LABS)
 
+    @property
+    def scores(self) -> list[str]:
+        """Those that a page shows beside MELD 3.0."""
+        shown = scores_shown(Shown.ON_SI_PAGES if self.si else Shown.ON_PAGES)
+        return [name for name in shown if name != "meld3"]
+
+    @property
+    def score_columns(self) -> list[tuple[str, str, str]]:
+        """For a list: MELD 3.0, and those others that are not its earlier forms."""
+        names = ["meld3", *(name for name in self.scores if name not in MELD_FAMILY)]
+        return [(name, label(name), "whole") for name in names]
+
+    @property
+    def chief_score_columns(self) -> list[tuple[str, str, str]]:
+        """For a list that has little room."""
+        return [(name, label(name), "whole") for name in scores_shown(Shown.EVERYWHERE)]
+
     def unit(self, name: str) -> str:
         return _SI_UNITS[self.units[name]] if self._factor(name) != 1 else labels.unit(name)
 
@@ -74,7 +92,7 @@ class Wording:
         more: dict[str, Column] = {
             "diagnosis": _each(rows, ["diagnosis"], _diagnosis),
             "flags": _each(rows, ["flags"], lambda text: flags(text or "")),
-            "standing": _each(rows, ["status", "priority"], _joined),
+            "status_words": _each(rows, ["status", "priority"], _joined),
             "differs": _each(rows, ["above_meld3"], _difference),
             "decision": _each(rows, ["decision"], lambda text: text or "undecided"),
         }
@@ -85,7 +103,7 @@ class Wording:
         if "change" in rows:
             more["why"] = _each(rows, ["change", "outcome"], _why_changed)
             gone = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
-            more |= {"gone": gone, "standing": np.where(gone, "", more["standing"])}
+            more |= {"gone": gone, "status_words": np.where(gone, "", more["status_words"])}
         return rows.assign(**more)
 
     def explanations(self, found: CandidateDetails) -> dict[str, Table]:
@@ -102,10 +120,12 @@ class Wording:
         """Every table of the candidates' pages."""
         summary, death = self.roster(found.summary), f"death_{found.day}"
         published = f"meld3_risk_{found.day}" if found.model_id else "death_without_transplant_90"
+        lacking_without_a_model = [f"{death}_before", f"{death}_at_decision", published]
+        summary = summary.completed(dict.fromkeys(lacking_without_a_model, NUMBER))
         summary = summary.assign(
-            death_before=summary.get(f"{death}_before"),
-            death_at_decision=summary.get(f"{death}_at_decision"),
-            published_risk=summary.get(published),
+            death_before=summary[f"{death}_before"],
+            death_at_decision=summary[f"{death}_at_decision"],
+            published_risk=summary[published],
             overdue=np.where(summary["labs"] == "overdue", -summary["days_left"], np.nan),
         )
         made = _each(found.past, ["look_back"], lambda later: "afterwards" if later else None)
@@ -143,6 +163,7 @@ class Wording:
                 name: self.value(value, _measured_as(name))
                 for name, value in run.items()
                 if name not in state
+                and name not in SCORES
                 and isinstance(value, float)
                 and not _OF_THE_RUN.fullmatch(name)
             }
@@ -162,7 +183,8 @@ class Wording:
         return effects.assign(input=_each(effects, ["input"], label), **words)
 
     def _drivers(self, drivers: Table) -> Table:
-        earlier, latest = (drivers.get("input") == name for name in (EARLIER_LABS, LATEST_LABS))
+        drivers = drivers.completed({"input": TEXT})
+        earlier, latest = (drivers["input"] == name for name in (EARLIER_LABS, LATEST_LABS))
         named = self._named(drivers.drop("before"), "value", "typical")
         named["value"][earlier] = "as recorded"
         named["typical"][earlier] = "always at today’s level"
@@ -183,7 +205,7 @@ class Wording:
         columns: dict[str, Column] = {}
         for lab in LABS:
             shown = _each(updates, [lab, f"{lab}_bound"], partial(self._without_unit, lab))
-            columns |= {lab: updates.get(lab) * self._factor(lab), f"{lab}_shown": shown}
+            columns |= {lab: recorded(updates, lab) * self._factor(lab), f"{lab}_shown": shown}
         return updates.select(["key", "date", "meld3"]).assign(**columns)
 
     def _without_unit(self, name: str, value: Any, bound: float | None = None) -> str | None:
@@ -243,8 +265,9 @@ def origin(batch: Batch) -> str:
 
 
 def _each(table: Table, names: list[str], words: Callable[..., Any]) -> Texts:
-    """`words` of each row's values in the columns `names`."""
-    rows, once = Table({name: table.get(name, TEXT) for name in names}).records(), cache(words)
+    """`words` of each row's values in the columns `names`. Views differ in which they have."""
+    rows = table.completed(dict.fromkeys(names, TEXT)).select(names).records()
+    once = cache(words)
     return np.array([once(*row.values()) for row in rows], TEXT)
 
 

@@ -18,6 +18,7 @@ from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.outcomes import Cause, from_any_donor
 from waitlist.domain.ports.store import Store
+from waitlist.domain.scores import SCORES, scores_of
 from waitlist.domain.state import state_on
 from waitlist.domain.table import (
     DATE,
@@ -87,12 +88,13 @@ def known_on(store: Store, key: int, on: date) -> Rows:
     given = stored_forecasts(store, keys=np.array([key]))
     given = given.take(given["on"] <= np.datetime64(on))
     precedence = np.where(given["look_back"], -1, 1) * [given["run_id"], given["batch"]]
-    standing = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])
+    at_the_time = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])
     history = store.history(keys=np.array([key])).until(on)
     state = state_on(history, np.arange(len(history)), np.full(len(history), on, DATE))
-    views = ["as forecast"] * len(standing) + ["as now recorded"] * len(state)
-    now = state.select(["listing_id", "on", *SHOWN, *standing.names])
-    return Rows({"view": np.array(views, dtype=TEXT), **Table.concat([standing, now]).columns})
+    views = ["as forecast"] * len(at_the_time) + ["as now recorded"] * len(state)
+    state = state.assign(**scores_of(state).columns)
+    now = state.select(["listing_id", "on", *SHOWN, *at_the_time.names])
+    return Rows({"view": np.array(views, dtype=TEXT), **Table.concat([at_the_time, now]).columns})
 
 
 def list_runs(store: Store, since: date | None, until: date | None) -> Rows:
@@ -141,7 +143,8 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
     again = forecast(history, models.numbered(entry.model_id), entry.on, entry.days)
-    recomputed = again.candidates.drop("flags").assign(
+    newer_scores = [name for name in SCORES if name not in stored]  # than the run's version had
+    recomputed = again.candidates.drop("flags", *newer_scores).assign(
         **again.inputs.columns, **chance_columns(again.chances, again.days)
     )
 
