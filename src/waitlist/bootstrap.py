@@ -18,11 +18,9 @@ if TYPE_CHECKING:
     from fastapi import FastAPI
     from numpy.typing import ArrayLike
 
-    from waitlist.application.nightly import NightlyFiles
-    from waitlist.application.review.views import FhirExport
     from waitlist.application.training.fit import Forecaster
     from waitlist.centre import Centre
-    from waitlist.domain.ports.exports import Exports, ScoreFiles
+    from waitlist.domain.ports.exports import Exports, FhirExport, NightlyFiles, ScoreFiles
     from waitlist.domain.ports.models import Backends, Formula
     from waitlist.domain.ports.pages import Pages
     from waitlist.domain.ports.reader import Reader
@@ -70,6 +68,9 @@ class DefaultAdapters:
 
     def today(self) -> date:
         return date.today()
+
+    def now(self) -> datetime:
+        return datetime.now()
 
     def nightly_files(self, inputs: Sequence[object], out: Path, heads: Path) -> "NightlyFiles":
         from waitlist_adapters.exports.nightly import NightlyFolder

@@ -22,9 +22,10 @@ from waitlist.application.audit import (
     run_entry,
     stored_forecasts,
 )
-from waitlist.application.ingest.storing import import_inputs
+from waitlist.application.ingest import importing
+from waitlist.application.ingest.held import list_held
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.application.ingest.typed import Amendment
+from waitlist.application.ingest.typed import Amendment, patient
 from waitlist.application.listings import list_listings
 from waitlist.application.log import log
 from waitlist.application.models import (
@@ -44,15 +45,18 @@ from waitlist.application.review.worklists import labs_due
 from waitlist.application.rows import Rows
 from waitlist.application.score import Run, score
 from waitlist.application.workspace import Adapters, CohortName, Workspace
-from waitlist.domain.candidate import as_date, as_moment
+from waitlist.domain.candidate import Patient
 from waitlist.domain.cohorts import BUILT_IN
+from waitlist.domain.contract import Contract
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry, Verification
 from waitlist.domain.ports.models import DEFAULT_MODEL
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
+from waitlist.domain.typed_values import as_date, as_moment
+from waitlist.record.ports import RecordStore
+from waitlist.record.unstored import history_of
 
 if TYPE_CHECKING:
     from waitlist.application.evaluation.assessment import Assessment
@@ -76,7 +80,7 @@ class Centre:
     workspace: Workspace
 
     @property
-    def store(self) -> Store:
+    def store(self) -> RecordStore:
         return self.workspace.store
 
     @property
@@ -100,17 +104,63 @@ class Centre:
 
         `extracted_on` is the day up to which the listings are followed, and `covers_from` the day
         from which the input holds everyone who waited. `changes_only` says whether it leaves out
-        listings that have not changed. Each is worked out if not given. `options` are those of
-        `ReadOptions`, such as `units="si"`, `keep=["protime"]` and `skip_bad=True`. Raises
-        `BadInput` with every problem found, having stored nothing.
+        listings that have not changed. `options` are those of `ReadOptions`, such as `units="si"`,
+        `keep=["protime"]` and `skip_bad=True`. Raises `BadInput` with every problem and question,
+        having stored nothing. `accept=True` takes the answers that the questions propose.
         """
         given = ReadOptions(
             extracted_on=extracted_on and as_date(extracted_on, "extracted_on"), **options
         )
-        since = covers_from and as_date(covers_from, "covers_from")
-        return import_inputs(
-            self.workspace.by(author), inputs, given, since, changes_only, reason, dry_run=dry_run
+        return importing.import_inputs(
+            self.workspace.by(author),
+            inputs,
+            given,
+            covers_from=covers_from and as_date(covers_from, "covers_from"),
+            changes_only=changes_only,
+            reason=reason,
+            dry_run=dry_run,
         )
+
+    def contract(self, source: str | None = None, version: int | None = None) -> Contract:
+        """How a source's files are read. `version` is the batch that stored an earlier contract."""
+        return importing.contract_of(self.workspace, source, version)
+
+    def held(self) -> Rows:
+        """The rows and questions that `nightly` went on without, oldest first."""
+        return list_held(self.store)
+
+    def answer(
+        self,
+        mapping: Path | str | Mapping[str, Any] | None = None,
+        *,
+        accept: bool = False,
+        discard: Iterable[int] = (),
+        source: str | None = None,
+        reason: str | None = None,
+        author: str | None = None,
+    ) -> list[ImportSummary]:
+        """Amend a source's contract, and store the held rows that can now be read.
+
+        `accept` takes the proposals of the held questions, and `discard` drops rows by their `id`.
+        """
+        given = ReadOptions(mapping=mapping, accept=accept, source=source)
+        return importing.answer(self.workspace.by(author), given, list(discard), reason)
+
+    def imports(self) -> Rows:
+        """Every import with its batch and its extract date, oldest first."""
+        return importing.list_imports(self.workspace)
+
+    def redate(
+        self,
+        batch: int,
+        extracted_on: date,
+        *,
+        reason: str | None = None,
+        author: str | None = None,
+    ) -> ImportSummary:
+        """Give an import the extract date that it should have had."""
+        day = self.workspace.day(extracted_on)
+        return importing.redate(self.workspace.by(author), batch, day, reason)
 
     def receive(self, *inputs: object, **options: Any) -> Receipt:
         """`ingest`, and re-score whom that changed, in one transaction.
@@ -178,13 +228,24 @@ class Centre:
         """Make two records one patient, known as `into`. The retired identifier still works."""
         return self._amending(retired, source, reason, author).merge(str(into))
 
+    def unmerge(
+        self,
+        retired: str,
+        *,
+        source: str | None = None,
+        reason: str | None = None,
+        author: str | None = None,
+    ) -> ImportSummary:
+        """Undo the merge that retired an identifier. Each record gets its own facts back."""
+        return self._amending(retired, source, reason, author).unmerge()
+
     def erase(self, patient_id: str, *, source: str | None = None) -> int:
         """Remove a patient's listings, labs and forecasts for good; give the number of listings.
 
         The record keeps only that an erasure took place, and still verifies.
         """
         keys = self.store.find_patient(str(patient_id), source)
-        log.info("erased", erasure=self.store.erase(keys), listings=len(keys))
+        log.info("erased", erasure=self.store.erase(keys).id, listings=len(keys))
         return len(keys)
 
     def readmit(self, patient_id: str, *, source: str | None = None) -> None:
@@ -197,11 +258,16 @@ class Centre:
 
     # Reading them
 
+    def patient(self, identifier: str, *, source: str | None = None) -> Patient:
+        """A person with their listings, oldest first, by any of their identifiers."""
+        return patient(self.store, str(identifier), source)
+
     def listings(self, cohort: CohortName | None = None) -> Rows:
         """One row per listing, or per member of a cohort, with its outcome and latest labs."""
         rules = cohort and self.workspace.cohort(cohort)
         history = self.store.history()
-        return list_listings(history.take(rules.members(history)) if rules else history)
+        members = history.take(rules.members(history)) if rules else history
+        return list_listings(self.store, members, self.adapters.today())
 
     def history(self, cohort: CohortName | None = None, until: date | None = None) -> History:
         """Every stored listing, or those of a cohort, with everything after `until` hidden."""
@@ -230,7 +296,8 @@ class Centre:
         from waitlist.application.export import export
 
         chosen = None if cohort is None else self.workspace.cohort(cohort)
-        return export(self.store, self.adapters.exports, Path(folder), format, chosen, runs)
+        exports, today = self.adapters.exports, self.adapters.today()
+        return export(self.store, exports, Path(folder), format, chosen, runs, today)
 
     def training_rows(
         self,
@@ -466,8 +533,9 @@ class Centre:
     ) -> "Night":
         """Verify against the last of `heads`, ingest, score, report and monitor.
 
-        The result is false if the record was altered, the latest result in the input is over
-        `stale_after` days old, or the model needs attention.
+        A row that cannot be read is held, and the rest is stored. The result is false if the record
+        was altered, the latest result is over `stale_after` days old, anything is held, or the
+        model needs attention.
         """
         from waitlist.application.nightly import nightly
 
@@ -475,7 +543,7 @@ class Centre:
             self.store,
             self.workspace.models,
             self.adapters.nightly_files(inputs, Path(out), Path(heads or Path(out, "heads.log"))),
-            ingest=lambda: self.ingest(*inputs, **options),
+            ingest=lambda: self.ingest(*inputs, **{"hold": True} | options),
             report=lambda run: self.report(Path(out, "report"), run=run),
             monitor=self.monitor,
             today=self.adapters.today(),
@@ -846,14 +914,14 @@ class Centre:
         self, identifier: str, source: str | None, reason: str | None, author: str | None
     ) -> Amendment:
         return Amendment(
-            self.store.by(author), str(identifier), source, self.adapters.today(), reason
+            self.store.by(author), str(identifier), source, self.adapters.now(), reason
         )
 
     def _elsewhere(self, given: object) -> History | None:
         """Another centre's listings, or those of files or frames, which are not stored."""
         if isinstance(given, Centre):
             return given.history()
-        return None if given is None else History.of(self.workspace.extract([given], ReadOptions()))
+        return None if given is None else history_of(self.workspace.extract([given], ReadOptions()))
 
     @property
     def _views(self) -> Views:

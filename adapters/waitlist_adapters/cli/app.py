@@ -14,9 +14,13 @@ from waitlist_adapters.cli import commands
 #: Each module of `commands`, with its heading in `--help` and its commands.
 _BY_USER = {
     "trial": ("To try it", "demo simulate template meld"),
-    "coordinator": ("For coordinators", "update correct withdraw merge listings due forecast"),
+    "coordinator": (
+        "For coordinators",
+        "update correct withdraw merge unmerge listings due forecast",
+    ),
     "meeting": ("For the selection meeting", "report waiting worklist rising candidate whatif"),
-    "operations": ("For those who run it", "ingest score nightly serve fhir export db"),
+    "importing": ("For those who feed it", "ingest contract held answer imports redate"),
+    "operations": ("For those who run it", "score nightly serve fhir export db"),
     "modelling": ("For those who answer for the model", "train models recalibrate monitor card"),
     "auditor": ("For auditors", "audit record erase"),
     "researcher": ("For researchers", "cohort rows evaluate study allocate"),
@@ -84,7 +88,7 @@ def main(verbose: bool, lock_timeout: float) -> None:
       waitlist score --format csv > today.csv
       waitlist audit show L17
 
-    Exit codes: 0 done, 1 refused or a failed check, 2 wrong usage; nightly has three more.
+    Exit codes: 0 done, 1 refused or a failed check, 2 wrong usage; nightly has four more.
     """
     warnings.formatwarning = lambda message, *_, **__: f"{message}\n"
     if verbose:

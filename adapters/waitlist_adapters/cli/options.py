@@ -153,6 +153,7 @@ reading = together(
     click.option(
         "--mapping", type=PATH, help="A TOML file that names columns and translates values."
     ),
+    click.option("--accept", is_flag=True, help="Take the answers that the questions propose."),
     click.option("--skip-bad", is_flag=True, help="Leave out rows with bad values, and list them."),
     click.option("--preliminary", is_flag=True, help="Take unconfirmed lab results too."),
     click.option(

@@ -2,14 +2,14 @@
 
 import enum
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
-from typing import Protocol
 
 import attrs
 
 from waitlist.application.audit import stored_forecasts
+from waitlist.application.ingest.held import problems_of
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.log import log
 from waitlist.application.models import ModelCache
@@ -17,9 +17,8 @@ from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.application.review.scored_list import list_to_show
 from waitlist.domain.errors import NoWaitingList
 from waitlist.domain.ledger import RunEntry, Verification
+from waitlist.domain.ports.exports import NightlyFiles
 from waitlist.domain.ports.store import Store
-from waitlist.domain.result import latest_lab
-from waitlist.domain.table import DATE, Table
 
 
 class Alarm(enum.Enum):
@@ -27,21 +26,8 @@ class Alarm(enum.Enum):
 
     ALTERED = 4
     STALE = 3
+    HELD = 6
     MODEL = 5
-
-
-class NightlyFiles(Protocol):
-    """What the job keeps outside the database."""
-
-    def turn(self) -> AbstractContextManager[object]:
-        """Wait until no other job is using these files."""
-
-    def last_head(self) -> str | None:
-        """The head that was kept last time."""
-
-    def keep_head(self, head: str) -> None: ...
-
-    def write_forecasts(self, forecasts: Table, on: date) -> Path: ...
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -55,6 +41,8 @@ class Night:
     imported: ImportSummary | None = None
     #: The day of the feed's latest result, if that is too long ago.
     stale_since: date | None = None
+    #: What is wrong with each row, of this night or an earlier one, that waits for an answer.
+    held: tuple[str, ...] = ()
     run: RunEntry | None = None
     files: tuple[Path, ...] = ()
     monitoring: Monitoring | None = None
@@ -64,6 +52,7 @@ class Night:
         raised = (
             not self.verification,
             self.stale_since,
+            self.held,
             self.monitoring and not self.monitoring.ok,
         )
         return [alarm for alarm, is_raised in zip(Alarm, raised, strict=True) if is_raised]
@@ -94,16 +83,17 @@ def nightly(
         with store.together():  # so that of two jobs, the second finds the run of the first
             run = list_to_show(store, models, run=None, on=today, today=today).run
         assert run is not None
-        after = store.verify(before.head if before.entries else None)
+        after = store.verify(before.head if before.entries else None, contents=False)
         if not after:
             return Night(verification=after)
         files.keep_head(after.head)
         forecasts = stored_forecasts(store, runs=[run.id])
-        latest = imported.latest_on or _last_news(store, today)
+        latest = imported.latest_on or store.latest_lab() or imported.extracted_on
         night = Night(
             verification=after,
             imported=imported,
             stale_since=latest if (today - latest).days > stale_after else None,
+            held=problems_of(store.held()),
             run=run,
             files=(files.write_forecasts(forecasts, today), report(run.id)),
             monitoring=monitor(),
@@ -116,10 +106,3 @@ def _verify(store: Store, head: str | None) -> Verification:
     with suppress(NoWaitingList):
         return store.verify(head)
     return Verification(0, "", ("the record whose head was kept is gone",) if head else ())
-
-
-def _last_news(store: Store, today: date) -> date:
-    """A delivery of changes may hold no result. The list then shows when the last one came."""
-    history = store.history(waiting_on=today)
-    listed = history.listings.get("listed_on", DATE).tolist()
-    return latest_lab(history.updates) or min(listed, default=today)

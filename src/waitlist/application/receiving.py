@@ -6,6 +6,7 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.application.held import with_held
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.review.scored_list import usual_days
@@ -33,7 +34,7 @@ def receive(
     """
     with store.together():
         summary, loaded = ingest(), models.current()
-        history = store.history(keys=summary.keys)
+        history = with_held(store.history(keys=summary.keys), store)
         history = history.take(history.waiting_on(today))
         unchanged = history.take(~np.isin(history.listings["key"], summary.changed_keys))
         held, forecasts = _still_standing(store, unchanged, loaded, today)
@@ -48,7 +49,7 @@ def current_forecast(store: Store, models: ModelCache, keys: Ints, today: date) 
 
     That is stored, so that it can be looked up later, unless the database is read-only.
     """
-    history, loaded = store.history(keys=keys), models.current()
+    history, loaded = with_held(store.history(keys=keys), store), models.current()
     if history.waiting_on(today).all():
         if len(standing := _still_standing(store, history, loaded, today)[1]):
             return standing
@@ -59,7 +60,7 @@ def current_forecast(store: Store, models: ModelCache, keys: Ints, today: date) 
 
 def keys_of(store: Store, rows: Table) -> list[int]:
     """The store's own keys for rows of listings. They mean nothing outside it, so may be logged."""
-    sources = rows.get("source")
+    sources = rows["source"]
     found = [
         store.find(rows["listing_id"][sources == source].tolist(), source)["key"]
         for source in set(sources)
@@ -72,14 +73,15 @@ def _still_standing(
 ) -> tuple[Ints, Rows]:
     """The keys and stored forecasts of the listings for which scoring would only repeat them."""
     keys = history.listings["key"]
-    stored = store.standing_forecasts(keys) if len(keys) else Table()
+    stored = store.standing_forecasts(keys, inputs=True) if len(keys) else Table()
     if not len(stored):
         return keys[:0], Rows()
     fresh = _unstored(history.take(np.isin(keys, stored["key"])), loaded, today)
     pairs = zip(fresh.drop("run_id").records(), stored.records(), strict=True)
     same = np.array([all(_agree(new[name], old.get(name)) for name in new) for new, old in pairs])
     stored = stored.take(same)
-    return stored["key"], Rows({name: stored.get(name) for name in fresh.names})
+    shown = stored.completed({name: fresh[name].dtype for name in fresh.names}).select(fresh.names)
+    return stored["key"], Rows(shown.columns)
 
 
 def _agree(new: object, old: object) -> bool:

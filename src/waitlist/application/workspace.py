@@ -1,29 +1,27 @@
 """What use cases work with: a store, the adapters around it, and the model last loaded."""
 
 from collections.abc import Callable, Mapping, Sequence
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self
+from typing import Any, Protocol, Self
 
 import attrs
 
 from waitlist.application.models import LoadedModel, ModelCache, model_entry
-from waitlist.domain.candidate import Listing, Patient, as_date, extract_of
+from waitlist.domain.candidate import Listing, Patient
+from waitlist.domain.candidate_tables import extract_of
 from waitlist.domain.cohorts import BUILT_IN, Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
-from waitlist.domain.ports.exports import Exports, ScoreFiles
+from waitlist.domain.ports.exports import Exports, FhirExport, NightlyFiles, ScoreFiles
 from waitlist.domain.ports.models import Backends
 from waitlist.domain.ports.pages import Pages
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.ports.reader import Reader, ReadOptions
-from waitlist.domain.ports.store import Store
-from waitlist.domain.table import Ints
-
-if TYPE_CHECKING:
-    from waitlist.application.nightly import NightlyFiles
-    from waitlist.application.review.views import FhirExport, Typical
+from waitlist.domain.table import Ints, Table
+from waitlist.domain.typed_values import as_date
+from waitlist.record.ports import RecordStore
 
 #: A built-in cohort's name, the path of a TOML file, or the cohort itself.
 CohortName = str | Path | Cohort
@@ -45,25 +43,31 @@ class Adapters(Protocol):
     def exports(self) -> Exports: ...
 
     @property
-    def fhir(self) -> "FhirExport": ...
+    def fhir(self) -> FhirExport: ...
 
     @property
     def score_files(self) -> ScoreFiles: ...
 
     def today(self) -> date: ...
 
-    def nightly_files(self, inputs: Sequence[object], out: Path, heads: Path) -> "NightlyFiles": ...
+    def now(self) -> datetime:
+        """The time on the centre's own clock."""
+
+    def nightly_files(self, inputs: Sequence[object], out: Path, heads: Path) -> NightlyFiles: ...
 
 
 @attrs.frozen
 class Workspace:
     """Its methods turn what a caller names into what a use case takes."""
 
-    store: Store
+    store: RecordStore
     adapters: Adapters
     progress: Progress
     models: ModelCache = attrs.field(kw_only=True)
-    typical: "Typical" = attrs.field(kw_only=True, factory=dict, eq=False, repr=False)
+    #: The list's typical values, by day and model, against which a forecast is explained.
+    typical: dict[tuple[date, int | None], Table] = attrs.field(
+        kw_only=True, factory=dict, eq=False, repr=False
+    )
 
     @models.default
     def _models(self) -> ModelCache:

@@ -159,10 +159,12 @@ class Listing:
         return [
             update
             for update in self.updates
-            if field in update.facts()
-            and as_date(update.date) == as_date(moment)
-            and second_of(moment) in (None, second_of(update.date))
+            if _falls_on(update.date, moment) and field in update.facts()
         ]
+
+    def events_at(self, moment: dt.date, kind: str) -> list[Event]:
+        """Those of a kind that begin on a day or, given a time, at that time."""
+        return [one for one in self.events if one.kind == kind and _falls_on(one.date, moment)]
 
 
 @attrs.frozen
@@ -193,6 +195,10 @@ class Patient:
             if listing.listing_id == listing_id:
                 return listing
         raise NotFound(f"Patient {self.patient_id!r} has no listing {listing_id!r}.")
+
+
+def _falls_on(own: dt.date, moment: dt.date) -> bool:
+    return as_date(own) == as_date(moment) and second_of(moment) in (None, second_of(own))
 
 
 def _as_arguments(cls: type, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -22,6 +22,12 @@ CARRIED_OVER = "upgrade"
 #: The `format` of a batch that mends the dates of earlier ones.
 REDATED = "redated"
 
+#: The `format` of a batch that only amends a contract.
+ANSWER = "answer"
+
+#: The formats that no source delivered.
+NOT_IMPORTS = (TYPED, CARRIED_OVER, REDATED, ANSWER)
+
 
 @attrs.frozen
 class Extract:

@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 import attrs
 
-from waitlist.domain.extract import CARRIED_OVER, REDATED, TYPED
+from waitlist.domain.extract import NOT_IMPORTS
 from waitlist.domain.model_card import ModelCard
 
 
@@ -30,7 +30,7 @@ class Batch:
 
     @property
     def is_import(self) -> bool:
-        return self.format not in (TYPED, CARRIED_OVER, REDATED)
+        return self.format not in NOT_IMPORTS
 
 
 @attrs.frozen(kw_only=True)

@@ -19,6 +19,9 @@ class Rule:
     #: Takes the `DATES`, and `has_outcome`.
     is_broken: Callable[[Mapping[str, Any]], Any]
 
+    def __str__(self) -> str:
+        return f"{self.field} {self.fault}; {self.fix}"
+
 
 RULES = (
     Rule(

@@ -32,6 +32,8 @@ class Question:
     proposal: Choice | None = None
     #: The part of a mapping to fill in, if it is not the first choice with its values left open.
     blank: Mapping[str, Any] | None = None
+    #: The listings or patients whom it concerns. They are flagged while it waits for an answer.
+    about: tuple[str, ...] = ()
 
     @property
     def drafted(self) -> Mapping[str, Any]:

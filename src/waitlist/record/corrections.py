@@ -35,8 +35,8 @@ def corrected_listings(standing: Table, said: Table, typed: Table) -> Table:
     standing = standing.completed({"alive_until": DATE})
     if not len(typed):
         return standing
-    typed = typed.sorted_by(typed["serial"]).completed(_TYPED_ONLY)
-    given = typed.drop(*_TYPED_ONLY)
+    typed = typed.sorted_by(typed["serial"]).completed(TYPED_ONLY)
+    given = typed.drop(*TYPED_ONLY)
     names = given.select([*LISTING_FIELDS, *PERSONAL_FIELDS, *kept(given.names)]).names
     standing = standing.completed({name: typed[name].dtype for name in names})
     order = np.argsort(standing["key"])
@@ -52,7 +52,8 @@ def corrected_listings(standing: Table, said: Table, typed: Table) -> Table:
     return Table(columns)
 
 
-_TYPED_ONLY = {"withdrawn": TEXT, "rejects": TEXT, "through": DATE}
+#: The columns by which a person takes a fact of a listing back.
+TYPED_ONLY = {"withdrawn": TEXT, "rejects": TEXT, "through": DATE}
 
 
 def _correct(listing: Row, change: Row, names: list[str], by_files: Table) -> None:

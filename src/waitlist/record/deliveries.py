@@ -56,6 +56,11 @@ class Deliveries:
         """From the lowest rank to the highest."""
         return sorted(self.read_extracts(), key=rank)
 
+    @cached_property
+    def lists(self) -> list[Manifest]:
+        """Those that say who is listed, likewise."""
+        return [manifest for manifest in self.extracts if manifest.is_list]
+
     def numbered(self, batches: Ints) -> dict[int, Manifest]:
         found = self.read_numbered(distinct(batches).tolist())
         return {manifest.batch: manifest for manifest in found}
@@ -88,6 +93,9 @@ class Deliveries:
                 again = manifest.repeats.holds(statements["serial"][unsettled])
                 ranks[unsettled[again]] = rank(manifest)
         return ranks
+
+    def last_dates(self, statements: Table) -> Dates:
+        return date_of(self.last_ranks(statements))
 
     def changes(self, statements: Table, subject: Ints) -> Table:
         """The `mentions` by `subject` and rank, less those that only repeat the one before."""

@@ -1,10 +1,12 @@
 """Labs with a row for each value, so that statements can be compared with what stands."""
 
+from datetime import date
+
 import numpy as np
 
 from waitlist.domain.fields import LABS
 from waitlist.domain.result import OTHER_SPECIMEN, Status
-from waitlist.domain.table import TEXT, Bools, Table
+from waitlist.domain.table import DATE, TEXT, Bools, Table
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.statements import Statements
@@ -33,6 +35,18 @@ def stated_values(statements: Statements) -> Table:
         counts &= np.isin(results["test"], LABS) & ~np.isnat(results["date"])
         results = results.select([*_ABOUT, "test", "value"]).take(counts)
     return Table.concat([lab_values(statements.panels), results])
+
+
+def latest_lab(statements: Statements) -> date | None:
+    """The day of the latest lab that some statements give."""
+    panels, results = statements.panels, statements.results
+    days = [np.empty(0, DATE)]
+    if len(panels):
+        days.append(panels["date"][panels.filled(panels.select(LABS).names)])
+    if len(results):
+        days.append(results["date"][~np.isnan(results["value"])])
+    latest: date | None = np.fmax.reduce(np.concatenate(days), initial=np.datetime64("NaT")).item()
+    return latest
 
 
 def placed(values: Table, register: Register) -> Table:

@@ -83,6 +83,11 @@ class Manifest:
     #: The day of its latest lab.
     latest_lab: date | None = None
 
+    @property
+    def is_list(self) -> bool:
+        """Whether it says who is listed. An empty file of changes says that nothing changed."""
+        return bool(self.listed or self.kind)
+
     def redated(self, extracted_on: date, until: date) -> Self:
         return attrs.evolve(
             self, extracted_on=extracted_on, until=until, snapshot_on=extracted_on, dated=True

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.output import print_forecasts, print_rows
+from waitlist_adapters.cli.output import print_forecasts, print_listings
 
 
 @click.command("update")
@@ -92,7 +92,19 @@ def merge(retired: str, into: str, db: str, **how: Any) -> None:
     click.echo(options.open_centre(db).merge(retired, into, **how))
 
 
-_BRIEF = "listing_id|outcome|days|meld3|bilirubin|inr|creatinine|sodium|albumin|listed_on|diagnosis"
+@click.command("unmerge")
+@click.argument("retired")
+@options.db
+@options.source
+@options.accounted_for
+def unmerge(retired: str, db: str, **how: Any) -> None:
+    """Undo a merge, so that each record has its own listings and labs again.
+
+    \b
+    Examples:
+      waitlist unmerge 0048213 --reason "Twins"
+    """
+    click.echo(options.open_centre(db).unmerge(retired, **how))
 
 
 @click.command("listings")
@@ -108,7 +120,7 @@ def show_listings(db: str, cohort: str | None, row_format: str) -> None:
       waitlist listings --cohort mash --format csv > mash.csv
     """
     rows = options.open_centre(db).listings(cohort)
-    print_rows(rows, row_format, brief=_BRIEF)
+    print_listings(rows, row_format)
 
 
 @click.command("due")

@@ -1,4 +1,4 @@
-"""Feeding, scoring, serving and keeping the database."""
+"""Scoring, serving and keeping the database."""
 
 import json
 import logging
@@ -12,44 +12,6 @@ import click
 from waitlist.domain.errors import InvalidValue, MissingExtra
 from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts
-
-
-@click.command("ingest")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
-@options.db
-@click.option(
-    "--extracted-on",
-    type=options.DATE,
-    help="The day up to which listings are followed. [default: the latest date in the files]",
-)
-@click.option(
-    "--covers-from",
-    type=options.DATE,
-    help="The day from which the listings hold everyone who waited.",
-)
-@click.option(
-    "--changes-only/--whole-list",
-    default=None,
-    help="Whether the listings are only those that changed. [default: worked out]",
-)
-@options.source
-@options.accounted_for
-@click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
-@options.reading
-def ingest(paths: tuple[Path, ...], db: str, **given: Any) -> None:
-    """Store listings, labs and statuses from files or a folder.
-
-    The format is recognised from the content: a hospital's own tables, FHIR, HL7, SRTR, STAR or
-    the DeepMASH template. "-" is standard input. Only what is new is added, and either all of it
-    is stored or none.
-
-    \b
-    Examples:
-      waitlist ingest listings.csv updates.csv --extracted-on 2021-03-02
-      waitlist ingest labs.xlsx --units si --dry-run
-      waitlist ingest srtr-delivery/
-    """
-    click.echo(options.open_centre(db).ingest(*paths, **given))
 
 
 @click.command("score")
@@ -125,6 +87,7 @@ def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
       3  the feed is stale
       4  the record was altered or cut short
       5  the model needs attention
+      6  a row or a question is held
 
     \b
     Examples:
@@ -142,6 +105,11 @@ def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
     if night.stale_since:
         click.echo(
             f"The feed is stale: its latest result is of {night.stale_since}. Check the export.",
+            err=True,
+        )
+    if night.held:
+        click.echo(
+            f"Rows or questions that wait for an answer: {len(night.held):,}. Run: waitlist held",
             err=True,
         )
     if night.monitoring:

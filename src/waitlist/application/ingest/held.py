@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from waitlist.application.ingest.screening import Screen
+from waitlist.application.rows import Rows
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import recorded
+from waitlist.domain.ports.store import Store
 from waitlist.domain.table import DATE, TEXT, Ints, Table
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
@@ -46,7 +48,11 @@ def _of_record(screen: Screen) -> Iterator[dict[str, Any]]:
         (row,) = statement.records()
         content = {name: [statement[name].dtype.str, value] for name, value in row.items()}
         about = {name: row.get(name) for name in (*OWNERS, "date", "table")}
-        yield about | {"form": kind, "problem": problem, "content": json.dumps(content, default=str)}
+        yield about | {
+            "form": kind,
+            "problem": problem,
+            "content": json.dumps(content, default=str),
+        }
 
 
 def _of_questions(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
@@ -54,7 +60,12 @@ def _of_questions(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
     for question in (*extract.notes.postponed, *screen.postponed):
         proposal = json.dumps(question.proposal.mapping if question.proposal else {}, default=str)
         for name in question.about or [None]:
-            yield {"listing_id": name, "form": QUESTION, "problem": str(question), "content": proposal}
+            yield {
+                "listing_id": name,
+                "form": QUESTION,
+                "problem": str(question),
+                "content": proposal,
+            }
 
 
 def statements_held(rows: Table) -> Statements:
@@ -68,7 +79,9 @@ def statements_held(rows: Table) -> Statements:
     return found
 
 
-def changes_to(stored: Table, now: Table, arrival: Arrival, *, is_nightly: bool) -> tuple[Table, Ints]:
+def changes_to(
+    stored: Table, now: Table, arrival: Arrival, *, is_nightly: bool
+) -> tuple[Table, Ints]:
     """Which rows that are held `now` are new, and the `id` of each stored one that is settled.
 
     A row is settled when the source sends its listing, or its day's results, again without it. A
@@ -83,7 +96,9 @@ def changes_to(stored: Table, now: Table, arrival: Arrival, *, is_nightly: bool)
     of_day = np.zeros(len(stored), dtype=bool)
     for kind, rows in arrival.said:
         if "table" in rows:
-            sent_again = np.isin(stored["table"], recorded(getattr(arrival.repeated, kind), "table"))
+            sent_again = np.isin(
+                stored["table"], recorded(getattr(arrival.repeated, kind), "table")
+            )
             of_day |= sent_again & _among(stored, rows, ["table", "date"])
     settled = np.where(is_question, is_nightly, of_listing | of_day) & ~among(old, new)
     return now.take(~among(new, old)), stored["id"][settled].astype(np.int64)
@@ -109,3 +124,9 @@ def listing_keys(extract: Extract, screen: Screen, stored: Stored) -> Ints:
     rows = rows.take(np.isnat(rows["date"]) & (rows["form"] != QUESTION))
     place = stored.register.place_of(rows.select(OWNERS))
     return stored.register.listings["key"][place[place >= 0]].astype(np.int64)
+
+
+def list_held(store: Store) -> Rows:
+    store.require()
+    shown = ["id", "source", *OWNERS, "extracted_on", "problem"]
+    return Rows(store.held().select(shown).columns, whole=frozenset(["id"]))

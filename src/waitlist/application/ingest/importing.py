@@ -12,6 +12,7 @@ from waitlist.application.ingest import held
 from waitlist.application.ingest.screening import Screen
 from waitlist.application.ingest.storing import Import
 from waitlist.application.ingest.summary import ImportSummary
+from waitlist.application.rows import Rows
 from waitlist.application.workspace import Workspace
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NotFound
@@ -79,7 +80,9 @@ def answer(
     with work.store.together(create=False), work.store.facts() as facts:
         waiting, contract = facts.held(source), facts.contract(source)
         if unknown := set(discard) - set(waiting["id"].tolist()):
-            raise NotFound(f"No row {min(unknown)} is held. To see those that are, run: waitlist held")
+            raise NotFound(
+                f"No row {min(unknown)} is held. To see those that are, run: waitlist held"
+            )
         answered = np.isin(waiting["id"], discard)
         if given.accept or given.mapping:
             questions = (waiting["form"] == held.QUESTION) & ~answered
@@ -146,3 +149,26 @@ def redate(work: Workspace, batch: int, day: date, reason: str | None) -> Import
 def contract_of(work: Workspace, source: str | None, version: int | None) -> Contract:
     work.store.require()
     return work.store.contract(source or DEFAULT_SOURCE, version)
+
+
+def list_imports(work: Workspace) -> Rows:
+    """The dates are those that hold after any `redate`."""
+    rows = []
+    with work.store.facts(dry_run=True) as facts:
+        batches = [batch for batch in work.store.batches() if batch.is_import]
+        for source in dict.fromkeys(batch.source for batch in batches):
+            own = [batch for batch in batches if batch.source == source]
+            manifests = facts.deliveries(source).numbered(np.array([batch.id for batch in own]))
+            rows += [
+                {
+                    "batch": batch.id,
+                    "source": source,
+                    "format": batch.format,
+                    "extracted_on": manifests[batch.id].extracted_on,
+                    "list": manifests[batch.id].kind and str(manifests[batch.id].kind),
+                    "made_by": batch.stamp.by,
+                    "made_at": batch.stamp.at.isoformat(timespec="seconds"),
+                }
+                for batch in own
+            ]
+    return Rows.of_records(sorted(rows, key=lambda row: row["batch"]))

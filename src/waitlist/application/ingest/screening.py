@@ -175,7 +175,9 @@ def broken_rules(listings: Table) -> Iterator[tuple[listing_rules.Rule, Bools]]:
     outcome = recorded(listings, "outcome")
     facts = {name: recorded(listings, name) for name in listing_rules.DATES}
     facts["has_outcome"] = ~is_missing(outcome) & (outcome != WAITING)
-    return ((rule, broken) for rule in listing_rules.RULES if (broken := rule.is_broken(facts)).any())
+    return (
+        (rule, broken) for rule in listing_rules.RULES if (broken := rule.is_broken(facts)).any()
+    )
 
 
 def refuse_lost_zeros(rows: Table, stored: Stored) -> None:

@@ -65,7 +65,9 @@ def _left_truncation(revision: Revision, contract: Contract) -> Iterator[Query]:
             f"Listings begin on {first}, but hardly any is removed before {day}. A list that lacks "
             "those who left before some day makes waiting look safe. From when does it hold everyone?"
         )
-        proposal = Choice(f"from {day}: earlier time is not time at risk", {"covers_from": str(day)})
+        proposal = Choice(
+            f"from {day}: earlier time is not time at risk", {"covers_from": str(day)}
+        )
         always = Choice(f"from the start (covers_from = {first})", {"covers_from": str(first)})
         yield Query(_proposing(text, proposal, always))
 
@@ -120,7 +122,9 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
     gone = gone.take(~np.isin(gone["key"], changes.listings["key"]) & np.isnan(gone["merged_into"]))
     alike_ones: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, rows in enumerate([gone, new]):
-        rows = rows.take((rows["listing_id"] == rows["patient_id"]) & ~np.isnat(recorded(rows, "birth_date")))
+        rows = rows.take(
+            (rows["listing_id"] == rows["patient_id"]) & ~np.isnat(recorded(rows, "birth_date"))
+        )
         for mark, name in zip(fingerprints(rows, traits).tolist(), rows["patient_id"], strict=True):
             alike_ones[mark][side].append(name)
     pairs = [(old[0], now[0]) for old, now in alike_ones.values() if len(old) == len(now) == 1]
@@ -145,7 +149,9 @@ def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
         entries = entries.take(np.isnan(entries["value"]) & ~np.isnan(entries["replaces"]))
     if not len(entries):
         return
-    values = placed(stated_values(revision.new.where(lambda r: np.isin(r["key"], entries["key"]))), register)
+    values = placed(
+        stated_values(revision.new.where(lambda r: np.isin(r["key"], entries["key"]))), register
+    )
     for entry in entries.records() if len(values) else ():
         same = (values["key"] == entry["key"]) & (values["test"] == entry["test"])
         same &= values["date"] <= np.datetime64(entry["said_on"])

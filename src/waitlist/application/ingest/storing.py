@@ -90,7 +90,9 @@ class Import:
                     listings=changes.listings,
                     updates=changes.updates,
                     events=changes.events,
-                    reasons=Table({"key": changes.keys, "reason": reasons} if extract.reason else {}),
+                    reasons=Table(
+                        {"key": changes.keys, "reason": reasons} if extract.reason else {}
+                    ),
                     contract=self.contract if self.contract != self._stored_contract else None,
                     redates=self.redates,
                 )
@@ -203,5 +205,7 @@ class Import:
         stored, given = self.facts.simulated(), self.extract.simulated
         if None not in (stored, given) and stored != given:
             has, are = ("simulated", "real") if stored else ("real", "simulated")
-            raise BadInput([f"This store holds {has} listings and these are {are}; use another database."])
+            raise BadInput(
+                [f"This store holds {has} listings and these are {are}; use another database."]
+            )
         return bool(stored or given)

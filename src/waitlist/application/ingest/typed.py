@@ -87,7 +87,8 @@ class Amendment:
             converted = tuple(
                 lab
                 for lab, unit in units.items()
-                if unit != UPDATE_FIELDS[lab].unit and not any(map(str.isalpha, str(given.get(lab))))
+                if unit != UPDATE_FIELDS[lab].unit
+                and not any(map(str.isalpha, str(given.get(lab))))
             )
             said = Statements(
                 entries=subject.rows(self._entries(subject.listing, update), ENTRY_COLUMNS),
@@ -105,7 +106,9 @@ class Amendment:
             entries.append(
                 _about(name, moment)
                 | _held_as("value", "text", values[name])
-                | _held_as("replaces", "replaces_text", earlier[-1].facts()[name] if earlier else None)
+                | _held_as(
+                    "replaces", "replaces_text", earlier[-1].facts()[name] if earlier else None
+                )
                 | {"bound": values.get(f"{name}_bound"), "changed": typed_at}
                 | {"ends_on": values.get(EXCEPTION_UNTIL) if name == "exception" else None}
             )
@@ -121,7 +124,9 @@ class Amendment:
             if ("outcome" in facts) != (facts.get("removed_on") is not None):
                 raise InvalidValue("give outcome and removed_on together")
             if "age" in facts and subject.patient.birth_date:
-                raise InvalidValue("age follows from this listing's birth_date; correct that instead")
+                raise InvalidValue(
+                    "age follows from this listing's birth_date; correct that instead"
+                )
             subject.listing.corrected(facts | ({"outcome": None} if restores else {}))
             row = facts | (subject.taking_back("outcome") if restores else {})
             return subject.save(Statements(listings=subject.rows([row])))
@@ -199,7 +204,9 @@ class _Subject:
         if not rows:
             return Table()
         table = table_of([row | {"typed": 1, "said_on": self.amendment.now.date()} for row in rows])
-        whole = {name: table[name].astype(np.int64) for name in table.select(["second", "draw"]).names}
+        whole = {
+            name: table[name].astype(np.int64) for name in table.select(["second", "draw"]).names
+        }
         return table.completed(columns or {}).assign(key=np.full(len(rows), self.key), **whole)
 
     def events(self, rows: Sequence[Row], status: Status) -> Table:

@@ -131,7 +131,9 @@ def _outlived(arrival: Arrival, manifest: Manifest) -> Table:
     for later in stored.deliveries.extracts if manifest.dated else ():
         for table, period in later.complete.items() if rank(later) > rank(manifest) else ():
             values = stated_values(_of_table(arrival.new, table))
-            values = placed(values.take(_within(values, period)) if len(values) else values, stored.register)
+            values = placed(
+                values.take(_within(values, period)) if len(values) else values, stored.register
+            )
             if len(values):
                 values = values.take(later.measured.holds(values["key"]))
                 said_on = np.full(len(values), later.extracted_on, DATE)

@@ -92,5 +92,8 @@ class Reader(Protocol):
     def donors(self, given: object, options: ReadOptions) -> Table:
         """One row per donor: `date`, `blood_type`, and `centre` and `region` if it has them."""
 
+    def contract(self, options: ReadOptions) -> Contract:
+        """The contract of `options`, as its mapping amends it."""
+
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         """The cohort that a TOML file defines."""

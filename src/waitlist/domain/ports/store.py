@@ -147,8 +147,8 @@ class Store(Protocol):
     def scrub(self) -> None:
         """Rewrite the files so that nothing erased lingers, or say what does. It ends `erase`."""
 
-    def verify(self, head: str | None = None) -> Verification:
-        """Check every entry against its hash, and that the chain passes through `head`."""
+    def verify(self, head: str | None = None, *, contents: bool = True) -> Verification:
+        """Check that the chain is whole and passes through `head`, and each entry's `contents`."""
 
     def upgrade(self) -> tuple[str | None, str]:
         """Bring the format up to date; give the version before and after."""
