@@ -12,14 +12,23 @@ if TYPE_CHECKING:
 LEVELS = {"UPDATE": "STATEMENT", "TRUNCATE": "STATEMENT", "DELETE": "ROW"}
 
 _UNERASED = "NOT EXISTS (SELECT 1 FROM waitlist_erased WHERE key = OLD.key)"
+_UNREDACTED = "NOT EXISTS (SELECT 1 FROM waitlist_redacted WHERE key = OLD.key AND entry = OLD.{})"
 
 
-def sqlite_triggers(table: str, identities: Sequence[str], erasable: bool) -> dict[str, str]:
+def _must_stay(entry: str) -> str:
+    """Since format 0003 a row may also be redacted, if it has a column that names its `entry`."""
+    return f"{_UNERASED} AND {_UNREDACTED.format(entry)}" if entry else _UNERASED
+
+
+def sqlite_triggers(
+    table: str, identities: Sequence[str], erasable: bool, entry: str = ""
+) -> dict[str, str]:
     """Each trigger's statement by its name. Each of `identities` names the columns of a key."""
     # INSERT OR REPLACE deletes without firing delete triggers, so inserts are guarded too.
     same = [" AND ".join(f"{c} = NEW.{c}" for c in names.split()) for names in identities if names]
     replaces = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE {match})" for match in same)
-    conditions = {"UPDATE": "1", "DELETE": _UNERASED if erasable else "1", "INSERT": replaces}
+    stays = _must_stay(entry) if erasable else "1"
+    conditions = {"UPDATE": "1", "DELETE": stays, "INSERT": replaces}
     return {
         f"{table}_{action.lower()}": (
             f"CREATE TRIGGER {table}_{action.lower()} BEFORE {action} ON {table} WHEN {condition} "
@@ -29,11 +38,11 @@ def sqlite_triggers(table: str, identities: Sequence[str], erasable: bool) -> di
     }
 
 
-def postgresql_function(table: str, erasable: bool) -> str:
+def postgresql_function(table: str, erasable: bool, entry: str = "") -> str:
     """The body of the function that all of a table's triggers call."""
     return f"""
         BEGIN
-            IF TG_OP <> 'DELETE' OR {_UNERASED if erasable else "true"} THEN
+            IF TG_OP <> 'DELETE' OR {_must_stay(entry) if erasable else "true"} THEN
                 RAISE EXCEPTION '{table} is append-only';
             END IF;
             RETURN OLD;

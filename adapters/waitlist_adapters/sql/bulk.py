@@ -81,7 +81,7 @@ def joined(parts: Iterable[Table], fetched: int = 0) -> Table:
             if name not in columns:
                 dtype = part[name].dtype
                 columns[name] = _with_room(blank(filled, dtype) if filled else part[name][:0], room)
-            values = part.get(name, columns[name].dtype)
+            values = part[name] if name in part else blank(len(part), columns[name].dtype)
             if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
                 columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
             columns[name][filled:end] = values

@@ -12,8 +12,7 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import bulk, digests
-from waitlist_adapters.sql.packing import pack
-from waitlist_adapters.sql.tables import EntryKind, ledger, listings
+from waitlist_adapters.sql.tables import BATCH, EntryKind, ledger, listings
 
 _HEAD = sa.select(ledger.c.position, ledger.c.hash).order_by(ledger.c.position.desc()).limit(1)
 _LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa.bindparam("kind"))
@@ -42,7 +41,7 @@ def append(
     `stored` gives the compact form of the parts, where the caller makes it.
     """
     number = last_number(connection, kind) + 1
-    header = {**header, "id": number}
+    header = {**dict.fromkeys(kind.header.c.keys()), **header, "id": number}
     connection.execute(kind.header.insert(), header)
 
     def in_entry(rows: Table) -> Table:
@@ -51,8 +50,11 @@ def append(
     parts = {table: in_entry(rows) for table, rows in (parts or {}).items() if len(rows)}
     hashes = {}
     for table, rows in parts.items():
-        bulk.insert(connection, table, in_entry(stored[table]) if stored else pack(rows, table))
-        leaves = digests.leaves(table, rows, rows[kind.name], salts or {})
+        bulk.insert(connection, table, in_entry(stored[table]) if stored else rows)
+        if kind is BATCH:
+            leaves = digests.stored_leaves(table.name, rows, salts or {})
+        else:
+            leaves = digests.leaves(table.name, rows, kind.name, salts or {})
         hashes[table.name] = sha256(b"".join(leaf.digest for leaf in leaves)).digest()
 
     position, previous = connection.execute(_HEAD).first() or (0, digests.GENESIS)

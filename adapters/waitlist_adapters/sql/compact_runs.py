@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import TEXT, Column, Ints, Table, is_missing, pick, positions
+from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, is_missing, pick, positions
 from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.hashed import BY_VALUE
 from waitlist_adapters.sql.packing import lengths, split
-from waitlist_adapters.sql.tables import SLOTS, SLOTTED, chances, forecasts, hashed, listings, runs
+from waitlist_adapters.sql.tables import SLOTS, SLOTTED, chances, forecasts, listings, runs
 
 Queries = tuple[sa.Select[Any], sa.Select[Any]]
 
 _INPUTS = ("input_texts", "input_numbers")
+_HASHED = [*BY_VALUE[forecasts.name].numbers, *BY_VALUE[forecasts.name].texts]
 #: What a row with a `base` leaves empty.
-_SHARED = [c.name for c in hashed(forecasts).c if c.name not in ("run", "key", "lab_age")]
+_SHARED = [name for name in _HASHED if name not in ("run", "key", "lab_age")]
 _CHANGE = np.dtype([("place", "<u2"), ("bits", "<u8")])
 #: Beyond this share of changed inputs, a row becomes the base of later ones.
 _MOST_CHANGED = 0.5
@@ -66,10 +68,9 @@ STRAYS = (
 
 def with_waiting(by_day: Table) -> Table:
     """Add the chance of still waiting, worked out step by step as the views do."""
-    others = (np.nan_to_num(by_day.get(outcome)) for outcome in ("transplant", "other"))
-    return by_day.assign(
-        waiting=np.maximum(1 - by_day.get("death") - next(others) - next(others), 0)
-    )
+    given = by_day.completed(dict.fromkeys(SLOTTED, NUMBER))
+    transplant, other = np.nan_to_num(given["transplant"]), np.nan_to_num(given["other"])
+    return by_day.assign(waiting=np.maximum(1 - given["death"] - transplant - other, 0))
 
 
 def compacted(
@@ -92,11 +93,12 @@ def compacted(
 
 def _compared(given: Table, bases: Table) -> tuple[Ints, Column]:
     """Which rows can share the base beside them, and the changes of each."""
-    new, old = given.get("input_numbers", TEXT), bases["input_numbers"]
+    given = given.completed({name: bases[name].dtype for name in _SHARED})
+    new, old = given["input_numbers"], bases["input_numbers"]
     new, old = (np.where(is_missing(column), np.array(b"", TEXT), column) for column in (new, old))
     same = lengths(new) == lengths(old)
     for name in (name for name in _SHARED if name != "input_numbers"):
-        now, then = given.get(name, bases[name].dtype), bases[name]
+        now, then = given[name], bases[name]
         same &= (now == then) | ((now != now) & (then != then))
     rows, width = np.flatnonzero(same), len(new[0]) // 8 if len(new) else 0
     now, then = (_bits(column[rows]).reshape(len(rows), width) for column in (new, old))
@@ -116,7 +118,7 @@ def _bits(numbers: Column) -> Column:
 
 def queries(*wanted: sa.ColumnElement[bool], inputs: bool = True) -> Queries:
     """What `read` needs to find the forecasts that meet some conditions."""
-    names = [name for name in hashed(forecasts).c.keys() if inputs or name not in _INPUTS]  # noqa: SIM118
+    names = [name for name in _HASHED if inputs or name not in _INPUTS]
     columns = [(_base if name in _SHARED else forecasts).c[name] for name in names]
     slots = [forecasts.c[f"{outcome}_{slot}"] for slot in SLOTS for outcome in SLOTTED]
     own = sa.select(*columns, *slots, *[forecasts.c.changes] * inputs).where(_IS_BASE, *wanted)

@@ -11,7 +11,7 @@ from waitlist.domain.errors import StoreError
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.schema import Schema
-from waitlist_adapters.sql.tables import ENTRY_KINDS, FORMAT, VERSION_TABLE, ledger
+from waitlist_adapters.sql.tables import ENTRY_KINDS, FORMAT, VERSION_TABLE, held, ledger
 
 
 def back_up(schema: Schema, path: Path) -> None:
@@ -57,6 +57,6 @@ def copy(source: Schema, target: Schema) -> None:
         for table in (ledger, *(kind.header for kind in ENTRY_KINDS)):
             for rows in old.execute(sa.select(table)).mappings().partitions(100):
                 new.execute(table.insert(), [dict(row) for row in rows])
-        for table in (part for kind in ENTRY_KINDS for part in kind.parts):
+        for table in (*(part for kind in ENTRY_KINDS for part in kind.parts), held):
             for piece in bulk.scan(old, table):
                 bulk.insert(new, table, piece)

@@ -7,16 +7,18 @@ a leaf cannot be tested against guesses.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from hashlib import sha256
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import sqlalchemy as sa
 
-from waitlist.domain.table import TEXT, Column, Table, is_missing, run_starts
-from waitlist_adapters.sql.tables import ADDED, as_stored, dtype_of, hashed
+from waitlist.domain.table import TEXT, Column, Ints, Table, is_missing
+from waitlist_adapters.sql.arrays import edges_of
+from waitlist_adapters.sql.hashed import AS_STORED, BY_VALUE, EVEN_IF_EMPTY, Columns
+from waitlist_adapters.sql.tables import as_stored
 
 GENESIS = "0" * 64
 _ROWS_AT_A_TIME = 4_000
@@ -28,35 +30,52 @@ class Leaf(NamedTuple):
     digest: bytes
 
 
-def leaves(
-    table: sa.Table, rows: Table, entries: Column, salts: Mapping[int, str]
-) -> Iterator[Leaf]:
-    """Hash `rows`, which are in primary-key order and belong to `entries`, by entry and key."""
-    if (np.diff(entries) < 0).any():
-        order = np.argsort(entries, kind="stable")
-        rows, entries = rows.take(order), entries[order]
-    keys = rows.get("key")
-    edges = np.append(np.flatnonzero(run_starts(entries, keys)), len(rows))
-    first = 0
+def leaves(table: str, rows: Table, entry: str, salts: Mapping[int, str]) -> Iterator[Leaf]:
+    """Hash `rows` value by value. They are in primary-key order, and name their `entry`."""
+    for part, edges, owners in _parts(rows, entry):
+        records = _records(BY_VALUE[table], part)
+        data, offsets = records.reshape(-1).data, (edges * records.shape[1]).tolist()
+        for (number, key), (begin, end) in zip(owners, pairwise(offsets), strict=True):
+            leaf = sha256(salts.get(key, "").encode())
+            leaf.update(data[begin:end])
+            yield Leaf(number, key, leaf.digest())
+
+
+def stored_leaves(table: str, rows: Table, salts: Mapping[int, str]) -> Iterator[Leaf]:
+    """Hash the `rows` of batches as they are stored, which needs no decoding.
+
+    A leaf covers its salt and its number of rows, their numbers as doubles, and then their texts.
+    No UTF-8 holds 0xFF, which joins the texts, or 0xFE, which stands for a missing one.
+    """
+    numeric, textual = AS_STORED[table]
+    size, width = 8 * len(numeric), len(textual)
+    for part, edges, owners in _parts(rows, "batch"):
+        numbers = _numbers(numeric, part).tobytes()
+        cells = np.column_stack(_texts(textual, part)).ravel().tolist()
+        texts = [b"\xfe" if cell is None else cell.encode() for cell in cells]
+        for (number, key), (a, b) in zip(owners, pairwise(edges.tolist()), strict=True):
+            start = f"{salts.get(key, '')} {b - a}".encode()
+            content = [start, numbers[a * size : b * size], *texts[a * width : b * width]]
+            yield Leaf(number, key, sha256(b"\xff".join(content)).digest())
+
+
+def _parts(rows: Table, entry: str) -> Iterator[tuple[Table, Ints, Iterator[tuple[int, int]]]]:
+    """A few leaves at a time: their rows, the edges between them, and the entry and key of each."""
+    if not len(rows):
+        return
+    rows = rows.sorted_by(rows[entry])
+    edges, first = edges_of(rows[entry], rows["key"]), 0
     while first < len(edges) - 1:
         last = max(first + 1, np.searchsorted(edges, edges[first] + _ROWS_AT_A_TIME, "right") - 1)
         starts = edges[first:last]
-        records = _records(hashed(table), rows.take(slice(starts[0], edges[last])))
-        offsets = ((edges[first : last + 1] - starts[0]) * records.shape[1]).tolist()
-        data = records.reshape(-1).data
-        groups = zip(
-            entries[starts].tolist(), keys[starts].tolist(), offsets, offsets[1:], strict=False
-        )
-        for entry, key, begin, end in groups:
-            leaf = sha256(salts.get(key, "").encode())
-            leaf.update(data[begin:end])
-            yield Leaf(entry, key, leaf.digest())
+        owners = zip(rows[entry][starts].tolist(), rows["key"][starts].tolist(), strict=True)
+        yield rows.take(slice(starts[0], edges[last])), edges[first : last + 1] - starts[0], owners
         first = last
 
 
 def entry_digest(header: Mapping[str, Any], parts: Mapping[str, bytes]) -> str:
     """`parts` gives, for each table with rows in the entry, the hash of its leaves in key order."""
-    values = {n: value for n, value in header.items() if value is not None or n not in ADDED}
+    values = {n: value for n, value in header.items() if value is not None or n in EVEN_IF_EMPTY}
     return _digest([values, parts])
 
 
@@ -72,19 +91,27 @@ def _digest(value: object) -> str:
     return sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()
 
 
-def _records(table: sa.Table, rows: Table) -> Column:
+def _records(columns: Columns, rows: Table) -> Column:
     """Each row as bytes of a fixed width: its numbers as doubles, then the hash of its texts."""
-    textual = [column.name for column in table.c if dtype_of(column) == TEXT]
-    numeric = [column.name for column in table.c if column.name not in textual]
-    records = np.full((len(rows), len(numeric) + 4), np.nan, dtype="<f8")
-    for place, name in enumerate(numeric):
+    hashes = np.zeros((len(rows), 32), np.uint8)
+    if columns.texts:
+        hashes = _text_hashes(_texts(columns.texts, rows))
+    return np.hstack([_numbers(columns.numbers, rows).view(np.uint8), hashes])
+
+
+def _numbers(names: Sequence[str], rows: Table) -> Column:
+    numbers = np.full((len(rows), len(names)), np.nan, dtype="<f8")
+    for place, name in enumerate(names):
         if name in rows:
-            records[:, place] = as_stored(rows[name])
-    records += 0.0  # -0.0 comes back from SQLite as 0.0
-    records[np.isnan(records)] = np.nan  # one bit pattern for every NaN
-    data = records.view(np.uint8)
-    data[:, -32:] = _text_hashes([rows.get(name, TEXT) for name in textual]) if textual else 0
-    return data
+            numbers[:, place] = as_stored(rows[name])
+    numbers += 0.0  # -0.0 comes back from SQLite as 0.0
+    numbers[np.isnan(numbers)] = np.nan  # one bit pattern for every NaN
+    return numbers
+
+
+def _texts(names: Sequence[str], rows: Table) -> list[Column]:
+    rows = rows.completed(dict.fromkeys(names, TEXT))
+    return [rows[name] for name in names]
 
 
 def _text_hashes(columns: list[Column]) -> Column:

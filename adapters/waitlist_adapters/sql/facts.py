@@ -1,58 +1,46 @@
-"""The stored versions of facts, as an import sees and extends them."""
+"""The stored statements and what stands, as an import sees and extends them."""
 
 import json
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
-from functools import lru_cache
 
 import attrs
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.dialysis import TREATMENT
+from waitlist.domain.contract import Contract
+from waitlist.domain.errors import StoreError
+from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.ports.facts import NewBatch
-from waitlist.domain.source import SourceProfile
-from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct, run_starts
-from waitlist.domain.versions.coverage import Coverage
-from waitlist.domain.versions.draws import slot_of
-from waitlist.domain.versions.precedence import Versions
-from waitlist_adapters.sql import bulk, chain, coverage, erasure, history, lookup, tables
+from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct
+from waitlist.record.deliveries import Deliveries
+from waitlist.record.manifest import Manifest
+from waitlist.record.ports import NewBatch, NextNumbers
+from waitlist.record.statements import Statements
+from waitlist_adapters.sql import (
+    barring,
+    chain,
+    contracts,
+    encoding,
+    events,
+    held,
+    history,
+    manifests,
+    related,
+    statements,
+    tables,
+)
 from waitlist_adapters.sql.notes import pack_notes
-from waitlist_adapters.sql.packing import pack_extra
-from waitlist_adapters.sql.tables import BATCH, batches, listing_facts, listings, results, updates
+from waitlist_adapters.sql.packing import with_lines
+from waitlist_adapters.sql.tables import BATCH, batches
 
 _SALT_BYTES = 16
 
-_NAMES = (
-    sa.select(listings.c.listing_id)
-    .where(bulk.among(listings.c.key, "keys"))
-    .order_by(listings.c.key)
-)
-_DETAILS = sa.select(batches.c.id, batches.c.details)
-_LAST_OF_SOURCE = (
-    _DETAILS.where(batches.c.source == sa.bindparam("source"))
-    .order_by(batches.c.id.desc())
-    .limit(1)
-)
-_NUMBERED = _DETAILS.where(batches.c.id == sa.bindparam("id"))
-
-_ANY = sa.select(results.c.key).limit(1)
-_OF_KEYS = (
-    sa.select(results).where(bulk.among(results.c.key, "keys")).order_by(*results.primary_key)
-)
-_TREATMENTS = _OF_KEYS.where(results.c.test == sa.bindparam("test"))
-_HOLDERS = sa.select(listings.c.key).where(
-    listings.c.source == sa.bindparam("source"),
-    listings.c.key.in_(sa.select(results.c.key).where(bulk.among(results.c.reference, "ids"))),
-)
-
-
-@lru_cache(maxsize=8)
-def _profile_in(details: str) -> SourceProfile:
-    return SourceProfile.from_json(json.loads(details)["profile"])
+_KEPT = sa.select(batches.c.kept).where(batches.c.kept.is_not(None))
+_LAST_SERIAL = sa.select(batches.c.last_serial).order_by(batches.c.id.desc()).limit(1)
+_LAST_KEYS = [sa.func.max(table.c.key).select() for table in (tables.listings, tables.erased)]
 
 
 @attrs.frozen
@@ -61,104 +49,130 @@ class SqlFacts:
 
     connection: sa.Connection
     stamp: Callable[[], Stamp]
+    #: Each source's listings, once they have all been read and until a batch changes them.
+    _everyone: dict[str, Table] = attrs.field(init=False, factory=dict)
 
     def simulated(self) -> bool | None:
         return history.is_simulated(self.connection)
 
     def kept_kinds(self) -> dict[str, Kind]:
-        found = self.connection.scalars(
-            sa.select(batches.c.kept).where(batches.c.kept.is_not(None))
-        )
+        found = self.connection.scalars(_KEPT)
         return {name: Kind(kind) for text in found for name, kind in json.loads(text).items()}
 
-    def profile(self, source: str) -> SourceProfile:
-        if number := self._profile_batch(source):
-            return _profile_in(self.connection.execute(_NUMBERED, {"id": number}).one().details)
-        return SourceProfile()
+    def contract(self, source: str) -> Contract:
+        return contracts.read_contract(self.connection, source)
 
     def erased(self, source: str, column: str, identifiers: Texts) -> Bools:
-        return erasure.barred(self.connection, source, column, identifiers)
+        return barring.barred(self.connection, source, column, identifiers)
 
-    def next_key(self) -> int:
-        used = (sa.func.max(table.c.key).select() for table in (listings, tables.erased))
-        return 1 + max(self.connection.scalar(query) or 0 for query in used)
+    def bar(self, source: str, erased: Sequence[str], others: Sequence[str]) -> None:
+        barring.extend(self.connection, source, erased, others, self.stamp())
 
-    def listing_versions(self, source: str, identifiers: Sequence[str] | None) -> Versions:
-        rows = lookup.versions(self.connection, source, identifiers)
-        return self._dated(rows.drop("source"), rows["key"])
+    def next_numbers(self) -> NextNumbers:
+        return NextNumbers(
+            batch=chain.last_number(self.connection, BATCH) + 1,
+            key=max(0, *(self.connection.scalar(query) or 0 for query in _LAST_KEYS)) + 1,
+            serial=(self.connection.scalar(_LAST_SERIAL) or 0) + 1,
+        )
 
-    def listing_ids(self, keys: Ints) -> Texts:
-        return bulk.read(self.connection, _NAMES, keys=keys)["listing_id"]
+    def listings(self, source: str) -> Table:
+        if source not in self._everyone:
+            self._everyone[source] = history.standing_listings(self.connection, source, None)
+        return self._everyone[source]
 
-    def update_versions(self, keys: Ints) -> Versions:
-        rows = history.versions(self.connection, updates, keys)
-        return self._dated(rows, slot_of(rows))
+    def related(
+        self, source: str, names: Iterable[str], links: Iterable[str], keys: Ints
+    ) -> tuple[Table, Ints]:
+        given = set(filter(None, names))
+        if related.is_most_of_the_list(self.connection, len(given)):
+            everyone = self.listings(source)
+            unlisted = related.unlisted_keys(self.connection, source)
+            return everyone, distinct(unlisted, everyone["key"])
+        return related.related(self.connection, source, given, set(links), keys)
 
-    def results(self, source: str, keys: Ints, references: Texts) -> Table:
-        return read_results(self.connection, source, keys, references)
+    def statements(self, keys: Ints) -> Statements:
+        return statements.read_statements(self.connection, keys)
 
-    def treatments(self, keys: Ints) -> Table:
-        return read_treatments(self.connection, keys)
+    def updates(self, keys: Ints) -> Table:
+        return history.standing_updates(self.connection, keys)
 
-    def extracts(self, source: str, since: date) -> Iterator[Coverage]:
-        return coverage.extracts_since(self.connection, source, since)
+    def events(self, keys: Ints) -> Table:
+        return events.standing(self.connection, keys)
 
-    def listing_extracts(self, source: str) -> Iterator[Coverage]:
-        return coverage.listing_extracts(self.connection, source, history.LATEST)
+    def deliveries(self, source: str, redates: manifests.Redates | None = None) -> Deliveries:
+        return self._manifests(source, redates or {}).deliveries()
+
+    def manifests_since(self, source: str, day: date) -> list[Manifest]:
+        return self._manifests(source, {}).imports_since(day)
+
+    def latest_date(self, source: str) -> date | None:
+        return self._manifests(source, {}).latest_date()
+
+    def held(self, source: str) -> Table:
+        return held.read_held(self.connection, source)
+
+    def hold(self, source: str, rows: Table, settled: Ints) -> None:
+        held.hold(self.connection, source, rows)
+        held.release(self.connection, source, settled)
 
     def append(self, batch: NewBatch) -> int:
-        new = batch.identities
-        randomness, width = secrets.token_hex(_SALT_BYTES * len(new)), 2 * _SALT_BYTES
-        new_salts = [randomness[at : at + width] for at in range(0, len(randomness), width)]
-        parts = {
-            listings: new.assign(
-                source=np.full(len(new), batch.source, dtype=TEXT),
-                salt=np.array(new_salts, dtype=TEXT),
-            ),
-            listing_facts: pack_extra(batch.listings.drop("listing_id"), listing_facts),
-            updates: pack_extra(batch.updates, updates),
-            tables.results: batch.results,
-            tables.notes: pack_notes({"reason": batch.reasons}),
-        }
-        touched = distinct(np.empty(0, np.int64), *(p["key"] for p in parts.values() if len(p)))
-        salts = chain.salts_of(self.connection, touched[~np.isin(touched, new.get("key"))])
-        salts |= zip(new.get("key").tolist(), new_salts, strict=True)
-
-        header, details = coverage.as_header(batch.coverage)
-        if batch.profile is not None:
-            details["profile"] = batch.profile.as_json()
-        elif number := self._profile_batch(batch.source):
-            details["profile_in"] = number  # so that finding it takes no search
-        header |= {
+        numbers = self.next_numbers()
+        if batch.manifest.batch != numbers.batch:
+            raise StoreError("Another batch was stored while this one was made; run it again.")
+        self._everyone.clear()
+        layout, said = statements.encode(batch.statements)
+        parts = self._parts(batch) | {tables.statements: said}
+        serials = [rows["serial"].max() for _, rows in batch.statements]
+        header = manifests.as_header(batch.manifest, batch.redates) | {
             "source": batch.source,
             "format": batch.format,
             "simulated": batch.simulated,
-            "typed": batch.typed,
+            "typed": batch.format == TYPED,
             "kept": json.dumps({n: k.value for n, k in batch.kept.items()}) if batch.kept else None,
-            "details": json.dumps(details),
+            "last_serial": int(max([numbers.serial - 1, *serials])),
+            "layout": layout,
+            "contract": None
+            if batch.contract is None
+            else contracts.write_contract(batch.contract),
         }
-        return chain.append(self.connection, BATCH, self.stamp(), header, parts, salts)
+        return chain.append(self.connection, BATCH, self.stamp(), header, parts, self._salts(parts))
 
-    def _profile_batch(self, source: str) -> int | None:
-        last = self.connection.execute(_LAST_OF_SOURCE, {"source": source}).first()
-        details = json.loads(last.details or "{}") if last else {}
-        return last.id if last and "profile" in details else details.get("profile_in")
+    def _manifests(self, source: str, further: manifests.Redates) -> manifests.Manifests:
+        redates = {**manifests.read_redates(self.connection), **further}
+        return manifests.Manifests(self.connection, source, redates)
 
-    def _dated(self, rows: Table, slots: Ints) -> Versions:
-        numbers = distinct(rows["batch"][run_starts(rows["batch"])])
-        extracted_on, typed = coverage.authorities(self.connection, numbers.tolist())
-        at = np.searchsorted(numbers, rows["batch"])
-        return Versions(rows.drop("batch"), slots, rows["batch"], extracted_on[at], typed[at])
+    def _parts(self, batch: NewBatch) -> dict[sa.Table, Table]:
+        """All but the statements, as they are stored."""
+        awaited = related.awaited_links(self.connection, batch.source, batch.listings)
+        given: dict[sa.Table, tuple[Table, Callable[[Table], Table]]] = {
+            tables.listings: (batch.identities, lambda rows: _with_salts(rows, batch.source)),
+            tables.listing_facts: (
+                batch.listings.drop("listing_id", "source", "batch"),
+                encoding.encode_facts,
+            ),
+            tables.updates: (batch.updates.drop("batch"), encoding.encode_updates),
+            tables.events: (batch.events, events.encode),
+            tables.links: (Table.concat([batch.links, awaited]), with_lines),
+            tables.notes: (batch.reasons, lambda rows: pack_notes({"reason": rows})),
+        }
+        return {
+            table: encode(rows.sorted_by(rows["key"]))
+            for table, (rows, encode) in given.items()
+            if len(rows)
+        }
+
+    def _salts(self, parts: Mapping[sa.Table, Table]) -> dict[int, str]:
+        """Of every listing that has rows in `parts`. The unlisted have none."""
+        keys, salts = distinct(*(rows["key"] for rows in parts.values() if len(rows))), {}
+        if new := parts.get(tables.listings):
+            salts = dict(zip(new["key"].tolist(), new["salt"], strict=True))
+            keys = keys[~np.isin(keys, new["key"])]
+        return salts | chain.salts_of(self.connection, keys[keys >= 0])
 
 
-def read_results(connection: sa.Connection, source: str, keys: Ints, references: Texts) -> Table:
-    """Every version, oldest first, of these listings and of any that has one of `references`."""
-    if connection.scalar(_ANY) is None:
-        return Table()
-    if len(references):
-        keys = distinct(keys, bulk.read(connection, _HOLDERS, source=source, ids=references)["key"])
-    return bulk.read(connection, _OF_KEYS, keys=keys)
-
-
-def read_treatments(connection: sa.Connection, keys: Ints) -> Table:
-    return bulk.read(connection, _TREATMENTS, keys=keys, test=TREATMENT)
+def _with_salts(identities: Table, source: str) -> Table:
+    randomness, width = secrets.token_hex(_SALT_BYTES * len(identities)), 2 * _SALT_BYTES
+    salts = [randomness[at : at + width] for at in range(0, len(randomness), width)]
+    return identities.select(["key", "listing_id"]).assign(
+        source=np.array([source], TEXT).repeat(len(salts)), salt=np.array(salts, TEXT)
+    )

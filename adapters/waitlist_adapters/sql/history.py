@@ -3,7 +3,6 @@
 Queries are built once, because building one costs more than running it for a single listing.
 """
 
-import json
 from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
@@ -11,25 +10,17 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from waitlist.domain.fields import recorded, value_names
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch
-from waitlist.domain.table import Ints, Table, is_missing, run_starts
-from waitlist.domain.versions.draws import IDENTITY, slot_of
+from waitlist.domain.moments import slot_of
+from waitlist.domain.table import Ints, Table, is_missing, run_ends, run_starts
+from waitlist.record.draws import PLACE
 from waitlist_adapters.sql import bulk, chain
-from waitlist_adapters.sql.coverage import with_follow_up
-from waitlist_adapters.sql.packing import unpack, unpack_extra
-from waitlist_adapters.sql.tables import (
-    BATCH,
-    Day,
-    batches,
-    hashed,
-    listing_facts,
-    listings,
-    updates,
-)
-
-#: A value of the parameter `batch` that hides no batch.
-LATEST = 2**31 - 1
+from waitlist_adapters.sql.encoding import decode
+from waitlist_adapters.sql.hashed import BY_VALUE
+from waitlist_adapters.sql.manifests import LATEST, read_redates, with_follow_up
+from waitlist_adapters.sql.tables import BATCH, Day, batches, listing_facts, listings, updates
 
 _batch, _day = sa.bindparam("batch", type_=sa.Integer), sa.bindparam("day", type_=Day)
 _any = listing_facts.alias()
@@ -54,6 +45,10 @@ _ALL = (
 )
 _BY_KEY = _ALL.where(bulk.among(listing_facts.c.key, "keys"))
 _BY_DAY = _ALL.where(STANDING, WAITING)
+_BY_SOURCE = _ALL.with_only_columns(listings.c.listing_id, listing_facts).where(
+    listings.c.source == sa.bindparam("source")
+)
+_BY_SOURCE_AND_KEY = _BY_SOURCE.where(bulk.among(listing_facts.c.key, "keys"))
 
 _ALL_VERSIONS = {
     table: sa.select(table).where(table.c.batch <= _batch).order_by(*table.primary_key)
@@ -63,8 +58,9 @@ _VERSIONS = {
     table: query.where(bulk.among(table.c.key, "keys")) for table, query in _ALL_VERSIONS.items()
 }
 
-_UPDATE_ORDER = ("date", "batch", *hashed(updates).c.keys())
+_UPDATE_ORDER = ("date", "batch", *BY_VALUE[updates.name].numbers)
 _LAST_KEY = sa.select(sa.func.max(listings.c.key))
+_LATEST_LAB = sa.select(sa.func.max(batches.c.latest_lab)).where(batches.c.latest_lab.is_not(None))
 _SIMULATED = sa.select(batches.c.simulated).order_by(batches.c.id).limit(1)
 
 
@@ -73,23 +69,37 @@ def read_history(
 ) -> History:
     batch = chain.last_number(connection, BATCH) if batch is None else batch
     query = _BY_KEY if keys is not None else _BY_DAY if waiting_on else _ALL
-    parts = _by_listing(connection, query, batch=batch, keys=keys, day=waiting_on)
-    latest = (unpacked(_latest(part, "key"), listing_facts) for part in parts)
-    facts = bulk.joined(latest, count_listings(connection) if query is _ALL else 0)
-    wanted = None if query is _ALL else facts["key"]
-    rows = bulk.joined(map(_standing, _versions(connection, updates, wanted, batch)), len(facts))
-
-    rows = rows.select([*_UPDATE_ORDER, *rows.names])
+    facts = _listings(connection, query, batch=batch, keys=keys, day=waiting_on)
+    rows = standing_updates(connection, None if query is _ALL else facts["key"], batch)
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
     listing = np.arange(len(facts)).repeat(counts)
     found = History(
-        with_follow_up(connection, facts, batch, whole=query is _ALL),
-        rows.drop("key").assign(listing=listing),
+        with_follow_up(connection, facts, batch),
+        rows.drop("key", "draw").assign(listing=listing),
         simulated=bool(is_simulated(connection)),
         batch=batch,
     )
-    duplicates = ~is_missing(facts.get("merged_into"))
+    duplicates = ~is_missing(recorded(facts, "merged_into"))
     return found.take(~duplicates) if keys is None and duplicates.any() else found
+
+
+def standing_listings(connection: sa.Connection, source: str, keys: Ints | None) -> Table:
+    """Some or all of a source's listings as they stand, in order of key."""
+    query = _BY_SOURCE if keys is None else _BY_SOURCE_AND_KEY
+    return _listings(connection, query, batch=LATEST, source=source, keys=keys)
+
+
+def standing_updates(connection: sa.Connection, keys: Ints | None, batch: int = LATEST) -> Table:
+    """The updates of some or all listings as they stood after `batch`, in order of their slots."""
+    parts = map(_standing, _versions(connection, updates, keys, batch))
+    rows = bulk.joined(parts, count_listings(connection) if keys is None else len(keys))
+    return rows.select([*_UPDATE_ORDER, *rows.names])
+
+
+def _listings(connection: sa.Connection, query: sa.Select[Any], **given: Any) -> Table:
+    parts = _by_listing(connection, query, **given)
+    latest = (decode(listing_facts, part.take(run_ends(part["key"]))) for part in parts)
+    return bulk.joined(latest, count_listings(connection) if query in (_ALL, _BY_SOURCE) else 0)
 
 
 def versions(
@@ -103,9 +113,9 @@ def _versions(
     connection: sa.Connection, table: sa.Table, keys: Ints | None, batch: int
 ) -> Iterator[Table]:
     query = (_ALL_VERSIONS if keys is None else _VERSIONS)[table]
-    for packed in _by_listing(connection, query, keys=keys, batch=batch):
-        rows = unpacked(packed, table)
-        if table is updates and not run_starts(packed["key"]).all():
+    for stored in _by_listing(connection, query, keys=keys, batch=batch):
+        rows = decode(table, stored)
+        if table is updates and not run_starts(stored["key"]).all():
             rows = rows.take(np.argsort(slot_of(rows), kind="stable"))
         yield rows
 
@@ -121,34 +131,33 @@ def _by_listing(connection: sa.Connection, query: sa.Select[Any], **given: Any) 
     yield held
 
 
-def unpacked(packed: Table, table: sa.Table) -> Table:
-    return unpack_extra(unpack(packed, table))
-
-
-def _latest(rows: Table, *identity: str) -> Table:
-    last = np.ones(len(rows), bool)
-    last[:-1] = run_starts(*(rows[name] for name in identity))[1:]
-    return rows.take(last)
-
-
 def _standing(versions: Table) -> Table:
-    """The last version of each update, without the columns that hold nothing."""
-    rows = _latest(versions, *IDENTITY)
-    recorded = (name for name in rows.names if not is_missing(rows[name]).all())
-    return rows.select(["key", "date", "batch", *recorded]).drop("draw")
+    """The last version of each draw, without the rows and columns that hold nothing."""
+    rows = versions.take(run_ends(*(versions[name] for name in PLACE)))
+    rows = rows.take(rows.filled(value_names(rows)))
+    filled = (name for name in rows.names if not is_missing(rows[name]).all())
+    return rows.select([*PLACE, "batch", *filled])
 
 
 def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[Batch]:
-    shown = batches.c["id", "source", "format", "extracted_on", "simulated"]
-    query = chain.stamped(BATCH, *shown, batches.c.details)
+    """Each with its date as last corrected."""
+    query = chain.stamped(BATCH, *batches.c["id", "source", "format", "extracted_on", "simulated"])
+    redates = read_redates(connection)
     return [
         Batch(
-            **{c.name: row._mapping[c] for c in shown},
+            id=row.id,
+            source=row.source,
+            format=row.format,
+            extracted_on=redates[row.id][0] if row.id in redates else row.extracted_on,
+            simulated=row.simulated,
             stamp=chain.stamp_of(row),
-            details=json.loads(row.details or "{}"),
         )
         for row in connection.execute(chain.numbered(query, BATCH, ids))
     ]
+
+
+def latest_lab(connection: sa.Connection) -> date | None:
+    return connection.scalar(_LATEST_LAB)
 
 
 def count_listings(connection: sa.Connection) -> int:

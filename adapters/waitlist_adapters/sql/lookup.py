@@ -7,19 +7,18 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.errors import InvalidValue, NotFound
-from waitlist.domain.identity import Register, stem_of
-from waitlist.domain.table import Ints, Table, run_starts
+from waitlist.domain.table import TEXT, Ints, Table, run_ends
+from waitlist.record.identity import Register, stem_of
 from waitlist_adapters.sql import bulk
-from waitlist_adapters.sql.history import count_listings, unpacked
-from waitlist_adapters.sql.packing import PACKED, unpack_extra
+from waitlist_adapters.sql.packing import unpack_extra
 from waitlist_adapters.sql.tables import listing_facts, listings
 
 _VERSIONS = (
-    sa.select(listings.c.source, listings.c.listing_id, listing_facts)
+    sa.select(listings.c.source, listings.c.listing_id)
+    .add_columns(*listing_facts.c["key", "patient_id", "listed_on", "removed_on", "extra"])
     .where(listings.c.key == listing_facts.c.key)
     .order_by(*listing_facts.primary_key)
 )
-_OF_SOURCE = _VERSIONS.where(listings.c.source == sa.bindparam("source"))
 
 
 def _answering(
@@ -42,12 +41,16 @@ _ANSWERING = _VERSIONS.where(
 )
 
 
-def versions(connection: sa.Connection, source: str | None, ids: Sequence[str] | None) -> Table:
-    """Every version of a source's listings, or of all listings of the patients that `ids` touch."""
-    if ids is None:
-        parts = bulk.chunks(connection, _OF_SOURCE, source=source)
-        return bulk.joined((unpacked(p, listing_facts) for p in parts), count_listings(connection))
-    return unpacked(_answers(connection, source, ids), listing_facts)
+def in_use(connection: sa.Connection, source: str, column: str, ids: Sequence[str]) -> set[str]:
+    """Those of some values of `column` that a stored listing or patient answers to."""
+    register = _registers(connection, ids, source).get(source)
+    return set() if register is None else answered(register, column, ids)
+
+
+def answered(register: Register, column: str, ids: Sequence[str]) -> set[str]:
+    names = np.array(ids, TEXT)
+    rows, _ = register.pairs(Table({column: names}))
+    return set(names[rows].tolist())
 
 
 def _answers(connection: sa.Connection, source: str | None, ids: Sequence[str]) -> Table:
@@ -75,9 +78,8 @@ def find_patient(connection: sa.Connection, patient_id: str, source: str | None)
 def _registers(
     connection: sa.Connection, ids: Sequence[str], source: str | None
 ) -> dict[str, Register]:
-    """Nothing that identifies a listing is packed."""
-    rows = _answers(connection, source, ids).drop(*PACKED)
-    rows = unpack_extra(rows.take(np.roll(run_starts(rows["key"]), -1)))
+    rows = _answers(connection, source, ids)
+    rows = unpack_extra(rows.take(run_ends(rows["key"])))
     return {name: Register(rows.take(rows["source"] == name)) for name in set(rows["source"])}
 
 

@@ -1,4 +1,4 @@
-"""The `Store` port. Each method is one transaction."""
+"""The `RecordStore` port. Each method is one transaction."""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -10,20 +10,42 @@ from typing import Self
 import attrs
 import numpy as np
 
+from waitlist.domain.contract import Contract
 from waitlist.domain.errors import StoreError
 from waitlist.domain.history import History
-from waitlist.domain.ledger import Activation, Batch, ModelEntry, RunEntry, Stamp, Verification
+from waitlist.domain.ledger import (
+    Activation,
+    Batch,
+    Erasure,
+    ModelEntry,
+    RunEntry,
+    Stamp,
+    Verification,
+)
 from waitlist.domain.model_card import SavedModel
-from waitlist.domain.ports.facts import Facts
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
-from waitlist_adapters.sql import bulk, chain, copying, erasure, history, lookup, models, tables
+from waitlist.record.ports import Facts
+from waitlist_adapters.sql import (
+    barring,
+    bulk,
+    chain,
+    contracts,
+    copying,
+    erasure,
+    events,
+    held,
+    history,
+    lookup,
+    models,
+    tables,
+)
 from waitlist_adapters.sql.database import Database, driver_of
-from waitlist_adapters.sql.erasure import scrub
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.notes import read_notes
 from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs, read_standing
 from waitlist_adapters.sql.schema import Schema
+from waitlist_adapters.sql.scrubbing import scrub
 from waitlist_adapters.sql.verify import verify
 
 _MAY_INSERT = (
@@ -63,6 +85,26 @@ class SqlStore:
         with self.schema.writing(create=create):
             yield
 
+    def contract(self, source: str, version: int | None = None) -> Contract:
+        with self.schema.reading() as connection:
+            return contracts.read_contract(connection, source, version)
+
+    def contracts(self, source: str) -> list[Batch]:
+        with self.schema.reading() as connection:
+            return history.read_batches(connection, contracts.versions(connection, source))
+
+    def held(self) -> Table:
+        with self.schema.reading() as connection:
+            return held.read_held(connection)
+
+    def latest_lab(self) -> date | None:
+        with self.schema.reading() as connection:
+            return history.latest_lab(connection)
+
+    def events(self, keys: Ints, *, kind: str | None = None, batch: int | None = None) -> Table:
+        with self.schema.reading() as connection:
+            return events.standing(connection, keys, kind, batch)
+
     def notes(self, topic: str, keys: Ints | None = None) -> Table:
         with self.schema.reading() as connection:
             return read_notes(connection, topic, keys)
@@ -86,11 +128,12 @@ class SqlStore:
         with self.schema.reading() as connection:
             return bulk.read(connection, history.LISTED_AFTER, day=day, batch=batch)["key"]
 
-    def versions(self, key: int) -> tuple[Table, Table]:
+    def versions(self, key: int) -> tuple[Table, Table, Table]:
         with self.schema.reading() as connection:
             return (
                 history.versions(connection, tables.listing_facts, np.array([key])),
                 history.versions(connection, tables.updates, np.array([key])),
+                events.versions(connection, np.array([key])),
             )
 
     def find(self, listing_ids: Sequence[str], source: str | None = None) -> Table:
@@ -158,10 +201,10 @@ class SqlStore:
         with self.schema.reading() as connection:
             return read_standing(connection, keys, inputs)
 
-    def erase(self, keys: Ints) -> int:
+    def erase(self, keys: Ints) -> Erasure:
         self.schema.database.require_no_transaction()
         with self.schema.writing() as connection:
-            number = erasure.erase(connection, keys, self.stamp())
+            done = erasure.erase(connection, keys, self.stamp())
         try:
             self.scrub()
         except StoreError as error:
@@ -169,11 +212,11 @@ class SqlStore:
                 f"The patient is erased, but traces remain on disk. {error} "
                 "Then run: waitlist db scrub"
             ) from None
-        return number
+        return done
 
     def readmit(self, identifier: str, source: str | None = None) -> None:
         with self.schema.writing(create=False) as connection:
-            erasure.readmit(connection, source, identifier, self.stamp())
+            barring.readmit(connection, source, identifier, self.stamp())
 
     def scrub(self) -> None:
         self.schema.require()

@@ -2,7 +2,7 @@
 
 Each header table (`batches`, `models`, ...) has one row per ledger entry of its kind. The other
 tables hold rows about one listing, found by its `key`, so that erasing those rows leaves nothing
-about the person. Three of them are stored in a more compact form than the one that is hashed.
+about the person. Columns called `numbers`, `texts` and `extra` hold JSON: see `encoding`.
 """
 
 from datetime import date
@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from waitlist.domain.table import DATE, NUMBER, TEXT, Column, days_between
 
 #: The migration that these definitions describe.
-FORMAT = "0002"
+FORMAT = "0003"
 VERSION_TABLE = "waitlist_version"
 
 metadata = sa.MetaData()
@@ -76,25 +76,6 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
     return [sa.Column(name, kind) for name in names]
 
 
-def _hashed(stored: sa.Table, *columns: sa.Column[Any]) -> sa.Table:
-    """The rows that a compact table stands for. Format 0001 stored them just so."""
-    return sa.Table(stored.name, sa.MetaData(), *columns)
-
-
-def _packed() -> list[sa.Column[Any]]:
-    return [*_required(sa.LargeBinary, "codes", "numbers"), *_optional(sa.Text, "texts")]
-
-
-def _forecast() -> list[sa.Column[Any]]:
-    return [
-        *map(_primary, ("run", "key")),
-        *_optional(sa.Double, *_LABS, "dialysis", "active", "lab_age"),
-        *_optional(sa.Double, "meld", "meld_na", "meld3", "meld3_no_albumin"),
-        *_optional(sa.Text, "flags", "input_texts"),
-        *_optional(sa.LargeBinary, "input_numbers"),
-    ]
-
-
 _LABS = ("bilirubin", "inr", "creatinine", "sodium", "albumin")
 #: A forecast's own row has a slot for each of its first four days. Later days go to `chances`.
 SLOTS = ("a", "b", "c", "d")
@@ -118,10 +99,23 @@ batches = _table(
     *_optional(sa.Text, "kept"),  # the kinds of the kept columns that it introduced
     *_optional(sa.LargeBinary, "listed", "updated"),  # sets of keys
     *_optional(sa.Date, "first_update", "last_update"),
-    *_optional(sa.Text, "details"),  # a JSON object, which must name no patient
+    *_optional(sa.Text, "details"),  # what format 0002 noted of an extract, as JSON
+    *_optional(sa.Integer, "last_serial"),  # empty in a batch of an earlier format
+    *_optional(sa.Text, "layout"),  # the columns of its statements
+    *_optional(sa.Text, "contract", "redates"),
+    # The rest of its manifest.
+    *_optional(sa.Boolean, "dated"),
+    *_optional(sa.Date, "until", "snapshot_on", "covers_from", "latest_lab"),
+    *_optional(sa.Text, "list_kind", "fields", "complete"),
+    *_optional(sa.LargeBinary, "repeats", "measured"),
     sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),
     sa.Index("waitlist_batches_listed", "source", "extracted_on", "id"),  # where it lists any
     sa.Index("waitlist_batches_kept", "id"),  # where it has `kept`
+    sa.Index("waitlist_batches_dates", "source", "extracted_on"),
+    sa.Index("waitlist_batches_latest_lab", "latest_lab"),
+    sa.Index("waitlist_batches_contracts", "source", "id"),  # where it has a `contract`
+    sa.Index("waitlist_batches_redates", "id"),  # where it has `redates`
+    sa.Index("waitlist_batches_manifests", "source", "id"),  # where it bears on other batches
 )
 models = _table(
     "models", _primary("id"), *_required(sa.Text, "card"), *_required(sa.LargeBinary, "weights")
@@ -145,10 +139,8 @@ erasures = _table(
     *_required(sa.Integer, "listings"),
     *_optional(sa.Text, "secret", "barred"),  # the key, and the digests made with it
     *_optional(sa.Integer, "lifts"),  # an earlier erasure, whose patient may come back
-)
-#: Columns that headers gained after format 0001. They are hashed only where they hold a value.
-ADDED = frozenset(
-    ["details", "look_back", "secret", "barred", "lifts", *(f"day_{s}" for s in SLOTS)]
+    *_optional(sa.Integer, "extends"),  # an earlier erasure, whose patient has further numbers
+    *_optional(sa.Boolean, "exact"),  # format 0002 made its digests without leading zeros
 )
 
 listings = _table(
@@ -157,46 +149,51 @@ listings = _table(
     *_required(sa.Integer, "batch"),
     *_required(sa.Text, "source", "listing_id", "salt"),
     sa.Index("waitlist_listings_unique", "listing_id", "source", unique=True),
+    sa.Index("waitlist_listings_numbered", "source", "listing_id"),  # where it has a "~"
 )
+#: One row holds all the statements of a `kind` that a batch made about a listing's patient.
+statements = _table(
+    "statements",
+    *map(_primary, ("key", "batch", "line")),
+    *_required(sa.Text, "kind", "numbers"),
+    *_optional(sa.Text, "texts"),
+)
+#: Digests of the identifiers that those statements mention.
+links = _table(
+    "links",
+    *map(_primary, ("key", "batch", "line")),
+    *_required(sa.Text, "link"),
+    sa.Index("waitlist_links_link", "link"),
+    sa.Index("waitlist_links_shared", "key"),  # where it is not a result's
+)
+#: The next three hold what stands. A batch adds a version of whatever it changes.
 listing_facts = _table(
     "listing_facts",
     *map(_primary, ("key", "batch")),
     *_optional(sa.Text, "patient_id"),
     *_optional(Day, "listed_on", "removed_on"),
     *_optional(sa.Text, "extra"),
-    *_packed(),
+    *_required(sa.Text, "numbers"),
+    *_optional(sa.Text, "texts"),
     sa.Index("waitlist_listing_facts_patient", "patient_id"),
 )
-#: One row holds all the updates that a batch gave a listing.
-updates = _table("updates", *map(_primary, ("key", "batch")), *_packed())
-_listing_facts = _hashed(
-    listing_facts,
-    _primary("key"),
-    _primary("batch"),
-    *_optional(sa.Text, "patient_id"),
-    *_optional(Day, "listed_on"),
-    *_optional(sa.Double, "age"),
-    *_optional(Day, "birth_date"),
-    *_optional(sa.Text, "sex", "race", "blood_type"),
-    *_optional(sa.Double, "height_cm", "weight_kg", "bmi"),
-    *_optional(sa.Text, "diagnosis", "secondary_diagnosis"),
-    *_optional(sa.Text, "diagnosis_code", "secondary_diagnosis_code"),
-    *_optional(sa.Double, "diabetes", "hypertension", "bacterial_peritonitis", "variceal_bleed"),
-    *_optional(sa.Double, "hbv", "hcv", "hcc", "previous_transplant"),
-    *_optional(sa.Text, "multi_organ", "medical_condition"),
-    *_optional(sa.Double, "karnofsky"),
-    *_optional(sa.Text, "centre", "region"),
-    *_optional(Day, "removed_on"),
-    *_optional(sa.Text, "outcome", "removal_code", "extra"),
-)
-_updates = _hashed(
-    updates,
-    _primary("key"),
-    _primary("date", Day),
-    *map(_primary, ("second", "draw", "batch")),
-    *_optional(sa.Double, *_LABS, "dialysis", "ascites", "encephalopathy", "karnofsky", "active"),
-    *_optional(sa.Double, "exception", "status_1", "allocation_score"),
+#: One row holds all the draws of a listing that a batch changed.
+updates = _table(
+    "updates",
+    *map(_primary, ("key", "batch")),
+    *_required(sa.Text, "numbers"),
     *_optional(sa.Text, "extra"),
+)
+events = _table(
+    "events",
+    *map(_primary, ("key", "batch", "line")),
+    *_required(sa.Text, "kind"),
+    *_optional(Day, "date"),
+    *_required(sa.Integer, "second"),
+    *_optional(Day, "ends_on"),
+    *_optional(sa.Double, "ends_second", "value"),
+    *_optional(sa.Text, "text"),
+    *_required(sa.Integer, "said_in", "stands"),
 )
 #: Whatever else a batch says about a listing, such as the reason for a change.
 notes = _table(
@@ -205,7 +202,7 @@ notes = _table(
     *_required(sa.Text, "topic"),
     *_optional(sa.Text, "extra"),
 )
-#: Versions of results that have an identifier or an unusual status, and dialysis treatments.
+#: Versions of results, and dialysis treatments, as format 0002 kept them. None is added now.
 results = _table(
     "results",
     *map(_primary, ("key", "batch", "row")),
@@ -218,7 +215,11 @@ results = _table(
 )
 forecasts = _table(
     "forecasts",
-    *_forecast(),
+    *map(_primary, ("run", "key")),
+    *_optional(sa.Double, *_LABS, "dialysis", "active", "lab_age"),
+    *_optional(sa.Double, "meld", "meld_na", "meld3", "meld3_no_albumin"),
+    *_optional(sa.Text, "flags", "input_texts"),
+    *_optional(sa.LargeBinary, "input_numbers"),
     *_optional(sa.Integer, "base"),  # an earlier run, whose row holds this one's unchanged values
     *_optional(sa.LargeBinary, "changes"),
     *_optional(sa.Double, *(f"{outcome}_{slot}" for slot in SLOTS for outcome in SLOTTED)),
@@ -238,17 +239,22 @@ erased = _table(
     *_required(sa.Integer, "erasure"),
     *_required(sa.Text, "digest"),
 )
-
-_HASHED = {
-    listing_facts: _listing_facts,
-    updates: _updates,
-    forecasts: _hashed(forecasts, *_forecast()),
-}
-
-
-def hashed(table: sa.Table) -> sa.Table:
-    """The columns in which a table's rows are given, read back and hashed."""
-    return _HASHED.get(table, table)
+#: The same for the rows of another listing from which an erasure cut something out.
+redacted = _table(
+    "redacted",
+    *map(_primary, ("key", "part", "entry", "erasure")),
+    *_required(sa.Text, "digest"),
+    *_optional(sa.Text, "remainder"),  # the digest of what is left, if anything is
+)
+#: Rows and questions that wait for an answer. They are no part of the record, and may be deleted.
+held = _table(
+    "held",
+    _primary("id"),
+    *_required(sa.Text, "source"),
+    *_optional(sa.Text, "listing_id", "patient_id"),
+    *_optional(Day, "date", "extracted_on"),
+    *_optional(sa.Text, "table", "problem", "form", "content"),
+)
 
 
 @attrs.frozen(eq=False)
@@ -260,11 +266,13 @@ class EntryKind:
     parts: tuple[sa.Table, ...] = ()
 
 
-BATCH = EntryKind("batch", batches, (listings, listing_facts, updates, notes, results))
+BATCH = EntryKind(
+    "batch", batches, (listings, listing_facts, updates, notes, results, statements, links, events)
+)
 MODEL = EntryKind("model", models)
 ACTIVATION = EntryKind("activation", activations)
 RUN = EntryKind("run", runs, (forecasts, chances))
-ERASURE = EntryKind("erasure", erasures, (erased,))
+ERASURE = EntryKind("erasure", erasures, (erased, redacted))
 ENTRY_KINDS = (BATCH, MODEL, ACTIVATION, RUN, ERASURE)
 
 #: The tables that erasure empties, by the number under which `erased.part` refers to each.
@@ -276,4 +284,12 @@ ERASABLE = {
     5: chances,
     6: notes,
     7: results,
+    8: statements,
+    9: links,
+    10: events,
 }
+
+
+def entry_of(table: sa.Table) -> EntryKind:
+    """The kind of entry of which a table is a part."""
+    return next(kind for kind in ENTRY_KINDS if table in kind.parts)

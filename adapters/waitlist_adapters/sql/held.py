@@ -1,0 +1,29 @@
+"""Rows and questions that wait for an answer. They join the record only once they have it."""
+
+import numpy as np
+import sqlalchemy as sa
+
+from waitlist.domain.table import TEXT, Ints, Table
+from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.tables import held
+
+_ALL = sa.select(held).order_by(held.c.id)
+_OF_SOURCE = _ALL.where(held.c.source == sa.bindparam("source"))
+_LAST = sa.select(sa.func.max(held.c.id))
+_RELEASE = held.delete().where(held.c.source == sa.bindparam("of"), bulk.among(held.c.id, "ids"))
+
+
+def read_held(connection: sa.Connection, source: str | None = None) -> Table:
+    return bulk.read(connection, _ALL if source is None else _OF_SOURCE, source=source)
+
+
+def hold(connection: sa.Connection, source: str, rows: Table) -> None:
+    if len(rows):
+        numbers = (connection.scalar(_LAST) or 0) + 1 + np.arange(len(rows))
+        rows = rows.assign(id=numbers, source=np.full(len(rows), source, TEXT))
+        bulk.insert(connection, held, rows.select(held.c.keys()))
+
+
+def release(connection: sa.Connection, source: str, ids: Ints) -> None:
+    if len(ids):
+        connection.execute(_RELEASE, {"of": source, "ids": ids.tolist()})

@@ -1,0 +1,166 @@
+"""The manifests in the headers of batches, with any corrected dates, and the follow-up they give."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import attrs
+import sqlalchemy as sa
+
+from waitlist.domain.contract import ListKind
+from waitlist.domain.extract import CARRIED_OVER, REDATED, TYPED
+from waitlist.domain.table import DATE, Table, blank
+from waitlist.record.deliveries import Deliveries
+from waitlist.record.follow_up import follow_up
+from waitlist.record.manifest import KeySet, Manifest, SerialSet
+from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.tables import batches
+
+#: Some batches, each with the `extracted_on` and `until` that it should have had.
+Redates = Mapping[int, tuple[date, date]]
+
+#: A value of the parameter `batch` that hides no batch.
+LATEST = 2**31 - 1
+
+_c = batches.c
+_HEADERS = sa.select(*(column for column in _c if column.name not in ("layout", "contract")))
+_NUMBERED = _HEADERS.where(bulk.among(_c.id, "ids"))
+_OF_SOURCE = _c.source == sa.bindparam("source")
+#: Format 0002 corrected a date by a batch that listed nobody. The upgrade gives those as `redates`.
+_IS_NO_MARK = _c.format != REDATED
+_EXTRACTS = _HEADERS.where(
+    _OF_SOURCE, _c.listed.is_not(None) | _c.repeats.is_not(None) | _c.complete.is_not(None)
+).where(_IS_NO_MARK)
+_DATES = sa.select(_c.id, _c.extracted_on).where(_OF_SOURCE)
+_LISTS = _DATES.where(_c.listed.is_not(None), _c.id <= sa.bindparam("batch"), _IS_NO_MARK)
+_IMPORTS = _DATES.where(*(_c.format != other for other in (TYPED, CARRIED_OVER, REDATED)))
+_IMPORTS_SINCE = _IMPORTS.where(_c.extracted_on >= sa.bindparam("day"))
+_IMPORTS_AMONG = _IMPORTS.where(bulk.among(_c.id, "ids"))
+_LATEST_IMPORTS = _IMPORTS.order_by(_c.extracted_on.desc()).limit(sa.bindparam("count"))
+_REDATES = sa.select(_c.id, _c.format, _c.redates).where(_c.redates.is_not(None)).order_by(_c.id)
+
+
+def as_header(manifest: Manifest, redates: Redates) -> dict[str, Any]:
+    """The columns of a batch that hold these."""
+    return {
+        **{name: getattr(manifest, name) for name in _PLAIN},
+        **{name: getattr(manifest, name).packed for name in ("listed", "repeats", "measured")},
+        "is_full": manifest.kind is ListKind.WHOLE,
+        "list_kind": manifest.kind and manifest.kind.value,
+        "fields": json.dumps(manifest.fields) if manifest.fields else None,
+        "complete": _write_days(manifest.complete),
+        "redates": _write_days({str(batch): days for batch, days in redates.items()}),
+    }
+
+
+_PLAIN = ("extracted_on", "dated", "until", "snapshot_on", "covers_from", "latest_lab")
+
+
+def read_redates(connection: sa.Connection, batch: int = LATEST) -> dict[int, tuple[date, date]]:
+    """The corrected dates that were known after `batch`. An upgrade only repeats earlier ones."""
+    return {
+        int(number): days
+        for row in connection.execute(_REDATES)
+        if row.id <= batch or row.format == CARRIED_OVER
+        for number, days in _read_days(row.redates).items()
+    }
+
+
+@attrs.frozen
+class Manifests:
+    """Those of one source, with its `redates` applied."""
+
+    connection: sa.Connection
+    source: str
+    redates: Redates
+
+    def deliveries(self) -> Deliveries:
+        return Deliveries(self.numbered, lambda: self._read(_EXTRACTS, source=self.source))
+
+    def numbered(self, numbers: Sequence[int]) -> list[Manifest]:
+        return self._read(_NUMBERED, ids=list(numbers)) if len(numbers) else []
+
+    def imports_since(self, day: date) -> list[Manifest]:
+        """Oldest first."""
+        days = self._days(_IMPORTS_SINCE, day=day) | self._redated_imports()
+        found = self.numbered([number for number in days if days[number] >= day])
+        return sorted(found, key=_rank)
+
+    def latest_date(self) -> date | None:
+        days = self._days(_LATEST_IMPORTS, count=len(self.redates) + 1) | self._redated_imports()
+        return max(days.values(), default=None)
+
+    def lists(self, batch: int) -> Iterator[Manifest]:
+        """Those up to `batch` that list anyone, newest first, and read as far as they are wanted."""
+        days = self._days(_LISTS, batch=batch)
+        numbers, count = sorted(days, key=lambda n: (days[n], n), reverse=True), 1
+        while numbers:
+            yield from sorted(self.numbered(numbers[:count]), key=_rank, reverse=True)
+            numbers, count = numbers[count:], count * 8
+
+    def _redated_imports(self) -> dict[int, date]:
+        return self._days(_IMPORTS_AMONG, ids=list(self.redates)) if self.redates else {}
+
+    def _days(self, query: sa.Select[Any], **given: object) -> dict[int, date]:
+        rows = self.connection.execute(query, {"source": self.source, **given})
+        return {n: self.redates[n][0] if n in self.redates else day for n, day in rows}
+
+    def _read(self, query: sa.Select[Any], **given: object) -> list[Manifest]:
+        found = map(_manifest, self.connection.execute(query, given))
+        return [m.redated(*self.redates[m.batch]) if m.batch in self.redates else m for m in found]
+
+
+def with_follow_up(connection: sa.Connection, listings: Table, batch: int) -> Table:
+    """Listings with `followed_until` and `dropped_on`, as known after `batch`."""
+    followed_until, dropped_on = blank(len(listings), DATE), blank(len(listings), DATE)
+    redates = read_redates(connection, batch)
+    for source in set(listings["source"].tolist()):
+        own = listings["source"] == source
+        lists = Manifests(connection, source, redates).lists(batch)
+        stays = listings.select(["key", "removed_on"]).take(own)
+        followed_until[own], dropped_on[own] = follow_up(stays, lists)
+    return listings.assign(followed_until=followed_until, dropped_on=dropped_on)
+
+
+def _rank(manifest: Manifest) -> tuple[date, int]:
+    return manifest.extracted_on, manifest.batch
+
+
+def _manifest(row: sa.Row[Any]) -> Manifest:
+    if row.last_serial is None:
+        return _earlier_manifest(row)
+    return Manifest(
+        **{name: getattr(row, name) for name in _PLAIN},
+        batch=row.id,
+        listed=KeySet(row.listed),
+        kind=ListKind(row.list_kind) if row.list_kind else None,
+        fields=tuple(json.loads(row.fields or "[]")),
+        repeats=SerialSet(row.repeats),
+        complete=_read_days(row.complete),
+        measured=KeySet(row.measured),
+    )
+
+
+def _earlier_manifest(row: sa.Row[Any]) -> Manifest:
+    """Of a batch that was stored before format 0003."""
+    details = json.loads(row.details or "{}")
+    days = {n: date.fromisoformat(details[n]) for n in ("until", "covers_from") if n in details}
+    return Manifest(
+        batch=row.id,
+        extracted_on=row.extracted_on,
+        dated="undated" not in details,
+        until=days.get("until", row.extracted_on),
+        listed=KeySet(row.listed),
+        kind=ListKind.WHOLE if row.is_full else ListKind.CHANGES if "changes" in details else None,
+        covers_from=days.get("covers_from"),
+    )
+
+
+def _write_days(pairs: Mapping[str, tuple[date, date]]) -> str | None:
+    return json.dumps(dict(pairs), default=date.isoformat) if pairs else None
+
+
+def _read_days(text: str | None) -> dict[str, tuple[date, date]]:
+    pairs = json.loads(text or "{}").items()
+    return {name: (date.fromisoformat(one), date.fromisoformat(two)) for name, (one, two) in pairs}
