@@ -1,6 +1,7 @@
 """The views through which auditors read the record. Format 0003 made them, so they never change.
 
 The two databases open JSON and write dates in different ways, and the rest of each view is shared.
+No alias is used twice in a view, as PostgreSQL would rename it and the audit would see a change.
 """
 
 from collections.abc import Callable
@@ -42,7 +43,7 @@ _DIALECTS = {
         member=lambda json, place: f"(CAST({json} AS jsonb) ->> {place!r})",
         date=lambda day: f"DATE '1970-01-01' + {day}",
         time=lambda second: (
-            f"CASE WHEN {second} >= 0 THEN TIME 'allballs' + {second} * INTERVAL '1 second' END"
+            f"CASE WHEN {second} >= 0 THEN TIME '00:00' + {second} * INTERVAL '1 second' END"
         ),
         differs="IS DISTINCT FROM",
     ),
@@ -98,16 +99,16 @@ def _listing_versions(sql: _Dialect) -> str:
 
 def _draws(sql: _Dialect) -> str:
     """Every version of each draw. Windows part by the listing's name, so that its index serves."""
-    labs = ", ".join(f"{_number(sql, 'd.value', at)} AS {lab}" for lab, at in _LABS.items())
+    labs = ", ".join(f"{_number(sql, 'x.value', at)} AS {lab}" for lab, at in _LABS.items())
     return f"""
         SELECT l.source, l.listing_id, l.key, u.batch,
-               {_whole(sql, "d.value", _DATE)} AS day_number,
-               {_whole(sql, "d.value", _SECOND)} AS second_of_day,
-               {_whole(sql, "d.value", _DRAW)} AS draw,
+               {_whole(sql, "x.value", _DATE)} AS day_number,
+               {_whole(sql, "x.value", _SECOND)} AS second_of_day,
+               {_whole(sql, "x.value", _DRAW)} AS draw,
                {labs}
         FROM waitlist_listings l
         JOIN waitlist_updates u ON u.key = l.key
-        CROSS JOIN {sql.elements("u.numbers")} d
+        CROSS JOIN {sql.elements("u.numbers")} x
     """
 
 
@@ -159,28 +160,27 @@ def _is_no_duplicate(sql: _Dialect) -> str:
 
 
 def _current_events(sql: _Dialect) -> str:
-    event = "e.kind, e.date, e.second, e.ends_on, e.ends_second, e.value, e.text, e.said_in"
+    event = "kind, date, second, ends_on, ends_second, value, text, said_in"
     return f"""
-        SELECT source, listing_id, e.key AS listing_key, kind,
-               {sql.date("e.date")} AS starts_on, {sql.time("e.second")} AS starts_at,
-               {sql.date("e.ends_on")} AS ends_on, {sql.time("e.ends_second")} AS ends_at,
-               e.value, e.text, said_in AS batch
+        SELECT source, listing_id, key AS listing_key, kind,
+               {sql.date("date")} AS starts_on, {sql.time("second")} AS starts_at,
+               {sql.date("ends_on")} AS ends_on, {sql.time("ends_second")} AS ends_at,
+               value, text, said_in AS batch
         FROM (
-            SELECT l.source, l.listing_id, e.*,
-                   max(e.batch) OVER (PARTITION BY l.source, l.listing_id, e.key, {event})
-                       AS last_batch
+            SELECT source, listing_id, l.key, {event}, stands, e.batch,
+                   max(e.batch) OVER (PARTITION BY source, listing_id, l.key, {event}) AS last_batch
             FROM waitlist_listings l JOIN waitlist_events e ON e.key = l.key
-        ) e
-        WHERE e.batch = last_batch AND stands = 1
+        ) stored
+        WHERE batch = last_batch AND stands = 1
     """
 
 
 def _changes(sql: _Dialect) -> str:
     """Who stored each batch that changed a listing, when and why."""
     touched = " UNION ".join(
-        f"SELECT source, listing_id, l.key, t.batch "
-        f"FROM waitlist_listings l JOIN waitlist_{table} t ON t.key = l.key"
-        for table in ("listing_facts", "updates", "events")
+        f"SELECT source, listing_id, l{n}.key, t{n}.batch "
+        f"FROM waitlist_listings l{n} JOIN waitlist_{table} t{n} ON t{n}.key = l{n}.key"
+        for n, table in enumerate(["listing_facts", "updates", "events"])
     )
     return f"""
         SELECT t.source, t.listing_id, t.key AS listing_key, t.batch, b.format,

@@ -6,8 +6,7 @@ from functools import lru_cache
 import sqlalchemy as sa
 
 from waitlist.domain.contract import Contract
-from waitlist_adapters.sql.manifests import LATEST
-from waitlist_adapters.sql.tables import batches
+from waitlist_adapters.sql.tables import LATEST, batches
 
 _CHANGED = (batches.c.source == sa.bindparam("source")) & batches.c.contract.is_not(None)
 _VERSIONS = sa.select(batches.c.id).where(_CHANGED).order_by(batches.c.id)

@@ -9,9 +9,8 @@ from waitlist.domain.table import Ints, Table, run_starts
 from waitlist.record.events import CONTENT
 from waitlist.record.fingerprints import fingerprints
 from waitlist_adapters.sql import bulk
-from waitlist_adapters.sql.manifests import LATEST
 from waitlist_adapters.sql.packing import with_lines
-from waitlist_adapters.sql.tables import batches, events
+from waitlist_adapters.sql.tables import LATEST, batches, events
 
 _batch = sa.bindparam("batch", type_=sa.Integer)
 #: An event that an upgrade carried over has been known since the batch that it was said in.

@@ -19,8 +19,16 @@ from waitlist.record.draws import PLACE
 from waitlist_adapters.sql import bulk, chain
 from waitlist_adapters.sql.encoding import decode
 from waitlist_adapters.sql.hashed import BY_VALUE
-from waitlist_adapters.sql.manifests import LATEST, read_redates, with_follow_up
-from waitlist_adapters.sql.tables import BATCH, Day, batches, listing_facts, listings, updates
+from waitlist_adapters.sql.manifests import read_redates, with_follow_up
+from waitlist_adapters.sql.tables import (
+    BATCH,
+    LATEST,
+    Day,
+    batches,
+    listing_facts,
+    listings,
+    updates,
+)
 
 _batch, _day = sa.bindparam("batch", type_=sa.Integer), sa.bindparam("day", type_=Day)
 _any = listing_facts.alias()
@@ -74,7 +82,7 @@ def read_history(
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
     listing = np.arange(len(facts)).repeat(counts)
     found = History(
-        with_follow_up(connection, facts, batch),
+        with_follow_up(connection, facts, batch, whole=query is _ALL),
         rows.drop("key", "draw").assign(listing=listing),
         simulated=bool(is_simulated(connection)),
         batch=batch,

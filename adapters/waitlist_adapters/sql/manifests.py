@@ -1,27 +1,26 @@
-"""The manifests in the headers of batches, with any corrected dates, and the follow-up they give."""
+"""The manifests in the headers of batches, with corrected dates, and the follow-up they give."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
 import attrs
+import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.contract import ListKind
 from waitlist.domain.extract import CARRIED_OVER, REDATED, TYPED
 from waitlist.domain.table import DATE, Table, blank
 from waitlist.record.deliveries import Deliveries
-from waitlist.record.follow_up import follow_up
+from waitlist.record.follow_up import delayed_entry, follow_up
 from waitlist.record.manifest import KeySet, Manifest, SerialSet
 from waitlist_adapters.sql import bulk
-from waitlist_adapters.sql.tables import batches
+from waitlist_adapters.sql.contracts import read_contract
+from waitlist_adapters.sql.tables import LATEST, batches
 
 #: Some batches, each with the `extracted_on` and `until` that it should have had.
 Redates = Mapping[int, tuple[date, date]]
-
-#: A value of the parameter `batch` that hides no batch.
-LATEST = 2**31 - 1
 
 _c = batches.c
 _HEADERS = sa.select(*(column for column in _c if column.name not in ("layout", "contract")))
@@ -34,7 +33,7 @@ _EXTRACTS = _HEADERS.where(
 ).where(_IS_NO_MARK)
 _DATES = sa.select(_c.id, _c.extracted_on).where(_OF_SOURCE)
 _LISTS = _DATES.where(_c.listed.is_not(None), _c.id <= sa.bindparam("batch"), _IS_NO_MARK)
-_IMPORTS = _DATES.where(*(_c.format != other for other in (TYPED, CARRIED_OVER, REDATED)))
+_IMPORTS = _DATES.where(*(_c.format != other for other in (TYPED, CARRIED_OVER, REDATED, "answer")))
 _IMPORTS_SINCE = _IMPORTS.where(_c.extracted_on >= sa.bindparam("day"))
 _IMPORTS_AMONG = _IMPORTS.where(bulk.among(_c.id, "ids"))
 _LATEST_IMPORTS = _IMPORTS.order_by(_c.extracted_on.desc()).limit(sa.bindparam("count"))
@@ -45,7 +44,10 @@ def as_header(manifest: Manifest, redates: Redates) -> dict[str, Any]:
     """The columns of a batch that hold these."""
     return {
         **{name: getattr(manifest, name) for name in _PLAIN},
-        **{name: getattr(manifest, name).packed for name in ("listed", "repeats", "measured")},
+        # A file of changes that holds nobody is still a list.
+        "listed": manifest.listed.packed or (b"" if manifest.kind else None),
+        "repeats": manifest.repeats.packed,
+        "measured": manifest.measured.packed,
         "is_full": manifest.kind is ListKind.WHOLE,
         "list_kind": manifest.kind and manifest.kind.value,
         "fields": json.dumps(manifest.fields) if manifest.fields else None,
@@ -54,7 +56,7 @@ def as_header(manifest: Manifest, redates: Redates) -> dict[str, Any]:
     }
 
 
-_PLAIN = ("extracted_on", "dated", "until", "snapshot_on", "covers_from", "latest_lab")
+_PLAIN = ("extracted_on", "dated", "until", "snapshot_on", "latest_lab")
 
 
 def read_redates(connection: sa.Connection, batch: int = LATEST) -> dict[int, tuple[date, date]]:
@@ -92,7 +94,7 @@ class Manifests:
         return max(days.values(), default=None)
 
     def lists(self, batch: int) -> Iterator[Manifest]:
-        """Those up to `batch` that list anyone, newest first, and read as far as they are wanted."""
+        """The lists up to `batch`, newest first, read only as far as they are wanted."""
         days = self._days(_LISTS, batch=batch)
         numbers, count = sorted(days, key=lambda n: (days[n], n), reverse=True), 1
         while numbers:
@@ -111,16 +113,20 @@ class Manifests:
         return [m.redated(*self.redates[m.batch]) if m.batch in self.redates else m for m in found]
 
 
-def with_follow_up(connection: sa.Connection, listings: Table, batch: int) -> Table:
-    """Listings with `followed_until` and `dropped_on`, as known after `batch`."""
-    followed_until, dropped_on = blank(len(listings), DATE), blank(len(listings), DATE)
+def with_follow_up(connection: sa.Connection, listings: Table, batch: int, *, whole: bool) -> Table:
+    """Listings with `followed_until` and `dropped_on`; and `entered_on`, if these are all."""
+    followed_until, dropped_on, entered_on = (blank(len(listings), DATE) for _ in range(3))
     redates = read_redates(connection, batch)
     for source in set(listings["source"].tolist()):
         own = listings["source"] == source
-        lists = Manifests(connection, source, redates).lists(batch)
-        stays = listings.select(["key", "removed_on"]).take(own)
+        stays = listings.select(["key", "listed_on", "removed_on"]).take(own)
+        lists: Iterable[Manifest] = Manifests(connection, source, redates).lists(batch)
+        if whole:
+            lists = list(lists)
+            entered_on[own] = delayed_entry(stays, lists, read_contract(connection, source, batch))
         followed_until[own], dropped_on[own] = follow_up(stays, lists)
-    return listings.assign(followed_until=followed_until, dropped_on=dropped_on)
+    listings = listings.assign(followed_until=followed_until, dropped_on=dropped_on)
+    return listings if np.isnat(entered_on).all() else listings.assign(entered_on=entered_on)
 
 
 def _rank(manifest: Manifest) -> tuple[date, int]:
@@ -133,7 +139,7 @@ def _manifest(row: sa.Row[Any]) -> Manifest:
     return Manifest(
         **{name: getattr(row, name) for name in _PLAIN},
         batch=row.id,
-        listed=KeySet(row.listed),
+        listed=KeySet(row.listed or None),
         kind=ListKind(row.list_kind) if row.list_kind else None,
         fields=tuple(json.loads(row.fields or "[]")),
         repeats=SerialSet(row.repeats),
@@ -145,15 +151,13 @@ def _manifest(row: sa.Row[Any]) -> Manifest:
 def _earlier_manifest(row: sa.Row[Any]) -> Manifest:
     """Of a batch that was stored before format 0003."""
     details = json.loads(row.details or "{}")
-    days = {n: date.fromisoformat(details[n]) for n in ("until", "covers_from") if n in details}
     return Manifest(
         batch=row.id,
         extracted_on=row.extracted_on,
         dated="undated" not in details,
-        until=days.get("until", row.extracted_on),
+        until=date.fromisoformat(details["until"]) if "until" in details else row.extracted_on,
         listed=KeySet(row.listed),
         kind=ListKind.WHOLE if row.is_full else ListKind.CHANGES if "changes" in details else None,
-        covers_from=days.get("covers_from"),
     )
 
 

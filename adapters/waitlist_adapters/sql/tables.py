@@ -19,6 +19,9 @@ from waitlist.domain.table import DATE, NUMBER, TEXT, Column, days_between
 FORMAT = "0003"
 VERSION_TABLE = "waitlist_version"
 
+#: A value of the parameter `batch` that hides no batch.
+LATEST = 2**31 - 1
+
 metadata = sa.MetaData()
 
 
@@ -105,7 +108,7 @@ batches = _table(
     *_optional(sa.Text, "contract", "redates"),
     # The rest of its manifest.
     *_optional(sa.Boolean, "dated"),
-    *_optional(sa.Date, "until", "snapshot_on", "covers_from", "latest_lab"),
+    *_optional(sa.Date, "until", "snapshot_on", "latest_lab"),
     *_optional(sa.Text, "list_kind", "fields", "complete"),
     *_optional(sa.LargeBinary, "repeats", "measured"),
     sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),

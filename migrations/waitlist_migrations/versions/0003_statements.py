@@ -70,7 +70,7 @@ def _add_columns(op: Operations) -> None:
             *optional(sa.Integer, "last_serial"),
             *optional(sa.Text, "layout contract redates"),
             *optional(sa.Boolean, "dated"),
-            *optional(sa.Date, "until snapshot_on covers_from latest_lab"),
+            *optional(sa.Date, "until snapshot_on latest_lab"),
             *optional(sa.Text, "list_kind fields complete"),
             *optional(sa.LargeBinary, "repeats measured"),
         ],
