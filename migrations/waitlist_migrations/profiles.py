@@ -28,7 +28,9 @@ def contract_of_profile(profile: Mapping[str, Any]) -> dict[str, Any]:
     contract = {
         "units": {n: u for n, u in profile.get("units", {}).items() if n in _LABS_WITH_TWO_UNITS},
         # A code such as 1 meant something only in its own table.
-        "values": _stated({n: {w: to for w, to in own.items() if not w.isdigit()} for n, own in words.items()}),
+        "values": _stated(
+            {n: {w: to for w, to in own.items() if not w.isdigit()} for n, own in words.items()}
+        ),
         "date_order": profile.get("date_order"),
         "decimal": profile.get("decimal"),
         "utc_offset": _offset(profile.get("zone")),

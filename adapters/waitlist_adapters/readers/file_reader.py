@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import attrs
 
 from waitlist.domain import fields
+from waitlist.domain.contract import Contract
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import TABLES, Extract
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.table import Table, positions
 from waitlist.record.unstored import without_store
 from waitlist_adapters.readers import registries
-from waitlist_adapters.readers.centre.binding import Binding, bind, delivered_tables
+from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping, delivered_tables
 from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.lone_tables import (
@@ -71,6 +72,11 @@ class FileReader:
         tables = [part for part in parts if not isinstance(part, Message)]
         delivered = delivered_tables([table for table in tables if table.headers], reading)
         return _told(read_donors(_only(bind(delivered, reading, alone=True)), reading), reading)
+
+    def contract(self, options: ReadOptions) -> Contract:
+        reading = Reading.start(options)
+        check_mapping(reading)
+        return reading.contract
 
     def cohort(self, name_or_path: Path | str) -> "Cohort":
         from waitlist_adapters.readers.cohorts import read_cohort

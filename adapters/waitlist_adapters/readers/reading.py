@@ -78,7 +78,9 @@ class Reading:
 
     def has(self, source: Source, *names: str) -> bool:
         """Whether the source has all these columns, under their own or the user's headers."""
-        return {key(self.header_for(name)) for name in names} <= set(map(key, source.headers)) - {""}
+        return {key(self.header_for(name)) for name in names} <= set(map(key, source.headers)) - {
+            ""
+        }
 
     def sheet(self, source: Source, names: Iterable[str], *, lenient: bool = False) -> Sheet:
         """Load those of the named columns that the source has, as the mapping translates them."""

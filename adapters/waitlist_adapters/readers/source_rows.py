@@ -67,13 +67,7 @@ class SourceRows:
         text = self._described(int(rows.argmax()), header, why) + _in_rows(int(rows.sum()))
         return Question(text, tuple(choices))
 
-    def flag(
-        self,
-        header: str,
-        wrong: Bools,
-        why: _Why,
-        question: Question | None = None
-    ) -> None:
+    def flag(self, header: str, wrong: Bools, why: _Why, question: Question | None = None) -> None:
         """Report the cells that are `wrong`; by a `question`, if an answer would settle them."""
         rows = np.flatnonzero(wrong)
         if not len(rows):

@@ -5,7 +5,7 @@ SAMPLES = Path(__file__).parents[2] / "data" / "samples" / "centre"
 
 def facts(table):
     """Each row as a dict, without its missing values or its place in a file."""
-    rows = table.drop("file", "line").records()
+    rows = table.drop("file", "line", "table").records()
     return [{name: value for name, value in row.items() if value is not None} for row in rows]
 
 

@@ -28,7 +28,9 @@ from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Source
 
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE_IN_NAME = re.compile(rf"(?i)(\d\d?\W?)?({_MONTHS})[a-z]*[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d")
+_DATE_IN_NAME = re.compile(
+    rf"(?i)(\d\d?\W?)?({_MONTHS})[a-z]*[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d"
+)
 #: What `opening` calls inputs that have no name.
 _NAMELESS = re.compile(r"(frame|input|standard input)( \d+)?")
 
@@ -206,7 +208,9 @@ def _new_key(
     table: InputTable, kind: TableKind | None, reading: Reading, earlier: Sequence[Binding]
 ) -> str:
     """The user's pattern for the file, or its own name. Like files of one pattern share it."""
-    declared = [p for p, own in reading.mapping.files.items() if own.kind and matches(p, table.name)]
+    declared = [
+        p for p, own in reading.mapping.files.items() if own.kind and matches(p, table.name)
+    ]
     name = str(kind) if is_nameless(table.name) else [pattern_of(table.name), *declared][-1]
     headers = {column.header for column in table.columns}
     used = {own for own, entry in reading.stored.files.items() if entry.kind}
@@ -245,7 +249,9 @@ def _linked(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
                 del owners["listing_id"]
         if not shared and (others := [c for c in own.values() if key(c.header) in spare]):
             owners = {"other_id": others[0]}
-        rest = {r: c for r, c in binding.columns.items() if r not in own and c not in owners.values()}
+        rest = {
+            r: c for r, c in binding.columns.items() if r not in own and c not in owners.values()
+        }
         return attrs.evolve(binding, columns=owners | rest)
 
     return list(map(linked, bindings))
@@ -253,7 +259,7 @@ def _linked(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
 
 def delivered_tables(sources: Sequence[Source], reading: Reading) -> list[InputTable]:
     """Every table of some sources, with REDCap's labels, and divided where the contract says so."""
-    _check_mapping(reading)
+    check_mapping(reading)
     tables = [InputTable.of(source, load_all(source, reading), reading) for source in sources]
     for codebook in [table for table in tables if table.is_codebook]:
         tables = [table.labelled_by(codebook) for table in tables if table is not codebook]
@@ -261,13 +267,19 @@ def delivered_tables(sources: Sequence[Source], reading: Reading) -> list[InputT
 
 
 def _split_by(name: str, contract: Contract) -> str | None:
-    return next((entry.split_by for entry in _matching(contract.files, name) if entry.split_by), None)
+    return next(
+        (entry.split_by for entry in _matching(contract.files, name) if entry.split_by), None
+    )
 
 
-def _check_mapping(reading: Reading) -> None:
+def check_mapping(reading: Reading) -> None:
     roles = [role for own in names.HEADERS.values() for role in own]
     known, contract = set(map(key, [*roles, *keep_of(reading)])), reading.contract
-    stored = {name for own in (reading.options.contract, *reading.options.contract.files.values()) for name in (*own.columns, *own.units, *own.values)}
+    stored = {
+        name
+        for own in (reading.options.contract, *reading.options.contract.files.values())
+        for name in (*own.columns, *own.units, *own.values)
+    }
     reading.problems.refusals += [
         f"The mapping: {name!r} is not a field, nor a column named by --keep. Correct it."
         for own in (contract, *contract.files.values())

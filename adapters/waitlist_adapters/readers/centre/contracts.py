@@ -74,8 +74,15 @@ def _entry(table: CentreTable) -> TableContract:
     return attrs.evolve(
         rules,
         kind=kind,
-        columns=dict(sorted(({r: h for r, h in answered.items() if key(r) not in named} | read).items())),
-        ignore=tuple(sorted({*ignored, *passed_over, *(binding.entry or TableContract()).ignore} - {*read.values()})),
+        columns=dict(
+            sorted(({r: h for r, h in answered.items() if key(r) not in named} | read).items())
+        ),
+        ignore=tuple(
+            sorted(
+                {*ignored, *passed_over, *(binding.entry or TableContract()).ignore}
+                - {*read.values()}
+            )
+        ),
         units=dict(sorted(units.items())),
         values={role: own for role, own in rules.values.items() if own != general.values.get(role)},
         date_order=table.date_order or rules.date_order,  # type: ignore[arg-type]
@@ -91,6 +98,12 @@ def _days_stated(tables: Sequence[CentreTable]) -> dict[str, list[str]]:
     for table in tables:
         for role, column in table.binding.columns.items():
             for known in known_roles(column.header, TableKind.LISTINGS):
-                if known.when and known.role == role and role not in table.reading.mapping.at_listing:
-                    stated.setdefault("current" if known.when == "current" else "at_listing", []).append(role)
+                if (
+                    known.when
+                    and known.role == role
+                    and role not in table.reading.mapping.at_listing
+                ):
+                    stated.setdefault(
+                        "current" if known.when == "current" else "at_listing", []
+                    ).append(role)
     return stated

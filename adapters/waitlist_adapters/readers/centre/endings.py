@@ -67,7 +67,9 @@ def _transplant_days(table: CentreTable, listed_on: Dates | np.datetime64) -> Da
     return np.where(booked | (days < listed_on), _NEVER, days)
 
 
-def _completed(outcome: Texts, removed_on: Dates, endings: Table, rows: Table) -> tuple[Texts, Dates]:
+def _completed(
+    outcome: Texts, removed_on: Dates, endings: Table, rows: Table
+) -> tuple[Texts, Dates]:
     """With the earliest ending that another table gives, or the earliest that says why."""
     if not len(endings):
         return outcome, removed_on
@@ -82,7 +84,10 @@ def _completed(outcome: Texts, removed_on: Dates, endings: Table, rows: Table) -
 
 def _check(table: CentreTable, outcome: Texts, removed_on: Dates, removed: Bools) -> None:
     sheet, ended, dated = table.sheet, ~is_missing(outcome), ~np.isnat(removed_on)
-    role, sound = next(filter(table.__contains__, ("outcome", "reason", "status")), "outcome"), ~sheet.bad
+    role, sound = (
+        next(filter(table.__contains__, ("outcome", "reason", "status")), "outcome"),
+        ~sheet.bad,
+    )
     sheet.flag("removed_on", ended & ~dated & sound, "is empty, but an outcome needs its date.")
     why = "is empty or says waiting, but there is a removal date. Say why the listing ended."
     sheet.flag(role, dated & ~ended & sound, why)
@@ -102,7 +107,9 @@ def endings_apart(table: CentreTable) -> dict[str, np.ndarray]:
     transplanted_on = _transplant_days(table, _NEVER)
     outcome[is_missing(outcome) & ~np.isnat(transplanted_on)] = TRANSPLANTED[0]
     removed_on = np.where(np.isnat(transplanted_on), removed_on, transplanted_on)
-    table.require("removed_on", removed_on, ~is_missing(outcome) & ~table.sheet["death_date"].filled)
+    table.require(
+        "removed_on", removed_on, ~is_missing(outcome) & ~table.sheet["death_date"].filled
+    )
     return {"removed_on": removed_on, **statuses.ending_columns(table, outcome)}
 
 

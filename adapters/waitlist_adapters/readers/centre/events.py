@@ -46,7 +46,9 @@ def read_treatments(table: CentreTable) -> Extract:
     when, (last_day, last_second) = table.moments(), sheet.moments("ends_on")
     untimed = np.isnan(when.get("second", np.nan))
     stated = np.fmax(sheet.numbers("hours"), sheet.numbers("minutes") / 60)
-    hours = (seconds_of(last_day, last_second) - seconds_of(when["date"], when.get("second"))) / 3600
+    hours = (
+        seconds_of(last_day, last_second) - seconds_of(when["date"], when.get("second"))
+    ) / 3600
 
     owner = group_numbers(table.placed(table.owner()), ["listing_id", "patient_id"])
     only_starts = "start" in words_of(sheet["date"].header) and len(set(owner)) == len(table)

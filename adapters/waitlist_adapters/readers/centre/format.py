@@ -71,7 +71,9 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
     for name in (*_DATED, "snapshot", "at_listing"):
         if len(unread) and "listing_id" in rows[name]:
             theirs = positions(rows[name]["listing_id"], unread) >= 0
-            rows[name] = problems.leave_out(rows[name], theirs, "rows of listings that were left out")
+            rows[name] = problems.leave_out(
+                rows[name], theirs, "rows of listings that were left out"
+            )
     rows |= {name: on_one_clock(rows[name], reading) for name in _DATED}
     rows["updates"] = without_repeats(rows["updates"], problems)
     reading.contract = contract_after(tables, skipped, reading)
@@ -113,7 +115,9 @@ _READERS = {
 
 def _other_listings(listed: Sequence[CentreTable], listings: Table) -> np.ndarray:
     """The identifiers of the listings that were left out, such as those for a kidney."""
-    sifted = [t for t in listed if "listing_id" in t and t.settled.required & {"organ", "status", "phase"}]
+    sifted = [
+        t for t in listed if "listing_id" in t and t.settled.required & {"organ", "status", "phase"}
+    ]
     given = set[str]()
     for table in sifted:
         given |= set(table.quietly().sheet.identifiers("listing_id")[~table.sheet.bad]) - {None}

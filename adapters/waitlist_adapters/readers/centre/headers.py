@@ -140,7 +140,9 @@ def _qualified(header: str, kind: TableKind) -> list[Known]:
     """A listed header with a unit, a time, a note or a database's ending besides."""
     if bracketed := _BRACKETED.fullmatch(header):
         note, named = bracketed[2], known_roles(bracketed[1], kind)
-        if measured := [k for k in named if k.role.rpartition("_")[2] in LABS or k.role in DIVISORS]:
+        if measured := [
+            k for k in named if k.role.rpartition("_")[2] in LABS or k.role in DIVISORS
+        ]:
             stated = "/" in note or any(unit_key(note) in units for units in DIVISORS.values())
             return [attrs.evolve(known, unit=note) for known in measured if stated]
         if all(word.isdigit() or word in _HOW_WRITTEN for word in words_of(note)):
@@ -178,7 +180,12 @@ def _lab(header: str) -> list[Known]:
     for when, rest in [("", " ".join(words_of(header))), *_without(words_of(header), _TIMES)]:
         for part, name in [("", rest), *_without(tuple(rest.split()), _LAB_PARTS)]:
             test = test_named(name.replace("patient", "pt").removeprefix("of "))
-            if test and test.name in LABS and (when or part) and (when, part) != ("listing", "date"):
+            if (
+                test
+                and test.name in LABS
+                and (when or part)
+                and (when, part) != ("listing", "date")
+            ):
                 role = f"{test.name}_{part}" if part else f"{when}_{test.name}"
                 return [Known(role, unit=test.unit)]
     return []

@@ -24,7 +24,9 @@ def joined(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
         if names and "code" in binding:
             rules = TableContract(values={"code": names}).overruled_by(binding.rules)
             binding = attrs.evolve(binding, rules=rules)
-        return _by_stored_identifier(binding, listings, reading) if "other_id" in binding else binding
+        return (
+            _by_stored_identifier(binding, listings, reading) if "other_id" in binding else binding
+        )
 
     return list(map(explained, bindings))
 
@@ -36,13 +38,17 @@ def _labs_in(dictionary: Binding) -> dict[str, str]:
         return {}
     specimens = specimen.text() if specimen else [None] * len(dictionary.table)
     return {
-        own: OTHER_TEST if terminology.specimen_of(fluid or "") == terminology.OTHER_SPECIMEN else name
+        own: OTHER_TEST
+        if terminology.specimen_of(fluid or "") == terminology.OTHER_SPECIMEN
+        else name
         for own, name, fluid in zip(code.identifiers(), test.text(), specimens, strict=True)
         if own and name and terminology.resembles_lab(name)
     }
 
 
-def _by_stored_identifier(binding: Binding, listings: Sequence[Binding], reading: Reading) -> Binding:
+def _by_stored_identifier(
+    binding: Binding, listings: Sequence[Binding], reading: Reading
+) -> Binding:
     """Turn a patient's other identifier, which the listings also give, into the stored one."""
     own = binding.columns["other_id"]
     for table in listings:

@@ -4,7 +4,13 @@ import re
 from collections.abc import Collection, Mapping
 
 from waitlist.domain.contract import TableContract, TableKind
-from waitlist.domain.fields import EVENT_FIELDS, LABS, LISTING_FIELDS, PERSONAL_FIELDS, UPDATE_FIELDS
+from waitlist.domain.fields import (
+    EVENT_FIELDS,
+    LABS,
+    LISTING_FIELDS,
+    PERSONAL_FIELDS,
+    UPDATE_FIELDS,
+)
 from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers.cells import CellColumn
@@ -135,7 +141,9 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
     for kind, roles in marks.items():
         dated = kind is TableKind.PATIENTS or has(kind, "date")
         plain = has(kind, *roles) and is_all_known(kind) and is_plain(table.title)
-        if dated and (plain or (kind in (TableKind.UPDATES, TableKind.PATIENTS) and has(kind, *kept))):
+        if dated and (
+            plain or (kind in (TableKind.UPDATES, TableKind.PATIENTS) and has(kind, *kept))
+        ):
             return kind
     return None
 

@@ -38,8 +38,12 @@ class InputTable:
     @classmethod
     def of(cls, source: Source, cells: Cells, reading: Reading) -> Self:
         rows = reading.rows_of(cells, hold=reading.options.hold)
-        columns = [CellColumn(source.headers[at], c, rows) for at, c in sorted(cells.columns.items())]
-        return cls(source.name, [c for c in columns if c.header or c.cells.count()], rows, source, cells)
+        columns = [
+            CellColumn(source.headers[at], c, rows) for at, c in sorted(cells.columns.items())
+        ]
+        return cls(
+            source.name, [c for c in columns if c.header or c.cells.count()], rows, source, cells
+        )
 
     def __len__(self) -> int:
         return len(self.rows.lines)
@@ -84,7 +88,9 @@ class InputTable:
         if len(values) > _MOST_PARTS:
             raise BadInput([f"{self.name}, {column.header}: has too many values to split by."])
         for code, value in sorted(enumerate(values), key=lambda pair: pair[1]):
-            yield attrs.evolve(self._some(codes == code, f"{self.name}, {value}", column), part=value)
+            yield attrs.evolve(
+                self._some(codes == code, f"{self.name}, {value}", column), part=value
+            )
         if (codes < 0).any():
             yield self._some(codes < 0, self.name, column)
 

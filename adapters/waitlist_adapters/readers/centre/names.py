@@ -11,7 +11,13 @@ about, which costs a user one `--accept`.
 from collections.abc import Mapping
 
 from waitlist.domain.contract import TableKind
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, EVENT_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS
+from waitlist.domain.fields import (
+    ANNOUNCES_OUTCOME,
+    EVENT_FIELDS,
+    LABS,
+    LISTING_FIELDS,
+    UPDATE_FIELDS,
+)
 
 Names = Mapping[str, str]
 
@@ -138,6 +144,7 @@ _VALUES = dict.fromkeys([*UPDATE_FIELDS, *_LAB_PARTS, *_TIMED_LABS, ANNOUNCES_OU
     "exception_score": "meld| exception score|points, exception meld",
     "ends_on": "exception end|expiry|expiration|expires|until date|",
     "allocation_score": "allocation|match meld",
+    "growth_z": "growth z score",
 }
 _VOID = {
     "cancelled": "cancelled|canceled|deleted|voided|void date|, cancel|cancellation date|reason, "
@@ -220,7 +227,10 @@ _EXCEPTIONS = _periods(
     days="duration|length|valid|exception days",
     decision="exception|case|approval status, board decision; status",
 )
-_EXCEPTIONS = {**_EXCEPTIONS, "date": f"{_EXCEPTIONS['date']}; approval|approved|granted date, granted"}
+_EXCEPTIONS = {
+    **_EXCEPTIONS,
+    "date": f"{_EXCEPTIONS['date']}; approval|approved|granted date, granted",
+}
 
 _OWN_DATES = {role: names for role, names in _RESULT.items() if role in ("unit", "bound")}
 

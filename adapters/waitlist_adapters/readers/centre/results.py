@@ -68,7 +68,9 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
     for name, unit in dict.fromkeys((t.name, t.unit) for t in tests if t.name != OTHER_TEST):
         rows = np.array([(t.name, t.unit) == (name, unit) for t in tests])[codes]
         parts = {f"{name}_{p}": table.sheet[p] for p in ("unit", "bound") if p in table}
-        own = attrs.evolve(cells, header=name, role=name).translated(table.binding.rules.words(name))
+        own = attrs.evolve(cells, header=name, role=name).translated(
+            table.binding.rules.words(name)
+        )
         one = table.holding(**{name: own}, **parts)
         if name in LABS:  # laboratories have no end of words for a result that they could not give
             rows &= one.sheet[name].matches(r"\d")
@@ -83,7 +85,8 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
     table.require("date", whose["date"], counts & ~np.isnan(values))
     columns = {**whose, "test": names[codes], "value": values, "bound": bounds, **qualified}
     if "order_id" in table and "result_id" not in table:
-        columns["reference"] = _of_tests(columns["reference"], columns["test"])
+        as_written = table.sheet.text("test" if "test" in table else "code")
+        columns["reference"] = _of_tests(columns["reference"], as_written)
     numeric = wanted | (names == OTHER_TEST)[codes]
     return table.sound(columns, numeric), Table.concat(worded)
 
@@ -237,7 +240,9 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
     if "version" in table:
         columns["version"] = sheet.numbers("version")
     if table.has_any("result_id", "order_id"):
-        columns["reference"] = sheet.identifiers("result_id" if "result_id" in table else "order_id")
+        columns["reference"] = sheet.identifiers(
+            "result_id" if "result_id" in table else "order_id"
+        )
     if "issued" in table:
         days, seconds = sheet.moments("issued")
         stamp = days.astype(np.int64) * float(SECONDS_PER_DAY) + np.nan_to_num(seconds)
@@ -288,12 +293,16 @@ def _unit(text: str) -> str | None:
     return {"meql": "mmoll"}.get(name, name) if is_unit(name) and name != "ratio" else None
 
 
-def _check_issued(table: CentreTable, drawn: Column, said: Mapping[str, Column], rows: Bools) -> None:
+def _check_issued(
+    table: CentreTable, drawn: Column, said: Mapping[str, Column], rows: Bools
+) -> None:
     if "issued" in said and "date" in table:
         early = rows & (said["issued"] < drawn.astype(np.int64) * float(SECONDS_PER_DAY))
         header = table.sheet["issued"].header
         unread = Choice(f"do not read {header!r}", table.binding.saying(columns={"issued": ""}))
-        table.sheet["issued"].dispute(early, "is before the day of the draw. Correct one.", [unread])
+        table.sheet["issued"].dispute(
+            early, "is before the day of the draw. Correct one.", [unread]
+        )
 
 
 def _order_of_fluid(text: str) -> str | None:

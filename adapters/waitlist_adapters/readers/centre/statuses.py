@@ -121,7 +121,9 @@ def exception_scores(table: CentreTable) -> Floats:
     elif relative.any():
         why = "is set against the median MELD at transplant. What is your centre's median?"
         text = column.rows.question(column.header, relative, why, ()).text
-        column.rows.flag(column.header, relative, why, Question(text, blank={"median_meld": UNDECIDED}))
+        column.rows.flag(
+            column.header, relative, why, Question(text, blank={"median_meld": UNDECIDED})
+        )
     return scores
 
 

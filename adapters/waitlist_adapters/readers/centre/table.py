@@ -110,7 +110,11 @@ class CentreTable:
         known = known_roles(sheet[name].header, TableKind.LISTINGS)
         unit = self.binding.rules.unit(name) or unit or next((k.unit for k in known), None)
         remembered = reading.stored.unit(name)
-        if reading.options.units and unit and unit == (self.binding.entry or reading.stored).unit(name):
+        if (
+            reading.options.units
+            and unit
+            and unit == (self.binding.entry or reading.stored).unit(name)
+        ):
             unit = next((k.unit for k in known), None)  # the option overrules the contract
         return read_field(sheet, name, unit, reading.options.units, remembered, self.settled)
 
@@ -172,7 +176,9 @@ class CentreTable:
         ]
 
         def why(row: int) -> str:
-            return f"{shown(column.cells[row])} contradicts {other.header} {shown(other.cells[row])}."
+            return (
+                f"{shown(column.cells[row])} contradicts {other.header} {shown(other.cells[row])}."
+            )
 
         question = self.sheet.rows.question(column.header, rows, why, choices)
         if likely:

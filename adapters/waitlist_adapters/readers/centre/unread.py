@@ -59,8 +59,15 @@ def _about_a_word(table: CentreTable, word: UnknownWord) -> Question:
 def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterator[Question]:
     """Labs that state no unit, in a source whose other labs are in SI units."""
     units = {lab: unit for lab in SI_PER_US_UNIT if (unit := reading.contract.unit(lab))}
-    units |= {lab: unit for t in tables for lab, (unit, _) in t.settled.units.items() if lab in SI_PER_US_UNIT and lab not in units and lab not in t.settled.presumed}
-    in_si = [lab for lab, unit in sorted(units.items()) if divisor(lab, unit) == SI_PER_US_UNIT[lab]]
+    units |= {
+        lab: unit
+        for t in tables
+        for lab, (unit, _) in t.settled.units.items()
+        if lab in SI_PER_US_UNIT and lab not in units and lab not in t.settled.presumed
+    }
+    in_si = [
+        lab for lab, unit in sorted(units.items()) if divisor(lab, unit) == SI_PER_US_UNIT[lab]
+    ]
     for table in tables if in_si else ():
         for lab in sorted(lab for lab in table.settled.presumed if not reading.contract.unit(lab)):
             yield Question(
@@ -113,7 +120,9 @@ def held_tables(held: Table, reading: Reading) -> Iterator[InputTable]:
             rows.append((row["table"], cells))
             continue
         whose = {name: row.get(name) for name in OWNERS}
-        reading.problems.held.append(HeldRow(table=row["table"], cells=cells, problem=row["problem"], **whose))
+        reading.problems.held.append(
+            HeldRow(table=row["table"], cells=cells, problem=row["problem"], **whose)
+        )
     for (name, _), own in groupby(rows, lambda row: (row[0], sorted(row[1]))):
         source = open_records([[cells for _, cells in own]], name)
         table = InputTable.of(source, source.load(range(len(source.headers))), reading)

@@ -155,7 +155,9 @@ def _statuses(table: CentreTable) -> tuple[Column, dict[str, Column]]:
 
 def _are_holds(table: CentreTable, active: Floats) -> Column:
     """Which rows are periods of inactivity, as opposed to changes of status."""
-    only_holds = table.binding.columns.keys().isdisjoint(["status", "urgency", "active", "inactive"])
+    only_holds = table.binding.columns.keys().isdisjoint(
+        ["status", "urgency", "active", "inactive"]
+    )
     return (active == 0) & (table.sheet["ends_on"].filled | (only_holds and "ends_on" in table))
 
 

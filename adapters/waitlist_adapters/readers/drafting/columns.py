@@ -37,10 +37,15 @@ def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Que
             continue
         for sample in likely if len(likely) == 1 else suspects:
             unread.remove(sample)
-            yield sample.header, _question(binding, sample, clue.role, clue.meaning, likely == [sample])
+            yield (
+                sample.header,
+                _question(binding, sample, clue.role, clue.meaning, likely == [sample]),
+            )
 
 
-def _question(binding: Binding, sample: Sample, role: str, meaning: str, sure: bool = False) -> Question:
+def _question(
+    binding: Binding, sample: Sample, role: str, meaning: str, sure: bool = False
+) -> Question:
     """Its proposal is to read the column if that is `sure`, or not to if it is of something else."""
     count = sample.column.cells.count()
     label = f"read it as {meaning} (filled in {count:,} of {len(binding.table):,} rows)"
@@ -56,7 +61,11 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
     """Whether a table could have a role, and has nothing in its place."""
     if binding.kind not in clue.kinds or declines(binding.rules, clue.role):
         return False
-    if clue.role in QUALIFIERS and binding.kind is TableKind.UPDATES and not binding.has_any(*ANY_LAB):
+    if (
+        clue.role in QUALIFIERS
+        and binding.kind is TableKind.UPDATES
+        and not binding.has_any(*ANY_LAB)
+    ):
         return False
     if clue.role == "inactive" and (status := binding.columns.get("status")):
         told = "inactive" in samples[status].meanings("status")
@@ -77,7 +86,9 @@ def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -
         return False
     if clue.role == "listed_on" and not sample.says(clue.words):
         return False
-    if clue.role in ("removed_on", "outcome", "status") and _marks_the_ended(binding, sample, samples):
+    if clue.role in ("removed_on", "outcome", "status") and _marks_the_ended(
+        binding, sample, samples
+    ):
         return True
     if clue.role in ("removed_on", "death_date") and sample.column.filled.all():
         return False
@@ -152,7 +163,9 @@ def about_tests(binding: Binding, samples: Samples) -> Iterator[Question]:
                 f"{own.examples}, and could be {lab}, which the table lacks."
             )
             answers = ((f"read it as {lab}", lab), ("it is another test", OTHER_TEST))
-            yield Question(text, tuple(Choice(a, {"values": {"test": {name: to}}}) for a, to in answers))
+            yield Question(
+                text, tuple(Choice(a, {"values": {"test": {name: to}}}) for a, to in answers)
+            )
 
 
 def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:
@@ -165,17 +178,23 @@ def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:
             for s in offered[:8]
         ]
         named = "listing_id column, nor patient_id" if role == "patient_id" else f"{role} column"
-        text = f"{binding.table.name}: is a table of {binding.kind}, and has no {named}. Which is it?"
+        text = (
+            f"{binding.table.name}: is a table of {binding.kind}, and has no {named}. Which is it?"
+        )
         yield Question(text, tuple(choices), blank=binding.saying(columns={role: UNDECIDED}))
 
 
 def about_lost(binding: Binding) -> Iterator[Question]:
     """Columns that the contract reads and a delivery lacks, if they mattered or may be renamed."""
-    new = [column.header for column in binding.unread if not known_roles(column.header, binding.kind)]
+    new = [
+        column.header for column in binding.unread if not known_roles(column.header, binding.kind)
+    ]
     for role, header in binding.entry.columns.items() if binding.entry else ():
         gone = role not in binding and not binding.table.column(header) and header
         if gone and (new or role in binding.rules.required) and not declines(binding.rules, role):
-            choices = [Choice(f"read {h!r} in its place", binding.saying(columns={role: h})) for h in new]
+            choices = [
+                Choice(f"read {h!r} in its place", binding.saying(columns={role: h})) for h in new
+            ]
             yield Question(
                 f"{binding.table.name}: no longer has the column {header!r} ({role}) that this "
                 f'source sent before. Restore it, name another, or put {role} = "" if it is gone.',

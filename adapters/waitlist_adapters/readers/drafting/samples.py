@@ -37,7 +37,9 @@ class Sample:
         """The commonest values, other than codes for "not known", with how often each was seen."""
         filled = self.column.cells.drop_nulls()
         if len(filled) > _ROWS_SAMPLED:
-            filled = filled.gather(np.random.default_rng(0).integers(len(filled), size=_ROWS_SAMPLED))
+            filled = filled.gather(
+                np.random.default_rng(0).integers(len(filled), size=_ROWS_SAMPLED)
+            )
         seen = Counter(tidy(text[:200]) for text in filled.cast(pl.String).to_list())
         common = seen.most_common(_VALUES_SAMPLED)
         return {text: count for text, count in common if text == "Na" or not is_unknown(text)}
@@ -59,7 +61,11 @@ class Sample:
         """What the cells mean for a field or by a function, if more than half mean something."""
         function = partial(meaning, field) if isinstance(field, str) else field
         meant = {text: _or_none(function, text) for text in self.counts}
-        return {*meant.values()} - {None} if self.share(lambda t: meant[t] is not None) > 0.5 else set()
+        return (
+            {*meant.values()} - {None}
+            if self.share(lambda t: meant[t] is not None) > 0.5
+            else set()
+        )
 
     @staticmethod
     def meaning_of(field: str, text: str) -> Any:

@@ -30,7 +30,9 @@ _EFFECTS = {
 _NEARLY_UNIQUE = 0.7
 
 
-def about_kind(binding: Binding, samples: Samples, *, needed: bool, listed: bool) -> Question | None:
+def about_kind(
+    binding: Binding, samples: Samples, *, needed: bool, listed: bool
+) -> Question | None:
     """What a table is, if it may matter or is `needed`. `listed` says that there are listings."""
     table = binding.table
     if binding.rules.kind or not len(table):
@@ -60,7 +62,9 @@ def about_kind(binding: Binding, samples: Samples, *, needed: bool, listed: bool
     return Question(f"{text} Is it a table of {kind}?", (read, skip), proposal)
 
 
-def _suspected(binding: Binding, own: Sequence[Sample], *, listed: bool) -> tuple[TableKind | None, bool]:
+def _suspected(
+    binding: Binding, own: Sequence[Sample], *, listed: bool
+) -> tuple[TableKind | None, bool]:
     """The kind that a table's name, headers or values suggest, and whether that is nearly sure."""
     title, dated = binding.table.title, [sample for sample in own if sample.has_dates]
     plain = is_plain(title)
@@ -72,7 +76,9 @@ def _suspected(binding: Binding, own: Sequence[Sample], *, listed: bool) -> tupl
         return None, False
     named = max((len(sample.labs_named) for sample in own), default=0)
     if named and any(sample.has_numbers for sample in own):
-        return TableKind.RESULTS, named > 1 or (plain and is_plain(" ".join(s.header for s in own), "mrn"))
+        return TableKind.RESULTS, named > 1 or (
+            plain and is_plain(" ".join(s.header for s in own), "mrn")
+        )
     if not listed and _has_listing_facts(binding):
         return TableKind.LISTINGS, True
     if any(map(clues.modalities, own)) or says(clues.DIALYSIS):
@@ -81,7 +87,9 @@ def _suspected(binding: Binding, own: Sequence[Sample], *, listed: bool) -> tupl
         return TableKind.EXCEPTIONS, is_plain(title, also=f"meld|{clues.EXCEPTION}") and not plain
     if worded := [sample for sample in own if clues.statuses(sample)]:
         of_the_list = any(sample.mentions(r"\b((de|wait)?listed|status 1)") for sample in worded)
-        others = [s for s in own if s.has_words and s not in worded and not s.says(clues.OTHER_SUBJECTS)]
+        others = [
+            s for s in own if s.has_words and s not in worded and not s.says(clues.OTHER_SUBJECTS)
+        ]
         lone = is_plain(worded[0].header) and all(s.says("reason|id|mrn") for s in others)
         return TableKind.STATUSES, of_the_list or (plain and lone)
     if says(clues.HOLD):
@@ -99,7 +107,9 @@ def _has_listing_facts(binding: Binding) -> bool:
 def about_listings(binding: Binding, samples: Samples) -> Question | None:
     """A table of patients' facts that may be the list, in a source that has no other."""
     as_listings = attrs.evolve(binding, kind=TableKind.LISTINGS)
-    begins = [c for c in binding.unread if samples[c].has_dates and samples[c].says(clues.CLUES[0].words)]
+    begins = [
+        c for c in binding.unread if samples[c].has_dates and samples[c].says(clues.CLUES[0].words)
+    ]
     if binding.rules.kind or not begins:
         return None
     text = f"{binding.table.name}: is {begins[0].header!r} the date of listing?"
@@ -112,7 +122,9 @@ def about_owner(binding: Binding, others: Sequence[Binding], samples: Samples) -
     """The column that ties a table to the others, if exactly one does."""
     offers: list[tuple[str, Sample]] = []
     for sample in (samples[column] for column in binding.unread if samples[column].counts):
-        twins = [samples[c] for o in others if o is not binding and (c := o.table.column(sample.header))]
+        twins = [
+            samples[c] for o in others if o is not binding and (c := o.table.column(sample.header))
+        ]
         if binding.kind is TableKind.LISTINGS:
             unique = sample.column.cells.n_unique() > _NEARLY_UNIQUE * len(binding.table)
             if twins and unique and all(twin.is_among(sample) for twin in twins):
@@ -133,7 +145,11 @@ def _owners_among(sample: Sample, listings: Binding, samples: Samples) -> list[t
     long = min(map(len, sample.counts)) > 2
     for role in reversed(OWNERS):
         own = listings.columns.get(role)
-        if own and (long or key(own.header) == key(sample.header)) and sample.is_among(samples[own]):
+        if (
+            own
+            and (long or key(own.header) == key(sample.header))
+            and sample.is_among(samples[own])
+        ):
             return [(role, sample)]
     twin = listings.table.column(sample.header)
     is_key = twin and sample.says("id|key|ref|code") and twin.cells.is_unique().all()

@@ -11,12 +11,12 @@ from typing import Any
 
 import attrs
 import numpy as np
+from waitlist.domain.result_versions import STATED
 
 from waitlist.domain import vocabulary
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.result import OTHER_SPECIMEN, Status
-from waitlist.domain.result_versions import STATED
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table
 from waitlist.domain.vocabulary import OTHER_TEST, Unreadable
 from waitlist_adapters.readers import terminology

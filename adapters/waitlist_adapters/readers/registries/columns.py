@@ -10,7 +10,7 @@ import numpy as np
 from waitlist.domain.contract import Contract
 from waitlist.domain.fields import FIELDS, Field
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, factorize, is_missing
-from waitlist.domain.vocabulary import divisor, key
+from waitlist.domain.vocabulary import divisor
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.datasets import as_codes
 from waitlist_adapters.readers.reading import Reading

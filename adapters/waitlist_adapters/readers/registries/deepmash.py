@@ -157,9 +157,7 @@ def _meld(sheet: Sheet) -> Floats:
 def _follow_up(sheet: Sheet, reading: Reading) -> dict[str, Column]:
     """Dates that carry the template's durations and nothing else."""
     if reading.candidates or not (_EVENT in sheet or _MONTHS in sheet):
-        return {
-            "listed_on": np.full(len(sheet), reading.day, DATE)
-        }
+        return {"listed_on": np.full(len(sheet), reading.day, DATE)}
     outcome = sheet[_EVENT].words(_OUTCOMES, TEXT, "0 (censored), 1 (death) or 2 (transplant)")
     months = sheet.numbers(_MONTHS)
     for name, values in ((_EVENT, outcome), (_MONTHS, months)):

@@ -59,5 +59,3 @@ def diagnosis_of(text: str) -> str:
         for part in parts
     }
     return (len(named) == 1 and named.pop()) or text
-
-

@@ -102,6 +102,7 @@ _NO_VALUE_WORDS = re.compile(
     r"wrong|unlabell?ed|inadequate|unsat\w*|refused|declined|awaited|missed|failed|sent)\b"
 )
 
+
 @lru_cache(maxsize=1024)
 def unit_key(unit: str) -> str:
     """A unit however it is written: "µmol/L", "micromole per liter" and "umol/l" have one key."""

@@ -3,7 +3,7 @@ import pytest
 
 import waitlist
 from waitlist.domain.extract import Extract
-from waitlist.domain.standing import without_store
+from waitlist.record.unstored import without_store
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def read(read):
         if not isinstance(given, Extract):
             return given
         judged = without_store(given)
-        return attrs.evolve(judged, updates=judged.updates.drop("file", "line"))
+        return attrs.evolve(judged, updates=judged.updates.drop("file", "line", "table"))
 
     return judged
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import waitlist
 from tests.adapters.readers.support import column, facts, listings, updates
-from waitlist.domain.history import History
+from waitlist.record.unstored import history_of
 from waitlist_adapters.cli import main
 
 DAY = date(2021, 3, 2)
@@ -183,7 +183,7 @@ def test_candidates_need_no_identifier_or_listing_date(read):
     assert facts(extract.listings) == [
         {"listing_id": number, "sex": "F", "listed_on": DAY} for number in "12"
     ]
-    assert facts(History.of(extract).updates) == [
+    assert facts(history_of(extract).updates) == [
         {"listing": n, "date": DAY, "inr": 1.5} for n in (0, 1)
     ]
 
@@ -195,7 +195,7 @@ def test_candidates_may_have_no_labs_or_labs_by_patient(read):
     )
 
     assert column(alone.listings, "blood_type") == ["A"]
-    assert column(History.of(joined).updates, "inr") == [2]
+    assert column(history_of(joined).updates, "inr") == [2]
 
 
 def test_kept_columns_help_to_recognise_candidates(read):

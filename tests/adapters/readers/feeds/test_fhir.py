@@ -5,10 +5,10 @@ from datetime import date
 
 import pytest
 from fhir.resources.R4B.bundle import Bundle
+from waitlist.domain.standing import without_store
 
 import waitlist
 from tests.adapters.readers.support import column, facts
-from waitlist.domain.standing import without_store
 
 DAY = date(2021, 3, 2)
 CREATININE, BILIRUBIN, INR = "2160-0", "1975-2", "6301-6"

@@ -5,10 +5,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 import time_machine
+from waitlist.domain.standing import without_store
 
 import waitlist
 from tests.adapters.readers.support import column, facts
-from waitlist.domain.standing import without_store
 
 
 def segment(kind, **fields):

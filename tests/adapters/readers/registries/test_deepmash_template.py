@@ -3,9 +3,9 @@ from datetime import date
 import pytest
 
 from waitlist.domain.errors import BadInput
-from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.state import state_on
+from waitlist.record.unstored import history_of
 from waitlist_adapters.readers import FileReader
 
 # The woman of Kim et al.'s Table 4 whose MELD 3.0 is 27, with her labs in SI units.
@@ -41,7 +41,7 @@ def template(deliver):
 
 
 def at_listing(extract):
-    history = History.of(extract)
+    history = history_of(extract)
     return next(state_on(history, history.updates["listing"], history.updates["date"]).records())
 
 
@@ -79,14 +79,14 @@ def test_labs_in_us_units_are_refused_unless_the_user_says_so(template):
 
 def test_whole_months_end_in_the_middle_of_their_month(template):
     ends = [(1, 0), (2, 1), (0, 11)]
-    history = History.of(template(*({"event": e, "wl_to_event": m} for e, m in ends)))
+    history = history_of(template(*({"event": e, "wl_to_event": m} for e, m in ends)))
     assert (history.days.tolist(), history.cause.tolist()) == ([15, 46, 350], [1, 2, 0])
     assert len(set(history.listings["listed_on"])) == 1
 
 
 def test_exact_months_are_taken_as_they_are(template):
     extract = template({"event": 1, "wl_to_event": 0.1}, {"event": 1, "wl_to_event": 12})
-    assert History.of(extract).days.tolist() == [3, 365]
+    assert history_of(extract).days.tolist() == [3, 365]
 
 
 def test_candidates_to_forecast_are_listed_on_the_day_asked_for(template, tmp_path):

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import waitlist
 from waitlist.domain.errors import BadInput
 from waitlist.domain.features import model_inputs
-from waitlist.domain.history import History
 from waitlist.domain.landmarks import landmark_rows
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import simulate
 from waitlist_adapters.exports.layouts import write_extract
 from waitlist_adapters.readers import FileReader, datasets
@@ -71,7 +71,7 @@ def test_a_simulated_list_gives_the_same_forecasts_through_each_layout(tmp_path)
 @given(st.integers(0, 10**6), st.integers(1, 60), st.sampled_from(LAYOUTS[1:]))
 def test_a_model_sees_the_same_rows_after_a_round_trip(tmp_path_factory, seed, size, layout):
     def training_rows(extract):
-        history = History.of(extract)
+        history = history_of(extract)
         rows = landmark_rows(history)
         return model_inputs(history, rows.features()).assign(days=rows.days, cause=rows.cause)
 
@@ -95,7 +95,7 @@ def test_no_cell_crashes_the_reader_or_loses_a_listing_uncounted(samples, data):
     extract = read(frame)
     left_out = [n for why, n in extract.notes.left_out.items() if not why.startswith("history")]
     assert len(extract.listings) + sum(left_out) == 16
-    assert (History.of(extract).days >= 0).all()
+    assert (history_of(extract).days >= 0).all()
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import pytest
 
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BadInput
-from waitlist.domain.history import History
 from waitlist.domain.state import state_on
+from waitlist.record.unstored import history_of
 
 WAITING = {
     "WL_ORG": "LI",
@@ -55,7 +55,7 @@ def column(table, name):
 
 
 def state(extract, on):
-    return next(state_on(History.of(extract), np.array([0]), np.array([on], "M8[D]")).records())
+    return next(state_on(history_of(extract), np.array([0]), np.array([on], "M8[D]")).records())
 
 
 def test_each_removal_code_has_its_outcome_and_is_kept(srtr):
@@ -201,12 +201,12 @@ def test_a_death_counts_while_listed_and_not_after_removal(srtr):
     died = {"PERS_OPTN_DEATH_DT": "06/30/2020", "PERS_SSA_DEATH_DT": "06/01/2020"}
     extract = srtr(died, removed(9, **died), removed(4, **died), removed(12, "06/15/2020", **died))
     assert column(extract.listings, "outcome") == ["death", "death", "transplant", "improved"]
-    assert History.of(extract).days.tolist() == [167, 167, 167, 152]
+    assert history_of(extract).days.tolist() == [167, 167, 167, 152]
 
 
 def test_a_listing_whose_follow_up_stops_before_the_extract_is_censored_there(srtr):
     extract = srtr({}, {}, {"CAN_ENDWLFU": "01/25/2020"})
-    history = History.of(extract)
+    history = history_of(extract)
     assert extract.extracted_on == date(2021, 3, 2)
     assert (history.days.tolist(), history.cause.tolist()) == ([412, 412, 10], [0, 0, 0])
 
@@ -216,7 +216,7 @@ def test_a_transplant_at_another_centre_counts_once_for_a_person(srtr):
     extract = srtr(removed(14, "07/03/2020", **one), removed(4, **one), removed(14))
     assert column(extract.listings, "outcome") == ["other", "transplant", "transplant"]
     assert set(column(extract.listings, "removed_on")) == {date(2020, 6, 30)}
-    assert History.of(extract).patient.tolist() == [0, 0, 1]
+    assert history_of(extract).patient.tolist() == [0, 0, 1]
 
 
 def test_an_earlier_transplant_does_not_hide_one_at_another_centre(srtr):
@@ -230,7 +230,7 @@ def test_a_transfer_is_followed_without_counting_any_day_twice(srtr):
     extract = srtr(
         removed(8, **one), removed(7, "01/25/2020", **one), removed(7, "02/14/2020", **one)
     )
-    history = History.of(extract)
+    history = history_of(extract)
     assert (history.days.tolist(), history.cause.tolist()) == ([137, 10, 20], [1, 0, 0])
     assert extract.listings["age"][0] == pytest.approx(50.5 + 30 / 365.25)
 
@@ -303,7 +303,7 @@ def test_nothing_recorded_after_listing_changes_what_was_known_at_listing(srtr):
     extract = srtr(removed(4, **future), history=[{"CANHX_EXC_FLG": 0, **future}, granted])
     assert state(extract, "2020-01-15") == before
     assert set(future) <= set(extract.notes.ignored_columns)
-    assert MASH.members(History.of(extract)).tolist() == [True]
+    assert MASH.members(history_of(extract)).tolist() == [True]
 
 
 def test_a_column_may_be_kept_only_if_it_holds_nothing_from_later(srtr):
@@ -329,7 +329,7 @@ def test_approved_exceptions_hold_for_their_periods(srtr):
     assert [state(extract, day)["exception"] for day in days] == [0, 1, 1, 1, 0]
     assert column(extract.listings, "hcc") == [0, 1, 0]
     assert extract.latest_date == date(2020, 4, 16)
-    assert MELD3.select(History.of(extract)).history.days.tolist() == [10, 90]
+    assert MELD3.select(history_of(extract)).history.days.tolist() == [10, 90]
 
 
 def test_the_other_tables_of_a_delivery_are_passed_over(srtr):

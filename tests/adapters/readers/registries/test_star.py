@@ -5,8 +5,8 @@ import pytest
 
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BadInput
-from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.record.unstored import history_of
 from waitlist_adapters.readers import FileReader
 from waitlist_adapters.readers.registries import headerless
 
@@ -93,7 +93,7 @@ def test_fields_filled_in_at_transplant_or_later_are_not_read(star):
 
 
 def test_the_flags_of_other_organs_decide_the_cohorts(star):
-    history = History.of(star({}, {"WLKI": "Y"}, {"WLKI": "Y", "WLHR": "Y"}))
+    history = history_of(star({}, {"WLKI": "Y"}, {"WLKI": "Y", "WLHR": "Y"}))
     assert MASH.members(history).tolist() == [True, False, False]
     assert MELD3.members(history).tolist() == [True, True, False]
 
