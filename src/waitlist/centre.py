@@ -543,7 +543,7 @@ class Centre:
             self.store,
             self.workspace.models,
             self.adapters.nightly_files(inputs, Path(out), Path(heads or Path(out, "heads.log"))),
-            ingest=lambda: self.ingest(*inputs, **{"hold": True} | options),
+            ingest=lambda: self.ingest(*inputs, hold=True, **options),
             report=lambda run: self.report(Path(out, "report"), run=run),
             monitor=self.monitor,
             today=self.adapters.today(),

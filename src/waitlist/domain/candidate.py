@@ -167,6 +167,10 @@ class Listing:
         return [one for one in self.events if one.kind == kind and _falls_on(one.date, moment)]
 
 
+def _oldest_first(listings: Iterable[Listing]) -> tuple[Listing, ...]:
+    return tuple(sorted(listings, key=lambda listing: listing.listed_on))
+
+
 @attrs.frozen
 class Patient:
     """A person, with their listings from the oldest to the newest. `sex` is "F" or "M"."""
@@ -176,9 +180,7 @@ class Patient:
     birth_date: dt.date | None = None
     blood_type: str | None = None
     race: str | None = None
-    listings: Sequence[Listing] = attrs.field(
-        default=(), converter=lambda given: tuple(sorted(given, key=lambda one: one.listed_on))
-    )
+    listings: Sequence[Listing] = attrs.field(default=(), converter=_oldest_first)
 
     def __attrs_post_init__(self) -> None:
         _read_own_values(self, _OF_LISTINGS)

@@ -45,7 +45,7 @@ def update_row(update: Update) -> dict[str, Any]:
 
 
 def event_row(event: Event) -> dict[str, Any]:
-    row = {"kind": event.kind, "value": event.value, "text": event.text}
+    row: dict[str, Any] = {"kind": event.kind, "value": event.value, "text": event.text}
     row |= {"date": as_date(event.date), "second": second_of(event.date)}
     ends = event.ends_on
     return row | ({"ends_on": as_date(ends), "ends_second": second_of(ends)} if ends else {})

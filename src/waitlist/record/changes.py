@@ -95,7 +95,7 @@ class Changes:
             return Table({"key": keys, "is_new": first[first], "lost": ~first[first]})
         (old, had), (new, has) = (_by_moment(r.updates, moments) for r in (self.before, self.after))
         lost = np.logical_or.reduce([had[name] > has.get(name, 0) for name in had])
-        is_new = sum(had.values()) == 0
+        is_new = np.add.reduce(list(had.values())) == 0
         return Table({"key": keys, "is_new": is_new, "lost": lost}).take(old != new)
 
     @cached_property

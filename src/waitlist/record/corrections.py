@@ -88,7 +88,7 @@ def _has_news(by_files: Table, names: list[str], day: date) -> bool:
         return False
     told = by_files.take(by_files.filled(names[:1]) & (by_files[names[0]] != WAITING))
     values, later = list(told.select(names).records()), date_of(told["rank"]) > np.datetime64(day)
-    return bool(later.any()) and (later.all() or values[-1] != values[later.argmax() - 1])
+    return bool(later.any() and (later.all() or values[-1] != values[later.argmax() - 1]))
 
 
 def _past_corrected(superseded: str | None, name: str, value: Any, day: date) -> str | None:

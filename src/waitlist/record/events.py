@@ -12,7 +12,7 @@ from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EVENT_KINDS, E
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
 from waitlist.domain.moments import UNTIMED, day_of, moment_of, whole_seconds
 from waitlist.domain.result import Status
-from waitlist.domain.table import Bools, Table, is_missing, run_ends
+from waitlist.domain.table import DATE, NUMBER, Bools, Table, is_missing, run_ends
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import Register
@@ -128,7 +128,7 @@ def statuses_from(events: Table, updates: Table) -> list[Table]:
     parts = _inactivity(holds, updates) if len(holds) else []
     if len(exceptions):
         rows = Table.of_records(_exception_changes(exceptions))
-        typed = {"allocation_score": float, EXCEPTION_UNTIL: "datetime64[D]"}
+        typed = {"allocation_score": NUMBER, EXCEPTION_UNTIL: DATE}
         rows = rows.assign(**{name: rows[name].astype(kind) for name, kind in typed.items()})
         parts.append(rows.assign(second=np.full(len(rows), UNTIMED), exception=np.ones(len(rows))))
     return [part.assign(draw=np.zeros(len(part), np.int64)) for part in parts]

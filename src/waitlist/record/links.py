@@ -57,11 +57,11 @@ def anonymous_merges(source: str, merges: Table) -> Table:
     return merges.assign(**{n: digests(source, PATIENT, merges[n]) for n in ("patient_id", "into")})
 
 
-def sought(source: str, said: Statements, names: Iterable[str]) -> list[str]:
-    """The links by which the store may know of some new statements and their patients' `names`."""
+def sought(source: str, said: Statements) -> Texts:
+    """The links by which the store may know other versions of some results and events."""
     versions = (rows for rows in (said.results, said.events) if len(rows))
     references = {reference for rows in versions for reference in rows["reference"].tolist()}
-    return [*digests(source, PATIENT, names), *digests(source, RESULT, filter(None, references))]
+    return digests(source, RESULT, filter(None, references))
 
 
 def with_identifiers(source: str, statements: Statements, *others: Statements) -> Statements:

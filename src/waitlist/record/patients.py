@@ -153,7 +153,7 @@ def without_duplicates(listings: Table) -> Table:
         return listings
     onward = dict(zip(listings["key"][duplicate].tolist(), into[duplicate].tolist(), strict=True))
     into = into.copy()
-    into[duplicate] = [_last(key, onward)[0] for key in onward]  # type: ignore[arg-type]
+    into[duplicate] = [_last(key, onward)[0] for key in onward]
     return listings.assign(
         merged_into=into,
         outcome=np.where(duplicate, Outcome.REMOVED_IN_ERROR.value, listings["outcome"]),

@@ -46,9 +46,9 @@ def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> li
     shared = _at_shared_moments(panels, results)
     names = value_names(panels) if shared.any() else []
     for name in dict.fromkeys([*names, *by_test]):
-        cells = np.flatnonzero(shared & ~is_missing(panels[name])) if name in names else []
-        stated = [_as_results(panels.take(cells), name)] if len(cells) else []
-        rows = Table.concat([*stated, by_test.get(name, Table())])
+        cells = panels.take(shared & ~is_missing(panels[name])) if name in names else Table()
+        stated = _as_results(cells, name) if len(cells) else Table()
+        rows = Table.concat([stated, by_test.get(name, Table())])
         if not len(rows):
             continue
         has_rival = _has_rival(rows, name)

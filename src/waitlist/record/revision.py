@@ -61,7 +61,7 @@ class Stored:
         keys: Ints,
         known: "Stored | None" = None,
     ) -> Self:
-        listings, keys = facts.related(source, names, links.sought(source, said, names), keys)
+        listings, keys = facts.related(source, names, links.sought(source, said), keys)
         if known is None:
             return cls(facts, source, Register(listings), facts.statements(keys), keys)
         read = known.statements.where(lambda rows: find_sorted(rows["key"], keys) >= 0)

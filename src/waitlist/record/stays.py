@@ -71,11 +71,12 @@ def _starts(rows: Table, stem: Ints, deliveries: Deliveries) -> Iterator[dict[_S
     mentions, row = mentions.take(order), row[order]
     edges = np.append(np.flatnonzero(run_starts(stem[row], rows["listed_on"][row])), len(row))
     listed_on, removed_on = rows["listed_on"].tolist(), recorded(rows, "removed_on").tolist()
+    said_on = date_of(mentions["rank"]).tolist()
     by_stem: dict[int, list[tuple[int, _Start, list[int]]]] = {}
     for begin, end in zip(edges, edges[1:], strict=False):
         latest, rank = row[end - 1], mentions["rank"][end - 1]
         batches = frozenset(mentions["batch"][begin:end].tolist())
-        start = _Start(listed_on[latest], removed_on[latest], date_of(rank).item(), batches)
+        start = _Start(listed_on[latest], removed_on[latest], said_on[end - 1], batches)
         by_stem.setdefault(stem[latest], []).append((rank, start, row[begin:end].tolist()))
     for found in by_stem.values():
         found.sort(key=lambda item: item[0], reverse=True)

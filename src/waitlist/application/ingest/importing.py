@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import date
 from functools import reduce
+from typing import Any
 
 import attrs
 import numpy as np
@@ -153,7 +154,7 @@ def contract_of(work: Workspace, source: str | None, version: int | None) -> Con
 
 def list_imports(work: Workspace) -> Rows:
     """The dates are those that hold after any `redate`."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     with work.store.facts(dry_run=True) as facts:
         batches = [batch for batch in work.store.batches() if batch.is_import]
         for source in dict.fromkeys(batch.source for batch in batches):
