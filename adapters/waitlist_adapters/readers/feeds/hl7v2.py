@@ -1,196 +1,115 @@
-"""HL7 version 2: results from ORU messages, and deaths and merges from ADT."""
+"""HL7 version 2: results from ORU and OUL messages, and deaths and merges from ADT.
+
+The numbers of tables are those of the standard.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import attrs
-import hl7
 
-from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LABS
 from waitlist.domain.result import Status
-from waitlist.domain.vocabulary import OTHER_TEST
-from waitlist_adapters.readers import limits
+from waitlist_adapters.readers.cells import shown
+from waitlist_adapters.readers.feeds.feed import Feed
+from waitlist_adapters.readers.feeds.hl7_syntax import Segment, messages_in, parsed
 from waitlist_adapters.readers.feeds.reports import (
     Fault,
-    Feed,
     Place,
     Report,
+    bounded,
+    is_loinc,
     only_identifier,
-    status_of,
 )
 from waitlist_adapters.readers.sources import Message
-from waitlist_adapters.readers.terminology import Test
 
-#: The other segments are not parsed.
-_READ = ("MSH", "PID", "PV1", "MRG", "ORC", "OBR", "OBX", "SPM")
-_SEGMENT = re.compile(r"[A-Z][A-Z0-9]{2}([^\w\s]|$)")
-_MERGES = ("A18", "A30", "A34", "A36", "A40", "A47")
+Segments = Sequence[Segment]
+
+#: Table 0103: debugging, non-production testing, training and validation.
+_NOT_PRODUCTION = ("D", "N", "T", "V")
+#: Table 0003: events that retire a patient's identifier. The others merge accounts or visits.
+_MERGES = ("A18", "A30", "A34", "A36", "A39", "A40", "A46", "A47")
+#: These were defined on MRG-4 and PID-2, which later versions replaced by MRG-1 and PID-3.
+_OF_EXTERNAL_IDENTIFIERS = ("A39", "A46")
+_UNLINK = "A37"
+_LINK_OR_MOVE = ("A24", "A43")
+#: In these OUL messages a specimen comes before its orders.
+_SPECIMEN_FIRST = ("R22", "R23")
+#: Table 0119.
 _ORDER_CANCELLED = ("CA", "CR", "OC")
+#: Table 0085: not asked for, and a detail of the order.
+_NO_RESULT = ("N", "O")
+#: Table 0112.
 _DISCHARGED_DEAD = ("20", "40", "41", "42")
-_LOINC = ("LN", "LOINC", "")
 _NUMBER = re.compile(r"[<>= ]*[.,]?\d")
-_MOMENT = re.compile(r"(\d{4})(\d\d)?(\d\d)?(\d\d(?:\d\d){0,2}(?:\.\d+)?)?([-+]\d{4})?")
-#: The library would log a field that has any other escape, and so a patient's data.
-_PLAIN_ESCAPES = r"([^{0}]|{0}[FSTRE]{0})*"
 
 
 def read_hl7(file: Message, feed: Feed) -> None:
-    for number, segments in enumerate(_messages(file), start=1):
+    for number, lines in enumerate(messages_in(file.text, file.name), start=1):
         place = Place(file.name, "message", number)
         try:
-            _read_message(_parsed(segments), feed, place)
+            _read_message(parsed(lines, feed.reading.options.encoding), feed, place)
         except Fault as fault:
             feed.flag(place, fault)
 
 
-@attrs.frozen
-class _Segment:
-    """A parsed segment. What it lacks, and HL7's null, read as empty text."""
-
-    parsed: Any = ()
-
-    @property
-    def kind(self) -> str:
-        return str(self.parsed[0])
-
-    def __call__(self, field: int, component: int = 1) -> str:
-        return next(self.repeats(field), {}).get(component, "")
-
-    def repeats(self, field: int) -> Iterator[dict[int, str]]:
-        """The components of each repeat of a field, by number."""
-        for repeat in self.parsed[field] if field < len(self.parsed) else ():
-            components = [repeat] if isinstance(repeat, str) else repeat
-            yield dict(enumerate(map(self._plain, components), start=1))
-
-    def moment(self, field: int) -> str:
-        """A time in ISO 8601."""
-        if not (found := _MOMENT.fullmatch(self(field))):
-            return self(field)
-        day = "-".join(filter(None, found.groups()[:3]))
-        return f"{day}T{found[4]}{found[5] or ''}" if found[4] else day
-
-    def _plain(self, component: Any) -> str:
-        text = (component if isinstance(component, str) else "&".join(component)).strip()
-        escape = self.parsed.esc
-        if escape in text and re.fullmatch(_PLAIN_ESCAPES.format(re.escape(escape)), text):
-            text = hl7.util.unescape(self.parsed, text)
-        return "" if text == '""' else text
-
-
-def _messages(file: Message) -> Iterator[list[str]]:
-    """The segments of each message, with a batch's envelope checked and removed."""
-    segments: list[str] = []
-    in_batch: int | None = None
-    for number, line in enumerate(file.text.decode().split("\n"), start=1):
-        if not (line := line.strip(" \t\x0b\x1c\x1a\ufeff")):  # MLLP frames a message with two
-            continue
-        kind = line[:3]
-        if not _SEGMENT.match(line) and (not segments or segments[-1][:3] in _READ):
-            fix = "Export it again, with no line break inside a field."
-            raise BadInput([f"{file.name}, line {number}: is not an HL7 segment. {fix}"])
-        if kind == "MSH" and segments:
-            yield segments
-        if kind == "MSH":
-            segments, in_batch = [line], None if in_batch is None else in_batch + 1
-        elif kind == "BHS":
-            in_batch = 0
-        elif kind == "BTS":
-            stated = re.match(r"\d{0,9}", line[4:])
-            in_batch = in_batch if stated and stated[0] and int(stated[0]) != in_batch else None
-            _check_batch_ended(in_batch, file)
-        elif segments and _SEGMENT.match(line):
-            segments.append(line)
-    _check_batch_ended(in_batch, file)
-    if segments:
-        yield segments
-
-
-def _check_batch_ended(in_batch: int | None, file: Message) -> None:
-    if in_batch is not None:
-        fault = f"is incomplete, as no BTS segment closes a batch of {in_batch:,} messages"
-        raise BadInput([f"{file.name}: {fault}. Copy it again."])
-
-
-def _parsed(segments: list[str]) -> list[_Segment]:
+def _read_message(segments: Segments, feed: Feed, place: Place) -> None:
     header = segments[0]
-    marks = header[3 : header.find(header[3:4], 4)]
-    if len(set(marks)) != len(marks) or not re.fullmatch(r"[^\w\s]{4,6}", marks):
-        raise Fault("MSH", "does not declare its separators. Export it again.")
-    wanted = [
-        s[: limits.SEGMENT_CHARACTERS] if _is_document(s) else s for s in segments if s[:3] in _READ
-    ]
-    if max(map(len, wanted)) > limits.SEGMENT_CHARACTERS:
-        raise Fault("segment", f"is over the limit of {limits.SEGMENT_CHARACTERS:,} characters.")
-    return list(map(_Segment, hl7.parse("\r".join(wanted))))
-
-
-def _is_document(segment: str) -> bool:
-    """Whether it is a report in words or an attached file, of which the start is enough."""
-    return bool(re.match(r"OBX(.)\d*\1(ED|FT|TX)\1", segment))
-
-
-def _read_message(segments: list[_Segment], feed: Feed, place: Place) -> None:
-    header = segments[0]
-    kind, event = header(9), header(9, 2)
-    if header(11) in ("T", "D"):
-        feed.leave_out("messages that are marked as training or debugging")
+    kind, event, use = header(9), header(9, 2), header(11).upper()
+    if use in _NOT_PRODUCTION:
+        feed.leave_out("messages that are marked as training, debugging or testing")
         return
-    if kind not in ("ORU", "ADT"):
-        if not kind:
-            raise Fault("MSH-9", "does not say what kind of message this is. Export it again.")
-        feed.leave_out("messages other than ORU and ADT")
+    if not kind:
+        raise Fault("MSH-9", "does not say what kind of message this is. Export it again.")
+    if kind not in ("ORU", "OUL", "ADT"):
+        feed.leave_out("messages other than ORU, OUL and ADT")
         return
+    if use not in ("P", ""):
+        raise Fault("MSH-11", f"{shown(use)} is not a processing id. Send P for production.")
     patients = list(_groups(segments, "PID"))
-    if not patients:
+    if not patients and kind != "OUL":
         raise Fault("PID", "is missing, so the message names no patient. Export it again.")
+    if not patients:
+        feed.leave_out("OUL messages that name no patient, as for quality control")
+
     system = feed.reading.options.identifier_system
-    for about in patients:
-        person, visit = about[0], _first(about, "PV1")
-        patient_id = _patient_id(person, 3, system)
-        feed.add_person(patient_id, person.moment(7), person(8))
-        died = person(30) == "Y" or (person(29) and person(30) != "N")
-        died_here = visit(36) in _DISCHARGED_DEAD
-        if patient_id and (died or died_here):
-            feed.add_death(patient_id, person.moment(29) or (visit.moment(45) if died_here else ""))
-        retired = _patient_id(_first(about, "MRG"), 1, system)
-        if kind == "ORU":
-            for order in _orders(about):
+    patient_ids = [_patient_id(about[0], 3, system, place) for about in patients]
+    if kind == "ADT" and event == _UNLINK and len(patient_ids) == 2 and all(patient_ids):
+        feed.add_merge(*patient_ids, undone=True)
+        return
+    for about, patient_id in zip(patients, patient_ids, strict=True):
+        feed.add_person(patient_id, about[0].moment(7), about[0](8))
+        died_on = _death(about)
+        if patient_id and died_on is not None:
+            feed.add_death(patient_id, died_on, place)
+        if kind != "ADT":
+            for order in _orders(about, event if kind == "OUL" else ""):
                 for report in _reports(order, header, patient_id, feed):
-                    try:
-                        feed.add(report, place)
-                    except Fault as fault:
-                        feed.flag(place, fault)
-        elif event in _MERGES and retired and patient_id:
-            feed.add_merge(retired, patient_id)
-        elif not (died or died_here):
+                    feed.add(report, place)
+        elif event in _MERGES and all(pair := _merge(about, event, system, place)):
+            feed.add_merge(*pair)
+        elif event in (*_MERGES, *_LINK_OR_MOVE, _UNLINK):
+            feed.leave_out("ADT messages that link or move records (see waitlist merge)")
+        elif died_on is None:
             feed.leave_out("ADT messages that tell of no merge or death")
 
 
-def _groups(segments: Sequence[_Segment], kind: str) -> Iterator[Sequence[_Segment]]:
-    """Each segment of a kind, with those that follow it."""
-    starts = [at for at, segment in enumerate(segments) if segment.kind == kind]
-    for start, end in zip(starts, [*starts[1:], None], strict=False):
-        yield segments[start:end]
+def _death(about: Segments) -> str | None:
+    """When the patient died, which may be empty; None unless they did."""
+    person, visit = about[0], _first(about, "PV1")
+    if visit(36) in _DISCHARGED_DEAD:
+        return person.moment(29) or visit.moment(45)
+    return person.moment(29) if person(30) == "Y" or (person(29) and person(30) != "N") else None
 
 
-def _orders(segments: Sequence[_Segment]) -> Iterator[Sequence[_Segment]]:
-    """An order starts at its ORC, if it has one, and else at its OBR."""
-    order: list[_Segment] = []
-    for segment in segments:
-        if segment.kind in ("ORC", "OBR") and not (order and order[-1].kind == "ORC"):
-            yield order
-            order = []
-        order.append(segment)
-    yield order
+def _merge(about: Segments, event: str, system: str | None, place: Place) -> tuple[str, str]:
+    """The retired identifier and the surviving one, from fields that belong together."""
+    prior = _first(about, "MRG")
+    old, new = (4, 2) if event in _OF_EXTERNAL_IDENTIFIERS and not prior(1) else (1, 3)
+    return _patient_id(prior, old, system, place), _patient_id(about[0], new, system, place)
 
 
-def _first(segments: Sequence[_Segment], kind: str) -> _Segment:
-    return next((segment for segment in segments if segment.kind == kind), _Segment())
-
-
-def _patient_id(segment: _Segment, field: int, system: str | None) -> str:
+def _patient_id(segment: Segment, field: int, system: str | None, place: Place) -> str:
     """The identifier that `system` assigned, or else the record number, or the only one."""
     given = [each for each in segment.repeats(field) if each.get(1)]
     if system:
@@ -201,30 +120,65 @@ def _patient_id(segment: _Segment, field: int, system: str | None) -> str:
             or [each for each in given if each.get(5, "") in ("", "PI", "PT")]
             or given
         )
-    return only_identifier((each[1] for each in chosen), f"{segment.kind}-{field}" if given else "")
+    return only_identifier((each[1] for each in chosen), place, f"{segment.kind}-{field}")
 
 
-def _reports(
-    order: Sequence[_Segment], header: _Segment, patient_id: str, feed: Feed
-) -> Iterator[Report]:
-    """A result is known by its laboratory, its order's number and its test."""
-    request, specimen, control = (_first(order, kind) for kind in ("OBR", "SPM", "ORC"))
+def _orders(segments: Segments, laboratory_event: str) -> Iterator[Segments]:
+    """The segments of each order, with its specimens. The events of OUL arrange them differently."""
+    if laboratory_event in _SPECIMEN_FIRST and _first(segments, "SPM").kind:
+        for specimen in _groups(segments, "SPM"):
+            yield from ([*order, specimen[0]] for order in _groups(specimen, "OBR"))
+    elif laboratory_event in (*_SPECIMEN_FIRST, "R24"):
+        yield from _groups(segments, "OBR")
+    else:  # an order starts at its ORC, if it has one, and else at its OBR
+        order: list[Segment] = []
+        for segment in segments:
+            if segment.kind in ("ORC", "OBR") and not (order and order[-1].kind == "ORC"):
+                yield order
+                order = []
+            order.append(segment)
+        yield order
+
+
+def _groups(segments: Segments, kind: str) -> Iterator[Segments]:
+    """Each segment of a kind, with those that follow it."""
+    starts = [at for at, segment in enumerate(segments) if segment.kind == kind]
+    for start, end in zip(starts, [*starts[1:], None], strict=False):
+        yield segments[start:end]
+
+
+def _first(segments: Segments, kind: str) -> Segment:
+    return next((segment for segment in segments if segment.kind == kind), Segment())
+
+
+def _of_order(order: Segments, header: Segment, patient_id: str) -> Report:
+    """What holds for all the results of an order. Its `status` is empty unless it is cancelled."""
+    request, control = _first(order, "OBR"), _first(order, "ORC")
+    specimens = [segment for segment in order if segment.kind == "SPM"]
+    sampled = [each(4, part) for each in specimens for part in (1, 2, 4, 5, 9)]
     number = request(3) or control(3)
-    cancelled = request(25) == "X" or control(1) in _ORDER_CANCELLED
-    sampled = [request(15), specimen(4), specimen(4, 2)]
-    collected = request.moment(7) or specimen.moment(17)
-    whole_order = Report(
+    cancelled = request(25) == "X" or control(1) in _ORDER_CANCELLED or control(5) == "CA"
+    is_control = any(each(11) not in ("", "P") for each in specimens)  # table 0369
+    return Report(
         patient_id=patient_id,
-        test=Test(OTHER_TEST),
-        status=Status.CANCELLED.value,
-        collected=collected,
+        specimens=[*request(15).split("&")[:2], *sampled],
+        orders=[request(4, 2) or request(4), request(4, 5), request(4, 9)],
+        status=Status.CANCELLED.value if cancelled else "",
+        panel=number and f"{header(4)}/{number}",
+        collected=_first(order, "SPM").moment(17) or request.moment(7),
         issued=request.moment(22),
         changed=request.moment(22) or header.moment(7),
+        sent=header.moment(7),
+        set_aside="results of control specimens" if is_control else "",
     )
+
+
+def _reports(order: Segments, header: Segment, patient_id: str, feed: Feed) -> Iterator[Report]:
+    """A result is known by its laboratory, its order's number and its test."""
+    common = _of_order(order, header, patient_id)
     results = [segment for segment in order if segment.kind == "OBX"]
-    if cancelled and number and not results:
-        for lab in LABS:
-            yield attrs.evolve(whole_order, test=Test(lab), reference=f"{header(4)}/{number}/{lab}")
+    if common.status and common.panel and not results:
+        yield from (attrs.evolve(common, names=[lab]) for lab in LABS)
 
     first_of_test: dict[str, str] = {}
     measured = {result(3) for result in results if _NUMBER.match(_value(result)[1])}
@@ -232,50 +186,46 @@ def _reports(
         in_words = result(2) in ("ST", "TX", "FT") and not _NUMBER.match(result(5))
         if in_words and result(3) in measured and result(11) == "F":
             feed.leave_out("comments on results")
-            continue
-        if result(11) == "U" and not result(5):
-            feed.leave_out("results made final without being sent again")
-            continue
-        test = _test(result, sampled, feed)
-        stated = result(11)
-        status = (
-            Status.CANCELLED.value
-            if cancelled
-            else status_of(stated if test.name != OTHER_TEST else "F")
-        )
-        name = result(3) if test.name == OTHER_TEST else test.name
-        which = f"{result(3)}/{result(4)}/{result(14)}"
-        if first_of_test.setdefault(name, which) != which or result(4) not in ("", "1"):
-            name = which
-        comparator, value = _value(result)
-        yield attrs.evolve(
-            whole_order,
-            test=test,
-            status=status,
-            reference=number and f"{header(4)}/{number}/{name}",
-            collected=result.moment(14) or collected,
-            # A result that is sent again is no newer for that, but a correction is.
-            changed=request.moment(22)
-            if status in (Status.FINAL, Status.PRELIMINARY)
-            else whole_order.changed,
-            value=value,
-            comparator=comparator,
-            unit=result(6, 2)
-            if result(6, 3) not in ("", "UCUM", "ISO+") and result(6, 2)
-            else result(6) or result(6, 2),
-        )
+        elif result(11) in _NO_RESULT:
+            feed.leave_out("tests that were not asked for")
+        else:
+            report = _report(result, common, timed=bool(_first(order, "SPM")(17)))
+            which = f"{result(3)}/{result(4)}/{result(14)}"
+            first = first_of_test.setdefault(feed.test_name(report) or result(3), which)
+            if common.panel and (first != which or result(4) not in ("", "1")):
+                report = attrs.evolve(report, reference=f"{common.panel}/{which}")
+            yield report
 
 
-def _test(result: _Segment, specimens: list[str], feed: Feed) -> Test:
+def _report(result: Segment, common: Report, *, timed: bool) -> Report:
+    """`timed` says that the specimen's own segment gives the time of its collection."""
     codings = [[result(3, at + part) for part in range(3)] for at in (1, 4)]
-    loincs = [
-        code for code, _, system in codings if system in _LOINC and re.fullmatch(r"\d+-\d", code)
-    ]
-    return feed.test(loincs, [name or code for code, name, _ in codings if name or code], specimens)
+    loincs = [c for c, _, system in codings if system in ("LN", "LOINC", "") and is_loinc(c)]
+    status = common.status or (Status.CONFIRMED.value if result(11) == "U" else result(11))
+    observed = result.moment(14)
+    is_later_step = timed or observed in (common.issued, result.moment(19))
+    comparator, value = _value(result)
+    is_local_unit = result(6, 3) not in ("", "UCUM", "ISO+")
+    return attrs.evolve(
+        common,
+        loincs=loincs,
+        names=[name or code for code, name, _ in codings if name or code not in loincs],
+        local_codes=[code for code, _, _ in codings if code not in loincs],
+        status=status,
+        collected=common.collected or observed,
+        observed="" if is_later_step or not common.collected else observed,
+        # A result that is sent again is no newer for that, but a correction is.
+        changed=common.issued if status in ("F", "P", "R", "S", "I", "V", "B") else common.changed,
+        value=value,
+        comparator=comparator,
+        unit=(result(6, 2) or result(6)) if is_local_unit else (result(6) or result(6, 2)),
+    )
 
 
-def _value(result: _Segment) -> tuple[str, str]:
+def _value(result: Segment) -> tuple[str, str]:
     """The comparator and the text of a result. A range or a ratio is no value."""
     if result(2) == "SN" and (result(5, 2) or result(5, 3)):
         return result(5), "" if result(5, 3) else result(5, 2)
-    return "", "" if result(2) in ("CE", "CWE", "ED", "RP") else result(5)
+    if result(2) in ("CE", "CWE", "CNE"):
+        return "", bounded(result(5, 2)) or bounded(result(5, 9)) or bounded(result(5))
+    return "", "" if result(2) in ("ED", "RP") else result(5)
