@@ -56,6 +56,11 @@ class Deliveries:
         """From the lowest rank to the highest."""
         return sorted(self.read_extracts(), key=rank)
 
+    @cached_property
+    def lists(self) -> list[Manifest]:
+        """Those that say who is listed, likewise."""
+        return [manifest for manifest in self.extracts if manifest.is_list]
+
     def numbered(self, batches: Ints) -> dict[int, Manifest]:
         found = self.read_numbered(distinct(batches).tolist())
         return {manifest.batch: manifest for manifest in found}
@@ -81,11 +86,16 @@ class Deliveries:
     def last_ranks(self, statements: Table) -> Ints:
         """The rank of the latest delivery that made each statement."""
         ranks = self._first_mentions(statements)["rank"]
-        for manifest in self.extracts:
+        unsettled = np.arange(len(statements))
+        for manifest in reversed(self.extracts):
+            unsettled = unsettled[ranks[unsettled] < rank(manifest)]
             if manifest.repeats:
-                again = manifest.repeats.holds(statements["serial"])
-                ranks[again] = np.maximum(ranks[again], rank(manifest))
+                again = manifest.repeats.holds(statements["serial"][unsettled])
+                ranks[unsettled[again]] = rank(manifest)
         return ranks
+
+    def last_dates(self, statements: Table) -> Dates:
+        return date_of(self.last_ranks(statements))
 
     def changes(self, statements: Table, subject: Ints) -> Table:
         """The `mentions` by `subject` and rank, less those that only repeat the one before."""

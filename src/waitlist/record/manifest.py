@@ -75,7 +75,6 @@ class Manifest:
     kind: ListKind | None = None
     #: The listing fields for which it had a column, filled or not.
     fields: tuple[str, ...] = ()
-    covers_from: date | None = None
     #: The stored statements that it made again.
     repeats: SerialSet = SerialSet()
     #: The first and last day for which each table holds every result of the listings `measured`.
@@ -83,6 +82,11 @@ class Manifest:
     measured: KeySet = KeySet()
     #: The day of its latest lab.
     latest_lab: date | None = None
+
+    @property
+    def is_list(self) -> bool:
+        """Whether it says who is listed. An empty file of changes says that nothing changed."""
+        return bool(self.listed or self.kind)
 
     def redated(self, extracted_on: date, until: date) -> Self:
         return attrs.evolve(

@@ -10,18 +10,17 @@ from waitlist.application.models import LoadedModel
 from waitlist.application.review.scored_list import features_of
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
-from waitlist.domain.candidate import table_of
+from waitlist.domain.candidate_tables import table_of
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, kept
+from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, bound_of, kept, recorded
 from waitlist.domain.flags import as_flags
 from waitlist.domain.history import History
 from waitlist.domain.review.explanation import with_update
 from waitlist.domain.table import TEXT, Table, is_blank
+from waitlist.domain.typed_values import read_values
 
 UNANSWERED = "the forecast does not respond to"
 AS_EXCEPTION = "a score above MELD 3.0 is taken as an exception"
-
-_FIELDS = {name: field for name, field in UPDATE_FIELDS.items() if name != "referral"}
 
 
 def what_if(
@@ -36,15 +35,17 @@ def what_if(
 
     The second row's flags name each value that changes nothing, as one the model never saw.
     """
-    allowed = [*_FIELDS, *kept(history.updates.names)]
+    allowed = [*UPDATE_FIELDS, *kept(history.updates.names)]
     if not values or any(name not in allowed or is_blank(v) for name, v in values.items()):
         raise InvalidValue(f"give a value for one or more of: {', '.join(allowed)}")
-    recorded, known = forecast_unstored(history, loaded, on, days), history.until(on)
+    on_record, known = forecast_unstored(history, loaded, on, days), history.until(on)
 
     def supposing(update: Table) -> Rows:
         return forecast_unstored(with_update(known, np.datetime64(on), update), loaded, on, days)
 
-    given, now = table_of([values], _FIELDS, units), features_of(known, on)
+    given, now = table_of([read_values(values, UPDATE_FIELDS, units)]), features_of(known, on)
+    if unknown := [name for name in values if name not in given]:
+        raise InvalidValue(f"give a value for {', '.join(unknown)}")
     update = _with_priority(given, now, supposing(given)["meld3"][0]) if loaded else given
     supposed = supposing(update)
     notes = {AS_EXCEPTION: np.array([update.names != given.names])}
@@ -52,7 +53,7 @@ def what_if(
         restated = supposing(update.assign(**{name: now[name]}))
         unmoved = np.allclose(_chances(restated), _chances(supposed), 0, 0, equal_nan=True)
         notes[f"{UNANSWERED} {name}"] = (given[name] != now[name]) & unmoved
-    both = Table.concat([recorded, supposed.assign(flags=as_flags(notes, supposed["flags"]))])
+    both = Table.concat([on_record, supposed.assign(flags=as_flags(notes, supposed["flags"]))])
     scenario = np.array(["as recorded", "what if"], dtype=TEXT)
     return Rows({"scenario": scenario, **both.drop("run_id").columns})
 
@@ -67,7 +68,7 @@ def usual_scenarios(state: Table) -> Iterator[tuple[str, Table]]:
     }
     for lab, values in worse.items():
         # Nobody knows what is twice ">10".
-        unfit = LAB_FIELDS[lab].implausible(values) | (abs(state.get(f"{lab}_bound")) == 1)
+        unfit = LAB_FIELDS[lab].implausible(values) | (abs(bound_of(state, lab)) == 1)
         yield lab, Table({lab: np.where(unfit, np.nan, values)})
     yield "dialysis", Table({"dialysis": np.where(state["dialysis"] == 1, np.nan, 1.0)})
     yield "active", Table({"active": 1 - state["active"]})
@@ -77,7 +78,7 @@ def _with_priority(given: Table, now: Table, meld3: float) -> Table:
     """An exception and the score that it grants make sense to a model only together."""
     score = (given if "allocation_score" in given else now)["allocation_score"][0]
     if (
-        given.get("exception")[0] == 1
+        recorded(given, "exception")[0] == 1
         and now["exception"][0] != 1
         and not score > np.fmax(meld3, 0)
     ):
