@@ -102,7 +102,8 @@ def _all_spellings(phrases: str) -> set[object]:
 
 
 def _word_set(text: str) -> frozenset[str]:
-    return frozenset(words_of(text)) - _SMALL_WORDS
+    words = words_of(text)
+    return frozenset(words) - _SMALL_WORDS | {"in"}.intersection(words[-1:])  # which is inches
 
 
 @cache

@@ -169,6 +169,8 @@ def _is_idle(
         return role == "listed_on"
     if role in ("source", "followed_until"):  # `export` adds both to listings
         return not {"source", "followed_until"} <= roles
+    if role == "result_status" and kind is TableKind.LISTINGS and not has_rows:
+        return not table.column("result_status")
     if role in ("unit", "bound"):
         return not (has_rows or labs == 1)
     if role == "status" and kind is TableKind.UPDATES and labs and "status" not in found:

@@ -167,7 +167,7 @@ _QUALIFIERS = _VOID | {
 }
 _DRAWN = {
     "date": f"{_DRAW}|test|meld date, lab|specimen|sample collection date, blood draw date, "
-    "specimen|sample taken date, lbdtc; date, datetime, charttime, event end date, "
+    "specimen|sample taken date|, lbdtc; date, datetime, charttime, event end date, "
     "collected, drawn",
     "time": "collection|draw|sample|specimen time; time",
 }

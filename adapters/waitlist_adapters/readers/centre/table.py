@@ -169,7 +169,7 @@ class CentreTable:
         believed, column = self.binding.rules.believe.get(role), self.sheet[role]
         if believed is not None or not (rows := rows & ~self.sheet.bad).any():
             return rows & (not believed)
-        other, count = self.sheet[against], f"{rows.sum():,} row{'s' * (rows.sum() > 1)}"
+        other, count = self.sheet[against], f"{rows.sum():,} row{'s' * int(rows.sum() > 1)}"
         choices = [
             Choice(f"believe {one.header!r} in {count}", self.binding.saying(believe={role: yes}))
             for one, yes in ((column, True), (other, False))

@@ -27,6 +27,7 @@ OTHER_SUBJECTS = (
 )
 DIALYSIS = r"dialy[sz]\w*|hd|i?hdf?|c?[rk]rt|cvvh\w*|ha?emodialy\w+"
 EXCEPTION = r"exceptions?|nlrb|mmat"
+DRAW = r"taken|draw|collection|specimen|sample|obtained"
 DEATH = r"death|died|dead|deceased|dod|expired|mortality"
 HOLD = r"holds?|inactiv\w+|suspen\w+"
 
@@ -110,9 +111,10 @@ def _specimens(sample: Sample) -> bool:
 
 
 def _result_statuses(sample: Sample) -> bool:
-    """Single letters may as well be flags or a sex, so they need a header to vouch for them."""
-    legible = _words(sample) or sample.says("status|state")
-    return legible and bool(sample.meanings(terminology.result_status))
+    """Single letters may as well be flags or a sex, so all must be HL7's, with its F."""
+    if _words(sample) or sample.says("status|state"):
+        return bool(sample.meanings(terminology.result_status))
+    return "F" in sample.counts and sample.share(terminology.result_status) == 1
 
 
 def _units(sample: Sample) -> bool:
@@ -139,6 +141,10 @@ def _void(sample: Sample) -> bool:
     return sample.mentions(_TAKEN_BACK) or {*map(str.lower, sample.counts)} & {"delete"} != set()
 
 
+def _some_cancelled(sample: Sample) -> bool:
+    return _result_statuses(sample) and "cancelled" in sample.meanings(terminology.result_status)
+
+
 def _sexes(sample: Sample) -> bool:
     return bool(sample.meanings("sex"))
 
@@ -148,7 +154,7 @@ def _blood_types(sample: Sample) -> bool:
 
 
 def _vital(sample: Sample) -> bool:
-    return sample.has_words and 1 in sample.meanings("vital_status")
+    return _words(sample) and 1 in sample.meanings("vital_status")
 
 
 _DATED = (*_OF_LABS, *_PERIODS, TableKind.EVENTS)
@@ -166,6 +172,7 @@ CLUES = (
          sure=_numbers, unless=("number",)),
     Clue("date", "the day on which each row holds", _DATED,
          r"day|start\w*|from|taken|draw|collection|agreed|service|appt", dates, sure=dates),
+    Clue("date", "the day of the draw", _OF_LABS, DRAW, dates, sure=dates),
     Clue("status", "the listing's status, which says who is active", (*_LISTED, TableKind.STATUSES),
          r"unos|optn|urgency|disposition", _words, statuses, statuses, ("urgency", "active")),
     Clue("outcome", "how listings ended", _LISTED,
@@ -200,7 +207,7 @@ CLUES = (
          "specimen|sample|fluid|material", _fluid, _fluid, _specimens, ("order",)),
     Clue("result_status", "each result's status, which leaves out cancelled ones", _OF_LABS,
          "status|state", lambda sample: _result_statuses(sample) or sample.says("result|lab"),
-         lambda sample: _result_statuses(sample) and _void(sample), _result_statuses),
+         _some_cancelled, _result_statuses),
     Clue("unit", "each result's unit", (TableKind.RESULTS,), "unit|uom", _units, _units, _units),
     Clue("bound", "the < or > of each result", (TableKind.RESULTS,), "sign", _bounds, _bounds,
          _bounds),

@@ -14,7 +14,7 @@ from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import known_roles, unit_in
 from waitlist_adapters.readers.centre.kinds import ANY_LAB, OWNERS, QUALIFIERS, declines, is_plain
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
-from waitlist_adapters.readers.drafting.clues import CLUES, OTHER_SUBJECTS, Clue
+from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, OTHER_SUBJECTS, Clue
 from waitlist_adapters.readers.drafting.samples import Sample
 
 Samples = Mapping[CellColumn, Sample]
@@ -71,7 +71,10 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
         told = "inactive" in samples[status].meanings("status")
         return not (told or "inactive" in binding.rules.yes_only or "inactive" in binding)
     if clue.role == "date" and "date" not in binding.lacking:
-        return False
+        # A header such as "Date" or "Result date" gives way to one that names the draw.
+        own = binding.columns.get("date")
+        vague = own and not binding.rules.header("date") and not samples[own].says(DRAW)
+        return bool(vague) and clue.words == DRAW
     return not binding.has_any(clue.role, *clue.unless)
 
 

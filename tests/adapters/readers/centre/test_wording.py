@@ -3,7 +3,7 @@
 import pytest
 
 from tests.adapters.readers.support import column, listings, updates
-from waitlist_adapters.readers.centre.headers import match_header
+from waitlist_adapters.readers.centre.headers import role_of
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from waitlist_adapters.readers.centre.headers import match_header
     }.items(),
 )
 def test_a_header_is_known_in_any_word_order_or_abbreviation(field, headers):
-    found = {h: getattr(match_header(h), "field", None) for h in headers.split("|")}
+    found = {h: role_of(h) for h in headers.split("|")}
 
     assert found == dict.fromkeys(found, field)
 
