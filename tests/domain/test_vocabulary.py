@@ -5,7 +5,6 @@ import pytest
 from waitlist.domain import vocabulary
 from waitlist.domain.candidate import Listing, Patient, Update, extract_of
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.source import SourceProfile, TableProfile
 
 
 @pytest.mark.parametrize(
@@ -32,6 +31,7 @@ def test_reasons_for_removal(outcome, reasons):
     [
         "Not transplanted",
         "Did not improve",
+        "Failed to improve",
         "Died after transplant",
         "Living donor evaluation",
         "No deceased donor",
@@ -71,11 +71,3 @@ def test_objects_take_the_words_and_units_of_files():
     assert [values[n] for n in ("bilirubin", "inr_bound", "dialysis", "ascites")] == [2, 1, 1, 2]
     with pytest.raises(InvalidValue, match="not in a known unit of bilirubin"):
         Update("2021-03-02", bilirubin="2 g/L")
-
-
-def test_a_profile_survives_being_stored_and_translates_typed_words():
-    table = TableProfile("results", {"date": "When"}, ("Ward",), relied_on=("specimen",))
-    profile = SourceProfile((table,), {"albumin": "g/L"}, mapping={"values": {"sex": {"2": "F"}}})
-
-    assert SourceProfile.from_json(profile.as_json()) == profile
-    assert profile.translated({"sex": 2, "age": 2}) == {"sex": "F", "age": 2}

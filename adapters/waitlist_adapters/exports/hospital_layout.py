@@ -64,6 +64,7 @@ def hospital_tables(extract: Extract, day: date) -> dict[str, Table]:
         .otherwise(pl.lit("Active"))
     )
     changed = pl.col("status") != pl.col("status").shift(fill_value="Active").over("listing_id")
+    score = pl.col("allocation_score")  # each new score on record is an exception of its own
     tables = {
         "candidates.csv": _candidates(listings, statuses, day, last),
         "lab_results.csv": _results(updates, day, last),
@@ -72,11 +73,11 @@ def hospital_tables(extract: Extract, day: date) -> dict[str, Table]:
         ),
         "dialysis.csv": _treatments(updates, day),
         "exceptions.csv": known.filter(_yes("exception"))
-        .unique("listing_id", keep="first", maintain_order=True)
+        .filter(score.ne_missing(score.shift().over("listing_id")))
         .select(
             _MRN,
             _us_date("date", "Approval Date"),
-            pl.col("allocation_score").cast(pl.Int64).alias("Exception Score"),
+            score.cast(pl.Int64).alias("Exception Score"),
         ),
     }
     return {

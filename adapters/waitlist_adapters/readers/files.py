@@ -11,7 +11,7 @@ import tomllib
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Self
@@ -27,6 +27,8 @@ UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile,
 
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst)$", re.IGNORECASE)
 _HEAD_BYTES = 512
+#: Content that unpacks to more than this is measured before it is held in memory.
+_HELD_UNMEASURED = 128 * limits.MIB
 
 _USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
@@ -77,7 +79,14 @@ class File:
         if size > most or sum(self.sizes.values()) > limits.TEXT_BYTES:
             raise _too_large(self.name, most)
         with self.open() as stream:
-            content = _read_up_to(stream, most, self.name, size)
+            content = stream.read(size + 1 if self.path else _HELD_UNMEASURED)
+            if rest := _measured(stream, most - len(content)):
+                size, content = len(content) + rest, b""
+        if max(size, len(content)) > most:
+            raise _too_large(self.name, most)
+        if rest:
+            with self.open() as stream:
+                content = stream.read(size)
         self.sizes[self.name] = len(content)
         if sum(self.sizes.values()) > limits.TEXT_BYTES:
             raise _too_large(self.name.partition("/")[0], limits.TEXT_BYTES)
@@ -113,32 +122,42 @@ def unreadable(name: str, error: Exception) -> str:
     return f"{name}: {reason}." if reason else f"{name}: is damaged or cut short. Copy it again."
 
 
-def _zstandard(stream: IO[bytes]) -> IO[bytes]:
-    """Unpacked whole, as the library's own reader does not notice a file that was cut short."""
-    import zstandard
+class _Zstandard(io.RawIOBase):
+    """The library's own reader does not notice a file that was cut short."""
 
-    content, frame = io.BytesIO(), zstandard.ZstdDecompressor().decompressobj()
-    rest = b""
-    try:
-        while block := rest or stream.read(_HEAD_BYTES):
-            frame = zstandard.ZstdDecompressor().decompressobj() if frame.eof else frame
-            content.write(frame.decompress(block))
-            rest = frame.unused_data
-            if content.tell() > limits.TEXT_BYTES:
-                break
-    except zstandard.ZstdError as error:
-        raise EOFError from error
-    if not frame.eof and content.tell() <= limits.TEXT_BYTES:
-        raise EOFError
-    content.seek(0)
-    return content
+    def __init__(self, packed: IO[bytes]) -> None:
+        self._blocks, self._rest = self._unpacked(packed), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(filter(None, self._blocks), b""))
+        count = min(len(buffer), len(self._rest))
+        buffer[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+    @staticmethod
+    def _unpacked(packed: IO[bytes]) -> Iterator[bytes]:
+        import zstandard
+
+        frame, rest = zstandard.ZstdDecompressor().decompressobj(), b""
+        try:
+            while block := rest or packed.read(_HEAD_BYTES):
+                frame = zstandard.ZstdDecompressor().decompressobj() if frame.eof else frame
+                yield frame.decompress(block)
+                rest = frame.unused_data
+        except zstandard.ZstdError as error:
+            raise EOFError from error
+        if not frame.eof:
+            raise EOFError
 
 
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
-    rb"\x28\xb5\x2f\xfd": _zstandard,
+    rb"\x28\xb5\x2f\xfd": lambda packed: io.BufferedReader(_Zstandard(packed)),
 }
 
 
@@ -202,9 +221,17 @@ def _is_hidden(name: str) -> bool:
     return name.startswith((".", "~$", "__MACOSX", "__pycache__")) and name != ".."
 
 
-def _read_up_to(stream: IO[Any], most: int, name: str, size: int = 0) -> bytes:
+def _measured(stream: IO[bytes], most: int) -> int:
+    """How many bytes are left in a stream, counting no further than just past `most`."""
+    total = 0
+    while total <= most and (block := stream.read(limits.MIB)):
+        total += len(block)
+    return total
+
+
+def _read_up_to(stream: IO[Any], most: int, name: str) -> bytes:
     blocks, total = [], 0
-    while block := stream.read(size or limits.MIB):
+    while block := stream.read(limits.MIB):
         blocks.append(block.encode() if isinstance(block, str) else block)
         if (total := total + len(block)) > most:
             raise _too_large(name, most)
@@ -227,6 +254,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def as_text(data: bytes, encoding: str | None, name: str) -> bytes:
     """`data` as UTF-8 with plain line ends."""
+    if not encoding and not data.isascii() and b"\0" not in data[:_HEAD_BYTES]:
+        with suppress(UnicodeDecodeError):  # text in another encoding is hardly ever valid UTF-8
+            encoding = data.decode() and "utf-8"
     decoded = charset_normalizer.from_bytes(
         data,
         cp_isolation=[_codec_name(encoding)] if encoding else _USUAL_ENCODINGS,

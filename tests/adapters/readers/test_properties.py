@@ -8,7 +8,7 @@ from datetime import date
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from waitlist.domain.standing import without_store
+from waitlist.record.unstored import without_store
 
 from tests.adapters.readers.feeds.test_fhir import observation
 from tests.adapters.readers.support import SAMPLES, column, dated, facts
