@@ -3,6 +3,8 @@
 A child inherits its parent's open files and sockets, but neither its file locks nor its threads.
 So a fork waits for work that must not be cut in two, a child knows what it inherited, and work that
 needs polars' threads goes to a fresh process if those were left behind.
+
+That process is not one of multiprocessing's, as a daemonic worker may not start such a child.
 """
 
 import io
@@ -35,8 +37,8 @@ class _Process:
 
     #: The device and inode behind each descriptor that came from the parent.
     inherited: dict[int, tuple[int, int]] = field(default_factory=dict)
+    #: polars was imported before the fork, so it may have had threads.
     polars_is_stuck: bool = False
-    polars_has_threads: bool = False
     turn: threading.Condition = field(default_factory=threading.Condition)
     busy_threads: Counter[int] = field(default_factory=Counter)
     waiting_forks: int = 0
@@ -149,22 +151,11 @@ def _identity(file: int | str) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def _polars_has_threads() -> bool:
-    """Only Linux names a process's threads; elsewhere an import is taken for use."""
-    if "polars" not in sys.modules:
-        return False
-    with suppress(OSError):
-        names = [(task / "comm").read_bytes() for task in Path("/proc/self/task").iterdir()]
-        return any(name.startswith((b"polars-0", b"async-exec", b"tokio")) for name in names)
-    return True
-
-
 def _prepare() -> None:
     process, me = _process, threading.get_ident()
     process.turn.acquire()
     process.waiting_forks += 1
     process.turn.wait_for(lambda: process.busy_threads.keys() <= {me}, PATIENCE)
-    process.polars_has_threads = _polars_has_threads()
     for step in before_fork:
         step()
 
@@ -180,7 +171,7 @@ def _start_afresh() -> None:
     numbers = [int(entry.name) for entry in Path("/dev/fd").glob("*")]
     _process = _Process(
         inherited={number: was for number in numbers if (was := _identity(number))},
-        polars_is_stuck=_process.polars_is_stuck or _process.polars_has_threads,
+        polars_is_stuck="polars" in sys.modules,
     )
 
 
@@ -189,7 +180,7 @@ def _catch_up() -> None:
     flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
     if not flags & _FORKED_WITHOUT_EXEC:
         return
-    _process.polars_is_stuck = "polars" in sys.modules and not _polars_has_threads()
+    _process.polars_is_stuck = "polars" in sys.modules
     opened = {}
     for entry in Path("/proc/self/fd").iterdir():
         with suppress(OSError):

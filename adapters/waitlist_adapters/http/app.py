@@ -1,7 +1,9 @@
 """The routes. The log names callers, routes and the store's own keys, and nothing else."""
 
 import json
-from collections.abc import Callable, Coroutine, Mapping
+import re
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from datetime import UTC, datetime
 from email.message import Message
 from functools import partial
 from io import BytesIO
@@ -22,17 +24,25 @@ from waitlist.application.rows import Rows
 from waitlist.centre import Centre
 from waitlist.domain.errors import BadInput, InvalidValue, NotFound, WaitlistError
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist_adapters.http.acknowledgements import acknowledged, headers_in
 from waitlist_adapters.http.tokens import Tokens
 from waitlist_adapters.readers.files import File, unpacked
 
 BODY_MIB = 10
-MEDIA_TYPES = (
-    "application/fhir+json",
-    "application/fhir+ndjson",
-    "application/json",
-    "x-application/hl7-v2+er7",
+HL7_TYPES = (
+    "application/hl7-v2",
     "application/hl7-v2+er7",
-    "text/csv",
+    "x-application/hl7-v2",
+    "x-application/hl7-v2+er7",
+    "application/edi-hl7",
+    "text/hl7v2",
+)
+#: The content of a body decides how it is read, so the vague types of some engines are taken too.
+MEDIA_TYPES = (
+    *("application/fhir+json", "application/json+fhir", "application/json"),
+    *("application/fhir+ndjson", "application/ndjson", "application/x-ndjson"),
+    *HL7_TYPES,
+    *("text/csv", "text/plain", "application/octet-stream"),
 )
 _PACKED_TABLES = (b"PK\x03\x04", b"PK\x05\x06", b"PAR1")
 
@@ -90,6 +100,9 @@ class _Route(APIRoute):
                 reply = _refusal(error)
                 by, cause = getattr(request.state, "caller", None), type(error).__name__
                 log.info("refused", by=by, route=self.name, status=reply.status_code, cause=cause)
+                if isinstance(error, BadInput | InvalidValue):
+                    problems = error.problems if isinstance(error, BadInput) else [str(error)]
+                    return _acknowledgement(request, problems) or reply
                 return reply
 
         return answer
@@ -145,15 +158,19 @@ def health(request: Request) -> Response:
     openapi_extra={"requestBody": {"required": True, "content": {t: {} for t in MEDIA_TYPES}}},
 )
 async def results(request: Request, caller: Caller) -> Response:
-    """Store FHIR, HL7 v2 or CSV, re-score whom it changed, and give the forecasts of all in it."""
+    """Store FHIR, HL7 v2 or CSV, re-score whom it changed, and give the forecasts of all in it.
+
+    A sender of HL7 whose `Accept` header names an HL7 type gets an acknowledgement instead.
+    """
     options = {**request.app.state.options, "source": caller.source}
     if charset := _charset(request):
         options["encoding"] = charset
-    receipt = await run_in_threadpool(caller.centre.receive, await _body(request), **options)
+    request.state.body = await _body(request)
+    receipt = await run_in_threadpool(caller.centre.receive, request.state.body, **options)
     summary = receipt.summary
     keys, changed = (",".join(map(str, k)) for k in (summary.keys, summary.changed_keys))
     log.info("received", by=caller.name, batch=summary.batch, keys=keys, changed=changed)
-    return _json(
+    return _acknowledgement(request) or _json(
         {
             "forecasts": receipt.forecasts,
             "batch": summary.batch,
@@ -232,6 +249,17 @@ async def _body(request: Request) -> bytes:
     if whole.startswith(_PACKED_TABLES) or unpacked(File("body", partial(BytesIO, whole))):
         raise HTTPException(415, "Send the body as uncompressed text.")  # it could pass the limit
     return whole
+
+
+def _acknowledgement(request: Request, problems: Sequence[str] = ()) -> Response | None:
+    """The reply to a sender of HL7 that asks for HL7. HL7 over HTTP sends even an error as 200."""
+    accepted = re.split(r"\s*[,;]\s*", request.headers.get("Accept", "").lower())
+    accepted += [HL7_TYPES[0]] if request.query_params.get("_format") == "hl7" else []
+    wanted = next((kind for kind in accepted if kind in HL7_TYPES), None)
+    if not wanted or not (headers := headers_in(getattr(request.state, "body", b""))):
+        return None
+    reply = acknowledged(headers, problems, datetime.now(UTC))
+    return Response(reply, 200, {"Cache-Control": "no-store"}, wanted)
 
 
 def _refusal(error: Exception) -> Response:

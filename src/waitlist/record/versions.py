@@ -115,11 +115,30 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
         differences = {
             earlier: _differences(later, earlier)
             for earlier in group[:place]
-            if earlier not in replaced and _may_replace(later, earlier, withdrawn_next)
+            if earlier not in replaced
+            and _may_replace(later, earlier, withdrawn_next)
+            and not _is_rerun(earlier, later, group)
         }
         fewest = min([*differences.values(), 1])
         replaced |= {earlier for earlier, count in differences.items() if count == fewest}
     return replaced
+
+
+def _is_rerun(version: Version, withdrawal: Version, group: list[Version]) -> bool:
+    """Whether a value with no mark of its age came after the withdrawal of another value.
+
+    Only the order of arrival can show this.
+    """
+    unmarked = version.number is None and version.changed is None
+    return (
+        unmarked
+        and withdrawal.status is Status.CANCELLED
+        and version.serial > withdrawal.serial
+        and any(
+            other.serial < withdrawal.serial and other.value not in (None, version.value)
+            for other in group
+        )
+    )
 
 
 def _outnumbers(one: Version, other: Version) -> bool:

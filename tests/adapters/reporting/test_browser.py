@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
-import subprocess
 from datetime import date, timedelta
 from types import SimpleNamespace
 
 import numpy as np
+import pypdfium2
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -95,9 +95,8 @@ def open_candidate(roster, name):
 
 def sheets(page):
     """The text of each sheet, as printed on A4."""
-    command = ["pdftotext", "-layout", "-", "-"]
-    printed = subprocess.run(command, input=page.pdf(format="A4"), capture_output=True, check=True)
-    return [" ".join(sheet.split()) for sheet in printed.stdout.decode().split("\f")[:-1]]
+    printed = pypdfium2.PdfDocument(page.pdf(format="A4"))
+    return [" ".join(sheet.get_textpage().get_text_bounded().split()) for sheet in printed]
 
 
 def test_a_report_written_days_after_the_last_run_is_for_that_day(page, roster, meeting):

@@ -37,7 +37,9 @@ from waitlist_adapters.readers.zones import off_the_clock, on_one_clock, zone_na
 _RESULT_COLUMNS: dict[str, np.dtype[Any]] = {
     **dict.fromkeys(["patient_id", "test", "specimen", "status", "reference", "set_aside"], TEXT),
     **dict.fromkeys(["second", OFFSET, "value", "bound", "version", "changed", "issued"], NUMBER),
-    **{"date": DATE, "file": TEXT, "line": np.dtype(np.int64)},
+    "date": DATE,
+    "file": TEXT,
+    "line": np.dtype(np.int64),
 }
 _MOST_TESTS_NAMED = 50
 

@@ -1,4 +1,4 @@
-"""The FHIR resources of one import, alone, in Bundles or in NDJSON, and how they refer to others."""
+"""The FHIR resources of one import, alone, in Bundles or in NDJSON, and their references."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -26,7 +26,10 @@ _CHARACTER_SETS = {
     **dict.fromkeys(["", "ASCII", "ISO IR6"], "cp1252"),
     **{f"8859/{part}": f"iso8859_{part}" for part in (*range(1, 10), 15)},
     **dict.fromkeys(["UNICODE", "UNICODE UTF-8"], "utf_8"),
-    **{"GB 18030-2000": "gb18030", "BIG-5": "big5", "KS X 1001": "euc_kr", "ISO IR14": "shift_jis"},
+    "GB 18030-2000": "gb18030",
+    "BIG-5": "big5",
+    "KS X 1001": "euc_kr",
+    "ISO IR14": "shift_jis",
 }
 
 

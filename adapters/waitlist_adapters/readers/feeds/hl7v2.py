@@ -124,7 +124,7 @@ def _patient_id(segment: Segment, field: int, system: str | None, place: Place) 
 
 
 def _orders(segments: Segments, laboratory_event: str) -> Iterator[Segments]:
-    """The segments of each order, with its specimens. The events of OUL arrange them differently."""
+    """The segments of each order, with its specimens. Each event of OUL has its own layout."""
     if laboratory_event in _SPECIMEN_FIRST and _first(segments, "SPM").kind:
         for specimen in _groups(segments, "SPM"):
             yield from ([*order, specimen[0]] for order in _groups(specimen, "OBR"))

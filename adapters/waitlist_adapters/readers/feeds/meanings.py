@@ -66,7 +66,7 @@ class Meanings:
         return attrs.evolve(lab, unit=next((test.unit for test in named if test.unit), None))
 
     def specimen(self, report: Report, test: Test) -> str | None:
-        """A fluid counts wherever it is named, unless its order names it and the result says blood."""
+        """A fluid counts wherever it is named. One that only the order names must go unopposed."""
         if test.specimen == OTHER_SPECIMEN:
             return OTHER_SPECIMEN
         stated = self._stated_specimen(report.specimens, test)

@@ -57,7 +57,7 @@ class Report:
     #: The names of the orders, panels and reports that it is part of.
     orders: tuple[str, ...] = attrs.field(default=(), converter=_words)
     status: str = ""
-    #: The source's identifier for this one result, or else one that all the tests of a `panel` share.
+    #: The source's identifier for this one result, or else one that a whole `panel` shares.
     reference: str = ""
     panel: str = ""
     version: str = ""
