@@ -41,8 +41,8 @@ _OTHER_SIGNATURES = {
     b"SQLite format": "is a database, not a table. Name a database with --db.",
     b"7z\xbc\xaf": "is a 7-Zip archive. Unpack it first.",
     b"Rar!\x1a": "is a RAR archive. Unpack it first.",
-    b"<?xml": "is XML. Export the table as CSV or xlsx, or FHIR as JSON.",
 }
+_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|[\w:]+\s[^<>]*xmlns)")
 
 #: What lies beside a delivery and holds no results: documents, code, checksums and the store.
 _NOT_DATA = re.compile(
@@ -172,6 +172,10 @@ def _open_file(
     for signature, fault in _OTHER_SIGNATURES.items():
         if data.startswith(signature):
             raise BadInput([f"{name}: {fault}"])
+    if _XML.match(data):
+        raise BadInput([f"{name}: is XML. Export a table as CSV or xlsx, or FHIR as JSON."])
+    if (undecoded := Message(name, data)).is_hl7:  # each message declares its own character set
+        return [undecoded]
     if not data:
         if file.suffix not in _MAY_BE_EMPTY:
             raise BadInput([f"{name}: is empty. Export it again."])
@@ -187,10 +191,7 @@ def _open_file(
 
 def _check_size(data: bytes, name: str) -> None:
     """Decoding takes several times the memory of the file, so limits are checked first."""
-    message = Message(name, data)
-    if message.is_hl7:
-        return
-    if not _JSON.match(data) or message.one_per_line:
+    if not _JSON.match(data) or Message(name, data).one_per_line:
         limits.check_lines(data, name, 1)
     elif len(data) > limits.BUNDLE_BYTES:
         size = f"{limits.BUNDLE_BYTES // limits.MIB} MiB for one JSON document"

@@ -15,6 +15,7 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.table import Column, Ints, Table
 from waitlist_adapters.readers import limits
 
+_HL7_START = re.compile(rb"(\xef\xbb\xbf)?\s*(MSH|[FB]HS)([^\w\s])[^\w\s]{3,5}(\3|[\r\n])")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -62,7 +63,7 @@ class Message:
 
     @property
     def is_hl7(self) -> bool:
-        return bool(re.match(rb"(\xef\xbb\xbf)?\s*(MSH|[FB]HS)([^\w\s])[^\w\s]{3,5}\3", self.text))
+        return bool(_HL7_START.match(self.text))
 
     @property
     def is_fhir(self) -> bool:

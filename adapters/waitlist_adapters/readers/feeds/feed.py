@@ -14,12 +14,13 @@ import numpy as np
 from waitlist.domain import vocabulary
 from waitlist.domain.contract import TableContract
 from waitlist.domain.extract import Extract
+from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.questions import HeldRow, Question
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table
 from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist_adapters.readers.cells import shown
-from waitlist_adapters.readers.feeds.meanings import Meanings
+from waitlist_adapters.readers.feeds.meanings import Meanings, choice
 from waitlist_adapters.readers.feeds.reports import (
     TABLE,
     Fault,
@@ -55,6 +56,11 @@ class Feed:
         self._merges: dict[frozenset[str], tuple[str, str, str | None]] = {}
         #: By their question, or else by their file and element.
         self._faults: dict[str, list[tuple[Place, Fault]]] = defaultdict(list)
+        #: For each lab, the units in which it came, by what they divide its values.
+        self._divisors: dict[str, set[float]] = defaultdict(set)
+        declared = reading.mapping.overruled_by(reading.mapping.files.get(TABLE, TableContract()))
+        if units := {lab: unit for lab in SI_PER_US_UNIT if (unit := declared.unit(lab))}:
+            reading.take(choice("", units=units))
         self._read_contract()
 
     def add(self, report: Report, place: Place) -> None:
@@ -119,6 +125,7 @@ class Feed:
 
     def extract(self, format: str) -> Extract:
         self._report_faults()
+        self._note_units()
         columns = _RESULT_COLUMNS.items()
         results = Table({n: np.array([row[n] for row in self._results], t) for n, t in columns})
         unsure = off_the_clock(results, self.reading)
@@ -139,10 +146,19 @@ class Feed:
         """A unit that the source's tables or typed values are in is not presumed of a message."""
         reading = self.reading
         contract, zone = reading.contract, reading.contract.zone
-        general = TableContract(values=contract.values, units=reading.mapping.units)
+        general = TableContract(values=contract.values)
         self._rules = general.overruled_by(contract.files.get(TABLE, TableContract()))
         self._meanings = Meanings(self._rules, reading.options.units)
         self._zone: tzinfo | None = None if zone is None else zone_named(zone)
+
+    def _note_units(self) -> None:
+        """A lab that has no unit in the contract gets the one that all of its values came in."""
+        for lab, divisors in self._divisors.items():
+            units = [FIELDS[lab].unit, vocabulary.OTHER_UNIT[lab]]
+            agreed = [unit for unit in units if divisors == {vocabulary.divisor(lab, unit)}]
+            if agreed and not self.reading.contract.unit(lab):
+                known = {**self.reading.contract.units, lab: agreed[0]}
+                self.reading.contract = attrs.evolve(self.reading.contract, units=known)
 
     def _result(self, report: Report) -> dict[str, Any]:
         """The report's row. One that cannot count is never at fault, and never asked about."""
@@ -163,11 +179,11 @@ class Feed:
 
         counts = may_count and test.name != OTHER_TEST and test.specimen != OTHER_SPECIMEN
         try:
-            value, bound = self._meanings.quantity(report, test)
+            value, bound, unit = self._meanings.quantity(report, test)
         except Fault:
             if counts and not unreleased:
                 raise
-            value = bound = math.nan
+            value, bound, unit = math.nan, math.nan, None
         counts &= not math.isnan(value)
         times = Times.of(report, self._rules, self._zone, counts=counts)
         if (
@@ -176,6 +192,8 @@ class Feed:
             and not believes_draw_after_report(times, self._rules)
         ):
             set_aside = "results that were drawn after their report"
+        if counts and unit and test.name in SI_PER_US_UNIT:
+            self._divisors[test.name].add(vocabulary.divisor(test.name, unit))
         return times.columns() | {
             "patient_id": report.patient_id or None,
             "test": OTHER_TEST if set_aside else test.name,

@@ -19,7 +19,6 @@ from waitlist_adapters.readers.feeds.reports import TABLE, Fault, Report
 from waitlist_adapters.readers.terminology import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD, Test
 
 _LONGEST_VALUE = 200
-_US_UNIT = {"bilirubin": "mg/dL", "creatinine": "mg/dL", "albumin": "g/dL"}
 
 
 def choice(label: str, **rules: object) -> Choice:
@@ -101,12 +100,12 @@ class Meanings:
         answers = (_translation(s.value, "result_status", report.status, s.value) for s in usual)
         raise Fault("status", why, tuple(answers))
 
-    def quantity(self, report: Report, test: Test) -> tuple[float, float]:
-        """The value in the stored unit, and its bound. Both are NaN if there is no number."""
+    def quantity(self, report: Report, test: Test) -> tuple[float, float, str | None]:
+        """The value in the stored unit, or NaN; its bound; and the unit in which it came."""
         try:
             number, bound, unit = _parts(report.value, report.comparator)
             if math.isnan(number) or test.name == OTHER_TEST:
-                return number, bound
+                return number, bound, None
             stated = (
                 u for u in (unit, report.unit, test.unit) if not vocabulary.is_unknown(u or "")
             )
@@ -117,12 +116,12 @@ class Meanings:
         except Unreadable as fault:
             written = " ".join(filter(None, [report.value, report.unit]))
             raise Fault(test.name, f"{shown(written)} {fault}") from None
-        return number, bound
+        return number, bound, unit
 
     def _unit_of_bare(self, lab: str) -> str | None:
         if lab not in SI_PER_US_UNIT:
             return None
-        units = {"us": _US_UNIT[lab], "si": vocabulary.OTHER_UNIT[lab]}
+        units = {"us": FIELDS[lab].unit, "si": vocabulary.OTHER_UNIT[lab]}
         if unit := units.get(self.units or "") or self.rules.unit(lab):
             return unit
         answers = tuple(choice(f"it is in {unit}", units={lab: unit}) for unit in units.values())

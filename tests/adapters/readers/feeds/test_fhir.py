@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 from fhir.resources.R4B.bundle import Bundle
-from waitlist.domain.standing import without_store
+from waitlist.record.unstored import without_store
 
 import waitlist
 from tests.adapters.readers.support import column, facts

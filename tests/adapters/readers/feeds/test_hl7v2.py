@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 import time_machine
-from waitlist.domain.standing import without_store
+from waitlist.record.unstored import without_store
 
 import waitlist
 from tests.adapters.readers.support import column, facts
