@@ -46,6 +46,7 @@ _STATUSES = {
     "inactive": {"active": False},
     "status_1": {"active": True, "status_1": True},
 }
+_DEATH = ("removed_on", "died_on")
 _EVENTS = EVENT_KINDS.keys() - UPDATE_FIELDS.keys()
 
 
@@ -119,8 +120,8 @@ class Amendment:
             given = subject.facts.contract(subject.source).translated(_given(values))
             facts = read_values(given, LISTING_FIELDS | PERSONAL_FIELDS)
             restores = "outcome" not in facts and not is_unknown(str(given.get("outcome") or ""))
-            if facts.get("outcome") == Outcome.DEATH and "removed_on" not in facts:
-                facts["removed_on"] = facts.get("died_on")
+            if facts.get("outcome") == Outcome.DEATH:
+                facts = dict.fromkeys(_DEATH, facts.get("died_on", facts.get("removed_on"))) | facts
             if ("outcome" in facts) != (facts.get("removed_on") is not None):
                 raise InvalidValue("give outcome and removed_on together")
             if "age" in facts and subject.patient.birth_date:
@@ -128,7 +129,9 @@ class Amendment:
                     "age follows from this listing's birth_date; correct that instead"
                 )
             subject.listing.corrected(facts | ({"outcome": None} if restores else {}))
-            row = facts | (subject.taking_back("outcome") if restores else {})
+            lives = "outcome" in facts and "died_on" not in facts
+            undoes = restores or (lives and subject.listing.outcome == Outcome.DEATH)
+            row = (subject.taking_back("outcome") if undoes else {}) | facts
             return subject.save(Statements(listings=subject.rows([row])))
 
     def withdraw(self, moment: dt.date | None, fields: Sequence[str]) -> ImportSummary:
@@ -238,12 +241,17 @@ class _Subject:
         return Statements(listings=self.rows([self.taking_back(n) for n in named if n in facts]))
 
     def taking_back(self, field: str) -> Row:
-        """A death on the list and its date are taken back together."""
+        """An outcome is taken back for every day that the source has reported on so far.
+
+        A death on the list and its date are taken back together.
+        """
         outcome, died_on = self.listing.outcome, self.listing.facts().get("died_on")
+        days = [self.listing.removed_on, died_on, self.facts.latest_date(self.source)]
+        through = max(filter(None, days), default=None)
         if field == "outcome" or (field == "died_on" and outcome == Outcome.DEATH):
-            return {"outcome": WAITING, "rejects": outcome, "through": self.listing.removed_on}
+            return {"outcome": WAITING, "rejects": outcome, "through": through}
         if field == "died_on":
-            return {"rejects": Outcome.DEATH, "through": died_on}
+            return {"rejects": Outcome.DEATH, "through": through}
         return {"withdrawn": field}
 
     def save(self, said: Statements, presumed_units: tuple[str, ...] = ()) -> ImportSummary:
