@@ -103,13 +103,17 @@ def packed(facts: Facts) -> dict[str, Any]:
     cells = facts.numbers.ravel()
     whole = np.fmin(np.fmax(cells, _LEAST), _LEAST + _LISTED - 1).astype(np.int16)
     codes = np.where(whole == cells, whole - _LEAST, _LISTED + np.isnan(cells)).astype(np.uint8)
-    texts = [text for row in facts.texts for text in row]
-    has_text = any(text is not None for text in texts)
     return facts.plain | {
         "codes": codes.tobytes(),
         "numbers": cells[codes == _LISTED].astype("<f8").tobytes(),
-        "texts": json.dumps(texts, separators=(",", ":")) if has_text else None,
+        "texts": texts_of(facts),
     }
+
+
+def texts_of(facts: Facts) -> str | None:
+    texts = [text for row in facts.texts for text in row]
+    has_text = any(text is not None for text in texts)
+    return json.dumps(texts, separators=(",", ":")) if has_text else None
 
 
 def _unpacked(row: Sequence[Any], layout: Layout) -> Facts:

@@ -1,6 +1,7 @@
 """Backups, which are SQLite files whatever the database, and restoring them."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +9,7 @@ from tempfile import TemporaryDirectory
 import sqlalchemy as sa
 
 from waitlist.domain.errors import StoreError
+from waitlist.domain.ledger import Stamp
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.schema import Schema
@@ -30,7 +32,7 @@ def back_up(schema: Schema, path: Path) -> None:
         draft.replace(path)
 
 
-def restore(path: Path, schema: Schema) -> None:
+def restore(path: Path, schema: Schema, stamp: Callable[[], Stamp]) -> None:
     """A backup in an earlier format is upgraded in memory, and so stays as it is."""
     with closing(Database.at(path)) as backup, closing(Database.at(":memory:")) as spare:
         Schema(backup).require()
@@ -38,7 +40,7 @@ def restore(path: Path, schema: Schema) -> None:
             older = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").one()[0] < FORMAT
         if older:
             _duplicate(backup, spare)
-            Schema(spare).upgrade()
+            Schema(spare).upgrade(stamp)
         copy(Schema(spare if older else backup), schema)
 
 

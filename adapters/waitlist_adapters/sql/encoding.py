@@ -24,7 +24,7 @@ _DTYPES = {"birth_date": DATE, "date": DATE, "second": np.dtype(int), "draw": np
 _BETWEEN_ROWS = ",\n"
 
 #: What format 0002 noted beside values. Statements and events hold it now.
-_RETIRED = (
+RETIRED = (
     *(f"{lab}_{note}" for lab in LABS for note in ("typed", "reference", "revision")),
     *("dialysis_typed", "dialysis_derived", "from_snapshot", "referral"),
 )
@@ -62,7 +62,7 @@ def decode(table: sa.Table, stored: Table) -> Table:
     rows = values_of(table, stored)
     with unaltered():
         rows = unpack_extra(rows)
-    return rows.drop(*_RETIRED) if table is tables.updates else rows
+    return rows.drop(*RETIRED) if table is tables.updates else rows
 
 
 def values_of(table: sa.Table, stored: Table) -> Table:

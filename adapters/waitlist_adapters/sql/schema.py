@@ -1,12 +1,13 @@
 """The format version of a database: creating, checking and upgrading it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import attrs
 import sqlalchemy as sa
 
 from waitlist.domain.errors import NoWaitingList, StoreError
+from waitlist.domain.ledger import Stamp
 from waitlist_adapters.sql import tables
 from waitlist_adapters.sql.database import Database
 from waitlist_migrations import Refusal
@@ -60,10 +61,14 @@ class Schema:
                 self._check(_migrate(connection, None) if create and not version else version)
             yield connection
 
-    def upgrade(self) -> tuple[str | None, str]:
+    def upgrade(self, stamp: Callable[[], Stamp]) -> tuple[str | None, str]:
+        """The migrations and the batches that carry the record over are one transaction."""
+        from waitlist_adapters.sql.carrying.batch import carry_over
+
         with self.database.locked() as connection:
             before = self._version(connection)
             self._check(_migrate(connection, before) if (before or "") < tables.FORMAT else before)
+            carry_over(connection, stamp)
         return before, tables.FORMAT
 
     def _version(self, connection: sa.Connection, *, committed: bool = False) -> str | None:

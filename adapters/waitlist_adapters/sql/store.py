@@ -227,13 +227,13 @@ class SqlStore:
             return verify(connection, head)
 
     def upgrade(self) -> tuple[str | None, str]:
-        return self.schema.upgrade()
+        return self.schema.upgrade(self.stamp)
 
     def backup(self, path: Path) -> None:
         copying.back_up(self.schema, path)
 
     def restore(self, path: Path) -> None:
-        copying.restore(path, self.schema)
+        copying.restore(path, self.schema, self.stamp)
 
     def close(self) -> None:
         self.schema.database.close()

@@ -6,10 +6,11 @@ No hash changes: the facts of earlier batches are copied value for value.
 from typing import Any
 
 import alembic.op
+import orjson
 import sqlalchemy as sa
 from alembic.operations import Operations
 
-from waitlist_migrations import Refusal, audit_views, guards, views
+from waitlist_migrations import Refusal, audit_views, format_0002, guards, views
 from waitlist_migrations.guards import create_guarded, optional, required
 
 revision = "0003"
@@ -62,6 +63,26 @@ def upgrade(op: Any = alembic.op) -> None:
 
 def _copy_facts(op: Operations) -> None:
     """Fill the new tables of facts from the packed ones."""
+    bind = op.get_bind()
+    for table, row_of in zip(REPLACED, (_listing_row, _updates_row), strict=True):
+        for facts in format_0002.read_packed(bind, f"{table}_0002", format_0002.LAYOUTS[table]):
+            format_0002.insert(bind, table, list(map(row_of, facts)))
+
+
+def _listing_row(facts: format_0002.Facts) -> dict[str, Any]:
+    texts = format_0002.texts_of(facts)
+    return facts.plain | {"numbers": _numbers(facts), "texts": texts}
+
+
+def _updates_row(facts: format_0002.Facts) -> dict[str, Any]:
+    objects = [extra or "null" for (extra,) in facts.texts]
+    joined = "[" + ",\n".join(objects) + "]" if set(objects) != {"null"} else None
+    return facts.plain | {"numbers": _numbers(facts), "extra": joined}
+
+
+def _numbers(facts: format_0002.Facts) -> str:
+    """Adding zero makes -0.0 into 0.0, as it was hashed."""
+    return orjson.dumps(facts.numbers + 0.0, option=orjson.OPT_SERIALIZE_NUMPY).decode()
 
 
 def _add_columns(op: Operations) -> None:

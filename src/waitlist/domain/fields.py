@@ -201,7 +201,7 @@ BOOKKEEPING = {
     **dict.fromkeys(["source", "listing_id", "file", "table", FORMER_IDS, SUPERSEDED], TEXT),
     **dict.fromkeys(["date", "said_on", "followed_until", "dropped_on", "entered_on"], DATE),
     **dict.fromkeys(["key", "listing", "patient", "merged_into", "batch", "serial"], NUMBER),
-    **dict.fromkeys(["second", "draw", "rank", "line", "typed", "is_held"], NUMBER),
+    **dict.fromkeys(["second", "draw", "rank", "line", "typed", "is_held", "is_carried"], NUMBER),
 }
 
 #: The type of every column that is built in.

@@ -4,7 +4,7 @@ from datetime import date
 
 import numpy as np
 
-from waitlist.domain.table import Floats, Ints, Table
+from waitlist.domain.table import DATE, Dates, Floats, Ints, Table
 
 #: Seeing none of 8 expected removals happens by chance once in 3,000 lists.
 _LEAST_EXPECTED = 8
@@ -12,7 +12,7 @@ _LEAST_EXPECTED = 8
 _MOST_SEEN = 0.15
 
 
-def first_day_covered(listings: Table, until: date) -> date | None:
+def first_day_covered(listings: Table, until: date | Dates) -> date | None:
     """That day, for listings that are followed `until` another; None if there seems to be none.
 
     An extract of everyone on the list since some day holds earlier listings only if they lasted,
@@ -23,7 +23,7 @@ def first_day_covered(listings: Table, until: date) -> date | None:
     if removed.sum() < _LEAST_EXPECTED:
         return None
     start = listings["listed_on"].astype(np.int64)
-    last_day = np.fmax(np.datetime64(until), listings["listed_on"])
+    last_day = np.fmax(np.asarray(until, DATE), listings["listed_on"])
     end = np.where(removed, listings["removed_on"], last_day).astype(np.int64)
 
     days, before = np.unique(np.sort(end[removed]), return_index=True)

@@ -34,6 +34,7 @@ from waitlist.domain.table import (
     unequal,
 )
 from waitlist.record.deliveries import Deliveries
+from waitlist.record.statements import is_carried
 
 #: What time does not change, so that another value can only be a correction.
 _CONSTANT = ("patient_id", "listed_on", "age", "birth_date", "sex", "race", "blood_type")
@@ -54,6 +55,7 @@ def in_order_of_rank(rows: Table, stay: Ints, deliveries: Deliveries) -> Table:
         listing=said["subject"],
         rank=said["rank"],
         batch=said["batch"],
+        is_carried=is_carried(rows)[said["row"]],
         said_on=never_falling(said["subject"], said["snapshot_on"]),
     )
 
@@ -91,6 +93,7 @@ def standing_fields(said: Table, deliveries: Deliveries, contract: Contract) -> 
 def _age_at_listing(said: Table) -> Column:
     """From ages on the day of the extract. One that has not changed since tells nothing new."""
     waited = days_between(said["listed_on"], said["said_on"]) / DAYS_PER_YEAR
+    waited[said["is_carried"]] = 0
     news = run_starts(said["listing"], said["age"], said["listed_on"])
     return np.where(news, np.maximum(said["age"] - waited, 0).round(2), np.nan)
 
@@ -121,7 +124,7 @@ def _changes(
     stay, first = said["listing"], run_starts(said["listing"])
     if first.all() and not is_current:
         return
-    rows = said.select(["listing", "said_on", "batch", name]).assign(first=first)
+    rows = said.select(["listing", "said_on", "batch", "is_carried", name]).assign(first=first)
     rows = rows.take(is_current | ~(first & run_ends(stay)))
     filled = ~is_missing(rows[name])
     if (blank_at_first := rows["first"] & ~filled).any():
@@ -133,6 +136,6 @@ def _changes(
 
     begins = run_starts(rows["listing"])
     before = pick(rows[name], np.where(begins, -1, np.arange(len(rows)) - 1))
-    changed = unequal(rows[name], before) & (is_current | ~begins)
+    changed = unequal(rows[name], before) & (~begins | (is_current & ~rows["is_carried"]))
     found = rows.select(["listing", "said_on"]).assign(value=before).take(changed)
     yield from (tuple(row.values()) for row in found.records())

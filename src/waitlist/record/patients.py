@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from datetime import date
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -128,7 +129,8 @@ def _mark_duplicates(listings: list[dict[str, Any]]) -> None:
     """Of one patient's listings, which begin with those of the surviving record."""
     for place, listing in enumerate(listings):
         nearer = (other for other in listings[:place] if other["steps"] < listing["steps"])
-        survivor = next((other for other in nearer if _overlap(listing, other)), None)
+        survivors = [other for other in listings if other["key"] == listing["merged_into"]]
+        survivor = next(chain(survivors, (one for one in nearer if _overlap(listing, one))), None)
         if survivor:
             listing["merged_into"] = survivor["key"]
             outcome = listing["outcome"] and Outcome(listing["outcome"])

@@ -9,13 +9,15 @@ from waitlist.record.deliveries import Deliveries
 from waitlist.record.draws import with_notes
 from waitlist.record.identity import Register
 from waitlist.record.listings import never_falling
+from waitlist.record.statements import is_carried
 
 
 def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple[Table, Table]:
     """The values of the day of listing, and those of each extract's day, in order of time.
 
     Unless they are known to be current, the first values that a listing has are those of its day
-    of listing. Where two deliveries of one day differ, the later has mended the earlier.
+    of listing. Where two deliveries of one day differ, the later has mended the earlier. What an upgrade
+    carried over is among the panels already, and serves only to tell what is new.
     """
     place = register.place_of(snapshots)
     snapshots, place = snapshots.take(place >= 0), place[place >= 0]
@@ -26,6 +28,8 @@ def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple
 
     rows, listings = snapshots.take(said["row"]), register.listings.take(place[said["row"]])
     at_listing = run_starts(said["subject"]) & (rows["draw"] == 0)
+    later = ~at_listing & ~is_carried(rows)
+    at_listing &= ~is_carried(rows)
     days = np.fmax(np.fmin(days, listings["removed_on"]), listings["listed_on"])
     rows = rows.select(n for name in value_names(rows) for n in with_notes(name)).assign(
         key=listings["key"],
@@ -34,7 +38,7 @@ def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple
         draw=np.zeros(len(rows), np.int64),
         listing=said["subject"],
     )
-    return rows.take(at_listing), _changes(rows).take(~at_listing)
+    return rows.take(at_listing), _changes(rows).take(later)
 
 
 def _changes(rows: Table) -> Table:

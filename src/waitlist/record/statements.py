@@ -142,6 +142,11 @@ def is_typed(statements: Table) -> Bools:
     return np.asarray(recorded(statements, "typed") == 1)
 
 
+def is_carried(statements: Table) -> Bools:
+    """Which an upgrade made from what an earlier release had stored. They keep its dates."""
+    return np.asarray(~np.isnat(recorded(statements, "said_on")) & ~is_typed(statements))
+
+
 def _find(values: Ints, among: Ints) -> Ints:
     """`find_sorted`, which is several times quicker on many values if they are sorted too."""
     order, found = np.argsort(values), np.empty(len(values), np.int64)

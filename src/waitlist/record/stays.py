@@ -1,5 +1,6 @@
 """Which rows of lists describe the same stay on the list, and the key and name that each stay has."""
 
+import json
 from collections.abc import Iterator
 from datetime import date
 from itertools import count
@@ -9,9 +10,19 @@ import numpy as np
 
 from waitlist.domain.contract import ListKind
 from waitlist.domain.errors import BadInput
-from waitlist.domain.fields import recorded
+from waitlist.domain.fields import FORMER_IDS, recorded
 from waitlist.domain.moments import MOST_LISTINGS
-from waitlist.domain.table import TEXT, Ints, Table, factorize, positions, run_starts, unequal
+from waitlist.domain.table import (
+    TEXT,
+    Ints,
+    Table,
+    Texts,
+    factorize,
+    is_missing,
+    positions,
+    run_starts,
+    unequal,
+)
 from waitlist.record.deliveries import Deliveries, date_of
 from waitlist.record.identity import Register, identifiers_of, stems_of
 from waitlist.record.statements import UNFILED
@@ -45,7 +56,7 @@ def stays_of(rows: Table, deliveries: Deliveries) -> Ints:
     An identifier that comes with another listing date is a new listing if the earlier one had ended
     by then, or if one delivery gives both. Otherwise its listing date has been corrected.
     """
-    stay, stems = factorize(stems_of(identifiers_of(rows)))
+    stay, stems = factorize(_stems(rows))
     if len(stems) == len(rows):
         return stay
     order = np.argsort(stay, kind="stable")
@@ -61,6 +72,27 @@ def stays_of(rows: Table, deliveries: Deliveries) -> Ints:
         for group in _grouped(list(starts), whole_lists)[1:]:
             stay[several[[row for start in group for row in starts[start]]]] = next(numbers)
     return stay
+
+
+def _stems(rows: Table) -> Texts:
+    """Each row's identifier as its source gives it.
+
+    Release 0.2.0 let a listing that went by a retired record number answer to the new one too.
+    """
+    stems = stems_of(identifiers_of(rows))
+    if FORMER_IDS not in rows:
+        return stems
+    merged = ~is_missing(rows[FORMER_IDS]) & np.isnan(recorded(rows, "merged_into"))
+    carried = rows.select(["patient_id", "listed_on", FORMER_IDS]).assign(stem=stems).take(merged)
+    retired = {
+        (row["patient_id"], row["listed_on"]): row["stem"]
+        for row in carried.records()
+        if row["stem"] in json.loads(row[FORMER_IDS])
+    }
+    stems = stems.copy()
+    for row in np.flatnonzero(positions(stems, carried["patient_id"]) >= 0):
+        stems[row] = retired.get((stems[row], rows["listed_on"][row].item()), stems[row])
+    return stems
 
 
 def _starts(rows: Table, stem: Ints, deliveries: Deliveries) -> Iterator[dict[_Start, list[int]]]:

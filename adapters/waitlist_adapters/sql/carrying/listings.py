@@ -10,6 +10,7 @@ import numpy as np
 from waitlist.domain.fields import FORMER_IDS, LISTING_FIELDS, PERSONAL_FIELDS, kept, recorded
 from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.table import DATE, TEXT, Table, is_missing, run_ends, run_starts, unequal
+from waitlist.record.corrections import TYPED_ONLY
 from waitlist.record.listings import ENDING
 from waitlist.record.statements import Statements
 from waitlist_adapters.sql.carrying.headers import Headers
@@ -17,7 +18,6 @@ from waitlist_adapters.sql.carrying.rows import Row, as_table, dtypes_of, groupe
 
 #: 0.2.0 took two reports of an ending that are this close for one.
 _HEARD_WITHIN = timedelta(7)
-_TYPED_ONLY = {"withdrawn": TEXT, "rejects": TEXT, "through": DATE}
 
 
 def of_listings(versions: Table, headers: Headers) -> Statements:
@@ -79,7 +79,7 @@ def _without_typed_changes(versions: Table) -> tuple[Table, Table]:
     columns = {name: latest[name].copy() for name in names}
     for name, column in as_table(restored, dtypes_of(latest.select(names))).columns.items():
         columns[name][rows] = column
-    dtypes = dtypes_of(latest.select(["key", "said_on", *names])) | _TYPED_ONLY
+    dtypes = dtypes_of(latest.select(["key", "said_on", *names])) | TYPED_ONLY
     return latest.assign(**columns), as_table(typed, dtypes | {"typed": np.dtype(float)})
 
 

@@ -21,8 +21,11 @@ def lost_values(changes: Changes) -> dict[str, Ints]:
     """By field, the moments at which the derived values are not the stored ones."""
     if not len(changes.updates):
         return {}
+    listings = changes.after.listings
+    duplicates = listings["key"][~np.isnan(listings["merged_into"])]
+    changed = moment_of(changes.updates)[~np.isin(changes.updates["key"], duplicates)]
     before, after = (
-        rows.take(np.isin(moment_of(rows), moment_of(changes.updates)))
+        rows.take(np.isin(moment_of(rows), changed))
         for rows in (changes.before.updates, changes.after.updates)
     )
     found = {}

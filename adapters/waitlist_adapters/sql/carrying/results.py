@@ -16,11 +16,12 @@ _STEP = 1e10
 _VALUE = ["key", "date", "second", "value"]
 
 
-def beside_updates(updates: Table) -> Table:
+def beside_updates(updates: Table, is_latest: Bools) -> Table:
     """The results whose `reference` release 0.1.0 kept in the update itself."""
-    found = [Table()]
+    found = []
     for lab in (lab for lab in LABS if f"{lab}_reference" in updates):
-        rows = updates.take(~is_missing(updates[f"{lab}_reference"]) & ~np.isnan(updates[lab]))
+        named = ~is_missing(updates[f"{lab}_reference"]) & ~np.isnan(updates[lab])
+        rows = updates.take(named & is_latest)
         revision = rows.completed({f"{lab}_revision": rows[lab].dtype})[f"{lab}_revision"]
         step = np.nan_to_num(revision // _STEP, nan=2).astype(np.int64)
         found.append(

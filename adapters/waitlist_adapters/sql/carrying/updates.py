@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.fields import LABS, NOTES, value_names
 from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, day_of, moment_of, slot_of
-from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import DATE, NUMBER, Bools, Table, is_missing, run_ends, run_starts
 from waitlist.record.corrections import ENTRY_COLUMNS, alike
 from waitlist.record.draws import PLACE, with_notes
 from waitlist_adapters.sql.carrying.rows import Row, as_table, dtypes_of, grouped

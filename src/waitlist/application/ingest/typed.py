@@ -25,6 +25,7 @@ from waitlist.domain.fields import (
     NOTES,
     PERSONAL_FIELDS,
     UPDATE_FIELDS,
+    recorded,
 )
 from waitlist.domain.moments import UNTIMED
 from waitlist.domain.outcomes import WAITING, Outcome
@@ -37,7 +38,7 @@ from waitlist.record.demographics import mismatched
 from waitlist.record.identity import Register
 from waitlist.record.intake import EVENT_COLUMNS
 from waitlist.record.ports import Facts, RecordStore
-from waitlist.record.statements import Statements
+from waitlist.record.statements import Statements, is_carried
 
 Row = dict[str, Any]
 
@@ -168,6 +169,11 @@ class Amendment:
         with self._opened() as subject:
             _, keys = subject.facts.related(subject.source, [], [], np.array([subject.key]))
             merges = subject.facts.statements(keys).merges
+            if self.identifier in recorded(merges, "patient_id")[is_carried(merges)]:
+                raise InvalidValue(
+                    f"{self.identifier!r} was merged before the database was upgraded, when a "
+                    "merge still joined the two records for good, so it cannot be undone."
+                )
             rows = [
                 {"patient_id": self.identifier, "into": merge["into"], "status": Status.CANCELLED}
                 for merge in merges.records()

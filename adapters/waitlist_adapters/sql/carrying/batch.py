@@ -1,0 +1,170 @@
+"""The one batch that carries a source over."""
+
+from collections.abc import Callable
+from datetime import date
+
+import attrs
+import numpy as np
+import sqlalchemy as sa
+
+from waitlist.domain.contract import Contract
+from waitlist.domain.extract import CARRIED_OVER
+from waitlist.domain.fields import recorded, value_names
+from waitlist.domain.ledger import Stamp
+from waitlist.domain.moments import day_of, slot_of
+from waitlist.domain.table import NUMBER, Table, is_missing, run_ends
+from waitlist.record.changes import Changes
+from waitlist.record.deliveries import Deliveries
+from waitlist.record.derive import Record, derive_courses, derive_listings
+from waitlist.record.follow_up import delayed_entry, follow_up
+from waitlist.record.identity import Register
+from waitlist.record.lab_values import latest_lab
+from waitlist.record.left_truncation import first_day_covered
+from waitlist.record.links import links_of
+from waitlist.record.manifest import Manifest
+from waitlist.record.ports import NewBatch
+from waitlist.record.statements import Statements
+from waitlist_adapters.sql import encoding
+from waitlist_adapters.sql.carrying import events, pinning, results, updates
+from waitlist_adapters.sql.carrying.headers import Headers
+from waitlist_adapters.sql.carrying.listings import of_listings
+from waitlist_adapters.sql.carrying.stored import Versions, free_name
+from waitlist_adapters.sql.facts import SqlFacts
+from waitlist_adapters.sql.tables import batches
+from waitlist_migrations.profiles import contract_of_profile
+
+_SOURCES = sa.select(batches.c.source).where(batches.c.last_serial.is_(None)).distinct()
+_CARRIED = sa.select(batches.c.source).where(batches.c.format == CARRIED_OVER)
+#: A pinned yes to dialysis hides the derived no of the next days, which then needs pinning too.
+_ROUNDS_OF_PINNING = 2
+
+
+def carry_over(connection: sa.Connection, stamp: Callable[[], Stamp]) -> None:
+    """Append a batch for each source that has batches of an earlier format and none of these."""
+    facts = SqlFacts(connection, stamp)
+    for source in sorted({*connection.scalars(_SOURCES)} - {*connection.scalars(_CARRIED)}):
+        facts.append(_batch(facts, source))
+
+
+def _batch(facts: SqlFacts, source: str) -> NewBatch:
+    headers, register = Headers.read(facts.connection, source), Register(facts.listings(source))
+    keys, numbers = register.listings["key"], facts.next_numbers()
+    deliveries = facts.deliveries(source, headers.redates)
+    kinds = facts.kept_kinds()
+    batch = NewBatch(
+        source=source,
+        format=CARRIED_OVER,
+        simulated=bool(facts.simulated()),
+        manifest=Manifest(
+            batch=numbers.batch,
+            extracted_on=max(map(headers.day_of, headers.imports or headers.all)),
+        ),
+        kept={free_name(name): kinds[name] for name in kinds if free_name(name) not in kinds},
+        contract=_contract(headers, register.listings, deliveries),
+        redates=headers.redates,
+    )
+    if not len(keys):
+        return batch
+
+    said = _statements(Versions.read(facts.connection, register.listings, headers), headers)
+    in_use = (name for name in said.listings.names if not is_missing(said.listings[name]).all())
+    manifest = attrs.evolve(batch.manifest, fields=tuple(in_use), latest_lab=latest_lab(said))
+    said, changes = _derived(
+        said,
+        Record(register, facts.updates(keys), Table()),
+        manifest,
+        facts,
+        batch.contract or Contract(),
+        deliveries.with_arriving(manifest),
+    )
+    return attrs.evolve(
+        batch,
+        manifest=manifest,
+        statements=said,
+        links=links_of(source, said, said, changes.after.register),
+        listings=changes.listings,
+        updates=changes.updates,
+        events=changes.events,
+    )
+
+
+def _statements(versions: Versions, headers: Headers) -> Statements:
+    """A duplicate's updates are left out, as the merge copied them to the surviving listing."""
+    latest = versions.listings.take(run_ends(versions.listings["key"]))
+    duplicates = latest["key"][~np.isnan(recorded(latest, "merged_into"))]
+    noted = versions.updates.take(~np.isin(versions.updates["key"], duplicates))
+    noted = noted.completed({"dialysis_derived": NUMBER, "from_snapshot": NUMBER})
+    stated = noted.blanked(["dialysis"], noted["dialysis"] == noted["dialysis_derived"])
+    panels, entries = updates.without_typed_changes(stated.drop(*encoding.RETIRED))
+
+    is_latest = run_ends(slot_of(noted))
+    from_snapshot = noted["from_snapshot"][is_latest] == 1
+    on_listing_day = np.isin(
+        day_of(panels), day_of(versions.listings.assign(date=versions.listings["listed_on"]))
+    )
+    snapshots = updates.last_snapshots(panels, from_snapshot, on_listing_day)
+    granted = ~from_snapshot & bool(headers.columns_of("exceptions"))
+    panels, exceptions = events.with_exceptions(panels, granted)
+
+    is_treatment = versions.results["test"] == events.TREATMENT
+    remembered = [results.beside_updates(noted, is_latest), versions.results.take(~is_treatment)]
+    panels, identified = results.with_results(panels, Table.concat(remembered))
+    treatments = events.treatments(versions.results.take(is_treatment))
+    return attrs.evolve(
+        of_listings(versions.listings, headers),
+        panels=panels.take(panels.filled(value_names(panels))),
+        snapshots=snapshots,
+        results=identified,
+        entries=entries,
+        events=Table.concat([treatments, exceptions, events.decisions(noted)]),
+    )
+
+
+def _derived(
+    said: Statements,
+    stored: Record,
+    manifest: Manifest,
+    facts: SqlFacts,
+    contract: Contract,
+    deliveries: Deliveries,
+) -> tuple[Statements, Changes]:
+    """The statements as they are to be stored, and how what they give differs from the record.
+
+    That is in form alone: for example, a duplicate listing no longer has updates of its own.
+    """
+    numbers = facts.next_numbers()
+    said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
+    register, _ = derive_listings(said, deliveries, contract, stored.register, numbers.key)
+    changes = Changes(stored, derive_courses(said, deliveries, register))
+    for _ in range(_ROUNDS_OF_PINNING):
+        if not (lost := pinning.lost_values(changes)):
+            break
+        for name, moments in lost.items():
+            said = pinning.pinned(said, stored.updates, name, moments)
+        said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
+        changes = Changes(stored, derive_courses(said, deliveries, register))
+    return said, changes
+
+
+def _contract(headers: Headers, listings: Table, deliveries: Deliveries) -> Contract:
+    """What 0.2.0 remembered of the source, and what it worked out afresh on every import."""
+    contract = Contract.of(contract_of_profile(headers.profile))
+    return attrs.evolve(
+        contract,
+        list=headers.list_kind,
+        covers_from=_covers_from(headers, listings, deliveries.lists),
+        keep=tuple(name for name in contract.keep if free_name(name) == name),
+    )
+
+
+def _covers_from(headers: Headers, listings: Table, lists: list[Manifest]) -> date | None:
+    """Where 0.2.0 found no delayed entry and today's rule would, it is the first day of listing."""
+    if stated := headers.last("covers_from"):
+        return date.fromisoformat(stated)
+    if not len(listings):
+        return None
+    inferred = first_day_covered(listings, follow_up(listings, lists[::-1])[0])
+    if inferred or not delayed_entry(listings, lists, Contract()):
+        return inferred
+    first: date = listings["listed_on"].min().item()
+    return first
