@@ -1,5 +1,6 @@
 """The examples in the docs and in examples/ run, and the docs' links and lists are whole."""
 
+import doctest
 import re
 import runpy
 import shlex
@@ -58,6 +59,13 @@ def test_a_pages_examples_run_in_order(page, readers_folder, tmp_path, monkeypat
             for program, *arguments in map(shlex.split, code.splitlines()):
                 result = cli(*arguments)
                 assert (program, result.exit_code) == ("waitlist", 0), result.output
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if "```pycon" in p.read_text()], ids=name_of)
+def test_a_pages_worked_examples_give_what_it_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert (failed, attempted > 0) == (0, True)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
