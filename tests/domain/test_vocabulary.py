@@ -3,7 +3,8 @@
 import pytest
 
 from waitlist.domain import vocabulary
-from waitlist.domain.candidate import Listing, Patient, Update, extract_of
+from waitlist.domain.candidate import Listing, Patient, Update
+from waitlist.domain.candidate_tables import extract_of
 from waitlist.domain.errors import InvalidValue
 
 
