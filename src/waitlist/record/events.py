@@ -12,7 +12,7 @@ from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EVENT_KINDS, E
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
 from waitlist.domain.moments import UNTIMED, day_of, moment_of, whole_seconds
 from waitlist.domain.result import Status
-from waitlist.domain.table import DATE, NUMBER, Bools, Table, is_missing, run_ends
+from waitlist.domain.table import DATE, NUMBER, Bools, Ints, Table, is_missing, run_ends
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import Register
@@ -32,6 +32,7 @@ def standing_events(events: Table, register: Register, deliveries: Deliveries) -
     """
     events = _with_listings(events, register)
     typed = is_typed(events)
+    events = events.assign(said_in=_first_said_in(events, typed))
     by_sources, by_hand = events.take(~typed), events.take(typed)
     moment = fingerprints(by_sources, ["key", "kind", "date", "second"])
     _, place, counts = np.unique(moment, return_inverse=True, return_counts=True)
@@ -55,12 +56,16 @@ def standing_events(events: Table, register: Register, deliveries: Deliveries) -
     order = np.lexsort(
         (standing["serial"], standing["draw"], is_typed(standing), moment_of(standing))
     )
-    said_in = (
-        np.fmin(standing["batch"], standing["said_in"])
-        if "said_in" in standing
-        else standing["batch"]
-    )
-    return standing.select(["key", *CONTENT]).assign(said_in=said_in.astype(np.int64)).take(order)
+    return standing.select(["key", *CONTENT, "said_in"]).take(order)
+
+
+def _first_said_in(events: Table, typed: Bools) -> Ints:
+    """The batch of each. An event that a source gives again in another form is no new event."""
+    own = np.fmin(events["batch"], events["said_in"]) if "said_in" in events else events["batch"]
+    _, same = np.unique(fingerprints(events, ["key", *CONTENT]), return_inverse=True)
+    first = np.full(len(events), np.inf)
+    np.minimum.at(first, same[~typed], own[~typed])
+    return np.where(typed, own, first[same]).astype(np.int64)
 
 
 def _with_listings(events: Table, register: Register) -> Table:

@@ -136,6 +136,7 @@ def _changes(
 
     begins = run_starts(rows["listing"])
     before = pick(rows[name], np.where(begins, -1, np.arange(len(rows)) - 1))
-    changed = unequal(rows[name], before) & (~begins | (is_current & ~rows["is_carried"]))
+    changed = unequal(rows[name], before) & (is_current | ~begins)
+    changed &= ~rows["is_carried"]  # its earlier values came with it
     found = rows.select(["listing", "said_on"]).assign(value=before).take(changed)
     yield from (tuple(row.values()) for row in found.records())

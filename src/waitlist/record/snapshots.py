@@ -16,8 +16,8 @@ def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple
     """The values of the day of listing, and those of each extract's day, in order of time.
 
     Unless they are known to be current, the first values that a listing has are those of its day
-    of listing. Where two deliveries of one day differ, the later has mended the earlier. What an upgrade
-    carried over is among the panels already, and serves only to tell what is new.
+    of listing. Where two deliveries of one day differ, the later has mended the earlier.
+    What an upgrade carried over is among the panels already, and only tells what is new.
     """
     place = register.place_of(snapshots)
     snapshots, place = snapshots.take(place >= 0), place[place >= 0]

@@ -37,7 +37,7 @@ def lost_values(changes: Changes) -> dict[str, Ints]:
 
 
 def pinned(statements: Statements, stored: Table, name: str, moments: Ints) -> Statements:
-    """The statements, with the `stored` values of a field at some moments in place of all others."""
+    """The statements, with a field's `stored` values at some moments in place of all others."""
 
     def without(rows: Table, column: str, subject: str, spared: Bools | None = None) -> Table:
         if not len(rows):
