@@ -36,7 +36,8 @@ class LoadedModel:
         if self.card.simulated and not history.simulated and len(history):
             raise InvalidValue(
                 f"Model {self.id} was trained on simulated listings, so it cannot forecast real "
-                "candidates; train or import one made from real data."
+                "candidates; train or import one made from real data. To practise on made-up "
+                "candidates, give them a column named simulated that says yes."
             )
 
 

@@ -84,7 +84,7 @@ def test_the_sample_folder_gives_what_its_files_say(read):
     assert next(extract.updates.records()) == {
         "listing_id": "1001", "date": date(2011, 4, 12), "bilirubin": 1.2, "inr": 1.6,
         "creatinine": 0.78, "sodium": 138, "albumin": 3.1, "dialysis": 0, "active": 1,
-        "file": "updates.csv", "line": 2,
+        "file": "updates.csv", "line": 2, "table": "updates.csv",
     }  # fmt: skip
 
 
@@ -230,7 +230,7 @@ def test_lines_are_counted_through_titles_gaps_and_line_breaks(refusal):
     ("content", "fault"),
     [
         (b"", "is empty"),
-        (b"L1,2021-03-02,1.2\n", "has no listing_id column"),
+        (b"L1,2021-03-02,1.2\n", "has no listed_on column"),
         (b"PK\x03\x04 cut short", "is damaged"),
         (b"PAR1 cut short", "damaged Parquet"),
         (b"\x1f\x8b\x08", "is damaged"),

@@ -6,6 +6,7 @@ from waitlist.domain.contract import TableKind
 from waitlist.domain.questions import Question
 from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.centre.binding import Binding, bind
+from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.loading import InputTable
 from waitlist_adapters.readers.drafting import columns, tables
 from waitlist_adapters.readers.drafting.samples import Sample
@@ -72,7 +73,9 @@ def _questions(
     alone: bool,
 ) -> Iterator[tuple[str, Question]]:
     """Each question with the header that it is about, or "" if the table cannot do without it."""
-    if binding.kind in (TableKind.SKIP, TableKind.DICTIONARY) or not len(binding.table):
+    has_header = any(role_of(column.header) for column in binding.table.columns)
+    is_quiet = not len(binding.table) and (binding.kind or has_header)  # a night with no news
+    if binding.kind in (TableKind.SKIP, TableKind.DICTIONARY) or is_quiet:
         return
     kinds = [each.kind for each in (*others, *reading.stored.files.values())]
     listed = TableKind.LISTINGS in kinds

@@ -35,7 +35,7 @@ def about_kind(
 ) -> Question | None:
     """What a table is, if it may matter or is `needed`. `listed` says that there are listings."""
     table = binding.table
-    if binding.rules.kind or not len(table):
+    if binding.rules.kind:
         return None
     own = [samples[column] for column in table.columns if samples[column].counts]
     if binding.kind:
