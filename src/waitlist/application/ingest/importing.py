@@ -38,7 +38,8 @@ def import_inputs(
 ) -> ImportSummary:
     """Read the inputs by their source's contract, and store them."""
     work.progress("Importing", 0, 2)
-    contract = work.store.contract(given.source or DEFAULT_SOURCE)
+    with work.store.facts(dry_run=True) as facts:
+        contract = facts.contract(given.source or DEFAULT_SOURCE)
     given = attrs.evolve(given, contract=contract, today=work.adapters.today())
     extract = work.extract(inputs, given)
     extract = attrs.evolve(

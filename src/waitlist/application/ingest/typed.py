@@ -53,7 +53,9 @@ _EVENTS = EVENT_KINDS.keys() - UPDATE_FIELDS.keys()
 
 def patient(store: RecordStore, identifier: str, source: str | None) -> Patient:
     """The person whom an identifier of a patient, or of one of their listings, means."""
-    keys = store.find_patient(identifier, source)
+    listing = store.find([identifier], source)
+    known_as = Register(store.history(keys=listing["key"]).listings).patient[0]
+    keys = store.find_patient(known_as, listing["source"][0])
     return patient_of(store.history(keys=keys), store.events(keys))
 
 
