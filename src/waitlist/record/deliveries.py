@@ -6,6 +6,7 @@ then ranks with that delivery too.
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from functools import cached_property
 from typing import Self
 
@@ -13,7 +14,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.fields import recorded
-from waitlist.domain.table import DATE, Dates, Ints, Table, distinct, run_starts
+from waitlist.domain.table import DATE, Bools, Dates, Ints, Table, distinct, run_starts
 from waitlist.record.manifest import Manifest
 
 _BATCH_BITS = 32
@@ -94,8 +95,13 @@ class Deliveries:
                 ranks[unsettled[again]] = rank(manifest)
         return ranks
 
-    def last_dates(self, statements: Table) -> Dates:
-        return date_of(self.last_ranks(statements))
+    def made_on(self, statements: Table, day: date) -> Bools:
+        """Which statements some delivery of that date has made."""
+        found = date_of(self._first_mentions(statements)["rank"]) == np.datetime64(day)
+        for manifest in self.extracts:
+            if manifest.repeats and manifest.extracted_on == day:
+                found |= manifest.repeats.holds(statements["serial"])
+        return np.asarray(found)
 
     def changes(self, statements: Table, subject: Ints) -> Table:
         """The `mentions` by `subject` and rank, less those that only repeat the one before."""

@@ -71,7 +71,7 @@ class Manifest:
         default=attrs.Factory(lambda m: m.extracted_on, takes_self=True)
     )
     listed: KeySet = KeySet()
-    #: None where nobody had to say, because it held everyone who was known to be waiting.
+    #: None if it is no list, or one that release 0.2.0 took for neither whole nor changes.
     kind: ListKind | None = None
     #: The listing fields for which it had a column, filled or not.
     fields: tuple[str, ...] = ()

@@ -121,6 +121,19 @@ class Arrival:
             keys[places >= 0] = self.stored.statements.listings["key"][places[places >= 0]]
         return keys
 
+    def confirms(self, manifest: Manifest) -> Statements:
+        """The stored statements that rank with this delivery from now on.
+
+        A delivery that is only sent again must change nothing. That is one with nothing new for its
+        date, or an undated one that is neither a list nor a complete table, as a feed's are.
+        """
+        if not manifest.dated:
+            return self.repeated if len(self.said.listings) or manifest.complete else Statements()
+        deliveries, day = self.stored.deliveries, manifest.extracted_on
+        if len(self.new) or not all(deliveries.made_on(t, day).all() for _, t in self.repeated):
+            return self.repeated
+        return Statements()
+
     def unsettled_keys(self, manifest: Manifest) -> Ints:
         """Those for which a mere repeat may change what stands.
 
@@ -174,7 +187,9 @@ def revise(
         stored = attrs.evolve(stored, is_whole=True).around(new, facts.listings(source)["key"])
     elif stored.is_whole:
         stored = stored.around(new, arrival.unsettled_keys(manifest))
-    manifest = attrs.evolve(manifest, repeats=SerialSet.of(arrival.repeated.numbers("serial")))
+    manifest = attrs.evolve(
+        manifest, repeats=SerialSet.of(arrival.confirms(manifest).numbers("serial"))
+    )
     deliveries = facts.deliveries(source, redates) if redates else stored.deliveries
     deliveries = deliveries.with_arriving(manifest)
 

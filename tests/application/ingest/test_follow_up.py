@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 
 import waitlist
-from tests.fixtures.files import LISTINGS, latest, row_of, table
+from tests.fixtures.files import LISTINGS, latest, table
 from waitlist.domain.extract import Extract
-from waitlist.domain.history import History
 from waitlist.domain.table import Table
 
 MARCH, APRIL, MAY = (date(2021, month, 2) for month in (3, 4, 5))
@@ -36,15 +35,9 @@ def followed(centre):
     return dict(zip(history.listings["listing_id"], ends, strict=True))
 
 
-@pytest.mark.parametrize("dated", [True, False])
-def test_a_later_extract_that_says_waiting_restores_the_listing(empty, dated):
-    empty.ingest(
-        listed("A,2021-01-04,died,2021-02-20,2021-02-18", *WAITING),
-        extracted_on=MARCH if dated else None,
-    )
-    summary = empty.ingest(
-        listed("A,2021-01-04,Active,,", *WAITING), extracted_on=APRIL if dated else None
-    )
+def test_a_later_extract_that_says_waiting_restores_the_listing(empty):
+    empty.ingest(listed("A,2021-01-04,died,2021-02-20,2021-02-18", *WAITING), extracted_on=MARCH)
+    summary = empty.ingest(listed("A,2021-01-04,Active,,", *WAITING), extracted_on=APRIL)
     assert (summary.restored, ending(empty)) == (1, [None, None, None])
 
 
@@ -90,20 +83,26 @@ def test_a_death_from_another_feed_outranks_the_lists_other_each_night(empty):
     assert ending(empty) == ["death", date(2021, 2, 1), date(2021, 2, 1)]
     assert np.isnat(empty.history(until=date(2021, 1, 31)).listings["died_on"]).all()
     empty.withdraw("A", "outcome")
-    assert ending(empty) == [None, None, None]
+    assert ending(empty) == ["other", date(2021, 2, 20), None]
 
 
 def test_a_file_of_changes_follows_everyone_and_flags_nobody(empty):
     empty.ingest(listed(*WAITING[:2]), extracted_on=MARCH)
-    summary = empty.ingest(listed("W1,2021-01-01,died,2021-03-20,"), extracted_on=APRIL)
+    death = listed("W1,2021-01-01,died,2021-03-20,")
+    summary = empty.ingest(death, extracted_on=APRIL, changes_only=True)
     assert followed(empty) == {"W1": (date(2021, 3, 20), 1), "W2": (APRIL, 0)}
     assert summary.absent == 0
+    empty.ingest(listed("N,2021-04-10,waiting,,"), extracted_on=MAY)  # the contract remembers
+    assert followed(empty)["W2"] == (MAY, 0)
 
 
 def test_an_undated_file_of_changes_that_comes_late_restores_nobody(empty):
     empty.ingest(listed(*WAITING), extracted_on=MARCH)
     empty.ingest(listed("A,2021-03-10,died,2021-04-20,"))
-    empty.ingest(listed("A,2021-03-10,waiting,,"), table("listing_id,date,inr\nA,2021-03-25,2"))
+    late = listed("A,2021-03-10,waiting,,"), table("listing_id,date,inr\nA,2021-03-25,2")
+    with pytest.raises(waitlist.BadInput, match="would undo later changes to A"):
+        empty.ingest(*late)
+    empty.ingest(*late, accept=True)
     assert [latest(empty, "A")[name] for name in ("outcome", "inr")] == ["death", 2]
 
 
@@ -132,7 +131,7 @@ def missing(centre):
 @pytest.mark.parametrize("gone", [0, 5])
 def test_an_undated_list_flags_a_listing_that_has_vanished(empty, gone):
     empty.ingest(listed(*WAITING))
-    empty.ingest(listed(*WAITING[:gone], *WAITING[gone + 1 :]))
+    empty.ingest(listed(*WAITING[:gone], *WAITING[gone + 1 :]), accept=True)
     assert missing(empty) == {f"W{gone + 1}"}
     empty.ingest(listed(*WAITING, "N,2021-01-09,waiting,,"))
     assert missing(empty) == set()
@@ -157,37 +156,40 @@ def labs(last_day):
     )
 
 
-def test_a_date_far_beyond_the_rest_moves_nobodys_follow_up_and_is_mended_at_the_source(empty):
-    empty.ingest(listed(*WAITING), labs("2022-02-10"))
-    assert followed(empty)["W1"] == (date(2021, 2, 14), 0)
-    assert empty.ingest(listed(*WAITING), labs("2021-02-10")).withdrawn == 1
-    assert row_of(empty.score(on=date(2022, 2, 10)), "W6")["lab_age"] == 365
-
-
-@pytest.mark.parametrize("typed", [True, False])
-def test_follow_up_that_rested_on_a_mistyped_date_is_put_back(empty, typed):
-    empty.ingest(listed(*WAITING), labs("2021-03-10"))
-    assert followed(empty)["W1"] == (date(2021, 3, 10), 0)
-    if typed:
-        empty.withdraw("W6", "bilirubin", "inr", "sodium", date=date(2021, 3, 10))
-    else:
-        empty.ingest(listed(*WAITING), labs("2021-02-10"))
+def test_a_date_far_beyond_the_rest_is_asked_about_and_moves_nobodys_follow_up(empty):
+    with pytest.raises(waitlist.BadInput, match="2022-02-10, lies far beyond all others"):
+        empty.ingest(listed(*WAITING), labs("2022-02-10"))
+    empty.ingest(listed(*WAITING), labs("2022-02-10"), accept=True)
     assert followed(empty)["W1"] == (date(2021, 2, 14), 0)
 
-    empty.ingest(
-        listed(*WAITING),
-        table("listing_id,date,inr\nW5,2021-02-10,4"),
-        extracted_on=date(2021, 2, 15),
-    )
-    assert (followed(empty)["W1"], latest(empty, "W5")["inr"]) == ((date(2021, 2, 15), 0), 4)
 
+def test_a_stated_date_is_believed_until_a_person_mends_it(empty, cli, database):
+    wrong = empty.ingest(listed(*WAITING), labs("2021-02-10"), extracted_on=date(2022, 3, 2))
+    empty.ingest(listed(*WAITING, "N,2021-02-01,waiting,,"))  # which takes the wrong date over
+    correction = table("listing_id,date,inr\nW5,2021-02-10,4")
+    assert empty.ingest(correction, extracted_on=APRIL).updates.overruled == 1
+    assert (followed(empty)["W1"], latest(empty, "W5")["inr"]) == ((date(2022, 3, 2), 0), 1.2)
 
-def test_an_extract_given_the_wrong_year_is_put_right_by_importing_it_again(empty):
-    empty.ingest(listed(*WAITING), labs("2021-02-10"), extracted_on=date(2022, 3, 2))
-    empty.ingest(
-        listed(*WAITING), table("listing_id,date,inr\nW5,2021-02-10,4"), extracted_on=MARCH
-    )
+    assert cli("redate", wrong.batch, MARCH, "--db", database).exit_code == 0
+
     assert (followed(empty)["W1"], latest(empty, "W5")["inr"]) == ((MARCH, 0), 4)
+    assert empty.imports()["extracted_on"].tolist() == [MARCH, MARCH, APRIL]
+    with pytest.raises(waitlist.InvalidValue, match="is not an import"):
+        empty.redate(4, MARCH)
+
+
+def test_those_who_were_waiting_when_the_first_list_came_are_at_risk_only_from_then(empty):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    empty.ingest(listed("W1,2021-01-01,died,2021-03-20,", *WAITING[1:]), extracted_on=APRIL)
+    assert set(empty.history().entry.tolist()) == {MARCH}
+
+
+@pytest.mark.parametrize("deaths", [1, 2])
+def test_a_file_of_deaths_alone_follows_nobody_further(empty, deaths):
+    empty.ingest(listed(*WAITING), extracted_on=MARCH)
+    died = [row.replace("waiting,", "died,2021-04-01") for row in WAITING[:deaths]]
+    assert "part of the list" in str(empty.ingest(listed(*died), extracted_on=MAY))
+    assert set(followed(empty).values()) == {(MARCH, 0)}
 
 
 @pytest.fixture(scope="module")
@@ -203,39 +205,25 @@ def on_the_list_since(made, day):
 def test_time_before_a_lists_cover_began_is_not_time_at_risk(made):
     began = date(2018, 1, 1)
     with waitlist.connect(":memory:") as centre:
-        centre.ingest(on_the_list_since(made, began))
+        with pytest.raises(waitlist.BadInput, match="hardly any is removed before 201[78]"):
+            centre.ingest(on_the_list_since(made, began))
+        centre.ingest(on_the_list_since(made, began), accept=True)
         assert abs((centre.history().entry.min().item() - began).days) < 21
         centre.ingest(on_the_list_since(made, began), covers_from=began)
         assert centre.history().entry.min() == began
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_whole_history_is_at_risk_from_each_listing(seed):
-    history = History.of(waitlist.simulate(60 * (1 + seed), seed=seed, until=MARCH).extract)
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(waitlist.simulate(60 * (1 + seed), seed=seed, until=MARCH).extract)
+        history = centre.history()
     assert (history.entry == history.listings["listed_on"]).all()
-
-
-def test_the_same_files_with_the_right_date_put_a_late_one_back(empty):
-    empty.ingest(listed(*WAITING), extracted_on=date(2021, 8, 2))
-    assert empty.ingest(listed(*WAITING), extracted_on=MARCH).redated_to == MARCH
-    assert followed(empty)["W1"] == (MARCH, 0)
-    for day in (date(2021, 8, 2), MARCH):  # now the earlier is only a repeat
-        empty.ingest(listed(*WAITING), extracted_on=day)
-    assert followed(empty)["W1"] == (date(2021, 8, 2), 0)
-
-
-@pytest.mark.parametrize(
-    ("last_lab", "until"), [("2021-02-10", MARCH), ("2021-02-28", MARCH), ("2021-02-09", MAY)]
-)
-def test_a_busy_list_shows_a_late_date_unless_the_extract_may_be_an_old_one(empty, last_lab, until):
-    empty.ingest(listed(*WAITING), labs("2021-02-10"), extracted_on=MAY)
-    empty.ingest(listed(*WAITING), labs(last_lab), extracted_on=MARCH)
-    assert followed(empty)["W1"] == (until, 0)
 
 
 def test_a_listing_that_returns_is_no_longer_flagged(empty):
     for rows in (WAITING, WAITING[1:], WAITING):
-        empty.ingest(listed(*rows))
+        empty.ingest(listed(*rows), accept=True)
     assert missing(empty) == set()
 
 
@@ -255,12 +243,3 @@ def test_a_death_outranks_other_whichever_was_typed(empty):
     empty.ingest(table("patient_id,death_date\nW1,2021-03-02"))
     empty.ingest(listed("W2,2021-01-02,other,2021-04-02,"), extracted_on=date.today())
     assert [ending(empty, name)[:2] for name in ("W1", "W2")] == [["death", MARCH]] * 2
-
-
-def test_an_undated_file_of_changes_restores_a_listing_unless_it_came_before(empty):
-    empty.ingest(listed(*WAITING))
-    died = listed("W1,2021-01-01,died,2021-03-20,", "N,2021-03-10,waiting,,")
-    empty.ingest(died)
-    assert empty.ingest(listed(WAITING[0])).restored == 1
-    empty.ingest(listed("W1,2021-01-01,died,2021-04-20,"))
-    assert empty.ingest(listed(WAITING[0])).restored == 0

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from tests.fixtures.files import latest, table
+from tests.fixtures.files import LISTINGS, latest, table
 from waitlist import BadInput, InvalidValue, NotFound
 from waitlist.domain.extract import Extract
 from waitlist.domain.table import Table
@@ -47,7 +47,7 @@ def test_one_record_number_has_two_listings_and_each_its_own_labs(empty, deliver
         ("0042", "waiting", 51, 1.2),
     ]
     assert len(set(empty.history().patient)) == 1
-    assert empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH).batch is None
+    assert not empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH).changed
 
 
 def test_a_patients_identifier_means_their_current_listing(empty):
@@ -130,7 +130,10 @@ def test_numbers_that_differ_by_zeros_in_one_file_are_two_people(empty):
 
 def test_a_number_that_changes_in_a_whole_list_is_still_one_patient(empty):
     empty.ingest(by_number(FIRST, SECOND, OTHER), extracted_on=MARCH)
-    summary = empty.ingest(by_number(SECOND.replace("0042", "0900"), OTHER), extracted_on=APRIL)
+    renumbered = by_number(SECOND.replace("0042", "0900"), OTHER)
+    with pytest.raises(BadInput, match="0900 for 0042"):
+        empty.ingest(renumbered, extracted_on=APRIL)
+    summary = empty.ingest(renumbered, extracted_on=APRIL, accept=True)
     empty.ingest(labs("0900,2021-03-20,2.0", "0042,2019-03-01,3.0"))
     assert (summary.merged, summary.absent) == (1, 0)
     assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0900", 2), ("0077", None)]
@@ -138,9 +141,7 @@ def test_a_number_that_changes_in_a_whole_list_is_still_one_patient(empty):
 
 def test_a_number_that_the_source_changes_and_changes_back_is_forgotten(centre):
     for number, day in (("WRONG", APRIL), ("BERT-2", MAY)):
-        centre.ingest(
-            table(f"listing_id,patient_id,listed_on\nL2,{number},2021-01-10"), extracted_on=day
-        )
+        centre.ingest(table(LISTINGS.replace("BERT-2", number)), extracted_on=day)
     assert latest(centre, "L2")["patient_id"] == "BERT-2"
     assert centre.ingest(labs("WRONG,2021-03-20,2.0")).unmatched == ("WRONG",)
 
@@ -174,7 +175,7 @@ def test_a_merge_of_listings_that_follow_one_another_keeps_both(empty, cli, data
 @pytest.mark.parametrize(
     ("pair", "error", "message"),
     [
-        (("0042", "0077"), BadInput, "differ in birth date"),
+        (("0042", "0077"), InvalidValue, "differ in birth date"),
         (("0042", "0042"), InvalidValue, "one patient already"),
         (("0001", "0042"), NotFound, "no listing '0001'"),
     ],
@@ -208,7 +209,7 @@ def test_a_name_is_stored_only_where_it_is_kept_and_is_no_feature(empty):
 def test_a_number_that_vanished_and_is_listed_since_is_a_new_listing(empty):
     others = "MRN,listed_on\n" + "".join(f"{n},2021-01-04\n" for n in "ABC")
     empty.ingest(table(others + "P,2021-01-04"), extracted_on=date(2021, 3, 2))
-    empty.ingest(table(others), extracted_on=date(2021, 3, 3))
+    empty.ingest(table(others), extracted_on=date(2021, 3, 3), changes_only=False)
     empty.ingest(table(others + "P,2021-03-06"), extracted_on=date(2021, 3, 7))
     listed = {row["listing_id"]: row["listed_on"] for row in empty.listings()}
     assert (listed["P"], listed["P~2"]) == (date(2021, 1, 4), date(2021, 3, 6))

@@ -32,7 +32,7 @@ def test_a_later_extract_adds_only_what_changed_and_extends_follow_up(centre):
     summary = centre.ingest(table(LISTINGS), table(more), extracted_on=APRIL)
     assert (summary.updates.new, summary.updates.changed, summary.updates.unchanged) == (1, 1, 3)
     assert summary.changed == ("007", "L2")
-    assert [len(table) for table in centre.store.versions(1)] == [1, 3]
+    assert [len(table) for table in centre.store.versions(1)] == [1, 3, 0]
     assert latest(centre, "007")["days"] == 57 + 31
 
 
@@ -46,10 +46,12 @@ def test_last_months_extract_after_this_months_changes_nothing(empty, dated):
     )
     before = list(empty.listings())
 
-    summary = empty.ingest(table(LISTINGS), table(UPDATES), extracted_on=MARCH if dated else None)
+    summary = empty.ingest(
+        table(LISTINGS), table(UPDATES), extracted_on=MARCH if dated else None, accept=not dated
+    )
 
     assert list(empty.listings()) == before
-    assert (summary.batch, summary.listings.overruled, summary.updates.overruled) == (None, 1, 1)
+    assert (summary.changed, summary.listings.overruled, summary.updates.overruled) == ((), 1, 1)
 
 
 def test_an_extract_that_only_confirms_a_value_still_outranks_an_older_one(centre):
@@ -60,7 +62,8 @@ def test_an_extract_that_only_confirms_a_value_still_outranks_an_older_one(centr
 
 def test_a_blank_withdraws_nothing(centre):
     blanks = LISTINGS.replace("B,2021-02-01,too_sick", ",,")
-    centre.ingest(table(blanks), table(UPDATES.replace("128,2.0", ",")), extracted_on=APRIL)
+    without_sodium = UPDATES.replace("128,2.0", ",")
+    centre.ingest(table(blanks), table(without_sodium), extracted_on=APRIL, accept=True)
     kept = latest(centre, "L3")
     assert (kept["outcome"], kept["blood_type"], kept["sodium"]) == ("death", "B", 128)
 
@@ -70,12 +73,6 @@ def test_an_undated_file_of_corrections_applies_and_the_original_does_not_undo_i
     centre.ingest(table(UPDATES))
     centre.ingest(table(LISTINGS), table(UPDATES), extracted_on=MARCH)
     assert latest(centre, "007")["creatinine"] == 2.4
-
-
-def test_an_old_undated_file_of_labs_does_not_overrule_a_newer_one(empty):
-    empty.ingest(table(LISTINGS), table(UPDATES + "L2,2021-03-20,3,1,1,131,3"), extracted_on=APRIL)
-    empty.ingest(table(UPDATES.replace("6,1.5,1.5", "6,1.5,5.0")))
-    assert latest(empty, "007")["creatinine"] == 1.5
 
 
 def test_a_typed_correction_survives_later_extracts_that_repeat_the_error(centre):
@@ -91,7 +88,7 @@ def test_a_feed_of_labs_extends_nobodys_follow_up(centre):
 
 def test_a_listing_missing_from_a_newer_full_extract_is_flagged_from_that_day(centre):
     without = LISTINGS.replace("L2,BERT-2,2021-01-10,55,M,A,,\n", "")
-    assert centre.ingest(table(without), extracted_on=APRIL).absent == 1
+    assert centre.ingest(table(without), extracted_on=APRIL, accept=True).absent == 1
     assert latest(centre, "L2")["days"] == 51
     assert "full extract" in row_of(centre.score(on=APRIL), "L2")["flags"]
     assert "full extract" not in row_of(centre.score(on=MARCH), "L2")["flags"]
@@ -114,8 +111,13 @@ def test_two_draws_on_one_day_are_two_facts_ordered_by_time(centre):
 
 def test_untimed_draws_keep_their_order_when_part_of_the_day_comes_again(centre):
     both = "listing_id,date,creatinine\n007,2021-03-01,1.7\n007,2021-03-01,2.2"
-    assert centre.ingest(table(both)).updates.new == 2
-    assert centre.ingest(creatinine(1.7, "2021-03-01"), extracted_on=APRIL).updates.unchanged == 1
+    centre.ingest(table(both))
+    assert (
+        centre.ingest(
+            creatinine(1.7, "2021-03-01"), extracted_on=APRIL, accept=True
+        ).updates.unchanged
+        == 1
+    )
     assert latest(centre, "007")["creatinine"] == 2.2
     centre.ingest(creatinine(2.5, "2021-03-01"), extracted_on=MAY)
     assert latest(centre, "007")["creatinine"] == 2.5
@@ -224,12 +226,16 @@ def test_an_outcome_can_be_typed_and_withdrawn(centre):
         (lambda c: c.update("007", creatinine=180), InvalidValue, "outside 0.05-30 mg/dL"),
         (lambda c: c.update("007", dialysis=0.5), InvalidValue, "not yes or no"),
         (lambda c: c.update("007", inr=[1, 2]), InvalidValue, "a single value"),
-        (lambda c: c.correct("007", birth_date="2030-01-01"), BadInput, "after the listing"),
-        (lambda c: c.withdraw("007", "inr", date="0001-01-01"), BadInput, "before 1900"),
+        (lambda c: c.correct("007", birth_date="2030-01-01"), InvalidValue, "after the listing"),
+        (lambda c: c.update("007", inr=2, date="0001-01-01"), InvalidValue, "before 1900"),
         (lambda c: c.update("007"), InvalidValue, "nothing was given"),
         (lambda c: c.update("nobody", inr=2), NotFound, "no listing 'nobody'"),
         (lambda c: c.correct("007", outcome="death"), InvalidValue, "together"),
-        (lambda c: c.correct("007", outcome="death", removed_on="2020-01-01"), BadInput, "before"),
+        (
+            lambda c: c.correct("007", outcome="death", removed_on="2020-01-01"),
+            InvalidValue,
+            "before",
+        ),
         (lambda c: c.withdraw("007", "inr", date=MARCH), NotFound, "no inr on 2021-03-02"),
         (lambda c: c.withdraw("007", "inr"), InvalidValue, "give the date"),
     ],

@@ -5,14 +5,15 @@ from datetime import date, datetime
 import attrs
 import numpy as np
 import pytest
+import time_machine
 
 import waitlist
 from tests.fixtures.files import LISTINGS, UPDATES, latest, row_of, table
 from waitlist import BadInput
 from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.domain.features import left_out
-from waitlist.domain.history import History
 from waitlist.domain.state import state_on
+from waitlist.record.unstored import history_of
 
 FEBRUARY, MARCH, APRIL, MAY = (date(2021, month, 2) for month in (2, 3, 4, 5))
 
@@ -36,7 +37,6 @@ def test_a_snapshots_changes_are_of_the_extracts_day(empty):
     empty.ingest(snapshot(2, 3), extracted_on=FEBRUARY)
     empty.ingest(snapshot(2, 3), extracted_on=MARCH)
     empty.ingest(snapshot(5, 6, 7, status="Inactive"), extracted_on=APRIL)
-    empty.ingest(snapshot(9, 9), extracted_on=MARCH)
     history, names = empty.history(), ("bilirubin", "sodium_age", "active")
     assert [on(history, date(2021, 4, 1), name) for name in names] == [2, 87, 1]
     assert [on(history, MAY, name) for name in names] == [5, 30, 0]
@@ -101,11 +101,14 @@ def test_a_field_that_an_extract_changes_is_dated_from_then_unless_a_person_corr
     assert on(empty.history(), FEBRUARY, "medical_condition") == "icu"
 
 
-def test_a_field_that_extracts_keep_changing_is_named_and_an_age_of_today_is_passed_over(empty):
+def test_a_field_that_extracts_keep_changing_is_named_and_rising_ages_are_asked_about(empty):
     empty.ingest(conditions(*["home"] * 9), extracted_on=FEBRUARY)
-    empty.ingest(conditions(*["icu"] * 5, *["home"] * 4, age=51), extracted_on=MAY)
+    later = conditions(*["icu"] * 5, *["home"] * 4, age=51)
+    with pytest.raises(BadInput, match="age of 9 listings has risen"):
+        empty.ingest(later, extracted_on=MAY)
+    empty.ingest(later, extracted_on=MAY, accept=True)
     assert empty.history().overwritten == ("medical_condition",)
-    assert set(empty.history().listings["age"]) == {50}
+    assert set(empty.history().listings["age"]) == {50.68}  # 51, less the 118 days since listing
 
 
 def test_a_backtest_sees_values_as_they_were_then_known(centre):
@@ -141,16 +144,23 @@ def test_a_value_that_a_person_took_back_does_not_return_in_another_shape(centre
     assert latest(centre, "007")["creatinine"] == (typed or 1.2)
 
 
-def test_a_draw_that_hides_a_typed_value_is_flagged_until_a_person_decides(centre):
-    def flagged():
-        return "hides the creatinine" in row_of(centre.score(on=MARCH), "007")["flags"]
-
-    centre.update("007", date=MARCH, creatinine=3)
-    assert not flagged()
+def test_a_typed_value_outranks_an_earlier_draw_that_arrives_late_but_not_a_later_draw(centre):
+    with time_machine.travel(datetime(2021, 3, 2, 12), tick=False):
+        centre.update("007", creatinine=3)
     centre.ingest(table("listing_id,date,creatinine\n007,2021-03-02 06:00,1.4"))
-    assert flagged()
-    centre.update("007", date=datetime(2021, 3, 2, 15), creatinine=3)
-    assert not flagged()
+    assert latest(centre, "007")["creatinine"] == 3
+    centre.ingest(table("listing_id,date,creatinine\n007,2021-03-02 18:00,2.6"))
+    assert latest(centre, "007")["creatinine"] == 2.6
+
+
+def test_a_withdrawn_value_that_comes_again_under_another_date_is_asked_about(centre):
+    centre.withdraw("007", "creatinine", date=date(2021, 2, 25))
+    moved = table("listing_id,date,creatinine\n007,2021-02-26,1.5")
+    with pytest.raises(BadInput, match="withdrawn from 2021-02-25 has come again for 2021-02-26"):
+        centre.ingest(moved)
+    centre.ingest(moved, accept=True)
+    assert centre.ingest(moved).batch is None
+    assert latest(centre, "007")["creatinine"] == 1.2
 
 
 def test_a_change_carries_its_reason_and_author_and_erasure_takes_the_reason(centre, cli, database):
@@ -158,9 +168,9 @@ def test_a_change_carries_its_reason_and_author_and_erasure_takes_the_reason(cen
     assert cli("update", "ANNA-1", "referral=no donor", *how).exit_code == 0
     assert centre.store.batches()[-1].stamp.by == "Dr Example"
     assert centre.store.notes("reason")["reason"].tolist() == ["Anna's sample was haemolysed"]
-    history = centre.history()
-    assert on(history, date.today(), "referral") == "no donor"
-    assert len(history.clinical.updates) == len(history.updates) - 1
+    (decision,) = centre.patient("ANNA-1").listings[0].events
+    assert (decision.kind, decision.text) == ("referral", "no donor")
+    assert len(centre.history().updates) == 4
     centre.erase("ANNA-1")
     assert not len(centre.store.notes("reason"))
 
@@ -185,8 +195,10 @@ def test_a_lone_jump_is_stored_and_flagged(centre):
     assert "bilirubin jumped" in row_of(centre.score(on=MARCH), "L2")["flags"]
 
 
-def test_a_column_headed_current_is_dated_when_seen_and_left_out_of_training(empty, tmp_path):
-    (mapping := tmp_path / "m.toml").write_text('[columns]\nweight_kg = "LatestWt"')
+def test_a_column_declared_current_is_dated_when_seen_and_left_out_of_training(empty, tmp_path):
+    (mapping := tmp_path / "m.toml").write_text(
+        'current = ["weight_kg", "current_ward"]\n[columns]\nweight_kg = "LatestWt"'
+    )
     rows = [f"C{n},2021-01-04,70,3,1" for n in range(5)]
     given = table("\n".join(["listing_id,listed_on,LatestWt,current_ward,frailty", *rows]))
     empty.ingest(given, extracted_on=MARCH, mapping=mapping, keep=["current_ward", "frailty"])
@@ -199,11 +211,11 @@ def test_a_column_headed_current_is_dated_when_seen_and_left_out_of_training(emp
 @pytest.mark.parametrize(("name", "grave"), [("medical_condition", "icu"), ("karnofsky", 20)])
 def test_one_extract_shows_a_state_to_be_current_if_it_marks_those_who_died_much_later(name, grave):
     made = waitlist.simulate(500, seed=2, until=MARCH).extract
-    assert History.of(made).overwritten == ()
+    assert history_of(made).overwritten == ()
     values = made.listings[name].copy()
     values[np.flatnonzero(np.isin(made.listings["outcome"], ["death", "too_sick"]))[::2]] = grave
     overwritten = attrs.evolve(made, listings=made.listings.assign(**{name: values}))
-    assert History.of(overwritten).overwritten == (name,)
+    assert history_of(overwritten).overwritten == (name,)
 
 
 def test_a_status_is_typed_as_the_views_print_it(centre):

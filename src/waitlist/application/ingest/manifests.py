@@ -1,6 +1,7 @@
 """What a delivery is: its date, and whether its list is whole. What nobody has said is asked."""
 
 from datetime import date
+from operator import attrgetter
 
 import attrs
 import numpy as np
@@ -135,7 +136,7 @@ def listed(
         elif len(lacking) and is_part:
             kind = ListKind.PART
         elif contract.list or not len(lacking):
-            kind = contract.list
+            kind = ListKind.WHOLE
         else:
             answer = screen.ask(_which_kind(lacking, len(expected)), postpone=screen.hold)
             contract = contract.amended(answer.mapping) if answer else contract
@@ -164,17 +165,14 @@ def _which_kind(lacking: Table, expected: int) -> Question:
     return Question(text, choices, choices[0])
 
 
-def says_more(manifest: Manifest, repeated: Statements, stored: Stored) -> bool:
+def says_more(manifest: Manifest, stored: Stored) -> bool:
     """Whether a delivery that changes nothing is worth a batch, for its date or whom it lists."""
-    if manifest.is_list or manifest.complete:
-        return not any(_alike(manifest, other) for other in stored.deliveries.extracts)
-    if not manifest.dated:
+    if manifest.dated and manifest.repeats:
+        return True
+    if not manifest.is_list and not manifest.complete:
         return False
-    last_said = [stored.deliveries.last_dates(rows) for _, rows in repeated]
-    return any((days < np.datetime64(manifest.extracted_on)).any() for days in last_said)
-
-
-def _alike(one: Manifest, other: Manifest) -> bool:
-    told = ("extracted_on", "until", "listed", "complete", "measured")
-    same_kind = one.kind == other.kind or (one.kind is None and other.kind is ListKind.WHOLE)
-    return same_kind and all(getattr(one, name) == getattr(other, name) for name in told)
+    others = [m for m in stored.deliveries.extracts if m.is_list or m.complete]
+    if not manifest.dated:  # it then outranks those of its date
+        others = [m for m in others if m.extracted_on == manifest.extracted_on][-1:]
+    told = attrgetter("extracted_on", "until", "listed", "kind", "complete", "measured")
+    return told(manifest) not in map(told, others)

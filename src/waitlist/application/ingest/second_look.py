@@ -20,6 +20,7 @@ from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist.record.changes import Changes
 from waitlist.record.corrections import ENTRY_COLUMNS, alike
 from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.identity import stems_of
 from waitlist.record.lab_values import placed, stated_values
 from waitlist.record.left_truncation import first_day_covered
 from waitlist.record.revision import Arrival, Revision
@@ -122,9 +123,8 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
     gone = gone.take(~np.isin(gone["key"], changes.listings["key"]) & np.isnan(gone["merged_into"]))
     alike_ones: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, rows in enumerate([gone, new]):
-        rows = rows.take(
-            (rows["listing_id"] == rows["patient_id"]) & ~np.isnat(recorded(rows, "birth_date"))
-        )
+        by_number = stems_of(rows["listing_id"]) == rows["patient_id"]
+        rows = rows.take(by_number & ~np.isnat(recorded(rows, "birth_date")))
         for mark, name in zip(fingerprints(rows, traits).tolist(), rows["patient_id"], strict=True):
             alike_ones[mark][side].append(name)
     pairs = [(old[0], now[0]) for old, now in alike_ones.values() if len(old) == len(now) == 1]

@@ -74,7 +74,7 @@ class Import:
             return attrs.evolve(summary, dry_run=True)
 
         number = None
-        if self._is_news(arrival, revision):
+        if self._is_news(revision):
             changes = revision.changes
             reasons = np.full(len(changes.keys), extract.reason, TEXT)
             number = facts.append(
@@ -192,14 +192,12 @@ class Import:
     def _is_overtaken(self) -> bool:
         return any(rank(other) > rank(self.manifest) for other in self.stored.deliveries.lists)
 
-    def _is_news(self, arrival: Arrival, revision: Revision) -> bool:
+    def _is_news(self, revision: Revision) -> bool:
         if revision.changes or self.redates or self.contract != self._stored_contract:
             return True
         if not self._is_delivered:
             return False
-        return bool(len(revision.new)) or manifests.says_more(
-            revision.manifest, arrival.repeated, self.stored
-        )
+        return bool(len(revision.new)) or manifests.says_more(revision.manifest, self.stored)
 
     def _is_simulated(self) -> bool:
         stored, given = self.facts.simulated(), self.extract.simulated

@@ -34,13 +34,15 @@ def vanished(arrival: Arrival, manifest: Manifest, contract: Contract, screen: S
     """Withdraw what is gone from a table that is declared complete, and ask about any other."""
     found, periods = [_outlived(arrival, manifest)], {}
     keys = np.empty(0, np.int64)
+    last_day = manifest.extracted_on if manifest.dated else arrival.said.latest_date or date.min
+    is_fresh = len(arrival.new) or len(arrival.confirms(manifest))
     for table, first_day in _first_days(arrival.said).items():
         complete = contract.files.get(table, TableContract()).complete
-        if complete is False or (complete is None and not _repeats_a_period(arrival, table)):
+        if complete is False or not (complete or (is_fresh and _repeats_a_period(arrival, table))):
             continue
         if not isinstance(complete, bool | None):
-            first_day = manifest.extracted_on - timedelta(complete - 1)
-        period, covered = (first_day, manifest.extracted_on), _covered(arrival, table)
+            first_day = last_day - timedelta(complete - 1)
+        period, covered = (first_day, last_day), _covered(arrival, table)
         gone = _gone(arrival, manifest, table, period, covered)
         if complete:
             periods[table], keys = period, distinct(keys, covered)
