@@ -27,6 +27,7 @@ from waitlist.domain.table import (
     Ints,
     Table,
     days_between,
+    find_sorted,
     is_missing,
     pick,
     run_ends,
@@ -124,7 +125,7 @@ def _changes(
     stay, first = said["listing"], run_starts(said["listing"])
     if first.all() and not is_current:
         return
-    rows = said.select(["listing", "said_on", "batch", "is_carried", name]).assign(first=first)
+    rows = said.select(["listing", "said_on", "batch", name]).assign(first=first)
     rows = rows.take(is_current | ~(first & run_ends(stay)))
     filled = ~is_missing(rows[name])
     if (blank_at_first := rows["first"] & ~filled).any():
@@ -137,6 +138,14 @@ def _changes(
     begins = run_starts(rows["listing"])
     before = pick(rows[name], np.where(begins, -1, np.arange(len(rows)) - 1))
     changed = unequal(rows[name], before) & (is_current | ~begins)
-    changed &= ~rows["is_carried"]  # its earlier values came with it
+    changed &= ~_is_before_upgrade(rows, said)
     found = rows.select(["listing", "said_on"]).assign(value=before).take(changed)
     yield from (tuple(row.values()) for row in found.records())
+
+
+def _is_before_upgrade(rows: Table, said: Table) -> Bools:
+    """Which rows are no later than a carried one, which has brought its own earlier values."""
+    carried = said.select(["listing", "said_on"]).take(said["is_carried"])
+    carried = carried.take(run_ends(carried["listing"]))
+    until = pick(carried["said_on"], find_sorted(rows["listing"], carried["listing"]))
+    return np.asarray(rows["said_on"] <= until)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from waitlist.domain.errors import InvalidValue, MissingExtra
+from waitlist.domain.extract import CARRIED_OVER
 from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts
 
@@ -234,8 +235,13 @@ def database() -> None:
 @options.db
 def upgrade(db: str) -> None:
     """Bring the database to this version's format, or create it."""
-    before, after = options.open_centre(db).upgrade()
+    centre = options.open_centre(db)
+    before, after = centre.upgrade()
     click.echo(f"The database is {'already' if before == after else 'now'} in format {after}.")
+    for batch in centre.store.batches() if before != after else ():
+        if batch.format == CARRIED_OVER:
+            click.echo(f"\nThe contract of {batch.source}, from what was remembered of its files:")
+            click.echo(centre.contract(batch.source).as_toml(), nl=False)
 
 
 @database.command()

@@ -24,9 +24,8 @@ NIGHTS = {1: "2024-03-01", 2: "2024-03-08", 3: "2024-03-15", 4: "2024-03-22"}
 
 def candidates(night):
     rows = {
-        number: [f"{100 + number}", f"E{number}", f"19{50 + number}-05-17", "FM"[number % 2]]
-        + ["80", "O", "2024-01-15", "Active", "", ""]
-        for number in range(1, 19)
+        n: f"{100 + n},E{n},19{50 + n}-05-17,{'FM'[n % 2]},80,O,2024-01-15,Active,,".split(",")
+        for n in range(1, 19)
     }
     rows[1][4] = "80" if night == 1 else "74"
     rows[2][7:] = ["Removed", "2024-02-20", "Died"]  # a person takes this back
@@ -50,7 +49,7 @@ def labs(night):
     days = ["2024-01-15", "2024-02-26", "2024-03-04", "2024-03-13", "2024-03-19"][: night + 1]
     for number in range(1, 19):
         mrn = 905 if number == 5 and night >= 2 else 100 + number
-        for week, day in enumerate(days[: 2 if number == 2 else None]):
+        for week, day in enumerate(days[: {2: 2, 14: 4}.get(number)]):
             values = [2 + number / 10 + week, 1.2 + week / 10, 1 + number / 100, 138 - week]
             if (number, week) == (1, 1) and night >= 2:
                 values[0] = 6.6  # the source corrects it
