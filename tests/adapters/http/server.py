@@ -17,6 +17,7 @@ CSV, FHIR, HL7 = "text/csv", "application/fhir+json", "x-application/hl7-v2+er7"
 
 class Reply(NamedTuple):
     status: int
+    #: The text of a reply that is not JSON.
     json: Any
 
 
@@ -31,7 +32,8 @@ class Client:
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             connection.request(method, self._prefix + path, body, headers)
             reply = connection.getresponse()
-            return Reply(reply.status, json.loads(reply.read()))
+            is_json = reply.getheader("Content-Type") == "application/json"
+            return Reply(reply.status, (json.loads if is_json else bytes.decode)(reply.read()))
 
     def get(self, path, by="lab"):
         return self.ask("GET", path, by=by)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from datetime import date, datetime
 
 import fastapi
+import hl7
 import pytest
 import uvicorn
 
@@ -68,6 +69,37 @@ def test_a_result_gives_its_stored_forecast_and_is_stored_once(client, small, ki
     assert client.get("/listings/L2/forecast") == (200, forecast)
     assert small.verify().entries == 3
     assert [small.store.batches()[-1].stamp.by, *small.audit("L2")["made_by"]] == ["lab", "lab"]
+
+
+@pytest.mark.parametrize("kind", ["application/hl7-v2", HL7, "text/plain; charset=UTF-8"])
+def test_a_sender_that_asks_for_hl7_gets_an_acknowledgement(client, small, kind):
+    message = MESSAGES[HL7]("BERT-2", 2.4, DRAWN)
+
+    reply = client.post(message, kind, Accept="application/hl7-v2, */*;q=0.1")
+
+    ack = hl7.parse(reply.json)
+    assert (reply.status, str(ack.segment("MSA"))) == (200, "MSA|AA|20210303083000")
+    header = [str(ack.segment("MSH")[field]) for field in (3, 5, 9, 11, 12)]
+    assert header == ["WAITLIST", "LAB", "ACK^R01^ACK", "P", "2.5.1"]
+    assert latest(small, "L2")["creatinine"] == 2.4
+    assert client.post(message, kind, Accept="*/*").json["batch"] is None
+
+
+def test_a_refused_batch_gets_an_error_for_each_message_and_stores_nothing(client, small):
+    good, bad = (MESSAGES[HL7]("BERT-2", value, DRAWN) for value in (2.4, r"2\F\4"))
+
+    reply = client.ask("POST", "/results?_format=hl7", (good + bad).encode(), Content_Type=HL7)
+
+    acks = hl7.parse_batch(reply.json)
+    assert (reply.status, [ack["MSA.1"] for ack in acks]) == (200, ["AE", "AE"])
+    assert "message 2, creatinine: '2|4 mg/dL' is not a number" in acks[0]["ERR.8"]
+    assert small.verify().entries == 1
+
+
+def test_only_a_message_of_hl7_from_a_known_sender_is_acknowledged(client):
+    assert client.post(MESSAGES[HL7]("BERT-2", 2, DRAWN), HL7, by=None, Accept=HL7).status == 401
+    assert client.post("MSH|^~", HL7, Accept=HL7).status == 422
+    assert client.post(row("BERT-2", 2.4, DRAWN), Accept=HL7).json["batch"] == 2
 
 
 def test_only_those_whom_a_message_changed_are_scored_again(client, small):

@@ -109,7 +109,7 @@ class Meanings:
             stated = (
                 u for u in (unit, report.unit, test.unit) if not vocabulary.is_unknown(u or "")
             )
-            if unit := next(stated, None) or self._unit_of_bare(test.name):
+            if unit := next(stated, None) or self._unit_of_bare(test.name, report.value):
                 number = round(number / vocabulary.divisor(test.name, unit), 12)
             if not FIELDS[test.name].low <= number <= FIELDS[test.name].high:
                 raise Unreadable(f"is outside {FIELDS[test.name].limits}. Correct it.")
@@ -118,14 +118,14 @@ class Meanings:
             raise Fault(test.name, f"{shown(written)} {fault}") from None
         return number, bound, unit
 
-    def _unit_of_bare(self, lab: str) -> str | None:
+    def _unit_of_bare(self, lab: str, value: str) -> str | None:
         if lab not in SI_PER_US_UNIT:
             return None
         units = {"us": FIELDS[lab].unit, "si": vocabulary.OTHER_UNIT[lab]}
         if unit := units.get(self.units or "") or self.rules.unit(lab):
             return unit
         answers = tuple(choice(f"it is in {unit}", units={lab: unit}) for unit in units.values())
-        raise Fault(lab, "a value has no unit. Give one, or pass --units.", answers)
+        raise Fault(lab, f"{shown(value)} has no unit. Give one, or pass --units.", answers)
 
     def _stated_specimen(self, words: tuple[str, ...], test: Test) -> str | None:
         words = tuple(word for word in words if not vocabulary.is_unknown(word))

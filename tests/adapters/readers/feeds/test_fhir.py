@@ -5,37 +5,19 @@ from datetime import date
 
 import pytest
 from fhir.resources.R4B.bundle import Bundle
-from waitlist.record.unstored import without_store
 
 import waitlist
+from tests.adapters.readers.feeds.messages import (
+    BILIRUBIN,
+    CREATININE,
+    INR,
+    bundle,
+    ndjson,
+    observation,
+)
 from tests.adapters.readers.support import column, facts
 
 DAY = date(2021, 3, 2)
-CREATININE, BILIRUBIN, INR = "2160-0", "1975-2", "6301-6"
-
-
-def observation(value=1.5, unit="mg/dL", code=CREATININE, **changes):
-    quantity = {"value": value, "code": unit, "comparator": changes.pop("comparator", None)}
-    codings = [{"system": "urn:local", "code": "X"}, {"system": "http://loinc.org", "code": code}]
-    content = {
-        "resourceType": "Observation",
-        "id": code,
-        "status": "final",
-        "code": {"coding": codings},
-        "subject": {"reference": "Patient/P1"},
-        "effectiveDateTime": "2021-03-02T08:00:00-05:00",
-        "valueQuantity": {name: part for name, part in quantity.items() if part is not None},
-    }
-    return {name: part for name, part in (content | changes).items() if part is not None}
-
-
-def bundle(*resources):
-    entries = [{"fullUrl": f"urn:uuid:{n}", "resource": r} for n, r in enumerate(resources)]
-    return json.dumps({"resourceType": "Bundle", "type": "collection", "entry": entries}, indent=1)
-
-
-def ndjson(*resources):
-    return "".join(json.dumps(resource) + "\r\n" for resource in resources)
 
 
 PANEL = [
@@ -48,12 +30,6 @@ PANEL = [
 
 def test_the_fixtures_are_valid_fhir():
     assert len(Bundle.model_validate_json(bundle(*PANEL)).entry) == 4
-
-
-@pytest.fixture
-def settled(read):
-    """What stands of the resources when they are read on their own."""
-    return lambda text, **options: without_store(read(text, **options))
 
 
 @pytest.mark.parametrize("form", [bundle, ndjson])
@@ -73,7 +49,7 @@ def test_results_of_one_draw_make_one_update_in_stored_units(form, settled):
 def test_results_from_two_zones_keep_their_true_order(settled):
     hour_before = observation(3, id="earlier", effectiveDateTime="2021-03-02T12:00:00Z")
 
-    rows = facts(settled(ndjson(*PANEL, hour_before)).updates)
+    rows = facts(settled(ndjson(*PANEL, hour_before), accept=True).updates)
 
     assert sorted((r["second"] / 3600, r["creatinine"]) for r in rows) == [(7, 3), (8, 1.5)]
 
@@ -97,6 +73,15 @@ SNOMED_UNIT = {"value": 221, "unit": "umol/L", "system": "http://snomed.info/sct
         (observation(3100, "mg/dL", "77148-5"), "albumin", 3.1),
         (observation(valueQuantity=SNOMED_UNIT), "creatinine", 2.5),
         (observation(valueQuantity=None, valueString="<0.2 mg/dL"), "creatinine", 0.2),
+        (
+            observation(code=INR, valueQuantity=None, valueCodeableConcept={"text": ">10"}),
+            "inr",
+            10,
+        ),
+        (observation(400, "umol/L", "54347-0"), "albumin", 2.66),  # a mole weighs 66.5 kg
+        (observation(221, "umol/L", "103616-9"), "creatinine", 2.5),
+        (observation(2, code="11042-9"), "creatinine", 2),
+        (observation(31, "g/L", "76631-1"), "albumin", 3.1),
         (observation(131, "mmol/L", "77139-4"), "sodium", 131),
         (observation(2) | {"code": {"text": "Creatinine, serum"}}, "creatinine", 2),
     ],
@@ -130,6 +115,7 @@ URINE = {"resourceType": "Specimen", "id": "s", "type": {"text": "Urine specimen
         ({"valueQuantity": None, "valueString": "Hemolyzed 2+"}, "no value"),
         ({"subject": {"reference": "Group/P1"}}, "no patient identifier"),
         ({"subject": {"type": "Device", "identifier": {"value": "P1"}}}, "no patient identifier"),
+        ({"meta": {"security": [{"code": "HTEST"}]}}, "test data"),
         ({"subject": "P1"}, "no patient identifier"),
         ({"modifierExtension": [{"url": "urn:negated"}]}, "modifier extension"),
         ({"focus": [{"reference": "Patient/donor"}]}, "about someone else"),
@@ -276,3 +262,115 @@ def test_a_result_with_no_id_is_found_again_in_another_bundle(identifier, later,
 def test_news_of_a_patient_that_cannot_be_applied_is_counted(told, reason, read):
     (counted,) = read(bundle({"resourceType": "Patient", "id": "P1", **told})).notes.left_out
     assert reason in counted
+
+
+def test_xml_is_refused_by_name(refusal):
+    assert "FHIR as JSON" in refusal('<Observation xmlns="http://hl7.org/fhir"/>')
+
+
+def report(*members, name="Chemistry", **more):
+    """A DiagnosticReport of the Observations with these ids."""
+    results = [{"reference": member} for member in members or [f"Observation/{CREATININE}"]]
+    content = {"id": "r", "status": "final", "code": {"text": name}, "result": results}
+    return {"resourceType": "DiagnosticReport", **content, **more}
+
+
+UNDATED = observation(effectiveDateTime=None, subject=None)
+OF_THE_DRAW = {"effectiveDateTime": "2021-03-02T08:00:00Z", "subject": {"reference": "Patient/P1"}}
+RENAL_PANEL = observation(
+    code="24362-6",
+    effectiveDateTime=None,
+    valueQuantity=None,
+    hasMember=[{"reference": f"Observation/{CREATININE}"}],
+)
+
+
+@pytest.mark.parametrize(
+    "resources",
+    [
+        [report(**OF_THE_DRAW), UNDATED],
+        [UNDATED, report("urn:uuid:0", **OF_THE_DRAW)],
+        [report(f"#{CREATININE}", contained=[UNDATED], **OF_THE_DRAW)],
+        [report("Observation/24362-6", **OF_THE_DRAW), RENAL_PANEL, UNDATED],
+        [report(effectiveDateTime="2021-02-01"), observation()],
+    ],
+)
+def test_a_report_dates_the_results_that_have_no_date(resources, settled):
+    assert facts(settled(bundle(*resources)).updates) == [
+        {"patient_id": "P1", "date": DAY, "second": 8 * 3600, "creatinine": 1.5}
+    ]
+
+
+BY_NAME = observation(22) | {"code": {"text": "Creatinine"}}
+REQUEST = {"resourceType": "ServiceRequest", "id": "q", "code": {"text": "Drain fluid chemistry"}}
+PART = {name: BY_NAME[name] for name in ("code", "valueQuantity")}
+
+
+@pytest.mark.parametrize(
+    "resources",
+    [
+        [report(name="Urine electrolytes"), BY_NAME],
+        [report(specimen=[{"reference": "Specimen/s"}]), URINE, observation(22)],
+        [REQUEST, BY_NAME | {"basedOn": [{"reference": "ServiceRequest/q"}]}],
+        [observation(valueQuantity=None, component=[PART]) | {"code": {"text": "Urinalysis"}}],
+    ],
+)
+def test_a_fluid_that_the_report_or_the_order_names_counts(resources, settled):
+    assert settled(bundle(*resources)).notes.left_out == {"results that are not of blood": 1}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("together", [False, True])
+def test_a_report_that_was_entered_in_error_withdraws_its_results(step, together, centre):
+    resources = [observation(5), report(status="entered-in-error")][::step]
+    for text in [bundle(*resources)] if together else map(bundle, resources):
+        centre.ingest(text.encode())
+
+    assert column(centre.listings(), "creatinine") == [0.9]
+
+
+@pytest.mark.parametrize(
+    ("reports", "count"),
+    [
+        ([report(status="cancelled"), report(id="in-its-place")], 1),
+        (
+            [report(status="cancelled", meta={"versionId": "10"}), report(meta={"versionId": "9"})],
+            0,
+        ),
+        (
+            [report(status="cancelled", meta={"versionId": "9"}), report(meta={"versionId": "10"})],
+            1,
+        ),
+        ([report(status="partial")], 1),
+    ],
+)
+def test_a_result_stands_while_any_current_report_of_it_does(reports, count, settled):
+    assert len(settled(bundle(observation(), *reports)).updates) == count
+
+
+HTEST = {"meta": {"security": [{"code": "HTEST"}]}}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(json.loads(bundle(observation())) | HTEST),
+        bundle(report(**HTEST), observation()),
+        bundle(patient(id="P1", deceasedDateTime="2021-03-02", **HTEST), observation()),
+    ],
+)
+def test_all_that_belongs_to_test_data_is_left_out(text, read):
+    extract = read(text)
+
+    assert (len(extract.results), len(extract.deaths)) == (0, 0)
+
+
+def test_a_patient_who_is_replaced_is_merged_only_if_both_are_known_alike(read):
+    link = [{"type": "replaced-by", "other": {"reference": "Patient/b"}}]
+    old, new = patient(record_number("1"), id="a", link=link), patient(record_number("2"), id="b")
+
+    assert facts(read(bundle(old, new)).merges) == [{"patient_id": "1", "into": "2"}]
+    assert facts(read(bundle(patient(id="a", link=link))).merges) == [
+        {"patient_id": "a", "into": "b"}
+    ]
+    assert not len(read(bundle(old)).merges)

@@ -5,31 +5,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 import time_machine
-from waitlist.record.unstored import without_store
 
 import waitlist
+from tests.adapters.readers.feeds.messages import message, order, result, segment
 from tests.adapters.readers.support import column, facts
-
-
-def segment(kind, **fields):
-    """A segment from its fields, given as `f3="..."`."""
-    given = {int(name[1:]): str(text) for name, text in fields.items()}
-    return "|".join([kind, *(given.get(number, "") for number in range(1, max(given) + 1))])
-
-
-def message(*segments, kind="ORU^R01", mode="P", patient="P1^^^HOSP^MR", **person):
-    header = rf"MSH|^~\&|LAB|HOSP|WL|HOSP|20210302120000||{kind}|1|{mode}|2.5.1"
-    return "\r".join([header, segment("PID", f3=patient, f5="DOE^JANE", **person), *segments, ""])
-
-
-def order(**fields):
-    return segment("OBR", **{"f3": "F1", "f7": "202103020800-0500"} | fields)
-
-
-def result(value=1.5, status="F", **fields):
-    usual = {"f2": "NM", "f3": "2160-0^Creatinine^LN", "f5": value, "f6": "mg/dL", "f11": status}
-    return segment("OBX", **usual | fields)
-
+from waitlist.record.unstored import without_store
 
 PANEL = message(
     order(f22="202103030100-0500"),
@@ -45,6 +25,7 @@ SAVED = {
     "Windows lines": PANEL.replace("\r", "\r\n"),
     "framed": f"\x0b{PANEL}\x1c\r",
     "batched": f"FHS|^~\\&|LAB\rBHS|^~\\&|LAB\r{PANEL}BTS|1\rFTS|1\r",
+    "a bare batch header": f"BHS|^~\\&\r{PANEL}BTS|1",
     "other separators": PANEL.replace("|", "!").replace("^", "$"),
     "Latin-1": PANEL.replace("DOE", "MÜLLER").encode("latin-1"),
     "with a document": PANEL + result("A" * 2**21, f2="ED", f3="PDF^Report^L"),
@@ -66,7 +47,12 @@ def test_the_results_of_an_order_make_one_update(text, read):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (message(order(), result(), mode="T"), "training"),
+        *((message(order(), result(), mode=mode), "training") for mode in "TDNV"),
+        (message(order(), result("", "N")), "not asked for"),
+        (message(order(), result(), segment("SPM", f4="SER", f11="Q")), "control specimens"),
+        (message(kind="ADT^A24"), "see waitlist merge"),
+        (message(order(f15="PRT"), result(0.9, f3="ALB^Albumin^L", f6="g/dL")), "not of blood"),
+        (message(order(f4="UE^URINE ELECTROLYTES^L"), result(f3="CRE^Creatinine")), "not of blood"),
         (message(order(), result(), kind="ORM^O01"), "other than ORU"),
         (message(order(), result(), kind="ADT^A08"), "no merge or death"),
         (message(order(), result(status="P")), "preliminary"),
@@ -99,6 +85,9 @@ def test_a_patient_is_known_by_the_record_number(read, refusal):
         (PANEL + message(order(), result(status="?")), "message 2, status: '?'"),
         (message(order(f7="20210230"), result()), "message 1, collected: '2021-02-30'"),
         (message(order(), result(f6="")), "has no unit"),
+        (message(order(), result(), mode="Q"), "MSH-11: 'Q' is not a processing id"),
+        (message(charset="UNICODE UTF-8", patient="Ü").encode("latin-1"), "MSH-18"),
+        (message(charset="KLINGON", patient="Ü").encode("latin-1"), "--encoding"),
         (PANEL.split("PID")[0], "names no patient"),
         (f"BHS|^~\\&|LAB\r{PANEL}", "is incomplete"),
         (f"BHS|^~\\&|LAB\r{PANEL}BTS|2", "is incomplete"),
@@ -110,20 +99,15 @@ def test_a_faulty_message_is_refused(text, fault, refusal):
     assert fault in refusal(text)
 
 
-@pytest.fixture
-def centre():
-    with waitlist.connect(":memory:") as centre:
-        header = b"listing_id,patient_id,listed_on,birth_date,sex,creatinine\n"
-        centre.ingest(header + b"L1,P1,2021-01-05,1960-05-01,F,0.9")
-        yield centre
-
-
 @pytest.mark.parametrize(
     ("later", "creatinine"),
     [
         ([order(), result(1.2, "C")], 1.2),
         ([order(f7="202103010800"), result(1.2, "C")], 1.2),
+        ([order(), result(1.2, "A")], 1.2),
         ([order(), result("", "U")], 5),
+        ([order(), result("", "X")], 0.9),
+        ([segment("ORC", f1="OC", f3="F1")], 0.9),
         ([order(), result('""', "D")], 0.9),
         ([order(), result(5, "W")], 0.9),
         ([order(f25="X")], 0.9),
@@ -200,14 +184,134 @@ def test_a_days_draws_keep_their_order_across_zones_and_imports(step, centre):
     later = message(order(f3="F2", f7="202103021100-0500"), result(3))
     first, second = [earlier, later][::step]
 
-    send(centre, first)
+    centre.ingest(first.encode(), mapping={"zone": "America/New_York"})
     centre.ingest(b"listing_id,date,inr\nL1,2021-03-01,2")
     assert send(centre, second) == 3
     assert centre.ingest((first + second).encode()).batch is None
 
 
-def test_an_evening_draw_that_is_written_in_utc_is_not_in_the_future(centre):
+def test_an_evening_draw_that_is_written_in_utc_is_of_today_once_the_zone_is_known(centre):
+    evening = message(order(f7="202103030100+0000"), result(5))
     with time_machine.travel(datetime(2021, 3, 2, 21, tzinfo=ZoneInfo("America/New_York"))):
-        assert send(centre, message(order(f7="202103030100+0000"), result(5))) == 5
+        with pytest.raises(waitlist.BadInput, match="In which time zone"):
+            send(centre, evening)
+        centre.ingest(evening.encode(), mapping={"zone": "America/New_York"})
+        assert column(centre.listings(), "creatinine") == [5]
         with pytest.raises(waitlist.BadInput, match="in the future"):
-            send(centre, message(order(f7="202103030300+0000"), result(5)))
+            send(centre, message(order(f7="202103030600+0000"), result(5)))
+
+
+def test_a_time_with_no_offset_is_in_the_senders_zone(centre):
+    # The result was issued at 08:00 UTC, and its correction was sent at 09:00 UTC.
+    drawn = {"f7": "202103020800"}
+    final = message(order(**drawn, f22="202103021000"), result(3), sent="202103021000+0200")
+    corrected = message(order(**drawn), result(1.3, "C"), sent="202103021100+0200")
+
+    assert send(centre, final, corrected) == 1.3
+
+
+def test_a_winter_draw_that_is_sent_in_summer_keeps_its_hour(settled):
+    text = message(order(f7="202103020800"), result(), sent="202104021200-0400")
+
+    (draw,) = facts(settled(text, mapping={"zone": "America/New_York"}).updates)
+
+    assert draw["second"] == 8 * 3600
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_preliminary_value_counts_once_it_is_made_final(step, centre):
+    sent = [message(order(), result(3, "P")), message(order(), result("", "U", f6=""))][::step]
+
+    assert [send(centre, text) for text in sent] == [0.9, 3]
+
+
+@pytest.mark.parametrize(
+    ("charset", "written", "patient_id"),
+    [
+        ("8859/2", b"\xa3-1", "Ł-1"),
+        ("8859/1", b"\xa3-1", "£-1"),
+        ("", b"\xa3-1", "£-1"),
+        ("8859/2", "Ł-1".encode(), "Ł-1"),  # converted by an engine that left MSH-18 as it was
+        ("8859/2", rb"\XA3\-1", "Ł-1"),
+        ("UNICODE UTF-8", rb"\XC581\-1", "Ł-1"),
+        ("BIG-5", b"\xa5\x7c", "四"),  # its second byte is that of "|"
+        ("", rb"\H\A\N\-1", "A-1"),
+        ("", rb"A\F\B\S\C\R\D\T\E\E\F", "A|B^C~D&E\\F"),
+    ],
+)
+def test_character_sets_and_escapes(charset, written, patient_id, read):
+    text = message(order(), result(), charset=charset, patient="@").encode().replace(b"@", written)
+
+    assert column(read(text).results, "patient_id") == [patient_id]
+
+
+@pytest.mark.parametrize("micro", ["\u00b5", "\u03bc", "\\XC2B5\\", "\\XB5\\"])
+def test_a_micro_sign_is_read_however_it_is_written(micro, settled):
+    text = message(order(), result(221, f6=f"{micro}mol/L"))
+
+    assert column(settled(text).updates, "creatinine") == [2.5]
+
+
+SERUM, URINE = segment("SPM", f4="SER"), segment("SPM", f4="UR")
+OF_SERUM, OF_URINE = result(2, f3="CRE^Creatinine"), result(20, f3="CRE^Creatinine")
+ACCEPTED = segment("ORC", f1="SC")
+CANCELLED = [order(f3="F3", f7="202103020900-0500"), segment("ORC", f1="OC"), result(9)]
+
+
+@pytest.mark.parametrize(
+    ("event", "segments"),
+    [
+        ("R21", [ACCEPTED, order(), OF_SERUM, ACCEPTED, order(f3="F2", f15="UR"), OF_URINE]),
+        ("R22", [URINE, order(f3="F2"), OF_URINE, SERUM, order(), ACCEPTED, OF_SERUM, *CANCELLED]),
+        ("R23", [SERUM, "SAC|1", order(), ACCEPTED, OF_SERUM, URINE, order(f3="F2"), OF_URINE]),
+        ("R24", [order(f3="F2"), ACCEPTED, URINE, OF_URINE, order(), SERUM, OF_SERUM, *CANCELLED]),
+    ],
+)
+def test_each_layout_of_oul_gives_a_result_its_own_specimen_and_order(event, segments, settled):
+    extract = settled(message(*segments, kind=f"OUL^{event}"))
+
+    assert column(extract.updates, "creatinine") == [2]
+    assert extract.notes.left_out["results that are not of blood"] == 1
+
+
+@pytest.mark.parametrize(
+    ("event", "prior", "person"),
+    [
+        *((event, {"f1": "P1"}, {}) for event in ("A18", "A30", "A34", "A36", "A39", "A40", "A47")),
+        *((event, {"f4": "P1"}, {"f2": "P2", "patient": "X"}) for event in ("A39", "A46")),
+    ],
+)
+def test_each_merge_retires_the_prior_number(event, prior, person, read):
+    text = message(segment("MRG", **prior), kind=f"ADT^{event}", **{"patient": "P2"} | person)
+
+    assert facts(read(text).merges) == [{"patient_id": "P1", "into": "P2"}]
+
+
+def test_a_merge_of_accounts_merges_no_patients(read):
+    assert not len(read(message(segment("MRG", f1="P2", f3="7"), kind="ADT^A41")).merges)
+
+
+def test_unlinking_two_records_undoes_their_merge(centre):
+    centre.ingest(b"listing_id,patient_id,listed_on,creatinine\nL2,P2,2021-01-06,2")
+    send(centre, message(segment("MRG", f1="P2"), kind="ADT^A40"))
+    assert set(column(centre.listings(), "patient_id")) == {"P1"}
+
+    send(centre, message(segment("PID", f3="P2"), kind="ADT^A37"))
+
+    rows = [(row["patient_id"], row["creatinine"], row["outcome"]) for row in centre.listings()]
+    assert rows == [("P1", 0.9, None), ("P2", 2, None)]
+
+
+@pytest.mark.parametrize(
+    ("segments", "hour"),
+    [
+        ([order(), result(f14="202103020930-0500")], 9.5),
+        ([order(f22="202103041000"), result(f14="202103041000")], 8),
+        ([order(), result(f14="202103041000", f19="202103041000")], 8),
+        ([order(), result(f14="202103041000"), segment("SPM", f17="202103020700&202103020710")], 7),
+    ],
+)
+def test_the_time_of_an_analysis_or_a_report_is_not_that_of_the_draw(segments, hour, settled):
+    (draw,) = facts(settled(message(*segments)).updates)
+
+    assert (draw["date"], draw["second"]) == (date(2021, 3, 2), hour * 3600)
