@@ -62,7 +62,7 @@ def extend(
     others: Sequence[str],
     stamp: Stamp,
 ) -> None:
-    """Bar each of `others` as the identifier beside it is barred, unless a patient answers to it."""
+    """Bar each of `others` like the identifier beside it, unless a patient answers to it."""
     standing, further = _standing(connection), defaultdict(list)
     for column in OWNERS:
         known = _erasures_of(connection, standing, source, column, [*erased, *others])

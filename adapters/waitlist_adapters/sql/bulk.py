@@ -13,7 +13,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import NUMBER, TEXT, Column, Table, blank, is_missing
+from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, blank, is_missing
 from waitlist_adapters.sql.database import driver_of
 from waitlist_adapters.sql.tables import as_stored, day_number, dtypes_of
 
@@ -45,6 +45,12 @@ def _among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
 def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Table:
     """The result of a query of integer, day, double, text and binary columns."""
     return joined(chunks(connection, query, **parameters))
+
+
+def rows_of(connection: sa.Connection, table: sa.Table, keys: Ints) -> Table:
+    """A table's rows about some listings, in order of its primary key."""
+    query = sa.select(table).where(among(table.c.key, "keys")).order_by(*table.primary_key)
+    return read(connection, query, keys=keys)
 
 
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:

@@ -1,7 +1,7 @@
 """Listings' facts and updates as they are stored: one row for each listing and batch.
 
-The fields of format 0001 have fixed places in the arrays `numbers` and `texts`, where the views find
-them. Any other column goes into `extra`, so that a new field needs no migration.
+The fields of format 0001 have fixed places in the arrays `numbers` and `texts`, where the views
+find them. Any other column goes into `extra`, so that a new field needs no migration.
 """
 
 from collections.abc import Iterator, Sequence
@@ -23,11 +23,14 @@ _DTYPES = {"birth_date": DATE, "date": DATE, "second": np.dtype(int), "draw": np
 #: Parts the objects in the `extra` of updates. No object holds a line break of its own.
 _BETWEEN_ROWS = ",\n"
 
-#: What format 0002 noted beside values. Statements and events hold it now.
-_RETIRED = (
-    *(f"{lab}_{note}" for lab in LABS for note in ("typed", "reference", "revision")),
-    *("dialysis_typed", "dialysis_derived", "from_snapshot", "referral"),
-)
+
+def retired_notes(name: str) -> list[str]:
+    """The columns in which format 0002 noted where a value came from. Statements say that now."""
+    notes = ("typed", "reference", "revision") if name in LABS else ("typed", "derived")
+    return [f"{name}_{note}" for note in notes] if name in (*LABS, "dialysis") else []
+
+
+_RETIRED = (*chain(*map(retired_notes, (*LABS, "dialysis"))), "from_snapshot", "referral")
 
 
 def encode_facts(rows: Table) -> Table:
@@ -45,11 +48,7 @@ def encode_facts(rows: Table) -> Table:
 
 def encode_updates(rows: Table) -> Table:
     """Versions of draws, in order of `key`."""
-    return grouped_updates(pack_extra(rows, ["key", *_UPDATES.numbers]))
-
-
-def grouped_updates(rows: Table) -> Table:
-    """The same, from rows whose other columns are in `extra` already."""
+    rows = pack_extra(rows, ["key", *_UPDATES.numbers])
     edges = arrays.edges_of(rows["key"])
     stored = Table(
         {"key": rows["key"][edges[:-1]], "numbers": _write_numbers(rows, _UPDATES.numbers, edges)}

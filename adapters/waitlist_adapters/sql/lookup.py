@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.errors import InvalidValue, NotFound
-from waitlist.domain.table import TEXT, Ints, Table, run_ends
+from waitlist.domain.table import Ints, Table, run_ends
 from waitlist.record.identity import Register, stem_of
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.packing import unpack_extra
@@ -44,13 +43,7 @@ _ANSWERING = _VERSIONS.where(
 def in_use(connection: sa.Connection, source: str, column: str, ids: Sequence[str]) -> set[str]:
     """Those of some values of `column` that a stored listing or patient answers to."""
     register = _registers(connection, ids, source).get(source)
-    return set() if register is None else answered(register, column, ids)
-
-
-def answered(register: Register, column: str, ids: Sequence[str]) -> set[str]:
-    names = np.array(ids, TEXT)
-    rows, _ = register.pairs(Table({column: names}))
-    return set(names[rows].tolist())
+    return set() if register is None else register.answering(column, list(ids))
 
 
 def _answers(connection: sa.Connection, source: str | None, ids: Sequence[str]) -> Table:

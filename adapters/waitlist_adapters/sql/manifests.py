@@ -10,7 +10,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.contract import ListKind
-from waitlist.domain.extract import CARRIED_OVER, REDATED, TYPED
+from waitlist.domain.extract import CARRIED_OVER, NOT_IMPORTS, REDATED
 from waitlist.domain.table import DATE, Table, blank
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.follow_up import delayed_entry, follow_up
@@ -33,7 +33,7 @@ _EXTRACTS = _HEADERS.where(
 ).where(_IS_NO_MARK)
 _DATES = sa.select(_c.id, _c.extracted_on).where(_OF_SOURCE)
 _LISTS = _DATES.where(_c.listed.is_not(None), _c.id <= sa.bindparam("batch"), _IS_NO_MARK)
-_IMPORTS = _DATES.where(*(_c.format != other for other in (TYPED, CARRIED_OVER, REDATED, "answer")))
+_IMPORTS = _DATES.where(*(_c.format != other for other in NOT_IMPORTS))
 _IMPORTS_SINCE = _IMPORTS.where(_c.extracted_on >= sa.bindparam("day"))
 _IMPORTS_AMONG = _IMPORTS.where(bulk.among(_c.id, "ids"))
 _LATEST_IMPORTS = _IMPORTS.order_by(_c.extracted_on.desc()).limit(sa.bindparam("count"))

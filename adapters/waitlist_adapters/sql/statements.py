@@ -5,7 +5,7 @@ The batch's `layout` names the columns of each kind, so statements may have any 
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 
 import attrs
@@ -87,15 +87,29 @@ def encode(new: Statements) -> tuple[str | None, Table]:
     if not len(new):
         return None, Table()
     layouts = {kind: Layout.of(rows) for kind, rows in new}
-    parts = []
-    for kind, rows in new:
-        stored = layouts[kind].encode(rows)
-        parts.append(stored.assign(kind=np.array([kind], TEXT).repeat(len(stored))))
     document = {
         kind: {place: dict(columns) for place, columns in attrs.asdict(layout).items()}
         for kind, layout in layouts.items()
     }
-    return json.dumps(document, separators=(",", ":")), with_lines(Table.concat(parts))
+    return json.dumps(document, separators=(",", ":")), _encoded(new, layouts)
+
+
+def encode_again(connection: sa.Connection, stored: Statements) -> Table:
+    """The rows of some stored statements, each in the layout of its own batch."""
+    parts = []
+    for number, document in _documents(connection, stored.numbers("batch")).items():
+        own = Statements(**{kind: rows.take(rows["batch"] == number) for kind, rows in stored})
+        rows = _encoded(own, {kind: _layout_in(document, kind) for kind, _ in own})
+        parts.append(rows.assign(batch=np.full(len(rows), number)))
+    return Table.concat(parts)
+
+
+def _encoded(of_one_batch: Statements, layouts: Mapping[str, Layout]) -> Table:
+    parts = []
+    for kind, rows in of_one_batch:
+        stored = layouts[kind].encode(rows)
+        parts.append(stored.assign(kind=np.array([kind], TEXT).repeat(len(stored))))
+    return with_lines(Table.concat(parts))
 
 
 def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
@@ -103,7 +117,7 @@ def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
     parts: dict[str, list[Table]] = defaultdict(list)
     blanks: dict[str, dict[str, np.dtype]] = defaultdict(dict)
     for stored in bulk.chunks(connection, _OF_KEYS, keys=keys):
-        for kind, layout, rows in by_layout(connection, stored):
+        for kind, layout, rows in _by_layout(connection, stored):
             parts[kind].append(layout.decode(rows))
             blanks[kind] |= {name: _DTYPES[type_name] for name, type_name in layout.blank}
     found = {}
@@ -113,16 +127,19 @@ def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
     return Statements(**found)
 
 
-def by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[str, Layout, Table]]:
+def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[str, Layout, Table]]:
     """Some stored rows, in groups that have one kind and one layout."""
     if not len(stored):
         return
-    headers = bulk.read(connection, _LAYOUTS, ids=distinct(stored["batch"]))
-    document = dict(zip(headers["id"].tolist(), headers["layout"], strict=True))
-    documents = map(document.get, stored["batch"].tolist())
+    documents = map(_documents(connection, distinct(stored["batch"])).get, stored["batch"].tolist())
     codes, pairs = factorize(zip(stored["kind"], documents, strict=True))
     for code, (kind, text) in enumerate(pairs):
         yield kind, _layout_in(text, kind), stored.take(codes == code)
+
+
+def _documents(connection: sa.Connection, numbers: Ints) -> dict[int, str]:
+    headers = bulk.read(connection, _LAYOUTS, ids=numbers)
+    return dict(zip(headers["id"].tolist(), headers["layout"], strict=True))
 
 
 @lru_cache(maxsize=256)

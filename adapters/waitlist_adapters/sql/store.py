@@ -86,6 +86,8 @@ class SqlStore:
             yield
 
     def contract(self, source: str, version: int | None = None) -> Contract:
+        if not self.schema.exists():
+            return Contract()
         with self.schema.reading() as connection:
             return contracts.read_contract(connection, source, version)
 
@@ -222,9 +224,9 @@ class SqlStore:
         self.schema.require()
         scrub(self.schema.database)
 
-    def verify(self, head: str | None = None) -> Verification:
+    def verify(self, head: str | None = None, *, contents: bool = True) -> Verification:
         with self.schema.reading(still=True) as connection:
-            return verify(connection, head)
+            return verify(connection, head, contents=contents)
 
     def upgrade(self) -> tuple[str | None, str]:
         return self.schema.upgrade()

@@ -242,12 +242,11 @@ erased = _table(
     *_required(sa.Integer, "erasure"),
     *_required(sa.Text, "digest"),
 )
-#: The same for the rows of another listing from which an erasure cut something out.
+#: The same for the rows of another listing that an erasure changed.
 redacted = _table(
     "redacted",
     *map(_primary, ("key", "part", "entry", "erasure")),
-    *_required(sa.Text, "digest"),
-    *_optional(sa.Text, "remainder"),  # the digest of what is left, if anything is
+    *_optional(sa.Text, "digest", "remainder"),  # of its rows before and after, if it had any
 )
 #: Rows and questions that wait for an answer. They are no part of the record, and may be deleted.
 held = _table(

@@ -34,9 +34,10 @@ _UNREADABLE = (StoreError, ValueError, TypeError, AttributeError, OverflowError,
 _UPGRADES = sa.select(batches.c.id).where(batches.c.format == CARRIED_OVER)
 
 
-def verify(connection: sa.Connection, head: str | None) -> Verification:
-    tables, guards = structural_problems(connection)
-    if unreadable := tables or wrongly_typed(connection):
+def verify(connection: sa.Connection, head: str | None, *, contents: bool) -> Verification:
+    """Without `contents`, only the links between the ledger's entries are checked."""
+    tables, guards = structural_problems(connection) if contents else ([], [])
+    if contents and (unreadable := tables or wrongly_typed(connection)):
         return Verification(0, digests.GENESIS, (*unreadable, *guards))
 
     entries = connection.execute(sa.select(ledger).order_by(ledger.c.position)).mappings().all()
@@ -49,6 +50,13 @@ def verify(connection: sa.Connection, head: str | None) -> Verification:
     if head is not None and head.strip().lower() not in hashes:
         problems.append("the chain does not pass through the given head: entries were removed")
 
+    if contents:
+        problems += _altered(connection, entries)
+    count = _without_last_upgrade(connection, entries)
+    return Verification(count, hashes[count], (*problems, *guards))
+
+
+def _altered(connection: sa.Connection, entries: Sequence[sa.RowMapping]) -> Iterator[str]:
     known = bulk.read(connection, sa.select(listings.c.key, listings.c.salt))
     hasher = Hasher.of(connection, dict(zip(known["key"].tolist(), known["salt"], strict=True)))
     for kind in ENTRY_KINDS:
@@ -56,19 +64,17 @@ def verify(connection: sa.Connection, head: str | None) -> Verification:
         try:
             actual = dict(_digests(connection, kind, hasher))
         except _UNREADABLE:
-            problems.append(f"a stored {kind.name} was altered, and can no longer be read")
+            yield f"a stored {kind.name} was altered, and can no longer be read"
             continue
         for number in sorted(recorded.keys() | actual.keys()):
             if number not in recorded:
-                problems.append(f"{kind.name} {number} has rows but is not in the ledger")
+                yield f"{kind.name} {number} has rows but is not in the ledger"
             elif recorded[number] != actual.get(number):
-                problems.append(f"{kind.name} {number} was altered after it was stored")
-    count = _without_last_upgrade(connection, entries)
-    return Verification(count, hashes[count], (*problems, *guards))
+                yield f"{kind.name} {number} was altered after it was stored"
 
 
 def _without_last_upgrade(connection: sa.Connection, entries: Sequence[sa.RowMapping]) -> int:
-    """How many entries lead to the head. An upgrade changes no fact, so it leaves the head alone."""
+    """How many entries lead to the head. An upgrade changes no fact, and so moves no head."""
     upgrades = {(BATCH.name, number) for number in connection.scalars(_UPGRADES)}
     count = len(entries)
     while count and (entries[count - 1]["kind"], entries[count - 1]["number"]) in upgrades:
@@ -104,27 +110,33 @@ def _original_leaves(
             waiting = gone.get((table, leaf.entry))
             while waiting and waiting[-1].key < leaf.key:
                 yield table, waiting.pop()
-            yield table, earlier.get((table, leaf), leaf)
+            if original := earlier.get((table, leaf), leaf):
+                yield table, original
     for (table, _), waiting in gone.items():
         yield from ((table, leaf) for leaf in reversed(waiting))
 
 
 def _stand_ins(
     connection: sa.Connection, kind: EntryKind
-) -> tuple[dict[tuple[sa.Table, int], list[Leaf]], dict[tuple[sa.Table, Leaf], Leaf]]:
+) -> tuple[dict[tuple[sa.Table, int], list[Leaf]], dict[tuple[sa.Table, Leaf], Leaf | None]]:
     """The deleted leaves of each table and entry, last key first; and what redacted ones were."""
     gone: dict[tuple[sa.Table, int], list[Leaf]] = defaultdict(list)
-    earlier: dict[tuple[sa.Table, Leaf], Leaf] = {}
+    earlier: dict[tuple[sa.Table, Leaf], Leaf | None] = {}
     cuts = connection.execute(sa.select(redacted).order_by(redacted.c.erasure)).mappings().all()
     for row in (*cuts, *connection.execute(sa.select(erased)).mappings()):
         if (table := ERASABLE.get(row["part"])) in kind.parts:
-            leaf = Leaf(row["entry"], row["key"], bytes.fromhex(row["digest"]))
-            leaf = earlier.pop((table, leaf), leaf)
-            if remainder := row.get("remainder"):
-                earlier[table, leaf._replace(digest=bytes.fromhex(remainder))] = leaf
-            else:
-                gone[table, leaf.entry].append(leaf)
+            before, after = (_leaf(row, name) for name in ("digest", "remainder"))
+            original = before and earlier.pop((table, before), before)
+            if after:
+                earlier[table, after] = original
+            elif original:
+                gone[table, original.entry].append(original)
     return {place: sorted(leaves, reverse=True) for place, leaves in gone.items()}, earlier
+
+
+def _leaf(row: sa.RowMapping, column: str) -> Leaf | None:
+    digest = row.get(column)
+    return Leaf(row["entry"], row["key"], bytes.fromhex(digest)) if digest else None
 
 
 def _leaves(

@@ -130,8 +130,7 @@ def _create_tables(op: Operations) -> None:
         *optional(sa.Text, "text"),
         *required(sa.Integer, "said_in stands"),
     )
-    digests = [*required(sa.Text, "digest"), *optional(sa.Text, "remainder")]
-    create_guarded(op, "redacted", "key part entry erasure", *digests)
+    create_guarded(op, "redacted", "key part entry erasure", *optional(sa.Text, "digest remainder"))
     op.create_table(
         "waitlist_held",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),

@@ -165,6 +165,10 @@ class Register:
         """Every listing of the patient who has, or had, this identifier."""
         return self.listings.take(self.patient == self.successors.get(identifier, identifier))
 
+    def answering(self, column: str, names: list[str]) -> set[str]:
+        """Those of some values of `column` that a listing answers to."""
+        return {name for name in names if len(self._index(column).members_of(name))}
+
     def pairs(self, rows: Table) -> tuple[Ints, Ints]:
         """The place of each of `rows`, once beside every listing that its owner could mean.
 
