@@ -15,6 +15,7 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.table import Column, Ints, Table
 from waitlist_adapters.readers import limits
 
+_HL7_START = re.compile(rb"(\xef\xbb\xbf)?\s*(MSH|[FB]HS)([^\w\s])[^\w\s]{3,5}(\3|[\r\n])")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
@@ -31,6 +32,14 @@ class Cells:
     lines: Ints | None = None
     #: The cells of each line that has more or fewer than the header.
     broken: Mapping[int, Sequence[str]] = attrs.field(factory=dict)
+
+    def faults(self, width: int) -> dict[int, str]:
+        """What is wrong with each of those lines."""
+        return {
+            line: f"{self.name}, line {line}: has {len(row)} cells where the header has {width}. "
+            "Put cells that contain the separator in quotes, and keep empty ones."
+            for line, row in self.broken.items()
+        }
 
 
 class Source(Protocol):
@@ -54,7 +63,7 @@ class Message:
 
     @property
     def is_hl7(self) -> bool:
-        return bool(re.match(rb"(\xef\xbb\xbf)?\s*(MSH|[FB]HS)([^\w\s])[^\w\s]{3,5}\3", self.text))
+        return bool(_HL7_START.match(self.text))
 
     @property
     def is_fhir(self) -> bool:

@@ -30,7 +30,7 @@ def retired_notes(name: str) -> list[str]:
     return [f"{name}_{note}" for note in notes] if name in (*LABS, "dialysis") else []
 
 
-_RETIRED = (*chain(*map(retired_notes, (*LABS, "dialysis"))), "from_snapshot", "referral")
+RETIRED = (*chain(*map(retired_notes, (*LABS, "dialysis"))), "from_snapshot", "referral")
 
 
 def encode_facts(rows: Table) -> Table:
@@ -61,7 +61,7 @@ def decode(table: sa.Table, stored: Table) -> Table:
     rows = values_of(table, stored)
     with unaltered():
         rows = unpack_extra(rows)
-    return rows.drop(*_RETIRED) if table is tables.updates else rows
+    return rows.drop(*RETIRED) if table is tables.updates else rows
 
 
 def values_of(table: sa.Table, stored: Table) -> Table:

@@ -57,7 +57,7 @@ def facts_in(rows: Table) -> Iterator[tuple[int, Fact]]:
 
 @attrs.frozen(eq=False, slots=False)
 class Traces:
-    """The `erased` patient, the `others` whose records touch theirs, and all of their statements."""
+    """The `erased` patient, the `others` whose records touch theirs, and everyone's statements."""
 
     source: str
     erased: Record
