@@ -48,6 +48,11 @@ class Changes:
         return self.listings.take(was & ~now & ~self.is_new & ~duplicate)
 
     @property
+    def duplicates(self) -> Table:
+        """Those of `listings` that are merged into others."""
+        return self.listings.take(~np.isnan(self.listings["merged_into"]))
+
+    @property
     def restored(self) -> Table:
         was, now = (np.isnat(rows["removed_on"]) for rows in (self.was, self.listings))
         return self.listings.take(~was & now)

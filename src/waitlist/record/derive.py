@@ -38,16 +38,18 @@ def derive(statements: Statements, deliveries: Deliveries, contract: Contract) -
     An import takes the two steps itself, as it files its results between them.
     """
     register, _ = derive_listings(statements, deliveries, contract, Register(Table()), next_key=1)
-    return derive_courses(statements, deliveries, register)
+    return derive_courses(statements, deliveries, contract, register)
 
 
-def derive_courses(statements: Statements, deliveries: Deliveries, register: Register) -> Record:
+def derive_courses(
+    statements: Statements, deliveries: Deliveries, contract: Contract, register: Register
+) -> Record:
     """The updates and the events of the listings in `register`."""
     panels, results = (_placed(rows, register) for rows in (statements.panels, statements.results))
     values = standing_values(panels, results, deliveries)
     at_listing = later = events = Table()
     if len(statements.snapshots):
-        at_listing, later = snapshots.dated(statements.snapshots, register, deliveries)
+        at_listing, later = snapshots.dated(statements.snapshots, register, deliveries, contract)
     updates = as_updates([at_listing, *values])
     if len(statements.events):
         events = standing_events(statements.events, register, deliveries)

@@ -89,7 +89,7 @@ def has_other_versions(results: Table) -> Bools:
     return found
 
 
-_SAME_MOMENT = ["reference", "date", "second"]
+_SAME_MOMENT = ["reference", "test", "date", "second"]
 _SAME_VALUE = ["reference", "patient", "test", "value"]
 
 

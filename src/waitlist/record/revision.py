@@ -210,7 +210,7 @@ def revise(
         manifest=manifest,
         new=new,
         links=links.links_of(source, new, everything, register),
-        changes=Changes(stored.record, derive_courses(everything, deliveries, register)),
+        changes=Changes(stored.record, derive_courses(everything, deliveries, contract, register)),
         unmatched=unmatched,
         listing_keys=arrival.listing_keys(keys),
     )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from waitlist.domain.contract import Contract
 from waitlist.domain.fields import LABS, PRESUMED, value_names
 from waitlist.domain.moments import UNTIMED, day_of
 from waitlist.domain.table import Bools, Table, is_missing, pick, run_ends, run_starts
@@ -12,24 +13,29 @@ from waitlist.record.listings import never_falling
 from waitlist.record.statements import is_carried
 
 
-def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple[Table, Table]:
+#: How a value is dated. A statement's `draw` is one of the first two; the contract may say more.
+_UNDECLARED, _CURRENT, _DECLARED_CURRENT, _DECLARED_AT_LISTING = _TIMINGS = range(4)
+
+
+def dated(
+    snapshots: Table, register: Register, deliveries: Deliveries, contract: Contract
+) -> tuple[Table, Table]:
     """The values of the day of listing, and those of each extract's day, in order of time.
 
-    Unless they are known to be current, the first values that a listing has are those of its day
-    of listing. Where two deliveries of one day differ, the later has mended the earlier.
-    What an upgrade carried over is among the panels already, and only tells what is new.
+    Unless anything says otherwise, the first values that a listing has are those of its day of
+    listing. Where two deliveries of one day differ, the later has mended the earlier.
     """
+    snapshots = _as_declared(snapshots, contract)
     place = register.place_of(snapshots)
     snapshots, place = snapshots.take(place >= 0), place[place >= 0]
-    said = deliveries.changes(snapshots, 2 * place + snapshots["draw"])
+    said = deliveries.changes(snapshots, len(_TIMINGS) * place + snapshots["draw"])
     days = never_falling(said["subject"], said["snapshot_on"])
-    last_of_day = run_ends(said["subject"], days)
-    said, days = said.take(last_of_day), days[last_of_day]
+    is_fixed = snapshots["draw"][said["row"]] == _DECLARED_AT_LISTING
+    counts = np.where(is_fixed, run_ends(said["subject"]), run_ends(said["subject"], days))
+    said, days = said.take(counts), days[counts]
 
     rows, listings = snapshots.take(said["row"]), register.listings.take(place[said["row"]])
-    at_listing = run_starts(said["subject"]) & (rows["draw"] == 0)
-    later = ~at_listing & ~is_carried(rows)
-    at_listing &= ~is_carried(rows)
+    at_listing = run_starts(said["subject"]) & ((rows["draw"] == _UNDECLARED) | is_fixed[counts])
     days = np.fmax(np.fmin(days, listings["removed_on"]), listings["listed_on"])
     rows = rows.select(n for name in value_names(rows) for n in with_notes(name)).assign(
         key=listings["key"],
@@ -38,7 +44,23 @@ def dated(snapshots: Table, register: Register, deliveries: Deliveries) -> tuple
         draw=np.zeros(len(rows), np.int64),
         listing=said["subject"],
     )
-    return rows.take(at_listing), _changes(rows).take(later)
+    return rows.take(at_listing), _changes(rows).take(~at_listing)
+
+
+def _as_declared(snapshots: Table, contract: Contract) -> Table:
+    """Each field that the contract has since dated moves to a row of its own."""
+    undeclared, parts = snapshots["draw"] == _UNDECLARED, []
+    declared = {_DECLARED_CURRENT: contract.current, _DECLARED_AT_LISTING: contract.at_listing}
+    for timing, fields in declared.items():
+        if names := snapshots.select(fields).names:
+            others = [n for n in value_names(snapshots) if n not in names]
+            rows = snapshots.drop(*(n for name in others for n in with_notes(name)))
+            rows = rows.take(undeclared & rows.filled(names))
+            parts.append(rows.assign(draw=np.full(len(rows), timing)))
+            snapshots = snapshots.blanked(
+                [n for name in names for n in with_notes(name)], undeclared
+            )
+    return Table.concat([snapshots, *parts])
 
 
 def _changes(rows: Table) -> Table:

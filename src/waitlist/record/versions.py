@@ -8,6 +8,7 @@ works an example of each sentence here.
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
+from itertools import combinations
 from typing import Any
 
 import attrs
@@ -104,10 +105,16 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
     """Each version replaces the earlier ones of its identifier that it resembles most.
 
     Laboratories use an order's number again for other draws. So without version numbers, it
-    replaces none that differs from it in more than one of patient, test, time and value.
+    replaces none that differs from it in more than one of patient, test, time and value. Only a
+    correction can change the test, and not under an identifier that a whole panel shares.
     """
     replaced: set[Version] = set()
+    names_a_panel = any(
+        one.test and other.test and one.test != other.test and one.came_with(other)
+        for one, other in combinations(group, 2)
+    )
     for place, later in enumerate(group):
+        recodes = later.status is Status.CORRECTED or (later.number or 0) > 1
         withdrawn_next = any(
             version.status is Status.CANCELLED and version.patient == later.patient
             for version in group[place + 1 :]
@@ -157,8 +164,7 @@ def _may_replace(later: Version, earlier: Version, withdrawn_next: bool) -> bool
     if later.patient not in (earlier.patient, None):
         # What is taken from the wrong patient does not take the right patient's result with it.
         return later.status is not Status.CANCELLED and not withdrawn_next
-    # An identifier that a whole panel shares does not make its tests versions of one another.
-    return later.test == earlier.test or not later.came_with(earlier)
+    return True
 
 
 def _differences(later: Version, earlier: Version) -> int:

@@ -40,7 +40,22 @@ def test_a_snapshots_changes_are_of_the_extracts_day(empty):
     history, names = empty.history(), ("bilirubin", "sodium_age", "active")
     assert [on(history, date(2021, 4, 1), name) for name in names] == [2, 87, 1]
     assert [on(history, MAY, name) for name in names] == [5, 30, 0]
-    assert on(history, APRIL, "bilirubin_age", row=2) == 0
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        ({"accept": True}, [np.nan, 2, 5]),
+        ({"mapping": {"at_listing": ["bilirubin", "sodium"]}}, [5, 5, 5]),
+    ],
+)
+def test_labs_that_change_in_a_table_of_listings_are_asked_about(empty, answer, expected):
+    empty.ingest(snapshot(2, 3, 4), extracted_on=FEBRUARY)
+    with pytest.raises(BadInput, match="have changed for 3 listings"):
+        empty.ingest(snapshot(5, 6, 7), extracted_on=APRIL)
+    empty.ingest(snapshot(5, 6, 7), extracted_on=APRIL, **answer)
+    seen = [on(empty.history(), day, "bilirubin") for day in (date(2021, 1, 4), MARCH, MAY)]
+    np.testing.assert_array_equal(seen, expected)
 
 
 def test_an_undated_snapshot_is_of_today(empty):

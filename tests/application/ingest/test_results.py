@@ -89,7 +89,6 @@ IN_ANY_ORDER = {
         ONE,
     ),
     "recoded as urine": ([named(5), named(5, "Corrected", specimen="Urine")], []),
-    "recoded as another test": ([named(5), named(5, "Corrected", test="Urea")], []),
     "numbered": (
         [named(5, version=1), named(5, "Cancelled", version=2), named(1.2, version=10)],
         ONE,
@@ -115,6 +114,7 @@ IN_TURN = {
         [],
     ),
     "found to be urine": ([result(5), result(5, specimen="Urine")], []),
+    "recoded as another test": ([named(5), named(5, "Corrected", test="Urea")], []),
     "superseded": ([result(5), result(5, "Superseded")], []),
     "changed in silence": ([named(5), named(1.2)], ONE),
     "moved in silence": ([named(1.2, patient_id="B"), named(1.2)], ONE),
@@ -141,6 +141,12 @@ def test_a_result_beside_a_bare_cancellation_on_a_day_with_no_times_is_the_secon
     day = "2021-03-20"
 
     assert after([result("", "Cancelled", date=day), result(1.2, date=day)]) == ONE
+
+
+def test_a_correction_under_an_identifier_that_a_panel_shares_leaves_its_other_tests(after):
+    panel = [named(1.2), named(135, test="Sodium", unit="mmol/L")]
+
+    assert after(panel, [named(9, "Corrected", test="Urea")]) == ONE
 
 
 def test_a_later_extract_may_restore_a_corrected_value():

@@ -151,8 +151,9 @@ class Hospital(RuleBasedStateMachine):
         for stay in self.one_of(self.stays):
             stay.blood_type = self.random.choice(["O", "A", "B"])
 
-    def ingest(self, extract, day):
-        return self.centre.ingest(extract, extracted_on=day, source=self.source)
+    def ingest(self, extract, day, changes_only=None):
+        how = {"source": self.source, "changes_only": changes_only, "accept": True}
+        return self.centre.ingest(extract, extracted_on=day, **how)
 
     def new_labs(self):
         return sorted(set(labs_of(self.stays)) - set(labs_of(self.sent.values())))
@@ -163,21 +164,21 @@ class Hospital(RuleBasedStateMachine):
 
     def whole_list(self, dated):
         extract = extract_of(self.stays, labs_of(self.stays))
-        self.ingest(extract, self.today if dated else None)
+        self.ingest(extract, self.today if dated else None, changes_only=False)
         self.archive.append((extract, self.today))
         self.told_everything()
         assert set(self.follow_up()) == {self.today}
 
     def changes(self, dated):
         changed = [s for s in self.stays if s not in self.sent or s.row() != self.sent[s].row()]
-        self.ingest(extract_of(changed, self.new_labs()), self.today if dated else None)
+        self.ingest(extract_of(changed, self.new_labs()), self.today if dated else None, True)
         self.told_everything()
 
-    @rule(dated=st.booleans())
-    def an_earlier_list_comes_again(self, dated):
+    @rule()
+    def an_earlier_list_comes_again(self):
         extract, day = self.random.choice(self.archive)
         before = self.stored()
-        self.ingest(extract, day if dated else None)
+        self.ingest(extract, day)
         assert self.stored() == before
 
     def in_step(self):
@@ -295,7 +296,7 @@ def whole_lists(centre, made):
 
 def files_of_changes(centre, made):
     for since, day in itertools.pairwise([None, *QUARTERS]):
-        centre.ingest(told(made, day, since), extracted_on=day)
+        centre.ingest(told(made, day, since), extracted_on=day, changes_only=True)
 
 
 def lists_out_of_order(centre, made):

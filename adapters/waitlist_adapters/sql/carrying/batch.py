@@ -135,14 +135,14 @@ def _derived(
     numbers = facts.next_numbers()
     said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
     register, _ = derive_listings(said, deliveries, contract, stored.register, numbers.key)
-    changes = Changes(stored, derive_courses(said, deliveries, register))
+    changes = Changes(stored, derive_courses(said, deliveries, contract, register))
     for _ in range(_ROUNDS_OF_PINNING):
         if not (lost := pinning.lost_values(changes)):
             break
         for name, moments in lost.items():
             said = pinning.pinned(said, stored.updates, name, moments)
         said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
-        changes = Changes(stored, derive_courses(said, deliveries, register))
+        changes = Changes(stored, derive_courses(said, deliveries, contract, register))
     return said, changes
 
 

@@ -65,9 +65,10 @@ def dated(
         return about
     if len(said.listings):
         own = _latest_believed(said, screen) or today
+        last = stored.deliveries.lists[-1] if stored.deliveries.lists else None
         restates = (stored.register.place_of(said.listings) >= 0).any()
-        last = stored.deliveries.lists[-1] if restates and stored.deliveries.lists else None
-        reached, until = (last.extracted_on, max(own, last.until)) if last else (None, own)
+        reached = last.extracted_on if last else None
+        until = max(own, last.until) if last and restates else own
     else:
         own = until = said.latest_date or today
         reached = stored.facts.latest_date(stored.source)

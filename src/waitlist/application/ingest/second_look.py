@@ -11,7 +11,7 @@ import numpy as np
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import TYPED, Extract
-from waitlist.domain.fields import SI_PER_US_UNIT, UPDATE_FIELDS, recorded
+from waitlist.domain.fields import LABS, SI_PER_US_UNIT, UPDATE_FIELDS, recorded
 from waitlist.domain.flags import jumps
 from waitlist.domain.moments import UNTIMED, day_of
 from waitlist.domain.questions import Choice, Question
@@ -26,8 +26,8 @@ from waitlist.record.left_truncation import first_day_covered
 from waitlist.record.revision import Arrival, Revision
 from waitlist.record.statements import Statements
 
-#: Fewer listings than this that have grown older may be corrections, and not ages of today.
-_FEWEST_AGED = 3
+#: Where a value changes for fewer listings than this, those may be corrections.
+_FEWEST_CHANGED = 3
 
 
 @attrs.frozen(eq=False)
@@ -48,6 +48,7 @@ def queries(arrival: Arrival, revision: Revision, contract: Contract) -> Iterato
         return
     yield from _old_copy(arrival, revision)
     yield from _rising_ages(revision.changes, contract)
+    yield from _changing_labs(arrival, revision, contract)
     yield from _changed_numbers(arrival, revision)
     yield from _returning_values(arrival, revision)
 
@@ -101,7 +102,7 @@ def _rising_ages(changes: Changes, contract: Contract) -> Iterator[Query]:
         return
     now, was = changes.listings, changes.was
     aged = (recorded(now, "age") > recorded(was, "age")) & (now["listed_on"] == was["listed_on"])
-    if aged.sum() >= _FEWEST_AGED:
+    if aged.sum() >= _FEWEST_CHANGED:
         first = aged.argmax()
         text = (
             f"The age of {aged.sum():,} listings has risen, as of {now['listing_id'][first]} from "
@@ -109,6 +110,28 @@ def _rising_ages(changes: Changes, contract: Contract) -> Iterator[Query]:
         )
         current = Choice("on the day of the extract", {"current": ["age"]})
         at_listing = Choice('at listing (at_listing = ["age"])', {"at_listing": ["age"]})
+        yield Query(_proposing(text, current, at_listing))
+
+
+def _changing_labs(arrival: Arrival, revision: Revision, contract: Contract) -> Iterator[Query]:
+    """Labs in a table of listings that change from one extract to the next are not of listing."""
+    new, old = (said.snapshots for said in (revision.new, arrival.stored.statements))
+    labs = new.select(LABS).drop(*contract.current, *contract.at_listing).names
+    if not labs or not len(old):
+        return
+    new, old = (
+        rows.take((rows["draw"] == 0) & rows.filled(rows.select(labs).names)) for rows in (new, old)
+    )
+    listing = ["key", "listed_on"]
+    changed = among(*(fingerprints(rows, listing) for rows in (new, old)))
+    changed &= ~among(*(fingerprints(rows, [*listing, *labs]) for rows in (new, old)))
+    if changed.sum() >= _FEWEST_CHANGED:
+        text = (
+            f"The labs in the table of listings ({', '.join(labs)}) have changed for "
+            f"{changed.sum():,} listings. Of which day does this source give them?"
+        )
+        current = Choice("the latest, on the day of the extract", {"current": labs})
+        at_listing = Choice("those of the day of listing (at_listing)", {"at_listing": labs})
         yield Query(_proposing(text, current, at_listing))
 
 

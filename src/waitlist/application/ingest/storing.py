@@ -17,7 +17,7 @@ from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import NOT_IMPORTS, Extract
 from waitlist.domain.fields import recorded
-from waitlist.domain.table import TEXT, Table
+from waitlist.domain.table import TEXT, Table, distinct
 from waitlist.record.deliveries import rank
 from waitlist.record.manifest import Manifest
 from waitlist.record.ports import Facts, NewBatch
@@ -140,7 +140,11 @@ class Import:
         if self.is_answer:
             return arrival, revision, 0
 
-        keys = np.append(revision.listing_keys, held.listing_keys(extract, screen, stored))
+        keys = distinct(
+            revision.listing_keys,
+            revision.changes.duplicates["key"],
+            held.listing_keys(extract, screen, stored),
+        )
         found = manifests.listed(extract, revision.manifest, keys, stored, self.contract, screen)
         self.contract = found.contract
         if found.manifest.kind is ListKind.WHOLE and self._is_overtaken:
