@@ -64,6 +64,11 @@ def views(dialect: str) -> dict[str, str]:
         "waitlist_current_results": _current_results(sql),
         "waitlist_current_events": _current_events(sql),
         "waitlist_changes": _changes(sql),
+        "waitlist_forecast_runs": """
+            SELECT r.id AS run_id, r.on_date, r.model AS model_id, r.batch,
+                   g.made_by AS stored_by, g.made_at AS stored_at
+            FROM waitlist_runs r JOIN waitlist_ledger g ON g.kind = 'run' AND g.number = r.id
+        """,
     }
 
 

@@ -156,7 +156,12 @@ class Database:
                 else:
                     joins = False
                     transactions.driver.commit()  # whatever a host's "connect" hook began
-                yield connection, transactions, joins
+                try:
+                    yield connection, transactions, joins
+                finally:
+                    # SQLAlchemy did not see the driver fail, and would log its own failed rollback.
+                    if getattr(transactions.driver, "closed", False) and not connection.invalidated:
+                        connection.invalidate()
 
     def _open(self, access: Access) -> AbstractContextManager[sa.Connection]:
         self._adopt_pool()

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from waitlist.domain.table import Table
 from waitlist_adapters.sql import digests, encoding
 from waitlist_adapters.sql.digests import Leaf
-from waitlist_adapters.sql.tables import BATCH, batches, entry_of, listing_facts, updates
+from waitlist_adapters.sql.tables import BATCH, RUN, batches, entry_of, listing_facts, updates
 
 _LAST_EARLIER = sa.select(sa.func.max(batches.c.id)).where(batches.c.last_serial.is_(None))
 
@@ -26,7 +26,8 @@ class Hasher:
     def leaves(self, table: sa.Table, rows: Table) -> Iterator[Leaf]:
         """Of rows in primary-key order. Those of a run are given in full, and others as stored."""
         if (kind := entry_of(table)) is not BATCH:
-            yield from digests.leaves(table.name, rows, kind.name, self.salts)
+            salts = self.salts if kind is RUN else {}  # an erasure holds only digests
+            yield from digests.leaves(table.name, rows, kind.name, salts)
             return
         is_earlier = rows["batch"] <= self.last_earlier
         if len(earlier := rows.take(is_earlier)):

@@ -1,5 +1,6 @@
-"""What is packed comes back bit for bit, and SQL reads a compact run as the library does."""
+"""What is encoded comes back as it was, and SQL reads a compact run as the library does."""
 
+import json
 from datetime import date, datetime
 
 import numpy as np
@@ -8,22 +9,22 @@ import time_machine
 from hypothesis import given
 from hypothesis import strategies as st
 
+import waitlist
 from tests.fixtures.files import latest, table
 from waitlist.domain.table import DATE, TEXT, Table
-from waitlist_adapters.sql import bulk, tables
-from waitlist_adapters.sql.packing import pack, pack_extra, unpack, unpack_extra
+from waitlist_adapters.sql import arrays, bulk, encoding, tables
+from waitlist_adapters.sql.packing import unpack_extra
 
-numbers = st.floats() | st.integers(-3, 257).map(float)
+numbers = st.floats(allow_infinity=False) | st.integers(-3, 257).map(float)
 rows = st.tuples(
     st.integers(1, 4), st.integers(-25_000, 30_000), numbers, numbers, st.none() | st.text()
 )
 
 
-def test_a_row_is_packed_as_documented():
+def test_a_row_is_stored_as_documented():
     updates = Table(
         {
             "key": np.array([7]),
-            "batch": np.array([1]),
             "date": np.array(["1971-01-01"], DATE),
             "second": np.array([-1]),
             "draw": np.array([0]),
@@ -31,11 +32,21 @@ def test_a_row_is_packed_as_documented():
             "sodium": np.array([136.0]),
         }
     )
-    (stored,) = pack(updates, tables.updates).records()
-    # The date (day 365) and the INR are listed. Whole numbers from -1 are stored one higher.
-    assert list(stored["codes"]) == [254, 0, 1, 255, 254, 255, 137, *[255] * 9]
-    assert np.frombuffer(stored["numbers"], "<f8").tolist() == [365, 1.5]
-    assert stored["texts"] is None
+    (stored,) = encoding.encode_updates(updates).records()
+    # The date is day 365. The second and the draw follow it, and then the values.
+    assert json.loads(stored["numbers"]) == [[365, -1, 0, None, 1.5, None, 136, *[None] * 9]]
+
+
+def test_an_infinite_number_is_refused_as_json_cannot_hold_it():
+    with pytest.raises(waitlist.InvalidValue, match="infinite"):
+        arrays.write_numbers([np.array([np.inf])], np.array([0, 1]))
+
+
+@pytest.mark.parametrize("altered", ["[[1],[null,3,4]]", "[[1,-0.0],[3,4]]", "[[1,null],[3,[4]]]"])
+def test_an_array_that_sql_would_read_otherwise_is_not_regular(altered):
+    arrays.require_regular(np.array(["[[1,null],[3,4]]"], TEXT), 2)
+    with pytest.raises(ValueError, match="not as it would have been written"):
+        arrays.require_regular(np.array([altered], TEXT), 2)
 
 
 @given(st.lists(rows, min_size=1, max_size=12))
@@ -51,11 +62,10 @@ def test_any_updates_come_back_as_they_were(drawn):
             "ward": np.array(ward, TEXT),
             "seen_on": np.array(day, DATE),
         }
-    ).assign(batch=zeros, second=zeros, draw=zeros)
-    packed = pack(pack_extra(updates, tables.updates), tables.updates)
+    ).assign(second=zeros, draw=zeros)
+    packed = encoding.encode_updates(updates)
     assert packed["key"].tolist() == sorted(set(key))
-    back = unpack_extra(unpack(packed, tables.updates))
-    back = back.assign(ward=back.get("ward", TEXT))
+    back = encoding.decode(tables.updates, packed).completed({"ward": TEXT})
     assert list(back.select(updates.names).records()) == list(updates.records())
 
 

@@ -15,7 +15,9 @@ MARCH = date(2021, 3, 2)
 
 @pytest.fixture
 def used(centre):
-    """A store with a kept column, a run that shares an earlier one's values, and an erasure."""
+    """A store with rows in every table that can be filled without training a model."""
+    centre.update("L2", date=MARCH, referral="referred", reason="Unlike CARL-3")
+    centre.merge("BERT-2", "BERT-9")
     centre.ingest(table("listing_id,date,ward\n007,2021-02-27,east"), keep=["ward"])
     for day in (date(2021, 1, 20), date(2021, 3, 1), MARCH):
         centre.score(on=day)
@@ -56,7 +58,9 @@ def after(used, sql):
         yield problems
 
 
-@pytest.mark.parametrize("name", ["updates", "listings", "forecasts", "runs", "ledger"])
+@pytest.mark.parametrize(
+    "name", ["statements", "updates", "listings", "forecasts", "runs", "ledger"]
+)
 def test_triggers_refuse_edits(centre, sql, name):
     centre.score(on=MARCH)
     column = {"runs": "id", "ledger": "number"}.get(name, "key")
@@ -80,7 +84,7 @@ def test_a_change_to_any_column_of_any_table_shows(after, sql):
         sa.Date: "'1999-01-01'",
     }
     filled = [t for t in tables.metadata.sorted_tables if sql(f"SELECT 1 FROM {t.name}")]
-    assert len(filled) == 9
+    assert len(filled) == 14
     for stored in filled:
         key = ", ".join(column.name for column in stored.primary_key)
         last = f"({key}) = (SELECT {key} FROM {stored.name} ORDER BY 1 DESC LIMIT 1)"
@@ -104,12 +108,10 @@ def test_a_value_that_reading_would_convert_back_shows(after):
 
 
 def test_an_edit_names_its_entry(after):
-    copied = "(SELECT {} FROM waitlist_updates WHERE key = 1 AND batch = 1)"
-    update = "UPDATE waitlist_updates SET (codes, numbers) ="
-    codes, numbers = map(copied.format, ("codes", "numbers"))
     for edit, problem in {
-        f"{update} ({codes}, {numbers}) WHERE batch = 1": "batch 1",
-        f"INSERT INTO waitlist_updates VALUES (2, 9, {codes}, {numbers}, NULL)": "batch 9 has rows",
+        "UPDATE waitlist_updates SET numbers = replace(numbers, '2.5', '2.6')": "batch 1 was",
+        "UPDATE waitlist_statements SET numbers = replace(numbers, '2.5', '2.6')": "batch 1 was",
+        "INSERT INTO waitlist_updates VALUES (2, 9, '[]', NULL)": "batch 9 has rows",
         "UPDATE waitlist_listing_facts SET texts = replace(texts, '\"F\"', '\"M\"')": "batch 1 was",
         "UPDATE waitlist_forecasts SET death_without_transplant_b = 0 WHERE run = 3": "run 3 was",
         "UPDATE waitlist_forecasts SET meld3 = 6 WHERE run = 3": "run 3 was",
@@ -148,6 +150,19 @@ def test_an_altered_view_or_trigger_shows(after, sql):
     }[sql.engine.name]
     for statements in edits:
         assert "altered or removed" in after(then=statements), statements
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_a_table_that_a_crash_would_empty_shows(after):
+    problems = after(then=["ALTER TABLE waitlist_updates SET UNLOGGED"])
+    assert problems == "the table waitlist_updates is UNLOGGED, so a crash would empty it"
+
+
+def test_a_check_of_the_links_alone_reads_no_rows(centre, tamper):
+    tamper("listing_facts", "UPDATE {} SET removed_on = listed_on")
+    assert centre.store.verify(contents=False)
+    tamper("ledger", "UPDATE {} SET made_by = 'other'")
+    assert centre.store.verify(contents=False).problems == ("the chain breaks at batch 1",)
 
 
 def test_an_edited_fact_fails_replay(centre, tamper):
