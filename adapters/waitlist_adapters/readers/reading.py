@@ -37,8 +37,6 @@ class Reading:
     day: date
     #: The rows are people to forecast, who need no identifier or listing date.
     candidates: bool = False
-    #: The headers whose questions a nightly import has gone on without an answer to.
-    undecided: set[str] = attrs.field(factory=set)
 
     @classmethod
     def start(cls, options: ReadOptions, *, candidates: bool = False) -> Self:

@@ -114,6 +114,8 @@ class TableContract(_Rules):
     split_by: str | None = None
     #: The roles whose columns have changed how rows were read, so that a delivery must have them.
     required: tuple[str, ...] = ()
+    #: The other headers that the table had. They may be asked about if their values change.
+    passed_over: tuple[str, ...] = ()
     #: The fields that the table marks only where they hold, so that every other row says no.
     yes_only: tuple[str, ...] = ()
     #: For a role such as `death_date`, whether it is believed where the status contradicts it.

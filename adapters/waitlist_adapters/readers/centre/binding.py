@@ -161,7 +161,7 @@ def _bound(
         whole = all(_has(table, header) for header in needed)
         if named and (whole or shown in (None, entry.kind)):
             return whole, True, len(needed)
-        listed = {key(header) for header in (*entry.columns.values(), *entry.ignore)} - {""}
+        listed = set(map(key, [*entry.columns.values(), *entry.ignore, *entry.passed_over])) - {""}
         same = listed == {key(column.header) for column in table.columns}
         alike = shown == entry.kind or (same and not said.kind and not kind_by_name(table))
         return (True, False, len(needed)) if whole and alike and _may_share(name) else None
@@ -228,7 +228,7 @@ def _linked(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
     spare = {key(c.header) for b in listings if "patient_id" in b for c in b.table.columns}
     for entry in reading.stored.files.values():
         if entry.kind is TableKind.LISTINGS and entry.header("patient_id"):
-            spare |= set(map(key, entry.ignore))
+            spare |= set(map(key, [*entry.ignore, *entry.passed_over]))
 
     def linked(binding: Binding) -> Binding:
         if binding.kind in (TableKind.LISTINGS, TableKind.MERGES, TableKind.DICTIONARY):

@@ -9,7 +9,7 @@ from waitlist.domain.fields import SI_PER_US_UNIT
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre.binding import Binding, is_nameless, keep_of, matches
 from waitlist_adapters.readers.centre.headers import known_roles
-from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
+from waitlist_adapters.readers.centre.kinds import KEPT
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.reading import Reading
 
@@ -59,14 +59,8 @@ def _entry(table: CentreTable) -> TableContract:
         for role, header in rules.columns.items()
         if not header or not (known_roles(header, kind) or header == general.header(role))
     }
-    # A column that is empty or known may have a role on another night.
-    passed_over = [
-        column.header
-        for column in binding.unread
-        if column.cells.count() and column.header not in table.reading.undecided
-        if all(known.role in OWNERS for known in known_roles(column.header, kind))
-    ]
-    ignored = [header for header in rules.ignore if binding.table.column(header)]
+    earlier = (binding.entry or TableContract()).ignore
+    ignored = {h for h in rules.ignore if binding.table.column(h) or h in earlier}
     units = dict(rules.units)
     if table.reading.options.units:
         units |= {lab: unit for lab, (unit, _) in settled.units.items() if lab in SI_PER_US_UNIT}
@@ -77,12 +71,8 @@ def _entry(table: CentreTable) -> TableContract:
         columns=dict(
             sorted(({r: h for r, h in answered.items() if key(r) not in named} | read).items())
         ),
-        ignore=tuple(
-            sorted(
-                {*ignored, *passed_over, *(binding.entry or TableContract()).ignore}
-                - {*read.values()}
-            )
-        ),
+        ignore=tuple(sorted(ignored - {*read.values()})),
+        passed_over=tuple(sorted(column.header for column in binding.unread if column.header)),
         units=dict(sorted(units.items())),
         values={role: own for role, own in rules.values.items() if own != general.values.get(role)},
         date_order=table.date_order or rules.date_order,  # type: ignore[arg-type]

@@ -6,6 +6,7 @@ from waitlist.domain.outcomes import Outcome
 from waitlist.domain.table import DATE, TEXT, Bools, Dates, Ints, Table, Texts, is_missing, pick
 from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED
 from waitlist_adapters.readers.centre import statuses
+from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.kinds import ENDINGS, OWNERS
 from waitlist_adapters.readers.centre.statuses import OUTCOMES, TRANSPLANTED, is_any
 from waitlist_adapters.readers.centre.table import CentreTable
@@ -30,7 +31,9 @@ def with_endings(table: CentreTable, rows: Table, endings: Table) -> tuple[Table
 
     def believed(role: str, days: Dates) -> Dates:
         against = waiting & ~np.isnat(days)
-        wrong = table.disbelieved(role, against, stated_in, likely=role == "death_date")
+        # A status lags behind the news of a death, if the column is known to hold that.
+        likely = role == "death_date" == role_of(sheet[role].header)
+        wrong = table.disbelieved(role, against, stated_in, likely=likely)
         return np.where(wrong, _NEVER, days)
 
     removed_on = believed("removed_on", removed_on)

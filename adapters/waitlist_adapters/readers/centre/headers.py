@@ -24,7 +24,7 @@ _HOW_WRITTEN |= {"iso", "utc", "text", "grade", "abo", "twice", "previous", "las
 #: What databases add to the name of a column. Of such twins, the one with words is read.
 _ENDINGS = {
     **dict.fromkeys(["c name", "name", "cd disp", "disp", "display", "desc", "description"], -1),
-    **dict.fromkeys(["c", "cd"], 1),
+    **dict.fromkeys(["c", "cd"], 9),
 }
 _YES_NO_ENDINGS = ("yn", "y n", "ind", "flag")
 _WORDED = {"status", "outcome", "reason", "organ", "sex", "blood_type", "diagnosis", "specimen"}
@@ -157,7 +157,7 @@ def _qualified(header: str, kind: TableKind) -> list[Known]:
     for ending, form in (*_ENDINGS.items(), *((ending, 0) for ending in _YES_NO_ENDINGS)):
         rest, roles = spaced.removesuffix(f" {ending}"), _WORDED if form else _YES_NO
         if rest != spaced and (named := tuple(k for k in _listed(rest, kind) if k.role in roles)):
-            return [attrs.evolve(known, rank=(known.rank[0], form)) for known in named]
+            return [attrs.evolve(known, rank=(known.rank[0] + max(form, 0), form)) for known in named]
     return _with_unit(header, kind)
 
 

@@ -46,9 +46,10 @@ def columns_of(
     named = {role: column for role in roles if (column := table.column(rules.header(role)))}
     ignored = {*map(key, rules.ignore), *(key(column.header) for column in named.values())}
     offers: dict[str, list[tuple[Known, CellColumn]]] = {}
-    for column in (column for column in table.columns if key(column.header) not in ignored):
+    for column in table.columns:
         for known in known_roles(column.header, kind):
-            offers.setdefault(known.role, []).append((known, column))
+            if key(column.header) not in ignored or known.role in PERSONAL_FIELDS:
+                offers.setdefault(known.role, []).append((known, column))
 
     found = dict(named)
     for role in (role for role in roles if role in offers and role not in named):
@@ -111,7 +112,7 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
 
     named = kind_by_name(table)
     of_events = named in (TableKind.DIALYSIS, TableKind.EXCEPTIONS)
-    if has(TableKind.LISTINGS, "listed_on") and not (named and of_events and has(named, "date")):
+    if has(TableKind.LISTINGS, "listed_on") and not of_events:
         return TableKind.LISTINGS
     if has_results({*columns_of(table, TableKind.RESULTS, rules)}):
         return TableKind.RESULTS
@@ -173,7 +174,7 @@ def _is_idle(
         return not table.column("result_status")
     if role in ("unit", "bound"):
         return not (has_rows or labs == 1)
-    if role == "status" and kind is TableKind.UPDATES and labs and "status" not in found:
+    if role == "status" and (has_rows or (labs and kind is TableKind.UPDATES)):
         return table.column("status") is not None and not table.column("result_status")
     if role in ("date", "time") and kind is TableKind.LISTINGS:
         return not (has_rows or labs or table.column("date"))

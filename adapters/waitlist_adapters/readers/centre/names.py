@@ -263,8 +263,9 @@ HEADERS: Mapping[TableKind, Names] = {
 KIND_BY_HEADER = {
     TableKind.EXCEPTIONS: "exception score|points|type|status, "
     "exception start|end|approval|expiry|expiration| date",
-    TableKind.DIALYSIS: f"{_DIALYSIS} date|type|modality, {_DIALYSIS} treatment|session date",
-    TableKind.STATUSES: f"current|new| listing status, unos status, {_HOLD} start|from date|",
+    TableKind.DIALYSIS: f"{_DIALYSIS} date|type|modality, {_DIALYSIS} treatment|session|start date",
+    TableKind.STATUSES: f"current|new| listing status, unos status, {_HOLD} start|from date|, "
+    "new status, status after change",
 }
 #: Names of files, sheets and forms, less their digits.
 KIND_BY_NAME = {

@@ -60,7 +60,7 @@ def read_field(
     `remembered` the unit that the source used before.
     """
     field = FIELDS[name]
-    if _on_another_scale(sheet, field, unit or ""):
+    if _on_another_scale(sheet, field):
         sheet[name].refuse(
             f"is not on the scale {_scale(field)}. "
             f"Translate its values under [values.{name}] in a --mapping file."
@@ -164,7 +164,7 @@ def _bounds(
     return given if read.bounds is None else np.where(np.isnan(read.bounds), given, read.bounds)
 
 
-def _on_another_scale(sheet: Sheet, field: Field, note: str) -> bool:
+def _on_another_scale(sheet: Sheet, field: Field) -> bool:
     """Whether some codes show that the others, though valid here, mean something else."""
     if not (field.name in GRADES or field.name == "karnofsky" or field.kind is Kind.YES_NO):
         return False
@@ -174,7 +174,7 @@ def _on_another_scale(sheet: Sheet, field: Field, note: str) -> bool:
         return 0 < max(codes, default=0) <= 5  # ECOG, or a spreadsheet's 80% as 0.8
     if field.kind is Kind.YES_NO:
         return 2 in codes and 0 not in codes
-    return bool(codes & {3, 4} or (codes and re.search("[01] ?- ?[34]", note)))
+    return bool(codes & {3, 4} or (codes and re.search("[01] ?- ?[34]", sheet[field.name].header)))
 
 
 def _scale(field: Field) -> str:

@@ -8,6 +8,7 @@ import attrs
 from waitlist.domain.contract import TableKind
 from waitlist.domain.fields import DIAGNOSES
 from waitlist.domain.vocabulary import bound_of, is_unit
+from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.centre.headers import words_of
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
@@ -18,11 +19,11 @@ OTHER_PEOPLE = r"donors?|spouse|family|father|mother|caregivers?|relatives?|kin|
 #: Words that show it to be about something else: another subject, a plan, or the paperwork.
 OTHER_SUBJECTS = (
     rf"{OTHER_PEOPLE}|insur\w+|payer|billing|billed|coverage|financ\w+|authori[sz]ation|consent|"
-    r"research|study|portal|mychart|smok\w+|tobacco|alcohol|marital|employ\w+|educat\w+|vaccin\w+|"
+    r"research|study|portal|my|mychart|smok\w+|tobacco|alcohol|marital|employ\w+|educat\w+|vaccin\w+|"
     r"medications?|drugs?|anticoag\w+|infusions?|diet|stent|drain|appointments?|phone|address|"
     r"checked|check|index|risk|reviewed|review|screen\w*|planned|expected|next|due|target|goal|"
     r"entered|updated|updt|created|modified|loaded|submitted|requested|referr\w+|eval\w*|committee|"
-    r"surgeon|physician|provider|letter|ever|previous|before|old|declined|offers?|discharge|"
+    r"surgeon|physician|provider|letter|ever|declined|offers?|discharge|"
     r"admi[st]\w*|recert\w*|range|low|high|dose|trend|delta|priority|abnormal|problems?"
 )
 DIALYSIS = r"dialy[sz]\w*|hd|i?hdf?|c?[rk]rt|cvvh\w*|ha?emodialy\w+"
@@ -61,6 +62,11 @@ class Clue:
     unless: tuple[str, ...] = ()
 
 
+def is_of_something_else(sample: Sample) -> bool:
+    """A "Donor blood type" is not the candidate's, but a "Living donor transplant date" is."""
+    return sample.says(OTHER_SUBJECTS) and not (sample.says("donor") and sample.says("transplant"))
+
+
 def dates(sample: Sample) -> bool:
     return sample.has_dates
 
@@ -82,7 +88,7 @@ def _numbers(sample: Sample) -> bool:
 
 
 def statuses(sample: Sample) -> bool:
-    return sample.has_words and bool(sample.meanings("status") & {"active", "inactive", "status_1"})
+    return sample.has_words and bool(sample.meanings("status").intersection(OPEN_STATUSES))
 
 
 def _outcomes(sample: Sample) -> bool:
@@ -106,11 +112,11 @@ def _diagnoses(sample: Sample) -> bool:
 
 
 def _specimens(sample: Sample) -> bool:
-    named = sample.mentions(rf"\b(blood|serum|plasma)\b|{_FLUIDS}")
+    named = sample.mentions(r"\b(blood|serum|plasma)\b") or _fluid(sample)
     return named and bool(sample.meanings(terminology.specimen_of))
 
 
-def _result_statuses(sample: Sample) -> bool:
+def result_statuses(sample: Sample) -> bool:
     """Single letters may as well be flags or a sex, so all must be HL7's, with its F."""
     if _words(sample) or sample.says("status|state"):
         return bool(sample.meanings(terminology.result_status))
@@ -134,15 +140,35 @@ def _labs(sample: Sample) -> bool:
 
 
 def _fluid(sample: Sample) -> bool:
-    return _specimens(sample) or (sample.mentions(_FLUIDS) and not sample.says("reason|diagnosis"))
+    return sample.mentions(_FLUIDS) and not sample.says("reason|diagnosis|indication")
+
+
+def _specimens_or_fluid(sample: Sample) -> bool:
+    return _specimens(sample) or _fluid(sample)
+
+
+def _never_ending(sample: Sample) -> bool:
+    """A database gives a row's current version an end that will never come."""
+    return sample.has_dates and sample.share(re.compile(r"\b(2100|2099|9999)\b").search) > 0
+
+
+def _operations(sample: Sample) -> bool:
+    """What a database's log of changes did with each row."""
+    said = set(map(str.lower, sample.counts))
+    lettered = said <= {"i", "u", "d"} and sample.says("op|operation")
+    return lettered or said <= {"insert", "update", "upsert", "delete"}
 
 
 def _void(sample: Sample) -> bool:
-    return sample.mentions(_TAKEN_BACK) or {*map(str.lower, sample.counts)} & {"delete"} != set()
+    return sample.mentions(_TAKEN_BACK) or _operations(sample)
+
+
+def _marks_void(sample: Sample) -> bool:
+    return _operations(sample) or (sample.has_flags and not sample.says("op|operation|error"))
 
 
 def _some_cancelled(sample: Sample) -> bool:
-    return _result_statuses(sample) and "cancelled" in sample.meanings(terminology.result_status)
+    return result_statuses(sample) and "cancelled" in sample.meanings(terminology.result_status)
 
 
 def _sexes(sample: Sample) -> bool:
@@ -204,20 +230,23 @@ CLUES = (
          lambda sample: sample.says("sub|substatus") and "inactive" in sample.meanings("status"),
          unless=("active",)),
     Clue("specimen", "the specimen, which leaves out results that are not of blood", _OF_LABS,
-         "specimen|sample|fluid|material", _fluid, _fluid, _specimens, ("order",)),
+         "specimen|sample|fluid|material", _specimens_or_fluid, _specimens_or_fluid, _specimens),
     Clue("result_status", "each result's status, which leaves out cancelled ones", _OF_LABS,
-         "status|state", lambda sample: _result_statuses(sample) or sample.says("result|lab"),
-         _some_cancelled, _result_statuses),
+         "status|state", lambda sample: result_statuses(sample) or sample.says("result|lab"),
+         _some_cancelled, result_statuses),
     Clue("unit", "each result's unit", (TableKind.RESULTS,), "unit|uom", _units, _units, _units),
     Clue("bound", "the < or > of each result", (TableKind.RESULTS,), "sign", _bounds, _bounds,
          _bounds),
     Clue("valid_until", "when a result was replaced, which leaves out those that have a past date",
-         (TableKind.RESULTS,), "valid|until", dates),
+         (TableKind.RESULTS,), "valid|until",
+         lambda sample: _never_ending(sample) or (dates(sample) and not sample.column.filled.all()),
+         sure=_never_ending),
     Clue("stands", "whether a result stands, which leaves out the others", _OF_LABS,
-         r"valid\w*|current|active|verified|final", _flags),
+         r"valid\w*|current|active|verified|final", _flags,
+         sure=lambda sample: sample.says("valid")),
     Clue("cancelled", "what marks a row as cancelled, which takes it back", _DATED,
          r"cancel\w*|delet\w+|void\w*|exclu\w+|error|retract\w+|invalid\w*|op|operation", _anything,
-         _void, unless=("decision",)),
+         _void, _marks_void, ("decision",)),
     Clue("modality", "the kind of treatment", (TableKind.DIALYSIS,), "modality|therapy",
          modalities, modalities, modalities),
     Clue("decision", "whether it was given or granted, which leaves out the other rows",

@@ -11,10 +11,11 @@ from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.binding import Binding
-from waitlist_adapters.readers.centre.headers import known_roles, unit_in
+from waitlist_adapters.readers.centre.headers import known_roles, role_of, unit_in
 from waitlist_adapters.readers.centre.kinds import ANY_LAB, OWNERS, QUALIFIERS, declines, is_plain
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
-from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, OTHER_SUBJECTS, Clue
+from waitlist_adapters.readers.drafting import clues
+from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, Clue, is_of_something_else
 from waitlist_adapters.readers.drafting.samples import Sample
 
 Samples = Mapping[CellColumn, Sample]
@@ -30,9 +31,12 @@ def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Que
         if question := _about_a_twin(binding, sample) or _about_a_lab(binding, sample):
             unread = [other for other in unread if other is not sample]
             yield sample.header, question
+    yield from _about_a_status(binding, samples)
     for clue in (clue for clue in CLUES if _is_open(binding, clue, samples)):
         suspects = [sample for sample in unread if _suits(binding, clue, sample)]
         likely = [sample for sample in suspects if _is_likely(binding, clue, sample, samples)]
+        if clue.role in binding.lacking and not likely and clue.role != "listed_on":
+            likely = [s for s in suspects if clue.sure(s) and not is_of_something_else(s)]
         if clue.role in binding.lacking and len(likely) != 1:
             continue
         for sample in likely if len(likely) == 1 else suspects:
@@ -51,7 +55,7 @@ def _question(
     label = f"read it as {meaning} (filled in {count:,} of {len(binding.table):,} rows)"
     read = Choice(label, binding.saying(columns={role: sample.header}))
     unread = Choice("do not read it, which changes nothing", binding.saying(ignore=[sample.header]))
-    proposal = read if sure else unread if sample.says(OTHER_SUBJECTS) else None
+    proposal = read if sure else unread if is_of_something_else(sample) else None
     text = f"{binding.table.name}, {sample.header}: has values such as {sample.examples}."
     how = "" if proposal else f' To read it, put {role} = "{sample.header}"; if not, {role} = "".'
     return Question(f"{text} Is it {role}?{how}", (read, unread), proposal)
@@ -85,7 +89,9 @@ def _suits(binding: Binding, clue: Clue, sample: Sample) -> bool:
 
 def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
     """Whether the values leave little doubt, and the header or another column bears them out."""
-    if not clue.sure(sample) or sample.says(OTHER_SUBJECTS):
+    if not clue.sure(sample) or is_of_something_else(sample):
+        return False
+    if clue.role == "date" and role_of(sample.header) not in (None, "date"):
         return False
     if clue.role == "listed_on" and not sample.says(clue.words):
         return False
@@ -107,6 +113,20 @@ def _marks_the_ended(binding: Binding, sample: Sample, samples: Samples) -> bool
     ends = [t for t in worded.counts if Sample.meaning_of("status", t) in (*OUTCOMES, "removed")]
     ended = worded.column.cells.cast(pl.String).is_in(ends).fill_null(False).to_numpy()
     return bool(ends) and bool((ended == dated.column.filled).all())
+
+
+def _about_a_status(binding: Binding, samples: Samples) -> Iterator[tuple[str, Question]]:
+    """Beside labs, a column headed "Status" may be the listing's or the results'."""
+    if binding.kind not in (TableKind.LISTINGS, TableKind.UPDATES) or not binding.has_any(*ANY_LAB):
+        return
+    tests = {"status": clues.statuses, "result_status": clues.result_statuses}
+    for role, other in (("status", "result_status"), ("result_status", "status")):
+        column = binding.columns.get(role)
+        if column and key(column.header) == "status" and not binding.rules.header(role):
+            sample = samples[column]
+            if tests[other](sample) and not tests[role](sample) and other not in binding:
+                meaning = next(clue.meaning for clue in CLUES if clue.role == other)
+                yield column.header, _question(binding, sample, other, meaning, sure=True)
 
 
 def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
@@ -135,7 +155,8 @@ def _about_a_lab(binding: Binding, sample: Sample) -> Question | None:
     absent = [lab for lab in LABS if not any(role.endswith(lab) for role in binding.roles)]
     lab = terminology.resembles_lab(sample.header)
     if lab is None and len(absent) == 1 and len(key(sample.header)) <= _ABBREVIATION:
-        lab = absent[0] if sample.could_be(absent[0], unit_in(sample.header)) else None
+        measured = absent == ["sodium"] or sample.share(lambda text: "." in text or "," in text)
+        lab = absent[0] if measured and sample.could_be(absent[0], unit_in(sample.header)) else None
     if lab not in absent or declines(binding.rules, lab) or _is_another_test(sample.header):
         return None
     return _question(binding, sample, lab, f"the {lab} of a blood test, which the scores read")
@@ -160,12 +181,12 @@ def about_tests(binding: Binding, samples: Samples) -> Iterator[Question]:
             continue
         rows = (tests.cells.cast(pl.String) == name).fill_null(False).to_numpy()
         own, units = Sample(values.take(rows)), Sample(binding.columns["unit"].take(rows)).counts
-        for lab in [lab for lab in absent for unit in units if own.could_be(lab, unit)][:1]:
+        if labs := [lab for lab in absent if any(own.could_be(lab, unit) for unit in units)]:
             text = (
                 f"{binding.table.name}, {tests.header}: {shown(name)} has values such as "
-                f"{own.examples}, and could be {lab}, which the table lacks."
+                f"{own.examples}, and could be {' or '.join(labs)}, which the table lacks."
             )
-            answers = ((f"read it as {lab}", lab), ("it is another test", OTHER_TEST))
+            answers = [*((f"read it as {lab}", lab) for lab in labs), ("another test", OTHER_TEST)]
             yield Question(
                 text, tuple(Choice(a, {"values": {"test": {name: to}}}) for a, to in answers)
             )
@@ -189,9 +210,8 @@ def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:
 
 def about_lost(binding: Binding) -> Iterator[Question]:
     """Columns that the contract reads and a delivery lacks, if they mattered or may be renamed."""
-    new = [
-        column.header for column in binding.unread if not known_roles(column.header, binding.kind)
-    ]
+    known = set(map(key, binding.entry.passed_over if binding.entry else ()))
+    new = [column.header for column in binding.unread if key(column.header) not in known]
     for role, header in binding.entry.columns.items() if binding.entry else ():
         gone = role not in binding and not binding.table.column(header) and header
         if gone and (new or role in binding.rules.required) and not declines(binding.rules, role):

@@ -47,9 +47,7 @@ def settle(
             answer = reading.problems.ask(question, postpone=can_wait)
             if question.proposal and (answer or not can_wait):
                 reading.take(question.proposal)
-            elif header and binding.entry:
-                reading.undecided.add(header)
-            elif not header or can_wait:
+            elif not header or (can_wait and not binding.entry):
                 waiting.add(binding.table)
         if not proposed:
             return [binding for binding in bindings if binding.table not in waiting]
@@ -82,8 +80,7 @@ def _questions(
     if not alone:
         is_needed = binding.table.source in needed and not binding.table.part
         whole = tables.about_kind(binding, samples, needed=is_needed, listed=listed)
-        if not whole and binding.kind is TableKind.PATIENTS and not listed:
-            whole = tables.about_listings(binding, samples)
+        whole = whole or tables.about_listings(binding, samples, listed=listed)
         if not whole and binding.kind and "patient_id" in binding.lacking:
             whole = tables.about_owner(binding, others, samples)
         if whole or not binding.kind:

@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 
-import attrs
-
 from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.fields import LABS
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre.binding import Binding
-from waitlist_adapters.readers.centre.headers import words_of
+from waitlist_adapters.readers.centre.headers import role_of, words_of
 from waitlist_adapters.readers.centre.kinds import OWNERS, columns_of, is_plain
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.columns import Samples
@@ -26,6 +24,7 @@ _EFFECTS = {
     TableKind.EXCEPTIONS: "which marks who has an exception",
     TableKind.PATIENTS: "which may end listings",
 }
+_BEGINS = next(clue.words for clue in clues.CLUES if clue.role == "listed_on")
 #: The share of a listings table's rows that its record numbers tell apart, at the least.
 _NEARLY_UNIQUE = 0.7
 
@@ -79,14 +78,14 @@ def _suspected(
         return TableKind.RESULTS, named > 1 or (
             plain and is_plain(" ".join(s.header for s in own), "mrn")
         )
-    if not listed and _has_listing_facts(binding):
+    if not listed and _has_listing_facts(binding) and any(s.says(_BEGINS) for s in dated):
         return TableKind.LISTINGS, True
     if any(map(clues.modalities, own)) or says(clues.DIALYSIS):
         return TableKind.DIALYSIS, any(map(clues.modalities, own))
     if says(clues.EXCEPTION):
         return TableKind.EXCEPTIONS, is_plain(title, also=f"meld|{clues.EXCEPTION}") and not plain
     if worded := [sample for sample in own if clues.statuses(sample)]:
-        of_the_list = any(sample.mentions(r"\b((de|wait)?listed|status 1)") for sample in worded)
+        of_the_list = any(sample.mentions(r"\b((de|wait)?listed|status 1|transplanted)") for sample in worded)
         others = [
             s for s in own if s.has_words and s not in worded and not s.says(clues.OTHER_SUBJECTS)
         ]
@@ -104,18 +103,21 @@ def _has_listing_facts(binding: Binding) -> bool:
     return "listing_id" in roles or len(roles & {"organ", "status", "outcome", "sex", "age"}) > 1
 
 
-def about_listings(binding: Binding, samples: Samples) -> Question | None:
-    """A table of patients' facts that may be the list, in a source that has no other."""
-    as_listings = attrs.evolve(binding, kind=TableKind.LISTINGS)
-    begins = [
-        c for c in binding.unread if samples[c].has_dates and samples[c].says(clues.CLUES[0].words)
-    ]
-    if binding.rules.kind or not begins:
+def about_listings(binding: Binding, samples: Samples, *, listed: bool) -> Question | None:
+    """A table that may be the list, though nothing in it is known as the date of listing."""
+    if binding.rules.kind:
         return None
-    text = f"{binding.table.name}: is {begins[0].header!r} the date of listing?"
-    label = f"read the table as listings, {_EFFECTS[TableKind.LISTINGS]}"
-    read = Choice(label, as_listings.saying(kind="listings"))
-    return Question(text, (read, Choice("it is not", binding.saying(kind=str(binding.kind)))), read)
+    read = Choice(f"it is listings, {_EFFECTS[TableKind.LISTINGS]}", binding.saying(kind="listings"))
+    choices = (read, Choice(f"it is {binding.kind}", binding.saying(kind=str(binding.kind))))
+    for sample in (samples[column] for column in binding.unread):
+        place = f"{binding.table.name}, {sample.header}"
+        if binding.kind is TableKind.UPDATES and role_of(sample.header) == "removed_on":
+            why = "the table has removal dates but no listed_on column. Is it a table of listings?"
+            return Question(f"{place}: {why}", choices)
+        may_begin = binding.kind is TableKind.PATIENTS and not listed and sample.says(_BEGINS)
+        if may_begin and sample.has_dates:
+            return Question(f"{place}: is it the date of listing?", choices, read)
+    return None
 
 
 def about_owner(binding: Binding, others: Sequence[Binding], samples: Samples) -> Question | None:
@@ -132,11 +134,14 @@ def about_owner(binding: Binding, others: Sequence[Binding], samples: Samples) -
             continue
         for listings in (other for other in others if other.kind is TableKind.LISTINGS):
             offers += _owners_among(sample, listings, samples)
+    if not offers:
+        named = (samples[column] for column in binding.unread if is_plain(column.header))
+        offers = [("patient_id", s) for s in named if s.says("patient|candidate") and _are_codes(s)]
     if len(offers) != 1:
         return None
     ((role, sample),) = offers
     read = Choice(f"read it as {role}", binding.saying(columns={role: sample.header}))
-    text = f"{binding.table.name}, {sample.header}: has identifiers that other tables have too."
+    text = f"{binding.table.name}, {sample.header}: has identifiers such as {sample.examples}."
     return Question(f"{text} Does it say whose each row is?", (read,), read)
 
 
@@ -154,6 +159,10 @@ def _owners_among(sample: Sample, listings: Binding, samples: Samples) -> list[t
     twin = listings.table.column(sample.header)
     is_key = twin and sample.says("id|key|ref|code") and twin.cells.is_unique().all()
     return [("other_id", sample)] if twin and is_key and sample.is_among(samples[twin]) else []
+
+
+def _are_codes(sample: Sample) -> bool:
+    return sample.share(re.compile(r"[\w-]*\d[\w-]*").fullmatch) == 1 and not sample.has_dates
 
 
 def _has_word(text: str, pattern: str) -> bool:

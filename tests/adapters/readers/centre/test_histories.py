@@ -6,6 +6,7 @@ from tests.adapters.readers.support import column
 from waitlist.domain.errors import BadInput
 
 REPORT = "MRN,Listing Date,Sex\n7,2021-01-04,F\n"
+ACCEPT = {"accept": True}
 CREATININE = "MRN,date,creatinine\n7,2021-03-10,1.0\n"
 
 
@@ -70,8 +71,8 @@ def test_status_1_lasts_until_the_source_says_otherwise(deliver):
 )
 def test_an_ending_may_come_in_a_table_of_its_own(ending, deliver):
     with pytest.raises(BadInput, match="together with the listings"):
-        deliver(ending=ending)
-    row = deliver(report=REPORT, ending=ending)["7"]
+        deliver(options=ACCEPT, ending=ending)
+    row = deliver(options=ACCEPT, report=REPORT, ending=ending)["7"]
 
     assert (row["outcome"], row["days"]) == ("transplant", 30)
 
@@ -124,7 +125,7 @@ def test_an_exception_holds_from_its_approval_to_its_end(deliver, centre):
 
 
 def test_a_candidate_known_to_be_dead_does_not_go_on_waiting(refusal):
-    assert "Give the date of death" in refusal("MRN,Listed,Status,x\n7,2021-01-04,Active,Deceased")
+    assert "Give the date of death" in refusal("MRN,Listed,Vital Status\n7,2021-01-04,Deceased")
 
 
 def test_a_patient_may_go_by_another_identifier_in_another_table(deliver):
@@ -134,7 +135,7 @@ def test_a_patient_may_go_by_another_identifier_in_another_table(deliver):
     listed = deliver(report=report, labs=labs, more=more)
 
     assert (listed["7"]["inr"], listed["7"]["sodium"], listed["8"]["inr"]) == (1.5, 130, None)
-    with pytest.raises(BadInput, match="stored by 'MRN'"):
+    with pytest.raises(BadInput, match="stored by another identifier"):
         deliver(labs=labs)
 
 
@@ -142,8 +143,8 @@ def test_a_folder_may_hold_other_tables_only_if_they_change_no_score(read, save,
     save(REPORT, "report.csv"), save("MRN,Phone\n7,555 0100", "contacts.csv")
     assert read(tmp_path).notes.ignored_columns == ("all of contacts.csv",)
 
-    save("MRN,When,What\n7,2021-03-02,Clinic", "visits.csv")
-    with pytest.raises(BadInput, match=r"visits\.csv: has no"):
+    save("MRN,When,What\n7,2021-03-02,Hemodialysis", "visits.csv")
+    with pytest.raises(BadInput, match=r"visits\.csv: .* table of dialysis"):
         read(tmp_path)
     mapping = save('[files."visits*"]\nkind = "skip"', "mapping.toml")
     assert len(read(tmp_path, mapping=mapping).listings) == 1
@@ -170,7 +171,9 @@ def test_the_kind_of_donor_may_have_its_own_column(read):
 def test_treatments_are_not_taken_for_listings_because_they_give_the_listing_date(deliver):
     dialysis = "MRN,Listing Date,Day\n7,2021-01-04,2021-03-08\n7,2021-01-04,2021-03-10"
 
-    assert deliver(report=REPORT, labs=CREATININE, dialysis=dialysis)["7"]["dialysis"] == 1
+    listed = deliver(options=ACCEPT, report=REPORT, labs=CREATININE, dialysis=dialysis)
+
+    assert listed["7"]["dialysis"] == 1
 
 
 def test_a_reason_for_being_inactive_is_no_removal(deliver):
@@ -178,7 +181,9 @@ def test_a_reason_for_being_inactive_is_no_removal(deliver):
     history = "MRN,Effective From,Effective To,Old Status,New Status,Reason\n"
     history += "P7,2021-02-01,2021-02-10,Active,Inactive,Too sick\nP7,2021-02-11,,Inactive,Active,"
 
-    (row,) = deliver(report=report + "P8,,Evaluation,Active,", history=history).values()
+    report += "P8,,Evaluation,Active,"
+
+    (row,) = deliver(options=ACCEPT, report=report, history=history).values()
 
     assert (row["outcome"], row["active"]) == ("waiting", 0)
 

@@ -51,10 +51,11 @@ def test_its_files_may_come_one_at_a_time(tmp_path):
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_other_systems_need_none_either(style, tmp_path):
+def test_other_systems_need_one_accept(style, tmp_path):
     with waitlist.connect(tmp_path / "w.db") as centre:
         for day in (FIRST, LAST):
-            centre.ingest(saved(style(**delivery(day)), tmp_path / day), extracted_on=day)
+            folder = saved(style(**delivery(day)), tmp_path / day)
+            centre.ingest(folder, extracted_on=day, accept=day == FIRST)
         found, wanted = listed(centre), expected(LAST)
 
     assert {k: row | {"patient_id": row["patient_id"][-8:]} for k, row in found.items()} == wanted
@@ -113,7 +114,8 @@ def test_any_headers_in_any_order_give_the_right_list_or_a_refusal(tmp_path):
     for seed in range(16):
         with waitlist.connect(tmp_path / f"{seed}.db") as centre:
             try:
-                centre.ingest(saved(varied(seed), tmp_path / str(seed)), extracted_on=LAST)
+                folder = saved(varied(seed), tmp_path / str(seed))
+                centre.ingest(folder, extracted_on=LAST, accept=True)
             except BadInput:
                 continue
             read += 1

@@ -45,7 +45,7 @@ def test_the_order_of_dates_is_remembered_and_a_change_stops_the_import(deliver,
         (
             "MRN,date,inr,sodium,albumin\n7,2021-03-01,1,140,3",
             "MRN,date,inr,sodium,x\n7,2021-03-02,1,140,3",
-            "It has 'x' instead",
+            "read 'x' in its place",
         ),
     ],
 )
@@ -56,9 +56,10 @@ def test_a_table_that_no_longer_fits_stops_the_import(first, second, fault, deli
         deliver(labs=second)
 
 
-def test_a_column_known_by_its_values_is_known_on_a_night_when_they_say_little(deliver):
+def test_an_accepted_column_is_read_on_a_night_when_they_say_little(deliver):
     labs = "MRN,date,test,value,x\n7,2021-03-0{},INR,{},{}"
-    deliver(report=REPORT, labs=labs.format(1, 1.5, "F"))
+    first = labs.format(1, 1.5, "F") + "\n8,2021-03-01,INR,1.1,X"
+    deliver(options={"accept": True}, report=REPORT, labs=first)
 
     assert deliver(labs=labs.format(2, 9, "X"))["7"]["inr"] == 1.5
 
@@ -71,7 +72,7 @@ def test_a_refusal_lists_each_unknown_word_once_and_drafts_a_mapping(deliver, sa
     with pytest.raises(BadInput) as refused:
         deliver(report=report)
 
-    assert [problem[-8:] for problem in refused.value.problems] == ["(3 rows)", "removed."]
+    assert [problem[-8:] for problem in refused.value.problems] == ["(3 rows)", "ensored."]
     draft = refused.value.draft
     assert draft in str(refused.value)
     with pytest.raises(BadInput, match=r"replace \?\?\? for 'Moved'"):
@@ -93,9 +94,7 @@ def test_one_mapping_serves_files_that_name_a_column_differently(deliver, save):
         deliver(first=first)
     row = deliver("2021-04-01", {"mapping": save(mapping, "m.toml")}, first=first, second=second)
 
-    assert (
-        '# Not recognised: Fall, B\n[files."first.csv".columns]\ninr = "inr"' in refused.value.draft
-    )
+    assert refused.value.draft == '[files."first.csv".columns]\npatient_id = "???"\ndate = "???"\n'
     assert (row["7"]["inr"], row["7"]["sodium"]) == (1.5, 130)
 
 
@@ -103,5 +102,5 @@ def test_a_night_with_no_rows_stops_nothing(deliver):
     labs = "MRN,a,b,When\n"
 
     assert len(deliver(report=REPORT, labs=labs, dialysis="MRN,x\n")) == 2
-    assert deliver(labs=labs + "7,INR,1.5,2021-03-02")["7"]["inr"] == 1.5
+    assert deliver(options={"accept": True}, labs=labs + "7,INR,1.5,2021-03-02")["7"]["inr"] == 1.5
     assert deliver(labs=labs)["7"]["inr"] == 1.5

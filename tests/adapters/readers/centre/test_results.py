@@ -1,4 +1,4 @@
-"""Whatever qualifies a result is heeded, under any header and in any layout."""
+"""Whatever qualifies a result is heeded in any layout, or asked about."""
 
 import polars as pl
 import pytest
@@ -25,26 +25,26 @@ def creatinines(read, header, *rows, **options):
         ("VALID_UNTIL_DT_TM", "2100-12-31", "2021-03-03"),
     ],
 )
-def test_a_column_that_sets_a_result_aside_is_known_by_its_values(header, counts, does_not, read):
-    assert creatinines(read, header, f"1.2;{counts}", f"95;{does_not}") == [1.2]
+def test_a_column_that_sets_a_result_aside_is_known_or_proposed(header, counts, does_not, read):
+    assert creatinines(read, header, f"1.2;{counts}", f"95;{does_not}", accept=True) == [1.2]
 
 
 @pytest.mark.parametrize(("header", "values"), [("x", ("Serum", "Urine")), ("x", ("F", "X"))])
 def test_so_it_is_beside_a_column_for_each_lab(header, values, read):
     text = updates(f"creatinine;sodium;{header}", f"1.2;134;{values[0]}", f"95;20;{values[1]}")
 
-    assert column(read(text).updates, "sodium") == [134]
-    assert column(read(text, method="lab_rows"), "sodium") == [134, None]
+    assert column(read(text, accept=True).updates, "sodium") == [134]
+    assert column(read(text, method="lab_rows", accept=True), "sodium") == [134, None]
 
 
 def test_flags_of_abnormality_and_a_sex_are_no_statuses(read):
     assert creatinines(read, "x;y", "1.2;N;F", "3;A;M") == [1.2, 3]
 
 
-def test_units_and_comparators_are_known_by_their_values(read):
+def test_units_and_comparators_are_proposed_by_their_values(read):
     text = updates("a;result;b;c", "Creatinine;176.8;micromoles per litre;", "INR;10;;>")
 
-    rows = read(text).updates
+    rows = read(text, accept=True).updates
 
     assert (column(rows, "creatinine"), column(rows, "inr_bound")) == ([2, None], [None, 1])
 
@@ -52,7 +52,7 @@ def test_units_and_comparators_are_known_by_their_values(read):
 def test_the_name_of_an_order_is_not_that_of_its_results(read):
     text = updates("Procedure;Item;value", "PT/INR;Protime;14.2", "PT/INR;INR;1.3")
 
-    assert column(read(text).updates, "inr") == [1.3]
+    assert column(read(text, accept=True).updates, "inr") == [1.3]
 
 
 def test_a_result_is_dated_by_its_draw_and_not_by_its_report(read):
@@ -91,15 +91,15 @@ def test_each_lab_of_a_report_may_have_its_own_date(deliver, centre):
     ("text", "fault"),
     [
         (updates("test;value", "Creatinine (Fnord);1"), "may or may not be creatinine"),
-        (updates("test;value;unit", "KRN;88;umol/L"), "could be creatinine"),
+        (updates("test;value;unit", "KRN;88;umol/L"), "could be bilirubin or creatinine"),
         (updates("test;value;loinc", "Sodium;140;2160-0"), "has the code of creatinine"),
         (updates("test;value;loinc", "Sodium;140;99999-9"), "not known as sodium in blood"),
         (updates("test;value;specimen type", "Sodium;140;Goo"), "is not serum"),
         (updates("test;value;status", "Sodium;140;Hmm"), "is not final"),
-        (updates("test;value;comment", "Sodium;140;sent as urine"), "if this is the specimen"),
-        (updates("test;value;Valid", "INR;1;Y", "INR;2;N"), "whether a result stands"),
-        (updates("inr;creat_x", "1;2"), "if this is the creatinine"),
-        (updates("creatinine;Creatinine POC", "1;", ";2"), "if this is the creatinine"),
+        (updates("test;value;comment", "Sodium;140;sent as urine"), "Is it specimen?"),
+        (updates("test;value;Valid", "INR;1;Y", "INR;2;N"), "Is it stands?"),
+        (updates("inr;creat_x", "1;2"), "Is it creatinine?"),
+        (updates("creatinine;Creatinine POC", "1;", ";2"), "both look like creatinine"),
     ],
 )
 def test_what_could_change_a_score_is_not_passed_over(text, fault, refusal):
@@ -107,15 +107,15 @@ def test_what_could_change_a_score_is_not_passed_over(text, fault, refusal):
 
 
 def test_words_are_read_in_place_of_the_codes_beside_them(read, refusal):
-    header = "test;value;RESULT_STATUS_C;LAB_STATUS_NAME;Unit;x"
-    rows = ["Creatinine;176.8;3;Final;ICU;umol/L", "Creatinine;99;9;Canceled;ICU;umol/L"]
+    header = "test;value;RESULT_STATUS_C;LAB_STATUS_NAME;Unit"
+    rows = ["Creatinine;176.8;3;Final;umol/L", "Creatinine;99;9;Canceled;umol/L"]
 
     assert column(read(updates(header, *rows)).updates, "creatinine") == [2]
     assert "'2' is not serum" in refusal(updates("test;value;SPECIMEN_TYPE_C", "Creatinine;9;2"))
 
 
 def test_a_lab_that_a_panel_lacks_may_be_under_an_unknown_header(refusal):
-    assert "tb: if this is the bilirubin" in refusal(updates("tb;inr;cr;na;alb", "2.5;1;1;140;3"))
+    assert "Is it bilirubin?" in refusal(updates("tb;inr;cr;na;alb", "2.5;1;1;140;3"))
 
 
 def test_redcaps_dictionary_gives_the_meaning_of_codes_and_the_units(read):

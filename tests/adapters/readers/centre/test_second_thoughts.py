@@ -6,6 +6,7 @@ import waitlist
 from waitlist.domain import vocabulary
 
 LISTED = "mrn,listed_on\nA1,2021-01-04\nB2,2021-01-04"
+ACCEPT = {"accept": True}
 LATER = "2021-06-08"
 
 
@@ -27,7 +28,9 @@ def labs(header, *rows):
     ],
 )
 def test_any_mark_of_a_void_result_takes_it_back(header, stands, void, deliver):
-    assert deliver(a=LISTED, labs=labs(header, stands, stands, stands))["A1"]["inr"] == 3.4
+    first = deliver(options=ACCEPT, a=LISTED, labs=labs(header, stands, stands, stands))
+
+    assert first["A1"]["inr"] == 3.4
     assert deliver(LATER, labs=labs(header, stands, void, stands))["A1"]["inr"] == 1.2
 
 
@@ -84,7 +87,7 @@ def test_inactivity_beside_the_status_is_asked_about(header, cell, deliver, save
     report = f"mrn,listed_on,Status,{header}\nA1,2021-01-04,Active,{{}}\nB2,2021-01-04,Active,"
     with pytest.raises(waitlist.BadInput) as refused:
         deliver(a=report.format(cell))
-    mapping = save(refused.value.draft.replace("# inactive", "inactive"), "m.toml")
+    mapping = save(refused.value.draft.replace("???", header), "m.toml")
 
     assert deliver(options={"mapping": mapping}, a=report.format(cell))["A1"]["active"] == 0
     assert deliver(LATER, a=report.format(""))["A1"]["active"] == 1
@@ -96,8 +99,7 @@ def test_inactivity_beside_the_status_is_asked_about(header, cell, deliver, save
         ({"exceptions": "mrn,approved,Renewal due\nA1,2021-01-05,2021-04-05"}, "Renewal due"),
         ({"exceptions": "mrn,start,end,status\nA1,2021-05-05,2021-08-05,Withdrawn"}, "not when"),
         ({"labs": labs("status,note", "F,", "F,Please disregard", "F,")}, "note"),
-        ({"labs": labs("x9", 0, 0, 0) + "\nA1,2021-05-20 08:00,INR,3.4,1"}, "x9"),
-        ({"labs": "mrn,date,inr\nA1,2021-05-01,ZZ\nB2,2021-05-01,ZZ"}, '"ZZ" = "'),
+        ({"labs": "mrn,date,inr\nA1,2021-05-01,ZZ\nB2,2021-05-01,ZZ"}, 'ZZ = "'),
     ],
 )
 def test_what_may_end_or_void_something_stops_the_import(files, named, deliver):
@@ -115,7 +117,7 @@ def test_a_file_for_one_lab_with_times_as_databases_write_them(drawn, read, save
 def test_placeholder_dates_and_a_key_that_only_two_tables_share(deliver):
     report = "mrn,TXP_KEY,listed_on,removal date\nA1,701,2021-01-04,9999-12-31\n"
     report += "B2,702,2021-01-04,1900-01-01"
-    stored = deliver(a=report, b="TXP_KEY,date,status\n702,2021-05-01,Inactive")
+    stored = deliver(options=ACCEPT, a=report, b="TXP_KEY,date,status\n702,2021-05-01,Inactive")
 
     assert [(row["outcome"], row["active"]) for row in stored.values()] == [
         ("waiting", 1),

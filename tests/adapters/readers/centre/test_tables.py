@@ -51,9 +51,9 @@ def test_skipping_leaves_out_whole_rows_and_lists_them(read):
     [
         ("death;", "an outcome needs its date"),
         (";2021-04-01", "Say why the listing ended"),
-        ("waiting;2021-04-01", "Say why the listing ended"),
+        ("waiting;2021-04-01", "contradicts outcome 'waiting'"),
         ("death;2021-03-01", "is before the listing date"),
-        ("left;2021-04-01", "'left' is not one of death"),
+        ("left;2021-04-01", "'left' is not one of waiting"),
     ],
 )
 def test_an_outcome_and_its_date_go_together(cells, fault, refusal):
@@ -150,12 +150,12 @@ def test_other_columns_are_named_and_only_those_asked_for_are_kept(read, refusal
     ("text", "fault"),
     [
         (updates("inr;INR", "1;2"), "'inr' and 'INR' both look like inr"),
-        (updates("inr;Dialysis declined this week", "1;yes"), 'rename it "dialysis"'),
-        (updates("inr;Ever dialyzed", "1;yes"), 'rename it "dialysis"'),
-        (updates("inr;Date of dialysis", "1;2021-03-01"), 'rename it "dialysis"'),
-        (updates("inr;Dialysis (ever)", "1;yes"), 'rename it "dialysis"'),
+        (updates("inr;Dialysis declined this week", "1;yes"), "Is it dialysis?"),
+        (updates("inr;Ever dialyzed", "1;yes"), "Is it dialysis?"),
+        (updates("inr;Date of dialysis", "1;2021-03-01"), "Is it dialysis?"),
+        (updates("inr;Dialysis (ever)", "1;yes"), "Is it dialysis?"),
         ("date,inr\n2021-03-02,1", "has no listing_id column"),
-        ("listing_id,inr\nL1,1", "or date column"),
+        ("listing_id,inr\nL1,1", "has no date column"),
         (updates("glucose", 5), "or lab column"),
         (updates("inr;removed_on", "1;2021-03-02"), "removal dates but no listed_on"),
     ],
@@ -184,7 +184,7 @@ def test_candidates_need_no_identifier_or_listing_date(read):
         {"listing_id": number, "sex": "F", "listed_on": DAY} for number in "12"
     ]
     assert facts(history_of(extract).updates) == [
-        {"listing": n, "date": DAY, "inr": 1.5} for n in (0, 1)
+        {"listing": n, "date": DAY, "second": -1, "inr": 1.5} for n in (0, 1)
     ]
 
 
@@ -207,7 +207,7 @@ def test_kept_columns_help_to_recognise_candidates(read):
 def test_panels_keep_every_row_in_its_place(read, refusal):
     text = "name,female,inr,dialysis\nA,1,1.5,no\nB,,,\nA,1,1.5,no\nC,0,1.5,maybe\n"
 
-    with pytest.warns(UserWarning, match=r"(?s)line 6: has 2 cells.*line 5, dialysis: 'maybe'"):
+    with pytest.warns(UserWarning, match=r"(?s)line 5, dialysis: 'maybe'.*line 6: has 2 cells"):
         rows = read(text + "D,1\n", method="lab_rows", skip_bad=True)
 
     assert column(rows, "sex") == ["F", None, "F", "M"]

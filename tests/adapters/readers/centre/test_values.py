@@ -235,7 +235,7 @@ def test_a_mapping_names_columns_units_and_values(read, save):
     [
         ("[columns", "is not valid TOML"),
         ("[colums]", "'colums' is not one of"),
-        ("columns = 3", "[columns] must hold"),
+        ("columns = 3", "columns must hold"),
         ('[columns]\ncreatinin = "inr"', "'creatinin' is not a field"),
     ],
 )

@@ -247,13 +247,13 @@ def transplant_database(seen, folder):
 
 
 @pytest.mark.parametrize(("style", "unsaid"), [(nhs, ["exception"]), (transplant_database, [])])
-def test_each_night_gives_the_true_list_with_no_mapping(style, unsaid, centre, tmp_path):
+def test_each_night_gives_the_true_list_after_one_accept(style, unsaid, centre, tmp_path):
     hospital, since = Hospital(seed=2), date.min
     for night in NIGHTS:
         seen, since, folder = hospital.on(night, since), night, tmp_path / str(night)
         folder.mkdir()
         style(seen, folder)
 
-        centre.ingest(folder, extracted_on=night)
+        centre.ingest(folder, extracted_on=night, accept=night == NIGHTS[0])
 
         assert differences(centre.listings(), seen, unsaid) == []
