@@ -3,6 +3,7 @@
 import numpy as np
 
 from waitlist.domain.fields import recorded
+from waitlist.domain.result import Status
 from waitlist.domain.table import Ints, Table, is_missing, run_starts
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import Register
@@ -31,6 +32,7 @@ def filed(
             anonymous[kind] = anonymous_merges(source, rows)
         elif kind in ("results", "events"):
             rows = rows.take(_may_take_back(rows, getattr(stored, kind)))
+            rows = _with_moves_as_corrections(rows, stored.results) if kind == "results" else rows
             anonymous[kind] = anonymous_versions(source, rows)
 
     digests = Statements(**anonymous)
@@ -51,6 +53,13 @@ def _keys(rows: Table, register: Register) -> Ints:
         first = run_starts(row) & (keys[row] == UNFILED)
         keys[row[first]] = register.listings["key"][listing[first]]
     return keys
+
+
+def _with_moves_as_corrections(results: Table, stored: Table) -> Table:
+    """A stored value under another name is a correction. Its digest has no value to show that."""
+    same = among(*(fingerprints(t, ["reference", "test", "value"]) for t in (results, stored)))
+    moved = same & (results["status"] == Status.FINAL.value)
+    return results.assign(status=np.where(moved, Status.CORRECTED.value, results["status"]))
 
 
 def _may_take_back(versions: Table, stored: Table) -> np.ndarray:

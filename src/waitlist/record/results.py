@@ -83,13 +83,13 @@ def has_other_versions(results: Table) -> Bools:
     rows, reference = (column[_is_repeated(reference)] for column in (rows, reference))
     if len(rows):
         twice = results.take(rows)
-        related = is_revision(twice) | _is_repeated(fingerprints(twice, _SAME_MOMENT))
+        related = is_revision(twice) | _is_repeated(fingerprints(twice, _SAME_DAY))
         related |= _is_repeated(fingerprints(twice, _SAME_VALUE))
         found[rows] = among(reference, reference[related])
     return found
 
 
-_SAME_MOMENT = ["reference", "date", "second"]
+_SAME_DAY = ["reference", "date"]
 _SAME_VALUE = ["reference", "patient", "test", "value"]
 
 

@@ -63,7 +63,8 @@ def what_stands(versions: Sequence[Version]) -> list[Version]:
     """The versions that count, with those of each moment in the order of their draws."""
     replaced: set[Version] = set()
     for group in _grouped((v for v in versions if v.reference), lambda v: v.reference):
-        replaced |= _replaced_by_identifier(_in_order(group))
+        ended = _before_reruns(group)
+        replaced |= ended | _replaced_by_identifier(_in_order([v for v in group if v not in ended]))
     placed = (v for v in versions if v.listing is not None and v.day is not None)
     moments = _grouped(placed, lambda v: (v.listing, v.test, v.day, v.second))
     confirmations = [v for v in versions if v.status is Status.CONFIRMED]
@@ -91,10 +92,14 @@ def _in_order(group: list[Version]) -> list[Version]:
         for name in ("number", "changed", "issued")
         if all(getattr(version, name) is not None for version in group)
     ]
+    # HL7 may give a time to each correction and cancellation, and none to the first version.
+    revising = (Status.CORRECTED, Status.CANCELLED)
+    if not marks and all((v.changed is not None) == (v.status in revising) for v in group):
+        marks = ["changed"]
 
     def order(version: Version) -> tuple[Any, ...]:
         stage = 0 if version.is_event else _STAGE[version.status]
-        stated = (getattr(version, name) for name in marks)
+        stated = (getattr(version, name) or 0 for name in marks)
         return (*stated, stage, version.last_delivery, version.draw, version.serial)
 
     return sorted(group, key=order)
@@ -115,29 +120,33 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
         differences = {
             earlier: _differences(later, earlier)
             for earlier in group[:place]
-            if earlier not in replaced
-            and _may_replace(later, earlier, withdrawn_next)
-            and not _is_rerun(earlier, later, group)
+            if earlier not in replaced and _may_replace(later, earlier, withdrawn_next)
         }
         fewest = min([*differences.values(), 1])
         replaced |= {earlier for earlier, count in differences.items() if count == fewest}
     return replaced
 
 
-def _is_rerun(version: Version, withdrawal: Version, group: list[Version]) -> bool:
-    """Whether a value with no mark of its age came after the withdrawal of another value.
+def _before_reruns(group: list[Version]) -> set[Version]:
+    """The versions of an identifier that ended in a cancellation, after which the test was rerun.
 
-    Only the order of arrival can show this.
+    A rerun has a new value. If it has no mark of its age, only the order of arrival shows it.
     """
-    unmarked = version.number is None and version.changed is None
-    return (
-        unmarked
-        and withdrawal.status is Status.CANCELLED
-        and version.serial > withdrawal.serial
-        and any(
-            other.serial < withdrawal.serial and other.value not in (None, version.value)
-            for other in group
-        )
+    ended: set[Version] = set()
+    for rerun in group:
+        if rerun.status is Status.FINAL and rerun.number is None and rerun.changed is None:
+            earlier = [v for v in group if v.serial < rerun.serial and _same_draw(v, rerun)]
+            values = {version.value for version in earlier} - {None}
+            cancelled = any(version.status is Status.CANCELLED for version in earlier)
+            if cancelled and values and rerun.value not in {*values, None}:
+                ended.update(earlier)
+    return ended
+
+
+def _same_draw(one: Version, other: Version) -> bool:
+    return all(
+        getattr(one, name) in (None, getattr(other, name))
+        for name in ("patient", "test", "day", "second")
     )
 
 
@@ -165,12 +174,15 @@ def _differences(later: Version, earlier: Version) -> int:
     if _outnumbers(later, earlier):
         return 0
     revises = later.status in (Status.CORRECTED, Status.CANCELLED) or later.is_event
+    moved = later.day is not None and (later.day, later.second) != (earlier.day, earlier.second)
+    changed = not revises and later.value != earlier.value
+    # An order's number is used again on another day, or within a delivery for a timed series.
+    is_one_change = later.day == earlier.day and not later.came_with(earlier)
     return sum(
         [
             later.patient not in (earlier.patient, None),
             later.test not in (earlier.test, None),
-            later.day is not None and (later.day, later.second) != (earlier.day, earlier.second),
-            not revises and later.value != earlier.value,
+            max(moved, changed) if is_one_change else moved + changed,
         ]
     )
 

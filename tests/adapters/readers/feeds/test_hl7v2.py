@@ -165,6 +165,13 @@ def test_a_test_that_is_run_again_after_a_deletion_stands(deleted, together, cen
     assert send(centre, sent[1].replace("20210302120000", "20210302130000")) == 0.9
 
 
+def test_a_correction_that_is_sent_after_a_deletion_stands_in_any_order(centre):
+    deleted = message(order(), result("", "D"), sent="202103021300")
+    corrected = message(order(), result(2, "C"), sent="202103021400")
+
+    assert send(centre, corrected, message(order(), result(5)), deleted) == 2
+
+
 @pytest.mark.parametrize("words", ["Specimen icteric", "Called to the ward at 1405"])
 def test_a_comment_under_a_results_code_leaves_it_standing(words, centre):
     assert send(centre, message(order(), result(5), result(words, f2="TX", f6=""))) == 5
@@ -299,7 +306,7 @@ def test_unlinking_two_records_undoes_their_merge(centre):
     send(centre, message(segment("PID", f3="P2"), kind="ADT^A37"))
 
     rows = [(row["patient_id"], row["creatinine"], row["outcome"]) for row in centre.listings()]
-    assert rows == [("P1", 0.9, None), ("P2", 2, None)]
+    assert rows == [("P1", 0.9, "waiting"), ("P2", 2, "waiting")]
 
 
 @pytest.mark.parametrize(
