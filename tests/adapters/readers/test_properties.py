@@ -8,12 +8,12 @@ from datetime import date
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from waitlist.record.unstored import without_store
 
 from tests.adapters.readers.feeds.test_fhir import observation
 from tests.adapters.readers.support import SAMPLES, column, dated, facts
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LAB_FIELDS
+from waitlist.record.unstored import without_store
 
 quick = settings(
     derandomize=True,

@@ -157,7 +157,9 @@ def _qualified(header: str, kind: TableKind) -> list[Known]:
     for ending, form in (*_ENDINGS.items(), *((ending, 0) for ending in _YES_NO_ENDINGS)):
         rest, roles = spaced.removesuffix(f" {ending}"), _WORDED if form else _YES_NO
         if rest != spaced and (named := tuple(k for k in _listed(rest, kind) if k.role in roles)):
-            return [attrs.evolve(known, rank=(known.rank[0] + max(form, 0), form)) for known in named]
+            return [
+                attrs.evolve(known, rank=(known.rank[0] + max(form, 0), form)) for known in named
+            ]
     return _with_unit(header, kind)
 
 

@@ -68,7 +68,7 @@ _OWNER = {
     "hospital|chart|unit id, centre patient id, urn, usubjid; pat|pt id, patient number|no, patid, "
     "person|subject|recipient|participant id, pt code, pid, ptid, unique patient id, patient icn; "
     "nhs|chi id, empi, person source value, subjid",
-    "listing_id": "listing|registration id, wl id code; transplant| episode id, summary block id; "
+    "listing_id": "listing|registration id|ref|key, wl id code; transplant| episode id, summary block id; "
     "candidate|case|record|study id, listing, id",
     "other_id": "",
     "simulated": "",

@@ -6,13 +6,22 @@ import polars as pl
 
 from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.fields import LABS
+from waitlist.domain.outcomes import Outcome
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import OTHER_TEST, key
+from waitlist.domain.vocabulary.phrases import REMOVED
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import known_roles, role_of, unit_in
-from waitlist_adapters.readers.centre.kinds import ANY_LAB, OWNERS, QUALIFIERS, declines, is_plain
+from waitlist_adapters.readers.centre.kinds import (
+    ANY_LAB,
+    OWNERS,
+    QUALIFIERS,
+    declines,
+    has_results,
+    is_plain,
+)
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, Clue, is_of_something_else
@@ -20,6 +29,7 @@ from waitlist_adapters.readers.drafting.samples import Sample
 
 Samples = Mapping[CellColumn, Sample]
 
+_ENDED = (*OUTCOMES, REMOVED)
 #: A header of up to this many letters may be anybody's abbreviation for a lab.
 _ABBREVIATION = 4
 
@@ -33,7 +43,7 @@ def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Que
             yield sample.header, question
     yield from _about_a_status(binding, samples)
     for clue in (clue for clue in CLUES if _is_open(binding, clue, samples)):
-        suspects = [sample for sample in unread if _suits(binding, clue, sample)]
+        suspects = [sample for sample in unread if _suits(binding, clue, sample, samples)]
         likely = [sample for sample in suspects if _is_likely(binding, clue, sample, samples)]
         if clue.role in binding.lacking and not likely and clue.role != "listed_on":
             likely = [s for s in suspects if clue.sure(s) and not is_of_something_else(s)]
@@ -63,13 +73,12 @@ def _question(
 
 def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
     """Whether a table could have a role, and has nothing in its place."""
-    if binding.kind not in clue.kinds or declines(binding.rules, clue.role):
+    kinds = {binding.kind}
+    if binding.kind is TableKind.LISTINGS and ("date" in binding or "listed_on" not in binding):
+        kinds.add(TableKind.RESULTS if has_results(binding.roles) else TableKind.UPDATES)
+    if kinds.isdisjoint(clue.kinds) or declines(binding.rules, clue.role):
         return False
-    if (
-        clue.role in QUALIFIERS
-        and binding.kind is TableKind.UPDATES
-        and not binding.has_any(*ANY_LAB)
-    ):
+    if clue.role in QUALIFIERS and TableKind.UPDATES in kinds and not binding.has_any(*ANY_LAB):
         return False
     if clue.role == "inactive" and (status := binding.columns.get("status")):
         told = "inactive" in samples[status].meanings("status")
@@ -82,8 +91,12 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
     return not binding.has_any(clue.role, *clue.unless)
 
 
-def _suits(binding: Binding, clue: Clue, sample: Sample) -> bool:
+def _suits(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
     told = sample.says(clue.words) or clue.role in binding.lacking or clue.tell(sample)
+    if clue.role in ("death_date", "removed_on") and not told and sample.has_dates:
+        meant = [Outcome.DEATH] if clue.role == "death_date" else _ENDED
+        worded = (samples[c] for r, c in binding.columns.items() if r in ("status", "outcome"))
+        return any(_agree(sample, other, meant) for other in worded)
     return bool(told and clue.fit(sample))
 
 
@@ -110,9 +123,14 @@ def _marks_the_ended(binding: Binding, sample: Sample, samples: Samples) -> bool
     if other is None:
         return False
     dated, worded = (sample, samples[other]) if sample.has_dates else (samples[other], sample)
-    ends = [t for t in worded.counts if Sample.meaning_of("status", t) in (*OUTCOMES, "removed")]
-    ended = worded.column.cells.cast(pl.String).is_in(ends).fill_null(False).to_numpy()
-    return bool(ends) and bool((ended == dated.column.filled).all())
+    return _agree(dated, worded, _ENDED)
+
+
+def _agree(dated: Sample, worded: Sample, meant: Sequence[str]) -> bool:
+    """Whether just those rows have a date whose status has one of some meanings."""
+    words = [text for text in worded.counts if Sample.meaning_of("status", text) in meant]
+    said = worded.column.cells.cast(pl.String).is_in(words).fill_null(False).to_numpy()
+    return bool(words) and not said.all() and bool((said == dated.column.filled).all())
 
 
 def _about_a_status(binding: Binding, samples: Samples) -> Iterator[tuple[str, Question]]:

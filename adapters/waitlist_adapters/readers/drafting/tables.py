@@ -85,7 +85,9 @@ def _suspected(
     if says(clues.EXCEPTION):
         return TableKind.EXCEPTIONS, is_plain(title, also=f"meld|{clues.EXCEPTION}") and not plain
     if worded := [sample for sample in own if clues.statuses(sample)]:
-        of_the_list = any(sample.mentions(r"\b((de|wait)?listed|status 1|transplanted)") for sample in worded)
+        of_the_list = any(
+            sample.mentions(r"\b((de|wait)?listed|status 1|transplanted)") for sample in worded
+        )
         others = [
             s for s in own if s.has_words and s not in worded and not s.says(clues.OTHER_SUBJECTS)
         ]
@@ -107,7 +109,9 @@ def about_listings(binding: Binding, samples: Samples, *, listed: bool) -> Quest
     """A table that may be the list, though nothing in it is known as the date of listing."""
     if binding.rules.kind:
         return None
-    read = Choice(f"it is listings, {_EFFECTS[TableKind.LISTINGS]}", binding.saying(kind="listings"))
+    read = Choice(
+        f"it is listings, {_EFFECTS[TableKind.LISTINGS]}", binding.saying(kind="listings")
+    )
     choices = (read, Choice(f"it is {binding.kind}", binding.saying(kind=str(binding.kind))))
     for sample in (samples[column] for column in binding.unread):
         place = f"{binding.table.name}, {sample.header}"

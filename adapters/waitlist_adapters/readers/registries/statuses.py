@@ -5,8 +5,8 @@ from datetime import date
 import numpy as np
 
 from waitlist.domain import vocabulary
-from waitlist.domain.moments import UNTIMED
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LAB_NOTES, LABS
+from waitlist.domain.moments import UNTIMED
 from waitlist.domain.table import NUMBER, Bools, Floats, Table, factorize, is_missing, run_starts
 from waitlist_adapters.readers.dates import read_times
 from waitlist_adapters.readers.registries import codes

@@ -93,7 +93,10 @@ def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read
 def test_an_outcome_under_an_unknown_header_does_not_leave_everyone_waiting(
     header, read, refusal, save
 ):
-    text, mapping = listings(header, "x"), save('[columns]\noutcome = ""\nvital_status = ""', "map.toml")
+    text, mapping = (
+        listings(header, "x"),
+        save('[columns]\noutcome = ""\nvital_status = ""', "map.toml"),
+    )
 
     assert f"{header}: has values such as 'x'. Is it" in refusal(text)
     assert len(read(text, mapping=mapping).listings) == 1
