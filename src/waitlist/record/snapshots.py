@@ -10,8 +10,6 @@ from waitlist.record.deliveries import Deliveries
 from waitlist.record.draws import with_notes
 from waitlist.record.identity import Register
 from waitlist.record.listings import never_falling
-from waitlist.record.statements import is_carried
-
 
 #: How a value is dated. A statement's `draw` is one of the first two; the contract may say more.
 _UNDECLARED, _CURRENT, _DECLARED_CURRENT, _DECLARED_AT_LISTING = _TIMINGS = range(4)

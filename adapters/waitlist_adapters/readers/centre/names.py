@@ -68,7 +68,7 @@ _OWNER = {
     "hospital|chart|unit id, centre patient id, urn, usubjid; pat|pt id, patient number|no, patid, "
     "person|subject|recipient|participant id, pt code, pid, ptid, unique patient id, patient icn; "
     "nhs|chi id, empi, person source value, subjid",
-    "listing_id": "listing|registration id, wl id code; transplant| episode id, summary block id; "
+    "listing_id": "listing|registration id|ref|key, wl id code; transplant| episode id, summary block id; "
     "candidate|case|record|study id, listing, id",
     "other_id": "",
     "simulated": "",
@@ -263,8 +263,9 @@ HEADERS: Mapping[TableKind, Names] = {
 KIND_BY_HEADER = {
     TableKind.EXCEPTIONS: "exception score|points|type|status, "
     "exception start|end|approval|expiry|expiration| date",
-    TableKind.DIALYSIS: f"{_DIALYSIS} date|type|modality, {_DIALYSIS} treatment|session date",
-    TableKind.STATUSES: f"current|new| listing status, unos status, {_HOLD} start|from date|",
+    TableKind.DIALYSIS: f"{_DIALYSIS} date|type|modality, {_DIALYSIS} treatment|session|start date",
+    TableKind.STATUSES: f"current|new| listing status, unos status, {_HOLD} start|from date|, "
+    "new status, status after change",
 }
 #: Names of files, sheets and forms, less their digits.
 KIND_BY_NAME = {

@@ -18,13 +18,14 @@ from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing, run_starts
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist.record.changes import Changes
-from waitlist.record.corrections import ENTRY_COLUMNS, alike
+from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import stems_of
 from waitlist.record.lab_values import placed, stated_values
 from waitlist.record.left_truncation import first_day_covered
 from waitlist.record.revision import Arrival, Revision
 from waitlist.record.statements import Statements
+from waitlist.record.versions import alike
 
 #: Where a value changes for fewer listings than this, those may be corrections.
 _FEWEST_CHANGED = 3

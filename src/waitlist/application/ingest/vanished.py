@@ -10,12 +10,22 @@ from waitlist.domain.contract import Contract, TableContract
 from waitlist.domain.fields import recorded
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.result import Status
-from waitlist.domain.table import DATE, TEXT, Ints, Table, distinct, factorize, is_missing
+from waitlist.domain.table import (
+    DATE,
+    TEXT,
+    Bools,
+    Ints,
+    Table,
+    distinct,
+    factorize,
+    is_missing,
+    positions,
+)
 from waitlist.record.deliveries import rank
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
 from waitlist.record.intake import RESULT_COLUMNS
-from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.lab_values import lab_values, placed, stand_in, stated_values
 from waitlist.record.manifest import KeySet, Manifest
 from waitlist.record.revision import Arrival
 from waitlist.record.statements import Statements
@@ -105,24 +115,33 @@ def _gone(
     values = values.take(stand_in(values, stored.facts.updates(distinct(values["key"]))))
     if not len(values):
         return values
-    # Another version of a result takes its place by the usual rule.
-    said = arrival.said.where(lambda rows: _of_patients(rows, values))
-    given, moment = [stated_values(said), said.results], [*OWNERS, "date", "second", "test"]
-    restated = among(
-        fingerprints(values, moment), np.concatenate([fingerprints(t, moment) for t in given])
-    )
-    if "reference" in values:
-        identified = among(*(fingerprints(t, ["reference"]) for t in (values, arrival.new.results)))
-        restated |= identified & ~is_missing(values["reference"])
     names = stored.register.listings["listing_id"][stored.register.rows_of(values["key"])]
-    return values.assign(name=names).take(~restated)
+    return values.assign(name=names).take(~_has_another_version(values, arrival))
 
 
-def _of_patients(rows: Table, values: Table) -> np.ndarray:
-    return among(fingerprints(rows, OWNERS), fingerprints(values, OWNERS))
+def _has_another_version(values: Table, arrival: Arrival) -> Bools:
+    """Which values the delivery gives in another form. The usual rule then judges between them."""
+
+    def share(rows: Table, names: list[str]) -> Bools:
+        return among(fingerprints(values, names), fingerprints(rows, names))
+
+    register, new = arrival.stored.register, arrival.new
+    told = (new + arrival.repeated).where(
+        lambda rows: np.isin(recorded(rows, "date"), values["date"])
+    )
+    given = Table.concat([lab_values(told.panels), told.results]).drop("key")
+    found = share(placed(given, register), ["key", "date", "second", "test"])
+    if "reference" in values:
+        found |= share(new.results, ["reference"]) & ~is_missing(values["reference"])
+    if "patient_id" in given and (newcomers := Statements(new.listings, merges=new.merges).names):
+        # A patient whose number changes in this delivery has their results under the new one.
+        renumbered = positions(given["patient_id"], np.array(list(newcomers), TEXT)) >= 0
+        renumbered &= register.place_of(given) < 0
+        found |= share(given.take(renumbered), ["date", "second", "test", "value"])
+    return found
 
 
-def _within(rows: Table, period: tuple[date, date]) -> np.ndarray:
+def _within(rows: Table, period: tuple[date, date]) -> Bools:
     first, last = np.array(period, DATE)
     return np.asarray((rows["date"] >= first) & (rows["date"] <= last))
 
