@@ -191,7 +191,7 @@ def test_a_lost_connection_is_named_and_the_next_call_reconnects(postgresql_clus
                 "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity "
                 f"WHERE datname = '{sa.make_url(database).database}'"
             )
-            facts.next_key()
+            facts.next_numbers()
         assert centre.verify().entries == 1
 
 

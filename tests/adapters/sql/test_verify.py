@@ -145,7 +145,7 @@ def test_an_altered_view_or_trigger_shows(after, sql):
             [f"ALTER VIEW {view} RENAME death TO dying"],
             ["CREATE RULE r AS ON INSERT TO waitlist_forecasts DO INSTEAD NOTHING"],
             ["ALTER TABLE waitlist_forecasts ENABLE ROW LEVEL SECURITY"],
-            ["ALTER TABLE waitlist_updates ALTER batch TYPE numeric"],
+            ["ALTER TABLE waitlist_statements ALTER batch TYPE numeric"],
         ],
     }[sql.engine.name]
     for statements in edits:
