@@ -3,71 +3,64 @@
 import numpy as np
 import pytest
 
-from waitlist.domain.dialysis import derive_dialysis, on_dialysis
-from waitlist.domain.table import Table
-
-NAN = np.nan
-
-
-def days(numbers):
-    return np.datetime64("2021-03-01") + np.array(numbers, dtype=int)
+from waitlist.domain.dialysis import on_dialysis
+from waitlist.domain.moments import UNTIMED
+from waitlist.domain.table import DATE, NUMBER, TEXT, Table
 
 
-def treatments(*rows):
-    """Each a day, or a day with the hour at which continuous filtration began and its hours."""
-    day, hour, hours = np.array([r if isinstance(r, tuple) else (r, 0, 0) for r in rows], float).T
-    keys = np.ones(len(rows), dtype=int)
-    return Table({"key": keys, "date": days(day), "second": hour * 3600, "value": hours})
+def moments(keys, days, hours):
+    seconds = [UNTIMED if hour is None else hour * 3600 for hour in hours]
+    dates = np.datetime64("2021-03-01") + np.array(days)
+    return Table({"key": np.array(keys), "date": dates, "second": np.array(seconds)})
+
+
+def treatments(keys, days, hours, lengths):
+    """One with a length in hours is continuous."""
+    kinds = np.array(["continuous_dialysis" if one else "dialysis" for one in lengths], TEXT)
+    rows = moments(keys, days, hours).assign(kind=kinds, value=np.array(lengths, NUMBER))
+    return rows.completed({"ends_on": DATE, "ends_second": NUMBER})
+
+
+def session(day, hour=None, hours=None):
+    return 1, day, hour, hours
 
 
 @pytest.mark.parametrize(
-    ("given", "expected"),
+    ("given", "drawn_at", "expected"),
     [
-        ([4, 10], True),  # the week is days 4 to 10
-        ([3, 10], False),
-        ([9, 11], False),
-        ([9, 9], False),
-        ([(9, 8, 24)], True),
-        ([(9, 8, 23)], False),
-        ([(10, 8, 48)], False),  # only 16 hours have passed by the end of day 10
-        ([(1, 12, 84)], True),  # until the end of day 4
-        ([(1, 12, 83)], False),
+        ([session(4), session(10)], None, True),  # the week is days 4 to 10
+        ([session(3), session(10)], None, False),
+        ([session(9), session(11)], None, False),
+        ([session(9, 8), session(9, 20)], None, False),
+        ([session(8, 14), session(10, 14)], 6, False),  # the second came after the draw
+        ([session(8, 14), session(10, 5)], 6, True),
+        ([session(3, 14), session(8, 14)], 6, True),  # 160 hours before the draw
+        ([session(3, 5), session(8, 14)], 6, False),  # 169 hours
+        ([session(9, 8, 24)], None, True),
+        ([session(9, 8, 23)], None, False),
+        ([session(9, 8, 48)], 6, False),  # only 22 hours have passed
+        ([session(10, 8, 48)], None, False),  # only 16 by the end of day 10
+        ([session(1, 12, 84)], None, True),  # until the end of day 4
+        ([session(1, 12, 83)], None, False),
     ],
 )
-def test_two_treatments_or_a_day_of_filtration_in_the_week_to_day_10(given, expected):
-    found = on_dialysis(treatments(*given), np.array([1, 2]), days([10, 10]))
+def test_two_treatments_or_a_day_of_filtration_in_the_week_before_a_draw_on_day_10(
+    given, drawn_at, expected
+):
+    draws = moments([1, 2], [10, 10], [drawn_at] * 2)
 
-    assert found.tolist() == [expected, False]
+    assert on_dialysis(treatments(*zip(*given, strict=True)), draws).tolist() == [expected, False]
 
 
 def test_the_rule_agrees_with_counting_by_hand():
     random = np.random.default_rng(0)
     keys, treated = random.integers(1, 5, 60), random.integers(0, 90, 60)
     asked = [(key, day) for key in range(1, 5) for day in range(100)]
-    table = Table({"key": keys, "date": days(treated), "value": np.zeros(60)})
 
-    found = on_dialysis(table, np.array(asked)[:, 0], days(np.array(asked)[:, 1]))
+    found = on_dialysis(
+        treatments(keys, treated, [None] * 60, [None] * 60),
+        moments(*zip(*asked, strict=True), [None] * len(asked)),
+    )
 
     weeks = [{t for t in treated[keys == key] if day - 6 <= t <= day} for key, day in asked]
     assert found.tolist() == [len(week) >= 2 for week in weeks]
-
-
-def test_what_was_stated_stands_and_what_was_derived_follows_the_treatments():
-    rows = [
-        # day, creatinine, dialysis, derived -> dialysis
-        (2, 3.0, 0, NAN, 0),  # stated
-        (3, 3.0, 0, 0, 1),  # derived before the treatments were known
-        (4, NAN, 1, 1, NAN),  # its creatinine was withdrawn
-        (20, NAN, 1, NAN, 1),
-        (22, 2.0, NAN, NAN, NAN),  # within the week of a stated yes
-        (30, 2.0, NAN, NAN, 0),
-    ]
-    day, creatinine, dialysis, derived, expected = np.array(rows).T
-    updates = Table({"key": np.ones(6, dtype=int), "date": days(day), "creatinine": creatinine})
-
-    after, changed = derive_dialysis(
-        updates.assign(dialysis=dialysis, dialysis_derived=derived), treatments(0, 1)
-    )
-
-    np.testing.assert_array_equal(after["dialysis"], expected)
-    assert np.flatnonzero(changed).tolist() == [1, 2, 5]

@@ -118,7 +118,7 @@ def _content(rows: Table) -> Ints:
 
 
 def _by_moment(updates: Table, moments: Ints) -> tuple[Ints, dict[str, np.ndarray]]:
-    """At each of some sorted moments: a fingerprint of all its values, and how many each field has."""
+    """At each of some sorted moments: a fingerprint of its values, and each field's count."""
     place = find_sorted(moment_of(updates), moments)
     rows, place = updates.drop("batch", *PLACE).take(place >= 0), place[place >= 0]
     total = np.zeros(len(moments), np.int64)

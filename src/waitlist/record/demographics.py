@@ -1,4 +1,4 @@
-"""Whether two descriptions can be of one person. A mismatch only ever stops an import or a merge."""
+"""Whether two descriptions can be of one person. A mismatch only stops an import or a merge."""
 
 import numpy as np
 

@@ -160,8 +160,9 @@ def _draws(rows: Table, moment: Ints) -> Ints:
     if draws.max() >= MOST_DRAWS:
         row = draws.argmax()
         untimed = rows["second"][row] == UNTIMED
+        fix = "add the time to their dates" if untimed else "correct their times"
         raise InvalidValue(
             f"a listing has more than {MOST_DRAWS} updates on {rows['date'][row]} that no time of "
-            f"day tells apart; {'add the time to their dates' if untimed else 'correct their times'}"
+            f"day tells apart; {fix}"
         )
     return draws

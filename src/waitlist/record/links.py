@@ -20,7 +20,7 @@ from waitlist.record.identity import OWNERS, Register
 from waitlist.record.results import has_other_versions
 from waitlist.record.statements import Statements
 
-#: How each kind of link begins. Those of results sort last, and are followed only from a new result.
+#: How each kind of link begins. That of a result is followed only from a new result.
 PATIENT, TIE, RESULT = "#p", "#q", "#r"
 
 #: Stands for the identifier of somebody who is on no list.

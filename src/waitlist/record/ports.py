@@ -103,7 +103,7 @@ class Facts(Protocol):
         """The date of a source's latest import."""
 
     def held(self, source: str) -> Table:
-        """The rows and questions of a source that wait for an answer, as `Store.held` gives them."""
+        """Those of a source's rows and questions that `Store.held` gives."""
 
     def hold(self, source: str, rows: Table, settled: Ints) -> None:
         """Add some rows to those, and take away the ones whose `id` is `settled`."""

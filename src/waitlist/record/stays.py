@@ -1,9 +1,9 @@
-"""Which rows of lists describe the same stay on the list, and the key and name that each stay has."""
+"""Which rows of lists describe the same stay on the list, and each stay's key and name."""
 
 import json
 from collections.abc import Iterator
 from datetime import date
-from itertools import count
+from itertools import count, pairwise
 
 import attrs
 import numpy as np
@@ -105,7 +105,7 @@ def _starts(rows: Table, stem: Ints, deliveries: Deliveries) -> Iterator[dict[_S
     listed_on, removed_on = rows["listed_on"].tolist(), recorded(rows, "removed_on").tolist()
     said_on = date_of(mentions["rank"]).tolist()
     by_stem: dict[int, list[tuple[int, _Start, list[int]]]] = {}
-    for begin, end in zip(edges, edges[1:], strict=False):
+    for begin, end in pairwise(edges):
         latest, rank = row[end - 1], mentions["rank"][end - 1]
         batches = frozenset(mentions["batch"][begin:end].tolist())
         start = _Start(listed_on[latest], removed_on[latest], said_on[end - 1], batches)

@@ -1,8 +1,8 @@
 """The rule for which versions of a result or an event stand.
 
 Two statements are versions of one thing if they share the source's identifier, or, where either has
-none, if they are of one listing, test and moment. The later version stands. docs/reference/record.md
-works an example of each sentence here.
+none, if they are of one listing, test and moment. The later version stands. The
+manual works some examples, in docs/reference/record.md.
 """
 
 from collections import defaultdict

@@ -238,3 +238,39 @@ def test_labs_that_came_before_a_relisting_was_known_go_to_it(empty):
     empty.ingest(labs("0042,2021-01-11,2.5"))
     empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH)
     assert stays(empty, "listing_id", "creatinine") == [("0042", 1.1), ("0042~2", 2.5)]
+
+
+def test_a_merge_can_be_undone_and_a_repeat_of_the_sources_does_not_redo_it(empty, cli, database):
+    both = by_number(SECOND, "0900,2021-01-15,1960-05-05,F,,")
+    merge = table("old_patient_id,new_patient_id\n0042,0900")
+    empty.ingest(both, labs("0042,2021-02-01,2.5", "0900,2021-01-20,1.0"), merge)
+    assert stays(empty, "patient_id", "creatinine") == [("0900", 2.5)]
+
+    assert cli("unmerge", "0042", "--db", database).exit_code == 0
+    empty.ingest(both, merge, extracted_on=APRIL)
+
+    assert stays(empty, "patient_id", "creatinine") == [("0042", 2.5), ("0900", 1.0)]
+    with pytest.raises(NotFound, match="No merge that can be undone"):
+        empty.unmerge("0042")
+
+
+def test_a_merge_of_people_on_no_list_is_kept_without_their_numbers(empty, tmp_path):
+    empty.ingest(by_number(OTHER))
+    empty.ingest(table("old_patient_id,new_patient_id\nRETIRED-1,SURVIVOR-2"))
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("centre.db*"))
+    assert b"RETIRED-1" not in stored and b"SURVIVOR-2" not in stored
+
+    empty.ingest(by_number(OTHER, SECOND.replace("0042", "SURVIVOR-2")))
+    empty.ingest(labs("RETIRED-1,2021-02-01,2.5"))
+
+    assert latest(empty, "SURVIVOR-2")["creatinine"] == 2.5
+
+
+def test_a_patient_is_given_with_their_listings_oldest_first(empty):
+    empty.ingest(by_number(SECOND, FIRST), labs("0042,2019-03-01,3.0"), extracted_on=MARCH)
+    patient = empty.patient("0042")
+    assert (patient.patient_id, patient.sex) == ("0042", "F")
+    assert [(one.outcome, len(one.updates)) for one in patient.listings] == [
+        ("transplant", 1),
+        (None, 0),
+    ]

@@ -52,7 +52,8 @@ def import_inputs(
     work.progress("Importing", 1, 2)
     with work.store.facts(dry_run=dry_run) as facts:
         summary = _imported(facts, extract, given).run(dry_run=dry_run)
-        if not dry_run and facts.contract(extract.source) != contract:
+        may_apply = summary.listings.new or facts.contract(extract.source) != contract
+        if may_apply and not dry_run:
             _apply_held(work, facts, extract.source, given)
     work.progress("Importing", 2, 2)
     return summary

@@ -163,7 +163,7 @@ def _which_kind(lacking: Table, expected: int) -> Question:
         f"This list lacks {len(lacking):,} of the {expected:,} listings that were waiting, such as "
         f"{', '.join(lacking['listing_id'][:3])}. What do this source's lists hold?"
     )
-    return Question(text, choices, choices[0])
+    return Question(text, choices, choices[0], about=tuple(lacking["listing_id"].tolist()))
 
 
 def says_more(manifest: Manifest, stored: Stored) -> bool:

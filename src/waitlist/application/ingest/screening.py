@@ -147,7 +147,7 @@ def refuse_other_people(rows: Table, stored: Stored) -> None:
 
 
 def _stop(rows: Table, faulty: Bools, column: str, fault: str, fix: str) -> None:
-    """A doubt about who someone is refuses the whole import, as their labs would be misfiled too."""
+    """A mistaken identity refuses the whole import, as that patient's labs would be misfiled."""
     if faulty.any():
         strict = Problems()
         strict.without(rows, faulty, column, fault, fix)

@@ -66,7 +66,8 @@ def _left_truncation(revision: Revision, contract: Contract) -> Iterator[Query]:
         first = listings["listed_on"].min().item()
         text = (
             f"Listings begin on {first}, but hardly any is removed before {day}. A list that lacks "
-            "those who left before some day makes waiting look safe. From when does it hold everyone?"
+            "those who left before some day makes waiting look safe. From when does it hold "
+            "everyone?"
         )
         proposal = Choice(
             f"from {day}: earlier time is not time at risk", {"covers_from": str(day)}
@@ -107,7 +108,7 @@ def _rising_ages(changes: Changes, contract: Contract) -> Iterator[Query]:
         first = aged.argmax()
         text = (
             f"The age of {aged.sum():,} listings has risen, as of {now['listing_id'][first]} from "
-            f"{was['age'][first]:g} to {now['age'][first]:g}. On which day does this source give it?"
+            f"{was['age'][first]:g} to {now['age'][first]:g}. Of which day is it?"
         )
         current = Choice("on the day of the extract", {"current": ["age"]})
         at_listing = Choice('at listing (at_listing = ["age"])', {"at_listing": ["age"]})
@@ -185,8 +186,8 @@ def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
                 name = register.listings["listing_id"][register.rows_of(np.array([row["key"]]))[0]]
                 text = (
                     f"{name}: the {entry['test']} of {row['value']:g} that was withdrawn from "
-                    f"{entry['date']} has come again for {row['date']}. If it is right for that day, "
-                    "type it with: waitlist update"
+                    f"{entry['date']} has come again for {row['date']}. If it is right for that "
+                    "day, type it with: waitlist update"
                 )
                 again = entry | {"date": row["date"], "second": UNTIMED, "replaces": row["value"]}
                 wanted = ["key", "date", "second", "typed", "said_on", "test", "replaces"]

@@ -33,7 +33,7 @@ from waitlist.record.statements import Statements
 
 @attrs.frozen(eq=False)
 class Vanished:
-    """The statements that withdraw such results, and the manifest and contract that go with them."""
+    """The statements that withdraw such results, with the manifest and the contract to store."""
 
     withdrawals: Table
     manifest: Manifest
