@@ -38,7 +38,7 @@ def _number_arrays(columns: Sequence[Column], edges: Ints) -> Iterator[str]:
         cells += 0.0  # which makes -0.0 plain zero
         runs = (cells[start:end] for start, end in pairwise((some - some[0]).tolist()))
         lines = b"\n".join([orjson.dumps(run, option=orjson.OPT_SERIALIZE_NUMPY) for run in runs])
-        yield from lines.decode().split("\n")
+        yield from lines.replace(b".0,", b",").decode().split("\n")  # a quarter shorter
 
 
 def read_numbers(arrays: Texts, width: int) -> tuple[Floats, Ints]:
