@@ -124,3 +124,26 @@ def test_missing_values_and_no_events_are_refused(sample):
         fit_cox(x, days, event & False)
     with pytest.raises(InvalidValue, match="missing or infinite"):
         fit_cox(x * np.nan, days, event)
+
+
+def test_an_offset_gives_the_fit_of_r():
+    # coxph(Surv(futime, event == "ltx") ~ I(abo == "O") + offset(age / 20), ties = "breslow")
+    x, days, events = transplant()
+
+    fit = fit_cox(x[:, [2]], days, events["transplant"].to_numpy(), offset=x[:, 0] / 20)
+
+    assert fit.coefficients == approx([-0.45050867], abs=1e-6)
+    assert (fit.null_log_likelihood, fit.log_likelihood) == approx((-3716.01318, -3700.88959))
+
+
+def test_a_constraint_that_binds_gives_the_fit_on_its_boundary(sample):
+    x, days, event = sample  # the true coefficients are 0.8 and -0.4
+
+    slack = fit_cox(x, days, event, nonnegative=np.array([[1.0, 1]]))
+    binding = fit_cox(x, days, event, nonnegative=np.array([[1.0, 0], [0, 1]]))
+    equal = fit_cox(x, days, event, nonnegative=np.array([[-1.0, 1]]))
+
+    assert slack.coefficients == approx(fit_cox(x, days, event).coefficients, abs=1e-5)
+    first, total = (fit_cox(c[:, None], days, event).coefficients[0] for c in (x[:, 0], x.sum(1)))
+    assert binding.coefficients == approx([first, 0], abs=1e-5)
+    assert equal.coefficients == approx([total, total], abs=1e-5)

@@ -64,14 +64,19 @@ def fit_cox(
     penalty: Floats | None = None,
     start: Floats | None = None,
     cluster: Ints | None = None,
+    offset: Floats | None = None,
+    nonnegative: Floats | None = None,
 ) -> CoxFit:
     """Maximise the partial log-likelihood less `b' penalty b / 2`, from `start` or else from 0.
 
     `x` has a row per subject and no missing values. Someone censored on a day is at risk for that
     day's events. A constant column gets the coefficient 0, and copies of a column share theirs.
     Rows that share a `cluster` number, such as one patient's, count as one independent unit.
+    An `offset` is added to each row's linear predictor, and the baseline is that of an offset of 0.
+    Each row of `nonnegative` is a contrast of the coefficients that must stay at 0 or above, which
+    `start` must meet. The covariance takes no account of that.
     """
-    risk_sets = _RiskSets(x, days, event, weights)
+    risk_sets = _RiskSets(x, days, event, weights, offset)
     columns = x.shape[1]
     penalty = np.zeros((columns, columns)) if penalty is None else penalty
 
@@ -85,13 +90,17 @@ def fit_cox(
 
     for _ in range(_MOST_STEPS):
         slope = gradient - penalty @ at.coefficients
-        step = _inverse(information + penalty, basis) @ slope
+        root = _inverse_root(information + penalty, basis)
+        step = root @ (root.T @ slope)
+        if nonnegative is not None:
+            step = _projected(at.coefficients + step, nonnegative, root) - at.coefficients
         better = _climb(risk_sets, at, step, penalty) if step @ slope > _SMALLEST_GAIN else None
         if better is None:
             break
         at, (gradient, information) = better, risk_sets.derivatives(better)
 
-    covariance = _inverse(information + penalty, basis)
+    root = _inverse_root(information + penalty, basis)
+    covariance = root @ root.T
     degrees_of_freedom = float(np.sum(covariance * information))
     if cluster is not None:
         influence = covariance @ risk_sets.score_residuals(at, cluster)
@@ -125,7 +134,9 @@ class _Point:
 class _RiskSets:
     """Centred rows, latest day first, so that each risk set is a running total."""
 
-    def __init__(self, x: Floats, days: Column, event: Bools, weights: Floats | None) -> None:
+    def __init__(
+        self, x: Floats, days: Column, event: Bools, weights: Floats | None, offset: Floats | None
+    ) -> None:
         weights = np.ones(len(days)) if weights is None else weights
         if not (np.isfinite(x).all() and np.isfinite(days).all()):
             raise InvalidValue("a Cox model cannot be fitted to missing or infinite values")
@@ -134,6 +145,7 @@ class _RiskSets:
         order = np.argsort(days, kind="stable")[::-1]
         self.order = order = order[weights[order] > 0]
         self.weights = weights[order]
+        self.offset = np.zeros(len(order)) if offset is None else offset[order]
         columns = np.take(x.T, order, axis=1).astype(np.float64, order="C", copy=False)
         first = columns[:, 0].copy()  # taken off first, so that a constant column is exactly 0
         columns -= first[:, None]
@@ -151,10 +163,10 @@ class _RiskSets:
         self.most_information = variance * self.events.sum()
 
     def at(self, coefficients: Floats) -> _Point:
-        predictor = coefficients @ self.columns
+        predictor = coefficients @ self.columns + self.offset
         hazard = self.weights * np.exp(np.clip(predictor, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
         at_risk = np.cumsum(np.add.reduceat(hazard, self.starts))
-        value = self.observed @ coefficients - self.events @ np.log(at_risk)
+        value = self.event_weights @ predictor - self.events @ np.log(at_risk)
         overflowed = predictor.max() > _LARGEST_EXPONENT
         return _Point(coefficients, -np.inf if overflowed else float(value), hazard, at_risk)
 
@@ -206,8 +218,22 @@ def _estimable(information: Floats, most: Floats) -> Floats:
     return scale[:, None] * vectors[:, curved] / np.sqrt(values[curved])
 
 
-def _inverse(information: Floats, basis: Floats) -> Floats:
-    """The inverse within `basis`. A direction that has gone flat gets a huge, finite variance."""
+def _inverse_root(information: Floats, basis: Floats) -> Floats:
+    """A matrix whose product with its transpose inverts `information` within `basis`.
+
+    A direction that has gone flat gets a huge, finite variance.
+    """
     values, vectors = np.linalg.eigh(basis.T @ information @ basis)
-    root = basis @ vectors / np.sqrt(np.maximum(values, _FLAT))
-    return root @ root.T
+    return basis @ vectors / np.sqrt(np.maximum(values, _FLAT))
+
+
+def _projected(target: Floats, nonnegative: Floats, root: Floats) -> Floats:
+    """The point nearest to a Newton step's `target`, by the information, that meets the contrasts.
+
+    The dual of that quadratic programme is a non-negative least-squares problem.
+    """
+    from scipy.optimize import nnls  # slow to import, and serving a model does without it
+
+    pushes = root.T @ nonnegative.T
+    multipliers = nnls(pushes, -np.linalg.lstsq(root, target)[0])[0]
+    return target + root @ (pushes @ multipliers)
