@@ -10,6 +10,11 @@ from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.util import Surv
 
 import waitlist
+from waitlist.application.training.plan import TrainingPlan
+from waitlist.domain.history import History
+from waitlist.domain.landmarks import LATTICE_DAYS, landmark_rows
+from waitlist.domain.outcomes import from_any_donor
+from waitlist_adapters.models import ModelBackends
 
 REFERENCE = json.loads((Path(__file__).parents[3] / "data" / "reference-values.json").read_text())
 
@@ -99,3 +104,42 @@ def test_a_term_that_repeats_earlier_ones_is_left_out(data, copy):
 
     assert list(both["term"]) == list(alone["term"])
     assert both["hazard_ratio"] == approx(alone["hazard_ratio"])
+
+
+def test_windows_recover_an_effect_that_ends_after_a_month():
+    # The hazard is 0.01 a day, and four times that for the exposed in their first 30 days.
+    random = np.random.default_rng(0)
+    exposed, unit = np.arange(20_000) % 2, random.exponential(size=20_000)
+    rate = 0.01 * 4.0**exposed
+    days = np.where(unit < 30 * rate, unit / rate, 30 + (unit - 30 * rate) / 0.01)
+
+    model = waitlist.fit({"exposed": exposed}, days, np.ones(20_000), model="cox", windows=[30])
+
+    (ratios,) = model.hazard_ratios()
+    assert [ratios["days_0_to_30"], ratios["days_31_to_end"]] == approx([4, 1], rel=0.06)
+    assert 1 < ratios["hazard_ratio"] < 2
+    truth = 1 - np.exp([[-0.3, -1.0], [-1.2, -1.9]])
+    assert model.incidence({"exposed": [0, 1]}, [30, 100])[:, 0] == approx(truth, abs=0.015)
+    assert model.single_cause_risk({"exposed": [0, 1]}, [30, 100])[:, 0] == approx(truth, abs=0.015)
+
+
+def test_a_lists_model_expects_the_early_transplants_that_its_list_had(simulated):
+    history = History.of(simulated(1500, seed=3, years=10, centre_effect=0))
+    rows = landmark_rows(history)
+    # Everyone waiting on a calendar date, as in a night's run. Most of their labs are not fresh.
+    rows = rows.take(rows.on.astype(int) % LATTICE_DAYS == 0)
+    observed = waitlist.metrics.aalen_johansen(rows.days, from_any_donor(rows.cause), [30])[1, 0]
+
+    def expected(**settings):
+        plan, backends = TrainingPlan(model="cox", settings=settings), ModelBackends()
+        model = plan.train(backends, plan.rows_of(backends, history))
+        return model.chances(rows.features(model.features), [30])["transplant"].mean()
+
+    assert expected() == approx(observed, rel=0.12)
+    assert expected(windows=[]) > 1.2 * observed
+
+
+@pytest.mark.parametrize("windows", [[0], [-7], ["soon"], 30])
+def test_windows_must_be_a_list_of_days(data, windows):
+    with pytest.raises(waitlist.InvalidValue, match="windows"):
+        waitlist.fit(data.x, data.days, data.cause, model="cox", windows=windows)
