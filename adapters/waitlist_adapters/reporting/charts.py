@@ -1,6 +1,7 @@
 """Charts as SVG images, drawn by matplotlib."""
 
 import io
+import textwrap
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -28,6 +29,10 @@ from waitlist_adapters.reporting.chart_values import (
 
 #: Inches, by the number of charts side by side, so that text is the same size in all of them.
 _SIZES = {1: (6.6, 3.2), 2: (4.3, 2.9), 3: (2.95, 2.4)}
+#: A category's name is wrapped at this many characters for each inch of its chart's width, which
+#: leaves over half of the width to the plot.
+_CHARACTERS_AN_INCH = 6
+_LINE_INCHES = 0.15
 
 _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -54,11 +59,8 @@ _STYLE: dict[Any, Any] = {
 
 def image(chart: Chart, looks: Mapping[str, Look], across: int) -> str:
     """The chart as a `data:` address."""
-    width, height = _SIZES[across]
-    if isinstance(chart, CategoryChart):
-        height = 0.7 + len(chart.categories) * (0.12 + 0.1 * len(chart.series))
     with rc_context(_STYLE):
-        figure = Figure(figsize=(width, height), layout="constrained")
+        figure = Figure(figsize=_SIZES[across], layout="constrained")
         axes = figure.add_subplot()
         if isinstance(chart, CategoryChart):
             _draw_categories(axes, chart, looks)
@@ -112,8 +114,15 @@ def _draw_line(axes: Axes, line: Line, look: Look) -> None:
 
 
 def _draw_categories(axes: Axes, chart: CategoryChart, looks: Mapping[str, Look]) -> None:
-    rows, count = np.arange(len(chart.categories)), max(len(chart.series), 1)
-    thickness = 0.72 / count
+    """Rows are placed in inches. Each is as tall as its series or its wrapped name needs."""
+    figure, count = axes.get_figure(root=True), max(len(chart.series), 1)
+    assert figure is not None
+    columns = round(figure.get_figwidth() * _CHARACTERS_AN_INCH)
+    names = [textwrap.fill(name, columns) for name in chart.categories]
+    least = 0.12 + 0.1 * count
+    heights = np.array([max(least, 0.07 + _LINE_INCHES * (n.count("\n") + 1)) for n in names])
+    rows, thickness = heights.cumsum() - heights / 2, 0.72 * least / count
+    figure.set_figheight(0.7 + heights.sum())
     for place, series in enumerate(chart.series):
         look, at = looks[series.label], rows + (place - (count - 1) / 2) * thickness
         if chart.bars:
@@ -123,8 +132,8 @@ def _draw_categories(axes: Axes, chart: CategoryChart, looks: Mapping[str, Look]
         if series.low is not None and series.high is not None:
             colour = INK if chart.bars else look.colour
             axes.hlines(at, _floats(series.low), _floats(series.high), color=colour, linewidth=1.1)
-    axes.set_yticks(rows, chart.categories, color=INK)
-    axes.set_ylim(max(len(rows), 1) - 0.4, -0.6)
+    axes.set_yticks(rows, names, color=INK)
+    axes.set_ylim(heights.sum() + 0.02, -0.02)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.grid(axis="x")
@@ -146,7 +155,7 @@ def _draw_rules(axes: Axes, rules: Sequence[ReferenceLine]) -> None:
 
 def _scale(axes: Axes, which: str, scale: Axis) -> None:
     axis: PlotAxis = getattr(axes, f"{which}axis")
-    axis.set_label_text(scale.label)
+    axis.set_label_text(scale.label, wrap=True)
     if scale.log:
         axes.set(**{f"{which}scale": "log"})
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
