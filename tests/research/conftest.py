@@ -47,6 +47,8 @@ class Published:
             if {row["model"], row["rival"]} == {model, rival} and wanted.items() <= row.items()
         ]
         lower_is_better = (row["metric"] == "brier") == (row["model"] == model)
+        if row["reason"]:
+            return "too few events"
         return cls.judged(row["estimate"], row["low"], row["high"], lower_is_better=lower_is_better)
 
 

@@ -1,5 +1,7 @@
 """The one table of what pages and terminals call things."""
 
+from waitlist.application.evaluation.result import ALL, UNKNOWN
+from waitlist.application.subgroups import POOLED, columns_behind
 from waitlist.domain.fields import FIELDS, Kind
 
 NOT_RECORDED = "not recorded"
@@ -80,7 +82,9 @@ _GRADES = {name: ("no", "yes") for name, field in FIELDS.items() if field.kind i
 
 
 def in_sentence(name: str) -> str:
-    """A name as it reads in the middle of a sentence."""
+    """A name as it reads in the middle of a sentence. A file's path stays as it is."""
+    if "/" in name:
+        return name
     if name.endswith("_fitted"):
         return f"{in_sentence(name.removesuffix('_fitted'))}, fitted"
     if (stem := name.rpartition("_")[0]) in LABELS and name not in LABELS:
@@ -89,10 +93,14 @@ def in_sentence(name: str) -> str:
 
 
 def label(name: str) -> str:
-    """A name as a heading. One with capitals of its own, such as reMELD-Na, keeps them."""
-    words = in_sentence(name)
+    """A name as a heading."""
+    return _capitalised(in_sentence(name))
+
+
+def _capitalised(words: str) -> str:
+    """A path, or a name with capitals of its own such as reMELD-Na, stays as it is."""
     first = words.partition(" ")[0]
-    return words[:1].upper() + words[1:] if first.islower() else words
+    return words[:1].upper() + words[1:] if first.islower() and "/" not in first else words
 
 
 def unit(name: str) -> str:
@@ -101,6 +109,44 @@ def unit(name: str) -> str:
 
 def with_unit(name: str) -> str:
     return f"{label(name)} ({unit(name)})" if unit(name) else label(name)
+
+
+def level_in_words(level: str, subgroup: str) -> str:
+    """A subgroup's level as a reader says it: "no" for diabetes 0, "women, 160-169 cm"."""
+    names = columns_behind([subgroup])
+    parts = level.split(", ", len(names) - 1)
+    if len(parts) < len(names) or level in (POOLED, UNKNOWN):
+        return level
+    return ", ".join(map(_one_level, parts, names))
+
+
+def group_in_sentence(group: tuple[str, str]) -> str:
+    """A subgroup's level within a sentence: "women", "centre Leeds", "diabetes: no"."""
+    subgroup, level = group
+    if group == ALL:
+        return "the whole list"
+    words = level_in_words(level, subgroup)
+    if subgroup == "sex" and words != level:
+        return words
+    return f"{subgroup_name(subgroup)}{'' if subgroup == 'centre' else ':'} {words}"
+
+
+def group_name(group: tuple[str, str]) -> str:
+    """A subgroup's level as a heading: "Diabetes: no"."""
+    subgroup, level = group
+    return f"{_capitalised(subgroup_name(subgroup))}: {level_in_words(level, subgroup)}"
+
+
+def subgroup_name(subgroup: str) -> str:
+    return " and ".join(in_sentence(part.strip()) for part in subgroup.split(":"))
+
+
+def _one_level(level: str, name: str) -> str:
+    if name in _GRADES and level.isdigit():
+        return in_words(float(level), name)
+    if name == "sex":
+        return {"F": "women", "M": "men"}.get(level, level)
+    return f"{in_words(level, name)} {unit(name)}".strip()
 
 
 def in_words(value: object, name: str) -> str:

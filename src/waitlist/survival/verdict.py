@@ -13,7 +13,7 @@ class Verdict(enum.StrEnum):
     TIED = "tied"
     UNCLEAR = "not clearly different"
     TOO_FEW = "too few events"
-    #: No interval was asked for.
+    #: There is no interval for another reason, such as that none was asked for.
     UNTESTED = "not tested"
 
 
@@ -23,18 +23,19 @@ def verdict(
     high: float,
     *,
     lower_is_better: bool = False,
-    tested: bool = True,
+    few_events: bool = True,
 ) -> Verdict:
     """Judge one forecaster against another, from the first's figure minus the second's.
 
     `low` and `high` are the limits of that difference, NaN where there is no interval.
+    `few_events` says whether a lack of events is the reason for that.
     """
     if not math.isfinite(difference):
         return Verdict.TOO_FEW
     if abs(difference) < _NOTHING:
         return Verdict.TIED
     if math.isnan(low) or math.isnan(high):
-        return Verdict.TOO_FEW if tested else Verdict.UNTESTED
+        return Verdict.TOO_FEW if few_events else Verdict.UNTESTED
     if low <= 0 <= high:
         return Verdict.UNCLEAR
     return Verdict.BETTER if (difference < 0) == lower_is_better else Verdict.WORSE

@@ -9,8 +9,9 @@ import pytest
 
 from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.domain.table import Table
-from waitlist_adapters.reporting import HtmlPages, numbers
-from waitlist_adapters.reporting.chart_values import ReferenceLine
+from waitlist_adapters.reporting import HtmlPages, labels, numbers
+from waitlist_adapters.reporting.chart_values import Axis, CategoryChart, ReferenceLine
+from waitlist_adapters.reporting.charts import image
 from waitlist_adapters.reporting.html import environment
 
 MARKUP = "<script>alert('$x^$')</script>"
@@ -43,7 +44,8 @@ def test_markup_stays_text_in_every_part_and_chart():
     assert "<script" not in html
     images = re.findall(r"src=\"[^,]*base64,([^\"]+)", html)
     assert len(images) == 2
-    assert all(MARKUP in ElementTree.fromstring(b64decode(i)).itertext() for i in images)
+    texts = [ElementTree.fromstring(b64decode(each)).itertext() for each in images]
+    assert all(MARKUP in "".join(map(str.strip, lines)) for lines in texts)
 
 
 def test_results_are_strict_json(tmp_path):
@@ -81,3 +83,29 @@ def test_numbers_are_written_for_readers():
     assert numbers.interval(0.256, 0.2, 0.3, 1, as_percent=True) == "25.6% (20.0% to 30.0%)"
     assert numbers.interval(0.5, np.nan, None) == "0.500"
     assert (numbers.p_value(0.0002), numbers.percent(np.nan)) == ("<0.001", "–")
+
+
+@pytest.mark.parametrize("across", [1, 2, 3])
+@pytest.mark.parametrize("name", ["The Royal Hospitals NHS Foundation Trust " * 3, "X" * 90])
+def test_a_long_name_is_shown_whole_and_leaves_room_for_the_plot(name, across):
+    chart = CategoryChart("", [name, "Leeds"], [], x=Axis(low=0, high=1, ticks=[0, 1]))
+    svg = ElementTree.fromstring(b64decode(image(chart, {}, across).partition(",")[2]))
+    texts = list(svg.iter("{http://www.w3.org/2000/svg}text"))
+    left, right = (float(tick.get("x")) for tick in texts[:2])
+
+    assert name.replace(" ", "") in "".join(text.text for text in texts).replace(" ", "")
+    assert right - left > 0.4 * float(svg.get("width").removesuffix("pt"))
+
+
+@pytest.mark.parametrize(
+    ("group", "words"),
+    [
+        (("dialysis", "1"), "Dialysis: yes"),
+        (("ascites", "2"), "Ascites: moderate"),
+        (("sex:height", "F, 160-169"), "Sex and height: women, 160-169 cm"),
+        (("diabetes:centre", "0, St_Luke, Leeds"), "Diabetes and centre: no, St_Luke, Leeds"),
+        (("age", "unknown"), "Age: unknown"),
+    ],
+)
+def test_subgroups_are_named_in_words(group, words):
+    assert labels.group_name(group) == words

@@ -1,6 +1,7 @@
 """`evaluate` and `recalibrate`, from a real database to their output."""
 
 import json
+import re
 import shutil
 from datetime import date
 
@@ -194,12 +195,63 @@ def test_centres_are_held_out_in_turn_and_pooled(simulated, centre, tmp_path):
     assert "Does it travel?" in (tmp_path / "index.html").read_text()
 
 
-def test_centres_too_small_to_pool_are_said_to_be(simulated, centre, tmp_path):
-    extract = simulated(100, seed=6)
-    small = extract.listings.assign(centre=np.resize(np.array(list("ABCDEFGH"), object), 100))
-    centre.ingest(attrs.evolve(extract, listings=small))
-    centre.evaluate(tmp_path, models=["meld3"], by_centre=True, subgroups=[], **SMALL)
-    assert "Nothing is pooled over centres" in (tmp_path / "index.html").read_text()
+def test_centres_too_small_to_show_still_count_toward_the_pooled_ratio(simulated, centre, tmp_path):
+    extract = simulated(300, seed=6)
+    labels = np.resize(np.array([f"C{number}" for number in range(30)], object), 300)
+    centre.ingest(attrs.evolve(extract, listings=extract.listings.assign(centre=labels)))
+    found = centre.evaluate(tmp_path, models=["meld3"], by_centre=True, subgroups=[], **SMALL)
+    pooled = (
+        found.pooled.to_pandas().query("model == 'meld3_fitted'").set_index(["metric", "cause"])
+    )
+    whole = found.figure("meld3_fitted", "observed_expected", 91).estimate
+
+    assert pooled.centres["observed_expected", "death"] >= 28
+    assert pooled.estimate["observed_expected", "death"] == approx(whole, rel=0.1)
+    assert pooled.centres["auc", "death"] == 0
+
+
+def test_the_page_and_the_terminal_name_each_group_that_is_off(cli, simulated, centre, tmp_path):
+    extract = simulated(700, seed=6)
+    spared = ~np.isin(extract.listings["outcome"], ["death", "too_sick"])
+    spared &= np.arange(700) % 3 == 0
+    labels = np.where(spared, "St <b>Luke</b>", "Elsewhere").astype(object)
+    centre.ingest(attrs.evolve(extract, listings=extract.listings.assign(centre=labels)))
+    ran = cli(
+        *("evaluate", "--db", tmp_path / "centre.db", "--out", tmp_path, "--format", "json"),
+        *("--model", "meld3", "--rows", "listing", "--folds", 2, "--days", 365),
+        *("--subgroup", "centre,diabetes"),
+    )
+    page = (tmp_path / "index.html").read_text()
+    ratios = {
+        row["level"]: row
+        for row in ran.rows
+        if (row["metric"], row["cause"]) == ("observed_expected", "death")
+    }
+    quiet, checks = ratios["St <b>Luke</b>"], [r for r in ran.rows if r["direction"]]
+    mean = next(
+        row["estimate"]
+        for row in ran.rows
+        if (row["metric"], row["cause"], row["level"]) == ("expected", "death", quiet["level"])
+    )
+
+    # With no event, Poisson's upper limit is 3.69 events.
+    assert (quiet["events"], quiet["low"]) == (0, 0)
+    assert quiet["high"] == approx(3.69 / (mean * quiet["rows"]), rel=0.2)
+    assert re.search(
+        r"death within 365 days were too high for.* St <b>Luke</b> \(ratio 0.00\)", ran.stderr
+    )
+    assert re.search(
+        r"death within 365 days were too low for.* centre Elsewhere \(ratio 1", ran.stderr
+    )
+    assert len(re.findall(r"\((ratio|slope) −?\d", ran.stderr)) == len(checks)
+    assert "centre St &lt;b&gt;Luke&lt;/b&gt; (ratio 0.00)" in page and "<b>Luke" not in page
+    assert "Diabetes: no" in page and "Diabetes: 0" not in page
+
+
+def test_with_other_causes_censored_the_page_says_why_calibration_is_missing(registry, tmp_path):
+    with waitlist.connect(registry[0]) as stored:
+        stored.evaluate(tmp_path, competing=False, subgroups=["sex"], **SMALL)
+    assert "Not estimated with other causes censored" in (tmp_path / "index.html").read_text()
 
 
 def test_a_simulated_model_is_not_tested_on_or_fitted_to_real_candidates(

@@ -195,3 +195,29 @@ def test_the_columns_of_a_frame_can_be_the_subgroups():
         {"score": [2, 1, 1, 2]}, [5, 40] * 2, [1, 0] * 2, 30, subgroups=groups
     )
     assert [found.figure("score", "auc", 30, subgroup=("sex", s)).estimate for s in "FM"] == [1, 0]
+
+
+def test_a_true_forecast_is_not_called_miscalibrated_because_the_sickest_were_censored():
+    random = np.random.default_rng(0)
+    rate = np.where(np.arange(4000) % 2, 0.02, 0.001)
+    death, transplant = random.exponential(1 / rate), random.exponential(0.3 / rate)
+    days, cause = np.minimum(death, transplant), np.where(death < transplant, 1, 2)
+    truth = {"truth": -np.expm1(-rate * 365)[:, None]}
+
+    found = waitlist.evaluate(truth, days, cause, [365], competing=False, bootstrap=0)
+    alone = waitlist.evaluate(truth, death, np.ones(4000), [365], competing=False, bootstrap=0)
+
+    assert found.figure("no model", "observed", 365).estimate < 0.8 * truth["truth"].mean()
+    for metric in ("observed_expected", "calibration_slope"):
+        refused = found.figure("truth", metric, 365)
+        assert math.isnan(refused.estimate) and "let the causes compete" in refused.reason
+    assert np.isnan(found.net_benefit["estimate"]).all()
+    assert alone.figure("truth", "observed_expected", 365).estimate == approx(1, abs=0.03)
+
+
+def test_equal_figures_on_one_death_are_no_tie():
+    scores = {"first": [9, 1, 2, 3], "second": [9, 3, 2, 1]}
+    found = waitlist.evaluate(scores, [5, 50, 60, 70], [1, 0, 0, 0], [30], bootstrap=20)
+    gap = found.difference("first", "second", "harrell_c", 30)
+
+    assert (gap.estimate, gap.verdict) == (0, "too few events")

@@ -10,7 +10,7 @@ from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.history import History
 from waitlist.domain.table import Table
 from waitlist_adapters.exports.score_files import save_scores
-from waitlist_adapters.reporting.html import render
+from waitlist_adapters.reporting.html import environment
 
 SMALL = {"rows": "listing", "days": [91], "bootstrap": 0, "scores": "meld3"}
 
@@ -29,7 +29,8 @@ def other(simulated):
 
 
 def notes(found):
-    return render("evaluation/caveats", found).splitlines()
+    worded = environment().get_template("evaluation/caveats.html").module.worded
+    return [str(worded(caveat)) for caveat in found.caveats]
 
 
 def relabelled(extract):

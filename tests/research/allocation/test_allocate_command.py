@@ -1,6 +1,8 @@
 import json
+import shutil
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 import waitlist
 
@@ -100,3 +102,25 @@ def test_one_replication_gives_no_verdict_and_says_why(cli, trained_db, tmp_path
     text = read_study(tmp_path).text
 
     assert "Random order was not tested against" in text and "One replication gives no" in text
+
+
+def test_two_files_of_one_name_are_told_apart_and_the_page_fits_a_phone(cli, trained_db, tmp_path):
+    files = [tmp_path / folder / "derived.toml" for folder in ("north_east", "south")]
+    for file in files:
+        file.parent.mkdir()
+        file.write_text(BILIRUBIN_ALONE)
+    cli(
+        *("allocate", "--db", trained_db, "--out", tmp_path, "--replications", 3),
+        *("--policy", "random", "--policy", files[0], "--policy", files[1]),
+    )
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 320, "height": 740})
+        page.goto((tmp_path / "index.html").as_uri())
+        text = page.inner_text("header")
+        cut = page.locator("html, .scroll").evaluate_all(
+            "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length"
+        )
+
+    assert "north_east/derived.toml was" in text and "south/derived.toml was" in text
+    assert cut == 0

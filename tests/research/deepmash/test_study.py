@@ -132,12 +132,36 @@ def test_the_pages_verdicts_follow_from_its_results(folder, read_study, name, ca
         each = {r: page.between(found, lead["model"], r, **cell) for r in three - {lead["model"]}}
         assert shown[-1] == each[lead["rival"]] != "worse"
         assert (shown[-1] == "better") == (set(each.values()) == {"better"})
-    against_meld = Counter(
-        page.between(found, *pair, metric="time_dependent_c", cause="death", day=day)
-        for *pair, day in product(three, ["meld_na", "meld3"], page.results["days"])
-    )
-    counts = [f"(were|had) {words} in {count}" for words, count in sorted(against_meld.items())]
-    assert re.search(f"Of 24 comparisons[^.]* models {'(,| and) '.join(counts)}[.]", page.text)
+
+    def tally(pairs, parts):
+        verdicts = Counter(
+            page.between(found, *pair, metric=metric, cause=cause, day=day)
+            for pair, (metric, cause), day in product(pairs, parts, page.results["days"])
+        )
+        words = {"too few events": "not judged, for too few events,"}
+        counts = [f"{words.get(each, each)} in {n}" for each, n in sorted(verdicts.items())]
+        return "(,| and) ".join(counts) + "[.]"
+
+    against_meld = tally(product(three, ["meld_na", "meld3"]), [("time_dependent_c", "death")])
+    paper = list(product(["time_dependent_c", "brier"], ["death", "transplant"]))
+    assert re.search(f"Of 24 comparisons[^.]* models were {against_meld}", page.text)
+    assert re.search(f"the forest, DeepHit was {tally([('deephit', 'rsf')], paper)}", page.text)
+    assert re.search(f"CoxPH, the forest was {tally([('rsf', 'cox')], paper)}", page.text)
+
+
+def test_the_summary_counts_the_events_that_the_tables_rest_on(folder, read_study):
+    page = read_study(folder)
+    deaths, transplants = (row[-1] for row in page.table("Events in the test set"))
+
+    assert re.search(f"with {deaths} deaths? and {transplants} transplants within 12 m", page.text)
+
+
+def test_no_two_panels_of_a_figure_share_a_title(folder):
+    figures = re.findall(r"<figure>.*?</figure>", (folder / "index.html").read_text(), re.DOTALL)
+    titles = [re.findall(r"<h4>(.*?)</h4>", figure) for figure in figures]
+
+    assert max(map(len, titles)) == 8
+    assert all(len(set(each)) == len(each) for each in titles)
 
 
 def test_equal_forecasts_are_tied_and_never_a_win():

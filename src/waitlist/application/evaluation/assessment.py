@@ -9,20 +9,26 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation import inspection, measures
+from waitlist.application.evaluation import by_group, inspection, measures
 from waitlist.application.evaluation.compare import check_bootstrap, evaluate
 from waitlist.application.evaluation.result import (
     ALL,
+    RATIO,
+    SLOPE,
     WITHOUT_TRANSPLANT,
     Caveat,
     Evaluation,
     Finding,
 )
 from waitlist.application.evaluation.trials import BY_CENTRE, Trial
-from waitlist.application.evaluation.untransplanted import Untransplanted
+from waitlist.application.evaluation.untransplanted import (
+    MOST_UNMATCHED,
+    Untransplanted,
+    untransplanted,
+)
 from waitlist.application.log import log
 from waitlist.application.rows import Rows
-from waitlist.application.subgroups import POOLED, USUAL, subgroups_of
+from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import TrainingPlan, described
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
 from waitlist.domain.forecast import as_days, chance_column
@@ -33,7 +39,6 @@ from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.inputs import inputs_of
 from waitlist.domain.scores import MELD_FAMILY, Score
 from waitlist.domain.table import NUMBER, Floats, Table
-from waitlist.survival import pooling
 from waitlist.survival.hazards import single_cause_risk
 from waitlist.survival.metrics.follow_up import FollowUp, cause_name
 
@@ -44,11 +49,6 @@ _BY_SUBGROUP = (
     *("brier", "auc", "harrell_c"),
 )
 _WITHOUT_TRANSPLANT = (*_BY_SUBGROUP[:-1], measures.CURVE)
-_POOLED_ON = {
-    "auc": pooling.LOGIT,
-    "observed_expected": pooling.LOG,
-    "calibration_slope": pooling.PLAIN,
-}
 _CAUSES = (Cause.DEATH, Cause.TRANSPLANT)
 #: Importance forecasts each row hundreds of times, so it takes a sample.
 _MOST_INSPECTED, _SHUFFLES = 2000, 8
@@ -94,12 +94,29 @@ class Assessment(Evaluation):
     effects: Rows
     #: When centres are held out, each figure pooled over them, with its heterogeneity.
     pooled: Rows
+    #: By day, how well those left waiting stand for the transplanted. See `untransplanted`.
+    reweighting: Rows
     #: Each tested row, with what followed and what was forecast for it. It names patients.
     forecasts: Rows
 
     @property
     def main_day(self) -> int:
         return _main_day(self.days)
+
+    @property
+    def calibration_checks(self) -> list[Finding]:
+        """The first model's ratios and slopes that the page shows with an interval.
+
+        Those are the whole list's on every day, and each subgroup's on the main day.
+        """
+        return [
+            each
+            for each in self.findings
+            if (each.model, each.rival) == (self.models[0], None)
+            and each.metric in (RATIO, SLOPE)
+            and (each.day == self.main_day or (each.subgroup, each.level) == ALL)
+            and not np.isnan(each.low)
+        ]
 
     def results(self) -> dict[str, Any]:
         """What results.json holds: nothing about any one patient."""
@@ -160,31 +177,26 @@ def assess(
         apart = ask(on_days, subgroups=groups, metrics=metrics & {*_BY_SUBGROUP}).findings
         findings += [each for each in apart if (each.subgroup, each.level) != ALL]
 
+    chances = {name: risk[:, :, np.isin(grid, at)] for name, risk in curves.items()} | rivals
+    counts = by_group.EventCounts(follow_up, chances, at)
+    findings = list(by_group.with_exact_intervals(findings, counts, groups))
+    pooled = Rows()
+    if trial.method == BY_CENTRE:
+        pooled = by_group.pooled(findings, counts, trial.features["centre"])
+
     untreated = _without_transplant(trial, at)
+    reweighted = list(untransplanted(rows, at)) if untreated else []
+    for place, each in enumerate(reweighted):
+        own = {name: risk[:, [place]] for name, risk in untreated.items()}
+        findings += _if_no_organ_came(partial(measure, own | scores), each)
     if untreated:
-        weights = Untransplanted.of(rows, asked.seed)
-        followed = [weights.follow_up(day) for day in at]
         exported |= {f"{name}_{WITHOUT_TRANSPLANT}": risk for name, risk in untreated.items()}
-        exported["weight_without_transplant"] = np.column_stack([each.weight for each in followed])
-        for place, (day, seen) in enumerate(zip(at, followed, strict=True)):
-            own = {name: risk[:, [place]] for name, risk in untreated.items()}
-            found = measure(
-                own | scores,
-                seen.days,
-                seen.cause,
-                [day],
-                weight=seen.weight,
-                metrics=_WITHOUT_TRANSPLANT,
-            )
-            findings += [
-                attrs.evolve(each, cause=WITHOUT_TRANSPLANT, other_causes="weighted out")
-                for each in found.findings
-            ]
+        weights = [each.follow_up.weight for each in reweighted]
+        exported["weight_without_transplant"] = np.column_stack(weights)
 
     importance, effects = _inspect(trial, follow_up, _main_day(at), asked.seed, progress)
     alike = [name for name in asked.subgroups if name not in groups and asked.subgroups != USUAL]
-    pooled = _pooled(findings) if trial.method == BY_CENTRE else Rows()
-    unpooled = trial.method == BY_CENTRE and np.isnan(pooled.get("estimate")).all()
+    unpooled = trial.method == BY_CENTRE and np.isnan(pooled["estimate"]).all()
     log.info("evaluated", method=trial.method, rows=len(rows))
     return Assessment(
         findings,
@@ -207,10 +219,19 @@ def assess(
             *_origins(asked.scores, trial),
             *(Caveat("one group", name=name) for name in alike),
             *[Caveat("not pooled")] * bool(unpooled),
+            *(
+                Caveat("too few untransplanted", day=each.day, unmatched=each.unmatched)
+                for each in reweighted
+                if each.unmatched > MOST_UNMATCHED
+            ),
         ),
         importance=importance,
         effects=effects,
         pooled=pooled,
+        reweighting=Rows.of_records(
+            {"day": each.day, "unmatched": each.unmatched, "effective_rows": each.effective_rows}
+            for each in reweighted
+        ),
         forecasts=_held_out(trial, at, exported, scores),
     )
 
@@ -262,6 +283,20 @@ def _without_transplant(trial: Trial, days: Sequence[int]) -> dict[str, Floats]:
     return {name: _forecast(trial, name, risk) for name in giving}
 
 
+def _if_no_organ_came(measure: Callable[..., Evaluation], rows: Untransplanted) -> list[Finding]:
+    seen = rows.follow_up
+    found = measure(
+        seen.days, seen.cause, [rows.day], weight=seen.weight, metrics=_WITHOUT_TRANSPLANT
+    )
+    findings = [
+        attrs.evolve(each, cause=WITHOUT_TRANSPLANT, other_causes="weighted out")
+        for each in found.findings
+    ]
+    if rows.unmatched > MOST_UNMATCHED:
+        return [each.withheld("too few sick people stayed untransplanted") for each in findings]
+    return findings
+
+
 def _from_columns(features: Table, name: str, days: Sequence[int]) -> Floats:
     """The column `name` as a score, or `name_death_30` and the like as chances."""
     numbers = {column for column in features.names if features[column].dtype == NUMBER}
@@ -310,26 +345,6 @@ def _inspect(
     return drops, inspection.mean_effects(
         lambda given: incidence(given, [day])[:, : len(_CAUSES)], leading, features
     )
-
-
-def _pooled(findings: Sequence[Finding]) -> Rows:
-    by_centre: dict[tuple[str, str, str, float], list[Finding]] = {}
-    for each in findings:
-        named = each.subgroup == "centre" and each.level != POOLED
-        if named and each.metric in _POOLED_ON and not each.rival:
-            by_centre.setdefault((each.model, each.metric, each.cause, each.day), []).append(each)
-    records = [
-        dict(zip(("model", "metric", "cause", "day"), key, strict=True))
-        | attrs.asdict(
-            pooling.pooled(
-                np.array([each.estimate for each in group]),
-                np.array([each.standard_error for each in group]),
-                _POOLED_ON[key[1]],
-            )
-        )
-        for key, group in by_centre.items()
-    ]
-    return Rows.of_records(records)
 
 
 def _held_out(

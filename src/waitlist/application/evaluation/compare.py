@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from waitlist.application.evaluation import measures
 from waitlist.application.evaluation.findings import Group
 from waitlist.application.evaluation.measures import Rival
-from waitlist.application.evaluation.result import ALL, Evaluation, Finding
+from waitlist.application.evaluation.result import ALL, UNKNOWN, Evaluation, Finding
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, factorize, is_blank
@@ -135,7 +135,7 @@ def _groups(
     for name, labels in () if subgroups is None else subgroups.items():
         codes, distinct = _labels(labels, f"subgroup {name}", rows)
         members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        levels = ["unknown" if label is None else str(label) for label in distinct]
+        levels = [UNKNOWN if label is None else str(label) for label in distinct]
         for code in sorted(range(len(levels)), key=levels.__getitem__):
             yield (name, levels[code]), members[code]
 

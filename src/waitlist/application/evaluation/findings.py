@@ -81,7 +81,7 @@ class Group:
 
 def _finished(draft: _Draft, interval: Interval) -> Finding:
     if draft.patients < FEWEST_FOR_AN_INTERVAL:
-        reason = f"no interval: fewer than {FEWEST_FOR_AN_INTERVAL} patients had the event"
+        reason = f"no interval: fewer than {FEWEST_FOR_AN_INTERVAL} patients had the event by then"
         return attrs.evolve(draft.finding, reason=reason)
     if np.isnan(interval.low):
         return attrs.evolve(draft.finding, reason="no interval: it is the same in every resample")

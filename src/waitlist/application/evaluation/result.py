@@ -1,7 +1,8 @@
 """What an evaluation gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
 
 #: The subgroup and level of a figure on all rows.
 ALL = ("all", "all")
+#: The level of the rows whose subgroup is not recorded.
+UNKNOWN = "unknown"
 #: The cause of a figure that sets death against transplant.
 BOTH = "both"
 #: The cause of a figure on the rows as they would have fared with no transplant.
 WITHOUT_TRANSPLANT = "death_without_transplant"
+#: The metrics of calibration, which are 1 for a right forecast.
+RATIO, SLOPE = "observed_expected", "calibration_slope"
 #: Metrics in which neither higher nor lower is better.
-UNRANKED = ("observed", "expected", "observed_expected", "calibration_slope", "cec_baseline")
+UNRANKED = ("observed", "expected", RATIO, SLOPE, "cec_baseline")
 
 
 @attrs.frozen(init=False)
@@ -70,15 +75,32 @@ class Finding:
         """Of a difference, how `model` did against `rival`. None if neither side is the better."""
         if self.rival is None or self.metric in UNRANKED:
             return None
-        lower, tested = self.metric == "brier", self.reason is not None
-        return verdict(self.estimate, self.low, self.high, lower_is_better=lower, tested=tested)
+        if self.reason:  # equal figures on one or two events are no evidence of a tie
+            return Verdict.TOO_FEW
+        lower = self.metric == "brier"
+        return verdict(self.estimate, self.low, self.high, lower_is_better=lower, few_events=False)
+
+    @property
+    def direction(self) -> str | None:
+        """How the forecasts are off, if this is a ratio or a slope whose interval excludes 1."""
+        if self.rival or self.metric not in (RATIO, SLOPE) or not (self.low > 1 or self.high < 1):
+            return None
+        if self.metric == RATIO:
+            return "too low" if self.low > 1 else "too high"
+        return "too moderate" if self.low > 1 else "too extreme"
+
+    def withheld(self, reason: str) -> "Finding":
+        """The same finding without its numbers."""
+        blank: dict[str, Any] = dict.fromkeys((*_HOW_MUCH, "p_value"), np.nan)
+        return attrs.evolve(self, reason=reason, **blank)
 
 
 _WHAT = ("metric", "cause", "day", "other_causes")
 _WHERE = ("subgroup", "level")
 _HOW_MUCH = ("estimate", "low", "high", "standard_error")
 _FROM = ("rows", "events", "reason")
-_TEXTS = {"model", "rival", "metric", "cause", "other_causes", *_WHERE, "reason", "verdict"}
+_IN_WORDS = ("reason", "verdict", "direction")
+_TEXTS = {"model", "rival", "metric", "cause", "other_causes", *_WHERE, *_IN_WORDS}
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -93,7 +115,7 @@ class Evaluation:
     def figures(self) -> Rows:
         """A row per model, metric, cause, day and subgroup."""
         found = [f for f in self.findings if not f.rival and f.metric not in (CURVE, NET_BENEFIT)]
-        return _rows(found, "model", *_WHAT, *_WHERE, *_HOW_MUCH, *_FROM)
+        return _rows(found, "model", *_WHAT, *_WHERE, *_HOW_MUCH, *_FROM, "direction")
 
     @cached_property
     def differences(self) -> Rows:
@@ -151,6 +173,19 @@ class Evaluation:
             return self._find(model, rival, metric, day, of, subgroup)
         turned = {"estimate": -found.estimate, "low": -found.high, "high": -found.low}
         return attrs.evolve(found, model=model, rival=rival, **turned)  # type: ignore[arg-type]
+
+    def gaps(
+        self,
+        models: Sequence[str],
+        rivals: Sequence[str],
+        parts: Sequence[tuple[str, int]],
+        days: Iterable[float],
+    ) -> list[Finding]:
+        """Each of `models` minus each of `rivals`, for each metric and cause of `parts`, by day."""
+        return [
+            self.difference(model, rival, metric, day, of)
+            for model, rival, (metric, of), day in product(models, rivals, parts, days)
+        ]
 
     def series(
         self, model: str, metric: str, days: Sequence[float], of: int | str = 1

@@ -13,6 +13,7 @@ from waitlist.application.evaluation import trials
 from waitlist.application.evaluation.assessment import Assessment, Questions, assess
 from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.application.evaluation.result import Caveat
+from waitlist.application.evaluation.score_names import file_names
 from waitlist.application.evaluation.trials import external_validation
 from waitlist.application.models import LoadedModel
 from waitlist.application.rows import Rows
@@ -112,13 +113,14 @@ def evaluate_list(
 def _scores(
     work: Workspace, given: Sequence[GivenScore] | Mapping[str, GivenScore]
 ) -> dict[str, Score]:
-    """A function is known by its name and a file by its stem, unless `given` names them."""
+    """A function is known by its name and a file by `file_names`, unless `given` names them."""
     named = given.items() if isinstance(given, Mapping) else [("", one) for one in _several(given)]
+    files = file_names(one for _, one in named if isinstance(one, str | Path))
     scores: dict[str, Score] = {}
     for name, one in named:
         own = getattr(one, "__name__", "score").strip("<>")
         if isinstance(one, str | Path):
-            ((own, score),) = work.adapters.score_files.load_scores(one).items()
+            own, (score,) = files[one], work.adapters.score_files.load_scores(one).values()
         elif own in MELD_FAMILY and one is getattr(calculators, own, None):
             score = MELD_FAMILY[own]
         else:

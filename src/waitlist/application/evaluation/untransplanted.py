@@ -1,108 +1,94 @@
 """Test rows as they would have fared had no organ come.
 
-Those who are transplanted drop out, and those who are not stand for them: a row weighs one over
-its chance of having stayed untransplanted so long (Keogh and van Geloven, arXiv 2304.10005). That
-chance follows each update, so it holds if the record shows what decides a transplant.
+Day by day, the weight of each row that is transplanted passes to rows that still wait with the
+same status and about the same MELD 3.0. This is Efron's redistribution to the right, within
+time-dependent strata. It is inverse probability of censoring weighting in which the weights keep
+their sum, so no part of the list goes missing and none needs a cap.
 """
+
+from collections.abc import Iterator, Sequence
 
 import attrs
 import numpy as np
 
 from waitlist.domain.landmarks import Landmarks, landmark_rows
 from waitlist.domain.outcomes import Cause
+from waitlist.domain.scores import MELD_FAMILY
 from waitlist.domain.state import state_on
-from waitlist.domain.table import Bools, Column, Floats, Ints, days_between, factorize, run_starts
+from waitlist.domain.table import Bools, Floats, Ints
 from waitlist.survival.metrics.follow_up import FollowUp
 
-#: No row stands for more than this many. A few such rows would otherwise decide every figure.
-HEAVIEST = 50.0
+#: A match has the same status, and a score that is at most this many points away.
+MATCH_POINTS = 3
+#: The risk is not estimated when a larger share of the list was transplanted with no match left.
+MOST_UNMATCHED = 0.1
 
-_NUMBERS = ("active", "status_1", "exception", "height_cm", "days_waited")
-_CATEGORIES = ("blood_type", "centre")
-_MOST_LEVELS = 250
-_MOST_LEARNED_FROM = 30_000
+_HIGHEST_SCORE = 60
+#: When weight is shared out, another status counts as this many points of distance.
+_OTHER_STATUS_POINTS = 8
 #: The days of the calendar that one listing takes up in a key that sorts by listing and day.
 _SPAN = 1 << 23
 
 
 @attrs.frozen(eq=False)
 class Untransplanted:
-    """The rate of transplant in each spell behind `rows`, which count any donor alike."""
+    """What followed each row within `day` days, with the transplanted weighing nothing."""
 
-    rows: Landmarks
-    _listing: Ints
-    _starts: Ints
-    _rate: Floats
-    #: The hazard that all earlier spells have accumulated.
-    _before: Floats
+    day: int
+    follow_up: FollowUp
+    #: The share of all weight that was transplanted with no match left waiting. The estimate
+    #: relies on there being one (positivity).
+    unmatched: float
 
-    @classmethod
-    def of(cls, rows: Landmarks, seed: int) -> "Untransplanted":
-        """Rates are learned from listings drawn at random: those with a test row waited longer."""
-        drawn = np.random.default_rng(seed).permutation(len(rows.history))[:_MOST_LEARNED_FROM]
-        needed = np.union1d(drawn, rows.listing)
-        spells = landmark_rows(rows.history.take(needed))
-        last = np.roll(run_starts(spells.listing), -1)
-        length = np.where(last, spells.days, days_between(spells.on, np.roll(spells.on, -1)))
-        ended = last & (spells.cause == Cause.TRANSPLANT)
-        length = np.maximum(length - 0.5 * ended, 0.5)
-        teaches = np.isin(needed, drawn)[spells.listing]
-        rate = _rates(_deciding(spells), ended, length, spells.patient, teaches, seed)
-        starts = spells.listing * _SPAN + spells.on.astype(np.int64)
-        listing = np.searchsorted(needed, rows.listing)
-        return cls(rows, listing, starts, rate, np.cumsum(rate * length) - rate * length)
-
-    def follow_up(self, day: int) -> FollowUp:
-        """What followed each row within `day` days, with the transplanted weighing nothing."""
-        rows = self.rows
-        start = self._listing * _SPAN + rows.on.astype(np.int64)
-        ended = (rows.days <= day) & (rows.cause != Cause.CENSORED)
-        at_risk = np.maximum(np.minimum(rows.days, day) - 0.5 * ended, 0)
-        hazard = np.subtract(*map(self._accumulated, (start + at_risk, start)))
-        transplanted = ended & (rows.cause == Cause.TRANSPLANT)
-        weight = np.exp(np.minimum(hazard, np.log(HEAVIEST))) * ~transplanted
-        cause = np.where(ended & ~transplanted, rows.cause, Cause.CENSORED)
-        return FollowUp(np.minimum(rows.days, day + 1).astype(float), cause, rows.weight * weight)
-
-    def _accumulated(self, moment: Column) -> Floats:
-        spell = np.searchsorted(self._starts, moment, side="right") - 1
-        return self._before[spell] + self._rate[spell] * (moment - self._starts[spell])
+    @property
+    def effective_rows(self) -> float:
+        """Kish's effective sample size: the number of equal rows that would say as much."""
+        weight = self.follow_up.weight
+        return float(weight.sum() ** 2 / (weight @ weight))
 
 
-def _deciding(spells: Landmarks) -> Floats:
-    """What decides an offer: the score on record first, and categories last."""
+def untransplanted(rows: Landmarks, days: Sequence[int]) -> Iterator[Untransplanted]:
+    """Reweight `rows`, which count any donor alike, up to each of the rising `days`."""
+    listings, listing = np.unique(rows.listing, return_inverse=True)
+    spells = landmark_rows(rows.history.take(listings))
+    spell_starts = spells.listing * _SPAN + spells.on.astype(np.int64)
+    row_starts = listing * _SPAN + rows.on.astype(np.int64)
+    stratum_of_spell, distance, has_score = _strata(spells)
+    likeness, matches = np.exp(-2 * distance), (distance <= MATCH_POINTS) & has_score
+
+    weight, unmatched = rows.weight.astype(float), 0.0
+    for day in range(days[-1] + 1):
+        present = np.flatnonzero(rows.days >= day)
+        ending = (rows.days[present] == day) * rows.cause[present]
+        if (transplanted := ending == Cause.TRANSPLANT).any():
+            # The transplant was decided on what was known the day before.
+            moment = row_starts[present] + max(day - 1, 0)
+            stratum = stratum_of_spell[np.searchsorted(spell_starts, moment, side="right") - 1]
+            # Someone who died or was removed today was at risk for half of it, on average.
+            at_risk = np.select([transplanted, ending > 0], [0, 0.5], 1)
+            leaving = np.bincount(stratum, weight[present] * transplanted, len(distance))
+            staying = np.bincount(stratum, weight[present] * at_risk, len(distance))
+            unmatched += leaving[matches @ staying == 0].sum()
+            if staying.any():
+                growth = likeness @ (leaving / (likeness @ staying))
+                weight[present] *= (1 + at_risk * growth[stratum]) * ~transplanted
+        if day in days:
+            ended = (rows.days <= day) & (rows.cause != Cause.TRANSPLANT)
+            seen = FollowUp(np.minimum(rows.days, day + 1.0), rows.cause * ended, weight.copy())
+            yield Untransplanted(day, seen, float(unmatched / rows.weight.sum()))
+
+
+def _strata(spells: Landmarks) -> tuple[Ints, Floats, Bools]:
+    """Each spell's stratum, the distances between strata, and which of them have a score.
+
+    A stratum is a status and a score. The score is MELD 3.0 without its cap, or else MELD.
+    """
     state = state_on(spells.history, spells.listing, spells.on)
-    by_labs = np.where(np.isnan(state["meld3"]), state["meld"], state["meld3"])
-    numbers = [
-        np.fmax(by_labs, np.where(state["exception"] == 1, state["allocation_score"], np.nan)),
-        *state.select(_NUMBERS).columns.values(),
-        spells.on.astype(np.int64),
-    ]
-    codes = [np.minimum(factorize(state[name])[0], _MOST_LEVELS) for name in _CATEGORIES]
-    return np.nan_to_num(np.column_stack([*numbers, *codes]), nan=-1)
-
-
-def _rates(
-    x: Floats, ended: Bools, length: Floats, patient: Ints, teaches: Bools, seed: int
-) -> Floats:
-    """Each half of the patients gets its rates from boosted trees fitted to the other half."""
-    from sklearn.ensemble import HistGradientBoostingRegressor
-
-    half = np.random.default_rng(seed).permutation(patient.max() + 1)[patient] % 2 == 0
-    rate, columns = np.zeros(len(x)), x.shape[1]
-    for own in (half, ~half):
-        other = ~own & teaches
-        if own.any() and ended[other].any():
-            trees = HistGradientBoostingRegressor(
-                loss="poisson",
-                max_depth=3,
-                max_iter=80,
-                l2_regularization=10,
-                early_stopping=False,
-                monotonic_cst=[1] + [0] * (columns - 1),
-                categorical_features=list(range(columns - len(_CATEGORIES), columns)),
-                random_state=seed,
-            )
-            trees.fit(x[other], (ended / length)[other], sample_weight=length[other])
-            rate[own] = trees.predict(x[own])
-    return rate
+    meld3, meld = (MELD_FAMILY[name](state, capped=False) for name in ("meld3", "meld"))
+    score = np.minimum(np.where(np.isnan(meld3), meld, meld3), _HIGHEST_SCORE)
+    flags = [state["active"] == 0, state["status_1"] == 1, state["exception"] == 1, np.isnan(score)]
+    coded = np.packbits(flags, axis=0)[0] * (_HIGHEST_SCORE + 1.0) + np.nan_to_num(score)
+    strata, stratum = np.unique(coded, return_inverse=True)
+    status, points = np.divmod(strata[:, None], _HIGHEST_SCORE + 1)
+    distance = np.abs(points - points.T) + _OTHER_STATUS_POINTS * (status != status.T)
+    return stratum, distance, points[:, 0] > 0

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.application.evaluation.result import Caveat
+from waitlist.application.evaluation.score_names import file_names
 from waitlist.application.models import ModelCache
 from waitlist.domain.errors import NotFound
 from waitlist.domain.features import features_on
@@ -131,14 +132,14 @@ def policies_of(
 
 
 def _named(specs: Policies) -> Mapping[str, PolicySpec]:
-    """A file is named by its stem and a function by its name; a repeat is numbered."""
+    """Files are named by `file_names` and a function by its own name. A repeat is numbered."""
     if isinstance(specs, Mapping):
         return specs
     if isinstance(specs, str) or not isinstance(specs, Sequence):
         specs = [specs]
     named: dict[str, PolicySpec] = {}
+    files = file_names(spec for spec in specs if isinstance(spec, str | Path))
     for place, spec in enumerate(specs, start=1):
-        is_path = isinstance(spec, str | Path)
-        name = Path(str(spec)).stem if is_path else getattr(spec, "__name__", "score")
+        name = files[spec] if isinstance(spec, str | Path) else getattr(spec, "__name__", "score")
         named[f"{name} ({place})" if name in named else name] = spec
     return named

@@ -230,7 +230,11 @@ def _verdicts(columns: Mapping[str, Column], replicated: bool) -> Texts:
     limits = zip(
         *(columns[f"deaths_{part}"] for part in ("difference", "low", "high")), strict=True
     )
-    verdicts = [verdict(*each, lower_is_better=True, tested=replicated).value for each in limits]
+    scarce = columns["deaths"] < _FEWEST_EVENTS
+    verdicts = [
+        verdict(*each, lower_is_better=True, few_events=replicated and few).value
+        for each, few in zip(limits, scarce, strict=True)
+    ]
     return np.array([None] * len(GROUPS) + verdicts[len(GROUPS) :], dtype=TEXT)
 
 

@@ -10,6 +10,7 @@ figure that the events cannot give is NaN, with the reason in a `NotEstimable` w
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import attrs
 import numpy as np
@@ -208,7 +209,8 @@ def net_benefit(
     horizon = _horizon(days, cause, weight, day, of, competing)
     chances = _chances(risk, horizon)
     limits = checked_thresholds(thresholds)
-    return np.array([accuracy.net_benefit(horizon, chances, limit).value for limit in limits])
+    at_limits = [partial(accuracy.net_benefit, threshold=limit) for limit in limits]
+    return np.array([_value(metric, horizon, chances) for metric in at_limits])
 
 
 def _horizon(

@@ -39,6 +39,7 @@ def expected(horizon: Horizon, risk: Floats) -> Estimate:
 
 def observed_expected(horizon: Horizon, risk: Floats) -> Estimate:
     """Observed incidence over the mean forecast. Above 1, the forecasts are too low."""
+    horizon.check_absolute_risk_is_seen()
     mean = expected(horizon, risk)
     if mean.value == 0:
         raise TooFewEvents("every forecast is 0")
@@ -47,6 +48,7 @@ def observed_expected(horizon: Horizon, risk: Floats) -> Estimate:
 
 def calibration_slope(horizon: Horizon, risk: Floats) -> Estimate:
     """The slope of the outcome's log odds on the forecast's. Below 1, forecasts are too extreme."""
+    horizon.check_absolute_risk_is_seen()
     horizon.check_has_both_outcomes()
     held = np.clip(risk, _EDGE, 1 - _EDGE)
     odds, weight, cases = np.log(held / (1 - held)), horizon.weights.weight, horizon.cases
@@ -81,5 +83,6 @@ def by_risk(horizon: Horizon, risk: Floats, groups: int) -> Iterator[tuple[Ints,
 
 def net_benefit(horizon: Horizon, risk: Floats, threshold: float) -> Estimate:
     """True referrals per candidate, less false ones weighted by the threshold's odds."""
+    horizon.check_absolute_risk_is_seen()
     worth = np.where(horizon.cases, 1.0, -threshold / (1 - threshold))
     return horizon.weights.mean((risk >= threshold) * worth)

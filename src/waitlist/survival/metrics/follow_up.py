@@ -21,6 +21,8 @@ class FollowUp:
     days: Floats
     cause: Ints
     weight: Floats
+    #: The first day on which an event of another cause was turned into censoring.
+    others_censored_from: float = np.inf
 
     @classmethod
     def of(cls, days: ArrayLike, cause: ArrayLike, weight: ArrayLike | None = None) -> Self:
@@ -42,11 +44,15 @@ class FollowUp:
         return len(self.days)
 
     def take(self, rows: Column) -> Self:
-        return type(self)(self.days[rows], self.cause[rows], self.weight[rows])
+        return attrs.evolve(
+            self, days=self.days[rows], cause=self.cause[rows], weight=self.weight[rows]
+        )
 
     def censoring_all_but(self, of: int) -> Self:
         """The same rows with every other cause treated as censoring."""
-        return attrs.evolve(self, cause=np.where(self.cause == of, of, 0))
+        others = (self.cause > 0) & (self.cause != of)
+        first = float(self.days[others & (self.weight > 0)].min(initial=np.inf))
+        return attrs.evolve(self, cause=np.where(others, 0, self.cause), others_censored_from=first)
 
     def cases(self, of: int, day: float) -> Bools:
         """Who had cause `of` by the close of `day`."""
@@ -193,6 +199,18 @@ class Horizon:
         if not self.cases.any():
             when = f" by day {self.day:g}" if self.day < float("inf") else ""
             raise TooFewEvents(f"no {cause_name(self.of).replace('_', ' ')} event{when}")
+
+    def check_absolute_risk_is_seen(self) -> None:
+        """Refuse to judge the level of a forecast where other causes were censored.
+
+        Kaplan-Meier assumes that those who are censored are like those who stay. The sickest are
+        transplanted first, so even a true forecast would seem far too high.
+        """
+        if self.follow_up.others_censored_from <= self.day:
+            raise TooFewEvents(
+                "not estimated with other causes censored, as those whom they remove differ in "
+                "risk from those who stay; let the causes compete"
+            )
 
     def check_has_both_outcomes(self) -> None:
         self.check_has_cases()

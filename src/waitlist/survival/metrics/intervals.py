@@ -10,7 +10,7 @@ from typing import Self
 
 import attrs
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import gammaincinv, ndtr, ndtri, stdtr, stdtrit
 
 from waitlist.domain.table import Column, Floats, Ints
 from waitlist.survival.metrics.estimate import Estimate
@@ -97,6 +97,13 @@ def paired(difference: Estimate, patient: Ints, margin: float = 0.0) -> Interval
     half = np.hypot(error * quantile, margin)
     p_value = 2 * stdtr(freedom, -abs(value) * quantile / half)
     return Interval(value - half, value + half, error, p_value)
+
+
+def poisson_ratio(observed: float, expected: float, confidence: float = 0.95) -> Interval:
+    """Garwood's exact limits of a Poisson count, over `expected`. They exist with no event too."""
+    tail = (1 - confidence) / 2
+    low = gammaincinv(observed, tail) if observed else 0.0
+    return Interval(float(low / expected), float(gammaincinv(observed + 1, 1 - tail) / expected))
 
 
 def _standardised(estimate: Estimate, patient: Ints) -> tuple[float, Column]:
