@@ -21,7 +21,8 @@ _HEADER = f"""\
 # A score derived by `waitlist study meld3`. It takes the name of this file.
 # Score = constant + points × distance, summed over terms; rounded, at least 6, at most 40.
 # A variable's distance is its value, clipped to low and high, less its origin; on the log scale
-# it is ln(value / origin). It is counted downward if falling. Labs are in US units.
+# it is ln(value / origin). It is counted downward if falling.
+# Bilirubin and creatinine are in mg/dL, sodium is in mmol/L, and albumin is in g/dL.
 # Survival, with transplants censored =
 #     baseline_survival ^ exp(log_hazard_per_point × (score − {REFERENCE_SCORE}))
 """

@@ -1,18 +1,21 @@
 """Derivation from deaths whose true formula is known."""
 
+from itertools import combinations
+
 import attrs
 import numpy as np
 import pytest
 from pytest import approx
 
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import FIELDS
 from waitlist.domain.scores import meld3_mortality, meld3_points, meld_na
 from waitlist.domain.table import Table
 from waitlist.research.meld3.choices import holm, likelihood_ratio_p
 from waitlist.research.meld3.derive import derive, derive_without
 from waitlist.research.meld3.exploration import sex_or_height, spline_curves, univariable
 from waitlist.research.meld3.form import Sample
-from waitlist.research.meld3.plan import DerivationPlan
+from waitlist.research.meld3.plan import USUAL, DerivationPlan
 
 PLAN = DerivationPlan()
 TRUE_PAIRS = {"bilirubin × sodium", "creatinine × albumin"}
@@ -67,7 +70,7 @@ def test_the_coefficients_are_the_published_ones_within_their_error(derived, pub
         for effect in (derived.effects[term], derived.effects_with_all_pairs[term]):
             assert effect.coefficient == approx(0.17698 * points, abs=3 * effect.standard_error)
     correlation = np.corrcoef(derived.score.unrounded(sample.state), meld3_points(sample.state))
-    assert correlation[0, 1] > 0.995
+    assert correlation[0, 1] > 0.99
 
 
 def test_the_score_starts_at_6_and_meets_meld_na_at_the_80th_percentile(derived, sample):
@@ -82,7 +85,7 @@ def test_the_score_starts_at_6_and_meets_meld_na_at_the_80th_percentile(derived,
 def test_baseline_survival_gives_back_the_true_mortality(derived, sample, day):
     risk = derived.score.mortality(derived.score.unrounded(sample.state), day)
 
-    assert np.abs(risk - meld3_mortality(meld3_points(sample.state) + 5, day)).mean() < 0.02
+    assert np.abs(risk - meld3_mortality(meld3_points(sample.state) + 5, day)).mean() < 0.025
 
 
 def test_the_variant_without_albumin_keeps_the_bounds_and_never_reads_albumin(derived, sample):
@@ -139,6 +142,42 @@ def test_a_ceiling_is_placed_where_low_albumin_raises_the_risk_if_there_is_such_
     plan = DerivationPlan(variables=["albumin"], floors={"albumin": None})
 
     assert derive(sample, plan, simulated=True).score.points["albumin"] > 0
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_worse_lab_lowers_a_score_whatever_the_deaths_say(seed):
+    random = np.random.default_rng(seed)
+    pairs = random.permutation(list(combinations(PLAN.variables, 2)))[:4].tolist()
+    plan = DerivationPlan(interactions=pairs)
+    sample = sample_with(lambda s: 12 + 8 * np.log(s["inr"]) + s["albumin"] * seed, 300, seed)
+    full = derive(sample, plan, simulated=True)
+    anyone = Table(
+        {lab: random.uniform(FIELDS[lab].low, FIELDS[lab].high, 3000) for lab in USUAL}
+        | {name: random.integers(0, 2, 3000) * 1.0 for name in ("female", "dialysis")}
+    )
+
+    assert full.constrained
+    for score in (full.score, derive_without("albumin", sample, plan, full).score):
+        for lab, usual in USUAL.items():
+            worst = np.full(3000, FIELDS[lab].low if usual.falling else FIELDS[lab].high)
+            worse = anyone.assign(
+                **{lab: anyone[lab] + random.random(3000) * (worst - anyone[lab])}
+            )
+            assert (score.unrounded(worse) >= score.unrounded(anyone) - 1e-9).all()
+
+
+def test_a_lab_that_seems_protective_earns_nothing_and_the_rest_are_fitted_without_it():
+    sample = sample_with(lambda s: 15 + 9 * np.log(s["inr"]) - 4 * np.log(s["bilirubin"]), 1500)
+    fixed = {"ceilings": {"inr": None}, "scales": {"inr": "log"}, "interactions": []}
+
+    both, alone = (
+        derive(sample, DerivationPlan(variables=names, **fixed), simulated=True)
+        for names in (["inr", "bilirubin"], ["inr"])
+    )
+
+    assert both.effects["bilirubin"].high < 0
+    assert (both.constrained, both.score.points["bilirubin"]) == (("bilirubin",), 0)
+    assert str(both.score) == str(alone.score)
 
 
 def test_straight_lines_seldom_gain_a_bound_or_an_interaction():

@@ -239,6 +239,8 @@ def test_the_command_writes_the_page_the_results_and_scores_that_load(database, 
     assert list(scores["derived_no_albumin"].points)[-1] == "bilirubin × sodium"
     assert scores["derived"].simulated and str(scores["derived"]) in page
     assert "listing_id" not in json.dumps(results)
+    assert page.count("sodium is in mmol/L") == page.count("Score = ") == 3
+    assert result.stderr.count("creatinine is in mg/dL") == 2
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,8 @@ _PRINTED = ("auc", "brier", "observed_expected")
 @click.option(
     "--competing/--censored",
     default=None,
-    help="How every metric treats other causes. [default: C-indices censor, the rest compete]",
+    help="How every metric treats other causes. Calibration needs them to compete. "
+    "[default: C-indices censor, the rest compete]",
 )
 @options.seed
 @options.row_format
@@ -179,8 +180,8 @@ def evaluate(
         )
         figures = figures.select(["cause", "day", "metric", "model", "estimate", "low", "high"])
     print_rows(figures, row_format)
-    for caveat in centre.adapters.pages.lines("evaluation/caveats", found):
-        click.echo(caveat, err=True)
+    for line in centre.adapters.pages.lines("evaluation/caveats", found):
+        click.echo(line, err=True)
     click.echo(f"Wrote {out / 'index.html'}", err=True)
 
 
@@ -325,9 +326,12 @@ def meld3(
         pairs = [] if interactions.lower() == "none" else _split(interactions, ",")
         choices["interactions"] = [_split(pair, ":") for pair in pairs]
     given = {name: value for name, value in choices.items() if value is not None}
-    study = options.open_centre(db).study_meld3(out, **given)
-    for name, derived in study.derived.items():
+    centre = options.open_centre(db)
+    study = centre.study_meld3(out, **given)
+    notes = centre.adapters.pages.lines("meld3/formula", study)
+    for (name, derived), note in zip(study.derived.items(), notes, strict=False):
         click.echo(f"{name} = {derived.score}")
+        click.echo(note, err=True)
     click.echo(f"Wrote {out / 'index.html'}", err=True)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.scores import BASELINE_SURVIVAL
+from waitlist.domain.table import Floats
 from waitlist.research.meld3.choices import (
     BoundChoice,
     InteractionTest,
@@ -18,8 +19,9 @@ from waitlist.research.meld3.choices import (
 )
 from waitlist.research.meld3.form import Effect, Form, Sample
 from waitlist.research.meld3.formula import LOWEST_SCORE, REFERENCE_SCORE, DerivedScore
+from waitlist.research.meld3.monotone import fit_monotone, least_slopes
 from waitlist.research.meld3.plan import USUAL, DerivationPlan
-from waitlist.survival.cox import fit_cox
+from waitlist.survival.cox import CoxFit, fit_cox
 
 #: The quantile at which a derived score is made to equal MELD-Na.
 ANCHOR_QUANTILE = 0.8
@@ -32,7 +34,9 @@ class Derived:
     """A score, and each choice on the way to it."""
 
     score: DerivedScore
-    #: The score's terms. Their intervals take the choice of interactions as given.
+    #: The labs whose slope was held at 0, where the best fit would have let the score fall.
+    constrained: tuple[str, ...]
+    #: The score's terms, unconstrained. Their intervals take the choice of interactions as given.
     effects: Mapping[str, Effect]
     #: The model with every pair in it, whose intervals owe nothing to that choice.
     effects_with_all_pairs: Mapping[str, Effect]
@@ -116,10 +120,11 @@ def _finish(
     simulated: bool,
 ) -> Derived:
     anchor = float(np.quantile(sample.state["meld_na"], ANCHOR_QUANTILE))
-    score = _rescaled(sample, form, anchor, simulated)
+    fit, constrained = fit_monotone(sample, form)
+    score = _rescaled(sample, form, fit, anchor, simulated)
     effects = _effects(sample, form, bounds)
     with_all_pairs = _effects(sample, Form(form.variables, tuple(form.pairs)), bounds)
-    return Derived(score, effects, with_all_pairs, anchor, scales, bounds, tests)
+    return Derived(score, constrained, effects, with_all_pairs, anchor, scales, bounds, tests)
 
 
 def _effects(sample: Sample, form: Form, bounds: list[BoundChoice]) -> dict[str, Effect]:
@@ -142,9 +147,10 @@ def _effects(sample: Sample, form: Form, bounds: list[BoundChoice]) -> dict[str,
     return {term: Effect.of(widened, column) for column, term in enumerate(form.terms)}
 
 
-def _rescaled(sample: Sample, form: Form, anchor: float, simulated: bool) -> DerivedScore:
+def _rescaled(
+    sample: Sample, form: Form, fit: CoxFit, anchor: float, simulated: bool
+) -> DerivedScore:
     """Points that give the lowest risk in the sample 6 and match MELD-Na at the anchor."""
-    fit = sample.fit(form)
     predictor = form.design(sample.state) @ fit.coefficients
     lowest, anchored = np.quantile(predictor, [0, ANCHOR_QUANTILE])
     if anchored <= lowest or anchor <= LOWEST_SCORE:
@@ -159,7 +165,7 @@ def _rescaled(sample: Sample, form: Form, anchor: float, simulated: bool) -> Der
     survival = np.exp(-fit.cumulative_hazard(np.array(days)) * hazard_ratio)
     return DerivedScore(
         constant=round(float(LOWEST_SCORE - lowest / per_point), 2),
-        points=dict(zip(form.terms, map(_printable, fit.coefficients / per_point), strict=True)),
+        points=_printable(sample, form, fit.coefficients / per_point),
         variables=form.variables,
         log_hazard_per_point=round(float(per_point), 5),
         baseline_survival=dict(zip(days, survival.round(5).tolist(), strict=True)),
@@ -167,6 +173,20 @@ def _rescaled(sample: Sample, form: Form, anchor: float, simulated: bool) -> Der
     )
 
 
-def _printable(points: float) -> float:
-    """Two decimals, or three digits if that is finer: the printed formula is the score itself."""
-    return round(float(points), max(2, 2 - math.floor(math.log10(abs(points) or 1))))
+def _printable(sample: Sample, form: Form, exact: Floats) -> dict[str, float]:
+    """Rounded points, as the printed formula is the score itself.
+
+    A lab's own points are rounded up where rounding would take its least slope below 0.
+    """
+    points = np.array([round(each, _decimals(each)) for each in exact])
+    for lab, contrast in least_slopes(sample, form, points).items():
+        if (shortfall := -contrast @ points) > 0:
+            place = form.terms.index(lab)
+            scale = 10 ** _decimals(points[place] + shortfall)
+            points[place] = math.ceil((points[place] + shortfall) * scale) / scale
+    return dict(zip(form.terms, points.tolist(), strict=True))
+
+
+def _decimals(points: float) -> int:
+    """Two decimals, or three significant digits if that is finer."""
+    return max(2, 2 - math.floor(math.log10(abs(points) or 1)))

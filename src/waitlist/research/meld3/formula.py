@@ -137,5 +137,6 @@ class DerivedScore:
         terms = (
             f"{'−' if points < 0 else '+'} {abs(points):g} {self.written_term(term)}"
             for term, points in self.points.items()
+            if points
         )
         return " ".join([f"{self.constant:.2f}".replace("-", "−"), *terms])

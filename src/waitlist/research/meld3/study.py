@@ -21,7 +21,7 @@ from waitlist.research.meld3.derive import Derived, derive, derive_without
 from waitlist.research.meld3.exploration import Curve, spline_curves
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.formula import DerivedScore
-from waitlist.research.meld3.plan import USUAL, DerivationPlan
+from waitlist.research.meld3.plan import DerivationPlan
 from waitlist.research.meld3.population import (
     DEVELOPMENT,
     LATER,
@@ -93,11 +93,6 @@ class Meld3Study:
     def score_files(self) -> dict[str, DerivedScore | None]:
         """By name, each score that a study can derive; None for one that this study did not."""
         return dict.fromkeys((DERIVED, NO_ALBUMIN)) | {n: d.score for n, d in self.derived.items()}
-
-    @property
-    def protective_labs(self) -> list[str]:
-        """The labs whose worsening lowers the score, against what is known of liver disease."""
-        return [lab for lab in USUAL if self.score.points.get(lab, 0) < 0]
 
     def results(self) -> dict[str, Any]:
         """What results.json holds."""
