@@ -99,7 +99,10 @@ def test_monitoring_is_quiet_when_nothing_changed(cli, steady_db, tmp_path):
     assert (result.exit_code, result.rows[0]["level"]) == (0, "holds")
     assert "Inputs have drifted" not in result.stderr
     assert {"Period", "Sex", "Race"} <= {row["group"] for row in result.rows}
-    assert "Model 1 holds" in (tmp_path / "index.html").read_text(encoding="utf-8")
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    table = page.partition("behind the verdict")[2].partition("</table>")[0]
+    assert "Model 1 holds. That means only that no error has shown yet" in page
+    assert f">{result.rows[0]['transplant_expected']:.1f}<" in table
 
 
 def test_monitoring_speaks_when_transplant_rates_shift_until_the_model_is_replaced(cli, shifted_db):

@@ -4,14 +4,13 @@ import enum
 
 import attrs
 import numpy as np
-from scipy.special import gammaincinv
 
 from waitlist.domain.errors import BeyondFollowUp, TooFewEvents
 from waitlist.domain.outcomes import Cause, from_any_donor
 from waitlist.domain.table import Bools, Dates, Floats, Ints, Table
 from waitlist.survival.metrics import ranking
 from waitlist.survival.metrics.follow_up import FollowUp, Horizon
-from waitlist.survival.metrics.intervals import paired
+from waitlist.survival.metrics.intervals import paired, poisson_ratio
 from waitlist.survival.verdict import Verdict, verdict
 
 #: A model is off when events run beyond this multiple of those expected, or below its inverse,
@@ -135,11 +134,9 @@ def _tally(horizon: Horizon, chances: Floats) -> Tally:
     variance = float((chances * (1 - chances)).sum() * (weight**2).mean())
     if not variance > 0:
         return Tally(observed, expected)
-    scale, tail = variance / expected, (1 - CONFIDENCE) / 2
-    low = gammaincinv(observed / scale, tail) if observed else 0.0
-    high = gammaincinv(observed / scale + 1, 1 - tail)
-    ratios = np.array([observed, low * scale, high * scale]) / expected
-    return Tally(observed, expected, *ratios.tolist())
+    dispersion = variance / expected
+    limits = poisson_ratio(observed / dispersion, expected / dispersion, CONFIDENCE)
+    return Tally(observed, expected, observed / expected, limits.low, limits.high)
 
 
 def _ranking(follow_up: FollowUp, followed: Table, scored: Bools, day: int) -> Ranking:

@@ -118,9 +118,14 @@ class Monitoring:
             f"{tally.high:.2f})"
             for name, tally in self.recent.tallies.items()
         )
-        verdict = "Model {} holds." if self.ok else "Recalibrate or retrain model {}."
+        verdict = f"Recalibrate or retrain model {self.model_id}."
+        if self.ok:
+            verdict = (
+                f"Model {self.model_id} holds. That means only that no error has shown yet that "
+                "is both large and beyond chance."
+            )
         return (
-            f"{verdict.format(self.model_id)} Its latest {self.day}-day forecasts, made up to "
+            f"{verdict} Its latest {self.day}-day forecasts, made up to "
             f"{self.judged_until}, were followed by {seen}."
         )
 
