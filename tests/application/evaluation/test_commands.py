@@ -251,7 +251,9 @@ def test_the_page_and_the_terminal_name_each_group_that_is_off(cli, simulated, c
 def test_with_other_causes_censored_the_page_says_why_calibration_is_missing(registry, tmp_path):
     with waitlist.connect(registry[0]) as stored:
         stored.evaluate(tmp_path, competing=False, subgroups=["sex"], **SMALL)
-    assert "Not estimated with other causes censored" in (tmp_path / "index.html").read_text()
+    summary, _, tables = (tmp_path / "index.html").read_text().partition("<h2")
+    assert "Calibration is not judged with other causes censored" in summary
+    assert "Not estimated with other causes censored" in tables
 
 
 def test_a_simulated_model_is_not_tested_on_or_fitted_to_real_candidates(

@@ -138,8 +138,10 @@ def test_the_pages_verdicts_follow_from_its_results(folder, read_study, name, ca
             page.between(found, *pair, metric=metric, cause=cause, day=day)
             for pair, (metric, cause), day in product(pairs, parts, page.results["days"])
         )
-        words = {"too few events": "not judged, for too few events,"}
-        counts = [f"{words.get(each, each)} in {n}" for each, n in sorted(verdicts.items())]
+        counts = [
+            rf"not judged in {n} \({each}\)" if each == "too few events" else f"{each} in {n}"
+            for each, n in sorted(verdicts.items())
+        ]
         return "(,| and) ".join(counts) + "[.]"
 
     against_meld = tally(product(three, ["meld_na", "meld3"]), [("time_dependent_c", "death")])

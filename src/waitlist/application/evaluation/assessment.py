@@ -219,6 +219,7 @@ def assess(
             *_origins(asked.scores, trial),
             *(Caveat("one group", name=name) for name in alike),
             *[Caveat("not pooled")] * bool(unpooled),
+            *[Caveat("others censored")] * (asked.competing is False),
             *(
                 Caveat("too few untransplanted", day=each.day, unmatched=each.unmatched)
                 for each in reweighted
