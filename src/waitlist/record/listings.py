@@ -102,6 +102,7 @@ def _age_at_listing(said: Table) -> Column:
 def _earlier_values(said: Table, deliveries: Deliveries, contract: Contract) -> Column:
     """The `SUPERSEDED` column, which keeps what a later extract changed out of the past."""
     notes = recorded(said, SUPERSEDED)[run_starts(said["listing"])]
+    notes[said["listing"][said["is_carried"]]] = recorded(said, SUPERSEDED)[said["is_carried"]]
     entries: dict[int, list[list[Any]]] = defaultdict(list)
     for name in said.select([*_CHANGEABLE, *kept(said.names)]).names:
         if name not in contract.at_listing:
