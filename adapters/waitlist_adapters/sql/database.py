@@ -156,7 +156,12 @@ class Database:
                 else:
                     joins = False
                     transactions.driver.commit()  # whatever a host's "connect" hook began
-                yield connection, transactions, joins
+                try:
+                    yield connection, transactions, joins
+                finally:
+                    # The pool would try to roll back a lost connection, and log the traceback.
+                    if getattr(transactions.driver, "closed", False) and self.host is None:
+                        connection.invalidate()
 
     def _open(self, access: Access) -> AbstractContextManager[sa.Connection]:
         self._adopt_pool()

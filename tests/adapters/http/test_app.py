@@ -10,10 +10,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import date, datetime
+from unittest import mock
 
 import fastapi
 import hl7
 import pytest
+import sqlalchemy as sa
 import uvicorn
 
 import waitlist
@@ -227,6 +229,24 @@ def test_eight_clients_at_once_each_get_their_own_forecast(database, empty, serv
         list(pool.map(send, range(8)))
     assert (empty.verify().ok, empty.verify().entries) == (True, 1 + 8 * 3 * 2)
     assert not re.search(r"\b[WP]\d\b", server.log.read_text())
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_a_lost_connection_is_a_reason_to_retry_and_leaves_no_traceback(database, centre, caplog):
+    engine, message = sa.create_engine(database, poolclass=sa.NullPool), row("BERT-2", 2.4, DRAWN)
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    receive = waitlist.Centre.receive
+
+    def cut_off(self, *inputs, **options):
+        with self.store.together(), engine.connect() as administrator:
+            administrator.exec_driver_sql(f"SELECT pg_terminate_backend(pid, 5000) {others}")
+            return receive(self, *inputs, **options)
+
+    with mounted(centre) as client:
+        with mock.patch.object(waitlist.Centre, "receive", cut_off):
+            assert client.post(message).status == 503
+        assert client.post(message).status == 200
+    assert "Traceback" not in caplog.text
 
 
 DIE_BEFORE_REPLYING = """

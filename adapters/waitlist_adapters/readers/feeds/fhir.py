@@ -87,10 +87,13 @@ class _Reader:
         if any(one and one.is_test_data for one in (*family, patient)):
             self._feed.leave_out(_TEST_DATA)
             return
-        specimens, collected = self._specimens(family)
+        holder = next((one for one in family if one.content.get("specimen")), observation)
+        specimens, collected = self._specimens(holder)
+        several = len(items(holder.content, "specimen")) > 1
         common = Report(
             patient_id=subject_id(subject, patient and patient.content, self._system, about.place),
-            specimens=specimens,
+            specimens=() if several else specimens,
+            several_specimens=specimens if several else (),
             orders=self._orders(family),
             status=text(content, "status"),
             reference=observation.id,
@@ -140,9 +143,8 @@ class _Reader:
             for deciding in (reports, panels)
         )
 
-    def _specimens(self, family: list[Resource]) -> tuple[list[str], str]:
-        """The words for the specimens of the nearest that names any, and when one was collected."""
-        holder = next((one for one in family if one.content.get("specimen")), family[0])
+    def _specimens(self, holder: Resource) -> tuple[list[str], str]:
+        """The words for a resource's specimens, and when they were collected if they agree."""
         words, times = [], set()
         for reference in items(holder.content, "specimen"):
             specimen = self._resources.referred_to(reference, holder)

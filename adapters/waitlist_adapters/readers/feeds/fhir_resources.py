@@ -43,7 +43,7 @@ class Resource:
         """Where one of its references leads. A contained resource is addressed by its container."""
         written = text(reference, "reference")
         if written.startswith("#"):
-            return f"{(self.container or self).place}{written}"
+            return f"{id(self.container or self)}{written}"
         return relative(written)
 
 
@@ -128,7 +128,7 @@ class Resources:
         self._add(outer)
         for inner in inside:
             local = f"#{text(inner, 'id')}"
-            names = own_id and own_id + local, inner, place, (f"{place}{local}",)
+            names = own_id and own_id + local, inner, place, (f"{id(outer)}{local}",)
             self._add(Resource(inner["resourceType"], *names, in_test, outer))
 
     def _add(self, resource: Resource) -> None:

@@ -22,6 +22,7 @@ from waitlist_adapters.readers.feeds.reports import (
     only_identifier,
 )
 from waitlist_adapters.readers.sources import Message
+from waitlist_adapters.readers.terminology import specimen_of
 
 Segments = Sequence[Segment]
 
@@ -155,13 +156,16 @@ def _of_order(order: Segments, header: Segment, patient_id: str) -> Report:
     """What holds for all the results of an order. Its `status` is empty unless it is cancelled."""
     request, control = _first(order, "OBR"), _first(order, "ORC")
     specimens = [segment for segment in order if segment.kind == "SPM"]
-    sampled = [each(4, part) for each in specimens for part in (1, 2, 4, 5, 9)]
+    sampled = request(15).split("&")[:2]
+    sampled += filter(specimen_of, [request(15, 2), request(15, 3)])  # where some put its name
+    sampled += [each(4, part) for each in specimens for part in (1, 2, 4, 5, 9)]
     number = request(3) or control(3)
     cancelled = request(25) == "X" or control(1) in _ORDER_CANCELLED or control(5) == "CA"
     is_control = any(each(11) not in ("", "P") for each in specimens)  # table 0369
     return Report(
         patient_id=patient_id,
-        specimens=[*request(15).split("&")[:2], *sampled],
+        specimens=sampled if len(specimens) <= 1 else (),
+        several_specimens=sampled if len(specimens) > 1 else (),
         orders=[request(4, 2) or request(4), request(4, 5), request(4, 9)],
         status=Status.CANCELLED.value if cancelled else "",
         panel=number and f"{header(4)}/{number}",

@@ -36,7 +36,8 @@ class Meanings:
 
     def test(self, report: Report) -> Test | None:
         """What was measured, or None if nothing suggests one of the labs."""
-        labels = (*report.loincs, *report.local_codes, *report.names)
+        both = " ".join([*report.loincs[:1], *report.names[:1]])
+        labels = (both, *report.loincs, *report.local_codes, *report.names)
         if said := self._said("test", labels):
             return Test(OTHER_TEST) if said == OTHER_TEST else _declared_test(said)
         coded = [test for code in report.loincs if (test := terminology.test_coded(code))]
@@ -48,7 +49,7 @@ class Meanings:
 
         known = coded or named
         lab = next((test for test in known if test.name != OTHER_TEST), None)
-        label = shown(" ".join([*report.loincs[:1], *report.names[:1]]))
+        label = shown(both)
         if lab is None:
             alike = () if known or report.loincs else map(terminology.resembles_lab, report.names)
             if name := next(filter(None, alike), None):
@@ -56,10 +57,10 @@ class Meanings:
             return next(iter(known), None)
         if len({test.name for test in known}) > 1 or (named and lab.name not in _names(named)):
             why = f"{label} has codes and names of different tests."
-            raise _test_question(report.names[0] if named else labels[0], lab.name, why)
+            raise _test_question(both, lab.name, why)
         if report.loincs and not coded:
             why = f"{label} has a LOINC code that is not known."
-            raise _test_question(labels[0], lab.name, why, nearly_sure=lab.specimen == SERUM)
+            raise _test_question(report.loincs[0], lab.name, why, nearly_sure=lab.specimen == SERUM)
         if OTHER_SPECIMEN in (test.specimen for test in named):
             return attrs.evolve(lab, specimen=OTHER_SPECIMEN)
         return attrs.evolve(lab, unit=next((test.unit for test in named if test.unit), None))
@@ -68,7 +69,7 @@ class Meanings:
         """A fluid counts wherever it is named. One that only the order names must go unopposed."""
         if test.specimen == OTHER_SPECIMEN:
             return OTHER_SPECIMEN
-        stated = self._stated_specimen(report.specimens, test)
+        stated = self._stated_specimen(report, test)
         if stated == OTHER_SPECIMEN:
             return OTHER_SPECIMEN
         blood = test.specimen or stated
@@ -127,12 +128,14 @@ class Meanings:
         answers = tuple(choice(f"it is in {unit}", units={lab: unit}) for unit in units.values())
         raise Fault(lab, f"{shown(value)} has no unit. Give one, or pass --units.", answers)
 
-    def _stated_specimen(self, words: tuple[str, ...], test: Test) -> str | None:
-        words = tuple(word for word in words if not vocabulary.is_unknown(word))
-        whole = " / ".join(words)
-        if said := self._said("specimen", [whole, *words]):
+    def _stated_specimen(self, report: Report, test: Test) -> str | None:
+        given = report.specimens or report.several_specimens
+        words = [word for word in given if not vocabulary.is_unknown(word)]
+        whole, meant = " / ".join(words), set(map(terminology.specimen_of, words)) - {None}
+        if report.several_specimens and test.specimen and meant - {OTHER_SPECIMEN}:
+            return test.specimen
+        if said := self._said("specimen", [whole, *report.specimens]):
             return _declared_specimen(said)
-        meant = set(map(terminology.specimen_of, words)) - {None}
         if OTHER_SPECIMEN in meant and len(meant) > 1:
             raise _specimen_question("specimen", whole, "names both blood and a fluid.")
         if words and not meant:

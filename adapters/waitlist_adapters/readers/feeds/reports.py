@@ -54,6 +54,8 @@ class Report:
     local_codes: tuple[str, ...] = attrs.field(default=(), converter=_words)
     #: The codes and names of its specimen.
     specimens: tuple[str, ...] = attrs.field(default=(), converter=_words)
+    #: Those of its order's or its report's specimens, if there are several that it may be of.
+    several_specimens: tuple[str, ...] = attrs.field(default=(), converter=_words)
     #: The names of the orders, panels and reports that it is part of.
     orders: tuple[str, ...] = attrs.field(default=(), converter=_words)
     status: str = ""

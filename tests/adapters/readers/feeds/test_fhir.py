@@ -156,6 +156,16 @@ def test_subjects_are_resolved_to_patient_identifiers(read):
     assert patients(identifier_system="urn:hospital") == ["007", "008"]
 
 
+def test_a_contained_patient_belongs_to_its_own_container(read):
+    def about(number):
+        inside = [patient(record_number(number), id="p")]
+        return observation(id=number, subject={"reference": "#p"}, contained=inside)
+
+    line = json.loads(bundle(about("1"), about("2")))
+
+    assert column(read(ndjson(line, line)).results, "patient_id") == ["1", "2", "1", "2"]
+
+
 def test_several_record_numbers_are_refused(refusal):
     twice = patient(record_number("1"), record_number("2"), id="P1")
 

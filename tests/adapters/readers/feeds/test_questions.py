@@ -112,6 +112,7 @@ def test_only_what_says_that_it_is_of_serum_is_proposed(segments, read, refusal)
     "segments",
     [
         [order(f4="C^Creatinine clearance"), result(2)],
+        [order(), result(2), segment("SPM", f4="SER"), segment("SPM", f4="UR")],
         [order(f4="B^Bile acids and renal profile"), BY_NAME],
         [order(f22="202103020755-0500"), result(2)],
         [order(), result(2), result(4, "Z", f3="K^Potassium^L", f6="", f14="never")],
@@ -119,6 +120,17 @@ def test_only_what_says_that_it_is_of_serum_is_proposed(segments, read, refusal)
 )
 def test_what_is_not_in_doubt_is_not_asked_about(segments, read):
     assert creatinines(read(message(*segments))) == [2]
+
+
+def test_an_answer_about_a_mislabelled_code_leaves_other_results_of_that_name(read):
+    odd, sodium = result(2, f3="2160-0^Sodium^LN"), result(131, f3="NA^Sodium", f6="mmol/L")
+    with pytest.raises(Unanswered) as refused:
+        read(message(order(), odd))
+
+    answer = refused.value.questions[0].choices[0].mapping
+    results = read(message(order(), odd, sodium), mapping=answer).results
+
+    assert column(results, "test") == ["creatinine", "sodium"]
 
 
 def test_a_value_with_no_unit_does_not_take_that_of_the_others(read, refusal):
