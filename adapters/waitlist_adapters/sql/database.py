@@ -159,8 +159,8 @@ class Database:
                 try:
                     yield connection, transactions, joins
                 finally:
-                    # The pool would try to roll back a lost connection, and log the traceback.
-                    if getattr(transactions.driver, "closed", False) and self.host is None:
+                    # SQLAlchemy did not see the driver fail, and would log its own failed rollback.
+                    if getattr(transactions.driver, "closed", False) and not connection.invalidated:
                         connection.invalidate()
 
     def _open(self, access: Access) -> AbstractContextManager[sa.Connection]:
