@@ -20,11 +20,9 @@ from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table, find_sorted
 from waitlist.record.deliveries import date_of
 from waitlist.record.listings import ENDING
+from waitlist.record.versions import alike
 
 Row = dict[str, Any]
-
-#: A value that comes back after a change of unit differs by about this share, from rounding.
-_ROUNDING = 0.005
 
 
 def corrected_listings(standing: Table, said: Table, typed: Table) -> Table:
@@ -164,14 +162,6 @@ def _enter(draws: list[Row], entry: Row, values: Row) -> None:
         draws += target
         draws.sort(key=lambda draw: (draw["second"], draw["draw"]))
     target[-1] |= values
-
-
-def alike(one: Any, other: Any) -> bool:
-    """Whether two values are the same, or numbers that only a change of unit has rounded apart."""
-    if isinstance(one, float) and isinstance(other, float) and one != other:
-        converted = one != round(one, 3) or other != round(other, 3)
-        return converted and abs(one - other) <= _ROUNDING * abs(other)
-    return one is not None and bool(one == other)
 
 
 #: The columns that every entry has. `changed` is the second of the day at which it was typed, if

@@ -89,7 +89,7 @@ def has_other_versions(results: Table) -> Bools:
     return found
 
 
-_SAME_DAY = ["reference", "date"]
+_SAME_DAY = ["reference", "test", "date"]
 _SAME_VALUE = ["reference", "patient", "test", "value"]
 
 
