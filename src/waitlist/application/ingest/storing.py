@@ -17,7 +17,7 @@ from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import NOT_IMPORTS, Extract
 from waitlist.domain.fields import recorded
-from waitlist.domain.table import TEXT, Table
+from waitlist.domain.table import TEXT, Table, distinct
 from waitlist.record.deliveries import rank
 from waitlist.record.manifest import Manifest
 from waitlist.record.ports import Facts, NewBatch
@@ -74,7 +74,7 @@ class Import:
             return attrs.evolve(summary, dry_run=True)
 
         number = None
-        if self._is_news(arrival, revision):
+        if self._is_news(revision):
             changes = revision.changes
             reasons = np.full(len(changes.keys), extract.reason, TEXT)
             number = facts.append(
@@ -140,7 +140,11 @@ class Import:
         if self.is_answer:
             return arrival, revision, 0
 
-        keys = np.append(revision.listing_keys, held.listing_keys(extract, screen, stored))
+        keys = distinct(
+            revision.listing_keys,
+            revision.changes.duplicates["key"],
+            held.listing_keys(extract, screen, stored),
+        )
         found = manifests.listed(extract, revision.manifest, keys, stored, self.contract, screen)
         self.contract = found.contract
         if found.manifest.kind is ListKind.WHOLE and self._is_overtaken:
@@ -192,14 +196,12 @@ class Import:
     def _is_overtaken(self) -> bool:
         return any(rank(other) > rank(self.manifest) for other in self.stored.deliveries.lists)
 
-    def _is_news(self, arrival: Arrival, revision: Revision) -> bool:
+    def _is_news(self, revision: Revision) -> bool:
         if revision.changes or self.redates or self.contract != self._stored_contract:
             return True
         if not self._is_delivered:
             return False
-        return bool(len(revision.new)) or manifests.says_more(
-            revision.manifest, arrival.repeated, self.stored
-        )
+        return bool(len(revision.new)) or manifests.says_more(revision.manifest, self.stored)
 
     def _is_simulated(self) -> bool:
         stored, given = self.facts.simulated(), self.extract.simulated
