@@ -11,9 +11,9 @@ import numpy as np
 import waitlist
 from benchmarks.measuring import print_table
 from waitlist.application.training.plan import TrainingPlan
-from waitlist.domain.history import History
 from waitlist.domain.landmarks import LATTICE_DAYS, landmark_rows
 from waitlist.domain.outcomes import from_any_donor
+from waitlist.record.unstored import history_of
 from waitlist_adapters.models import ModelBackends
 
 SIZES, TESTED, SEEDS = (700, 3000), 3000, range(11, 15)
@@ -30,7 +30,7 @@ def figures(size: int, seed: int) -> Iterator[list[float]]:
     Everyone waiting is forecast every 60 days, whether or not their labs are fresh.
     """
     made = waitlist.simulate(size + TESTED, seed=seed, until=date(2024, 12, 31), settings=WORLD)
-    history = History.of(made.extract)
+    history = history_of(made.extract)
     order = np.random.default_rng(seed).permutation(size + TESTED)
     taught = np.isin(history.patient, history.patient[order[:size]])
     rows = landmark_rows(history.take(~taught))

@@ -12,10 +12,10 @@ import numpy as np
 import waitlist
 from benchmarks.measuring import print_table
 from waitlist.application.evaluation.untransplanted import MOST_UNMATCHED, untransplanted
-from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.simulation import PRESETS
+from waitlist.record.unstored import history_of
 from waitlist.survival.metrics.follow_up import Horizon
 
 DAY = 365
@@ -25,7 +25,7 @@ SIZES, SEEDS = (700, 6000), range(31, 47)
 def one_list(preset: str, size: int, seed: int) -> list[float]:
     """The true risk from listing, its two estimates, and the share that was unmatched."""
     made = waitlist.simulate(size, seed=seed, until=date(2024, 12, 31), settings=PRESETS[preset])
-    rows = listing_rows(attrs.evolve(History.of(made.extract), grouping=any_donor()))
+    rows = listing_rows(attrs.evolve(history_of(made.extract), grouping=any_donor()))
     truth = made.incidence_at_listing([DAY], paths=4, transplants=False)[:, 0, 0].mean()
     (found,) = untransplanted(rows, [DAY])
     reweighted = Horizon(found.follow_up, Cause.DEATH, DAY).observed.value

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from waitlist.domain.problems import Problems
 from waitlist.domain.table import (
     TEXT,
     Bools,
@@ -16,7 +17,8 @@ from waitlist.domain.table import (
     is_missing,
     run_starts,
 )
-from waitlist_adapters.readers.problems import REPEATED_ROWS, Problems
+
+REPEATED_ROWS = "exact repeat of another row"
 
 #: The columns that say where a row came from, for messages.
 PLACE = ("file", "line")
@@ -49,7 +51,7 @@ def repeats(table: Table) -> Bools:
     """Mark each row that a later row repeats exactly, so that the last word stays the last."""
     repeated = np.zeros(len(table), dtype=bool)
     if len(table) and len(crowded := _sharing_a_day(table)):
-        backwards, facts = crowded[::-1], table.drop(*PLACE)
+        backwards, facts = crowded[::-1], table.drop(*PLACE, "table")
         first = group_numbers(facts.take(backwards), facts.names)
         repeated[backwards] = first != np.arange(len(first))
     return repeated

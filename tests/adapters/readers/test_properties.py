@@ -13,7 +13,7 @@ from tests.adapters.readers.feeds.test_fhir import observation
 from tests.adapters.readers.support import SAMPLES, column, dated, facts
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LAB_FIELDS
-from waitlist.domain.standing import without_store
+from waitlist.record.unstored import without_store
 
 quick = settings(
     derandomize=True,

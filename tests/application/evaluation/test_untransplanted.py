@@ -8,16 +8,16 @@ from pytest import approx
 
 import waitlist
 from waitlist.application.evaluation.untransplanted import untransplanted
-from waitlist.domain.history import History
 from waitlist.domain.landmarks import landmark_rows, listing_rows
 from waitlist.domain.outcomes import any_donor
 from waitlist.domain.simulation import PRESETS
+from waitlist.record.unstored import history_of
 from waitlist.survival.metrics.follow_up import Horizon
 
 
 def test_weights_recover_the_true_risk_that_censoring_at_transplant_understates():
     made = waitlist.simulate(6000, seed=2, until=date(2024, 12, 31), settings=PRESETS["mash"])
-    rows = listing_rows(attrs.evolve(History.of(made.extract), grouping=any_donor()))
+    rows = listing_rows(attrs.evolve(history_of(made.extract), grouping=any_donor()))
     truth = made.incidence_at_listing([365], paths=2, transplants=False)[:, 0, 0].mean()
     censored = np.where(rows.cause == 2, 0, rows.cause)
     naive = waitlist.metrics.aalen_johansen(rows.days, censored, [365])[0, 0]
@@ -56,7 +56,7 @@ def test_a_recipients_weight_passes_to_those_as_sick_and_is_unmatched_if_there_a
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_weights_keep_their_sum(simulated, seed):
-    rows = landmark_rows(attrs.evolve(History.of(simulated(200, seed=seed)), grouping=any_donor()))
+    rows = landmark_rows(attrs.evolve(history_of(simulated(200, seed=seed)), grouping=any_donor()))
 
     for found in untransplanted(rows, [30, 365]):
         assert found.follow_up.weight.sum() == approx(rows.weight.sum())

@@ -41,7 +41,9 @@ class TableNotes:
     #: The labs whose unit nothing stated.
     presumed: set[str] = attrs.field(factory=set)
     #: The roles of the columns without which the table would have been read otherwise.
-    relied_on: set[str] = attrs.field(factory=set)
+    required: set[str] = attrs.field(factory=set)
+    #: The fields that the table marks only where they hold.
+    yes_only: set[str] = attrs.field(factory=set)
 
 
 def read_field(
@@ -58,7 +60,7 @@ def read_field(
     `remembered` the unit that the source used before.
     """
     field = FIELDS[name]
-    if _on_another_scale(sheet, field, unit or ""):
+    if _on_another_scale(sheet, field):
         sheet[name].refuse(
             f"is not on the scale {_scale(field)}. "
             f"Translate its values under [values.{name}] in a --mapping file."
@@ -145,7 +147,7 @@ def _note_units(field: Field, divisors: Floats, settled: TableNotes) -> None:
     unit = next(unit for unit in spellings if divisor(name, unit) == used[counts.argmax()])
     earlier, count = settled.units.get(name, (unit, 0))
     if len(used) > 1 or earlier != unit:
-        settled.relied_on |= {"unit", f"{name}_unit"}
+        settled.required |= {"unit", f"{name}_unit"}
     if counts.max() > count:
         settled.units[name] = unit, int(counts.max())
 
@@ -158,11 +160,11 @@ def _bounds(
     given = np.full(len(sheet), np.nan)
     column = sheet[f"{name}_bound"].take(measured)
     given[measured] = column.translate(lambda t: None if is_unknown(t) else bound_of(t), NUMBER)
-    settled.relied_on |= set() if np.isnan(given).all() else {"bound"}
+    settled.required |= set() if np.isnan(given).all() else {"bound"}
     return given if read.bounds is None else np.where(np.isnan(read.bounds), given, read.bounds)
 
 
-def _on_another_scale(sheet: Sheet, field: Field, note: str) -> bool:
+def _on_another_scale(sheet: Sheet, field: Field) -> bool:
     """Whether some codes show that the others, though valid here, mean something else."""
     if not (field.name in GRADES or field.name == "karnofsky" or field.kind is Kind.YES_NO):
         return False
@@ -172,7 +174,7 @@ def _on_another_scale(sheet: Sheet, field: Field, note: str) -> bool:
         return 0 < max(codes, default=0) <= 5  # ECOG, or a spreadsheet's 80% as 0.8
     if field.kind is Kind.YES_NO:
         return 2 in codes and 0 not in codes
-    return bool(codes & {3, 4} or (codes and re.search("[01] ?- ?[34]", note)))
+    return bool(codes & {3, 4} or (codes and re.search("[01] ?- ?[34]", sheet[field.name].header)))
 
 
 def _scale(field: Field) -> str:

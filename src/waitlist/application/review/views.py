@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 import attrs
 
+from waitlist.application.models import LoadedModel
 from waitlist.application.review.candidate import (
     CandidateDetails,
     candidate_details,
@@ -17,36 +18,27 @@ from waitlist.application.review.scored_list import (
     features_of,
     list_to_compare,
     list_to_show,
-    units_of,
 )
 from waitlist.application.review.worklists import ListReview, decisions
+from waitlist.application.units import units_of
+from waitlist.application.workspace import Workspace
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress
 from waitlist.domain.review.rules import ReviewRules
-from waitlist.domain.source import SourceProfile
 from waitlist.domain.table import Ints, Table
 
 if TYPE_CHECKING:
     from waitlist.application.review.report import TeamReport
-    from waitlist.application.workspace import Workspace
 
 #: People who are not stored are compared with each other only if they are at least this many.
 FEWEST_PEERS = 20
-
-#: What was last found typical of the list, under the day and the model that it was found for.
-Typical = dict[tuple[date, int | None], Table]
-
-
-class FhirExport(Protocol):
-    def risk_assessments(self, now: ScoredList, patient_system: str | None) -> dict[str, Any]:
-        """A Bundle with a RiskAssessment for each forecast."""
 
 
 @attrs.frozen
 class Views:
     """Each view is of a stored `run`, or of the list `on` a day: see `list_to_show`."""
 
-    _work: "Workspace"
+    _work: Workspace
 
     def scored(
         self, run: int | None, on: date | None, day: int | None = None, keys: Ints | None = None
@@ -88,16 +80,20 @@ class Views:
         return candidate_details(review, usual, units, self._work.store)
 
     def referrals(
-        self, history: History, on: date, days: Sequence[int], read_as: SourceProfile | None
+        self,
+        history: History,
+        loaded: LoadedModel | None,
+        on: date,
+        days: Sequence[int],
+        units: Mapping[str, str],
     ) -> CandidateDetails:
         """The details of people who are not stored, for the usual day if it is among `days`."""
         usual_day = ReviewRules().day
         rules = ReviewRules(day=min(days, key=lambda day: abs(day - usual_day)))
-        now = ScoredList.unstored(history, self._work.models.current(), on, days)
+        now = ScoredList.unstored(history, loaded, on, days)
         usual = self._typical_of_list(now)
         if not len(usual) and len(now) >= FEWEST_PEERS:
             usual = typical_inputs(now.features, now.loaded)
-        units = read_as.units if read_as else {}
         return candidate_details(ListReview(now, None, rules), usual, units, None)
 
     def units(self, history: History) -> Mapping[str, str]:

@@ -11,9 +11,9 @@ from sksurv.util import Surv
 
 import waitlist
 from waitlist.application.training.plan import TrainingPlan
-from waitlist.domain.history import History
 from waitlist.domain.landmarks import LATTICE_DAYS, landmark_rows
 from waitlist.domain.outcomes import from_any_donor
+from waitlist.record.unstored import history_of
 from waitlist_adapters.models import ModelBackends
 
 REFERENCE = json.loads((Path(__file__).parents[3] / "data" / "reference-values.json").read_text())
@@ -124,7 +124,7 @@ def test_windows_recover_an_effect_that_ends_after_a_month():
 
 
 def test_a_lists_model_expects_the_early_transplants_that_its_list_had(simulated):
-    history = History.of(simulated(1500, seed=3, years=10, centre_effect=0))
+    history = history_of(simulated(1500, seed=3, years=10, centre_effect=0))
     rows = landmark_rows(history)
     # Everyone waiting on a calendar date, as in a night's run. Most of their labs are not fresh.
     rows = rows.take(rows.on.astype(int) % LATTICE_DAYS == 0)
