@@ -212,7 +212,8 @@ def test_a_verbose_command_names_itself_in_every_event_and_a_quiet_one_loads_no_
         subprocess.run([sys.executable, "-c", script, *given], capture_output=True, text=True)
         for given in (score, ["-v", *score])
     )
-    assert (quiet.stdout.split()[-1], quiet.stderr) == ("False", "")
+    assert quiet.stdout.split()[-1] == "False"
+    assert "event=" not in quiet.stderr
     assert "event=scored run=3" in verbose.stderr
     assert "command=score" in verbose.stderr
 

@@ -245,7 +245,8 @@ class _Questions:
 def _chief(drivers: Table, large_change: int) -> Table:
     """Each candidate's largest drivers, with the latest labs if they changed MELD 3.0 by much."""
     latest = drivers["input"] == LATEST_LABS
-    now, before = (np.where(latest, drivers[n], np.nan) for n in ("value", "before"))
+    scores = drivers.completed({"value": NUMBER, "before": NUMBER})  # some have no earlier labs
+    now, before = (np.where(latest, scores[name], np.nan) for name in ("value", "before"))
     jumped = abs(now.astype(float) - before.astype(float)) >= large_change
     large = np.where(latest, jumped, _size(drivers) >= SMALLEST_EFFECT)
     drivers = _largest_first(drivers.take(large))

@@ -139,11 +139,11 @@ class MatchList:
 
     def place(self, points: Floats, accepts: Bools, most_offers: int) -> int | None:
         """Offer a liver down the list. Gives the seat of whoever takes it, and removes them."""
-        priority = self._best + points
+        best = self._best + points
         declined, taker = [], None
         for _ in range(most_offers):
-            block = priority.argmax()
-            if priority[block] == ABSENT:
+            block = best.argmax()
+            if best[block] == ABSENT:
                 break
             start, members = self._blocks[block]
             seat = start + int(members.argmax())
@@ -152,7 +152,7 @@ class MatchList:
                 taker = seat
                 break
             declined.append((seat, priority))
-            priority[block] = members[members.argmax()] + points[block]
+            best[block] = members[members.argmax()] + points[block]
         for seat, priority in declined:
             self._priority[seat] = priority
         if taker is not None:
