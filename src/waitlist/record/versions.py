@@ -8,6 +8,7 @@ works an example of each sentence here.
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
+from itertools import combinations
 from typing import Any
 
 import attrs
@@ -16,6 +17,9 @@ from waitlist.domain.result import OTHER_SPECIMEN, WHOLE_BLOOD, Status
 
 #: The `patient` of a version that names somebody who has no listing.
 UNLISTED = -1
+
+#: A value that comes back after a change of unit differs by about this share, from rounding.
+_ROUNDING = 0.005
 
 _STAGE = {status: stage for stage, status in enumerate(Status)}
 
@@ -57,6 +61,14 @@ class Version:
 
     def came_with(self, other: "Version") -> bool:
         return not self.deliveries.isdisjoint(other.deliveries)
+
+
+def alike(one: Any, other: Any) -> bool:
+    """Whether two values are the same, or numbers that only a change of unit has rounded apart."""
+    if isinstance(one, float) and isinstance(other, float) and one != other:
+        converted = one != round(one, 3) or other != round(other, 3)
+        return converted and abs(one - other) <= _ROUNDING * abs(other)
+    return one is not None and bool(one == other)
 
 
 def what_stands(versions: Sequence[Version]) -> list[Version]:
@@ -109,10 +121,16 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
     """Each version replaces the earlier ones of its identifier that it resembles most.
 
     Laboratories use an order's number again for other draws. So without version numbers, it
-    replaces none that differs from it in more than one of patient, test, time and value.
+    replaces none that differs from it in more than one of patient, test, time and value. Only a
+    correction can change the test, and not under an identifier that a whole panel shares.
     """
     replaced: set[Version] = set()
+    names_a_panel = any(
+        one.test and other.test and one.test != other.test and one.came_with(other)
+        for one, other in combinations(group, 2)
+    )
     for place, later in enumerate(group):
+        recodes = later.status is Status.CORRECTED or (later.number or 0) > 1
         withdrawn_next = any(
             version.status is Status.CANCELLED and version.patient == later.patient
             for version in group[place + 1 :]
@@ -120,7 +138,9 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
         differences = {
             earlier: _differences(later, earlier)
             for earlier in group[:place]
-            if earlier not in replaced and _may_replace(later, earlier, withdrawn_next)
+            if earlier not in replaced
+            and (later.test in (earlier.test, None) or (recodes and not names_a_panel))
+            and _may_replace(later, earlier, withdrawn_next)
         }
         fewest = min([*differences.values(), 1])
         replaced |= {earlier for earlier, count in differences.items() if count == fewest}
@@ -166,8 +186,7 @@ def _may_replace(later: Version, earlier: Version, withdrawn_next: bool) -> bool
     if later.patient not in (earlier.patient, None):
         # What is taken from the wrong patient does not take the right patient's result with it.
         return later.status is not Status.CANCELLED and not withdrawn_next
-    # An identifier that a whole panel shares does not make its tests versions of one another.
-    return later.test == earlier.test or not later.came_with(earlier)
+    return True
 
 
 def _differences(later: Version, earlier: Version) -> int:
@@ -238,7 +257,7 @@ def _takes_back(one: Version, other: Version, *, is_later: bool) -> bool:
     if one.is_event:
         return is_later and not one.came_with(other)
     if one.value is not None:
-        return is_later and one.value == other.value
+        return is_later and alike(one.value, other.value)
     # A cancellation with no value spares a rerun: one in an extract of a later date, or one that
     # is sent beside it on a day with no times.
     sent_later = other.last_delivery[0] > one.last_delivery[0]

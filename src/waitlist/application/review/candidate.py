@@ -20,8 +20,9 @@ from waitlist.domain.fields import (
     kept,
     recorded,
 )
-from waitlist.domain.forecast import Chances, chance_column, chance_in, chances_of
+from waitlist.domain.forecast import IncidenceByOutcome, chance_column, chance_in, chances_of
 from waitlist.domain.ledger import Batch, RunEntry
+from waitlist.domain.ports.models import HasPosterior
 from waitlist.domain.ports.store import Store
 from waitlist.domain.review.explanation import LATEST_LABS, Explainer, with_update
 from waitlist.domain.review.inputs import inputs_of, typical
@@ -194,12 +195,13 @@ class _Questions:
 
     def _ranges(self) -> dict[str, Floats]:
         model, days = self.loaded.model, self.now.days
-        if not model.offers("draws"):
+        if not isinstance(model, HasPosterior):
             return {}
         bounds = np.empty((len(_RANGED), len(RANGE), len(self.now), len(days)))
         for start in range(0, len(self.now), _ROWS_DRAWN_AT_ONCE):
             rows = slice(start, start + _ROWS_DRAWN_AT_ONCE)
-            drawn = chances_of(model.draws(self.now.features.take(rows), days).swapaxes(1, 2))
+            samples = model.posterior_samples(self.now.features.take(rows), days)
+            drawn = chances_of(samples.swapaxes(1, 2))
             bounds[:, :, rows] = [np.quantile(drawn[name], RANGE, axis=1) for name in _RANGED]
         return {
             f"{name}_{end}": bound
@@ -243,7 +245,8 @@ class _Questions:
 def _chief(drivers: Table, large_change: int) -> Table:
     """Each candidate's largest drivers, with the latest labs if they changed MELD 3.0 by much."""
     latest = drivers["input"] == LATEST_LABS
-    now, before = (np.where(latest, drivers[n], np.nan) for n in ("value", "before"))
+    scores = drivers.completed({"value": NUMBER, "before": NUMBER})  # some have no earlier labs
+    now, before = (np.where(latest, scores[name], np.nan) for name in ("value", "before"))
     jumped = abs(now.astype(float) - before.astype(float)) >= large_change
     large = np.where(latest, jumped, _size(drivers) >= SMALLEST_EFFECT)
     drivers = _largest_first(drivers.take(large))
@@ -262,7 +265,7 @@ def _largest_first(effects: Table) -> Table:
     return effects.take(np.lexsort((-weight, effects["row"])))
 
 
-def _by_day(chances: Chances, days: Ints) -> Table:
+def _by_day(chances: IncidenceByOutcome, days: Ints) -> Table:
     count = len(chances["death"])
     places = {"row": np.arange(count).repeat(len(days)), "day": np.tile(days, count)}
     return Table(places | {name: values.ravel() for name, values in chances.items()})
