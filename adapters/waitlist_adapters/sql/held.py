@@ -3,18 +3,21 @@
 import numpy as np
 import sqlalchemy as sa
 
+from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import TEXT, Ints, Table
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.tables import held
 
 _ALL = sa.select(held).order_by(held.c.id)
+_OPEN = _ALL.where(held.c.problem != DISCARDED)
 _OF_SOURCE = _ALL.where(held.c.source == sa.bindparam("source"))
 _LAST = sa.select(sa.func.max(held.c.id))
 _RELEASE = held.delete().where(held.c.source == sa.bindparam("of"), bulk.among(held.c.id, "ids"))
 
 
 def read_held(connection: sa.Connection, source: str | None = None) -> Table:
-    return bulk.read(connection, _ALL if source is None else _OF_SOURCE, source=source)
+    """What waits for an answer; or all that is held of one source, discarded rows too."""
+    return bulk.read(connection, _OPEN if source is None else _OF_SOURCE, source=source)
 
 
 def hold(connection: sa.Connection, source: str, rows: Table) -> None:

@@ -119,3 +119,7 @@ class HeldRow:
     listing_id: str | None = None
     patient_id: str | None = None
     date: datetime.date | None = None
+
+
+#: The `problem` of a held row that a person has dropped. It waits for nothing.
+DISCARDED = ""

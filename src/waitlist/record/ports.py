@@ -103,7 +103,7 @@ class Facts(Protocol):
         """The date of a source's latest import."""
 
     def held(self, source: str) -> Table:
-        """Those of a source's rows and questions that `Store.held` gives."""
+        """A source's rows in the columns of `Store.held`, with those that were discarded."""
 
     def hold(self, source: str, rows: Table, settled: Ints) -> None:
         """Add some rows to those, and take away the ones whose `id` is `settled`."""

@@ -182,7 +182,7 @@ def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Versi
         serial=row["serial"],
         patient=row["patient"],
         listing=None if row["key"] == NO_LISTING or test == OTHER_TEST else row["key"],
-        test=test,
+        test=None if test == OTHER_TEST and row["date"] is None else test,
         day=row["date"],
         second=None if row["second"] == UNTIMED else row["second"],
         draw=row["draw"],

@@ -130,7 +130,7 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
         for one, other in combinations(group, 2)
     )
     for place, later in enumerate(group):
-        recodes = later.status is Status.CORRECTED or (later.number or 0) > 1
+        recodes = later.status in (Status.CORRECTED, Status.CANCELLED) and not names_a_panel
         withdrawn_next = any(
             version.status is Status.CANCELLED and version.patient == later.patient
             for version in group[place + 1 :]
@@ -139,7 +139,7 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
             earlier: _differences(later, earlier)
             for earlier in group[:place]
             if earlier not in replaced
-            and (later.test in (earlier.test, None) or (recodes and not names_a_panel))
+            and (later.test in (earlier.test, None) or recodes or _outnumbers(later, earlier))
             and _may_replace(later, earlier, withdrawn_next)
         }
         fewest = min([*differences.values(), 1])

@@ -47,7 +47,7 @@ def test_a_removal_in_new_words_ends_the_wait_and_an_answer_gives_it_its_outcome
     removed = [*WAITING[:2], "L3,2021-01-04,removed,2021-03-03,Called home"]
     assert [night(removed), night(removed)] == [6, 6]
     assert latest(empty, "L3")["removal"] == "censored"
-    assert empty.held()["listing_id"].tolist() == ["L3"]
+    assert set(empty.held()["listing_id"]) - {None} == {"L3"}
 
     empty.answer({"values": {"outcome": {"Called home": "death"}}})
 
@@ -63,7 +63,7 @@ def test_a_bad_lab_is_held_while_the_others_are_stored(night, empty, cli, databa
 
     (held,) = empty.held()["id"]
     assert cli("answer", "--discard", held, "--db", database).exit_code == 0
-    assert flagged(empty) == []
+    assert (flagged(empty), night(labs=f"L1,2021-03-02,3.3\n{bad}")) == ([], 0)
 
 
 def test_a_row_that_the_source_mends_is_no_longer_held(night, empty):

@@ -1,7 +1,7 @@
 """The rows and questions that a nightly import went on without, until somebody answers."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -12,6 +12,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import recorded
 from waitlist.domain.ports.store import Store
+from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import DATE, TEXT, Ints, Table
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
@@ -58,14 +59,26 @@ def _of_record(screen: Screen) -> Iterator[dict[str, Any]]:
 def _of_questions(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
     """A question is held once for each listing that it is about, so that each is flagged."""
     for question in (*extract.notes.postponed, *screen.postponed):
-        proposal = json.dumps(question.proposal.mapping if question.proposal else {}, default=str)
+        proposal = question.proposal.mapping if question.proposal else {}
+        content = json.dumps({"text": question.text, "proposal": proposal}, default=str)
         for name in question.about or [None]:
             yield {
                 "listing_id": name,
                 "form": QUESTION,
                 "problem": str(question),
-                "content": proposal,
+                "content": content,
             }
+
+
+def proposals_held(rows: Table) -> Iterator[dict[str, Any]]:
+    """The part of a mapping that each of some held questions proposes."""
+    return (json.loads(content)["proposal"] for content in rows["content"])
+
+
+def as_discarded(rows: Table) -> Table:
+    """A row that a person has dropped is remembered, as a dump may go on sending it."""
+    rows = rows.take(rows["form"] != QUESTION).drop("id", "source")
+    return rows.assign(problem=np.full(len(rows), DISCARDED, TEXT))
 
 
 def statements_held(rows: Table) -> Statements:
@@ -80,12 +93,12 @@ def statements_held(rows: Table) -> Statements:
 
 
 def changes_to(
-    stored: Table, now: Table, arrival: Arrival, *, is_nightly: bool
+    stored: Table, now: Table, arrival: Arrival, retried: Sequence[int], *, is_nightly: bool
 ) -> tuple[Table, Ints]:
     """Which rows that are held `now` are new, and the `id` of each stored one that is settled.
 
-    A row is settled when the source sends its listing, or its day's results, again without it. A
-    question is settled by a night that does not ask it.
+    A row is settled when it is `retried` with success, or when the source sends its listing or its
+    day's results again without it. A question is settled by a night that does not ask it.
     """
     now = now.take(np.sort(np.unique(fingerprints(now, _SAME), return_index=True)[1]))
     if not len(stored):
@@ -100,7 +113,8 @@ def changes_to(
                 stored["table"], recorded(getattr(arrival.repeated, kind), "table")
             )
             of_day |= sent_again & _among(stored, rows, ["table", "date"])
-    settled = np.where(is_question, is_nightly, of_listing | of_day) & ~among(old, new)
+    settled = np.where(is_question, is_nightly, of_listing | of_day)
+    settled = (np.isin(stored["id"], retried) if retried else settled) & ~among(old, new)
     return now.take(~among(new, old)), stored["id"][settled].astype(np.int64)
 
 
@@ -111,6 +125,12 @@ def _among(held: Table, statements: Table, names: list[str]) -> np.ndarray:
         ours, theirs = (fingerprints(rows, [owner, *names]) for rows in (held, statements))
         found |= among(ours, theirs) & held.filled([owner])
     return found
+
+
+def not_discarded(now: Table, stored: Table) -> Table:
+    """Those of the rows that are held `now` which nobody has dropped before."""
+    dropped = stored.take(stored["problem"] == DISCARDED)
+    return now.take(~among(*(fingerprints(rows, _SAME) for rows in (now, dropped))))
 
 
 def problems_of(rows: Table) -> tuple[str, ...]:

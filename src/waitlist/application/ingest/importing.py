@@ -1,6 +1,5 @@
 """Importing what a source delivers, answering its questions, and mending a delivery's date."""
 
-import json
 from collections.abc import Sequence
 from datetime import date
 from functools import reduce
@@ -19,8 +18,7 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.questions import combined
-from waitlist.domain.table import Table
+from waitlist.domain.questions import DISCARDED, combined
 from waitlist.record.intake import statements_in
 from waitlist.record.ports import Facts
 from waitlist.record.statements import Statements
@@ -59,9 +57,7 @@ def import_inputs(
     return summary
 
 
-def _imported(
-    facts: Facts, extract: Extract, given: ReadOptions, more: Statements | None = None
-) -> Import:
+def _imported(facts: Facts, extract: Extract, given: ReadOptions) -> Import:
     assert given.today
     said, left_out = statements_in(extract)
     screen = Screen(
@@ -71,8 +67,7 @@ def _imported(
         most_skipped=10,
         left_out=left_out,
     )
-    is_answer = more is not None
-    return Import(facts, extract, said + more if more else said, given.today, screen, {}, is_answer)
+    return Import(facts, extract, said, given.today, screen)
 
 
 def answer(
@@ -87,14 +82,15 @@ def answer(
                 f"No row {min(unknown)} is held. To see those that are, run: waitlist held"
             )
         answered = np.isin(waiting["id"], discard)
+        dropped = held.as_discarded(waiting.take(answered))
         if given.accept or given.mapping:
             questions = (waiting["form"] == held.QUESTION) & ~answered
-            proposals = map(json.loads, waiting["content"][questions]) if given.accept else ()
+            proposals = held.proposals_held(waiting.take(questions)) if given.accept else ()
             contract = contract.amended(reduce(combined, proposals, {}))
-            answered |= questions
+            answered = answered | questions
         if given.mapping:
             contract = work.adapters.reader.contract(attrs.evolve(given, contract=contract))
-        facts.hold(source, Table(), waiting["id"][answered])
+        facts.hold(source, dropped, waiting["id"][answered])
 
         extract = Extract(source=source, format=ANSWER, contract=contract, reason=reason)
         summary = Import(facts, extract, Statements(), today).run()
@@ -107,7 +103,7 @@ def _apply_held(
 ) -> list[ImportSummary]:
     """Each night's rows are stored as of that night. One that still fails is held again."""
     waiting, summaries = facts.held(source), []
-    waiting = waiting.take(waiting["form"] != held.QUESTION)
+    waiting = waiting.take((waiting["form"] != held.QUESTION) & (waiting["problem"] != DISCARDED))
     for day in np.unique(waiting["extracted_on"]):
         rows = waiting.take(waiting["extracted_on"] == day)
         options = ReadOptions(
@@ -123,8 +119,10 @@ def _apply_held(
         if len(cells := rows.take(rows["form"] == held.CELLS)):
             extract = work.adapters.reader.read([cells], options)
         extract = attrs.evolve(extract, reason=reason, simulated=None)
-        facts.hold(source, Table(), rows["id"])
-        summaries.append(_imported(facts, extract, options, held.statements_held(rows)).run())
+        again = _imported(facts, extract, options)
+        again.said += held.statements_held(rows)
+        again.retried = rows["id"].tolist()
+        summaries.append(again.run())
     return summaries
 
 

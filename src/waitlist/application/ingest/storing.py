@@ -1,6 +1,6 @@
 """The one way in which facts are stored, whether a file, a feed or a person gave them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 
 import attrs
@@ -39,8 +39,8 @@ class Import:
     screen: Screen = attrs.field(factory=Screen)
     #: Earlier batches, each with the `extracted_on` and `until` that it should have had.
     redates: Mapping[int, tuple[date, date]] = attrs.field(factory=dict)
-    #: It gives again some rows that were held, and so is no list of its own.
-    is_answer: bool = False
+    #: The `id` of each held row that it tries again. It is then no list of its own.
+    retried: Sequence[int] = ()
 
     contract: Contract = attrs.field(init=False)
     manifest: Manifest = attrs.field(init=False)
@@ -68,8 +68,10 @@ class Import:
         jumped = unit_jumps(extract, revision.changes)
 
         waiting = held.held_rows(extract, screen, self.manifest.extracted_on)
+        held_before = facts.held(source) if self._is_delivered else waiting
+        still_open = held.not_discarded(waiting, held_before)
         summary = summarise(extract, arrival, revision, screen, unmatched=unmatched, jumped=jumped)
-        summary = attrs.evolve(summary, lacking=lacking, held=held.problems_of(waiting))
+        summary = attrs.evolve(summary, lacking=lacking, held=held.problems_of(still_open))
         if dry_run:
             return attrs.evolve(summary, dry_run=True)
 
@@ -100,8 +102,9 @@ class Import:
         if barred:
             facts.bar(source, list(barred.values()), list(barred))
         if self._is_delivered:
-            nightly = screen.hold and not self.is_answer
-            new, settled = held.changes_to(facts.held(source), waiting, arrival, is_nightly=nightly)
+            new, settled = held.changes_to(
+                held_before, waiting, arrival, self.retried, is_nightly=screen.hold
+            )
             if len(new) or len(settled):
                 facts.hold(source, new, settled)
         counts = {name: len(getattr(revision.changes, name)) for name in ("listings", "updates")}
@@ -129,7 +132,7 @@ class Import:
         self.manifest = manifests.dated(extract, self.said, stored, self.today, screen)
 
         arrival = Arrival(self.said, stored)
-        if len(stored.keys) and not self.is_answer:
+        if len(stored.keys) and not self.retried:
             gone = vanished(arrival, self.manifest, self.contract, screen)
             self.manifest, self.contract = gone.manifest, gone.contract
             self.said += Statements(results=gone.withdrawals)
@@ -137,7 +140,7 @@ class Import:
         arrival, revision = self._revised(arrival)
         if self._asked(arrival, revision):
             arrival, revision = self._revised()
-        if self.is_answer:
+        if self.retried:
             return arrival, revision, 0
 
         keys = distinct(
