@@ -53,7 +53,10 @@ def delayed_entry(listings: Table, lists: Sequence[Manifest], contract: Contract
     Unless the contract says, a source that knows of no removal by the date of its first list has
     given only those who were still waiting then.
     """
-    if contract.covers_from or not lists:
-        return contract.covers_from
+    if contract.covers_from:
+        listed_before = listings["listed_on"] < np.datetime64(contract.covers_from)
+        return contract.covers_from if listed_before.any() else None
+    if not lists:
+        return None
     first = min(manifest.until for manifest in lists)
     return None if (recorded(listings, "removed_on") <= np.datetime64(first)).any() else first

@@ -10,6 +10,7 @@ from waitlist.record.deliveries import Deliveries
 from waitlist.record.draws import with_notes
 from waitlist.record.identity import Register
 from waitlist.record.listings import never_falling
+from waitlist.record.statements import is_carried
 
 #: How a value is dated. A statement's `draw` is one of the first two; the contract may say more.
 _UNDECLARED, _CURRENT, _DECLARED_CURRENT, _DECLARED_AT_LISTING = _TIMINGS = range(4)
@@ -22,6 +23,7 @@ def dated(
 
     Unless anything says otherwise, the first values that a listing has are those of its day of
     listing. Where two deliveries of one day differ, the later has mended the earlier.
+    What an upgrade carried over is among the panels already, and only tells what is new.
     """
     snapshots = _as_declared(snapshots, contract)
     place = register.place_of(snapshots)
@@ -34,6 +36,7 @@ def dated(
 
     rows, listings = snapshots.take(said["row"]), register.listings.take(place[said["row"]])
     at_listing = run_starts(said["subject"]) & ((rows["draw"] == _UNDECLARED) | is_fixed[counts])
+    is_new = ~is_carried(rows)
     days = np.fmax(np.fmin(days, listings["removed_on"]), listings["listed_on"])
     rows = rows.select(n for name in value_names(rows) for n in with_notes(name)).assign(
         key=listings["key"],
@@ -42,7 +45,7 @@ def dated(
         draw=np.zeros(len(rows), np.int64),
         listing=said["subject"],
     )
-    return rows.take(at_listing), _changes(rows).take(~at_listing)
+    return rows.take(at_listing & is_new), _changes(rows).take(~at_listing & is_new)
 
 
 def _as_declared(snapshots: Table, contract: Contract) -> Table:
