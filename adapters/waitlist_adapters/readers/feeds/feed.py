@@ -215,7 +215,7 @@ class Feed:
             if (test := self._meanings.test(report)) is None:
                 self._count_unknown(report)
             elif test.name != OTHER_TEST:
-                return attrs.evolve(test, specimen=self._meanings.specimen(report, test))
+                return Test(test.name, self._meanings.specimen(report, test), test.unit)
         except Fault:
             if may_count:
                 raise

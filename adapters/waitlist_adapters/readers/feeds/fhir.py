@@ -1,10 +1,9 @@
 """FHIR R4: results from Observations and their reports, and deaths and merges from Patients."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
-
-import attrs
 
 from waitlist.domain.result import Status
 from waitlist_adapters.readers.feeds.feed import Feed
@@ -53,8 +52,9 @@ class _Reader:
         self._system = feed.reading.options.identifier_system
         #: By the address of each member, the groups that name it.
         self._groups: dict[str, list[Resource]] = defaultdict(list)
-        for group in filter(resources.is_latest, resources.found):
-            for member in (*items(group.content, "result"), *items(group.content, "hasMember")):
+        for group in resources.found:
+            members = items(group.content, "result") or items(group.content, "hasMember")
+            for member in members if members and resources.is_latest(group) else ():
                 self._groups[group.address_of(member)].append(group)
 
     def read_patient(self, patient: Resource) -> None:
@@ -90,12 +90,14 @@ class _Reader:
         holder = next((one for one in family if one.content.get("specimen")), observation)
         specimens, collected = self._specimens(holder)
         several = len(items(holder.content, "specimen")) > 1
-        common = Report(
+        orders, withdrawn = list(self._orders(family)), groups and self._is_withdrawn(groups)
+        common = partial(
+            Report,
             patient_id=subject_id(subject, patient and patient.content, self._system, about.place),
             specimens=() if several else specimens,
             several_specimens=specimens if several else (),
-            orders=self._orders(family),
-            status=text(content, "status"),
+            orders=orders,
+            status=Status.CANCELLED.value if withdrawn else text(content, "status"),
             reference=observation.id,
             panel=_identifier(content),
             version=text(content, "meta", "versionId"),
@@ -104,22 +106,23 @@ class _Reader:
             issued=_first(text(one.content, "issued") for one in family),
             set_aside=_why_set_aside(content),
         )
-        if self._is_withdrawn(groups):
-            common = attrs.evolve(common, status=Status.CANCELLED.value)
         whole, components = _measured(content, common), items(content, "component")
         if whole.value or not components or self._feed.test_name(whole):
             self._feed.add(whole, observation.place)
-        of_panel = attrs.evolve(common, orders=[*common.orders, *whole.names])
         for component in components:
+            of_panel = partial(common, orders=[*orders, *whole.names])
             self._feed.add(_measured(component, of_panel), observation.place)
 
     def withdraw_absent_members(self) -> None:
         """A withdrawn report takes back its results, though they came in an earlier import."""
-        present = {address for one in self._resources.found for address in one.addresses}
         for address, groups in self._groups.items():
             kind, _, own_id = address.partition("/")
             family = [*groups, *(outer for one in groups for outer in self._groups_of(one))]
-            if kind == "Observation" and address not in present and self._is_withdrawn(family):
+            if (
+                kind == "Observation"
+                and address not in self._resources
+                and self._is_withdrawn(family)
+            ):
                 saved = text(groups[0].content, "meta", "lastUpdated")
                 withdrawal = Report(status=Status.CANCELLED.value, reference=own_id, changed=saved)
                 self._feed.add(withdrawal, groups[0].place)
@@ -176,16 +179,16 @@ def _fluid_or_blood(display: str) -> list[str]:
     return [display] if specimen_of(display) or may_name_fluid(display) else []
 
 
-def _measured(content: Any, common: Report) -> Report:
+def _measured(content: Any, common: Callable[..., Report]) -> Report:
     """The test and the value of an Observation, or of one of its components."""
-    codings = [(text(one, "system"), text(one, "code")) for one in items(content, "code", "coding")]
+    concept = part(content, "code")
+    codings = [(text(one, "system"), text(one, "code")) for one in items(concept, "coding")]
     loincs = [code for system, code in codings if system in _LOINC and is_loinc(code)]
     quantity = part(content, "valueQuantity")
     code, unit = text(quantity, "code"), text(quantity, "unit")
-    return attrs.evolve(
-        common,
+    return common(
         loincs=loincs,
-        names=names(part(content, "code")),
+        names=names(concept),
         local_codes=[code for _, code in codings if code not in loincs],
         value=text(quantity, "value")
         or text(content, "valueInteger")

@@ -18,14 +18,18 @@ def part(content: Any, *path: str) -> Any:
 
 def text(content: Any, *path: str) -> str:
     """The text or number at `path`; empty if there is none."""
-    found = part(content, *path)
-    if found is None or isinstance(found, dict | list):
+    for name in path:
+        if not isinstance(content, dict) or (content := content.get(name)) is None:
+            return ""
+    if isinstance(content, str) and content.isascii():
+        return content.strip()
+    if isinstance(content, (dict, list)):
         return ""
-    return str(found).strip().encode(errors="replace").decode()  # JSON allows half a pair
+    return str(content).strip().encode(errors="replace").decode()  # JSON allows half a pair
 
 
-def items(content: Any, *path: str) -> list[Any]:
-    found = part(content, *path)
+def items(content: Any, name: str) -> list[Any]:
+    found = content.get(name) if isinstance(content, dict) else None
     return found if isinstance(found, list) else [] if found is None else [found]
 
 
@@ -46,4 +50,5 @@ def relative(reference: str) -> str:
 
 
 def is_test_data(resource: Any) -> bool:
-    return any(text(label, "code") == "HTEST" for label in items(resource, "meta", "security"))
+    labels = items(part(resource, "meta"), "security")
+    return "HTEST" in [text(label, "code") for label in labels]

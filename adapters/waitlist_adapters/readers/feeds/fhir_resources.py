@@ -23,7 +23,7 @@ from waitlist_adapters.readers.sources import Message
 _KINDS_READ = ("Observation", "DiagnosticReport", "Patient", "Specimen", "ServiceRequest")
 _RESOURCE_TYPE = re.compile(r"([A-Z][a-z]+)+")
 #: Large parts that are never read. They are dropped, as resources are kept until the import ends.
-_UNREAD = ("text", "presentedForm", "referenceRange", "extension", "note", "category", "performer")
+_UNREAD = {"text", "presentedForm", "referenceRange", "extension", "note", "category", "performer"}
 
 
 @attrs.frozen(eq=False)
@@ -70,6 +70,9 @@ class Resources:
         resources._report_gaps(feed)
         return resources
 
+    def __contains__(self, address: str) -> bool:
+        return address in self._by_address
+
     def of_kind(self, kind: str) -> list[Resource]:
         return [resource for resource in self.found if resource.kind == kind]
 
@@ -102,6 +105,7 @@ class Resources:
         content = entry["resource"]
         kind = text(content, "resourceType")
         inside = [c for c in items(content, "contained") if text(c, "resourceType") in _KINDS_READ]
+        failed = text(entry, "response", "status")[:1] in ("4", "5")
         if text(entry, "request", "method") == "DELETE":
             if relative(text(entry, "request", "url")).startswith("Observation/") and not in_test:
                 self.deletions.append((entry, place))
@@ -110,7 +114,7 @@ class Resources:
         elif content is not None and not _RESOURCE_TYPE.fullmatch(kind):
             why = f"{shown(kind)} is not a type of FHIR. Correct it."
             feed.flag(place, Fault("resourceType", why))
-        elif _reports_error(content) or text(entry, "response", "status")[:1] in ("4", "5"):
+        elif failed or (kind == "OperationOutcome" and _reports_error(content)):
             self._files_with_errors.append(place.file)
         elif kind in _KINDS_READ or any(c["resourceType"] == "Observation" for c in inside):
             self._keep(entry, inside, place, in_test or is_test_data(content))
@@ -123,8 +127,9 @@ class Resources:
         addressed = (ADDRESS.search(each) for each in (text(entry, "request", "url"), url))
         own_id = text(content, "id") or next((found[2] for found in addressed if found), "")
         addresses = tuple(filter(None, [own_id and f"{kind}/{own_id}", relative(url)]))
-        kept = {name: value for name, value in content.items() if name not in _UNREAD}
-        outer = Resource(kind, own_id, kept, place, addresses, in_test)
+        for name in content.keys() & _UNREAD:
+            del content[name]
+        outer = Resource(kind, own_id, content, place, addresses, in_test)
         self._add(outer)
         for inner in inside:
             local = f"#{text(inner, 'id')}"
@@ -160,6 +165,4 @@ def _version(resource: Resource) -> tuple[str, str]:
 
 
 def _reports_error(resource: Any) -> bool:
-    severities = {text(issue, "severity") for issue in items(resource, "issue")}
-    is_outcome = text(resource, "resourceType") == "OperationOutcome"
-    return is_outcome and bool(severities & {"error", "fatal"})
+    return any(text(issue, "severity") in ("error", "fatal") for issue in items(resource, "issue"))

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -35,24 +35,14 @@ _CHARACTER_SETS = {
 
 @attrs.frozen
 class Segment:
-    """A parsed segment. What it lacks, and HL7's null, read as empty text."""
+    """A segment's text. What it lacks, and HL7's null, read as empty."""
 
-    parsed: Any = ()
-    #: The character set of its message.
-    codec: str | None = None
-
-    @property
-    def kind(self) -> str:
-        return str(self.parsed[0]) if self.parsed else ""
+    kind: str = ""
+    #: By the number of each field, the components of each of its repeats. "&" joins subcomponents.
+    fields: Mapping[int, Sequence[Mapping[int, str]]] = attrs.field(factory=dict)
 
     def __call__(self, field: int, component: int = 1) -> str:
-        return next(self.repeats(field), {}).get(component, "")
-
-    def repeats(self, field: int) -> Iterator[dict[int, str]]:
-        """The components of each repeat of a field, by number. "&" joins any subcomponents."""
-        for repeat in self.parsed[field] if field < len(self.parsed) else ():
-            components = [repeat] if isinstance(repeat, str) else repeat
-            yield dict(enumerate(map(self._plain, components), start=1))
+        return self.fields[field][0].get(component, "") if field in self.fields else ""
 
     def moment(self, field: int) -> str:
         """A time in ISO 8601."""
@@ -61,23 +51,6 @@ class Segment:
             return text
         day = "-".join(filter(None, found.groups()[:3]))
         return f"{day}T{found[4]}{found[5] or ''}" if found[4] else day
-
-    def _plain(self, component: Any) -> str:
-        text = component if isinstance(component, str) else "&".join(component)
-        if self.parsed.esc in text:
-            mark = re.escape(self.parsed.esc)
-            text = re.sub(f"{mark}([^{mark}]*){mark}", self._unescaped, text)
-        return "" if text == '""' else text.strip()
-
-    def _unescaped(self, escape: re.Match[str]) -> str:
-        """The library would log an escape that it does not know, and with it a patient's data."""
-        code = escape[1]
-        marks = dict(zip("FRSTE", self.parsed.separators[1:] + self.parsed.esc, strict=True))
-        if re.fullmatch(r"X([0-9A-Fa-f]{2})+", code):
-            return _decoded(bytes.fromhex(code[1:]), self.codec)
-        if code in ("H", "N"):  # highlighting, on and off
-            return ""
-        return " " if code.startswith(".") else marks.get(code, escape[0])
 
 
 def messages_in(content: bytes, name: str) -> Iterator[list[bytes]]:
@@ -120,12 +93,37 @@ def parsed(lines: list[bytes], encoding: str | None = None) -> list[Segment]:
     texts = [text[: limits.SEGMENT_CHARACTERS] if _DOCUMENT.match(text) else text for text in texts]
     if max(map(len, texts)) > limits.SEGMENT_CHARACTERS:
         raise Fault("segment", f"is over the limit of {limits.SEGMENT_CHARACTERS:,} characters.")
-    return [Segment(segment, codec) for segment in hl7.parse("\r".join(texts))]
+    return [_segment(segment, codec) for segment in hl7.parse("\r".join(texts))]
 
 
-def _decoded(content: bytes, codec: str | None) -> str:
+def _segment(given: Any, codec: str) -> Segment:
+    """Escapes are undone here, as the library would log those that it does not know."""
+    marks = dict(zip("FRSTE", given.separators[1:] + given.esc, strict=True))
+
+    def unescaped(escape: re.Match[str]) -> str:
+        code = escape[1]
+        if re.fullmatch(r"X([0-9A-Fa-f]{2})+", code):
+            return _decoded(bytes.fromhex(code[1:]), codec)
+        if code in ("H", "N"):  # highlighting, on and off
+            return ""
+        return " " if code.startswith(".") else marks.get(code, escape[0])
+
+    def plain(component: Any) -> str:
+        text = component if isinstance(component, str) else "&".join(component)
+        if given.esc in text:
+            text = re.sub("{0}([^{0}]*){0}".format(re.escape(given.esc)), unescaped, text)
+        return "" if text == '""' else text.strip()
+
+    def components(repeat: Any) -> dict[int, str]:
+        return dict(enumerate(map(plain, [repeat] if isinstance(repeat, str) else repeat), start=1))
+
+    fields = {at: list(map(components, field)) for at, field in enumerate(given) if any(field)}
+    return Segment(fields[0][0][1], fields)
+
+
+def _decoded(content: bytes, codec: str) -> str:
     """Valid UTF-8 is read as such, as an engine that converts a message may leave its MSH-18."""
-    for tried in ("utf_8", codec or "utf_8"):
+    for tried in ("utf_8", codec):
         with suppress(LookupError, ValueError):
             return content.decode(tried, "replace" if tried == "cp1252" else "strict")
     raise Fault("MSH-18", f"the message is not {shown(codec)} text. Name it with --encoding.")

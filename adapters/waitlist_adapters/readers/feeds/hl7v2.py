@@ -112,7 +112,7 @@ def _merge(about: Segments, event: str, system: str | None, place: Place) -> tup
 
 def _patient_id(segment: Segment, field: int, system: str | None, place: Place) -> str:
     """The identifier that `system` assigned, or else the record number, or the only one."""
-    given = [each for each in segment.repeats(field) if each.get(1)]
+    given = [each for each in segment.fields.get(field, ()) if each.get(1)]
     if system:
         chosen = [each for each in given if system in each.get(4, "").split("&")]
     else:
@@ -133,9 +133,9 @@ def _orders(segments: Segments, laboratory_event: str) -> Iterator[Segments]:
         yield from _groups(segments, "OBR")
     else:  # an order starts at its ORC, if it has one, and else at its OBR
         order: list[Segment] = []
-        for segment in segments:
+        for segment in segments[1:]:
             if segment.kind in ("ORC", "OBR") and not (order and order[-1].kind == "ORC"):
-                yield order
+                yield from filter(None, [order])
                 order = []
             order.append(segment)
         yield order
@@ -185,6 +185,7 @@ def _reports(order: Segments, header: Segment, patient_id: str, feed: Feed) -> I
         yield from (attrs.evolve(common, names=[lab]) for lab in LABS)
 
     first_of_test: dict[str, str] = {}
+    timed = bool(_first(order, "SPM")(17))
     measured = {result(3) for result in results if _NUMBER.match(_value(result)[1])}
     for result in results:
         in_words = result(2) in ("ST", "TX", "FT") and not _NUMBER.match(result(5))
@@ -193,7 +194,7 @@ def _reports(order: Segments, header: Segment, patient_id: str, feed: Feed) -> I
         elif result(11) in _NO_RESULT:
             feed.leave_out("tests that were not asked for")
         else:
-            report = _report(result, common, timed=bool(_first(order, "SPM")(17)))
+            report = _report(result, common, timed=timed)
             which = f"{result(3)}/{result(4)}/{result(14)}"
             first = first_of_test.setdefault(feed.test_name(report) or result(3), which)
             if common.panel and (first != which or result(4) not in ("", "1")):

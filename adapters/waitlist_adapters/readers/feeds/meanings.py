@@ -33,9 +33,16 @@ class Meanings:
     rules: TableContract
     #: "us" or "si", if the user has said how values with no unit are given.
     units: str | None
+    _tests: dict[object, Test | None] = attrs.field(factory=dict, init=False)
 
     def test(self, report: Report) -> Test | None:
         """What was measured, or None if nothing suggests one of the labs."""
+        words = report.loincs, report.local_codes, report.names
+        if words not in self._tests:
+            self._tests[words] = self._test(report)
+        return self._tests[words]
+
+    def _test(self, report: Report) -> Test | None:
         both = " ".join([*report.loincs[:1], *report.names[:1]])
         labels = (both, *report.loincs, *report.local_codes, *report.names)
         if said := self._said("test", labels):
@@ -129,7 +136,8 @@ class Meanings:
         raise Fault(lab, f"{shown(value)} has no unit. Give one, or pass --units.", answers)
 
     def _stated_specimen(self, report: Report, test: Test) -> str | None:
-        given = report.specimens or report.several_specimens
+        if not (given := report.specimens or report.several_specimens):
+            return None
         words = [word for word in given if not vocabulary.is_unknown(word)]
         whole, meant = " / ".join(words), set(map(terminology.specimen_of, words)) - {None}
         if report.several_specimens and test.specimen and meant - {OTHER_SPECIMEN}:

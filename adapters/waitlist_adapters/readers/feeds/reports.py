@@ -40,7 +40,12 @@ class Fault(ValueError):
 
 
 def _words(given: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(tidy(word[:200]) for word in given if word))
+    return _tidied(tuple(given)) if given else ()
+
+
+@lru_cache(maxsize=4096)
+def _tidied(words: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(tidy(word[:200]) for word in words if word))
 
 
 @attrs.frozen(kw_only=True)

@@ -1,5 +1,7 @@
 """What a specimen is: serum or plasma, whole blood, or something that no score uses."""
 
+from functools import lru_cache
+
 from waitlist.domain.vocabulary.spelling import phrase, tidy
 from waitlist_adapters.readers.terminology.terms import by_term, split, terms
 
@@ -92,6 +94,7 @@ _OF_AN_ORDER = (
 )
 
 
+@lru_cache(maxsize=4096)
 def specimen_of(text: str) -> str | None:
     """What a specimen's code or description means, if all of it is known and agrees."""
     if coded := _CODES.get(tidy(text).upper()):
@@ -116,5 +119,6 @@ def may_name_fluid(text: str) -> bool:
     return bool(_terms_of_order(text) - _NAMES_BLOOD)
 
 
-def _terms_of_order(text: str) -> set[str]:
-    return set(split(phrase(text[:200]).split(), _OF_AN_ORDER)[0])
+@lru_cache(maxsize=4096)
+def _terms_of_order(text: str) -> frozenset[str]:
+    return frozenset(split(phrase(text[:200]).split(), _OF_AN_ORDER)[0])
