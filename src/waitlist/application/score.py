@@ -17,7 +17,7 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.flags import as_flags, data_quality_flags
 from waitlist.domain.forecast import (
     PUBLISHED_DAYS,
-    Chances,
+    IncidenceByOutcome,
     chance_columns,
     published_chances,
 )
@@ -57,7 +57,7 @@ class Forecasts:
     identities: Table
     candidates: Table
     inputs: Table
-    chances: Chances
+    chances: IncidenceByOutcome
     days: tuple[int, ...]
 
     @property
