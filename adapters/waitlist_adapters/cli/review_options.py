@@ -84,7 +84,9 @@ def print_view(rows: "Table", row_format: str, brief: str) -> None:
         own = ["patient_id"] * (rows["patient_id"] == rows["listing_id"]).all().item()
         empty = set(rows.names) - {*filled(rows), "meld3", "flags"}
         rows = rows.select(["listing_id", *_WHO, *rows.names]).drop(*own, *empty)
-    print_rows(rows, row_format, brief="|".join(["listing_id", *_WHO, "meld3", "status", brief]))
+    print_rows(
+        rows, row_format, brief="|".join(["listing_id", *_WHO, "meld3", "status", "flags", brief])
+    )
 
 
 def rules_of(given: dict[str, Any]) -> "ReviewRules":

@@ -10,7 +10,6 @@ from typing import Any
 import click
 
 from waitlist.domain.errors import InvalidValue, MissingExtra
-from waitlist.domain.extract import CARRIED_OVER
 from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts
 
@@ -235,6 +234,8 @@ def database() -> None:
 @options.db
 def upgrade(db: str) -> None:
     """Bring the database to this version's format, or create it."""
+    from waitlist.domain.extract import CARRIED_OVER
+
     centre = options.open_centre(db)
     before, after = centre.upgrade()
     click.echo(f"The database is {'already' if before == after else 'now'} in format {after}.")
