@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from tests.adapters.readers.feeds.test_fhir import observation
 from tests.adapters.readers.support import SAMPLES, column, dated, facts
 from waitlist.domain.errors import BadInput
-from waitlist.domain.fields import LAB_FIELDS
+from waitlist.domain.fields import LAB_FIELDS, recorded
 from waitlist.record.unstored import without_store
 
 quick = settings(
@@ -80,7 +80,9 @@ def test_a_damaged_file_is_refused_or_gives_plausible_values(read, data, name, s
 
     with contextlib.suppress(BadInput):
         updates = read(text, skip_bad=skip_bad).updates
-        assert not any(lab.implausible(updates.get(lab.name)).any() for lab in LAB_FIELDS.values())
+        assert not any(
+            lab.implausible(recorded(updates, lab.name)).any() for lab in LAB_FIELDS.values()
+        )
 
 
 any_json = st.recursive(

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from waitlist.domain.fields import recorded
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.table import DATE, TEXT, Bools, Dates, Ints, Table, Texts, is_missing, pick
+from waitlist.domain.table import Bools, Dates, Ints, Table, Texts, is_missing, pick
 from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED
 from waitlist_adapters.readers.centre import statuses
 from waitlist_adapters.readers.centre.headers import role_of
@@ -79,7 +80,7 @@ def _completed(
     ends, earliest = listing_of(endings, rows), np.full(len(rows), -1)
     for at in np.lexsort((endings["removed_on"], is_missing(endings["outcome"])))[::-1]:
         earliest[ends[at] : ends[at] + 1] = at
-    how = np.where(endings.get("transplanted_elsewhere") == 1, ELSEWHERE, endings["outcome"])
+    how = np.where(recorded(endings, "transplanted_elsewhere") == 1, ELSEWHERE, endings["outcome"])
     ended_on = pick(endings["removed_on"], earliest)
     outcome = np.where(is_missing(outcome) & ~(removed_on < ended_on), pick(how, earliest), outcome)
     return outcome, np.where(np.isnat(removed_on), ended_on, removed_on)
@@ -119,11 +120,11 @@ def endings_apart(table: CentreTable) -> dict[str, np.ndarray]:
 def listing_of(rows: Table, listings: Table) -> Ints:
     """For each ending, the latest of its owner's listings that began by then; or -1."""
     found = np.full(len(rows), -1)
-    order = np.argsort(listings.get("listed_on", DATE), kind="stable").tolist()
+    order = np.argsort(recorded(listings, "listed_on"), kind="stable").tolist()
     for name in (name for name in reversed(OWNERS) if name in rows and name in listings):
         owned: dict[str, list[int]] = {}
         for listing in order:
-            owned.setdefault(listings.get(name, TEXT)[listing], []).append(listing)
+            owned.setdefault(listings[name][listing], []).append(listing)
         for row, (owner, day) in enumerate(zip(rows[name], rows["removed_on"], strict=True)):
             theirs = owned.get(owner, ()) if owner else ()
             begun = [one for one in theirs if listings["listed_on"][one] <= day]

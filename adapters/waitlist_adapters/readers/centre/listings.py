@@ -14,12 +14,14 @@ from waitlist.domain.fields import (
     PERSONAL_FIELDS,
     STATUS_FIELDS,
     UPDATE_FIELDS,
+    recorded,
 )
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
     DATE,
+    NUMBER,
     TEXT,
     Column,
     Ints,
@@ -79,7 +81,7 @@ def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
         rows = rows.assign(listed_on=np.where(np.isnat(listed_on), first, listed_on))
     table.require("listed_on", rows["listed_on"])
 
-    endings = elsewhere.take(~np.isnat(elsewhere.get("removed_on", DATE)))
+    endings = elsewhere.take(~np.isnat(recorded(elsewhere, "removed_on")))
     rows, state = with_endings(table, _with_details(rows, elsewhere.drop(*_ENDING)), endings)
     _check_bodies(table, rows)
     values = _values(table, rows, state)
@@ -99,7 +101,7 @@ def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) ->
     """Join the rows of each listing. They may leave blanks, but not disagree."""
     if not len(listings):
         return listings.drop(SAYS_WAITING)
-    by_patient = listings["listing_id"] == listings.get("patient_id", TEXT)
+    by_patient = listings["listing_id"] == recorded(listings, "patient_id")
     relisted = listings.assign(day=np.where(by_patient, listings["listed_on"], blank(1, DATE)))
     groups = group_numbers(relisted, ["listing_id", "day"])
     repeated, disputed = groups != np.arange(len(groups)), np.zeros(len(listings), dtype=bool)
@@ -121,10 +123,12 @@ def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) ->
     if count_repeats:
         problems.left_out[REPEATED_ROWS] += int((repeated & ~doubtful).sum())
     listings = coalesce(listings, groups).take(~doubtful[~repeated])
-    waiting = (listings.get(SAYS_WAITING) == 1) & is_missing(listings.get("outcome", TEXT))
+    waiting = (listings.completed({SAYS_WAITING: NUMBER})[SAYS_WAITING] == 1) & is_missing(
+        recorded(listings, "outcome")
+    )
     if waiting.any():
         listings = listings.assign(
-            outcome=np.where(waiting, WAITING, listings.get("outcome", TEXT))
+            outcome=np.where(waiting, WAITING, recorded(listings, "outcome"))
         )
     return listings.drop(SAYS_WAITING)
 
@@ -149,20 +153,20 @@ def _with_details(rows: Table, details: Table) -> Table:
         named = coalesce(named, group_numbers(named, [owner]))
         row = positions(rows[owner], named[owner])
         for name, column in named.drop(*OWNERS, *PLACE).columns.items():
-            own = rows.get(name, column.dtype)
+            own = rows.completed({name: column.dtype})[name]
             rows = rows.assign(**{name: np.where(is_missing(own), pick(column, row), own)})
     if "birth_year" in rows:
         year = rows["listed_on"].astype("datetime64[Y]").astype(np.int64) + 1970
-        unknown = np.isnan(rows.get("age")) & np.isnat(rows.get("birth_date", DATE))
-        rows = rows.assign(age=np.where(unknown, year - rows["birth_year"], rows.get("age")))
+        unknown = np.isnan(recorded(rows, "age")) & np.isnat(recorded(rows, "birth_date"))
+        rows = rows.assign(age=np.where(unknown, year - rows["birth_year"], recorded(rows, "age")))
     return rows.drop("birth_year")
 
 
 def _check_bodies(table: CentreTable, rows: Table) -> None:
-    age = days_between(rows.get("birth_date", DATE), rows["listed_on"]) / DAYS_PER_YEAR
+    age = days_between(recorded(rows, "birth_date"), rows["listed_on"]) / DAYS_PER_YEAR
     ages = LISTING_FIELDS["age"]
     table.sheet["birth_date"].flag(ages.implausible(age), f"gives an age outside {ages.limits}.")
-    heights = rows.get("height_cm")[np.fmax(age, rows.get("age")) >= 18]
+    heights = recorded(rows, "height_cm")[np.fmax(age, recorded(rows, "age")) >= 18]
     if (heights < _SHORTEST_ADULTS_CM).sum() > (heights >= _SHORTEST_ADULTS_CM).sum():
         table.sheet["height_cm"].refuse(
             f"most adults are under {_SHORTEST_ADULTS_CM} cm. "
@@ -206,7 +210,7 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Extract:
         current |= latest
         declared = tuple(table.reading.contract.current)
         current |= {name: undated.pop(name) for name in [*undated] if name.startswith(declared)}
-    ended = ~np.isnat(rows.get("removed_on", DATE))
+    ended = ~np.isnat(recorded(rows, "removed_on"))
     snapshot = Table(current).blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], ended)
     return attrs.evolve(
         part,

@@ -13,6 +13,7 @@ from waitlist.domain.fields import (
     EXCEPTION_UNTIL,
     LABS,
     UPDATE_FIELDS,
+    recorded,
 )
 from waitlist.domain.result import Status
 from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, blank, run_starts
@@ -173,7 +174,7 @@ def _withdrawn(table: CentreTable) -> Extract:
 
 def _in_order(table: CentreTable, rows: Table, active: Floats) -> Column:
     """The rows from first to last. Changes of one moment follow the file, if it runs one way."""
-    owner, moment = group_numbers(rows, OWNERS), seconds_of(rows["date"], rows.get("second"))
+    owner, moment = group_numbers(rows, OWNERS), seconds_of(rows["date"], recorded(rows, "second"))
     by_owner = np.argsort(owner, kind="stable")
     steps = np.diff(moment[by_owner])[~run_starts(owner[by_owner])[1:]]
     forwards, backwards = not (steps < 0).any(), not (steps > 0).any()

@@ -156,7 +156,7 @@ def filled(table: Table, fallback: Table) -> Table:
     for name, other in fallback.columns.items():
         value = name.removesuffix("_bound")
         lacking = is_missing(table[value]) if value in table else None
-        own = table.get(name, other.dtype)
+        own = table.completed({name: other.dtype})[name]
         columns[name] = other if lacking is None else np.where(lacking, other, own)
     return table.assign(**columns)
 

@@ -8,7 +8,8 @@ import attrs
 import numpy as np
 
 from waitlist.domain.extract import Extract
-from waitlist.domain.table import DATE, TEXT, Table, is_missing, positions
+from waitlist.domain.fields import recorded
+from waitlist.domain.table import DATE, NUMBER, TEXT, Table, is_missing, positions
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import removals, statuses
 from waitlist_adapters.readers.registries.cells import RegistryCells, in_date_order
@@ -148,7 +149,7 @@ def assemble(
     )
     listings = _with_hcc(_with_hcc(extract.listings, extract.updates), approvals)
     updates = extract.updates
-    if len(approvals) and is_missing(history.get("exception")).all():
+    if len(approvals) and is_missing(recorded(history, "exception")).all():
         until = extract.extracted_on or extract.latest_date or approvals["date"].max().item()
         updates = Table.concat([updates, exception_updates(approvals, until)])
     if registered:
@@ -195,7 +196,7 @@ def _opened_by(first_status: Table, history: Table) -> Table:
     rows = on_first_day[first]
 
     facts = first_status.drop("listing_id", "date")
-    columns = {name: history.get(name).copy() for name in facts.names}
+    columns = {name: history.completed({name: NUMBER})[name].copy() for name in facts.names}
     for name, values in filled(Table(columns).take(rows), facts.take(opened)).columns.items():
         columns[name][rows] = values
     history = history.assign(**columns)
@@ -208,11 +209,11 @@ def _opened_by(first_status: Table, history: Table) -> Table:
 
 def _with_hcc(listings: Table, rows: Table) -> Table:
     """An exception for HCC shows the cancer at listing only if it was in force by then."""
-    rows = rows.take(rows.get(statuses.HCC_EXCEPTION) == 1)
+    rows = rows.take(rows.completed({statuses.HCC_EXCEPTION: NUMBER})[statuses.HCC_EXCEPTION] == 1)
     if not len(rows) or not len(listings):
         return listings
     listing = positions(rows["listing_id"], listings["listing_id"])
-    hcc = listings.get("hcc").copy()
+    hcc = recorded(listings, "hcc").copy()
     hcc[listing[(listing >= 0) & (rows["date"] <= listings["listed_on"][listing])]] = 1
     return listings.assign(hcc=hcc)
 

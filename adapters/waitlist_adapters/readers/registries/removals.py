@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 
 from waitlist.domain.errors import BadInput
+from waitlist.domain.fields import recorded
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
@@ -135,7 +136,7 @@ def other_organs_awaited(listings: Table, others: Table) -> tuple[Bools, Bools]:
     `others` has the `patient_id`, `organ`, `listed_on` and `removed_on` of those registrations.
     """
     everyone = Table.concat([listings.select(["patient_id", "listed_on"]), others])
-    matched = positions(listings.get("patient_id", TEXT), others["patient_id"]) >= 0
+    matched = positions(recorded(listings, "patient_id"), others["patient_id"]) >= 0
     kidney, other = np.zeros((2, len(listings)), dtype=bool)
     for row, own in _same_person(everyone, matched):
         day, own = everyone["listed_on"][row], own[own >= len(listings)]
@@ -147,7 +148,7 @@ def other_organs_awaited(listings: Table, others: Table) -> tuple[Bools, Bools]:
 
 def _same_person(listings: Table, chosen: Bools) -> Iterator[tuple[int, Ints]]:
     """Each chosen row, with the other rows of its person."""
-    person = listings.get("patient_id", TEXT)
+    person = recorded(listings, "patient_id")
     rows = np.flatnonzero(chosen & ~is_missing(person[: len(chosen)]))
     rows_of = defaultdict(list)
     for row in np.flatnonzero(positions(person, person[rows]) >= 0).tolist():

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 
 from waitlist.domain import vocabulary
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LAB_NOTES, LABS
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LAB_NOTES, LABS, recorded
 from waitlist.domain.moments import UNTIMED
 from waitlist.domain.table import NUMBER, Bools, Floats, Table, factorize, is_missing, run_starts
 from waitlist_adapters.readers.dates import read_times
@@ -93,9 +93,11 @@ def _sequence(cells: RegistryCells, columns: HistoryColumns) -> Floats:
 
 def in_order(rows: Table) -> Table:
     """By listing and time. Of rows with one moment, a period that has not ended comes last."""
-    second = np.nan_to_num(rows.get("second"), nan=UNTIMED)
+    second = np.nan_to_num(recorded(rows, "second"), nan=UNTIMED)
     listing = factorize(rows["listing_id"])[0]
-    order = np.lexsort((rows.get(SEQUENCE), second, rows["date"], listing))
+    order = np.lexsort(
+        (rows.completed({SEQUENCE: NUMBER})[SEQUENCE], second, rows["date"], listing)
+    )
     return rows if (np.diff(order) == 1).all() else rows.take(order)
 
 
@@ -111,7 +113,11 @@ def without_repeated_labs(rows: Table) -> Table:
     same as before is a new draw only where the row shows no other reason for being there.
     """
     others = [STATUS, ANNOUNCES_OUTCOME, "exception", "dialysis"]
-    explained = ~_as_before(rows, others) | (rows.get(EDITED) == 1) | _as_before(rows, ["date"])
+    explained = (
+        ~_as_before(rows, others)
+        | (rows.completed({EDITED: NUMBER})[EDITED] == 1)
+        | _as_before(rows, ["date"])
+    )
     repeated = explained & _as_before(rows, ["listing_id", *LABS])
     blanked = dict.fromkeys([*LABS, *_BOUNDS], repeated) | {
         "dialysis": repeated & _as_before(rows, ["dialysis"])
