@@ -103,7 +103,7 @@ class Facts(Protocol):
         """The date of a source's latest import."""
 
     def held(self, source: str) -> Table:
-        """The rows and questions of a source that wait for an answer, as `Store.held` gives them."""
+        """A source's rows in the columns of `Store.held`, with those that were discarded."""
 
     def hold(self, source: str, rows: Table, settled: Ints) -> None:
         """Add some rows to those, and take away the ones whose `id` is `settled`."""

@@ -1,8 +1,8 @@
 """The rule for which versions of a result or an event stand.
 
 Two statements are versions of one thing if they share the source's identifier, or, where either has
-none, if they are of one listing, test and moment. The later version stands. docs/reference/record.md
-works an example of each sentence here.
+none, if they are of one listing, test and moment. The later version stands. The
+manual works some examples, in docs/reference/record.md.
 """
 
 from collections import defaultdict
@@ -130,7 +130,7 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
         for one, other in combinations(group, 2)
     )
     for place, later in enumerate(group):
-        recodes = later.status is Status.CORRECTED or (later.number or 0) > 1
+        recodes = later.status in (Status.CORRECTED, Status.CANCELLED) and not names_a_panel
         withdrawn_next = any(
             version.status is Status.CANCELLED and version.patient == later.patient
             for version in group[place + 1 :]
@@ -139,7 +139,7 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
             earlier: _differences(later, earlier)
             for earlier in group[:place]
             if earlier not in replaced
-            and (later.test in (earlier.test, None) or (recodes and not names_a_panel))
+            and (later.test in (earlier.test, None) or recodes or _outnumbers(later, earlier))
             and _may_replace(later, earlier, withdrawn_next)
         }
         fewest = min([*differences.values(), 1])
