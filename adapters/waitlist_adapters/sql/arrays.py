@@ -49,7 +49,7 @@ def read_numbers(arrays: Texts, width: int) -> tuple[Floats, Ints]:
     parsed = simdjson.Parser().parse(text)
     counts = np.fromiter(map(len, parsed), np.int64, len(arrays))  # type: ignore[arg-type]
     cells = np.frombuffer(parsed.as_buffer(of_type="d"), NUMBER)  # type: ignore[union-attr]
-    cells = np.where(cells.view(np.int64) == _BITS_OF_NO_NUMBER, np.nan, cells)
+    np.putmask(cells, cells.view(np.int64) == _BITS_OF_NO_NUMBER, np.nan)
     return cells.reshape(counts.sum(), width), counts
 
 

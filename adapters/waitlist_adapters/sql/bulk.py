@@ -7,6 +7,7 @@ from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
+import attrs
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
@@ -68,31 +69,47 @@ def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) 
 
 
 def joined(parts: Iterable[Table], fetched: int = 0) -> Table:
-    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow.
+    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow."""
+    stack = Stack(fetched)
+    for part in parts:
+        stack.add(part)
+    return stack.table
 
-    `fetched` is about how many rows of the database the parts come from, if that is known.
-    """
-    parts = iter(parts)
-    first = next(parts)
-    if (second := next(parts, None)) is None:
-        return first
-    columns: dict[str, Column] = {}
-    filled = room = 0
-    for done, part in enumerate(filter(len, chain([first, second], parts)), start=1):
-        end = filled + len(part)
+
+@attrs.define(eq=False)
+class Stack:
+    """A table that grows by parts, each of which is copied into spare room."""
+
+    #: About how many rows of the database the parts come from, if that is known.
+    fetched: int = 0
+    #: The first rows of each column are filled, and the rest are room.
+    _columns: dict[str, Column] = attrs.field(init=False, factory=dict)
+    _filled: int = attrs.field(init=False, default=0)
+    _added: int = attrs.field(init=False, default=0)
+
+    @property
+    def table(self) -> Table:
+        return Table(self._columns).take(slice(self._filled))
+
+    def add(self, part: Table) -> None:
+        filled, end, room = self._filled, self._filled + len(part), len(Table(self._columns))
+        if not filled and (len(part) or not self._columns):
+            self._columns, self._filled, self._added = dict(part.columns), end, 1
+        if not filled or not len(part):
+            return
+        self._added += 1
         if end > room:
-            room = int(end * max(2, _SPARE * fetched / (done * _FETCHED)))
-            columns = {name: _with_room(column[:filled], room) for name, column in columns.items()}
+            room = int(end * max(2, _SPARE * self.fetched / (self._added * _FETCHED)))
+            self._columns = {n: _with_room(c, room) for n, c in self.table.columns.items()}
+        columns = self._columns
         for name in dict.fromkeys([*columns, *part.names]):
             if name not in columns:
-                dtype = part[name].dtype
-                columns[name] = _with_room(blank(filled, dtype) if filled else part[name][:0], room)
+                columns[name] = _with_room(blank(filled, part[name].dtype), room)
             values = part[name] if name in part else blank(len(part), columns[name].dtype)
             if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
                 columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
             columns[name][filled:end] = values
-        filled = end
-    return Table({name: column[:filled] for name, column in columns.items()}) if filled else first
+        self._filled = end
 
 
 def _with_room(column: Column, length: int) -> Column:

@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import Any
 
 import attrs
 import numpy as np
@@ -114,15 +115,16 @@ def _encoded(of_one_batch: Statements, layouts: Mapping[str, Layout]) -> Table:
 
 def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
     """Those that are filed under some keys, each kind in order of `serial`."""
-    parts: dict[str, list[Table]] = defaultdict(list)
-    blanks: dict[str, dict[str, np.dtype]] = defaultdict(dict)
+    # Most listings have a row of two kinds or more.
+    stacks: dict[str, bulk.Stack] = defaultdict(lambda: bulk.Stack(2 * len(keys)))
+    blanks: dict[str, dict[str, np.dtype[Any]]] = defaultdict(dict)
     for stored in bulk.chunks(connection, _OF_KEYS, keys=keys):
         for kind, layout, rows in _by_layout(connection, stored):
-            parts[kind].append(layout.decode(rows))
+            stacks[kind].add(layout.decode(rows))
             blanks[kind] |= {name: _DTYPES[type_name] for name, type_name in layout.blank}
     found = {}
-    for kind in list(parts):
-        rows = Table.concat(parts.pop(kind))
+    for kind in list(stacks):
+        rows = stacks.pop(kind).table
         found[kind] = rows.sorted_by(rows["serial"]).completed(blanks[kind])
     return Statements(**found)
 
@@ -131,10 +133,12 @@ def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[str, 
     """Some stored rows, in groups that have one kind and one layout."""
     if not len(stored):
         return
-    documents = map(_documents(connection, distinct(stored["batch"])).get, stored["batch"].tolist())
-    codes, pairs = factorize(zip(stored["kind"], documents, strict=True))
-    for code, (kind, text) in enumerate(pairs):
-        yield kind, _layout_in(text, kind), stored.take(codes == code)
+    documents = _documents(connection, distinct(stored["batch"]))
+    codes, kinds = factorize(stored["kind"])
+    for text in dict.fromkeys(documents.values()):
+        alike = np.isin(stored["batch"], [n for n in documents if documents[n] == text])
+        for code in distinct(codes[alike]).tolist():
+            yield kinds[code], _layout_in(text, kinds[code]), stored.take(alike & (codes == code))
 
 
 def _documents(connection: sa.Connection, numbers: Ints) -> dict[int, str]:

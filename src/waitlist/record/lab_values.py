@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 
 from waitlist.domain.fields import LABS
+from waitlist.domain.moments import moment_of
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import DATE, TEXT, Bools, Table
 from waitlist.record.fingerprints import among, fingerprints
@@ -57,7 +58,14 @@ def placed(values: Table, register: Register) -> Table:
     return values.take(row).assign(key=register.listings["key"][listing])
 
 
+def in_doubt(panels: Table, updates: Table) -> Table:
+    """The filed panels whose labs do not all stand side by side in one of some updates."""
+    names = ["key", "date", "second", *LABS]
+    return panels.take(~among(fingerprints(panels, names), fingerprints(updates, names)))
+
+
 def stand_in(values: Table, updates: Table) -> Bools:
     """Which `placed` values are among those of some updates."""
     names = ["key", "date", "second", "test", "value"]
+    updates = updates.take(among(moment_of(updates), moment_of(values)))
     return among(fingerprints(values, names), fingerprints(lab_values(updates), names))

@@ -46,8 +46,9 @@ class Stored:
             return cls._related(facts, source, said, names, said.filed_under)
         register = Register(facts.listings(source))
         named = np.zeros(len(register.listings), dtype=bool)
-        for _, rows in said if len(named) else ():
-            named[register.patient_number[register.pairs(rows)[1]]] = True
+        for _, rows in said:
+            if not named[register.patient_number].all():
+                named[register.patient_number[register.pairs(rows)[1]]] = True
         keys = register.listings["key"][named[register.patient_number]]
         return cls(facts, source, register, facts.statements(keys), keys, is_whole=True)
 

@@ -14,8 +14,7 @@ from waitlist.domain.moments import moment_of
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems, ReadNotes
 from waitlist.domain.table import Ints, Table, distinct, is_missing, run_starts, unequal
-from waitlist.record.changes import Changes
-from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.lab_values import in_doubt, placed, stand_in, stated_values
 from waitlist.record.revision import Arrival, Revision
 
 _MOST_NAMED = 20
@@ -160,14 +159,15 @@ def summarise(
 ) -> ImportSummary:
     """The summary of an import that has not been stored yet."""
     changes, manifest = revision.changes, revision.manifest
-    register, told = changes.after.register, revision.new + arrival.repeated
+    register, told = changes.after.register, (revision.new, arrival.repeated)
 
     def names(keys: Ints) -> tuple[str, ...]:
         return tuple(register.listings["listing_id"][register.rows_of(keys)].tolist())
 
     new, changed = int(changes.is_new.sum()), int((~changes.is_new).sum())
     unchanged = int((~np.isin(distinct(revision.listing_keys), changes.listings["key"])).sum())
-    fresh, dated = changes.moments["is_new"].astype(bool), (told.panels, told.results, told.entries)
+    fresh = changes.moments["is_new"].astype(bool)
+    dated = [rows for some in told for rows in (some.panels, some.results, some.entries)]
     stated = distinct(*(moment_of(rows)[rows["key"] > 0] for rows in dated if len(rows)))
     former = recorded(changes.listings, FORMER_IDS)
     merged = unequal(former, recorded(changes.was, FORMER_IDS)) & ~is_missing(former)
@@ -179,7 +179,7 @@ def summarise(
             int(fresh.sum()),
             int((~fresh).sum()),
             max(len(stated) - len(fresh), 0),
-            _overruled_values(arrival, changes),
+            _overruled_values(arrival, revision),
         ),
         events=len(changes.events),
         withdrawn=int(changes.moments["lost"].sum()) + _withdrawn_facts(revision),
@@ -200,7 +200,7 @@ def summarise(
 
 def _keys_named(arrival: Arrival, revision: Revision) -> Ints:
     """A statement is filed under its patient's first listing, and may concern a later one."""
-    register, filed = revision.changes.after.register, revision.new + arrival.repeated
+    register, filed = revision.changes.after.register, (*revision.new, *arrival.repeated)
     keys = distinct(*(rows["key"][run_starts(rows["key"])] for _, rows in filed))
     rows = register.rows_of(keys)
     theirs = np.isin(register.patient_number, register.patient_number[rows[rows >= 0]])
@@ -228,12 +228,14 @@ def _overruled_listings(arrival: Arrival, revision: Revision) -> int:
     return int((differs & np.isnan(standing["merged_into"])).sum())
 
 
-def _overruled_values(arrival: Arrival, changes: Changes) -> int:
+def _overruled_values(arrival: Arrival, revision: Revision) -> int:
     """At how many moments a lab that it gives does not then stand."""
+    changes = revision.changes
     if not len(changes.before.updates):
         return 0
     keys = changes.after.listings["key"]
-    told = arrival.new + arrival.repeated.where(lambda rows: np.isin(rows["key"], keys))
+    told = revision.new + arrival.repeated.where(lambda rows: np.isin(rows["key"], keys))
+    told = attrs.evolve(told, panels=in_doubt(told.panels, changes.after.updates))
     values = placed(stated_values(told).drop("key"), changes.after.register)
     if not len(values):
         return 0

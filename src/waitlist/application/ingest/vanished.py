@@ -14,6 +14,7 @@ from waitlist.domain.table import (
     DATE,
     TEXT,
     Bools,
+    Dates,
     Ints,
     Table,
     distinct,
@@ -126,11 +127,8 @@ def _has_another_version(values: Table, arrival: Arrival) -> Bools:
         return among(fingerprints(values, names), fingerprints(rows, names))
 
     register, new = arrival.stored.register, arrival.new
-    told = (new + arrival.repeated).where(
-        lambda rows: np.isin(recorded(rows, "date"), values["date"])
-    )
-    given = Table.concat([lab_values(told.panels), told.results]).drop("key")
-    found = share(placed(given, register), ["key", "date", "second", "test"])
+    given = _given_on(values["date"], new)
+    found = share(placed(given, register), _SAME_PLACE)
     if "reference" in values:
         found |= share(new.results, ["reference"]) & ~is_missing(values["reference"])
     if "patient_id" in given and (newcomers := Statements(new.listings, merges=new.merges).names):
@@ -138,7 +136,18 @@ def _has_another_version(values: Table, arrival: Arrival) -> Bools:
         renumbered = positions(given["patient_id"], np.array(list(newcomers), TEXT)) >= 0
         renumbered &= register.place_of(given) < 0
         found |= share(given.take(renumbered), ["date", "second", "test", "value"])
+    if not found.all():  # only now, as a dump repeats far more than it adds
+        repeated = _given_on(values["date"][~found], arrival.repeated)
+        found |= share(placed(repeated, register), _SAME_PLACE)
     return found
+
+
+_SAME_PLACE = ["key", "date", "second", "test"]
+
+
+def _given_on(days: Dates, statements: Statements) -> Table:
+    told = statements.where(lambda rows: np.isin(recorded(rows, "date"), days))
+    return Table.concat([lab_values(told.panels), told.results]).drop("key")
 
 
 def _within(rows: Table, period: tuple[date, date]) -> Bools:
