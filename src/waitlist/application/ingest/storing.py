@@ -148,6 +148,7 @@ class Import:
             revision.changes.duplicates["key"],
             held.listing_keys(extract, screen, stored),
         )
+        keys = keys if extract.listings.names else keys[:0]  # a merge on its own is no list
         found = manifests.listed(extract, revision.manifest, keys, stored, self.contract, screen)
         self.contract = found.contract
         if found.manifest.kind is ListKind.WHOLE and self._is_overtaken:
