@@ -5,7 +5,8 @@ import secrets
 from collections.abc import Sequence
 from datetime import datetime
 
-_HEADER = re.compile(rb"(?:^|[\r\n\x0b]|\xef\xbb\xbf)(MSH([^\w\s])[^\w\s]{4,5}\2[^\r\n]*)")
+#: It may follow a line end, MLLP's frame or a byte order mark.
+_HEADER = re.compile(rb"(?:^|[\r\n\x0b\xbf])(MSH([^\w\s])(?:(?!\2)[^\w\s]){4,5}\2[^\r\n]*)")
 _MOST_ERRORS = 10
 #: The longest texts that MSA-3 and ERR-8 take.
 _BRIEF, _FULL = 80, 250

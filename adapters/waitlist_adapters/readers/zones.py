@@ -66,7 +66,7 @@ def on_one_clock(draws: Table, reading: Reading) -> Table:
     rows = np.flatnonzero(_is_zoned(draws))
     if reading.contract.zone is None or not len(rows):
         return draws.drop(OFFSET)
-    written = draws["date"][rows].astype(np.int64) * SECONDS_PER_DAY + draws["second"][rows]
+    written = draws["date"][rows].astype(np.float64) * SECONDS_PER_DAY + draws["second"][rows]
     offsets = _offsets_at(written - draws[OFFSET][rows], zone_named(reading.contract.zone))
     shift = offsets - draws[OFFSET][rows]
     days, seconds = np.divmod(written + shift, SECONDS_PER_DAY)

@@ -100,7 +100,8 @@ def test_a_refused_batch_gets_an_error_for_each_message_and_stores_nothing(clien
 
 def test_only_a_message_of_hl7_from_a_known_sender_is_acknowledged(client):
     assert client.post(MESSAGES[HL7]("BERT-2", 2, DRAWN), HL7, by=None, Accept=HL7).status == 401
-    assert client.post("MSH|^~", HL7, Accept=HL7).status == 422
+    for broken in ("MSH|^~", "MSH||^~\\&|LAB"):
+        assert client.post(broken, HL7, Accept=HL7).status == 422
     assert client.post(row("BERT-2", 2.4, DRAWN), Accept=HL7).json["batch"] == 2
 
 

@@ -84,7 +84,8 @@ def parsed(lines: list[bytes], encoding: str | None = None) -> list[Segment]:
     """The segments of one message that are read. The user's `encoding` overrules its MSH-18."""
     header = lines[0].decode("latin_1")
     marks = header[3 : header.find(header[3:4], 4)]
-    if len(set(marks)) != len(marks) or not re.fullmatch(r"[^\w\s]{4,6}", marks):
+    marks += "&" * (len(marks) == 4)  # the last may be left to its default
+    if len(set(marks)) != len(marks) or not re.fullmatch(r"[^\w\s]{5,6}", marks):
         raise Fault("MSH", "does not declare its separators. Export it again.")
     declared = "".join(header.split(marks[0])[17:18]).partition(marks[2])[0].strip().upper()
     codec = encoding or _CHARACTER_SETS.get(declared, declared)

@@ -27,7 +27,8 @@ class Times:
         written = _time_of_draw(report, rules, counts=counts)
         drawn = moment(written, "collected") if counts else moment_if_readable(written)
         issued, changed = map(moment_if_readable, (report.issued, report.changed))
-        senders = _senders_zone(moment_if_readable(report.sent), zone) or (drawn and drawn.tzinfo)
+        senders = _senders_zone(moment_if_readable(report.sent), zone)
+        senders = senders or (drawn.tzinfo if drawn else None)
         drawn, issued = (_in(senders, when) for when in (drawn, issued))
         if drawn and issued and drawn.tzinfo and issued.tzinfo and issued.time() != time.min:
             issued = issued.astimezone(drawn.tzinfo)

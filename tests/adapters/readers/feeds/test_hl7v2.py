@@ -88,6 +88,7 @@ def test_a_patient_is_known_by_the_record_number(read, refusal):
         (message(order(), result(), mode="Q"), "MSH-11: 'Q' is not a processing id"),
         (message(charset="UNICODE UTF-8", patient="Ü").encode("latin-1"), "MSH-18"),
         (message(charset="KLINGON", patient="Ü").encode("latin-1"), "--encoding"),
+        (PANEL.replace("MSH|", "MSH&"), "does not declare its separators"),
         (PANEL.split("PID")[0], "names no patient"),
         (f"BHS|^~\\&|LAB\r{PANEL}", "is incomplete"),
         (f"BHS|^~\\&|LAB\r{PANEL}BTS|2", "is incomplete"),
