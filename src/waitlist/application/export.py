@@ -9,8 +9,7 @@ import numpy as np
 from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.events import REFERRAL
-from waitlist.domain.fields import recorded
+from waitlist.domain.fields import EVENT_FIELDS, recorded
 from waitlist.domain.history import History
 from waitlist.domain.moments import clock_of, moment_of
 from waitlist.domain.ports.exports import Exports
@@ -57,7 +56,7 @@ def export(
 
 def _updates(history: History, store: Store, today: date) -> Table:
     """What has happened by today. The planned end of a hold, for example, is left out."""
-    updates = _with_decisions(history, store.events(history.listings["key"], kind=REFERRAL.name))
+    updates = _with_events(history, store)
     updates = updates.take(updates["date"] <= np.datetime64(today))
     keys = history.listings.select(["source", "listing_id"]).take(updates["listing"])
     keys = keys.assign(date=updates["date"])
@@ -67,16 +66,19 @@ def _updates(history: History, store: Store, today: date) -> Table:
     return keys.assign(**updates.drop("second").columns)
 
 
-def _with_decisions(history: History, decisions: Table) -> Table:
-    """The updates, and a row for each decision of the meeting, as `ingest` reads them back."""
-    if not len(decisions):
+def _with_events(history: History, store: Store) -> Table:
+    """The updates, and a row for each event that `ingest` reads as a column, such as `referral`."""
+    keys, parts = history.listings["key"], [history.updates]
+    for kind in EVENT_FIELDS:
+        if len(events := store.events(keys, kind=kind)):
+            listing = find_sorted(events["key"], keys)
+            rows = events.select(["date", "second"]).assign(
+                listing=listing, batch=events["said_in"]
+            )
+            parts.append(rows.assign(**{kind: events["text"]}))
+    if len(parts) == 1:
         return history.updates
-    rows = decisions.select(["date", "second"]).assign(
-        listing=find_sorted(decisions["key"], history.listings["key"]),
-        batch=decisions["said_in"],
-        referral=decisions["text"],
-    )
-    updates = Table.concat([history.updates, rows])
+    updates = Table.concat(parts)
     return updates.sorted_by(moment_of(updates.assign(key=updates["listing"])))
 
 

@@ -139,7 +139,7 @@ class ListReview:
             change=as_flags(kinds),
             changed_on=np.select([gone, kinds["new"]], [removed_on, state["listed_on"]], status_on),
             outcome=recorded(history.listings, "outcome"),
-            **{self.risk: pick(self.table[self.risk], positions(keys, now.keys))},
+            **self.table.select([self.risk, "flags"]).pick(positions(keys, now.keys)).columns,
             **_person(state).columns,
             source=state["source"],
             key=keys,
