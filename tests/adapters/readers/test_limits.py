@@ -1,11 +1,13 @@
 """Input past a stated limit is refused before it is parsed."""
 
+import gzip
+import tracemalloc
 import zipfile
 
 import openpyxl
 import pytest
 
-from waitlist_adapters.readers import limits
+from waitlist_adapters.readers import files, limits
 
 HEADER = "listing_id,date,inr\n"
 
@@ -31,6 +33,23 @@ def test_a_huge_file_is_refused_unread(refusal, save):
 )
 def test_text_past_a_limit_is_refused(text, limit, refusal):
     assert limit in refusal(text)
+
+
+def test_a_file_that_unpacks_past_the_limit_is_never_held(refusal, read, save, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_BYTES", 32 * limits.MIB)
+    monkeypatch.setattr(files, "_HELD_UNMEASURED", 30)
+    row = "L1,2021-03-02,1\n"
+    small, large = (
+        save(gzip.compress((HEADER + row * n).encode(), 1), f"{n}.gz") for n in (2, 2**21)
+    )
+
+    tracemalloc.start()
+    refused, peak = refusal(large), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert "over the limit of 32 MiB" in refused
+    assert peak < 8 * limits.MIB
+    assert len(read(small).updates) == 1
 
 
 def test_brackets_in_text_are_not_nesting(read):

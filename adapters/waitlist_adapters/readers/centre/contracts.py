@@ -17,7 +17,7 @@ from waitlist_adapters.readers.reading import Reading
 def contract_after(
     tables: Sequence[CentreTable], skipped: Sequence[Binding], reading: Reading
 ) -> Contract:
-    """The contract with an entry for each table, and with what the source first showed of itself."""
+    """The contract with an entry for each table, and the units that the source first showed."""
     contract, options = reading.contract, reading.options
     delivered = [binding.table.name for binding in (*skipped, *(t.binding for t in tables))]
     # What a mapping said under a file's name goes into the entry of the table that it turned out

@@ -1,6 +1,6 @@
 """Reading all of a centre's tables that come together, and joining them into an extract."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
 import attrs
@@ -91,7 +91,7 @@ def _of_table(part: Extract, table: CentreTable) -> Extract:
     dated = {name: rows for name in _DATED if len(rows := getattr(part, name))}
     name = np.array([table.binding.key], dtype=TEXT)
     named = {own: rows.assign(table=name.repeat(len(rows))) for own, rows in dated.items()}
-    return attrs.evolve(part, **named)  # type: ignore[arg-type]
+    return attrs.evolve(part, **named)
 
 
 def _read_merges(table: CentreTable) -> Extract:
@@ -101,7 +101,7 @@ def _read_merges(table: CentreTable) -> Extract:
     return Extract(merges=table.sound({"patient_id": retired, "into": into}))
 
 
-_READERS = {
+_READERS: dict[TableKind | None, Callable[[CentreTable], Extract]] = {
     TableKind.UPDATES: read_updates,
     TableKind.RESULTS: read_updates,
     TableKind.STATUSES: read_statuses,

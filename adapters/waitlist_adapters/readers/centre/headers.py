@@ -1,7 +1,7 @@
 """The role that a header is known by, with the unit and the time that it states."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 
 import attrs
@@ -195,7 +195,7 @@ def _lab(header: str) -> list[Known]:
 
 
 def _without(
-    words: tuple[str, ...], endings: dict[str, tuple[str, ...]]
+    words: tuple[str, ...], endings: Mapping[str, tuple[str, ...]]
 ) -> Iterator[tuple[str, str]]:
     """For each of the phrases that the words have, its meaning and the words that are left."""
     text = f" {' '.join(words)} "

@@ -32,7 +32,7 @@ def joined(bindings: Sequence[Binding], reading: Reading) -> list[Binding]:
 
 
 def _labs_in(dictionary: Binding) -> dict[str, str]:
-    """The name of each code that is a lab or may be one. The contract keeps them for later nights."""
+    """The name of each code that may be a lab. The contract keeps them for later nights."""
     code, test, specimen = (dictionary.columns.get(role) for role in ("code", "test", "specimen"))
     if code is None or test is None:
         return {}

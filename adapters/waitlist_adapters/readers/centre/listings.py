@@ -180,7 +180,8 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Extract:
     by_patient = "listing_id" not in table and "patient_id" in table and _has_dates(table)
     whose = {"patient_id" if by_patient else "listing_id": rows["listing_id"]}
     current, changes = _statuses(table, rows, state, whose)
-    table = table.dropping("inactive")
+    beside_a_status = table.has_any("status", "urgency") and "date" not in table
+    table = table.dropping("inactive", *["active"] * beside_a_status)
     if table.has_any("exception_score", "ends_on"):
         current |= update_values(table, _EXCEPTION)
         table = table.dropping("exception_score", "ends_on", *_EXCEPTION)

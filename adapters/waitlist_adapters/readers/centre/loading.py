@@ -96,7 +96,7 @@ class InputTable:
 
     def _some(self, chosen: Bools, name: str, divider: CellColumn) -> Self:
         """Some of the rows, with only the columns that they fill."""
-        held = None if self.rows.held is None else {}
+        held: dict[int, str] | None = None if self.rows.held is None else {}
         rows = attrs.evolve(self.rows.take(chosen), file=name, held=held, unknown_words=[])
         columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in self.columns]
         filled = [c for c in columns if c.cells.count() and c.header != divider.header]

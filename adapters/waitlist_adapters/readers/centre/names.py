@@ -68,7 +68,8 @@ _OWNER = {
     "hospital|chart|unit id, centre patient id, urn, usubjid; pat|pt id, patient number|no, patid, "
     "person|subject|recipient|participant id, pt code, pid, ptid, unique patient id, patient icn; "
     "nhs|chi id, empi, person source value, subjid",
-    "listing_id": "listing|registration id|ref|key, wl id code; transplant| episode id, summary block id; "
+    "listing_id": "listing|registration id|ref|key, wl id code; "
+    "transplant| episode id, summary block id; "
     "candidate|case|record|study id, listing, id",
     "other_id": "",
     "simulated": "",
@@ -173,8 +174,8 @@ _DRAWN = {
 }
 #: Dates that stand in for the draw's in a table that is all of dated rows.
 _DATED = {
-    "date": f"{_DRAWN['date']}; observation|update|visit|event|status date, timestamp, as of date|; "
-    "lab| result date",
+    "date": f"{_DRAWN['date']}; observation|update|visit|event|status date, timestamp, "
+    "as of date|; lab| result date",
     "time": _DRAWN["time"],
 }
 _RESULT = {
@@ -189,7 +190,7 @@ _RESULT = {
     "unit": "result|reference|lab unit, uom, unit of measure, valueuom, lborresu, "
     "unit source value; units; unit, raw unit, lbstresu",
     "unit_code": "unit concept id",
-    "bound": "comparator, operator, operator concept id, result modifier",
+    "bound": "comparator, operator concept id, result modifier",
     "issued": "lab| result date, reported|verified|authorised|authorized|issued date, storetime",
 }
 _PERIOD = _VOID | {

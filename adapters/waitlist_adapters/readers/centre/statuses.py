@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from waitlist.domain.contract import UNDECIDED
+from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.questions import Question
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Floats, Texts, is_missing
@@ -85,6 +85,10 @@ def state_values(table: CentreTable, said: Texts) -> dict[str, Column]:
     words = _ACTIVE | ({"waiting": 1.0} if marked else {})
     active = np.array([words.get(word) for word in said.tolist()], dtype=NUMBER)
     values = {"active": np.fmin(active, 1 - table.inactive()) if "inactive" in table else active}
+    if "active" in table and table.binding.kind is TableKind.LISTINGS and "date" not in table:
+        stated = table.sheet["active"].meanings("active", NUMBER)
+        wrong = table.disbelieved("active", abs(stated - active) == 1, "status")
+        values["active"] = np.where(wrong | np.isnan(stated), values["active"], stated)
     for name in ("status_1", "exception"):
         if name not in table and table.marks_only_yes(name, shown_now=bool((said == name).any())):
             values[name] = np.where(np.isnan(active), np.nan, said == name)

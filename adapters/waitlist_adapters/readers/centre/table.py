@@ -131,7 +131,7 @@ class CentreTable:
             columns["sex"] = np.array(["M", "F", None], dtype=TEXT)[female]
         if "sex" in names and "meld_sex" in self:
             for_meld = sheet["meld_sex"].meanings("sex")
-            columns["sex"] = np.where(is_missing(for_meld), columns.get("sex"), for_meld)
+            columns["sex"] = np.where(is_missing(for_meld), columns.get("sex", for_meld), for_meld)
         if "dialysis" in names and "cvvhd" in self:  # either one counts in MELD
             columns["dialysis"] = np.fmax(columns.get("dialysis", np.nan), sheet.yes_no("cvvhd"))
         if "active" in names and "active" not in self and "inactive" in self:
@@ -146,7 +146,7 @@ class CentreTable:
         return column.parse(lambda text: _NOT_INACTIVE.get(key(text), 1), NUMBER, blank=0)
 
     def marks_only_yes(self, name: str, *, shown_now: bool) -> bool:
-        """Whether this delivery or the contract shows that a field is marked only where it holds."""
+        """Whether this delivery or the contract shows that a field is marked only if it holds."""
         if shown_now:
             self.settled.yes_only.add(name)
         return shown_now or name in self.binding.rules.yes_only

@@ -11,7 +11,7 @@ import polars as pl
 from waitlist.domain.contract import UNDECIDED
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.questions import Choice, HeldRow, Question
-from waitlist.domain.table import Table
+from waitlist.domain.table import Column, Table
 from waitlist.domain.vocabulary import OTHER_UNIT, divisor
 from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
@@ -88,7 +88,9 @@ def _hold(table: CentreTable, reading: Reading) -> None:
     held = np.isin(rows.lines, list(faults))
     cells = {c.header: c.cells.filter(held).cast(pl.String) for c in table.binding.columns.values()}
     theirs = table.take(np.isin(table.sheet.lines, list(faults))).quietly()
-    placed = {name: theirs.sheet.identifiers(name) for name in OWNERS if name in theirs}
+    placed: dict[str, Column] = {
+        name: theirs.sheet.identifiers(name) for name in OWNERS if name in theirs
+    }
     placed |= {"date": theirs.sheet.dates("date"), "line": theirs.sheet.lines}
     whose = {row.pop("line"): row for row in Table(placed).records()}
     reading.problems.held += [

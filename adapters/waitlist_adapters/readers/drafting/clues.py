@@ -12,13 +12,13 @@ from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.centre.headers import words_of
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
-from waitlist_adapters.readers.drafting.samples import Sample
+from waitlist_adapters.readers.drafting.samples import Sample, has_word
 
 #: Words that show a column or a table to be about somebody else.
 OTHER_PEOPLE = r"donors?|spouse|family|father|mother|caregivers?|relatives?|kin|partner|siblings?"
 #: Words that show it to be about something else: another subject, a plan, or the paperwork.
 OTHER_SUBJECTS = (
-    rf"{OTHER_PEOPLE}|insur\w+|payer|billing|billed|coverage|financ\w+|authori[sz]ation|consent|"
+    r"account|legal|class|insur\w+|payer|billing|billed|coverage|financ\w+|authori[sz]ation|consent|"
     r"research|study|portal|my|mychart|smok\w+|tobacco|alcohol|marital|employ\w+|educat\w+|vaccin\w+|"
     r"medications?|drugs?|anticoag\w+|infusions?|diet|stent|drain|appointments?|phone|address|"
     r"checked|check|index|risk|reviewed|review|screen\w*|planned|expected|next|due|target|goal|"
@@ -62,9 +62,9 @@ class Clue:
     unless: tuple[str, ...] = ()
 
 
-def is_of_something_else(sample: Sample) -> bool:
+def is_of_somebody_else(name: str) -> bool:
     """A "Donor blood type" is not the candidate's, but a "Living donor transplant date" is."""
-    return sample.says(OTHER_SUBJECTS) and not (sample.says("donor") and sample.says("transplant"))
+    return has_word(name, OTHER_PEOPLE) and not has_word(name, "transplants?|listing|candidates?")
 
 
 def dates(sample: Sample) -> bool:
@@ -206,7 +206,8 @@ CLUES = (
     Clue("death_date", "the date of death, which ends listings", _LISTED, DEATH, dates, sure=dates),
     Clue("removed_on", "the date of removal, which ends listings", _LISTED,
          r"removal|off|end|closed|left|out\w*|exit", dates, sure=dates),
-    Clue("vital_status", "whether the patient has died", _LISTED, f"{DEATH}|vital", _anything,
+    Clue("vital_status", "whether the patient has died", _LISTED, f"{DEATH}|vital",
+         lambda sample: not sample.has_dates and (sample.has_flags or not sample.has_numbers),
          _vital, unless=("death_date",)),
     Clue("transplant_date", "the date of transplant, which ends listings", _LISTED,
          "transplant|surgery", dates, unless=_ENDINGS),
@@ -235,7 +236,7 @@ CLUES = (
          "status|state", lambda sample: result_statuses(sample) or sample.says("result|lab"),
          _some_cancelled, result_statuses),
     Clue("unit", "each result's unit", (TableKind.RESULTS,), "unit|uom", _units, _units, _units),
-    Clue("bound", "the < or > of each result", (TableKind.RESULTS,), "sign", _bounds, _bounds,
+    Clue("bound", "the < or > of each result", (TableKind.RESULTS,), "sign|operator", _bounds, _bounds,
          _bounds),
     Clue("valid_until", "when a result was replaced, which leaves out those that have a past date",
          (TableKind.RESULTS,), "valid|until",
@@ -257,5 +258,5 @@ CLUES = (
     Clue("ends_on", "the day on which each period ends", _PERIODS,
          r"end\w*|stop\w*|until|through|expir\w+|renew\w*|lifted|withdr\w+|revo\w+", dates),
     Clue("days", "the length of each period in days", _PERIODS[:2], "days|duration|length",
-         _numbers, unless=("ends_on",)),
+         _numbers, unless=("ends_on", "status", "active")),
 )  # fmt: skip

@@ -9,13 +9,14 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import OTHER_TEST, key
-from waitlist.domain.vocabulary.phrases import REMOVED
+from waitlist.domain.vocabulary.phrases import OPEN_STATUSES, REMOVED
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import known_roles, role_of, unit_in
 from waitlist_adapters.readers.centre.kinds import (
     ANY_LAB,
+    ENDINGS,
     OWNERS,
     QUALIFIERS,
     declines,
@@ -24,7 +25,7 @@ from waitlist_adapters.readers.centre.kinds import (
 )
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
 from waitlist_adapters.readers.drafting import clues
-from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, Clue, is_of_something_else
+from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, OTHER_SUBJECTS, Clue
 from waitlist_adapters.readers.drafting.samples import Sample
 
 Samples = Mapping[CellColumn, Sample]
@@ -37,6 +38,7 @@ _ABBREVIATION = 4
 def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Question]]:
     """A question about each unread column that may matter, with its header."""
     unread = [samples[column] for column in binding.unread if samples[column].counts]
+    unread = [sample for sample in unread if not clues.is_of_somebody_else(sample.header)]
     for sample in unread:
         if question := _about_a_twin(binding, sample) or _about_a_lab(binding, sample):
             unread = [other for other in unread if other is not sample]
@@ -46,29 +48,29 @@ def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Que
         suspects = [sample for sample in unread if _suits(binding, clue, sample, samples)]
         likely = [sample for sample in suspects if _is_likely(binding, clue, sample, samples)]
         if clue.role in binding.lacking and not likely and clue.role != "listed_on":
-            likely = [s for s in suspects if clue.sure(s) and not is_of_something_else(s)]
+            likely = [s for s in suspects if clue.sure(s) and not s.says(OTHER_SUBJECTS)]
         if clue.role in binding.lacking and len(likely) != 1:
             continue
         for sample in likely if len(likely) == 1 else suspects:
             unread.remove(sample)
-            yield (
-                sample.header,
-                _question(binding, sample, clue.role, clue.meaning, likely == [sample]),
-            )
+            unlikely = _is_unlikely(binding, clue, sample, samples)
+            is_so = True if likely == [sample] else False if unlikely else None
+            yield sample.header, _question(binding, sample, clue.role, clue.meaning, is_so)
 
 
 def _question(
-    binding: Binding, sample: Sample, role: str, meaning: str, sure: bool = False
+    binding: Binding, sample: Sample, role: str, meaning: str, is_so: bool | None
 ) -> Question:
-    """Its proposal is to read the column if that is `sure`, or not to if it is of something else."""
+    """Whether a column has a role. `is_so` is the answer to propose, if one is nearly sure."""
     count = sample.column.cells.count()
     label = f"read it as {meaning} (filled in {count:,} of {len(binding.table):,} rows)"
     read = Choice(label, binding.saying(columns={role: sample.header}))
     unread = Choice("do not read it, which changes nothing", binding.saying(ignore=[sample.header]))
-    proposal = read if sure else unread if is_of_something_else(sample) else None
     text = f"{binding.table.name}, {sample.header}: has values such as {sample.examples}."
-    how = "" if proposal else f' To read it, put {role} = "{sample.header}"; if not, {role} = "".'
-    return Question(f"{text} Is it {role}?{how}", (read, unread), proposal)
+    if is_so is not None:
+        return Question(f"{text} Is it {role}?", (read, unread), read if is_so else unread)
+    how = f'To read it, put {role} = "{sample.header}"; if not, {role} = "".'
+    return Question(f"{text} Is it {role}? {how}", (read, unread))
 
 
 def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
@@ -93,37 +95,47 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
 
 def _suits(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
     told = sample.says(clue.words) or clue.role in binding.lacking or clue.tell(sample)
-    if clue.role in ("death_date", "removed_on") and not told and sample.has_dates:
-        meant = [Outcome.DEATH] if clue.role == "death_date" else _ENDED
-        worded = (samples[c] for r, c in binding.columns.items() if r in ("status", "outcome"))
-        return any(_agree(sample, other, meant) for other in worded)
-    return bool(told and clue.fit(sample))
+    return bool(clue.fit(sample) and (told or _is_borne_out(binding, clue, sample, samples)))
 
 
 def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
     """Whether the values leave little doubt, and the header or another column bears them out."""
-    if not clue.sure(sample) or is_of_something_else(sample):
+    if not clue.sure(sample) or sample.says(OTHER_SUBJECTS):
         return False
-    if clue.role == "date" and role_of(sample.header) not in (None, "date"):
-        return False
-    if clue.role == "listed_on" and not sample.says(clue.words):
-        return False
-    if clue.role in ("removed_on", "outcome", "status") and _marks_the_ended(
-        binding, sample, samples
-    ):
-        return True
-    if clue.role in ("removed_on", "death_date") and sample.column.filled.all():
-        return False
-    return is_plain(sample.header, also=clue.words)
+    plain, borne_out = (
+        is_plain(sample.header, also=clue.words),
+        _is_borne_out(binding, clue, sample, samples),
+    )
+    match clue.role:
+        case "removed_on":
+            return borne_out
+        case "death_date":
+            return plain and not sample.column.filled.all()
+        case "listed_on":
+            return plain and sample.says(clue.words)
+        case "date":
+            return plain and role_of(sample.header) in (None, "date")
+    return plain or borne_out
 
 
-def _marks_the_ended(binding: Binding, sample: Sample, samples: Samples) -> bool:
-    """Whether a column and the one beside it agree on exactly which listings have ended."""
-    other = binding.columns.get("status" if sample.has_dates else "removed_on")
-    if other is None:
-        return False
-    dated, worded = (sample, samples[other]) if sample.has_dates else (samples[other], sample)
-    return _agree(dated, worded, _ENDED)
+def _is_unlikely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
+    """Whether the header names another subject, or the column would end listings that are open."""
+    status = binding.columns.get("status")
+    if status and clue.role in ENDINGS and not is_plain(sample.header, also=clue.words):
+        theirs = Sample(status.take(sample.column.filled)).meanings("status")
+        if theirs.intersection(OPEN_STATUSES):
+            return True
+    return sample.says(OTHER_SUBJECTS)
+
+
+def _is_borne_out(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
+    """Whether a column and another agree on exactly which listings have ended, or died."""
+    read = {role: samples[column] for role, column in binding.columns.items()}
+    if clue.role in ("status", "outcome"):
+        return "removed_on" in read and _agree(read["removed_on"], sample, _ENDED)
+    meant = {"death_date": [Outcome.DEATH], "removed_on": _ENDED}.get(clue.role)
+    worded = (read[role] for role in ("status", "outcome") if role in read)
+    return meant is not None and any(_agree(sample, other, meant) for other in worded)
 
 
 def _agree(dated: Sample, worded: Sample, meant: Sequence[str]) -> bool:
@@ -144,7 +156,7 @@ def _about_a_status(binding: Binding, samples: Samples) -> Iterator[tuple[str, Q
             sample = samples[column]
             if tests[other](sample) and not tests[role](sample) and other not in binding:
                 meaning = next(clue.meaning for clue in CLUES if clue.role == other)
-                yield column.header, _question(binding, sample, other, meaning, sure=True)
+                yield column.header, _question(binding, sample, other, meaning, is_so=True)
 
 
 def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
@@ -167,7 +179,7 @@ def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
 
 
 def _about_a_lab(binding: Binding, sample: Sample) -> Question | None:
-    """Numbers under a header that resembles a lab's, or that could be the one lab that is missing."""
+    """Numbers under a header like a lab's, or that could be the one lab that is missing."""
     if binding.kind not in (TableKind.LISTINGS, TableKind.UPDATES) or not sample.has_numbers:
         return None
     absent = [lab for lab in LABS if not any(role.endswith(lab) for role in binding.roles)]
@@ -177,7 +189,8 @@ def _about_a_lab(binding: Binding, sample: Sample) -> Question | None:
         lab = absent[0] if measured and sample.could_be(absent[0], unit_in(sample.header)) else None
     if lab not in absent or declines(binding.rules, lab) or _is_another_test(sample.header):
         return None
-    return _question(binding, sample, lab, f"the {lab} of a blood test, which the scores read")
+    meaning = f"the {lab} of a blood test, which the scores read"
+    return _question(binding, sample, lab, meaning, False if sample.says(OTHER_SUBJECTS) else None)
 
 
 def _is_another_test(name: str) -> bool:

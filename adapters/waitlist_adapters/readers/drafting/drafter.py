@@ -75,11 +75,12 @@ def _questions(
     is_quiet = not len(binding.table) and (binding.kind or has_header)  # a night with no news
     if binding.kind in (TableKind.SKIP, TableKind.DICTIONARY) or is_quiet:
         return
-    kinds = [each.kind for each in (*others, *reading.stored.files.values())]
+    kinds = [b.kind for b in others] + [entry.kind for entry in reading.stored.files.values()]
     listed = TableKind.LISTINGS in kinds
     if not alone:
         is_needed = binding.table.source in needed and not binding.table.part
-        whole = tables.about_kind(binding, samples, needed=is_needed, listed=listed)
+        lone = not any(other.kind for other in others if other is not binding)
+        whole = tables.about_kind(binding, samples, needed=is_needed, listed=listed, lone=lone)
         whole = whole or tables.about_listings(binding, samples, listed=listed)
         if not whole and binding.kind and "patient_id" in binding.lacking:
             whole = tables.about_owner(binding, others, samples)

@@ -50,7 +50,7 @@ class Sample:
 
     def says(self, clue: str) -> bool:
         """Whether a word of the header matches a pattern."""
-        return any(re.fullmatch(clue, word) for word in words_of(self.header))
+        return has_word(self.header, clue)
 
     def share(self, test: Callable[[str], object]) -> float:
         """The share of the filled cells that pass a test; 0 if there are none."""
@@ -109,6 +109,10 @@ class Sample:
         """Whether most of its values are identifiers that another column has."""
         theirs = set(other.column.cells.cast(pl.String).to_list())
         return not self.has_dates and self.share(theirs.__contains__) > 0.5
+
+
+def has_word(text: str, pattern: str) -> bool:
+    return any(re.fullmatch(pattern, word) for word in words_of(text))
 
 
 def _or_none(function: Callable[[str], Any], text: str) -> Any:

@@ -8,12 +8,12 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre.binding import Binding
-from waitlist_adapters.readers.centre.headers import role_of, words_of
+from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.kinds import OWNERS, columns_of, is_plain
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.columns import Samples
-from waitlist_adapters.readers.drafting.samples import Sample
-from waitlist_adapters.readers.terminology import resembles_lab
+from waitlist_adapters.readers.drafting.samples import Sample, has_word
+from waitlist_adapters.readers.terminology import names_fluid, resembles_lab
 
 _EFFECTS = {
     TableKind.LISTINGS: "which says who is on the list",
@@ -30,19 +30,20 @@ _NEARLY_UNIQUE = 0.7
 
 
 def about_kind(
-    binding: Binding, samples: Samples, *, needed: bool, listed: bool
+    binding: Binding, samples: Samples, *, needed: bool, listed: bool, lone: bool
 ) -> Question | None:
-    """What a table is, if it may matter or is `needed`. `listed` says that there are listings."""
-    table = binding.table
-    if binding.rules.kind:
+    """What a table is, if it may matter or is `needed`.
+
+    `listed` says that the source has listings, and `lone` that the delivery has no other table.
+    """
+    table, kind, sure = binding.table, binding.kind, False
+    foreign = _is_of_others(binding)
+    if binding.rules.kind or (kind and not foreign):
         return None
-    own = [samples[column] for column in table.columns if samples[column].counts]
-    if binding.kind:
-        kind, sure = binding.kind, False
-        if not _has_word(table.title, clues.OTHER_PEOPLE):
-            return None
-    else:
+    if kind is None:
+        own = [samples[column] for column in table.columns if samples[column].counts]
         kind, sure = _suspected(binding, own, listed=listed)
+        foreign = foreign or has_word(table.title, clues.OTHER_SUBJECTS)
     if kind is None and not needed:
         return None
 
@@ -54,11 +55,18 @@ def about_kind(
             f" It has no listed_on column (for listings) or lab column ({', '.join(LABS)}). What "
             f"kind of table is it: {', '.join(TableKind)}?"
         )
-        return Question(text, (skip,), skip if listed else None, binding.saying(kind=UNDECIDED))
+        return Question(text, (skip,), None if lone else skip, binding.saying(kind=UNDECIDED))
     read = Choice(f"read it as {kind}, {_EFFECTS.get(kind)}", binding.saying(kind=str(kind)))
-    foreign = _has_word(table.title, clues.OTHER_SUBJECTS)
-    proposal = skip if foreign else read if sure else None
+    proposal = skip if foreign and not lone else read if sure else None
     return Question(f"{text} Is it a table of {kind}?", (read, skip), proposal)
+
+
+def _is_of_others(binding: Binding) -> bool:
+    """Whether a table's name says that it is of other people, of a fluid or of another organ."""
+    title = binding.table.title
+    sifted = binding.has_any("organ", "specimen") or has_word(title, "liver")
+    organ = binding.kind is TableKind.LISTINGS and has_word(title, "kidney|heart|lung|pancreas")
+    return clues.is_of_somebody_else(title) or (not sifted and (organ or names_fluid(title)))
 
 
 def _suspected(
@@ -69,10 +77,11 @@ def _suspected(
     plain = is_plain(title)
 
     def says(clue: str) -> bool:
-        return _has_word(title, clue) or any(sample.says(clue) for sample in own)
+        return has_word(title, clue) or any(sample.says(clue) for sample in own)
 
     if not dated:
-        return None, False
+        current = plain and any(map(clues.statuses, own))
+        return TableKind.PATIENTS if current or says(clues.DEATH) else None, False
     named = max((len(sample.labs_named) for sample in own), default=0)
     if named and any(sample.has_numbers for sample in own):
         return TableKind.RESULTS, named > 1 or (
@@ -167,7 +176,3 @@ def _owners_among(sample: Sample, listings: Binding, samples: Samples) -> list[t
 
 def _are_codes(sample: Sample) -> bool:
     return sample.share(re.compile(r"[\w-]*\d[\w-]*").fullmatch) == 1 and not sample.has_dates
-
-
-def _has_word(text: str, pattern: str) -> bool:
-    return any(re.fullmatch(pattern, word) for word in words_of(text))

@@ -67,7 +67,8 @@ _STATUSES = {
     REMOVED: "r, closed, off waiting|wait| list, removed, removed from waiting|wait| list, "
     "removed by transplant centre",
     Outcome.DEATH: "list| died|deceased|expired|mortality, passed away, rip, "
-    "died|deceased|expired while| waiting|inactive|list, died|deceased while| on waiting|wait| list, "
+    "died|deceased|expired while| waiting|inactive|list, "
+    "died|deceased while| on waiting|wait| list, "
     "died before|prior|pre|awaiting|without transplant, died waiting for transplant",
     Outcome.TOO_SICK: "too sick|frail, too sick|frail for| transplant, clinical|medical| "
     "deteriorated|deterioration|worsened, tumour|hcc|cancer|disease progression, "
@@ -84,13 +85,14 @@ _STATUSES = {
     "removed for transplant, transplant at this centre, died during transplant procedure|",
     ELSEWHERE: "transplant elsewhere|abroad, transplant at|in| another centre|country|hospital, "
     "deceased donor transplant at another centre, transplant at another centre multi list",
-    Outcome.LIVING_DONOR: "living related|unrelated| donor transplant|, ldlt, lrd|lurd transplant|, "
-    "living|ld related| transplant, transplant living|ld related|donor|, "
+    Outcome.LIVING_DONOR: "living related|unrelated| donor transplant|, ldlt, "
+    "lrd|lurd transplant|, living|ld related| transplant, transplant living|ld related|donor|, "
     "died during living donor transplant procedure|",
     Outcome.TRANSFERRED: "transferred out|care|, transferred|moved|relocated another centre|unit, "
     "transferred another hospital, changed centre",
     Outcome.REMOVED_IN_ERROR: "list|entered|registered| in error, duplicate list|registration",
-    Outcome.OTHER: "another removed|reason|reasons|specify|, refused|declined|declines transplant|, "
+    Outcome.OTHER: "another removed|reason|reasons|specify|, "
+    "refused|declined|declines transplant|, "
     "refusal, withdrew consent|, withdrawn, own| choice|request|preference|wish|decision, "
     "social|personal|psychosocial|administrative|financial|insurance reason|reasons|issues|, "
     "lack of social| support, alcohol|substance use|abuse|relapse, relapse, centre inactive, "
@@ -99,7 +101,7 @@ _STATUSES = {
     Outcome.CENSORED: "",
 }
 #: Of two meanings in one phrase, the first gives way to any of the others, which say more.
-_GIVES_WAY = {
+_GIVES_WAY: Mapping[str, set[str]] = {
     REMOVED: {*Outcome, ELSEWHERE},
     "waiting": set(OPEN_STATUSES[1:]),
     "active": set(OPEN_STATUSES[2:]),

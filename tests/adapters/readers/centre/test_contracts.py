@@ -72,6 +72,7 @@ def test_a_booked_transplant_ends_nothing(read):
             updates("test;value;specimen;order", "Sodium;140;Serum;Urine electrolytes"),
             "contradicts",
         ),
+        (listings("Status;Active", "Inactive;Y"), "contradicts Status"),
         (updates("test;value;reported date", "INR;1.2;2021-03-01"), "before the day of the draw"),
         (updates("test;value;unit;unit_concept_id", "Bilirubin;6;umol/L;8840"), "not the unit"),
         (updates("bilirubin;creatinine (umol/L)", "24;80"), "bilirubin: has no unit"),
@@ -168,8 +169,9 @@ def test_a_dictionary_is_joined_by_its_codes_and_holds_for_later_nights(given):
         assert column(extract.results, "test") == ["bilirubin", "creatinine"]
 
 
-def test_a_table_of_donors_is_not_taken_for_the_candidates(given):
-    files = {"report": "MRN,Listed\n7,2021-01-04", "donor_labs": "MRN,date,inr\n7,2021-03-02,1"}
+@pytest.mark.parametrize("name", ["donor_labs", "urine"])
+def test_labs_of_donors_or_of_urine_are_not_taken_for_the_candidates(name, given):
+    files = {"report": "MRN,Listed\n7,2021-01-04", name: "MRN,date,sodium\n7,2021-03-02,120"}
 
     assert not len(given({"accept": True}, **files).updates)
 

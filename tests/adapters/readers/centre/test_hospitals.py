@@ -2,12 +2,14 @@
 
 import csv
 import random
+from datetime import date
 
 import pytest
 
 import waitlist
 from tests.adapters.readers.centre.styles import HOSPITAL, LAST, STYLES, delivery
 from waitlist.domain.errors import BadInput
+from waitlist_adapters.exports.layouts import write_extract
 
 FIRST = "2025-06-02"
 
@@ -40,6 +42,19 @@ def test_the_sample_hospital_needs_no_mapping(days, tmp_path):
             centre.ingest(HOSPITAL / day, extracted_on=day)
 
             assert listed(centre) == expected(day)
+
+
+def test_a_simulated_list_is_the_same_as_a_hospital_exports_it(tmp_path):
+    extract, found = waitlist.simulate(150, seed=0, until=date(2026, 1, 1)).extract, []
+    compared = ["outcome", "days", "meld3", "active", "exception", "status_1", "allocation_score"]
+    for layout in ("centre", "hospital"):
+        with waitlist.connect(tmp_path / f"{layout}.db") as centre:
+            files = write_extract(extract, tmp_path / layout, layout)
+            centre.ingest(*files, extracted_on=extract.extracted_on)
+            found.append({r["listing_id"]: [r[n] for n in compared] for r in centre.listings()})
+
+    assert found[0] == found[1]
+    assert any(row[-1] for row in found[0].values())
 
 
 def test_its_files_may_come_one_at_a_time(tmp_path):
