@@ -22,6 +22,7 @@ _CHUNK = 20_000
 _FETCHED = 2_000
 _SPARE = 1.25
 _FEW = 10
+_INDEX_CACHE_KIB = 256_000
 _SQLITE_VALUES_PER_STATEMENT = 999
 
 
@@ -144,7 +145,7 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
     parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
     if connection.dialect.name == "sqlite":
-        with _unguarded(connection, table) if len(rows) > _CHUNK else nullcontext():
+        with _in_bulk(connection, table) if len(rows) > _CHUNK else nullcontext():
             for chunk in parts:
                 _insert_sqlite(connection, table, chunk)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
@@ -184,15 +185,21 @@ def _plain(column: Column, kind: str) -> list[Any]:
 
 
 @contextmanager
-def _unguarded(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
+def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
     """Lift the trigger against REPLACE, which would add half to the time of a plain INSERT.
 
-    No other connection sees it gone, and a rollback brings it back.
+    No other connection sees it gone, and a rollback brings it back. A table with an index also gets
+    a cache that can hold it, as its entries come in no order.
     """
     name, driver = f"{table.name}_insert", driver_of(connection)
     found = driver.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchall()
+    (cache,) = driver.execute("PRAGMA cache_size").fetchone()
     driver.execute(f"DROP TRIGGER IF EXISTS {name}")
-    yield
+    driver.execute(f"PRAGMA cache_size = {-_INDEX_CACHE_KIB if table.indexes else cache}")
+    try:
+        yield
+    finally:
+        driver.execute(f"PRAGMA cache_size = {cache}")
     for (definition,) in found:
         driver.execute(definition)
 
@@ -207,7 +214,8 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
             np.where(is_missing(column), np.nan, column) if column.dtype == TEXT else column
         )
 
-    each = _SQLITE_VALUES_PER_STATEMENT // width
+    # For a statement of several rows, SQLite copies each page of an index that it touches.
+    each = 1 if table.indexes else _SQLITE_VALUES_PER_STATEMENT // width
     whole = len(rows) // each * each
     for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
         if len(block):

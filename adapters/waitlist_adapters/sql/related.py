@@ -36,6 +36,7 @@ _SELF_NAMED = _NAMED.where(
 )
 _LINKED = sa.select(links.c.key).where(bulk.among(links.c.link, "values"))
 _SHARED = sa.select(links.c.link).where(_IS_SHARED)
+_ANY_LINK, _ANY_SHARED = sa.select(links.c.key).limit(1), _SHARED.limit(1)
 _SHARED_BY = _SHARED.where(bulk.among(links.c.key, "keys"))
 _AWAITED = _SHARED.where(links.c.key < 0)
 _UNLISTED = sa.select(links.c.key).where(
@@ -62,11 +63,13 @@ def related(
     """
 
     def look_up(query: sa.Select[Any], values: Iterable[str]) -> Ints:
-        if not (values := list(values)):
+        if not (values := sorted(values)):  # in order, they are found several times faster
             return np.empty(0, np.int64)
         return bulk.read(connection, query, source=source, values=values)["key"]
 
-    any_shared = connection.scalar(_SHARED.limit(1)) is not None
+    any_shared = connection.scalar(_ANY_SHARED) is not None
+    if given_links and connection.scalar(_ANY_LINK) is None:
+        given_links = set()
     stems, patients, followed = set[str](), set[str](), set[str]()
     new_stems, new_patients, new_links = {*names, *map(stem_of, names)}, names, given_links
     found, parts = np.empty(0, np.int64), []
