@@ -159,7 +159,9 @@ def _before_reruns(group: list[Version]) -> set[Version]:
             values = {version.value for version in earlier} - {None}
             cancelled = any(version.status is Status.CANCELLED for version in earlier)
             if cancelled and values and rerun.value not in {*values, None}:
-                ended.update(earlier)
+                told = {(v.status, v.value, v.changed) for v in earlier}
+                same = (v for v in group if _same_draw(v, rerun))
+                ended.update(v for v in same if (v.status, v.value, v.changed) in told)
     return ended
 
 
@@ -223,7 +225,7 @@ def _standing_at_one_moment(
         )
     ]
     left = [version for version in left if version.specimen != WHOLE_BLOOD] or left
-    left = [version for version in left if not any(_restates(other, version) for other in left)]
+    left = [version for version in left if not _is_restated(version, left)]
     return _each_once(sorted(left, key=lambda version: version.draw))
 
 
@@ -266,6 +268,12 @@ def _takes_back(one: Version, other: Version, *, is_later: bool) -> bool:
 
 def _finalises(one: Version, other: Version) -> bool:
     return one.gives_a_value and (one.status, other.status) == (Status.FINAL, Status.PRELIMINARY)
+
+
+def _is_restated(version: Version, rivals: list[Version]) -> bool:
+    """A value that once came beside it does not take its place by coming again alone."""
+    beside = {other.value for other in rivals if other.came_with(version)}
+    return any(_restates(other, version) and other.value not in beside for other in rivals)
 
 
 def _restates(one: Version, other: Version) -> bool:

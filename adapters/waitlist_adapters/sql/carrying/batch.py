@@ -96,6 +96,7 @@ def _statements(versions: Versions, headers: Headers) -> Statements:
     noted = noted.completed({"dialysis_derived": NUMBER, "from_snapshot": NUMBER})
     stated = noted.blanked(["dialysis"], noted["dialysis"] == noted["dialysis_derived"])
     panels, entries = updates.without_typed_changes(stated.drop(*encoding.RETIRED))
+    panels = panels.assign(said_on=headers.last_covered(panels))
 
     is_latest = run_ends(slot_of(noted))
     from_snapshot = noted["from_snapshot"][is_latest] == 1
@@ -112,12 +113,23 @@ def _statements(versions: Versions, headers: Headers) -> Statements:
     treatments = events.treatments(versions.results.take(is_treatment))
     return attrs.evolve(
         of_listings(versions.listings, headers),
-        panels=panels.take(panels.filled(value_names(panels))),
+        panels=_with_owners(panels.take(panels.filled(value_names(panels))), latest),
         snapshots=snapshots,
-        results=identified,
+        results=_with_owners(identified, latest),
         entries=entries,
         events=Table.concat([treatments, exceptions, events.decisions(noted)]),
     )
+
+
+def _with_owners(rows: Table, listings: Table) -> Table:
+    """Name each listing that is alone under its record number, so that a relisting gets its own."""
+    register = Register(listings)
+    alone = np.bincount(register.patient_number)[register.patient_number] == 1
+    by_number = alone & (listings["listing_id"] == register.patient)
+    if not len(rows) or not by_number.any():
+        return rows
+    names = np.where(by_number, listings["listing_id"], np.array(None))
+    return rows.assign(listing_id=names[register.rows_of(rows["key"])])
 
 
 def _derived(

@@ -15,6 +15,9 @@ from waitlist.domain.table import DATE, Dates, Ints, Table, blank
 from waitlist.record.manifest import KeySet
 from waitlist_adapters.sql.tables import batches
 
+#: The formats in which a delivery gives single results, and confirms no others.
+_MESSAGES = ("hl7", "fhir")
+
 
 @attrs.frozen
 class Header:
@@ -24,6 +27,9 @@ class Header:
     is_full: bool
     listed: KeySet
     details: dict[str, Any]
+    #: The listings whose updates a file held, and the first and last day of those.
+    updated: KeySet
+    period: tuple[date, date]
 
     @property
     def until(self) -> date:
@@ -44,11 +50,15 @@ class Headers:
 
     @classmethod
     def read(cls, connection: sa.Connection, source: str) -> Self:
-        columns = batches.c["id", "extracted_on", "typed", "is_full", "listed", "details"]
-        query = sa.select(*columns).where(batches.c.source == source).order_by(batches.c.id)
+        query = sa.select(batches).where(batches.c.source == source).order_by(batches.c.id)
         return cls(
             [
-                Header(*row[:4], KeySet(row.listed), json.loads(row.details or "{}"))
+                Header(
+                    *(row.id, row.extracted_on, row.typed, row.is_full, KeySet(row.listed)),
+                    details=json.loads(row.details or "{}"),
+                    updated=KeySet(None if row.format in _MESSAGES else row.updated),
+                    period=(row.first_update, row.last_update),
+                )
                 for row in connection.execute(query)
             ]
         )
@@ -110,4 +120,15 @@ class Headers:
         for header in sorted(self.lists, key=self.day_of, reverse=True):
             held = header.listed.holds(keys[unseen])
             days[unseen[held]], unseen = self.day_of(header), unseen[~held]
+        return days
+
+    def last_covered(self, updates: Table) -> Dates:
+        """The date of the latest file that covered each update, or its `said_on` if later."""
+        days, unseen = updates["said_on"].copy(), np.arange(len(updates))
+        files = (header for header in self.imports if header.updated)
+        for header in sorted(files, key=self.day_of, reverse=True):
+            day, (first, last) = np.datetime64(self.day_of(header)), np.array(header.period, DATE)
+            unseen = unseen[days[unseen] < day]
+            within = unseen[(updates["date"][unseen] >= first) & (updates["date"][unseen] <= last)]
+            days[within[header.updated.holds(updates["key"][within])]] = day
         return days

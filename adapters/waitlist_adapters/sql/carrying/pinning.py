@@ -10,7 +10,18 @@ import numpy as np
 from waitlist.domain.events import EXCEPTION
 from waitlist.domain.fields import value_names
 from waitlist.domain.moments import EARLIEST_DATE, moment_of
-from waitlist.domain.table import Bools, Ints, Table, distinct, is_missing, rank_in_run, run_starts
+from waitlist.domain.result import Status
+from waitlist.domain.table import (
+    Bools,
+    Dates,
+    Ints,
+    Table,
+    distinct,
+    find_sorted,
+    is_missing,
+    rank_in_run,
+    run_starts,
+)
 from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
@@ -37,39 +48,56 @@ def lost_values(changes: Changes) -> dict[str, Ints]:
 
 
 def pinned(statements: Statements, stored: Table, name: str, moments: Ints) -> Statements:
-    """The statements, with a field's `stored` values at some moments in place of all others."""
+    """The statements, with a field's `stored` values at some moments in place of all others.
 
-    def without(rows: Table, column: str, subject: str, spared: Bools | None = None) -> Table:
-        if not len(rows):
-            return rows
-        wrong = (rows[column] == subject) & np.isin(moment_of(rows), moments)
-        return rows.take(~wrong if spared is None else ~wrong | spared)
-
-    panels, entries = statements.panels, statements.entries
-    values = stored.select([*PLACE, *with_notes(name)]).take(np.isin(moment_of(stored), moments))
+    Where nothing was stored, each result is cancelled, so that it stays gone if it comes again.
+    """
+    stored = stored.take(np.isin(moment_of(stored), moments))
+    values = _having(stored, name).select([*PLACE, *with_notes(name)])
+    panels, results = statements.panels, statements.results
+    entries, events = statements.entries, statements.events
     values = values.assign(said_on=_said_on(values, panels))
-    panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moments))
-    events = statements.events
+    if len(panels):
+        panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moments))
+    if len(results):
+        gone = _about(results, "test", name, moments)
+        results = results.assign(status=np.where(gone, Status.CANCELLED.value, results["status"]))
+        results = results.take(~_about(results, "test", name, moment_of(values)))
+    if len(entries):
+        typed_values = _about(entries, "test", name, moments) & entries.filled(["value", "text"])
+        entries = entries.take(~typed_values)
+    if len(events) and name == EXCEPTION.name:
+        events = events.take(~_about(events, "kind", name, moments))
     return attrs.evolve(
         statements,
-        panels=Table.concat([panels, values]) if name in values else panels,
-        results=without(statements.results, "test", name),
-        entries=without(entries, "test", name, ~entries.filled(["value", "text"])),
-        events=without(events, "kind", name) if name == EXCEPTION.name else events,
+        panels=Table.concat([panels, values]),
+        results=results,
+        entries=entries,
+        events=events,
     )
 
 
-def _said_on(values: Table, panels: Table) -> np.ndarray:
+def _about(rows: Table, column: str, name: str, moments: Ints) -> Bools:
+    return np.asarray((rows[column] == name) & np.isin(moment_of(rows), moments))
+
+
+def _said_on(values: Table, panels: Table) -> Dates:
     """That of the panels of the same moments."""
-    panels = panels.take(np.isin(moment_of(panels), moment_of(values)))
-    days = dict(zip(moment_of(panels).tolist(), panels["said_on"], strict=True))
-    found = [days.get(moment, EARLIEST_DATE) for moment in moment_of(values).tolist()]
-    return np.array(found, EARLIEST_DATE.dtype)
+    days = np.full(len(values), EARLIEST_DATE)
+    if len(panels):
+        panels = panels.select([*PLACE, "said_on"]).sorted_by(moment_of(panels))
+        rows = find_sorted(moment_of(values), moment_of(panels))
+        days[rows >= 0] = panels["said_on"][rows[rows >= 0]]
+    return days
+
+
+def _having(updates: Table, name: str) -> Table:
+    return updates.take(~is_missing(updates[name]) if name in updates else slice(0))
 
 
 def _values(updates: Table, name: str) -> tuple[Ints, Ints]:
     """The moment of each value of a field, and a fingerprint of it and of its place there."""
-    rows = updates.take(~is_missing(updates[name]) if name in updates else slice(0))
+    rows = _having(updates, name)
     moments = moment_of(rows)
     rows = rows.assign(draw=rank_in_run(run_starts(moments)))
     return moments, fingerprints(rows, [*PLACE, *with_notes(name)])

@@ -5,7 +5,7 @@ import numpy as np
 from waitlist.domain.fields import LABS, bound_of
 from waitlist.domain.moments import whole_seconds
 from waitlist.domain.result import OTHER_SPECIMEN, Status
-from waitlist.domain.table import TEXT, Bools, Table, find_sorted, is_missing, run_ends
+from waitlist.domain.table import NUMBER, TEXT, Bools, Ints, Table, find_sorted, is_missing
 from waitlist.record.draws import with_notes
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.intake import RESULT_COLUMNS
@@ -25,9 +25,11 @@ def beside_updates(updates: Table, is_latest: Bools) -> Table:
         revision = rows.completed({f"{lab}_revision": rows[lab].dtype})[f"{lab}_revision"]
         step = np.nan_to_num(revision // _STEP, nan=2).astype(np.int64)
         found.append(
-            rows.select(["key", "date", "second", "said_on"]).assign(
+            rows.select(["key", "date", "said_on"]).assign(
                 test=np.full(len(rows), lab, TEXT),
+                second=rows["second"].astype(NUMBER),
                 value=rows[lab],
+                bound=bound_of(rows, lab),
                 reference=rows[f"{lab}_reference"],
                 status=_STATUSES[step],
             )
@@ -36,52 +38,52 @@ def beside_updates(updates: Table, is_latest: Bools) -> Table:
 
 
 def with_results(panels: Table, versions: Table) -> tuple[Table, Table]:
-    """The panels less each value that a remembered version explains, and the results to carry.
+    """The panels less each value that a remembered version explains, and the versions to carry.
 
-    Those are the versions that stand, and the cancellations that keep others from coming back.
-    `versions` are oldest first.
+    `versions` are oldest first, and stay so.
     """
     if not len(versions):
         return panels, Table()
-    versions = versions.completed(RESULT_COLUMNS).select(["key", "said_on", *RESULT_COLUMNS])
-    versions = versions.assign(second=whole_seconds(versions["second"].astype(float)))
+    versions = versions.completed(RESULT_COLUMNS | {"turn": NUMBER})
+    versions = _without_markers(versions.assign(second=whole_seconds(versions["second"])))
+    versions = versions.select(["key", "said_on", *RESULT_COLUMNS])
+    _, first = np.unique(fingerprints(versions, ["key", *RESULT_COLUMNS]), return_index=True)
+    versions = versions.take(np.sort(first))
+
     void = _has_status(versions, Status.CANCELLED) | _has_status(versions, Status.SUPERSEDED)
     valued = ~void & ~np.isnan(versions["value"]) & (versions["specimen"] != OTHER_SPECIMEN)
-
-    found = [versions.take(slice(0))]
+    draw, said_on = np.zeros(len(versions), np.int64), versions["said_on"].copy()
     for test in panels.select(set(versions["test"][valued])).names:
-        rows = np.flatnonzero(np.isin(panels["key"], versions["key"]) & ~np.isnan(panels[test]))
-        stored = fingerprints(panels.select(_VALUE).assign(value=panels[test]).take(rows), _VALUE)
-        own = versions.take(valued & (versions["test"] == test))
-        own = own.sorted_by(fingerprints(own, _VALUE))
-        own = own.take(run_ends(fingerprints(own, _VALUE)))
-        order = np.argsort(stored, kind="stable")
-        place = find_sorted(fingerprints(own, _VALUE), stored[order])
-        own, rows = own.take(place >= 0), rows[order[place[place >= 0]]]
-        found.append(
-            own.assign(
-                draw=panels["draw"][rows],
-                said_on=panels["said_on"][rows],
-                bound=bound_of(panels, test)[rows],
-                admitted=np.where(_has_status(own, Status.PRELIMINARY), 1, np.nan),
-            )
-        )
+        own = np.flatnonzero(valued & (versions["test"] == test))
+        rows = _rows_of(versions.take(own), panels, test)
+        own, rows = own[rows >= 0], rows[rows >= 0]
+        draw[own], said_on[own] = panels["draw"][rows], panels["said_on"][rows]
         panels = panels.blanked(with_notes(test), np.isin(np.arange(len(panels)), rows))
-    standing = Table.concat(found)
-    return panels, Table.concat([standing, _cancellations(versions, valued, standing)])
+    admitted = np.where(valued & _has_status(versions, Status.PRELIMINARY), 1, np.nan)
+    return panels, versions.assign(draw=draw, said_on=said_on, admitted=admitted)
 
 
-def _cancellations(versions: Table, valued: Bools, standing: Table) -> Table:
-    """Where a result had moved away, 0.2.0 left a version with no value. That cancels it there."""
-    identity = fingerprints(versions, ["key", "reference"])
-    named = ~is_missing(versions["reference"])
-    left_behind = named & np.isnan(versions["value"]) & among(identity, identity[valued])
-    left_behind &= ~_has_status(versions, Status.PRELIMINARY)
-    overtaken = named & among(identity, fingerprints(standing, ["key", "reference"]))
-    rows = versions.take((_has_status(versions, Status.CANCELLED) | left_behind) & ~overtaken)
-    return rows.assign(
-        status=np.full(len(rows), Status.CANCELLED.value, TEXT), draw=np.zeros(len(rows), np.int64)
-    )
+def _without_markers(versions: Table) -> Table:
+    """Where a result had moved away, 0.2.0 left a version with no value.
+
+    That is needed only if the result went to nobody on the list. It is then a cancellation.
+    """
+    named, valueless = ~is_missing(versions["reference"]), np.isnan(versions["value"])
+    in_turn, of_listing = (fingerprints(versions, ["reference", n]) for n in ("turn", "key"))
+    revising = _has_status(versions, Status.FINAL) | _has_status(versions, Status.CORRECTED)
+    marker = named & valueless & revising & among(of_listing, of_listing[~valueless])
+    moved = marker & among(in_turn, in_turn[~valueless & revising])
+    ends = marker & _has_status(versions, Status.FINAL)
+    status = np.where(ends, Status.CANCELLED.value, versions["status"])
+    return versions.assign(status=status).take(~moved)
+
+
+def _rows_of(versions: Table, panels: Table, test: str) -> Ints:
+    """The panel that holds the value of each version of a test, or -1."""
+    rows = np.flatnonzero(np.isin(panels["key"], versions["key"]))
+    stored = fingerprints(panels.select(_VALUE).assign(value=panels[test]).take(rows), _VALUE)
+    order = np.argsort(stored, kind="stable")
+    return np.append(rows[order], -1)[find_sorted(fingerprints(versions, _VALUE), stored[order])]
 
 
 def _has_status(versions: Table, status: Status) -> Bools:
