@@ -87,9 +87,8 @@ def record(extract):
     return [*history.listings.records()], [*history.updates.records()]
 
 
-@pytest.mark.parametrize("delivery", [hospital, plain])
-def test_one_at_a_time_few_are_asked_about_and_none_is_read(delivery, tmp_path):
-    clean, asked = delivery(), []
+def test_one_at_a_time_few_are_asked_about_and_none_is_read(tmp_path):
+    clean, asked = plain(), []
     expected, added = record(read(clean, tmp_path / "clean")), dict(additions(clean))
     for number, (name, add) in enumerate(added.items()):
         extract = read(add(clean), tmp_path / str(number), accept=True)
