@@ -271,9 +271,9 @@ def _finalises(one: Version, other: Version) -> bool:
 
 
 def _is_restated(version: Version, rivals: list[Version]) -> bool:
-    """A value that once came beside it does not take its place by coming again alone."""
-    beside = {other.value for other in rivals if other.came_with(version)}
-    return any(_restates(other, version) and other.value not in beside for other in rivals)
+    """A draw that once came beside it does not take its place by coming again in another form."""
+    beside = {(one.draw, one.value) for one in rivals if one.came_with(version)}
+    return any(_restates(one, version) and (one.draw, one.value) not in beside for one in rivals)
 
 
 def _restates(one: Version, other: Version) -> bool:
