@@ -1,7 +1,7 @@
 """One column of an input, read by looking once at each distinct value."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Set
 from functools import partial
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.questions import Choice
+from waitlist.domain.questions import Question
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Ints, Texts
 from waitlist.domain.vocabulary import (
     MISSING,
@@ -79,19 +79,9 @@ class CellColumn:
     def holding(self, cells: pl.Series) -> Self:
         return attrs.evolve(self, cells=cells)
 
-    def flag(self, wrong: Bools, why: str) -> None:
-        """Report cells, each quoted before `why`."""
-        self.rows.flag(self.header, wrong, lambda row: f"{shown(self.cells[row])} {why}")
-
-    def dispute(self, wrong: Bools, why: str, choices: Sequence[Choice]) -> None:
-        """Like `flag`, as a question that one of `choices` would settle."""
-
-        def told(row: int) -> str:
-            return f"{shown(self.cells[row])} {why}"
-
-        if wrong.any():
-            question = self.rows.question(self.header, wrong, told, choices)
-            self.rows.flag(self.header, wrong, told, question)
+    def flag(self, wrong: Bools, why: str, question: Question | None = None) -> None:
+        """Report cells, each quoted before `why`, or ask a `question` about them."""
+        self.rows.flag(self.header, wrong, lambda row: f"{shown(self.cells[row])} {why}", question)
 
     def refuse(self, why: str) -> None:
         self.rows.refuse(self.header, why)

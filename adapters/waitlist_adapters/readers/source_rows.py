@@ -1,31 +1,22 @@
 """Where the rows of one table came from, and which of them have a fault."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Self
 
 import attrs
 import numpy as np
 
+from waitlist.domain.contract import UNDECIDED
+from waitlist.domain.fields import FIELDS
 from waitlist.domain.problems import Problems
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import Bools, Column, Ints
 
 BAD_ROWS = "bad values"
+_MOST_WORDS_ASKED = 20
 
 #: What is wrong with some cells, or with the cell of each row.
 _Why = str | Callable[[int], str]
-
-
-@attrs.frozen
-class UnknownWord:
-    """A word that a column of some `role` has, and that a mapping could translate."""
-
-    role: str
-    header: str
-    word: str
-    #: Its first place and what it is not, as in "a.csv, line 2, Sex: 'Q' is not one of F, M."
-    fault: str
-    count: int
 
 
 @attrs.frozen(eq=False)
@@ -41,7 +32,6 @@ class SourceRows:
     lenient: bool = False
     #: If bad rows are being held, the first fault of each by its line. They are then not reported.
     held: dict[int, str] | None = None
-    unknown_words: list[UnknownWord] = attrs.field(factory=list)
     _marks: Bools = attrs.field()
     _taken: Ints | None = None
 
@@ -62,65 +52,61 @@ class SourceRows:
         """A record that reports in the same way, and whose marks are its own."""
         return attrs.evolve(self, marks=self._unmarked(), taken=None)
 
-    def question(self, header: str, rows: Bools, why: _Why, choices: Sequence[Choice]) -> Question:
-        """A question about some cells, which names the first."""
-        text = self._described(int(rows.argmax()), header, why) + _in_rows(int(rows.sum()))
-        return Question(text, tuple(choices))
+    def flag(self, header: str, wrong: Bools, why: _Why, question: Question | None = None) -> bool:
+        """Report the cells that are `wrong`; by a `question`, if an answer would settle them.
 
-    def flag(self, header: str, wrong: Bools, why: _Why, question: Question | None = None) -> None:
-        """Report the cells that are `wrong`; by a `question`, if an answer would settle them."""
-        rows = np.flatnonzero(wrong)
-        if not len(rows):
-            return
-        if self.lenient:
-            self.problems.made_missing[header] += len(rows)
-            return
+        Gives whether the question's proposal was accepted, so that they are not wrong after all.
+        """
+        rows, problems = np.flatnonzero(wrong), self.problems
+        if self.lenient and len(rows):
+            problems.made_missing[header] += len(rows)
+        if self.lenient or not len(rows):
+            return False
 
         def describe(row: int) -> str:
-            return self._described(row, header, why)
+            place = f"{self.file}, {self.counted_in} {self.lines[row]}, {header}"
+            return f"{place}: {why if isinstance(why, str) else why(row)}"
 
-        if self.held is not None:
-            for row in rows.tolist():
-                self.held.setdefault(int(self.lines[row]), describe(row))
-        if question and not self.problems.skip_bad:
-            self.problems.ask(question, postpone=self.held is not None)
+        asks = self.held is None and not problems.skip_bad
+        if question and (asks or (question.proposal and problems.accept)):
+            count = f" ({len(rows):,} rows)" if len(rows) > 1 else ""
+            if problems.ask(attrs.evolve(question, text=describe(rows[0]) + count)):
+                return True
         elif self.held is None:
-            self.problems.bad_rows(rows, describe, f"{self.file}, {header}")
-            self.problems.left_out[BAD_ROWS] += int((~self.bad[rows]).sum())
+            problems.bad_rows(rows, describe, f"{self.file}, {header}")
+            problems.left_out[BAD_ROWS] += int((~self.bad[rows]).sum())
+        else:
+            answer = f" To answer, put in a mapping: {question.in_one_line}" if question else ""
+            for row in rows.tolist():
+                self.held.setdefault(int(self.lines[row]), describe(row) + answer)
         self._mark(rows)
+        return False
 
     def flag_words(
         self, header: str, role: str, codes: Ints, faults: Mapping[int, tuple[str, str]]
     ) -> None:
-        """Note each unknown word once. `faults` has the word and its fault for some `codes`."""
-        if not faults:
-            return
-        wrong = np.isin(codes, list(faults))
-        rows = np.flatnonzero(wrong)
-        found = np.unique(codes[rows], return_index=True, return_counts=True)
-        for code, first, count in zip(*found, strict=True) if role else ():
+        """Ask once about each unknown word. `faults` has the word and its fault for some `codes`."""
+        asked = list(faults)[: _MOST_WORDS_ASKED if role else 0]
+        for code in asked:
             word, fault = faults[code]
-            told = f"{self._place(rows[first], header)}: {fault}{_in_rows(count)}"
-            self.unknown_words.append(UnknownWord(role, header, word[:200], told, int(count)))
-        if not role or self.lenient or self.problems.skip_bad or self.held is not None:
-            self.flag(header, wrong, lambda row: faults[codes[row]][1])
-        else:
-            self._mark(rows)
+            self.flag(header, codes == code, fault, self._about_a_word(role, word[:200]))
+        if others := list(faults)[len(asked) :]:
+            self.flag(header, np.isin(codes, others), lambda row: faults[codes[row]][1])
+
+    def _about_a_word(self, role: str, word: str) -> Question:
+        """A word is translated in all of a source's tables, and a number only in its own."""
+
+        def saying(meant: str) -> Mapping[str, object]:
+            values = {"values": {role: {word: meant}}}
+            return {"files": {self.file: values}} if word.isdigit() else values
+
+        levels = map(str, FIELDS[role].levels if role in FIELDS else ())
+        return Question("", tuple(Choice(to, saying(to)) for to in levels), blank=saying(UNDECIDED))
 
     def refuse(self, header: str, why: str) -> None:
         """Report a fault of a whole column, which leaving out rows would not cure."""
         self.problems.refusals.append(f"{self.file}, {header}: {why}")
         self._mark(np.arange(len(self.lines)))
 
-    def _described(self, row: int, header: str, why: _Why) -> str:
-        return f"{self._place(row, header)}: {why if isinstance(why, str) else why(row)}"
-
-    def _place(self, row: int, header: str) -> str:
-        return f"{self.file}, {self.counted_in} {self.lines[row]}, {header}"
-
     def _mark(self, rows: Ints) -> None:
         self._marks[rows if self._taken is None else self._taken[rows]] = True
-
-
-def _in_rows(count: int) -> str:
-    return f" ({count:,} rows)" if count > 1 else ""

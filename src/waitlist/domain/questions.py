@@ -42,6 +42,14 @@ class Question:
             return self.proposal.mapping
         return self.blank or _left_open(self.choices[0].mapping if self.choices else {})
 
+    @property
+    def in_one_line(self) -> str:
+        """That part as one line of TOML, as in values.outcome.Moved = "???"."""
+        import tomli_w
+
+        *titles, line = tomli_w.dumps(self.drafted).splitlines()
+        return ".".join([*(title[1:-1] for title in titles[:1]), line])
+
     def __str__(self) -> str:
         others = [choice.label for choice in self.choices if choice != self.proposal]
         lines = [self.text, *([f"Proposed: {self.proposal.label}."] if self.proposal else [])]

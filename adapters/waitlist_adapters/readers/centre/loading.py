@@ -97,7 +97,7 @@ class InputTable:
     def _some(self, chosen: Bools, name: str, divider: CellColumn) -> Self:
         """Some of the rows, with only the columns that they fill."""
         held: dict[int, str] | None = None if self.rows.held is None else {}
-        rows = attrs.evolve(self.rows.take(chosen), file=name, held=held, unknown_words=[])
+        rows = attrs.evolve(self.rows.take(chosen), file=name, held=held)
         columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in self.columns]
         filled = [c for c in columns if c.cells.count() and c.header != divider.header]
         return attrs.evolve(self, name=name, columns=filled, rows=rows)

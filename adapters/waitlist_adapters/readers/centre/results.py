@@ -10,7 +10,7 @@ import polars as pl
 
 from waitlist.domain.contract import TableKind
 from waitlist.domain.fields import EVENT_FIELDS, FIELDS, LABS, UPDATE_FIELDS
-from waitlist.domain.questions import Choice
+from waitlist.domain.questions import Choice, Question
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import (
     NUMBER,
@@ -280,9 +280,9 @@ def _with_one_unit(table: CentreTable, counts: Bools) -> CentreTable:
     differ = counts & ~is_missing(one) & ~is_missing(other) & (one != other)
     choices = [
         Choice(f"values are in the unit of {used.header!r}", table.binding.saying(columns=unread))
-        for used, unread in ((coded, {"unit": "", "value": ""}), (written, {"unit_code": ""}))
+        for used, unread in ((coded, {"value": "", "unit": ""}), (written, {"unit_code": ""}))
     ]
-    written.dispute(differ, f"is not the unit that {coded.header} gives.", choices)
+    written.flag(differ, f"is not the unit that {coded.header} gives.", Question("", (*choices,)))
     is_coded = pl.Series(~is_missing(other) & is_missing(one))
     units = coded.cells.cast(pl.String).zip_with(is_coded, written.cells.cast(pl.String))
     return table.holding(**{**table.sheet.columns, "unit": written.holding(units)})
@@ -300,8 +300,8 @@ def _check_issued(
         early = rows & (said["issued"] < drawn.astype(np.int64) * float(SECONDS_PER_DAY))
         header = table.sheet["issued"].header
         unread = Choice(f"do not read {header!r}", table.binding.saying(columns={"issued": ""}))
-        table.sheet["issued"].dispute(
-            early, "is before the day of the draw. Correct one.", [unread]
+        table.sheet["issued"].flag(
+            early, "is before the day of the draw. Correct one.", Question("", (unread,))
         )
 
 

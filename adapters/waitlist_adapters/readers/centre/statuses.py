@@ -122,12 +122,9 @@ def exception_scores(table: CentreTable) -> Floats:
 
     if median is not None:
         scores[relative] = median + column.take(relative).parse(above_median, NUMBER)
-    elif relative.any():
+    else:
         why = "is set against the median MELD at transplant. What is your centre's median?"
-        text = column.rows.question(column.header, relative, why, ()).text
-        column.rows.flag(
-            column.header, relative, why, Question(text, blank={"median_meld": UNDECIDED})
-        )
+        column.flag(relative, why, Question("", blank={"median_meld": UNDECIDED}))
     return scores
 
 

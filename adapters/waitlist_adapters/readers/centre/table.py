@@ -180,13 +180,10 @@ class CentreTable:
                 f"{shown(column.cells[row])} contradicts {other.header} {shown(other.cells[row])}."
             )
 
-        question = self.sheet.rows.question(column.header, rows, why, choices)
-        if likely:
-            question = Question(question.text, question.choices, proposal=choices[0])
-        if likely and self.reading.options.accept:
-            self.reading.ask(question)
+        question = Question("", tuple(choices), proposal=choices[0] if likely else None)
+        if self.sheet.rows.flag(column.header, rows, why, question):
+            self.reading.take(choices[0])
             return np.zeros(len(self), dtype=bool)
-        self.sheet.rows.flag(column.header, rows, why, question)
         return rows
 
     def kept(self) -> dict[str, Column]:

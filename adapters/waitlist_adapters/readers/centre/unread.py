@@ -8,7 +8,6 @@ import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.contract import UNDECIDED
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.questions import Choice, HeldRow, Question
 from waitlist.domain.table import Column, Table
@@ -17,12 +16,10 @@ from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.source_rows import UnknownWord
 from waitlist_adapters.readers.sources import open_records
 
 #: A fault in more rows than this is one of the table, and refuses the import.
 MOST_HELD = 1_000
-_MOST_WORDS_ASKED = 20
 #: Marks a held line that had the wrong number of cells, which no answer can mend.
 _BROKEN = "(wrong number of cells)"
 
@@ -35,8 +32,6 @@ def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
         problems.roles[f"{binding.table.name} ({binding.kind})"] = roles
         unread = (column.header for column in binding.table.columns if column not in read.values())
         problems.ignored_columns += filter(None, unread)
-        for word in () if problems.skip_bad else table.sheet.rows.unknown_words[:_MOST_WORDS_ASKED]:
-            problems.ask(_about_a_word(table, word), postpone=reading.options.hold)
         _hold(table, reading)
     for table in {table.binding.table.cells: table for table in tables}.values():
         _hold_broken(table, reading)
@@ -44,27 +39,12 @@ def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
         problems.ask(question)
 
 
-def _about_a_word(table: CentreTable, word: UnknownWord) -> Question:
-    """A word is translated in all of a source's tables, and a number only in its own."""
-
-    def saying(meant: str) -> dict[str, object]:
-        values = {word.role: {word.word: meant}}
-        return table.binding.saying(values=values) if word.word.isdigit() else {"values": values}
-
-    levels = FIELDS[word.role].levels if word.role in FIELDS else ()
-    choices = tuple(Choice(str(level), saying(str(level))) for level in levels)
-    return Question(word.fault, choices, blank=saying(UNDECIDED))
-
-
 def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterator[Question]:
     """Labs that state no unit, in a source whose other labs are in SI units."""
     units = {lab: unit for lab in SI_PER_US_UNIT if (unit := reading.contract.unit(lab))}
-    units |= {
-        lab: unit
-        for t in tables
-        for lab, (unit, _) in t.settled.units.items()
-        if lab in SI_PER_US_UNIT and lab not in units and lab not in t.settled.presumed
-    }
+    for notes in (table.settled for table in tables):
+        stated = SI_PER_US_UNIT.keys() & notes.units.keys() - notes.presumed
+        units = {lab: notes.units[lab][0] for lab in stated} | units
     in_si = [
         lab for lab, unit in sorted(units.items()) if divisor(lab, unit) == SI_PER_US_UNIT[lab]
     ]

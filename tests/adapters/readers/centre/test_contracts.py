@@ -197,7 +197,7 @@ def test_a_night_holds_bad_rows_and_an_answer_reads_them(given):
         ("8", date(2021, 3, 2)),
         ("8", None),
     ]
-    assert "'Gone'" in night.notes.postponed[0].text
+    assert night.held[0].problem.endswith('put in a mapping: values.outcome.Gone = "???"')
     assert (column(again.listings, "outcome"), len(again.updates)) == (["death"], 0)
     assert sorted(h.table for h in again.held) == ["labs.csv", "labs.csv"]
     assert again.contract.files == night.contract.files
