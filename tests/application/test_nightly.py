@@ -113,8 +113,8 @@ def test_a_record_cut_short_or_gone_exits_4_until_it_is_back(job, empty, clock, 
 @on_sqlite
 def test_a_refused_import_or_a_spoilt_log_of_heads_exits_1(job, feed, out):
     job()
-    (feed / "updates.csv").write_text(UPDATES.replace("2.2", "none left"))
-    assert "none left" in job().stderr
+    (feed / "updates.csv").write_text(UPDATES.replace("listing_id,", ""))
+    assert job().exit_code == 1
     (out / "heads.log").write_text("cleared")
     result = job()
     assert (result.exit_code, "holds no head" in result.stderr) == (1, True)

@@ -233,3 +233,12 @@ def test_treatments_count_for_a_listing_that_begins_within_their_week():
         )
 
         assert standing(centre, "dialysis") == [("L4", 20, 1)]
+
+
+def test_a_result_that_was_moved_to_an_erased_patient_does_not_return_to_the_wrong_one():
+    dump = as_csv([named(5, patient_id="B"), named(5, "Corrected")])
+    with start() as centre:
+        centre.erase("A")
+        centre.ingest(dump)
+
+        assert standing(centre) == []
