@@ -70,7 +70,7 @@ class SourceRows:
         asks = self.held is None and not problems.skip_bad
         if question and (asks or (question.proposal and problems.accept)):
             count = f" ({len(rows):,} rows)" if len(rows) > 1 else ""
-            if problems.ask(attrs.evolve(question, text=describe(rows[0]) + count)):
+            if problems.ask(attrs.evolve(question, text=describe(int(rows[0])) + count)):
                 return True
         elif self.held is None:
             problems.bad_rows(rows, describe, f"{self.file}, {header}")
@@ -85,7 +85,7 @@ class SourceRows:
     def flag_words(
         self, header: str, role: str, codes: Ints, faults: Mapping[int, tuple[str, str]]
     ) -> None:
-        """Ask once about each unknown word. `faults` has the word and its fault for some `codes`."""
+        """Ask once about each unknown word. `faults` has it and its fault for some `codes`."""
         asked = list(faults)[: _MOST_WORDS_ASKED if role else 0]
         for code in asked:
             word, fault = faults[code]

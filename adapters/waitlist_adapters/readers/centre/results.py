@@ -278,11 +278,17 @@ def _with_one_unit(table: CentreTable, counts: Bools) -> CentreTable:
     quiet = table.quietly().sheet
     one, other = (quiet[role].parse(_unit, TEXT) for role in ("unit", "unit_code"))
     differ = counts & ~is_missing(one) & ~is_missing(other) & (one != other)
-    choices = [
-        Choice(f"values are in the unit of {used.header!r}", table.binding.saying(columns=unread))
-        for used, unread in ((coded, {"value": "", "unit": ""}), (written, {"unit_code": ""}))
-    ]
-    written.flag(differ, f"is not the unit that {coded.header} gives.", Question("", (*choices,)))
+    choices = (
+        Choice(
+            f'values are in the unit of {coded.header!r} (unit = "" and value = "")',
+            table.binding.saying(columns={"value": "", "unit": ""}),
+        ),
+        Choice(
+            f'they are in that of {written.header!r} (unit_code = "")',
+            table.binding.saying(columns={"unit_code": ""}),
+        ),
+    )
+    written.flag(differ, f"is not the unit that {coded.header} gives.", Question("", choices))
     is_coded = pl.Series(~is_missing(other) & is_missing(one))
     units = coded.cells.cast(pl.String).zip_with(is_coded, written.cells.cast(pl.String))
     return table.holding(**{**table.sheet.columns, "unit": written.holding(units)})
@@ -301,7 +307,9 @@ def _check_issued(
         header = table.sheet["issued"].header
         unread = Choice(f"do not read {header!r}", table.binding.saying(columns={"issued": ""}))
         table.sheet["issued"].flag(
-            early, "is before the day of the draw. Correct one.", Question("", (unread,))
+            early,
+            "is before the day of the draw. Correct one.",
+            Question("", (unread,), blank=unread.mapping),
         )
 
 

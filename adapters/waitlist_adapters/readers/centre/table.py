@@ -171,7 +171,10 @@ class CentreTable:
             return rows & (not believed)
         other, count = self.sheet[against], f"{rows.sum():,} row{'s' * int(rows.sum() > 1)}"
         choices = [
-            Choice(f"believe {one.header!r} in {count}", self.binding.saying(believe={role: yes}))
+            Choice(
+                f"believe {one.header!r} in {count} ({str(yes).lower()})",
+                self.binding.saying(believe={role: yes}),
+            )
             for one, yes in ((column, True), (other, False))
         ]
 

@@ -40,21 +40,26 @@ def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
 
 
 def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterator[Question]:
-    """Labs that state no unit, in a source whose other labs are in SI units."""
-    units = {lab: unit for lab in SI_PER_US_UNIT if (unit := reading.contract.unit(lab))}
-    for notes in (table.settled for table in tables):
-        stated = SI_PER_US_UNIT.keys() & notes.units.keys() - notes.presumed
-        units = {lab: notes.units[lab][0] for lab in stated} | units
-    in_si = [
-        lab for lab, unit in sorted(units.items()) if divisor(lab, unit) == SI_PER_US_UNIT[lab]
-    ]
-    for table in tables if in_si else ():
-        for lab in sorted(lab for lab in table.settled.presumed if not reading.contract.unit(lab)):
-            yield Question(
-                f"{table.binding.table.name}, {table.sheet[lab].header}: has no unit, and "
-                f"{in_si[0]} is in {units[in_si[0]]}. Which is its unit?",
-                tuple(Choice(u, {"units": {lab: u}}) for u in (OTHER_UNIT[lab], FIELDS[lab].unit)),
-            )
+    """Labs with no unit that would be read in US units, beside others that are in SI units."""
+
+    def in_si(units: Mapping[str, str]) -> list[str]:
+        return [
+            lab
+            for lab, si in SI_PER_US_UNIT.items()
+            if lab in units and divisor(lab, units[lab]) == si
+        ]
+
+    found = [{lab: unit for lab, (unit, _) in table.settled.units.items()} for table in tables]
+    anywhere = [lab for units in (*found, reading.stored.units) for lab in in_si(units)]
+    for table, own in zip(tables, map(in_si, found), strict=True):
+        for lab in sorted(table.settled.presumed.difference(own)):
+            if others := own if reading.stored.unit(lab) else anywhere:
+                units = (OTHER_UNIT[lab], FIELDS[lab].unit)
+                yield Question(
+                    f"{table.binding.table.name}, {table.sheet[lab].header}: has no unit, and "
+                    f"{others[0]} is in {OTHER_UNIT[others[0]]}. Which is its unit?",
+                    tuple(Choice(u, table.binding.saying(units={lab: u})) for u in units),
+                )
 
 
 def _hold(table: CentreTable, reading: Reading) -> None:

@@ -88,6 +88,14 @@ def test_other_contradictions_are_questions_that_each_choice_settles(text, asked
             assert read(text, mapping=choice.mapping).contract
 
 
+def test_a_bare_lab_is_asked_about_when_the_one_beside_it_turns_to_si_units(given):
+    labs = "MRN,date,bilirubin,creatinine{}\n7,2021-03-02,24,{}"
+    contract = given(labs=labs.format("", 1.1)).contract
+
+    with pytest.raises(Unanswered, match="bilirubin: has no unit"):
+        given({"contract": contract}, labs=labs.format(" (umol/L)", 97))
+
+
 def test_a_status_has_a_reason_and_a_date(read):
     rows = ["Active;;2021-03-02", "Inactive;Too sick;2021-04-01", "Removed;Died;2021-05-01"]
     rows += ["Transplanted;Living donor;2021-05-02", "Removed;Transplanted elsewhere;2021-05-03"]
