@@ -96,3 +96,9 @@ def test_ingest_by_hand_still_refuses_everything(night, empty, cli, database, tm
     (path := tmp_path / "labs.csv").write_text(LABS + "L1,2021-03-02,3.3\nL2,2021-03-02,2.x")
     assert cli("ingest", path, "--db", database).exit_code == 1
     assert (latest(empty, "L1")["creatinine"], len(empty.held())) == (1.1, 0)
+
+
+def test_nothing_is_held_of_the_erased_or_of_patients_who_are_on_no_list(night, empty, tmp_path):
+    empty.erase("L3")
+    (tmp_path / "feed" / "more.csv").write_text("patient_id,date,inr\nX9,2021-03-02,2.x")
+    assert night(labs="L3,2021-03-02,2.x") == 0

@@ -15,7 +15,8 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import DATE, TEXT, Ints, Table
 from waitlist.record.fingerprints import among, fingerprints
-from waitlist.record.identity import OWNERS
+from waitlist.record.identity import OWNERS, Register
+from waitlist.record.ports import Facts
 from waitlist.record.revision import Arrival, Stored
 from waitlist.record.statements import KINDS, Statements
 
@@ -127,6 +128,22 @@ def _among(held: Table, statements: Table, names: list[str]) -> np.ndarray:
     return found
 
 
+def worth_holding(rows: Table, facts: Facts, source: str, after: Register) -> Table:
+    """Without the rows of the erased, and the dated rows of patients who are on no list.
+
+    Those would not be stored even if they could be read, unless their listing is held too.
+    """
+    if not len(rows):
+        return rows
+    erased = [facts.erased(source, owner, rows[owner]) for owner in OWNERS]
+    by_number = rows.filled(["patient_id"]) & ~rows.filled(["listing_id"]) & rows.filled(["date"])
+    numbers = rows.select(["patient_id"])
+    found, _ = facts.related(source, numbers["patient_id"][by_number], [], np.empty(0, np.int64))
+    is_known = (Register(found).place_of(numbers) >= 0) | (after.place_of(numbers) >= 0)
+    is_known |= _among(numbers, numbers.take(~rows.filled(["date"])), [])
+    return rows.take(~np.logical_or(*erased) & (is_known | ~by_number))
+
+
 def not_discarded(now: Table, stored: Table) -> Table:
     """Those of the rows that are held `now` which nobody has dropped before."""
     dropped = stored.take(stored["problem"] == DISCARDED)
@@ -138,11 +155,15 @@ def problems_of(rows: Table) -> tuple[str, ...]:
     return tuple(dict.fromkeys(rows["problem"].tolist()))
 
 
-def listing_keys(extract: Extract, screen: Screen, stored: Stored) -> Ints:
-    """The keys of the stored listings whose rows are held. Their list still holds them."""
+def listings_held(extract: Extract, screen: Screen) -> Table:
+    """The owners of the rows of a list that an import has held."""
     rows = held_rows(extract, screen, date.min)
-    rows = rows.take(np.isnat(rows["date"]) & (rows["form"] != QUESTION))
-    place = stored.register.place_of(rows.select(OWNERS))
+    return rows.select(OWNERS).take(np.isnat(rows["date"]) & (rows["form"] != QUESTION))
+
+
+def listing_keys(owners: Table, stored: Stored) -> Ints:
+    """The keys of those that are stored. Their list still holds them."""
+    place = stored.register.place_of(owners)
     return stored.register.listings["key"][place[place >= 0]].astype(np.int64)
 
 

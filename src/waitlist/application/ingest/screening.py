@@ -223,10 +223,13 @@ def refuse_lost_zeros(rows: Table, stored: Stored) -> None:
             raise BadInput([problem])
 
 
-def report_unmatched(unmatched: Statements, stored: Stored, screen: Screen) -> set[str]:
+def report_unmatched(
+    unmatched: Statements, stored: Stored, awaited: Table, screen: Screen
+) -> set[str]:
     """Refuse statements of an unknown listing, and give the patients who have none.
 
-    A hospital's feed holds many patients who are on no list, so theirs are only counted.
+    A hospital's feed holds many patients who are on no list, so theirs are only counted. But
+    those of a patient whose listing is held, and so `awaited`, are held with it.
     """
     patients: set[str] = set()
     for kind, rows in unmatched:
@@ -242,6 +245,9 @@ def report_unmatched(unmatched: Statements, stored: Stored, screen: Screen) -> s
             f"is not a listing of source {stored.source}",
             "import its listing too, or name the right source with --source",
         )
+        if "patient_id" in rows and len(awaited):
+            waits = positions(rows["patient_id"], awaited["patient_id"]) >= 0
+            rows = screen.reject(kind, rows, waits, "patient_id", "has a held listing", "mend that")
         patients.update(recorded(rows, "patient_id").tolist())
         screen.leave_out(rows, np.ones(len(rows), dtype=bool), "results that match no patient")
     return patients

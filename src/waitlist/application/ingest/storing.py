@@ -63,11 +63,13 @@ class Import:
         self.said, kinds = with_settled_kinds(said, facts, screen, typed=not self._is_delivered)
         self.stored = Stored.about(self.said, facts, source, extract.people)
         arrival, revision, lacking = self._delivered() if self._is_delivered else self._typed()
-        unmatched = screening.report_unmatched(revision.unmatched, self.stored, screen)
+        awaited = held.listings_held(extract, screen)
+        unmatched = screening.report_unmatched(revision.unmatched, self.stored, awaited, screen)
         screen.raise_any()
         jumped = unit_jumps(extract, revision.changes)
 
         waiting = held.held_rows(extract, screen, self.manifest.extracted_on)
+        waiting = held.worth_holding(waiting, facts, source, revision.changes.after.register)
         held_before = facts.held(source) if self._is_delivered else waiting
         still_open = held.not_discarded(waiting, held_before)
         summary = summarise(extract, arrival, revision, screen, unmatched=unmatched, jumped=jumped)
@@ -146,7 +148,7 @@ class Import:
         keys = distinct(
             revision.listing_keys,
             revision.changes.duplicates["key"],
-            held.listing_keys(extract, screen, stored),
+            held.listing_keys(held.listings_held(extract, screen), stored),
         )
         keys = keys if extract.listings.names else keys[:0]  # a merge on its own is no list
         found = manifests.listed(extract, revision.manifest, keys, stored, self.contract, screen)
