@@ -8,7 +8,6 @@ import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.contract import UNDECIDED
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.questions import Choice, HeldRow, Question
 from waitlist.domain.table import Column, Table
@@ -17,12 +16,10 @@ from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.source_rows import UnknownWord
 from waitlist_adapters.readers.sources import open_records
 
 #: A fault in more rows than this is one of the table, and refuses the import.
 MOST_HELD = 1_000
-_MOST_WORDS_ASKED = 20
 #: Marks a held line that had the wrong number of cells, which no answer can mend.
 _BROKEN = "(wrong number of cells)"
 
@@ -35,8 +32,6 @@ def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
         problems.roles[f"{binding.table.name} ({binding.kind})"] = roles
         unread = (column.header for column in binding.table.columns if column not in read.values())
         problems.ignored_columns += filter(None, unread)
-        for word in () if problems.skip_bad else table.sheet.rows.unknown_words[:_MOST_WORDS_ASKED]:
-            problems.ask(_about_a_word(table, word), postpone=reading.options.hold)
         _hold(table, reading)
     for table in {table.binding.table.cells: table for table in tables}.values():
         _hold_broken(table, reading)
@@ -44,37 +39,27 @@ def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
         problems.ask(question)
 
 
-def _about_a_word(table: CentreTable, word: UnknownWord) -> Question:
-    """A word is translated in all of a source's tables, and a number only in its own."""
-
-    def saying(meant: str) -> dict[str, object]:
-        values = {word.role: {word.word: meant}}
-        return table.binding.saying(values=values) if word.word.isdigit() else {"values": values}
-
-    levels = FIELDS[word.role].levels if word.role in FIELDS else ()
-    choices = tuple(Choice(str(level), saying(str(level))) for level in levels)
-    return Question(word.fault, choices, blank=saying(UNDECIDED))
-
-
 def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterator[Question]:
-    """Labs that state no unit, in a source whose other labs are in SI units."""
-    units = {lab: unit for lab in SI_PER_US_UNIT if (unit := reading.contract.unit(lab))}
-    units |= {
-        lab: unit
-        for t in tables
-        for lab, (unit, _) in t.settled.units.items()
-        if lab in SI_PER_US_UNIT and lab not in units and lab not in t.settled.presumed
-    }
-    in_si = [
-        lab for lab, unit in sorted(units.items()) if divisor(lab, unit) == SI_PER_US_UNIT[lab]
-    ]
-    for table in tables if in_si else ():
-        for lab in sorted(lab for lab in table.settled.presumed if not reading.contract.unit(lab)):
-            yield Question(
-                f"{table.binding.table.name}, {table.sheet[lab].header}: has no unit, and "
-                f"{in_si[0]} is in {units[in_si[0]]}. Which is its unit?",
-                tuple(Choice(u, {"units": {lab: u}}) for u in (OTHER_UNIT[lab], FIELDS[lab].unit)),
-            )
+    """Labs with no unit that would be read in US units, beside others that are in SI units."""
+
+    def in_si(units: Mapping[str, str]) -> list[str]:
+        return [
+            lab
+            for lab, si in SI_PER_US_UNIT.items()
+            if lab in units and divisor(lab, units[lab]) == si
+        ]
+
+    found = [{lab: unit for lab, (unit, _) in table.settled.units.items()} for table in tables]
+    anywhere = [lab for units in (*found, reading.stored.units) for lab in in_si(units)]
+    for table, own in zip(tables, map(in_si, found), strict=True):
+        for lab in sorted(table.settled.presumed.difference(own)):
+            if others := own if reading.stored.unit(lab) else anywhere:
+                units = (OTHER_UNIT[lab], FIELDS[lab].unit)
+                yield Question(
+                    f"{table.binding.table.name}, {table.sheet[lab].header}: has no unit, and "
+                    f"{others[0]} is in {OTHER_UNIT[others[0]]}. Which is its unit?",
+                    tuple(Choice(u, table.binding.saying(units={lab: u})) for u in units),
+                )
 
 
 def _hold(table: CentreTable, reading: Reading) -> None:

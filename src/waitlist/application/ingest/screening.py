@@ -9,12 +9,14 @@ import numpy as np
 from waitlist.domain import listing_rules
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
-from waitlist.domain.moments import EARLIEST_DATE
+from waitlist.domain.moments import EARLIEST_DATE, UNTIMED
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems
+from waitlist.domain.result import Status
 from waitlist.domain.table import TEXT, Bools, Table, is_missing, positions
 from waitlist.record.demographics import TRAITS, mismatched
 from waitlist.record.identity import OWNERS, Register, identifiers_of, with_any_zeros
+from waitlist.record.intake import RESULT_COLUMNS, is_revision
 from waitlist.record.ports import Facts
 from waitlist.record.revision import MOST_LOOKED_UP, Stored
 from waitlist.record.statements import DATES, Statements
@@ -79,7 +81,27 @@ def without_erased(
             unwanted |= (positions(rows[owner], theirs[owner]) >= 0) & ~is_missing(rows[owner])
         reason = f"{'listings' if kind == 'listings' else 'rows'} of erased patients"
         tables[kind] = screen.leave_out(rows, unwanted, reason)
+        if kind == "results" and unwanted.any():
+            tables[kind] = Table.concat([tables[kind], _as_deletions(rows.take(unwanted))])
     return Statements(**tables), further
+
+
+def _as_deletions(results: Table) -> Table:
+    """A result that was moved to an erased patient must still leave the wrong one.
+
+    So each revision of theirs counts as a deletion, which gives nothing but its identifier.
+    """
+    rows = results.take(is_revision(results) & ~is_missing(results["reference"]))
+    count = len(rows)
+    return (
+        rows.select(["reference", "version"])
+        .completed(RESULT_COLUMNS)
+        .assign(
+            status=np.full(count, Status.CANCELLED.value, TEXT),
+            second=np.full(count, UNTIMED),
+            draw=np.zeros(count, np.int64),
+        )
+    )
 
 
 def _named(rows: Table, numbers: np.ndarray) -> Bools:
@@ -201,10 +223,13 @@ def refuse_lost_zeros(rows: Table, stored: Stored) -> None:
             raise BadInput([problem])
 
 
-def report_unmatched(unmatched: Statements, stored: Stored, screen: Screen) -> set[str]:
+def report_unmatched(
+    unmatched: Statements, stored: Stored, awaited: Table, screen: Screen
+) -> set[str]:
     """Refuse statements of an unknown listing, and give the patients who have none.
 
-    A hospital's feed holds many patients who are on no list, so theirs are only counted.
+    A hospital's feed holds many patients who are on no list, so theirs are only counted. But
+    those of a patient whose listing is held, and so `awaited`, are held with it.
     """
     patients: set[str] = set()
     for kind, rows in unmatched:
@@ -220,6 +245,9 @@ def report_unmatched(unmatched: Statements, stored: Stored, screen: Screen) -> s
             f"is not a listing of source {stored.source}",
             "import its listing too, or name the right source with --source",
         )
+        if "patient_id" in rows and len(awaited):
+            waits = positions(rows["patient_id"], awaited["patient_id"]) >= 0
+            rows = screen.reject(kind, rows, waits, "patient_id", "has a held listing", "mend that")
         patients.update(recorded(rows, "patient_id").tolist())
         screen.leave_out(rows, np.ones(len(rows), dtype=bool), "results that match no patient")
     return patients
