@@ -114,7 +114,8 @@ def _erasures_of(
     identifiers: Iterable[str],
 ) -> dict[str, int]:
     """The erasure that bars each of those identifiers that any does."""
-    identifiers, found = list(identifiers), {}
+    identifiers = list(identifiers)
+    found: dict[str, int] = {}
     for scheme, erasure_of in standing.items():
         digests = ((one, scheme.digest(source, column, one)) for one in identifiers)
         matches = {one: erasure_of[digest] for one, digest in digests if digest in erasure_of}

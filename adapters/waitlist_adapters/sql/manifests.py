@@ -106,7 +106,8 @@ class Manifests:
 
     def _days(self, query: sa.Select[Any], **given: object) -> dict[int, date]:
         rows = self.connection.execute(query, {"source": self.source, **given})
-        return {n: self.redates[n][0] if n in self.redates else day for n, day in rows}
+        days = {row.id: row.extracted_on for row in rows}
+        return days | {n: self.redates[n][0] for n in days.keys() & self.redates.keys()}
 
     def _read(self, query: sa.Select[Any], **given: object) -> list[Manifest]:
         found = map(_manifest, self.connection.execute(query, given))

@@ -72,7 +72,8 @@ def related(
         given_links = set()
     stems, patients, followed = set[str](), set[str](), set[str]()
     new_stems, new_patients, new_links = {*names, *map(stem_of, names)}, names, given_links
-    found, parts = np.empty(0, np.int64), []
+    found = np.empty(0, np.int64)
+    parts: list[Table] = []
     while True:
         if any_shared:
             new_links = new_links | set(digests(source, PATIENT, new_patients).tolist())
@@ -93,8 +94,9 @@ def related(
         register = Register(parts[-1])
         new_stems = set(register.stem.tolist()) - stems
         new_patients = set(register.patient.tolist()) - patients
-        shared = bulk.read(connection, _SHARED_BY, keys=keys)["link"] if any_shared else []
-        new_links = set(shared)
+        new_links = set[str]()
+        if any_shared:
+            new_links.update(bulk.read(connection, _SHARED_BY, keys=keys)["link"])
         into = register.listings["merged_into"]
         keys = into[~is_missing(into)].astype(np.int64)
     rows = Table.concat(parts)

@@ -1,8 +1,11 @@
 """An erased patient leaves no trace, stays out, and the record still verifies."""
 
 import json
+import random
 import subprocess
+from contextlib import suppress
 from datetime import date
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -75,6 +78,16 @@ def test_the_next_extract_brings_no_erased_patient_back_under_any_identifier(cen
     assert centre.listings()["listing_id"].tolist() == ["L2", "L3"]
 
 
+def test_a_digest_made_without_leading_zeros_bars_no_stored_patient(centre, sql):
+    # As release 0.2.0 made it on erasing a listing "07". The listing "007" is stored.
+    digest = blake2b(b"centre\0listing_id\0" + b"7", key=b"secret", digest_size=16).hexdigest()
+    columns = "id, listings, secret, barred"
+    sql(f"INSERT INTO waitlist_erasures ({columns}) VALUES (1, 1, 'secret', '{digest}')")
+    with centre.store.facts() as facts:
+        barred = facts.erased("centre", "listing_id", np.array(["7", "07", "007"], object))
+    assert barred.tolist() == [True, True, False]
+
+
 def test_a_number_that_is_later_merged_with_an_erased_one_is_barred_and_readmitted_with_it(centre):
     relisted = "listing_id,patient_id,listed_on\nL9,NEW-9,2021-03-01"
     centre.erase("ANNA-1")
@@ -103,7 +116,7 @@ def test_a_reason_goes_if_it_was_shared_with_the_erased_or_names_them(centre, sq
 
 
 @pytest.fixture
-def send(centre, tmp_path):
+def send(empty, tmp_path):
     """Import one version of a creatinine of 2021-02-26 as FHIR."""
 
     def send(patient, value, version, identifier="ORDER-77"):
@@ -119,7 +132,7 @@ def send(centre, tmp_path):
         }
         path = tmp_path / "result.json"
         path.write_text(json.dumps(observation))
-        centre.ingest(path)
+        empty.ingest(path)
 
     return send
 
@@ -191,6 +204,49 @@ def test_after_a_merge_is_undone_each_patient_is_erased_without_the_other(empty,
     empty.ingest(table(f"patient_id,date,sodium\n{kept},2021-03-01,130"))
     row = latest(empty, own[kept][0])
     assert (row["patient_id"], row["inr"], row["sodium"]) == (kept, own[kept][1], 130)
+    assert empty.verify(head)
+
+
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("seed", range(4))
+def test_after_any_muddle_erasure_takes_all_of_one_and_nothing_of_the_rest(empty, send, sql, seed):
+    draw, patients, versions = random.Random(seed), ["DORA-4", "ERNA-5", "FIDA-6"], {}
+    listings = (f"L{patient[-1]},{patient},2021-01-04,60,F" for patient in patients)
+    empty.ingest(table("\n".join(["listing_id,patient_id,listed_on,age,sex", *listings])))
+    for step in range(12):
+        one, other = draw.sample(patients, 2)
+        value, order = round(draw.uniform(1, 5), 6), f"ORDER-{draw.randrange(3)}"
+        with suppress(waitlist.InvalidValue, waitlist.NotFound):
+            match draw.choice(["send", "send", "file", "merge", "unmerge", "score"]):
+                case "send":
+                    number, value = versions.get(order, (0, value))
+                    versions[order] = number + 1, value
+                    send(one, value, number + 1, order)
+                case "file":
+                    empty.ingest(table(f"patient_id,date,inr\n{one},2021-02-{step + 10},{value}"))
+                case "merge":
+                    empty.merge(one, other)
+                case "unmerge":
+                    empty.unmerge(one)
+                case "score":
+                    empty.score(on=MARCH)
+    for patient in draw.sample(patients * 2, 3):
+        with suppress(waitlist.NotFound):
+            empty.unmerge(patient)
+    keys = ", ".join(map(str, empty.store.find_patient("DORA-4")))
+    results = "SELECT value, listing_id FROM waitlist_current_results WHERE test <> 'sodium' AND"
+    theirs = sql(f"{results} listing_key IN ({keys})")
+    others = f"{results} listing_key NOT IN ({keys}) ORDER BY 1"
+    kept, head = sql(others), empty.verify().head
+
+    empty.erase("DORA-4")
+
+    traces = [b"DORA-4", *(str(value).encode() for value, _ in theirs)]
+    assert [trace for trace in traces if trace in _bytes_on_disk(sql)] == []
+    assert all(empty.replay(run["run_id"]) for run in empty.runs())
+    for listing_id in empty.listings()["listing_id"]:  # which derives its record again
+        empty.update(listing_id, date=MARCH, sodium=130)
+    assert sql(others) == kept
     assert empty.verify(head)
 
 
