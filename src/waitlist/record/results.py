@@ -44,6 +44,9 @@ def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> li
         placed = (results["key"] != NO_LISTING) & (results["test"] != OTHER_TEST)
         disputed.append(results.take(~placed | is_missing(results["test"])))
     shared = _at_shared_moments(panels, results)
+    if shared.any():
+        panels = _without_copies(panels, results)
+        shared = _at_shared_moments(panels, results)
     names = value_names(panels) if shared.any() else []
     for name in dict.fromkeys([*names, *by_test]):
         cells = panels.take(shared & ~is_missing(panels[name])) if name in names else Table()
@@ -107,6 +110,17 @@ def _at_shared_moments(panels: Table, results: Table) -> Bools:
     again = ~run_starts(moment[order]) & run_starts(panels["batch"][order])
     others = [moment[order][again], *([moment_of(results)] if len(results) else [])]
     return among(moment, np.concatenate(others))
+
+
+def _without_copies(panels: Table, results: Table) -> Table:
+    """One panel for each moment of which all say the same, as they do after an upgrade."""
+    order = np.argsort(moment_of(panels), kind="stable")
+    moment = moment_of(panels)[order]
+    content = fingerprints(panels, panels.drop(*_PROVENANCE).names)[order]
+    again = ~run_starts(moment)
+    rivals = [moment[again & run_starts(content)], *([moment_of(results)] if len(results) else [])]
+    is_copy = again & ~among(moment, np.concatenate(rivals))
+    return panels.take(np.sort(order[~is_copy]))
 
 
 def _as_results(panels: Table, name: str) -> Table:

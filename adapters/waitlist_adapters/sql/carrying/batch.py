@@ -103,6 +103,7 @@ def _statements(versions: Versions, headers: Headers) -> Statements:
     on_listing_day = np.isin(
         day_of(panels), day_of(versions.listings.assign(date=versions.listings["listed_on"]))
     )
+    on_listing_day &= not headers.has_only_dated_values
     snapshots = updates.last_snapshots(panels, from_snapshot, on_listing_day)
     granted = ~from_snapshot & bool(headers.columns_of("exceptions"))
     panels, exceptions = events.with_exceptions(panels, granted)

@@ -11,6 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.contract import ListKind
+from waitlist.domain.fields import LISTING_FIELDS
 from waitlist.domain.table import DATE, Dates, Ints, Table, blank
 from waitlist.record.manifest import KeySet
 from waitlist_adapters.sql.tables import batches
@@ -96,6 +97,12 @@ class Headers:
         """The roles of the columns that were read in the source's tables of one kind."""
         tables = (table for table in self.profile.get("tables", ()) if table["kind"] == kind)
         return {role for table in tables for role in table["columns"]}
+
+    @property
+    def has_only_dated_values(self) -> bool:
+        """Whether its lists are known to have held no lab or status."""
+        roles = self.columns_of("listings") | self.columns_of("patients")
+        return bool(roles) and roles <= {*LISTING_FIELDS, "listing_id", "simulated"}
 
     def last(self, detail: str) -> Any:
         return next((one.details[detail] for one in self.all[::-1] if detail in one.details), None)
