@@ -54,10 +54,15 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
     units = {n: u for n, u in table.get("units", {}).items() if u != usual.get(n)}
     declared = mapping.get("units", {})
     ticked = [role.removesuffix("_ticked") for role in relied_on if role.endswith("_ticked")]
+    unread = [h for h in table.get("ignored", ()) if h and h not in columns.values()]
+    # Beside labs, a column that said nothing so far may come to cancel a result.
+    vouched = set(map(_key, mapping.get("ignore", ())))
+    ignored = [h for h in unread if kind not in ("results", "updates") or _key(h) in vouched]
     entry = {
         "kind": kind,
         "columns": columns,
-        "ignore": [h for h in table.get("ignored", ()) if h and h not in columns.values()],
+        "ignore": ignored,
+        "passed_over": [header for header in unread if header not in ignored],
         "units": {n: u for n, u in units.items() if _key(n) not in declared} | declared,
         "values": mapping.get("values", {}),
         "date_order": table.get("date_order"),

@@ -130,7 +130,7 @@ def _joined(extracts: Sequence[Extract], reading: Reading) -> Extract:
         source=options.source or first.source,
         extracted_on=options.extracted_on or first.extracted_on,
         preliminary=options.preliminary,
-        contract=reading.contract,
+        contract=None if first.lenient else reading.contract,  # a registry needs none
         held=tuple(reading.problems.held),
         presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
         notes=reading.problems.notes(),

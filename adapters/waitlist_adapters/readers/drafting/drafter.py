@@ -72,7 +72,8 @@ def _questions(
 ) -> Iterator[tuple[str, Question]]:
     """Each question with the header that it is about, or "" if the table cannot do without it."""
     has_header = any(role_of(column.header) for column in binding.table.columns)
-    is_quiet = not len(binding.table) and (binding.kind or has_header)  # a night with no news
+    is_empty = not len(binding.table) and not binding.table.cells.broken
+    is_quiet = is_empty and (binding.kind or has_header)  # a night with no news
     if binding.kind in (TableKind.SKIP, TableKind.DICTIONARY) or is_quiet:
         return
     kinds = [b.kind for b in others] + [entry.kind for entry in reading.stored.files.values()]

@@ -222,6 +222,11 @@ def test_a_night_goes_on_past_a_doubt_but_not_past_a_column_that_surely_counts(g
         given(options, labs=labs.format(",Source", ",Urine"))
 
 
+def test_a_table_whose_rows_all_miss_its_header_is_no_quiet_night(given):
+    with pytest.raises(Unanswered, match="has no listing_id column"):
+        given({"hold": True}, labs="date,inr\nL1,2021-03-02,1.5")
+
+
 def test_a_header_that_alone_ends_in_a_separator_is_read(read):
     assert column(read("patient_id,date,inr,\n7,2021-03-02,1.2\n").updates, "inr") == [1.2]
 
