@@ -45,6 +45,8 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
     columns = dict(table.get("columns", {}))
     if "shared_id" in relied_on and "result_id" in columns:
         columns["order_id"] = columns.pop("result_id")
+    if kind != "listings" and _key(columns.get("patient_id", "")) in _other_identifiers(profile):
+        columns["other_id"] = columns.pop("patient_id")
     # The mapping's names had lost their underscores. It adds kept columns, and roles that none has.
     read, headers = set(map(_key, columns)), set(map(_key, table.get("ignored", ())))
     for name, header in mapping.get("columns", {}).items():
@@ -70,6 +72,14 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
         "yes_only": [*ticked, *(n for n in _SAID_BY_STATUS if n in relied_on and n not in columns)],
     }
     return _stated(entry)
+
+
+def _other_identifiers(profile: Mapping[str, Any]) -> set[str]:
+    """The listings' unread headers. 0.2.0 looked up a patient who was named by one of them."""
+    listings = [t for t in profile["tables"] if t["kind"] == "listings"]
+    listings = [t for t in listings if "patient_id" in t["columns"]]
+    stored_by = {_key(table["columns"]["patient_id"]) for table in listings}
+    return {_key(h) for table in listings for h in table.get("ignored", ())} - stored_by - {""}
 
 
 def _offset(seconds: float | None) -> str | None:

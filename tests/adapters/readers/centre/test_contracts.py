@@ -248,3 +248,17 @@ def test_what_the_last_release_remembered_reads_the_next_night(given):
     (result,) = facts(extract.results)
     assert (result["date"], result["test"], result["value"]) == (date(2021, 3, 2), "creatinine", 2)
     assert (list(extract.contract.files), contract.utc_offset) == (["results"], "-05:00")
+
+
+def test_a_second_identifier_that_the_last_release_looked_up_is_still_looked_up(given):
+    listed = {"kind": "listings", "columns": {"patient_id": "MRN", "listed_on": "Listed"}}
+    labs = {"kind": "updates", "columns": {"patient_id": "PERSON_ID", "date": "date", "inr": "inr"}}
+    contract = Contract.of(
+        contract_of_profile({"tables": [listed | {"ignored": ["PERSON_ID"]}, labs]})
+    )
+    files = {
+        "a": "MRN,PERSON_ID,Listed\n7,97,2021-01-04",
+        "b": "PERSON_ID,date,inr\n97,2021-03-02,2",
+    }
+
+    assert column(given({"contract": contract}, **files).updates, "patient_id") == ["7"]
