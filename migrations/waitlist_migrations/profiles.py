@@ -45,6 +45,8 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
     columns = dict(table.get("columns", {}))
     if "shared_id" in relied_on and "result_id" in columns:
         columns["order_id"] = columns.pop("result_id")
+    if kind != "listings" and _key(columns.get("patient_id", "")) in _other_identifiers(profile):
+        columns["other_id"] = columns.pop("patient_id")
     # The mapping's names had lost their underscores. It adds kept columns, and roles that none has.
     read, headers = set(map(_key, columns)), set(map(_key, table.get("ignored", ())))
     for name, header in mapping.get("columns", {}).items():
@@ -54,10 +56,15 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
     units = {n: u for n, u in table.get("units", {}).items() if u != usual.get(n)}
     declared = mapping.get("units", {})
     ticked = [role.removesuffix("_ticked") for role in relied_on if role.endswith("_ticked")]
+    unread = [h for h in table.get("ignored", ()) if h and h not in columns.values()]
+    # Beside labs, a column that said nothing so far may come to cancel a result.
+    vouched = set(map(_key, mapping.get("ignore", ())))
+    ignored = [h for h in unread if kind not in ("results", "updates") or _key(h) in vouched]
     entry = {
         "kind": kind,
         "columns": columns,
-        "ignore": [h for h in table.get("ignored", ()) if h and h not in columns.values()],
+        "ignore": ignored,
+        "passed_over": [header for header in unread if header not in ignored],
         "units": {n: u for n, u in units.items() if _key(n) not in declared} | declared,
         "values": mapping.get("values", {}),
         "date_order": table.get("date_order"),
@@ -65,6 +72,14 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
         "yes_only": [*ticked, *(n for n in _SAID_BY_STATUS if n in relied_on and n not in columns)],
     }
     return _stated(entry)
+
+
+def _other_identifiers(profile: Mapping[str, Any]) -> set[str]:
+    """The listings' unread headers. 0.2.0 looked up a patient who was named by one of them."""
+    listings = [t for t in profile["tables"] if t["kind"] == "listings"]
+    listings = [t for t in listings if "patient_id" in t["columns"]]
+    stored_by = {_key(table["columns"]["patient_id"]) for table in listings}
+    return {_key(h) for table in listings for h in table.get("ignored", ())} - stored_by - {""}
 
 
 def _offset(seconds: float | None) -> str | None:
