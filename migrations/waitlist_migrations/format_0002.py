@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 _LEAST, _LISTED = -1, 254
-_VALUE_OF_CODE = np.append(np.arange(_LEAST, _LEAST + _LISTED), [np.nan, np.nan])
+_VALUE_OF_CODE: NDArray[np.float64] = np.array([*range(_LEAST, _LEAST + _LISTED), np.nan, np.nan])
 _KEYS_AT_A_TIME = 5_000
 
 

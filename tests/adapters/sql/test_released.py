@@ -177,6 +177,15 @@ def test_a_merge_of_an_earlier_release_cannot_be_undone(upgraded):
         upgraded.unmerge("110")
 
 
+def test_erasure_reaches_what_was_carried_over(upgraded, nights, tmp_path):
+    """The result of order A3 was first filed under patient 106, and then moved to 111."""
+    upgraded.erase("111")
+    assert upgraded.verify((nights / "head").read_text())
+    upgraded.backup(tmp_path / "after.db")
+    assert b"GENERAL/A3" not in (tmp_path / "after.db").read_bytes()
+    assert b"GENERAL/A4" in (tmp_path / "after.db").read_bytes()
+
+
 def test_the_upgrade_prints_each_sources_contract(nights, cli, tmp_path):
     result = cli("db", "upgrade", "--db", shutil.copy(nights / "backup.db", tmp_path))
     assert result.stdout.startswith("The database is now in format 0003.\n")

@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 
 from waitlist.domain.fields import FORMER_IDS, LISTING_FIELDS, PERSONAL_FIELDS, kept, recorded
+from waitlist.domain.moments import EARLIEST_DATE
 from waitlist.domain.outcomes import WAITING, Outcome
-from waitlist.domain.table import DATE, TEXT, Table, is_missing, run_ends, run_starts, unequal
+from waitlist.domain.table import DATE, TEXT, Table, is_missing, pick, run_ends, run_starts, unequal
 from waitlist.record.corrections import TYPED_ONLY
 from waitlist.record.listings import ENDING
 from waitlist.record.statements import Statements
@@ -56,8 +57,8 @@ def of_listings(versions: Table, headers: Headers) -> Statements:
 def _without_typed_changes(versions: Table) -> tuple[Table, Table]:
     """Each listing as the files left it, and the statements of what people have typed since."""
     latest = versions.take(run_ends(versions["key"])).drop("batch", "typed")
-    imported = versions.take(~versions["typed"])
-    said_on = np.maximum.reduceat(imported["said_on"], np.flatnonzero(run_starts(imported["key"])))
+    imported_on = np.where(versions["typed"], EARLIEST_DATE, versions["said_on"])
+    said_on = np.maximum.reduceat(imported_on, np.flatnonzero(run_starts(versions["key"])))
     latest = latest.assign(said_on=said_on)
 
     touched = np.isin(versions["key"], versions["key"][versions["typed"]])
@@ -110,9 +111,11 @@ def _without_deaths_from_outside(
     listings: Table, versions: Table, headers: Headers
 ) -> tuple[Table, Table]:
     """A death that no list told of is a statement of its own, which a lagging list leaves alone."""
-    before = np.where(run_starts(versions["key"]), None, np.roll(versions["died_on"], 1))
-    news = unequal(versions["died_on"], before.astype(DATE)) & ~versions["typed"]
-    news = versions.select(["key", "batch", "said_on", "died_on"]).take(news)
+    previous = np.where(run_starts(versions["key"]), -1, np.arange(len(versions)) - 1)
+    changed = unequal(versions["died_on"], pick(versions["died_on"], previous))
+    news = versions.select(["key", "batch", "said_on", "died_on"]).take(
+        changed & ~versions["typed"]
+    )
     news = news.take(run_ends(news["key"]))
     columns = headers.columns_of("listings")
     if not columns or "death_date" in columns:

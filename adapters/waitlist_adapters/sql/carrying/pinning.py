@@ -26,6 +26,7 @@ from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.statements import Statements
+from waitlist_adapters.sql.carrying.stored import RENAMED
 
 
 def lost_values(changes: Changes) -> dict[str, Ints]:
@@ -40,7 +41,7 @@ def lost_values(changes: Changes) -> dict[str, Ints]:
         for rows in (changes.before.updates, changes.after.updates)
     )
     found = {}
-    for name in {*value_names(before), *value_names(after)}:
+    for name in sorted({*value_names(before), *value_names(after)} - {*RENAMED.values()}):
         (old_at, old), (new_at, new) = _values(before, name), _values(after, name)
         if len(moments := distinct(old_at[~among(old, new)], new_at[~among(new, old)])):
             found[name] = moments

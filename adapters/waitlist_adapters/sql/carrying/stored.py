@@ -18,11 +18,12 @@ _TAKEN = (
     *("table", "said_on", "serial", "rank", "typed", "is_held", "is_carried", "alive_until"),
     *("withdrawn", "rejects", "through", "transplanted_on", "transplanted_elsewhere"),
 )
+RENAMED = {name: f"kept_{name}" for name in _TAKEN}
 
 
 def free_name(name: str) -> str:
     """The name under which one of the user's own columns is kept from now on."""
-    return f"kept_{name}" if name in _TAKEN else name
+    return RENAMED.get(name, name)
 
 
 @attrs.frozen(eq=False)

@@ -9,8 +9,9 @@ import numpy as np
 from waitlist.domain.fields import LABS, NOTES, value_names
 from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, day_of, moment_of, slot_of
 from waitlist.domain.table import DATE, NUMBER, Bools, Table, is_missing, run_ends, run_starts
-from waitlist.record.corrections import ENTRY_COLUMNS, alike
+from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
+from waitlist.record.versions import alike
 from waitlist_adapters.sql.carrying.rows import Row, as_table, dtypes_of, grouped
 
 
@@ -28,7 +29,8 @@ def without_typed_changes(versions: Table) -> tuple[Table, Table]:
 
     names = value_names(versions)
     touched = versions.take(np.isin(day_of(versions), day_of(versions)[versions["typed"]]))
-    restored, entries = [], []
+    restored: list[Row] = []
+    entries: list[Row] = []
     for day in grouped(touched, "key", "date"):
         draws = [list(draw) for _, draw in groupby(day, itemgetter("second", "draw"))]
         by_files = [dict(draw[-1]) for draw in draws]
