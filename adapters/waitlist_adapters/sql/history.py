@@ -53,10 +53,7 @@ _ALL = (
 )
 _BY_KEY = _ALL.where(bulk.among(listing_facts.c.key, "keys"))
 _BY_DAY = _ALL.where(STANDING, WAITING)
-_BY_SOURCE = _ALL.with_only_columns(listings.c.listing_id, listing_facts).where(
-    listings.c.source == sa.bindparam("source")
-)
-_BY_SOURCE_AND_KEY = _BY_SOURCE.where(bulk.among(listing_facts.c.key, "keys"))
+_BY_SOURCE = _ALL.where(listings.c.source == sa.bindparam("source"))
 
 _ALL_VERSIONS = {
     table: sa.select(table).where(table.c.batch <= _batch).order_by(*table.primary_key)
@@ -93,8 +90,15 @@ def read_history(
 
 def standing_listings(connection: sa.Connection, source: str, keys: Ints | None) -> Table:
     """Some or all of a source's listings as they stand, in order of key."""
-    query = _BY_SOURCE if keys is None else _BY_SOURCE_AND_KEY
-    return _listings(connection, query, batch=LATEST, source=source, keys=keys)
+    query = _BY_SOURCE if keys is None else _BY_KEY
+    rows = _listings(connection, query, batch=LATEST, source=source, keys=keys)
+    return rows.drop("source").take(rows["source"] == source)
+
+
+def is_of_source(table: sa.Table) -> sa.ColumnElement[bool]:
+    """The condition that a row's batch is of the parameter `source`."""
+    source = sa.select(batches.c.source).where(batches.c.id == table.c.batch)
+    return source.scalar_subquery() == sa.bindparam("source")
 
 
 def standing_updates(connection: sa.Connection, keys: Ints | None, batch: int = LATEST) -> Table:

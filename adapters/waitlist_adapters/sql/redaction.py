@@ -13,18 +13,15 @@ from waitlist.domain.table import TEXT, Bools, Ints, Table, distinct, run_ends
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.links import RESULT, digests
 from waitlist.record.traces import Traces, references_in
-from waitlist_adapters.sql import bulk, compact_runs, encoding, statements, tables
+from waitlist_adapters.sql import bulk, compact_runs, encoding, history, statements, tables
 from waitlist_adapters.sql.notes import pack_notes
 from waitlist_adapters.sql.packing import unpack_extra, with_lines
-from waitlist_adapters.sql.tables import batches, forecasts, notes, runs
+from waitlist_adapters.sql.tables import forecasts, notes, runs
 
 #: What takes the place of a reason that was given for the erased patient too, or names them.
 ERASED_REASON = "(erased)"
 
-_REASONS = sa.select(notes).where(
-    notes.c.topic == "reason",
-    sa.exists().where(batches.c.id == notes.c.batch, batches.c.source == sa.bindparam("source")),
-)
+_REASONS = sa.select(notes).where(notes.c.topic == "reason", history.is_of_source(notes))
 _RUNS = sa.select(runs.c.id).where(
     runs.c.batch >= sa.bindparam("first"),
     runs.c.batch < sa.bindparam("replaced_in"),

@@ -10,7 +10,7 @@ from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing
 from waitlist.record.identity import Register, stem_of
 from waitlist.record.links import PATIENT, RESULT, digests
 from waitlist_adapters.sql import bulk, history
-from waitlist_adapters.sql.tables import batches, links, listing_facts, listings
+from waitlist_adapters.sql.tables import links, listing_facts, listings
 
 #: With so many names, and half as many as there are listings, it is quicker to give everyone.
 _MANY = 20_000
@@ -19,30 +19,28 @@ _MANY = 20_000
 _IS_NUMBERED = sa.text("replace(listing_id, '~', '') <> listing_id")
 _IS_SHARED = sa.text(f"substr(link, 1, 2) <> '{RESULT}'")
 
-_OF_SOURCE = listings.c.source == sa.bindparam("source")
-_NAMED = sa.select(listings.c.key).where(_OF_SOURCE, bulk.among(listings.c.listing_id, "values"))
+# Sources are told apart afterwards. Asked for one, PostgreSQL would go through all of its listings.
+_NAMED = sa.select(listings.c.key).where(bulk.among(listings.c.listing_id, "values"))
 _NUMBERED = sa.select(listings.c.key).where(
-    _OF_SOURCE,
     _IS_NUMBERED,
     bulk.among(sa.func.rtrim(listings.c.listing_id, "0123456789", type_=sa.Text), "values"),
 )
 _OF_PATIENTS = sa.select(listing_facts.c.key).where(
-    bulk.among(listing_facts.c.patient_id, "values"),
-    sa.exists().where(listings.c.key == listing_facts.c.key, _OF_SOURCE),
+    bulk.among(listing_facts.c.patient_id, "values")
 )
 #: A listing with no `patient_id` is of a patient who goes by its own identifier.
 _SELF_NAMED = _NAMED.where(
-    sa.exists().where(listing_facts.c.key == listings.c.key, listing_facts.c.patient_id.is_(None))
+    sa.select(sa.func.count() - sa.func.count(listing_facts.c.patient_id))
+    .where(listing_facts.c.key == listings.c.key)
+    .scalar_subquery()
+    > 0
 )
 _LINKED = sa.select(links.c.key).where(bulk.among(links.c.link, "values"))
 _SHARED = sa.select(links.c.link).where(_IS_SHARED)
 _ANY_LINK, _ANY_SHARED = sa.select(links.c.key).limit(1), _SHARED.limit(1)
 _SHARED_BY = _SHARED.where(bulk.among(links.c.key, "keys"))
 _AWAITED = _SHARED.where(links.c.key < 0)
-_UNLISTED = sa.select(links.c.key).where(
-    links.c.key < 0,
-    sa.exists().where(batches.c.id == links.c.batch, batches.c.source == sa.bindparam("source")),
-)
+_UNLISTED = sa.select(links.c.key).where(links.c.key < 0, history.is_of_source(links))
 
 
 def is_most_of_the_list(connection: sa.Connection, count: int) -> bool:
@@ -65,7 +63,7 @@ def related(
     def look_up(query: sa.Select[Any], values: Iterable[str]) -> Ints:
         if not (values := sorted(values)):  # in order, they are found several times faster
             return np.empty(0, np.int64)
-        return bulk.read(connection, query, source=source, values=values)["key"]
+        return bulk.read(connection, query, values=values)["key"]
 
     any_shared = connection.scalar(_ANY_SHARED) is not None
     if given_links and connection.scalar(_ANY_LINK) is None:
@@ -96,7 +94,8 @@ def related(
         new_patients = set(register.patient.tolist()) - patients
         new_links = set[str]()
         if any_shared:
-            new_links.update(bulk.read(connection, _SHARED_BY, keys=keys)["link"])
+            own = np.append(keys[keys < 0], parts[-1]["key"])
+            new_links.update(bulk.read(connection, _SHARED_BY, keys=own)["link"])
         into = register.listings["merged_into"]
         keys = into[~is_missing(into)].astype(np.int64)
     rows = Table.concat(parts)

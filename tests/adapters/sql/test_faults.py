@@ -182,7 +182,7 @@ def test_a_model_cut_short_in_the_database_forecasts_nothing(cli, trained_db):
     assert "Model 1 was altered" in result.stderr
 
 
-def test_a_lost_connection_is_named_and_the_next_call_reconnects(postgresql_cluster):
+def test_a_lost_connection_is_named_and_the_next_call_reconnects(postgresql_cluster, caplog):
     database = postgresql_cluster.new_database()
     with waitlist.connect(database) as centre:
         centre.ingest(table(LISTINGS))
@@ -193,6 +193,7 @@ def test_a_lost_connection_is_named_and_the_next_call_reconnects(postgresql_clus
             )
             facts.next_numbers()
         assert centre.verify().entries == 1
+    assert not [record for record in caplog.records if record.exc_info]
 
 
 @pytest.mark.parametrize(
