@@ -159,6 +159,16 @@ def test_a_result_that_was_misfiled_under_another_goes_with_the_forecasts_on_it(
     assert centre.verify(head)
 
 
+def test_a_misfiled_result_that_is_sent_again_is_still_moved_away(centre, send, sql):
+    for erases in (True, False):
+        send("BERT-2", 6.54321, 1)
+        send("ANNA-1", 6.54321, 2)
+        if erases:
+            centre.erase("ANNA-1")
+    assert latest(centre, "L2")["creatinine"] == 1.2
+    assert b"ANNA-1" not in _bytes_on_disk(sql)
+
+
 def test_a_forecast_that_shared_the_inputs_of_a_deleted_one_stays(centre, send):
     centre.update("L2", date=date(2021, 3, 1), creatinine=1.9)
     send("BERT-2", 6.54321, 1)
@@ -258,7 +268,11 @@ def test_the_held_rows_of_the_erased_go_and_no_others(centre):
         {"form": "question", "problem": "Is ANNA-1 the same person?"},
     ]
     with centre.store.facts() as facts:
-        facts.hold("centre", Table.of_records(rows), np.empty(0, np.int64))
+        facts.hold(
+            "centre",
+            Table.of_records({"problem": "No unit."} | row for row in rows),
+            np.empty(0, np.int64),
+        )
     centre.erase("ANNA-1")
     assert centre.store.held()["id"].tolist() == [2]
 
