@@ -16,7 +16,7 @@ from waitlist.application.log import log
 from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import NOT_IMPORTS, Extract
-from waitlist.domain.fields import recorded
+from waitlist.domain.fields import Kind, recorded
 from waitlist.domain.table import TEXT, Table, distinct
 from waitlist.record.deliveries import rank
 from waitlist.record.manifest import Manifest
@@ -77,30 +77,7 @@ class Import:
         if dry_run:
             return attrs.evolve(summary, dry_run=True)
 
-        number = None
-        if self._is_news(revision):
-            changes = revision.changes
-            reasons = np.full(len(changes.keys), extract.reason, TEXT)
-            number = facts.append(
-                NewBatch(
-                    source=source,
-                    format=extract.format,
-                    simulated=simulated,
-                    manifest=revision.manifest,
-                    statements=revision.new.map(lambda rows: rows.drop("file", "line")),
-                    links=revision.links,
-                    identities=revision.identities,
-                    kept=kinds,
-                    listings=changes.listings,
-                    updates=changes.updates,
-                    events=changes.events,
-                    reasons=Table(
-                        {"key": changes.keys, "reason": reasons} if extract.reason else {}
-                    ),
-                    contract=self.contract if self.contract != self._stored_contract else None,
-                    redates=self.redates,
-                )
-            )
+        number = self._append(revision, kinds, simulated) if self._is_news(revision) else None
         if barred:
             facts.bar(source, list(barred.values()), list(barred))
         if self._is_delivered:
@@ -112,6 +89,28 @@ class Import:
         counts = {name: len(getattr(revision.changes, name)) for name in ("listings", "updates")}
         log.info("ingested", batch=number, **counts)
         return attrs.evolve(summary, batch=number)
+
+    def _append(self, revision: Revision, kinds: Mapping[str, Kind], simulated: bool) -> int:
+        changes, reason = revision.changes, self.extract.reason
+        reasons = {"key": changes.keys, "reason": np.full(len(changes.keys), reason, TEXT)}
+        return self.facts.append(
+            NewBatch(
+                source=self.extract.source,
+                format=self.extract.format,
+                simulated=simulated,
+                manifest=revision.manifest,
+                statements=revision.new.map(lambda rows: rows.drop("file", "line")),
+                links=revision.links,
+                identities=revision.identities,
+                kept=kinds,
+                listings=changes.listings,
+                updates=changes.updates,
+                events=changes.events,
+                reasons=Table(reasons if reason else {}),
+                contract=self.contract if self.contract != self._stored_contract else None,
+                redates=self.redates,
+            )
+        )
 
     @property
     def _is_delivered(self) -> bool:

@@ -14,6 +14,9 @@ from waitlist.domain.moments import moment_of
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems, ReadNotes
 from waitlist.domain.table import Ints, Table, distinct, is_missing, run_starts, unequal
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.identity import OWNERS
+from waitlist.record.intake import is_revision
 from waitlist.record.lab_values import in_doubt, placed, stand_in, stated_values
 from waitlist.record.revision import Arrival, Revision
 
@@ -169,6 +172,7 @@ def summarise(
     fresh = changes.moments["is_new"].astype(bool)
     dated = [rows for some in told for rows in (some.panels, some.results, some.entries)]
     stated = distinct(*(moment_of(rows)[rows["key"] > 0] for rows in dated if len(rows)))
+    is_first = not len(arrival.stored.keys)
     former = recorded(changes.listings, FORMER_IDS)
     merged = unequal(former, recorded(changes.was, FORMER_IDS)) & ~is_missing(former)
     return ImportSummary(
@@ -178,7 +182,7 @@ def summarise(
         updates=Counts(
             int(fresh.sum()),
             int((~fresh).sum()),
-            max(len(stated) - len(fresh), 0),
+            0 if is_first else max(len(stated) - len(fresh), 0),
             _overruled_values(arrival, revision),
         ),
         events=len(changes.events),
@@ -239,8 +243,17 @@ def _overruled_values(arrival: Arrival, revision: Revision) -> int:
     values = placed(stated_values(told).drop("key"), changes.after.register)
     if not len(values):
         return 0
-    lost = ~stand_in(values, changes.after.updates)
-    return len(distinct(moment_of(values)[lost]))
+    lost = values.take(~stand_in(values, changes.after.updates))
+    if len(lost) and len(told.results):
+        # One that the delivery itself corrects or cancels has not lost to anything else.
+        results = told.results.take(is_revision(told.results))
+        moment, result = [*OWNERS, "date", "second", "test"], ["reference", "test"]
+        rivals = np.sort(fingerprints(told.results, moment))
+        contested = rivals[1:][rivals[1:] == rivals[:-1]]
+        revised = among(fingerprints(lost, result), fingerprints(results, result))
+        revised &= lost.filled(lost.select(["reference"]).names)
+        lost = lost.take(~among(fingerprints(lost, moment), contested) & ~revised)
+    return len(distinct(moment_of(lost)))
 
 
 def _missingness(listings: Table, updates: Table) -> Rows:
