@@ -27,7 +27,6 @@ from waitlist.application.ingest.held import list_held
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.ingest.typed import Amendment, patient
 from waitlist.application.listings import list_listings
-from waitlist.application.log import log
 from waitlist.application.models import (
     ModelComparison,
     compare_models,
@@ -244,9 +243,9 @@ class Centre:
 
         The record keeps only that an erasure took place, and still verifies.
         """
-        keys = self.store.find_patient(str(patient_id), source)
-        log.info("erased", erasure=self.store.erase(keys).id, listings=len(keys))
-        return len(keys)
+        from waitlist.application.ingest.erasing import erase
+
+        return erase(self.store, str(patient_id), source, self.adapters.today()).listings
 
     def readmit(self, patient_id: str, *, source: str | None = None) -> None:
         """Let imports bring back a patient who was erased, as when they are listed again."""

@@ -17,7 +17,7 @@ _SECONDS_PER_HOUR = 3600
 
 
 def on_dialysis(treatments: Table, draws: Table) -> Bools:
-    """The rule for each draw. Both tables have `key`, `date` and `second`, and treatments are events."""
+    """The rule for each draw, which has `key`, `date` and `second`. Treatments are events."""
     continuous = treatments.take(treatments["kind"] == CONTINUOUS_DIALYSIS.name)
     filtered = _seconds_filtered(continuous, draws) >= _LEAST_HOURS * _SECONDS_PER_HOUR
     return (_days_treated(treatments, draws) >= _LEAST_DAYS) | filtered

@@ -25,8 +25,11 @@ REDATED = "redated"
 #: The `format` of a batch that only amends a contract.
 ANSWER = "answer"
 
+#: The `format` of a batch that holds only digests of the misfiled results of an erased patient.
+DELETIONS = "deletions"
+
 #: The formats that no source delivered.
-NOT_IMPORTS = (TYPED, CARRIED_OVER, REDATED, ANSWER)
+NOT_IMPORTS = (TYPED, CARRIED_OVER, REDATED, ANSWER, DELETIONS)
 
 
 @attrs.frozen

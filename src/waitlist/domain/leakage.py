@@ -1,6 +1,6 @@
 """Listing fields that would leak the outcome into training, because a source overwrites them.
 
-These checks change nothing in the record. They only keep a field out of a model, whose card says so.
+These checks change nothing in the record. They keep a field out of a model, whose card says so.
 """
 
 from collections.abc import Callable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""What must be true of every listing. Each rule checks one listing and a million in the same way."""
+"""What must be true of every listing. Each rule checks one listing or a million alike."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -102,8 +102,9 @@ def _past_corrected(superseded: str | None, name: str, value: Any, day: date) ->
 def corrected_updates(updates: Table, entries: Table) -> Table:
     """Updates, in order of their slots, with each typed value and withdrawal applied in turn.
 
-    A typed value takes the place of those of its time, or with no time, of the last draw that had
-    been made that day. The value that it replaces or withdraws counts at no time of that day.
+    A typed value takes the place of those of its time. With no time, it takes that of the value
+    that it `replaces`, or else follows the draws that had been made when it was typed. The value
+    that it replaces or withdraws counts at no time of that day.
     """
     if not len(entries):
         return updates
@@ -144,24 +145,26 @@ def _enter(draws: list[Row], entry: Row, values: Row) -> None:
     name, second = entry["test"], entry["second"]
     replaces = entry["replaces"] if entry["replaces_text"] is None else entry["replaces_text"]
     withdraws = values[name] is None
-    if second == UNTIMED:
-        latest = np.inf if entry["changed"] is None else entry["changed"]
-        made = [draw for draw in draws if draw["second"] <= latest]
-        target = ([draw for draw in made if draw.get(name) is not None] or made)[-1:]
-    else:
-        target = [draw for draw in draws if draw["second"] == second]
-    for draw in draws:
-        named = not withdraws and any(draw is one for one in target)
-        in_reach = not withdraws or second in (UNTIMED, draw["second"])
-        if named or (in_reach and alike(draw.get(name), replaces)):
-            draw |= dict.fromkeys(values)
+    in_reach = [d for d in draws if not withdraws or second in (UNTIMED, d["second"])]
+    replaced = [draw for draw in in_reach if alike(draw.get(name), replaces)]
+    of_its_time = [d for d in draws if d["second"] == second != UNTIMED and not withdraws]
+    for draw in (*replaced, *of_its_time):
+        draw |= dict.fromkeys(values)
     if withdraws:
         return
-    if not target:
-        target = [{"key": entry["key"], "date": entry["date"], "second": second, "draw": 0}]
+
+    latest = np.inf if entry["changed"] is None else entry["changed"]
+    made = [draw for draw in draws if draw["second"] <= latest]
+    target = (of_its_time if second != UNTIMED else replaced or made)[-1:]
+    if not target or not (target[0].get(name) is None or alike(target[0][name], values[name])):
+        # A value that the person never saw is not theirs to replace, so theirs follows it.
+        place = {"second": second, "draw": 0}
+        if target:
+            place = {"second": target[0]["second"], "draw": target[0]["draw"] + 1}
+        target = [{"key": entry["key"], "date": entry["date"], **place}]
         draws += target
         draws.sort(key=lambda draw: (draw["second"], draw["draw"]))
-    target[-1] |= values
+    target[0] |= values
 
 
 #: The columns that every entry has. `changed` is the second of the day at which it was typed, if

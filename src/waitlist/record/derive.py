@@ -4,13 +4,13 @@ import attrs
 import numpy as np
 
 from waitlist.domain.contract import Contract
-from waitlist.domain.fields import EXCEPTION_UNTIL, STATUS_FIELDS
+from waitlist.domain.fields import EXCEPTION_UNTIL, STATUS_FIELDS, recorded
 from waitlist.domain.outcomes import with_true_endings
-from waitlist.domain.table import Ints, Table, find_sorted
+from waitlist.domain.table import Ints, Table, find_sorted, run_starts
 from waitlist.record import patients, snapshots
 from waitlist.record.corrections import corrected_listings, corrected_updates
 from waitlist.record.deliveries import Deliveries
-from waitlist.record.draws import as_updates, tidied
+from waitlist.record.draws import PLACE, as_updates, tidied
 from waitlist.record.events import standing_events, statuses_from, unplaced, with_dialysis
 from waitlist.record.identity import Register
 from waitlist.record.listings import in_order_of_rank, standing_fields
@@ -52,8 +52,9 @@ def derive_courses(
         at_listing, later = snapshots.dated(statements.snapshots, register, deliveries, contract)
     updates = as_updates([at_listing, *values])
     if len(statements.events):
+        listed = Table.concat([rows.select([*PLACE, "active"]) for rows in (at_listing, later)])
         events = standing_events(statements.events, register, deliveries)
-        updates = as_updates([updates, *statuses_from(events, updates)])
+        updates = as_updates([updates, *statuses_from(events, updates, listed)])
     if len(later):
         updates = as_updates([updates, snapshots.news_in(later, updates)])
     updates = corrected_updates(updates, _placed(statements.entries, register))
@@ -83,13 +84,16 @@ def derive_listings(
     standing = standing_fields(said, deliveries, contract).assign(**named.columns)
     changed = patients.changed_numbers(said, rows, deliveries)
 
+    standing = standing.assign(
+        first_number=recorded(said, "patient_id")[run_starts(said["listing"])]
+    )
     standing = _with_leftovers(standing, rows, named["key"][stay], known)
     standing = corrected_listings(standing, said, statements.listings.take(typed))
     standing = standing.sorted_by(standing["key"])
     standing = patients.with_patients_of_relistings(standing)
     standing = patients.with_merges(
         standing, patients.standing_merges(statements.merges, deliveries), changed
-    )
+    ).drop("first_number")
     standing = patients.with_deaths(standing, statements.deaths, deliveries).drop("alive_until")
     standing = patients.without_duplicates(with_true_endings(standing))
     # Only a yes is kept, as most sources never say where a transplant was done.

@@ -127,10 +127,13 @@ def _judged(events: Table, deliveries: Deliveries) -> Table:
     return events.take(np.array([places[one] for one in what_stands(list(places))], np.int64))
 
 
-def statuses_from(events: Table, updates: Table) -> list[Table]:
-    """The changes of status that holds and exceptions make, as parts for `draws.as_updates`."""
+def statuses_from(events: Table, updates: Table, listed: Table) -> list[Table]:
+    """The changes of status that holds and exceptions make, as parts for `draws.as_updates`.
+
+    `listed` has the changes of status that tables of listings have given.
+    """
     holds, exceptions = (events.take(events["kind"] == kind.name) for kind in (HOLD, EXCEPTION))
-    parts = _inactivity(holds, updates) if len(holds) else []
+    parts = _inactivity(holds, updates, listed) if len(holds) else []
     if len(exceptions):
         rows = Table.of_records(_exception_changes(exceptions))
         typed = {"allocation_score": NUMBER, EXCEPTION_UNTIL: DATE}
@@ -139,7 +142,7 @@ def statuses_from(events: Table, updates: Table) -> list[Table]:
     return [part.assign(draw=np.zeros(len(part), np.int64)) for part in parts]
 
 
-def _inactivity(holds: Table, updates: Table) -> list[Table]:
+def _inactivity(holds: Table, updates: Table, listed: Table) -> list[Table]:
     """A listing is active again when a hold ends, unless another hold or status follows at once."""
     begins, ends = day_of(holds), day_of(holds.assign(date=holds["ends_on"]))
     last_day = day_of(holds.assign(date=np.full(len(holds), "9999-12-31", holds["date"].dtype)))
@@ -148,6 +151,7 @@ def _inactivity(holds: Table, updates: Table) -> list[Table]:
     goes_on = held_until[np.maximum(begun_by_the_next_day, 0)] > ends
     stated = day_of(updates)[~np.isnan(recorded(updates, "active"))]
     restated = (among(ends, stated) & (ends > begins)) | among(ends + 1, stated)
+    restated |= _is_listed_inactive(holds["key"], ends, listed)
     over = holds.take(~np.isnat(holds["ends_on"]) & ~goes_on & ~restated)
     same_day = over["ends_on"] == over["date"]
     resumed_at = whole_seconds(over["ends_second"])
@@ -159,6 +163,16 @@ def _inactivity(holds: Table, updates: Table) -> list[Table]:
             active=np.ones(len(over)),
         ),
     ]
+
+
+def _is_listed_inactive(keys: Ints, days: Ints, listed: Table) -> Bools:
+    """A list that shows a listing as inactive is believed until it shows otherwise."""
+    listed = listed.take(~np.isnan(recorded(listed, "active")))
+    if not len(listed):
+        return np.zeros(len(keys), dtype=bool)
+    listed = listed.sorted_by(day_of(listed))
+    last = listed.pick(np.searchsorted(day_of(listed), days, side="right") - 1)
+    return np.asarray((last["key"] == keys) & (last["active"] == 0))
 
 
 def _exception_changes(exceptions: Table) -> Iterator[dict[str, Any]]:

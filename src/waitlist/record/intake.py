@@ -134,6 +134,26 @@ def is_revision(results: Table) -> Bools:
     return np.asarray(np.logical_or.reduce([*marks, results["version"] > 1]))
 
 
+def as_deletions(results: Table) -> Table:
+    """A result that was moved to an erased patient must still leave the wrong one.
+
+    So each revision of theirs counts as a deletion, which gives nothing but its identifier.
+    """
+    if not len(results):
+        return Table()
+    rows = results.take(is_revision(results) & ~is_missing(results["reference"]))
+    count = len(rows)
+    return (
+        rows.select(["reference", "version"])
+        .completed(RESULT_COLUMNS)
+        .assign(
+            status=np.full(count, Status.CANCELLED.value, TEXT),
+            second=np.full(count, UNTIMED),
+            draw=np.zeros(count, np.int64),
+        )
+    )
+
+
 def _versions(given: Table, columns: dict[str, np.dtype], subject: str) -> Table:
     """Results or events, each once, numbered among those of their moment and `subject`."""
     if not len(given):

@@ -93,6 +93,7 @@ def with_merges(listings: Table, merges: dict[str, str], changed: dict[str, str]
     """Listings under their patients' present numbers, with duplicates `merged_into` others.
 
     A listing that was open beside one of the surviving record's, at one centre, is its duplicate.
+    It stays so when the list gives it the surviving number in place of its `first_number`.
     """
     merged = dict(merges)
     for old, new in changed.items():
@@ -111,6 +112,10 @@ def with_merges(listings: Table, merges: dict[str, str], changed: dict[str, str]
     found = Table({name: recorded(listings, name) for name in columns if name != "transplanted_on"})
     for row, listing in zip(rows, found.take(rows).records(), strict=True):
         patient, steps = _last(own[row], merged)
+        if (first := listings["first_number"][row]) in merges and _last(first, merged)[
+            0
+        ] == patient:
+            steps = _last(first, merged)[1]
         patients[patient].append(listing | {"row": row, "steps": steps})
 
     changes = {

@@ -55,6 +55,10 @@ class Version:
         return max(self.deliveries)
 
     @property
+    def first_said(self) -> tuple[tuple[date, int], int]:
+        return min(self.deliveries), self.serial
+
+    @property
     def gives_a_value(self) -> bool:
         void = self.status in (Status.CANCELLED, Status.SUPERSEDED)
         return not void and self.value is not None and self.specimen != OTHER_SPECIMEN
@@ -150,12 +154,12 @@ def _replaced_by_identifier(group: list[Version]) -> set[Version]:
 def _before_reruns(group: list[Version]) -> set[Version]:
     """The versions of an identifier that ended in a cancellation, after which the test was rerun.
 
-    A rerun has a new value. If it has no mark of its age, only the order of arrival shows it.
+    A rerun has a new value. If it has no mark of its age, only the rank of its delivery shows it.
     """
     ended: set[Version] = set()
     for rerun in group:
         if rerun.status is Status.FINAL and rerun.number is None and rerun.changed is None:
-            earlier = [v for v in group if v.serial < rerun.serial and _same_draw(v, rerun)]
+            earlier = [v for v in group if v.first_said < rerun.first_said and _same_draw(v, rerun)]
             values = {version.value for version in earlier} - {None}
             cancelled = any(version.status is Status.CANCELLED for version in earlier)
             if cancelled and values and rerun.value not in {*values, None}:

@@ -274,3 +274,31 @@ def test_a_patient_is_given_with_their_listings_oldest_first(empty):
         ("transplant", 1),
         (None, 0),
     ]
+
+
+def test_a_duplicate_stays_one_when_the_list_gives_it_the_surviving_number(centre):
+    centre.correct("007", age=55, sex="M", blood_type="A")
+    centre.merge("ANNA-1", "BERT-2")
+    ended = "listing_id,patient_id,listed_on,outcome,removed_on\n007,BERT-2,2021-01-04,transplant,"
+    centre.ingest(table(f"{ended}2021-03-20"), extracted_on=APRIL, changes_only=True)
+    assert stays(centre, "listing_id", "outcome") == [("L2", "transplant"), ("L3", "death")]
+
+
+def test_a_value_typed_under_the_retired_number_goes_back_with_it(empty):
+    empty.ingest(by_number(SECOND, "0900,2021-01-15,1960-05-05,F,,"))
+    empty.merge("0042", "0900")
+    empty.update("0042", date=MARCH, creatinine=2)
+    empty.unmerge("0042")
+    assert stays(empty, "patient_id", "creatinine") == [("0042", 2), ("0900", None)]
+
+
+def test_a_merge_into_an_erased_patient_does_not_bring_their_number_back(centre):
+    centre.erase("BERT-2")
+    centre.ingest(table("old_patient_id,new_patient_id\nANNA-1,BERT-2"))
+    assert latest(centre, "007")["patient_id"] == "ANNA-1"
+
+
+def test_a_listing_that_an_older_list_splits_off_is_followed_by_the_next(empty):
+    for rows, day in (([SECOND], APRIL), ([FIRST], MARCH), ([SECOND], MAY)):
+        empty.ingest(by_number(*rows), extracted_on=day)
+    assert sorted(stays(empty, "outcome", "days")) == [("transplant", 181), ("waiting", 112)]

@@ -250,3 +250,25 @@ def test_a_us_number_typed_at_an_si_source_is_refused_until_its_unit_is_given(la
         assert centre.listings()[lab][0] == 3.2
         centre.update("A", date="2021-01-09", bilirubin=684)  # a rise cannot be a US number
         assert centre.listings()["bilirubin"][0] == 40
+
+
+def test_a_typed_correction_leaves_a_later_draw_that_is_reported_late(centre):
+    centre.ingest(table("listing_id,date,creatinine\n007,2021-03-01 08:00,5.0"))
+    centre.update("007", date=date(2021, 3, 1), creatinine=1.1)
+    centre.ingest(table("listing_id,date,creatinine\n007,2021-03-01 20:00,3.0"))
+    draws = centre.patient("007").listings[0].updates[-2:]
+    assert [(draw.date.hour, draw.creatinine) for draw in draws] == [(8, 1.1), (20, 3.0)]
+
+
+def test_the_end_of_a_hold_does_not_overrule_a_list_that_says_inactive(empty):
+    empty.ingest(snapshot(2), extracted_on=FEBRUARY)
+    empty.update("S0", date=date(2021, 2, 20), hold="Sepsis", until=date(2021, 3, 10))
+    for day, status in ((MARCH, "Inactive"), (APRIL, "Inactive"), (MAY, "Active")):
+        empty.ingest(snapshot(2, status=status), extracted_on=day)
+    assert [on(empty.history(), day, "active") for day in (APRIL, MAY)] == [0, 1]
+
+
+def test_filtration_with_no_end_yet_counts_in_a_table_of_events(centre):
+    run = table("listing_id,date,event,ends_on\n007,2021-02-27 07:00,continuous_dialysis,")
+    centre.ingest(run, table("listing_id,date,creatinine\n007,2021-03-01,1.2"), extracted_on=MARCH)
+    assert latest(centre, "007")["dialysis"] == 1

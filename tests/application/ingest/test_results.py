@@ -242,3 +242,24 @@ def test_a_result_that_was_moved_to_an_erased_patient_does_not_return_to_the_wro
         centre.ingest(dump)
 
         assert standing(centre) == []
+
+
+def test_nor_does_it_return_when_a_feed_repeats_the_misfiled_one_after_the_erasure():
+    misfiled = as_csv([named(5, patient_id="B")])
+    with start() as centre:
+        centre.ingest(misfiled)
+        centre.ingest(as_csv([named(5, "Corrected")]))
+        centre.erase("A")
+        centre.ingest(misfiled)
+
+        assert (standing(centre), centre.verify().ok) == ([], True)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_the_original_of_a_cancelled_correction_is_no_rerun_if_its_extract_is_older(order):
+    extracts = [(2, [named(1.7), named(5, "Corrected")]), (9, [named(5, "Cancelled")])]
+    with start() as centre:
+        for day, rows in (extracts[number] for number in order):
+            centre.ingest(as_csv(rows), extracted_on=date(2021, 6, day))
+
+        assert standing(centre) == []

@@ -59,13 +59,18 @@ def read_treatments(table: CentreTable) -> Extract:
     )
     sheet["date"].flag(((hours > 24) | goes_on) & np.isnan(stated) & ~continuous & ~missed, why)
 
-    # A run that has no end yet has lasted to the end of the extract's day.
-    running = continuous & np.isnat(last_day) & np.isnan(stated) & ("ends_on" in table)
-    tomorrow = np.full(len(table), np.datetime64(table.reading.day) + 1)
-    so_far = (seconds_of(tomorrow, None) - seconds_of(when["date"], when.get("second"))) / 3600
-    value = np.where(continuous, np.where(running, so_far, stated), np.nan)
+    value = np.where(continuous, _hours_of_runs(table, stated), np.nan)
     kinds = np.where(continuous, CONTINUOUS_DIALYSIS.name, DIALYSIS.name).astype(TEXT)
     return Extract(events=as_events(table, kinds, value=value, status=_statuses(missed)))
+
+
+def _hours_of_runs(table: CentreTable, stated: Floats) -> Floats:
+    """A run of filtration that has no end yet has lasted to the end of the extract's day."""
+    when = table.moments()
+    running = ~table.sheet["ends_on"].filled & np.isnan(stated) & ("ends_on" in table)
+    tomorrow = np.full(len(table), np.datetime64(table.reading.day) + 1)
+    so_far = (seconds_of(tomorrow, None) - seconds_of(when["date"], when.get("second"))) / 3600
+    return np.where(running & ~table.sheet["days"].filled, so_far, stated)
 
 
 def read_exceptions(table: CentreTable) -> Extract:
@@ -98,6 +103,7 @@ def read_events(table: CentreTable) -> Extract:
         table.require("text", text, rows)
     void = _refused(table, table.sheet["decision"].meanings("decision"), "cancelled rows")
     value = table.sheet.numbers("value")
+    value = np.where(kinds == CONTINUOUS_DIALYSIS.name, _hours_of_runs(table, value), value)
     return Extract(events=as_events(table, kinds, value=value, text=text, status=_statuses(void)))
 
 

@@ -136,7 +136,7 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
         TableKind.UPDATES: ("active", *EVENT_FIELDS),
         TableKind.STATUSES: ("status",),
         TableKind.DIALYSIS: ("modality",) if table.column("modality") else (),
-        TableKind.EVENTS: ("event",) if table.column("kind") else (),
+        TableKind.EVENTS: ("event",) if table.column("kind") or table.column("ends_on") else (),
         TableKind.PATIENTS: ("birth_date", "birth_year", "sex", "blood_type"),
     }
     for kind, roles in marks.items():

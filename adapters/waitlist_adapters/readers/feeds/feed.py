@@ -53,7 +53,7 @@ class Feed:
         self._deaths: dict[str, date] = {}
         self._people: dict[tuple[str, date, str | None], None] = {}
         #: The last word on each pair of record numbers.
-        self._merges: dict[frozenset[str], tuple[str, str, str | None]] = {}
+        self._merges: dict[frozenset[str], tuple[str, str, str | None, str | None]] = {}
         #: By their question, or else by their file and element.
         self._faults: dict[str, list[tuple[Place, Fault]]] = defaultdict(list)
         #: For each lab, the units in which it came, by what they divide its values.
@@ -101,10 +101,11 @@ class Feed:
         except Fault as fault:
             self.flag(place, fault, Report(patient_id=patient_id))
 
-    def add_merge(self, retired: str, into: str, *, undone: bool = False) -> None:
+    def add_merge(self, retired: str, into: str, *, sent: str = "", undone: bool = False) -> None:
+        """The time that it was `sent` tells a merge that is made again from one that is resent."""
         if retired != into:
             status = Status.CANCELLED.value if undone else None
-            self._merges[frozenset([retired, into])] = retired, into, status
+            self._merges[frozenset([retired, into])] = retired, into, status, sent or None
 
     def leave_out(self, reason: str) -> None:
         self.reading.problems.left_out[reason] += 1
@@ -137,7 +138,7 @@ class Feed:
         return Extract(
             results=on_one_clock(results.take(~unsure), self.reading),
             deaths=_by_patient(self._deaths.items(), died_on=DATE),
-            merges=_by_patient(self._merges.values(), into=TEXT, status=TEXT),
+            merges=_by_patient(self._merges.values(), into=TEXT, status=TEXT, sent=TEXT),
             people=_by_patient(self._people, birth_date=DATE, sex=TEXT),
             format=format,
         )

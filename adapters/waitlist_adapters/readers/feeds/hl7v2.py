@@ -76,7 +76,7 @@ def _read_message(segments: Segments, feed: Feed, place: Place) -> None:
     system = feed.reading.options.identifier_system
     patient_ids = [_patient_id(about[0], 3, system, place) for about in patients]
     if kind == "ADT" and event == _UNLINK and len(patient_ids) == 2 and all(patient_ids):
-        feed.add_merge(*patient_ids, undone=True)
+        feed.add_merge(*patient_ids, sent=header.moment(7), undone=True)
         return
     for about, patient_id in zip(patients, patient_ids, strict=True):
         feed.add_person(patient_id, about[0].moment(7), about[0](8))
@@ -88,7 +88,7 @@ def _read_message(segments: Segments, feed: Feed, place: Place) -> None:
                 for report in _reports(order, header, patient_id, feed):
                     feed.add(report, place)
         elif event in _MERGES and all(pair := _merge(about, event, system, place)):
-            feed.add_merge(*pair)
+            feed.add_merge(*pair, sent=header.moment(7))
         elif event in (*_MERGES, *_LINK_OR_MOVE, _UNLINK):
             feed.leave_out("ADT messages that link or move records (see waitlist merge)")
         elif died_on is None:

@@ -9,14 +9,13 @@ import numpy as np
 from waitlist.domain import listing_rules
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
-from waitlist.domain.moments import EARLIEST_DATE, UNTIMED
+from waitlist.domain.moments import EARLIEST_DATE
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems
-from waitlist.domain.result import Status
 from waitlist.domain.table import TEXT, Bools, Table, is_missing, positions
 from waitlist.record.demographics import TRAITS, mismatched
 from waitlist.record.identity import OWNERS, Register, identifiers_of, with_any_zeros
-from waitlist.record.intake import RESULT_COLUMNS, is_revision
+from waitlist.record.intake import as_deletions
 from waitlist.record.ports import Facts
 from waitlist.record.revision import MOST_LOOKED_UP, Stored
 from waitlist.record.statements import DATES, Statements
@@ -77,31 +76,15 @@ def without_erased(
     tables = {}
     for kind, rows in said:
         unwanted = are_erased(rows)
+        if kind == "merges":
+            unwanted |= facts.erased(source, "patient_id", rows["into"])
         for owner in rows.select(OWNERS).names if len(gone) or further else ():
             unwanted |= (positions(rows[owner], theirs[owner]) >= 0) & ~is_missing(rows[owner])
         reason = f"{'listings' if kind == 'listings' else 'rows'} of erased patients"
         tables[kind] = screen.leave_out(rows, unwanted, reason)
         if kind == "results" and unwanted.any():
-            tables[kind] = Table.concat([tables[kind], _as_deletions(rows.take(unwanted))])
+            tables[kind] = Table.concat([tables[kind], as_deletions(rows.take(unwanted))])
     return Statements(**tables), further
-
-
-def _as_deletions(results: Table) -> Table:
-    """A result that was moved to an erased patient must still leave the wrong one.
-
-    So each revision of theirs counts as a deletion, which gives nothing but its identifier.
-    """
-    rows = results.take(is_revision(results) & ~is_missing(results["reference"]))
-    count = len(rows)
-    return (
-        rows.select(["reference", "version"])
-        .completed(RESULT_COLUMNS)
-        .assign(
-            status=np.full(count, Status.CANCELLED.value, TEXT),
-            second=np.full(count, UNTIMED),
-            draw=np.zeros(count, np.int64),
-        )
-    )
 
 
 def _named(rows: Table, numbers: np.ndarray) -> Bools:

@@ -15,7 +15,7 @@ from waitlist.application.ingest.vanished import vanished
 from waitlist.application.log import log
 from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import NOT_IMPORTS, Extract
+from waitlist.domain.extract import NOT_IMPORTS, TYPED, Extract
 from waitlist.domain.fields import Kind, recorded
 from waitlist.domain.table import TEXT, Table, distinct
 from waitlist.record.deliveries import rank
@@ -147,6 +147,10 @@ class Import:
         keys = distinct(
             revision.listing_keys,
             revision.changes.duplicates["key"],
+            *(
+                r.standing_for(self.said.listings)
+                for r in (stored.register, revision.changes.after.register)
+            ),
             held.listing_keys(held.listings_held(extract, screen), stored),
         )
         keys = keys if extract.listings.names else keys[:0]  # a merge on its own is no list
@@ -204,7 +208,7 @@ class Import:
     def _is_news(self, revision: Revision) -> bool:
         if revision.changes or self.redates or self.contract != self._stored_contract:
             return True
-        if not self._is_delivered:
+        if self.extract.format == TYPED:
             return False
         return bool(len(revision.new)) or manifests.says_more(revision.manifest, self.stored)
 

@@ -4,7 +4,7 @@ Each is checked against the `Patient` as they stand, and then stored like any ot
 """
 
 import datetime as dt
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -74,8 +74,10 @@ class Amendment:
         with self.store.together(create=False), self.store.facts() as facts:
             (found,) = self.store.find([self.identifier], self.source).records()
             keys = np.array([found["key"]])
-            person = patient_of(self.store.history(keys=keys), self.store.events(keys))
-            yield _Subject(self, facts, found["source"], found["key"], person)
+            history = self.store.history(keys=keys)
+            person = patient_of(history, self.store.events(keys))
+            retired = Register(history.listings).successors
+            yield _Subject(self, facts, found["source"], found["key"], person, retired)
 
     def update(self, moment: dt.date, values: Mapping[str, Any]) -> ImportSummary:
         with self._opened() as subject:
@@ -205,6 +207,8 @@ class _Subject:
     source: str
     key: int
     patient: Patient
+    #: The patient's earlier record numbers.
+    retired: Collection[str]
 
     @property
     def listing(self) -> Listing:
@@ -218,6 +222,10 @@ class _Subject:
         whole = {
             name: table[name].astype(np.int64) for name in table.select(["second", "draw"]).names
         }
+        named = self.amendment.identifier
+        if "date" in table and named in self.retired:
+            # It is then theirs again if the merge is undone.
+            table = table.assign(patient_id=np.full(len(rows), named, TEXT))
         return table.completed(columns or {}).assign(key=np.full(len(rows), self.key), **whole)
 
     def events(self, rows: Sequence[Row], status: Status) -> Table:
