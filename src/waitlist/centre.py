@@ -14,6 +14,7 @@ import attrs
 from waitlist.application.audit import (
     Replay,
     changes,
+    forecasts_of,
     known_on,
     list_runs,
     misses,
@@ -553,7 +554,7 @@ class Centre:
 
     def audit(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Every forecast given for a listing, oldest first, with its inputs, model and author."""
-        return stored_forecasts(self.store, keys=self.workspace.keys(listing_id, source))
+        return forecasts_of(self.store, self.workspace.keys(listing_id, source)[0])
 
     def known(self, listing_id: str, on: date, *, source: str | None = None) -> Rows:
         """The forecast that stood on a day, then that day's values with all later corrections."""

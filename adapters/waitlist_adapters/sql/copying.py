@@ -48,6 +48,10 @@ def _duplicate(source: Database, target: Database) -> None:
     """Copy one SQLite database to another page by page, whatever its format."""
     with source.snapshot() as old, target.autocommit() as new:
         old.execute(sa.select(ledger).limit(1)).all()  # which fixes the moment copied
+        # SQLite can give the copy another size of page only if it has no write-ahead log.
+        (page_bytes,) = driver_of(old).execute("PRAGMA page_size").fetchone()
+        driver_of(new).execute("PRAGMA journal_mode = DELETE").fetchall()
+        driver_of(new).execute(f"PRAGMA page_size = {page_bytes}")
         driver_of(old).backup(driver_of(new))
 
 

@@ -11,7 +11,7 @@ from waitlist.application.models import ModelCache
 from waitlist.application.rows import Rows
 from waitlist.application.score import SHOWN, Run, forecast
 from waitlist.domain.errors import InvalidValue, NotFound
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.flags import as_flags
 from waitlist.domain.forecast import chance_columns, chance_in
 from waitlist.domain.history import History
@@ -28,11 +28,13 @@ from waitlist.domain.table import (
     Table,
     as_text,
     days_between,
+    distinct,
     is_missing,
     pick,
     positions,
     unequal,
 )
+from waitlist.record.ports import RecordStore
 
 #: Processors and library versions may round the last digits of a forecast differently.
 REPLAY_TOLERANCE = 1e-9
@@ -80,12 +82,22 @@ def stored_forecasts(
     return Rows({**leading.columns, **rows.drop("key").columns, **stamps.columns})
 
 
-def known_on(store: Store, key: int, on: date) -> Rows:
+def forecasts_of(store: RecordStore, key: int) -> Rows:
+    """Every forecast of one listing, and of any duplicate that was merged into it."""
+    keys = np.array([key])
+    (source,) = store.history(keys=keys).listings["source"]
+    with store.facts(dry_run=True) as facts:
+        theirs, _ = facts.related(source, [], [], keys)
+    duplicates = theirs["key"][recorded(theirs, "merged_into") == key]
+    return stored_forecasts(store, keys=distinct(keys, duplicates))
+
+
+def known_on(store: RecordStore, key: int, on: date) -> Rows:
     """The forecast that stood for a listing on a day, then that day as the store now knows it.
 
     A look-back is shown only if nothing had been forecast, and no later one displaces it.
     """
-    given = stored_forecasts(store, keys=np.array([key]))
+    given = forecasts_of(store, key)
     given = given.take(given["on"] <= np.datetime64(on))
     precedence = np.where(given["look_back"], -1, 1) * [given["run_id"], given["batch"]]
     at_the_time = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])

@@ -205,7 +205,7 @@ def on_the_list_since(made, day):
 def test_time_before_a_lists_cover_began_is_not_time_at_risk(made):
     began = date(2018, 1, 1)
     with waitlist.connect(":memory:") as centre:
-        with pytest.raises(waitlist.BadInput, match="hardly any is removed before 201[78]"):
+        with pytest.raises(waitlist.BadInput, match=r"hardly any is removed before 201[78]"):
             centre.ingest(on_the_list_since(made, began))
         centre.ingest(on_the_list_since(made, began), accept=True)
         assert abs((centre.history().entry.min().item() - began).days) < 21

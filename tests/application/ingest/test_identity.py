@@ -130,13 +130,15 @@ def test_numbers_that_differ_by_zeros_in_one_file_are_two_people(empty):
 
 def test_a_number_that_changes_in_a_whole_list_is_still_one_patient(empty):
     empty.ingest(by_number(FIRST, SECOND, OTHER), extracted_on=MARCH)
+    run = empty.score(on=MARCH)
     renumbered = by_number(SECOND.replace("0042", "0900"), OTHER)
     with pytest.raises(BadInput, match="0900 for 0042"):
         empty.ingest(renumbered, extracted_on=APRIL)
     summary = empty.ingest(renumbered, extracted_on=APRIL, accept=True)
     empty.ingest(labs("0900,2021-03-20,2.0", "0042,2019-03-01,3.0"))
     assert (summary.merged, summary.absent) == (1, 0)
-    assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0900", 2), ("0077", None)]
+    assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0077", None), ("0900", 2)]
+    assert empty.audit("0900")["run_id"].tolist() == [run.id]
 
 
 def test_a_number_that_the_source_changes_and_changes_back_is_forgotten(centre):

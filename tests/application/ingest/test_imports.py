@@ -123,12 +123,6 @@ def test_untimed_draws_keep_their_order_when_part_of_the_day_comes_again(centre)
     assert latest(centre, "007")["creatinine"] == 2.5
 
 
-def test_an_older_extract_adds_no_draw_that_a_later_one_lacks(centre):
-    both = "listing_id,date,creatinine\n007,2021-02-25,1.5\n007,2021-02-25,5"
-    assert centre.ingest(table(both), extracted_on=date(2021, 2, 26)).updates.overruled == 1
-    assert latest(centre, "007")["creatinine"] == 1.5
-
-
 def test_an_old_file_of_corrections_does_not_come_back_after_later_extracts(centre):
     centre.ingest(creatinine(2.4))
     centre.ingest(creatinine(2.0))

@@ -309,6 +309,10 @@ def test_unlinking_two_records_undoes_their_merge(centre):
     rows = [(row["patient_id"], row["creatinine"], row["outcome"]) for row in centre.listings()]
     assert rows == [("P1", 0.9, "waiting"), ("P2", 2, "waiting")]
 
+    again = message(segment("MRG", f1="P2"), kind="ADT^A40")
+    send(centre, again.replace("|2021", "|2022", 1))  # a new message, by its time
+    assert set(column(centre.listings(), "patient_id")) == {"P1"}
+
 
 @pytest.mark.parametrize(
     ("segments", "hour"),
