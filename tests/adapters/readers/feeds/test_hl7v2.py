@@ -292,7 +292,7 @@ def test_each_layout_of_oul_gives_a_result_its_own_specimen_and_order(event, seg
 def test_each_merge_retires_the_prior_number(event, prior, person, read):
     text = message(segment("MRG", **prior), kind=f"ADT^{event}", **{"patient": "P2"} | person)
 
-    assert facts(read(text).merges) == [{"patient_id": "P1", "into": "P2"}]
+    assert facts(read(text).merges.drop("sent")) == [{"patient_id": "P1", "into": "P2"}]
 
 
 def test_a_merge_of_accounts_merges_no_patients(read):
