@@ -23,6 +23,7 @@ from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.history import History
 from waitlist.domain.ports.models import CompetingRiskModel
 from waitlist.domain.table import DATE, Table
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import PRESETS, simulate
 from waitlist_adapters.models import ModelBackends
 
@@ -46,7 +47,7 @@ class World:
         if name == "registry":
             settings = attrs.evolve(PRESETS[name], centres=centres)
             made = simulate(LISTINGS, seed=seed, until=TODAY, settings=settings)
-            history, truth = History.of(made.extract), true_chances(made, PATHS)
+            history, truth = history_of(made.extract), true_chances(made, PATHS)
         else:
             choices = {"centres": centres, "scheduled": name == "second"}
             made = second_simulator.simulate(LISTINGS, seed=seed, until=TODAY, **choices)

@@ -1,22 +1,34 @@
 """The triggers that keep a table append-only. Migrations create them, and the audit checks them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
+
+if TYPE_CHECKING:
+    from alembic.operations import Operations
 
 #: On PostgreSQL, whether each action's trigger fires once a statement or once a row.
 LEVELS = {"UPDATE": "STATEMENT", "TRUNCATE": "STATEMENT", "DELETE": "ROW"}
 
 _UNERASED = "NOT EXISTS (SELECT 1 FROM waitlist_erased WHERE key = OLD.key)"
+_UNREDACTED = "NOT EXISTS (SELECT 1 FROM waitlist_redacted WHERE key = OLD.key AND entry = OLD.{})"
 
 
-def sqlite_triggers(table: str, identities: Sequence[str], erasable: bool) -> dict[str, str]:
+def _must_stay(entry: str) -> str:
+    """Since format 0003 a row may also be redacted, if it has a column that names its `entry`."""
+    return f"{_UNERASED} AND {_UNREDACTED.format(entry)}" if entry else _UNERASED
+
+
+def sqlite_triggers(
+    table: str, identities: Sequence[str], erasable: bool, entry: str = ""
+) -> dict[str, str]:
     """Each trigger's statement by its name. Each of `identities` names the columns of a key."""
     # INSERT OR REPLACE deletes without firing delete triggers, so inserts are guarded too.
     same = [" AND ".join(f"{c} = NEW.{c}" for c in names.split()) for names in identities if names]
     replaces = " OR ".join(f"EXISTS (SELECT 1 FROM {table} WHERE {match})" for match in same)
-    conditions = {"UPDATE": "1", "DELETE": _UNERASED if erasable else "1", "INSERT": replaces}
+    stays = _must_stay(entry) if erasable else "1"
+    conditions = {"UPDATE": "1", "DELETE": stays, "INSERT": replaces}
     return {
         f"{table}_{action.lower()}": (
             f"CREATE TRIGGER {table}_{action.lower()} BEFORE {action} ON {table} WHEN {condition} "
@@ -26,11 +38,11 @@ def sqlite_triggers(table: str, identities: Sequence[str], erasable: bool) -> di
     }
 
 
-def postgresql_function(table: str, erasable: bool) -> str:
+def postgresql_function(table: str, erasable: bool, entry: str = "") -> str:
     """The body of the function that all of a table's triggers call."""
     return f"""
         BEGIN
-            IF TG_OP <> 'DELETE' OR {_UNERASED if erasable else "true"} THEN
+            IF TG_OP <> 'DELETE' OR {_must_stay(entry) if erasable else "true"} THEN
                 RAISE EXCEPTION '{table} is append-only';
             END IF;
             RETURN OLD;
@@ -46,6 +58,7 @@ def optional(kind: Any, names: str) -> list[sa.Column[Any]]:
 
 
 def create_guarded(
+    op: "Operations",
     name: str,
     primary: str,
     *columns: sa.Column[Any],
@@ -57,8 +70,6 @@ def create_guarded(
 
     SQLite keeps a table in order of its key, unless its rows are `wide` and would overflow.
     """
-    from alembic import op
-
     name = f"waitlist_{name}"
     keys = [
         sa.Column(k, sa.Integer, primary_key=True, autoincrement=False) for k in primary.split()

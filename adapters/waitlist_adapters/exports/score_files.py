@@ -10,7 +10,7 @@ import tomli_w
 
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import BOOKKEEPING, FIELDS
-from waitlist.domain.scores import MELD_FAMILY, Score
+from waitlist.domain.scores import MELD_FAMILY, SCORES, Score
 from waitlist.research.meld3.formula import REFERENCE_SCORE, DerivedScore
 from waitlist_adapters.private_file import claim, is_ours, private_file
 
@@ -21,7 +21,8 @@ _HEADER = f"""\
 # A score derived by `waitlist study meld3`. It takes the name of this file.
 # Score = constant + points × distance, summed over terms; rounded, at least 6, at most 40.
 # A variable's distance is its value, clipped to low and high, less its origin; on the log scale
-# it is ln(value / origin). It is counted downward if falling. Labs are in US units.
+# it is ln(value / origin). It is counted downward if falling.
+# Bilirubin and creatinine are in mg/dL, sodium is in mmol/L, and albumin is in g/dL.
 # Survival, with transplants censored =
 #     baseline_survival ^ exp(log_hazard_per_point × (score − {REFERENCE_SCORE}))
 """
@@ -36,7 +37,7 @@ def load_scores(*names_or_paths: str | Path) -> dict[str, Score]:
             continue
         path = Path(given)
         score = _read(path)
-        if path.stem in {*scores, *MELD_FAMILY, *FIELDS, *BOOKKEEPING, "child_pugh"}:
+        if path.stem in {*scores, *SCORES, *FIELDS, *BOOKKEEPING}:
             raise InvalidValue(
                 f"{path}: a score takes its file's name, and {path.stem!r} already names another "
                 "score or a column; rename the file"

@@ -26,6 +26,7 @@ _FILTERS: tuple[Callable[..., Any], ...] = (
     *(numbers.number, numbers.percent, numbers.interval, numbers.p_value),
     *(numbers.counted, numbers.listed, json_forms.packed),
     *(labels.label, labels.in_sentence, labels.unit, labels.with_unit, labels.in_words),
+    *(labels.level_in_words, labels.group_name, labels.group_in_sentence, labels.subgroup_name),
 )
 
 
@@ -101,8 +102,8 @@ def environment() -> jinja2.Environment:
 
 def _where(table: Table, **wanted: Any) -> Table:
     """The rows that hold each value. A list picks a row for each of its items, in its order."""
-    for name, value in wanted.items():
-        column = table.get(name)
+    for name, value in wanted.items() if table.names else ():
+        column = table[name]
         table = table.take(
             positions(np.array(value, column.dtype), column)
             if isinstance(value, list)

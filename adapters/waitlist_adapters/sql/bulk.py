@@ -7,13 +7,14 @@ from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
+import attrs
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import NUMBER, TEXT, Column, Table, blank, is_missing
+from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, blank, is_missing
 from waitlist_adapters.sql.database import driver_of
 from waitlist_adapters.sql.tables import as_stored, day_number, dtypes_of
 
@@ -21,6 +22,7 @@ _CHUNK = 20_000
 _FETCHED = 2_000
 _SPARE = 1.25
 _FEW = 10
+_INDEX_CACHE_KIB = 256_000
 _SQLITE_VALUES_PER_STATEMENT = 999
 
 
@@ -47,6 +49,12 @@ def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) ->
     return joined(chunks(connection, query, **parameters))
 
 
+def rows_of(connection: sa.Connection, table: sa.Table, keys: Ints) -> Table:
+    """A table's rows about some listings, in order of its primary key."""
+    query = sa.select(table).where(among(table.c.key, "keys")).order_by(*table.primary_key)
+    return read(connection, query, keys=keys)
+
+
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:
     """The same result in one or more parts, small enough to stay in the processor's cache."""
     plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in parameters.items()}
@@ -62,31 +70,47 @@ def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) 
 
 
 def joined(parts: Iterable[Table], fetched: int = 0) -> Table:
-    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow.
+    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow."""
+    stack = Stack(fetched)
+    for part in parts:
+        stack.add(part)
+    return stack.table
 
-    `fetched` is about how many rows of the database the parts come from, if that is known.
-    """
-    parts = iter(parts)
-    first = next(parts)
-    if (second := next(parts, None)) is None:
-        return first
-    columns: dict[str, Column] = {}
-    filled = room = 0
-    for done, part in enumerate(filter(len, chain([first, second], parts)), start=1):
-        end = filled + len(part)
+
+@attrs.define(eq=False)
+class Stack:
+    """A table that grows by parts, each of which is copied into spare room."""
+
+    #: About how many rows of the database the parts come from, if that is known.
+    fetched: int = 0
+    #: The first rows of each column are filled, and the rest are room.
+    _columns: dict[str, Column] = attrs.field(init=False, factory=dict)
+    _filled: int = attrs.field(init=False, default=0)
+    _added: int = attrs.field(init=False, default=0)
+
+    @property
+    def table(self) -> Table:
+        return Table(self._columns).take(slice(self._filled))
+
+    def add(self, part: Table) -> None:
+        filled, end, room = self._filled, self._filled + len(part), len(Table(self._columns))
+        if not filled and (len(part) or not self._columns):
+            self._columns, self._filled, self._added = dict(part.columns), end, 1
+        if not filled or not len(part):
+            return
+        self._added += 1
         if end > room:
-            room = int(end * max(2, _SPARE * fetched / (done * _FETCHED)))
-            columns = {name: _with_room(column[:filled], room) for name, column in columns.items()}
+            room = int(end * max(2, _SPARE * self.fetched / (self._added * _FETCHED)))
+            self._columns = {n: _with_room(c, room) for n, c in self.table.columns.items()}
+        columns = self._columns
         for name in dict.fromkeys([*columns, *part.names]):
             if name not in columns:
-                dtype = part[name].dtype
-                columns[name] = _with_room(blank(filled, dtype) if filled else part[name][:0], room)
-            values = part.get(name, columns[name].dtype)
+                columns[name] = _with_room(blank(filled, part[name].dtype), room)
+            values = part[name] if name in part else blank(len(part), columns[name].dtype)
             if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
                 columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
             columns[name][filled:end] = values
-        filled = end
-    return Table({name: column[:filled] for name, column in columns.items()}) if filled else first
+        self._filled = end
 
 
 def _with_room(column: Column, length: int) -> Column:
@@ -121,7 +145,7 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
     parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
     if connection.dialect.name == "sqlite":
-        with _unguarded(connection, table) if len(rows) > _CHUNK else nullcontext():
+        with _in_bulk(connection, table) if len(rows) > _CHUNK else nullcontext():
             for chunk in parts:
                 _insert_sqlite(connection, table, chunk)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
@@ -161,15 +185,21 @@ def _plain(column: Column, kind: str) -> list[Any]:
 
 
 @contextmanager
-def _unguarded(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
+def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
     """Lift the trigger against REPLACE, which would add half to the time of a plain INSERT.
 
-    No other connection sees it gone, and a rollback brings it back.
+    No other connection sees it gone, and a rollback brings it back. A table with an index also gets
+    a cache that can hold it, as its entries come in no order.
     """
     name, driver = f"{table.name}_insert", driver_of(connection)
     found = driver.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchall()
+    (cache,) = driver.execute("PRAGMA cache_size").fetchone()
     driver.execute(f"DROP TRIGGER IF EXISTS {name}")
-    yield
+    driver.execute(f"PRAGMA cache_size = {-_INDEX_CACHE_KIB if table.indexes else cache}")
+    try:
+        yield
+    finally:
+        driver.execute(f"PRAGMA cache_size = {cache}")
     for (definition,) in found:
         driver.execute(definition)
 
@@ -184,7 +214,8 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
             np.where(is_missing(column), np.nan, column) if column.dtype == TEXT else column
         )
 
-    each = _SQLITE_VALUES_PER_STATEMENT // width
+    # For a statement of several rows, SQLite copies each page of an index that it touches.
+    each = 1 if table.indexes else _SQLITE_VALUES_PER_STATEMENT // width
     whole = len(rows) // each * each
     for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
         if len(block):

@@ -1,6 +1,7 @@
 """Backups, which are SQLite files whatever the database, and restoring them."""
 
 import os
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,10 +9,11 @@ from tempfile import TemporaryDirectory
 import sqlalchemy as sa
 
 from waitlist.domain.errors import StoreError
+from waitlist.domain.ledger import Stamp
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.database import Database, driver_of
 from waitlist_adapters.sql.schema import Schema
-from waitlist_adapters.sql.tables import ENTRY_KINDS, FORMAT, VERSION_TABLE, ledger
+from waitlist_adapters.sql.tables import ENTRY_KINDS, FORMAT, VERSION_TABLE, held, ledger
 
 
 def back_up(schema: Schema, path: Path) -> None:
@@ -30,7 +32,7 @@ def back_up(schema: Schema, path: Path) -> None:
         draft.replace(path)
 
 
-def restore(path: Path, schema: Schema) -> None:
+def restore(path: Path, schema: Schema, stamp: Callable[[], Stamp]) -> None:
     """A backup in an earlier format is upgraded in memory, and so stays as it is."""
     with closing(Database.at(path)) as backup, closing(Database.at(":memory:")) as spare:
         Schema(backup).require()
@@ -38,7 +40,7 @@ def restore(path: Path, schema: Schema) -> None:
             older = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").one()[0] < FORMAT
         if older:
             _duplicate(backup, spare)
-            Schema(spare).upgrade()
+            Schema(spare).upgrade(stamp)
         copy(Schema(spare if older else backup), schema)
 
 
@@ -46,6 +48,10 @@ def _duplicate(source: Database, target: Database) -> None:
     """Copy one SQLite database to another page by page, whatever its format."""
     with source.snapshot() as old, target.autocommit() as new:
         old.execute(sa.select(ledger).limit(1)).all()  # which fixes the moment copied
+        # SQLite can give the copy another size of page only if it has no write-ahead log.
+        (page_bytes,) = driver_of(old).execute("PRAGMA page_size").fetchone()
+        driver_of(new).execute("PRAGMA journal_mode = DELETE").fetchall()
+        driver_of(new).execute(f"PRAGMA page_size = {page_bytes}")
         driver_of(old).backup(driver_of(new))
 
 
@@ -57,6 +63,6 @@ def copy(source: Schema, target: Schema) -> None:
         for table in (ledger, *(kind.header for kind in ENTRY_KINDS)):
             for rows in old.execute(sa.select(table)).mappings().partitions(100):
                 new.execute(table.insert(), [dict(row) for row in rows])
-        for table in (part for kind in ENTRY_KINDS for part in kind.parts):
+        for table in (*(part for kind in ENTRY_KINDS for part in kind.parts), held):
             for piece in bulk.scan(old, table):
                 bulk.insert(new, table, piece)

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept, recorded
 from waitlist.domain.history import History
-from waitlist.domain.leakage import follows_outcome
 from waitlist.domain.race import is_race
 from waitlist.domain.scores import CAP, MELD_FAMILY, meld3_points
 from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
@@ -24,6 +23,7 @@ from waitlist.domain.table import (
     is_missing,
     pick,
 )
+from waitlist.domain.written_later import follows_outcome
 
 #: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
@@ -160,9 +160,9 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
         era=days,
         median_lab_age=_median_lab_age(state, pick(updates["date"], span[1])),
     )
-    pending = np.zeros(len(rows), bool)
-    if ANNOUNCES_OUTCOME in updates:
-        pending = pick(updates[ANNOUNCES_OUTCOME], last_recorded(updates, "active", *span)) == 1
+    pending = (
+        pick(recorded(updates, ANNOUNCES_OUTCOME), last_recorded(updates, "active", *span)) == 1
+    )
     features = features.assign(transplant_pending=pending & (state["active"] == 0))
     if not FROM_DRAWS.isdisjoint(needed):
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows) or 1, _ROWS_AT_ONCE))
@@ -219,7 +219,7 @@ def chosen_inputs(history: History, features: Table, names: Sequence[str]) -> Ta
 def left_out(history: History) -> dict[str, str]:
     """The columns that a model might be expected to learn from and does not, each with why."""
     reasons = dict.fromkeys(
-        history.kept_current, "the source overwrites it, so its value at listing is not known"
+        history.overwritten, "the source overwrites it, so its value at listing is not known"
     )
     for table in (history.listings, history.updates):
         for name in kept(table.names):

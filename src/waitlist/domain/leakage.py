@@ -1,51 +1,51 @@
-"""Recognise target leakage: a column of a listing that is filled in only once it has ended."""
+"""Listing fields that would leak the outcome into training, because a source overwrites them.
+
+These checks change nothing in the record. They keep a field out of a model, whose card says so.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from waitlist.domain.history import History
-from waitlist.domain.outcomes import from_any_donor
-from waitlist.domain.table import Bools, Column, Ints, days_between, factorize, is_missing
+from waitlist.domain.fields import recorded
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.table import Bools, Column, Table, is_missing
 
-#: A count is too low for chance if at least this many were expected, and it is under this share.
-_FEWEST_EXPECTED, _SHARE_OF_EXPECTED = 7, 0.05
+#: A field is overwritten once extracts have changed it for this many, and this share, of those
+#: who were waiting. Fewer changes are corrections.
+_FEWEST_CHANGED, _LEAST_SHARE = 5, 0.03
+
+#: Fields that describe a passing state, each with tests for its grave values.
+_GRAVE: dict[str, list[Callable[[Column], Bools]]] = {
+    "medical_condition": [lambda v: v == "icu", lambda v: v != "home"],
+    "karnofsky": [lambda v: v <= 20, lambda v: v <= 40],
+}
+#: After this wait, a state at listing does not multiply the odds of death by as much as this.
+_FADES_IN, _MOST_ODDS = np.timedelta64(180, "D"), 3
 
 
-def follows_outcome(history: History, values: Column) -> bool:
-    """Whether `values`, one for each listing, were written with its outcome in hand.
+def overwritten_fields(listings: Table, earlier_values: Mapping[str, Table]) -> tuple[str, ...]:
+    """`earlier_values` gives, by field, each `listing` that changed and the day `until` it did."""
+    removed_on, changing = recorded(listings, "removed_on"), []
+    for name, earlier in earlier_values.items():
+        waiting = (~(removed_on < earlier["until"].min())).sum()
+        if len(set(earlier["listing"])) >= max(_FEWEST_CHANGED, _LEAST_SHARE * waiting):
+            changing.append(name)
+    return tuple(dict.fromkeys([*changing, *_states_of_the_last_days(listings)]))
 
-    A cause of death is blank for everyone who waits. A flag such as `died` is the same for all of
-    them, which a marker of grave illness may also be. The marker is told apart because those who
-    have it leave quickly, and by more than one outcome.
+
+def _states_of_the_last_days(listings: Table) -> Iterator[str]:
+    """The states that mark out those who died long after listing, and so are not of the listing.
+
+    The odds ratio must pass `_MOST_ODDS` by two standard errors of its logarithm.
     """
-    cause, missing = from_any_donor(history.cause), is_missing(values)
-    waiting = cause == 0
-    if waiting.all() or missing.all():
-        return False
-    if waiting.sum() >= _FEWEST_EXPECTED and missing[waiting].all():
-        return True
-    codes = np.full(len(values), 0)
-    codes[~missing] = 1 + factorize(values[~missing])[0]
-    filled_in = codes != np.bincount(codes[waiting], minlength=1).argmax()
-    return _hardly_any_wait(history, filled_in) or _all_end_alike(cause, filled_in)
-
-
-def _hardly_any_wait(history: History, filled_in: Bools) -> bool:
-    """Given how long these listings last, some should have been made too lately to have ended."""
-    listings = history.listings
-    room = np.sort(days_between(listings["listed_on"], listings["followed_until"]))
-    expected = np.searchsorted(room, history.days[filled_in]).sum() / len(room)
-    return _too_few(np.count_nonzero(history.cause[filled_in] == 0), expected)
-
-
-def _all_end_alike(cause: Ints, filled_in: Bools) -> bool:
-    """This also shows in a look back, where some of those who then waited have ended since."""
-    ended = cause[(cause > 0) & filled_in]
-    if not len(ended):
-        return False
-    commonest = np.bincount(ended).argmax()
-    expected = len(ended) * np.mean(cause[cause > 0] != commonest)
-    return _too_few(np.count_nonzero(ended != commonest), expected)
-
-
-def _too_few(observed: int | np.integer, expected: float | np.floating) -> bool:
-    return bool(expected >= _FEWEST_EXPECTED and observed < _SHARE_OF_EXPECTED * expected)
+    end = np.fmin(recorded(listings, "removed_on"), recorded(listings, "followed_until"))
+    lasted = listings.select([*_GRAVE, "outcome"]).take(end - listings["listed_on"] > _FADES_IN)
+    for name in lasted.select(_GRAVE).names:
+        rows = lasted.take(~is_missing(lasted[name]))
+        died = np.isin(recorded(rows, "outcome"), [Outcome.DEATH.value, Outcome.TOO_SICK.value])
+        for is_grave in _GRAVE[name]:
+            counts = np.bincount(2 * died + is_grave(rows[name]), minlength=4) + 0.5
+            if np.log(counts) @ [1, -1, -1, 1] - 2 * (1 / counts).sum() ** 0.5 > np.log(_MOST_ODDS):
+                yield name
+                break

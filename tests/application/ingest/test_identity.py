@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from tests.fixtures.files import latest, table
+from tests.fixtures.files import LISTINGS, latest, table
 from waitlist import BadInput, InvalidValue, NotFound
 from waitlist.domain.extract import Extract
 from waitlist.domain.table import Table
@@ -47,7 +47,7 @@ def test_one_record_number_has_two_listings_and_each_its_own_labs(empty, deliver
         ("0042", "waiting", 51, 1.2),
     ]
     assert len(set(empty.history().patient)) == 1
-    assert empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH).batch is None
+    assert not empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH).changed
 
 
 def test_a_patients_identifier_means_their_current_listing(empty):
@@ -130,17 +130,20 @@ def test_numbers_that_differ_by_zeros_in_one_file_are_two_people(empty):
 
 def test_a_number_that_changes_in_a_whole_list_is_still_one_patient(empty):
     empty.ingest(by_number(FIRST, SECOND, OTHER), extracted_on=MARCH)
-    summary = empty.ingest(by_number(SECOND.replace("0042", "0900"), OTHER), extracted_on=APRIL)
+    run = empty.score(on=MARCH)
+    renumbered = by_number(SECOND.replace("0042", "0900"), OTHER)
+    with pytest.raises(BadInput, match="0900 for 0042"):
+        empty.ingest(renumbered, extracted_on=APRIL)
+    summary = empty.ingest(renumbered, extracted_on=APRIL, accept=True)
     empty.ingest(labs("0900,2021-03-20,2.0", "0042,2019-03-01,3.0"))
     assert (summary.merged, summary.absent) == (1, 0)
-    assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0900", 2), ("0077", None)]
+    assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0077", None), ("0900", 2)]
+    assert empty.audit("0900")["run_id"].tolist() == [run.id]
 
 
 def test_a_number_that_the_source_changes_and_changes_back_is_forgotten(centre):
     for number, day in (("WRONG", APRIL), ("BERT-2", MAY)):
-        centre.ingest(
-            table(f"listing_id,patient_id,listed_on\nL2,{number},2021-01-10"), extracted_on=day
-        )
+        centre.ingest(table(LISTINGS.replace("BERT-2", number)), extracted_on=day)
     assert latest(centre, "L2")["patient_id"] == "BERT-2"
     assert centre.ingest(labs("WRONG,2021-03-20,2.0")).unmatched == ("WRONG",)
 
@@ -174,7 +177,7 @@ def test_a_merge_of_listings_that_follow_one_another_keeps_both(empty, cli, data
 @pytest.mark.parametrize(
     ("pair", "error", "message"),
     [
-        (("0042", "0077"), BadInput, "differ in birth date"),
+        (("0042", "0077"), InvalidValue, "differ in birth date"),
         (("0042", "0042"), InvalidValue, "one patient already"),
         (("0001", "0042"), NotFound, "no listing '0001'"),
     ],
@@ -208,7 +211,7 @@ def test_a_name_is_stored_only_where_it_is_kept_and_is_no_feature(empty):
 def test_a_number_that_vanished_and_is_listed_since_is_a_new_listing(empty):
     others = "MRN,listed_on\n" + "".join(f"{n},2021-01-04\n" for n in "ABC")
     empty.ingest(table(others + "P,2021-01-04"), extracted_on=date(2021, 3, 2))
-    empty.ingest(table(others), extracted_on=date(2021, 3, 3))
+    empty.ingest(table(others), extracted_on=date(2021, 3, 3), changes_only=False)
     empty.ingest(table(others + "P,2021-03-06"), extracted_on=date(2021, 3, 7))
     listed = {row["listing_id"]: row["listed_on"] for row in empty.listings()}
     assert (listed["P"], listed["P~2"]) == (date(2021, 1, 4), date(2021, 3, 6))
@@ -237,3 +240,67 @@ def test_labs_that_came_before_a_relisting_was_known_go_to_it(empty):
     empty.ingest(labs("0042,2021-01-11,2.5"))
     empty.ingest(by_number(FIRST, SECOND), extracted_on=MARCH)
     assert stays(empty, "listing_id", "creatinine") == [("0042", 1.1), ("0042~2", 2.5)]
+
+
+def test_a_merge_can_be_undone_and_a_repeat_of_the_sources_does_not_redo_it(empty, cli, database):
+    both = by_number(SECOND, "0900,2021-01-15,1960-05-05,F,,")
+    merge = table("old_patient_id,new_patient_id\n0042,0900")
+    empty.ingest(both, labs("0042,2021-02-01,2.5", "0900,2021-01-20,1.0"), merge)
+    assert stays(empty, "patient_id", "creatinine") == [("0900", 2.5)]
+
+    assert cli("unmerge", "0042", "--db", database).exit_code == 0
+    empty.ingest(both, merge, extracted_on=APRIL)
+
+    assert stays(empty, "patient_id", "creatinine") == [("0042", 2.5), ("0900", 1.0)]
+    with pytest.raises(NotFound, match="No merge that can be undone"):
+        empty.unmerge("0042")
+
+
+def test_a_merge_of_people_on_no_list_is_kept_without_their_numbers(empty, tmp_path):
+    empty.ingest(by_number(OTHER))
+    empty.ingest(table("old_patient_id,new_patient_id\nRETIRED-1,SURVIVOR-2"))
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("centre.db*"))
+    assert b"RETIRED-1" not in stored and b"SURVIVOR-2" not in stored
+
+    empty.ingest(by_number(OTHER, SECOND.replace("0042", "SURVIVOR-2")))
+    empty.ingest(labs("RETIRED-1,2021-02-01,2.5"))
+
+    assert latest(empty, "SURVIVOR-2")["creatinine"] == 2.5
+
+
+def test_a_patient_is_given_with_their_listings_oldest_first(empty):
+    empty.ingest(by_number(SECOND, FIRST), labs("0042,2019-03-01,3.0"), extracted_on=MARCH)
+    patient = empty.patient("0042")
+    assert (patient.patient_id, patient.sex) == ("0042", "F")
+    assert [(one.outcome, len(one.updates)) for one in patient.listings] == [
+        ("transplant", 1),
+        (None, 0),
+    ]
+
+
+def test_a_duplicate_stays_one_when_the_list_gives_it_the_surviving_number(centre):
+    centre.correct("007", age=55, sex="M", blood_type="A")
+    centre.merge("ANNA-1", "BERT-2")
+    ended = "listing_id,patient_id,listed_on,outcome,removed_on\n007,BERT-2,2021-01-04,transplant,"
+    centre.ingest(table(f"{ended}2021-03-20"), extracted_on=APRIL, changes_only=True)
+    assert stays(centre, "listing_id", "outcome") == [("L2", "transplant"), ("L3", "death")]
+
+
+def test_a_value_typed_under_the_retired_number_goes_back_with_it(empty):
+    empty.ingest(by_number(SECOND, "0900,2021-01-15,1960-05-05,F,,"))
+    empty.merge("0042", "0900")
+    empty.update("0042", date=MARCH, creatinine=2)
+    empty.unmerge("0042")
+    assert stays(empty, "patient_id", "creatinine") == [("0042", 2), ("0900", None)]
+
+
+def test_a_merge_into_an_erased_patient_does_not_bring_their_number_back(centre):
+    centre.erase("BERT-2")
+    centre.ingest(table("old_patient_id,new_patient_id\nANNA-1,BERT-2"))
+    assert latest(centre, "007")["patient_id"] == "ANNA-1"
+
+
+def test_a_listing_that_an_older_list_splits_off_is_followed_by_the_next(empty):
+    for rows, day in (([SECOND], APRIL), ([FIRST], MARCH), ([SECOND], MAY)):
+        empty.ingest(by_number(*rows), extracted_on=day)
+    assert sorted(stays(empty, "outcome", "days")) == [("transplant", 181), ("waiting", 112)]

@@ -89,7 +89,6 @@ IN_ANY_ORDER = {
         ONE,
     ),
     "recoded as urine": ([named(5), named(5, "Corrected", specimen="Urine")], []),
-    "recoded as another test": ([named(5), named(5, "Corrected", test="Urea")], []),
     "numbered": (
         [named(5, version=1), named(5, "Cancelled", version=2), named(1.2, version=10)],
         ONE,
@@ -115,6 +114,7 @@ IN_TURN = {
         [],
     ),
     "found to be urine": ([result(5), result(5, specimen="Urine")], []),
+    "recoded as another test": ([named(5), named(5, "Corrected", test="Urea")], []),
     "superseded": ([result(5), result(5, "Superseded")], []),
     "changed in silence": ([named(5), named(1.2)], ONE),
     "moved in silence": ([named(1.2, patient_id="B"), named(1.2)], ONE),
@@ -141,6 +141,12 @@ def test_a_result_beside_a_bare_cancellation_on_a_day_with_no_times_is_the_secon
     day = "2021-03-20"
 
     assert after([result("", "Cancelled", date=day), result(1.2, date=day)]) == ONE
+
+
+def test_a_correction_under_an_identifier_that_a_panel_shares_leaves_its_other_tests(after):
+    panel = [named(1.2), named(135, test="Sodium", unit="mmol/L")]
+
+    assert after(panel, [named(9, "Corrected", test="Urea")]) == ONE
 
 
 def test_a_later_extract_may_restore_a_corrected_value():
@@ -227,3 +233,33 @@ def test_treatments_count_for_a_listing_that_begins_within_their_week():
         )
 
         assert standing(centre, "dialysis") == [("L4", 20, 1)]
+
+
+def test_a_result_that_was_moved_to_an_erased_patient_does_not_return_to_the_wrong_one():
+    dump = as_csv([named(5, patient_id="B"), named(5, "Corrected")])
+    with start() as centre:
+        centre.erase("A")
+        centre.ingest(dump)
+
+        assert standing(centre) == []
+
+
+def test_nor_does_it_return_when_a_feed_repeats_the_misfiled_one_after_the_erasure():
+    misfiled = as_csv([named(5, patient_id="B")])
+    with start() as centre:
+        centre.ingest(misfiled)
+        centre.ingest(as_csv([named(5, "Corrected")]))
+        centre.erase("A")
+        centre.ingest(misfiled)
+
+        assert (standing(centre), centre.verify().ok) == ([], True)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_the_original_of_a_cancelled_correction_is_no_rerun_if_its_extract_is_older(order):
+    extracts = [(2, [named(1.7), named(5, "Corrected")]), (9, [named(5, "Cancelled")])]
+    with start() as centre:
+        for day, rows in (extracts[number] for number in order):
+            centre.ingest(as_csv(rows), extracted_on=date(2021, 6, day))
+
+        assert standing(centre) == []

@@ -10,9 +10,9 @@ import waitlist
 from tests.fixtures.review import days_later, steady_list
 from waitlist.application.monitoring.calibration import Advice, compare, spaced
 from waitlist.application.monitoring.drift import drift
-from waitlist.domain.history import History
 from waitlist.domain.state import state_on
 from waitlist.domain.table import Table
+from waitlist.record.unstored import history_of
 from waitlist.research.simulation import simulate
 
 
@@ -85,7 +85,7 @@ def test_a_person_counts_again_only_once_their_last_forecast_has_run_out(forecas
 
 
 def test_drift_names_the_input_that_moved_and_no_other():
-    history = History.of(simulate(1000, seed=0, until=np.datetime64("2020-01-01").item()).extract)
+    history = history_of(simulate(1000, seed=0, until=np.datetime64("2020-01-01").item()).extract)
     state = state_on(history, np.arange(1000), history.listings["listed_on"])
     before, now = state.take(slice(0, None, 2)), state.take(slice(1, None, 2))
 
@@ -99,7 +99,10 @@ def test_monitoring_is_quiet_when_nothing_changed(cli, steady_db, tmp_path):
     assert (result.exit_code, result.rows[0]["level"]) == (0, "holds")
     assert "Inputs have drifted" not in result.stderr
     assert {"Period", "Sex", "Race"} <= {row["group"] for row in result.rows}
-    assert "Model 1 holds" in (tmp_path / "index.html").read_text(encoding="utf-8")
+    page = (tmp_path / "index.html").read_text(encoding="utf-8")
+    table = page.partition("behind the verdict")[2].partition("</table>")[0]
+    assert "Model 1 holds. That means only that no error has shown yet" in page
+    assert f">{result.rows[0]['transplant_expected']:.1f}<" in table
 
 
 def test_monitoring_speaks_when_transplant_rates_shift_until_the_model_is_replaced(cli, shifted_db):

@@ -12,8 +12,8 @@ from pytest import approx
 import waitlist
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
-from waitlist.domain.history import History
 from waitlist.domain.table import Table
+from waitlist.record.unstored import history_of
 from waitlist.research.meld3.exploration import height_by_sex
 from waitlist.research.meld3.form import Sample
 from waitlist.research.meld3.plan import DerivationPlan
@@ -34,7 +34,7 @@ def extract():
 
 @pytest.fixture(scope="module")
 def history(extract):
-    return History.of(extract)
+    return history_of(extract)
 
 
 @pytest.fixture(scope="module")
@@ -239,6 +239,8 @@ def test_the_command_writes_the_page_the_results_and_scores_that_load(database, 
     assert list(scores["derived_no_albumin"].points)[-1] == "bilirubin × sodium"
     assert scores["derived"].simulated and str(scores["derived"]) in page
     assert "listing_id" not in json.dumps(results)
+    assert page.count("sodium is in mmol/L") == page.count("Score = ") == 3
+    assert result.stderr.count("creatinine is in mg/dL") == 2
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,8 @@ import attrs
 import numpy as np
 
 from waitlist.domain.extract import Extract
-from waitlist.domain.table import DATE, TEXT, Table, is_missing, positions
-from waitlist_adapters.readers.centre.table import kept_names
-from waitlist_adapters.readers.problems import REPEATED_ROWS
+from waitlist.domain.fields import recorded
+from waitlist.domain.table import DATE, NUMBER, TEXT, Table, is_missing, positions
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import removals, statuses
 from waitlist_adapters.readers.registries.cells import RegistryCells, in_date_order
@@ -34,7 +33,7 @@ from waitlist_adapters.readers.registries.statuses import (
     read_approvals,
     read_history,
 )
-from waitlist_adapters.readers.rows import has_values
+from waitlist_adapters.readers.rows import REPEATED_ROWS, has_values
 from waitlist_adapters.readers.sources import Source
 
 _Layout = ListingColumns | HistoryColumns | ExceptionColumns
@@ -120,14 +119,14 @@ class RegistryFormat:
 
 
 def _keepable(layout: ListingColumns | HistoryColumns, reading: Reading) -> list[str]:
-    headers = {name: reading.mapping.header_for(name).upper() for name in kept_names(reading)}
+    headers = {name: reading.header_for(name).upper() for name in reading.kept}
     return [n for n, h in headers.items() if h.startswith(ADDED) or layout.keepable.fullmatch(h)]
 
 
 def _refuse_to_keep_the_future(
     sources: Sequence[Source], tables: Sequence[RegistryCells], reading: Reading
 ) -> None:
-    for name in kept_names(reading):
+    for name in reading.kept:
         present = any(reading.has(source, name) for source in sources)
         if present and not any(name in cells.kept for cells in tables):
             reading.problems.refusals.append(
@@ -150,7 +149,7 @@ def assemble(
     )
     listings = _with_hcc(_with_hcc(extract.listings, extract.updates), approvals)
     updates = extract.updates
-    if len(approvals) and is_missing(history.get("exception")).all():
+    if len(approvals) and is_missing(recorded(history, "exception")).all():
         until = extract.extracted_on or extract.latest_date or approvals["date"].max().item()
         updates = Table.concat([updates, exception_updates(approvals, until)])
     if registered:
@@ -197,7 +196,7 @@ def _opened_by(first_status: Table, history: Table) -> Table:
     rows = on_first_day[first]
 
     facts = first_status.drop("listing_id", "date")
-    columns = {name: history.get(name).copy() for name in facts.names}
+    columns = {name: history.completed({name: NUMBER})[name].copy() for name in facts.names}
     for name, values in filled(Table(columns).take(rows), facts.take(opened)).columns.items():
         columns[name][rows] = values
     history = history.assign(**columns)
@@ -210,11 +209,11 @@ def _opened_by(first_status: Table, history: Table) -> Table:
 
 def _with_hcc(listings: Table, rows: Table) -> Table:
     """An exception for HCC shows the cancer at listing only if it was in force by then."""
-    rows = rows.take(rows.get(statuses.HCC_EXCEPTION) == 1)
+    rows = rows.take(rows.completed({statuses.HCC_EXCEPTION: NUMBER})[statuses.HCC_EXCEPTION] == 1)
     if not len(rows) or not len(listings):
         return listings
     listing = positions(rows["listing_id"], listings["listing_id"])
-    hcc = listings.get("hcc").copy()
+    hcc = recorded(listings, "hcc").copy()
     hcc[listing[(listing >= 0) & (rows["date"] <= listings["listed_on"][listing])]] = 1
     return listings.assign(hcc=hcc)
 

@@ -1,12 +1,13 @@
 """How and when each registration ended, and what follows from one person holding several."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date
 
 import numpy as np
 
 from waitlist.domain.errors import BadInput
+from waitlist.domain.fields import recorded
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
@@ -64,10 +65,10 @@ def is_transplant(outcome: Texts) -> Bools:
 
 
 def _coded_outcomes(cells: RegistryCells, columns: ListingColumns) -> Texts:
-    regrouped: Mapping[str, str] = cells.reading.mapping.values.get("outcome", {})
+    regrouped = cells.reading.mapping.words("outcome")
     if wrong := set(regrouped.values()) - set(Outcome):
         choices = ", ".join(Outcome)
-        raise BadInput([f"{cells.reading.mapping.file}: {min(wrong)!r} is not one of {choices}."])
+        raise BadInput([f"The mapping: {min(wrong)!r} is not one of {choices}."])
     table = {code: str(outcome) for code, outcome in {**codes.REMOVALS, **regrouped}.items()}
     return cells.decoded(columns.removal_code, table, TEXT)
 
@@ -135,7 +136,7 @@ def other_organs_awaited(listings: Table, others: Table) -> tuple[Bools, Bools]:
     `others` has the `patient_id`, `organ`, `listed_on` and `removed_on` of those registrations.
     """
     everyone = Table.concat([listings.select(["patient_id", "listed_on"]), others])
-    matched = positions(listings.get("patient_id", TEXT), others["patient_id"]) >= 0
+    matched = positions(recorded(listings, "patient_id"), others["patient_id"]) >= 0
     kidney, other = np.zeros((2, len(listings)), dtype=bool)
     for row, own in _same_person(everyone, matched):
         day, own = everyone["listed_on"][row], own[own >= len(listings)]
@@ -147,7 +148,7 @@ def other_organs_awaited(listings: Table, others: Table) -> tuple[Bools, Bools]:
 
 def _same_person(listings: Table, chosen: Bools) -> Iterator[tuple[int, Ints]]:
     """Each chosen row, with the other rows of its person."""
-    person = listings.get("patient_id", TEXT)
+    person = recorded(listings, "patient_id")
     rows = np.flatnonzero(chosen & ~is_missing(person[: len(chosen)]))
     rows_of = defaultdict(list)
     for row in np.flatnonzero(positions(person, person[rows]) >= 0).tolist():

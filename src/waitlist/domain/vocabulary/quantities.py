@@ -24,7 +24,8 @@ def _mass_or_molar(lab: str) -> dict[str, float]:
 DIVISORS: Mapping[str, Mapping[str, float]] = {
     "bilirubin": _mass_or_molar("bilirubin"),
     "creatinine": _mass_or_molar("creatinine"),
-    "albumin": _units(("gdl g100ml g%", 1), ("gl", SI_PER_US_UNIT["albumin"]), ("mgdl", 1000)),
+    "albumin": _units(("gdl g100ml g%", 1), ("gl", SI_PER_US_UNIT["albumin"]), ("mgdl", 1000))
+    | {"umoll": 1e7 / 66_500},  # a mole of albumin weighs 66.5 kg
     "sodium": _units(("mmoll meql mm", 1)),
     "inr": _units(("inr ratio inrratio 1 11 unitless nounit nounits", 1)),
     "height_cm": _units(("cm", 1), ("m", 0.01), ("in inch inches ini inus", 1 / 2.54)),
@@ -35,7 +36,7 @@ DIVISORS: Mapping[str, Mapping[str, float]] = {
         ("oz ozav ounces", 16 / 0.45359237),
     ),
     "bmi": _units(("kgm2", 1)),
-    "age": _units(("years year yrs yr y a", 1), ("months mo", 12), ("days", 365.25)),
+    "age": _units(("years year yrs yr y a yo yearsold", 1), ("months mo", 12), ("days", 365.25)),
     "karnofsky": _units(("% 0100 10100", 1)),
 }
 
@@ -100,11 +101,6 @@ _NO_VALUE_WORDS = re.compile(
     r"ha?em|ha?emol|lip|ict|ins|insuf|pend|pnd|inv|nr|np|err|void\w*|delet\w+|withdrawn|disregard|"
     r"wrong|unlabell?ed|inadequate|unsat\w*|refused|declined|awaited|missed|failed|sent)\b"
 )
-#: What a laboratory writes in place of a value that it takes back.
-TAKEN_BACK = (
-    r"(?i)^\D*\b(cancel\w*|canc|in error|void(ed)?|deleted|withdrawn|disregard|wrong patient|"
-    r"invalid|inv)\b"
-)
 
 
 @lru_cache(maxsize=1024)
@@ -168,7 +164,7 @@ def number_of(digits: str) -> float:
         if not fraction.startswith(grouped["gap"]):
             digits = grouped[1].replace(grouped["gap"], "") + fraction
     try:
-        number = float(digits.replace(",", "."))
+        number = float(digits.removesuffix(".").replace(",", "."))
     except ValueError:
         number = math.inf
     if not math.isfinite(number):

@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import between
+from waitlist.domain.fields import between, recorded
 from waitlist.domain.table import (
     TEXT,
     Bools,
@@ -79,12 +79,12 @@ class Origin(NamedTuple):
 
 def blood_types(people: Table) -> Texts:
     """Someone of unknown blood type counts as O, the only kind of liver that is sure to suit."""
-    known = people.get("blood_type", TEXT)
+    known = recorded(people, "blood_type")
     return np.where(is_missing(known), "O", known)
 
 
 def origins(people: Table) -> list[Origin]:
-    columns = blood_types(people), people.get("centre", TEXT), people.get("region", TEXT)
+    columns = blood_types(people), recorded(people, "centre"), recorded(people, "region")
     return list(map(Origin, *columns))
 
 
@@ -139,11 +139,11 @@ class MatchList:
 
     def place(self, points: Floats, accepts: Bools, most_offers: int) -> int | None:
         """Offer a liver down the list. Gives the seat of whoever takes it, and removes them."""
-        standing = self._best + points
+        best = self._best + points
         declined, taker = [], None
         for _ in range(most_offers):
-            block = standing.argmax()
-            if standing[block] == ABSENT:
+            block = best.argmax()
+            if best[block] == ABSENT:
                 break
             start, members = self._blocks[block]
             seat = start + int(members.argmax())
@@ -152,7 +152,7 @@ class MatchList:
                 taker = seat
                 break
             declined.append((seat, priority))
-            standing[block] = members[members.argmax()] + points[block]
+            best[block] = members[members.argmax()] + points[block]
         for seat, priority in declined:
             self._priority[seat] = priority
         if taker is not None:

@@ -2,12 +2,14 @@
 
 import csv
 import random
+from datetime import date
 
 import pytest
 
 import waitlist
 from tests.adapters.readers.centre.styles import HOSPITAL, LAST, STYLES, delivery
 from waitlist.domain.errors import BadInput
+from waitlist_adapters.exports.layouts import write_extract
 
 FIRST = "2025-06-02"
 
@@ -42,6 +44,19 @@ def test_the_sample_hospital_needs_no_mapping(days, tmp_path):
             assert listed(centre) == expected(day)
 
 
+def test_a_simulated_list_is_the_same_as_a_hospital_exports_it(tmp_path):
+    extract, found = waitlist.simulate(150, seed=0, until=date(2026, 1, 1)).extract, []
+    compared = ["outcome", "days", "meld3", "active", "exception", "status_1", "allocation_score"]
+    for layout in ("centre", "hospital"):
+        with waitlist.connect(tmp_path / f"{layout}.db") as centre:
+            files = write_extract(extract, tmp_path / layout, layout)
+            centre.ingest(*files, extracted_on=extract.extracted_on)
+            found.append({r["listing_id"]: [r[n] for n in compared] for r in centre.listings()})
+
+    assert found[0] == found[1]
+    assert any(row[-1] for row in found[0].values())
+
+
 def test_its_files_may_come_one_at_a_time(tmp_path):
     with waitlist.connect(tmp_path / "w.db") as centre:
         for file in sorted((HOSPITAL / LAST).iterdir()):
@@ -51,10 +66,11 @@ def test_its_files_may_come_one_at_a_time(tmp_path):
 
 
 @pytest.mark.parametrize("style", STYLES)
-def test_other_systems_need_none_either(style, tmp_path):
+def test_other_systems_need_one_accept(style, tmp_path):
     with waitlist.connect(tmp_path / "w.db") as centre:
         for day in (FIRST, LAST):
-            centre.ingest(saved(style(**delivery(day)), tmp_path / day), extracted_on=day)
+            folder = saved(style(**delivery(day)), tmp_path / day)
+            centre.ingest(folder, extracted_on=day, accept=day == FIRST)
         found, wanted = listed(centre), expected(LAST)
 
     assert {k: row | {"patient_id": row["patient_id"][-8:]} for k, row in found.items()} == wanted
@@ -113,7 +129,8 @@ def test_any_headers_in_any_order_give_the_right_list_or_a_refusal(tmp_path):
     for seed in range(16):
         with waitlist.connect(tmp_path / f"{seed}.db") as centre:
             try:
-                centre.ingest(saved(varied(seed), tmp_path / str(seed)), extracted_on=LAST)
+                folder = saved(varied(seed), tmp_path / str(seed))
+                centre.ingest(folder, extracted_on=LAST, accept=True)
             except BadInput:
                 continue
             read += 1

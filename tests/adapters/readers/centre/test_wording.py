@@ -3,7 +3,7 @@
 import pytest
 
 from tests.adapters.readers.support import column, listings, updates
-from waitlist_adapters.readers.centre.headers import match_header
+from waitlist_adapters.readers.centre.headers import role_of
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from waitlist_adapters.readers.centre.headers import match_header
     }.items(),
 )
 def test_a_header_is_known_in_any_word_order_or_abbreviation(field, headers):
-    found = {h: getattr(match_header(h), "field", None) for h in headers.split("|")}
+    found = {h: role_of(h) for h in headers.split("|")}
 
     assert found == dict.fromkeys(found, field)
 
@@ -79,17 +79,6 @@ def test_a_note_below_the_table_is_no_row(read):
     assert column(read(text).updates, "inr") == column(read(in_a_cell).updates, "inr") == [1.5]
 
 
-def test_draws_written_in_two_zones_keep_their_true_order(read):
-    # L1's 12:00 UTC is 07:00 in its usual zone. L2 only lives through a change of the clocks.
-    times = ["2021-03-02T08:00-05:00", "2021-03-02 12:00:00Z", "2021-03-05T08:00:00-0500"]
-    rows = [f"L1,{time},1.2" for time in times]
-    rows += ["L2,2021-03-02T08:00-05:00,1.2", "L2,2021-04-02T08:00-04:00,1.2"]
-
-    draws = read("\n".join(["listing_id,date,inr", *rows])).updates
-
-    assert (draws["second"] / 3600).tolist() == [8, 7, 8, 8, 8]
-
-
 @pytest.mark.parametrize("header", ["Result Status", "status"])
 def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read):
     results = ["INR;9.1;Cancelled", "INR;1.4;Preliminary", "INR;1.2;Final", "INR;1.3;"]
@@ -104,7 +93,10 @@ def test_results_that_the_laboratory_does_not_stand_by_are_left_out(header, read
 def test_an_outcome_under_an_unknown_header_does_not_leave_everyone_waiting(
     header, read, refusal, save
 ):
-    text, mapping = listings(header, "x"), save('[columns]\noutcome = ""', "map.toml")
+    text, mapping = (
+        listings(header, "x"),
+        save('[columns]\noutcome = ""\nvital_status = ""', "map.toml"),
+    )
 
-    assert f"{header}: if this is how listings ended" in refusal(text)
+    assert f"{header}: has values such as 'x'. Is it" in refusal(text)
     assert len(read(text, mapping=mapping).listings) == 1

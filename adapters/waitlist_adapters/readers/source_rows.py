@@ -1,0 +1,112 @@
+"""Where the rows of one table came from, and which of them have a fault."""
+
+from collections.abc import Callable, Mapping
+from typing import Self
+
+import attrs
+import numpy as np
+
+from waitlist.domain.contract import UNDECIDED
+from waitlist.domain.fields import FIELDS
+from waitlist.domain.problems import Problems
+from waitlist.domain.questions import Choice, Question
+from waitlist.domain.table import Bools, Column, Ints
+
+BAD_ROWS = "bad values"
+_MOST_WORDS_ASKED = 20
+
+#: What is wrong with some cells, or with the cell of each row.
+_Why = str | Callable[[int], str]
+
+
+@attrs.frozen(eq=False)
+class SourceRows:
+    """Reports faults in the rows of one table to `problems`, and remembers the rows."""
+
+    problems: Problems
+    file: str
+    lines: Ints
+    #: What `lines` counts, such as "line" or "row".
+    counted_in: str = "line"
+    #: The user cannot mend the table, so a bad cell is counted as missing and its row stays.
+    lenient: bool = False
+    #: If bad rows are being held, the first fault of each by its line. They are then not reported.
+    held: dict[int, str] | None = None
+    _marks: Bools = attrs.field()
+    _taken: Ints | None = None
+
+    @_marks.default
+    def _unmarked(self) -> Bools:
+        return np.zeros(len(self.lines), dtype=bool)
+
+    @property
+    def bad(self) -> Bools:
+        return self._marks if self._taken is None else self._marks[self._taken]
+
+    def take(self, rows: Column) -> Self:
+        """The same record, addressed by position among some of the rows."""
+        own = np.arange(len(self.lines)) if self._taken is None else self._taken
+        return attrs.evolve(self, lines=self.lines[rows], taken=own[rows])
+
+    def unmarked(self) -> Self:
+        """A record that reports in the same way, and whose marks are its own."""
+        return attrs.evolve(self, marks=self._unmarked(), taken=None)
+
+    def flag(self, header: str, wrong: Bools, why: _Why, question: Question | None = None) -> bool:
+        """Report the cells that are `wrong`; by a `question`, if an answer would settle them.
+
+        Gives whether the question's proposal was accepted, so that they are not wrong after all.
+        """
+        rows, problems = np.flatnonzero(wrong), self.problems
+        if self.lenient and len(rows):
+            problems.made_missing[header] += len(rows)
+        if self.lenient or not len(rows):
+            return False
+
+        def describe(row: int) -> str:
+            place = f"{self.file}, {self.counted_in} {self.lines[row]}, {header}"
+            return f"{place}: {why if isinstance(why, str) else why(row)}"
+
+        asks = self.held is None and not problems.skip_bad
+        if question and (asks or (question.proposal and problems.accept)):
+            count = f" ({len(rows):,} rows)" if len(rows) > 1 else ""
+            if problems.ask(attrs.evolve(question, text=describe(int(rows[0])) + count)):
+                return True
+        elif self.held is None:
+            problems.bad_rows(rows, describe, f"{self.file}, {header}")
+            problems.left_out[BAD_ROWS] += int((~self.bad[rows]).sum())
+        else:
+            answer = f" To answer, put in a mapping: {question.in_one_line}" if question else ""
+            for row in rows.tolist():
+                self.held.setdefault(int(self.lines[row]), describe(row) + answer)
+        self._mark(rows)
+        return False
+
+    def flag_words(
+        self, header: str, role: str, codes: Ints, faults: Mapping[int, tuple[str, str]]
+    ) -> None:
+        """Ask once about each unknown word. `faults` has it and its fault for some `codes`."""
+        asked = list(faults)[: _MOST_WORDS_ASKED if role else 0]
+        for code in asked:
+            word, fault = faults[code]
+            self.flag(header, codes == code, fault, self._about_a_word(role, word[:200]))
+        if others := list(faults)[len(asked) :]:
+            self.flag(header, np.isin(codes, others), lambda row: faults[codes[row]][1])
+
+    def _about_a_word(self, role: str, word: str) -> Question:
+        """A word is translated in all of a source's tables, and a number only in its own."""
+
+        def saying(meant: str) -> Mapping[str, object]:
+            values = {"values": {role: {word: meant}}}
+            return {"files": {self.file: values}} if word.isdigit() else values
+
+        levels = map(str, FIELDS[role].levels if role in FIELDS else ())
+        return Question("", tuple(Choice(to, saying(to)) for to in levels), blank=saying(UNDECIDED))
+
+    def refuse(self, header: str, why: str) -> None:
+        """Report a fault of a whole column, which leaving out rows would not cure."""
+        self.problems.refusals.append(f"{self.file}, {header}: {why}")
+        self._mark(np.arange(len(self.lines)))
+
+    def _mark(self, rows: Ints) -> None:
+        self._marks[rows if self._taken is None else self._taken[rows]] = True
