@@ -38,10 +38,10 @@ def derive(statements: Statements, deliveries: Deliveries, contract: Contract) -
     An import takes the two steps itself, as it files its results between them.
     """
     register, _ = derive_listings(statements, deliveries, contract, Register(Table()), next_key=1)
-    return derive_courses(statements, deliveries, contract, register)
+    return derive_updates(statements, deliveries, contract, register)
 
 
-def derive_courses(
+def derive_updates(
     statements: Statements, deliveries: Deliveries, contract: Contract, register: Register
 ) -> Record:
     """The updates and the events of the listings in `register`."""
@@ -87,7 +87,7 @@ def derive_listings(
     standing = standing.assign(
         first_number=recorded(said, "patient_id")[run_starts(said["listing"])]
     )
-    standing = _with_leftovers(standing, rows, named["key"][stay], known)
+    standing = _with_misdated_duplicates(standing, rows, named["key"][stay], known)
     standing = corrected_listings(standing, said, statements.listings.take(typed))
     standing = standing.sorted_by(standing["key"])
     standing = patients.with_patients_of_relistings(standing)
@@ -104,7 +104,7 @@ def derive_listings(
     return Register(standing), keys
 
 
-def _with_leftovers(standing: Table, rows: Table, keys: Ints, known: Register) -> Table:
+def _with_misdated_duplicates(standing: Table, rows: Table, keys: Ints, known: Register) -> Table:
     """A stored listing that has proved to be another under a wrong date is that one's duplicate."""
     leftover = known.listings.take(~np.isin(known.listings["key"], standing["key"]))
     filed = np.flatnonzero(rows["key"] != UNFILED)

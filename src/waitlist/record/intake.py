@@ -61,7 +61,8 @@ def statements_in(extract: Extract) -> tuple[Statements, Counter[str]]:
         deaths=_with_one_owner(extract.deaths),
         merges=extract.merges.completed({"status": TEXT}),
     )
-    if repeats := len(results) - len(once := _versions(results, RESULT_COLUMNS, "test")):
+    once = _versions(results, RESULT_COLUMNS, "test")
+    if repeats := len(results) - len(once) + sum(map(len, events)) - len(statements.events):
         left_out["exact repeat of another row"] = repeats
     return attrs.evolve(statements, results=once), left_out
 

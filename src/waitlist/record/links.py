@@ -57,7 +57,7 @@ def anonymous_merges(source: str, merges: Table) -> Table:
     return merges.assign(**{n: digests(source, PATIENT, merges[n]) for n in ("patient_id", "into")})
 
 
-def sought(source: str, said: Statements) -> Texts:
+def to_look_up(source: str, said: Statements) -> Texts:
     """The links by which the store may know other versions of some results and events."""
     versions = (rows for rows in (said.results, said.events) if len(rows))
     references = {reference for rows in versions for reference in rows["reference"].tolist()}

@@ -13,7 +13,7 @@ from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted
 from waitlist.record import links
 from waitlist.record.changes import Changes
 from waitlist.record.deliveries import Deliveries, rank
-from waitlist.record.derive import Record, derive_courses, derive_listings
+from waitlist.record.derive import Record, derive_listings, derive_updates
 from waitlist.record.filing import filed
 from waitlist.record.identity import Register
 from waitlist.record.manifest import Manifest, SerialSet
@@ -62,7 +62,7 @@ class Stored:
         keys: Ints,
         known: "Stored | None" = None,
     ) -> Self:
-        listings, keys = facts.related(source, names, links.sought(source, said), keys)
+        listings, keys = facts.related(source, names, links.to_look_up(source, said), keys)
         if known is None:
             return cls(facts, source, Register(listings), facts.statements(keys), keys)
         read = known.statements.where(lambda rows: find_sorted(rows["key"], keys) >= 0)
@@ -123,7 +123,7 @@ class Arrival:
         return keys
 
     def confirms(self, manifest: Manifest) -> Statements:
-        """The stored statements that rank with this delivery from now on.
+        """The repeated statements that take this delivery's date as their rank.
 
         A delivery that is only sent again must change nothing. That is one with nothing new for its
         date, or an undated one that is neither a list nor a complete table, as a feed's are.
@@ -211,7 +211,7 @@ def revise(
         manifest=manifest,
         new=new,
         links=links.links_of(source, new, everything, register),
-        changes=Changes(stored.record, derive_courses(everything, deliveries, contract, register)),
+        changes=Changes(stored.record, derive_updates(everything, deliveries, contract, register)),
         unmatched=unmatched,
         listing_keys=arrival.listing_keys(keys),
     )

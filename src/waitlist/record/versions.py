@@ -297,11 +297,17 @@ def _restates(one: Version, other: Version) -> bool:
 
 def _each_once(versions: list[Version]) -> list[Version]:
     """A value that came by two routes, such as a file and a feed, is one draw."""
+
+    def apart(one: Version, other: Version) -> bool:
+        return one.is_event and not _may_be_one(one, other)
+
     return [
         version
         for place, version in enumerate(versions)
         if not any(
-            later.value == version.value and not later.came_with(version)
+            later.value == version.value
+            and not later.came_with(version)
+            and not apart(later, version)
             for later in versions[place + 1 :]
         )
     ]

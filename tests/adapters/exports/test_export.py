@@ -94,3 +94,14 @@ def test_the_cohort_command_prints_the_flow_table(database):
         ("8", "8"),
     ]
     assert rows[-1]["remaining"] == "8"
+
+
+def test_the_runs_and_forecasts_beside_exported_facts_are_not_read_as_labs(tmp_path):
+    with waitlist.connect(":memory:") as centre, waitlist.connect(":memory:") as other:
+        centre.ingest(b"listing_id,listed_on,sex\nA,2021-01-04,F")
+        centre.update("A", date="2021-02-01", referral="referred")
+        centre.score()
+        centre.export(tmp_path)
+        other.ingest(tmp_path)
+        (listing,) = other.patient("A").listings
+    assert (listing.updates, [event.text for event in listing.events]) == ((), ["referred"])

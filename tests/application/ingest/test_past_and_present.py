@@ -272,3 +272,10 @@ def test_filtration_with_no_end_yet_counts_in_a_table_of_events(centre):
     run = table("listing_id,date,event,ends_on\n007,2021-02-27 07:00,continuous_dialysis,")
     centre.ingest(run, table("listing_id,date,creatinine\n007,2021-03-01,1.2"), extracted_on=MARCH)
     assert latest(centre, "007")["dialysis"] == 1
+
+
+def test_like_events_of_one_day_are_two_if_their_identifiers_differ(centre):
+    rows = [f"007,2021-03-01,referral,declined,{number}" for number in ("E1", "E2", "E2")]
+    summary = centre.ingest(table("\n".join(["listing_id,date,event,text,event_id", *rows])))
+    assert len(centre.patient("007").listings[0].events) == 2
+    assert summary.notes.left_out["exact repeat of another row"] == 1

@@ -24,7 +24,7 @@ def update(listing_id: str, values: dict[str, Any], db: str, **how: Any) -> None
 
     Values take the words and units of a file, and a bare number is in the unit of your files. A
     value replaces one of the same day, which stays in the record. Give a time to add a second
-    draw instead.
+    draw instead. An event, such as a referral or a hold, is always a new one.
 
     \b
     Examples:

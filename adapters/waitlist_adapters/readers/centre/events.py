@@ -104,7 +104,9 @@ def read_events(table: CentreTable) -> Extract:
     void = _refused(table, table.sheet["decision"].meanings("decision"), "cancelled rows")
     value = table.sheet.numbers("value")
     value = np.where(kinds == CONTINUOUS_DIALYSIS.name, _hours_of_runs(table, value), value)
-    return Extract(events=as_events(table, kinds, value=value, text=text, status=_statuses(void)))
+    more = {"reference": table.sheet.identifiers("event_id")} if "event_id" in table else {}
+    events = as_events(table, kinds, value=value, text=text, status=_statuses(void), **more)
+    return Extract(events=events)
 
 
 def _refused(table: CentreTable, decision: Texts, reason: str) -> Bools:

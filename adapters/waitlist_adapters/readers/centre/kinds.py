@@ -33,6 +33,7 @@ QUALIFIERS = (
 KEPT = "kept "
 
 _OF_RESULTS = ("test", "code", "value", "number", "unit_code", "issued")
+_OF_EVENTS = ("kind", "ends_on", "value", "text")
 _FINDINGS = (*UPDATE_FIELDS.keys() - {"active"}, "cvvhd")
 #: The last place in the list of `listing_id`. Such a header may as well number rows or studies.
 VAGUE_ID = 2
@@ -110,6 +111,8 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
         ignored = set(map(key, rules.ignore))
         return all(column in read or key(column.header) in ignored for column in table.columns)
 
+    if table.column("run_id") and table.column("on"):
+        return TableKind.SKIP  # our own runs and forecasts, which an export puts beside the facts
     named = kind_by_name(table)
     of_events = named in (TableKind.DIALYSIS, TableKind.EXCEPTIONS)
     if has(TableKind.LISTINGS, "listed_on") and not of_events:
@@ -118,6 +121,8 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
         return TableKind.RESULTS
     kept = [] if named else [KEPT + name for name in keep]
     if has(TableKind.UPDATES, *ANY_LAB, *(() if of_events else _FINDINGS), "dialysis", "exception"):
+        return TableKind.UPDATES
+    if key(table.title) == TableKind.UPDATES and has(TableKind.UPDATES, *EVENT_FIELDS):
         return TableKind.UPDATES
     if has(TableKind.MERGES, "new_patient_id") and has(TableKind.MERGES, "old_patient_id"):
         return TableKind.MERGES
@@ -136,7 +141,7 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
         TableKind.UPDATES: ("active", *EVENT_FIELDS),
         TableKind.STATUSES: ("status",),
         TableKind.DIALYSIS: ("modality",) if table.column("modality") else (),
-        TableKind.EVENTS: ("event",) if table.column("kind") or table.column("ends_on") else (),
+        TableKind.EVENTS: ("event",) if any(map(table.column, _OF_EVENTS)) else (),
         TableKind.PATIENTS: ("birth_date", "birth_year", "sex", "blood_type"),
     }
     for kind, roles in marks.items():

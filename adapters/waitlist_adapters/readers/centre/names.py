@@ -246,7 +246,7 @@ HEADERS: Mapping[TableKind, Names] = {
     TableKind.DIALYSIS: {**_OWNER, **_TREATMENTS},
     TableKind.EXCEPTIONS: {**_OWNER, **_EXCEPTIONS, **_ORGAN},
     TableKind.EVENTS: {**_OWNER, **_PERIOD, "event": "kind, event kind|type"}
-    | {"days": "", "value": "", "text": "", "decision": ""},
+    | {"days": "", "value": "", "text": "", "decision": "", "event_id": ""},
     TableKind.PATIENTS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN},
     TableKind.MERGES: {
         "old_patient_id": "old|previous|merged|retired|from mrn, old id; mrn, patient id",

@@ -15,7 +15,7 @@ from waitlist.domain.moments import day_of, slot_of
 from waitlist.domain.table import NUMBER, Table, is_missing, run_ends
 from waitlist.record.changes import Changes
 from waitlist.record.deliveries import Deliveries
-from waitlist.record.derive import Record, derive_courses, derive_listings
+from waitlist.record.derive import Record, derive_listings, derive_updates
 from waitlist.record.follow_up import delayed_entry, follow_up
 from waitlist.record.identity import Register
 from waitlist.record.lab_values import latest_lab
@@ -148,14 +148,14 @@ def _derived(
     numbers = facts.next_numbers()
     said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
     register, _ = derive_listings(said, deliveries, contract, stored.register, numbers.key)
-    changes = Changes(stored, derive_courses(said, deliveries, contract, register))
+    changes = Changes(stored, derive_updates(said, deliveries, contract, register))
     for _ in range(_ROUNDS_OF_PINNING):
         if not (lost := pinning.lost_values(changes)):
             break
         for name, moments in lost.items():
             said = pinning.pinned(said, stored.updates, name, moments)
         said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
-        changes = Changes(stored, derive_courses(said, deliveries, contract, register))
+        changes = Changes(stored, derive_updates(said, deliveries, contract, register))
     return said, changes
 
 

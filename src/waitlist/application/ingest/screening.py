@@ -111,7 +111,7 @@ def _further_numbers(merges: Table, facts: Facts, source: str) -> dict[str, str]
 
 
 def possible_listings(rows: Table, stored: Stored, screen: Screen, *, lenient: bool) -> Table:
-    """Without the rows of a list that contradict each other. Another person's refuses it."""
+    """Without the rows that contradict each other. One about another person refuses the import."""
     if not len(rows):
         return rows
     refuse_lost_zeros(rows, stored)

@@ -168,7 +168,7 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
 
 
 def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
-    """A value that a person withdrew, which now comes under another date of before they did."""
+    """A value that a person withdrew, which comes again dated to before the withdrawal."""
     entries, register = arrival.stored.statements.entries, revision.changes.after.register
     if len(entries):
         entries = entries.take(np.isnan(entries["value"]) & ~np.isnan(entries["replaces"]))

@@ -27,7 +27,7 @@ from waitlist.record.statements import Statements
 
 @attrs.define(eq=False)
 class Import:
-    """One delivery on its way into the record, while the facts are held still.
+    """One delivery on its way into the record, under the store's write lock.
 
     `extract` says what the delivery is, and `said` holds its statements.
     """

@@ -43,7 +43,7 @@ class Vanished:
 
 def vanished(arrival: Arrival, manifest: Manifest, contract: Contract, screen: Screen) -> Vanished:
     """Withdraw what is gone from a table that is declared complete, and ask about any other."""
-    found, periods = [_outlived(arrival, manifest)], {}
+    found, periods = [_absent_from_a_newer_dump(arrival, manifest)], {}
     keys = np.empty(0, np.int64)
     last_day = manifest.extracted_on if manifest.dated else arrival.said.latest_date or date.min
     is_fresh = len(arrival.new) or len(arrival.confirms(manifest))
@@ -155,7 +155,7 @@ def _within(rows: Table, period: tuple[date, date]) -> Bools:
     return np.asarray((rows["date"] >= first) & (rows["date"] <= last))
 
 
-def _outlived(arrival: Arrival, manifest: Manifest) -> Table:
+def _absent_from_a_newer_dump(arrival: Arrival, manifest: Manifest) -> Table:
     """Withdrawals of the new results that a later complete dump, which came first, did not hold."""
     stored, found = arrival.stored, []
     for later in stored.deliveries.extracts if manifest.dated else ():
