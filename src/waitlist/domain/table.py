@@ -197,10 +197,6 @@ class Table:
     def names(self) -> list[str]:
         return list(self.columns)
 
-    def get(self, name: str, dtype: np.dtype[Any] = NUMBER) -> Column:
-        """The column, or a blank one of `dtype` if the table lacks it."""
-        return self.columns[name] if name in self.columns else blank(len(self), dtype)
-
     def take(self, rows: Column | slice) -> Self:
         """The rows picked by positions, a mask or a slice."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
