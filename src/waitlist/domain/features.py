@@ -23,7 +23,7 @@ from waitlist.domain.table import (
     is_missing,
     pick,
 )
-from waitlist.domain.written_later import follows_outcome
+from waitlist.domain.written_later import at_listing, follows_outcome
 
 #: Days over which the weight of an earlier result halves.
 HALF_LIFE_DAYS = 120
@@ -223,11 +223,14 @@ def left_out(history: History) -> dict[str, str]:
     )
     for table in (history.listings, history.updates):
         for name in kept(table.names):
-            if is_race(name, table[name]):
+            values = table[name]
+            if is_race(name, values):
                 reasons[name] = "race is never a feature"
-            elif table[name].dtype.kind == "M":
+            elif values.dtype.kind == "M":
                 reasons[name] = "a kept date is often written after the day that it describes"
-            elif table is history.listings and follows_outcome(history, table[name]):
+            elif follows_outcome(
+                history, values if table is history.listings else at_listing(history, values)
+            ):
                 reasons.setdefault(name, "it seems to be filled in only once a listing has ended")
     return reasons
 
