@@ -57,6 +57,7 @@ IN_EITHER_TABLE = pytest.mark.parametrize("holding", [with_column, with_dated_co
     [
         *("PatientRace", "PATIENTRACE", "race2", "RACECD", "pt.race", "RacialGroup", "ETHCAT"),
         *("EthnicOrigin", "eth_code", "is_black", "Hispanic?", "Ancestry", "skin colour", "Etnia"),
+        "nonwhite",
     ],
 )
 def test_race_is_known_under_any_spelling(name):
@@ -73,6 +74,8 @@ def test_a_word_that_only_resembles_it_is_not(name):
 def test_race_is_also_known_by_its_values():
     history = with_column(RNG.choice(["White British", "Black African", "Other"], COUNT))
     assert left_out(history) == {"own": "race is never a feature"}
+    assert is_race("q1", np.array(["Hispanic or Latino", "Not Hispanic or Latino"], TEXT))
+    assert is_race("q2", np.array(["White", "Non-white"], TEXT))
     assert not is_race("stool", np.array(["black", "brown", "pale"], TEXT))
 
 

@@ -220,7 +220,10 @@ class Encoding:
 
     def _flags(self, rows: Table) -> Texts:
         values = self._values(rows)
-        _, low, high, *_, grace = self._rules
+        _, low, high, mean, *_, grace = self._rules
+        # A known range may be wider than a number that never varied, such as status 1.
+        constant = (mean == low) | (mean == high)
+        low, high = np.where(constant, mean, [low, high])
         codes = np.array([c.codes(rows[c.name]) for c in self.categories])
         codes = codes.reshape(len(self.categories), len(rows)).T
         outside = (values < low) | (values > high + grace)

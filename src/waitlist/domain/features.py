@@ -76,12 +76,21 @@ _RECORDED = (
 _ON_REQUEST = ("sex", "age_at_listing", "secondary_diagnosis", "region", "allocation_score")
 SEVERITIES = ("severity", "severity_smoothed")
 #: The scores that the default model starts from.
-POINTS = ("urgency_points", "urgency_points_usual")
+POINTS = ("urgency_points", "points_usual")
+#: Models of release 0.2.0 read this in place of `points_usual`. A high past sodium can lower it.
+_EARLIER_POINTS = "urgency_points_usual"
 #: Both a low and a high sodium are dangerous, so each side of this limit is a feature of its own.
 HIGHEST_NORMAL_SODIUM = 145
 _SODIUM_SIDES = ("sodium_deficit", "sodium_excess")
 #: The columns that `with_severity` computes from the others.
-COMPUTED = (*SEVERITIES, *POINTS, *_SODIUM_SIDES, "priority_points", "allocation_priority")
+COMPUTED = (
+    *SEVERITIES,
+    *POINTS,
+    _EARLIER_POINTS,
+    *_SODIUM_SIDES,
+    "priority_points",
+    "allocation_priority",
+)
 #: The columns that carry the sequence of earlier draws, step by step from the newest.
 SEQUENCE = tuple(
     f"{name}_earlier_{step}" for step in range(1, len(STEP_EDGES)) for name in ("draw", *LABS)
@@ -93,15 +102,16 @@ FOR_DEFAULT_MODEL = (*_SODIUM_SIDES, "allocation_priority", "median_lab_age")
 WORSE = {
     **dict.fromkeys(("bilirubin", "inr", "creatinine", "dialysis", "ascites", "encephalopathy"), 1),
     **dict.fromkeys(("albumin", "karnofsky"), -1),
-    **dict.fromkeys(("urgency_points", *_SODIUM_SIDES, *SEVERITIES, *MELD_FAMILY), 1),
+    **dict.fromkeys((*POINTS, *_SODIUM_SIDES, *SEVERITIES, *MELD_FAMILY), 1),
 }
-WORSE |= {n + _USUAL: WORSE[n] for n in (*LABS, *_GRADES, "urgency_points") if n in WORSE}
+WORSE |= {n + _USUAL: WORSE[n] for n in (*LABS, *_GRADES) if n in WORSE}
 #: The features that compare the present with the past.
 RISES = (*_SCORE_RISES, *_URGENCY_RISES, *(name + _TREND for name in (*LABS, *_GRADES)))
 
 #: Built only for a model that asks for one of them.
 FROM_DRAWS = frozenset(
-    [*SEQUENCE, *_URGENCY_RISES, *(name + _USUAL for name in (*LABS, *_GRADES, "urgency_points"))]
+    [*SEQUENCE, *_URGENCY_RISES, POINTS[1], _EARLIER_POINTS]
+    + [name + _USUAL for name in (*LABS, *_GRADES, "sodium_deficit")]
 )
 _DERIVED = (
     *COMPUTED,
@@ -135,7 +145,9 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     as missing, and if any of these is needed they are all added:
 
     - `<name>_usual`, for each lab and grade: its mean over time, the recent counting most;
-    - `urgency_points_usual`: `urgency_points` from the usual labs;
+    - `sodium_deficit_usual`: how far the usual sodium is below 145, with any higher result
+      counted as 145, so that a high one cannot make up for a low one;
+    - `points_usual`: `urgency_points` from the usual labs and that deficit;
     - `recent_urgency_rise` and `lasting_urgency_rise`: as the rises of the score;
     - `SEQUENCE`: for each step back, `draw_earlier_<step>` is the log of 1 + the days by which
       it precedes the current labs, and `<lab>_earlier_<step>` the log of the lab's value then
@@ -196,8 +208,9 @@ def model_inputs(history: History, features: Table) -> Table:
         if features["points_above_labs"].any():
             derived += ["points_above_labs", "priority_points"]
         if SEQUENCE[0] in features and features[SEQUENCE[0]].any():
-            derived += [name + _USUAL for name in (*LABS, *_GRADES) if name in given]
-            derived += ["urgency_points_usual", *_URGENCY_RISES, *SEQUENCE]
+            usual = [name for name in (*LABS, *_GRADES) if name in given]
+            derived += [name.replace("sodium", "sodium_deficit") + _USUAL for name in usual]
+            derived += ["points_usual", *_URGENCY_RISES, *SEQUENCE]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
         derived += ["era"]
     return features.select([*given, *derived])
@@ -267,16 +280,22 @@ def _severities(state: Table, lab_trends: Floats) -> Floats:
 
 
 def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
-    """The features that come from earlier draws, but for `urgency_points_usual`."""
+    """The features that come from earlier draws, but for the usual points."""
     # The current value counts as if it stood for a while yet. So a new result moves the usual
     # value only by how it differs from the last, whatever its day and whichever labs came with it.
-    past, path = {}, EarlierDraws.before(days, history, rows, days)
+    path = EarlierDraws.before(days, history, rows, days)
     weights = path.time_in_force(HALF_LIFE_DAYS) / (2 ** (_DAYS_AHEAD / HALF_LIFE_DAYS) - 1)
-    for name in (*LABS, *_GRADES):
-        total, weight = (_dot(weights, each) for each in path.carried(name, replaced=False))
+
+    def usual(name: str, highest: float = np.inf) -> Floats:
+        values, known = path.carried(name, replaced=False)
         now = np.log(state[name]) if name in LABS else state[name]
-        usual = (now + total) / (1 + weight)
-        past[name + _USUAL] = np.exp(usual) if name in LABS else usual
+        total = np.minimum(now, highest) + _dot(weights, np.minimum(values, highest))
+        mean = total / (1 + _dot(weights, known))
+        return np.exp(mean) if name in LABS else mean
+
+    past = {name + _USUAL: usual(name) for name in (*LABS, *_GRADES)}
+    capped = usual("sodium", np.log(HIGHEST_NORMAL_SODIUM))
+    past["sodium_deficit_usual"] = HIGHEST_NORMAL_SODIUM - capped
 
     draws = EarlierDraws.before(_day_of_labs(state), history, rows, days)
     labs = {name: draws.carried(name, replaced=True) for name in (*LABS, "dialysis")}
@@ -322,7 +341,8 @@ def _with_urgency(features: Table) -> Table:
     if LABS[0] + _USUAL not in features:
         return features
     usual = features.assign(**{lab: features[lab + _USUAL] for lab in LABS})
-    return features.assign(urgency_points_usual=_urgency(usual))
+    capped = usual.assign(sodium=HIGHEST_NORMAL_SODIUM - features["sodium_deficit_usual"])
+    return features.assign(points_usual=_urgency(capped), **{_EARLIER_POINTS: _urgency(usual)})
 
 
 def _urgency(state: Table) -> Floats:

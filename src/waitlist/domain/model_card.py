@@ -53,8 +53,10 @@ class ModelCard:
     def shareable(self) -> Self:
         """Without this store's keys, and without any count or figure of a few patients."""
         data = {n: value for n, value in self.data.items() if not (n in COUNTS and _few(value))}
-        if _few(self.data.get("transplants", 0) - self.data.get("living_donors", 0)):
-            data.pop("living_donors", None)
+        # A model's summary counts each kind of donor, so the total would give away a rare kind.
+        living = self.data.get("living_donors", 0)
+        if _few(living) or _few(self.data.get("transplants", 0) - living):
+            data.pop("transplants", None)
         validation = _without_few(self.validation)
         return attrs.evolve(self, data=data, validation=validation, trained_on=None)
 

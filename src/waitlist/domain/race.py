@@ -6,19 +6,20 @@ from waitlist.domain.table import TEXT, Column, factorize, is_blank
 
 _IN_A_NAME = re.compile(
     r"race|raci[ae]l|ethni|ethcat|ethgr|etni|etnisc|hispanic|latin[oax]|caucasian|ancestry"
-    r"|skin ?colou?r|african ?american|\b(eth|rasse|raza|raça|razza|black|asian)\b|^(is )?white$"
+    r"|skin ?colou?r|african ?american|\b(eth|rasse|raza|raça|razza|black|asian)\b|^(is |non ?)?white$"
 )
 #: Words that only happen to hold the letters of "race".
 _ORDINARY_WORDS = re.compile(
     r"\b(trace[drs]?|traceab\w*|grace|brace\w*|terrace|racemic|(pa|int|ext|cont)race\w+)\b"
 )
 _IN_A_VALUE = re.compile(
-    r"\b(white|black|asian|caucasian|african|hispanic|latin[oax]|american indian|islander)\b"
+    r"\b(no[nt] ?)?"
+    r"(white|black|asian|caucasian|african|hispanic|latin[oax]|american indian|islander)\b"
 )
 
 
 def is_race(name: str, values: Column | None = None) -> bool:
-    """By its name, such as `PatientRace`, or by values that name two groups, such as White."""
+    """By its name, such as `PatientRace`, or by values of two groups, as White and Non-white."""
     if _IN_A_NAME.search(_ORDINARY_WORDS.sub("", _words(name))):
         return True
     if values is None or values.dtype != TEXT:

@@ -24,6 +24,7 @@ from waitlist_adapters.models.default.fading import DECAYS, Design, fading_weigh
 from waitlist_adapters.models.default.network import Ops, gru_state
 from waitlist_adapters.models.default.serving import Ensemble
 from waitlist_adapters.models.default.steps import Step, targets
+from waitlist_adapters.models.encoding import Encoding
 
 UNTIL = date(2021, 3, 2)
 
@@ -231,14 +232,14 @@ def test_a_worse_last_result_never_lowers_death_without_a_transplant(registry, n
     assert risks[-1].mean() >= risks[0].mean()
 
 
-@pytest.mark.parametrize("name", SWEEPS)
-def test_nor_does_a_worse_past(registry, name):
+@pytest.mark.parametrize(("name", "values"), [*SWEEPS.items(), ("sodium", [145, 150, 165])])
+def test_nor_does_a_worse_past(registry, name, values):
     _, model, waiting = registry
     last = last_recorded(waiting.updates, name, *spans(waiting))
     earlier = ~np.isnan(waiting.updates[name])
     earlier[last[last >= 0]] = False
     risks = []
-    for value in SWEEPS[name]:
+    for value in values:
         updates = waiting.updates.assign(**{name: np.where(earlier, value, waiting.updates[name])})
         risks.append(chances_now(model, attrs.evolve(waiting, updates=updates)))
     assert np.diff([each["death_without_transplant"] for each in risks], axis=0).min() > -1e-9
@@ -396,3 +397,14 @@ def test_kept_labs_count_with_few_deaths():
         return waitlist.metrics.auc(rows.days, rows.cause, risk, 365)
 
     assert auc(labs | own) > auc(labs) + 0.02
+
+
+def test_a_state_that_training_never_saw_is_flagged_though_its_effect_is_known():
+    rows = Table({"status_1": np.zeros(20), "active": np.ones(20)})
+    encoding = Encoding.fit(rows, np.arange(20), dict.fromkeys(rows.names, (0.0, 1.0)))
+    asked = Table({"status_1": np.array([0.0, 1, 0]), "active": np.array([1.0, 1, 0])})
+    assert encoding.flags(asked).tolist() == [
+        "",
+        "outside the training range: status_1",
+        "outside the training range: active",
+    ]

@@ -123,7 +123,11 @@ def test_an_outcome_of_fewer_than_five_patients_is_tied_to_no_feature(lists):
     assert_allclose([other.score[SHARED:], other.values[SHARED:]], 0)
 
 
-def test_an_exported_card_gives_no_count_or_figure_of_fewer_than_five_patients():
+@pytest.mark.parametrize(
+    ("living", "given"),
+    [(28, {"living_donors": 28}), (2, {}), (5, {"transplants": 30, "living_donors": 5})],
+)
+def test_an_exported_card_gives_no_count_or_figure_of_fewer_than_five_patients(living, given):
     figures = [{"events": 30, "listings": 4}, {"events": 30, "listings": 5}]
     card = ModelCard(
         backend="default",
@@ -132,8 +136,8 @@ def test_an_exported_card_gives_no_count_or_figure_of_fewer_than_five_patients()
         horizon=1,
         simulated=False,
         trained_until=np.datetime64("2020-01-01").item(),
-        data={"listings": 60, "deaths": 4, "transplants": 30, "living_donors": 28},
+        data={"listings": 60, "deaths": 4, "transplants": 30, "living_donors": living},
         validation={"figures": figures},
     ).shareable()
-    assert card.data == {"listings": 60, "transplants": 30}
+    assert card.data == {"listings": 60, **given}
     assert card.validation["figures"] == figures[1:]

@@ -18,7 +18,7 @@ from waitlist_adapters.models.default.prior import Kind, Prior
 _STARTING_EFFECTS: dict[int, dict[str, float]] = {
     Cause.DEATH: {
         "urgency_points": 0.11,
-        "urgency_points_usual": 0.03,
+        "points_usual": 0.03,
         "sodium_excess": 0.05,
         "age": 0.02,
         "karnofsky": -0.003,
@@ -51,13 +51,13 @@ _DEVIATIONS: dict[int, dict[str, float]] = {
 _DEVIATIONS_OF_TIME = {"median_lab_age": 0.15, "days_waited": 0.07}
 #: Where a list lacks a feature, its starting effect goes to this one.
 _STAND_INS = {name: name.removesuffix("_usual") for name in WORSE}
-_STAND_INS["allocation_priority"] = "urgency_points"
+_STAND_INS |= dict.fromkeys(["allocation_priority", "points_usual"], "urgency_points")
 #: A score counts for less in allocation while a candidate is inactive or has an exception.
 _ALTER_PRIORITY = ("active", "hcc", "exception")
 
 #: These fall or rise with the labs, but say only how soon an organ may come.
 _ACCESS = ("points_above_labs", "priority_points", "allocation_priority")
-_SODIUM = ("sodium", "sodium_usual")
+_SODIUM = ("sodium", "sodium_usual", "sodium_deficit_usual")
 _FROM_RESULTS = {*WORSE, *RISES, *_SODIUM, *_ACCESS}
 #: A usual value describes the lasting disease, so only the latest results fade.
 _FADING = {name for name in _FROM_RESULTS if not name.endswith("_usual")} | {"medical_condition"}
@@ -72,6 +72,9 @@ KNOWN_RANGES = {
 
 #: With this many deaths, the prior variance of every other effect on death is about halved.
 _DEATHS_TO_LEAVE_MELD = 120
+#: Summaries only approximate the rows, so a pooled fit is shrunk this much harder still. The factor
+#: was set on simulated lists.
+_CAUTION_WHEN_POOLED = 3
 _MELD_LABS = ("bilirubin", "inr", "creatinine")
 #: How far a list's log hazard of death may lie from the published one, with few deaths and many.
 _FROM_PUBLISHED = 0.5, 0.7
@@ -178,7 +181,8 @@ def shrinkage_factor(data: TrainingData, cause: int, deaths: int) -> float:
     """
     if cause != Cause.DEATH or not np.isin(["urgency_points", *_MELD_LABS], _names(data)).all():
         return 1
-    return 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + _FEW_DEATHS)) ** 2
+    factor = 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + _FEW_DEATHS)) ** 2
+    return factor * _CAUTION_WHEN_POOLED if data.sources else factor
 
 
 def error_of_form(cause: int, events: int) -> Floats:

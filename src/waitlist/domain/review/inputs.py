@@ -22,6 +22,7 @@ _PART_OF = {
     "points_above_labs": "exception",
     "lasting_score_rise": "recent_score_rise",
     "lasting_urgency_rise": "recent_urgency_rise",
+    "sodium_deficit": "sodium",
     "draw": "lab_age",
     "median_lab_age": "lab_age",
 }
