@@ -57,9 +57,9 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
     declared = mapping.get("units", {})
     ticked = [role.removesuffix("_ticked") for role in relied_on if role.endswith("_ticked")]
     unread = [h for h in table.get("ignored", ()) if h and h not in columns.values()]
-    # Beside labs, a column that said nothing so far may come to cancel a result.
+    # In a table of dated rows, a column that said nothing so far may come to cancel one.
     vouched = set(map(_key, mapping.get("ignore", ())))
-    ignored = [h for h in unread if kind not in ("results", "updates") or _key(h) in vouched]
+    ignored = [h for h in unread if kind in ("listings", "patients", "skip") or _key(h) in vouched]
     entry = {
         "kind": kind,
         "columns": columns,

@@ -40,6 +40,7 @@ _SALT_BYTES = 16
 
 _KEPT = sa.select(batches.c.kept).where(batches.c.kept.is_not(None))
 _LAST_SERIAL = sa.select(batches.c.last_serial).order_by(batches.c.id.desc()).limit(1)
+_LAST_OF_EARLIER_FORMAT = sa.func.max(batches.c.id).select().where(batches.c.last_serial.is_(None))
 _LAST_KEYS = [sa.func.max(table.c.key).select() for table in (tables.listings, tables.erased)]
 
 
@@ -98,6 +99,13 @@ class SqlFacts:
 
     def events(self, keys: Ints) -> Table:
         return events.standing(self.connection, keys)
+
+    def before_upgrade(self, keys: Ints) -> tuple[Table, Table]:
+        last = self.connection.scalar(_LAST_OF_EARLIER_FORMAT) or 0
+        return (
+            history.versions(self.connection, tables.listing_facts, keys, last),
+            history.versions(self.connection, tables.updates, keys, last),
+        )
 
     def deliveries(self, source: str, redates: manifests.Redates | None = None) -> Deliveries:
         return self._manifests(source, redates or {}).deliveries()

@@ -5,6 +5,7 @@ from functools import cached_property
 import attrs
 import numpy as np
 
+from waitlist.domain.events import HOLD
 from waitlist.domain.fields import value_names
 from waitlist.domain.moments import moment_of, slot_of
 from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted, is_missing, run_starts
@@ -106,11 +107,20 @@ class Changes:
     @cached_property
     def keys(self) -> Ints:
         """Of every listing about which anything differs."""
-        tables = (self.listings, self.moments, self.events)
+        tables = (self.listings, self.moments, _but_for_ends_of_holds(self.events))
         return distinct(*(rows["key"][run_starts(rows["key"])] for rows in tables if len(rows)))
 
     def __bool__(self) -> bool:
         return bool(len(self.listings) or len(self.updates) or len(self.events))
+
+
+def _but_for_ends_of_holds(events: Table) -> Table:
+    """Another end of a hold is news only if it changes a status, and it is then among those."""
+    if not len(events):
+        return events
+    holds, stands = fingerprints(events, ["key", *CONTENT[:3], "text"]), events["stands"] == 1
+    replaced = among(holds, holds[stands]) & among(holds, holds[~stands])
+    return events.take(~replaced | (events["kind"] != HOLD.name))
 
 
 def _content(rows: Table) -> Ints:

@@ -91,6 +91,9 @@ class Facts(Protocol):
     def events(self, keys: Ints) -> Table:
         """The events of some listings as they stand."""
 
+    def before_upgrade(self, keys: Ints) -> tuple[Table, Table]:
+        """Every version that an earlier release stored of some listings, and of their updates."""
+
     def deliveries(
         self, source: str, redates: Mapping[int, tuple[date, date]] | None = None
     ) -> Deliveries:

@@ -3,14 +3,13 @@
 import numpy as np
 
 from waitlist.domain.contract import Contract
-from waitlist.domain.fields import LABS, PRESUMED, value_names
+from waitlist.domain.fields import LABS, PRESUMED, recorded, value_names
 from waitlist.domain.moments import UNTIMED, day_of
 from waitlist.domain.table import Bools, Table, is_missing, pick, run_ends, run_starts
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.draws import with_notes
 from waitlist.record.identity import Register
 from waitlist.record.listings import never_falling
-from waitlist.record.statements import is_carried
 
 #: How a value is dated. A statement's `draw` is one of the first two; the contract may say more.
 _UNDECLARED, _CURRENT, _DECLARED_CURRENT, _DECLARED_AT_LISTING = _TIMINGS = range(4)
@@ -23,20 +22,22 @@ def dated(
 
     Unless anything says otherwise, the first values that a listing has are those of its day of
     listing. Where two deliveries of one day differ, the later has mended the earlier.
-    What an upgrade carried over is among the panels already, and only tells what is new.
+    An upgrade gives each its `date`. One that it marks `is_carried` is among the panels already,
+    and only tells what is new.
     """
     snapshots = _as_declared(snapshots, contract)
     place = register.place_of(snapshots)
     snapshots, place = snapshots.take(place >= 0), place[place >= 0]
     said = deliveries.changes(snapshots, len(_TIMINGS) * place + snapshots["draw"])
-    days = never_falling(said["subject"], said["snapshot_on"])
+    days = recorded(snapshots, "date")[said["row"]]
+    days = never_falling(said["subject"], np.where(np.isnat(days), said["snapshot_on"], days))
     is_fixed = snapshots["draw"][said["row"]] == _DECLARED_AT_LISTING
     counts = np.where(is_fixed, run_ends(said["subject"]), run_ends(said["subject"], days))
     said, days = said.take(counts), days[counts]
 
     rows, listings = snapshots.take(said["row"]), register.listings.take(place[said["row"]])
     at_listing = run_starts(said["subject"]) & ((rows["draw"] == _UNDECLARED) | is_fixed[counts])
-    is_new = ~is_carried(rows)
+    is_new = recorded(rows, "is_carried") != 1
     days = np.fmax(np.fmin(days, listings["removed_on"]), listings["listed_on"])
     rows = rows.select(n for name in value_names(rows) for n in with_notes(name)).assign(
         key=listings["key"],

@@ -156,8 +156,7 @@ def test_files_and_messages_that_come_again_change_no_fact(upgraded, nights, tmp
 
     assert again("simulated", source="simulated", extracted_on="2024-03-01") == ()
     assert again("clinic-3", source="clinic", extracted_on="2023-04-01") == ()
-    # The hold of E12 was stored as two statuses, and is now known as an event too.
-    assert again("hospital-3", extracted_on="2024-03-16") == ("E12",)
+    assert again("hospital-3", extracted_on="2024-03-16") == ()
     assert again("hospital-3", extracted_on="2024-03-15") == ()
     assert again("hospital-1", extracted_on="2024-03-01") == ()
     for name in ("results", "corrections", "notices", "death"):

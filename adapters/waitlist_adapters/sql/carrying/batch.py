@@ -11,7 +11,7 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.fields import recorded, value_names
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.moments import day_of, slot_of
+from waitlist.domain.moments import EARLIEST_DATE, slot_of
 from waitlist.domain.table import NUMBER, Table, is_missing, run_ends
 from waitlist.record.changes import Changes
 from waitlist.record.deliveries import Deliveries
@@ -28,6 +28,7 @@ from waitlist_adapters.sql import encoding
 from waitlist_adapters.sql.carrying import events, pinning, results, updates
 from waitlist_adapters.sql.carrying.headers import Headers
 from waitlist_adapters.sql.carrying.listings import of_listings
+from waitlist_adapters.sql.carrying.snapshots import with_snapshots
 from waitlist_adapters.sql.carrying.stored import Versions, free_name
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.tables import batches
@@ -35,8 +36,8 @@ from waitlist_migrations.profiles import contract_of_profile
 
 _SOURCES = sa.select(batches.c.source).where(batches.c.last_serial.is_(None)).distinct()
 _CARRIED = sa.select(batches.c.source).where(batches.c.format == CARRIED_OVER)
-#: A pinned yes to dialysis hides the derived no of the next days, which then needs pinning too.
-_ROUNDS_OF_PINNING = 2
+#: Pinning a value can hide others, such as the derived no to dialysis after a yes.
+_ROUNDS_OF_PINNING = 3
 
 
 def carry_over(connection: sa.Connection, stamp: Callable[[], Stamp]) -> None:
@@ -91,40 +92,44 @@ def _batch(facts: SqlFacts, source: str) -> NewBatch:
 def _statements(versions: Versions, headers: Headers) -> Statements:
     """A duplicate's updates are left out, as the merge copied them to the surviving listing."""
     latest = versions.listings.take(run_ends(versions.listings["key"]))
+    register = Register(latest)
     duplicates = latest["key"][~np.isnan(recorded(latest, "merged_into"))]
     noted = versions.updates.take(~np.isin(versions.updates["key"], duplicates))
     noted = noted.completed({"dialysis_derived": NUMBER, "from_snapshot": NUMBER})
     stated = noted.blanked(["dialysis"], noted["dialysis"] == noted["dialysis_derived"])
     panels, entries = updates.without_typed_changes(stated.drop(*encoding.RETIRED))
-    panels = panels.assign(said_on=headers.last_covered(panels))
 
     is_latest = run_ends(slot_of(noted))
-    from_snapshot = noted["from_snapshot"][is_latest] == 1
-    on_listing_day = np.isin(
-        day_of(panels), day_of(versions.listings.assign(date=versions.listings["listed_on"]))
-    )
-    on_listing_day &= not headers.has_only_dated_values
-    snapshots = updates.last_snapshots(panels, from_snapshot, on_listing_day)
-    granted = ~from_snapshot & bool(headers.columns_of("exceptions"))
+    dated = noted["from_snapshot"][is_latest] != 1
+    panels, snapshots = with_snapshots(panels, ~dated, versions.listings, headers.undated_fields)
+    panels = panels.assign(said_on=headers.last_covered(panels))
+    granted = dated & bool(headers.columns_of("exceptions"))
     panels, exceptions = events.with_exceptions(panels, granted)
+    held = dated & ("ends_on" in headers.columns_of("statuses"))
+    panels, holds = events.with_holds(panels, held, open_ones=headers.has_only_holds)
 
     is_treatment = versions.results["test"] == events.TREATMENT
-    remembered = [results.beside_updates(noted, is_latest), versions.results.take(~is_treatment)]
-    panels, identified = results.with_results(panels, Table.concat(remembered))
+    labs = versions.results.take(~is_treatment)
+    labs = labs.assign(
+        key=latest["key"][register.survivor[register.rows_of(labs["key"])]],
+        changed=labs["changed"] - headers.seconds_ahead,
+    )
+    remembered = Table.concat([results.beside_updates(noted, is_latest), labs])
+    panels, identified = results.with_results(panels, remembered)
     treatments = events.treatments(versions.results.take(is_treatment))
     return attrs.evolve(
         of_listings(versions.listings, headers),
-        panels=_with_owners(panels.take(panels.filled(value_names(panels))), latest),
+        panels=_with_owners(panels.take(panels.filled(value_names(panels))), register),
         snapshots=snapshots,
-        results=_with_owners(identified, latest),
+        results=_with_owners(identified, register),
         entries=entries,
-        events=Table.concat([treatments, exceptions, events.decisions(noted)]),
+        events=Table.concat([treatments, exceptions, holds, events.decisions(noted)]),
     )
 
 
-def _with_owners(rows: Table, listings: Table) -> Table:
+def _with_owners(rows: Table, register: Register) -> Table:
     """Name each listing that is alone under its record number, so that a relisting gets its own."""
-    register = Register(listings)
+    listings = register.listings
     alone = np.bincount(register.patient_number)[register.patient_number] == 1
     by_number = alone & (listings["listing_id"] == register.patient)
     if not len(rows) or not by_number.any():
@@ -171,7 +176,7 @@ def _contract(headers: Headers, listings: Table, deliveries: Deliveries) -> Cont
 
 
 def _covers_from(headers: Headers, listings: Table, lists: list[Manifest]) -> date | None:
-    """Where 0.2.0 found no delayed entry and today's rule would, it is the first day of listing."""
+    """Where 0.2.0 found no delayed entry and today's rule would, it is before any listing."""
     if stated := headers.last("covers_from"):
         return date.fromisoformat(stated)
     if not len(listings):
@@ -179,5 +184,5 @@ def _covers_from(headers: Headers, listings: Table, lists: list[Manifest]) -> da
     inferred = first_day_covered(listings, follow_up(listings, lists[::-1])[0])
     if inferred or not delayed_entry(listings, lists, Contract()):
         return inferred
-    first: date = listings["listed_on"].min().item()
+    first: date = EARLIEST_DATE.item()
     return first

@@ -1,10 +1,10 @@
-"""The treatments, exceptions and decisions that were stored as results or as updates."""
+"""The treatments, holds, exceptions and decisions that were stored as results or as updates."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EXCEPTION, REFERRAL
+from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EXCEPTION, HOLD, REFERRAL
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
 from waitlist.domain.moments import UNTIMED, listing_day, moment_of, slot_of, whole_seconds
 from waitlist.domain.result import Status
@@ -35,6 +35,29 @@ def treatments(versions: Table) -> Table:
             said_in=rows["batch"].astype(NUMBER),
         )
     )
+
+
+def with_holds(panels: Table, dated: Bools, *, open_ones: bool) -> tuple[Table, Table]:
+    """The panels less the spells of inactivity that began on a `dated` day, and those as holds.
+
+    Each lasts until the listing's next status. With none, it is a hold if `open_ones` are.
+    """
+    rows = np.flatnonzero(~np.isnan(recorded(panels, "active")))
+    if not len(rows):
+        return panels, Table()
+    own = panels.select(["key", "date", "second", "said_on", "active"]).take(rows)
+    is_last = run_ends(own["key"])
+    following = own.pick(np.where(is_last, -1, np.arange(len(own)) + 1))
+    begins = (own["active"] == 0) & dated[rows]
+    begins &= np.where(is_last, open_ones, following["date"] > own["date"])
+    ends = np.roll(begins & ~is_last, 1) & (own["active"] == 1) & (own["second"] == UNTIMED)
+    rest = panels.blanked(
+        ["active"], np.isin(np.arange(len(panels)), rows[begins | (ends & dated[rows])])
+    )
+    holds = own.drop("active").assign(
+        kind=np.full(len(own), HOLD.name, TEXT), ends_on=following["date"]
+    )
+    return rest, _events(holds.take(begins))
 
 
 def with_exceptions(panels: Table, dated: Bools) -> tuple[Table, Table]:

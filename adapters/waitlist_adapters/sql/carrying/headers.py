@@ -11,7 +11,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.contract import ListKind
-from waitlist.domain.fields import LISTING_FIELDS
+from waitlist.domain.fields import LABS, LISTING_FIELDS, UPDATE_FIELDS
 from waitlist.domain.table import DATE, Dates, Ints, Table, blank
 from waitlist.record.manifest import KeySet
 from waitlist_adapters.sql.tables import batches
@@ -99,10 +99,30 @@ class Headers:
         return {role for table in tables for role in table["columns"]}
 
     @property
-    def has_only_dated_values(self) -> bool:
-        """Whether its lists are known to have held no lab or status."""
+    def has_only_holds(self) -> bool:
+        """Whether each dated status that its files gave was the start or the end of a hold."""
+        roles = self.columns_of("statuses") | self.columns_of("updates")
+        roles |= self.columns_of("listings") & {"status_date"}
+        return roles.isdisjoint(["status", "status_date", "active", "inactive"])
+
+    @property
+    def undated_fields(self) -> tuple[set[str], set[str]] | None:
+        """Those that its lists gave with no word of their time, and as current. None if unknown."""
         roles = self.columns_of("listings") | self.columns_of("patients")
-        return bool(roles) and roles <= {*LISTING_FIELDS, "listing_id", "simulated"}
+        if not roles:
+            return None
+        if roles & {"date", *(f"{lab}_date" for lab in LABS)}:
+            return set(), set()
+        plain = roles & {*UPDATE_FIELDS} - {*LISTING_FIELDS}
+        current = {lab for lab in LABS if f"current_{lab}" in roles}
+        if roles & {f"listing_{lab}" for lab in LABS}:
+            return set(), current | plain
+        return plain, current
+
+    @property
+    def seconds_ahead(self) -> float:
+        """By how much a time of change may be too late, as one with no zone was read as UTC."""
+        return float(max(self.profile.get("zone") or 0, 0))
 
     def last(self, detail: str) -> Any:
         return next((one.details[detail] for one in self.all[::-1] if detail in one.details), None)

@@ -9,7 +9,7 @@ import numpy as np
 
 from waitlist.domain.events import EXCEPTION
 from waitlist.domain.fields import value_names
-from waitlist.domain.moments import EARLIEST_DATE, moment_of
+from waitlist.domain.moments import EARLIEST_DATE, moment_of, rows_at, slot_at
 from waitlist.domain.result import Status
 from waitlist.domain.table import (
     Bools,
@@ -56,7 +56,7 @@ def pinned(statements: Statements, stored: Table, name: str, moments: Ints) -> S
     stored = stored.take(np.isin(moment_of(stored), moments))
     values = _having(stored, name).select([*PLACE, *with_notes(name)])
     panels, results = statements.panels, statements.results
-    entries, events = statements.entries, statements.events
+    entries, events, snapshots = statements.entries, statements.events, statements.snapshots
     values = values.assign(said_on=_said_on(values, panels))
     if len(panels):
         panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moments))
@@ -69,9 +69,14 @@ def pinned(statements: Statements, stored: Table, name: str, moments: Ints) -> S
         entries = entries.take(~typed_values)
     if len(events) and name == EXCEPTION.name:
         events = events.take(~_about(events, "kind", name, moments))
+    if name in snapshots:
+        keys = rows_at(slot_at(moments, np.zeros_like(moments)))["key"]
+        theirs = np.isin(snapshots["key"], keys) & ~is_missing(snapshots[name])
+        snapshots = snapshots.assign(is_carried=np.where(theirs, 1, snapshots["is_carried"]))
     return attrs.evolve(
         statements,
         panels=Table.concat([panels, values]),
+        snapshots=snapshots,
         results=results,
         entries=entries,
         events=events,

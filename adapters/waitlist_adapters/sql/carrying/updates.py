@@ -1,4 +1,4 @@
-"""The panels, typed entries and snapshots that explain the stored versions of updates."""
+"""The panels and typed entries that explain the stored versions of updates."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.fields import LABS, NOTES, value_names
 from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, day_of, moment_of, slot_of
-from waitlist.domain.table import DATE, NUMBER, Bools, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import DATE, NUMBER, Table, run_ends, run_starts
 from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.versions import alike
@@ -89,26 +89,3 @@ def _value(name: str, version: Row) -> Row:
         "text" if isinstance(version[name], str) else "value": version[name],
         "bound" if name in LABS else "ends_on": note,
     }
-
-
-def last_snapshots(updates: Table, from_snapshot: Bools, on_listing_day: Bools) -> Table:
-    """The undated values that the lists last showed, by which the next list's are known as news.
-
-    Those are the last that a list dated by its own day, or else those of the day of listing.
-    """
-    rows = np.concatenate([np.flatnonzero(on_listing_day)[::-1], np.flatnonzero(from_snapshot)])
-    rows = rows[np.argsort(updates["key"][rows], kind="stable")]
-    keys = updates["key"][rows]
-    shown = Table({"key": keys[run_starts(keys)]})
-    for name in value_names(updates):
-        own = rows[~is_missing(updates[name][rows])]
-        if len(own := own[run_ends(updates["key"][own])]):
-            place = np.full(len(shown), -1)
-            place[np.searchsorted(shown["key"], updates["key"][own])] = own
-            shown = shown.assign(**updates.select([name]).pick(place).columns)
-    parts = [
-        part.assign(draw=np.full(len(part), draw)).take(part.filled(value_names(part)))
-        for draw, part in enumerate([shown, shown.select(["key", *LABS])])
-    ]
-    snapshots = Table.concat(parts)
-    return snapshots.assign(said_on=np.full(len(snapshots), EARLIEST_DATE))

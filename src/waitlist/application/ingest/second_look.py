@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from waitlist.application.ingest.resent import only_brings_back
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.extract import TYPED, Extract
@@ -85,7 +86,7 @@ def _old_copy(arrival: Arrival, revision: Revision) -> Iterator[Query]:
     if len(undone):
         was = changes.before.listings["removed_on"][changes.before.register.rows_of(undone["key"])]
         undone = undone.take(was > np.datetime64(own))
-    if not len(revision.new):
+    if not len(revision.new) or only_brings_back(changes, arrival.stored):
         after = changes.after
         undone = after.listings.take(after.register.rows_of(changes.keys))
     if len(undone):

@@ -8,6 +8,7 @@ import numpy as np
 
 from waitlist.application.ingest import held, manifests, screening
 from waitlist.application.ingest.kept import with_settled_kinds
+from waitlist.application.ingest.resent import as_heard_before
 from waitlist.application.ingest.screening import Screen
 from waitlist.application.ingest.second_look import queries, unit_jumps
 from waitlist.application.ingest.summary import ImportSummary, summarise
@@ -138,6 +139,8 @@ class Import:
             self.manifest, self.contract = gone.manifest, gone.contract
             self.said += Statements(results=gone.withdrawals)
             arrival = Arrival(self.said, stored) if len(gone.withdrawals) else arrival
+        arrival = as_heard_before(arrival, self.manifest)
+        self.said = arrival.said
         arrival, revision = self._revised(arrival)
         if self._asked(arrival, revision):
             arrival, revision = self._revised()
