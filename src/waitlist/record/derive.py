@@ -11,7 +11,13 @@ from waitlist.record import patients, snapshots
 from waitlist.record.corrections import corrected_listings, corrected_updates
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.draws import PLACE, as_updates, tidied
-from waitlist.record.events import standing_events, statuses_from, unplaced, with_dialysis
+from waitlist.record.events import (
+    standing_events,
+    statuses_from,
+    unplaced,
+    with_dialysis,
+    without_outdated_ends,
+)
 from waitlist.record.identity import Register
 from waitlist.record.listings import in_order_of_rank, standing_fields
 from waitlist.record.results import standing_values
@@ -46,14 +52,15 @@ def derive_updates(
 ) -> Record:
     """The updates and the events of the listings in `register`."""
     panels, results = (_placed(rows, register) for rows in (statements.panels, statements.results))
-    values = standing_values(panels, results, deliveries)
     at_listing = later = events = Table()
+    if len(statements.events):
+        events = standing_events(statements.events, register, deliveries)
+    values = standing_values(without_outdated_ends(panels, events), results, deliveries)
     if len(statements.snapshots):
         at_listing, later = snapshots.dated(statements.snapshots, register, deliveries, contract)
     updates = as_updates([at_listing, *values])
     if len(statements.events):
         listed = Table.concat([rows.select([*PLACE, "active"]) for rows in (at_listing, later)])
-        events = standing_events(statements.events, register, deliveries)
         updates = as_updates([updates, *statuses_from(events, updates, listed)])
     if len(later):
         updates = as_updates([updates, snapshots.news_in(later, updates)])

@@ -127,6 +127,24 @@ def _judged(events: Table, deliveries: Deliveries) -> Table:
     return events.take(np.array([places[one] for one in what_stands(list(places))], np.int64))
 
 
+def without_outdated_ends(panels: Table, events: Table) -> Table:
+    """An upgrade marks a return to activity as `is_carried`, so that a longer hold overrules it."""
+    if "is_carried" not in panels or not len(events):
+        return panels
+    holds = events.take(events["kind"] == HOLD.name)
+    rows = np.flatnonzero(panels["is_carried"] == 1)
+    days = day_of(panels.select(["key", "date"]).take(rows))
+    begun = np.searchsorted(day_of(holds), days, side="right")
+    outdated = rows[np.append(-1, _held_until(holds))[begun] > days]
+    return panels.take(~np.isin(np.arange(len(panels)), outdated))
+
+
+def _held_until(holds: Table) -> Ints:
+    """The latest end of each hold and of its listing's earlier ones, as `day_of` numbers it."""
+    ends_on = np.fmin(holds["ends_on"], np.datetime64("9999-12-31"))
+    return np.maximum.accumulate(day_of(holds.assign(date=ends_on)))
+
+
 def statuses_from(events: Table, updates: Table, listed: Table) -> list[Table]:
     """The changes of status that holds and exceptions make, as parts for `draws.as_updates`.
 
@@ -145,10 +163,8 @@ def statuses_from(events: Table, updates: Table, listed: Table) -> list[Table]:
 def _inactivity(holds: Table, updates: Table, listed: Table) -> list[Table]:
     """A listing is active again when a hold ends, unless another hold or status follows at once."""
     begins, ends = day_of(holds), day_of(holds.assign(date=holds["ends_on"]))
-    last_day = day_of(holds.assign(date=np.full(len(holds), "9999-12-31", holds["date"].dtype)))
-    held_until = np.maximum.accumulate(np.where(np.isnat(holds["ends_on"]), last_day, ends))
     begun_by_the_next_day = np.searchsorted(begins, ends + 1, side="right") - 1
-    goes_on = held_until[np.maximum(begun_by_the_next_day, 0)] > ends
+    goes_on = _held_until(holds)[np.maximum(begun_by_the_next_day, 0)] > ends
     stated = day_of(updates)[~np.isnan(recorded(updates, "active"))]
     restated = (among(ends, stated) & (ends > begins)) | among(ends + 1, stated)
     restated |= _is_listed_inactive(holds["key"], ends, listed)

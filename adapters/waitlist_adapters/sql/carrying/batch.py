@@ -106,7 +106,7 @@ def _statements(versions: Versions, headers: Headers) -> Statements:
     granted = dated & bool(headers.columns_of("exceptions"))
     panels, exceptions = events.with_exceptions(panels, granted)
     held = dated & ("ends_on" in headers.columns_of("statuses"))
-    panels, holds = events.with_holds(panels, held, open_ones=headers.has_only_holds)
+    panels, ends, holds = events.with_holds(panels, held, open_ones=headers.has_only_holds)
 
     is_treatment = versions.results["test"] == events.TREATMENT
     labs = versions.results.take(~is_treatment)
@@ -116,10 +116,11 @@ def _statements(versions: Versions, headers: Headers) -> Statements:
     )
     remembered = Table.concat([results.beside_updates(noted, is_latest), labs])
     panels, identified = results.with_results(panels, remembered)
+    panels = Table.concat([panels.take(panels.filled(value_names(panels))), ends])
     treatments = events.treatments(versions.results.take(is_treatment))
     return attrs.evolve(
         of_listings(versions.listings, headers),
-        panels=_with_owners(panels.take(panels.filled(value_names(panels))), register),
+        panels=_with_owners(panels, register),
         snapshots=snapshots,
         results=_with_owners(identified, register),
         entries=entries,

@@ -6,9 +6,9 @@ import numpy as np
 
 from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EXCEPTION, HOLD, REFERRAL
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
-from waitlist.domain.moments import UNTIMED, listing_day, moment_of, slot_of, whole_seconds
+from waitlist.domain.moments import UNTIMED, day_of, listing_day, moment_of, slot_of, whole_seconds
 from waitlist.domain.result import Status
-from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Table, is_missing, run_ends
+from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Table, is_missing, run_ends, run_starts
 from waitlist.record.draws import PLACE
 from waitlist.record.intake import EVENT_COLUMNS
 from waitlist_adapters.sql.carrying.rows import Row, as_table, dtypes_of, grouped
@@ -37,27 +37,28 @@ def treatments(versions: Table) -> Table:
     )
 
 
-def with_holds(panels: Table, dated: Bools, *, open_ones: bool) -> tuple[Table, Table]:
-    """The panels less the spells of inactivity that began on a `dated` day, and those as holds.
+def with_holds(panels: Table, dated: Bools, *, open_ones: bool) -> tuple[Table, Table, Table]:
+    """The panels less their `dated` statuses; any further ends of holds; and the holds.
 
-    Each lasts until the listing's next status. With none, it is a hold if `open_ones` are.
+    A hold lasts until the listing's next status. With none, it is a hold if `open_ones` are.
+    Each time that one was extended, 0.2.0 stored a further end and left the earlier ones.
     """
     rows = np.flatnonzero(~np.isnan(recorded(panels, "active")))
     if not len(rows):
-        return panels, Table()
+        return panels, Table(), Table()
     own = panels.select(["key", "date", "second", "said_on", "active"]).take(rows)
     is_last = run_ends(own["key"])
     following = own.pick(np.where(is_last, -1, np.arange(len(own)) + 1))
-    begins = (own["active"] == 0) & dated[rows]
+    begins = (own["active"] == 0) & dated[rows] & run_starts(day_of(own))
     begins &= np.where(is_last, open_ones, following["date"] > own["date"])
-    ends = np.roll(begins & ~is_last, 1) & (own["active"] == 1) & (own["second"] == UNTIMED)
-    rest = panels.blanked(
-        ["active"], np.isin(np.arange(len(panels)), rows[begins | (ends & dated[rows])])
-    )
+    resumes = (own["active"] == 1) & (own["second"] == UNTIMED) & dated[rows]
+    ends = resumes & np.roll(begins & ~is_last, 1)
+    rest = panels.blanked(["active"], np.isin(np.arange(len(panels)), rows[begins | resumes]))
+    further = panels.select([*PLACE, "said_on", "active"]).take(rows[resumes & ~ends])
     holds = own.drop("active").assign(
         kind=np.full(len(own), HOLD.name, TEXT), ends_on=following["date"]
     )
-    return rest, _events(holds.take(begins))
+    return rest, further.assign(is_carried=np.ones(len(further))), _events(holds.take(begins))
 
 
 def with_exceptions(panels: Table, dated: Bools) -> tuple[Table, Table]:

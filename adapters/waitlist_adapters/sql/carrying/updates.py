@@ -66,15 +66,20 @@ def _entries(name: str, draws: list[list[Row]], by_files: list[Row]) -> Iterator
         if typed:
             restored |= filed
             if typed[name] is not None:
-                yield _entry(typed, name) | _value(name, typed)
+                gone = not any(alike(draw[-1][name], filed[name]) for draw in draws)
+                replaced = _replacing(filed[name]) if gone else {}
+                yield _entry(typed, name) | _value(name, typed) | replaced
 
     # A value that a person replaced or withdrew never came back, in any draw of its day.
     for typed, value in refuted:
         elsewhere = {draw[-1]["second"] for draw in draws if alike(draw[-1][name], value)}
         if not elsewhere or typed["second"] not in (*elsewhere, UNTIMED):
             second = typed["second"] if elsewhere else UNTIMED
-            column = "replaces_text" if isinstance(value, str) else "replaces"
-            yield _entry(typed, name) | {"second": second, column: value}
+            yield _entry(typed, name) | {"second": second} | _replacing(value)
+
+
+def _replacing(value: object) -> Row:
+    return {"replaces_text" if isinstance(value, str) else "replaces": value}
 
 
 def _entry(version: Row, name: str) -> Row:
