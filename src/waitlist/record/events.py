@@ -129,7 +129,7 @@ def _judged(events: Table, deliveries: Deliveries) -> Table:
 
 def without_outdated_ends(panels: Table, events: Table) -> Table:
     """An upgrade marks a return to activity as `is_carried`, so that a longer hold overrules it."""
-    if "is_carried" not in panels or not len(events):
+    if "is_carried" not in panels or not len(panels) or not len(events):
         return panels
     holds = events.take(events["kind"] == HOLD.name)
     rows = np.flatnonzero(panels["is_carried"] == 1)
