@@ -23,14 +23,10 @@ from waitlist_adapters.readers.centre.kinds import (
     kind_by_name,
     kind_of,
 )
-from waitlist_adapters.readers.centre.loading import InputTable, load_all
+from waitlist_adapters.readers.centre.loading import ANY_DIGIT, DATE_IN_NAME, InputTable, load_all
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Source
 
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE_IN_NAME = re.compile(
-    rf"(?i)(\d\d?\W?)?({_MONTHS})[a-z]*[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d"
-)
 #: What `opening` calls inputs that have no name.
 _NAMELESS = re.compile(r"(frame|input|standard input)( \d+)?")
 
@@ -48,6 +44,8 @@ class Binding:
     rules: TableContract
     kind: TableKind | None
     columns: Mapping[str, CellColumn]
+    #: Whether a user has said what the table is, or the contract has it under this name.
+    is_declared: bool = False
     #: Roles whose values another table of the delivery supplies.
     derived: Mapping[str, CellColumn] = attrs.field(factory=dict)
 
@@ -92,7 +90,8 @@ class Binding:
 
     def saying(self, **rules: object) -> dict[str, object]:
         """The part of a mapping that says something of this table."""
-        name = self.key if self.entry else pattern_of(self.table.name)
+        renamed = _is_renamed(self.key, self.table) and "kind" in rules
+        name = self.key if self.entry and not renamed else pattern_of(self.table.name)
         return {"files": {name: rules}}
 
 
@@ -111,8 +110,10 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def pattern_of(name: str) -> str:
-    """A file's name, with * for any date in it."""
-    return _DATE_IN_NAME.sub("*", name).replace("[", "?")
+    """A file's name, with a pattern for any date in it that a word cannot match."""
+    return DATE_IN_NAME.sub(
+        lambda date: f"{ANY_DIGIT * date[0][0].isdigit()}*{ANY_DIGIT}", name.replace("[", "?")
+    )
 
 
 def is_nameless(name: str) -> bool:
@@ -167,9 +168,9 @@ def _bound(
         return (True, False, len(needed)) if whole and alike and _may_share(name) else None
 
     def _may_share(name: str) -> bool:
-        """What a complete table lacks is withdrawn, so a file of another name is not that table."""
-        renamed = re.sub(r"[\W\d]", "", name) != re.sub(r"[\W\d]", "", table.name) and "." in name
-        return name not in taken and not (renamed and entries[name].complete and not said.complete)
+        """A file of another name is never taken for a table that is skipped, or is complete."""
+        own = entries[name].kind is TableKind.SKIP or (entries[name].complete and not said.complete)
+        return name not in taken and not (own and _is_renamed(name, table))
 
     fits = {name: found for name in entries if (found := fit(name))}
     name = max(fits, key=fits.__getitem__, default=None)
@@ -184,8 +185,21 @@ def _bound(
         # A column that appears one night must not change whose the rows are.
         if rules.header(role) is None and any(_has(table, rules.header(o) or "?") for o in OWNERS):
             columns.pop(role, None)
-    name = name or _new_key(table, kind, reading, earlier)
-    return Binding(table, name, entry, rules, kind, columns)
+    if name is None or (said.kind and _is_renamed(name, table)):
+        name = _new_key(table, kind, reading, earlier)
+    chosen = any(said.header(role) for role in columns if role not in (*OWNERS, "date", "time"))
+    chosen |= any(own.columns for own in _matching(reading.mapping.files, table.name))
+    is_declared = bool(said.kind or chosen or (entry and not _is_renamed(name, table)))
+    return Binding(table, name, entry, rules, kind, columns, is_declared)
+
+
+def _is_renamed(name: str, table: InputTable) -> bool:
+    """Whether a table differs by more than digits from the file that an entry is named after.
+
+    The entries of data frames and of an upgraded source are named after no file.
+    """
+    letters = {re.sub(r"[\W\d_]", "", own).casefold() for own in (name, pattern_of(table.name))}
+    return "." in name and len(letters) > 1 and not matches(name, table.name)
 
 
 def _has(table: InputTable, header: str) -> bool:

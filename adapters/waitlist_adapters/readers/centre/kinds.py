@@ -16,7 +16,7 @@ from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.centre import names
 from waitlist_adapters.readers.centre.headers import Known, is_among, known_roles, words_of
-from waitlist_adapters.readers.centre.loading import InputTable
+from waitlist_adapters.readers.centre.loading import MONTHS, InputTable
 from waitlist_adapters.readers.terminology import test_named
 
 Columns = Mapping[str, CellColumn]
@@ -129,7 +129,7 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
     if not has(TableKind.UPDATES, *OWNERS):
         return TableKind.DICTIONARY if _explains_codes(table, rules) else None
     ends = has(TableKind.PATIENTS, "removed_on", "death_date", "transplant_date") and not of_events
-    if ends and (named or is_plain(table.title) or is_all_known(TableKind.PATIENTS)):
+    if ends and (named or has_plain_name(table) or is_all_known(TableKind.PATIENTS)):
         return TableKind.PATIENTS
     if named:
         return named
@@ -146,7 +146,7 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
     }
     for kind, roles in marks.items():
         dated = kind is TableKind.PATIENTS or has(kind, "date")
-        plain = has(kind, *roles) and is_all_known(kind) and is_plain(table.title)
+        plain = has(kind, *roles) and is_all_known(kind) and has_plain_name(table)
         if dated and (
             plain or (kind in (TableKind.UPDATES, TableKind.PATIENTS) and has(kind, *kept))
         ):
@@ -155,9 +155,15 @@ def kind_of(table: InputTable, rules: TableContract, keep: Collection[str]) -> T
 
 
 def is_plain(text: str, also: str = "") -> bool:
-    """Whether a header or a name has only plain words, letters such as "x2", or words of `also`."""
+    """Whether a header has only plain words, letters such as "x2", or words of `also`."""
     own = set(words_of(text)).difference(names.PLAIN_WORDS.split())
     return all(re.fullmatch(rf"[a-z]?\d*|{also}", word) for word in own)
+
+
+def has_plain_name(table: InputTable) -> bool:
+    """Whether a name has only plain words, months and lone letters. "labs2" has, and "Y90" not."""
+    plain = "|".join([*names.PLAIN_NAME_WORDS.split(), MONTHS])
+    return all(re.fullmatch(rf"[a-z]|v?\d+|({plain})\d*", word) for word in words_of(table.title))
 
 
 def _explains_codes(table: InputTable, rules: TableContract) -> bool:

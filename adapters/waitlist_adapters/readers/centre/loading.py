@@ -22,6 +22,13 @@ CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabel
 _FORMS = ("redcaprepeatinstrument", "repeatinstrument")
 _MOST_PARTS = 200
 
+MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "nov(ember)?|dec(ember)?"
+)
+DATE_IN_NAME = re.compile(rf"(?i)(\d\d?\W?)?({MONTHS})[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d")
+ANY_DIGIT = "[0-9]"
+
 
 @attrs.frozen(eq=False)
 class InputTable:
@@ -50,8 +57,10 @@ class InputTable:
 
     @property
     def title(self) -> str:
-        """The last part of its name, less its ending and the digits of any date."""
-        last = re.sub(r"(\.[a-zA-Z]\w{1,7})+$", "", re.split(", |/", self.name)[-1])
+        """The last part of its name, less its ending and any date. "Sheet1" is no name."""
+        last = re.split(", sheet |, |/", re.sub(r", sheet Sheet ?\d*$", "", self.name))[-1]
+        last = re.sub(r"(\.[a-zA-Z]\w{1,7})+$", "", last).replace(ANY_DIGIT, "*")
+        last = DATE_IN_NAME.sub(" ", last)
         return self.part or re.sub(r"(?<![^\W_])\d+|\d{4,}|\*", " ", last).strip(" _-")
 
     @property

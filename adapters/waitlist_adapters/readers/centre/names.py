@@ -275,16 +275,26 @@ KIND_BY_NAME = {
     TableKind.STATUSES: "listing| status|statuses history|change|changes|log|hx|",
     TableKind.PATIENTS: "patient|patients|person|demographic|demographics|dm",
 }
+#: The words of names that leave a table's kind to its headers, as they name no other subject.
+PLAIN_NAME_WORDS = (
+    "patient patients candidate candidates people liver transplant transplants listing listings "
+    "waiting registration registrations cohort episode status state history hx log change changes "
+    "action actions event events statusevents removal removals outcome outcomes death deaths merge "
+    "merges mrn update updates lab labs laboratory result results test tests meld bloods chemistry "
+    "pathology measurement measurements observation labevents lb cm omop mimic pcornet clif cdm "
+    "report extract export data file table sheet frame input standard dump delivery feed batch "
+    "part copy all full more old new current latest first second next later final date today "
+    "tonight night nightly day daily week weekly month monthly of and to from for the"
+)
 #: Names of tables whose every row has one status.
 STATUS_BY_NAME = {"inactive": "holds, suspensions, inactive periods", "death": "death, deaths"}
 
-#: Words of a header or of a table's name that name no subject of their own. "Current state" may
-#: be a listing's status, and "Smoking status" is not.
+#: Words of a header that name no subject of their own. "Current state" may be a listing's status,
+#: and "Smoking status" is not.
 PLAIN_WORDS = (
     "patient candidate liver transplant listing episode current new latest date datetime time when "
     "type source value string as name description code category text label item event events flag "
     "yn ind is has had was of on to in at by for the from with state status history hx log changed "
-    "change changes action actions observation report extract export data file table sheet frame "
-    "input standard lab labs result results test disp id ref key ep chart procedure procedures "
-    "occurrence statusevents procedureevents"
+    "change changes action actions observation report extract data lab labs result results test "
+    "disp id ref key ep chart procedure"
 )

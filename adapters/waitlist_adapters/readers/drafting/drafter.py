@@ -43,7 +43,7 @@ def settle(
         proposed = [each for each in asked if each[2].proposal]
         for binding, header, question in proposed or asked:
             supposed.append(question)
-            can_wait = _can_wait(binding, header, question, reading)
+            can_wait = _can_wait(binding, bindings, header, question, reading)
             answer = reading.problems.ask(question, postpone=can_wait)
             if question.proposal and (answer or not can_wait):
                 reading.take(question.proposal)
@@ -53,12 +53,15 @@ def settle(
             return [binding for binding in bindings if binding.table not in waiting]
 
 
-def _can_wait(binding: Binding, header: str, question: Question, reading: Reading) -> bool:
+def _can_wait(
+    binding: Binding, others: Sequence[Binding], header: str, question: Question, reading: Reading
+) -> bool:
     """A nightly import goes on without a new table, or a new column that is not surely needed."""
     if not reading.options.hold or not any(entry.kind for entry in reading.stored.files.values()):
         return False
-    if binding.entry is None:
-        return binding.kind is not TableKind.LISTINGS
+    if binding.entry is None or not (header or binding.is_declared):
+        lists = [other for other in others if other.kind is TableKind.LISTINGS]
+        return binding not in lists or any(other.entry for other in lists if other is not binding)
     return bool(header) and question.proposal is not question.choices[0]
 
 
@@ -76,13 +79,15 @@ def _questions(
     is_quiet = is_empty and (binding.kind or has_header)  # a night with no news
     if binding.kind in (TableKind.SKIP, TableKind.DICTIONARY) or is_quiet:
         return
-    kinds = [b.kind for b in others] + [entry.kind for entry in reading.stored.files.values()]
-    listed = TableKind.LISTINGS in kinds
+    kinds = [other.kind for other in others if other is not binding]
+    lone = not any(kinds)
+    kinds += [entry.kind for entry in reading.stored.files.values() if entry is not binding.entry]
     if not alone:
         is_needed = binding.table.source in needed and not binding.table.part
-        lone = not any(other.kind for other in others if other is not binding)
-        whole = tables.about_kind(binding, samples, needed=is_needed, listed=listed, lone=lone)
-        whole = whole or tables.about_listings(binding, samples, listed=listed)
+        by_hand = is_needed and len(others) == 1 and not reading.options.hold
+        given = tables.Given(needed=is_needed, lone=lone, by_hand=by_hand)
+        whole = tables.about_kind(binding, samples, kinds=kinds, given=given)
+        whole = whole or tables.about_listings(binding, samples, listed=TableKind.LISTINGS in kinds)
         if not whole and binding.kind and "patient_id" in binding.lacking:
             whole = tables.about_owner(binding, others, samples)
         if whole or not binding.kind:

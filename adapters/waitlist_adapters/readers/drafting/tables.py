@@ -1,7 +1,9 @@
 """Questions about whole tables: what kind each is, and whose its rows are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+
+import attrs
 
 from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.fields import LABS
@@ -9,7 +11,15 @@ from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import role_of
-from waitlist_adapters.readers.centre.kinds import OWNERS, columns_of, is_plain
+from waitlist_adapters.readers.centre.kinds import (
+    KEPT,
+    OWNERS,
+    columns_of,
+    has_plain_name,
+    has_results,
+    is_plain,
+    kind_by_name,
+)
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.columns import Samples
 from waitlist_adapters.readers.drafting.samples import Sample, has_word
@@ -23,42 +33,101 @@ _EFFECTS = {
     TableKind.DIALYSIS: "which raises the scores of those treated",
     TableKind.EXCEPTIONS: "which marks who has an exception",
     TableKind.PATIENTS: "which may end listings",
+    TableKind.EVENTS: "which may change scores and statuses",
+    TableKind.MERGES: "which joins patients' records",
+}
+_OF_LABS = (TableKind.RESULTS, TableKind.UPDATES)
+#: The kinds that a name may state, and the fields by which a table of updates says the same.
+_OF_EVENTS: Mapping[TableKind | None, tuple[str, ...]] = {
+    TableKind.DIALYSIS: ("dialysis",),
+    TableKind.EXCEPTIONS: ("exception",),
+    TableKind.STATUSES: ("active",),
 }
 _BEGINS = next(clue.words for clue in clues.CLUES if clue.role == "listed_on")
 #: The share of a listings table's rows that its record numbers tell apart, at the least.
 _NEARLY_UNIQUE = 0.7
 
 
-def about_kind(
-    binding: Binding, samples: Samples, *, needed: bool, listed: bool, lone: bool
-) -> Question | None:
-    """What a table is, if it may matter or is `needed`.
+@attrs.frozen
+class Given:
+    """How a table came."""
 
-    `listed` says that the source has listings, and `lone` that the delivery has no other table.
-    """
-    table, kind, sure = binding.table, binding.kind, False
-    foreign = _is_of_others(binding)
-    if binding.rules.kind or (kind and not foreign):
+    #: It was given by name, and not found in a folder, so it must give something.
+    needed: bool
+    #: The delivery has no other table that can be read.
+    lone: bool
+    #: A person gave it, and nothing else.
+    by_hand: bool
+
+
+def about_kind(
+    binding: Binding, samples: Samples, *, kinds: Collection[TableKind | None], given: Given
+) -> Question | None:
+    """What a table is, unless its name or the contract says so. `kinds` are the source's others."""
+    table, kind, named = binding.table, binding.kind, kind_by_name(binding.table)
+    if binding.is_declared and kind:
         return None
+    own = [samples[column] for column in table.columns if samples[column].counts]
+    suspected, sure = _suspected(binding, own, listed=TableKind.LISTINGS in kinds)
+    foreign, offered = _is_of_others(binding), [kind or suspected]
     if kind is None:
-        own = [samples[column] for column in table.columns if samples[column].counts]
-        kind, sure = _suspected(binding, own, listed=listed)
         foreign = foreign or has_word(table.title, clues.OTHER_SUBJECTS)
-    if kind is None and not needed:
+    elif named in _OF_EVENTS and kind in _OF_LABS and not binding.has_any(*_OF_EVENTS[named]):
+        offered, sure = [named, kind], True
+    elif not foreign:
+        only = _is_the_only(binding, own, kinds)
+        if given.by_hand or _is_named_for_it(binding) or (only and not binding.entry):
+            return None
+        sure = only or (sure and suspected is kind and kind not in _OF_LABS)
+        foreign = _has_only_other_tests(binding, samples)
+    if offered == [None] and not given.needed:
         return None
 
     skip = Choice("do not read it, which changes nothing", binding.saying(kind="skip"))
     headers = ", ".join(column.header for column in table.columns[:12])
     text = f"{table.name}: has the columns {headers}."
-    if kind is None:
+    if offered == [None]:
         text += (
             f" It has no listed_on column (for listings) or lab column ({', '.join(LABS)}). What "
             f"kind of table is it: {', '.join(TableKind)}?"
         )
-        return Question(text, (skip,), None if lone else skip, binding.saying(kind=UNDECIDED))
-    read = Choice(f"read it as {kind}, {_EFFECTS.get(kind)}", binding.saying(kind=str(kind)))
-    proposal = skip if foreign and not lone else read if sure else None
-    return Question(f"{text} Is it a table of {kind}?", (read, skip), proposal)
+        return Question(text, (skip,), None if given.lone else skip, binding.saying(kind=UNDECIDED))
+    read = [
+        Choice(f"read it as {one}, {_EFFECTS[one]}", binding.saying(kind=str(one)))
+        for one in filter(None, offered)
+    ]
+    proposal = skip if foreign and not given.lone else read[0] if sure and not foreign else None
+    return Question(f"{text} Is it a table of {offered[0]}?", (*read, skip), proposal)
+
+
+def _is_named_for_it(binding: Binding) -> bool:
+    """Whether its name is known or plain, or it gives nothing but columns that are to be kept."""
+    kept = all(r.startswith(KEPT) or r in (*OWNERS, "date", "time") for r in binding.roles)
+    kept = kept and any(role.startswith(KEPT) for role in binding.roles)
+    return bool(kind_by_name(binding.table)) or has_plain_name(binding.table) or kept
+
+
+def _is_the_only(
+    binding: Binding, own: Sequence[Sample], kinds: Collection[TableKind | None]
+) -> bool:
+    """Whether it is the source's only list, or its only table of labs and surely of blood."""
+    if binding.kind is TableKind.LISTINGS:
+        return binding.kind not in kinds
+    labs = {lab for lab in LABS if any(role.endswith(lab) for role in binding.roles)}
+    labs = labs.union(*(sample.labs_named for sample in own if has_results(binding.roles)))
+    return _are_of_blood(labs, binding) and not any(kind in kinds for kind in _OF_LABS)
+
+
+def _has_only_other_tests(binding: Binding, samples: Samples) -> bool:
+    tests = binding.columns.get("test") if binding.kind is TableKind.RESULTS else None
+    if tests is None or "code" in binding:
+        return False
+    return not any(resembles_lab(name) or role_of(name) for name in samples[tests].counts)
+
+
+def _are_of_blood(labs: Collection[str], binding: Binding) -> bool:
+    """The other labs are also measured in urine and in ascites, but INR is not."""
+    return len(labs) > 1 and ("inr" in labs or "specimen" in binding)
 
 
 def _is_of_others(binding: Binding) -> bool:
@@ -74,7 +143,7 @@ def _suspected(
 ) -> tuple[TableKind | None, bool]:
     """The kind that a table's name, headers or values suggest, and whether that is nearly sure."""
     title, dated = binding.table.title, [sample for sample in own if sample.has_dates]
-    plain = is_plain(title)
+    plain = has_plain_name(binding.table)
 
     def says(clue: str) -> bool:
         return has_word(title, clue) or any(sample.says(clue) for sample in own)
@@ -82,9 +151,9 @@ def _suspected(
     if not dated:
         current = plain and any(map(clues.statuses, own))
         return TableKind.PATIENTS if current or says(clues.DEATH) else None, False
-    named = max((len(sample.labs_named) for sample in own), default=0)
+    named = set[str]().union(*(sample.labs_named for sample in own))
     if named and any(sample.has_numbers for sample in own):
-        return TableKind.RESULTS, named > 1 or (
+        return TableKind.RESULTS, _are_of_blood(named, binding) or (
             plain and is_plain(" ".join(s.header for s in own), "mrn")
         )
     if not listed and _has_listing_facts(binding) and any(s.says(_BEGINS) for s in dated):

@@ -71,8 +71,8 @@ def test_status_1_lasts_until_the_source_says_otherwise(deliver):
 )
 def test_an_ending_may_come_in_a_table_of_its_own(ending, deliver):
     with pytest.raises(BadInput, match="together with the listings"):
-        deliver(options=ACCEPT, ending=ending)
-    row = deliver(options=ACCEPT, report=REPORT, ending=ending)["7"]
+        deliver(options=ACCEPT, outcomes=ending)
+    row = deliver(options=ACCEPT, report=REPORT, outcomes=ending)["7"]
 
     assert (row["outcome"], row["days"]) == ("transplant", 30)
 
@@ -114,7 +114,7 @@ def test_the_start_of_regular_dialysis_is_not_taken_for_one_treatment(period, re
 
 def test_an_exception_holds_from_its_approval_to_its_end(deliver, centre):
     requests = "MRN,Start,End,Decision,Exception Score\n7,2021-02-01,2021-04-30,Approved,27\n"
-    deliver(report=REPORT, requests=requests + "7,2021-05-10,,Denied,30")
+    deliver(report=REPORT, exceptions=requests + "7,2021-05-10,,Denied,30")
 
     def held(day):
         (row,) = centre.history(until=day).updates.records()
