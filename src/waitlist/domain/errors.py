@@ -1,6 +1,10 @@
 """Refusals. Each message says what was wrong and what to do about it."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from waitlist.domain.questions import Question
 
 
 class WaitlistError(Exception):
@@ -19,6 +23,8 @@ class BadInput(InvalidValue):
     def __init__(self, problems: Sequence[str]) -> None:
         super().__init__(list(problems))
         self.problems = list(problems)
+        #: What the import asks, if answers would mend it.
+        self.questions: list[Question] = []
 
     def __str__(self) -> str:
         count = len(self.problems)

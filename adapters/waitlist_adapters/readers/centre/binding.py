@@ -9,7 +9,7 @@ from itertools import count
 import attrs
 
 from waitlist.domain.contract import Contract, TableContract, TableKind
-from waitlist.domain.fields import LABS
+from waitlist.domain.fields import EXCEPTION_UNTIL, LABS
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.centre import names
@@ -288,7 +288,7 @@ def _split_by(name: str, contract: Contract) -> str | None:
 
 def check_mapping(reading: Reading) -> None:
     roles = [role for own in names.HEADERS.values() for role in own]
-    known, contract = set(map(key, [*roles, *keep_of(reading)])), reading.contract
+    known, contract = set(map(key, [*roles, EXCEPTION_UNTIL, *keep_of(reading)])), reading.contract
     stored = {
         name
         for own in (reading.options.contract, *reading.options.contract.files.values())

@@ -27,6 +27,7 @@ def as_events(table: CentreTable, kind: str | Texts, **more: Column) -> Table:
         # An exception ends on its last day, and anything else on the day after that.
         days = table.sheet.numbers("days") - (kinds == EXCEPTION.name)
         ends_on = np.where(np.isnat(ends_on), when["date"] + days.astype("m8[D]"), ends_on)
+    table.settled.required |= {r for r in ("ends_on", "days") if table.sheet[r].filled.any()}
     ending = "ends_on" if "ends_on" in table else "days"
     table.sheet[ending].flag(ends_on < when["date"], "ends before the start. Correct one.")
     columns = {"kind": kinds, "ends_on": ends_on, "ends_second": ends_second, **more}
@@ -82,7 +83,6 @@ def read_exceptions(table: CentreTable) -> Extract:
     over = (sheet.dates("ends_on") <= np.datetime64(table.reading.day)) | sheet["days"].filled
     why = "says that the exception has ended, but not when. Give its last day."
     sheet["decision"].flag((decision == "ended") & ~over & ~refused, why)
-    table.settled.required |= {role for role in ("ends_on", "days") if sheet[role].filled.any()}
     scores = np.full(len(table), np.nan)
     if "exception_score" in table:
         scores[~refused] = exception_scores(table.take(~refused))
@@ -111,9 +111,9 @@ def read_events(table: CentreTable) -> Extract:
 
 def _refused(table: CentreTable, decision: Texts, reason: str) -> Bools:
     """The rows that did not happen. They take back what an earlier delivery said of their day."""
-    refused = (decision == "refused") | marked_by(table, "cancelled")
+    refused = (decision == "refused") | marked_by(table, "cancelled") | marked_by(table, "stands")
     if refused.any():
-        table.settled.required |= {"decision", "cancelled"}
+        table.settled.required |= {"decision", "cancelled", "stands"}
         table.reading.problems.left_out[reason] += int(refused.sum())
     return np.asarray(refused)
 

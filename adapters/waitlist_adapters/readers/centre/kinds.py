@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from waitlist.domain.contract import TableContract, TableKind
 from waitlist.domain.fields import (
     EVENT_FIELDS,
+    EXCEPTION_UNTIL,
     LABS,
     LISTING_FIELDS,
     PERSONAL_FIELDS,
@@ -45,6 +46,8 @@ def columns_of(
     """The column of each role: the one that the contract names, or else the best known one."""
     roles = [role for role in names.HEADERS[kind] if role not in PERSONAL_FIELDS or role in keep]
     named = {role: column for role in roles if (column := table.column(rules.header(role)))}
+    if "ends_on" in roles and (until := table.column(rules.header(EXCEPTION_UNTIL))):
+        named["ends_on"] = until
     ignored = {*map(key, rules.ignore), *(key(column.header) for column in named.values())}
     offers: dict[str, list[tuple[Known, CellColumn]]] = {}
     for column in table.columns:
@@ -84,7 +87,7 @@ def implied_by_name(table: InputTable, kind: TableKind | None) -> dict[str, str]
     title = table.title
     if kind is TableKind.RESULTS and (test_named(title) or table.part):
         return {"test": title}
-    if kind is TableKind.DIALYSIS and meaning_of("modality", title):
+    if kind is TableKind.DIALYSIS and meaning_of("modality", title) not in (None, "none"):
         return {"modality": title}
     statuses = [said for said, own in names.STATUS_BY_NAME.items() if is_among(title, own)]
     statuses += [title] if table.part and meaning_of("status", title) else []

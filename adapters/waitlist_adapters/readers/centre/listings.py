@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import attrs
 import numpy as np
+import polars as pl
 
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import (
@@ -16,7 +17,7 @@ from waitlist.domain.fields import (
     UPDATE_FIELDS,
     recorded,
 )
-from waitlist.domain.outcomes import WAITING
+from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.problems import Problems
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
@@ -33,9 +34,10 @@ from waitlist.domain.table import (
     pick,
     positions,
 )
+from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers.centre.endings import SAYS_WAITING, endings_apart, with_endings
 from waitlist_adapters.readers.centre.kinds import OWNERS, has_results
-from waitlist_adapters.readers.centre.statuses import of_livers, state_values
+from waitlist_adapters.readers.centre.statuses import TRANSPLANTED, is_any, of_livers, state_values
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.centre.updates import (
     deaths_in,
@@ -55,16 +57,14 @@ from waitlist_adapters.readers.source_rows import BAD_ROWS
 
 _SHORTEST_ADULTS_CM = 100
 _EXCEPTION = ["exception", "allocation_score"]
+_STAGES = ("status", "phase")
 _ENDING = ("removed_on", "outcome", "transplanted_elsewhere")
 
 
 def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
     """Listings and their values, completed by what tables of other kinds say `elsewhere`."""
     table = of_livers(table)
-    for role in filter(table.__contains__, ("status", "phase")):
-        unlisted = table.quietly().sheet[role].meanings("status") == "unlisted"
-        unlisted &= ~table.sheet["listed_on"].filled
-        table = table.without(unlisted, "people who are not listed", role)
+    table = _with_referrals(table) if table.reading.candidates else _without_unlisted(table)
     identifiers = next(iter(table.owner().values()))
     if "listing_id" in table:
         table.require("listing_id", identifiers)
@@ -86,6 +86,33 @@ def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
     _check_bodies(table, rows)
     values = _values(table, rows, state)
     return attrs.evolve(values, listings=rows.take(~table.sheet.bad))
+
+
+def _without_unlisted(table: CentreTable) -> CentreTable:
+    for role in filter(table.__contains__, _STAGES):
+        unlisted = table.quietly().sheet[role].meanings("status") == "unlisted"
+        unlisted &= ~table.sheet["listed_on"].filled
+        table = table.without(unlisted, "people who are not listed", role)
+    return table
+
+
+def _with_referrals(table: CentreTable) -> CentreTable:
+    """Among people to forecast, those who were never listed are listed today.
+
+    Their status is that of a referral, and is not read unless it is a death or a transplant.
+    """
+    sheet, read = table.sheet, [*OPEN_STATUSES, Outcome.DEATH.value, *TRANSPLANTED]
+    columns, day = dict(sheet.columns), str(table.reading.day)
+    for role in filter(table.__contains__, _STAGES):
+        said = table.quietly().sheet[role].meanings("status")
+        referred = pl.Series(sheet[role].filled & ~sheet["listed_on"].filled & ~is_any(said, read))
+        for name, cell in ((role, None), ("listed_on", day)):
+            if name in table and referred.any():
+                cells = (
+                    pl.when(referred).then(pl.lit(cell)).otherwise(columns[name].cells.cast(str))
+                )
+                columns[name] = columns[name].holding(pl.select(cells).to_series())
+    return table.holding(**columns)
 
 
 def read_patients(table: CentreTable) -> Extract:

@@ -20,6 +20,7 @@ from waitlist_adapters.readers.sources import Cells, Frame, Source
 CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabels")
 #: The keys of the headers by which REDCap tells its repeating forms apart.
 _FORMS = ("redcaprepeatinstrument", "repeatinstrument")
+_FORM_NUMBERS = ("redcaprepeatinstance", "repeatinstance")
 _MOST_PARTS = 200
 
 MONTHS = (
@@ -108,7 +109,8 @@ class InputTable:
         held: dict[int, str] | None = None if self.rows.held is None else {}
         rows = attrs.evolve(self.rows.take(chosen), file=name, held=held)
         columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in self.columns]
-        filled = [c for c in columns if c.cells.count() and c.header != divider.header]
+        unsaid = (key(divider.header), *_FORM_NUMBERS)
+        filled = [c for c in columns if c.cells.count() and key(c.header) not in unsaid]
         return attrs.evolve(self, name=name, columns=filled, rows=rows)
 
 

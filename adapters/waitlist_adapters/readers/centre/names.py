@@ -194,6 +194,7 @@ _RESULT = {
     "issued": "lab| result date, reported|verified|authorised|authorized|issued date, storetime",
 }
 _PERIOD = _VOID | {
+    "stands": "",
     "date": f"{_START} date|, effective from, with effect from, beg effective date; date, "
     "datetime, charttime, event|change|action date",
     "time": "start time; time",

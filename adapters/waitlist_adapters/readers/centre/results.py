@@ -39,6 +39,7 @@ from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
 from waitlist_adapters.readers.centre.binding import keep_of
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.kinds import QUALIFIERS
+from waitlist_adapters.readers.centre.statuses import is_any
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.dates import SECONDS_PER_DAY
@@ -233,6 +234,9 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
         ("cancelled", Status.CANCELLED),
     ):
         if role in table and (marked := marked_by(table, role) & wanted).any():
+            if role == "order_status" and "result_status" in table:
+                disputed = marked & is_any(status, (Status.FINAL, Status.CORRECTED))
+                marked &= ~table.disbelieved(role, disputed, "result_status")
             status = np.where(marked, meant.value, status)
             required.add(role)
     columns["status"] = status

@@ -44,7 +44,7 @@ def read_updates(table: CentreTable, whose: Mapping[str, Column] | None = None) 
     if are_qualified(table):
         results, stands = read_panel_results(table, whose)
         names = [name for name in names if name not in LABS]
-    values = update_values(table, [*names, *EVENT_FIELDS]) | table.kept()
+    values = update_values(table, [*names, *EVENT_FIELDS], whose["date"]) | table.kept()
     for lab in (lab for lab in LABS if lab in values):
         empty = table.sheet[lab].take(np.isnan(values[lab]) & ~table.sheet.bad)
         worded = empty.parse(bool, np.dtype(bool), blank=False)
@@ -75,15 +75,18 @@ def with_plain_labs(table: CentreTable) -> CentreTable:
     return table.holding(**columns)
 
 
-def update_values(table: CentreTable, names: list[str]) -> dict[str, Column]:
-    """The named update fields of a table with a column for each."""
+def update_values(
+    table: CentreTable, names: list[str], days: Column | None = None
+) -> dict[str, Column]:
+    """The named update fields of a table with a column for each, on `days` or the extract's."""
     values = table.fields(names)
     if ANNOUNCES_OUTCOME in table:
         values[ANNOUNCES_OUTCOME] = table.sheet.yes_no(ANNOUNCES_OUTCOME)
     if "exception_score" in table and "exception" in names:
         score = statuses.exception_scores(table)
         values.setdefault("exception", (score > 0).astype(NUMBER))
-        holds = (values["exception"] == 1) & (score > 0)
+        on = np.datetime64(table.reading.day) if days is None else days
+        holds = (values["exception"] == 1) & (score > 0) & ~(table.sheet.dates("ends_on") < on)
         values["allocation_score"] = np.where(holds, score, values.get("allocation_score", np.nan))
     if "ends_on" in table and "exception" in names:
         values[EXCEPTION_UNTIL] = table.sheet.dates("ends_on")
@@ -118,7 +121,8 @@ def read_statuses(table: CentreTable) -> Extract:
     Its `listings` are the endings, for the listings of the same import.
     """
     table = statuses.of_livers(table)
-    cancelled = marked_by(table, "cancelled")
+    cancelled = marked_by(table, "cancelled") | marked_by(table, "stands")
+    table.settled.required |= {"stands"} if cancelled.any() else set()
     withdrawn = _withdrawn(table.take(cancelled).quietly()) if cancelled.any() else Extract()
     table = table.without(cancelled, "cancelled rows", "cancelled")
     sheet, owner, when = table.sheet, table.owner(), table.moments()

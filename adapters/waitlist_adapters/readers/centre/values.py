@@ -116,6 +116,8 @@ def _quantities(
     most = field.high * np.fmax.reduce(own, initial=usual)
     read = sheet.measurements(name, most=most, divisor=convert, results=name in LABS)
     measured = ~np.isnan(read.values)
+    if name in OTHER_UNIT and (measured & (own > 0)).any():
+        settled.required |= {"unit", "unit_code", f"{name}_unit"}
     mixed = (measured & (own > 0) & (own != usual)).any()
     own = own if read.divisors is None else np.where(np.isnan(read.divisors), own, read.divisors)
     if (strange := measured & (own == 0)).any():
@@ -145,10 +147,7 @@ def _note_units(field: Field, divisors: Floats, settled: TableNotes) -> None:
     used, counts = np.unique(divisors, return_counts=True)
     spellings = [field.unit, OTHER_UNIT[name], *DIVISORS[name]]
     unit = next(unit for unit in spellings if divisor(name, unit) == used[counts.argmax()])
-    earlier, count = settled.units.get(name, (unit, 0))
-    if len(used) > 1 or earlier != unit:
-        settled.required |= {"unit", f"{name}_unit"}
-    if counts.max() > count:
+    if counts.max() > settled.units.get(name, (unit, 0))[1]:
         settled.units[name] = unit, int(counts.max())
 
 

@@ -23,7 +23,7 @@ OTHER_SUBJECTS = (
     r"medications?|drugs?|anticoag\w+|infusions?|diet|stent|drain|appointments?|phone|address|"
     r"checked|check|index|risk|reviewed|review|screen\w*|planned|expected|next|due|target|goal|"
     r"entered|updated|updt|created|modified|loaded|submitted|requested|referr\w+|eval\w*|committee|"
-    r"surgeon|physician|provider|letter|ever|declined|offers?|discharge|"
+    r"surgeon|physician|provider|letter|ever|offers?|discharge|"
     r"admi[st]\w*|recert\w*|range|low|high|dose|trend|delta|priority|abnormal|problems?"
 )
 DIALYSIS = r"dialy[sz]\w*|hd|i?hdf?|c?[rk]rt|cvvh\w*|ha?emodialy\w+"
@@ -186,6 +186,16 @@ def _vital(sample: Sample) -> bool:
 _DATED = (*_OF_LABS, *_PERIODS, TableKind.EVENTS)
 _ENDINGS = ("status", "removed_on", "outcome")
 
+#: The roles that a column is asked about for the shape of its values alone, in words.
+BY_SHAPE = {
+    "removed_on": "the date of removal, which ends listings",
+    "transplant_date": "the date of transplant, which ends listings",
+    "death_date": "the date of death, which ends listings",
+    "ends_on": "the day on which each period ends",
+    "stands": "whether the event took place, so that no takes it back",
+    "cancelled": "what marks a row as cancelled, which takes it back",
+}
+
 #: A column is asked about for the first of these that it suits.
 CLUES = (
     Clue("listed_on", "the date of listing", (TableKind.LISTINGS,),
@@ -203,13 +213,13 @@ CLUES = (
          r"unos|optn|urgency|disposition", _words, statuses, statuses, ("urgency", "active")),
     Clue("outcome", "how listings ended", _LISTED,
          r"outcome|disposition|removal|why|left|off|end|reason", _outcomes, _outcomes, _outcomes),
-    Clue("death_date", "the date of death, which ends listings", _LISTED, DEATH, dates, sure=dates),
-    Clue("removed_on", "the date of removal, which ends listings", _LISTED,
+    Clue("death_date", BY_SHAPE["death_date"], _LISTED, DEATH, dates, sure=dates),
+    Clue("removed_on", BY_SHAPE["removed_on"], _LISTED,
          r"removal|off|end|closed|left|out\w*|exit", dates, sure=dates),
     Clue("vital_status", "whether the patient has died", _LISTED, f"{DEATH}|vital",
          lambda sample: not sample.has_dates and (sample.has_flags or not sample.has_numbers),
          _vital, unless=("death_date",)),
-    Clue("transplant_date", "the date of transplant, which ends listings", _LISTED,
+    Clue("transplant_date", BY_SHAPE["transplant_date"], _LISTED,
          "transplant|surgery", dates, unless=_ENDINGS),
     Clue("outcome", "how listings ended", _LISTED, r"outcome|removal|left|transplant",
          lambda sample: len(words_of(sample.header)) == 1, unless=_ENDINGS),
@@ -224,8 +234,11 @@ CLUES = (
          _diagnoses, _diagnoses),
     Clue("dialysis", "whether there was dialysis in the week before the labs", _WIDE, DIALYSIS,
          _anything, modalities, unless=("cvvhd",)),
-    Clue("exception", "whether an exception holds", _WIDE, EXCEPTION, _anything,
-         unless=("exception_score", "urgency")),
+    Clue("exception_score", "the score that was granted", _WIDE, EXCEPTION,
+         lambda sample: _numbers(sample) and not _flags(sample), unless=("urgency",)),
+    Clue("ends_on", "the last day of the exception", _WIDE, EXCEPTION, dates),
+    Clue("exception", "whether an exception holds", _WIDE, EXCEPTION,
+         lambda sample: _flags(sample) or _words(sample), unless=("exception_score", "urgency")),
     Clue("inactive", "filled in only for those who are inactive", (TableKind.LISTINGS,), HOLD,
          lambda sample: _flags(sample) or not _numbers(sample),
          lambda sample: sample.says("sub|substatus") and "inactive" in sample.meanings("status"),
@@ -245,7 +258,7 @@ CLUES = (
     Clue("stands", "whether a result stands, which leaves out the others", _OF_LABS,
          r"valid\w*|current|active|verified|final", _flags,
          sure=lambda sample: sample.says("valid")),
-    Clue("cancelled", "what marks a row as cancelled, which takes it back", _DATED,
+    Clue("cancelled", BY_SHAPE["cancelled"], _DATED,
          r"cancel\w*|delet\w+|void\w*|exclu\w+|error|retract\w+|invalid\w*|op|operation", _anything,
          _void, _marks_void, ("decision",)),
     Clue("modality", "the kind of treatment", (TableKind.DIALYSIS,), "modality|therapy",
@@ -255,8 +268,6 @@ CLUES = (
          _decisions, _decisions),
     Clue("exception_score", "the score that was granted", (TableKind.EXCEPTIONS,),
          "score|points|meld|number", _numbers, sure=_numbers),
-    Clue("ends_on", "the day on which each period ends", _PERIODS,
-         r"end\w*|stop\w*|until|through|expir\w+|renew\w*|lifted|withdr\w+|revo\w+", dates),
     Clue("days", "the length of each period in days", _PERIODS[:2], "days|duration|length",
          _numbers, unless=("ends_on", "status", "active")),
 )  # fmt: skip

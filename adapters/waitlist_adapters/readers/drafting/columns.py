@@ -1,12 +1,15 @@
 """Questions about the columns of a table whose kind is known."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 
+import numpy as np
 import polars as pl
 
 from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.fields import LABS
 from waitlist.domain.outcomes import Outcome
+from waitlist.domain.problems import Problems
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist.domain.vocabulary.phrases import OPEN_STATUSES, REMOVED
@@ -25,17 +28,19 @@ from waitlist_adapters.readers.centre.kinds import (
 )
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
 from waitlist_adapters.readers.drafting import clues
-from waitlist_adapters.readers.drafting.clues import CLUES, DRAW, OTHER_SUBJECTS, Clue
-from waitlist_adapters.readers.drafting.samples import Sample
+from waitlist_adapters.readers.drafting.clues import BY_SHAPE, CLUES, DRAW, OTHER_SUBJECTS, Clue
+from waitlist_adapters.readers.drafting.samples import Sample, is_usual
 
 Samples = Mapping[CellColumn, Sample]
 
 _ENDED = (*OUTCOMES, REMOVED)
+_END_DATES = ("removed_on", "transplant_date", "death_date")
+_OF_EVENTS = (TableKind.STATUSES, TableKind.EXCEPTIONS, TableKind.DIALYSIS, TableKind.EVENTS)
 #: A header of up to this many letters may be anybody's abbreviation for a lab.
 _ABBREVIATION = 4
 
 
-def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Question]]:
+def about_columns(binding: Binding, samples: Samples, day: date) -> Iterator[tuple[str, Question]]:
     """A question about each unread column that may matter, with its header."""
     unread = [samples[column] for column in binding.unread if samples[column].counts]
     unread = [sample for sample in unread if not clues.is_of_somebody_else(sample.header)]
@@ -53,24 +58,63 @@ def about_columns(binding: Binding, samples: Samples) -> Iterator[tuple[str, Que
             continue
         for sample in likely if len(likely) == 1 else suspects:
             unread.remove(sample)
-            unlikely = _is_unlikely(binding, clue, sample, samples)
+            unlikely = _is_unlikely(binding, clue.role, sample, samples, clue.words)
             is_so = True if likely == [sample] else False if unlikely else None
-            yield sample.header, _question(binding, sample, clue.role, clue.meaning, is_so)
+            alike = _open_among(binding, _END_DATES) if clue.role in _END_DATES else {}
+            roles = {clue.role: clue.meaning} | ({} if is_so else alike)
+            yield sample.header, _question(binding, sample, roles, is_so)
+    for sample in unread:
+        if roles := _open_among(binding, _by_shape(binding, sample, samples, day)):
+            unlikely = _is_unlikely(binding, next(iter(roles)), sample, samples)
+            yield sample.header, _question(binding, sample, roles, False if unlikely else None)
+
+
+def _by_shape(binding: Binding, sample: Sample, samples: Samples, day: date) -> Sequence[str]:
+    """The roles by which a column could undo or end what its row says, whatever its header."""
+    read = {role: samples[column] for role, column in binding.columns.items()}
+    filled = sample.column.filled
+    if binding.kind in _OF_EVENTS and "date" in read:
+        if sample.has_flags:
+            return "stands", "cancelled"
+        if sample.follows(read["date"]):
+            return ("ends_on",) if filled.all() else ("ends_on", "cancelled")
+    if binding.kind is TableKind.LISTINGS and "listed_on" in read and not filled.all():
+        ended = np.any(
+            [filled & False, *(read[r].column.filled for r in _END_DATES if r in read)], 0
+        )
+        if "status" in read:
+            ended |= read["status"].means("status", _ENDED)
+        if (filled & ~ended).any() and sample.follows(read["listed_on"], until=day):
+            return _END_DATES
+    return ()
+
+
+def _open_among(binding: Binding, roles: Sequence[str]) -> dict[str, str]:
+    return {r: BY_SHAPE[r] for r in roles if r not in binding and not declines(binding.rules, r)}
 
 
 def _question(
-    binding: Binding, sample: Sample, role: str, meaning: str, is_so: bool | None
+    binding: Binding, sample: Sample, roles: Mapping[str, str], is_so: bool | None
 ) -> Question:
-    """Whether a column has a role. `is_so` is the answer to propose, if one is nearly sure."""
-    count = sample.column.cells.count()
-    label = f"read it as {meaning} (filled in {count:,} of {len(binding.table):,} rows)"
-    read = Choice(label, binding.saying(columns={role: sample.header}))
-    unread = Choice("do not read it, which changes nothing", binding.saying(ignore=[sample.header]))
-    text = f"{binding.table.name}, {sample.header}: has values such as {sample.examples}."
+    """Whether a column has one of some roles, each given with its meaning.
+
+    `is_so` is the answer to propose for the first, if one is nearly sure.
+    """
+    header, rows = sample.header, f"{sample.column.cells.count():,} of {len(binding.table):,} rows"
+    read = [
+        Choice(f"read it as {meaning} (filled in {rows})", binding.saying(columns={role: header}))
+        for role, meaning in roles.items()
+    ]
+    unread = Choice("do not read it, which changes nothing", binding.saying(ignore=[header]))
+    text = f"{binding.table.name}, {header}: has values such as {sample.examples}."
+    text += f" Is it {' or '.join(roles)}?"
     if is_so is not None:
-        return Question(f"{text} Is it {role}?", (read, unread), read if is_so else unread)
-    how = f'To read it, put {role} = "{sample.header}"; if not, {role} = "".'
-    return Question(f"{text} Is it {role}? {how}", (read, unread))
+        return Question(text, (*read, unread), read[0] if is_so else unread)
+    role = next(iter(roles))
+    unless = f'{role} = ""' if len(roles) == 1 else f'ignore = ["{header}"]'
+    return Question(
+        f'{text} To read it, put {role} = "{header}"; if not, {unless}.', (*read, unread)
+    )
 
 
 def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
@@ -107,10 +151,8 @@ def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -
         _is_borne_out(binding, clue, sample, samples),
     )
     match clue.role:
-        case "removed_on":
+        case "removed_on" | "death_date":
             return borne_out
-        case "death_date":
-            return plain and not sample.column.filled.all()
         case "listed_on":
             return plain and sample.says(clue.words)
         case "date":
@@ -118,12 +160,20 @@ def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -
     return plain or borne_out
 
 
-def _is_unlikely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
-    """Whether the header names another subject, or the column would end listings that are open."""
+def _is_unlikely(
+    binding: Binding, role: str, sample: Sample, samples: Samples, words: str = ""
+) -> bool:
+    """Whether the header names another subject, or the column would end listings that are open.
+
+    That shows only beside a status that ends some, and whose endings the column does not favour.
+    """
     status = binding.columns.get("status")
-    if status and clue.role in ENDINGS and not is_plain(sample.header, also=clue.words):
-        theirs = Sample(status.take(sample.column.filled)).meanings("status")
-        if theirs.intersection(OPEN_STATUSES):
+    if status and role in ENDINGS and not is_plain(sample.header, also=words):
+        filled = sample.column.filled
+        waiting, ended = (
+            filled[samples[status].means("status", m)] for m in (OPEN_STATUSES, _ENDED)
+        )
+        if waiting.any() and len(ended) and 2 * waiting.mean() >= ended.mean():
             return True
     return sample.says(OTHER_SUBJECTS)
 
@@ -140,9 +190,8 @@ def _is_borne_out(binding: Binding, clue: Clue, sample: Sample, samples: Samples
 
 def _agree(dated: Sample, worded: Sample, meant: Sequence[str]) -> bool:
     """Whether just those rows have a date whose status has one of some meanings."""
-    words = [text for text in worded.counts if Sample.meaning_of("status", text) in meant]
-    said = worded.column.cells.cast(pl.String).is_in(words).fill_null(False).to_numpy()
-    return bool(words) and not said.all() and bool((said == dated.column.filled).all())
+    said = worded.means("status", meant)
+    return bool(said.any() and not said.all() and (said == dated.column.filled).all())
 
 
 def _about_a_status(binding: Binding, samples: Samples) -> Iterator[tuple[str, Question]]:
@@ -156,7 +205,7 @@ def _about_a_status(binding: Binding, samples: Samples) -> Iterator[tuple[str, Q
             sample = samples[column]
             if tests[other](sample) and not tests[role](sample) and other not in binding:
                 meaning = next(clue.meaning for clue in CLUES if clue.role == other)
-                yield column.header, _question(binding, sample, other, meaning, is_so=True)
+                yield column.header, _question(binding, sample, {other: meaning}, is_so=True)
 
 
 def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
@@ -190,7 +239,9 @@ def _about_a_lab(binding: Binding, sample: Sample) -> Question | None:
     if lab not in absent or declines(binding.rules, lab) or _is_another_test(sample.header):
         return None
     meaning = f"the {lab} of a blood test, which the scores read"
-    return _question(binding, sample, lab, meaning, False if sample.says(OTHER_SUBJECTS) else None)
+    return _question(
+        binding, sample, {lab: meaning}, False if sample.says(OTHER_SUBJECTS) else None
+    )
 
 
 def _is_another_test(name: str) -> bool:
@@ -200,27 +251,26 @@ def _is_another_test(name: str) -> bool:
     return terminology.is_other_test(name)
 
 
-def about_tests(binding: Binding, samples: Samples) -> Iterator[Question]:
-    """Unknown tests of a new table whose values and unit are those of a lab that it lacks."""
-    tests, values = binding.columns.get("test"), binding.columns.get("value")
-    if binding.entry or not tests or not values or "code" in binding or "unit" not in binding:
+def about_tests(binding: Binding, samples: Samples, problems: Problems) -> Iterator[Question]:
+    """Name the unknown tests whose values could be a lab's, and ask if a new table lacks that."""
+    tests, values, units = (binding.columns.get(role) for role in ("test", "value", "unit"))
+    if not tests or not values or "code" in binding:
         return
     words = binding.rules.words("test")
-    absent = [lab for lab in LABS if lab not in {*samples[tests].labs_named, *words.values()}]
-    for name in samples[tests].counts if absent else ():
+    has = {*samples[tests].labs_named, *words.values()}
+    for (name, unit), (median, count) in samples[values].medians(tests, units).items():
         if key(name) in words or terminology.resembles_lab(name) or _is_another_test(name):
             continue
-        rows = (tests.cells.cast(pl.String) == name).fill_null(False).to_numpy()
-        own, units = Sample(values.take(rows)), Sample(binding.columns["unit"].take(rows)).counts
-        if labs := [lab for lab in absent if any(own.could_be(lab, unit) for unit in units)]:
+        if labs := [lab for lab in LABS if is_usual(median, lab, unit)]:
+            problems.unknown_codes[f"test {shown(name)} that could be {' or '.join(labs)}"] = count
+        if (absent := [lab for lab in labs if lab not in has]) and unit and not binding.entry:
             text = (
-                f"{binding.table.name}, {tests.header}: {shown(name)} has values such as "
-                f"{own.examples}, and could be {' or '.join(labs)}, which the table lacks."
+                f"{binding.table.name}, {tests.header}: {shown(name)} has values near {median:g} "
+                f"{unit}, and could be {' or '.join(absent)}, which the table lacks."
             )
-            answers = [*((f"read it as {lab}", lab) for lab in labs), ("another test", OTHER_TEST)]
-            yield Question(
-                text, tuple(Choice(a, {"values": {"test": {name: to}}}) for a, to in answers)
-            )
+            answers = {f"read it as {lab}": lab for lab in absent} | {"another test": OTHER_TEST}
+            choices = (Choice(a, {"values": {"test": {name: to}}}) for a, to in answers.items())
+            yield Question(text, tuple(choices))
 
 
 def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:

@@ -93,8 +93,10 @@ def _questions(
         if whole or not binding.kind:
             yield from (("", question) for question in filter(None, [whole]))
             return
-    yield from columns.about_columns(binding, samples)
+    yield from columns.about_columns(binding, samples, reading.day)
     if not alone:
         yield from (("", question) for question in columns.about_lacking(binding, samples))
         yield from (("", question) for question in columns.about_lost(binding))
-    yield from (("test", question) for question in columns.about_tests(binding, samples))
+    yield from (
+        ("test", question) for question in columns.about_tests(binding, samples, reading.problems)
+    )

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import date
 from functools import cached_property, partial
 from typing import Any
 
@@ -11,10 +12,13 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.fields import LABS
+from waitlist.domain.problems import Problems
+from waitlist.domain.table import Bools, Dates
 from waitlist.domain.vocabulary import DIVISORS, Unreadable, is_unknown, meaning, tidy, unit_key
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.headers import words_of
-from waitlist_adapters.readers.dates import looks_like_date
+from waitlist_adapters.readers.dates import ORDERS, looks_like_date, read_moments
+from waitlist_adapters.readers.source_rows import SourceRows
 from waitlist_adapters.readers.terminology import test_named
 
 _ROWS_SAMPLED, _VALUES_SAMPLED, _VALUES_SHOWN = 5_000, 100, 3
@@ -71,6 +75,11 @@ class Sample:
     def meaning_of(field: str, text: str) -> Any:
         return _or_none(partial(meaning, field), text)
 
+    def means(self, field: str, meant: Sequence[str]) -> Bools:
+        """The rows whose word has one of some meanings."""
+        words = [text for text in self.counts if self.meaning_of(field, text) in meant]
+        return self.column.cells.cast(pl.String).is_in(words).fill_null(False).to_numpy()
+
     def mentions(self, pattern: str) -> bool:
         """Whether any cell at all, sampled or not, matches a pattern in any case."""
         return self.has_words and bool(self.column.matches(f"(?i){pattern}").any())
@@ -100,15 +109,51 @@ class Sample:
 
     def could_be(self, lab: str, unit: str | None = None) -> bool:
         """Whether the numbers are like those that a waiting list has of a lab."""
-        median = self.column.cells.cast(pl.String).cast(pl.Float64, strict=False).median()
-        divisor = DIVISORS[lab].get(unit_key(unit)) if unit else 1
-        least, most = _USUAL[lab]
-        return isinstance(median, float) and bool(divisor and least <= median / divisor <= most)
+        return is_usual(self._numbers().median(), lab, unit)
+
+    def medians(
+        self, tests: CellColumn, units: CellColumn | None
+    ) -> dict[tuple[str, str | None], tuple[float, int]]:
+        """The median and the count of its numbers, for each test and unit."""
+        rows = pl.DataFrame({"test": tests.cells, "value": self._numbers()}).with_columns(
+            unit=units.cells if units else None
+        )
+        groups = rows.drop_nulls(["test", "value"]).group_by("test", "unit", maintain_order=True)
+        return {
+            (tidy(str(test)[:200]), unit and tidy(str(unit)[:200])): (median, count)
+            for test, unit, median, count in groups.agg(pl.median("value"), pl.len()).rows()
+        }
+
+    def _numbers(self) -> pl.Series:
+        return self.column.cells.cast(pl.String).cast(pl.Float64, strict=False)
+
+    def days(self, order: str) -> Dates:
+        """Each cell as a day, if it can be one with day and month in that order."""
+        unheard = SourceRows(Problems(), "", self.column.rows.lines, lenient=True)
+        column = attrs.evolve(self.column, rows=unheard)
+        return read_moments(column, today=date.max, order=order)[0]
+
+    def follows(self, start: "Sample", until: date = date.max) -> bool:
+        """Whether most of its dates lie from those of `start` to `until`, and some are later."""
+
+        def in_order(order: str) -> bool:
+            own, theirs = self.days(order), start.days(order)
+            between = (own >= theirs) & (own <= np.datetime64(until))
+            return bool((between & (own > theirs)).any() and between.sum() >= (own < theirs).sum())
+
+        return self.has_dates and any(map(in_order, ORDERS))
 
     def is_among(self, other: "Sample") -> bool:
         """Whether most of its values are identifiers that another column has."""
         theirs = set(other.column.cells.cast(pl.String).to_list())
         return not self.has_dates and self.share(theirs.__contains__) > 0.5
+
+
+def is_usual(median: object, lab: str, unit: str | None) -> bool:
+    """Whether a median is like that which a waiting list has of a lab."""
+    divisor = DIVISORS[lab].get(unit_key(unit)) if unit else 1
+    least, most = _USUAL[lab]
+    return isinstance(median, float) and bool(divisor and least <= median / divisor <= most)
 
 
 def has_word(text: str, pattern: str) -> bool:

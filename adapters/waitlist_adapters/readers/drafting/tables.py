@@ -12,6 +12,7 @@ from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.kinds import (
+    ENDINGS,
     KEPT,
     OWNERS,
     columns_of,
@@ -78,7 +79,8 @@ def about_kind(
         only = _is_the_only(binding, own, kinds)
         if given.by_hand or _is_named_for_it(binding) or (only and not binding.entry):
             return None
-        sure = only or (sure and suspected is kind and kind not in _OF_LABS)
+        sure = sure and suspected is kind and kind not in _OF_LABS
+        sure = (only or sure) and not has_word(table.title, clues.OTHER_SUBJECTS)
         foreign = _has_only_other_tests(binding, samples)
     if offered == [None] and not given.needed:
         return None
@@ -175,7 +177,8 @@ def _suspected(
         return TableKind.STATUSES, False
     if any(sample.has_numbers and resembles_lab(sample.header) for sample in own):
         return TableKind.UPDATES, False
-    return TableKind.PATIENTS if says(f"{clues.DEATH}|removal") else None, False
+    ends = says(f"{clues.DEATH}|removal") or any(role_of(s.header) in ENDINGS for s in dated)
+    return TableKind.PATIENTS if ends else None, False
 
 
 def _has_listing_facts(binding: Binding) -> bool:

@@ -92,6 +92,8 @@ OF_LISTINGS = {
     "Discharge disposition": "Home|SNF|Home",
     "Study ID": "S101|S102|S103",
     "Research active": YES_NO,
+    "Last ultrasound": SOME_DAYS,
+    "Dental clearance": SOME_DAYS,
     "Comments": "Prefers mornings|Father died of HCC||Was on hold last year",
 }
 
@@ -140,6 +142,7 @@ OF_EVENTS = {
     "Next review": COMING_DAYS,
     "Billed": YES_NO,
     "Weight (kg)": "71.5|88.0",
+    "Interpreter present": YES_NO,
     "Ticket": "4471|4472|4490",
 }
 
@@ -173,4 +176,18 @@ TABLES = {
     "vaccinations": {"Date": DAYS, "Vaccine": "Hepatitis A|Influenza"},
     "organ_offers": {"Offer Date": DAYS, "Organ": "Liver", "Response": "Declined|Accepted"},
     "phone_calls": {"Date": DAYS, "Caller": "jd|mk", "Outcome": "Left message|Reached"},
+    # These have a column that is known, and that is about something else here.
+    "Y90": {"Tx Date": DAYS, "Dose": "120|95"},
+    "TACE": {"Tx Date": DAYS},
+    "procedures": {"Tx Date": DAYS, "Room": "IR1|IR2"},
+    "caregiver_deaths": {"Date of Death": DAYS},
+    "guarantors": {"DOD": DAYS},
+    "catheters": {"Removal Date": DAYS},
+    "paracentesis": {"Date": DAYS, "Albumin": "0.9", "SAAG": "2.1", "PMN": "120"},
+    "taps": {"Date": DAYS, "Test": "Albumin|Bilirubin", "Result": "0.9"},
+    "tpn": {"Date": DAYS, "Sodium": "154"},
+    "ldlt_workup": {"Date": DAYS, "Bilirubin": "0.5", "INR": "1.0", "Creatinine": "0.8"},
+    "biobank": {"Registration Date": DAYS},
+    "claims": {"Exception Date": DAYS, "Exception Type": "Coding"},
+    "cards": {"New ID": "A1|A2|A3|A4|A5|A6"},
 }

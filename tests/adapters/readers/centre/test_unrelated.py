@@ -2,6 +2,7 @@
 
 import random
 from datetime import date
+from functools import reduce
 from itertools import cycle, islice
 
 import polars as pl
@@ -10,7 +11,7 @@ import pytest
 from tests.adapters.readers.centre import extras
 from waitlist.domain.contract import Contract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.questions import Unanswered
+from waitlist.domain.questions import Unanswered, combined
 from waitlist.record.unstored import history_of
 from waitlist_adapters.readers import FileReader
 
@@ -82,6 +83,16 @@ def read(tables, folder, **options):
     return FileReader().read([folder], ReadOptions(extracted_on=date(2025, 6, 2), **options))
 
 
+def read_in_a_hurry(tables, folder, **options):
+    """Take the proposals, and say "not read" where there is none. Gives whether it asked, too."""
+    try:
+        extract = read(tables, folder, accept=True, **options)
+    except Unanswered as refusal:
+        mapping = reduce(combined, (question.choices[-1].mapping for question in refusal.questions))
+        return read(tables, folder / "again", accept=True, mapping=mapping, **options), True
+    return extract, bool(extract.notes.accepted)
+
+
 def record(extract):
     history = history_of(extract)
     return [*history.listings.records()], [*history.updates.records()]
@@ -91,11 +102,11 @@ def test_one_at_a_time_few_are_asked_about_and_none_is_read(tmp_path):
     clean, asked = plain(), []
     expected, added = record(read(clean, tmp_path / "clean")), dict(additions(clean))
     for number, (name, add) in enumerate(added.items()):
-        extract = read(add(clean), tmp_path / str(number), accept=True)
+        extract, asks = read_in_a_hurry(add(clean), tmp_path / str(number))
 
         assert record(extract) == expected, name
-        asked += [name] if extract.notes.accepted else []
-    assert len(asked) <= len(added) / 5, asked
+        asked += [name] if asks and name not in extras.TABLES else []
+    assert len(asked) <= (len(added) - len(extras.TABLES)) / 5, asked
 
 
 @pytest.mark.parametrize("later", [False, True], ids=["first night", "later night"])
@@ -104,14 +115,18 @@ def test_one_at_a_time_few_are_asked_about_and_none_is_read(tmp_path):
 def test_several_together_change_nothing_on_any_night(delivery, accept, later, tmp_path):
     clean = delivery()
     first, added = read(clean, tmp_path / "clean"), [add for _, add in additions(clean)]
-    options = {"accept": accept, "hold": later, "contract": first.contract if later else Contract()}
+    options = {"hold": later, "contract": first.contract if later else Contract()}
     random.Random(accept + 2 * later).shuffle(added)
     for start in range(0, len(added), 20):
         tables = clean
         for add in added[start : start + 20]:
             tables = add(tables)
         try:
-            extract = read(tables, tmp_path / str(start), **options)
+            folder = tmp_path / str(start)
+            if accept:
+                extract, _ = read_in_a_hurry(tables, folder, **options)
+            else:
+                extract = read(tables, folder, **options)
         except Unanswered:
             assert not (accept or later)
             continue
