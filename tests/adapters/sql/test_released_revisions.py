@@ -1,0 +1,104 @@
+"""Deliveries after an upgrade that revise, or repeat, what release 0.2.0 stored."""
+
+import csv
+import shutil
+
+import pytest
+
+import waitlist
+from tests.adapters.sql.released import make_0002_revised as made
+from tests.adapters.sql.test_released import unzipped
+
+
+@pytest.fixture(scope="module")
+def _original(tmp_path_factory):
+    path = unzipped("0002-revised", tmp_path_factory.mktemp("revised") / "centre.db")
+    with waitlist.connect(path) as centre:
+        centre.upgrade()
+    return path
+
+
+@pytest.fixture
+def upgraded(_original, tmp_path):
+    with waitlist.connect(shutil.copy(_original, tmp_path / "centre.db")) as centre:
+        yield centre
+
+
+def values(centre, source, patient, name="creatinine"):
+    listings = centre.patient(patient, source=source).listings
+    found = [
+        (f"{u.date:%Y-%m-%d}", getattr(u, name)) for listing in listings for u in listing.updates
+    ]
+    return [(day, value) for day, value in found if value is not None]
+
+
+def test_a_hold_that_is_extended_loses_its_earlier_ends(upgraded):
+    def send(end, day):
+        files = made.listed(), made.holds(end)
+        return upgraded.ingest(*files, source="holds", extracted_on=day, accept=True).changed
+
+    ends = [(f"2021-01-{day}", True) for day in (15, 20, 25)]
+    assert values(upgraded, "holds", "P1", "active") == [("2021-01-10", False), *ends]
+    assert "L2" not in send("2021-01-25", "2021-02-04")
+    assert values(upgraded, "holds", "P1", "active") == [("2021-01-10", False), ends[-1]]
+    assert send("2021-02-20", "2021-02-21") == ("L1",)
+    assert values(upgraded, "holds", "P1", "active") == [
+        ("2021-01-10", False),
+        ("2021-02-20", True),
+    ]
+
+
+def test_a_column_that_was_not_read_is_asked_about_once_it_cancels_a_row(upgraded):
+    files = made.listed(), made.holds("2021-01-25", op="D")
+    with pytest.raises(waitlist.BadInput, match="Is it cancelled"):
+        upgraded.ingest(*files, source="holds", extracted_on="2021-02-04")
+    upgraded.ingest(*files, source="holds", extracted_on="2021-02-04", accept=True)
+    assert values(upgraded, "holds", "P2", "active") == []
+
+
+def test_old_labs_with_no_date_leave_a_correction_but_a_new_value_replaces_it(upgraded):
+    upgraded.ingest(made.labs(5.0), source="corrected")
+    assert values(upgraded, "corrected", "P1") == [("2021-01-10", 1.5)]
+    upgraded.ingest(made.labs(1.7), source="corrected")
+    assert values(upgraded, "corrected", "P1") == [("2021-01-10", 1.7)]
+
+
+def test_an_old_list_with_no_date_is_taken_for_an_old_copy(upgraded):
+    files = made.listed("A"), made.labs(5.0)
+    with pytest.raises(waitlist.BadInput, match="would undo later changes to L1"):
+        upgraded.ingest(*files, source="corrected")
+    assert upgraded.ingest(*files, source="corrected", accept=True).changed == ()
+    assert upgraded.ingest(*files, source="corrected", extracted_on="2021-03-01").changed == ("L1",)
+    assert values(upgraded, "corrected", "P1") == [("2021-01-10", 5.0)]
+
+
+def test_each_result_of_a_merged_record_stands_once(upgraded):
+    assert values(upgraded, "merged", "P2") == [("2021-01-20", 7.5), ("2021-01-20", 6.5)]
+    assert upgraded.ingest(made.RESULTS, source="merged", extracted_on="2021-02-02").changed == ()
+
+
+@pytest.mark.parametrize("zone", ["-0500", "+0100"])
+def test_a_deletion_that_is_sent_again_spares_the_rerun(upgraded, zone):
+    upgraded.ingest(made.message(5.0, "D", "1000", zone), source=zone)
+    assert values(upgraded, zone, "P1") == [("2021-01-20", 1.2)]
+    upgraded.ingest(made.message(1.3, "C", "1130", zone), source=zone)
+    assert values(upgraded, zone, "P1") == [("2021-01-20", 1.3)]
+
+
+def test_undated_labs_move_with_the_listing_date_and_are_mended_on_the_same_day(upgraded):
+    mended = made.with_labs("2021-01-02", 1.1, 2.4)
+    upgraded.ingest(mended, source="undated", extracted_on="2021-02-08")
+    assert values(upgraded, "undated", "L1") == [("2021-01-02", 1.1)]
+    assert values(upgraded, "undated", "L2") == [("2021-01-04", 1.0), ("2021-02-08", 2.4)]
+
+
+def test_the_export_has_the_decisions_and_no_delayed_entry_for_an_earlier_date(upgraded, tmp_path):
+    def column(table, name):
+        with (tmp_path / "export" / f"{table}.csv").open(encoding="utf-8-sig") as file:
+            return [row[name] for row in csv.DictReader(file) if row.get(name)]
+
+    earlier = made.with_labs("2021-01-02", 1.1, 3.1)
+    upgraded.ingest(earlier, source="undated", extracted_on="2021-02-09")
+    upgraded.export(tmp_path / "export")
+    assert column("updates", "referral") == ["no donor"]
+    assert column("listings", "entered_on") == []
