@@ -2,7 +2,7 @@
 
 python -m benchmarks.faults RELEASE [--listings 3000] [--kills 12]
 
-RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.1.0, which writes
+RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.2.0, which writes
 the databases to upgrade. Filling a disk mounts a small tmpfs, which needs root.
 """
 
@@ -131,7 +131,7 @@ def entries(url: str) -> int | str | None:
         try:
             record = centre.verify()
         except waitlist.StoreError as error:
-            assert "format 0001" in str(error), error
+            assert "db upgrade" in str(error), error
             return "not upgraded"
     assert record, record.problems
     return record.entries

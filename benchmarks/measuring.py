@@ -15,13 +15,16 @@ _LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(code, time.perf_counter() - start, used.ru_maxrss, used.ru_utime + used.ru_stime)
 """
 
 
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    #: User and system seconds, which vary less on a shared machine. A server's are not counted.
+    cpu: float
 
     def __str__(self) -> str:
         return f"{duration(self.seconds)}, {self.megabytes:,.0f} MB"
@@ -45,20 +48,22 @@ def process_cost(*command: object, codes: Sequence[int] = (0,)) -> tuple[Cost, s
     """Wall time and peak memory of a whole process, and the last line it wrote to stderr."""
     arguments = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
     launched = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    code, seconds, kilobytes = map(float, launched.stdout.split())
+    code, seconds, kilobytes, cpu = map(float, launched.stdout.split())
     if code not in codes:
         raise RuntimeError(f"{command} failed:\n{launched.stderr}")
-    return Cost(seconds, kilobytes / 1024), launched.stderr.strip().rpartition("\n")[2]
+    return Cost(seconds, kilobytes / 1024, cpu), launched.stderr.strip().rpartition("\n")[2]
 
 
 def call_cost(setup: str, statement: str) -> Cost:
     """The time of one statement in a new process after `setup`, and that process's peak memory."""
     script = (
-        f"import sys, time\n{setup}\n_start = time.perf_counter()\n{statement}\n"
-        "print(time.perf_counter() - _start, file=sys.stderr)"
+        f"import sys, time\n{setup}\n_start = time.perf_counter(), time.process_time()\n"
+        f"{statement}\n"
+        "print(time.perf_counter() - _start[0], time.process_time() - _start[1], file=sys.stderr)"
     )
-    cost, seconds = process_cost(sys.executable, "-c", script)
-    return Cost(float(seconds), cost.megabytes)
+    cost, times = process_cost(sys.executable, "-c", script)
+    seconds, cpu = map(float, times.split())
+    return Cost(seconds, cost.megabytes, cpu)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

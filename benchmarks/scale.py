@@ -1,22 +1,24 @@
-"""The store at national size, beside release 0.1.0 and pandas, in one run.
+"""The store at national size, beside an earlier release and pandas. Times are CPU seconds.
 
 python -m benchmarks.scale RELEASE [--listings 230000] [--databases SQLite PostgreSQL]
+                                   [--parts national pandas year]
 
-RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.1.0.
+RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.2.0.
 """
 
 import argparse
 import shutil
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import polars as pl
 import sqlalchemy as sa
 
+from benchmarks.commands import ALARMS
 from benchmarks.measuring import WAITLIST, call_cost, duration, print_table, process_cost
 from benchmarks.stores import KINDS, ON, databases, simulated_files
 
@@ -43,10 +45,10 @@ centre, on = waitlist.connect(sys.argv[1]), {ON!r}
 ONE_UPDATE = """
 times = []
 for listing_id in centre.run(int(centre.runs()["run_id"][-1]))["listing_id"][:280:4]:
-    start = time.perf_counter()
+    start = time.process_time()
     centre.update(listing_id, date=on, creatinine=2.43)
     centre.score([listing_id], on=on)
-    times.append(time.perf_counter() - start)
+    times.append(time.process_time() - start)
 print(statistics.median(times[10:]), file=sys.stderr)
 """
 A_YEAR = """
@@ -55,16 +57,20 @@ for back in range(364, -1, -1):
 """
 
 
+RELEASE, MODEL = "the release", "model.safetensors"
+#: The work, what it stands beside, the way to show a figure, our figure and theirs.
+Row = tuple[str, str, Callable[[float], str], float, float]
+
+
 class Version(NamedTuple):
-    """An installed `waitlist`, with a model that it trained and a store of its own."""
+    """An installed `waitlist`, with a store of its own."""
 
     command: Path
-    model: Path
     url: str = ""
 
     def seconds(self, *arguments: object) -> float:
-        codes = [0, 1] if arguments[0] == "monitor" else [0]  # an alarm is no failure
-        return process_cost(self.command, *arguments, "--db", self.url, codes=codes)[0].seconds
+        codes = ALARMS.get(str(arguments[0]), [0])
+        return process_cost(self.command, *arguments, "--db", self.url, codes=codes)[0].cpu
 
     def python(self, program: str) -> str:
         return process_cost(self.command.with_name("python"), "-c", CONNECT + program, self.url)[1]
@@ -74,76 +80,82 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", type=Path)
     parser.add_argument("--listings", type=int, default=230_000)
-    parser.add_argument("--trained-on", type=int, default=17_551, help="listings, for each model")
+    parser.add_argument("--trained-on", type=int, default=17_551, help="listings, for the model")
     parser.add_argument("--databases", nargs="+", default=KINDS, choices=KINDS)
+    parser.add_argument("--parts", nargs="+", default=list(PARTS), choices=PARTS)
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        header = ["Work", "Beside", "Database", "Ours", "Theirs", "Theirs ÷ ours"]
+        header = ["Work", "Beside", "Database", "Ours", "Theirs", "Ours ÷ theirs"]
         print_table(header, rows(Path(scratch), arguments))
 
 
 def rows(folder: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
-    release = arguments.release / "waitlist"  # whose files both versions can read
-    files = simulated_files(folder, arguments.listings, command=release)
-    small = simulated_files(folder, 4_000, seed=78, command=release)
-    earlier = simulated_files(folder, arguments.trained_on, 79, ON - timedelta(days=400), release)
-    versions = [Version(Path(WAITLIST), folder / "ours"), Version(release, folder / "theirs")]
+    release = arguments.release / "waitlist"  # whose files and model both versions can read
+    versions = [Version(Path(WAITLIST)), Version(release)]
     for version in versions:
         process_cost(version.command.with_name("python"), "-c", COMPILE)
-        trainer = version._replace(url=f"{version.model}.trained")
-        for step in (["ingest", earlier], ["train"], ["models", "export", version.model]):
-            trainer.seconds(*step)
-    changed = next_night(files)
-    for kind in arguments.databases:
+    files = simulated_files(folder, arguments.listings, command=release)
+    earlier = simulated_files(folder, arguments.trained_on, 79, ON - timedelta(days=400), release)
+    for step in (["ingest", earlier], ["train"], ["models", "export", folder / MODEL]):
+        Version(release, str(folder / "trained")).seconds(*step)
+    for part, kind in product(arguments.parts, arguments.databases):
         with databases(kind, folder) as new:
-            measured = national(versions, new, files, changed), a_year(versions, new, small)
-            for work, beside, shown, ours, theirs in (row for part in measured for row in part):
-                yield [work, beside, kind, shown(ours), shown(theirs), f"{theirs / ours:.2f}"]
+            both = [version._replace(url=new()) for version in versions]
+            for work, beside, shown, ours, theirs in PARTS[part](both, files):
+                yield [work, beside, kind, shown(ours), shown(theirs), f"{ours / theirs:.2f}"]
 
 
-def national(versions: list[Version], new: Callable[[], str], files: Path, changed: Path):
-    ours, theirs = both = [version._replace(url=new()) for version in versions]
-    pandas = PANDAS.format(url=new())
-    first = [version.seconds("ingest", files) for version in both]
-    loaded = call_cost(pandas, PANDAS_INGEST.format(files=files)).seconds
-    yield "A first `ingest`", "pandas `read_csv` and `to_sql`", duration, first[0], loaded
-    yield "A first `ingest`", "0.1.0", duration, *first
+def each(both: list[Version], work: str, *command: object) -> Row:
+    return work, RELEASE, duration, *(version.seconds(*command) for version in both)
 
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
+
+
+def national(both: list[Version], files: Path) -> Iterator[Row]:
+    yield each(both, "A first `ingest`", "ingest", files)
+    yield "The database after it", RELEASE, megabytes, *(size_of(one.url) for one in both)
     for version in both:
-        version.seconds("models", "import", version.model)
+        version.seconds("models", "import", files.with_name(MODEL))
         version.seconds("score", "--on", ON - timedelta(days=200), "--format", "csv")
-    nights = [("score", "--on", ON - timedelta(days=n), "--format", "csv") for n in (2, 1, 0)]
-    scored = median(ours.seconds(*night) for night in nights)
-    read = median(call_cost(pandas, PANDAS_READ).seconds for _ in nights)
-    yield "`score --format csv`", "pandas reading the histories", duration, scored, read
-    released = median(theirs.seconds(*night) for night in nights)
-    yield "`score --format csv`", "0.1.0", duration, scored, released
-
-    out = files.with_name("exported")
-    for work, command in {
-        "`listings`": ["listings", "--format", "csv"],
-        "`cohort`": ["cohort", "mash"],
-        "`monitor`": ["monitor"],
-        "`export`": ["export", "--out", out],
-        "`audit verify`": ["audit", "verify"],
-        "A whole extract, 1% changed": ["ingest", changed, "--extracted-on", ON + timedelta(1)],
-    }.items():
-        yield work, "0.1.0", duration, *(version.seconds(*command) for version in both)
-        shutil.rmtree(out, ignore_errors=True)
-    yield "One update and its forecast", "0.1.0", duration, *one_update(both)
+    yield each(both, "`score`", "score", "--on", ON, "--format", "csv")
+    yield each(both, "`listings`", "listings", "--format", "csv")
+    yield each(both, "`cohort`", "cohort", "mash")
+    yield each(both, "`monitor`", "monitor")
+    yield each(both, "`export`", "export", "--out", files.with_name("exported"))
+    yield each(both, "`audit verify`", "audit", "verify")
+    changed = ["ingest", next_night(files), "--extracted-on", ON + timedelta(1)]
+    yield each(both, "A whole extract, 1% changed", *changed)
+    yield "One update and its forecast", RELEASE, duration, *one_update(both)
 
 
-def a_year(versions: list[Version], new: Callable[[], str], files: Path):
+def beside_pandas(both: list[Version], files: Path) -> Iterator[Row]:
+    ours, pandas = both[0], PANDAS.format(url=both[1].url)
+    loaded = call_cost(pandas, PANDAS_INGEST.format(files=files)).cpu
+    first = ours.seconds("ingest", files)
+    yield "A first `ingest`", "pandas `read_csv` and `to_sql`", duration, first, loaded
+    ours.seconds("models", "import", files.with_name(MODEL))
+    scored = ours.seconds("score", "--on", ON, "--format", "csv")
+    read = call_cost(pandas, PANDAS_READ).cpu
+    yield "`score`", "pandas reading the histories", duration, scored, read
+
+
+def a_year(both: list[Version], national_files: Path) -> Iterator[Row]:
     """A centre with about 500 waiting, scored every night."""
-    both, grown = [version._replace(url=new()) for version in versions], []
+    folder, grown = national_files.parent, []
+    files = simulated_files(folder, 4_000, seed=78, command=both[1].command)
     for version in both:
         version.seconds("ingest", files)
-        version.seconds("models", "import", version.model)
+        version.seconds("models", "import", folder / MODEL)
         before = size_of(version.url)
         version.python(A_YEAR)
         grown.append(size_of(version.url) - before)
-    yield "A year of runs, 4,000 listings", "0.1.0", lambda size: f"{size / 1e6:.0f} MB", *grown
-    yield "One update and its forecast, in that store", "0.1.0", duration, *one_update(both)
+    yield "A year of runs, 4,000 listings", RELEASE, megabytes, *grown
+    yield "One update and its forecast, in that store", RELEASE, duration, *one_update(both)
+
+
+PARTS = {"national": national, "pandas": beside_pandas, "year": a_year}
 
 
 def one_update(versions: list[Version]) -> list[float]:
@@ -152,7 +164,7 @@ def one_update(versions: list[Version]) -> list[float]:
 
 def next_night(files: Path) -> Path:
     """The same extract, with a creatinine corrected in 1% of its rows."""
-    folder = Path(shutil.copytree(files, files.with_name("changed")))
+    folder = Path(shutil.copytree(files, files.with_name("changed"), dirs_exist_ok=True))
     updates = pl.read_csv(files / "updates.csv", infer_schema=False)
     chosen = pl.int_range(pl.len()) % 100 == 0
     updates.with_columns(

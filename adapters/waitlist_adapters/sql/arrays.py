@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, pairwise
 
 import numpy as np
@@ -101,8 +102,9 @@ def read_texts(arrays: Texts, counts: Ints, width: int) -> list[Texts]:
 
 def _texts_of(elements: list[object], counts: Ints) -> Texts:
     once: dict[object, object] = {}  # equal texts share one object, which saves memory
-    if list not in set(map(type, elements)):
-        return np.fromiter(map(once.setdefault, elements, elements), TEXT).repeat(counts)
+    with suppress(TypeError):  # which the first list raises, as it can be no key
+        shared = np.fromiter(map(once.setdefault, elements, elements), TEXT, len(elements))
+        return shared.repeat(counts)
     runs = zip(elements, counts.tolist(), strict=True)
     texts = list(chain.from_iterable([e if type(e) is list else [e] * n for e, n in runs]))
     return np.fromiter(map(once.setdefault, texts, texts), TEXT, counts.sum())

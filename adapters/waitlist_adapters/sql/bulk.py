@@ -145,9 +145,10 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
     parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
     if connection.dialect.name == "sqlite":
-        with _in_bulk(connection, table) if len(rows) > _CHUNK else nullcontext():
+        as_it_is = nullcontext(bool(table.indexes))
+        with _in_bulk(connection, table) if len(rows) > _CHUNK else as_it_is as is_indexed:
             for chunk in parts:
-                _insert_sqlite(connection, table, chunk)
+                _insert_sqlite(connection, table, chunk, is_indexed)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
         _copy(connection, table, rows.names, parts)
     else:
@@ -185,26 +186,32 @@ def _plain(column: Column, kind: str) -> list[Any]:
 
 
 @contextmanager
-def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
+def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[bool]:
     """Lift the trigger against REPLACE, which would add half to the time of a plain INSERT.
 
-    No other connection sees it gone, and a rollback brings it back. A table with an index also gets
-    a cache that can hold it, as its entries come in no order.
+    No other connection sees it gone, and a rollback brings it back. An empty table's indexes are
+    lifted too. Gives whether any are left; they get a cache, as their entries come in no order.
     """
-    name, driver = f"{table.name}_insert", driver_of(connection)
-    found = driver.execute("SELECT sql FROM sqlite_master WHERE name = ?", [name]).fetchall()
+    driver, lifted = driver_of(connection), [f"{table.name}_insert"]
+    is_empty = not driver.execute(f"SELECT 1 FROM {table.name} LIMIT 1").fetchall()
+    lifted += [str(index.name) for index in table.indexes if is_empty]
+    query = "SELECT type, name, sql FROM sqlite_master WHERE name = ?"
+    found = [row for name in lifted for row in driver.execute(query, [name]).fetchall()]
     (cache,) = driver.execute("PRAGMA cache_size").fetchone()
-    driver.execute(f"DROP TRIGGER IF EXISTS {name}")
+    for kind, name, _ in found:
+        driver.execute(f"DROP {kind} {name}")
     driver.execute(f"PRAGMA cache_size = {-_INDEX_CACHE_KIB if table.indexes else cache}")
     try:
-        yield
+        yield bool(table.indexes) and not is_empty
+        for _, _, definition in found:
+            driver.execute(definition)
     finally:
         driver.execute(f"PRAGMA cache_size = {cache}")
-    for (definition,) in found:
-        driver.execute(definition)
 
 
-def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
+def _insert_sqlite(
+    connection: sa.Connection, table: sa.Table, rows: Table, is_indexed: bool
+) -> None:
     """Many rows to a statement. SQLite stores NaN as NULL, and binds it much faster than None."""
     width = len(rows.names)
     textual = any(column.dtype == TEXT for column in rows.columns.values())
@@ -215,7 +222,7 @@ def _insert_sqlite(connection: sa.Connection, table: sa.Table, rows: Table) -> N
         )
 
     # For a statement of several rows, SQLite copies each page of an index that it touches.
-    each = 1 if table.indexes else _SQLITE_VALUES_PER_STATEMENT // width
+    each = 1 if is_indexed else _SQLITE_VALUES_PER_STATEMENT // width
     whole = len(rows) // each * each
     for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
         if len(block):

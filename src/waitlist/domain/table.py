@@ -44,10 +44,15 @@ def blank(length: int, dtype: np.dtype[Any]) -> Column:
     return column
 
 
+def addresses(texts: Texts) -> Ints:
+    """The `id` of each text. Equal texts are mostly one object, and integers compare quickly."""
+    return np.frombuffer(texts.tobytes(), np.intp).reshape(texts.shape)
+
+
 def is_missing(column: Column) -> Bools:
     """Which values of a column of any kind are missing."""
     if column.dtype == TEXT:
-        return np.equal(column, np.array(None))
+        return np.asarray(addresses(column) == id(None))
     return column != column
 
 

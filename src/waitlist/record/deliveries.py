@@ -13,7 +13,6 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import recorded
 from waitlist.domain.table import DATE, Bools, Dates, Ints, Table, distinct, run_starts
 from waitlist.record.manifest import Manifest
 
@@ -86,10 +85,12 @@ class Deliveries:
 
     def last_ranks(self, statements: Table) -> Ints:
         """The rank of the latest delivery that made each statement."""
-        ranks = self._first_mentions(statements)["rank"]
+        ranks = self._first_ranks(statements)
         unsettled = np.arange(len(statements))
         for manifest in reversed(self.extracts):
             unsettled = unsettled[ranks[unsettled] < rank(manifest)]
+            if not len(unsettled):
+                break
             if manifest.repeats:
                 again = manifest.repeats.holds(statements["serial"][unsettled])
                 ranks[unsettled[again]] = rank(manifest)
@@ -97,7 +98,7 @@ class Deliveries:
 
     def made_on(self, statements: Table, day: date) -> Bools:
         """Which statements some delivery of that date has made."""
-        found = date_of(self._first_mentions(statements)["rank"]) == np.datetime64(day)
+        found = self._days(statements, "extracted_on") == np.datetime64(day)
         for manifest in self.extracts:
             if manifest.repeats and manifest.extracted_on == day:
                 found |= manifest.repeats.holds(statements["serial"])
@@ -112,20 +113,25 @@ class Deliveries:
         return mentions.assign(subject=subject[mentions["row"]])
 
     def _first_mentions(self, statements: Table) -> Table:
-        """A statement with a date of its own, as a typed one has, ranks by that."""
-        batches, own_date = statements["batch"], recorded(statements, "said_on")
-        numbers, manifests = distinct(batches), self.numbered(batches)
-        place = np.searchsorted(numbers, batches)
-
-        def days(name: str) -> Dates:
-            stated = np.array([getattr(manifests[n], name) for n in numbers.tolist()], DATE)
-            return np.where(np.isnat(own_date), stated[place], own_date)
-
         return Table(
             {
                 "row": np.arange(len(statements)),
-                "rank": rank_of(days("extracted_on"), batches),
-                "batch": batches,
-                "snapshot_on": days("snapshot_on"),
+                "rank": self._first_ranks(statements),
+                "batch": statements["batch"],
+                "snapshot_on": self._days(statements, "snapshot_on"),
             }
         )
+
+    def _first_ranks(self, statements: Table) -> Ints:
+        return rank_of(self._days(statements, "extracted_on"), statements["batch"])
+
+    def _days(self, statements: Table, name: str) -> Dates:
+        """A date of each one's first manifest, unless it has its own, as a typed one has."""
+        batches = statements["batch"]
+        numbers = distinct(batches[run_starts(batches)])
+        manifests = self.numbered(numbers)
+        stated = np.array([getattr(manifests[n], name) for n in numbers.tolist()], DATE)
+        days = stated[np.searchsorted(numbers, batches)]
+        if "said_on" not in statements:
+            return days
+        return np.where(np.isnat(statements["said_on"]), days, statements["said_on"])

@@ -242,9 +242,9 @@ class Register:
 
     def lost_zeros(self, column: str, names: Texts) -> Iterator[tuple[str, str]]:
         """Each unknown name that differs only by leading zeros from a known one not among them."""
-        known, given = self._index(column).codes.keys(), set(names.tolist()) - {None}
-        if unknown := sorted(given - known):
-            by_digits = {name.lstrip("0"): name for name in known - given}
+        known = self._index(column).codes
+        if unknown := sorted({name for name in names.tolist() if name not in known} - {None}):
+            by_digits = {name.lstrip("0"): name for name in known.keys() - set(names.tolist())}
             yield from (
                 (n, by_digits[n.lstrip("0")]) for n in unknown if n.lstrip("0") in by_digits
             )

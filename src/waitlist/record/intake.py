@@ -23,7 +23,7 @@ from waitlist.domain.table import (
     run_starts,
 )
 from waitlist.domain.vocabulary import OTHER_TEST
-from waitlist.record.fingerprints import fingerprints
+from waitlist.record.fingerprints import fingerprints, first_of_each, is_repeated
 from waitlist.record.identity import OWNERS
 from waitlist.record.statements import Statements, content_of
 
@@ -164,17 +164,17 @@ def _versions(given: Table, columns: dict[str, np.dtype], subject: str) -> Table
         second=whole_seconds(rows["second"]),
         status=np.where(is_missing(rows["status"]), Status.FINAL.value, rows["status"]),
     )
-    rows = rows.take(np.sort(np.unique(content_of(rows), return_index=True)[1]))
+    rows = rows.take(first_of_each(content_of(rows)))
     moment = fingerprints(rows, [*OWNERS, "date", "second", subject, "status", "specimen"])
     return rows.assign(draw=_draws(rows, moment))
 
 
 def _draws(rows: Table, moment: Ints) -> Ints:
     """Number the rows of each moment in the order of their issue, or else as in the file."""
-    draws, in_order = np.zeros(len(rows), np.int64), np.sort(moment)
-    if not len(shared := in_order[1:][in_order[1:] == in_order[:-1]]):
+    draws = np.zeros(len(rows), np.int64)
+    several = np.flatnonzero(is_repeated(moment) & ~np.isnat(rows["date"]))
+    if not len(several):
         return draws
-    several = np.flatnonzero(np.isin(moment, shared) & ~np.isnat(rows["date"]))
     issued = rows["issued"][several] if "issued" in rows else np.zeros(len(several))
     several = several[np.lexsort((issued, moment[several]))]
     draws[several] = rank_in_run(run_starts(moment[several]))

@@ -14,8 +14,8 @@ from hashlib import blake2b
 import attrs
 import numpy as np
 
-from waitlist.domain.table import TEXT, Table, Texts, factorize, is_missing, run_starts
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.domain.table import TEXT, Table, Texts, factorize, is_missing
+from waitlist.record.fingerprints import among, fingerprints, first_of_each
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.results import has_other_versions
 from waitlist.record.statements import Statements
@@ -86,7 +86,7 @@ def with_identifiers(source: str, statements: Statements, *others: Statements) -
 
 
 def links_of(source: str, new: Statements, everything: Statements, register: Register) -> Table:
-    """The `key` and `link` of each that `new` statements need, in that order.
+    """The `key` and `link` of each that `new` statements need, in order of `key`.
 
     A listing needs none for its own identifiers, by which the store finds it anyway.
     """
@@ -107,8 +107,8 @@ def links_of(source: str, new: Statements, everything: Statements, register: Reg
     links = Table.concat(found)
     if not len(links):
         return links
-    order = np.lexsort((links["link"].astype(str), links["key"]))
-    return links.take(order[run_starts(links["key"][order], links["link"][order])])
+    links = links.take(first_of_each(fingerprints(links, links.names)))
+    return links.sorted_by(links["key"])
 
 
 def _links(keys: np.ndarray, links: Texts) -> Table:

@@ -13,7 +13,6 @@ from waitlist.domain.result import OTHER_SPECIMEN, WHOLE_BLOOD, Status
 from waitlist.domain.table import (
     TEXT,
     Bools,
-    Ints,
     Table,
     factorize,
     is_missing,
@@ -22,7 +21,7 @@ from waitlist.domain.table import (
 from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist.record.deliveries import Deliveries, date_of
 from waitlist.record.draws import PLACE, with_notes
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, fingerprints, is_repeated
 from waitlist.record.intake import RESULT_COLUMNS, is_revision
 from waitlist.record.versions import Version, what_stands
 
@@ -83,22 +82,17 @@ def has_other_versions(results: Table) -> Bools:
     found = np.zeros(len(results), dtype=bool)
     rows = np.flatnonzero(~is_missing(results["reference"]))
     reference = fingerprints(results.select(["reference"]).take(rows), ["reference"])
-    rows, reference = (column[_is_repeated(reference)] for column in (rows, reference))
+    rows, reference = (column[is_repeated(reference)] for column in (rows, reference))
     if len(rows):
         twice = results.take(rows)
-        related = is_revision(twice) | _is_repeated(fingerprints(twice, _SAME_DAY))
-        related |= _is_repeated(fingerprints(twice, _SAME_VALUE))
+        related = is_revision(twice) | is_repeated(fingerprints(twice, _SAME_DAY))
+        related |= is_repeated(fingerprints(twice, _SAME_VALUE))
         found[rows] = among(reference, reference[related])
     return found
 
 
 _SAME_DAY = ["reference", "test", "date"]
 _SAME_VALUE = ["reference", "patient", "test", "value"]
-
-
-def _is_repeated(values: Ints) -> Bools:
-    in_order = np.sort(values)
-    return among(values, in_order[1:][in_order[1:] == in_order[:-1]])
 
 
 def _at_shared_moments(panels: Table, results: Table) -> Bools:
@@ -138,7 +132,7 @@ def _has_rival(rows: Table, name: str) -> Bools:
     Those that are all alike need none, nor do plain draws that came in one delivery.
     """
     moment = moment_of(rows)
-    several = np.flatnonzero(_is_repeated(moment))
+    several = np.flatnonzero(is_repeated(moment))
     several = several[np.argsort(moment[several], kind="stable")]
     some, again = rows.take(several), ~run_starts(moment[several])
     value = fingerprints(some, [*with_notes(name)[:2], "draw"])

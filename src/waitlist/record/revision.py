@@ -23,6 +23,8 @@ from waitlist.record.statements import Statements
 #: With more identifiers than this, reading all listings is quicker than looking each up.
 MOST_LOOKED_UP = 2_000
 
+_WHERE_AND_WHEN = ("key", "serial", "batch", "said_on", "table", "date", "second")
+
 
 @attrs.frozen(eq=False, slots=False)
 class Stored:
@@ -109,9 +111,18 @@ class Arrival:
 
     @cached_property
     def repeated(self) -> Statements:
-        """The stored statements that it makes again."""
-        stored = self.stored.statements
+        """Where and when the stored statements that it makes again were made, without values."""
+        stored = self.stored.statements.map(lambda rows: rows.select(_WHERE_AND_WHEN))
         return Statements(**{kind: rows.take(self.is_repeated(kind)) for kind, rows in stored})
+
+    def repeated_under(self, keys: Ints) -> Statements:
+        """In full, those of them that are filed under some keys."""
+        return Statements(
+            **{
+                kind: rows.take(self.is_repeated(kind) & np.isin(rows["key"], keys))
+                for kind, rows in self.stored.statements
+            }
+        )
 
     def listing_keys(self, of_new: Ints) -> Ints:
         """The key of each of its statements of a listing, given those of the new ones."""
@@ -149,7 +160,8 @@ class Arrival:
         latest = np.full(keys.max() + 1, np.iinfo(np.int64).min)
         np.maximum.at(latest, keys, ranks)
         differs = ((ranks == latest[keys]) != repeated) | (ranks > rank(manifest))
-        return np.intersect1d(distinct(keys[differs]), self.repeated.numbers("key"))
+        unsettled = distinct(keys[differs])
+        return unsettled[np.isin(unsettled, keys[repeated])]
 
 
 @attrs.frozen(kw_only=True, eq=False)

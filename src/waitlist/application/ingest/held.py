@@ -14,7 +14,7 @@ from waitlist.domain.fields import recorded
 from waitlist.domain.ports.store import Store
 from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import DATE, TEXT, Ints, Table
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, fingerprints, first_of_each
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.ports import Facts
 from waitlist.record.revision import Arrival, Stored
@@ -101,7 +101,7 @@ def changes_to(
     A row is settled when it is `retried` with success, or when the source sends its listing or its
     day's results again without it. A question is settled by a night that does not ask it.
     """
-    now = now.take(np.sort(np.unique(fingerprints(now, _SAME), return_index=True)[1]))
+    now = now.take(first_of_each(fingerprints(now, _SAME)))
     if not len(stored):
         return now, np.empty(0, np.int64)
     old, new = (fingerprints(rows, _SAME) for rows in (stored, now))

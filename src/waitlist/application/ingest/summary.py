@@ -238,7 +238,7 @@ def _overruled_values(arrival: Arrival, revision: Revision) -> int:
     if not len(changes.before.updates):
         return 0
     keys = changes.after.listings["key"]
-    told = revision.new + arrival.repeated.where(lambda rows: np.isin(rows["key"], keys))
+    told = revision.new + arrival.repeated_under(keys)
     told = attrs.evolve(told, panels=in_doubt(told.panels, changes.after.updates))
     values = placed(stated_values(told).drop("key"), changes.after.register)
     if not len(values):

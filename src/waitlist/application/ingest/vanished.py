@@ -53,8 +53,12 @@ def vanished(arrival: Arrival, manifest: Manifest, contract: Contract, screen: S
             continue
         if not isinstance(complete, bool | None):
             first_day = last_day - timedelta(complete - 1)
-        period, covered = (first_day, last_day), _covered(arrival, table)
-        gone = _gone(arrival, manifest, table, period, covered)
+        period = first_day, last_day
+        gone = _gone(arrival, manifest, table, period)
+        if not complete and not len(gone):
+            continue
+        covered = _covered(arrival, table)
+        gone = gone.take(np.isin(gone["key"], covered)) if len(gone) else gone
         if complete:
             periods[table], keys = period, distinct(keys, covered)
             found.append(_as_withdrawals(gone))
@@ -95,9 +99,7 @@ def _covered(arrival: Arrival, table: str) -> Ints:
     return register.listings["key"][named]
 
 
-def _gone(
-    arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date], covered: Ints
-) -> Table:
+def _gone(arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date]) -> Table:
     """The values that stand, that the table gave for this period before, and that it now lacks."""
     stored = arrival.stored
     lacked = Statements(
@@ -110,36 +112,36 @@ def _gone(
     lacked = _of_table(lacked, table).where(lambda rows: _within(rows, period))
     lacked = lacked.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
     values = placed(stated_values(lacked), stored.register)
+    if len(values):
+        values = values.take(~_has_a_new_version(values, arrival))
+    if len(values):
+        values = values.take(stand_in(values, stored.facts.updates(distinct(values["key"]))))
     if not len(values):
         return values
-    values = values.take(np.isin(values["key"], covered))
-    values = values.take(stand_in(values, stored.facts.updates(distinct(values["key"]))))
-    if not len(values):
-        return values
+    # This comes last, as a dump repeats far more than it adds.
+    given = placed(_given_on(values["date"], arrival.said), stored.register)
+    values = values.take(~_share(values, given, _SAME_PLACE))
     names = stored.register.listings["listing_id"][stored.register.rows_of(values["key"])]
-    return values.assign(name=names).take(~_has_another_version(values, arrival))
+    return values.assign(name=names)
 
 
-def _has_another_version(values: Table, arrival: Arrival) -> Bools:
+def _has_a_new_version(values: Table, arrival: Arrival) -> Bools:
     """Which values the delivery gives in another form. The usual rule then judges between them."""
-
-    def share(rows: Table, names: list[str]) -> Bools:
-        return among(fingerprints(values, names), fingerprints(rows, names))
-
     register, new = arrival.stored.register, arrival.new
     given = _given_on(values["date"], new)
-    found = share(placed(given, register), _SAME_PLACE)
+    found = _share(values, placed(given, register), _SAME_PLACE)
     if "reference" in values:
-        found |= share(new.results, ["reference"]) & ~is_missing(values["reference"])
+        found |= _share(values, new.results, ["reference"]) & ~is_missing(values["reference"])
     if "patient_id" in given and (newcomers := Statements(new.listings, merges=new.merges).names):
         # A patient whose number changes in this delivery has their results under the new one.
         renumbered = positions(given["patient_id"], np.array(list(newcomers), TEXT)) >= 0
         renumbered &= register.place_of(given) < 0
-        found |= share(given.take(renumbered), ["date", "second", "test", "value"])
-    if not found.all():  # only now, as a dump repeats far more than it adds
-        repeated = _given_on(values["date"][~found], arrival.repeated)
-        found |= share(placed(repeated, register), _SAME_PLACE)
+        found |= _share(values, given.take(renumbered), ["date", "second", "test", "value"])
     return found
+
+
+def _share(values: Table, others: Table, names: list[str]) -> Bools:
+    return among(fingerprints(values, names), fingerprints(others, names))
 
 
 _SAME_PLACE = ["key", "date", "second", "test"]
