@@ -1,4 +1,4 @@
-"""The panels, typed entries and snapshots that explain the stored versions of updates."""
+"""The panels and typed entries that explain the stored versions of updates."""
 
 from collections.abc import Iterator
 from itertools import groupby
@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.fields import LABS, NOTES, value_names
 from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, day_of, moment_of, slot_of
-from waitlist.domain.table import DATE, NUMBER, Bools, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import DATE, NUMBER, Table, run_ends, run_starts
 from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.versions import alike
@@ -66,15 +66,20 @@ def _entries(name: str, draws: list[list[Row]], by_files: list[Row]) -> Iterator
         if typed:
             restored |= filed
             if typed[name] is not None:
-                yield _entry(typed, name) | _value(name, typed)
+                gone = not any(alike(draw[-1][name], filed[name]) for draw in draws)
+                replaced = _replacing(filed[name]) if gone else {}
+                yield _entry(typed, name) | _value(name, typed) | replaced
 
     # A value that a person replaced or withdrew never came back, in any draw of its day.
     for typed, value in refuted:
         elsewhere = {draw[-1]["second"] for draw in draws if alike(draw[-1][name], value)}
         if not elsewhere or typed["second"] not in (*elsewhere, UNTIMED):
             second = typed["second"] if elsewhere else UNTIMED
-            column = "replaces_text" if isinstance(value, str) else "replaces"
-            yield _entry(typed, name) | {"second": second, column: value}
+            yield _entry(typed, name) | {"second": second} | _replacing(value)
+
+
+def _replacing(value: object) -> Row:
+    return {"replaces_text" if isinstance(value, str) else "replaces": value}
 
 
 def _entry(version: Row, name: str) -> Row:
@@ -89,26 +94,3 @@ def _value(name: str, version: Row) -> Row:
         "text" if isinstance(version[name], str) else "value": version[name],
         "bound" if name in LABS else "ends_on": note,
     }
-
-
-def last_snapshots(updates: Table, from_snapshot: Bools, on_listing_day: Bools) -> Table:
-    """The undated values that the lists last showed, by which the next list's are known as news.
-
-    Those are the last that a list dated by its own day, or else those of the day of listing.
-    """
-    rows = np.concatenate([np.flatnonzero(on_listing_day)[::-1], np.flatnonzero(from_snapshot)])
-    rows = rows[np.argsort(updates["key"][rows], kind="stable")]
-    keys = updates["key"][rows]
-    shown = Table({"key": keys[run_starts(keys)]})
-    for name in value_names(updates):
-        own = rows[~is_missing(updates[name][rows])]
-        if len(own := own[run_ends(updates["key"][own])]):
-            place = np.full(len(shown), -1)
-            place[np.searchsorted(shown["key"], updates["key"][own])] = own
-            shown = shown.assign(**updates.select([name]).pick(place).columns)
-    parts = [
-        part.assign(draw=np.full(len(part), draw)).take(part.filled(value_names(part)))
-        for draw, part in enumerate([shown, shown.select(["key", *LABS])])
-    ]
-    snapshots = Table.concat(parts)
-    return snapshots.assign(said_on=np.full(len(snapshots), EARLIEST_DATE))
