@@ -99,7 +99,8 @@ def rivals(kind: str, folder: Path, released: Prepare, writers: int = 4) -> list
         with waitlist.connect(url) as centre:
             runs = centre.runs()["run_id"][1:]
             assert all(centre.replay(run) and centre.run(run)["inr"] == [7.77] for run in runs)
-        assert entries(url) == 2 + 2 * len(runs) == 2 + 2 * 10 * writers
+        # Before those came the release's import and run, and one upgrade.
+        assert entries(url) == 3 + 2 * len(runs) == 3 + 2 * 10 * writers
     return [kind, writers, writers, len(runs)]
 
 
@@ -153,7 +154,7 @@ def full_disk(kind: str, folder: Path, files: Path, released: Prepare) -> Iterat
         released(url)
         for name, step, before, after in (
             ("`db upgrade`", ["db", "upgrade"], "not upgraded", 2),
-            ("`ingest`", ["ingest", files, "--source", "second"], 2, 3),
+            ("`ingest`", ["ingest", files, "--source", "second"], 2, 4),  # the upgrade now counts
         ):
             resize(disk, shutil.disk_usage(disk).used + 500_000)
             _, message = process_cost(WAITLIST, *step, "--db", url, codes=[1])
