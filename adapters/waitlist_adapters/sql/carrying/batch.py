@@ -103,9 +103,12 @@ def _statements(versions: Versions, headers: Headers) -> Statements:
     dated = noted["from_snapshot"][is_latest] != 1
     panels, snapshots = with_snapshots(panels, ~dated, versions.listings, headers.undated_fields)
     panels = panels.assign(said_on=headers.last_covered(panels))
-    granted = dated & bool(headers.columns_of("exceptions"))
+    # A row is marked as a list's if any one of its values came from a list.
+    granted = dated | (not headers.lists_gave("exception", "exception_score", "ends_on"))
+    granted &= bool(headers.columns_of("exceptions"))
     panels, exceptions = events.with_exceptions(panels, granted)
-    held = dated & ("ends_on" in headers.columns_of("statuses"))
+    held = dated | (not headers.lists_gave("active", "inactive"))
+    held &= "ends_on" in headers.columns_of("statuses")
     panels, ends, holds = events.with_holds(panels, held, open_ones=headers.has_only_holds)
 
     is_treatment = versions.results["test"] == events.TREATMENT
@@ -185,5 +188,4 @@ def _covers_from(headers: Headers, listings: Table, lists: list[Manifest]) -> da
     inferred = first_day_covered(listings, follow_up(listings, lists[::-1])[0])
     if inferred or not delayed_entry(listings, lists, Contract()):
         return inferred
-    first: date = EARLIEST_DATE.item()
-    return first
+    return date.fromisoformat(str(EARLIEST_DATE))

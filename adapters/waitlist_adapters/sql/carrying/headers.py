@@ -98,6 +98,11 @@ class Headers:
         tables = (table for table in self.profile.get("tables", ()) if table["kind"] == kind)
         return {role for table in tables for role in table["columns"]}
 
+    def lists_gave(self, *roles: str) -> bool:
+        """Whether a list had a column for any of these, or said it in its column of statuses."""
+        lists = (t for t in self.profile.get("tables", ()) if t["kind"] in ("listings", "patients"))
+        return any({*roles} & {*table["columns"], *table["relied_on"]} for table in lists)
+
     @property
     def has_only_holds(self) -> bool:
         """Whether each dated status that its files gave was the start or the end of a hold."""
