@@ -37,7 +37,7 @@ def test_a_hold_that_is_extended_loses_its_earlier_ends(upgraded):
         files = made.listed(), made.holds(end)
         return upgraded.ingest(*files, source="holds", extracted_on=day, accept=True).changed
 
-    ends = [(f"2021-01-{day}", True) for day in (15, 20, 25)]
+    ends = [(f"2021-01-{day}", True) for day in (15, 16, 25)]
     assert values(upgraded, "holds", "P1", "active") == [("2021-01-10", False), *ends]
     assert "L2" not in send("2021-01-25", "2021-02-04")
     assert values(upgraded, "holds", "P1", "active") == [("2021-01-10", False), ends[-1]]

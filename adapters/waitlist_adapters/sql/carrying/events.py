@@ -52,7 +52,8 @@ def with_holds(panels: Table, dated: Bools, *, open_ones: bool) -> tuple[Table, 
     begins = (own["active"] == 0) & dated[rows] & run_starts(day_of(own))
     begins &= np.where(is_last, open_ones, following["date"] > own["date"])
     resumes = (own["active"] == 1) & (own["second"] == UNTIMED) & dated[rows]
-    ends = resumes & np.roll(begins & ~is_last, 1)
+    # A hold gives its own end, unless another status follows on the next day.
+    ends = resumes & np.roll(begins & ~is_last, 1) & (following["date"] != own["date"] + 1)
     rest = panels.blanked(["active"], np.isin(np.arange(len(panels)), rows[begins | resumes]))
     further = panels.select([*PLACE, "said_on", "active"]).take(rows[resumes & ~ends])
     holds = own.drop("active").assign(

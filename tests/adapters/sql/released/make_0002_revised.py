@@ -56,7 +56,7 @@ def fill(centre):
     def ingest(source, day, *files):
         centre.ingest(*files, source=source, extracted_on=f"2021-02-{day:02}")
 
-    for day, end in enumerate(["2021-01-15", "2021-01-20", "2021-01-25"], start=1):
+    for day, end in enumerate(["2021-01-15", "2021-01-16", "2021-01-25"], start=1):
         ingest("holds", day, listed(), holds(end))
 
     ingest("corrected", 1, listed("A"), labs(5.0))
