@@ -77,7 +77,7 @@ def test_inputs_that_the_list_lacks_are_named_and_have_no_effect_curve(trained, 
     found = trained.evaluate(tmp_path, external=bare, **SMALL)
     assert "bilirubin" in notes(found)[0]
     assert "MELD 3.0 is missing for every forecast, so it is not measured." in notes(found)
-    assert "bilirubin" not in found.effects.get("feature", object)
+    assert "bilirubin" not in [row["feature"] for row in found.effects]
     assert "so imputed" in (tmp_path / "index.html").read_text()
 
 
