@@ -20,7 +20,15 @@ from waitlist_adapters.readers.sources import Cells, Frame, Source
 CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabels")
 #: The keys of the headers by which REDCap tells its repeating forms apart.
 _FORMS = ("redcaprepeatinstrument", "repeatinstrument")
+_FORM_NUMBERS = ("redcaprepeatinstance", "repeatinstance")
 _MOST_PARTS = 200
+
+MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "nov(ember)?|dec(ember)?"
+)
+DATE_IN_NAME = re.compile(rf"(?i)(\d\d?\W?)?({MONTHS})[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d")
+ANY_DIGIT = "[0-9]"
 
 
 @attrs.frozen(eq=False)
@@ -50,8 +58,10 @@ class InputTable:
 
     @property
     def title(self) -> str:
-        """The last part of its name, less its ending and the digits of any date."""
-        last = re.sub(r"(\.[a-zA-Z]\w{1,7})+$", "", re.split(", |/", self.name)[-1])
+        """The last part of its name, less its ending and any date. "Sheet1" is no name."""
+        last = re.split(", sheet |, |/", re.sub(r", sheet Sheet ?\d*$", "", self.name))[-1]
+        last = re.sub(r"(\.[a-zA-Z]\w{1,7})+$", "", last).replace(ANY_DIGIT, "*")
+        last = DATE_IN_NAME.sub(" ", last)
         return self.part or re.sub(r"(?<![^\W_])\d+|\d{4,}|\*", " ", last).strip(" _-")
 
     @property
@@ -99,7 +109,8 @@ class InputTable:
         held: dict[int, str] | None = None if self.rows.held is None else {}
         rows = attrs.evolve(self.rows.take(chosen), file=name, held=held)
         columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in self.columns]
-        filled = [c for c in columns if c.cells.count() and c.header != divider.header]
+        unsaid = (key(divider.header), *_FORM_NUMBERS)
+        filled = [c for c in columns if c.cells.count() and key(c.header) not in unsaid]
         return attrs.evolve(self, name=name, columns=filled, rows=rows)
 
 
