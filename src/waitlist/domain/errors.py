@@ -1,10 +1,7 @@
 """Refusals. Each message says what was wrong and what to do about it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from waitlist.domain.questions import Question
+from typing import Any
 
 
 class WaitlistError(Exception):
@@ -24,7 +21,7 @@ class BadInput(InvalidValue):
         super().__init__(list(problems))
         self.problems = list(problems)
         #: What the import asks, if answers would mend it.
-        self.questions: list[Question] = []
+        self.questions: list[Any] = []
 
     def __str__(self) -> str:
         count = len(self.problems)

@@ -195,6 +195,15 @@ def test_centres_are_held_out_in_turn_and_pooled(simulated, centre, tmp_path):
     assert "Does it travel?" in (tmp_path / "index.html").read_text()
 
 
+def test_the_terminal_gives_the_figures_within_centres_too(cli, simulated, centre, tmp_path):
+    centre.ingest(simulated(500, seed=6, centres=3))
+    ran = cli(
+        *("evaluate", "--db", tmp_path / "centre.db", "--out", tmp_path, "--by-centre"),
+        *("--model", "meld3", "--rows", "listing", "--days", 365, "--bootstrap", 50),
+    )
+    assert "auc" in ran.stdout.partition("within each centre")[2]
+
+
 def test_centres_too_small_to_show_still_count_toward_the_pooled_ratio(simulated, centre, tmp_path):
     extract = simulated(300, seed=6)
     labels = np.resize(np.array([f"C{number}" for number in range(30)], object), 300)

@@ -66,6 +66,7 @@ def training_rows(out: Path, db: str, **choices: Any) -> None:
     click.echo(f"Wrote {len(rows):,} rows to {out}", err=True)
 
 
+_PRINTED_COLUMNS = ["cause", "day", "metric", "model", "estimate", "low", "high"]
 _PRINTED = ("auc", "brier", "observed_expected")
 
 
@@ -178,8 +179,14 @@ def evaluate(
         figures = figures.take(
             np.isin(figures["metric"], _PRINTED) & (figures["subgroup"] == "all")
         )
-        figures = figures.select(["cause", "day", "metric", "model", "estimate", "low", "high"])
+        figures = figures.select(_PRINTED_COLUMNS)
     print_rows(figures, row_format)
+    if row_format == "table" and len(found.pooled):
+        click.echo(
+            "\nThose figures mix centres that differ. These are measured within each centre, and "
+            "then pooled:"
+        )
+        print_rows(found.pooled.select(_PRINTED_COLUMNS), row_format)
     for line in centre.adapters.pages.lines("evaluation/caveats", found):
         click.echo(line, err=True)
     click.echo(f"Wrote {out / 'index.html'}", err=True)
