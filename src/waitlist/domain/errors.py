@@ -1,6 +1,7 @@
 """Refusals. Each message says what was wrong and what to do about it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 
 class WaitlistError(Exception):
@@ -19,6 +20,8 @@ class BadInput(InvalidValue):
     def __init__(self, problems: Sequence[str]) -> None:
         super().__init__(list(problems))
         self.problems = list(problems)
+        #: What the import asks, if answers would mend it.
+        self.questions: list[Any] = []
 
     def __str__(self) -> str:
         count = len(self.problems)
