@@ -30,7 +30,7 @@ def with_column(values):
         "followed_until": np.full(COUNT, LAST_DAY),
         "removed_on": np.where(ENDED, REMOVED, np.array("NaT", DATE)),
         "outcome": np.where(DIED, "death", np.where(ENDED, "transplant", None)),
-        "age_at_listing": AGE,
+        "age": AGE,
         "own": values.astype(TEXT) if values.dtype.kind == "U" else values,
     }
     return History(Table(listings), Table({"listing": np.arange(COUNT), "date": LISTED}))

@@ -6,7 +6,8 @@ from waitlist.domain.table import TEXT, Column, factorize, is_blank
 
 _IN_A_NAME = re.compile(
     r"race|raci[ae]l|ethni|ethcat|ethgr|etni|etnisc|hispanic|latin[oax]|caucasian|ancestry"
-    r"|skin ?colou?r|african ?american|\b(eth|rasse|raza|raça|razza|black|asian)\b|^(is |non ?)?white$"
+    r"|skin ?colou?r|african ?american|\b(eth|rasse|raza|raça|razza|black|asian)\b"
+    r"|^(is |non ?)?white$"
 )
 #: Words that only happen to hold the letters of "race".
 _ORDINARY_WORDS = re.compile(

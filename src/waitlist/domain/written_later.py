@@ -72,7 +72,7 @@ def _tells_the_wait(history: History, values: Floats, ended: Bools) -> bool:
     the year or the age at removal. The correlation must pass the limit by three standard errors.
     """
     listings, days, values = history.listings, history.days[ended], values[ended]
-    age = np.nan_to_num(recorded(listings, "age_at_listing")[ended])
+    age = np.nan_to_num(recorded(listings, "age")[ended])
     known = np.column_stack([np.ones(len(age)), listings["listed_on"][ended].astype(float), age])
     freedom = len(days) - known.shape[1] - 2
     if freedom < 1:
