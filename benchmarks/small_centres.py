@@ -31,6 +31,7 @@ TODAY, LISTINGS, PATHS = date(2021, 3, 2), 6000, 40
 #: By size, how many separate lists are averaged.
 SIZES = {300: 12, 700: 6, 1500: 3}
 CENTRES, EACH, POOLED_SEEDS = 12, 300, (31, 32)
+PROPORTIONAL_COX = {"model": "cox", "horizon": max(DAYS), "settings": {"windows": []}}
 BACKENDS = ModelBackends()
 
 
@@ -95,7 +96,7 @@ def sizes() -> None:
             ]
             ours, cox = (
                 np.array([forecast(train(each, **choices), world.now) for each in lists])
-                for choices in ({}, {"model": "cox", "horizon": max(DAYS)})
+                for choices in ({}, PROPORTIONAL_COX)
             )
             true, given = world.truth[:, 2], ours.mean(axis=0)[:, 2]
             by_band = [
