@@ -56,11 +56,15 @@ class Known:
     when: str | None = None
 
 
+def written_words(text: str) -> list[str]:
+    return _CAMEL_CASE.sub(" ", text).lower().split()
+
+
 @lru_cache(maxsize=16384)
 def words_of(header: str) -> tuple[str, ...]:
     """A header in its usual words. "Listed on" and "Wait List Dt" are both "listing date"."""
     text = tidy(header)[:200].replace("%", " percent").replace("#", " id ")
-    text = f" {_CAMEL_CASE.sub(' ', text).lower().strip()} "
+    text = f" {' '.join(written_words(text))} "
     for phrase, word in names.SAME_PHRASES.items():
         text = text.replace(f" {phrase} ", f" {word} ")
     words = [_USUAL.get(word, word) for word in text.split()]

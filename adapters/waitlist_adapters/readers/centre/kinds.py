@@ -16,7 +16,13 @@ from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.centre import names
-from waitlist_adapters.readers.centre.headers import Known, is_among, known_roles, words_of
+from waitlist_adapters.readers.centre.headers import (
+    Known,
+    is_among,
+    known_roles,
+    words_of,
+    written_words,
+)
 from waitlist_adapters.readers.centre.loading import MONTHS, InputTable
 from waitlist_adapters.readers.terminology import test_named
 
@@ -165,8 +171,9 @@ def is_plain(text: str, also: str = "") -> bool:
 
 def has_plain_name(table: InputTable) -> bool:
     """Whether a name has only plain words, months and lone letters. "labs2" has, and "Y90" not."""
+    words = written_words(table.title)  # "tx" may as well be a treatment as a transplant
     plain = "|".join([*names.PLAIN_NAME_WORDS.split(), MONTHS])
-    return all(re.fullmatch(rf"[a-z]|v?\d+|({plain})\d*", word) for word in words_of(table.title))
+    return all(re.fullmatch(rf"[a-z]|v?\d+|({plain})\d*", word) for word in words)
 
 
 def _explains_codes(table: InputTable, rules: TableContract) -> bool:

@@ -285,7 +285,8 @@ PLAIN_NAME_WORDS = (
     "pathology measurement measurements observation labevents lb cm omop mimic pcornet clif cdm "
     "report extract export data file table sheet frame input standard dump delivery feed batch "
     "part copy all full more old new current latest first second next later final date today "
-    "tonight night nightly day daily week weekly month monthly of and to from for the"
+    "tonight night nightly day daily week weekly month monthly of and to from for the "
+    "list listed wait waitlist wl removed"
 )
 #: Names of tables whose every row has one status.
 STATUS_BY_NAME = {"inactive": "holds, suspensions, inactive periods", "death": "death, deaths"}

@@ -61,11 +61,14 @@ def about_columns(binding: Binding, samples: Samples, day: date) -> Iterator[tup
             unlikely = _is_unlikely(binding, clue.role, sample, samples, clue.words)
             is_so = True if likely == [sample] else False if unlikely else None
             alike = _open_among(binding, _END_DATES) if clue.role in _END_DATES else {}
-            roles = {clue.role: clue.meaning} | ({} if is_so else alike)
+            roles = {clue.role: clue.meaning} | (alike if is_so is None else {})
             yield sample.header, _question(binding, sample, roles, is_so)
     for sample in unread:
         if roles := _open_among(binding, _by_shape(binding, sample, samples, day)):
-            unlikely = _is_unlikely(binding, next(iter(roles)), sample, samples)
+            # No header makes a mark harmless: "Appointment kept" names another subject too.
+            unlikely = sample.has_dates and _is_unlikely(
+                binding, next(iter(roles)), sample, samples
+            )
             yield sample.header, _question(binding, sample, roles, False if unlikely else None)
 
 
@@ -76,6 +79,8 @@ def _by_shape(binding: Binding, sample: Sample, samples: Samples, day: date) -> 
     if binding.kind in _OF_EVENTS and "date" in read:
         if sample.has_flags:
             return "stands", "cancelled"
+        if not filled.all() and len(sample.counts) == 1 and min(sample.counts).isalpha():
+            return ("cancelled",)  # a tick, such as X
         if sample.follows(read["date"]):
             return ("ends_on",) if filled.all() else ("ends_on", "cancelled")
     if binding.kind is TableKind.LISTINGS and "listed_on" in read and not filled.all():

@@ -178,6 +178,7 @@ TABLES = {
     "phone_calls": {"Date": DAYS, "Caller": "jd|mk", "Outcome": "Left message|Reached"},
     # These have a column that is known, and that is about something else here.
     "Y90": {"Tx Date": DAYS, "Dose": "120|95"},
+    "tx_history": {"Tx Date": DAYS, "Dose": "120|95"},
     "TACE": {"Tx Date": DAYS},
     "procedures": {"Tx Date": DAYS, "Room": "IR1|IR2"},
     "caregiver_deaths": {"Date of Death": DAYS},

@@ -75,12 +75,21 @@ def test_a_name_that_says_one_kind_beside_headers_of_another_is_a_question(deliv
     assert answered(deliver, 0, dialysis=runs)["dialysis"] == 1
 
 
-@pytest.mark.parametrize(("header", "cell", "answer"), [("Attended", "No", 0), ("DNA", "Y", 1)])
+@pytest.mark.parametrize(
+    ("header", "cell", "answer"),
+    [("Attended", "No", 0), ("Appointment kept", "N", 0), ("DNA", "Y", 1)],
+)
 def test_yes_or_no_beside_a_treatment_may_say_that_it_was_missed(header, cell, answer, deliver):
     runs = f"MRN,Date,{header}\n1,2021-05-26,{cell}\n1,2021-05-28,{cell}"
 
     assert question(deliver, dialysis=runs).proposal is None
     assert answered(deliver, answer, dialysis=runs)["dialysis"] == 0
+
+
+def test_a_tick_beside_a_treatment_may_say_that_it_was_missed(deliver):
+    runs = "MRN,Date,Missed\n1,2021-05-26,X\n1,2021-05-28,"
+
+    assert answered(deliver, 0, dialysis=runs)["dialysis"] == 0
 
 
 @pytest.mark.parametrize(
