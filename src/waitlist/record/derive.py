@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.contract import Contract
-from waitlist.domain.fields import EXCEPTION_UNTIL, STATUS_FIELDS, recorded
+from waitlist.domain.fields import EXCEPTION_UNTIL, LABS, STATUS_FIELDS, recorded
 from waitlist.domain.outcomes import with_true_endings
 from waitlist.domain.table import Ints, Table, find_sorted, run_starts
 from waitlist.record import patients, snapshots
@@ -19,6 +19,7 @@ from waitlist.record.events import (
     without_outdated_ends,
 )
 from waitlist.record.identity import Register
+from waitlist.record.lab_values import placed, stand_in, stated_values
 from waitlist.record.listings import in_order_of_rank, standing_fields
 from waitlist.record.results import standing_values
 from waitlist.record.statements import UNFILED, Statements, is_typed
@@ -63,11 +64,20 @@ def derive_updates(
         listed = Table.concat([rows.select([*PLACE, "active"]) for rows in (at_listing, later)])
         updates = as_updates([updates, *statuses_from(events, updates, listed)])
     if len(later):
-        updates = as_updates([updates, snapshots.news_in(later, updates)])
+        fallen = _fallen(statements, later, updates, register)
+        updates = as_updates([updates, snapshots.news_in(later, updates, fallen)])
     updates = corrected_updates(updates, _placed(statements.entries, register))
     if len(events):
         updates = with_dialysis(updates, events, register)
     return Record(register, tidied(updates), events)
+
+
+def _fallen(statements: Statements, later: Table, updates: Table, register: Register) -> Table:
+    """The labs that were stated and do not stand, if the lists show any labs."""
+    if not later.select(LABS).names or not len(values := stated_values(statements)):
+        return Table()
+    values = placed(values, register)
+    return values.take(~stand_in(values, updates))
 
 
 def derive_listings(

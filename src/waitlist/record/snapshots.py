@@ -81,14 +81,22 @@ def _differs_from_the_last(rows: Table, name: str) -> Bools:
     return found
 
 
-def news_in(later: Table, updates: Table) -> Table:
+def news_in(later: Table, updates: Table, fallen: Table) -> Table:
     """The values of extracts' days, less those that the dated `updates` had already given.
 
-    A list that shows the latest labs is showing an old draw, and must not make it look fresh.
+    A list that shows the latest labs is showing an old draw, and must not make it look fresh. Nor
+    may it bring back one of the `fallen` values, which have since been corrected or cancelled.
     """
     later = later.sorted_by(day_of(later))
     known = {name: _is_known(later, updates, name) for name in value_names(later)}
     labs = [name for name in known if name in LABS]
+    for lab in labs if len(fallen) else ():
+        wrong = fallen.take(fallen["test"] == lab)
+        wrong = wrong.select(["key", "date"]).assign(**{lab: wrong["value"]})
+        was_shown = _is_known(later, Table.concat([updates.select(wrong.names), wrong]), lab)
+        # It is dropped, so that it is neither renewed nor taken for what the next list changes.
+        later = later.blanked(with_notes(lab), was_shown & ~known[lab])
+        known[lab] = _is_known(later, updates, lab)
     redrawn = np.logical_or.reduce([~known[n] & ~is_missing(later[n]) for n in labs], initial=False)
     for name, is_known in known.items():
         later = later.blanked(with_notes(name), is_known & ~(redrawn & (name in LABS)))

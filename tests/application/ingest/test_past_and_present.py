@@ -279,3 +279,14 @@ def test_like_events_of_one_day_are_two_if_their_identifiers_differ(centre):
     summary = centre.ingest(table("\n".join(["listing_id,date,event,text,event_id", *rows])))
     assert len(centre.patient("007").listings[0].events) == 2
     assert summary.notes.left_out["exact repeat of another row"] == 1
+
+
+def test_a_lists_copy_of_a_result_does_not_outlive_its_correction(empty):
+    for day, value, status in ((FEBRUARY, 5.0, "final"), (MARCH, 1.2, "corrected")):
+        listed = table(f"listing_id,listed_on,Latest creatinine\nA,2021-01-04,{value}")
+        result = (
+            f"listing_id,date,test,value,result_status\nA,2021-01-20,creatinine,{value},{status}"
+        )
+        empty.ingest(listed, table(result), extracted_on=day)
+    draws = empty.patient("A").listings[0].updates
+    assert [(draw.date, draw.creatinine) for draw in draws] == [(date(2021, 1, 20), 1.2)]
