@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import from_any_donor
+from waitlist.domain.state import person_on
 from waitlist.domain.table import (
     NUMBER,
     Bools,
@@ -72,7 +72,7 @@ def _tells_the_wait(history: History, values: Floats, ended: Bools) -> bool:
     the year or the age at removal. The correlation must pass the limit by three standard errors.
     """
     listings, days, values = history.listings, history.days[ended], values[ended]
-    age = np.nan_to_num(recorded(listings, "age")[ended])
+    age = np.nan_to_num(person_on(listings, listings["listed_on"])["age"][ended])
     known = np.column_stack([np.ones(len(age)), listings["listed_on"][ended].astype(float), age])
     freedom = len(days) - known.shape[1] - 2
     if freedom < 1:
