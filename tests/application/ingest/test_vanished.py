@@ -67,3 +67,9 @@ def test_a_changed_value_and_another_tables_results_have_not_vanished(centre, du
     dump(2, FIRST, WRONG)
     assert dump(3, FIRST, WRONG.replace("5.0", "1.5"), complete=True).withdrawn == 0
     assert [latest(centre, "007")[name] for name in ("creatinine", "inr")] == [1.5, 2]
+
+
+@pytest.mark.parametrize("how", ["hold", "skip_bad"])
+def test_a_row_that_cannot_be_read_tonight_has_not_vanished(centre, dump, how):
+    dump(2, FIRST, WRONG, OTHER, complete=True)
+    assert dump(3, FIRST, WRONG.replace("02-20", "02-x"), OTHER, **{how: True}).withdrawn == 0

@@ -134,8 +134,12 @@ class Import:
         self.manifest = manifests.dated(extract, self.said, stored, self.today, screen)
 
         arrival = Arrival(self.said, stored)
-        if len(stored.keys) and not self.retried:
-            gone = vanished(arrival, self.manifest, self.contract, screen)
+        # A row that was skipped may be any result, so none can be said to have vanished.
+        skipped = extract.notes.skipped or screen.skipped
+        if len(stored.keys) and not self.retried and not skipped:
+            rows = held.held_rows(extract, screen, self.today)
+            rows = rows.take(rows["form"] != held.QUESTION)
+            gone = vanished(arrival, self.manifest, self.contract, rows, screen)
             self.manifest, self.contract = gone.manifest, gone.contract
             self.said += Statements(results=gone.withdrawals)
             arrival = Arrival(self.said, stored) if len(gone.withdrawals) else arrival

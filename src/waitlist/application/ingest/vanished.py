@@ -41,8 +41,15 @@ class Vanished:
     contract: Contract
 
 
-def vanished(arrival: Arrival, manifest: Manifest, contract: Contract, screen: Screen) -> Vanished:
-    """Withdraw what is gone from a table that is declared complete, and ask about any other."""
+def vanished(
+    arrival: Arrival, manifest: Manifest, contract: Contract, held: Table, screen: Screen
+) -> Vanished:
+    """Withdraw what is gone from a table that is declared complete, and ask about any other.
+
+    A row that is `held` has not vanished, so its patient's results are left as they are.
+    """
+    register = arrival.stored.register
+    spared = register.listings["key"][register.pairs(held.select(OWNERS))[1]]
     found, periods = [_absent_from_a_newer_dump(arrival, manifest)], {}
     keys = np.empty(0, np.int64)
     last_day = manifest.extracted_on if manifest.dated else arrival.said.latest_date or date.min
@@ -57,7 +64,7 @@ def vanished(arrival: Arrival, manifest: Manifest, contract: Contract, screen: S
         gone = _gone(arrival, manifest, table, period)
         if not complete and not len(gone):
             continue
-        covered = _covered(arrival, table)
+        covered = np.setdiff1d(_covered(arrival, table), spared)
         gone = gone.take(np.isin(gone["key"], covered)) if len(gone) else gone
         if complete:
             periods[table], keys = period, distinct(keys, covered)
