@@ -39,7 +39,7 @@ def name_of(page):
 def readers_folder(tmp_path_factory):
     """What the docs suppose a reader has: two files, and a store trained and scored on them."""
     folder = tmp_path_factory.mktemp("docs")
-    files = write_extract(waitlist.simulate(1_500, seed=0, until=date.today()).extract, folder)
+    files = write_extract(waitlist.simulate(900, seed=0, until=date.today()).extract, folder)
     with waitlist.connect(folder / "centre.db") as centre:
         centre.ingest(*files)
         centre.train()

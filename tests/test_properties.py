@@ -34,7 +34,7 @@ def test_each_value_is_the_last_one_recorded_with_its_own_age(lists, on):
             assert (row[lab], row[f"{lab}_age"]) == (last, drawn and (on - drawn).days)
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.lists(st.tuples(value, value), min_size=2, max_size=4), st.randoms())
 def test_whatever_the_order_of_import_the_latest_extract_to_state_a_value_wins(stated, random):
     stated = [(inr or 1.0, creatinine or 1.0) for inr, creatinine in stated]

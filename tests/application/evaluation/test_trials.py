@@ -95,7 +95,8 @@ def test_a_backtest_does_not_see_a_result_before_it_was_issued(history):
 
 
 def test_no_model_learns_from_a_rivals_columns(history):
-    columns = dict.fromkeys(["theirs", "theirs_death_30", "frailty"], history.days * 1.0)
+    values = np.random.default_rng(0).uniform(size=len(history))
+    columns = dict.fromkeys(["theirs", "theirs_death_30", "frailty"], values)
     given = attrs.evolve(history, listings=history.listings.assign(**columns))
     blind = attrs.evolve(ENTRANTS, rivals=["theirs"])
     trial = cross_validation(blind, given, folds=2, seed=0, progress=silent)

@@ -15,12 +15,6 @@ MARCH, APRIL, MAY = (date(2021, month, 2) for month in (3, 4, 5))
 WAITING = [f"W{n},2021-01-0{n},waiting,," for n in range(1, 7)]
 
 
-@pytest.fixture
-def database(tmp_path):
-    """One kind is enough here, as the true history is played on both."""
-    return f"sqlite:///{tmp_path / 'centre.db'}"
-
-
 def listed(*rows):
     return table("\n".join(["listing_id,listed_on,status,removed_on,death_date", *rows]))
 

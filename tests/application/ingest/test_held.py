@@ -19,11 +19,6 @@ def clock():
 
 
 @pytest.fixture
-def database(tmp_path):
-    return f"sqlite:///{tmp_path / 'centre.db'}"
-
-
-@pytest.fixture
 def night(cli, database, tmp_path, clock):
     """Run a night on a list and some more labs, after a first with nothing amiss."""
     feed = tmp_path / "feed"

@@ -12,12 +12,6 @@ from waitlist.domain.table import Table
 MARCH, APRIL, MAY = (date(2021, month, 2) for month in (3, 4, 5))
 
 
-@pytest.fixture
-def database(tmp_path):
-    """One kind is enough here, as the true history is played on both."""
-    return f"sqlite:///{tmp_path / 'centre.db'}"
-
-
 def by_number(*rows):
     return table("\n".join(["MRN,listed_on,birth_date,sex,outcome,removed_on", *rows]))
 

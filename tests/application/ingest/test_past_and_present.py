@@ -18,12 +18,6 @@ from waitlist.record.unstored import history_of
 FEBRUARY, MARCH, APRIL, MAY = (date(2021, month, 2) for month in (2, 3, 4, 5))
 
 
-@pytest.fixture
-def database(tmp_path):
-    """One kind is enough here, as the true history is played on both."""
-    return f"sqlite:///{tmp_path / 'centre.db'}"
-
-
 def on(history, day, name, row=0):
     return state_on(history, np.array([row]), np.array([day], "M8[D]"))[name][0]
 

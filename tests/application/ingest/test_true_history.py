@@ -30,6 +30,14 @@ from waitlist.domain.table import Table
 START = date(2021, 1, 4)
 
 
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, database):
+    """Both kinds, unlike the other tests here."""
+    if request.param == "sqlite":
+        return database
+    return request.getfixturevalue("postgresql_cluster").new_database()
+
+
 @attrs.define(eq=False)
 class Stay:
     number: str

@@ -48,7 +48,7 @@ def test_it_leaves_a_complete_table_and_may_come_back(centre, dump):
     assert seen == [(1, 1.1), (0, 1.1), (0, 5), (1, 1.1)]
 
 
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_complete_dumps_give_the_same_record_in_any_order(centre, dump, order):
     dumps = [(2, FIRST), (3, FIRST, WRONG), (4, FIRST, OTHER)]
     for number in order:
