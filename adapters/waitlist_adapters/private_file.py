@@ -8,10 +8,9 @@ Copies, files on a disk that keeps whole seconds, and those of version 0.1.0 hav
 files that are written together all lack it, their writer may know them by their content.
 """
 
-import errno
 import os
-import secrets
 import stat
+import tempfile
 import time
 import zlib
 from collections.abc import Callable, Collection, Iterator
@@ -33,9 +32,10 @@ def private_file(path: Path, kind: str = "", *, claimed: bool = False) -> Iterat
     unclaimed = [] if claimed else [path]
     claim(unclaimed, kind)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    handle, name = tempfile.mkstemp(prefix=".", suffix=".part", dir=path.parent)
+    draft = Path(name)
     try:
-        with _draft(draft) as file:
+        with os.fdopen(handle, "wb") as file:
             yield file
         size, now = draft.stat().st_size, time.time_ns()
         times = (_marked(kind, size, now - back) for back in (0, _SECOND))
@@ -75,29 +75,3 @@ def _marked(kind: str, size: int, nanoseconds: int) -> int:
     seconds = nanoseconds // _SECOND
     checksum = zlib.crc32(f"{kind} {size} {seconds}".encode())
     return seconds * _SECOND + checksum * _TICK % _SECOND
-
-
-@contextmanager
-def _draft(path: Path) -> Iterator[IO[bytes]]:
-    """On Linux the file has no name until it is complete, so even a kill leaves nothing."""
-    nameless = _nameless_in(path.parent)
-    flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-    handle = os.open(path, flags, 0o600) if nameless is None else nameless
-    try:
-        with os.fdopen(handle, "wb", closefd=False) as file:
-            yield file
-        if nameless is not None:  # naming a folder handle makes Python follow the link
-            os.link(f"/proc/self/fd/{handle}", path, src_dir_fd=handle)
-    finally:
-        os.close(handle)
-
-
-def _nameless_in(folder: Path) -> int | None:
-    if not hasattr(os, "O_TMPFILE") or not Path("/proc/self/fd").exists():
-        return None
-    try:
-        return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o600)
-    except OSError as error:
-        if error.errno not in (errno.EOPNOTSUPP, errno.EISDIR, errno.EINVAL):
-            raise
-        return None

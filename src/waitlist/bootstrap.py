@@ -12,7 +12,7 @@ from waitlist import __version__
 from waitlist.domain.errors import MissingExtra
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist_adapters import forks
+from waitlist_adapters import polars_process
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
@@ -40,7 +40,7 @@ class DefaultAdapters:
     def reader(self) -> "Reader":
         from waitlist_adapters.readers import FileReader
 
-        return cast("Reader", forks.ThroughCall(FileReader()))
+        return cast("Reader", polars_process.ThroughCall(FileReader()))
 
     @cached_property
     def pages(self) -> "Pages":
@@ -52,7 +52,7 @@ class DefaultAdapters:
     def exports(self) -> "Exports":
         from waitlist_adapters.exports import tables
 
-        return cast("Exports", forks.ThroughCall(tables))
+        return cast("Exports", polars_process.ThroughCall(tables))
 
     @cached_property
     def fhir(self) -> "FhirExport":

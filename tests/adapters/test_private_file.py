@@ -2,8 +2,6 @@
 
 import os
 import stat
-import subprocess
-import sys
 from contextlib import suppress
 
 import pytest
@@ -17,10 +15,7 @@ def write(path, content, kind=""):
         file.write(content)
 
 
-@pytest.mark.parametrize("nameless_drafts", [True, False])
-def test_our_own_file_is_replaced_and_stays_private(tmp_path, monkeypatch, nameless_drafts):
-    if not nameless_drafts:
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+def test_our_own_file_is_replaced_and_stays_private(tmp_path):
     path = tmp_path / "new" / "list.csv"
     write(path, b"first")
     write(path, b"second")
@@ -42,15 +37,12 @@ def test_a_users_file_an_edited_one_and_one_of_another_kind_are_kept(tmp_path):
         assert path.read_bytes() == b"kept"
 
 
-@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="only Linux has nameless files")
-def test_a_kill_while_writing_leaves_nothing(tmp_path):
-    program = (
-        "import os, pathlib\nfrom waitlist_adapters.private_file import private_file\n"
-        "with private_file(pathlib.Path('list.csv')) as file:\n"
-        "    file.write(b'patient'); file.flush(); os.kill(os.getpid(), 9)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], cwd=tmp_path).returncode == -9
-    assert list(tmp_path.iterdir()) == []
+def test_an_interrupted_write_leaves_the_earlier_file_and_nothing_else(tmp_path):
+    write(path := tmp_path / "list.csv", b"first")
+    with pytest.raises(KeyboardInterrupt), private_file(path) as file:
+        file.write(b"half")
+        raise KeyboardInterrupt
+    assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"first")
 
 
 def lose_marks(*paths):

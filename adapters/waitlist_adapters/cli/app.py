@@ -94,9 +94,9 @@ def main(verbose: bool, lock_timeout: float) -> None:
     if verbose:
         import logging
 
-        from waitlist.application.log import log_context
+        from waitlist.application import log
 
         logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(message)s")
         logging.getLogger("waitlist").setLevel(logging.INFO)
         context = click.get_current_context()
-        context.with_resource(log_context(command=context.invoked_subcommand))
+        context.with_resource(log.context(command=context.invoked_subcommand))

@@ -13,7 +13,7 @@ import filelock
 
 from waitlist.domain.errors import InvalidValue, WaitlistError
 from waitlist.domain.table import Table
-from waitlist_adapters import forks
+from waitlist_adapters import polars_process
 from waitlist_adapters.exports.tables import write_export
 
 #: Seconds to wait for another job, so that one that hangs does not gather a queue.
@@ -67,5 +67,5 @@ class NightlyFolder:
 
     def write_forecasts(self, forecasts: Table, on: date) -> Path:
         path = self.out / f"forecasts-{on}.csv"
-        forks.call(write_export, {path: forecasts}, "nightly")
+        polars_process.call(write_export, {path: forecasts}, "nightly")
         return path

@@ -18,7 +18,7 @@ from pydantic import BaseModel, ConfigDict
 from starlette.requests import ClientDisconnect
 
 import waitlist
-from waitlist.application.log import log
+from waitlist.application import log
 from waitlist.application.receiving import keys_of
 from waitlist.application.rows import Rows
 from waitlist.centre import Centre
@@ -166,7 +166,8 @@ async def results(request: Request, caller: Caller) -> Response:
     if charset := _charset(request):
         options["encoding"] = charset
     request.state.body = await _body(request)
-    receipt = await run_in_threadpool(caller.centre.receive, request.state.body, **options)
+    with log.context(by=caller.name):
+        receipt = await run_in_threadpool(caller.centre.receive, request.state.body, **options)
     summary = receipt.summary
     keys, changed = (",".join(map(str, k)) for k in (summary.keys, summary.changed_keys))
     log.info("received", by=caller.name, batch=summary.batch, keys=keys, changed=changed)

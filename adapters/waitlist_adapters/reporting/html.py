@@ -40,9 +40,9 @@ class HtmlPages:
         page = render(template, result, kind)
         _claim(folder, kind, page)
         results = json_forms.as_json(result if data is None else data)
-        for name, text in {"results.json": results, "index.html": page}.items():
+        for name, content in {"results.json": results, "index.html": page.encode()}.items():
             with private_file(folder / name, kind, claimed=True) as file:
-                file.write(text.encode())
+                file.write(content)
         return folder / "index.html"
 
     def check_free(self, template: str, folder: Path, about: str = "") -> None:

@@ -1,14 +1,12 @@
 """Results as JSON: in full, with no NaN or infinity, and packed for `static/tables.js`."""
 
-import json
-import math
-from collections.abc import Mapping
-from datetime import date
+from collections.abc import Set
 from pathlib import PurePath
 from typing import Any
 
-import attrs
+import cattrs
 import numpy as np
+import orjson
 
 from waitlist.domain.fields import recorded
 from waitlist.domain.table import Column, Floats, Table, factorize, is_missing, run_starts
@@ -16,32 +14,18 @@ from waitlist.domain.table import Column, Floats, Table, factorize, is_missing, 
 _STEPS_PER_UNIT = 10_000
 
 
-def plain(value: Any) -> Any:
-    """`value` as nothing but dicts, lists, text, finite numbers, booleans and None."""
-    match value:
-        case float():
-            return value if math.isfinite(value) else None
-        case None | str() | int():
-            return value
-        case np.ndarray() | np.generic():
-            return plain(value.tolist())
-        case date():
-            return value.isoformat()
-        case PurePath():
-            return str(value)
-        case Table():
-            return plain(list(value.records()))
-        case Mapping():
-            return {str(plain(key)): plain(item) for key, item in value.items()}
-        case _ if attrs.has(type(value)):
-            return plain(attrs.asdict(value, recurse=False))
-        case _:
-            return [plain(item) for item in value]
+#: It takes objects apart, and leaves dates, enums and NaN to orjson.
+_converter = cattrs.Converter(unstruct_collection_overrides={Set: list})
+_converter.register_unstructure_hook(Table, lambda table: list(table.records()))
+_converter.register_unstructure_hook(np.ndarray, np.ndarray.tolist)
+_converter.register_unstructure_hook(np.generic, np.generic.item)
+_converter.register_unstructure_hook(PurePath, str)
 
 
-def as_json(value: Any) -> str:
-    """The text of a JSON file."""
-    return json.dumps(plain(value), allow_nan=False, ensure_ascii=False, indent=1) + "\n"
+def as_json(value: Any) -> bytes:
+    """A JSON file, in which a table is a list of rows and a number that is not finite is null."""
+    options = orjson.OPT_INDENT_2 | orjson.OPT_NON_STR_KEYS | orjson.OPT_APPEND_NEWLINE
+    return orjson.dumps(value, _converter.unstructure, options)
 
 
 def packed(table: Table) -> dict[str, Any]:

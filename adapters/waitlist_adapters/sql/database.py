@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.errors import StoreError
 from waitlist_adapters import forks
-from waitlist_adapters.sql import faults, locations
+from waitlist_adapters.sql import faults, forking, locations
 from waitlist_adapters.sql.transactions import Access, Postgresql, Sqlite, Transactions
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ _PAGE_BYTES = 16_384
 
 #: Each pool in use, and the process to which its connections belong.
 _pools: "weakref.WeakKeyDictionary[sa.Pool, int]" = weakref.WeakKeyDictionary()
-_file_pools: "weakref.WeakSet[sa.Pool]" = weakref.WeakSet()
 _compiled: "sa.util.LRUCache[Any, Any]" = sa.util.LRUCache(500)
 
 
@@ -193,7 +192,7 @@ class Database:
             if isinstance(engine.pool, sa.QueuePool) and (
                 self.file or locations.file_of(engine.url)
             ):
-                _file_pools.add(engine.pool)
+                forking.file_pools.add(engine.pool)
 
     def _check_out(self) -> sa.Connection:
         try:
@@ -283,7 +282,7 @@ class Database:
         return faults.explained(self.name, self.engine)
 
     def _unforked(self) -> AbstractContextManager[None]:
-        return forks.no_fork() if self.engine.name == "sqlite" else nullcontext()
+        return forking.no_fork() if self.engine.name == "sqlite" else nullcontext()
 
 
 @attrs.frozen
@@ -322,12 +321,3 @@ def _engine_of(given: object) -> sa.Engine:
         return given.get_bind().engine
     except sa.exc.UnboundExecutionError:
         raise StoreError("the Session has no single engine; give its connection(...)") from None
-
-
-def _close_idle_files() -> None:
-    """SQLite forbids carrying an open file across a fork. Pools reopen it when next asked."""
-    for pool in list(_file_pools):
-        pool.dispose()
-
-
-forks.before_fork.append(_close_idle_files)

@@ -1,64 +1,48 @@
-"""The library's structlog logger. Events carry counts and the store's numbers, never patient data.
+"""The library's log. Events carry counts and the store's own numbers, never patient data.
 
-It writes through the standard logger `waitlist`, so it is silent until a host turns that on.
-Until then structlog is not even imported, which would add a sixth to the time of a short command.
+structlog binds the context and lays out each event, and the standard logger `waitlist` takes it
+from there. Neither is configured here, so the log is silent until a host sets that logger's level.
+structlog takes 70 ms to import, so it is loaded by the first event that someone will read.
 """
 
 import logging
 import traceback
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, cast
 
-if TYPE_CHECKING:
-    from structlog.stdlib import BoundLogger
-    from structlog.typing import EventDict
-
-_standard = logging.getLogger("waitlist")
+_logger = logging.getLogger("waitlist")
 
 
-class _OnFirstUse:
-    """Hands every call to structlog, but for one at a level that nobody reads."""
-
-    def __getattr__(self, method: str) -> Any:
-        level = logging.getLevelNamesMapping().get(method.upper())
-        if level and not _standard.isEnabledFor(level):
-            return lambda *_, **__: None
-        return getattr(_logger(), method)
+def info(event: str, **fields: object) -> None:
+    """Log a step that was taken, as in `log.info("scored", run=3)`."""
+    _log(logging.INFO, event, **fields)
 
 
-log = cast("BoundLogger", _OnFirstUse())
+def error(event: str, error: BaseException) -> None:
+    """Log the type of an error and where it arose. Its message may quote a patient's data."""
+    frames = traceback.extract_tb(error.__traceback__)[-5:]
+    places = " ".join(f"{PurePath(one.filename).name}:{one.lineno}" for one in frames)
+    _log(logging.ERROR, event, error=type(error).__name__, at=places)
 
 
-def log_context(**fields: object) -> AbstractContextManager[object]:
+@contextmanager
+def context(**fields: object) -> Iterator[None]:
     """Add `fields` to every event of a block, in whichever module it is logged."""
-    if not _standard.isEnabledFor(logging.INFO):
-        return nullcontext()
-    import structlog
+    if _logger.isEnabledFor(logging.INFO):
+        from structlog.contextvars import bound_contextvars
 
-    return structlog.contextvars.bound_contextvars(**fields)
-
-
-@cache
-def _logger() -> "BoundLogger":
-    import structlog
-
-    return structlog.wrap_logger(
-        _standard,
-        wrapper_class=structlog.stdlib.BoundLogger,
-        processors=[
-            structlog.contextvars.merge_contextvars,
-            _without_message,
-            structlog.processors.LogfmtRenderer(key_order=["event"]),
-        ],
-    )
+        with bound_contextvars(**fields):
+            yield
+    else:
+        yield
 
 
-def _without_message(_: object, __: str, event: "EventDict") -> "EventDict":
-    """Give the type of an `error` and where it arose. Its message may quote a patient's data."""
-    if isinstance(error := event.get("error"), BaseException):
-        frames = traceback.extract_tb(error.__traceback__)[-5:]
-        event["error"] = type(error).__name__
-        event["at"] = " ".join(f"{PurePath(one.filename).name}:{one.lineno}" for one in frames)
-    return event
+def _log(level: int, event: str, /, **fields: object) -> None:
+    if _logger.isEnabledFor(level):
+        import structlog
+        from structlog.contextvars import merge_contextvars
+
+        as_text = structlog.processors.LogfmtRenderer(key_order=["event"])
+        logger = structlog.stdlib.BoundLogger(_logger, [merge_contextvars, as_text], context={})
+        logger.log(level, event, **fields)

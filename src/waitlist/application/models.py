@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.log import log
+from waitlist.application import log
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue, NotFound, NoWaitingList
 from waitlist.domain.features import features_on

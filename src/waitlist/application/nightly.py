@@ -8,10 +8,10 @@ from pathlib import Path
 
 import attrs
 
+from waitlist.application import log
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.held import problems_of
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.application.log import log
 from waitlist.application.models import ModelCache
 from waitlist.application.monitoring.monitor import Monitoring
 from waitlist.application.review.scored_list import list_to_show

@@ -7,8 +7,8 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.held import with_held
-from waitlist.application.log import log
 from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.rows import Rows
 from waitlist.domain.errors import InvalidValue

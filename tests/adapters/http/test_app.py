@@ -207,6 +207,7 @@ def test_the_log_says_who_saw_or_changed_which_key_and_no_more(client, small, ca
     assert client.get("/listings/L2/audit").status == 500
 
     assert f"event=received by=lab batch=2 keys={key} changed={key}" in caplog.messages
+    assert "event=ingested batch=2 listings=0 updates=1 by=lab" in caplog.messages
     assert f"event=read by=ward route=audit keys={key}" in caplog.messages
     assert "event=failed error=ValueError" in caplog.text
     ours = "".join(one.message for one in caplog.records if one.name != "uvicorn.access")

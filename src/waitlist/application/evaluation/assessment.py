@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.evaluation import by_group, inspection, measures
 from waitlist.application.evaluation.compare import check_bootstrap, evaluate
 from waitlist.application.evaluation.result import (
@@ -26,7 +27,6 @@ from waitlist.application.evaluation.untransplanted import (
     Untransplanted,
     untransplanted,
 )
-from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import TrainingPlan, described

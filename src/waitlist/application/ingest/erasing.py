@@ -4,8 +4,8 @@ from datetime import date
 
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.ingest.storing import Import
-from waitlist.application.log import log
 from waitlist.domain.extract import DELETIONS, Extract
 from waitlist.domain.ledger import Erasure
 from waitlist.domain.table import Bools, Ints, Table

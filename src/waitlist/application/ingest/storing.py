@@ -6,6 +6,7 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.ingest import held, manifests, screening
 from waitlist.application.ingest.kept import with_settled_kinds
 from waitlist.application.ingest.resent import as_heard_before
@@ -13,7 +14,6 @@ from waitlist.application.ingest.screening import Screen
 from waitlist.application.ingest.second_look import queries, unit_jumps
 from waitlist.application.ingest.summary import ImportSummary, summarise
 from waitlist.application.ingest.vanished import vanished
-from waitlist.application.log import log
 from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import NOT_IMPORTS, TYPED, Extract

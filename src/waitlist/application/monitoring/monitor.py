@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import attrs
 import numpy as np
 
-from waitlist.application.log import log
+from waitlist.application import log
 from waitlist.application.monitoring.calibration import (
     CONFIDENCE,
     FEWEST_EVENTS,

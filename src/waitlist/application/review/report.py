@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.log import log
+from waitlist.application import log
 from waitlist.application.models import model_entry
 from waitlist.application.monitoring.monitor import Monitoring, monitor
 from waitlist.application.review.candidate import CandidateDetails, candidate_details

@@ -8,9 +8,9 @@ from typing import Self
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.audit import run_entry
 from waitlist.application.held import with_held
-from waitlist.application.log import log
 from waitlist.application.models import LoadedModel, ModelCache
 from waitlist.application.score import forecast, score_list
 from waitlist.domain.errors import InvalidValue, NotFound

@@ -1,6 +1,9 @@
 """Train on some patients and judge on the rest, on every core."""
 
 import itertools
+import os
+import threading
+import time
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -59,11 +62,24 @@ def in_parallel(
     results: list[Result] = []
     progress(label, 0, len(tasks))
     # Without `max_nbytes=None`, joblib would hand large arrays of patients' data over as files.
-    parallel = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)
+    parallel = joblib.Parallel(
+        jobs, return_as="generator", max_nbytes=None, initializer=_end_with, initargs=(os.getpid(),)
+    )
     for result in parallel(joblib.delayed(task)() for task in tasks):
         results.append(result)
         progress(label, len(results), len(tasks))
     return results
+
+
+def _end_with(parent: int) -> None:
+    """A worker whose parent was killed would otherwise stay, with patients' data in its memory."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _without_fold(

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.log import log
+from waitlist.application import log
 from waitlist.application.models import LoadedModel, model_entry
 from waitlist.application.rows import Rows
 from waitlist.application.training.plan import TrainingPlan

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
+from functools import partial
 
 import attrs
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.special import stdtr, stdtrit
 
+from waitlist.application import log
 from waitlist.application.evaluation.result import Caveat
-from waitlist.application.log import log
 from waitlist.application.rows import Rows
+from waitlist.application.training.folds import in_parallel
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import between, recorded
@@ -104,19 +105,15 @@ def allocate(
         raise InvalidValue("Name at least one policy to replay.")
     if cohort:  # its members, but not its limit on follow-up, which would hide their futures
         history = history.take(cohort.members(history))
-    task, steps = "Replaying allocation", plan.replications + 1
-    progress(task, 0, steps)
+    task = "Replaying allocation"
+    progress(task, 0, plan.replications)
     scenario = Scenario.of(history, start=plan.start, end=plan.end, seed=plan.seed)
     supply = _supply(scenario, donors)
     points = {name: policy.points(scenario.spells) for name, policy in policies.items()}
-    progress(task, 1, steps)
-
-    jobs = (delayed(_replicate)(scenario, points, plan, donors, n) for n in range(steps - 1))
-    tallies = []
-    for done, counts in enumerate(Parallel(return_as="generator", max_nbytes=None)(jobs), start=2):
-        tallies.append(counts)
-        progress(task, done, steps)
-    replications = Rows.concat(tallies)
+    replicate = partial(_replicate, scenario, points, plan, donors)
+    jobs = [partial(replicate, number) for number in range(plan.replications)]
+    # With no rows named, it takes one core unless `joblib.parallel_config` gives it more.
+    replications = Rows.concat(in_parallel(jobs, 0, progress, task))
     log.info("allocation replayed", candidates=len(scenario), donors=supply, policies=len(points))
     return AllocationResult(
         plan=attrs.evolve(plan, start=scenario.start, end=scenario.end),

@@ -7,6 +7,7 @@ from typing import Any, cast
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.evaluation.inspection import (
     Columns,
     leading,
@@ -15,7 +16,6 @@ from waitlist.application.evaluation.inspection import (
 )
 from waitlist.application.evaluation.result import Caveat
 from waitlist.application.evaluation.trials import also_in, input_caveats, with_own_centres
-from waitlist.application.log import log
 from waitlist.application.rows import Rows
 from waitlist.application.training.folds import run_folds
 from waitlist.application.training.plan import TrainingPlan

@@ -7,8 +7,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.evaluation.result import Evaluation
-from waitlist.application.log import log
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.history import History
 from waitlist.domain.ports.progress import Progress, silent
