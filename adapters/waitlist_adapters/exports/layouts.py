@@ -1,6 +1,6 @@
 """Writes a list as the files that a centre or a registry would deliver."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -13,20 +13,14 @@ from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS, Kind, recorded
 from waitlist.domain.history import History
 from waitlist.domain.scores import meld
 from waitlist.domain.state import state_on
-from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, Texts, is_missing
+from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, Texts, factorize, is_missing
+from waitlist.domain.vocabulary import divisor
 from waitlist.record.unstored import history_of
 from waitlist_adapters.exports.hospital_layout import hospital_tables
 from waitlist_adapters.exports.tables import frame_of, write_table
 from waitlist_adapters.private_file import private_file
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.columns import Coded, Columns
-from waitlist_adapters.readers.registries.schema import (
-    ADDED_TO_HISTORY,
-    ADDED_TO_LISTINGS,
-    SIMULATED,
-    Registry,
-    StatusColumns,
-)
+from waitlist_adapters.readers.registries.schema import SIMULATED, FieldColumn, Layout, Registry
 from waitlist_adapters.readers.registries.srtr import SRTR
 from waitlist_adapters.readers.registries.star import STAR
 
@@ -70,8 +64,8 @@ def _yes_no(values: Floats) -> Texts:
 def write_registry(registry: Registry, extract: Extract, folder: Path) -> list[Path]:
     history = history_of(extract)
     tables = {
-        folder / registry.listings.file: _registrations(history, registry),
-        folder / registry.history.file: _status_history(history, registry),
+        folder / registry.listings.file: _registrations(history, registry.listings),
+        folder / registry.history.file: _status_history(history, registry.history),
     }
     written = []
     for path, table in tables.items():
@@ -86,43 +80,36 @@ def write_registry(registry: Registry, extract: Extract, folder: Path) -> list[P
     return written
 
 
-def _registrations(history: History, registry: Registry) -> Table:
-    listings, columns = history.listings, registry.listings
-    table = {
-        registry.listing_id: listings["listing_id"],
-        columns.listed_on: listings["listed_on"],
-        **_cells(listings, columns.fields),
-    }
-    for field, name in zip(_DIAGNOSES, columns.diagnoses, strict=True):
-        table[name] = Coded(name, codes.DIAGNOSES).write(recorded(listings, field), field)
+def _registrations(history: History, layout: Layout) -> Table:
+    listings, name = history.listings, layout.roles
     first_status = _on_days(history, np.arange(len(history)), listings["listed_on"])
-    table |= _statuses(first_status, columns.first_status)
-    outcome = recorded(listings, "outcome")
-    table[columns.removal_code] = Coded(columns.removal_code, codes.REMOVALS).write(
-        outcome, "outcome"
-    )
-    table[columns.removed_on] = recorded(listings, "removed_on")
-    table[columns.followed_until] = history.end
-    return Table(table | _cells(listings.drop(*columns.fields, *_DIAGNOSES), ADDED_TO_LISTINGS))
+    table = {
+        name["listing_id"]: listings["listing_id"],
+        name["listed_on"]: listings["listed_on"],
+        **_cells(first_status.assign(**listings.columns), layout.fields),
+        **{name[field]: _coded(recorded(listings, field), codes.DIAGNOSES) for field in _DIAGNOSES},
+        name["status"]: first_status["status"],
+        name["removal_code"]: _coded(recorded(listings, "outcome"), codes.REMOVALS),
+        name.get("removed_on", name["followed_until"]): recorded(listings, "removed_on"),
+    }
+    table[name["followed_until"]] = history.end
+    added = listings.drop(*(column.field for column in layout.fields), *_DIAGNOSES)
+    return Table(table | _cells(added, layout.added))
 
 
-def _status_history(history: History, registry: Registry) -> Table:
-    updates, columns = history.updates, registry.history
+def _status_history(history: History, layout: Layout) -> Table:
+    updates, name = history.updates, layout.roles
     state = _on_days(history, updates["listing"], updates["date"])
-    drawn = {name: recorded(updates, name) for name in columns.status.fields}
     # The code for inactive hides status 1 and the score on record, so those are added beside it.
-    hidden = np.where(
-        np.isin(state["status"], codes.SCORED_STATUSES),
-        np.nan,
-        recorded(updates, "allocation_score"),
-    )
-    added = updates.drop(*columns.status.fields, "active").assign(allocation_score=hidden)
+    scored = np.isin(state["status"], codes.SCORED_STATUSES)
+    added = updates.drop(*(column.field for column in layout.fields), "active")
     return Table(
         {
-            registry.listing_id: state["listing_id"],
-            columns.date: updates["date"],
-            **_statuses(state.assign(**drawn), columns.status),
-            **_cells(added, ADDED_TO_HISTORY),
+            name["listing_id"]: state["listing_id"],
+            name["date"]: updates["date"],
+            name["status"]: state["status"],
+            **_cells(updates, layout.fields),
+            **_cells(added.blanked(["allocation_score"], scored), layout.added),
         }
     )
 
@@ -140,16 +127,23 @@ def _on_days(history: History, rows: Ints, days: Column) -> Table:
     return state.select(["listing_id", *UPDATE_FIELDS]).assign(status=status.astype(np.int64))
 
 
-def _statuses(state: Table, columns: StatusColumns) -> dict[str, Column]:
-    return {columns.status: state["status"], **_cells(state, columns.fields)}
+def _cells(facts: Table, columns: Iterable[FieldColumn]) -> dict[str, Column]:
+    """Each field that has values, in the first of the columns for it."""
+    cells = {}
+    for column in columns:
+        if column.field in facts and not is_missing(values := facts[column.field]).all():
+            values = values * divisor(column.field, column.unit) if column.unit else values
+            cells[column.name] = _coded(values, column.codes) if column.codes else values
+            facts = facts.drop(column.field)
+    return cells
 
 
-def _cells(facts: Table, columns: Columns) -> dict[str, Column]:
-    return {
-        choices[0].name: choices[0].write(facts[field], field)
-        for field, choices in columns.items()
-        if field in facts and not is_missing(facts[field]).all()
-    }
+def _coded(values: Column, meanings: codes.Codes) -> Texts:
+    usual = {meaning: code for code, meaning in reversed(list(meanings.items()))}
+    cells, given = np.full(len(values), None, TEXT), ~is_missing(values)
+    numbers, distinct = factorize(values[given])
+    cells[given] = np.array([usual.get(meaning) for meaning in distinct], TEXT)[numbers]
+    return cells
 
 
 def _write_headerless(table: Table, path: Path) -> None:

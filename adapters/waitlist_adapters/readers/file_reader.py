@@ -15,7 +15,6 @@ from waitlist.domain.extract import TABLES, Extract
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.table import Table, positions
 from waitlist.record.unstored import without_store
-from waitlist_adapters.readers import registries
 from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping, delivered_tables
 from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre
 from waitlist_adapters.readers.centre.headers import role_of
@@ -28,7 +27,8 @@ from waitlist_adapters.readers.centre.lone_tables import (
 from waitlist_adapters.readers.centre.unread import held_tables
 from waitlist_adapters.readers.drafting import settle
 from waitlist_adapters.readers.opening import open_inputs
-from waitlist_adapters.readers.reading import Format, Reading
+from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.registries import read_registry, registry_of
 from waitlist_adapters.readers.sources import Message, Source
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class FileReader:
         (parts,) = open_inputs([given], reading)
         reading.problems.raise_any()
         tables = [part for part in parts if not isinstance(part, Message)]
-        if len(tables) < len(parts) or any(_registry_of(table, reading) for table in tables):
+        if len(tables) < len(parts) or any(registry_of(table, reading) for table in tables):
             return _told(_panels_of(without_store(_extract([parts], reading))), reading)
         delivered = delivered_tables([table for table in tables if table.headers], reading)
         with_labs = [b.table for b in bind(delivered, reading, alone=True) if has_labs(b)]
@@ -130,7 +130,7 @@ def _joined(extracts: Sequence[Extract], reading: Reading) -> Extract:
         source=options.source or first.source,
         extracted_on=options.extracted_on or first.extracted_on,
         preliminary=options.preliminary,
-        contract=None if first.lenient else reading.contract,  # a registry needs none
+        contract=first.contract or reading.contract,
         held=tuple(reading.problems.held),
         presumed_units=tuple(sorted({lab for one in extracts for lab in one.presumed_units})),
         notes=reading.problems.notes(),
@@ -144,25 +144,25 @@ def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list
     named = [parts[0] for parts in inputs if len(parts) == 1 and parts[0] in tables]
     problems.refusals += [f"{t.name}: is empty." for t in tables if t in named and not t.headers]
     problems.raise_any()
-    by_registry: dict[Format | None, list[Source]] = {}
-    for table in (table for table in tables if table.headers):
-        by_registry.setdefault(_registry_of(table, reading), []).append(table)
-    others = by_registry.pop(None, [])
-    if not by_registry:
-        alone = reading.candidates and len(others) == 1
-        bindings = settle(delivered_tables(others, reading), reading, needed=named, alone=alone)
-        return [read_centre(bindings, reading)] if others else []
+    tables = [table for table in tables if table.headers]
+    first = next((table for table in tables if registry_of(table, reading)), None)
+    if first is None:
+        alone = reading.candidates and len(tables) == 1
+        bindings = settle(delivered_tables(tables, reading), reading, needed=named, alone=alone)
+        return [read_centre(bindings, reading)] if tables else []
 
-    found = [f"{sources[0].name} is {f.name}" for f, sources in by_registry.items() if f]
-    found += [f"{t.name} is centre" for t in others if t in named or is_of_a_centre(t)][:1]
-    if len(found) > 1:
-        raise BadInput([f"The formats differ: {' and '.join(found)}. Read one format at a time."])
-    problems.ignored_columns += [f"all of {table.name}" for table in others]
-    return [f.read(sources, reading) for f, sources in by_registry.items() if f]
-
-
-def _registry_of(source: Source, reading: Reading) -> Format | None:
-    return next((f for f in registries.FORMATS if f.recognises(source, reading)), None)
+    name = str(registry_of(first, reading))
+    reading, own = reading.of_source(name), []
+    for table in tables:
+        found = registry_of(table, reading) or (table in named or is_of_a_centre(table)) * "centre"
+        if found == name:
+            own.append(table)
+        elif found:
+            formats = f"{first.name} is {name} and {table.name} is {found}"
+            raise BadInput([f"The formats differ: {formats}. Read one format at a time."])
+        else:
+            problems.ignored_columns.append(f"all of {table.name}")
+    return [read_registry(name, own, reading)]
 
 
 def _with_personal_names(options: ReadOptions) -> ReadOptions:

@@ -1,26 +1,20 @@
 """One import in progress, and what a format must do to take part in it."""
 
-from collections.abc import Iterable, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Self
 
 import attrs
 import numpy as np
 
 from waitlist.domain import fields
 from waitlist.domain.contract import Contract, replaces_contract
-from waitlist.domain.errors import BadInput
-from waitlist.domain.extract import Extract
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.problems import Problems
 from waitlist.domain.questions import Choice, Question
-from waitlist.domain.vocabulary import key
-from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.files import read_toml
-from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.source_rows import SourceRows
-from waitlist_adapters.readers.sources import Cells, Source
+from waitlist_adapters.readers.sources import Cells
 
 
 @attrs.define(eq=False)
@@ -50,7 +44,15 @@ class Reading:
             stored, mapping = contract, Contract()
         problems = Problems(skip_bad=options.skip_bad, accept=options.accept)
         day = options.extracted_on or options.today
+        options = attrs.evolve(options, mapping=document)
         return cls(options, problems, stored, mapping, contract, day, candidates)
+
+    def of_source(self, name: str) -> Self:
+        """The same import under the contract of a registry, unless the user has named a source."""
+        stored = self.options.contract if self.options.source else self.options.contract_of(name)
+        own = self.start(attrs.evolve(self.options, contract=stored), candidates=self.candidates)
+        own.problems, own.mapping = self.problems, attrs.evolve(own.mapping, keep=own.contract.keep)
+        return own
 
     @property
     def kept(self) -> list[str]:
@@ -69,36 +71,6 @@ class Reading:
         self.mapping = self.mapping.amended(answer.mapping)
         self.contract = self.contract.amended(answer.mapping)
 
-    def header_for(self, name: str) -> str:
-        """The user's header for a column, or else its own name. "" means not to read it."""
-        header = self.mapping.header(name)
-        return name if header is None else header
-
-    def has(self, source: Source, *names: str) -> bool:
-        """Whether the source has all these columns, under their own or the user's headers."""
-        return {key(self.header_for(name)) for name in names} <= set(map(key, source.headers)) - {
-            ""
-        }
-
-    def sheet(self, source: Source, names: Iterable[str], *, lenient: bool = False) -> Sheet:
-        """Load those of the named columns that the source has, as the mapping translates them."""
-        keys = list(map(key, source.headers))
-        found = {name: key(self.header_for(name)) for name in names if self.has(source, name)}
-        if twice := [name for name, wanted in found.items() if keys.count(wanted) > 1]:
-            raise BadInput([f"{source.name}: has two columns {n}. Remove one." for n in twice])
-        positions = {name: keys.index(wanted) for name, wanted in found.items()}
-        cells = source.load(sorted(set(positions.values())) or [0])
-        rows = self.rows_of(cells, lenient=lenient)
-        self.leave_out_broken(cells, len(keys), lenient=lenient)
-        columns = {
-            name: CellColumn(source.headers[at], cells.columns[at], rows).translated(
-                self.mapping.words(name)
-            )
-            for name, at in positions.items()
-        }
-        options = self.options
-        return Sheet(columns, rows, options.today, options.date_order, options.decimal)
-
     def rows_of(self, cells: Cells, *, lenient: bool = False, hold: bool = False) -> SourceRows:
         """The places of the loaded rows."""
         count = len(next(iter(cells.columns.values())))
@@ -112,16 +84,3 @@ class Reading:
         self.problems.left_out["wrong number of cells"] += len(faults)
         if not lenient:
             self.problems.bad_rows(np.array(list(faults)), faults.__getitem__, cells.name)
-
-
-class Format(Protocol):
-    """A way of laying out a waiting list in tables."""
-
-    @property
-    def name(self) -> str: ...
-
-    def recognises(self, source: Source, reading: Reading) -> bool:
-        """Whether the headers are those of one of this format's tables."""
-
-    def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
-        """Read the tables that it recognised, reporting faults to `reading.problems`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from waitlist.domain import vocabulary
 from waitlist.domain.outcomes import Outcome
+from waitlist.domain.table import Floats
 
 _Meaning = TypeVar("_Meaning", bound=Hashable)
 
@@ -83,6 +84,7 @@ SCORED_STATUSES = range(6101, 6300)
 STATUS_1 = (6011, 6010, 6012)
 INACTIVE = 6999
 UNSCORED_STATUSES = (6050, 6002, 6004, 6020, 6025, 6029, 6030, 6040)
+STATUSES = {str(code): code for code in (*SCORED_STATUSES, *STATUS_1, *UNSCORED_STATUSES, INACTIVE)}
 #: The reasons for being inactive that give a transplant away: pending, and done but not removed.
 TRANSPLANT_AT_HAND = (12, 10)
 
@@ -94,6 +96,8 @@ _UNKNOWN = [998, 996]
 
 YES_NO = _with_words({1.0: ["Y"], 0.0: ["N"], None: ["U", "A"]}, vocabulary.YES_NO)
 FLAG = {"1": 1.0, "0": 0.0} | YES_NO
+#: A count, of which any above 0 is a yes.
+COUNTS = _table({0.0: [0], 1.0: range(1, 100)})
 SEXES = _with_words({}, vocabulary.WORDS["sex"])
 BLOOD_TYPES = _with_words({None: ["Z", "UNK"]}, vocabulary.WORDS["blood_type"])
 GRADES = _table({0.0: [1], 1.0: [2], 2.0: [3], None: [4]})
@@ -111,3 +115,8 @@ FUNCTIONAL_STATUSES = {
 ETHNIC_CATEGORIES = _table(
     {"White": [1], "Black": [2], "Hispanic": [4], "Asian": [5], "Other": [9, 6, 7], None: _UNKNOWN}
 )
+
+
+def score_of(status: Floats) -> Floats:
+    """The score that each status code stands for, if it stands for one."""
+    return np.where(np.isin(status, SCORED_STATUSES), status - SCORE_OFFSET, np.nan)

@@ -9,23 +9,16 @@ from datetime import date
 import numpy as np
 
 from waitlist.domain.extract import Extract
-from waitlist.domain.fields import FIELDS, LAB_NOTES, UPDATE_FIELDS
+from waitlist.domain.fields import FIELDS
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Floats, Table, blank, is_missing
 from waitlist.domain.vocabulary import WORDS, YES_NO
-from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.columns import (
-    Columns,
-    Measured,
-    load_cells,
-    names_of,
-    read_fields,
-    with_units_of,
-)
-from waitlist_adapters.readers.registries.schema import SIMULATED
+from waitlist_adapters.readers.registries.schema import SIMULATED, FieldColumn, Layout
+from waitlist_adapters.readers.registries.statuses import FINDINGS
+from waitlist_adapters.readers.registries.table import RegistryTable, has_role
 from waitlist_adapters.readers.rows import group_numbers
 from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.sources import Source
@@ -34,19 +27,8 @@ from waitlist_adapters.readers.sources import Source
 NOMINAL_LISTING_DATE = date(2002, 3, 1)
 MOST_MONTHS = 280
 
-_ID, _SEX, _CONDITION, _MELD = "PX_ID", "CAN_GENDER", "CAN_MED_COND", "CAN_INIT_ACT_STAT_CD"
-_EVENT, _MONTHS = "event", "wl_to_event"
-
-_MEASURED: Columns = {
-    "age": (Measured("CAN_AGE_AT_LISTING"),),
-    "weight_kg": (Measured("CAN_WGT_KG"),),
-    "bmi": (Measured("CAN_BMI"),),
-    "bilirubin": (Measured("CANHX_BILI", "umol/L"),),
-    "inr": (Measured("CANHX_INR"),),
-    "creatinine": (Measured("CANHX_SERUM_CREAT", "umol/L", rescale=88.4 / 88.42),),
-    "sodium": (Measured("CANHX_SERUM_SODIUM"),),
-    "albumin": (Measured("CANHX_ALBUMIN", "g/L"),),
-}
+_ID, _MELD, _EVENT, _MONTHS = "PX_ID", "CAN_INIT_ACT_STAT_CD", "event", "wl_to_event"
+_CREATININE = FieldColumn("creatinine", "CANHX_SERUM_CREAT", unit="umol/L")
 _YES_NO = {
     "ascites": "CAN_ASCITES",
     "encephalopathy": "CAN_ENCEPH",
@@ -60,76 +42,75 @@ _ONE_HOT: dict[str, dict[str, object]] = {
     "dialysis": {"CAN_DIAL_1.0": 0.0, "CAN_DIAL_2.0": 1.0},
     "karnofsky": {f"CAN_FUNCTN_STAT_{level}.0": k for level, k in codes.ASSISTANCE.items()},
 }
-_NAMES = (
-    *(_ID, _SEX, _CONDITION, _MELD, _EVENT, _MONTHS, SIMULATED),
-    *names_of(_MEASURED),
-    *_YES_NO.values(),
-    *(name for columns in _ONE_HOT.values() for name in columns),
+_TEMPLATE = Layout(
+    "template.csv",
+    roles={"listing_id": _ID, "status": _MELD, "outcome": _EVENT, "months": _MONTHS}
+    | {"sex": "CAN_GENDER", "medical_condition": "CAN_MED_COND", **_YES_NO}
+    | {field: " ".join(columns) for field, columns in _ONE_HOT.items()},
+    fields=(
+        FieldColumn("age", "CAN_AGE_AT_LISTING"),
+        FieldColumn("weight_kg", "CAN_WGT_KG"),
+        FieldColumn("bmi", "CAN_BMI"),
+        FieldColumn("bilirubin", "CANHX_BILI", unit="umol/L"),
+        FieldColumn("inr", "CANHX_INR"),
+        _CREATININE,
+        FieldColumn("sodium", "CANHX_SERUM_SODIUM"),
+        FieldColumn("albumin", "CANHX_ALBUMIN", unit="g/L"),
+    ),
+    keepable=".+",
 )
 _OUTCOMES = {
     word: outcome.value
     for code, outcome in enumerate([Outcome.CENSORED, Outcome.DEATH, Outcome.TRANSPLANT])
     for word in (str(code), outcome.value)
 }
-_SEXES = {**WORDS["sex"], "1": "F", "0": "M"}
+#: The template's 2 is anyone not in an ICU, and most of those are at home.
+_CONDITIONS = {"1": "icu", "2": "home", "0.5": None}
 
 
-class DeepMashFormat:
-    name = "deepmash"
+def is_template(source: Source, reading: Reading) -> bool:
+    age, *labs = (has_role(r, source, _TEMPLATE, reading) for r in ("age", "bilirubin", "inr"))
+    return age and any(labs)
 
-    def recognises(self, source: Source, reading: Reading) -> bool:
-        reading = with_units_of(source, reading)
-        has_labs = reading.has(source, "CANHX_BILI") or reading.has(source, "CANHX_INR")
-        return has_labs and reading.has(source, "CAN_AGE_AT_LISTING")
 
-    def read(self, sources: Sequence[Source], reading: Reading) -> Extract:
-        rows = Table.concat([_read_rows(source, reading) for source in sources])
-        repeated = group_numbers(rows, ["listing_id"]) != np.arange(len(rows))
-        reading.problems.refusals += [
-            f"{row['file']}, line {row['line']}, {_ID}: {row['listing_id']!r} is given twice."
-            for row in rows.take(np.flatnonzero(repeated)[:5]).records()
-        ]
-        findings = [name for name in UPDATE_FIELDS if name != "karnofsky"]
-        findings += [bound for bound, *_ in LAB_NOTES.values()]
-        updates = rows.select(["listing_id", *findings]).assign(date=rows["listed_on"])
-        return Extract(
-            rows.drop(*findings, SIMULATED),
-            updates,
-            source=self.name,
-            format=self.name,
-            simulated=bool((rows[SIMULATED] == 1).any()),
-        )
+def read_templates(sources: Sequence[Source], reading: Reading) -> Extract:
+    rows = Table.concat([_read_rows(source, reading) for source in sources])
+    repeated = group_numbers(rows, ["listing_id"]) != np.arange(len(rows))
+    reading.problems.refusals += [
+        f"{row['file']}, line {row['line']}, {_ID}: {row['listing_id']!r} is given twice."
+        for row in rows.take(np.flatnonzero(repeated)[:5]).records()
+    ]
+    updates = rows.select(["listing_id", *FINDINGS]).assign(date=rows["listed_on"])
+    simulated = bool((rows[SIMULATED] == 1).any())
+    return Extract(rows.drop(*FINDINGS, SIMULATED), updates, simulated=simulated)
 
 
 def _read_rows(source: Source, reading: Reading) -> Table:
-    cells = load_cells(source, [*_NAMES, *reading.kept], _MEASURED, reading, lenient=False)
-    sheet = cells.sheet
+    table = RegistryTable.load(source, _TEMPLATE, reading, lenient=False)
+    sheet, measured = table.sheet, dict(table.fields().columns)
     numbered = np.arange(1, len(sheet) + 1).astype(str).astype(TEXT)
-    listing_id = sheet.identifiers(_ID) if _ID in sheet else numbered
+    listing_id = sheet[_ID].identifiers() if _ID in sheet else numbered
     if _ID not in sheet and not reading.candidates:
         reading.problems.refusals.append(f"{source.name}: needs a {_ID} column to be stored.")
     sheet.flag(_ID, is_missing(listing_id) & ~sheet.bad, "is empty. Fill it in.")
-    rows = Table(
-        {
-            "listing_id": listing_id,
-            **_follow_up(sheet, reading),
-            "diagnosis": np.full(len(sheet), "MASH", TEXT),
-            "sex": sheet[_SEX].words(_SEXES, TEXT, "1 or 0"),
-            # The template's 2 is anyone not in an ICU, and most of those are at home.
-            "medical_condition": sheet[_CONDITION].words(
-                {"1": "icu", "2": "home", "0.5": None}, TEXT, "1, 2 or 0.5"
-            ),
-            "allocation_score": _meld(sheet),
-            **read_fields(cells, _MEASURED).columns,
-            **{field: _yes_no(sheet, name) for field, name in _YES_NO.items()},
-            **{field: _one_hot(sheet, field) for field in _ONE_HOT},
-            **{name: read_kept(sheet, name) for name in reading.kept if name in sheet},
-            SIMULATED: sheet.yes_no(SIMULATED),
-            "file": np.full(len(sheet), source.name, TEXT),
-            "line": sheet.lines,
-        }
-    )
-    return rows.take(~sheet.bad)
+    if "creatinine" in measured and not (table.unit(_CREATININE) or reading.options.units):
+        # The authors converted with a factor of 88.42, where ours is 88.4.
+        measured["creatinine"] = np.round(measured["creatinine"] * (88.4 / 88.42), 12)
+    rows = {
+        "listing_id": listing_id,
+        **_follow_up(sheet, reading),
+        "diagnosis": np.full(len(sheet), "MASH", TEXT),
+        "sex": table["sex"].words({**WORDS["sex"], "1": "F", "0": "M"}, TEXT, "1 or 0"),
+        "medical_condition": table["medical_condition"].words(_CONDITIONS, TEXT, "1, 2 or 0.5"),
+        "allocation_score": _meld(sheet),
+        **measured,
+        **{field: _yes_no(sheet, name) for field, name in _YES_NO.items()},
+        **{field: _one_hot(sheet, field) for field in _ONE_HOT},
+        SIMULATED: sheet[SIMULATED].yes_no(),
+        "file": np.full(len(sheet), source.name, TEXT),
+        "line": sheet.lines,
+    }
+    return table.with_own_columns(Table(rows)).take(~sheet.bad)
 
 
 def _yes_no(sheet: Sheet, name: str) -> Floats:
@@ -148,9 +129,7 @@ def _one_hot(sheet: Sheet, field: str) -> Column:
 def _meld(sheet: Sheet) -> Floats:
     """A plain score or SRTR's status code, of which only some stand for a score."""
     given = sheet.numbers(_MELD)
-    is_code = given > 6000
-    scored = (given >= codes.SCORED_STATUSES.start) & (given < codes.SCORED_STATUSES.stop)
-    score = np.select([scored, is_code], [given - codes.SCORE_OFFSET, np.nan], given)
+    score = np.where(given > 6000, codes.score_of(given), given)
     return sheet.within(_MELD, score, FIELDS["allocation_score"])
 
 

@@ -1,87 +1,66 @@
-"""A registry's registrations as listings."""
+"""A registry's registrations as listings, each with its status and labs on the day of listing."""
 
-from datetime import date
-
-import attrs
 import numpy as np
 
 from waitlist.domain.fields import LABS
-from waitlist.domain.table import (
-    TEXT,
-    Bools,
-    Column,
-    Dates,
-    Table,
-    Texts,
-    is_missing,
-    positions,
-)
+from waitlist.domain.problems import Problems
+from waitlist.domain.table import TEXT, Bools, Column, Table, Texts, is_missing, positions
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.cells import RegistryCells
-from waitlist_adapters.readers.registries.columns import any_yes, filled, read_fields
 from waitlist_adapters.readers.registries.removals import other_organs_awaited, read_removals
-from waitlist_adapters.readers.registries.schema import (
-    ADDED_TO_LISTINGS,
-    ORGAN,
-    ListingColumns,
-    Registry,
-)
 from waitlist_adapters.readers.registries.statuses import read_statuses
+from waitlist_adapters.readers.registries.table import RegistryTable, filled
 from waitlist_adapters.readers.rows import group_numbers
 
 
-@attrs.frozen(eq=False)
-class Registrations:
-    """What one table of registrations holds."""
-
-    listings: Table
-    #: For each row of `listings`, its status and labs at listing; and its ungraded findings.
-    first_status: Table
-    ungraded: Table
-    other_organs: Table
-    #: Every identifier in the table, whether or not its row became a listing.
-    identifiers: Texts
-    extracted_on: date | None
-
-
-def read_registrations(cells: RegistryCells, registry: Registry) -> Registrations:
-    columns, identifiers = registry.listings, cells.identifiers(registry.listing_id)
-    organ = cells.codes(ORGAN)
+def read_registrations(table: RegistryTable, *, with_history: bool) -> tuple[Table, Table]:
+    """The registrations for a liver, and those for other organs."""
+    organ = table.codes("organ")
     for_liver = is_missing(organ) | (organ == "LI") | (organ == "LIVER")
-    never_listed = is_missing(identifiers) | (cells.codes(columns.origin) == "L")
-    other_organs = _other_organs(cells.take(~for_liver & ~never_listed), columns)
-    cells = cells.without(~for_liver, "registrations for another organ")
-    cells = cells.without(never_listed[for_liver], "recipients who were never listed")
-    in_error = cells.codes(columns.removal_code) == codes.LISTED_IN_ERROR
-    listing_id = identifiers[for_liver & ~never_listed][~in_error]
-    cells = cells.without(in_error, "registrations made in error")
-
-    listed_on = cells.dates(columns.listed_on)
-    removals, extracted_on = read_removals(cells, columns, listed_on)
-    listings = Table({"listing_id": listing_id, "listed_on": listed_on})
-    listings = listings.assign(**_at_listing(cells, columns).columns)
-    listings = listings.assign(**removals.columns, **cells.kept_columns())
-    first_status = _since_meld(read_statuses(cells, columns.first_status), listed_on, cells)
-    ungraded = read_fields(cells, columns.ungraded)
-    return Registrations(listings, first_status, ungraded, other_organs, identifiers, extracted_on)
-
-
-def unusable(listings: Table) -> dict[str, Bools]:
-    """The rows that cannot be followed, by reason. No row has two reasons."""
-    listed_on, removed_on = listings["listed_on"], listings["removed_on"]
-    undated = np.isnat(listed_on) | (np.isnat(removed_on) & ~is_missing(listings["outcome"]))
-    backwards = removed_on < listed_on
-    # STAR repeats a registration for each transplant. The one that ended the wait came first.
-    by_end = np.argsort(removed_on, kind="stable")
-    by_end = by_end[~(undated | backwards)[by_end]]
-    first = group_numbers(listings.select(["listing_id"]).take(by_end), ["listing_id"])
-    repeated = np.zeros(len(listings), dtype=bool)
-    repeated[by_end] = first != np.arange(len(first))
-    return {
-        "registrations without a date of listing or of removal": undated,
-        "registrations removed before they were made": backwards,
-        "further rows of one registration": repeated,
+    # "L" is the recipient of a living donor's organ, who may never have waited.
+    never_listed = is_missing(table.identifiers("listing_id")) | (table.codes("origin") == "L")
+    others = table.take(~for_liver & ~never_listed)
+    other_organs = {
+        "patient_id": others.identifiers("patient_id"),
+        "organ": others.codes("organ"),
+        "listed_on": others.dates("listed_on"),
+        "removed_on": others.dates("removed_on", "followed_until"),
     }
+    table = table.without(~for_liver, "registrations for another organ")
+    table = table.without(never_listed[for_liver], "recipients who were never listed")
+    in_error = table.codes("removal_code") == codes.LISTED_IN_ERROR
+    table = table.without(in_error, "registrations made in error")
+
+    rows = {"listing_id": table.identifiers("listing_id"), "listed_on": table.dates("listed_on")}
+    facts = _with_diagnoses(read_statuses(table).assign(**rows), table)
+    facts = _since_meld(facts, table.reading.problems)
+    if "centre_type" in table and "centre" in facts:
+        parts = zip(facts["centre"], table["centre_type"].text(), strict=True)
+        joined = [f"{code}-{kind}" if code and kind else code for code, kind in parts]
+        facts = facts.assign(centre=np.array(joined, TEXT))
+    if "awaits_kidney" in table or "awaits_other_organ" in table:
+        awaited = table.any_yes("awaits_kidney"), table.any_yes("awaits_other_organ")
+        facts = facts.assign(multi_organ=_multi_organ(*awaited))
+    # A yes or no waits for the history, or it would overwrite a grade that is in the store.
+    for finding in ("ascites", "encephalopathy") if with_history else ():
+        if f"ungraded_{finding}" in table:
+            facts = facts.assign(**{finding: table.decoded(f"ungraded_{finding}", codes.YES_NO)})
+    facts = facts.assign(**read_removals(table))
+    return table.with_own_columns(facts), Table(other_organs)
+
+
+def usable(listings: Table, problems: Problems) -> Table:
+    """The registrations that can be followed, once each."""
+    undated = np.isnat(listings["removed_on"]) & ~is_missing(listings["outcome"])
+    undated |= np.isnat(listings["listed_on"])
+    reason = "registrations without a date of listing or of removal"
+    listings = problems.leave_out(listings, undated, reason)
+    early = listings["removed_on"] < listings["listed_on"]
+    listings = problems.leave_out(listings, early, "registrations removed before they were made")
+    # STAR repeats a registration for each transplant. The one that ended the wait came first.
+    by_end = np.argsort(listings["removed_on"], kind="stable")
+    first = group_numbers(listings.select(["listing_id"]).take(by_end), ["listing_id"])
+    repeated = (first != np.arange(len(first)))[np.argsort(by_end)]
+    return problems.leave_out(listings, repeated, "further rows of one registration")
 
 
 def with_other_organs(listings: Table, others: Table) -> Table:
@@ -97,58 +76,31 @@ def with_other_organs(listings: Table, others: Table) -> Table:
     return filled(listings, Table({"multi_organ": multi_organ}))
 
 
-def _since_meld(first_status: Table, listed_on: Dates, cells: RegistryCells) -> Table:
+def _since_meld(facts: Table, problems: Problems) -> Table:
     """No panel was collected before MELD, so an earlier listing's "initial" labs came later."""
-    early, panel = listed_on < codes.MELD_BEGAN, first_status.select(LABS).columns
-    for lab, values in panel.items():
+    early = facts["listed_on"] < codes.MELD_BEGAN
+    for lab, values in facts.select(LABS).columns.items():
         lost = int((early & ~np.isnan(values)).sum())
-        cells.reading.problems.made_missing[f"{lab} at a listing before {codes.MELD_BEGAN}"] += lost
-    return first_status.assign(**{lab: np.where(early, np.nan, v) for lab, v in panel.items()})
+        problems.made_missing[f"{lab} at a listing before {codes.MELD_BEGAN}"] += lost
+    return facts.blanked(LABS, early)
 
 
-def _at_listing(cells: RegistryCells, columns: ListingColumns) -> Table:
-    facts = read_fields(cells, columns.fields)
-    diagnoses = _diagnoses(cells, columns)
-    if "hcc" in facts and "hcc" in diagnoses:
-        diagnoses = diagnoses.assign(hcc=np.fmax(facts["hcc"], diagnoses["hcc"]))
-    facts = facts.assign(**diagnoses.columns)
-    if columns.centre_type in cells and "centre" in facts:
-        parts = zip(facts["centre"], cells.sheet.text(columns.centre_type), strict=True)
-        joined = [f"{code}-{kind}" if code and kind else code for code, kind in parts]
-        facts = facts.assign(centre=np.array(joined, TEXT))
-    if any(name in cells for name in (*columns.kidney_flags, *columns.other_organ_flags)):
-        awaited = any_yes(cells, columns.kidney_flags), any_yes(cells, columns.other_organ_flags)
-        facts = facts.assign(multi_organ=_multi_organ(*awaited))
-    return filled(read_fields(cells, ADDED_TO_LISTINGS), facts)
-
-
-def _diagnoses(cells: RegistryCells, columns: ListingColumns) -> Table:
+def _with_diagnoses(facts: Table, table: RegistryTable) -> Table:
     """Both diagnoses with their codes, and what the codes imply. An unknown code is "other"."""
-    table = {**codes.DIAGNOSES, **cells.reading.mapping.words("diagnosis")}
+    groups = {**codes.DIAGNOSES, **table.reading.contract.words("diagnosis")}
     found: dict[str, Column] = {}
     given = []
-    for field, name in zip(("diagnosis", "secondary_diagnosis"), columns.diagnoses, strict=True):
-        if name in cells:
-            code, group = cells.codes(name), cells.decoded(name, table, TEXT, open_ended=True)
-            group[is_missing(group) & ~is_missing(code)] = "other"
-            found |= {field: group, f"{field}_code": code}
-            given.append(code)
+    for field in filter(table.__contains__, ("diagnosis", "secondary_diagnosis")):
+        code, group = table.codes(field), table.decoded(field, groups, TEXT, open_ended=True)
+        group[is_missing(group) & ~is_missing(code)] = "other"
+        found |= {field: group, f"{field}_code": code}
+        given.append(code)
     for field, implying in codes.IMPLIED_BY_DIAGNOSIS.items() if given else ():
         implied = np.any([positions(code, np.array(implying, TEXT)) >= 0 for code in given], axis=0)
-        found[field] = np.where(is_missing(given[0]) & ~implied, np.nan, implied)
-    return Table(found)
+        said = np.where(is_missing(given[0]) & ~implied, np.nan, implied)
+        found[field] = np.fmax(said, facts[field]) if field in facts else said
+    return facts.assign(**found)
 
 
 def _multi_organ(kidney: Bools, other: Bools) -> Texts:
     return np.select([other, kidney], ["other", "kidney"], "none").astype(TEXT)
-
-
-def _other_organs(cells: RegistryCells, columns: ListingColumns) -> Table:
-    return Table(
-        {
-            "patient_id": cells.identifiers(columns.fields["patient_id"][0].name),
-            "organ": cells.codes(ORGAN),
-            "listed_on": cells.dates(columns.listed_on),
-            "removed_on": cells.dates(columns.removed_on),
-        }
-    )

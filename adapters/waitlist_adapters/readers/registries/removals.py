@@ -10,86 +10,60 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
-from waitlist.domain.table import (
-    DATE,
-    TEXT,
-    Bools,
-    Dates,
-    Ints,
-    Table,
-    Texts,
-    blank,
-    days_between,
-    is_missing,
-    positions,
-)
+from waitlist.domain.table import TEXT, Bools, Column, Ints, Table, is_missing, positions
 from waitlist_adapters.readers.registries import codes
-from waitlist_adapters.readers.registries.cells import RegistryCells
-from waitlist_adapters.readers.registries.schema import DONOR_TYPE, ListingColumns
+from waitlist_adapters.readers.registries.table import RegistryTable
 
 #: How much later than another centre's removal a transplant may be dated and still be its cause.
 _DATES_MAY_DIFFER_BY = np.timedelta64(30, "D")
+_NO_DAY = np.datetime64("NaT", "D")
 
 
-def read_removals(
-    cells: RegistryCells, columns: ListingColumns, listed_on: Dates
-) -> tuple[Table, date | None]:
-    """The fields that end a listing, and the day up to which the rest still wait."""
-    code, outcome = cells.codes(columns.removal_code), _coded_outcomes(cells, columns)
-    followed_until = cells.dates(columns.followed_until)
-    removed_on, removed = followed_until, ~is_missing(code)
-    if columns.removed_on != columns.followed_until:
-        own = cells.dates(columns.removed_on)
-        removed_on, removed = np.where(np.isnat(own), followed_until, own), removed | ~np.isnat(own)
+def read_removals(table: RegistryTable) -> dict[str, Column]:
+    """What each row says of its end. `with_ends` settles it."""
+    regrouped = table.reading.contract.words("outcome")
+    if wrong := set(regrouped.values()) - set(Outcome):
+        raise BadInput([f"The mapping: {min(wrong)!r} is not one of {', '.join(Outcome)}."])
+    outcomes = {code: str(outcome) for code, outcome in {**codes.REMOVALS, **regrouped}.items()}
+    outcome = table.decoded("removal_code", outcomes, TEXT)
+    living = _is_transplant(outcome) & (table.codes("donor_type") == "L")
+    outcome[living] = Outcome.LIVING_DONOR.value
+    days = ("removed_on", "followed_until", "transplanted_on", "died_on")
+    ends = {role: table.dates(role) for role in days}
+    return ends | {"outcome": outcome, "removal_code": table.codes("removal_code")}
+
+
+def with_ends(rows: Table) -> tuple[Table, date | None]:
+    """The listings with how and when each ended, and the day up to which the rest still wait.
+
+    A delivery follows all who wait to one day, and anyone else was lost from sight. Where most do
+    not share a day, the latest stands.
+    """
+    outcome, until, died_on = rows["outcome"].copy(), rows["followed_until"], rows["died_on"]
+    removed = ~is_missing(rows["removal_code"]) | ~np.isnat(rows["removed_on"])
+    removed_on = np.where(np.isnat(rows["removed_on"]), until, rows["removed_on"])
     outcome[removed & is_missing(outcome)] = Outcome.OTHER.value
-    extracted_on, lost = _extract_date(followed_until, ~removed)
-    outcome[lost] = Outcome.CENSORED.value
+    days, counts = np.unique(until[~removed & ~np.isnat(until)], return_counts=True)
+    last = days[-1] if len(days) else _NO_DAY
+    if 2 * counts.max(initial=0) > counts.sum():
+        last = days[counts.argmax()]
+        outcome[~removed & (until < last)] = Outcome.CENSORED.value
 
-    transplanted = is_transplant(outcome)
-    outcome[transplanted & (cells.codes(DONOR_TYPE) == "L")] = Outcome.LIVING_DONOR.value
     # A person's dates of transplant and death may belong to an earlier or a later registration.
-    died_on = _died_on(cells, columns)
-    event = np.where(transplanted, cells.dates(columns.transplanted_on), died_on)
-    while_listed = (event >= listed_on) & ~(event > removed_on)
+    transplanted = _is_transplant(outcome)
+    event = np.where(transplanted, rows["transplanted_on"], died_on)
+    while_listed = (event >= rows["listed_on"]) & ~(event > removed_on)
     while_listed &= ~np.isnat(removed_on) | ~removed | transplanted | (outcome == Outcome.DEATH)
     outcome[while_listed & ~transplanted] = Outcome.DEATH.value
     removed_on = np.where(while_listed, event, removed_on)
-    removed_on[is_missing(outcome)] = np.datetime64("NaT", "D")
-    died_on[~(died_on >= removed_on)] = np.datetime64("NaT", "D")
-    ends = {"removed_on": removed_on, "outcome": outcome, "removal_code": code, "died_on": died_on}
-    return Table(ends), extracted_on
+    removed_on[is_missing(outcome)] = _NO_DAY
+    died_on = np.where(died_on >= removed_on, died_on, _NO_DAY)
+    rows = rows.drop("followed_until", "transplanted_on")
+    return rows.assign(removed_on=removed_on, outcome=outcome, died_on=died_on), last.item()
 
 
-def is_transplant(outcome: Texts) -> Bools:
+def _is_transplant(outcome: Column) -> Bools:
     return (outcome == Outcome.TRANSPLANT.value) | (outcome == Outcome.LIVING_DONOR.value)
-
-
-def _coded_outcomes(cells: RegistryCells, columns: ListingColumns) -> Texts:
-    regrouped = cells.reading.mapping.words("outcome")
-    if wrong := set(regrouped.values()) - set(Outcome):
-        choices = ", ".join(Outcome)
-        raise BadInput([f"The mapping: {min(wrong)!r} is not one of {choices}."])
-    table = {code: str(outcome) for code, outcome in {**codes.REMOVALS, **regrouped}.items()}
-    return cells.decoded(columns.removal_code, table, TEXT)
-
-
-def _extract_date(followed_until: Dates, waiting: Bools) -> tuple[date | None, Bools]:
-    """The censoring date of those still waiting, and which of them were lost from sight before.
-
-    A delivery gives them all one date. Where most do not share one, the latest stands.
-    """
-    known = followed_until[waiting & ~np.isnat(followed_until)]
-    days, counts = np.unique(known, return_counts=True)
-    if len(days) and 2 * counts.max() > len(known):
-        return days[counts.argmax()].item(), waiting & (followed_until < days[counts.argmax()])
-    return (days[-1].item() if len(days) else None), np.zeros_like(waiting)
-
-
-def _died_on(cells: RegistryCells, columns: ListingColumns) -> Dates:
-    died_on = blank(len(cells), DATE)
-    for name in columns.died_on:
-        died_on = np.where(np.isnat(died_on), cells.dates(name), died_on)
-    return died_on
 
 
 def with_transfers_followed(listings: Table) -> Table:
@@ -104,7 +78,7 @@ def with_transfers_followed(listings: Table) -> Table:
         later = others[inherited & ~(removed_on[others] < removed_on[row])]
         started_on[later] = np.maximum(started_on[later], removed_on[row])
     if "age" in listings:
-        older_by = days_between(listed_on, started_on) / DAYS_PER_YEAR
+        older_by = (started_on - listed_on).astype(float) / DAYS_PER_YEAR
         listings = listings.assign(age=listings["age"] + older_by)
     return listings.assign(listed_on=started_on)
 
@@ -117,8 +91,8 @@ def with_transplants_counted_once(listings: Table) -> Table:
     listed_on, code = listings["listed_on"], listings["removal_code"]
     outcome, removed_on = listings["outcome"].copy(), listings["removed_on"].copy()
     elsewhere = positions(code, np.array(codes.TRANSPLANTED_ELSEWHERE, TEXT)) >= 0
-    elsewhere &= is_transplant(outcome)
-    counted = is_transplant(outcome) & ~elsewhere
+    elsewhere &= _is_transplant(outcome)
+    counted = _is_transplant(outcome) & ~elsewhere
     for row, others in _same_person(listings, elsewhere):
         days = removed_on[others[counted[others]]]
         since_listing = (days > listed_on[row]) | (days == removed_on[row])

@@ -36,10 +36,16 @@ def import_inputs(
 ) -> ImportSummary:
     """Read the inputs by their source's contract, and store them."""
     work.progress("Importing", 0, 2)
-    with work.store.facts(dry_run=True) as facts:
-        contract = facts.contract(given.source or DEFAULT_SOURCE)
-    given = attrs.evolve(given, contract=contract, today=work.adapters.today())
-    extract = work.extract(inputs, given)
+    read_by: list[Contract] = []  # a registry's takes the place of the default source's
+
+    def contract_of(source: str) -> Contract:
+        with work.store.facts(dry_run=True) as facts:
+            read_by.append(facts.contract(source))
+        return read_by[-1]
+
+    given = attrs.evolve(given, contract=contract_of(given.source or DEFAULT_SOURCE))
+    given = attrs.evolve(given, contract_of=contract_of, today=work.adapters.today())
+    extract, contract = work.extract(inputs, given), read_by[-1]
     extract = attrs.evolve(
         extract,
         covers_from=covers_from or extract.covers_from,

@@ -3,6 +3,7 @@ from datetime import date
 import numpy as np
 import pytest
 
+import waitlist
 from waitlist.domain.cohorts import MASH, MELD3
 from waitlist.domain.errors import BadInput
 from waitlist.domain.state import state_on
@@ -382,3 +383,23 @@ def test_a_death_after_removal_keeps_its_date(srtr):
 
     assert column(listings, "outcome") == ["other", None]
     assert column(listings, "died_on") == [date(2020, 7, 1), None]
+
+
+def test_a_mapping_is_kept_in_the_registrys_own_contract():
+    def delivery(listing):
+        candidate = {"PX_ID": listing, **WAITING, **removed(21), "SEX": "F"}
+        return [candidate], [PANEL | {"PX_ID": listing, "CANHX_SERUM_CREAT": 176.8}]
+
+    mapping = {
+        "columns": {"CAN_GENDER": "SEX"},
+        "units": {"creatinine": "umol/L"},
+        "values": {"outcome": {"21": "death"}},
+    }
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(*delivery(1), mapping=mapping)
+        centre.ingest(*delivery(2))
+
+        found = [(row["sex"], row["outcome"], row["creatinine"]) for row in centre.listings()]
+        assert found == [("F", "death", 2)] * 2  # 176.8 / 88.4
+        assert centre.contract(source="srtr").columns == {"CAN_GENDER": "SEX"}
+        assert not centre.contract(source="centre").columns
