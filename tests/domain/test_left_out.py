@@ -79,6 +79,31 @@ def test_race_is_also_known_by_its_values():
     assert not is_race("stool", np.array(["black", "brown", "pale"], TEXT))
 
 
+@pytest.mark.parametrize("codes", ["W B H", "W B H A O U", "Wht Blk", "CAU AA", "2106-3 2054-5"])
+def test_and_by_their_codes(codes):
+    assert is_race("grp", np.array(codes.split(), TEXT))
+
+
+@pytest.mark.parametrize("codes", ["A B C", "A B AB O", "N S E W", "W1 W2 W3", "L M H", "Y N"])
+def test_but_other_codes_are_not_race(codes):
+    assert not is_race("grp", np.array(codes.split(), TEXT))
+
+
+@IN_EITHER_TABLE
+def test_any_recoding_of_the_recorded_race_is_known_by_agreeing_with_it(holding):
+    rng = np.random.default_rng(3)
+    group = rng.choice(3, COUNT, p=[0.7, 0.2, 0.1])
+    race = np.array(["White", "Black", "Asian"], TEXT)[group]
+
+    def reasons(values):
+        history = holding(values)
+        return left_out(attrs.evolve(history, listings=history.listings.assign(race=race)))
+
+    for recoded in (np.array([7.0, 2, 5])[group], 1.0 * (group == 1), 1.0 * (group > 0)):
+        assert reasons(recoded) == {"own": "race is never a feature"}
+    assert reasons(rng.normal(group, 1)) == reasons(1.0 * rng.poisson(1 + group)) == {}
+
+
 @pytest.mark.parametrize(
     "values",
     [
@@ -86,6 +111,8 @@ def test_race_is_also_known_by_its_values():
         np.where(ENDED & ~DIED, RNG.normal(50, 10, COUNT), np.nan),
         np.where(DIED, "Y", "N"),
         1.0 * ENDED,
+        np.where(ENDED, np.where(DIED, "died", "grafted"), RNG.choice(["active", "held"], COUNT)),
+        np.where(ENDED, RNG.normal(50, 10, COUNT), RNG.choice([0, -1, np.nan], COUNT)),
         WAITED,
         np.log(WAITED),
         np.floor(WAITED / 365),
@@ -93,7 +120,8 @@ def test_race_is_also_known_by_its_values():
         np.minimum(REMOVED, LAST_DAY).astype("M8[Y]").astype(float) + 1970,
     ],
     ids=[
-        *("cause of death", "age of the graft", "died", "closed", "days waited", "their log"),
+        *("cause of death", "age of the graft", "died", "closed", "status today"),
+        *("several fillers for those who wait", "days waited", "their log"),
         *("whole years waited", "age at removal", "year of removal"),
     ],
 )

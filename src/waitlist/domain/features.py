@@ -8,7 +8,7 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept, recorded
 from waitlist.domain.history import History
-from waitlist.domain.race import is_race
+from waitlist.domain.race import is_race, recodes
 from waitlist.domain.scores import CAP, MELD_FAMILY, meld3_points
 from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
 from waitlist.domain.state import last_recorded, state_on
@@ -237,13 +237,12 @@ def left_out(history: History) -> dict[str, str]:
     for table in (history.listings, history.updates):
         for name in kept(table.names):
             values = table[name]
-            if is_race(name, values):
+            of_listings = values if table is history.listings else at_listing(history, values)
+            if is_race(name, values) or recodes(of_listings, recorded(history.listings, "race")):
                 reasons[name] = "race is never a feature"
             elif values.dtype.kind == "M":
                 reasons[name] = "a kept date is often written after the day that it describes"
-            elif follows_outcome(
-                history, values if table is history.listings else at_listing(history, values)
-            ):
+            elif follows_outcome(history, of_listings):
                 reasons.setdefault(name, "it seems to be filled in only once a listing has ended")
     return reasons
 

@@ -20,6 +20,8 @@ from waitlist.domain.table import (
 
 #: A count is too low for chance if at least this many were expected, and it is under this share.
 _FEWEST_EXPECTED, _SHARE_OF_EXPECTED = 7, 0.05
+#: A value is tested on its own if this share of the listings has it.
+_COMMON_SHARE = 0.01
 #: Under proportional hazards, a correlation this high with the wait needs a hazard ratio above 5
 #: for each standard deviation. That of MELD 3.0 for death is about 3.
 _MOST_CORRELATION = 0.8
@@ -46,10 +48,10 @@ def at_listing(history: History, values: Column) -> Column:
 def follows_outcome(history: History, values: Column) -> bool:
     """Whether `values`, one for each listing, were written with its outcome in hand.
 
-    A cause of death is blank for everyone who waits. A flag such as `died` is the same for all of
-    them, which a marker of grave illness may also be. The marker is told apart because those who
-    have it leave quickly, and by more than one outcome. The total days waited are filled in for
-    everyone, and give away when each listing ended.
+    Some value then rules out a way in which a listing can stand: nobody with a cause of death
+    still waits, and nobody whose status is "died" had a transplant. A marker of grave illness is
+    told apart because those who have it leave quickly, and by more than one outcome. The total
+    days waited rule out nothing, but give away when each listing ended.
     """
     cause, missing = from_any_donor(history.cause), is_missing(values)
     waiting = cause == 0
@@ -59,10 +61,29 @@ def follows_outcome(history: History, values: Column) -> bool:
         return True
     if values.dtype == NUMBER and _tells_the_wait(history, values, ~waiting & ~missing):
         return True
-    codes = np.full(len(values), 0)
+    groups = _groups(values, waiting)
+    # Each further group is a further chance of a false alarm, so more must have been expected.
+    fewest_expected = _FEWEST_EXPECTED + np.log(len(groups))
+    return any(
+        expected >= fewest_expected and observed < _SHARE_OF_EXPECTED * expected
+        for group in groups
+        for observed, expected in (_still_waiting(history, group), _ending_otherwise(cause, group))
+    )
+
+
+def _groups(values: Column, waiting: Bools) -> list[Bools]:
+    """The listings with each common value, and those with any but the usual ones of the waiting.
+
+    The latter joins values that are each rare, such as donors' ages or causes of death in words.
+    """
+    codes, missing = np.zeros(len(values), int), is_missing(values)
     codes[~missing] = 1 + factorize(values[~missing])[0]
-    filled_in = codes != np.bincount(codes[waiting], minlength=1).argmax()
-    return _hardly_any_wait(history, filled_in) or _all_end_alike(cause, filled_in)
+    counts = np.bincount(codes)
+    of_waiting = np.bincount(codes[waiting], minlength=len(counts))
+    common = np.flatnonzero(counts >= max(_FEWEST_EXPECTED, _COMMON_SHARE * len(codes)))
+    usual = of_waiting >= max(_FEWEST_EXPECTED, _COMMON_SHARE * waiting.sum())
+    usual[of_waiting.argmax()] = True
+    return [~usual[codes], *(codes == code for code in common)]
 
 
 def _tells_the_wait(history: History, values: Floats, ended: Bools) -> bool:
@@ -91,23 +112,19 @@ def _correlation(one: Column, other: Column, known: Floats) -> float:
     return float(abs(np.corrcoef(left.T)[0, 1]))
 
 
-def _hardly_any_wait(history: History, filled_in: Bools) -> bool:
-    """Given how long these listings last, some should have been made too lately to have ended."""
+def _still_waiting(history: History, group: Bools) -> tuple[int, float]:
+    """How many wait, and how many should, being listed too lately to have lasted as these do."""
     listings = history.listings
     room = np.sort(days_between(listings["listed_on"], listings["followed_until"]))
-    expected = np.searchsorted(room, history.days[filled_in]).sum() / len(room)
-    return _too_few(np.count_nonzero(history.cause[filled_in] == 0), expected)
+    expected = np.searchsorted(room, history.days[group]).sum() / len(room)
+    return int(np.sum(history.cause[group] == 0)), expected
 
 
-def _all_end_alike(cause: Ints, filled_in: Bools) -> bool:
-    """This also shows in a look back, where some of those who then waited have ended since."""
-    ended = cause[(cause > 0) & filled_in]
-    if not len(ended):
-        return False
-    commonest = np.bincount(ended).argmax()
-    expected = len(ended) * np.mean(cause[cause > 0] != commonest)
-    return _too_few(np.count_nonzero(ended != commonest), expected)
+def _ending_otherwise(cause: Ints, group: Bools) -> tuple[int, float]:
+    """How many ended by other than the group's commonest outcome, and how many should have.
 
-
-def _too_few(observed: int | np.integer, expected: float | np.floating) -> bool:
-    return bool(expected >= _FEWEST_EXPECTED and observed < _SHARE_OF_EXPECTED * expected)
+    This also shows in a look back, where some of those who then waited have ended since.
+    """
+    ended = cause[(cause > 0) & group]
+    commonest = np.bincount(ended, minlength=1).argmax()
+    return int(np.sum(ended != commonest)), len(ended) * np.mean(cause[cause > 0] != commonest)
