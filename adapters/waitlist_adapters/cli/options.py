@@ -1,5 +1,6 @@
 """Options and value types that several commands share."""
 
+import inspect
 from collections.abc import Callable
 from datetime import date
 from pathlib import Path
@@ -14,52 +15,73 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
+_Rules = TypeVar("_Rules")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 
-class _IsoDate(click.ParamType[date]):
-    name = "YYYY-MM-DD"
+class Parsed(click.ParamType[Any]):
+    """A value that `parse` reads from text. It raises `ValueError` for what is not in `form`."""
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
+    def __init__(self, name: str, parse: Callable[[str], object], form: str) -> None:
+        self.name, self._parse, self._form = name, parse, form
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
-            return date.fromisoformat(str(value))
+            return self._parse(str(value))
         except ValueError:
-            self.fail(f"{value!r} is not a date in the form 2021-03-02", param, ctx)
+            self.fail(f"{value!r} is not {self._form}", param, ctx)
 
 
-class _DayList(click.ParamType[tuple[int, ...]]):
-    name = "DAYS"
-
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> tuple[int, ...]:
-        try:
-            return tuple(int(day) for day in value.split(","))
-        except ValueError:
-            self.fail(f"{value!r} is not a list of whole days such as 30,91", param, ctx)
-
-
-DATE = _IsoDate()
-DAYS = _DayList()
+DATE = Parsed("YYYY-MM-DD", date.fromisoformat, "a date in the form 2021-03-02")
+DAYS = Parsed(
+    "DAYS", lambda text: tuple(map(int, text.split(","))), "a list of whole days such as 30,91"
+)
 PATH = click.Path(path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
-db = click.option(
-    "--db",
-    envvar="WAITLIST_DB",
-    default="waitlist.db",
-    metavar="PATH|URL",
-    help="SQLite file or SQLAlchemy URL. [default: $WAITLIST_DB, else waitlist.db]",
+
+class OnCentre(click.Command):
+    """A command that takes `--db`. Its function is given that database, open, as `centre`."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        click.option(
+            "--db",
+            envvar="WAITLIST_DB",
+            default="waitlist.db",
+            metavar="PATH|URL",
+            help="SQLite file or SQLAlchemy URL. [default: $WAITLIST_DB, else waitlist.db]",
+        )(self)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.params["centre"] = open_centre(ctx.params.pop("db"))
+        return super().invoke(ctx)
+
+
+class Group(click.Group):
+    command_class = OnCentre
+
+
+def command(name: str) -> Callable[[Callable[..., Any]], OnCentre]:
+    return click.command(name, cls=OnCentre)
+
+
+def choice(name: str, *words: str, **more: Any) -> Callable[[_Command], _Command]:
+    """An option that takes one of some words, in any case, and by default the first."""
+    more = {"default": words[0], "show_default": True} | more
+    return click.option(*name.split(), type=click.Choice(words, case_sensitive=False), **more)
+
+
+#: A command that uses no database still takes `--db`, so that a script can pass it to every one.
+unused_db = click.option("--db", hidden=True, expose_value=False)
+row_format = choice("--format row_format", "table", "csv", "json")
+out = click.option("--out", required=True, type=FOLDER, help="Output folder.")
+until = click.option("--until", type=DATE, help="Hide everything after this day.")
+rows = choice(
+    "--rows", "landmark", "listing", help="Days throughout each wait, or the day of listing alone."
 )
-row_format = click.option(
-    "--format",
-    "row_format",
-    type=click.Choice(["table", "csv", "json"], case_sensitive=False),
-    default="table",
-    show_default=True,
-)
-out = click.option(
-    "--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Output folder."
-)
+model_id = click.option("--model-id", type=int, help="The stored model. [default: the current one]")
 seed = click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 cohort = click.option("--cohort", metavar="NAME|FILE", help="mash, meld3, or a TOML file of rules.")
 predictors = click.option(
@@ -100,13 +122,32 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[_Command], _Command
     return decorate
 
 
-def assignments(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    """The callback of an argument that takes `name=value` pairs."""
-    pairs = [text.partition("=") for text in given]
-    for name, equals, _value in pairs:
-        if not equals or name.strip() in ("listing_id", "self"):
-            raise click.BadParameter(f"{name!r} is not of the form creatinine=2.4")
-    return {name.strip(): value for name, _equals, value in pairs}
+def assignments(example: str, read: Callable[[str], object] = str) -> dict[str, Any]:
+    """What an option or an argument needs to give repeated NAME=VALUE as a dict."""
+
+    def pair(text: str) -> tuple[str, object]:
+        name, value = text.split("=", 1)
+        if name.strip() in ("listing_id", "self"):  # These would clash with a method's own.
+            raise ValueError(name)
+        return name.strip(), read(value)
+
+    def as_dict(_: object, __: object, pairs: tuple[tuple[str, object], ...]) -> dict[str, object]:
+        if len(dict(pairs)) < len(pairs):
+            raise click.BadParameter("something is named twice")
+        return dict(pairs)
+
+    return {"type": Parsed("NAME=VALUE", pair, f"in the form {example}"), "callback": as_dict}
+
+
+values = click.argument(
+    "values", metavar="NAME=VALUE...", nargs=-1, required=True, **assignments("creatinine=2.4")
+)
+
+
+def gathered(given: dict[str, Any], rules: Callable[..., _Rules]) -> _Rules:
+    """Take out of `given` the options that are arguments of `rules`, and make it from those set."""
+    own = {name: given.pop(name, None) for name in inspect.signature(rules).parameters}
+    return rules(**{name: value for name, value in own.items() if value is not None})
 
 
 def open_centre(database: str) -> "Centre":
@@ -128,19 +169,25 @@ accounted_for = together(
 #: One for each field of `ReadOptions`. Those that describe an extract, such as `source`, are
 #: left to the commands that store it.
 reading = together(
-    click.option(
+    choice(
         "--units",
-        type=click.Choice(["us", "si"], case_sensitive=False),
+        "us",
+        "si",
+        default=None,
         help="Units of labs whose header names none. [default: as before, else us]",
     ),
-    click.option(
+    choice(
         "--date-order",
-        type=click.Choice(["dmy", "mdy"], case_sensitive=False),
+        "dmy",
+        "mdy",
+        default=None,
         help="Whether 01/02/2021 is day first or month first.",
     ),
-    click.option(
+    choice(
         "--decimal",
-        type=click.Choice(["point", "comma"], case_sensitive=False),
+        "point",
+        "comma",
+        default=None,
         help="The decimal mark, where numbers such as 1,234 leave it open.",
     ),
     click.option(

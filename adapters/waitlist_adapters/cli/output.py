@@ -6,6 +6,8 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,9 +16,10 @@ if TYPE_CHECKING:
     from waitlist.domain.ports.progress import Progress
     from waitlist.domain.table import Table
 
-#: rich takes half a millisecond a row, so the columns of a longer table are merely padded.
+#: rich takes half a millisecond a row, so a longer table is merely padded, as is one for a file.
 _MOST_LAID_OUT = 300
-_ROOM, _UNBOUNDED = 30, 1_000_000
+#: The characters that a table leaves for its phrases, however narrow the terminal.
+_ROOM = 30
 
 
 def print_rows(
@@ -74,13 +77,18 @@ def print_listings(table: "Table", row_format: str) -> None:
     print_rows(table, row_format, brief=brief)
 
 
+def say_written(out: Path | None) -> None:
+    if out:
+        click.echo(f"Wrote {out / 'index.html'}", err=True)
+
+
 def _aligned(rows: "Table", sideways: bool) -> str:
     lines = [list(map(printable, rows.names))]
     lines += [list(map(_cell, record.values())) for record in rows.records()]
     numeric = [rows[name].dtype.kind in "fiu" for name in rows.names]
     if sideways:
         lines, numeric = [list(line) for line in zip(*lines, strict=True)], [False] * len(lines)
-    if len(lines) > _MOST_LAID_OUT:
+    if len(lines) > _MOST_LAID_OUT or not sys.stdout.isatty():
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         places = (f"{{:{'>' if n else '<'}{w}}}" for n, w in zip(numeric, widths, strict=True))
         return "\n".join(itertools.starmap("  ".join(places).format, lines))
@@ -100,7 +108,7 @@ def _laid_out(lines: list[list[str]], numeric: list[bool]) -> str:
     for line in lines[1:]:
         table.add_row(*line)
     console = Console(markup=False, emoji=False, highlight=False)
-    console.width = max(console.width, needed + _ROOM) if console.is_terminal else _UNBOUNDED
+    console.width = max(console.width, needed + _ROOM)
     with console.capture() as captured:
         console.print(table)
     return captured.get()
@@ -125,7 +133,8 @@ def printable(text: str) -> str:
 def progress_bars() -> Iterator["Progress"]:
     """Draw a bar per unfinished task in a terminal; elsewhere, name each task once."""
     if not sys.stderr.isatty():
-        yield _Lines()
+        name_once = cache(lambda task: click.echo(f"{task}...", err=True))
+        yield lambda task, done, total: name_once(task)
         return
     from rich.console import Console
     from rich.progress import Progress as Bars
@@ -148,13 +157,3 @@ def progress_bars() -> Iterator["Progress"]:
         yield report
     finally:
         bars.stop()
-
-
-class _Lines:
-    def __init__(self) -> None:
-        self._named: set[str] = set()
-
-    def __call__(self, task: str, done: int, total: int, /) -> None:
-        if task not in self._named:
-            self._named.add(task)
-            click.echo(f"{task}...", err=True)

@@ -1,28 +1,22 @@
 """Options that choose a run and set the rules of the team's views."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import waitlist
 from waitlist_adapters.cli import options
 from waitlist_adapters.cli.output import print_rows
 
 if TYPE_CHECKING:
-    from waitlist.domain.review.rules import ReviewRules
     from waitlist.domain.table import Table
 
 _CHANCE = click.FloatRange(0, 1)
 
 
-def _intervals(_: click.Context, __: click.Parameter, text: str | None) -> dict[int, int] | None:
-    if text is None:
-        return None
-    try:
-        bands = (band.split(":") for band in text.split(","))
-        return {int(lowest): int(days) for lowest, days in bands}
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not of the form 25:7,19:30,11:90,6:365") from None
+def _intervals(text: str) -> dict[int, int]:
+    bands = (band.split(":") for band in text.split(","))
+    return {int(lowest): int(days) for lowest, days in bands}
 
 
 run = click.option("--run", type=int, help="Show this stored run.")
@@ -33,13 +27,7 @@ since = click.option(
 day = click.option(
     "--day", type=click.IntRange(min=1), help="Show chances within this many days. [default: 91]"
 )
-page = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Also write a page to this folder.",
-)
-
-
+page = click.option("--out", type=options.FOLDER, help="Also write a page to this folder.")
 which_run = options.together(run, on, day)
 worklist_rule = options.together(
     click.option(
@@ -66,8 +54,7 @@ labs_rule = options.together(
     ),
     click.option(
         "--intervals",
-        callback=_intervals,
-        metavar="MELD:DAYS,...",
+        type=options.Parsed("MELD:DAYS,...", _intervals, "of the form 25:7,19:30,11:90,6:365"),
         help="Days that labs stay valid, from each MELD 3.0 up. [default: 25:7,19:30,11:90,6:365]",
     ),
 )
@@ -89,17 +76,9 @@ def print_view(rows: "Table", row_format: str, brief: str) -> None:
     )
 
 
-def rules_of(given: dict[str, Any]) -> "ReviewRules":
-    """The usual rules, with those that were given in their place."""
-    from waitlist.domain.recertification import Recertification
-    from waitlist.domain.review.rules import ReviewRules
-
-    chosen = {name: value for name, value in given.items() if value is not None}
-    if "intervals" in chosen:
-        chosen["recertification"] = Recertification(chosen.pop("intervals"))
-    return ReviewRules(**chosen)
-
-
-def say_written(out: Path | None) -> None:
-    if out:
-        click.echo(f"Wrote {out / 'index.html'}", err=True)
+def with_rules(given: dict[str, Any]) -> dict[str, Any]:
+    """A view's options, with those that set a rule gathered into its `rules`."""
+    if intervals := given.pop("intervals", None):
+        given["recertification"] = waitlist.Recertification(intervals)
+    rules = options.gathered(given, waitlist.ReviewRules)
+    return given | {"rules": rules}

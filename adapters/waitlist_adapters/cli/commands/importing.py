@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
+import waitlist
 from waitlist_adapters.cli import options
 from waitlist_adapters.cli.output import print_rows
 
 
-@click.command("ingest")
+@options.command("ingest")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path, allow_dash=True))
-@options.db
 @click.option(
     "--extracted-on",
     type=options.DATE,
@@ -32,7 +32,7 @@ from waitlist_adapters.cli.output import print_rows
 @options.accounted_for
 @click.option("--dry-run", is_flag=True, help="Check and report, but store nothing.")
 @options.reading
-def ingest(paths: tuple[Path, ...], db: str, **given: Any) -> None:
+def ingest(centre: "waitlist.Centre", paths: tuple[Path, ...], **given: Any) -> None:
     """Store listings, labs and statuses from files or a folder.
 
     The format is recognised from the content: a hospital's own tables, FHIR, HL7, SRTR, STAR or
@@ -46,14 +46,13 @@ def ingest(paths: tuple[Path, ...], db: str, **given: Any) -> None:
       waitlist ingest hospital-export/ --accept
       waitlist ingest srtr-delivery/
     """
-    click.echo(options.open_centre(db).ingest(*paths, **given))
+    click.echo(centre.ingest(*paths, **given))
 
 
-@click.command("contract")
-@options.db
+@options.command("contract")
 @options.source
 @click.option("--version", type=int, metavar="BATCH", help="As it was after this batch.")
-def contract(db: str, source: str | None, version: int | None) -> None:
+def contract(centre: "waitlist.Centre", source: str | None, version: int | None) -> None:
     """Print how a source's files are read, as a mapping that you can edit.
 
     \b
@@ -61,20 +60,19 @@ def contract(db: str, source: str | None, version: int | None) -> None:
       waitlist contract > mapping.toml
       waitlist answer --mapping mapping.toml
     """
-    click.echo(options.open_centre(db).contract(source, version).as_toml(), nl=False)
+    click.echo(centre.contract(source, version).as_toml(), nl=False)
 
 
-@click.command("held")
-@options.db
+@options.command("held")
 @options.row_format
-def held(db: str, row_format: str) -> None:
+def held(centre: "waitlist.Centre", row_format: str) -> None:
     """Show the rows and questions that nightly went on without.
 
     \b
     Examples:
       waitlist held
     """
-    rows = options.open_centre(db).held()
+    rows = centre.held()
     if row_format != "table":
         print_rows(rows, row_format)
     elif not len(rows):
@@ -88,14 +86,13 @@ def held(db: str, row_format: str) -> None:
         )
 
 
-@click.command("answer")
+@options.command("answer")
 @click.option("--mapping", type=options.PATH, help="A TOML file that amends the contract.")
 @click.option("--accept", is_flag=True, help="Take the answers that the held questions propose.")
 @click.option("--discard", type=int, multiple=True, metavar="ID", help="Drop this held row.")
-@options.db
 @options.source
 @options.accounted_for
-def answer(db: str, **given: Any) -> None:
+def answer(centre: "waitlist.Centre", **given: Any) -> None:
     """Amend a source's contract, and store the held rows that can now be read.
 
     \b
@@ -103,35 +100,32 @@ def answer(db: str, **given: Any) -> None:
       waitlist answer --mapping mapping.toml
       waitlist answer --discard 7 --reason "A test patient"
     """
-    centre = options.open_centre(db)
     for summary in centre.answer(**given):
         click.echo(summary)
     click.echo(f"Still held: {len(centre.held()):,}.")
 
 
-@click.command("imports")
-@options.db
+@options.command("imports")
 @options.row_format
-def imports(db: str, row_format: str) -> None:
+def imports(centre: "waitlist.Centre", row_format: str) -> None:
     """Show each import with its batch and extract date.
 
     \b
     Examples:
       waitlist imports
     """
-    print_rows(options.open_centre(db).imports(), row_format)
+    print_rows(centre.imports(), row_format)
 
 
-@click.command("redate")
+@options.command("redate")
 @click.argument("batch", type=int)
 @click.argument("extracted_on", metavar="YYYY-MM-DD", type=options.DATE)
-@options.db
 @options.accounted_for
-def redate(batch: int, extracted_on: date, db: str, **how: Any) -> None:
+def redate(centre: "waitlist.Centre", batch: int, extracted_on: date, **how: Any) -> None:
     """Give an import the extract date that it should have had.
 
     \b
     Examples:
       waitlist redate 12 2021-03-02 --reason "The year was mistyped"
     """
-    click.echo(options.open_centre(db).redate(batch, extracted_on, **how))
+    click.echo(centre.redate(batch, extracted_on, **how))

@@ -1,26 +1,22 @@
 """What the selection meeting looks at."""
 
-from datetime import date
-from pathlib import Path
 from typing import Any
 
 import click
 
+import waitlist
 from waitlist_adapters.cli import options, review_options
-from waitlist_adapters.cli.output import print_rows
+from waitlist_adapters.cli.output import print_rows, say_written
 
 
-@click.command("report")
+@options.command("report")
 @options.out
 @review_options.which_run
 @review_options.since
 @review_options.worklist_rule
 @review_options.rising_rule
 @review_options.labs_rule
-@options.db
-def report(
-    out: Path, run: int | None, on: date | None, since: str | None, db: str, **rules: Any
-) -> None:
+def report(centre: "waitlist.Centre", **given: Any) -> None:
     """Write the team's report: the list, worklists, candidates' pages and monitoring.
 
     It is for today. If no run of today is up to date, the list is scored first.
@@ -31,18 +27,14 @@ def report(
       waitlist report --out monday
       waitlist report --out monday --day 183 --high-death 0.1 --since 2025-06-02
     """
-    chosen = review_options.rules_of(rules)
-    click.echo(options.open_centre(db).report(out, run=run, on=on, since=since, rules=chosen))
+    click.echo(centre.report(**review_options.with_rules(given)))
 
 
-@click.command("waiting")
+@options.command("waiting")
 @review_options.which_run
 @review_options.since
 @options.row_format
-@options.db
-def waiting(
-    run: int | None, on: date | None, since: str | None, row_format: str, db: str, **rules: Any
-) -> None:
+def waiting(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
     """Show everyone waiting, with their forecast and its change; riskiest first.
 
     It is for today. If no run of today is up to date, the list is scored first.
@@ -52,19 +44,17 @@ def waiting(
       waitlist waiting
       waitlist waiting --day 365 --format csv > list.csv
     """
-    chosen = review_options.rules_of(rules)
-    rows = options.open_centre(db).waiting(run=run, on=on, since=since, rules=chosen)
+    rows = centre.waiting(**review_options.with_rules(given))
     shown = r"meld3_change|(death|transplant)_.*\d(_change)?|priority|allocation_score|flags"
     review_options.print_view(rows, row_format, shown)
 
 
-@click.command("worklist")
+@options.command("worklist")
 @review_options.which_run
 @review_options.worklist_rule
 @review_options.rising_rule
 @options.row_format
-@options.db
-def worklist(run: int | None, on: date | None, row_format: str, db: str, **rules: Any) -> None:
+def worklist(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
     """Show whom to consider for a living donor.
 
     Listed are those with a high chance of death who have a low chance of a deceased-donor organ,
@@ -76,21 +66,17 @@ def worklist(run: int | None, on: date | None, row_format: str, db: str, **rules
       waitlist worklist
       waitlist worklist --day 183 --high-death 0.1 --low-access 0.4
     """
-    chosen = review_options.rules_of(rules)
-    rows = options.open_centre(db).worklist(run=run, on=on, rules=chosen)
+    rows = centre.worklist(**review_options.with_rules(given))
     shown = r"(death|deceased_donor|meld3_risk)_.*\d|referral|deci(sion|ded_on)|flags"
     review_options.print_view(rows, row_format, shown)
 
 
-@click.command("rising")
+@options.command("rising")
 @review_options.which_run
 @review_options.since
 @review_options.rising_rule
 @options.row_format
-@options.db
-def rising(
-    run: int | None, on: date | None, since: str | None, row_format: str, db: str, **rules: Any
-) -> None:
+def rising(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
     """Show whose chance of death or MELD 3.0 has risen in the last week, or since a day or run.
 
     \b
@@ -98,15 +84,14 @@ def rising(
       waitlist rising
       waitlist rising --since 2025-06-02 --rise 0.05
     """
-    chosen = review_options.rules_of(rules)
-    rows = options.open_centre(db).rising(run=run, on=on, since=since, rules=chosen)
+    rows = centre.rising(**review_options.with_rules(given))
     shown = r"meld3_change|death_\d+(_before|_change)?|worse|flags"
     review_options.print_view(rows, row_format, shown)
 
 
 _PARTS = (
-    "summary",
     "forecast",
+    "summary",
     "curves",
     "drivers",
     "moves",
@@ -117,18 +102,15 @@ _PARTS = (
 )
 
 
-@click.command("candidate")
+@options.command("candidate")
 @click.argument("listing_id", metavar="ID")
-@click.option("--show", type=click.Choice(_PARTS), default="forecast", show_default=True)
+@options.choice("--show", *_PARTS)
 @review_options.page
 @review_options.which_run
 @review_options.since
 @options.source
 @options.row_format
-@options.db
-def candidate(
-    listing_id: str, show: str, day: int | None, row_format: str, db: str, **where: Any
-) -> None:
+def candidate(centre: "waitlist.Centre", show: str, row_format: str, **given: Any) -> None:
     """Explain one candidate's forecast, or write their printable page.
 
     \b
@@ -139,12 +121,11 @@ def candidate(
     """
     from waitlist_adapters.reporting.review import Wording
 
-    rules = review_options.rules_of({"day": day})
-    found = options.open_centre(db).candidate(listing_id, rules=rules, **where)
+    found = centre.candidate(**review_options.with_rules(given))
     part = "summary" if show == "forecast" and found.model_id is None else show
     tables = found.tables | Wording(found.units).explanations(found)
     print_rows(tables[part].drop("key"), row_format, sideways=part == "summary")
-    review_options.say_written(where["out"])
+    say_written(given["out"])
 
 
 _CAVEAT = (
@@ -153,17 +134,16 @@ _CAVEAT = (
 )
 
 
-@click.command("whatif")
+@options.command("whatif")
 @click.argument("listing_id", metavar="ID")
-@click.argument(
-    "values", nargs=-1, required=True, metavar="NAME=VALUE...", callback=options.assignments
-)
+@options.values
 @options.on
 @options.days
 @options.source
 @options.row_format
-@options.db
-def whatif(listing_id: str, values: dict[str, Any], row_format: str, db: str, **when: Any) -> None:
+def whatif(
+    centre: "waitlist.Centre", values: dict[str, Any], row_format: str, **given: Any
+) -> None:
     """Forecast one candidate under other labs or status, and store nothing.
 
     A lab with no unit is in the centre's own. The flags name any value that changes nothing. The
@@ -174,8 +154,8 @@ def whatif(listing_id: str, values: dict[str, Any], row_format: str, db: str, **
       waitlist whatif L17 creatinine=2.4 sodium=128
       waitlist whatif L17 exception=yes allocation_score=28 --days 91
     """
-    if taken := sorted(values.keys() & {*when, "listing_id"}):
+    if taken := sorted(values.keys() & given.keys()):
         raise click.UsageError(f"{taken[0]} is not a lab or a status")
-    rows = options.open_centre(db).what_if(listing_id, **when, **values)
+    rows = centre.what_if(**given, **values)
     print_rows(rows, row_format, brief=r"scenario|meld3|(death|transplant)_.*|flags")
     click.echo(_CAVEAT, err=True)

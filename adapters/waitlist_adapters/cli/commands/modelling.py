@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import waitlist
 from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.model_summary import (
     comparison_as_json,
@@ -14,35 +15,23 @@ from waitlist_adapters.cli.model_summary import (
     print_model,
     store_and_compare,
 )
-from waitlist_adapters.cli.output import print_rows
+from waitlist_adapters.cli.output import print_rows, say_written
 
 
-def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
-    """Each value as JSON where it is that, and as text where it is not."""
-    settings = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise click.BadParameter(f"{pair!r} is not in the form NAME=VALUE")
-        try:
-            settings[name] = json.loads(value)
-        except ValueError:
-            settings[name] = value
-    return settings
+def _setting(text: str) -> Any:
+    """A value as JSON where it is that, and as text where it is not."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
-@click.command("train")
+@options.command("train")
 @click.option("--model", metavar="NAME", help="default, cox, rsf, deephit, or a registered name.")
 @options.cohort
-@click.option("--until", type=options.DATE, help="Hide everything after this day.")
+@options.until
 @options.seed
-@click.option(
-    "--rows",
-    type=click.Choice(["landmark", "listing"]),
-    default="landmark",
-    show_default=True,
-    help="Learn from days throughout each wait, or from the day of listing alone.",
-)
+@options.rows
 @click.option(
     "--horizon",
     type=int,
@@ -53,9 +42,8 @@ def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> 
     "--set",
     "settings",
     multiple=True,
-    metavar="NAME=VALUE",
-    callback=_settings,
     help="A setting of the model. May be repeated.",
+    **options.assignments("penalty=10", _setting),
 )
 @click.option(
     "--search",
@@ -67,8 +55,7 @@ def _settings(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> 
 @options.predictors
 @make_current
 @options.row_format
-@options.db
-def train(db: str, row_format: str, **choices: Any) -> None:
+def train(centre: "waitlist.Centre", row_format: str, **choices: Any) -> None:
     """Train a model, test it on held-out patients, store it and make it current.
 
     Says how its forecasts differ from the current model's, and who moves most.
@@ -81,12 +68,11 @@ def train(db: str, row_format: str, **choices: Any) -> None:
       waitlist train --model deephit --rows listing --horizon 3653
       waitlist train --model rsf --search 10
     """
-    centre = options.open_centre(db)
     entry, comparison = store_and_compare(centre, lambda: centre.train(**choices))
     print_model(entry, row_format, comparison)
 
 
-@click.group("models")
+@click.group("models", cls=options.Group)
 def stored_models() -> None:
     """List stored models, choose the current one, and exchange or pool models.
 
@@ -101,8 +87,7 @@ def stored_models() -> None:
 
 @stored_models.command("list")
 @options.row_format
-@options.db
-def list_(db: str, row_format: str) -> None:
+def list_(centre: "waitlist.Centre", row_format: str) -> None:
     """List every stored model.
 
     \b
@@ -110,14 +95,13 @@ def list_(db: str, row_format: str) -> None:
       waitlist models list --format csv
     """
 
-    print_rows(options.open_centre(db).models(), row_format)
+    print_rows(centre.models(), row_format)
 
 
 @stored_models.command()
 @click.argument("model_id", type=int, required=False)
 @options.row_format
-@options.db
-def show(model_id: int | None, db: str, row_format: str) -> None:
+def show(centre: "waitlist.Centre", model_id: int | None, row_format: str) -> None:
     """Show a model's card; by default the current model's.
 
     \b
@@ -125,14 +109,13 @@ def show(model_id: int | None, db: str, row_format: str) -> None:
       waitlist models show
       waitlist models show 2 --format json
     """
-    print_model(options.open_centre(db).model(model_id), row_format)
+    print_model(centre.model(model_id), row_format)
 
 
 @stored_models.command()
 @click.argument("model_id", type=int, required=False)
 @options.row_format
-@options.db
-def ratios(model_id: int | None, db: str, row_format: str) -> None:
+def ratios(centre: "waitlist.Centre", model_id: int | None, row_format: str) -> None:
     """Show a Cox model's hazard ratios; by default the current model's.
 
     \b
@@ -140,15 +123,14 @@ def ratios(model_id: int | None, db: str, row_format: str) -> None:
       waitlist models ratios --format csv
     """
 
-    print_rows(options.open_centre(db).hazard_ratios(model_id), row_format)
+    print_rows(centre.hazard_ratios(model_id), row_format)
 
 
 @stored_models.command()
 @click.argument("model_id", type=int)
 @click.option("--against", type=int, metavar="NUMBER", help="[default: the current model]")
 @options.row_format
-@options.db
-def compare(model_id: int, against: int | None, db: str, row_format: str) -> None:
+def compare(centre: "waitlist.Centre", model_id: int, against: int | None, row_format: str) -> None:
     """Show how a model's forecasts differ from the current one's.
 
     As CSV, only those who move most are given.
@@ -158,7 +140,7 @@ def compare(model_id: int, against: int | None, db: str, row_format: str) -> Non
       waitlist models compare 3
     """
 
-    comparison = options.open_centre(db).compare_models(model_id, against)
+    comparison = centre.compare_models(model_id, against)
     if row_format == "json":
         click.echo(json.dumps(comparison_as_json(comparison), default=str))
     elif row_format == "csv":
@@ -169,38 +151,35 @@ def compare(model_id: int, against: int | None, db: str, row_format: str) -> Non
 
 @stored_models.command()
 @click.argument("model_id", type=int)
-@options.db
-def use(model_id: int, db: str) -> None:
+def use(centre: "waitlist.Centre", model_id: int) -> None:
     """Score with this model from now on.
 
     \b
     Examples:
       waitlist models use 2
     """
-    options.open_centre(db).use_model(model_id)
+    centre.use_model(model_id)
     click.echo(f"Model {model_id} is now current.", err=True)
 
 
 @stored_models.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=options.FILE)
 @click.option("--model", "model_id", type=int, metavar="NUMBER", help="[default: the current one]")
-@options.db
-def export(file: Path, model_id: int | None, db: str) -> None:
+def export(centre: "waitlist.Centre", file: Path, model_id: int | None) -> None:
     """Write a model and its card to one file.
 
     \b
     Examples:
       waitlist models export national.safetensors
     """
-    entry = options.open_centre(db).export_model(file, model_id)
+    entry = centre.export_model(file, model_id)
     click.echo(f"Wrote model {entry.id} to {file}.", err=True)
 
 
 @stored_models.command("import")
 @click.argument("file", type=options.PATH)
 @make_current
-@options.db
-def import_(file: Path, db: str, current: bool) -> None:
+def import_(centre: "waitlist.Centre", file: Path, current: bool) -> None:
     """Store an exported model and make it current.
 
     Says how its forecasts differ from the current model's, and who moves most.
@@ -209,7 +188,6 @@ def import_(file: Path, db: str, current: bool) -> None:
     Examples:
       waitlist models import national.safetensors
     """
-    centre = options.open_centre(db)
     entry, comparison = store_and_compare(
         centre, lambda: centre.import_model(file, current=current)
     )
@@ -221,12 +199,13 @@ def import_(file: Path, db: str, current: bool) -> None:
 @stored_models.command()
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
 @options.cohort
-@click.option("--until", type=options.DATE, help="Hide this list's rows after this day.")
+@options.until
 @options.seed
 @make_current
 @options.row_format
-@options.db
-def pool(files: tuple[Path, ...], db: str, row_format: str, **choices: Any) -> None:
+def pool(
+    centre: "waitlist.Centre", files: tuple[Path, ...], row_format: str, **choices: Any
+) -> None:
     """Train on this list together with other centres' exported models, and make that current.
 
     No rows are exchanged. Each centre counts once, so this centre's own file may be among them.
@@ -235,20 +214,18 @@ def pool(files: tuple[Path, ...], db: str, row_format: str, **choices: Any) -> N
     Examples:
       waitlist models pool leeds.safetensors turin.safetensors
     """
-    centre = options.open_centre(db)
     entry, comparison = store_and_compare(centre, lambda: centre.pool(*files, **choices))
     print_model(entry, row_format, comparison)
 
 
-@click.command("recalibrate")
-@click.option("--model-id", type=int, help="The model to start from. [default: the current one]")
+@options.command("recalibrate")
+@options.model_id
 @options.cohort
-@click.option("--until", type=options.DATE, help="Hide everything after this day.")
+@options.until
 @options.seed
 @make_current
 @options.row_format
-@options.db
-def recalibrate(db: str, row_format: str, **choices: Any) -> None:
+def recalibrate(centre: "waitlist.Centre", row_format: str, **choices: Any) -> None:
     """Fit a stored model to this list's own outcomes, as a new current model.
 
     Prints the mean forecast and the Brier score before and after, on held-out patients.
@@ -260,7 +237,6 @@ def recalibrate(db: str, row_format: str, **choices: Any) -> None:
     """
     from waitlist.application.training.train import before_and_after
 
-    centre = options.open_centre(db)
     entry, comparison = store_and_compare(centre, lambda: centre.recalibrate(**choices))
     print_rows(before_and_after(entry.card), row_format)
     print_comparison(comparison, aside=row_format != "table")
@@ -268,7 +244,7 @@ def recalibrate(db: str, row_format: str, **choices: Any) -> None:
     click.echo(f"Model {entry.id} recalibrates model {entry.card.parent} and {standing}.", err=True)
 
 
-@click.command("monitor")
+@options.command("monitor")
 @click.option(
     "--day",
     type=click.IntRange(min=1),
@@ -276,8 +252,7 @@ def recalibrate(db: str, row_format: str, **choices: Any) -> None:
 )
 @review_options.page
 @options.row_format
-@options.db
-def monitor(day: int | None, out: Path | None, row_format: str, db: str) -> None:
+def monitor(centre: "waitlist.Centre", day: int | None, out: Path | None, row_format: str) -> None:
     """Compare stored forecasts with what then happened, and say whether to recalibrate.
 
     Exits with 1 when it is time to recalibrate; otherwise, or if it is too early to tell, with 0.
@@ -287,20 +262,19 @@ def monitor(day: int | None, out: Path | None, row_format: str, db: str) -> None
       waitlist monitor
       waitlist monitor --day 91 --out monitoring
     """
-    result = options.open_centre(db).monitor(day=day, out=out)
+    result = centre.monitor(day=day, out=out)
     shown = r"group|level|forecasts|.*_(observed|expected)|auc_(forecast|meld3)"
     print_rows(result.rows, row_format, brief=shown)
-    review_options.say_written(out)
+    say_written(out)
     click.echo(result, err=True)
     if not result.ok:
         raise click.exceptions.Exit(1)
 
 
-@click.command("card")
+@options.command("card")
 @click.argument("model_id", type=int, required=False)
 @options.out
-@options.db
-def card(model_id: int | None, out: Path, db: str) -> None:
+def card(centre: "waitlist.Centre", model_id: int | None, out: Path) -> None:
     """Write the card of the current model, or of another, as a page.
 
     \b
@@ -308,5 +282,5 @@ def card(model_id: int | None, out: Path, db: str) -> None:
       waitlist card --out card
       waitlist card 2 --out card
     """
-    options.open_centre(db).model_card(model_id, out=out)
+    centre.model_card(model_id, out=out)
     click.echo(out / "index.html")

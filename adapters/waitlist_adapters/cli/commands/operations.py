@@ -3,31 +3,25 @@
 import json
 import logging
 import socket
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 import click
 
+import waitlist
 from waitlist.domain.errors import InvalidValue, MissingExtra
 from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts
 
 
-@click.command("score")
+@options.command("score")
 @click.argument("listing_ids", nargs=-1)
-@options.db
 @options.on
 @options.days
 @options.source
 @options.row_format
 def score(
-    listing_ids: tuple[str, ...],
-    db: str,
-    on: date | None,
-    days: tuple[int, ...],
-    source: str | None,
-    row_format: str,
+    centre: "waitlist.Centre", listing_ids: tuple[str, ...], row_format: str, **given: Any
 ) -> None:
     """Forecast everyone waiting and store the run.
 
@@ -38,7 +32,7 @@ def score(
       waitlist score --format csv > today.csv
       waitlist score L17 --on 2021-03-02 --days 30,91
     """
-    run = options.open_centre(db).score(listing_ids or None, on=on, days=days, source=source)
+    run = centre.score(listing_ids or None, **given)
     print_forecasts(run, row_format)
     entry = run.entry
     click.echo(f"Stored run {entry.id}: {entry.listings:,} waiting on {entry.on}.", err=True)
@@ -56,12 +50,12 @@ def score(
         )
 
 
-@click.command("nightly")
+@options.command("nightly")
 @click.argument("paths", nargs=-1, required=True, type=options.PATH)
 @options.out
 @click.option(
     "--heads",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="The log of heads, best out of the database administrators' reach. "
     "[default: heads.log in --out]",
 )
@@ -73,10 +67,9 @@ def score(
     metavar="DAYS",
     help="Fail if the latest result in the input is older.",
 )
-@options.db
 @options.source
 @options.reading
-def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
+def nightly(centre: "waitlist.Centre", paths: tuple[Path, ...], **given: Any) -> None:
     """Verify the record, import a folder or files, score, write the report, and monitor.
 
     It may be run again after any failure, or twice at once.
@@ -93,7 +86,7 @@ def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
     Examples:
       waitlist nightly /srv/liver/extract --out /srv/liver/out
     """
-    night = options.open_centre(db).nightly(*paths, **given)
+    night = centre.nightly(*paths, **given)
     record = night.verification
     if night.run:
         click.echo(night.imported)
@@ -121,7 +114,7 @@ def nightly(paths: tuple[Path, ...], db: str, **given: Any) -> None:
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-@click.command("serve")
+@options.command("serve")
 @click.option(
     "--port",
     type=click.IntRange(0, 65_535),
@@ -131,10 +124,11 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--certificate", type=_FILE, help="Serve HTTPS with this PEM chain and private key.")
-@options.db
 @options.source
 @options.reading
-def serve(port: int, host: str, certificate: Path | None, db: str, **given: Any) -> None:
+def serve(
+    centre: "waitlist.Centre", port: int, host: str, certificate: Path | None, **given: Any
+) -> None:
     """Take results and give forecasts over HTTP. /openapi.json describes the routes.
 
     WAITLIST_TOKENS names each caller and its secret. Options for reading apply to every body.
@@ -145,43 +139,38 @@ def serve(port: int, host: str, certificate: Path | None, db: str, **given: Any)
     """
     import ssl
 
-    from waitlist.bootstrap import asgi_app, connect
-
     try:
         import uvicorn
     except ImportError:
         raise MissingExtra("The service", "server") from None
 
-    patience = click.get_current_context().find_root().params["lock_timeout"]
-    with connect(db, lock_timeout=patience) as centre:
-        app = asgi_app(centre, **given)
-        centre.workspace.models.current()  # refuses an absent or older database; loads the model
-        _ = centre.adapters.reader  # loaded now, or the first message would wait for it
-        logging.basicConfig(format="%(asctime)s %(message)s")
-        logging.getLogger("waitlist").setLevel(logging.INFO)
-        # uvicorn's own log of requests would show the identifiers in their paths.
-        config = uvicorn.Config(
-            app, log_level="warning", access_log=False, ws="none", ssl_certfile=certificate
-        )
-        try:
-            config.load()
-        except ssl.SSLError:
-            raise InvalidValue(f"{certificate} must hold a PEM certificate and its key.") from None
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        with socket.create_server((host, port), family=family) as listener:
-            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            address = f"[{host}]" if ":" in host else host
-            scheme, port = "https" if certificate else "http", listener.getsockname()[1]
-            click.echo(f"Serving on {scheme}://{address}:{port}", err=True)
-            uvicorn.Server(config).run([listener])
+    app = waitlist.asgi_app(centre, **given)
+    centre.workspace.models.current()  # refuses an absent or older database; loads the model
+    _ = centre.adapters.reader  # loaded now, or the first message would wait for it
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("waitlist").setLevel(logging.INFO)
+    # uvicorn's own log of requests would show the identifiers in their paths.
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, ws="none", ssl_certfile=certificate
+    )
+    try:
+        config.load()
+    except ssl.SSLError:
+        raise InvalidValue(f"{certificate} must hold a PEM certificate and its key.") from None
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.create_server((host, port), family=family) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        address = f"[{host}]" if ":" in host else host
+        scheme, port = "https" if certificate else "http", listener.getsockname()[1]
+        click.echo(f"Serving on {scheme}://{address}:{port}", err=True)
+        uvicorn.Server(config).run([listener])
 
 
-@click.command("fhir")
+@options.command("fhir")
 @review_options.run
 @review_options.on
 @click.option("--patient-system", metavar="URI", help="The identifier system of patient_id.")
-@options.db
-def fhir(db: str, **which: Any) -> None:
+def fhir(centre: "waitlist.Centre", **which: Any) -> None:
     """Print the list's forecasts as a FHIR R4 Bundle of RiskAssessments.
 
     \b
@@ -189,22 +178,15 @@ def fhir(db: str, **which: Any) -> None:
       waitlist fhir > forecasts.json
       waitlist fhir --run 12 --patient-system urn:oid:2.999.1
     """
-    click.echo(json.dumps(options.open_centre(db).fhir(**which)))
+    click.echo(json.dumps(centre.fhir(**which)))
 
 
-@click.command("export")
+@options.command("export")
 @options.out
-@click.option(
-    "--format",
-    "file_format",
-    type=click.Choice(["csv", "xlsx", "parquet"], case_sensitive=False),
-    default="csv",
-    show_default=True,
-)
+@options.choice("--format", "csv", "xlsx", "parquet")
 @options.cohort
 @click.option("--run", "runs", type=int, multiple=True, help="Only this run; may be repeated.")
-@options.db
-def export(out: Path, file_format: str, cohort: str | None, runs: tuple[int], db: str) -> None:
+def export(centre: "waitlist.Centre", out: Path, runs: tuple[int, ...], **given: Any) -> None:
     """Write the stored listings, updates, runs and forecasts as four files.
 
     \b
@@ -213,12 +195,11 @@ def export(out: Path, file_format: str, cohort: str | None, runs: tuple[int], db
       waitlist export --out mash --cohort mash --format parquet
       waitlist export --out review --run 12 --format xlsx
     """
-    centre = options.open_centre(db)
-    for path in centre.export(out, format=file_format, cohort=cohort, runs=runs or None):
+    for path in centre.export(out, runs=runs or None, **given):
         click.echo(f"Wrote {path}", err=True)
 
 
-@click.group("db")
+@click.group("db", cls=options.Group)
 def database() -> None:
     """Upgrade, back up and restore the database.
 
@@ -231,12 +212,10 @@ def database() -> None:
 
 
 @database.command()
-@options.db
-def upgrade(db: str) -> None:
+def upgrade(centre: "waitlist.Centre") -> None:
     """Bring the database to this version's format, or create it."""
     from waitlist.domain.extract import CARRIED_OVER
 
-    centre = options.open_centre(db)
     before, after = centre.upgrade()
     click.echo(f"The database is {'already' if before == after else 'now'} in format {after}.")
     for batch in centre.store.batches() if before != after else ():
@@ -247,25 +226,22 @@ def upgrade(db: str) -> None:
 
 @database.command()
 @click.argument("path", type=options.PATH)
-@options.db
-def backup(path: Path, db: str) -> None:
+def backup(centre: "waitlist.Centre", path: Path) -> None:
     """Copy the whole record to a new SQLite file, even during writes."""
-    options.open_centre(db).backup(path)
+    centre.backup(path)
     click.echo(path)
 
 
 @database.command()
 @click.argument("path", type=options.PATH)
-@options.db
-def restore(path: Path, db: str) -> None:
+def restore(centre: "waitlist.Centre", path: Path) -> None:
     """Fill an empty database from a backup."""
-    options.open_centre(db).restore(path)
+    centre.restore(path)
     click.echo("Restored. Check it with: waitlist audit verify")
 
 
 @database.command()
-@options.db
-def scrub(db: str) -> None:
+def scrub(centre: "waitlist.Centre") -> None:
     """Finish an interrupted erasure by rewriting the database's files."""
-    options.open_centre(db).scrub()
+    centre.scrub()
     click.echo("Nothing erased remains in the database's files.")

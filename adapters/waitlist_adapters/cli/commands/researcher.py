@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
+import waitlist
 from waitlist_adapters.cli import options
-from waitlist_adapters.cli.output import print_rows
+from waitlist_adapters.cli.output import print_rows, say_written
 
 
-@click.command("cohort")
+@options.command("cohort")
 @click.argument("name", metavar="NAME|FILE")
 @options.row_format
-@options.db
-def cohort_flow(name: str, row_format: str, db: str) -> None:
+def cohort_flow(centre: "waitlist.Centre", name: str, row_format: str) -> None:
     """Show how many listings each rule of a cohort removes.
 
     The cohort is mash, meld3, or a TOML file of rules. "undecided" counts the listings for which
@@ -27,31 +27,19 @@ def cohort_flow(name: str, row_format: str, db: str) -> None:
       waitlist cohort older-women.toml --format csv
     """
 
-    print_rows(options.open_centre(db).cohort(name), row_format)
+    print_rows(centre.cohort(name), row_format)
 
 
-@click.command("rows")
-@click.option(
-    "--out",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A .csv, .xlsx or .parquet file.",
-)
-@click.option(
-    "--rows",
-    type=click.Choice(["landmark", "listing"]),
-    default="landmark",
-    show_default=True,
-    help="Days throughout each wait, or the day of listing alone.",
-)
+@options.command("rows")
+@click.option("--out", required=True, type=options.FILE, help="A .csv, .xlsx or .parquet file.")
+@options.rows
 @click.option("--model", help="The kind of model whose inputs to give. [default: default]")
 @options.predictors
 @options.cohort
-@click.option("--until", type=options.DATE, help="Hide everything after this day.")
+@options.until
 @click.option("--horizon", type=int, help="Censor each row after this many days. [default: 1826]")
 @options.seed
-@options.db
-def training_rows(out: Path, db: str, **choices: Any) -> None:
+def training_rows(centre: "waitlist.Centre", out: Path, **choices: Any) -> None:
     """Write the rows that a model trains on.
 
     Each has what was known on its day, and the days until it ended by its cause: 0 censored,
@@ -62,7 +50,7 @@ def training_rows(out: Path, db: str, **choices: Any) -> None:
       waitlist rows --out landmarks.parquet
       waitlist rows --rows listing --cohort meld3 --out listings.csv
     """
-    rows = options.open_centre(db).training_rows(out=out, **choices)
+    rows = centre.training_rows(out=out, **choices)
     click.echo(f"Wrote {len(rows):,} rows to {out}", err=True)
 
 
@@ -70,7 +58,7 @@ _PRINTED_COLUMNS = ["cause", "day", "metric", "model", "estimate", "low", "high"
 _PRINTED = ("auc", "brier", "observed_expected")
 
 
-@click.command("evaluate")
+@options.command("evaluate")
 @options.out
 @click.option(
     "--model",
@@ -89,7 +77,7 @@ _PRINTED = ("auc", "brier", "observed_expected")
 )
 @click.option("--by-centre", is_flag=True, help="Hold out whole centres, and pool their figures.")
 @options.external
-@click.option("--model-id", type=int, help="The stored model. [default: the current one]")
+@options.model_id
 @click.option(
     "--score",
     "scores",
@@ -117,7 +105,7 @@ _PRINTED = ("auc", "brier", "observed_expected")
     "[default: sex, age, race, diagnosis, blood_type, centre, era]",
 )
 @options.cohort
-@click.option("--days", type=options.DAYS, default="30,91,183,365", show_default=True)
+@options.days
 @click.option(
     "--rows",
     type=click.Choice(["landmark", "listing"]),
@@ -130,7 +118,7 @@ _PRINTED = ("auc", "brier", "observed_expected")
 )
 @click.option(
     "--forecasts",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Also write each held-out forecast to this .csv, .xlsx or .parquet file.",
 )
 @click.option("--bootstrap", type=int, default=1000, show_default=True, help="Replicates.")
@@ -142,9 +130,8 @@ _PRINTED = ("auc", "brier", "observed_expected")
 )
 @options.seed
 @options.row_format
-@options.db
 def evaluate(
-    db: str,
+    centre: "waitlist.Centre",
     out: Path,
     row_format: str,
     forecasts: Path | None,
@@ -168,7 +155,6 @@ def evaluate(
     """
     import numpy as np
 
-    centre = options.open_centre(db)
     found = centre.evaluate(
         out, backtest=start or backtest, external=options.open_external(external), **choices
     )
@@ -189,10 +175,10 @@ def evaluate(
         print_rows(found.pooled.select(_PRINTED_COLUMNS), row_format)
     for line in centre.adapters.pages.lines("evaluation/caveats", found):
         click.echo(line, err=True)
-    click.echo(f"Wrote {out / 'index.html'}", err=True)
+    say_written(out)
 
 
-@click.group("study")
+@click.group("study", cls=options.Group)
 def study() -> None:
     """Repeat a published study on the stored candidates.
 
@@ -204,7 +190,6 @@ def study() -> None:
 
 
 @study.command("deepmash")
-@options.db
 @options.out
 @options.cohort
 @options.external
@@ -216,7 +201,11 @@ def study() -> None:
 )
 @options.seed
 def deepmash(
-    db: str, out: Path, cohort: str | None, external: tuple[str, ...], **choices: Any
+    centre: "waitlist.Centre",
+    out: Path,
+    cohort: str | None,
+    external: tuple[str, ...],
+    **choices: Any,
 ) -> None:
     """Run the DeepMASH study: DeepHit, a forest and CoxPH against MELD and the default model.
 
@@ -228,30 +217,18 @@ def deepmash(
       waitlist study deepmash --out study --quick
       waitlist study deepmash --out study --external other_centre.db --seed 1
     """
-    options.open_centre(db).study_deepmash(
+    centre.study_deepmash(
         out, cohort=cohort or "mash", external=options.open_external(external), **choices
     )
-    click.echo(f"Wrote {out / 'index.html'}", err=True)
+    say_written(out)
 
 
-def _by_variable(read: Callable[[str], object], example: str) -> Callable[..., dict[str, object]]:
-    """A callback that turns repeated NAME=VALUE into a mapping."""
-
-    def callback(
-        _: click.Context, __: click.Parameter, given: tuple[str, ...]
-    ) -> dict[str, object]:
-        values = {}
-        for text in given:
-            try:
-                name, value = text.split("=")
-                values[name.strip()] = read(value.strip().lower())
-            except ValueError:
-                raise click.BadParameter(f"{text!r} is not in the form {example}") from None
-        if len(values) < len(given):
-            raise click.BadParameter("a variable is named twice")
-        return values
-
-    return callback
+def _by_variable(name: str, example: str, read: Callable[[str], object], what: str) -> Any:
+    """An option that fixes one thing about each variable that it names."""
+    pairs = options.assignments(example, lambda text: read(text.strip().lower()))
+    return click.option(
+        f"--{name}", f"{name}s", multiple=True, help=f"Fix {what}. Repeatable.", **pairs
+    )
 
 
 def _bound(text: str) -> float | None:
@@ -263,7 +240,6 @@ def _split(text: str, separator: str) -> list[str]:
 
 
 @study.command("meld3")
-@options.db
 @options.out
 @options.cohort
 @click.option(
@@ -272,30 +248,9 @@ def _split(text: str, separator: str) -> list[str]:
     help="The score's variables: numbers or yes/no facts, kept columns included. "
     "[default: female,bilirubin,inr,creatinine,sodium,albumin]",
 )
-@click.option(
-    "--floor",
-    "floors",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_by_variable(_bound, "sodium=125 or sodium=none"),
-    help="Fix a lower bound, or none. Repeatable.",
-)
-@click.option(
-    "--ceiling",
-    "ceilings",
-    multiple=True,
-    metavar="NAME=VALUE",
-    callback=_by_variable(_bound, "creatinine=3 or inr=none"),
-    help="Fix an upper bound, or none. Repeatable.",
-)
-@click.option(
-    "--scale",
-    "scales",
-    multiple=True,
-    metavar="NAME=SCALE",
-    callback=_by_variable(str, "inr=log or inr=natural"),
-    help="Fix a scale, log or natural. Repeatable.",
-)
+@_by_variable("floor", "sodium=125 or sodium=none", _bound, "a lower bound, or none")
+@_by_variable("ceiling", "creatinine=3 or inr=none", _bound, "an upper bound, or none")
+@_by_variable("scale", "inr=log or inr=natural", str, "a scale, log or natural")
 @click.option(
     "--interactions",
     metavar="PAIRS",
@@ -314,7 +269,11 @@ def _split(text: str, separator: str) -> list[str]:
 )
 @options.seed
 def meld3(
-    db: str, out: Path, variables: str | None, interactions: str | None, **choices: Any
+    centre: "waitlist.Centre",
+    out: Path,
+    variables: str | None,
+    interactions: str | None,
+    **choices: Any,
 ) -> None:
     """Derive a score as MELD 3.0 was derived, and validate it.
 
@@ -333,13 +292,12 @@ def meld3(
         pairs = [] if interactions.lower() == "none" else _split(interactions, ",")
         choices["interactions"] = [_split(pair, ":") for pair in pairs]
     given = {name: value for name, value in choices.items() if value is not None}
-    centre = options.open_centre(db)
     study = centre.study_meld3(out, **given)
     notes = centre.adapters.pages.lines("meld3/formula", study)
     for (name, derived), note in zip(study.derived.items(), notes, strict=False):
         click.echo(f"{name} = {derived.score}")
         click.echo(note, err=True)
-    click.echo(f"Wrote {out / 'index.html'}", err=True)
+    say_written(out)
 
 
 _SHOWN = (
@@ -348,7 +306,7 @@ _SHOWN = (
 )
 
 
-@click.command("allocate")
+@options.command("allocate")
 @options.out
 @click.option(
     "--policy",
@@ -376,19 +334,8 @@ _SHOWN = (
 @options.cohort
 @options.seed
 @options.row_format
-@options.db
 def allocate(
-    out: Path,
-    policies: tuple[str, ...],
-    donors: Path | None,
-    start: date | None,
-    end: date | None,
-    replications: int,
-    cohort: str | None,
-    seed: int,
-    row_format: str,
-    db: str,
-    **rules: Any,
+    centre: "waitlist.Centre", policies: tuple[str, ...], row_format: str, **given: Any
 ) -> None:
     """Replay allocation under each policy, and compare waitlist deaths and transplants.
 
@@ -401,20 +348,10 @@ def allocate(
       waitlist allocate --policy meld3 --policy study/derived.toml --policy model --out replay
       waitlist allocate --donors donors.csv --start 2016-01-15 --end 2018-12-31 --out replay
     """
-    from waitlist.research.allocation.rules import OfferRules
     from waitlist_adapters.reporting.labels import in_sentence, label
 
-    result = options.open_centre(db).allocate(
-        *([policies] if policies else []),
-        out=out,
-        donors=donors,
-        start=start,
-        end=end,
-        cohort=cohort,
-        replications=replications,
-        rules=OfferRules(**{name: value for name, value in rules.items() if value is not None}),
-        seed=seed,
-    )
+    rules = options.gathered(given, waitlist.OfferRules)
+    result = centre.allocate(*([policies] if policies else []), rules=rules, **given)
     print_rows(
         result.summary.select(_SHOWN) if row_format == "table" else result.summary, row_format
     )
@@ -422,13 +359,13 @@ def allocate(
         if row["group"] == "all" and row["deaths_verdict"]:
             pair = f"{label(row['policy'])} against {in_sentence(result.policies[0])}"
             click.echo(f"{pair}, on waitlist deaths: {row['deaths_verdict']}.", err=True)
-    if replications == 1:
+    if result.plan.replications == 1:
         click.echo("One replication gives no interval; ask for more to get a verdict.", err=True)
     for warning in result.warnings:
         click.echo(warning, err=True)
     click.echo(
         f"Replayed {result.candidates:,} {'simulated ' * result.simulated}candidates and "
         f"{result.donors:,} donors from {result.plan.start} to {result.plan.end}. "
-        f"Wrote {out / 'index.html'}.",
+        f"Wrote {given['out'] / 'index.html'}.",
         err=True,
     )

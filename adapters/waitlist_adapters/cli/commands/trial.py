@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+import waitlist
 from waitlist_adapters.cli import options
 from waitlist_adapters.cli.output import print_rows
 
@@ -16,7 +17,7 @@ _SHOWN = r"run_id|listing_id|meld3|(death|transplant|other|waiting|death_without
 
 @click.command("demo")
 @click.option("--out", type=options.PATH, default="waitlist-demo", show_default=True)
-@click.option("--db", hidden=True, expose_value=False)  # the demo never touches a real database
+@options.unused_db
 def demo(out: Path) -> None:
     """Run the main job on a simulated waiting list.
 
@@ -95,11 +96,12 @@ _LONGEST_HEADER = 10_000  # bytes
 @options.seed
 @options.out
 @click.option("--until", type=options.DATE, help="The last day of the list. [default: today]")
-@click.option(
+@options.choice(
     "--layout",
-    type=click.Choice(["centre", "hospital", "srtr", "star"], case_sensitive=False),
-    default="centre",
-    show_default=True,
+    "centre",
+    "hospital",
+    "srtr",
+    "star",
     help="A centre's listings.csv and updates.csv, a hospital's five exports, or a registry's.",
 )
 @click.option(
@@ -114,7 +116,7 @@ _LONGEST_HEADER = 10_000  # bytes
     metavar="NAME",
     help="registry, mash, single_centre, scarce, volatile or plain.",
 )
-@options.db
+@options.unused_db
 def simulate(
     listings: int,
     seed: int,
@@ -123,7 +125,6 @@ def simulate(
     layout: str,
     deliveries: int | None,
     preset: str,
-    db: str,
 ) -> None:
     """Write a simulated waiting list, marked as such. It needs no database.
 
@@ -180,28 +181,15 @@ def _is_simulated(path: Path) -> bool:
 
 
 @click.command("template")
-@click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".",
-    help="Output folder. [default: the current one]",
-)
-@click.option(
-    "--format",
-    "suffix",
-    type=click.Choice(["csv", "xlsx"], case_sensitive=False),
-    default="csv",
-    show_default=True,
-)
-@click.option(
-    "--units",
-    type=click.Choice(["us", "si"], case_sensitive=False),
-    default="us",
-    show_default=True,
-    help="With si, the headers of labs name their units.",
-)
-@options.db
-def template(out: Path, suffix: str, units: str, db: str) -> None:
+@click.option("--out", type=options.FOLDER, default=".", help="[default: the current folder]")
+@options.choice("--format suffix", "csv", "xlsx")
+@options.choice("--units", "us", "si", help="With si, the headers of labs name their units.")
+@options.unused_db
+def template(
+    out: Path,
+    suffix: str,
+    units: str,
+) -> None:
     """Write blank listings and updates files, and say what goes in each column.
 
     Existing files are never overwritten.
@@ -220,13 +208,13 @@ def template(out: Path, suffix: str, units: str, db: str) -> None:
 
 @click.command("meld")
 @click.argument("file", type=options.PATH)
-@options.db
+@options.unused_db
 @click.option("--uncapped", is_flag=True, help="Let scores exceed 40.")
 @click.option("--score", "scores", multiple=True, metavar="FILE", help="Add a derived score.")
 @options.row_format
 @options.reading
 def meld(
-    file: Path, db: str, uncapped: bool, scores: tuple[str, ...], row_format: str, **given: Any
+    file: Path, uncapped: bool, scores: tuple[str, ...], row_format: str, **given: Any
 ) -> None:
     """Compute the MELD scores of each row of a table.
 
@@ -241,11 +229,7 @@ def meld(
     from waitlist.bootstrap import DefaultAdapters
     from waitlist.domain.ports.reader import ReadOptions
 
-    more = {}
-    if scores:
-        from waitlist_adapters.exports.score_files import load_scores
-
-        more = load_scores(*scores)
+    more = waitlist.load_scores(*scores) if scores else {}
     for name in (name for name, score in more.items() if getattr(score, "simulated", False)):
         click.echo(f"{name} was derived from simulated listings: not for real people.", err=True)
     adapters = DefaultAdapters()
