@@ -37,17 +37,22 @@ from waitlist.application.models import (
     model_entry,
 )
 from waitlist.application.receiving import Receipt, current_forecast, receive
-from waitlist.application.review.candidate import CandidateDetails
-from waitlist.application.review.scored_list import Since
-from waitlist.application.review.views import Views
+from waitlist.application.review.candidate import (
+    CandidateDetails,
+    candidate_details,
+    typical_of_list,
+)
+from waitlist.application.review.scored_list import Since, list_to_show
 from waitlist.application.review.what_if import what_if
-from waitlist.application.review.worklists import labs_due
+from waitlist.application.review.worklists import ListReview, labs_due
 from waitlist.application.rows import Rows
 from waitlist.application.score import Run, score
+from waitlist.application.units import units_of
 from waitlist.application.workspace import Adapters, CohortName, Workspace
 from waitlist.domain.candidate import Patient
 from waitlist.domain.cohorts import BUILT_IN
 from waitlist.domain.contract import Contract
+from waitlist.domain.errors import NotFound
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.history import History
 from waitlist.domain.ledger import ModelEntry, Verification
@@ -167,10 +172,7 @@ class Centre:
 
         The result has the `summary`, and the `forecasts` of each waiting listing in the input.
         """
-        today = self.adapters.today()
-        return receive(
-            self.store, self.workspace.models, lambda: self.ingest(*inputs, **options), today
-        )
+        return receive(self.workspace, lambda: self.ingest(*inputs, **options))
 
     def update(
         self,
@@ -296,8 +298,7 @@ class Centre:
         from waitlist.application.export import export
 
         chosen = None if cohort is None else self.workspace.cohort(cohort)
-        exports, today = self.adapters.exports, self.adapters.today()
-        return export(self.store, exports, Path(folder), format, chosen, runs, today)
+        return export(self.workspace, Path(folder), format, chosen, runs)
 
     def training_rows(
         self,
@@ -432,25 +433,21 @@ class Centre:
 
     def compare_models(self, model_id: int, against: int | None = None) -> ModelComparison:
         """How a model's forecasts of those waiting differ from another's, or the current one's."""
-
         before, after = self.workspace.model(against), self.workspace.model(model_id)
         return compare_models(self.store, before, after, self.adapters.today())
 
     def models(self) -> Rows:
         """Every stored model, oldest first."""
-
         return list_models(self.store)
 
     def model(self, model_id: int | None = None) -> ModelEntry:
         """A model's entry and card; by default the current model's."""
-
         return model_entry(self.store, model_id)
 
     def model_card(
         self, model_id: int | None = None, *, out: Path | str | None = None
     ) -> ModelEntry:
         """The current model, or another, with its `card`. `out` writes the card as a page."""
-
         entry = model_entry(self.store, model_id)
         self.workspace.publisher("evaluation/card", out, str(entry.id))(entry)
         return entry
@@ -465,12 +462,10 @@ class Centre:
 
     def export_model(self, path: Path | str, model_id: int | None = None) -> ModelEntry:
         """Write a model and its card to one file; by default the current model."""
-
         return export_model(self.store, self.adapters.backends, Path(path), model_id)
 
     def import_model(self, path: Path | str, *, current: bool = True) -> ModelEntry:
         """Store a model that was exported elsewhere, and make it `current`."""
-
         return import_model(self.store, self.adapters.backends, Path(path), current=current)
 
     # Forecasts
@@ -488,21 +483,11 @@ class Centre:
         Nothing dated after that day is used, and a run of a past day is marked as a look-back. With
         no trained model it holds MELD 3.0's published risk of death without a transplant.
         """
-        day, today = self.workspace.day(on), self.adapters.today()
-        return score(
-            self.store,
-            self.workspace.models,
-            listing_ids,
-            source,
-            on=day,
-            today=today,
-            days=as_days(days),
-        )
+        return score(self.workspace, listing_ids, source, self.workspace.day(on), as_days(days))
 
     def current_forecast(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Today's forecast as one row of `score`. It is stored only if the last no longer holds."""
-        keys = self.workspace.keys(listing_id, source)
-        return current_forecast(self.store, self.workspace.models, keys, self.adapters.today())
+        return current_forecast(self.workspace, self.workspace.keys(listing_id, source))
 
     def forecast(
         self,
@@ -538,16 +523,8 @@ class Centre:
         It says what happens to candidates who have such values: an association, not the effect of
         a treatment. Nothing is stored.
         """
-        history = self.store.history(keys=self.workspace.keys(listing_id, source))
-        units = self._views.units(history)
-        return what_if(
-            history,
-            self.workspace.models.current(),
-            self.workspace.day(on),
-            as_days(days),
-            values,
-            units,
-        )
+        keys = self.workspace.keys(listing_id, source)
+        return what_if(self.workspace, keys, self.workspace.day(on), as_days(days), values)
 
     def nightly(
         self,
@@ -566,13 +543,10 @@ class Centre:
         from waitlist.application.nightly import nightly
 
         return nightly(
-            self.store,
-            self.workspace.models,
+            self.workspace,
             self.adapters.nightly_files(inputs, Path(out), Path(heads or Path(out, "heads.log"))),
             ingest=lambda: self.ingest(*inputs, hold=True, **options),
             report=lambda run: self.report(Path(out, "report"), run=run),
-            monitor=self.monitor,
-            today=self.adapters.today(),
             stale_after=stale_after,
         )
 
@@ -594,9 +568,9 @@ class Centre:
         """Every fact, correction and forecast of one listing. `out` writes them as a page."""
         from waitlist.application.review.audit_extract import audit_extract
 
-        keys = self.workspace.keys(listing_id, source)
-        found = audit_extract(self.store, keys[0], self._views.units(self.store.history(keys=keys)))
-        self.workspace.publisher("review/audit_extract", out, str(keys[0]))(found)
+        (key,) = self.workspace.keys(listing_id, source)
+        found = audit_extract(self.store, key)
+        self.workspace.publisher("review/audit_extract", out, str(key))(found)
         return found
 
     def runs(self, *, since: date | None = None, until: date | None = None) -> Rows:
@@ -644,8 +618,9 @@ class Centre:
         rules: ReviewRules = USUAL_RULES,
     ) -> Path:
         """Write every view to `index.html` and `results.json` in `out`; give the page's path."""
-        review = self._views.review(run, on, since, rules)
-        report = self._views.report(review, self.workspace.progress)
+        from waitlist.application.review.report import team_report
+
+        report = team_report(self.workspace, ListReview.of(self.workspace, run, on, since, rules))
         return self.adapters.pages.publish("review/report", report, Path(out), report.results)
 
     def waiting(
@@ -657,7 +632,7 @@ class Centre:
         rules: ReviewRules = USUAL_RULES,
     ) -> Rows:
         """Everyone waiting, with MELD 3.0, the forecast, its change and flags; riskiest first."""
-        return self._views.review(run, on, since, rules).waiting().drop("key")
+        return ListReview.of(self.workspace, run, on, since, rules).waiting().drop("key")
 
     def worklist(
         self, *, run: int | None = None, on: date | None = None, rules: ReviewRules = USUAL_RULES
@@ -666,7 +641,7 @@ class Centre:
 
         `referral` gives the reasons, and `decision` what the team last decided.
         """
-        return self._views.review(run, on, None, rules).worklist().drop("key")
+        return ListReview.of(self.workspace, run, on, None, rules).worklist().drop("key")
 
     def rising(
         self,
@@ -677,7 +652,7 @@ class Centre:
         rules: ReviewRules = USUAL_RULES,
     ) -> Rows:
         """The rows of `waiting` whose chance of death or MELD 3.0 has risen, and what got worse."""
-        return self._views.review(run, on, since, rules).rising().drop("key")
+        return ListReview.of(self.workspace, run, on, since, rules).rising().drop("key")
 
     def list_changes(
         self,
@@ -688,7 +663,7 @@ class Centre:
         rules: ReviewRules = USUAL_RULES,
     ) -> Rows:
         """Who is new, removed, inactivated or reactivated, and on which day."""
-        review = self._views.review(run, on, since, rules)
+        review = ListReview.of(self.workspace, run, on, since, rules)
         return review.changes(self.store).drop("key")
 
     def labs_due(self, *, on: date | None = None, rules: ReviewRules = USUAL_RULES) -> Rows:
@@ -708,8 +683,12 @@ class Centre:
     ) -> CandidateDetails:
         """One candidate's curves, ranges, drivers, history and sources. `out` writes their page."""
         keys = self.workspace.keys(listing_id, source)
-        review = self._views.review(run, on, since, rules, keys)
-        found = self._views.candidate(review)
+        review = ListReview.of(self.workspace, run, on, since, rules, keys)
+        usual, units = (
+            typical_of_list(self.workspace, review.now),
+            units_of(self.store, review.now.history),
+        )
+        found = candidate_details(review, usual, units, self.store)
         self.workspace.publisher("review/candidates", out, str(keys[0]))(found)
         return found
 
@@ -720,8 +699,12 @@ class Centre:
 
         `patient_system` is the URI of the system that the stored `patient_id`s belong to.
         """
-        scored = self._views.scored(run, on)
-        return self.adapters.fhir.risk_assessments(scored, patient_system)
+        now = list_to_show(self.workspace, run, on)
+        if now.loaded is None:
+            raise NotFound("Without a model there are no forecasts to export. Train, then score.")
+        return self.adapters.fhir.risk_assessments(
+            now.forecasts, now.history, now.run, patient_system
+        )
 
     def monitor(self, *, day: int | None = None, out: Path | str | None = None) -> "Monitoring":
         """Compare stored forecasts with what then happened; `.ok` is false if it is time to act."""
@@ -948,7 +931,3 @@ class Centre:
         if isinstance(given, Centre):
             return given.history()
         return None if given is None else history_of(self.workspace.extract([given], ReadOptions()))
-
-    @property
-    def _views(self) -> Views:
-        return Views(self.workspace)

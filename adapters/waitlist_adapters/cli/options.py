@@ -69,8 +69,9 @@ def command(name: str) -> Callable[[Callable[..., Any]], OnCentre]:
 
 def choice(name: str, *words: str, **more: Any) -> Callable[[_Command], _Command]:
     """An option that takes one of some words, in any case, and by default the first."""
-    more = {"default": words[0], "show_default": True} | more
-    return click.option(*name.split(), type=click.Choice(words, case_sensitive=False), **more)
+    more.setdefault("default", words[0])
+    kind = click.Choice(words, case_sensitive=False)
+    return click.option(*name.split(), type=kind, show_default=True, **more)
 
 
 #: A command that uses no database still takes `--db`, so that a script can pass it to every one.

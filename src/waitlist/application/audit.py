@@ -13,7 +13,7 @@ from waitlist.application.score import SHOWN, Run, forecast
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.flags import as_flags
-from waitlist.domain.forecast import chance_columns, chance_in
+from waitlist.domain.forecast import chance_in, chance_names, main_day
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.outcomes import Cause, from_any_donor
@@ -77,8 +77,7 @@ def stored_forecasts(
     rows = store.forecasts(runs=runs, keys=keys, inputs=True)
     run_ids, run = np.unique(rows["run_id"], return_inverse=True)
     stamps = _stamps([entry.stamp for entry in store.runs(run_ids.tolist())]).take(run)
-    chances = [name for name in rows.names if name.rpartition("_")[2].isdigit()]
-    leading = rows.select([*_LEADING, *chances, *SHOWN, "flags"])
+    leading = rows.select([*_LEADING, *chance_names(rows), *SHOWN, "flags"])
     return Rows({**leading.columns, **rows.drop("key").columns, **stamps.columns})
 
 
@@ -102,7 +101,7 @@ def known_on(store: RecordStore, key: int, on: date) -> Rows:
     precedence = np.where(given["look_back"], -1, 1) * [given["run_id"], given["batch"]]
     at_the_time = given.take(np.lexsort((*precedence, given["on"], ~given["look_back"]))[-1:])
     history = store.history(keys=np.array([key])).until(on)
-    state = state_on(history, np.arange(len(history)), np.full(len(history), on, DATE))
+    state = state_on(history, *history.each_on(on))
     views = ["as forecast"] * len(at_the_time) + ["as now recorded"] * len(state)
     state = state.assign(**scores_of(state).columns)
     now = state.select(["listing_id", "on", *SHOWN, *at_the_time.names])
@@ -156,9 +155,8 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
         history = store.history(keys=stored["key"], batch=entry.batch)
     again = forecast(history, models.numbered(entry.model_id), entry.on, entry.days)
     newer_scores = [name for name in SCORES if name not in stored]  # than the run's version had
-    recomputed = again.candidates.drop("flags", *newer_scores).assign(
-        **again.inputs.columns, **chance_columns(again.chances, again.days)
-    )
+    recomputed = again.rows.select([*SHOWN, *chance_names(again.rows)])
+    recomputed = recomputed.assign(**again.inputs.columns).drop(*newer_scores)
 
     row = positions(history.listings["key"], stored["key"])
     gap = np.where(row < 0, np.inf, 0.0)
@@ -166,7 +164,7 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     for name, column in recomputed.columns.items():
         gap = np.maximum(gap, _gap(pick(stored[name], row), column))
     unexplained = stored["listing_id"][~np.isin(stored["key"], history.listings["key"])]
-    differing = (*again.identities["listing_id"][gap > REPLAY_TOLERANCE], *unexplained)
+    differing = (*again.rows["listing_id"][gap > REPLAY_TOLERANCE], *unexplained)
     return Replay(entry, len(stored), float(gap.max(initial=0)), differing)
 
 
@@ -242,7 +240,7 @@ def misses(store: Store, *, outcome: str, day: int | None, most: int) -> Rows:
     runs = [run for run in store.runs() if not run.in_sample]
     if not (days := sorted({day for run in runs for day in run.days})):
         raise NotFound("No run can be judged yet: there is none, or all are in-sample.")
-    day = min(days, key=lambda one: abs(one - 91)) if day is None else day
+    day = main_day(days) if day is None else day
     if day not in days:
         raise InvalidValue(f"No run has day {day}; choose one of {', '.join(map(str, days))}.")
 

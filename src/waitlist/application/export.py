@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from waitlist.application.audit import list_runs, run_entry, stored_forecasts
+from waitlist.application.workspace import Workspace
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import EVENT_FIELDS, recorded
 from waitlist.domain.history import History
 from waitlist.domain.moments import clock_of, moment_of
-from waitlist.domain.ports.exports import Exports
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import TEXT, Table, factorize, find_sorted
 
@@ -21,13 +21,7 @@ _INTERNAL = ("key", "listing", "patient", "draw", "superseded", "former_ids", "m
 
 
 def export(
-    store: Store,
-    exports: Exports,
-    folder: Path,
-    suffix: str,
-    cohort: Cohort | None,
-    runs: Sequence[int] | None,
-    today: date,
+    work: Workspace, folder: Path, suffix: str, cohort: Cohort | None, runs: Sequence[int] | None
 ) -> list[Path]:
     """Write `listings`, `updates`, `runs` and `forecasts`, of everyone or of a cohort's members.
 
@@ -36,6 +30,7 @@ def export(
     """
     if suffix not in _FORMATS:
         raise InvalidValue(f"format must be one of {', '.join(_FORMATS)}, not {suffix!r}")
+    store = work.store
     entries = list_runs(store, None, None)
     if runs is not None:
         entries = entries.take(np.isin(entries["run_id"], [run_entry(store, n).id for n in runs]))
@@ -45,12 +40,12 @@ def export(
     keys = None if cohort is None else history.listings["key"]
     tables = {
         "listings": history.listings.assign(follow_up_days=followed.days, cause=followed.cause),
-        "updates": _updates(history, store, today),
+        "updates": _updates(history, store, work.day()),
         "runs": entries,
         "forecasts": stored_forecasts(store, runs=entries["run_id"].tolist(), keys=keys),
     }
     files = {folder / f"{n}.{suffix}": _for_export(t, history.simulated) for n, t in tables.items()}
-    exports.write_export(files)
+    work.adapters.exports.write_export(files)
     return list(files)
 
 

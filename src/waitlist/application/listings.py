@@ -13,7 +13,7 @@ from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.ports.store import Store
 from waitlist.domain.scores import SCORES, score_flags, scores_of
 from waitlist.domain.state import state_on
-from waitlist.domain.table import DATE, TEXT, days_between, pick
+from waitlist.domain.table import TEXT, days_between, pick
 
 _NAMES = {Cause.DEATH: "death", Cause.TRANSPLANT: "transplant"}
 _OUTCOMES = {None: "waiting"} | {o: _NAMES.get(c, "other") for o, c in any_donor().items()}
@@ -24,7 +24,7 @@ def list_listings(store: Store, history: History, today: date) -> Rows:
     """Labs are the last before removal, or the latest up to today for someone still waiting."""
     rows, detail = np.arange(len(history)), recorded(history.listings, "outcome")
     removed_on = recorded(history.listings, "removed_on")
-    last = history.last_update(rows, np.full(len(rows), today, DATE))
+    last = history.last_update(*history.each_on(today))
     latest = np.fmax(history.end, pick(history.updates["date"], last))
     waiting = np.isnat(removed_on)
     state = state_on(history.corrected, rows, np.where(waiting, latest, removed_on))

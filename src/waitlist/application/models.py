@@ -183,9 +183,7 @@ def compare_models(
     on = min(today, history.end.max().item()) if len(history) else today
     history, day = history.until(on), min(DAY, before.model.horizon, after.model.horizon)
     needed = [*before.model.features, *after.model.features]
-    features = features_on(
-        history, np.arange(len(history)), np.full(len(history), on, DATE), needed
-    )
+    features = features_on(history, *history.each_on(on), needed)
     old, new = (loaded.model.chances(features, [day]) for loaded in (before, after))
     outcomes = [name for name in _OUTCOMES if name in old and name in new and len(history)]
 

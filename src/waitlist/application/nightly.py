@@ -12,9 +12,9 @@ from waitlist.application import log
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.held import problems_of
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.application.models import ModelCache
-from waitlist.application.monitoring.monitor import Monitoring
+from waitlist.application.monitoring.monitor import Monitoring, monitor
 from waitlist.application.review.scored_list import list_to_show
+from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import NoWaitingList
 from waitlist.domain.ledger import RunEntry, Verification
 from waitlist.domain.ports.exports import NightlyFiles
@@ -62,17 +62,14 @@ class Night:
 
 
 def nightly(
-    store: Store,
-    models: ModelCache,
+    work: Workspace,
     files: NightlyFiles,
-    *,
     ingest: Callable[[], ImportSummary],
     report: Callable[[int], Path],
-    monitor: Callable[[], Monitoring],
-    today: date,
     stale_after: int,
 ) -> Night:
     """Each step stores only what is new, so the job may be run again after any failure."""
+    store, today = work.store, work.day()
     with files.turn():
         before = _verify(store, files.last_head())
         if not before:
@@ -81,7 +78,7 @@ def nightly(
             files.keep_head(before.head)
         imported = ingest()
         with store.together():  # so that of two jobs, the second finds the run of the first
-            run = list_to_show(store, models, run=None, on=today, today=today).run
+            run = list_to_show(work, None, today).run
         assert run is not None
         after = store.verify(before.head if before.entries else None, contents=False)
         if not after:
@@ -96,7 +93,7 @@ def nightly(
             held=problems_of(store.held()),
             run=run,
             files=(files.write_forecasts(forecasts, today), report(run.id)),
-            monitoring=monitor(),
+            monitoring=monitor(store),
         )
     log.info("nightly", run=run.id, alarms=",".join(alarm.name for alarm in night.alarms))
     return night

@@ -8,10 +8,11 @@ import numpy as np
 
 from waitlist.application.held import with_held
 from waitlist.application.ingest.summary import ImportSummary
-from waitlist.application.models import LoadedModel, ModelCache
+from waitlist.application.models import LoadedModel
 from waitlist.application.review.scored_list import usual_days
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast, score_list
+from waitlist.application.workspace import Workspace
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Ints, Table
@@ -25,37 +26,37 @@ class Receipt:
     forecasts: Rows
 
 
-def receive(
-    store: Store, models: ModelCache, ingest: Callable[[], ImportSummary], today: date
-) -> Receipt:
+def receive(work: Workspace, ingest: Callable[[], ImportSummary]) -> Receipt:
     """Store a message with the forecasts that it changes, both or neither.
 
     A sender who heard no reply may send it again. Nothing is then stored, and it gets the same.
     """
+    store, today = work.store, work.day()
     with store.together():
-        summary, loaded = ingest(), models.current()
+        summary, loaded = ingest(), work.models.current()
         history = with_held(store.history(keys=summary.keys), store)
         history = history.take(history.waiting_on(today))
         unchanged = history.take(~np.isin(history.listings["key"], summary.changed_keys))
-        held, forecasts = _still_standing(store, unchanged, loaded, today)
-        if len(stale := np.setdiff1d(history.listings["key"], held)):
-            run = score_list(store, loaded, on=today, days=usual_days(loaded), keys=stale)
+        current, forecasts = _still_current(store, unchanged, loaded, today)
+        if len(stale := np.setdiff1d(history.listings["key"], current)):
+            run = score_list(store, loaded, today, usual_days(loaded), stale)
             forecasts = Rows.concat([forecasts, run])
     return Receipt(summary, forecasts)
 
 
-def current_forecast(store: Store, models: ModelCache, keys: Ints, today: date) -> Rows:
+def current_forecast(work: Workspace, keys: Ints) -> Rows:
     """The stored forecast of one listing if it still holds, else a new one.
 
     That is stored, so that it can be looked up later, unless the database is read-only.
     """
-    history, loaded = with_held(store.history(keys=keys), store), models.current()
+    store, today = work.store, work.day()
+    history, loaded = with_held(store.history(keys=keys), store), work.models.current()
     if history.waiting_on(today).all():
-        if len(standing := _still_standing(store, history, loaded, today)[1]):
-            return standing
+        if len(stored := _still_current(store, history, loaded, today)[1]):
+            return stored
         if not store.writable:
             return _unstored(history, loaded, today)
-    return score_list(store, loaded, on=today, days=usual_days(loaded), keys=keys)
+    return score_list(store, loaded, today, usual_days(loaded), keys)
 
 
 def keys_of(store: Store, rows: Table) -> list[int]:
@@ -68,7 +69,7 @@ def keys_of(store: Store, rows: Table) -> list[int]:
     return sorted({int(key) for keys in found for key in keys})
 
 
-def _still_standing(
+def _still_current(
     store: Store, history: History, loaded: LoadedModel | None, today: date
 ) -> tuple[Ints, Rows]:
     """The keys and stored forecasts of the listings for which scoring would only repeat them."""
@@ -92,7 +93,6 @@ def _agree(new: object, old: object) -> bool:
 
 
 def _unstored(history: History, loaded: LoadedModel | None, today: date) -> Rows:
-    model_id = loaded.id if loaded else None
-    rows = forecast(history, loaded, today, usual_days(loaded)).rows(None, today, model_id)
+    rows = forecast(history, loaded, today, usual_days(loaded)).rows
     in_sample = loaded is not None and today < loaded.card.trained_until
-    return Rows(rows.assign(in_sample=np.full(len(rows), in_sample)).columns)
+    return rows.assign(in_sample=np.full(len(rows), in_sample))

@@ -1,6 +1,6 @@
 """Forecast those who are waiting, and keep the result for audit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -9,8 +9,9 @@ import numpy as np
 
 from waitlist.application import log
 from waitlist.application.held import with_held
-from waitlist.application.models import LoadedModel, ModelCache
+from waitlist.application.models import LoadedModel
 from waitlist.application.rows import Rows
+from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.features import SEQUENCE, features_on
 from waitlist.domain.fields import LABS
@@ -25,7 +26,7 @@ from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import NewRun, Store
 from waitlist.domain.scores import SCORES, scores_of
-from waitlist.domain.table import DATE, Ints, Table
+from waitlist.domain.table import Ints, Table
 
 _VALUES = (*LABS, "dialysis", "active", "lab_age")
 
@@ -52,64 +53,42 @@ class Run(Rows):
 
 @attrs.frozen(eq=False)
 class Forecasts:
-    """Candidates on one day: their `SHOWN` values and flags, other inputs, and chances."""
+    """Forecasts that are not stored yet."""
 
-    identities: Table
-    candidates: Table
+    #: A row for each candidate, as callers see it, with a blank `run_id`.
+    rows: Rows
+    #: What else is stored with each: the model's inputs, and the scores that have no column.
     inputs: Table
     chances: IncidenceByOutcome
     days: tuple[int, ...]
 
-    @property
-    def stored_inputs(self) -> Table:
-        return self.candidates.drop(*_OWN_COLUMNS).assign(**self.inputs.columns)
-
-    def rows(self, run_id: int | None, on: date, model_id: int | None) -> Table:
-        count = len(self.identities)
-        return Table(
-            {
-                "run_id": np.full(count, np.nan if run_id is None else run_id),
-                "listing_id": self.identities["listing_id"],
-                "meld3": self.candidates["meld3"],
-                **chance_columns(self.chances, self.days),
-                **self.candidates.columns,
-                "on": np.full(count, on, dtype=DATE),
-                "model_id": np.full(count, model_id, dtype=float),
-                "source": self.identities["source"],
-            }
-        )
-
 
 def score(
-    store: Store,
-    models: ModelCache,
+    work: Workspace,
     named: str | Iterable[str] | None,
     source: str | None,
-    *,
     on: date,
-    today: date,
     days: tuple[int, ...],
 ) -> Run:
     """Score everyone waiting, or the `named` listings, with the current model."""
+    look_back = on < work.day()
     if named is None:
         if source is not None:
             raise InvalidValue("source tells named listings apart; a whole run covers every source")
-        return score_list(store, models.current(), on=on, days=days, look_back=on < today)
+        return score_list(work.store, work.models.current(), on, days, look_back=look_back)
     identifiers = [str(one) for one in ([named] if isinstance(named, str | int) else named)]
-    with store.together(create=False):  # one transaction is quicker than four
-        keys = store.find(identifiers, source)["key"]
-        return score_list(
-            store, models.current(), on=on, days=days, keys=keys, look_back=on < today
-        )
+    with work.store.together(create=False):  # One transaction is quicker than four.
+        keys = work.store.find(identifiers, source)["key"]
+        return score_list(work.store, work.models.current(), on, days, keys, look_back=look_back)
 
 
 def score_list(
     store: Store,
     loaded: LoadedModel | None,
-    *,
     on: date,
     days: tuple[int, ...],
     keys: Ints | None = None,
+    *,
     look_back: bool = False,
 ) -> Run:
     """Forecast everyone waiting on `on`, or the listings with `keys`, and store the run.
@@ -129,16 +108,14 @@ def score_list(
             in_sample=loaded is not None and on < loaded.card.trained_until,
             whole_list=keys is None,
             look_back=look_back,
-            candidates=forecasts.candidates.select(_OWN_COLUMNS).assign(
-                key=history.listings["key"]
-            ),
-            inputs=forecasts.stored_inputs,
+            candidates=forecasts.rows.select(_OWN_COLUMNS).assign(key=history.listings["key"]),
+            inputs=forecasts.inputs,
             chances=forecasts.chances,
         )
     )
     log.info("scored", run=entry.id, listings=entry.listings, model=model_id, batch=entry.batch)
-    rows = forecasts.rows(entry.id, on, model_id)
-    return Run(rows.assign(in_sample=np.full(len(rows), entry.in_sample)).columns, entry=entry)
+    run_id, in_sample = (np.full(len(history), each) for each in (entry.id, entry.in_sample))
+    return Run(forecasts.rows.assign(run_id=run_id, in_sample=in_sample).columns, entry=entry)
 
 
 def forecast(
@@ -149,7 +126,7 @@ def forecast(
     With no model, MELD 3.0's published mortality takes the place of the chances.
     """
     known, needed = history.until(on), loaded.model.features if loaded else ()
-    features = _features(known, on, needed)
+    features = _features_in_parts(known, on, loaded)
     scored = features.assign(**scores_of(features).columns)
     of_the_data = data_quality_flags(scored, known)
     if loaded:
@@ -159,27 +136,36 @@ def forecast(
     else:
         chances, days = published_chances(features["meld3"]), PUBLISHED_DAYS
         flags = as_flags(of_the_data)
-    return Forecasts(
-        identities=features.select(["source", "listing_id"]),
-        candidates=scored.select(SHOWN).assign(flags=flags),
-        # The era is the run's own date, and the sequence of earlier labs is in the record.
-        inputs=features.select(needed).drop(*_OWN_COLUMNS, "era", *SEQUENCE),
-        chances=chances,
-        days=days,
-    )
+    rows = {
+        "run_id": np.full(len(known), np.nan),
+        **scored.select(["listing_id", "meld3"]).columns,
+        **chance_columns(chances, days),
+        **scored.select(SHOWN).columns,
+        "flags": flags,
+        "on": scored["on"],
+        "model_id": np.full(len(known), loaded.id if loaded else np.nan, dtype=float),
+        "source": scored["source"],
+    }
+    # The era is the run's own date, and the sequence of earlier labs is in the record.
+    inputs = scored.select([*SHOWN, *needed]).drop(*_OWN_COLUMNS, "era", *SEQUENCE)
+    return Forecasts(Rows(rows), inputs, chances, days)
 
 
-def _features(known: History, on: date, needed: Sequence[str]) -> Table:
+def features_of(history: History, on: date, loaded: LoadedModel | None = None) -> Table:
+    """Every listing as it stands on one day, with all that the model reads."""
+    needed = loaded.model.features if loaded else ()
+    return features_on(history, *history.each_on(on), needed)
+
+
+def _features_in_parts(known: History, on: date, loaded: LoadedModel | None) -> Table:
     """A long list is taken in parts that fit the processor's cache, two at a time."""
-
-    def of(part: History) -> Table:
-        return features_on(part, np.arange(len(part)), np.full(len(part), on, DATE), needed)
-
     if len(known) <= _LISTINGS_AT_ONCE:
-        return of(known)
+        return features_of(known, on, loaded)
     parts = np.array_split(np.arange(len(known)), len(known) // _LISTINGS_AT_ONCE + 1)
     with ThreadPoolExecutor(2) as pool:
-        return Table.concat(list(pool.map(lambda rows: of(known.take(rows)), parts)))
+        return Table.concat(
+            list(pool.map(lambda rows: features_of(known.take(rows), on, loaded), parts))
+        )
 
 
 def forecast_unstored(
@@ -189,8 +175,7 @@ def forecast_unstored(
     waiting = history.waiting_on(on)
     if not waiting.any():
         _refuse_those_not_waiting(history, on)
-    forecasts = forecast(history.take(waiting), loaded, on, days)
-    return Rows(forecasts.rows(None, on, loaded.id if loaded else None).drop("source").columns)
+    return forecast(history.take(waiting), loaded, on, days).rows.drop("source")
 
 
 def _refuse_those_not_waiting(history: History, on: date) -> None:

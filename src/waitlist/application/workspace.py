@@ -77,7 +77,7 @@ class Workspace:
         """The same, with another author for what is written."""
         return attrs.evolve(self, store=self.store.by(author))
 
-    def day(self, on: date | str | None) -> date:
+    def day(self, on: date | str | None = None) -> date:
         """The day asked for, by default today. The future is refused."""
         today = self.adapters.today()
         day = today if on is None else as_date(on, "on")

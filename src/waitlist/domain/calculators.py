@@ -34,14 +34,7 @@ def meld(
     capped: bool = True,
 ) -> Values:
     """The original MELD."""
-    return _calculate(
-        partial(scores.meld, capped=capped),
-        bilirubin=bilirubin,
-        inr=inr,
-        creatinine=creatinine,
-        dialysis=dialysis,
-        age=age,
-    )
+    return _calculate(scores.meld, **locals())
 
 
 def meld_na(
@@ -55,15 +48,7 @@ def meld_na(
     capped: bool = True,
 ) -> Values:
     """MELD-Na."""
-    return _calculate(
-        partial(scores.meld_na, capped=capped),
-        bilirubin=bilirubin,
-        inr=inr,
-        creatinine=creatinine,
-        sodium=sodium,
-        dialysis=dialysis,
-        age=age,
-    )
+    return _calculate(scores.meld_na, **locals())
 
 
 def meld3(
@@ -79,18 +64,7 @@ def meld3(
     capped: bool = True,
 ) -> Values:
     """MELD 3.0. An `age` at listing from 12 to 17 selects the variant for adolescents."""
-    return _calculate(
-        partial(scores.meld3, capped=capped),
-        bilirubin=bilirubin,
-        inr=inr,
-        creatinine=creatinine,
-        sodium=sodium,
-        albumin=albumin,
-        female=female,
-        dialysis=dialysis,
-        age=age,
-        age_at_listing=age,
-    )
+    return _calculate(scores.meld3, **locals(), age_at_listing=age)
 
 
 def meld3_no_albumin(
@@ -105,25 +79,14 @@ def meld3_no_albumin(
     capped: bool = True,
 ) -> Values:
     """MELD 3.0 without albumin, which was published for research."""
-    return _calculate(
-        partial(scores.meld3_no_albumin, capped=capped),
-        bilirubin=bilirubin,
-        inr=inr,
-        creatinine=creatinine,
-        sodium=sodium,
-        female=female,
-        dialysis=dialysis,
-        age=age,
-    )
+    return _calculate(scores.meld3_no_albumin, **locals())
 
 
 def ukeld(
     *, bilirubin: Values, inr: Values, creatinine: Values, sodium: Values, age: Values = None
 ) -> Values:
     """UKELD. It takes mg/dL like the other scores, though its formula is written in µmol/L."""
-    return _calculate(
-        scores.ukeld, bilirubin=bilirubin, inr=inr, creatinine=creatinine, sodium=sodium, age=age
-    )
+    return _calculate(scores.ukeld, **locals())
 
 
 def remeld_na(
@@ -136,15 +99,7 @@ def remeld_na(
     age: Values = None,
 ) -> Values:
     """Eurotransplant's reMELD-Na."""
-    return _calculate(
-        scores.remeld_na,
-        bilirubin=bilirubin,
-        inr=inr,
-        creatinine=creatinine,
-        sodium=sodium,
-        dialysis=dialysis,
-        age=age,
-    )
+    return _calculate(scores.remeld_na, **locals())
 
 
 def peld_cr(
@@ -162,30 +117,14 @@ def peld_cr(
     `growth_z` is the lower of the CDC z-scores for height and for weight. Without it the score is
     a lower bound, by up to 6 points.
     """
-    return _calculate(
-        scores.peld_cr,
-        age=age,
-        albumin=albumin,
-        bilirubin=bilirubin,
-        inr=inr,
-        creatinine=creatinine,
-        growth_z=growth_z,
-        dialysis=dialysis,
-    )
+    return _calculate(scores.peld_cr, **locals())
 
 
 def child_pugh(
     *, bilirubin: Values, albumin: Values, inr: Values, ascites: Values, encephalopathy: Values
 ) -> Values:
     """Child-Turcotte-Pugh points. Ascites and encephalopathy are 0 (none), 1 (mild) or 2."""
-    return _calculate(
-        scores.child_pugh,
-        bilirubin=bilirubin,
-        albumin=albumin,
-        inr=inr,
-        ascites=ascites,
-        encephalopathy=encephalopathy,
-    )
+    return _calculate(scores.child_pugh, **locals())
 
 
 def meld3_mortality(score: Values, day: int = 90) -> Values:
@@ -194,7 +133,10 @@ def meld3_mortality(score: Values, day: int = 90) -> Values:
     return risk if np.ndim(risk) else None if np.isnan(risk) else float(risk)
 
 
-def _calculate(formula: Callable[[Table], Floats], **given: Values) -> Values:
+def _calculate(formula: Callable[..., Floats], **given: Values) -> Values:
+    """Check a calculator's own arguments, and apply its formula to them as a table."""
+    if "capped" in given:
+        formula = partial(formula, capped=given.pop("capped"))
     arrays = [as_numbers(values, name) for name, values in given.items()]
     for name, array in zip(given, arrays, strict=True):
         _INPUTS[name].check(array)

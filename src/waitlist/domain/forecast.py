@@ -26,6 +26,11 @@ def as_days(days: int | Iterable[int]) -> tuple[int, ...]:
     return tuple(sorted({int(day) for day in given}))
 
 
+def main_day(days: Iterable[int]) -> int:
+    """The day that is nearest to the three months for which MELD was made."""
+    return min(days, key=lambda day: abs(day - 91))
+
+
 def chances_of(incidence: Floats, unseen: Collection[int] = ()) -> IncidenceByOutcome:
     """Group a model's (rows, causes, days). `transplant` includes living donors.
 
@@ -57,6 +62,11 @@ def published_chances(meld3: Floats) -> IncidenceByOutcome:
 
 def chance_column(outcome: str, day: int) -> str:
     return f"{outcome}_{day}"
+
+
+def chance_names(forecasts: Table) -> list[str]:
+    """The columns of some forecasts that hold a chance, such as `death_30`."""
+    return [name for name in forecasts.names if name.rpartition("_")[2].isdigit()]
 
 
 def chance_in(forecasts: Table, outcome: str, day: int) -> Floats:

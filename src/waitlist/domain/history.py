@@ -132,6 +132,10 @@ class History:
         on = np.datetime64(day, "D")
         return (self.listings["listed_on"] <= on) & ~(recorded(self.listings, "removed_on") <= on)
 
+    def each_on(self, day: date) -> tuple[Ints, Dates]:
+        """Every listing paired with one day, as `state_on` and `last_update` take them."""
+        return np.arange(len(self)), np.full(len(self), day, DATE)
+
     def last_update(self, rows: Ints, days: Dates) -> Ints:
         """The row in `updates` of each listing's last update on or before its day, or -1."""
         found = np.searchsorted(self._moments, listing_day(rows, days), side="right") - 1

@@ -223,7 +223,9 @@ def deepmash(
     say_written(out)
 
 
-def _by_variable(name: str, example: str, read: Callable[[str], object], what: str) -> Any:
+def _by_variable(
+    name: str, example: str, read: Callable[[str], object], what: str
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """An option that fixes one thing about each variable that it names."""
     pairs = options.assignments(example, lambda text: read(text.strip().lower()))
     return click.option(

@@ -31,7 +31,7 @@ from waitlist.application.rows import Rows
 from waitlist.application.subgroups import USUAL, subgroups_of
 from waitlist.application.training.plan import TrainingPlan, described
 from waitlist.domain.errors import BeyondFollowUp, InvalidValue, TooFewEvents
-from waitlist.domain.forecast import as_days, chance_column
+from waitlist.domain.forecast import as_days, chance_column, main_day
 from waitlist.domain.landmarks import Landmarks
 from waitlist.domain.outcomes import Cause, any_donor
 from waitlist.domain.ports.models import CompetingRiskModel
@@ -101,7 +101,7 @@ class Assessment(Evaluation):
 
     @property
     def main_day(self) -> int:
-        return _main_day(self.days)
+        return main_day(self.days)
 
     @property
     def calibration_checks(self) -> list[Finding]:
@@ -194,7 +194,7 @@ def assess(
         weights = [each.follow_up.weight for each in reweighted]
         exported["weight_without_transplant"] = np.column_stack(weights)
 
-    importance, effects = _inspect(trial, follow_up, _main_day(at), asked.seed, progress)
+    importance, effects = _inspect(trial, follow_up, main_day(at), asked.seed, progress)
     alike = [name for name in asked.subgroups if name not in groups and asked.subgroups != USUAL]
     unpooled = trial.method == BY_CENTRE and np.isnan(pooled["estimate"]).all()
     log.info("evaluated", method=trial.method, rows=len(rows))
@@ -241,11 +241,6 @@ def _counting_any_donor(rows: Landmarks) -> Landmarks:
     history = attrs.evolve(rows.history, grouping=any_donor(rows.history.grouping))
     cause = np.where(rows.cause == Cause.CENSORED, rows.cause, history.cause[rows.listing])
     return attrs.evolve(rows, history=history, cause=cause)
-
-
-def _main_day(days: Sequence[int]) -> int:
-    """The horizon nearest the three months that MELD was made for."""
-    return min(days, key=lambda day: abs(day - 91))
 
 
 def _within_reach(trial: Trial, days: Sequence[int]) -> tuple[tuple[int, ...], list[Caveat]]:

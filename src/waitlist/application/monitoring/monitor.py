@@ -27,7 +27,7 @@ from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import Store
 from waitlist.domain.state import state_on
-from waitlist.domain.table import DATE, TEXT, Table, Texts, days_between, positions
+from waitlist.domain.table import TEXT, Table, Texts, days_between, positions
 
 #: The verdict rests on this many days of the latest forecasts, so a good past cannot hide a shift.
 RECENT_DAYS = 183
@@ -166,7 +166,9 @@ def monitor(store: Store, day: int | None = None) -> Monitoring:
         },
         units=units_of(store, latest),
         drift_since=since,
-        drift=drift(_states(earlier, since), _states(latest, last_day)),
+        drift=drift(
+            state_on(earlier, *earlier.each_on(since)), state_on(latest, *latest.each_on(last_day))
+        ),
     )
     log.info("monitored", verdict=str(result.verdict), forecasts=result.recent.forecasts)
     return result
@@ -246,10 +248,6 @@ def _reference(store: Store, model_id: int, runs: Sequence[RunEntry]) -> tuple[d
         return trained_until, waiting
     first = min(run.on for run in runs)
     return first, store.history(waiting_on=first)
-
-
-def _states(waiting: History, day: date) -> Table:
-    return state_on(waiting, np.arange(len(waiting)), np.full(len(waiting), day, DATE))
 
 
 def _flat(comparison: Comparison) -> dict[str, float]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from waitlist.application.audit import stored_forecasts
 from waitlist.application.rows import Rows
+from waitlist.application.units import units_of
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.fields import (
     ANNOUNCES_OUTCOME,
@@ -46,7 +47,7 @@ class AuditExtract:
     batches: Mapping[int, Batch]
 
 
-def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtract:
+def audit_extract(store: Store, key: int) -> AuditExtract:
     keys = np.array([key])
     listing, updates, events = store.versions(key)
     batches = {batch.id: batch for batch in store.batches(_batches_of(listing, updates, events))}
@@ -65,7 +66,7 @@ def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtr
     return AuditExtract(
         listing_id=history.listings["listing_id"][0],
         simulated=history.simulated,
-        units=units,
+        units=units_of(store, history),
         facts=facts.assign(
             stored_at=np.array([stamp.at.isoformat() for stamp in stamps], TEXT),
             stored_by=np.array([stamp.by for stamp in stamps], TEXT),
@@ -138,5 +139,5 @@ def _known(store: Store, key: int, forecasts: Table) -> Table:
     for batch, runs in groupby(forecasts.records(), lambda run: run["batch"]):
         history = store.history(keys=np.array([key]), batch=batch)
         for on in (run["on"] for run in runs):
-            states.append(state_on(history.until(on), np.zeros(1, np.int64), np.full(1, on, DATE)))
+            states.append(state_on(history.until(on), *history.each_on(on)))
     return Table.concat(states)

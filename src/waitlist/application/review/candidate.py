@@ -7,10 +7,12 @@ import attrs
 import numpy as np
 
 from waitlist.application.models import LoadedModel
-from waitlist.application.review.scored_list import ScoredList, features_of
+from waitlist.application.review.scored_list import ScoredList
 from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import UNTREATED, ListReview
 from waitlist.application.rows import Rows
+from waitlist.application.score import features_of
+from waitlist.application.workspace import Workspace
 from waitlist.domain.fields import (
     LAB_NOTES,
     LABS,
@@ -104,6 +106,17 @@ def typical_inputs(peers: Table, loaded: LoadedModel | None) -> Table:
     """One row of what is typical of the features of `peers`; no row if there are none."""
     inputs = inputs_of(loaded.model.features) if loaded and len(peers) else []
     return typical(peers, [name for one in inputs for name in one.shown.columns])
+
+
+def typical_of_list(work: Workspace, now: ScoredList) -> Table:
+    """What is typical of everyone waiting that day. It is cached for the next candidate's page."""
+    usual = work.typical.get((now.on, now.model_id), Table())
+    if now.loaded and not len(usual):
+        peers = work.store.history(waiting_on=now.on).until(now.on)
+        usual = typical_inputs(features_of(peers, now.on, now.loaded), now.loaded)
+        work.typical.clear()
+        work.typical[now.on, now.model_id] = usual
+    return usual
 
 
 def candidate_details(

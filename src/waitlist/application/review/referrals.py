@@ -9,7 +9,9 @@ from typing import Any
 import attrs
 
 from waitlist.application.models import LoadedModel
-from waitlist.application.review.views import Views
+from waitlist.application.review.candidate import candidate_details, typical_inputs, typical_of_list
+from waitlist.application.review.scored_list import ScoredList
+from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
 from waitlist.application.workspace import Workspace
@@ -18,11 +20,16 @@ from waitlist.domain.errors import InvalidValue, NoWaitingList
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.features import own_columns
 from waitlist.domain.fields import LABS, recorded
+from waitlist.domain.forecast import main_day
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.problems import Problems
+from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.table import is_missing, positions
 from waitlist.record.unstored import history_of, without_store
+
+#: People who are not stored are compared with each other only if they are at least this many.
+FEWEST_PEERS = 20
 
 
 def forecast_inputs(
@@ -34,7 +41,7 @@ def forecast_inputs(
     options: Mapping[str, Any],
 ) -> Rows:
     """See `Centre.forecast`."""
-    given = ReadOptions(extracted_on=on, today=work.day(None), **options)
+    given = ReadOptions(extracted_on=on, today=work.day(), **options)
     loaded, contract = _model_and_contract(work, given.source or DEFAULT_SOURCE)
     keep = dict.fromkeys([*given.keep, *own_columns(loaded.model.features if loaded else ())])
     given = attrs.evolve(given, keep=tuple(keep), contract=contract)
@@ -42,8 +49,13 @@ def forecast_inputs(
     history = _candidates_in(extract, loaded, on, skip_bad=given.skip_bad)
     rows = forecast_unstored(history, loaded, on, days)
     if out is not None:
+        now = ScoredList.unstored(history, loaded, on, days)
+        usual = typical_of_list(work, now)
+        if not len(usual) and len(now) >= FEWEST_PEERS:
+            usual = typical_inputs(now.features, loaded)
+        rules = ReviewRules(day=main_day(days))
         units = (extract.contract or contract).units
-        details = Views(work).referrals(history, loaded, on, days, units)
+        details = candidate_details(ListReview(now, None, rules), usual, units, None)
         work.publisher("review/candidates", out, about="referrals")(details)
     return rows
 

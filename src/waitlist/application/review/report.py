@@ -1,6 +1,5 @@
 """The team's report: every view of one list, and the details of each candidate on it."""
 
-from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -10,13 +9,18 @@ import numpy as np
 from waitlist.application import log
 from waitlist.application.models import model_entry
 from waitlist.application.monitoring.monitor import Monitoring, monitor
-from waitlist.application.review.candidate import CandidateDetails, candidate_details
+from waitlist.application.review.candidate import (
+    CandidateDetails,
+    candidate_details,
+    typical_inputs,
+    typical_of_list,
+)
 from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
+from waitlist.application.units import units_of
+from waitlist.application.workspace import Workspace
 from waitlist.domain.fields import recorded
 from waitlist.domain.ledger import ModelEntry, RunEntry
-from waitlist.domain.ports.progress import Progress
-from waitlist.domain.ports.store import Store
 from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.table import Table
 
@@ -61,27 +65,22 @@ class TeamReport:
         }
 
 
-def team_report(
-    store: Store,
-    review: ListReview,
-    usual: Table,
-    units: Mapping[str, str],
-    today: date,
-    progress: Progress,
-) -> TeamReport:
+def team_report(work: Workspace, review: ListReview) -> TeamReport:
+    store, progress = work.store, work.progress
     now, before, loaded = review.now, review.before, review.now.loaded
     assert before is not None
     progress(_TASK, 0, _STEPS)
     monitoring = monitor(store) if loaded else None
     progress(_TASK, 1, _STEPS)
-    candidates = candidate_details(review, usual, units, store)
+    usual = typical_inputs(now.features, loaded) if now.is_whole else typical_of_list(work, now)
+    candidates = candidate_details(review, usual, units_of(store, now.history), store)
     progress(_TASK, _STEPS, _STEPS)
     imports = [b for b in store.batches() if b.is_import and b.id <= now.history.batch]
     drawn_on = recorded(candidates.updates, "date")
     log.info("report made", run=now.run_id, listings=len(now))
     return TeamReport(
         simulated=candidates.simulated,
-        written_on=today,
+        written_on=work.day(),
         on=now.on,
         run=now.run,
         since=before.run,

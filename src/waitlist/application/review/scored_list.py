@@ -11,17 +11,17 @@ import numpy as np
 from waitlist.application import log
 from waitlist.application.audit import run_entry
 from waitlist.application.held import with_held
-from waitlist.application.models import LoadedModel, ModelCache
-from waitlist.application.score import forecast, score_list
+from waitlist.application.models import LoadedModel
+from waitlist.application.score import features_of, forecast, score_list
+from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import InvalidValue, NotFound
-from waitlist.domain.features import features_on
 from waitlist.domain.fields import recorded
 from waitlist.domain.flags import HELD
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days, chance_in
 from waitlist.domain.history import History
 from waitlist.domain.ledger import RunEntry
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import DATE, Column, Floats, Ints, Table
+from waitlist.domain.table import Column, Floats, Ints, Table
 from waitlist.domain.typed_values import as_date
 
 #: The number of a run, or a day.
@@ -45,12 +45,10 @@ class ScoredList:
     history: History
 
     @classmethod
-    def stored(
-        cls, store: Store, models: ModelCache, run: RunEntry, keys: Ints | None = None
-    ) -> Self:
-        forecasts = store.forecasts(runs=[run.id], keys=keys)
-        history = store.history(keys=forecasts["key"], batch=run.batch).until(run.on)
-        return cls(run.on, run, models.numbered(run.model_id), run.days, forecasts, history)
+    def stored(cls, work: Workspace, run: RunEntry, keys: Ints | None = None) -> Self:
+        forecasts = work.store.forecasts(runs=[run.id], keys=keys)
+        history = work.store.history(keys=forecasts["key"], batch=run.batch).until(run.on)
+        return cls(run.on, run, work.models.numbered(run.model_id), run.days, forecasts, history)
 
     @classmethod
     def unstored(
@@ -60,8 +58,7 @@ class ScoredList:
         history = history.take(history.waiting_on(on)).until(on)
         made = forecast(history, loaded, on, as_days(days))
         keys = history.listings.columns.get("key", np.arange(len(history)))
-        rows = made.rows(None, on, loaded.id if loaded else None).assign(key=keys)
-        return cls(on, None, loaded, made.days, rows, history)
+        return cls(on, None, loaded, made.days, made.rows.assign(key=keys), history)
 
     def __len__(self) -> int:
         return len(self.forecasts)
@@ -69,6 +66,11 @@ class ScoredList:
     @property
     def keys(self) -> Ints:
         return self.forecasts["key"]
+
+    @property
+    def is_whole(self) -> bool:
+        """False for a stored run of some named listings."""
+        return self.run is None or self.run.whole_list
 
     @property
     def run_id(self) -> int | None:
@@ -91,19 +93,10 @@ class ScoredList:
         return attrs.evolve(self, forecasts=forecasts, history=history)
 
 
-def features_of(history: History, on: date, loaded: LoadedModel | None = None) -> Table:
-    """Every listing as it stands on one day, with all that the model reads."""
-    needed = loaded.model.features if loaded else ()
-    return features_on(history, np.arange(len(history)), np.full(len(history), on, DATE), needed)
-
-
 def list_to_show(
-    store: Store,
-    models: ModelCache,
-    *,
+    work: Workspace,
     run: int | None,
     on: date | None,
-    today: date,
     day: int | None = None,
     keys: Ints | None = None,
 ) -> ScoredList:
@@ -112,10 +105,11 @@ def list_to_show(
     A run of that day is used if nothing has arrived since and it forecasts `day`. Otherwise the
     list is scored afresh, and that is stored only if it is today's and the store can be written.
     """
+    store, today = work.store, work.day()
     if run is not None and on is not None:
         raise InvalidValue("give a run or a day, not both")
     if run is not None:
-        shown = ScoredList.stored(store, models, run_entry(store, run), keys)
+        shown = ScoredList.stored(work, run_entry(store, run), keys)
         if shown.loaded and day and day not in shown.days:
             stored = ", ".join(map(str, shown.days))
             raise InvalidValue(f"Run {shown.run_id} has no day {day}; choose one of {stored}.")
@@ -123,11 +117,11 @@ def list_to_show(
             raise NotFound(f"That listing is not in run {shown.run_id}.")
         return shown
 
-    on, loaded = on or today, models.current()
+    on, loaded = work.day(on or today), work.models.current()
     newest = (store.last_batch(), loaded and loaded.id)
     for entry in reversed(_runs_of(store, on, keys)):
         if (entry.batch, entry.model_id) == newest and (not loaded or day in (None, *entry.days)):
-            shown = ScoredList.stored(store, models, entry, keys)
+            shown = ScoredList.stored(work, entry, keys)
             if _flags_those_held(shown, store):
                 return shown
             break
@@ -140,8 +134,8 @@ def list_to_show(
     if on < today or not store.writable:
         return ScoredList.unstored(with_held(_history(store, on, keys), store), loaded, on, days)
     log.info("scoring for review")
-    made = score_list(store, loaded, on=on, days=days, keys=keys)
-    return ScoredList.stored(store, models, made.entry)
+    made = score_list(store, loaded, on, days, keys)
+    return ScoredList.stored(work, made.entry)
 
 
 def _flags_those_held(shown: ScoredList, store: Store) -> bool:
@@ -151,25 +145,21 @@ def _flags_those_held(shown: ScoredList, store: Store) -> bool:
 
 
 def list_to_compare(
-    store: Store,
-    models: ModelCache,
-    now: ScoredList,
-    since: Since | None,
-    day: int,
-    keys: Ints | None = None,
+    work: Workspace, now: ScoredList, since: Since | None, day: int, keys: Ints | None = None
 ) -> ScoredList:
     """The run `since`, or the list as a meeting on that day saw it; by default a week ago.
 
     Without a run of that day it is scored from the facts that had arrived by then, so that a
     result which came late is still news. A store younger than that day uses all it knows.
     """
+    store = work.store
     if isinstance(since, str) and since.isdecimal():
         since = int(since)
     if not isinstance(since, date | str | None):
         named = run_entry(store, since)
         if named.on > now.on:
             raise InvalidValue(f"run {named.id} is dated after {now.on}; give an earlier one")
-        return ScoredList.stored(store, models, named, keys)
+        return ScoredList.stored(work, named, keys)
 
     on = now.on - BETWEEN_MEETINGS if since is None else as_date(since, "since")
     if on > now.on:
@@ -177,7 +167,7 @@ def list_to_compare(
     runs = [run for run in _runs_of(store, on, keys) if run.whole_list and run.id != now.run_id]
     run = _seen_by_meeting(runs, now.run if since is None else None)
     if run and (not now.loaded or (run.model_id and day in run.days)):
-        return ScoredList.stored(store, models, run, keys)
+        return ScoredList.stored(work, run, keys)
     arrived = run.batch if run else store.last_batch(datetime.combine(on, time.max).astimezone())
     batch = min(arrived or now.history.batch, now.history.batch)
     return ScoredList.unstored(_history(store, on, keys, batch), now.loaded, on, [day])

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from waitlist.application.models import LoadedModel
-from waitlist.application.review.scored_list import features_of
 from waitlist.application.rows import Rows
-from waitlist.application.score import forecast_unstored
+from waitlist.application.score import features_of, forecast_unstored
+from waitlist.application.units import units_of
+from waitlist.application.workspace import Workspace
 from waitlist.domain.candidate_tables import table_of
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import LAB_FIELDS, UPDATE_FIELDS, bound_of, kept, recorded
 from waitlist.domain.flags import as_flags
-from waitlist.domain.history import History
+from waitlist.domain.forecast import chance_names
 from waitlist.domain.review.explanation import with_update
-from waitlist.domain.table import TEXT, Table, is_blank
+from waitlist.domain.table import TEXT, Ints, Table, is_blank
 from waitlist.domain.typed_values import read_values
 
 UNANSWERED = "the forecast does not respond to"
@@ -24,17 +24,14 @@ AS_EXCEPTION = "a score above MELD 3.0 is taken as an exception"
 
 
 def what_if(
-    history: History,
-    loaded: LoadedModel | None,
-    on: date,
-    days: tuple[int, ...],
-    values: Mapping[str, Any],
-    units: Mapping[str, str],
+    work: Workspace, keys: Ints, on: date, days: tuple[int, ...], values: Mapping[str, Any]
 ) -> Rows:
     """Two rows for one listing: "as recorded", and "what if" `values` were measured on `on`.
 
     The second row's flags name each value that changes nothing, as one the model never saw.
     """
+    history, loaded = work.store.history(keys=keys), work.models.current()
+    units = units_of(work.store, history)
     allowed = [*UPDATE_FIELDS, *kept(history.updates.names)]
     if not values or any(name not in allowed or is_blank(v) for name, v in values.items()):
         raise InvalidValue(f"give a value for one or more of: {', '.join(allowed)}")
@@ -91,4 +88,4 @@ def _with_priority(given: Table, now: Table, meld3: float) -> Table:
 
 
 def _chances(forecast: Table) -> list[float]:
-    return [forecast[name][0] for name in forecast.names if name.rpartition("_")[2].isdigit()]
+    return [forecast[name][0] for name in chance_names(forecast)]

@@ -2,13 +2,16 @@
 
 from datetime import date
 from functools import cached_property
+from typing import Self
 
 import attrs
 import numpy as np
 
 from waitlist.application.held import with_held
-from waitlist.application.review.scored_list import ScoredList, features_of
+from waitlist.application.review.scored_list import ScoredList, Since, list_to_compare, list_to_show
 from waitlist.application.rows import Rows
+from waitlist.application.score import features_of
+from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import NotFound
 from waitlist.domain.events import REFERRAL
 from waitlist.domain.fields import LABS, recorded
@@ -51,6 +54,21 @@ class ListReview:
     rules: ReviewRules
     #: As `decisions` gives them.
     decided: Table = attrs.field(factory=Table)
+
+    @classmethod
+    def of(
+        cls,
+        work: Workspace,
+        run: int | None,
+        on: date | None,
+        since: Since | None,
+        rules: ReviewRules,
+        keys: Ints | None = None,
+    ) -> Self:
+        """Of a stored `run`, or of the list `on` a day: see `list_to_show`."""
+        now = list_to_show(work, run, on, rules.day, keys)
+        before = list_to_compare(work, now, since, rules.day, keys)
+        return cls(now, before, rules, decisions(work.store, now, rules.day))
 
     @cached_property
     def table(self) -> Table:
@@ -118,8 +136,7 @@ class ListReview:
         now, before = self.now, self.before
         came = store.listed_after(before.on, now.history.batch)
         same = now.keys[now.forecasts["active"] == self._earlier("active")]
-        whole = now.run is None or now.run.whole_list
-        keys = np.setdiff1d(np.r_[now.keys, before.keys, came] if whole else now.keys, same)
+        keys = np.setdiff1d(np.r_[now.keys, before.keys, came] if now.is_whole else now.keys, same)
         history = store.history(keys=keys, batch=now.history.batch)
         history = history.take(is_missing(recorded(history.listings, "merged_into"))).until(now.on)
         keys, removed_on = history.listings["key"], recorded(history.listings, "removed_on")
@@ -128,8 +145,7 @@ class ListReview:
         was_active = pick(before.forecasts["active"], positions(keys, before.keys))
         gone = ~np.isnat(removed_on)
         kinds = {
-            "new": np.isnan(was_active)
-            & (np.isin(keys, came) | (not before.run or before.run.whole_list)),
+            "new": np.isnan(was_active) & (np.isin(keys, came) | before.is_whole),
             "removed": gone,
             "inactivated": ~gone & (was_active == 1) & (state["active"] == 0),
             "reactivated": ~gone & (was_active == 0) & (state["active"] == 1),

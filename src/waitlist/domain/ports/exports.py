@@ -32,32 +32,11 @@ class ScoreFiles(Protocol):
         """Write a file for each name. For None, remove the one that an earlier study left."""
 
 
-class ForecastList(Protocol):
-    """Forecasts of one day. Row i of `forecasts` is of listing i of `history`."""
-
-    @property
-    def on(self) -> date: ...
-
-    @property
-    def days(self) -> tuple[int, ...]: ...
-
-    @property
-    def run(self) -> RunEntry | None:
-        """None if they are not stored."""
-
-    @property
-    def model_id(self) -> int | None: ...
-
-    @property
-    def forecasts(self) -> Table: ...
-
-    @property
-    def history(self) -> History: ...
-
-
 class FhirExport(Protocol):
-    def risk_assessments(self, now: ForecastList, patient_system: str | None) -> dict[str, Any]:
-        """A Bundle with a RiskAssessment for each forecast."""
+    def risk_assessments(
+        self, forecasts: Table, history: History, run: RunEntry | None, patient_system: str | None
+    ) -> dict[str, Any]:
+        """A Bundle with a RiskAssessment for each forecast. Row i is of listing i of `history`."""
 
 
 class NightlyFiles(Protocol):
