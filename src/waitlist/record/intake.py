@@ -53,7 +53,7 @@ def statements_in(extract: Extract) -> tuple[Statements, Counter[str]]:
         for draw, rows in enumerate([extract.at_listing, extract.snapshot])
     ]
     statements = Statements(
-        listings=_with_blanks_as_waiting(extract.listings),
+        listings=with_blanks_as_waiting(extract.listings),
         panels=_panels(extract.updates.drop(*as_events)),
         snapshots=_with_one_owner(Table.concat(snapshots)),
         results=results,
@@ -67,7 +67,7 @@ def statements_in(extract: Extract) -> tuple[Statements, Counter[str]]:
     return attrs.evolve(statements, results=once), left_out
 
 
-def _with_blanks_as_waiting(listings: Table) -> Table:
+def with_blanks_as_waiting(listings: Table) -> Table:
     """A list that gives some listings' removals says that the others are waiting."""
     outcome, ended = recorded(listings, "outcome"), ~np.isnat(recorded(listings, "removed_on"))
     if not ended.any():

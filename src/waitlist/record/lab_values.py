@@ -12,7 +12,18 @@ from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.statements import Statements
 
-_ABOUT = [*OWNERS, "key", "date", "second", "table", "serial", "reference", "file", "line"]
+_ABOUT = [
+    *OWNERS,
+    "key",
+    "date",
+    "second",
+    "table",
+    "serial",
+    "reference",
+    "said_on",
+    "file",
+    "line",
+]
 
 
 def lab_values(rows: Table) -> Table:

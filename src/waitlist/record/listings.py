@@ -56,7 +56,7 @@ def in_order_of_rank(rows: Table, stay: Ints, deliveries: Deliveries) -> Table:
         listing=said["subject"],
         rank=said["rank"],
         batch=said["batch"],
-        is_carried=is_carried(rows)[said["row"]],
+        is_carried=is_carried(rows)[said["row"]] & (rows["batch"][said["row"]] == said["batch"]),
         said_on=never_falling(said["subject"], said["snapshot_on"]),
     )
 

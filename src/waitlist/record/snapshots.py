@@ -22,8 +22,8 @@ def dated(
 
     Unless anything says otherwise, the first values that a listing has are those of its day of
     listing. Where two deliveries of one day differ, the later has mended the earlier.
-    An upgrade gives each its `date`. One that it marks `is_carried` is among the panels already,
-    and only tells what is new.
+    An upgrade gives the later ones their `date`. One that it marks `is_carried` is among the panels
+    already. It only tells what is new, unless a list with such values moves the day of listing.
     """
     snapshots = _as_declared(snapshots, contract)
     place = register.place_of(snapshots)
@@ -37,7 +37,8 @@ def dated(
 
     rows, listings = snapshots.take(said["row"]), register.listings.take(place[said["row"]])
     at_listing = run_starts(said["subject"]) & ((rows["draw"] == _UNDECLARED) | is_fixed[counts])
-    is_new = recorded(rows, "is_carried") != 1
+    moved = ~run_ends(said["subject"]) & (recorded(rows, "listed_on") != listings["listed_on"])
+    is_new = (recorded(rows, "is_carried") != 1) | (at_listing & moved)
     days = np.fmax(np.fmin(days, listings["removed_on"]), listings["listed_on"])
     rows = rows.select(n for name in value_names(rows) for n in with_notes(name)).assign(
         key=listings["key"],

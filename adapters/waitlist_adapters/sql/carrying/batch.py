@@ -11,25 +11,24 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.fields import recorded, value_names
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.moments import EARLIEST_DATE, slot_of
-from waitlist.domain.table import NUMBER, Table, is_missing, run_ends
-from waitlist.record.changes import Changes
-from waitlist.record.deliveries import Deliveries
-from waitlist.record.derive import Record, derive_listings, derive_updates
+from waitlist.domain.moments import EARLIEST_DATE, moment_of, slot_of
+from waitlist.domain.table import Table, is_missing, run_ends
 from waitlist.record.follow_up import delayed_entry, follow_up
 from waitlist.record.identity import Register
 from waitlist.record.lab_values import latest_lab
 from waitlist.record.left_truncation import first_day_covered
-from waitlist.record.links import links_of
 from waitlist.record.manifest import Manifest
 from waitlist.record.ports import NewBatch
+from waitlist.record.revision import Arrival, Stored, revise
 from waitlist.record.statements import Statements
 from waitlist_adapters.sql import encoding
-from waitlist_adapters.sql.carrying import events, pinning, results, updates
-from waitlist_adapters.sql.carrying.headers import Headers
+from waitlist_adapters.sql.carrying import events, results, snapshots
+from waitlist_adapters.sql.carrying.files import Files
+from waitlist_adapters.sql.carrying.headers import OWN_TABLES, Headers
 from waitlist_adapters.sql.carrying.listings import of_listings
-from waitlist_adapters.sql.carrying.snapshots import with_snapshots
-from waitlist_adapters.sql.carrying.stored import Versions, free_name
+from waitlist_adapters.sql.carrying.pinning import pinned
+from waitlist_adapters.sql.carrying.stored import RENAMED, read_versions
+from waitlist_adapters.sql.carrying.updates import without_typed_changes
 from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.tables import batches
 from waitlist_migrations.profiles import contract_of_profile
@@ -48,134 +47,102 @@ def carry_over(connection: sa.Connection, stamp: Callable[[], Stamp]) -> None:
 
 
 def _batch(facts: SqlFacts, source: str) -> NewBatch:
-    headers, register = Headers.read(facts.connection, source), Register(facts.listings(source))
-    keys, numbers = register.listings["key"], facts.next_numbers()
-    deliveries = facts.deliveries(source, headers.redates)
+    headers, listings = Headers.read(facts.connection, source), facts.listings(source)
+    contract = _contract(headers, listings, facts.deliveries(source, headers.redates).lists)
     kinds = facts.kept_kinds()
+    day = max(map(headers.day_of, headers.imports or headers.all))
     batch = NewBatch(
         source=source,
         format=CARRIED_OVER,
         simulated=bool(facts.simulated()),
-        manifest=Manifest(
-            batch=numbers.batch,
-            extracted_on=max(map(headers.day_of, headers.imports or headers.all)),
-        ),
-        kept={free_name(name): kinds[name] for name in kinds if free_name(name) not in kinds},
-        contract=_contract(headers, register.listings, deliveries),
+        manifest=Manifest(batch=facts.next_numbers().batch, extracted_on=day),
+        kept={new: kinds[old] for old, new in RENAMED.items() if old in kinds and new not in kinds},
+        contract=contract,
         redates=headers.redates,
     )
-    if not len(keys):
+    if not len(listings):
         return batch
 
-    said = _statements(Versions.read(facts.connection, register.listings, headers), headers)
+    versions = read_versions(facts.connection, listings, headers)
+    contract = snapshots.with_current_labs(contract, listings, versions[1])
+    has_own_lists = any(one.listed and one.format == OWN_TABLES for one in headers.imports)
+    said = _statements(*versions, headers, Files(contract, has_own_lists))
     in_use = (name for name in said.listings.names if not is_missing(said.listings[name]).all())
     manifest = attrs.evolve(batch.manifest, fields=tuple(in_use), latest_lab=latest_lab(said))
-    said, changes = _derived(
-        said,
-        Record(register, facts.updates(keys), Table()),
-        manifest,
-        facts,
-        batch.contract or Contract(),
-        deliveries.with_arriving(manifest),
-    )
+    stored = Stored.about(said, facts, source, Table())
+    for left in reversed(range(1 + _ROUNDS_OF_PINNING)):
+        arrival = Arrival(said, stored)
+        revision = revise(arrival, manifest, contract, everyone=True, redates=headers.redates)
+        if not left or (said := pinned(said, revision.changes)) is arrival.said:
+            break
+    # What still differs is form alone: a duplicate listing no longer has updates of its own.
     return attrs.evolve(
         batch,
-        manifest=manifest,
-        statements=said,
-        links=links_of(source, said, said, changes.after.register),
-        listings=changes.listings,
-        updates=changes.updates,
-        events=changes.events,
+        contract=contract,
+        manifest=revision.manifest,
+        statements=revision.new,
+        links=revision.links,
+        listings=revision.changes.listings,
+        updates=revision.changes.updates,
+        events=revision.changes.events,
     )
 
 
-def _statements(versions: Versions, headers: Headers) -> Statements:
-    """A duplicate's updates are left out, as the merge copied them to the surviving listing."""
-    latest = versions.listings.take(run_ends(versions.listings["key"]))
-    register = Register(latest)
-    duplicates = latest["key"][~np.isnan(recorded(latest, "merged_into"))]
-    noted = versions.updates.take(~np.isin(versions.updates["key"], duplicates))
-    noted = noted.completed({"dialysis_derived": NUMBER, "from_snapshot": NUMBER})
-    stated = noted.blanked(["dialysis"], noted["dialysis"] == noted["dialysis_derived"])
-    panels, entries = updates.without_typed_changes(stated.drop(*encoding.RETIRED))
+def _statements(
+    listings: Table, updates: Table, remembered: Table, headers: Headers, files: Files
+) -> Statements:
+    """From stored versions. A duplicate's updates are left out, as the merge copied them."""
+    register = Register(listings.take(run_ends(listings["key"])))
+    duplicates = register.listings["key"][~np.isnan(recorded(register.listings, "merged_into"))]
+    updates = updates.take(~np.isin(updates["key"], duplicates))
+    stated = updates.blanked(["dialysis"], updates["dialysis"] == updates["dialysis_derived"])
+    panels, entries = without_typed_changes(stated.drop(*encoding.RETIRED))
 
-    is_latest = run_ends(slot_of(noted))
-    dated = noted["from_snapshot"][is_latest] != 1
-    panels, snapshots = with_snapshots(panels, ~dated, versions.listings, headers.undated_fields)
-    panels = panels.assign(said_on=headers.last_covered(panels))
-    # A row is marked as a list's if any one of its values came from a list.
-    granted = dated | (not headers.lists_gave("exception", "exception_score", "ends_on"))
-    granted &= bool(headers.columns_of("exceptions"))
-    panels, exceptions = events.with_exceptions(panels, granted)
-    held = dated | (not headers.lists_gave("active", "inactive"))
-    held &= "ends_on" in headers.columns_of("statuses")
-    panels, ends, holds = events.with_holds(panels, held, open_ones=headers.has_only_holds)
+    latest = updates.take(run_ends(slot_of(updates)))
+    of_lists = latest["from_snapshot"] == 1
+    panels, undated, doubtful = snapshots.set_apart(panels, of_lists, listings, files)
+    panels = panels.assign(said_on=headers.last_said(panels))
+    panels, exceptions = events.with_exceptions(panels, of_lists, files)
+    panels, ends, holds = events.with_holds(panels, of_lists, files)
 
-    is_treatment = versions.results["test"] == events.TREATMENT
-    labs = versions.results.take(~is_treatment)
+    is_treatment = remembered["test"] == events.TREATMENT
+    labs = remembered.take(~is_treatment)
+    # A time of change with no zone was read as UTC, and so may be too late by the zone's offset.
     labs = labs.assign(
-        key=latest["key"][register.survivor[register.rows_of(labs["key"])]],
-        changed=labs["changed"] - headers.seconds_ahead,
+        key=register.listings["key"][register.survivor[register.rows_of(labs["key"])]],
+        changed=labs["changed"] - max((headers.last("profile") or {}).get("zone") or 0, 0),
     )
-    remembered = Table.concat([results.beside_updates(noted, is_latest), labs])
-    panels, identified = results.with_results(panels, remembered)
-    panels = Table.concat([panels.take(panels.filled(value_names(panels))), ends])
-    treatments = events.treatments(versions.results.take(is_treatment))
+    panels, labs = results.set_apart(panels, Table.concat([results.beside_updates(updates), labs]))
+
+    own_tables = [one.id for one in headers.imports if one.format == OWN_TABLES]
+    by_others = updates.take(~np.isin(updates["batch"], own_tables) & ~updates["typed"])
+    untabled = np.append(moment_of(by_others), moment_of(panels.take(doubtful)))
+    panels = panels.take(panels.filled(value_names(panels)))
+    panels, labs = (
+        files.as_given(rows, register, ~np.isin(moment_of(rows), untabled)) if len(rows) else rows
+        for rows in (panels, labs)
+    )
+    treatments = events.treatments(remembered.take(is_treatment))
     return attrs.evolve(
-        of_listings(versions.listings, headers),
-        panels=_with_owners(panels, register),
-        snapshots=snapshots,
-        results=_with_owners(identified, register),
+        of_listings(listings, headers, files),
+        panels=Table.concat([panels, ends]),
+        snapshots=undated,
+        results=labs,
         entries=entries,
-        events=Table.concat([treatments, exceptions, holds, events.decisions(noted)]),
+        events=Table.concat([treatments, exceptions, holds, events.decisions(updates)]),
     )
 
 
-def _with_owners(rows: Table, register: Register) -> Table:
-    """Name each listing that is alone under its record number, so that a relisting gets its own."""
-    listings = register.listings
-    alone = np.bincount(register.patient_number)[register.patient_number] == 1
-    by_number = alone & (listings["listing_id"] == register.patient)
-    if not len(rows) or not by_number.any():
-        return rows
-    names = np.where(by_number, listings["listing_id"], np.array(None))
-    return rows.assign(listing_id=names[register.rows_of(rows["key"])])
-
-
-def _derived(
-    said: Statements,
-    stored: Record,
-    manifest: Manifest,
-    facts: SqlFacts,
-    contract: Contract,
-    deliveries: Deliveries,
-) -> tuple[Statements, Changes]:
-    """The statements as they are to be stored, and how what they give differs from the record.
-
-    That is in form alone: for example, a duplicate listing no longer has updates of its own.
-    """
-    numbers = facts.next_numbers()
-    said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
-    register, _ = derive_listings(said, deliveries, contract, stored.register, numbers.key)
-    changes = Changes(stored, derive_updates(said, deliveries, contract, register))
-    for _ in range(_ROUNDS_OF_PINNING):
-        if not (lost := pinning.lost_values(changes)):
-            break
-        for name, moments in lost.items():
-            said = pinning.pinned(said, stored.updates, name, moments)
-        said = said.numbered(batch=manifest.batch, first_serial=numbers.serial)
-        changes = Changes(stored, derive_updates(said, deliveries, contract, register))
-    return said, changes
-
-
-def _contract(headers: Headers, listings: Table, deliveries: Deliveries) -> Contract:
+def _contract(headers: Headers, listings: Table, lists: list[Manifest]) -> Contract:
     """What 0.2.0 remembered of the source, and what it worked out afresh on every import."""
-    contract = Contract.of(contract_of_profile(headers.profile))
+    contract = Contract.of(contract_of_profile(headers.last("profile") or {}))
+    first = min((one.batch for one in lists), default=None)
+    kinds = {one.kind for one in lists if one.batch != first}
     return attrs.evolve(
         contract,
-        list=headers.list_kind,
-        covers_from=_covers_from(headers, listings, deliveries.lists),
-        keep=tuple(name for name in contract.keep if free_name(name) == name),
+        list=kinds.pop() if len(kinds) == 1 else None,  # if they varied, the next import asks
+        covers_from=_covers_from(headers, listings, lists),
+        keep=tuple(name for name in contract.keep if name not in RENAMED),
     )
 
 

@@ -1,17 +1,17 @@
 """The treatments, holds, exceptions and decisions that were stored as results or as updates."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EXCEPTION, HOLD, REFERRAL
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
 from waitlist.domain.moments import UNTIMED, day_of, listing_day, moment_of, slot_of, whole_seconds
 from waitlist.domain.result import Status
-from waitlist.domain.table import DATE, NUMBER, TEXT, Bools, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import NUMBER, TEXT, Bools, Table, is_missing, run_ends, run_starts
 from waitlist.record.draws import PLACE
+from waitlist.record.fingerprints import fingerprints
 from waitlist.record.intake import EVENT_COLUMNS
-from waitlist_adapters.sql.carrying.rows import Row, as_table, dtypes_of, grouped
+from waitlist_adapters.sql.carrying.files import Files
+from waitlist_adapters.sql.carrying.stored import Edits
 
 #: The `test` under which a treatment was kept among results. Its value was its hours, or zero.
 TREATMENT = "dialysis treatment"
@@ -37,20 +37,22 @@ def treatments(versions: Table) -> Table:
     )
 
 
-def with_holds(panels: Table, dated: Bools, *, open_ones: bool) -> tuple[Table, Table, Table]:
-    """The panels less their `dated` statuses; any further ends of holds; and the holds.
+def with_holds(panels: Table, of_lists: Bools, files: Files) -> tuple[Table, Table, Table]:
+    """The panels less the statuses that holds gave; any further ends of holds; and the holds.
 
-    A hold lasts until the listing's next status. With none, it is a hold if `open_ones` are.
-    Each time that one was extended, 0.2.0 stored a further end and left the earlier ones.
+    A hold lasts until the listing's next status. Each time that one was extended, 0.2.0 stored a
+    further end and left the earlier ones.
     """
     rows = np.flatnonzero(~np.isnan(recorded(panels, "active")))
-    if not len(rows):
+    if not len(rows) or "ends_on" not in files.roles("statuses"):
         return panels, Table(), Table()
+    # A row is marked as a list's if any one of its values came from a list.
+    dated = ~(of_lists & files.lists_gave("active", "inactive"))
     own = panels.select(["key", "date", "second", "said_on", "active"]).take(rows)
     is_last = run_ends(own["key"])
     following = own.pick(np.where(is_last, -1, np.arange(len(own)) + 1))
     begins = (own["active"] == 0) & dated[rows] & run_starts(day_of(own))
-    begins &= np.where(is_last, open_ones, following["date"] > own["date"])
+    begins &= np.where(is_last, files.has_only_holds, following["date"] > own["date"])
     resumes = (own["active"] == 1) & (own["second"] == UNTIMED) & dated[rows]
     # A hold gives its own end, unless another status follows on the next day.
     ends = resumes & np.roll(begins & ~is_last, 1) & (following["date"] != own["date"] + 1)
@@ -62,11 +64,14 @@ def with_holds(panels: Table, dated: Bools, *, open_ones: bool) -> tuple[Table, 
     return rest, further.assign(is_carried=np.ones(len(further))), _events(holds.take(begins))
 
 
-def with_exceptions(panels: Table, dated: Bools) -> tuple[Table, Table]:
-    """The panels less the exceptions that were granted on a `dated` day, and those as events.
+def with_exceptions(panels: Table, of_lists: Bools, files: Files) -> tuple[Table, Table]:
+    """The panels less what a table of exceptions gave, and that as events.
 
     One that outlasts a later one stays in its panel, as it did not return when that lapsed.
     """
+    if not files.roles("exceptions"):
+        return panels, Table()
+    dated = ~(of_lists & files.lists_gave("exception", "exception_score", "ends_on"))
     rows = np.flatnonzero((recorded(panels, "exception") == 1) & (panels["second"] == UNTIMED))
     ends_on = recorded(panels, EXCEPTION_UNTIL)
     last_day = listing_day(panels["key"][rows], np.fmin(ends_on[rows], _FOREVER))
@@ -88,35 +93,23 @@ def decisions(versions: Table) -> Table:
         return Table()
     slots = slot_of(versions)
     versions = versions.take(np.isin(slots, slots[~is_missing(versions[REFERRAL.name])]))
-    found = [event for draw in grouped(versions, *PLACE) for event in _decisions(draw)]
-    found.sort(key=lambda event: event["status"] != Status.CANCELLED.value)
-    dtypes = dtypes_of(versions.select(["key", "date", "second"])) | {"said_on": DATE}
-    dtypes |= {"text": TEXT, "status": TEXT, "said_in": NUMBER, "typed": NUMBER}
-    rows = as_table(found, dtypes)
-    return _events(rows.assign(kind=np.full(len(rows), REFERRAL.name, TEXT)))
-
-
-def _decisions(versions: list[Row]) -> Iterator[Row]:
-    """Of one update. A version that changed nothing made the same decision again."""
-
-    def event(version: Row, status: Status) -> Row:
-        return version | {
-            "text": version[REFERRAL.name],
-            "status": status.value,
-            "said_in": version["batch"],
-            "typed": version["typed"] or None,
-        }
-
-    before, entered = versions[0] | {REFERRAL.name: None}, versions[0]
-    for version in versions:
-        changed = {name for name in version if version[name] != before[name]}
-        if REFERRAL.name in changed and before[REFERRAL.name] and version["typed"]:
-            yield event(version, Status.CANCELLED)
-        if REFERRAL.name in changed or changed <= {"batch", "said_on", "typed"}:
-            entered = version
-        before = version
-    if entered[REFERRAL.name]:
-        yield event(entered, Status.FINAL)
+    edits = Edits.of(versions, slot_of(versions), [REFERRAL.name])
+    # A version that changed nothing made the same decision again.
+    content = fingerprints(versions, versions.drop("batch", "said_on", "typed").names)
+    made = np.flatnonzero(edits.changed | ~run_starts(content))
+    made = made[run_ends(slot_of(versions)[made]) & ~is_missing(versions[REFERRAL.name][made])]
+    undone = np.flatnonzero(edits.typed & ~is_missing(edits.before[REFERRAL.name]))
+    rows = versions.take(np.append(undone, made))
+    status = np.array([Status.CANCELLED.value, Status.FINAL.value], TEXT)
+    return _events(
+        rows.select(["key", "date", "second", "said_on"]).assign(
+            kind=np.full(len(rows), REFERRAL.name, TEXT),
+            text=rows[REFERRAL.name],
+            status=status.repeat([len(undone), len(made)]),
+            said_in=rows["batch"].astype(NUMBER),
+            typed=np.where(rows["typed"], 1, np.nan),
+        )
+    )
 
 
 def _events(rows: Table) -> Table:

@@ -9,19 +9,9 @@ import numpy as np
 
 from waitlist.domain.events import EXCEPTION
 from waitlist.domain.fields import value_names
-from waitlist.domain.moments import EARLIEST_DATE, moment_of, rows_at, slot_at
+from waitlist.domain.moments import moment_of
 from waitlist.domain.result import Status
-from waitlist.domain.table import (
-    Bools,
-    Dates,
-    Ints,
-    Table,
-    distinct,
-    find_sorted,
-    is_missing,
-    rank_in_run,
-    run_starts,
-)
+from waitlist.domain.table import Bools, Table, is_missing, rank_in_run, run_starts
 from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
@@ -29,10 +19,10 @@ from waitlist.record.statements import Statements
 from waitlist_adapters.sql.carrying.stored import RENAMED
 
 
-def lost_values(changes: Changes) -> dict[str, Ints]:
-    """By field, the moments at which the derived values are not the stored ones."""
+def pinned(said: Statements, changes: Changes) -> Statements:
+    """The statements, with the stored values wherever the `changes` that they make lose any."""
     if not len(changes.updates):
-        return {}
+        return said
     listings = changes.after.listings
     duplicates = listings["key"][~np.isnan(listings["merged_into"])]
     changed = moment_of(changes.updates)[~np.isin(changes.updates["key"], duplicates)]
@@ -40,70 +30,49 @@ def lost_values(changes: Changes) -> dict[str, Ints]:
         rows.take(np.isin(moment_of(rows), changed))
         for rows in (changes.before.updates, changes.after.updates)
     )
-    found = {}
     for name in sorted({*value_names(before), *value_names(after)} - {*RENAMED.values()}):
-        (old_at, old), (new_at, new) = _values(before, name), _values(after, name)
-        if len(moments := distinct(old_at[~among(old, new)], new_at[~among(new, old)])):
-            found[name] = moments
-    return found
+        old, new = _values(before, name), _values(after, name)
+        lost, gained = (
+            old.take(~among(old["mark"], new["mark"])),
+            new.take(~among(new["mark"], old["mark"])),
+        )
+        if len(wrong := Table.concat([lost, gained])):
+            stored = old.drop("mark").take(np.isin(moment_of(old), moment_of(wrong)))
+            said = _with_only(said, name, stored, wrong)
+    return said
 
 
-def pinned(statements: Statements, stored: Table, name: str, moments: Ints) -> Statements:
-    """The statements, with a field's `stored` values at some moments in place of all others.
+def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Statements:
+    """With a field's `stored` values in place of all that is said at the moments of `wrong` ones.
 
     Where nothing was stored, each result is cancelled, so that it stays gone if it comes again.
     """
-    stored = stored.take(np.isin(moment_of(stored), moments))
-    values = _having(stored, name).select([*PLACE, *with_notes(name)])
-    panels, results = statements.panels, statements.results
-    entries, events, snapshots = statements.entries, statements.events, statements.snapshots
-    values = values.assign(said_on=_said_on(values, panels))
+
+    def about(rows: Table, column: str, moments: Table = wrong) -> Bools:
+        return np.asarray((rows[column] == name) & np.isin(moment_of(rows), moment_of(moments)))
+
+    panels, results, entries, events = said.panels, said.results, said.entries, said.events
     if len(panels):
-        panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moments))
+        panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moment_of(wrong)))
     if len(results):
-        gone = _about(results, "test", name, moments)
-        results = results.assign(status=np.where(gone, Status.CANCELLED.value, results["status"]))
-        results = results.take(~_about(results, "test", name, moment_of(values)))
+        status = np.where(about(results, "test"), Status.CANCELLED.value, results["status"])
+        results = results.assign(status=status).take(~about(results, "test", stored))
     if len(entries):
-        typed_values = _about(entries, "test", name, moments) & entries.filled(["value", "text"])
-        entries = entries.take(~typed_values)
+        entries = entries.take(~(about(entries, "test") & entries.filled(["value", "text"])))
     if len(events) and name == EXCEPTION.name:
-        events = events.take(~_about(events, "kind", name, moments))
-    if name in snapshots:
-        keys = rows_at(slot_at(moments, np.zeros_like(moments)))["key"]
-        theirs = np.isin(snapshots["key"], keys) & ~is_missing(snapshots[name])
-        snapshots = snapshots.assign(is_carried=np.where(theirs, 1, snapshots["is_carried"]))
+        events = events.take(~about(events, "kind"))
+    if name in (rows := said.snapshots):
+        theirs = np.isin(rows["key"], wrong["key"]) & ~is_missing(rows[name])
+        rows = rows.assign(is_carried=np.where(theirs, 1, rows["is_carried"]))
+    panels = Table.concat([panels, stored])
     return attrs.evolve(
-        statements,
-        panels=Table.concat([panels, values]),
-        snapshots=snapshots,
-        results=results,
-        entries=entries,
-        events=events,
+        said, panels=panels, snapshots=rows, results=results, entries=entries, events=events
     )
 
 
-def _about(rows: Table, column: str, name: str, moments: Ints) -> Bools:
-    return np.asarray((rows[column] == name) & np.isin(moment_of(rows), moments))
-
-
-def _said_on(values: Table, panels: Table) -> Dates:
-    """That of the panels of the same moments."""
-    days = np.full(len(values), EARLIEST_DATE)
-    if len(panels):
-        panels = panels.select([*PLACE, "said_on"]).sorted_by(moment_of(panels))
-        rows = find_sorted(moment_of(values), moment_of(panels))
-        days[rows >= 0] = panels["said_on"][rows[rows >= 0]]
-    return days
-
-
-def _having(updates: Table, name: str) -> Table:
-    return updates.take(~is_missing(updates[name]) if name in updates else slice(0))
-
-
-def _values(updates: Table, name: str) -> tuple[Ints, Ints]:
-    """The moment of each value of a field, and a fingerprint of it and of its place there."""
-    rows = _having(updates, name)
-    moments = moment_of(rows)
-    rows = rows.assign(draw=rank_in_run(run_starts(moments)))
-    return moments, fingerprints(rows, [*PLACE, *with_notes(name)])
+def _values(updates: Table, name: str) -> Table:
+    """The values of a field, each with a `mark` of itself and of its turn at its moment."""
+    rows = updates.select([*PLACE, *with_notes(name)])
+    rows = rows.take(~is_missing(rows[name]) if name in rows else slice(0))
+    in_turn = rows.assign(draw=rank_in_run(run_starts(moment_of(rows))))
+    return rows.assign(mark=fingerprints(in_turn, rows.names))

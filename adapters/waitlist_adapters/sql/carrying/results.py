@@ -3,9 +3,18 @@
 import numpy as np
 
 from waitlist.domain.fields import LABS, bound_of
-from waitlist.domain.moments import whole_seconds
+from waitlist.domain.moments import slot_of, whole_seconds
 from waitlist.domain.result import OTHER_SPECIMEN, Status
-from waitlist.domain.table import NUMBER, TEXT, Bools, Ints, Table, find_sorted, is_missing
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Ints,
+    Table,
+    find_sorted,
+    is_missing,
+    run_ends,
+)
 from waitlist.record.draws import with_notes
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.intake import RESULT_COLUMNS
@@ -16,28 +25,32 @@ _STEP = 1e10
 _VALUE = ["key", "date", "second", "value"]
 
 
-def beside_updates(updates: Table, is_latest: Bools) -> Table:
-    """The results whose `reference` release 0.1.0 kept in the update itself."""
-    found = []
+def beside_updates(updates: Table) -> Table:
+    """The results whose `reference` release 0.1.0 kept in the versions of the update itself.
+
+    It blanked that of a cancelled result, and of one that had moved.
+    """
+    found, is_latest = [], run_ends(slot_of(updates))
     for lab in (lab for lab in LABS if f"{lab}_reference" in updates):
-        named = ~is_missing(updates[f"{lab}_reference"]) & ~np.isnan(updates[lab])
-        rows = updates.take(named & is_latest)
-        revision = rows.completed({f"{lab}_revision": rows[lab].dtype})[f"{lab}_revision"]
+        rows = updates.assign(reference=updates[f"{lab}_reference"], stands=is_latest)
+        rows = rows.take(~is_missing(rows["reference"]) & ~np.isnan(rows[lab]))
+        name = fingerprints(rows, ["reference"])
+        rows = rows.take(rows["stands"] | ~among(name, name[rows["stands"]]))
+        revision = rows.completed({f"{lab}_revision": NUMBER})[f"{lab}_revision"]
         step = np.nan_to_num(revision // _STEP, nan=2).astype(np.int64)
         found.append(
-            rows.select(["key", "date", "said_on"]).assign(
+            rows.select(["key", "date", "said_on", "reference"]).assign(
                 test=np.full(len(rows), lab, TEXT),
                 second=rows["second"].astype(NUMBER),
                 value=rows[lab],
                 bound=bound_of(rows, lab),
-                reference=rows[f"{lab}_reference"],
-                status=_STATUSES[step],
+                status=_STATUSES[np.where(rows["stands"], step, -1)],
             )
         )
     return Table.concat(found)
 
 
-def with_results(panels: Table, versions: Table) -> tuple[Table, Table]:
+def set_apart(panels: Table, versions: Table) -> tuple[Table, Table]:
     """The panels less each value that a remembered version explains, and the versions to carry.
 
     `versions` are oldest first, and stay so.

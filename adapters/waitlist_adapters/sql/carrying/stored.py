@@ -1,14 +1,24 @@
-"""Every version that an earlier format stored of one source's facts."""
+"""Every version that an earlier format stored of one source's facts, and who changed what."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import attrs
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.fields import FORMER_IDS, recorded
+from waitlist.domain.fields import FORMER_IDS
 from waitlist.domain.moments import slot_of
-from waitlist.domain.table import Ints, Table, run_starts, unequal
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Ints,
+    Table,
+    is_missing,
+    run_starts,
+    unequal,
+)
 from waitlist_adapters.sql import bulk, encoding, tables
 from waitlist_adapters.sql.carrying.headers import Headers
 from waitlist_adapters.sql.packing import unpack_extra
@@ -21,47 +31,56 @@ _TAKEN = (
 RENAMED = {name: f"kept_{name}" for name in _TAKEN}
 
 
-def free_name(name: str) -> str:
-    """The name under which one of the user's own columns is kept from now on."""
-    return RENAMED.get(name, name)
+def read_versions(
+    connection: sa.Connection, listings: Table, headers: Headers
+) -> tuple[Table, Table, Table]:
+    """Those of some listings by key, of their updates by slot, and of their results by turn.
+
+    Each has the day `said_on` of its batch, and whether a person `typed` it.
+    """
+
+    def read(table: sa.Table) -> Table:
+        query = sa.select(table).where(bulk.among(table.c.key, "keys"))
+        parts = bulk.chunks(connection, query.order_by(*table.primary_key), keys=listings["key"])
+        if table is not tables.results:
+            parts = (unpack_extra(encoding.values_of(table, part)) for part in parts)
+        rows = bulk.joined(parts, len(listings))
+        return headers.stamped(Table({RENAMED.get(n, n): rows[n] for n in rows.names}))
+
+    facts = read(tables.listing_facts).completed({FORMER_IDS: TEXT})
+    updates, results = read(tables.updates), read(tables.results)
+    updates = updates.completed({"dialysis_derived": NUMBER, "from_snapshot": NUMBER})
+
+    # A merge copied the duplicate's ending and updates. Whoever typed the merge did not type those.
+    merges = Edits.of(facts, facts["key"], [FORMER_IDS]).changed & ~is_missing(facts[FORMER_IDS])
+    by_hand = updates["typed"] & ~np.isin(updates["batch"], facts["batch"][merges])
+    names = listings["listing_id"][np.searchsorted(listings["key"], facts["key"])]
+    return (
+        facts.assign(listing_id=names, is_merge=merges),
+        updates.assign(typed=by_hand).sorted_by(slot_of(updates)),
+        results.sorted_by(results["turn"]),
+    )
 
 
 @attrs.frozen(eq=False)
-class Versions:
-    """Each row has the day `said_on` of its batch, and whether a person `typed` it."""
+class Edits:
+    """How the versions of some subjects changed one fact. Each array is of those versions."""
 
-    #: In order of key and batch.
-    listings: Table
-    #: In order of slot and batch, with all that format 0002 noted beside their values.
-    updates: Table
-    #: Oldest first.
-    results: Table
+    #: The fact in the version before.
+    before: Table
+    changed: Bools
+    #: Which changes a person made, and which of those no import has changed since.
+    typed: Bools
+    stands: Bools
+    #: For each subject, the fact as the last import that changed it left it.
+    by_files: Table
 
     @classmethod
-    def read(cls, connection: sa.Connection, listings: Table, headers: Headers) -> Self:
-        facts, updates = (
-            headers.stamped(_decoded(connection, table, listings["key"]))
-            for table in (tables.listing_facts, tables.updates)
-        )
-        names = listings["listing_id"][np.searchsorted(listings["key"], facts["key"])]
-        results = bulk.read(connection, _of_keys(tables.results), keys=listings["key"])
-
-        # A merge copied the duplicate's updates. Whoever typed the merge did not type those.
-        former = recorded(facts, FORMER_IDS)
-        merges = unequal(former, np.roll(former, 1)) & ~run_starts(facts["key"])
-        typed = updates["typed"] & ~np.isin(updates["batch"], facts["batch"][merges])
-        return cls(
-            facts.assign(listing_id=names),
-            updates.assign(typed=typed).sorted_by(slot_of(updates)),
-            headers.stamped(results.sorted_by(results["turn"])),
-        )
-
-
-def _of_keys(table: sa.Table) -> sa.Select[tuple[object, ...]]:
-    return sa.select(table).where(bulk.among(table.c.key, "keys")).order_by(*table.primary_key)
-
-
-def _decoded(connection: sa.Connection, table: sa.Table, keys: Ints) -> Table:
-    parts = bulk.chunks(connection, _of_keys(table), keys=keys)
-    rows = bulk.joined((unpack_extra(encoding.values_of(table, part)) for part in parts), len(keys))
-    return Table({free_name(name): column for name, column in rows.columns.items()})
+    def of(cls, versions: Table, subject: Ints, fact: Sequence[str]) -> Self:
+        """`versions` are in order of their `subject` and then of their batch."""
+        own, row, first = versions.select(fact), np.arange(len(versions)), run_starts(subject)
+        before, number = own.pick(np.where(first, -1, row - 1)), np.cumsum(first) - 1
+        changed = np.logical_or.reduce([unequal(own[name], before[name]) for name in own.names])
+        typed = changed & versions["typed"]
+        imported = np.maximum.reduceat(np.where(changed & ~typed, row, -1), np.flatnonzero(first))
+        return cls(before, changed, typed, typed & (row > imported[number]), own.pick(imported))

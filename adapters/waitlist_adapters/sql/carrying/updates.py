@@ -1,96 +1,53 @@
 """The panels and typed entries that explain the stored versions of updates."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from operator import itemgetter
-
 import numpy as np
 
-from waitlist.domain.fields import LABS, NOTES, value_names
-from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, day_of, moment_of, slot_of
-from waitlist.domain.table import DATE, NUMBER, Table, run_ends, run_starts
+from waitlist.domain.fields import EXCEPTION_UNTIL, bound_of, recorded, value_names
+from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, moment_of, slot_of
+from waitlist.domain.table import TEXT, Table, is_missing, run_ends, run_starts
 from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
-from waitlist.record.versions import alike
-from waitlist_adapters.sql.carrying.rows import Row, as_table, dtypes_of, grouped
+from waitlist.record.fingerprints import among, fingerprints
+from waitlist_adapters.sql.carrying.stored import Edits
 
 
 def without_typed_changes(versions: Table) -> tuple[Table, Table]:
     """Each update as the files left it, and the entries of what people have typed over them.
 
-    `versions` are stamped, and in order of slot and batch. All the draws of a moment are given one
-    `said_on`, so that none is taken for a correction of another.
+    All the draws of a moment get one `said_on`, so that none is taken for a correction of another.
     """
-    moment, is_latest = moment_of(versions), run_ends(slot_of(versions))
+    slot, first = slot_of(versions), run_starts(moment_of(versions))
     imported_on = np.where(versions["typed"], EARLIEST_DATE, versions["said_on"])
-    first = run_starts(moment)
     said_on = np.maximum.reduceat(imported_on, np.flatnonzero(first))[np.cumsum(first) - 1]
-    latest = versions.drop("batch", "typed").assign(said_on=said_on).take(is_latest)
-
-    names = value_names(versions)
-    touched = versions.take(np.isin(day_of(versions), day_of(versions)[versions["typed"]]))
-    restored: list[Row] = []
-    entries: list[Row] = []
-    for day in grouped(touched, "key", "date"):
-        draws = [list(draw) for _, draw in groupby(day, itemgetter("second", "draw"))]
-        by_files = [dict(draw[-1]) for draw in draws]
-        for name in names:
-            entries += _entries(name, draws, by_files)
-        restored += by_files
-
-    described = latest.select(column for name in names for column in with_notes(name))
-    if restored:
-        rows = np.searchsorted(slot_of(latest), np.unique(slot_of(touched)))
-        columns = {name: column.copy() for name, column in described.columns.items()}
-        for name, column in as_table(restored, dtypes_of(described)).columns.items():
-            columns[name][rows] = column
-        latest = latest.assign(**columns)
-    dtypes = dtypes_of(latest.select(PLACE)) | ENTRY_COLUMNS | {"said_on": DATE, "typed": NUMBER}
-    return latest, as_table(entries, dtypes)
+    by_files = latest = versions.drop("batch", "typed").assign(said_on=said_on).take(run_ends(slot))
+    if not versions["typed"].any():
+        return latest, Table()
+    found = []
+    for name in value_names(versions):
+        edits = Edits.of(versions, slot, with_notes(name))
+        by_files = by_files.assign(**edits.by_files.columns)
+        found.append(_entries(name, versions, edits, latest) if edits.typed.any() else Table())
+    entries = Table.concat(found)
+    return by_files, entries.sorted_by(entries["batch"]).drop("batch") if len(entries) else entries
 
 
-def _entries(name: str, draws: list[list[Row]], by_files: list[Row]) -> Iterator[Row]:
-    """Those of one field on one day, given each draw's versions. It restores `by_files`."""
-    columns = [column for column in with_notes(name) if column in draws[0][0]]
-    refuted = []
-    for versions, restored in zip(draws, by_files, strict=True):
-        before, typed = dict.fromkeys(columns), None
-        filed = before
-        for version in versions:
-            now = {column: version[column] for column in columns}
-            if now != before:
-                typed, filed = (version, filed) if version["typed"] else (None, now)
-                if typed and before[name] is not None:
-                    refuted.append((typed, before[name]))
-            before = now
-        if typed:
-            restored |= filed
-            if typed[name] is not None:
-                gone = not any(alike(draw[-1][name], filed[name]) for draw in draws)
-                replaced = _replacing(filed[name]) if gone else {}
-                yield _entry(typed, name) | _value(name, typed) | replaced
-
-    # A value that a person replaced or withdrew never came back, in any draw of its day.
-    for typed, value in refuted:
-        elsewhere = {draw[-1]["second"] for draw in draws if alike(draw[-1][name], value)}
-        if not elsewhere or typed["second"] not in (*elsewhere, UNTIMED):
-            second = typed["second"] if elsewhere else UNTIMED
-            yield _entry(typed, name) | {"second": second} | _replacing(value)
-
-
-def _replacing(value: object) -> Row:
-    return {"replaces_text" if isinstance(value, str) else "replaces": value}
-
-
-def _entry(version: Row, name: str) -> Row:
-    """With no time, it stays before the timed draws of its day, where it was stored."""
-    place = {column: version[column] for column in ("key", "date", "second", "said_on")}
-    return place | {"draw": 0, "test": name, "changed": UNTIMED, "typed": 1}
-
-
-def _value(name: str, version: Row) -> Row:
-    note = version.get(NOTES[name][0]) if name in NOTES else None
-    return {
-        "text" if isinstance(version[name], str) else "value": version[name],
-        "bound" if name in LABS else "ends_on": note,
-    }
+def _entries(name: str, versions: Table, edits: Edits, latest: Table) -> Table:
+    """One for each typed change of a field. The value that it ended never came back that day."""
+    rows, ended = versions.take(edits.typed), edits.before[name][edits.typed]
+    rows = rows.blanked(with_notes(name), ~edits.stands[edits.typed])
+    withdraws, of_day = is_missing(rows[name]), ["key", "date", name]
+    stands = among(*(fingerprints(t, of_day) for t in (rows.assign(**{name: ended}), latest)))
+    value, replaces = ("text", "replaces_text") if ended.dtype == TEXT else ("value", "replaces")
+    entries = rows.select([*PLACE, "batch", "said_on"]).assign(
+        **{value: rows[name], replaces: ended},
+        test=np.full(len(rows), name, TEXT),
+        # A withdrawal with no time reaches the whole day, so it has one if another draw must stay.
+        second=np.where(withdraws & ~stands, UNTIMED, rows["second"]),
+        bound=bound_of(rows, name),
+        ends_on=recorded(rows.select(with_notes(name)), EXCEPTION_UNTIL),
+        # An untimed value then stays before the timed draws of its day, where it was stored.
+        changed=np.full(len(rows), float(UNTIMED)),
+        typed=np.ones(len(rows)),
+    )
+    entries = entries.blanked([replaces], stands & ~(withdraws & (rows["second"] != UNTIMED)))
+    return entries.take(entries.filled([value, replaces])).completed(ENTRY_COLUMNS)

@@ -1,56 +1,48 @@
 """Knowing a file or a message that comes again, if it first came before an upgrade.
 
-Releases 0.1.0 and 0.2.0 kept no statements, so such a delivery repeats none and would count as the
-newest word. It is known by its values, of which those releases kept every version.
+An upgrade makes statements of what stood, and not of all that was ever sent. So an old delivery
+may repeat none, and would count as the newest word. It is known by its values, of which releases
+0.1.0 and 0.2.0 kept every version.
 """
 
-import attrs
 import numpy as np
 
-from waitlist.domain.fields import SUPERSEDED, value_names
+from waitlist.domain.events import EXCEPTION, HOLD
+from waitlist.domain.fields import LABS, SUPERSEDED, value_names
 from waitlist.domain.result import Status
-from waitlist.domain.table import Bools, Table, distinct, is_missing
+from waitlist.domain.table import Bools, Table, distinct, is_missing, pick
 from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.identity import OWNERS, Register
 from waitlist.record.manifest import Manifest
 from waitlist.record.revision import Arrival, Stored
 from waitlist.record.statements import Statements, is_carried
 
-_MOMENT = ["key", "date", "second"]
-_VERSION = [
-    "reference",
-    "date",
-    "second",
-    "test",
-    "specimen",
-    "value",
-    "bound",
-    "status",
-    "version",
-]
-#: Time zones are whole quarters of an hour from UTC, and at most 14 hours. Both are in seconds.
-_ZONE_STEP, _FARTHEST_ZONE = 900, 14 * 3600
+_VERSION = ["patient", *PLACE[1:3], "reference", "test", "specimen", "value", "status", "version"]
+#: The offsets from UTC, in seconds, that a time zone may have.
+_ZONES = range(-14 * 3600, 14 * 3600 + 1, 900)
 
 
 def as_heard_before(arrival: Arrival, manifest: Manifest) -> Arrival:
     """The delivery, less what it only sends again and could thereby bring back.
 
-    One that has a date or a list, or is complete, vouches for all that it says, and loses nothing.
+    One that has a date or a list, or is complete, vouches for all that it says. It loses only the
+    versions that rank by their own time of change.
     """
-    said, stored = arrival.said, arrival.stored
-    if not _was_upgraded(stored):
-        return arrival
+    said, stored, new = arrival.said, arrival.stored, arrival.new
     vouches = manifest.dated or len(said.listings) or manifest.complete
-    results, panels = said.results, said.panels
-    if len(results) and not (vouches and np.isnan(results["changed"]).all()):
-        results, repeated = _with_carried_times(results, stored)
-        results = results if vouches else results.take(~repeated)
-    if not vouches and len(arrival.new):
-        panels, results = _without_overruled(panels, results, arrival)
-    if panels is said.panels and results is said.results:
+    versions = new.results
+    if vouches and len(versions):
+        versions = versions.take(~np.isnan(versions["changed"]))
+    if not len(versions if vouches else new) or not _was_upgraded(stored):
         return arrival
-    return Arrival(attrs.evolve(said, panels=panels, results=results), stored)
+    heard = Statements(results=_carried_among(versions, stored))
+    heard += Statements() if vouches else _with_earlier_values(new, stored)
+    if not len(heard):
+        return arrival
+    places = said.repeats_of(heard)
+    return Arrival(Statements(**{kind: rows.take(places[kind] < 0) for kind, rows in said}), stored)
 
 
 def only_brings_back(changes: Changes, stored: Stored) -> bool:
@@ -78,61 +70,74 @@ def _was_upgraded(stored: Stored) -> bool:
     return bool(is_carried(stored.statements.listings).any())
 
 
-def _with_carried_times(results: Table, stored: Stored) -> tuple[Table, Bools]:
-    """Results with the `changed` of the carried versions that they repeat, and which those are.
+def _carried_among(results: Table, stored: Stored) -> Table:
+    """The versions that an upgrade has carried over.
 
-    0.2.0 read a time with no zone as UTC, so the two may differ by the offset of a zone.
+    0.2.0 read a time with no zone as UTC, so their times of change may differ by a zone's offset.
     """
-    repeated, changed = np.zeros(len(results), dtype=bool), results["changed"].copy()
-    carried = stored.statements.results.take(is_carried(stored.statements.results))
-    if not len(carried):
-        return results, repeated
-    row, listing = stored.register.pairs(results)
-    patient = np.full(len(results), -1)
-    patient[row] = stored.register.patient_number[listing]
-    theirs = stored.register.patient_number[stored.register.rows_of(carried["key"])]
-
-    def marks(rows: Table, patients: np.ndarray) -> np.ndarray:
-        rows = rows.assign(patient=patients, changed=rows["changed"] % _ZONE_STEP)
-        return fingerprints(rows, [*_VERSION, "patient", "changed"])
-
-    own, known = marks(results, patient), marks(carried, theirs)
-    order = np.argsort(known)
-    first, end = (np.searchsorted(known[order], own, side) for side in ("left", "right"))
-    for step in range((end - first).max()):
-        rows = np.flatnonzero(first + step < end)
-        times = carried["changed"][order[first[rows] + step]]
-        near = ~(abs(times - results["changed"][rows]) > _FARTHEST_ZONE)
-        repeated[rows[near]], changed[rows[near]] = True, times[near]
-    return results.assign(changed=changed), repeated
+    carried, register = stored.statements.results, stored.register
+    if not len(results) or not len(carried := carried.take(is_carried(carried))):
+        return Table()
+    carried = carried.assign(patient=register.patient_number[register.rows_of(carried["key"])])
+    own = results.assign(patient=pick(register.patient_number, register.place_of(results)))
+    alike = among(fingerprints(own, _VERSION), fingerprints(carried, _VERSION))
+    own, known = own.take(alike), fingerprints(carried, [*_VERSION, "changed"])
+    moved = (own.assign(changed=own["changed"] + offset) for offset in _ZONES if len(own))
+    found = [among(fingerprints(rows, [*_VERSION, "changed"]), known) for rows in moved]
+    return results.take(np.flatnonzero(alike)[np.any(found, axis=0)]) if found else Table()
 
 
-def _without_overruled(panels: Table, results: Table, arrival: Arrival) -> tuple[Table, Table]:
-    """Without the plain values that had been stored for their moment, and were corrected since."""
-    register, facts = arrival.stored.register, arrival.stored.facts
-    new = Statements(panels=arrival.new.panels, results=arrival.new.results)
-    keys = distinct(*(register.listings["key"][register.pairs(rows)[1]] for _, rows in new))
-    earlier, standing = facts.before_upgrade(keys)[1], facts.updates(keys)
+def _with_earlier_values(new: Statements, stored: Stored) -> Statements:
+    """The plain labs, holds and exceptions that give only what was stored before the upgrade.
 
-    def are_overruled(rows: Table, name: str) -> Bools:
-        found, names = np.zeros(len(rows), dtype=bool), [*_MOMENT, name]
-        once = fingerprints(earlier, names)[~is_missing(earlier[name])]
-        if len(gone := once[~among(once, fingerprints(standing, names))]):
-            row, listing, _ = register.routes(rows)
-            placed = rows.select(names).take(row).assign(key=register.listings["key"][listing])
-            found[row[among(fingerprints(placed, names), gone)]] = True
-        return found
-
-    for name in value_names(earlier):
-        if name in panels:
-            panels = panels.blanked(with_notes(name), are_overruled(panels, name))
-        if len(results) and (plain := _are_plain(results) & (results["test"] == name)).any():
-            plain &= are_overruled(results.assign(**{name: results["value"]}), name)
-            results = results.take(~plain)
-    return panels.take(panels.filled(value_names(panels))), results
+    Labs that still stand do no harm, and are left to be stored.
+    """
+    plain = Statements(panels=new.panels, results=new.results, events=new.events).where(_are_plain)
+    register = stored.register
+    keys = distinct(*(register.listings["key"][register.pairs(rows)[1]] for _, rows in plain))
+    earlier, standing = stored.facts.before_upgrade(keys)[1], stored.facts.updates(keys)
+    found = {}
+    for kind, rows in plain:
+        parts = _as_updates(rows)
+        heard = np.all([_stand_in(part, earlier, register) for part in parts], axis=0)
+        if kind != "events":
+            heard &= ~_stand_in(parts[0], standing, register)
+        found[kind] = rows.take(heard & parts[0].filled(value_names(parts[0])))
+    return Statements(**found)
 
 
-def _are_plain(results: Table) -> Bools:
-    """Which say nothing of their place among the versions of a result."""
-    marked = results.filled(["reference", "version", "changed"])
-    return np.asarray(~marked & (results["status"] == Status.FINAL.value))
+def _are_plain(rows: Table) -> Bools:
+    """Which say nothing of their place among the versions of a result or an event."""
+    final = rows["status"] == Status.FINAL.value if "status" in rows else True
+    return np.asarray(final & ~rows.filled(rows.select(["version", "changed"]).names))
+
+
+def _as_updates(rows: Table) -> list[Table]:
+    """Statements as the earlier releases stored them. A hold has a second table, for its end."""
+    place = rows.select([*OWNERS, "date", "second"])
+    if "test" in rows:
+        labs = {lab: np.where(rows["test"] == lab, rows["value"], np.nan) for lab in LABS}
+        return [place.assign(**labs)]
+    if "kind" not in rows:
+        return [rows]
+    held, granted = (np.where(rows["kind"] == kind.name, 1, np.nan) for kind in (HOLD, EXCEPTION))
+    start = place.assign(active=0 * held, exception=granted, exception_until=rows["ends_on"])
+    end = place.assign(date=np.fmax(rows["date"], rows["ends_on"]), active=held)
+    return [
+        start.assign(allocation_score=granted * rows["value"]),
+        end.blanked(["active"], np.isnat(rows["ends_on"])),
+    ]
+
+
+def _stand_in(rows: Table, updates: Table, register: Register) -> Bools:
+    """Which rows have all their values in some updates."""
+    row, listing, _ = register.routes(rows)
+    placed, known = (
+        rows.take(row).assign(key=register.listings["key"][listing]),
+        np.ones(len(row), bool),
+    )
+    for name in value_names(rows):
+        cell = [*PLACE[:3], *rows.select(with_notes(name)).names]
+        stands = among(fingerprints(placed, cell), fingerprints(updates, cell))
+        known &= stands | is_missing(placed[name])
+    return np.bincount(row, known, len(rows)) > 0

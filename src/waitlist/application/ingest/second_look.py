@@ -22,7 +22,7 @@ from waitlist.record.changes import Changes
 from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import stems_of
-from waitlist.record.lab_values import placed, stated_values
+from waitlist.record.lab_values import placed, stand_in, stated_values
 from waitlist.record.left_truncation import first_day_covered
 from waitlist.record.revision import Arrival, Revision
 from waitlist.record.statements import Statements
@@ -177,6 +177,9 @@ def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
         return
     values = placed(
         stated_values(revision.new.where(lambda r: np.isin(r["key"], entries["key"]))), register
+    )
+    values = (
+        values.take(~stand_in(values, revision.changes.before.updates)) if len(values) else values
     )
     for entry in entries.records() if len(values) else ():
         same = (values["key"] == entry["key"]) & (values["test"] == entry["test"])

@@ -29,7 +29,7 @@ from waitlist.record.intake import RESULT_COLUMNS
 from waitlist.record.lab_values import lab_values, placed, stand_in, stated_values
 from waitlist.record.manifest import KeySet, Manifest
 from waitlist.record.revision import Arrival
-from waitlist.record.statements import Statements
+from waitlist.record.statements import Statements, is_carried
 
 
 @attrs.frozen(eq=False)
@@ -62,6 +62,8 @@ def vanished(
             first_day = last_day - timedelta(complete - 1)
         period = first_day, last_day
         gone = _gone(arrival, manifest, table, period)
+        # What an upgrade carried over may have vanished years ago, which is no reason to stop now.
+        gone = gone if complete else gone.take(~is_carried(gone))
         if not complete and not len(gone):
             continue
         covered = np.setdiff1d(_covered(arrival, table), spared)
