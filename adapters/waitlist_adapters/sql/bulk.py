@@ -51,8 +51,28 @@ def read(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) ->
 
 def rows_of(connection: sa.Connection, table: sa.Table, keys: Ints) -> Table:
     """A table's rows about some listings, in order of its primary key."""
-    query = sa.select(table).where(among(table.c.key, "keys")).order_by(*table.primary_key)
-    return read(connection, query, keys=keys)
+    return joined(about(connection, sa.select(table).order_by(*table.primary_key), keys))
+
+
+def about(
+    connection: sa.Connection, query: sa.Select[Any], keys: Ints | None, **parameters: Any
+) -> Iterator[Table]:
+    """The `chunks` of a query that has a column `key`, for some keys or else for all."""
+    if keys is None:
+        return chunks(connection, query, **parameters)
+    if len(keys) < _FETCHED or 2 * len(keys) < np.ptp(keys):
+        return chunks(connection, _narrowed(query)[0], keys=keys, **parameters)
+    # These are most of their range, which is quicker to read whole than key by key.
+    low, wanted = int(keys.min()), np.bincount(keys - keys.min()) > 0
+    parts = chunks(connection, _narrowed(query)[1], low=low, high=int(keys.max()), **parameters)
+    return (part.take(wanted[part["key"] - low]) for part in parts)
+
+
+@lru_cache(maxsize=64)
+def _narrowed(query: sa.Select[Any]) -> tuple[sa.Select[Any], sa.Select[Any]]:
+    key = query.selected_columns.key
+    in_range = key.between(sa.bindparam("low"), sa.bindparam("high"))
+    return query.where(among(key, "keys")), query.where(in_range)
 
 
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:

@@ -18,6 +18,7 @@ import numpy as np
 from waitlist.domain.table import TEXT, Column, Ints, Table, is_missing
 from waitlist_adapters.sql.arrays import edges_of
 from waitlist_adapters.sql.hashed import AS_STORED, BY_VALUE, EVEN_IF_EMPTY, Columns
+from waitlist_adapters.sql.packing import lengths
 from waitlist_adapters.sql.tables import as_stored
 
 GENESIS = "0" * 64
@@ -44,19 +45,23 @@ def leaves(table: str, rows: Table, entry: str, salts: Mapping[int, str]) -> Ite
 def stored_leaves(table: str, rows: Table, salts: Mapping[int, str]) -> Iterator[Leaf]:
     """Hash the `rows` of batches as they are stored, which needs no decoding.
 
-    A leaf covers its salt and its number of rows, their numbers as doubles, and then their texts.
-    No UTF-8 holds 0xFF, which joins the texts, or 0xFE, which stands for a missing one.
+    A leaf covers its salt and its number of rows. Then come, as doubles, each row's numbers and the
+    length in bytes of each of its texts, or -1 for a missing one. Last come the texts themselves.
     """
     numeric, textual = AS_STORED[table]
-    size, width = 8 * len(numeric), len(textual)
     for part, edges, owners in _parts(rows, "batch"):
-        numbers = _numbers(numeric, part).tobytes()
-        cells = np.column_stack(_texts(textual, part)).ravel().tolist()
-        texts = [b"\xfe" if cell is None else cell.encode() for cell in cells]
-        for (number, key), (a, b) in zip(owners, pairwise(edges.tolist()), strict=True):
-            start = f"{salts.get(key, '')} {b - a}".encode()
-            content = [start, numbers[a * size : b * size], *texts[a * width : b * width]]
-            yield Leaf(number, key, sha256(b"\xff".join(content)).digest())
+        cells = np.column_stack(_texts(textual, part)).ravel()
+        texts = [cell.encode() if type(cell) is str else cell or b"" for cell in cells.tolist()]
+        sizes = lengths(texts)
+        stated = np.where(is_missing(cells), -1, sizes).reshape(len(part), -1)
+        doubles = np.hstack([_numbers(numeric, part), stated]).astype("<f8")
+        numbers, size, data = doubles.tobytes(), 8 * doubles.shape[1], b"".join(texts)
+        offsets = np.append(0, np.cumsum(sizes))[edges * len(textual)].tolist()
+        spans = zip(owners, pairwise(edges.tolist()), pairwise(offsets), strict=True)
+        for (number, key), (a, b), (first, last) in spans:
+            start = f"{salts.get(key, '')} {b - a} ".encode()
+            content = start + numbers[a * size : b * size] + data[first:last]
+            yield Leaf(number, key, sha256(content).digest())
 
 
 def _parts(rows: Table, entry: str) -> Iterator[tuple[Table, Ints, Iterator[tuple[int, int]]]]:

@@ -58,7 +58,7 @@ def encode_updates(rows: Table) -> Table:
 
 def decode(table: sa.Table, stored: Table) -> Table:
     """The rows that some stored facts or updates stand for."""
-    rows = values_of(table, stored)
+    rows = values_of(table, stored) if "numbers" in stored else stored
     with unaltered():
         rows = unpack_extra(rows)
     return rows.drop(*RETIRED) if table is tables.updates else rows

@@ -50,8 +50,6 @@ class SqlFacts:
 
     connection: sa.Connection
     stamp: Callable[[], Stamp]
-    #: Each source's listings, once they have all been read and until a batch changes them.
-    _everyone: dict[str, Table] = attrs.field(init=False, factory=dict)
 
     def simulated(self) -> bool | None:
         return history.is_simulated(self.connection)
@@ -77,15 +75,16 @@ class SqlFacts:
         )
 
     def listings(self, source: str) -> Table:
-        if source not in self._everyone:
-            self._everyone[source] = history.standing_listings(self.connection, source, None)
-        return self._everyone[source]
+        return history.standing_listings(self.connection, source, None)
+
+    def identities(self, source: str) -> Table:
+        return history.identities(self.connection, source)
 
     def related(
         self, source: str, names: Iterable[str], links: Iterable[str], keys: Ints
     ) -> tuple[Table, Ints]:
         given = set(filter(None, names))
-        if related.is_most_of_the_list(self.connection, len(given)):
+        if related.is_most_of_the_list(self.connection, max(len(given), len(keys))):
             everyone = self.listings(source)
             unlisted = related.unlisted_keys(self.connection, source)
             return everyone, distinct(unlisted, everyone["key"])
@@ -93,6 +92,9 @@ class SqlFacts:
 
     def statements(self, keys: Ints) -> Statements:
         return statements.read_statements(self.connection, keys)
+
+    def outline(self, keys: Ints) -> Statements:
+        return statements.read_outline(self.connection, keys)
 
     def updates(self, keys: Ints) -> Table:
         return history.standing_updates(self.connection, keys)
@@ -127,7 +129,6 @@ class SqlFacts:
         numbers = self.next_numbers()
         if batch.manifest.batch != numbers.batch:
             raise StoreError("Another batch was stored while this one was made; run it again.")
-        self._everyone.clear()
         layout, said = statements.encode(batch.statements)
         parts = self._parts(batch) | {tables.statements: said}
         serials = [rows["serial"].max() for _, rows in batch.statements]

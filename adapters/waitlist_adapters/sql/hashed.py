@@ -57,7 +57,7 @@ AS_STORED = {
     "waitlist_updates": _columns("key batch", "numbers extra"),
     "waitlist_notes": BY_VALUE["waitlist_notes"],
     "waitlist_results": BY_VALUE["waitlist_results"],
-    "waitlist_statements": _columns("key batch line", "kind numbers texts"),
+    "waitlist_statements": _columns("key batch kind", "numbers texts"),
     "waitlist_links": _columns("key batch line", "link"),
     "waitlist_events": _columns(
         "key batch line date second ends_on ends_second value said_in stands", "kind text"

@@ -46,22 +46,19 @@ WAITING = (listing_facts.c.listed_on <= _day) & (
 )
 LISTED_AFTER = sa.select(listings.c.key).where(STANDING, listing_facts.c.listed_on > _day)
 
-_ALL = (
-    sa.select(listings.c.source, listings.c.listing_id, listing_facts)
-    .where(listings.c.key == listing_facts.c.key, listing_facts.c.batch <= _batch)
-    .order_by(*listing_facts.primary_key)
-)
-_BY_KEY = _ALL.where(bulk.among(listing_facts.c.key, "keys"))
-_BY_DAY = _ALL.where(STANDING, WAITING)
-_BY_SOURCE = _ALL.where(listings.c.source == sa.bindparam("source"))
-
-_ALL_VERSIONS = {
+_VERSIONS = {
     table: sa.select(table).where(table.c.batch <= _batch).order_by(*table.primary_key)
     for table in (listing_facts, updates)
 }
-_VERSIONS = {
-    table: query.where(bulk.among(table.c.key, "keys")) for table, query in _ALL_VERSIONS.items()
-}
+_ALL = (
+    _VERSIONS[listing_facts]
+    .with_only_columns(listings.c.source, listings.c.listing_id, listing_facts)
+    .where(listings.c.key == listing_facts.c.key)
+)
+_BY_DAY = _ALL.where(STANDING, WAITING)
+_IDENTITIES = _ALL.with_only_columns(
+    listings.c.listing_id, *listing_facts.c["key", "patient_id", "listed_on", "removed_on", "extra"]
+).where(listings.c.source.concat("") == sa.bindparam("source"))  # which no index must serve
 
 _UPDATE_ORDER = ("date", "batch", *BY_VALUE[updates.name].numbers)
 _LAST_KEY = sa.select(sa.func.max(listings.c.key))
@@ -73,13 +70,14 @@ def read_history(
     connection: sa.Connection, keys: Ints | None, waiting_on: date | None, batch: int | None
 ) -> History:
     batch = chain.last_number(connection, BATCH) if batch is None else batch
-    query = _BY_KEY if keys is not None else _BY_DAY if waiting_on else _ALL
-    facts = _listings(connection, query, batch=batch, keys=keys, day=waiting_on)
-    rows = standing_updates(connection, None if query is _ALL else facts["key"], batch)
+    whole = keys is None and not waiting_on
+    query = _ALL if whole or keys is not None else _BY_DAY
+    facts = _listings(connection, query, keys, batch=batch, day=waiting_on)
+    rows = standing_updates(connection, None if whole else facts["key"], batch)
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
     listing = np.arange(len(facts)).repeat(counts)
     found = History(
-        with_follow_up(connection, facts, batch, whole=query is _ALL),
+        with_follow_up(connection, facts, batch, whole=whole),
         rows.drop("key", "draw").assign(listing=listing),
         simulated=bool(is_simulated(connection)),
         batch=batch,
@@ -90,9 +88,13 @@ def read_history(
 
 def standing_listings(connection: sa.Connection, source: str, keys: Ints | None) -> Table:
     """Some or all of a source's listings as they stand, in order of key."""
-    query = _BY_SOURCE if keys is None else _BY_KEY
-    rows = _listings(connection, query, batch=LATEST, source=source, keys=keys)
+    rows = _listings(connection, _ALL, keys, batch=LATEST)
     return rows.drop("source").take(rows["source"] == source)
+
+
+def identities(connection: sa.Connection, source: str) -> Table:
+    """All of a source's listings, with only the facts that have columns of their own or `extra`."""
+    return _listings(connection, _IDENTITIES, None, batch=LATEST, source=source)
 
 
 def is_of_source(table: sa.Table) -> sa.ColumnElement[bool]:
@@ -108,10 +110,13 @@ def standing_updates(connection: sa.Connection, keys: Ints | None, batch: int = 
     return rows.select([*_UPDATE_ORDER, *rows.names])
 
 
-def _listings(connection: sa.Connection, query: sa.Select[Any], **given: Any) -> Table:
-    parts = _by_listing(connection, query, **given)
+def _listings(
+    connection: sa.Connection, query: sa.Select[Any], keys: Ints | None, **given: Any
+) -> Table:
+    parts = _by_listing(bulk.about(connection, query, keys, **given))
     latest = (decode(listing_facts, part.take(run_ends(part["key"]))) for part in parts)
-    return bulk.joined(latest, count_listings(connection) if query in (_ALL, _BY_SOURCE) else 0)
+    is_whole = keys is None and query is not _BY_DAY
+    return bulk.joined(latest, count_listings(connection) if is_whole else 0)
 
 
 def versions(
@@ -124,20 +129,18 @@ def versions(
 def _versions(
     connection: sa.Connection, table: sa.Table, keys: Ints | None, batch: int
 ) -> Iterator[Table]:
-    query = (_ALL_VERSIONS if keys is None else _VERSIONS)[table]
-    for stored in _by_listing(connection, query, keys=keys, batch=batch):
+    for stored in _by_listing(bulk.about(connection, _VERSIONS[table], keys, batch=batch)):
         rows = decode(table, stored)
         if table is updates and not run_starts(stored["key"]).all():
             rows = rows.take(np.argsort(slot_of(rows), kind="stable"))
         yield rows
 
 
-def _by_listing(connection: sa.Connection, query: sa.Select[Any], **given: Any) -> Iterator[Table]:
+def _by_listing(parts: Iterator[Table]) -> Iterator[Table]:
     """A result that is in order of key, in parts that split no listing."""
-    parts = bulk.chunks(connection, query, **given)
     held = next(parts)
-    for part in parts:
-        cut = np.searchsorted(held["key"], held["key"][-1])
+    for part in filter(len, parts):
+        cut = np.searchsorted(held["key"], part["key"][0])
         yield held.take(slice(cut))
         held = Table.concat([held.take(slice(cut, None)), part])
     yield held

@@ -1,144 +1,191 @@
 """Statements as they are stored: one row for each key, batch and kind.
 
-The batch's `layout` names the columns of each kind, so statements may have any columns at all.
+No view opens them, so their numbers are binary records, which are small and need no parsing. The
+batch's `layout` names the columns of each kind, so statements may have any columns at all.
 """
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import DATE, NUMBER, TEXT, Ints, Table, distinct, factorize, is_missing
-from waitlist.record.statements import Statements
+from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Ints, Table, distinct, is_missing
+from waitlist.record.statements import OUTLINE, Statements, fingerprinted
 from waitlist_adapters.sql import arrays, bulk
 from waitlist_adapters.sql.encoding import unaltered
-from waitlist_adapters.sql.packing import with_lines
+from waitlist_adapters.sql.packing import lengths, split
 from waitlist_adapters.sql.tables import as_stored, batches, statements
 
-_DTYPES = {
-    "number": NUMBER,
-    "integer": np.dtype(np.int64),
-    "boolean": np.dtype(bool),
-    "date": DATE,
-    "text": TEXT,
-}
-_TYPE_OF_KIND = {dtype.kind: name for name, dtype in _DTYPES.items()} | {"U": "text"}
+_DTYPES: dict[str, np.dtype[Any]] = {"number": NUMBER, "date": DATE, "text": TEXT}
+_DTYPES |= {"integer": np.dtype(np.int64), "boolean": np.dtype(bool)}
+_TYPES = {dtype.kind: name for name, dtype in _DTYPES.items()} | {"U": "text"}
+#: Fewer statements than this are not narrowed. Small batches then share a layout and are read
+#: together, and a layout, which erasure leaves, says nothing of any one patient's values.
+_FEWEST_NARROWED = 1_000
+_ROWS_IN_CACHE = 32_768
 
-_OF_KEYS = (
-    sa.select(statements)
-    .where(bulk.among(statements.c.key, "keys"))
-    .order_by(*statements.primary_key)
-)
+_IN_FULL = sa.select(statements).order_by(*statements.primary_key)
+_NUMBERS = _IN_FULL.with_only_columns(*statements.c["key", "batch", "kind", "numbers"])
 _LAYOUTS = sa.select(batches.c.id, batches.c.layout).where(bulk.among(batches.c.id, "ids"))
 
 
-@attrs.frozen
-class Layout:
-    """The columns of one kind of statement in one batch, each as its name and its type."""
+class Form(NamedTuple):
+    """A column's type, and how it is stored: as numpy's `code` after multiplying by `scale`.
 
-    numbers: tuple[tuple[str, str], ...]
-    texts: tuple[tuple[str, str], ...]
-    #: These hold nothing, and so are not stored.
-    blank: tuple[tuple[str, str], ...]
+    A column with no `code` holds nothing, and is not stored.
+    """
+
+    type: str
+    code: str | None = None
+    scale: int = 1
 
     @classmethod
-    def of(cls, rows: Table) -> "Layout":
-        found = defaultdict(list)
-        for name, column in rows.drop("key", "batch", "file", "line").columns.items():
-            kind = _TYPE_OF_KIND[column.dtype.kind]
-            is_blank = is_missing(column[:1]).all() and is_missing(column).all()
-            place = "blank" if is_blank else "texts" if kind == "text" else "numbers"
-            found[place].append((name, kind))
-        return cls(tuple(found["numbers"]), tuple(found["texts"]), tuple(found["blank"]))
+    def of(cls, column: Column) -> "Form":
+        """The narrowest that loses nothing."""
+        name = _TYPES[column.dtype.kind]
+        if is_missing(column[:1]).all() and is_missing(column).all():
+            return cls(name)
+        if name == "text":
+            return cls(name, "json")
+        parts = [column[at : at + _ROWS_IN_CACHE] for at in range(0, len(column), _ROWS_IN_CACHE)]
+        narrow = [cls(name, "i1"), cls(name, "<i2"), cls(name, "<i2", 100), cls(name, "<i4")]
+        for form in narrow if len(column) >= _FEWEST_NARROWED else ():
+            if all(np.array_equal(form.unpacked(form.packed(p)), p, equal_nan=True) for p in parts):
+                return form
+        return cls(name, "<i8" if name == "integer" else "<f8")
+
+    def packed(self, column: Column) -> Column:
+        """In a narrow form, the lowest integer stands for a missing value."""
+        if self.code in ("<i8", "<f8"):
+            return as_stored(column)
+        scaled = np.rint(as_stored(column) * float(self.scale))
+        with np.errstate(invalid="ignore"):  # what does not fit comes back as another value
+            return np.fmax(scaled, np.iinfo(str(self.code)).min).astype(self.code)
+
+    def unpacked(self, cells: Column) -> Column:
+        if self.code not in ("<i8", "<f8") and self.type in ("number", "date"):
+            cells = np.where(cells == np.iinfo(cells.dtype).min, np.nan, cells / self.scale)
+        return cells.astype(_DTYPES[self.type], copy=False)
+
+
+@attrs.frozen(eq=False)
+class Layout:
+    """The columns of one kind of statement in one batch."""
+
+    kind: str
+    forms: Mapping[str, Form]
+    record: np.dtype[Any] = attrs.field(init=False)
+    texts: list[str] = attrs.field(init=False)
+
+    @record.default
+    def _record(self) -> np.dtype[Any]:
+        return np.dtype([(n, f.code) for n, f in self.forms.items() if f.code and f.type != "text"])
+
+    @texts.default
+    def _texts(self) -> list[str]:
+        return [name for name, form in self.forms.items() if form.code == "json"]
 
     def encode(self, rows: Table) -> Table:
         """Give `key`, `numbers` and `texts`."""
         rows = rows.sorted_by(rows["key"])
-        edges = arrays.edges_of(rows["key"])
-        return Table(
-            {
-                "key": rows["key"][edges[:-1]],
-                "numbers": arrays.write_numbers(
-                    [as_stored(rows[n]) for n, _ in self.numbers], edges
-                ),
-                "texts": arrays.write_texts([rows[name] for name, _ in self.texts], edges),
-            }
+        edges, records = arrays.edges_of(rows["key"]), np.empty(len(rows), self.record)
+        for start in range(0, len(rows), _ROWS_IN_CACHE):
+            part = slice(start, start + _ROWS_IN_CACHE)
+            for name in self.record.names or ():
+                records[name][part] = self.forms[name].packed(rows[name][part])
+        return Table({"key": rows["key"][edges[:-1]]}).assign(
+            numbers=split(records.tobytes(), edges * self.record.itemsize),
+            texts=arrays.write_texts([rows[name] for name in self.texts], edges),
         )
 
-    def decode(self, stored: Table) -> Table:
-        """Without the `blank` columns."""
+    def decode(self, stored: Table, wanted: Collection[str] | None) -> Table:
+        """The `wanted` numbers, or else all that the statements say. Blank columns are left out."""
+        names = [n for n in self.record.names or () if n in (wanted or self.forms.keys() - _OURS)]
         with unaltered():
-            cells, counts = arrays.read_numbers(stored["numbers"], len(self.numbers))
-            texts = arrays.read_texts(stored["texts"], counts, len(self.texts))
-        numbers = zip(self.numbers, cells.T, strict=True)
+            records = np.frombuffer(b"".join(stored["numbers"].tolist()), self.record)
+            counts = lengths(stored["numbers"]) // self.record.itemsize
+            texts = [] if wanted else arrays.read_texts(stored["texts"], counts, len(self.texts))
         return Table(
             {name: stored[name].repeat(counts) for name in ("key", "batch")}
-            | {name: column.astype(_DTYPES[kind]) for (name, kind), column in numbers}
-            | {name: column for (name, _), column in zip(self.texts, texts, strict=True)}
+            | {name: self.forms[name].unpacked(records[name]) for name in names}
+            | dict(zip(self.texts, texts, strict=False))
         )
+
+
+#: Stored beside what a statement says, and no part of it.
+_OURS = {"fingerprint"}
 
 
 def encode(new: Statements) -> tuple[str | None, Table]:
     """A batch's `layout`, and its rows."""
     if not len(new):
         return None, Table()
-    layouts = {kind: Layout.of(rows) for kind, rows in new}
-    document = {
-        kind: {place: dict(columns) for place, columns in attrs.asdict(layout).items()}
-        for kind, layout in layouts.items()
+    new, unstored = new.map(fingerprinted), ("key", "batch", "file", "line")
+    forms = {
+        kind: {name: Form.of(column) for name, column in rows.drop(*unstored).columns.items()}
+        for kind, rows in new
     }
-    return json.dumps(document, separators=(",", ":")), _encoded(new, layouts)
+    document = json.dumps(forms, separators=(",", ":"))
+    return document, _encoded(new, document)
 
 
 def encode_again(connection: sa.Connection, stored: Statements) -> Table:
     """The rows of some stored statements, each in the layout of its own batch."""
-    parts = []
+    parts, stored = [], stored.map(fingerprinted)
     for number, document in _documents(connection, stored.numbers("batch")).items():
         own = Statements(**{kind: rows.take(rows["batch"] == number) for kind, rows in stored})
-        rows = _encoded(own, {kind: _layout_in(document, kind) for kind, _ in own})
+        rows = _encoded(own, document)
         parts.append(rows.assign(batch=np.full(len(rows), number)))
     return Table.concat(parts)
 
 
-def _encoded(of_one_batch: Statements, layouts: Mapping[str, Layout]) -> Table:
+def _encoded(of_one_batch: Statements, document: str) -> Table:
     parts = []
-    for kind, rows in of_one_batch:
-        stored = layouts[kind].encode(rows)
-        parts.append(stored.assign(kind=np.array([kind], TEXT).repeat(len(stored))))
-    return with_lines(Table.concat(parts))
+    for place, layout in enumerate(_layouts_in(document)):
+        if len(rows := getattr(of_one_batch, layout.kind)):
+            stored = layout.encode(rows)
+            parts.append(stored.assign(kind=np.full(len(stored), place)))
+    rows = Table.concat(parts)
+    return rows.sorted_by(rows["key"])
 
 
 def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
     """Those that are filed under some keys, each kind in order of `serial`."""
+    return _read(connection, keys, None).map(lambda rows: rows.sorted_by(rows["serial"]))
+
+
+def read_outline(connection: sa.Connection, keys: Ints) -> Statements:
+    return _read(connection, keys, OUTLINE)
+
+
+def _read(connection: sa.Connection, keys: Ints, wanted: Collection[str] | None) -> Statements:
     # Most listings have a row of two kinds or more.
     stacks: dict[str, bulk.Stack] = defaultdict(lambda: bulk.Stack(2 * len(keys)))
-    blanks: dict[str, dict[str, np.dtype[Any]]] = defaultdict(dict)
-    for stored in bulk.chunks(connection, _OF_KEYS, keys=keys):
-        for kind, layout, rows in _by_layout(connection, stored):
-            stacks[kind].add(layout.decode(rows))
-            blanks[kind] |= {name: _DTYPES[type_name] for name, type_name in layout.blank}
-    found = {}
-    for kind in list(stacks):
-        rows = stacks.pop(kind).table
-        found[kind] = rows.sorted_by(rows["serial"]).completed(blanks[kind])
-    return Statements(**found)
+    blanks: dict[str, dict[str, Any]] = defaultdict(dict)
+    for stored in bulk.about(connection, _NUMBERS if wanted else _IN_FULL, keys):
+        for layout, rows in _by_layout(connection, stored):
+            stacks[layout.kind].add(layout.decode(rows, wanted))
+            for name, form in () if wanted else layout.forms.items():
+                if not form.code:
+                    blanks[layout.kind][name] = _DTYPES[form.type]
+    return Statements(**{k: stack.table.completed(blanks[k]) for k, stack in stacks.items()})
 
 
-def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[str, Layout, Table]]:
+def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[Layout, Table]]:
     """Some stored rows, in groups that have one kind and one layout."""
     if not len(stored):
         return
     documents = _documents(connection, distinct(stored["batch"]))
-    codes, kinds = factorize(stored["kind"])
     for text in dict.fromkeys(documents.values()):
         alike = np.isin(stored["batch"], [n for n in documents if documents[n] == text])
-        for code in distinct(codes[alike]).tolist():
-            yield kinds[code], _layout_in(text, kinds[code]), stored.take(alike & (codes == code))
+        for place, layout in enumerate(_layouts_in(text)):
+            if len(rows := stored.take(alike & (stored["kind"] == place))):
+                yield layout, rows
 
 
 def _documents(connection: sa.Connection, numbers: Ints) -> dict[int, str]:
@@ -147,7 +194,10 @@ def _documents(connection: sa.Connection, numbers: Ints) -> dict[int, str]:
 
 
 @lru_cache(maxsize=256)
-def _layout_in(document: str, kind: str) -> Layout:
+def _layouts_in(document: str) -> list[Layout]:
+    """A row's `kind` is a place in this list."""
     with unaltered():
-        places = json.loads(document)[kind]
-        return Layout(**{place: tuple(columns.items()) for place, columns in places.items()})
+        return [
+            Layout(kind, {name: Form(*form) for name, form in forms.items()})
+            for kind, forms in json.loads(document).items()
+        ]

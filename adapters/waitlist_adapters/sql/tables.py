@@ -157,8 +157,8 @@ listings = _table(
 #: One row holds all the statements of a `kind` that a batch made about a listing's patient.
 statements = _table(
     "statements",
-    *map(_primary, ("key", "batch", "line")),
-    *_required(sa.Text, "kind", "numbers"),
+    *map(_primary, ("key", "batch", "kind")),
+    *_required(sa.LargeBinary, "numbers"),
     *_optional(sa.Text, "texts"),
 )
 #: Digests of the identifiers that those statements mention.

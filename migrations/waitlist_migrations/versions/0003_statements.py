@@ -110,8 +110,8 @@ def _create_tables(op: Operations) -> None:
     )
     create(
         "statements",
-        "key batch line",
-        *required(sa.Text, "kind numbers"),
+        "key batch kind",
+        *required(sa.LargeBinary, "numbers"),
         *optional(sa.Text, "texts"),
         wide=True,
     )

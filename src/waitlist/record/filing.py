@@ -9,7 +9,7 @@ from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import Register
 from waitlist.record.intake import is_revision
 from waitlist.record.links import anonymous_merges, anonymous_versions
-from waitlist.record.statements import UNFILED, Statements
+from waitlist.record.statements import UNFILED, Statements, fingerprinted
 
 
 def filed(
@@ -36,7 +36,7 @@ def filed(
             anonymous[kind] = anonymous_versions(source, rows)
 
     digests = Statements(**anonymous)
-    places = digests.repeats_of(stored.where(lambda rows: rows["key"] < 0))
+    places = digests.repeats_of(stored.where(lambda rows: rows["key"] < 0).map(fingerprinted))
     digests = Statements(**{kind: rows.take(places[kind] < 0) for kind, rows in digests})
     return Statements(**matched) + digests, Statements(**unmatched)
 

@@ -74,6 +74,9 @@ class Facts(Protocol):
     def listings(self, source: str) -> Table:
         """Every listing of a source as it stands, in order of `key`."""
 
+    def identities(self, source: str) -> Table:
+        """The same with only their identifiers, dates and merges, which is quicker."""
+
     def related(
         self, source: str, names: Iterable[str], links: Iterable[str], keys: Ints
     ) -> tuple[Table, Ints]:
@@ -84,6 +87,9 @@ class Facts(Protocol):
 
     def statements(self, keys: Ints) -> Statements:
         """Those that are filed under some keys."""
+
+    def outline(self, keys: Ints) -> Statements:
+        """The same with only `key`, `batch` and the columns of `OUTLINE`, which is quicker."""
 
     def updates(self, keys: Ints) -> Table:
         """The updates of some listings as they stand, in order of their slots."""

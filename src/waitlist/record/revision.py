@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.contract import Contract
-from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted
+from waitlist.domain.table import Ints, Table, distinct
 from waitlist.record import links
 from waitlist.record.changes import Changes
 from waitlist.record.deliveries import Deliveries, rank
@@ -18,25 +18,22 @@ from waitlist.record.filing import filed
 from waitlist.record.identity import Register
 from waitlist.record.manifest import Manifest, SerialSet
 from waitlist.record.ports import Facts
-from waitlist.record.statements import Statements
+from waitlist.record.statements import Statements, is_typed
 
 #: With more identifiers than this, reading all listings is quicker than looking each up.
 MOST_LOOKED_UP = 2_000
 
-_WHERE_AND_WHEN = ("key", "serial", "batch", "said_on", "table", "date", "second")
-
 
 @attrs.frozen(eq=False, slots=False)
 class Stored:
-    """What the store holds about some patients of one source."""
+    """What the store holds about some patients of one source. Each part is read when needed."""
 
     facts: Facts
     source: str
     register: Register
-    statements: Statements
-    #: The keys whose statements have been read.
+    #: The keys under which those patients' statements are filed.
     keys: Ints
-    #: Whether `register` has all of the source's listings, and not just those of `keys`.
+    #: Whether `register` has the `identities` of all listings, and not just `keys` in full.
     is_whole: bool = False
 
     @classmethod
@@ -46,36 +43,36 @@ class Stored:
         names = set() if is_list else said.names | Statements(deaths=people).names
         if not is_list and len(names) <= MOST_LOOKED_UP:
             return cls._related(facts, source, said, names, said.filed_under)
-        register = Register(facts.listings(source))
+        register = Register(facts.identities(source))
         named = np.zeros(len(register.listings), dtype=bool)
         for _, rows in said:
             if not named[register.patient_number].all():
                 named[register.patient_number[register.pairs(rows)[1]]] = True
         keys = register.listings["key"][named[register.patient_number]]
-        return cls(facts, source, register, facts.statements(keys), keys, is_whole=True)
+        return cls(facts, source, register, keys, is_whole=True)
 
     @classmethod
     def _related(
-        cls,
-        facts: Facts,
-        source: str,
-        said: Statements,
-        names: set[str],
-        keys: Ints,
-        known: "Stored | None" = None,
+        cls, facts: Facts, source: str, said: Statements, names: set[str], keys: Ints
     ) -> Self:
         listings, keys = facts.related(source, names, links.to_look_up(source, said), keys)
-        if known is None:
-            return cls(facts, source, Register(listings), facts.statements(keys), keys)
-        read = known.statements.where(lambda rows: find_sorted(rows["key"], keys) >= 0)
-        unread = facts.statements(keys[find_sorted(keys, known.keys) < 0])
-        return cls(facts, source, Register(listings), read + unread, keys)
+        return cls(facts, source, Register(listings), keys)
 
-    def around(self, new: Statements, keys: Ints) -> "Stored":
-        """Just the patients of some keys and of `new` statements, and all that bears on them."""
-        if not self.is_whole or self.facts.next_numbers().serial == 1:
+    def around(self, new: Statements, keys: Ints | None = None) -> "Stored":
+        """In full, the patients of `new` statements and of some keys, with all who bear on them."""
+        if self.is_whole and self.facts.next_numbers().serial == 1:
             return self
-        return self._related(self.facts, self.source, new, new.names, keys, self)
+        keys = self.keys[:0] if keys is None else keys
+        return self._related(self.facts, self.source, new, new.names, keys)
+
+    @cached_property
+    def outline(self) -> Statements:
+        return self.facts.outline(self.keys)
+
+    @cached_property
+    def statements(self) -> Statements:
+        """Of a whole list these are millions, so an import reads only those `around` its news."""
+        return self.facts.statements(self.keys)
 
     @cached_property
     def deliveries(self) -> Deliveries:
@@ -96,33 +93,42 @@ class Arrival:
 
     @cached_property
     def _places(self) -> Mapping[str, Ints]:
-        return self.said.repeats_of(self.stored.statements)
+        is_news = all(is_typed(rows).all() for _, rows in self.said)
+        return self.said.repeats_of(Statements() if is_news else self.stored.outline)
 
     @cached_property
     def new(self) -> Statements:
         """The statements that the store has not met."""
         return Statements(**{kind: rows.take(self._places[kind] < 0) for kind, rows in self.said})
 
-    def is_repeated(self, kind: str) -> Bools:
-        """Which stored statements of a kind the delivery makes again."""
-        marks = np.zeros(len(getattr(self.stored.statements, kind)) + 1, dtype=bool)
-        marks[self._places.get(kind, [])] = True
-        return marks[:-1]
-
     @cached_property
     def repeated(self) -> Statements:
         """Where and when the stored statements that it makes again were made, without values."""
-        stored = self.stored.statements.map(lambda rows: rows.select(_WHERE_AND_WHEN))
-        return Statements(**{kind: rows.take(self.is_repeated(kind)) for kind, rows in stored})
+        return self._repeats(self.said.map(lambda rows: rows.select(["table", "date", "second"])))
 
     def repeated_under(self, keys: Ints) -> Statements:
         """In full, those of them that are filed under some keys."""
-        return Statements(
-            **{
-                kind: rows.take(self.is_repeated(kind) & np.isin(rows["key"], keys))
-                for kind, rows in self.stored.statements
-            }
-        )
+        return self._repeats(self.said, keys)
+
+    def _repeats(self, said: Statements, keys: Ints | None = None) -> Statements:
+        found = {}
+        for kind, places in self._places.items():
+            if len(rows := np.flatnonzero(places >= 0)):
+                filed = getattr(self.stored.outline, kind).drop("fingerprint", "date")
+                rows = rows if keys is None else rows[np.isin(filed["key"][places[rows]], keys)]
+                told = getattr(said, kind).drop("file", "line", "said_on").take(rows)
+                found[kind] = told.assign(**filed.take(places[rows]).columns)
+        return Statements(**found)
+
+    @cached_property
+    def unrepeated(self) -> Statements:
+        """The outline of the stored statements that it does not make again."""
+        found = {}
+        for kind, rows in self.stored.outline:
+            lacked = np.ones(len(rows) + 1, dtype=bool)
+            lacked[self._places.get(kind, [])] = False
+            found[kind] = rows.take(lacked[:-1])
+        return Statements(**found)
 
     def listing_keys(self, of_new: Ints) -> Ints:
         """The key of each of its statements of a listing, given those of the new ones."""
@@ -130,7 +136,7 @@ class Arrival:
         keys = np.empty(len(places), np.int64)
         keys[places < 0] = of_new
         if (places >= 0).any():
-            keys[places >= 0] = self.stored.statements.listings["key"][places[places >= 0]]
+            keys[places >= 0] = self.stored.outline.listings["key"][places[places >= 0]]
         return keys
 
     def confirms(self, manifest: Manifest) -> Statements:
@@ -153,14 +159,13 @@ class Arrival:
         """
         if not len(self.repeated):
             return np.empty(0, np.int64)
-        kinds = list(self.stored.statements)
-        keys = np.concatenate([rows["key"] for _, rows in kinds])
-        ranks = np.concatenate([self.stored.deliveries.last_ranks(rows) for _, rows in kinds])
-        repeated = np.concatenate([self.is_repeated(kind) for kind, _ in kinds])
+        parts = [rows for some in (self.repeated, self.unrepeated) for _, rows in some]
+        last = np.concatenate([self.stored.deliveries.last_ranks(rows) for rows in parts])
+        keys = np.concatenate([rows["key"] for rows in parts])
+        repeated = np.arange(len(keys)) < len(self.repeated)
         latest = np.full(keys.max() + 1, np.iinfo(np.int64).min)
-        np.maximum.at(latest, keys, ranks)
-        differs = ((ranks == latest[keys]) != repeated) | (ranks > rank(manifest))
-        unsettled = distinct(keys[differs])
+        np.maximum.at(latest, keys, last)
+        unsettled = distinct(keys[((last == latest[keys]) != repeated) | (last > rank(manifest))])
         return unsettled[np.isin(unsettled, keys[repeated])]
 
 
@@ -169,6 +174,8 @@ class Revision:
     """New statements under their keys, and the difference that they make."""
 
     manifest: Manifest
+    #: The patients concerned.
+    stored: Stored
     new: Statements
     links: Table
     changes: Changes
@@ -197,7 +204,7 @@ def revise(
     new = arrival.new.numbered(batch=manifest.batch, first_serial=numbers.serial)
     stored = arrival.stored
     if everyone:
-        stored = attrs.evolve(stored, is_whole=True).around(new, facts.listings(source)["key"])
+        stored = stored.around(new, facts.identities(source)["key"])
     elif stored.is_whole:
         stored = stored.around(new, arrival.unsettled_keys(manifest))
     manifest = attrs.evolve(
@@ -221,6 +228,7 @@ def revise(
     everything = links.with_identifiers(source, old + new)
     return Revision(
         manifest=manifest,
+        stored=stored,
         new=new,
         links=links.links_of(source, new, everything, register),
         changes=Changes(stored.record, derive_updates(everything, deliveries, contract, register)),

@@ -22,6 +22,9 @@ UNFILED = 0
 #: The columns that say where a statement came from and where it is kept, and not what it says.
 _PROVENANCE = ("key", "serial", "batch", "said_on", "file", "line")
 
+#: What the store can tell of its statements without reading what they say.
+OUTLINE = ("serial", "fingerprint", "said_on", "typed", "date")
+
 #: By kind, the columns that give the day on which something happened.
 DATES = {
     "listings": ("listed_on", "removed_on", "died_on"),
@@ -114,19 +117,16 @@ class Statements:
         """Whether they can change who is listed, and not just what was measured."""
         return bool(len(self.listings) or len(self.deaths) or len(self.merges))
 
-    def repeats_of(self, stored: "Statements") -> Mapping[str, Ints]:
-        """By kind, the row of `stored` that each of these repeats exactly, or -1.
+    def repeats_of(self, outline: "Statements") -> Mapping[str, Ints]:
+        """By kind, the row of the `outline` of stored ones that each repeats exactly, or -1.
 
         What a person types is never a repeat, as it may undo what they typed in between.
         """
         found = {}
         for kind, rows in self:
-            known = getattr(stored, kind)
             found[kind] = np.full(len(rows), -1)
-            if len(known) and not is_typed(rows).all():
-                theirs = content_of(known)
-                order = np.argsort(theirs)
-                found[kind] = np.append(order, -1)[_find(content_of(rows), theirs[order])]
+            if len(known := getattr(outline, kind)) and not is_typed(rows).all():
+                found[kind] = _find(fingerprinted(rows)["fingerprint"], known["fingerprint"])
         return found
 
 
@@ -136,6 +136,12 @@ KINDS = tuple(field.name for field in attrs.fields(Statements))
 def content_of(statements: Table) -> Ints:
     """A fingerprint of what each statement says, and of whom."""
     return fingerprints(statements, statements.drop(*_PROVENANCE).names)
+
+
+def fingerprinted(statements: Table) -> Table:
+    """With the `fingerprint` under which the store knows each one's content."""
+    names = statements.drop(*_PROVENANCE).names
+    return statements.assign(fingerprint=fingerprints(statements, names, lasting=True))
 
 
 def is_typed(statements: Table) -> Bools:
@@ -148,7 +154,7 @@ def is_carried(statements: Table) -> Bools:
 
 
 def _find(values: Ints, among: Ints) -> Ints:
-    """`find_sorted`, which is several times quicker on many values if they are sorted too."""
-    order, found = np.argsort(values), np.empty(len(values), np.int64)
-    found[order] = find_sorted(values[order], among)
+    """Where each value is among others, or -1. Searching is several times quicker in order."""
+    ours, theirs, found = np.argsort(values), np.argsort(among), np.empty(len(values), np.int64)
+    found[ours] = np.append(theirs, -1)[find_sorted(values[ours], among[theirs])]
     return found

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from datetime import UTC, date, datetime
+from zlib import crc32
 
 import attrs
 import numpy as np
@@ -13,7 +14,7 @@ from waitlist.domain.table import DATE, TEXT, Table
 from waitlist.record.links import PATIENT, RESULT, digests
 from waitlist.record.manifest import KeySet, Manifest, SerialSet
 from waitlist.record.ports import NewBatch, NextNumbers
-from waitlist.record.statements import Statements
+from waitlist.record.statements import Statements, fingerprinted
 from waitlist_adapters.sql.database import Database
 from waitlist_adapters.sql.schema import Schema
 from waitlist_adapters.sql.store import SqlStore
@@ -80,6 +81,51 @@ def test_statements_keep_every_column_and_type(store):
             n: given[n].dtype for n in given.names
         }
     assert store.verify()
+
+
+def test_many_statements_are_narrowed_and_lose_nothing(store):
+    columns = {
+        "small": [-127, 127, np.nan],
+        "lowest": [-128, 0, 1],
+        "hundredths": [0.29, 327.67, np.nan],
+        "thousandths": [0.29, 1.001, np.nan],
+        "large": [2**31 - 1, -1, np.nan],
+        "larger": [2**31, -(2**31), 1e300],
+    }
+    panels = Table({name: np.tile(np.array(some, float), 400) for name, some in columns.items()})
+    panels = panels.assign(
+        key=np.full(1200, 2),
+        date=np.tile(np.array(["1900-01-01", "2100-01-01", "NaT"], DATE), 400),
+        second=np.tile([-1, 0, 86_399], 400),
+    )
+    said = Statements(panels=panels).numbered(batch=1, first_serial=1)
+    add_listings(store, {"key": 2, "listing_id": "A"}, statements=said)
+
+    with store.facts() as facts:
+        stored, outline = facts.statements(np.array([2])), facts.outline(np.array([2]))
+    assert list(stored.panels.records()) == list(said.panels.records())
+    assert (outline.panels["serial"][said.repeats_of(outline)["panels"]] % 3)[:3].tolist() == [
+        1,
+        2,
+        0,
+    ]
+
+
+def test_a_stored_fingerprint_is_made_as_the_format_says():
+    def scrambled(name, bits):
+        bits += text(name)
+        for _ in range(2):
+            bits %= 2**64
+            bits = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15
+        return bits
+
+    def text(value):
+        return crc32(value.encode()) << 32 | crc32(value.encode()[::-1])
+
+    row = rows({"key": 7, "listing_id": "Lé", "inr": 1.5}).completed({"sodium": np.dtype(float)})
+    expected = scrambled("listing_id", text("Lé")) + scrambled("inr", 0x3FF8_0000_0000_0000)
+
+    assert int(fingerprinted(row)["fingerprint"][0]) % 2**64 == expected % 2**64
 
 
 def test_the_last_version_of_each_listing_and_draw_stands(store):

@@ -110,7 +110,7 @@ def test_a_value_that_reading_would_convert_back_shows(after):
 def test_an_edit_names_its_entry(after):
     for edit, problem in {
         "UPDATE waitlist_updates SET numbers = replace(numbers, '2.5', '2.6')": "batch 1 was",
-        "UPDATE waitlist_statements SET numbers = replace(numbers, '2.5', '2.6')": "batch 1 was",
+        "UPDATE waitlist_statements SET numbers = substr(numbers, 2)": "batch 1 was",
         "INSERT INTO waitlist_updates VALUES (2, 9, '[]', NULL)": "batch 9 has rows",
         "UPDATE waitlist_listing_facts SET texts = replace(texts, '\"F\"', '\"M\"')": "batch 1 was",
         "UPDATE waitlist_forecasts SET death_without_transplant_b = 0 WHERE run = 3": "run 3 was",

@@ -148,7 +148,9 @@ def listed(
 
 def _expected(stored: Stored, day: date) -> Table:
     """The listings that were waiting on a day, and that no whole list had dropped by then."""
-    register = stored.register.listings if stored.is_whole else stored.facts.listings(stored.source)
+    register = (
+        stored.register.listings if stored.is_whole else stored.facts.identities(stored.source)
+    )
     if not len(register):
         return Table({"key": np.empty(0, np.int64)})
     on = np.datetime64(day)

@@ -75,7 +75,7 @@ def only_brings_back(changes: Changes, stored: Stored) -> bool:
 
 
 def _was_upgraded(stored: Stored) -> bool:
-    return bool(is_carried(stored.statements.listings).any())
+    return bool(is_carried(stored.outline.listings).any())
 
 
 def _with_carried_times(results: Table, stored: Stored) -> tuple[Table, Bools]:

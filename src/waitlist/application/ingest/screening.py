@@ -115,7 +115,6 @@ def possible_listings(rows: Table, stored: Stored, screen: Screen, *, lenient: b
     if not len(rows):
         return rows
     refuse_lost_zeros(rows, stored)
-    refuse_other_people(rows, stored)
     if "birth_date" in rows and not lenient:
         patients = Register(rows.assign(listing_id=identifiers_of(rows))).patient
         who = rows.select(["birth_date", "sex"])
@@ -130,9 +129,10 @@ def possible_listings(rows: Table, stored: Stored, screen: Screen, *, lenient: b
 
 def refuse_other_people(rows: Table, stored: Stored) -> None:
     """Stop at a row that describes no version of the person who has its identifier."""
-    register = stored.register
-    if not len(register.listings) or not len(rows):
+    if not len(stored.register.listings) or not len(rows):
         return
+    stored = stored.around(Statements(rows)) if stored.is_whole else stored
+    register = stored.register
     place = register.place_of(rows)
     if "patient_id" in rows and (unknown := place < 0).any():
         place[unknown] = register.place_of(rows.select(["patient_id"]).take(unknown))
@@ -141,7 +141,7 @@ def refuse_other_people(rows: Table, stored: Stored) -> None:
         present = [register.successors.get(name, name) for name in who["patient_id"].tolist()]
         who = who.assign(patient_id=np.array(present, TEXT))
     faulty = mismatched(who, register.listings.select(TRAITS).pick(place))
-    told = stored.statements.listings
+    told = stored.statements.listings if faulty.any() else Table()
     for row in np.flatnonzero(faulty) if len(told) else ():
         past = told.take(told["key"] == register.listings["key"][place[row]])
         past = past.take(past.filled(past.select(["birth_date", "age", "sex"]).names))

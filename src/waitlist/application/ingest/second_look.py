@@ -118,7 +118,7 @@ def _rising_ages(changes: Changes, contract: Contract) -> Iterator[Query]:
 
 def _changing_labs(arrival: Arrival, revision: Revision, contract: Contract) -> Iterator[Query]:
     """Labs in a table of listings that change from one extract to the next are not of listing."""
-    new, old = (said.snapshots for said in (revision.new, arrival.stored.statements))
+    new, old = (said.snapshots for said in (revision.new, revision.stored.statements))
     labs = new.select(LABS).drop(*contract.current, *contract.at_listing).names
     if not labs or not len(old):
         return
@@ -147,6 +147,9 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
         return
     gone = register.listings.take(~np.isin(register.listings["key"], revision.listing_keys))
     gone = gone.take(~np.isin(gone["key"], changes.listings["key"]) & np.isnan(gone["merged_into"]))
+    keys = gone["key"][stems_of(gone["listing_id"]) == gone["patient_id"]]
+    gone = arrival.stored.around(Statements(), keys).register.listings
+    gone = gone.take(np.isin(gone["key"], keys))
     alike_ones: dict[int, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, rows in enumerate([gone, new]):
         by_number = stems_of(rows["listing_id"]) == rows["patient_id"]
@@ -170,7 +173,7 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
 
 def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
     """A value that a person withdrew, which comes again dated to before the withdrawal."""
-    entries, register = arrival.stored.statements.entries, revision.changes.after.register
+    entries, register = revision.stored.statements.entries, revision.changes.after.register
     if len(entries):
         entries = entries.take(np.isnan(entries["value"]) & ~np.isnan(entries["replaces"]))
     if not len(entries):

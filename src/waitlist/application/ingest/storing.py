@@ -127,13 +127,16 @@ class Import:
         """The effect of a source's statements, after any answers; and how many its list lacks."""
         extract, screen, stored = self.extract, self.screen, self.stored
         screening.refuse_other_people(extract.people.drop("listed_on"), stored)
+        arrival = Arrival(self.said, stored)
+        screening.refuse_other_people(arrival.new.listings, stored)
         listings = screening.possible_listings(
             self.said.listings, stored, screen, lenient=extract.lenient
         )
-        self.said = attrs.evolve(self.said, listings=listings)
+        if listings is not self.said.listings:
+            self.said = attrs.evolve(self.said, listings=listings)
+            arrival = Arrival(self.said, stored)
         self.manifest = manifests.dated(extract, self.said, stored, self.today, screen)
 
-        arrival = Arrival(self.said, stored)
         # A row that was skipped may be any result, so none can be said to have vanished.
         skipped = extract.notes.skipped or screen.skipped
         if len(stored.keys) and not self.retried and not skipped:

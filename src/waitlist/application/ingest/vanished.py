@@ -109,15 +109,11 @@ def _covered(arrival: Arrival, table: str) -> Ints:
 def _gone(arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date]) -> Table:
     """The values that stand, that the table gave for this period before, and that it now lacks."""
     stored = arrival.stored
-    lacked = Statements(
-        **{
-            kind: rows.take(~arrival.is_repeated(kind))
-            for kind, rows in stored.statements
-            if kind in ("panels", "results")
-        }
-    )
-    lacked = _of_table(lacked, table).where(lambda rows: _within(rows, period))
-    lacked = lacked.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    outline = Statements(panels=arrival.unrepeated.panels, results=arrival.unrepeated.results)
+    outline = outline.where(lambda rows: _within(rows, period))
+    outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    lacked, serials = stored.facts.statements(outline.numbers("key")), outline.numbers("serial")
+    lacked = _of_table(lacked, table).where(lambda rows: np.isin(rows["serial"], serials))
     values = placed(stated_values(lacked), stored.register)
     if len(values):
         values = values.take(~_has_a_new_version(values, arrival))
@@ -161,7 +157,7 @@ def _given_on(days: Dates, statements: Statements) -> Table:
 
 def _within(rows: Table, period: tuple[date, date]) -> Bools:
     first, last = np.array(period, DATE)
-    return np.asarray((rows["date"] >= first) & (rows["date"] <= last))
+    return np.asarray((recorded(rows, "date") >= first) & (recorded(rows, "date") <= last))
 
 
 def _absent_from_a_newer_dump(arrival: Arrival, manifest: Manifest) -> Table:
