@@ -21,7 +21,7 @@ from waitlist.domain.vocabulary import (
 )
 from waitlist_adapters.readers.source_rows import SourceRows
 
-_LONGEST_TEXT = 200
+LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40
 #: This many rows hold every distinct cell of most columns.
 _MOSTLY_ALL_IN = 50_000
@@ -168,8 +168,8 @@ class CellColumn:
 
 
 def short_text(text: str) -> str:
-    if len(text) > _LONGEST_TEXT:
-        raise Unreadable(f"is longer than {_LONGEST_TEXT} characters.")
+    if len(text) > LONGEST_TEXT:
+        raise Unreadable(f"is longer than {LONGEST_TEXT} characters.")
     return text
 
 

@@ -2,7 +2,7 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -66,6 +66,10 @@ class Reading:
         if answer := self.problems.ask(question, postpone=postpone):
             self.take(answer)
         return answer
+
+    def note(self, **shown: Any) -> None:
+        """Put into the contract what the input has shown of itself."""
+        self.contract = attrs.evolve(self.contract, **shown)
 
     def take(self, answer: Choice) -> None:
         self.mapping = self.mapping.amended(answer.mapping)

@@ -1,47 +1,43 @@
 """FHIR R4: results from Observations and their reports, and deaths and merges from Patients."""
 
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
+from urllib.parse import unquote
 
-from waitlist.domain.result import Status
 from waitlist_adapters.readers.feeds.feed import Feed
-from waitlist_adapters.readers.feeds.fhir_content import ADDRESS, codes, items, names, part, text
-from waitlist_adapters.readers.feeds.fhir_patients import patient_id, subject_id
-from waitlist_adapters.readers.feeds.fhir_resources import Resource, Resources
-from waitlist_adapters.readers.feeds.reports import Report, bounded, is_loinc
+from waitlist_adapters.readers.feeds.fhir_resources import (
+    Resource,
+    Resources,
+    address_in,
+    items,
+    part,
+    text,
+)
+from waitlist_adapters.readers.feeds.reports import LOINC_CODE, Report, bounded, lines
 from waitlist_adapters.readers.sources import Message
 from waitlist_adapters.readers.terminology import may_name_fluid, specimen_of
 
 _LOINC = ("", "http://loinc.org", "https://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
-_UCUM = (
-    "",
-    "http://unitsofmeasure.org",
-    "https://unitsofmeasure.org",
-    "urn:oid:2.16.840.1.113883.6.8",
-)
-_WITHDRAWN = ("entered-in-error", "cancelled")
+_UCUM = re.compile(r"|https?://unitsofmeasure\.org|urn:oid:2\.16\.840\.1\.113883\.6\.8")
+_PATIENT_SEARCH = re.compile(r"Patient\?identifier=(?:(.*)\|)?([^|&]+)")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_SAYS_RECORD_NUMBER = re.compile(r"\bmrn?\b|medical.?record", re.IGNORECASE)
+_WITHDRAWN = {"entered-in-error", "cancelled"}
 _TEST_DATA = "resources that are marked as test data (HTEST)"
 
 
 def read_fhir(messages: Sequence[Message], feed: Feed) -> None:
-    resources = Resources.read(messages, feed)
+    resources = Resources(messages, feed)
     reader = _Reader(resources, feed)
-    for patient in resources.of_kind("Patient"):
-        reader.read_patient(patient)
-    for observation in resources.of_kind("Observation"):
-        reader.read_observation(observation)
-    reader.withdraw_absent_members()
-    for entry, place in resources.deletions:
-        if address := ADDRESS.search(text(entry, "request", "url")):
-            deletion = Report(
-                status=Status.CANCELLED.value,
-                reference=address[2],
-                version=address[3] or text(entry, "response", "etag").strip('W/"'),
-                changed=text(entry, "response", "lastModified"),
-            )
-            feed.add(deletion, place)
+    for resource in resources.found:
+        if resource.kind == "Patient":
+            reader.read_patient(resource)
+        elif resource.kind == "Observation":
+            reader.read_observation(resource)
+    for withdrawal in (*reader.absent_members_withdrawn(), *resources.deletions):
+        feed.add(withdrawal)
 
 
 class _Reader:
@@ -49,6 +45,7 @@ class _Reader:
 
     def __init__(self, resources: Resources, feed: Feed) -> None:
         self._resources, self._feed = resources, feed
+        #: That of the centre's identifiers, if the user named one.
         self._system = feed.reading.options.identifier_system
         #: By the address of each member, the groups that name it.
         self._groups: dict[str, list[Resource]] = defaultdict(list)
@@ -63,147 +60,166 @@ class _Reader:
             feed.leave_out(_TEST_DATA)
             return
         born, died_on = text(content, "birthDate"), text(content, "deceasedDateTime")
-        died = died_on or content.get("deceasedBoolean") is True
+        died = died_on if died_on or content.get("deceasedBoolean") is True else None
         links = [one for one in items(content, "link") if text(one, "type").startswith("replace")]
-        own = patient_id(content, self._system, patient.place) if born or died or links else ""
-        feed.add_person(own, born, text(content, "gender"))
-        if own and died:
-            feed.add_death(own, died_on, patient.place)
+        own = self._patient_id(patient) if born or died is not None or links else ""
+        feed.add_person(patient.where._replace(patient_id=own), born, text(content, "gender"), died)
         for link in links if self._resources.is_latest(patient) else ():
-            other = self._linked_id(part(link, "other"), patient, own)
-            if not (own and other):
-                feed.leave_out("Patients that replace or are replaced (see waitlist merge)")
-            elif text(link, "type") == "replaces":
-                feed.add_merge(other, own)
+            reference = part(link, "other")
+            linked = self._resources.referred_to(reference, patient)
+            if not linked and own != patient.id:  # a server's id cannot join a record number
+                reference = {"identifier": part(reference, "identifier")}
+            if own and (other := self._subject_id(reference, linked)):
+                feed.add_merge(
+                    *((other, own) if text(link, "type") == "replaces" else (own, other))
+                )
             else:
-                feed.add_merge(own, other)
+                feed.leave_out("Patients that replace or are replaced (see waitlist merge)")
 
     def read_observation(self, observation: Resource) -> None:
-        content, groups = observation.content, self._groups_of(observation)
-        family = [observation, *groups]
-        about = next((one for one in family if one.content.get("subject")), observation)
-        subject = about.content.get("subject")
+        content, family = observation.content, self._family(observation)
+        about, meta = _first_with("subject", family), part(content, "meta")
+        subject = part(about.content, "subject")
         patient = self._resources.referred_to(subject, about)
-        if any(one and one.is_test_data for one in (*family, patient)):
+        if any(one.is_test_data for one in family) or (patient and patient.is_test_data):
             self._feed.leave_out(_TEST_DATA)
             return
-        holder = next((one for one in family if one.content.get("specimen")), observation)
-        specimens, collected = self._specimens(holder)
-        several = len(items(holder.content, "specimen")) > 1
-        orders, withdrawn = list(self._orders(family)), groups and self._is_withdrawn(groups)
-        common = partial(
-            Report,
-            patient_id=subject_id(subject, patient and patient.content, self._system, about.place),
-            specimens=() if several else specimens,
-            several_specimens=specimens if several else (),
-            orders=orders,
-            status=Status.CANCELLED.value if withdrawn else text(content, "status"),
-            reference=observation.id,
-            panel=_identifier(content),
-            version=text(content, "meta", "versionId"),
-            changed=text(content, "meta", "lastUpdated"),
-            collected=_effective(content) or collected or _first(map(_effective, _of(groups))),
-            issued=_first(text(one.content, "issued") for one in family),
-            set_aside=_why_set_aside(content),
-        )
-        whole, components = _measured(content, common), items(content, "component")
-        if whole.value or not components or self._feed.test_name(whole):
-            self._feed.add(whole, observation.place)
+        specimens, collected = self._specimens(_first_with("specimen", family))
+        times = [_time(one.content, "effective") for one in family]
+        orders = list(self._orders(family))
+        common = {
+            "patient_id": self._subject_id(subject, patient),
+            "status": "cancelled" if _is_withdrawn(family[1:]) else text(content, "status"),
+            "reference": observation.id,
+            "panel": "" if observation.id else _identifier(content),
+            "version": text(meta, "versionId"),
+            "changed": text(meta, "lastUpdated"),
+            "collected": times[0] or collected or next(filter(None, times), ""),
+            "issued": text(_first_with("issued", family).content, "issued"),
+            "set_aside": _why_set_aside(content),
+            **specimens,
+        }
+        whole = _measured(content, observation.where, orders, common)
+        components = items(content, "component")
+        if whole.value or not components or self._feed.meanings.lab_of(whole):
+            self._feed.add(whole)
         for component in components:
-            of_panel = partial(common, orders=[*orders, *whole.names])
-            self._feed.add(_measured(component, of_panel), observation.place)
+            of_panel = [*orders, *whole.names.splitlines()]
+            self._feed.add(_measured(component, observation.where, of_panel, common))
 
-    def withdraw_absent_members(self) -> None:
+    def absent_members_withdrawn(self) -> Iterator[Report]:
         """A withdrawn report takes back its results, though they came in an earlier import."""
         for address, groups in self._groups.items():
             kind, _, own_id = address.partition("/")
-            family = [*groups, *(outer for one in groups for outer in self._groups_of(one))]
-            if (
-                kind == "Observation"
-                and address not in self._resources
-                and self._is_withdrawn(family)
-            ):
-                saved = text(groups[0].content, "meta", "lastUpdated")
-                withdrawal = Report(status=Status.CANCELLED.value, reference=own_id, changed=saved)
-                self._feed.add(withdrawal, groups[0].place)
+            absent = kind == "Observation" and address not in self._resources.latest
+            if absent and _is_withdrawn([one for group in groups for one in self._family(group)]):
+                saved = text(part(groups[0].content, "meta"), "lastUpdated")
+                yield groups[0].where._replace(status="cancelled", reference=own_id, changed=saved)
 
-    def _groups_of(self, member: Resource) -> list[Resource]:
-        """The groups that hold a resource, and those that hold them, nearest first."""
+    def _family(self, member: Resource) -> list[Resource]:
+        """A resource, the groups that hold it, and those that hold them, nearest first."""
         family = [member]
         for one in family:
             named = [group for address in one.addresses for group in self._groups.get(address, ())]
             for group in (*named, one.container):
                 if group and group not in family:
                     family.append(group)
-        return family[1:]
+        return family
 
-    def _is_withdrawn(self, groups: list[Resource]) -> bool:
-        """A report that was issued in place of a withdrawn one keeps the results that it names."""
-        reports = [one for one in groups if one.kind == "DiagnosticReport"]
-        panels = [one for one in groups if one.kind == "Observation"]
-        return any(
-            deciding and all(text(one, "status") in _WITHDRAWN for one in _of(deciding))
-            for deciding in (reports, panels)
-        )
-
-    def _specimens(self, holder: Resource) -> tuple[list[str], str]:
+    def _specimens(self, holder: Resource) -> tuple[dict[str, str], str]:
         """The words for a resource's specimens, and when they were collected if they agree."""
-        words, times = [], set()
-        for reference in items(holder.content, "specimen"):
+        words, times, references = [], set(), items(holder.content, "specimen")
+        for reference in references:
             specimen = self._resources.referred_to(reference, holder)
-            content = specimen.content if specimen else None
-            kind, collection = part(content, "type"), part(content, "collection")
-            words += [*codes(kind), *names(kind)] or _fluid_or_blood(text(reference, "display"))
-            times.add(_time(collection, "collected"))
-        return words, times.pop() if len(times) == 1 else ""
+            content, display = specimen and specimen.content, text(reference, "display")
+            # The display of a reference is free text, such as a number, so only a known one counts.
+            known = [display] if specimen_of(display) or may_name_fluid(display) else []
+            words += [*_codes(part(content, "type")), *_names(part(content, "type"))] or known
+            times.add(_time(part(content, "collection"), "collected"))
+        said = {"several_specimens" if len(references) > 1 else "specimens": lines(*words)}
+        return said, times.pop() if len(times) == 1 else ""
 
     def _orders(self, family: list[Resource]) -> Iterator[str]:
         for one in family:
-            if one is not family[0]:
-                yield from names(one.content.get("code"))
+            yield from () if one is family[0] else _names(part(one.content, "code"))
             for reference in items(one.content, "basedOn"):
                 request = self._resources.referred_to(reference, one)
-                yield from names(request.content.get("code")) if request else ()
+                yield from _names(part(request and request.content, "code"))
                 yield text(reference, "display")
 
-    def _linked_id(self, reference: Any, patient: Resource, own: str) -> str:
-        """A server's id is no use as the other half of a merge of record numbers."""
-        other = self._resources.referred_to(reference, patient)
-        if not other and own != patient.id:
-            reference = {"identifier": part(reference, "identifier")}
-        return subject_id(reference, other and other.content, self._system, patient.place)
+    def _subject_id(self, subject: Any, patient: Resource | None) -> str:
+        """By which identifier the centre knows a subject, who is `patient` if that was sent too."""
+        reference, identifier = text(subject, "reference"), part(subject, "identifier")
+        if search := _PATIENT_SEARCH.fullmatch(unquote(reference)):
+            reference, identifier = "", {"system": search[1], "value": search[2]}
+        kind, own_id, _ = address_in(reference)
+        if {kind, text(subject, "type"), patient.kind if patient else ""} - {"", "Patient"}:
+            return ""
+        if identifier and self._is_stored(identifier):
+            return text(identifier, "value")
+        if patient:
+            return self._patient_id(patient)
+        return "" if self._system else own_id or text(identifier, "value")
+
+    def _patient_id(self, patient: Resource) -> str:
+        """The record number if there is one, since a server's id may be someone else's number."""
+        own_id, given = text(patient.content, "id"), items(patient.content, "identifier")
+        current = [each for each in given if text(each, "use") != "old"]
+        current = [each for each in current if not text(part(each, "period"), "end")] or current
+        numbers = [text(each, "value") for each in current if self._is_stored(each)]
+        if (numbers or self._system) and own_id not in numbers:
+            return patient.where.only_identifier(numbers, "identifier")
+        if not numbers and len(current) == 1 and (not own_id or _UUID.fullmatch(own_id)):
+            return text(current[0], "value")
+        return own_id
+
+    def _is_stored(self, identifier: Any) -> bool:
+        """Whether an identifier is of the kind that the centre stores."""
+        if self._system:
+            return text(identifier, "system") == self._system
+        kind = part(identifier, "type")
+        said = [text(identifier, "system"), text(kind, "text"), *_codes(kind)]
+        return any(map(_SAYS_RECORD_NUMBER.search, said))
 
 
-def _fluid_or_blood(display: str) -> list[str]:
-    """The display of a reference is free text, such as a number, so only a known one counts."""
-    return [display] if specimen_of(display) or may_name_fluid(display) else []
-
-
-def _measured(content: Any, common: Callable[..., Report]) -> Report:
-    """The test and the value of an Observation, or of one of its components."""
-    concept = part(content, "code")
-    codings = [(text(one, "system"), text(one, "code")) for one in items(concept, "coding")]
-    loincs = [code for system, code in codings if system in _LOINC and is_loinc(code)]
-    quantity = part(content, "valueQuantity")
+def _measured(content: Any, where: Report, orders: list[str], common: dict[str, str]) -> Report:
+    """The report of an Observation, or of one of its components."""
+    concept, quantity = part(content, "code"), part(content, "valueQuantity")
+    loincs, local = list[str](), list[str]()
+    for coding in items(concept, "coding"):
+        code = text(coding, "code")
+        is_loinc = text(coding, "system") in _LOINC and LOINC_CODE.fullmatch(code)
+        (loincs if is_loinc else local).append(code)
     code, unit = text(quantity, "code"), text(quantity, "unit")
-    return common(
-        loincs=loincs,
-        names=names(concept),
-        local_codes=[code for _, code in codings if code not in loincs],
-        value=text(quantity, "value")
-        or text(content, "valueInteger")
-        or text(content, "valueString")
-        or _first(map(bounded, names(part(content, "valueCodeableConcept")))),
+    value = text(quantity, "value") or text(content, "valueInteger") or text(content, "valueString")
+    return Report(
+        where.file,
+        where.place,
+        loincs=lines(*loincs),
+        local_codes=lines(*local),
+        names=lines(*_names(concept)),
+        orders=lines(*orders),
+        value=value or bounded(*_names(part(content, "valueCodeableConcept"))),
         comparator=text(quantity, "comparator"),
-        unit=(code or unit) if text(quantity, "system") in _UCUM else (unit or code),
+        unit=(code or unit) if _UCUM.fullmatch(text(quantity, "system")) else (unit or code),
+        **common,
     )
+
+
+def _is_withdrawn(groups: list[Resource]) -> bool:
+    """A report that was issued in place of a withdrawn one keeps the results that it names."""
+    for kind in ("DiagnosticReport", "Observation") if groups else ():
+        statuses = {text(one.content, "status") for one in groups if one.kind == kind}
+        if statuses and statuses <= _WITHDRAWN:
+            return True
+    return False
 
 
 def _why_set_aside(observation: Any) -> str:
     focus = [text(one, "reference") for one in items(observation, "focus")]
     if observation.get("modifierExtension"):
         return "results with a modifier extension"
-    if focus and focus != [text(observation, "subject", "reference")]:
+    if focus and focus != [text(part(observation, "subject"), "reference")]:
         return "results about someone else, such as a donor"
     return ""
 
@@ -214,19 +230,26 @@ def _identifier(observation: Any) -> str:
     return min((f"{system}|{value}" for system, value in given if value), default="")
 
 
-def _effective(content: Any) -> str:
-    return _time(content, "effective")
+def _first_with(element: str, family: list[Resource]) -> Resource:
+    for one in family:
+        if one.content.get(element):
+            return one
+    return family[0]
 
 
 def _time(content: Any, element: str) -> str:
     """An element that may be given as a time or as a period."""
-    paths = (["DateTime"], ["Instant"], ["Period", "start"], ["Period", "end"])
-    return _first(text(content, element + kind, *rest) for kind, *rest in paths)
+    instant = text(content, f"{element}DateTime") or text(content, f"{element}Instant")
+    return (
+        instant or text(period := part(content, f"{element}Period"), "start") or text(period, "end")
+    )
 
 
-def _of(resources: list[Resource]) -> list[Any]:
-    return [resource.content for resource in resources]
+def _names(concept: Any) -> list[str]:
+    """The text of a CodeableConcept, and the display of each of its codings."""
+    displays = [text(coding, "display") for coding in items(concept, "coding")]
+    return list(filter(None, [text(concept, "text"), *displays]))
 
 
-def _first(texts: Iterator[str]) -> str:
-    return next(filter(None, texts), "")
+def _codes(concept: Any) -> list[str]:
+    return [text(coding, "code") for coding in items(concept, "coding")]

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -38,11 +38,21 @@ class Segment:
     """A segment's text. What it lacks, and HL7's null, read as empty."""
 
     kind: str = ""
-    #: By the number of each field, the components of each of its repeats. "&" joins subcomponents.
-    fields: Mapping[int, Sequence[Mapping[int, str]]] = attrs.field(factory=dict)
+    #: The library's segment.
+    _fields: Any = ()
+    _codec: str = ""
 
     def __call__(self, field: int, component: int = 1) -> str:
-        return self.fields[field][0].get(component, "") if field in self.fields else ""
+        """A component of the field's first repeat. "&" joins its subcomponents."""
+        repeat = self._fields[field][0] if field < len(self._fields) else ""
+        components = [repeat] if isinstance(repeat, str) else repeat
+        return self._plain(list(components)[component - 1]) if component <= len(components) else ""
+
+    def repeats(self, field: int) -> list[dict[int, str]]:
+        """The components of each of a field's repeats, by number."""
+        repeats = self._fields[field] if field < len(self._fields) else ()
+        each = ([repeat] if isinstance(repeat, str) else repeat for repeat in repeats)
+        return [dict(enumerate(map(self._plain, components), start=1)) for components in each]
 
     def moment(self, field: int) -> str:
         """A time in ISO 8601."""
@@ -51,6 +61,20 @@ class Segment:
             return text
         day = "-".join(filter(None, found.groups()[:3]))
         return f"{day}T{found[4]}{found[5] or ''}" if found[4] else day
+
+    def _plain(self, component: Any) -> str:
+        """Escapes are undone here, as the library would log those that it does not know."""
+        text = component if isinstance(component, str) else "&".join(component)
+        if text and (escape := self._fields.esc) in text:
+            text = re.sub("{0}([^{0}]*){0}".format(re.escape(escape)), self._unescaped, text)
+        return "" if text == '""' else text.strip()
+
+    def _unescaped(self, escape: re.Match[str]) -> str:
+        marks = dict(zip("FRSTE", self._fields.separators[1:] + self._fields.esc, strict=True))
+        marks |= {"H": "", "N": ""}  # highlighting, on and off
+        if re.fullmatch(r"X([0-9A-Fa-f]{2})+", code := escape[1]):
+            return _decoded(bytes.fromhex(code[1:]), self._codec)
+        return " " if code.startswith(".") else marks.get(code, escape[0])
 
 
 def messages_in(content: bytes, name: str) -> Iterator[list[bytes]]:
@@ -94,32 +118,7 @@ def parsed(lines: list[bytes], encoding: str | None = None) -> list[Segment]:
     texts = [text[: limits.SEGMENT_CHARACTERS] if _DOCUMENT.match(text) else text for text in texts]
     if max(map(len, texts)) > limits.SEGMENT_CHARACTERS:
         raise Fault("segment", f"is over the limit of {limits.SEGMENT_CHARACTERS:,} characters.")
-    return [_segment(segment, codec) for segment in hl7.parse("\r".join(texts))]
-
-
-def _segment(given: Any, codec: str) -> Segment:
-    """Escapes are undone here, as the library would log those that it does not know."""
-    marks = dict(zip("FRSTE", given.separators[1:] + given.esc, strict=True))
-
-    def unescaped(escape: re.Match[str]) -> str:
-        code = escape[1]
-        if re.fullmatch(r"X([0-9A-Fa-f]{2})+", code):
-            return _decoded(bytes.fromhex(code[1:]), codec)
-        if code in ("H", "N"):  # highlighting, on and off
-            return ""
-        return " " if code.startswith(".") else marks.get(code, escape[0])
-
-    def plain(component: Any) -> str:
-        text = component if isinstance(component, str) else "&".join(component)
-        if given.esc in text:
-            text = re.sub("{0}([^{0}]*){0}".format(re.escape(given.esc)), unescaped, text)
-        return "" if text == '""' else text.strip()
-
-    def components(repeat: Any) -> dict[int, str]:
-        return dict(enumerate(map(plain, [repeat] if isinstance(repeat, str) else repeat), start=1))
-
-    fields = {at: list(map(components, field)) for at, field in enumerate(given) if any(field)}
-    return Segment(fields[0][0][1], fields)
+    return [Segment(str(one[0]), one, codec) for one in hl7.parse("\r".join(texts))]
 
 
 def _decoded(content: bytes, codec: str) -> str:

@@ -6,21 +6,12 @@ The numbers of tables are those of the standard.
 import re
 from collections.abc import Iterator, Sequence
 
-import attrs
-
 from waitlist.domain.fields import LABS
 from waitlist.domain.result import Status
 from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.feeds.feed import Feed
 from waitlist_adapters.readers.feeds.hl7_syntax import Segment, messages_in, parsed
-from waitlist_adapters.readers.feeds.reports import (
-    Fault,
-    Place,
-    Report,
-    bounded,
-    is_loinc,
-    only_identifier,
-)
+from waitlist_adapters.readers.feeds.reports import LOINC_CODE, Fault, Report, bounded, lines
 from waitlist_adapters.readers.sources import Message
 from waitlist_adapters.readers.terminology import specimen_of
 
@@ -40,21 +31,21 @@ _SPECIMEN_FIRST = ("R22", "R23")
 _ORDER_CANCELLED = ("CA", "CR", "OC")
 #: Table 0085: not asked for, and a detail of the order.
 _NO_RESULT = ("N", "O")
-#: Table 0112.
+#: Table 0112. It also calls 21 to 29 deaths, but American billing has given 21 another meaning.
 _DISCHARGED_DEAD = ("20", "40", "41", "42")
 _NUMBER = re.compile(r"[<>= ]*[.,]?\d")
 
 
 def read_hl7(file: Message, feed: Feed) -> None:
-    for number, lines in enumerate(messages_in(file.text, file.name), start=1):
-        place = Place(file.name, "message", number)
+    for number, segments in enumerate(messages_in(file.text, file.name), start=1):
+        where = Report(file.name, f"message {number}")
         try:
-            _read_message(parsed(lines, feed.reading.options.encoding), feed, place)
+            _read_message(parsed(segments, feed.reading.options.encoding), feed, where)
         except Fault as fault:
-            feed.flag(place, fault)
+            feed.flag(where, fault)
 
 
-def _read_message(segments: Segments, feed: Feed, place: Place) -> None:
+def _read_message(segments: Segments, feed: Feed, where: Report) -> None:
     header = segments[0]
     kind, event, use = header(9), header(9, 2), header(11).upper()
     if use in _NOT_PRODUCTION:
@@ -74,20 +65,17 @@ def _read_message(segments: Segments, feed: Feed, place: Place) -> None:
         feed.leave_out("OUL messages that name no patient, as for quality control")
 
     system = feed.reading.options.identifier_system
-    patient_ids = [_patient_id(about[0], 3, system, place) for about in patients]
+    patient_ids = [_patient_id(about[0], 3, system, where) for about in patients]
     if kind == "ADT" and event == _UNLINK and len(patient_ids) == 2 and all(patient_ids):
         feed.add_merge(*patient_ids, sent=header.moment(7), undone=True)
         return
     for about, patient_id in zip(patients, patient_ids, strict=True):
-        feed.add_person(patient_id, about[0].moment(7), about[0](8))
-        died_on = _death(about)
-        if patient_id and died_on is not None:
-            feed.add_death(patient_id, died_on, place)
+        whose, died_on = where._replace(patient_id=patient_id), _death(about)
+        feed.add_person(whose, about[0].moment(7), about[0](8), died_on)
         if kind != "ADT":
             for order in _orders(about, event if kind == "OUL" else ""):
-                for report in _reports(order, header, patient_id, feed):
-                    feed.add(report, place)
-        elif event in _MERGES and all(pair := _merge(about, event, system, place)):
+                _read_order(order, _of_order(order, header, whose), feed)
+        elif event in _MERGES and all(pair := _merge(about, event, system, where)):
             feed.add_merge(*pair, sent=header.moment(7))
         elif event in (*_MERGES, *_LINK_OR_MOVE, _UNLINK):
             feed.leave_out("ADT messages that link or move records (see waitlist merge)")
@@ -103,16 +91,16 @@ def _death(about: Segments) -> str | None:
     return person.moment(29) if person(30) == "Y" or (person(29) and person(30) != "N") else None
 
 
-def _merge(about: Segments, event: str, system: str | None, place: Place) -> tuple[str, str]:
+def _merge(about: Segments, event: str, system: str | None, where: Report) -> tuple[str, str]:
     """The retired identifier and the surviving one, from fields that belong together."""
     prior = _first(about, "MRG")
     old, new = (4, 2) if event in _OF_EXTERNAL_IDENTIFIERS and not prior(1) else (1, 3)
-    return _patient_id(prior, old, system, place), _patient_id(about[0], new, system, place)
+    return _patient_id(prior, old, system, where), _patient_id(about[0], new, system, where)
 
 
-def _patient_id(segment: Segment, field: int, system: str | None, place: Place) -> str:
+def _patient_id(segment: Segment, field: int, system: str | None, where: Report) -> str:
     """The identifier that `system` assigned, or else the record number, or the only one."""
-    given = [each for each in segment.fields.get(field, ()) if each.get(1)]
+    given = [each for each in segment.repeats(field) if each.get(1)]
     if system:
         chosen = [each for each in given if system in each.get(4, "").split("&")]
     else:
@@ -121,7 +109,7 @@ def _patient_id(segment: Segment, field: int, system: str | None, place: Place) 
             or [each for each in given if each.get(5, "") in ("", "PI", "PT")]
             or given
         )
-    return only_identifier((each[1] for each in chosen), place, f"{segment.kind}-{field}")
+    return where.only_identifier((each[1] for each in chosen), f"{segment.kind}-{field}")
 
 
 def _orders(segments: Segments, laboratory_event: str) -> Iterator[Segments]:
@@ -152,7 +140,7 @@ def _first(segments: Segments, kind: str) -> Segment:
     return next((segment for segment in segments if segment.kind == kind), Segment())
 
 
-def _of_order(order: Segments, header: Segment, patient_id: str) -> Report:
+def _of_order(order: Segments, header: Segment, whose: Report) -> Report:
     """What holds for all the results of an order. Its `status` is empty unless it is cancelled."""
     request, control = _first(order, "OBR"), _first(order, "ORC")
     specimens = [segment for segment in order if segment.kind == "SPM"]
@@ -162,11 +150,10 @@ def _of_order(order: Segments, header: Segment, patient_id: str) -> Report:
     number = request(3) or control(3)
     cancelled = request(25) == "X" or control(1) in _ORDER_CANCELLED or control(5) == "CA"
     is_control = any(each(11) not in ("", "P") for each in specimens)  # table 0369
-    return Report(
-        patient_id=patient_id,
-        specimens=sampled if len(specimens) <= 1 else (),
-        several_specimens=sampled if len(specimens) > 1 else (),
-        orders=[request(4, 2) or request(4), request(4, 5), request(4, 9)],
+    return whose._replace(
+        specimens=lines(*sampled) if len(specimens) <= 1 else "",
+        several_specimens=lines(*sampled) if len(specimens) > 1 else "",
+        orders=lines(request(4, 2) or request(4), request(4, 5), request(4, 9)),
         status=Status.CANCELLED.value if cancelled else "",
         panel=number and f"{header(4)}/{number}",
         collected=_first(order, "SPM").moment(17) or request.moment(7),
@@ -177,12 +164,11 @@ def _of_order(order: Segments, header: Segment, patient_id: str) -> Report:
     )
 
 
-def _reports(order: Segments, header: Segment, patient_id: str, feed: Feed) -> Iterator[Report]:
+def _read_order(order: Segments, common: Report, feed: Feed) -> None:
     """A result is known by its laboratory, its order's number and its test."""
-    common = _of_order(order, header, patient_id)
     results = [segment for segment in order if segment.kind == "OBX"]
-    if common.status and common.panel and not results:
-        yield from (attrs.evolve(common, names=[lab]) for lab in LABS)
+    for lab in LABS if common.status and common.panel and not results else ():
+        feed.add(common._replace(names=lab))
 
     first_of_test: dict[str, str] = {}
     timed = bool(_first(order, "SPM")(17))
@@ -196,26 +182,25 @@ def _reports(order: Segments, header: Segment, patient_id: str, feed: Feed) -> I
         else:
             report = _report(result, common, timed=timed)
             which = f"{result(3)}/{result(4)}/{result(14)}"
-            first = first_of_test.setdefault(feed.test_name(report) or result(3), which)
+            first = first_of_test.setdefault(feed.meanings.lab_of(report) or result(3), which)
             if common.panel and (first != which or result(4) not in ("", "1")):
-                report = attrs.evolve(report, reference=f"{common.panel}/{which}")
-            yield report
+                report = report._replace(reference=f"{common.panel}/{which}")
+            feed.add(report)
 
 
 def _report(result: Segment, common: Report, *, timed: bool) -> Report:
     """`timed` says that the specimen's own segment gives the time of its collection."""
     codings = [[result(3, at + part) for part in range(3)] for at in (1, 4)]
-    loincs = [c for c, _, system in codings if system in ("LN", "LOINC", "") and is_loinc(c)]
+    loincs = [c for c, _, of in codings if of in ("LN", "LOINC", "") and LOINC_CODE.fullmatch(c)]
     status = common.status or (Status.CONFIRMED.value if result(11) == "U" else result(11))
     observed = result.moment(14)
     is_later_step = timed or observed in (common.issued, result.moment(19))
     comparator, value = _value(result)
     is_local_unit = result(6, 3) not in ("", "UCUM", "ISO+")
-    return attrs.evolve(
-        common,
-        loincs=loincs,
-        names=[name or code for code, name, _ in codings if name or code not in loincs],
-        local_codes=[code for code, _, _ in codings if code not in loincs],
+    return common._replace(
+        loincs=lines(*loincs),
+        names=lines(*(name or code for code, name, _ in codings if name or code not in loincs)),
+        local_codes=lines(*(code for code, _, _ in codings if code not in loincs)),
         status=status,
         collected=common.collected or observed,
         observed="" if is_later_step or not common.collected else observed,
@@ -232,5 +217,5 @@ def _value(result: Segment) -> tuple[str, str]:
     if result(2) == "SN" and (result(5, 2) or result(5, 3)):
         return result(5), "" if result(5, 3) else result(5, 2)
     if result(2) in ("CE", "CWE", "CNE"):
-        return "", bounded(result(5, 2)) or bounded(result(5, 9)) or bounded(result(5))
+        return "", bounded(result(5, 2), result(5, 9), result(5))
     return "", "" if result(2) in ("ED", "RP") else result(5)

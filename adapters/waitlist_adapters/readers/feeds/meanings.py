@@ -2,23 +2,27 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
-
-import attrs
+from collections import defaultdict
+from datetime import UTC, datetime, time, tzinfo
+from functools import cache, lru_cache
+from typing import Any
 
 from waitlist.domain import vocabulary
 from waitlist.domain.contract import TableContract
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT
 from waitlist.domain.questions import Choice
 from waitlist.domain.result import Status
-from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, word_key
+from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, key, word_key
 from waitlist_adapters.readers import terminology
-from waitlist_adapters.readers.cells import shown
-from waitlist_adapters.readers.feeds.reports import TABLE, Fault, Report
+from waitlist_adapters.readers.cells import LONGEST_TEXT, shown
+from waitlist_adapters.readers.feeds.reports import TABLE, Fault, Report, fault_in_moment, moment
+from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.terminology import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD, Test
+from waitlist_adapters.readers.zones import zone_named
 
-_LONGEST_VALUE = 200
+_NO_VALUE = math.nan, math.nan, None
+_MOST_TESTS_NAMED = 50
 
 
 def choice(label: str, **rules: object) -> Choice:
@@ -26,103 +30,176 @@ def choice(label: str, **rules: object) -> Choice:
     return Choice(label, {"files": {TABLE: rules}})
 
 
-@attrs.frozen(slots=False)
 class Meanings:
-    """Each method raises `Fault` where it would have to guess."""
+    """Reads by the contract as it now is. A method raises `Fault` where it would have to guess."""
 
-    rules: TableContract
-    #: "us" or "si", if the user has said how values with no unit are given.
-    units: str | None
-    _tests: dict[object, Test | None] = attrs.field(factory=dict, init=False)
+    def __init__(self, reading: Reading) -> None:
+        self._reading, contract = reading, reading.contract
+        # A unit that the source's tables or typed values are in is not presumed of a message.
+        general = TableContract(values=contract.values)
+        self._rules = general.overruled_by(contract.files.get(TABLE, TableContract()))
+        self._zone = None if contract.zone is None else zone_named(contract.zone)
+        self._words = cache(self._rules.words)
+        self._test, self._specimen = cache(self._find_test), cache(self._find_specimen)
+        self._status = cache(self._find_status)
+        #: For each lab, the units in which the values that count have come.
+        self.units: dict[str, set[str]] = defaultdict(set)
 
-    def test(self, report: Report) -> Test | None:
+    def lab_of(self, report: Report) -> str | None:
+        """The lab that a report is of, where that is beyond question."""
+        try:
+            test = self._test(report.loincs, report.local_codes, report.names)
+        except Fault:
+            return None
+        return test.name if test and test.name != OTHER_TEST else None
+
+    def row(self, report: Report) -> dict[str, Any]:
+        """As `domain.result` describes. A result that cannot count is never at fault."""
+        status, set_aside = self._status(report.status, bool(report.value)), report.set_aside
+        if not report.patient_id and status is not Status.CANCELLED:
+            set_aside = set_aside or "results whose subject gives no patient identifier"
+        counts = not set_aside and status is not Status.CANCELLED
+        test = self._measured(report, asks=counts and bool(report.value))
+        if test.name == OTHER_TEST:
+            set_aside, counts = "", False
+        elif status is None and not set_aside:
+            raise _status_question(report.status)
+        counts &= test.specimen != OTHER_SPECIMEN
+        try:
+            value, bound, unit = self._quantity(report, test)
+        except Fault:
+            if counts and (status is not Status.PRELIMINARY or self._reading.options.preliminary):
+                raise
+            value, bound, unit = _NO_VALUE
+        counts &= not math.isnan(value)
+
+        collected = self._time_of_draw(report, asks=counts)
+        times, issued_on = _times(collected, report.issued, report.changed, report.sent, self._zone)
+        # Only the days are compared, as the clocks of a ward and a laboratory differ a little.
+        early = counts and times["date"] and issued_on and issued_on < times["date"]
+        if early and not self._believes_draw(times["date"], issued_on):
+            set_aside = "results that were drawn after their report"
+        if counts and unit:
+            self.units[test.name].add(unit)
+        reference = report.reference or (report.panel and f"{report.panel}/{test.name}")
+        return times | {
+            "patient_id": report.patient_id or None,
+            "test": OTHER_TEST if set_aside else test.name,
+            "specimen": test.specimen,
+            "value": value,
+            "bound": bound,
+            "status": (status or Status.FINAL).value,
+            "set_aside": set_aside or None,
+            "reference": reference or None,
+            "version": report.version if re.fullmatch(r"[0-9]{1,15}", report.version) else None,
+            "file": report.file,
+            "line": report.place.rpartition(" ")[2],
+        }
+
+    def _measured(self, report: Report, *, asks: bool) -> Test:
+        """The test, with the specimen that all of the report gives it."""
+        test = None
+        try:
+            test = self._test(report.loincs, report.local_codes, report.names)
+            if test and test.name != OTHER_TEST and test.specimen != OTHER_SPECIMEN:
+                return self._specimen(
+                    test, report.specimens, report.several_specimens, report.orders
+                )
+        except Fault:
+            if asks:
+                raise
+            return test or Test(OTHER_TEST)
+        if not test and (label := _label(report.loincs, report.names)):
+            unknown, label = self._reading.problems.unknown_codes, f"test {shown(label)}"
+            if label in unknown or len(unknown) < _MOST_TESTS_NAMED:
+                unknown[label] += 1
+        return test or Test(OTHER_TEST)
+
+    def _find_test(self, loinc_lines: str, local_codes: str, name_lines: str) -> Test | None:
         """What was measured, or None if nothing suggests one of the labs."""
-        words = report.loincs, report.local_codes, report.names
-        if words not in self._tests:
-            self._tests[words] = self._test(report)
-        return self._tests[words]
-
-    def _test(self, report: Report) -> Test | None:
-        both = " ".join([*report.loincs[:1], *report.names[:1]])
-        labels = (both, *report.loincs, *report.local_codes, *report.names)
-        if said := self._said("test", labels):
-            return Test(OTHER_TEST) if said == OTHER_TEST else _declared_test(said)
-        coded = [test for code in report.loincs if (test := terminology.test_coded(code))]
-        named = [test for name in report.names if (test := terminology.test_named(name))]
+        loincs, names = loinc_lines.splitlines(), name_lines.splitlines()
+        label = _label(loinc_lines, name_lines)
+        if said := self._said("test", label, *loincs, *local_codes.splitlines(), *names):
+            if test := Test(OTHER_TEST) if said == OTHER_TEST else terminology.test_named(said):
+                return test
+            choices = ", ".join([*LABS, OTHER_TEST])
+            raise Fault("test", f"the contract reads it as {shown(said)}. Give one of {choices}.")
+        coded = list(filter(None, map(terminology.test_coded, loincs)))
+        named = list(filter(None, map(terminology.test_named, names)))
         if coded and {test.name for test in coded} == {OTHER_TEST}:
             return coded[0]
-        if any(map(terminology.names_fluid, report.names)):
-            return Test(next(iter(coded), Test(OTHER_TEST)).name, OTHER_SPECIMEN)
+        if any(map(terminology.names_fluid, names)):
+            return Test(coded[0].name if coded else OTHER_TEST, OTHER_SPECIMEN)
 
         known = coded or named
         lab = next((test for test in known if test.name != OTHER_TEST), None)
-        label = shown(both)
         if lab is None:
-            alike = () if known or report.loincs else map(terminology.resembles_lab, report.names)
-            if name := next(filter(None, alike), None):
-                raise _test_question(report.names[0], name, f"{label} is not a known test.")
+            alike = () if known or loincs else filter(None, map(terminology.resembles_lab, names))
+            for name in alike:
+                raise _test_question(names[0], name, f"{shown(label)} is not a known test.")
             return next(iter(known), None)
-        if len({test.name for test in known}) > 1 or (named and lab.name not in _names(named)):
-            why = f"{label} has codes and names of different tests."
-            raise _test_question(both, lab.name, why)
-        if report.loincs and not coded:
-            why = f"{label} has a LOINC code that is not known."
-            raise _test_question(report.loincs[0], lab.name, why, nearly_sure=lab.specimen == SERUM)
+        by_name = {test.name for test in named or known}
+        if len({test.name for test in known}) > 1 or lab.name not in by_name:
+            why = f"{shown(label)} has codes and names of different tests."
+            raise _test_question(label, lab.name, why)
+        if loincs and not coded:
+            why = f"{shown(label)} has a LOINC code that is not known."
+            raise _test_question(loincs[0], lab.name, why, nearly_sure=lab.specimen == SERUM)
         if OTHER_SPECIMEN in (test.specimen for test in named):
-            return attrs.evolve(lab, specimen=OTHER_SPECIMEN)
-        return attrs.evolve(lab, unit=next((test.unit for test in named if test.unit), None))
+            return lab._replace(specimen=OTHER_SPECIMEN)
+        return lab._replace(unit=next((test.unit for test in named if test.unit), None))
 
-    def specimen(self, report: Report, test: Test) -> str | None:
+    def _find_specimen(self, test: Test, specimens: str, several: str, orders: str) -> Test:
         """A fluid counts wherever it is named. One that only the order names must go unopposed."""
-        if test.specimen == OTHER_SPECIMEN:
-            return OTHER_SPECIMEN
-        stated = self._stated_specimen(report, test)
+        fluid, stated = test._replace(specimen=OTHER_SPECIMEN), None
+        words = [w for w in (specimens or several).splitlines() if not vocabulary.is_unknown(w)]
+        whole, meant = " / ".join(words), set(map(terminology.specimen_of, words)) - {None}
+        if several and test.specimen and meant - {OTHER_SPECIMEN}:
+            stated = test.specimen
+        elif said := self._said("specimen", whole, *specimens.splitlines()):
+            stated = _declared_specimen(said)
+        elif OTHER_SPECIMEN in meant and len(meant) > 1:
+            raise _specimen_question("specimen", whole, "names both blood and a fluid.")
+        elif meant:
+            stated = next(each for each in (OTHER_SPECIMEN, SERUM, WHOLE_BLOOD) if each in meant)
+        elif words:
+            sure = bool(test.specimen) and not terminology.may_name_fluid(whole)
+            raise _specimen_question("specimen", whole, "is not a known specimen.", of_blood=sure)
         if stated == OTHER_SPECIMEN:
-            return OTHER_SPECIMEN
+            return fluid
+
         blood = test.specimen or stated
-        for order in report.orders:
+        for order in orders.splitlines():
             of_fluid = terminology.names_fluid(order)
             if blood and not of_fluid and terminology.may_name_fluid(order):
                 continue  # such as the serum creatinine of a clearance
-            if said := self._said("order", [order]):
-                if _declared_specimen(said) == OTHER_SPECIMEN:
-                    return OTHER_SPECIMEN
-            elif of_fluid and not blood:
-                return OTHER_SPECIMEN
-            elif terminology.may_name_fluid(order):
+            said = self._said("order", order)
+            if _declared_specimen(said) == OTHER_SPECIMEN if said else of_fluid and not blood:
+                return fluid
+            if not said and terminology.may_name_fluid(order):
                 why = "names a fluid, but a result of it says that it is of blood."
                 why = why if blood else "may hold results of a fluid, and one names no specimen."
                 raise _specimen_question("order", order, why)
-        return blood
+        return test._replace(specimen=blood)
 
-    def status(self, report: Report) -> Status:
-        word = self._said("result_status", [report.status]) or report.status
-        if word == Status.CONFIRMED:
-            return Status.FINAL if report.value else Status.CONFIRMED
-        if meant := terminology.result_status(word):
-            return Status(meant)
-        why = f"{shown(word)} is not the status of a result."
-        if not word_key(word):
-            raise Fault("status", f"{why} Correct it.")
-        usual = (Status.FINAL, Status.CORRECTED, Status.PRELIMINARY, Status.CANCELLED)
-        answers = (_translation(s.value, "result_status", report.status, s.value) for s in usual)
-        raise Fault("status", why, tuple(answers))
+    def _find_status(self, word: str, has_value: bool) -> Status | None:
+        word = self._said("result_status", word) or word
+        if word == Status.CONFIRMED and not has_value:
+            return Status.CONFIRMED
+        return Status(meant) if (meant := terminology.result_status(word)) else None
 
-    def quantity(self, report: Report, test: Test) -> tuple[float, float, str | None]:
+    def _quantity(self, report: Report, test: Test) -> tuple[float, float, str | None]:
         """The value in the stored unit, or NaN; its bound; and the unit in which it came."""
         try:
-            number, bound, unit = _parts(report.value, report.comparator)
+            number, bound, unit = _parts(report.value, report.comparator, report.unit, test.unit)
             if math.isnan(number) or test.name == OTHER_TEST:
                 return number, bound, None
-            stated = (
-                u for u in (unit, report.unit, test.unit) if not vocabulary.is_unknown(u or "")
-            )
-            if unit := next(stated, None) or self._unit_of_bare(test.name, report.value):
+            if unit := unit or self._unit_of_bare(test.name, report.value):
                 number = round(number / vocabulary.divisor(test.name, unit), 12)
             if not FIELDS[test.name].low <= number <= FIELDS[test.name].high:
                 raise Unreadable(f"is outside {FIELDS[test.name].limits}. Correct it.")
         except Unreadable as fault:
-            written = " ".join(filter(None, [report.value, report.unit]))
+            written = f"{report.value} {report.unit}".strip()
             raise Fault(test.name, f"{shown(written)} {fault}") from None
         return number, bound, unit
 
@@ -130,46 +207,44 @@ class Meanings:
         if lab not in SI_PER_US_UNIT:
             return None
         units = {"us": FIELDS[lab].unit, "si": vocabulary.OTHER_UNIT[lab]}
-        if unit := units.get(self.units or "") or self.rules.unit(lab):
+        if unit := units.get(self._reading.options.units or "") or self._rules.unit(lab):
             return unit
         answers = tuple(choice(f"it is in {unit}", units={lab: unit}) for unit in units.values())
         raise Fault(lab, f"{shown(value)} has no unit. Give one, or pass --units.", answers)
 
-    def _stated_specimen(self, report: Report, test: Test) -> str | None:
-        if not (given := report.specimens or report.several_specimens):
-            return None
-        words = [word for word in given if not vocabulary.is_unknown(word)]
-        whole, meant = " / ".join(words), set(map(terminology.specimen_of, words)) - {None}
-        if report.several_specimens and test.specimen and meant - {OTHER_SPECIMEN}:
-            return test.specimen
-        if said := self._said("specimen", [whole, *report.specimens]):
-            return _declared_specimen(said)
-        if OTHER_SPECIMEN in meant and len(meant) > 1:
-            raise _specimen_question("specimen", whole, "names both blood and a fluid.")
-        if words and not meant:
-            sure = bool(test.specimen) and not terminology.may_name_fluid(whole)
-            raise _specimen_question("specimen", whole, "is not a known specimen.", of_blood=sure)
-        return next((each for each in (OTHER_SPECIMEN, SERUM, WHOLE_BLOOD) if each in meant), None)
+    def _time_of_draw(self, report: Report, *, asks: bool) -> str:
+        """Some laboratories fill OBX-14 with the time of the analysis, which may be days later."""
+        drawn, observed = report.collected, report.observed
+        if observed and (declared := key(self._rules.header("date") or "")) != "obr7":
+            if declared == "obx14" or observed[:10] == drawn[:10]:
+                drawn = observed
+            elif asks:
+                fields = ("OBR-7", "OBX-14")
+                answers = [
+                    choice(f"{f} is the time of the draw", columns={"date": f}) for f in fields
+                ]
+                why = f"is on {observed[:10]}, but OBR-7 is on {drawn[:10]}."
+                raise Fault("OBX-14", why, tuple(answers))
+        if asks and (fault := fault_in_moment(drawn, "collected")):
+            raise fault
+        return drawn
 
-    @cached_property
-    def _words(self) -> Mapping[str, Mapping[str, str]]:
-        return {r: self.rules.words(r) for r in ("test", "specimen", "order", "result_status")}
+    def _believes_draw(self, drawn: object, issued: object) -> bool:
+        if (believed := self._rules.believe.get("date")) is not None:
+            return believed
+        answers = (
+            choice("leave out results that are drawn after their report", believe={"date": False}),
+            choice("believe the day of the draw", believe={"date": True}),
+        )
+        raise Fault("collected", f"the draw of {drawn} is after its report of {issued}.", answers)
 
-    def _said(self, role: str, words: Iterable[str]) -> str | None:
+    def _said(self, role: str, *words: str) -> str | None:
         """What the contract reads in place of the first of the words that it has."""
-        own = self._words[role]
-        return next(filter(None, (own.get(word_key(w)) for w in words)), None) if own else None
+        return next(filter(None, (self._words(role).get(word_key(w)) for w in words)), None)
 
 
-def _names(tests: Iterable[Test]) -> set[str]:
-    return {test.name for test in tests}
-
-
-def _declared_test(said: str) -> Test:
-    if test := terminology.test_named(said):
-        return test
-    known = ", ".join([*LABS, OTHER_TEST])
-    raise Fault("test", f"the contract reads it as {shown(said)}. Give one of {known}.")
+def _label(loincs: str, names: str) -> str:
+    return " ".join([*loincs.splitlines()[:1], *names.splitlines()[:1]])
 
 
 def _declared_specimen(said: str) -> str:
@@ -178,29 +253,67 @@ def _declared_specimen(said: str) -> str:
     raise Fault("specimen", f"the contract reads it as {shown(said)}. Give serum or other.")
 
 
-def _translation(label: str, role: str, word: str, meant: str) -> Choice:
-    return choice(label, values={role: {word: meant}})
+def _translations(role: str, word: str, labels: dict[str, str]) -> tuple[Choice, ...]:
+    return tuple(choice(label, values={role: {word: meant}}) for meant, label in labels.items())
 
 
 def _test_question(word: str, lab: str, why: str, *, nearly_sure: bool = False) -> Fault:
-    read = _translation(f"read it as {lab}", "test", word, lab)
-    other = _translation("leave it out as another test", "test", word, OTHER_TEST)
-    return Fault("test", why, (read, other), read if nearly_sure else None)
+    labels = {lab: f"read it as {lab}", OTHER_TEST: "leave it out as another test"}
+    answers = _translations("test", word, labels)
+    return Fault("test", why, answers, answers[0] if nearly_sure else None)
 
 
 def _specimen_question(role: str, word: str, why: str, *, of_blood: bool = False) -> Fault:
-    read = _translation("read such results as of blood", role, word, SERUM)
-    other = _translation("leave such results out", role, word, OTHER_SPECIMEN)
-    return Fault(role, f"{shown(word)} {why}", (read, other), read if of_blood else None)
+    labels = {SERUM: "read such results as of blood", OTHER_SPECIMEN: "leave such results out"}
+    answers = _translations(role, word, labels)
+    return Fault(role, f"{shown(word)} {why}", answers, answers[0] if of_blood else None)
+
+
+def _status_question(word: str) -> Fault:
+    why = f"{shown(word)} is not the status of a result."
+    usual = {name: name for name in ("final", "corrected", "preliminary", "cancelled")}
+    answers = _translations("result_status", word, usual)
+    return Fault("status", why, answers) if word else Fault("status", f"{why} Correct it.")
 
 
 @lru_cache(maxsize=4096)
-def _parts(text: str, comparator: str) -> tuple[float, float, str | None]:
-    """The number, the bound and any unit of a value."""
-    if len(text) > _LONGEST_VALUE or not re.search(r"\d", text):
-        return math.nan, math.nan, None
-    remark = re.sub(r"\d", "", text) if text[0].isalpha() else text  # "Hemolyzed 2+"
-    if vocabulary.is_no_value(remark):
-        return math.nan, math.nan, None
-    number, bound, unit = vocabulary.measurement(text)
+def _parts(text: str, comparator: str, *units: str | None) -> tuple[float, float, str | None]:
+    """The number and the bound of a value, and its own unit or else the first of `units`."""
+    if len(text) > LONGEST_TEXT or not re.search(r"\d", text):
+        return _NO_VALUE
+    if vocabulary.is_no_value(re.sub(r"\d", "", text) if text[0].isalpha() else text):
+        return _NO_VALUE  # such as "Hemolyzed 2+"
+    number, bound, own = vocabulary.measurement(text)
+    unit = next((unit for unit in (own, *units) if not vocabulary.is_unknown(unit or "")), None)
     return number, vocabulary.bound_of(comparator) if comparator else bound, unit
+
+
+@lru_cache(maxsize=64)  # the results of a draw come together
+def _times(
+    collected: str, reported: str, saved: str, sent: str, declared: tzinfo | None
+) -> tuple[dict[str, Any], Any]:
+    """The columns that say when, and the day of the report. Midnight is no time of day.
+
+    A time with no offset has the sender's, or else the draw's. If the sender is in the `declared`
+    zone, that is used, as it knows of summer time.
+    """
+    drawn, issued, changed, sender = map(moment, (collected, reported, saved, sent))
+    zone = next((when.tzinfo for when in (sender, drawn) if when and when.tzinfo), None)
+    if declared and sender and sender.tzinfo:
+        zone = declared if sender.astimezone(declared).utcoffset() == sender.utcoffset() else zone
+    drawn, issued = (when and when.replace(tzinfo=when.tzinfo or zone) for when in (drawn, issued))
+    if drawn and issued and drawn.tzinfo and issued.tzinfo and issued.time() != time.min:
+        issued = issued.astimezone(drawn.tzinfo)
+    offset = drawn.utcoffset() if drawn else None
+    return {
+        "date": drawn and drawn.date(),
+        "second": drawn and (_clock(drawn) % 86_400 // 1 or None),
+        OFFSET: None if offset is None else offset.total_seconds(),
+        "issued": issued and _clock(issued),
+        "changed": changed and changed.replace(tzinfo=changed.tzinfo or zone or UTC).timestamp(),
+    }, issued and issued.date()
+
+
+def _clock(when: datetime) -> float:
+    """Seconds since 1970, as the local clock shows them."""
+    return when.replace(tzinfo=UTC).timestamp()

@@ -1,32 +1,21 @@
 """A result as FHIR or HL7 reports it, before any of its words has been given a meaning."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, Self
+from typing import NamedTuple
 
 import attrs
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.questions import Choice
 from waitlist.domain.vocabulary import tidy
-from waitlist_adapters.readers.cells import shown
 
 #: The name under which the contract's `files` holds what is said of a source's messages.
 TABLE = "messages"
-
-
-@attrs.frozen
-class Place:
-    file: str
-    #: What `number` counts: "line", "entry" or "message".
-    counted_in: str
-    number: int
-
-    def __str__(self) -> str:
-        return f"{self.file}, {self.counted_in} {self.number}"
+LOINC_CODE = re.compile(r"\d+-\d")
 
 
 @attrs.define(auto_exc=True)
@@ -39,30 +28,26 @@ class Fault(ValueError):
     proposal: Choice | None = None
 
 
-def _words(given: Iterable[str]) -> tuple[str, ...]:
-    return _tidied(tuple(given)) if given else ()
+class Report(NamedTuple):
+    """One version of one result. It is all text, and so can be held as it is.
 
+    Times are ISO 8601, and what a message lacks is empty. Several words are given as `lines`.
+    """
 
-@lru_cache(maxsize=4096)
-def _tidied(words: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(tidy(word[:200]) for word in words if word))
-
-
-@attrs.frozen(kw_only=True)
-class Report:
-    """One version of one result. Times are ISO 8601, and what a message lacks is empty."""
-
+    file: str
+    #: Where it is in the file, as in "line 3", "entry 3" or "message 3".
+    place: str
     patient_id: str = ""
-    loincs: tuple[str, ...] = attrs.field(default=(), converter=_words)
+    loincs: str = ""
     #: The test's names, and the laboratory's own codes for it.
-    names: tuple[str, ...] = attrs.field(default=(), converter=_words)
-    local_codes: tuple[str, ...] = attrs.field(default=(), converter=_words)
+    names: str = ""
+    local_codes: str = ""
     #: The codes and names of its specimen.
-    specimens: tuple[str, ...] = attrs.field(default=(), converter=_words)
+    specimens: str = ""
     #: Those of its order's or its report's specimens, if there are several that it may be of.
-    several_specimens: tuple[str, ...] = attrs.field(default=(), converter=_words)
+    several_specimens: str = ""
     #: The names of the orders, panels and reports that it is part of.
-    orders: tuple[str, ...] = attrs.field(default=(), converter=_words)
+    orders: str = ""
     status: str = ""
     #: The source's identifier for this one result, or else one that a whole `panel` shares.
     reference: str = ""
@@ -81,52 +66,39 @@ class Report:
     #: Why it is no result of this patient's, whatever it measured.
     set_aside: str = ""
 
-    def as_cells(self) -> dict[str, str]:
-        """The text that is kept of a report while it is held."""
-        parts = attrs.asdict(self, recurse=False, filter=lambda _, part: bool(part))
-        return {n: part if isinstance(part, str) else "\n".join(part) for n, part in parts.items()}
+    def describe(self, fault: Fault) -> str:
+        return f"{self.file}, {self.place}, {fault.element}: {fault.why}"
 
-    @classmethod
-    def from_cells(cls, cells: Mapping[str, str | None]) -> Self:
-        parts: dict[str, Any] = {
-            field.name: text.split("\n") if field.converter else text
-            for field in attrs.fields(cls)
-            if (text := cells.get(field.name))
-        }
-        return cls(**parts)
-
-
-def is_loinc(code: str) -> bool:
-    return bool(re.fullmatch(r"\d+-\d", code))
-
-
-def bounded(text: str) -> str:
-    """The text of a coded value if it is one such as ">10". A code's own digits are no value."""
-    return text if re.match(r"[<>≤≥]", text) else ""
-
-
-def only_identifier(identifiers: Iterable[str], place: Place, element: str) -> str:
-    """The one among a patient's identifiers, all equally fit, by which the centre knows them."""
-    distinct = set(filter(None, identifiers))
-    if len(distinct) > 1:
-        advice = "Name the system of those that you store with --identifier-system."
-        raise BadInput([f"{place}, {element}: the patient has several record numbers. {advice}"])
-    return min(distinct, default="")
+    def only_identifier(self, identifiers: Iterable[str], element: str) -> str:
+        """The one of a patient's identifiers, all equally fit, by which the centre knows them."""
+        if len(distinct := set(filter(None, identifiers))) > 1:
+            fix = "Name the system of those that you store with --identifier-system."
+            why = f"the patient has several record numbers. {fix}"
+            raise BadInput([self.describe(Fault(element, why))])
+        return min(distinct, default="")
 
 
 @lru_cache(maxsize=4096)
-def moment(text: str, element: str) -> datetime | None:
-    """None for no text, and for a year or a month alone."""
-    if not text or re.fullmatch(r"\d{4}(-\d\d)?", text):
-        return None
+def lines(*words: str) -> str:
+    """Each of some words once, on a line of its own."""
+    return "\n".join(dict.fromkeys(filter(None, (tidy(word[:200]) for word in words))))
+
+
+def bounded(*texts: str) -> str:
+    """The first text of a coded value that is one such as ">10". A code's digits are no value."""
+    return next((text for text in texts if re.match(r"[<>≤≥]", text)), "")
+
+
+@lru_cache(maxsize=4096)
+def moment(text: str) -> datetime | None:
+    """None for whatever does not give a day."""
     with suppress(ValueError):
         if 1900 <= (found := datetime.fromisoformat(text)).year < 9999:
             return found
-    raise Fault(element, f"{shown(text)} is not a date. Correct it.")
+    return None
 
 
-def moment_if_readable(text: str) -> datetime | None:
-    try:
-        return moment(text, "")
-    except Fault:
-        return None
+def fault_in_moment(text: str, element: str) -> Fault | None:
+    """A year or a month alone is no fault, though it gives no day."""
+    is_sound = moment(text) or re.fullmatch(r"|\d{4}(-\d\d)?", text)
+    return None if is_sound else Fault(element, f"{text[:40]!r} is not a date. Correct it.")

@@ -1,13 +1,12 @@
 """The codes of the five labs, and of tests that are easily taken for them."""
 
-import attrs
+from typing import NamedTuple
 
 from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist_adapters.readers.terminology.specimens import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD
 
 
-@attrs.frozen
-class Test:
+class Test(NamedTuple):
     """A lab or `OTHER_TEST`, with the specimen and unit that its name or code states, if any."""
 
     name: str
