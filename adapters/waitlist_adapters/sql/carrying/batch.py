@@ -69,10 +69,10 @@ def _batch(facts: SqlFacts, source: str) -> NewBatch:
     said = _statements(*versions, headers, Files(contract, has_own_lists))
     in_use = (name for name in said.listings.names if not is_missing(said.listings[name]).all())
     manifest = attrs.evolve(batch.manifest, fields=tuple(in_use), latest_lab=latest_lab(said))
-    stored = Stored.about(said, facts, source, Table())
+    stored = Stored(facts, source, Register(listings), listings["key"])
     for left in reversed(range(1 + _ROUNDS_OF_PINNING)):
         arrival = Arrival(said, stored)
-        revision = revise(arrival, manifest, contract, everyone=True, redates=headers.redates)
+        revision = revise(arrival, manifest, contract, redates=headers.redates)
         if not left or (said := pinned(said, revision.changes)) is arrival.said:
             break
     # What still differs is form alone: a duplicate listing no longer has updates of its own.

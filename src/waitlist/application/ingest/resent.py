@@ -17,7 +17,7 @@ from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.manifest import Manifest
 from waitlist.record.revision import Arrival, Stored
-from waitlist.record.statements import Statements, is_carried
+from waitlist.record.statements import Statements, fingerprinted, is_carried
 
 _VERSION = ["patient", *PLACE[1:3], "reference", "test", "specimen", "value", "status", "version"]
 #: The offsets from UTC, in seconds, that a time zone may have.
@@ -41,7 +41,7 @@ def as_heard_before(arrival: Arrival, manifest: Manifest) -> Arrival:
     heard += Statements() if vouches else _with_earlier_values(new, stored)
     if not len(heard):
         return arrival
-    places = said.repeats_of(heard)
+    places = said.repeats_of(heard.map(fingerprinted))
     return Arrival(Statements(**{kind: rows.take(places[kind] < 0) for kind, rows in said}), stored)
 
 
@@ -132,10 +132,8 @@ def _as_updates(rows: Table) -> list[Table]:
 def _stand_in(rows: Table, updates: Table, register: Register) -> Bools:
     """Which rows have all their values in some updates."""
     row, listing, _ = register.routes(rows)
-    placed, known = (
-        rows.take(row).assign(key=register.listings["key"][listing]),
-        np.ones(len(row), bool),
-    )
+    placed = rows.take(row).assign(key=register.listings["key"][listing])
+    known = np.ones(len(row), dtype=bool)
     for name in value_names(rows):
         cell = [*PLACE[:3], *rows.select(with_notes(name)).names]
         stands = among(fingerprints(placed, cell), fingerprints(updates, cell))
