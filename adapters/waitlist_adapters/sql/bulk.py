@@ -1,7 +1,8 @@
 """Moving whole columns in and out of tables, with no object per row."""
 
+import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from datetime import date
 from functools import cache, lru_cache
 from itertools import chain
@@ -77,7 +78,10 @@ def _narrowed(query: sa.Select[Any]) -> tuple[sa.Select[Any], sa.Select[Any]]:
 
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:
     """The same result in one or more parts, small enough to stay in the processor's cache."""
-    plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in parameters.items()}
+    plain = {
+        n: v.tolist() if isinstance(v, np.ndarray | np.generic) else v
+        for n, v in parameters.items()
+    }
     dtypes = dtypes_of(query)
     with _cursor(connection, query, plain) as cursor:
         while True:
@@ -143,17 +147,25 @@ def _with_room(column: Column, length: int) -> Column:
 def _cursor(
     connection: sa.Connection, query: sa.Select[Any], given: dict[str, Any]
 ) -> Iterator[Any]:
-    if connection.dialect.driver == "psycopg":
-        compiled = _compiled(query, connection.dialect)
-        given = {name: day_number(v) if isinstance(v, date) else v for name, v in given.items()}
-        with driver_of(connection).cursor(binary=True) as cursor:
-            yield cursor.execute(compiled.string, compiled.construct_params(given))
-    else:
+    """The driver's own, as SQLAlchemy's execution takes longer than a query of one listing."""
+    if connection.dialect.driver == "psycopg2":  # whose binary values SQLAlchemy must convert
         with connection.execute(query, given) as result:
-            yield result.cursor if connection.dialect.name == "sqlite" else result
+            yield result
+        return
+    compiled, driver = _compiled(query, connection.dialect), driver_of(connection)
+    given = {name: day_number(v) if isinstance(v, date) else v for name, v in given.items()}
+    values = compiled.construct_params(given) or {}
+    if connection.dialect.name == "sqlite":
+        in_turn = (values[name] for name in compiled.positiontup or ())
+        plain = [json.dumps(value) if isinstance(value, list) else value for value in in_turn]
+        with closing(driver.execute(compiled.string, plain)) as cursor:
+            yield cursor
+    else:
+        with driver.cursor(binary=True) as cursor:
+            yield cursor.execute(compiled.string, values)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def _compiled(query: sa.Select[Any], dialect: sa.Dialect) -> SQLCompiler:
     return query.compile(dialect=dialect)
 
@@ -265,9 +277,7 @@ def pieces(connection: sa.Connection, table: sa.Table) -> Iterator[tuple[int, in
     yield low, 2**31 - 1
 
 
-def scan(connection: sa.Connection, table: sa.Table) -> Iterator[Table]:
-    """A table in order of its primary key, in pieces that split no value of its first column."""
-    first, *_ = table.primary_key
-    ordered = sa.select(table).order_by(*table.primary_key)
-    for low, high in pieces(connection, table):
-        yield read(connection, ordered.where(first.between(low, high)))
+def piece_of(connection: sa.Connection, table: sa.Table, low: int, high: int) -> Table:
+    """The rows of one of a table's `pieces`, in order of its primary key."""
+    first, *_ = key = table.primary_key
+    return read(connection, sa.select(table).where(first.between(low, high)).order_by(*key))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,15 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import bulk, digests
-from waitlist_adapters.sql.tables import BATCH, EntryKind, ledger, listings
+from waitlist_adapters.sql.tables import ENTRY_KINDS, EntryKind, batches, ledger, listings
 
 _HEAD = sa.select(ledger.c.position, ledger.c.hash).order_by(ledger.c.position.desc()).limit(1)
 _LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa.bindparam("kind"))
-_SALTS = sa.select(listings.c.key, listings.c.salt).where(bulk.among(listings.c.key, "keys"))
+_SALTS = sa.select(listings.c.key, listings.c.salt)
+#: A statement that is built once is not compiled again.
+_INSERTS = {table: table.insert() for table in (ledger, *(kind.header for kind in ENTRY_KINDS))}
+#: Format 0003 gave every batch a `last_serial`.
+LAST_EARLIER_BATCH = sa.func.max(batches.c.id).select().where(batches.c.last_serial.is_(None))
 
 
 def last_number(connection: sa.Connection, kind: EntryKind, by: datetime | None = None) -> int:
@@ -42,7 +47,7 @@ def append(
     """
     number = last_number(connection, kind) + 1
     header = {**dict.fromkeys(kind.header.c.keys()), **header, "id": number}
-    connection.execute(kind.header.insert(), header)
+    connection.execute(_INSERTS[kind.header], header)
 
     def in_entry(rows: Table) -> Table:
         return rows.assign(**{kind.name: np.full(len(rows), number)})
@@ -51,11 +56,8 @@ def append(
     hashes = {}
     for table, rows in parts.items():
         bulk.insert(connection, table, in_entry(stored[table]) if stored else rows)
-        if kind is BATCH:
-            leaves = digests.stored_leaves(table.name, rows, salts or {})
-        else:
-            leaves = digests.leaves(table.name, rows, kind.name, salts or {})
-        hashes[table.name] = sha256(b"".join(leaf.digest for leaf in leaves)).digest()
+        leaves = digests.Hasher(salts or {}).leaves(table, rows)
+        hashes[table.name] = sha256(b"".join(map(itemgetter(2), leaves))).digest()
 
     position, previous = connection.execute(_HEAD).first() or (0, digests.GENESIS)
     entry = {
@@ -67,7 +69,7 @@ def append(
         "version": stamp.version,
         "digest": digests.entry_digest(header, hashes),
     }
-    connection.execute(ledger.insert(), entry | {"hash": digests.link(previous, entry)})
+    connection.execute(_INSERTS[ledger], entry | {"hash": digests.link(previous, entry)})
     return number
 
 
@@ -79,14 +81,19 @@ def is_intact(connection: sa.Connection, kind: EntryKind, header: Mapping[str, A
     )
 
 
-def salts_of(connection: sa.Connection, keys: Ints) -> dict[int, str]:
-    """The salt of each of some distinct listings, which must all still be stored."""
-    found = bulk.read(connection, _SALTS, keys=keys)
-    if len(found) < len(keys):
+def salts_of(connection: sa.Connection, keys: Ints | None) -> dict[int, str]:
+    """The salt of every listing, or of some distinct ones, which must all still be stored."""
+    found = bulk.joined(bulk.about(connection, _SALTS, keys))
+    if keys is not None and len(found) < len(keys):
         raise StoreError(
             "A patient was erased while this ran, so nothing was stored; run it again."
         )
     return dict(zip(found["key"].tolist(), found["salt"], strict=True))
+
+
+def hasher(connection: sa.Connection, keys: Ints | None) -> digests.Hasher:
+    """For the stored rows of those listings."""
+    return digests.Hasher(salts_of(connection, keys), connection.scalar(LAST_EARLIER_BATCH) or 0)
 
 
 def stamped(kind: EntryKind, *columns: sa.ColumnElement[Any] | sa.Table) -> sa.Select[Any]:

@@ -160,6 +160,10 @@ def read_parts(connection: sa.Connection, of: Queries, **parameters: Any) -> dic
     return {forecasts: rows, chances: by_day.take(order)}
 
 
+def parts_about(connection: sa.Connection, keys: Ints) -> dict[sa.Table, Table]:
+    return read_parts(connection, queries(bulk.among(forecasts.c.key, "keys")), keys=keys)
+
+
 def _changed(numbers: Column, changes: Column) -> Column:
     rows = np.flatnonzero(changes)
     bits, edges = _bits(numbers[rows]).copy(), np.append(0, np.cumsum(lengths(numbers[rows])))

@@ -64,5 +64,5 @@ def copy(source: Schema, target: Schema) -> None:
             for rows in old.execute(sa.select(table)).mappings().partitions(100):
                 new.execute(table.insert(), [dict(row) for row in rows])
         for table in (*(part for kind in ENTRY_KINDS for part in kind.parts), held):
-            for piece in bulk.scan(old, table):
-                bulk.insert(new, table, piece)
+            for low, high in bulk.pieces(old, table):
+                bulk.insert(new, table, bulk.piece_of(old, table, low, high))

@@ -7,75 +7,91 @@ a leaf cannot be tested against guesses.
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
+from functools import partial
 from hashlib import sha256
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
+import attrs
 import numpy as np
+import sqlalchemy as sa
 
 from waitlist.domain.table import TEXT, Column, Ints, Table, is_missing
+from waitlist_adapters.sql import encoding
 from waitlist_adapters.sql.arrays import edges_of
 from waitlist_adapters.sql.hashed import AS_STORED, BY_VALUE, EVEN_IF_EMPTY, Columns
-from waitlist_adapters.sql.packing import lengths
-from waitlist_adapters.sql.tables import as_stored
+from waitlist_adapters.sql.packing import lengths, split
+from waitlist_adapters.sql.tables import BATCH, ERASURE, as_stored, entry_of
 
 GENESIS = "0" * 64
-_ROWS_AT_A_TIME = 4_000
+_ROWS_AT_A_TIME = 2_000
+
+#: The number of an entry, a key, and the digest of their rows in one table.
+Leaf = tuple[int, int, bytes]
 
 
-class Leaf(NamedTuple):
-    entry: int
-    key: int
-    digest: bytes
+@attrs.frozen
+class Hasher:
+    """Hashes rows in the way of the format in which they were first stored."""
+
+    salts: Mapping[int, str]
+    #: The last batch that was stored before format 0003, or 0.
+    last_earlier: int = 0
+
+    def leaves(self, table: sa.Table, rows: Table) -> Iterator[Leaf]:
+        """Of rows in primary-key order. Those of a run are given in full, and others as stored."""
+        kind = entry_of(table)
+        salts = {} if kind is ERASURE else self.salts  # an erasure holds only digests
+        as_it_is = np.zeros(len(rows), dtype=bool)
+        if kind is BATCH and len(rows):
+            as_it_is = rows["batch"] > self.last_earlier
+        if not as_it_is.all():
+            values = encoding.as_first_stored(table, rows.take(~as_it_is))
+            yield from _leaves(values, kind.name, salts, partial(_by_value, BY_VALUE[table.name]))
+        if as_it_is.any():
+            content = partial(_as_stored, AS_STORED[table.name])
+            yield from _leaves(rows.take(as_it_is), kind.name, salts, content)
 
 
-def leaves(table: str, rows: Table, entry: str, salts: Mapping[int, str]) -> Iterator[Leaf]:
-    """Hash `rows` value by value. They are in primary-key order, and name their `entry`."""
-    for part, edges, owners in _parts(rows, entry):
-        records = _records(BY_VALUE[table], part)
-        data, offsets = records.reshape(-1).data, (edges * records.shape[1]).tolist()
-        for (number, key), (begin, end) in zip(owners, pairwise(offsets), strict=True):
-            leaf = sha256(salts.get(key, "").encode())
-            leaf.update(data[begin:end])
-            yield Leaf(number, key, leaf.digest())
-
-
-def stored_leaves(table: str, rows: Table, salts: Mapping[int, str]) -> Iterator[Leaf]:
-    """Hash the `rows` of batches as they are stored, which needs no decoding.
-
-    A leaf covers its salt and its number of rows. Then come, as doubles, each row's numbers and the
-    length in bytes of each of its texts, or -1 for a missing one. Last come the texts themselves.
-    """
-    numeric, textual = AS_STORED[table]
-    for part, edges, owners in _parts(rows, "batch"):
-        cells = np.column_stack(_texts(textual, part)).ravel()
-        texts = [cell.encode() if type(cell) is str else cell or b"" for cell in cells.tolist()]
-        sizes = lengths(texts)
-        stated = np.where(is_missing(cells), -1, sizes).reshape(len(part), -1)
-        doubles = np.hstack([_numbers(numeric, part), stated]).astype("<f8")
-        numbers, size, data = doubles.tobytes(), 8 * doubles.shape[1], b"".join(texts)
-        offsets = np.append(0, np.cumsum(sizes))[edges * len(textual)].tolist()
-        spans = zip(owners, pairwise(edges.tolist()), pairwise(offsets), strict=True)
-        for (number, key), (a, b), (first, last) in spans:
-            start = f"{salts.get(key, '')} {b - a} ".encode()
-            content = start + numbers[a * size : b * size] + data[first:last]
-            yield Leaf(number, key, sha256(content).digest())
-
-
-def _parts(rows: Table, entry: str) -> Iterator[tuple[Table, Ints, Iterator[tuple[int, int]]]]:
-    """A few leaves at a time: their rows, the edges between them, and the entry and key of each."""
-    if not len(rows):
-        return
+def _leaves(
+    rows: Table, entry: str, salts: Mapping[int, str], content: Callable[[Table, Ints], Column]
+) -> Iterator[Leaf]:
+    """`content` gives the bytes of a few leaves, from their rows and the edges between them."""
     rows = rows.sorted_by(rows[entry])
     edges, first = edges_of(rows[entry], rows["key"]), 0
     while first < len(edges) - 1:
         last = max(first + 1, np.searchsorted(edges, edges[first] + _ROWS_AT_A_TIME, "right") - 1)
-        starts = edges[first:last]
-        owners = zip(rows[entry][starts].tolist(), rows["key"][starts].tolist(), strict=True)
-        yield rows.take(slice(starts[0], edges[last])), edges[first : last + 1] - starts[0], owners
-        first = last
+        some, first = edges[first : last + 1], last
+        numbers, keys = (rows[name][some[:-1]].tolist() for name in (entry, "key"))
+        pairs = zip(keys, content(rows.take(slice(some[0], some[-1])), some - some[0]), strict=True)
+        hashes = [sha256(salts.get(key, "").encode() + data).digest() for key, data in pairs]
+        yield from zip(numbers, keys, hashes, strict=True)
+
+
+def _as_stored(columns: Columns, rows: Table, edges: Ints) -> Column:
+    """Doubles for each row, and then the texts of all. This needs no decoding.
+
+    The doubles are the leaf's number of rows, the row's numbers, and the length in bytes of each
+    of its texts, or -1 for a missing one.
+    """
+    cells = np.column_stack(_texts(columns.texts, rows)).ravel()
+    texts = [cell.encode() if type(cell) is str else cell or b"" for cell in cells.tolist()]
+    sizes, counts = lengths(texts), np.diff(edges)
+    stated = np.where(is_missing(cells), -1, sizes).reshape(len(rows), -1)
+    doubles = np.column_stack([counts.repeat(counts), _numbers(columns.numbers, rows), stated])
+    offsets = np.append(0, np.cumsum(sizes))[edges * len(columns.texts)]
+    numbers = split(doubles.astype("<f8").tobytes(), edges * 8 * doubles.shape[1])
+    return numbers + split(b"".join(texts), offsets)
+
+
+def _by_value(columns: Columns, rows: Table, edges: Ints) -> Column:
+    """Each row as bytes of a fixed width: its numbers as doubles, then the hash of its texts."""
+    hashes = np.zeros((len(rows), 32), np.uint8)
+    if columns.texts:
+        hashes = _text_hashes(_texts(columns.texts, rows))
+    records = np.hstack([_numbers(columns.numbers, rows).view(np.uint8), hashes])
+    return split(records.tobytes(), edges * records.shape[1])
 
 
 def entry_digest(header: Mapping[str, Any], parts: Mapping[str, bytes]) -> str:
@@ -94,14 +110,6 @@ def _digest(value: object) -> str:
         return item.isoformat() if isinstance(item, date) else sha256(item).hexdigest()
 
     return sha256(json.dumps(value, sort_keys=True, default=plain).encode()).hexdigest()
-
-
-def _records(columns: Columns, rows: Table) -> Column:
-    """Each row as bytes of a fixed width: its numbers as doubles, then the hash of its texts."""
-    hashes = np.zeros((len(rows), 32), np.uint8)
-    if columns.texts:
-        hashes = _text_hashes(_texts(columns.texts, rows))
-    return np.hstack([_numbers(columns.numbers, rows).view(np.uint8), hashes])
 
 
 def _numbers(names: Sequence[str], rows: Table) -> Column:

@@ -65,7 +65,7 @@ def decode(table: sa.Table, stored: Table) -> Table:
 
 
 def values_of(table: sa.Table, stored: Table) -> Table:
-    """The same with `extra` left as it is. Earlier formats hashed their rows in this form."""
+    """The same with `extra` left as it is."""
     layout = LAYOUTS[table.name]
     with unaltered():
         cells, counts = arrays.read_numbers(stored["numbers"], len(layout.numbers))
@@ -78,8 +78,12 @@ def values_of(table: sa.Table, stored: Table) -> Table:
     return Table(columns | dict(zip(layout.texts, texts, strict=True)))
 
 
-def require_regular(table: sa.Table, stored: Table) -> None:
+def as_first_stored(table: sa.Table, stored: Table) -> Table:
+    """Rows of any table, with the columns that they had before format 0003 made arrays of some."""
+    if table.name not in LAYOUTS:
+        return stored
     arrays.require_regular(stored["numbers"], len(LAYOUTS[table.name].numbers))
+    return values_of(table, stored)
 
 
 @contextmanager

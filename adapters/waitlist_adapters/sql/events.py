@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.moments import moment_of
-from waitlist.domain.table import Ints, Table, run_starts
+from waitlist.domain.table import Ints, Table
 from waitlist.record.events import CONTENT
 from waitlist.record.fingerprints import fingerprints
 from waitlist_adapters.sql import bulk
@@ -43,9 +43,7 @@ def standing(
     rows = versions(connection, keys, kind, batch)
     if not rows["stands"].all():
         event = fingerprints(rows, ["key", *CONTENT, "said_in"])
-        order = np.lexsort((-rows["batch"], event))
-        first = np.flatnonzero(run_starts(event[order]))
-        last_batch = np.empty(len(rows), np.int64)
-        last_batch[order] = rows["batch"][order[first]].repeat(np.diff(first, append=len(rows)))
-        rows = rows.take((rows["stands"] == 1) & (rows["batch"] == last_batch))
+        event, last_batch = np.unique(event, return_inverse=True)[1], np.zeros(len(rows), np.int64)
+        np.maximum.at(last_batch, event, rows["batch"])
+        rows = rows.take((rows["stands"] == 1) & (rows["batch"] == last_batch[event]))
     return rows.drop("stands").take(np.lexsort((rows["said_in"], moment_of(rows))))

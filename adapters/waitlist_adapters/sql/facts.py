@@ -2,23 +2,21 @@
 
 import json
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from typing import Concatenate, ParamSpec, TypeVar
 
 import attrs
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.contract import Contract
 from waitlist.domain.errors import StoreError
 from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.table import TEXT, Bools, Ints, Table, Texts, distinct
+from waitlist.domain.table import TEXT, Ints, Table, distinct
 from waitlist.record.deliveries import Deliveries
-from waitlist.record.manifest import Manifest
 from waitlist.record.ports import NewBatch, NextNumbers
-from waitlist.record.statements import Statements
 from waitlist_adapters.sql import (
     barring,
     chain,
@@ -32,16 +30,32 @@ from waitlist_adapters.sql import (
     statements,
     tables,
 )
-from waitlist_adapters.sql.notes import pack_notes
+from waitlist_adapters.sql.notes import encode_reasons
 from waitlist_adapters.sql.packing import with_lines
 from waitlist_adapters.sql.tables import BATCH, batches
 
 _SALT_BYTES = 16
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 _KEPT = sa.select(batches.c.kept).where(batches.c.kept.is_not(None))
-_LAST_SERIAL = sa.select(batches.c.last_serial).order_by(batches.c.id.desc()).limit(1)
-_LAST_OF_EARLIER_FORMAT = sa.func.max(batches.c.id).select().where(batches.c.last_serial.is_(None))
-_LAST_KEYS = [sa.func.max(table.c.key).select() for table in (tables.listings, tables.erased)]
+_LAST_NUMBERS = sa.select(
+    *(
+        sa.func.coalesce(query.scalar_subquery(), 0)
+        for query in (
+            sa.func.max(tables.ledger.c.number).select().where(tables.ledger.c.kind == BATCH.name),
+            sa.select(batches.c.last_serial).order_by(batches.c.id.desc()).limit(1),
+            sa.func.max(tables.listings.c.key).select(),
+            sa.func.max(tables.erased.c.key).select(),
+        )
+    )
+)
+
+
+def _method(
+    function: Callable[Concatenate[sa.Connection, _P], _R],
+) -> Callable[Concatenate["SqlFacts", _P], _R]:
+    return lambda self, /, *given, **named: function(self.connection, *given, **named)
 
 
 @attrs.frozen
@@ -51,59 +65,32 @@ class SqlFacts:
     connection: sa.Connection
     stamp: Callable[[], Stamp]
 
-    def simulated(self) -> bool | None:
-        return history.is_simulated(self.connection)
+    simulated = _method(history.is_simulated)
+    contract = _method(contracts.read_contract)
+    erased = _method(barring.barred)
+    listings = _method(history.standing_listings)
+    identities = _method(history.identities)
+    related = _method(related.related)
+    outline = _method(statements.read_outline)
+    statements = _method(statements.read_statements)
+    updates = _method(history.standing_updates)
+    events = _method(events.standing)
+    hold = _method(held.hold)
+    held = _method(held.read_held)
 
     def kept_kinds(self) -> dict[str, Kind]:
         found = self.connection.scalars(_KEPT)
         return {name: Kind(kind) for text in found for name, kind in json.loads(text).items()}
 
-    def contract(self, source: str) -> Contract:
-        return contracts.read_contract(self.connection, source)
-
-    def erased(self, source: str, column: str, identifiers: Texts) -> Bools:
-        return barring.barred(self.connection, source, column, identifiers)
-
     def bar(self, source: str, erased: Sequence[str], others: Sequence[str]) -> None:
         barring.extend(self.connection, source, erased, others, self.stamp())
 
     def next_numbers(self) -> NextNumbers:
-        return NextNumbers(
-            batch=chain.last_number(self.connection, BATCH) + 1,
-            key=max(0, *(self.connection.scalar(query) or 0 for query in _LAST_KEYS)) + 1,
-            serial=(self.connection.scalar(_LAST_SERIAL) or 0) + 1,
-        )
-
-    def listings(self, source: str) -> Table:
-        return history.standing_listings(self.connection, source, None)
-
-    def identities(self, source: str) -> Table:
-        return history.identities(self.connection, source)
-
-    def related(
-        self, source: str, names: Iterable[str], links: Iterable[str], keys: Ints
-    ) -> tuple[Table, Ints]:
-        given = set(filter(None, names))
-        if related.is_most_of_the_list(self.connection, max(len(given), len(keys))):
-            everyone = self.listings(source)
-            unlisted = related.unlisted_keys(self.connection, source)
-            return everyone, distinct(unlisted, everyone["key"])
-        return related.related(self.connection, source, given, set(links), keys)
-
-    def statements(self, keys: Ints) -> Statements:
-        return statements.read_statements(self.connection, keys)
-
-    def outline(self, keys: Ints) -> Statements:
-        return statements.read_outline(self.connection, keys)
-
-    def updates(self, keys: Ints) -> Table:
-        return history.standing_updates(self.connection, keys)
-
-    def events(self, keys: Ints) -> Table:
-        return events.standing(self.connection, keys)
+        batch, serial, *keys = self.connection.execute(_LAST_NUMBERS).one()
+        return NextNumbers(batch=batch + 1, key=max(0, *keys) + 1, serial=serial + 1)
 
     def before_upgrade(self, keys: Ints) -> tuple[Table, Table]:
-        last = self.connection.scalar(_LAST_OF_EARLIER_FORMAT) or 0
+        last = self.connection.scalar(chain.LAST_EARLIER_BATCH) or 0
         return (
             history.versions(self.connection, tables.listing_facts, keys, last),
             history.versions(self.connection, tables.updates, keys, last),
@@ -112,18 +99,8 @@ class SqlFacts:
     def deliveries(self, source: str, redates: manifests.Redates | None = None) -> Deliveries:
         return self._manifests(source, redates or {}).deliveries()
 
-    def manifests_since(self, source: str, day: date) -> list[Manifest]:
-        return self._manifests(source, {}).imports_since(day)
-
     def latest_date(self, source: str) -> date | None:
         return self._manifests(source, {}).latest_date()
-
-    def held(self, source: str) -> Table:
-        return held.read_held(self.connection, source)
-
-    def hold(self, source: str, rows: Table, settled: Ints) -> None:
-        held.hold(self.connection, source, rows)
-        held.release(self.connection, source, settled)
 
     def append(self, batch: NewBatch) -> int:
         numbers = self.next_numbers()
@@ -162,7 +139,7 @@ class SqlFacts:
             tables.updates: (batch.updates.drop("batch"), encoding.encode_updates),
             tables.events: (batch.events, events.encode),
             tables.links: (Table.concat([batch.links, awaited]), with_lines),
-            tables.notes: (batch.reasons, lambda rows: pack_notes({"reason": rows})),
+            tables.notes: (batch.reasons, encode_reasons),
         }
         return {
             table: encode(rows.sorted_by(rows["key"]))

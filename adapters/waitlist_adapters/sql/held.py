@@ -20,13 +20,11 @@ def read_held(connection: sa.Connection, source: str | None = None) -> Table:
     return bulk.read(connection, _OPEN if source is None else _OF_SOURCE, source=source)
 
 
-def hold(connection: sa.Connection, source: str, rows: Table) -> None:
+def hold(connection: sa.Connection, source: str, rows: Table, settled: Ints) -> None:
+    """Add some rows, and take away the ones whose `id` is `settled`."""
     if len(rows):
         numbers = (connection.scalar(_LAST) or 0) + 1 + np.arange(len(rows))
         rows = rows.assign(id=numbers, source=np.full(len(rows), source, TEXT))
         bulk.insert(connection, held, rows.select(held.c.keys()))
-
-
-def release(connection: sa.Connection, source: str, ids: Ints) -> None:
-    if len(ids):
-        connection.execute(_RELEASE, {"of": source, "ids": ids.tolist()})
+    if len(settled):
+        connection.execute(_RELEASE, {"of": source, "ids": settled.tolist()})

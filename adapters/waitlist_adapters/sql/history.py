@@ -44,7 +44,7 @@ STANDING = (listings.c.key == listing_facts.c.key) & (
 WAITING = (listing_facts.c.listed_on <= _day) & (
     listing_facts.c.removed_on.is_(None) | (listing_facts.c.removed_on > _day)
 )
-LISTED_AFTER = sa.select(listings.c.key).where(STANDING, listing_facts.c.listed_on > _day)
+_LISTED_AFTER = sa.select(listings.c.key).where(STANDING, listing_facts.c.listed_on > _day)
 
 _VERSIONS = {
     table: sa.select(table).where(table.c.batch <= _batch).order_by(*table.primary_key)
@@ -67,7 +67,11 @@ _SIMULATED = sa.select(batches.c.simulated).order_by(batches.c.id).limit(1)
 
 
 def read_history(
-    connection: sa.Connection, keys: Ints | None, waiting_on: date | None, batch: int | None
+    connection: sa.Connection,
+    *,
+    keys: Ints | None = None,
+    waiting_on: date | None = None,
+    batch: int | None = None,
 ) -> History:
     batch = chain.last_number(connection, BATCH) if batch is None else batch
     whole = keys is None and not waiting_on
@@ -86,7 +90,7 @@ def read_history(
     return found.take(~duplicates) if keys is None and duplicates.any() else found
 
 
-def standing_listings(connection: sa.Connection, source: str, keys: Ints | None) -> Table:
+def standing_listings(connection: sa.Connection, source: str, keys: Ints | None = None) -> Table:
     """Some or all of a source's listings as they stand, in order of key."""
     rows = _listings(connection, _ALL, keys, batch=LATEST)
     return rows.drop("source").take(rows["source"] == source)
@@ -154,7 +158,7 @@ def _standing(versions: Table) -> Table:
     return rows.select([*PLACE, "batch", *filled])
 
 
-def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[Batch]:
+def read_batches(connection: sa.Connection, ids: Sequence[int] | None = None) -> list[Batch]:
     """Each with its date as last corrected."""
     query = chain.stamped(BATCH, *batches.c["id", "source", "format", "extracted_on", "simulated"])
     redates = read_redates(connection)
@@ -169,6 +173,10 @@ def read_batches(connection: sa.Connection, ids: Sequence[int] | None) -> list[B
         )
         for row in connection.execute(chain.numbered(query, BATCH, ids))
     ]
+
+
+def listed_after(connection: sa.Connection, day: date, batch: int) -> Ints:
+    return bulk.read(connection, _LISTED_AFTER, day=day, batch=batch)["key"]
 
 
 def latest_lab(connection: sa.Connection) -> date | None:

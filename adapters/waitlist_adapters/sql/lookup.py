@@ -46,22 +46,17 @@ def in_use(connection: sa.Connection, source: str, column: str, ids: Sequence[st
     return set() if register is None else register.answering(column, list(ids))
 
 
-def _answers(connection: sa.Connection, source: str | None, ids: Sequence[str]) -> Table:
-    rows = bulk.read(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
-    return rows.take(rows["source"] == source) if source else rows
-
-
-def find(connection: sa.Connection, ids: Sequence[str], source: str | None) -> Table:
+def find(connection: sa.Connection, listing_ids: Sequence[str], source: str | None = None) -> Table:
     """A patient's identifier means their current listing, and `ID~1` the first listing named ID."""
-    registers = _registers(connection, ids, source)
+    registers = _registers(connection, listing_ids, source)
     found = [
         _only("Listing", one, {name: register.find(one) for name, register in registers.items()})
-        for one in ids
+        for one in listing_ids
     ]
     return Table.concat(found).select(["key", "source", "listing_id"])
 
 
-def find_patient(connection: sa.Connection, patient_id: str, source: str | None) -> Ints:
+def find_patient(connection: sa.Connection, patient_id: str, source: str | None = None) -> Ints:
     """A listing with no `patient_id` is a patient of its own, known by its `listing_id`."""
     registers = _registers(connection, [patient_id], source)
     found = {name: register.of_patient(patient_id) for name, register in registers.items()}
@@ -71,7 +66,8 @@ def find_patient(connection: sa.Connection, patient_id: str, source: str | None)
 def _registers(
     connection: sa.Connection, ids: Sequence[str], source: str | None
 ) -> dict[str, Register]:
-    rows = _answers(connection, source, ids)
+    rows = bulk.read(connection, _ANSWERING, ids=[*ids, *map(stem_of, ids)])
+    rows = rows.take(rows["source"] == source) if source else rows
     rows = unpack_extra(rows.take(run_ends(rows["key"])))
     return {name: Register(rows.take(rows["source"] == name)) for name in set(rows["source"])}
 

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from waitlist.domain.contract import ListKind
 from waitlist.domain.extract import CARRIED_OVER, NOT_IMPORTS, REDATED
 from waitlist.domain.table import DATE, Table, blank
-from waitlist.record.deliveries import Deliveries
+from waitlist.record.deliveries import Deliveries, rank
 from waitlist.record.follow_up import delayed_entry, follow_up
 from waitlist.record.manifest import KeySet, Manifest, SerialSet
 from waitlist_adapters.sql import bulk
@@ -34,7 +34,6 @@ _EXTRACTS = _HEADERS.where(
 _DATES = sa.select(_c.id, _c.extracted_on).where(_OF_SOURCE)
 _LISTS = _DATES.where(_c.listed.is_not(None), _c.id <= sa.bindparam("batch"), _IS_NO_MARK)
 _IMPORTS = _DATES.where(*(_c.format != other for other in NOT_IMPORTS))
-_IMPORTS_SINCE = _IMPORTS.where(_c.extracted_on >= sa.bindparam("day"))
 _IMPORTS_AMONG = _IMPORTS.where(bulk.among(_c.id, "ids"))
 _LATEST_IMPORTS = _IMPORTS.order_by(_c.extracted_on.desc()).limit(sa.bindparam("count"))
 _REDATES = sa.select(_c.id, _c.format, _c.redates).where(_c.redates.is_not(None)).order_by(_c.id)
@@ -83,14 +82,9 @@ class Manifests:
     def numbered(self, numbers: Sequence[int]) -> list[Manifest]:
         return self._read(_NUMBERED, ids=list(numbers)) if len(numbers) else []
 
-    def imports_since(self, day: date) -> list[Manifest]:
-        """Oldest first."""
-        days = self._days(_IMPORTS_SINCE, day=day) | self._redated_imports()
-        found = self.numbered([number for number in days if days[number] >= day])
-        return sorted(found, key=_rank)
-
     def latest_date(self) -> date | None:
-        days = self._days(_LATEST_IMPORTS, count=len(self.redates) + 1) | self._redated_imports()
+        days = self._days(_LATEST_IMPORTS, count=len(self.redates) + 1)
+        days |= self._days(_IMPORTS_AMONG, ids=list(self.redates)) if self.redates else {}
         return max(days.values(), default=None)
 
     def lists(self, batch: int) -> Iterator[Manifest]:
@@ -98,11 +92,8 @@ class Manifests:
         days = self._days(_LISTS, batch=batch)
         numbers, count = sorted(days, key=lambda n: (days[n], n), reverse=True), 1
         while numbers:
-            yield from sorted(self.numbered(numbers[:count]), key=_rank, reverse=True)
+            yield from sorted(self.numbered(numbers[:count]), key=rank, reverse=True)
             numbers, count = numbers[count:], count * 8
-
-    def _redated_imports(self) -> dict[int, date]:
-        return self._days(_IMPORTS_AMONG, ids=list(self.redates)) if self.redates else {}
 
     def _days(self, query: sa.Select[Any], **given: object) -> dict[int, date]:
         rows = self.connection.execute(query, {"source": self.source, **given})
@@ -128,10 +119,6 @@ def with_follow_up(connection: sa.Connection, listings: Table, batch: int, *, wh
         followed_until[own], dropped_on[own] = follow_up(stays, lists)
     listings = listings.assign(followed_until=followed_until, dropped_on=dropped_on)
     return listings if np.isnat(entered_on).all() else listings.assign(entered_on=entered_on)
-
-
-def _rank(manifest: Manifest) -> tuple[date, int]:
-    return manifest.extracted_on, manifest.batch
 
 
 def _manifest(row: sa.Row[Any]) -> Manifest:

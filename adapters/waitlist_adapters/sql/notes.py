@@ -1,6 +1,4 @@
-"""Rows of any shape that a batch holds about listings. They are hashed and erased like facts."""
-
-from collections.abc import Mapping
+"""What a batch notes about listings, such as a reason. Notes are hashed and erased like facts."""
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,20 +11,14 @@ from waitlist_adapters.sql.tables import notes
 _ON_TOPIC = (
     sa.select(notes).where(notes.c.topic == sa.bindparam("topic")).order_by(*notes.primary_key)
 )
-_OF_KEYS = _ON_TOPIC.where(bulk.among(notes.c.key, "keys"))
 
 
-def pack_notes(by_topic: Mapping[str, Table]) -> Table:
-    """Tables that each have a `key`, as the part of a batch that `chain.append` stores."""
-    packed = [
-        pack_extra(rows, ["key"]).assign(topic=np.full(len(rows), topic, TEXT))
-        for topic, rows in by_topic.items()
-        if len(rows)
-    ]
-    return with_lines(Table.concat(packed)) if packed else Table()
+def encode_reasons(rows: Table) -> Table:
+    """From the `key` and the `reason` of each."""
+    return with_lines(pack_extra(rows, ["key"]).assign(topic=np.full(len(rows), "reason", TEXT)))
 
 
 def read_notes(connection: sa.Connection, topic: str, keys: Ints | None = None) -> Table:
     """The rows on a topic, with `key` and `batch`, by key and then in the order stored."""
-    rows = bulk.read(connection, _ON_TOPIC if keys is None else _OF_KEYS, topic=topic, keys=keys)
+    rows = bulk.joined(bulk.about(connection, _ON_TOPIC, keys, topic=topic))
     return unpack_extra(rows.drop("topic", "line")).completed({topic: TEXT})

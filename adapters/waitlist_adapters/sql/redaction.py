@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 import sqlalchemy as sa
 
+from waitlist.domain.events import EVENT_KINDS
 from waitlist.domain.fields import NOTES
 from waitlist.domain.moments import slot_of
 from waitlist.domain.table import TEXT, Bools, Ints, Table, distinct, run_ends
@@ -14,12 +15,14 @@ from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.links import RESULT, digests
 from waitlist.record.traces import Traces, references_in
 from waitlist_adapters.sql import bulk, compact_runs, encoding, history, statements, tables
-from waitlist_adapters.sql.notes import pack_notes
+from waitlist_adapters.sql.notes import encode_reasons
 from waitlist_adapters.sql.packing import unpack_extra, with_lines
 from waitlist_adapters.sql.tables import forecasts, notes, runs
 
-#: What takes the place of a reason that was given for the erased patient too, or names them.
-ERASED_REASON = "(erased)"
+#: What takes the place of a text that names the erased patient, or was a reason for them too.
+ERASED_TEXT = "(erased)"
+
+_Encoder = Callable[[Table], Table]
 
 _REASONS = sa.select(notes).where(notes.c.topic == "reason", history.is_of_source(notes))
 _RUNS = sa.select(runs.c.id).where(
@@ -48,34 +51,47 @@ class Redaction:
     #: Every other key that may hold a trace, negative ones included.
     keys: Ints
 
-    def cuts(self) -> Iterator[Cut]:
-        yield self._reasons()
+    def cuts(self) -> list[Cut]:
+        said = statements.read_events(self.connection, self.traces.source)
+        mentioning = distinct(said["key"][self._name_them(said)]) if len(said) else self.keys[:0]
+        mentioning = np.setdiff1d(mentioning, [*self.keys, *self.traces.erased.listings["key"]])
+        found = [self._reasons(), self._statements(mentioning), self._events(mentioning)]
         if len(self.keys):
-            yield from (self._statements(), self._links(), self._facts())
-            yield from map(self._versions, (tables.events, tables.results))
-            yield from self._updates_and_forecasts()
+            found += [self._links(), self._facts(), self._results(), *self._updates_and_forecasts()]
+        return [cut for cut in found if len(cut.before) or len(cut.after)]
+
+    def _name_them(self, events: Table) -> Bools:
+        """Which events have a free text that mentions the erased patient."""
+        free = [name for name, kind in EVENT_KINDS.items() if not kind.levels]
+        return self.traces.are_mentioned(events["text"]) & np.isin(events["kind"], free)
+
+    def _without_mentions(self, events: Table) -> Table:
+        if not len(events):
+            return events
+        return events.assign(text=np.where(self._name_them(events), ERASED_TEXT, events["text"]))
 
     def _reasons(self) -> Cut:
         stored = bulk.read(self.connection, _REASONS, source=self.traces.source)
         theirs = np.isin(stored["key"], self.traces.erased.listings["key"])
         reasons = unpack_extra(stored).completed({"reason": TEXT})["reason"]
         shared = np.isin(stored["batch"], stored["batch"][theirs])
-        unwanted = (shared | self.traces.are_mentioned(reasons)) & (reasons != ERASED_REASON)
+        unwanted = (shared | self.traces.are_mentioned(reasons)) & (reasons != ERASED_TEXT)
         before = stored.take(unwanted & ~theirs)
         before = before.take(np.lexsort((before["batch"], before["key"])))
-        blank = pack_notes({"reason": Table.of_records([{"key": 0, "reason": ERASED_REASON}])})
+        blank = encode_reasons(Table.of_records([{"key": 0, "reason": ERASED_TEXT}]))
         return Cut(notes, before, before.assign(extra=blank["extra"].repeat(len(before))))
 
-    def _statements(self) -> Cut:
+    def _statements(self, mentioning: Ints) -> Cut:
+        further = statements.read_statements(self.connection, mentioning)
         before = self.traces.statements.where(lambda rows: np.isin(rows["key"], self.keys))
-        after = self.traces.remaining
+        before, after = before + further, self.traces.remaining + further
+        after = attrs.evolve(after, events=self._without_mentions(after.events))
         touched = distinct(
             *(_touched(getattr(before, k), getattr(after, k)) for k, _ in before + after)
         )
         kept = after.where(lambda rows: _within(rows, touched))
-        stored = self._read(tables.statements)
         rewritten = statements.encode_again(self.connection, kept)
-        return Cut(tables.statements, stored.take(_within(stored, touched)), rewritten)
+        return Cut(tables.statements, self._leaves(tables.statements, touched), rewritten)
 
     def _links(self) -> Cut:
         """A listing that takes over statements from the erased takes over their links."""
@@ -103,13 +119,16 @@ class Redaction:
         after = self.traces.without_numbers(named).drop("listing_id")
         return self._cut(tables.listing_facts, before, after, encoding.encode_facts)
 
-    def _versions(self, table: sa.Table) -> Cut:
-        """Of events, or of the results that format 0002 kept."""
-        before = self._read(table)
-        unwanted = self.traces.are_traces(before)
-        if "reference" in before:
-            unwanted |= self.traces.have_lost_their_reference(before)
-        return self._cut(table, before, before.take(~unwanted), lambda rows: rows)
+    def _events(self, mentioning: Ints) -> Cut:
+        before = bulk.rows_of(self.connection, tables.events, distinct(self.keys, mentioning))
+        unwanted = self.traces.are_traces(before) & np.isin(before["key"], self.keys)
+        return self._cut(tables.events, before, self._without_mentions(before.take(~unwanted)))
+
+    def _results(self) -> Cut:
+        """Those that format 0002 kept."""
+        before = self._read(tables.results)
+        unwanted = self.traces.are_traces(before) | self.traces.have_lost_their_reference(before)
+        return self._cut(tables.results, before, before.take(~unwanted))
 
     def _updates_and_forecasts(self) -> Iterator[Cut]:
         before = unpack_extra(encoding.values_of(tables.updates, self._read(tables.updates)))
@@ -136,8 +155,7 @@ class Redaction:
 
     def _forecasts(self, resting: Ints) -> Iterator[Cut]:
         """A later forecast that shared the inputs of a deleted one is stored in full instead."""
-        own = compact_runs.queries(bulk.among(forecasts.c.key, "keys"))
-        full = compact_runs.read_parts(self.connection, own, keys=self.keys)
+        full = compact_runs.parts_about(self.connection, self.keys)
         gone = {table: np.isin(_leaf(r["key"], r["run"]), resting) for table, r in full.items()}
         stored = self._read(forecasts)
         bases = np.nan_to_num(stored["base"]).astype(np.int64)
@@ -150,18 +168,22 @@ class Redaction:
     def _read(self, table: sa.Table) -> Table:
         return bulk.rows_of(self.connection, table, self.keys)
 
+    def _leaves(self, table: sa.Table, leaves: Ints) -> Table:
+        stored = bulk.rows_of(self.connection, table, distinct(leaves >> 32))
+        return stored.take(_within(stored, leaves))
+
     def _cut(
-        self, table: sa.Table, before: Table, after: Table, encode: Callable[[Table], Table]
+        self, table: sa.Table, before: Table, after: Table, encode: _Encoder = lambda rows: rows
     ) -> Cut:
         """From the decoded rows of a table. Leaves in which nothing differs stay as they are."""
-        touched, stored = _touched(before, after), self._read(table)
+        touched = _touched(before, after)
         after = after.take(_within(after, touched))
         parts = []
         for number in distinct(after["batch"]).tolist():
             rows = after.take(after["batch"] == number).drop("batch")
             rows = encode(rows.sorted_by(rows["key"]))
             parts.append(rows.assign(batch=np.full(len(rows), number)))
-        return Cut(table, stored.take(_within(stored, touched)), Table.concat(parts))
+        return Cut(table, self._leaves(table, touched), Table.concat(parts))
 
 
 def _leaf(keys: Ints | np.int64, entries: Ints) -> Ints:

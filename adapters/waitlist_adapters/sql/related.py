@@ -1,12 +1,11 @@
 """Finding every key whose statements bear on some identifiers, links or listings."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing
+from waitlist.domain.table import TEXT, Ints, Table, distinct, find_sorted, is_missing
 from waitlist.record.identity import Register, stem_of
 from waitlist.record.links import PATIENT, RESULT, digests
 from waitlist_adapters.sql import bulk, history
@@ -20,70 +19,62 @@ _IS_NUMBERED = sa.text("replace(listing_id, '~', '') <> listing_id")
 _IS_SHARED = sa.text(f"substr(link, 1, 2) <> '{RESULT}'")
 
 # Sources are told apart afterwards. Asked for one, PostgreSQL would go through all of its listings.
-_NAMED = sa.select(listings.c.key).where(bulk.among(listings.c.listing_id, "values"))
-_NUMBERED = sa.select(listings.c.key).where(
-    _IS_NUMBERED,
-    bulk.among(sa.func.rtrim(listings.c.listing_id, "0123456789", type_=sa.Text), "values"),
-)
-_OF_PATIENTS = sa.select(listing_facts.c.key).where(
-    bulk.among(listing_facts.c.patient_id, "values")
-)
+_STEM = sa.func.rtrim(listings.c.listing_id, "0123456789", type_=sa.Text)
 #: A listing with no `patient_id` is of a patient who goes by its own identifier.
-_SELF_NAMED = _NAMED.where(
+_HAD_NO_NUMBER = (
     sa.select(sa.func.count() - sa.func.count(listing_facts.c.patient_id))
     .where(listing_facts.c.key == listings.c.key)
     .scalar_subquery()
     > 0
 )
-_LINKED = sa.select(links.c.key).where(bulk.among(links.c.link, "values"))
+_REACHED = (
+    sa.union_all(
+        sa.select(listings.c.key).where(bulk.among(listings.c.listing_id, "stems")),
+        sa.select(listings.c.key).where(_IS_NUMBERED, bulk.among(_STEM, "numbered")),
+        sa.select(listings.c.key).where(bulk.among(listings.c.listing_id, "own"), _HAD_NO_NUMBER),
+        sa.select(listing_facts.c.key).where(bulk.among(listing_facts.c.patient_id, "patients")),
+        sa.select(links.c.key).where(bulk.among(links.c.link, "links")),
+    )
+    .subquery()
+    .select()
+)
 _SHARED = sa.select(links.c.link).where(_IS_SHARED)
-_ANY_LINK, _ANY_SHARED = sa.select(links.c.key).limit(1), _SHARED.limit(1)
 _SHARED_BY = _SHARED.where(bulk.among(links.c.key, "keys"))
 _AWAITED = _SHARED.where(links.c.key < 0)
 _UNLISTED = sa.select(links.c.key).where(links.c.key < 0, history.is_of_source(links))
 
 
-def is_most_of_the_list(connection: sa.Connection, count: int) -> bool:
-    return count >= _MANY and 2 * count >= history.count_listings(connection)
-
-
-def unlisted_keys(connection: sa.Connection, source: str) -> Ints:
-    return distinct(bulk.read(connection, _UNLISTED, source=source)["key"])
-
-
 def related(
-    connection: sa.Connection, source: str, names: set[str], given_links: set[str], keys: Ints
+    connection: sa.Connection, source: str, names: Iterable[str], links: Iterable[str], keys: Ints
 ) -> tuple[Table, Ints]:
     """The listings that are reached, and all keys, negative ones included.
 
     From each key the search goes on to its patient's other listings, to the listing that it was
     merged into, and along every link but a result's.
     """
+    new_patients, new_links = set(filter(None, names)), set(links)
+    count = max(len(new_patients), len(keys))
+    if count >= _MANY and 2 * count >= history.count_listings(connection):
+        everyone = history.standing_listings(connection, source)
+        unlisted = bulk.read(connection, _UNLISTED, source=source)
+        return everyone, distinct(unlisted["key"], everyone["key"])
 
-    def look_up(query: sa.Select[Any], values: Iterable[str]) -> Ints:
-        if not (values := sorted(values)):  # in order, they are found several times faster
-            return np.empty(0, np.int64)
-        return bulk.read(connection, query, values=values)["key"]
-
-    any_shared = connection.scalar(_ANY_SHARED) is not None
-    if given_links and connection.scalar(_ANY_LINK) is None:
-        given_links = set()
     stems, patients, followed = set[str](), set[str](), set[str]()
-    new_stems, new_patients, new_links = {*names, *map(stem_of, names)}, names, given_links
-    found = np.empty(0, np.int64)
+    new_stems, found = {*new_patients, *map(stem_of, new_patients)}, np.empty(0, np.int64)
     parts: list[Table] = []
     while True:
-        if any_shared:
-            new_links = new_links | set(digests(source, PATIENT, new_patients).tolist())
-        keys = distinct(
-            keys,
-            look_up(_NAMED, new_stems),
-            look_up(_NUMBERED, (f"{stem}~" for stem in new_stems)),
-            look_up(_OF_PATIENTS, new_patients),
-            look_up(_SELF_NAMED, new_patients - new_stems - stems),
-            look_up(_LINKED, new_links - followed),
-        )
-        keys = keys[~np.isin(keys, found)]
+        new_links = {*new_links, *digests(source, PATIENT, new_patients).tolist()} - followed
+        asked = {
+            "stems": new_stems,
+            "numbered": {f"{stem}~" for stem in new_stems},
+            "own": new_patients - new_stems - stems,
+            "patients": new_patients,
+            "links": new_links,
+        }
+        if any(asked.values()):  # in order, they are found several times faster
+            in_order = {name: sorted(values) for name, values in asked.items()}
+            keys = np.append(keys, bulk.read(connection, _REACHED, **in_order)["key"])
+        keys = distinct(keys[find_sorted(keys, found) < 0])
         if parts and not len(keys):
             break
         stems, patients, followed = stems | new_stems, patients | new_patients, followed | new_links
@@ -92,10 +83,8 @@ def related(
         register = Register(parts[-1])
         new_stems = set(register.stem.tolist()) - stems
         new_patients = set(register.patient.tolist()) - patients
-        new_links = set[str]()
-        if any_shared:
-            own = np.append(keys[keys < 0], parts[-1]["key"])
-            new_links.update(bulk.read(connection, _SHARED_BY, keys=own)["link"])
+        own = np.append(keys[keys < 0], parts[-1]["key"])
+        new_links = set(bulk.read(connection, _SHARED_BY, keys=own)["link"])
         into = register.listings["merged_into"]
         keys = into[~is_missing(into)].astype(np.int64)
     rows = Table.concat(parts)

@@ -61,7 +61,7 @@ def add_run(connection: sa.Connection, run: NewRun, stamp: Stamp) -> RunEntry:
 
 
 def read_runs(
-    connection: sa.Connection, ids: Sequence[int] | None, whole_list: bool
+    connection: sa.Connection, ids: Sequence[int] | None = None, *, whole_list: bool = False
 ) -> list[RunEntry]:
     rows = connection.execute(chain.numbered(_WHOLE_RUNS if whole_list else _RUNS, RUN, ids))
     return [
@@ -71,9 +71,13 @@ def read_runs(
 
 
 def read_forecasts(
-    connection: sa.Connection, run_ids: Sequence[int] | None, keys: Ints | None, inputs: bool
+    connection: sa.Connection,
+    *,
+    runs: Sequence[int] | None = None,
+    keys: Ints | None = None,
+    inputs: bool = False,
 ) -> Table:
-    asked = {"run": None if run_ids is None else np.array(run_ids, dtype=int), "key": keys}
+    asked = {"run": None if runs is None else np.array(runs, dtype=int), "key": keys}
     asked = {name: values for name, values in asked.items() if values is not None}
     rows, by_day = compact_runs.read(connection, _queries(tuple(asked), inputs), **asked)
 
@@ -101,12 +105,14 @@ def read_forecasts(
     return Table(dict(table.columns) | dict(_inputs(names, rows).drop(*table.names).columns))
 
 
-def read_standing(connection: sa.Connection, keys: Ints, inputs: bool) -> Table:
+def read_standing(connection: sa.Connection, keys: Ints, *, inputs: bool = False) -> Table:
     """Each listing's forecast for the latest day, leaving look-backs aside."""
     standing = bulk.read(connection, _STANDING, keys=keys)
     standing = standing.take(~np.isnan(standing["run"]))
     numbers = standing["run"].astype(np.int64)
-    rows = read_forecasts(connection, np.unique(numbers).tolist(), standing["key"], inputs)
+    rows = read_forecasts(
+        connection, runs=np.unique(numbers).tolist(), keys=standing["key"], inputs=inputs
+    )
     return rows.take(np.isin(_pair(rows["run_id"], rows["key"]), _pair(numbers, standing["key"])))
 
 

@@ -31,6 +31,10 @@ _ROWS_IN_CACHE = 32_768
 
 _IN_FULL = sa.select(statements).order_by(*statements.primary_key)
 _NUMBERS = _IN_FULL.with_only_columns(*statements.c["key", "batch", "kind", "numbers"])
+_WITH_EVENTS = sa.select(batches.c.id).where(
+    batches.c.source == sa.bindparam("source"), batches.c.layout.contains('"events":{')
+)
+_BESIDE_EVENTS = sa.select(statements).where(statements.c.batch.in_(_WITH_EVENTS))
 _LAYOUTS = sa.select(batches.c.id, batches.c.layout).where(bulk.among(batches.c.id, "ids"))
 
 
@@ -103,9 +107,10 @@ class Layout:
             texts=arrays.write_texts([rows[name] for name in self.texts], edges),
         )
 
-    def decode(self, stored: Table, wanted: Collection[str] | None) -> Table:
+    def decode(self, stored: Table, wanted: Collection[str] = ()) -> Table:
         """The `wanted` numbers, or else all that the statements say. Blank columns are left out."""
-        names = [n for n in self.record.names or () if n in (wanted or self.forms.keys() - _OURS)]
+        shown = wanted or self.forms.keys() - {"fingerprint"}
+        names = [name for name in self.record.names or () if name in shown]
         with unaltered():
             records = np.frombuffer(b"".join(stored["numbers"].tolist()), self.record)
             counts = lengths(stored["numbers"]) // self.record.itemsize
@@ -115,10 +120,6 @@ class Layout:
             | {name: self.forms[name].unpacked(records[name]) for name in names}
             | dict(zip(self.texts, texts, strict=False))
         )
-
-
-#: Stored beside what a statement says, and no part of it.
-_OURS = {"fingerprint"}
 
 
 def encode(new: Statements) -> tuple[str | None, Table]:
@@ -156,18 +157,30 @@ def _encoded(of_one_batch: Statements, document: str) -> Table:
 
 def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
     """Those that are filed under some keys, each kind in order of `serial`."""
-    return _read(connection, keys, None).map(lambda rows: rows.sorted_by(rows["serial"]))
+    found = _decoded(connection, bulk.about(connection, _IN_FULL, keys), len(keys))
+    return found.map(lambda rows: rows.sorted_by(rows["serial"]))
 
 
 def read_outline(connection: sa.Connection, keys: Ints) -> Statements:
-    return _read(connection, keys, OUTLINE)
+    return _decoded(connection, bulk.about(connection, _NUMBERS, keys), len(keys), OUTLINE)
 
 
-def _read(connection: sa.Connection, keys: Ints, wanted: Collection[str] | None) -> Statements:
+def read_events(connection: sa.Connection, source: str) -> Table:
+    """Every statement of an event that a source has, whether or not it ever stood."""
+    found = []
+    for stored in bulk.chunks(connection, _BESIDE_EVENTS, source=source):
+        of_events = (pair for pair in _by_layout(connection, stored) if pair[0].kind == "events")
+        found += [layout.decode(rows) for layout, rows in of_events]
+    return Table.concat(found).completed({"text": TEXT})
+
+
+def _decoded(
+    connection: sa.Connection, parts: Iterator[Table], keys: int, wanted: Collection[str] = ()
+) -> Statements:
     # Most listings have a row of two kinds or more.
-    stacks: dict[str, bulk.Stack] = defaultdict(lambda: bulk.Stack(2 * len(keys)))
+    stacks: dict[str, bulk.Stack] = defaultdict(lambda: bulk.Stack(2 * keys))
     blanks: dict[str, dict[str, Any]] = defaultdict(dict)
-    for stored in bulk.about(connection, _NUMBERS if wanted else _IN_FULL, keys):
+    for stored in parts:
         for layout, rows in _by_layout(connection, stored):
             stacks[layout.kind].add(layout.decode(rows, wanted))
             for name, form in () if wanted else layout.forms.items():

@@ -1,23 +1,21 @@
 """The `RecordStore` port. Each method is one transaction."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from datetime import date, datetime
+from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Concatenate, ParamSpec, Self, TypeVar
 
 import attrs
 import numpy as np
+import sqlalchemy as sa
 
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import StoreError
-from waitlist.domain.history import History
 from waitlist.domain.ledger import (
-    Activation,
     Batch,
     Erasure,
-    ModelEntry,
     RunEntry,
     Stamp,
     Verification,
@@ -28,7 +26,6 @@ from waitlist.domain.table import Ints, Table
 from waitlist.record.ports import Facts
 from waitlist_adapters.sql import (
     barring,
-    bulk,
     chain,
     contracts,
     copying,
@@ -54,10 +51,44 @@ _MAY_INSERT = (
 )
 
 
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
+
+
+def _reading(
+    read: Callable[Concatenate[sa.Connection, _P], _R],
+) -> Callable[Concatenate["SqlStore", _P], _R]:
+    """The method that calls a function of a connection, within a transaction that only reads."""
+
+    def method(self: "SqlStore", /, *given: _P.args, **named: _P.kwargs) -> _R:
+        with self.schema.reading() as connection:
+            return read(connection, *given, **named)
+
+    return method
+
+
 @attrs.frozen
 class SqlStore:
     schema: Schema
     stamp: Callable[[], Stamp]
+
+    listed_after = _reading(history.listed_after)
+    latest_lab = _reading(history.latest_lab)
+    batches = _reading(history.read_batches)
+    history = _reading(history.read_history)
+    events = _reading(events.standing)
+    notes = _reading(read_notes)
+    held = _reading(held.read_held)
+    find = _reading(lookup.find)
+    find_patient = _reading(lookup.find_patient)
+    model = _reading(models.read_model)
+    model_hash = _reading(models.read_hash)
+    current_model_id = _reading(models.current_id)
+    activations = _reading(models.read_activations)
+    models = _reading(models.read_entries)
+    runs = _reading(read_runs)
+    forecasts = _reading(read_forecasts)
+    standing_forecasts = _reading(read_standing)
 
     @property
     def writable(self) -> bool:
@@ -95,22 +126,6 @@ class SqlStore:
         with self.schema.reading() as connection:
             return history.read_batches(connection, contracts.versions(connection, source))
 
-    def held(self) -> Table:
-        with self.schema.reading() as connection:
-            return held.read_held(connection)
-
-    def latest_lab(self) -> date | None:
-        with self.schema.reading() as connection:
-            return history.latest_lab(connection)
-
-    def events(self, keys: Ints, *, kind: str | None = None, batch: int | None = None) -> Table:
-        with self.schema.reading() as connection:
-            return events.standing(connection, keys, kind, batch)
-
-    def notes(self, topic: str, keys: Ints | None = None) -> Table:
-        with self.schema.reading() as connection:
-            return read_notes(connection, topic, keys)
-
     @contextmanager
     def facts(self, *, dry_run: bool = False) -> Iterator[Facts]:
         if dry_run and not self.schema.exists():
@@ -120,16 +135,6 @@ class SqlStore:
             with self.schema.reading() if dry_run else self.schema.writing() as connection:
                 yield SqlFacts(connection, self.stamp)
 
-    def history(
-        self, *, keys: Ints | None = None, waiting_on: date | None = None, batch: int | None = None
-    ) -> History:
-        with self.schema.reading() as connection:
-            return history.read_history(connection, keys, waiting_on, batch)
-
-    def listed_after(self, day: date, batch: int) -> Ints:
-        with self.schema.reading() as connection:
-            return bulk.read(connection, history.LISTED_AFTER, day=day, batch=batch)["key"]
-
     def versions(self, key: int) -> tuple[Table, Table, Table]:
         with self.schema.reading() as connection:
             return (
@@ -137,18 +142,6 @@ class SqlStore:
                 history.versions(connection, tables.updates, np.array([key])),
                 events.versions(connection, np.array([key])),
             )
-
-    def find(self, listing_ids: Sequence[str], source: str | None = None) -> Table:
-        with self.schema.reading() as connection:
-            return lookup.find(connection, listing_ids, source)
-
-    def find_patient(self, patient_id: str, source: str | None = None) -> Ints:
-        with self.schema.reading() as connection:
-            return lookup.find_patient(connection, patient_id, source)
-
-    def batches(self, ids: Sequence[int] | None = None) -> list[Batch]:
-        with self.schema.reading() as connection:
-            return history.read_batches(connection, ids)
 
     def last_batch(self, stored_by: datetime | None = None) -> int:
         with self.schema.reading() as connection:
@@ -161,26 +154,6 @@ class SqlStore:
                 models.make_current(connection, number, self.stamp())
             return number
 
-    def model(self, model_id: int) -> SavedModel:
-        with self.schema.reading() as connection:
-            return models.read_model(connection, model_id)
-
-    def models(self) -> list[ModelEntry]:
-        with self.schema.reading() as connection:
-            return models.read_entries(connection)
-
-    def current_model_id(self) -> int | None:
-        with self.schema.reading() as connection:
-            return models.current_id(connection)
-
-    def model_hash(self, model_id: int | None) -> tuple[int, str] | None:
-        with self.schema.reading() as connection:
-            return models.read_hash(connection, model_id)
-
-    def activations(self) -> list[Activation]:
-        with self.schema.reading() as connection:
-            return models.read_activations(connection)
-
     def make_current(self, model_id: int) -> None:
         with self.schema.writing(create=False) as connection:
             models.make_current(connection, model_id, self.stamp())
@@ -188,20 +161,6 @@ class SqlStore:
     def add_run(self, run: NewRun) -> RunEntry:
         with self.schema.writing() as connection:
             return add_run(connection, run, self.stamp())
-
-    def runs(self, ids: Sequence[int] | None = None, *, whole_list: bool = False) -> list[RunEntry]:
-        with self.schema.reading() as connection:
-            return read_runs(connection, ids, whole_list)
-
-    def forecasts(
-        self, *, runs: Sequence[int] | None = None, keys: Ints | None = None, inputs: bool = False
-    ) -> Table:
-        with self.schema.reading() as connection:
-            return read_forecasts(connection, runs, keys, inputs)
-
-    def standing_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
-        with self.schema.reading() as connection:
-            return read_standing(connection, keys, inputs)
 
     def erase(self, keys: Ints) -> Erasure:
         self.schema.database.require_no_transaction()

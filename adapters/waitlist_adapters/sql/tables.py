@@ -48,7 +48,7 @@ def dtype_of(column: sa.ColumnElement[Any]) -> np.dtype[Any]:
     return NUMBER if isinstance(column.type, sa.Double) else TEXT
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def dtypes_of(query: sa.Select[Any]) -> dict[str, np.dtype[Any]]:
     return {str(column.name): dtype_of(column) for column in query.selected_columns}
 

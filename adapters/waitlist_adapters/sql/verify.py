@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
-from itertools import repeat
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,9 +12,8 @@ import sqlalchemy as sa
 from waitlist.domain.errors import StoreError
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.ledger import Verification
-from waitlist_adapters.sql import bulk, compact_runs, digests
-from waitlist_adapters.sql.digests import Leaf
-from waitlist_adapters.sql.leaves import Hasher
+from waitlist_adapters.sql import bulk, chain, compact_runs, digests
+from waitlist_adapters.sql.digests import Hasher, Leaf
 from waitlist_adapters.sql.structure import structural_problems, wrongly_typed
 from waitlist_adapters.sql.tables import (
     BATCH,
@@ -26,7 +26,6 @@ from waitlist_adapters.sql.tables import (
     erased,
     forecasts,
     ledger,
-    listings,
     redacted,
 )
 
@@ -57,8 +56,7 @@ def verify(connection: sa.Connection, head: str | None, *, contents: bool) -> Ve
 
 
 def _altered(connection: sa.Connection, entries: Sequence[sa.RowMapping]) -> Iterator[str]:
-    known = bulk.read(connection, sa.select(listings.c.key, listings.c.salt))
-    hasher = Hasher.of(connection, dict(zip(known["key"].tolist(), known["salt"], strict=True)))
+    hasher = chain.hasher(connection, None)
     for kind in ENTRY_KINDS:
         recorded = {e["number"]: e["digest"] for e in entries if e["kind"] == kind.name}
         try:
@@ -87,8 +85,9 @@ def _digests(
 ) -> Iterator[tuple[int, str]]:
     """The digest of each entry of a kind, as its rows now stand."""
     parts: dict[int, dict[str, Any]] = defaultdict(lambda: defaultdict(sha256))
-    for table, leaf in _original_leaves(connection, kind, hasher):
-        parts[leaf.entry][table.name].update(leaf.digest)
+    for table, leaves in _original_leaves(connection, kind, hasher):
+        for entry, own in groupby(leaves, itemgetter(0)):
+            parts[entry][table.name].update(b"".join(map(itemgetter(2), own)))
     for header in connection.execute(sa.select(kind.header)).mappings():
         hashes = {name: part.digest() for name, part in parts.pop(header["id"], {}).items()}
         yield header["id"], digests.entry_digest(dict(header), hashes)
@@ -99,57 +98,44 @@ def _digests(
 
 def _original_leaves(
     connection: sa.Connection, kind: EntryKind, hasher: Hasher
-) -> Iterator[tuple[sa.Table, Leaf]]:
-    """The leaves of each table and entry in key order, as they were before any erasure."""
+) -> Iterator[tuple[sa.Table, list[Leaf]]]:
+    """The leaves of a piece of a table at a time, in order, as they were before any erasure."""
     gone, earlier = _stand_ins(connection, kind)
-    for table, leaves in _leaves(connection, kind, hasher):
-        if not gone and not earlier:
-            yield from zip(repeat(table), leaves)
-            continue
-        for leaf in leaves:
-            waiting = gone.get((table, leaf.entry))
-            while waiting and waiting[-1].key < leaf.key:
-                yield table, waiting.pop()
-            if original := earlier.get((table, leaf), leaf):
-                yield table, original
-    for (table, _), waiting in gone.items():
-        yield from ((table, leaf) for leaf in reversed(waiting))
+    # A piece is a range of the first column of a table's key, which is its entry or its listing.
+    side = itemgetter(0 if kind is RUN else 1)
+    for first in (forecasts,) if kind is RUN else kind.parts:
+        for low, high in bulk.pieces(connection, first):
+            if kind is RUN:
+                own, _ = compact_runs.queries(forecasts.c.run.between(low, high))
+                later = sa.select(chances).where(chances.c.run.between(low, high))
+                piece = compact_runs.read_parts(connection, (own, later))
+            else:
+                piece = {first: bulk.piece_of(connection, first, low, high)}
+            for table, rows in piece.items():
+                leaves = list(hasher.leaves(table, rows))
+                originals = filter(None, map(earlier[table].get, leaves, leaves))
+                deleted = (leaf for leaf in gone[table] if low <= side(leaf) <= high)
+                yield table, sorted([*originals, *deleted])
 
 
 def _stand_ins(
     connection: sa.Connection, kind: EntryKind
-) -> tuple[dict[tuple[sa.Table, int], list[Leaf]], dict[tuple[sa.Table, Leaf], Leaf | None]]:
-    """The deleted leaves of each table and entry, last key first; and what redacted ones were."""
-    gone: dict[tuple[sa.Table, int], list[Leaf]] = defaultdict(list)
-    earlier: dict[tuple[sa.Table, Leaf], Leaf | None] = {}
+) -> tuple[dict[sa.Table, list[Leaf]], dict[sa.Table, dict[Leaf, Leaf | None]]]:
+    """By table, the leaves that were deleted; and what each redacted one was at first."""
+    gone: dict[sa.Table, list[Leaf]] = defaultdict(list)
+    earlier: dict[sa.Table, dict[Leaf, Leaf | None]] = defaultdict(dict)
     cuts = connection.execute(sa.select(redacted).order_by(redacted.c.erasure)).mappings().all()
     for row in (*cuts, *connection.execute(sa.select(erased)).mappings()):
         if (table := ERASABLE.get(row["part"])) in kind.parts:
             before, after = (_leaf(row, name) for name in ("digest", "remainder"))
-            original = before and earlier.pop((table, before), before)
+            original = before and earlier[table].pop(before, before)
             if after:
-                earlier[table, after] = original
+                earlier[table][after] = original
             elif original:
-                gone[table, original.entry].append(original)
-    return {place: sorted(leaves, reverse=True) for place, leaves in gone.items()}, earlier
+                gone[table].append(original)
+    return gone, earlier
 
 
 def _leaf(row: sa.RowMapping, column: str) -> Leaf | None:
     digest = row.get(column)
-    return Leaf(row["entry"], row["key"], bytes.fromhex(digest)) if digest else None
-
-
-def _leaves(
-    connection: sa.Connection, kind: EntryKind, hasher: Hasher
-) -> Iterator[tuple[sa.Table, Iterator[Leaf]]]:
-    """Those of every row in a kind's parts, a piece of a table at a time."""
-    if kind is RUN:
-        for low, high in bulk.pieces(connection, forecasts):
-            own, _ = compact_runs.queries(forecasts.c.run.between(low, high))
-            later = sa.select(chances).where(chances.c.run.between(low, high))
-            for table, rows in compact_runs.read_parts(connection, (own, later)).items():
-                yield table, hasher.leaves(table, rows)
-        return
-    for table in kind.parts:
-        for rows in bulk.scan(connection, table):
-            yield table, hasher.leaves(table, rows)
+    return (row["entry"], row["key"], bytes.fromhex(digest)) if digest else None

@@ -4,7 +4,7 @@ Fingerprints differ from one process to the next, unless they are `lasting`. Tho
 statements, so the way in which they are made is part of the database's format and must not change.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from zlib import crc32
 
 import numpy as np
@@ -23,7 +23,7 @@ from waitlist.domain.table import (
     run_starts,
 )
 
-_ROWS_IN_CACHE = 32_768
+_CELLS_IN_CACHE = 65_536
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -31,21 +31,17 @@ def fingerprints(rows: Table, names: Iterable[str], *, lasting: bool = False) ->
     """Equal for rows with equal values in the named columns. An absent column counts as blank."""
     total = np.zeros(len(rows), np.uint64)
     columns, hashes = rows.select(names).columns, _lasting_hashes if lasting else _hashes
-    for column, seed in zip(columns.values(), hashes(list(columns)), strict=True):
-        for start in range(0, len(rows), _ROWS_IN_CACHE):
-            part = column[start : start + _ROWS_IN_CACHE]
-            if part.dtype == TEXT:
-                starts = np.flatnonzero(run_starts(addresses(part)))
-                bits = hashes(part[starts].tolist()).repeat(np.diff(starts, append=len(part)))
-            else:
-                numbers = part.view(np.int64) if part.dtype == DATE else part
-                bits = (numbers + 0.0).view(np.uint64)  # adding zero makes -0.0 the same as 0.0
-            bits += seed
-            for _ in range(2):
-                bits ^= bits >> np.uint64(32)
-                bits *= _ODD
-            bits *= ~is_missing(part)
-            total[start : start + _ROWS_IN_CACHE] += bits
+    seeds = hashes(list(columns))[:, np.newaxis]
+    step = _CELLS_IN_CACHE // (len(columns) + 1) + 1
+    for start in range(0, len(rows) if columns else 0, step):
+        parts = [column[start : start + step] for column in columns.values()]
+        bits = np.array([_bits(part, hashes) for part in parts])
+        bits += seeds
+        for _ in range(2):
+            bits ^= bits >> np.uint64(32)
+            bits *= _ODD
+        bits *= ~np.array(list(map(is_missing, parts)))
+        total[start : start + step] = bits.sum(axis=0)
     return total.view(np.int64)
 
 
@@ -66,6 +62,14 @@ def first_of_each(values: Ints) -> Bools:
     several = np.flatnonzero(~first)
     first[several[np.unique(values[several], return_index=True)[1]]] = True
     return first
+
+
+def _bits(column: Column, hashes: Callable[[Sequence[object]], Column]) -> Column:
+    if column.dtype != TEXT:
+        numbers = column.view(np.int64) if column.dtype == DATE else column
+        return (numbers + 0.0).view(np.uint64)  # adding zero makes -0.0 the same as 0.0
+    starts = run_starts(addresses(column))
+    return hashes(column[starts].tolist())[starts.cumsum() - 1]
 
 
 def _hashes(texts: Sequence[object]) -> Column:

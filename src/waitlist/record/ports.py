@@ -105,9 +105,6 @@ class Facts(Protocol):
     ) -> Deliveries:
         """A source's manifests, as they would be after further `redates`."""
 
-    def manifests_since(self, source: str, day: date) -> list[Manifest]:
-        """Those of a source's imports that are dated `day` or later."""
-
     def latest_date(self, source: str) -> date | None:
         """The date of a source's latest import."""
 

@@ -86,7 +86,7 @@ class Traces:
             words.update(_WORD_OF_A_NAME.findall(" ".join(filter(None, recorded(rows, "name")))))
         # A number is not mentioned by one of its parts: 7 is not in "2.7" or "2021-7-1".
         either = "|".join(map(re.escape, words))
-        pattern = re.compile(rf"(?<!\w)(?<!\d[.,:/-])({either})(?!\w|[.,:/-]\d)", re.IGNORECASE)
+        pattern = re.compile(rf"(?<![^\W_])(?<!\d[.,:/-])({either})(?![^\W_]|[.,:/-]\d)", re.I)
         found = {text for text in set(texts.tolist()) if text and words and pattern.search(text)}
         return np.fromiter(map(found.__contains__, texts), bool, len(texts))
 

@@ -100,6 +100,21 @@ def test_a_number_that_is_later_merged_with_an_erased_one_is_barred_and_readmitt
     assert centre.listings()["listing_id"].tolist() == ["L2", "L3", "L9"]
 
 
+def test_the_text_of_anothers_event_goes_if_it_names_the_erased(centre, sql):
+    centre.update("L2", date=date(2021, 2, 1), hold="See notes_CARL-3.txt", until="2021-02-05")
+    centre.update("L2", date=date(2021, 2, 10), hold="Sepsis", until="2021-02-15")
+    centre.update("007", date=date(2021, 2, 1), hold="Caring for carl-3")
+    centre.withdraw("007", "hold", date=date(2021, 2, 1))
+
+    centre.erase("CARL-3")
+
+    assert b"carl-3" not in _bytes_on_disk(sql).lower()
+    texts = "SELECT text FROM waitlist_current_events ORDER BY starts_on"
+    assert sql(texts) == [("(erased)",), ("Sepsis",)]
+    assert centre.update("L2", date=date(2021, 2, 20), inr=1.1).events == 0
+    assert centre.verify()
+
+
 def test_a_reason_goes_if_it_was_shared_with_the_erased_or_names_them(centre, sql):
     labs = "listing_id,date,inr\n007,2021-03-01,2\nL2,2021-03-01,1.3"
     centre.ingest(table(labs), reason="Tubes swapped")

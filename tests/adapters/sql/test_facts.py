@@ -222,7 +222,6 @@ def test_a_corrected_date_moves_follow_up_from_then_on(store):
     assert store.batches([1])[0].extracted_on == MARCH
     with store.facts() as facts:
         assert facts.latest_date("centre") == APRIL
-        assert [m.batch for m in facts.manifests_since("centre", APRIL)] == [2]
 
 
 def test_held_rows_wait_outside_the_chain_until_they_are_settled(store):

@@ -140,13 +140,14 @@ def redate(work: Workspace, batch: int, day: date, reason: str | None) -> Import
             raise NotFound(f"There is no batch {batch}. To see the imports, run: waitlist imports")
         if not found[0].is_import:
             raise InvalidValue(f"Batch {batch} is not an import, and so has no extract date.")
-        source = found[0].source
-        wrong = facts.deliveries(source).numbered(np.array([batch]))[batch].extracted_on
+        source, wrong = found[0].source, found[0].extracted_on
         # An undated delivery counts as the newest, so later ones have taken over the wrong date.
+        since = (one for one in work.store.batches() if one.is_import and one.id > batch)
+        alike = [one.id for one in since if (one.source, one.extracted_on) == (source, wrong)]
         redates = {
             later.batch: (max(day, later.latest_lab or day),) * 2
-            for later in facts.manifests_since(source, wrong)
-            if later.batch > batch and not later.dated and later.extracted_on == wrong
+            for later in facts.deliveries(source).numbered(np.array(alike, int)).values()
+            if not later.dated
         }
         extract = Extract(source=source, format=REDATED, reason=reason)
         redates[batch] = (day, day)
