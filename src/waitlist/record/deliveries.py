@@ -17,6 +17,7 @@ from waitlist.domain.table import DATE, Bools, Dates, Ints, Table, distinct, run
 from waitlist.record.manifest import Manifest
 
 _BATCH_BITS = 32
+LOWEST_RANK = np.iinfo(np.int64).min
 
 
 def rank_of(days: Dates | np.datetime64, batches: Ints | int) -> Ints:
@@ -83,17 +84,19 @@ class Deliveries:
                 found.append(Table({"row": rows, **columns}))
         return Table.concat(found)
 
-    def last_ranks(self, statements: Table) -> Ints:
-        """The rank of the latest delivery that made each statement."""
-        ranks = self._first_ranks(statements)
-        unsettled = np.arange(len(statements))
-        for manifest in reversed(self.extracts):
-            unsettled = unsettled[ranks[unsettled] < rank(manifest)]
-            if not len(unsettled):
+    def last_ranks(self, statements: Table, floor: Ints | int = LOWEST_RANK) -> Ints:
+        """The rank of the latest delivery that made each statement.
+
+        Where that is below its `floor`, any rank below it will do, which spares searching years of
+        manifests for a statement that none repeats.
+        """
+        ranks, rows = self._first_ranks(statements), np.arange(len(statements))
+        floors = np.broadcast_to(floor, len(statements))
+        for manifest in (manifest for manifest in reversed(self.extracts) if manifest.repeats):
+            rows = rows[(ranks[rows] < rank(manifest)) & (floors[rows] <= rank(manifest))]
+            if not len(rows):
                 break
-            if manifest.repeats:
-                again = manifest.repeats.holds(statements["serial"][unsettled])
-                ranks[unsettled[again]] = rank(manifest)
+            ranks[rows[manifest.repeats.holds(statements["serial"][rows])]] = rank(manifest)
         return ranks
 
     def made_on(self, statements: Table, day: date) -> Bools:

@@ -12,16 +12,18 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.table import Ints, Table, distinct
 from waitlist.record import links
 from waitlist.record.changes import Changes
-from waitlist.record.deliveries import Deliveries, rank
+from waitlist.record.deliveries import LOWEST_RANK, Deliveries, rank
 from waitlist.record.derive import Record, derive_listings, derive_updates
 from waitlist.record.filing import filed
 from waitlist.record.identity import Register
 from waitlist.record.manifest import Manifest, SerialSet
 from waitlist.record.ports import Facts
-from waitlist.record.statements import Statements, is_typed
+from waitlist.record.statements import KINDS, Statements, is_typed
 
 #: With more identifiers than this, reading all listings is quicker than looking each up.
 MOST_LOOKED_UP = 2_000
+
+_MEASURED = {"panels", "results", "entries"}
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -156,17 +158,25 @@ class Arrival:
         """Those for which a mere repeat may change what stands.
 
         It cannot, if it comes after the last delivery about a listing and says exactly the same.
+        Results are ranked only against each other, so they and the rest are two subjects: a list
+        that comes without its labs is still a mere repeat.
         """
         if not len(self.repeated):
             return np.empty(0, np.int64)
-        parts = [rows for some in (self.repeated, self.unrepeated) for _, rows in some]
-        last = np.concatenate([self.stored.deliveries.last_ranks(rows) for rows in parts])
-        keys = np.concatenate([rows["key"] for rows in parts])
-        repeated = np.arange(len(keys)) < len(self.repeated)
-        latest = np.full(keys.max() + 1, np.iinfo(np.int64).min)
-        np.maximum.at(latest, keys, last)
-        unsettled = distinct(keys[((last == latest[keys]) != repeated) | (last > rank(manifest))])
-        return unsettled[np.isin(unsettled, keys[repeated])]
+        deliveries, unsettled = self.stored.deliveries, []
+        for kinds in (_MEASURED, set(KINDS) - _MEASURED):
+            # By key, the rank of the last delivery that made any of the repeated statements.
+            latest = np.full(self.stored.keys.max(initial=0) + 1, LOWEST_RANK)
+            again = [(r["key"], deliveries.last_ranks(r)) for k, r in self.repeated if k in kinds]
+            for keys, ranks in again:
+                np.maximum.at(latest, keys, ranks)
+            unsettled += [keys[ranks < latest[keys]] for keys, ranks in again]
+            unsettled.append(np.flatnonzero(latest > rank(manifest)))
+            for rows in (rows for kind, rows in self.unrepeated if kind in kinds):
+                rows = rows.take(latest[rows["key"]] > LOWEST_RANK)
+                floors = latest[rows["key"]]
+                unsettled.append(rows["key"][deliveries.last_ranks(rows, floors) >= floors])
+        return distinct(*unsettled)
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -7,6 +7,7 @@ source gave. One that a person `typed` concerns the listing of its `key`, and ha
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
+from functools import cached_property
 from typing import Self
 
 import attrs
@@ -33,7 +34,7 @@ DATES = {
 }
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Statements:
     #: A listing's fields and its outcome. A typed one may name a field as `withdrawn`, or say that
     #: it `rejects` an outcome `through` some day.
@@ -60,7 +61,11 @@ class Statements:
 
     def __iter__(self) -> Iterator[tuple[str, Table]]:
         """Each kind that has any statements, by name."""
-        return ((kind, rows) for kind in KINDS if len(rows := getattr(self, kind)))
+        return iter(self._filled)
+
+    @cached_property
+    def _filled(self) -> list[tuple[str, Table]]:
+        return [(kind, rows) for kind in KINDS if len(rows := getattr(self, kind))]
 
     def __add__(self, other: "Statements") -> Self:
         return type(self)(*(Table.concat([getattr(self, k), getattr(other, k)]) for k in KINDS))

@@ -70,17 +70,20 @@ class Amendment:
     reason: str | None
 
     @contextmanager
-    def _opened(self) -> Iterator["_Subject"]:
+    def _opened(self, moment: dt.date | None = None) -> Iterator["_Subject"]:
+        """Of the listing's updates, only those of the day of `moment` are looked at."""
         with self.store.together(create=False), self.store.facts() as facts:
             (found,) = self.store.find([self.identifier], self.source).records()
             keys = np.array([found["key"]])
             history = self.store.history(keys=keys)
+            of_day = history.updates["date"] == np.datetime64(moment and as_date(moment), "D")
+            history = attrs.evolve(history, updates=history.updates.take(of_day))
             person = patient_of(history, self.store.events(keys))
             retired = Register(history.listings).successors
             yield _Subject(self, facts, found["source"], found["key"], person, retired)
 
     def update(self, moment: dt.date, values: Mapping[str, Any]) -> ImportSummary:
-        with self._opened() as subject:
+        with self._opened(moment) as subject:
             contract = subject.facts.contract(subject.source)
             given = contract.translated(_given(values))
             if not is_blank(given.get(EXCEPTION_UNTIL)):
@@ -143,7 +146,7 @@ class Amendment:
         """Take back values of the update at `moment`, or with no moment, of the listing itself."""
         if not fields or "listed_on" in fields:
             raise InvalidValue("name the fields to withdraw; listed_on can only be corrected")
-        with self._opened() as subject:
+        with self._opened(moment) as subject:
             said = subject.withdrawals(moment, fields) if moment else subject.retractions(fields)
             if not len(said):
                 raise NotFound(

@@ -113,7 +113,8 @@ def _gone(arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, 
     stored = arrival.stored
     outline = Statements(panels=arrival.unrepeated.panels, results=arrival.unrepeated.results)
     outline = outline.where(lambda rows: _within(rows, period))
-    outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    own = rank(manifest)
+    outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows, own) < own)
     lacked, serials = stored.facts.statements(outline.numbers("key")), outline.numbers("serial")
     lacked = _of_table(lacked, table).where(lambda rows: np.isin(rows["serial"], serials))
     values = placed(stated_values(lacked), stored.register)
