@@ -16,9 +16,10 @@ from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.table import Table, positions
 from waitlist.record.unstored import without_store
 from waitlist_adapters.readers import registries
-from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping, delivered_tables
+from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping
 from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre
 from waitlist_adapters.readers.centre.headers import role_of
+from waitlist_adapters.readers.centre.loading import delivered_tables
 from waitlist_adapters.readers.centre.lone_tables import (
     PANEL_COLUMNS,
     has_labs,
@@ -26,7 +27,7 @@ from waitlist_adapters.readers.centre.lone_tables import (
     read_panels,
 )
 from waitlist_adapters.readers.centre.unread import held_tables
-from waitlist_adapters.readers.drafting import settle
+from waitlist_adapters.readers.drafting.drafter import settle
 from waitlist_adapters.readers.opening import open_inputs
 from waitlist_adapters.readers.reading import Format, Reading
 from waitlist_adapters.readers.sources import Message, Source
@@ -71,6 +72,7 @@ class FileReader:
         reading.problems.raise_any()
         tables = [part for part in parts if not isinstance(part, Message)]
         delivered = delivered_tables([table for table in tables if table.headers], reading)
+        check_mapping(reading)
         return _told(read_donors(_only(bind(delivered, reading, alone=True)), reading), reading)
 
     def contract(self, options: ReadOptions) -> Contract:

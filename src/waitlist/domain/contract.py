@@ -110,6 +110,8 @@ class TableContract(_Rules):
     #: Whether each delivery holds all of its patients' results from its first draw on. A number
     #: says the same of that many days up to the extract date. None means that nobody has said.
     complete: bool | int | None = None
+    #: What the table has come as, if its entry is named after no file, as after an upgrade.
+    came_as: tuple[str, ...] = ()
     #: The header of a column that divides the rows into tables, each named "FILE, VALUE".
     split_by: str | None = None
     #: The roles whose columns have changed how rows were read, so that a delivery must have them.

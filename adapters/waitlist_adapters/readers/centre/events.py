@@ -1,128 +1,170 @@
-"""Tables of events: dialysis treatments, exceptions, or several kinds together."""
+"""Tables of what happened: dialysis treatments, exceptions, changes of status, or several kinds."""
 
 import numpy as np
 
-from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EVENT_KINDS, EXCEPTION
+from waitlist.domain.contract import TableKind
+from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EVENT_KINDS, EXCEPTION, HOLD
 from waitlist.domain.extract import Extract
+from waitlist.domain.fields import UPDATE_FIELDS, recorded
 from waitlist.domain.result import Status
-from waitlist.domain.table import TEXT, Bools, Column, Floats, Table, Texts, blank
+from waitlist.domain.table import TEXT, Bools, Column, Floats, Table, Texts, blank, run_starts
 from waitlist.domain.vocabulary import key
+from waitlist_adapters.readers.centre import statuses
 from waitlist_adapters.readers.centre.headers import words_of
+from waitlist_adapters.readers.centre.kinds import OWNERS
 from waitlist_adapters.readers.centre.results import marked_by
-from waitlist_adapters.readers.centre.statuses import exception_scores, of_livers
-from waitlist_adapters.readers.centre.table import CentreTable
-from waitlist_adapters.readers.dates import SECONDS_PER_DAY
-from waitlist_adapters.readers.rows import group_numbers
+from waitlist_adapters.readers.centre.table import CentreTable, seconds_of
+from waitlist_adapters.readers.rows import group_numbers, has_values
 
 _NO_EVENT = "other"
+_BY_MODALITY = {"continuous": CONTINUOUS_DIALYSIS.name, "none": _NO_EVENT}
+_OF_STATUS = ("status", "urgency", "active", "inactive")
 
 
-def as_events(table: CentreTable, kind: str | Texts, **more: Column) -> Table:
-    """Each row as an event from its date to its end, which may be given as a length in days."""
-    if not len(table):
-        return Table()
-    kinds, when = np.full(len(table), kind, TEXT), table.moments()
-    ends_on, ends_second = table.sheet.moments("ends_on")
-    if "days" in table:
-        # An exception ends on its last day, and anything else on the day after that.
-        days = table.sheet.numbers("days") - (kinds == EXCEPTION.name)
-        ends_on = np.where(np.isnat(ends_on), when["date"] + days.astype("m8[D]"), ends_on)
-    table.settled.required |= {r for r in ("ends_on", "days") if table.sheet[r].filled.any()}
-    ending = "ends_on" if "ends_on" in table else "days"
-    table.sheet[ending].flag(ends_on < when["date"], "ends before the start. Correct one.")
-    columns = {"kind": kinds, "ends_on": ends_on, "ends_second": ends_second, **more}
-    void = columns.get("status", blank(len(table), TEXT)) == Status.CANCELLED.value
-    table.require("date", when["date"], ~void)
-    ahead = when["date"] > np.datetime64(table.reading.day)
-    table.reading.problems.left_out["events that have yet to begin"] += int((ahead & ~void).sum())
-    return table.sound(table.owner() | when | columns, ~np.isnat(when["date"]) & ~ahead)
+def read_events(table: CentreTable) -> Extract:
+    """A row for each event. One that did not happen takes back what was said of its day before."""
+    table, kinds = _with_kinds(statuses.of_livers(table))
+    decision = table["decision"].meanings("decision")
+    ended = (decision == "ended") & (kinds == EXCEPTION.name)
+    void = (decision == "refused") | (ended & ~table["date"].filled) | _is_cancelled(table)
+    table.count(void, "events that were missed, refused or cancelled")
+    table.relies_on(void, "decision")
+    over = (table.dates("ends_on") <= np.datetime64(table.reading.day)) | table["days"].filled
+    why = "says that the exception has ended, but not when. Give its last day."
+    table["decision"].flag(ended & ~over & ~void, why)
+
+    hours = np.fmax(table.numbers("hours"), table.numbers("minutes") / 60)
+    if table.binding.kind is TableKind.DIALYSIS:
+        _check_single(table, (kinds == DIALYSIS.name) & np.isnan(hours) & ~void)
+    value, continuous = table.numbers("value"), kinds == CONTINUOUS_DIALYSIS.name
+    value = np.where(continuous, _hours_of_runs(table, np.fmax(value, hours)), value)
+    if "exception_score" in table:
+        value[~void] = statuses.exception_scores(table.take(~void))
+    more = {"value": value, "text": blank(len(table), TEXT)}
+    for kind in (kind for kind in EVENT_KINDS.values() if kind.levels):
+        rows = kinds == kind.name
+        more["text"][rows] = table["text"].take(rows).meanings(kind.name)
+        table.require("text", more["text"], rows)
+    more |= {"reference": table["event_id"].identifiers()} if "event_id" in table else {}
+    return Extract(events=_as_events(table, kinds, void, **more))
 
 
-def read_treatments(table: CentreTable) -> Extract:
-    """A row for each dialysis treatment, or for each run of continuous filtration."""
-    modality = table.sheet["modality"].meanings("modality")
-    table = table.without(modality == "none", "treatments other than dialysis", "modality")
-    sheet, continuous = table.sheet, modality[modality != "none"] == "continuous"
-    missed = _refused(table, sheet["decision"].meanings("decision"), "treatments not given")
-    when, (last_day, last_second) = table.moments(), sheet.moments("ends_on")
-    untimed = np.isnan(when.get("second", np.nan))
-    stated = np.fmax(sheet.numbers("hours"), sheet.numbers("minutes") / 60)
-    hours = (
-        seconds_of(last_day, last_second) - seconds_of(when["date"], when.get("second"))
-    ) / 3600
+def _with_kinds(table: CentreTable) -> tuple[CentreTable, Texts]:
+    """The rows that are events of a known kind, and the kind of each."""
+    if table.binding.kind is TableKind.EXCEPTIONS:
+        return table, np.full(len(table), EXCEPTION.name, TEXT)
+    if table.binding.kind is TableKind.DIALYSIS:
+        modalities = table["modality"].meanings("modality").tolist()
+        kinds = np.array([_BY_MODALITY.get(one, DIALYSIS.name) for one in modalities], dtype=TEXT)
+    else:
+        names = {key(name): name for name in (*EVENT_KINDS, _NO_EVENT)}
+        kinds = table["event"].words(names, TEXT, f"one of {', '.join(names.values())}")
+        table.require("event", kinds)
+    other, role = kinds == _NO_EVENT, table.first_of("event", "modality")
+    return table.without(other, "other kinds of treatment or event", role), kinds[~other]
 
-    owner = group_numbers(table.placed(table.owner()), ["listing_id", "patient_id"])
-    only_starts = "start" in words_of(sheet["date"].header) and len(set(owner)) == len(table)
-    goes_on = np.isnat(last_day) & untimed & ("ends_on" in table or only_starts)
+
+def _check_single(table: CentreTable, treatments: Bools) -> None:
+    when, (last_day, last_second) = table.when(), table.moments("ends_on")
+    lasted = seconds_of(last_day, last_second) - seconds_of(when["date"], when.get("second"))
+    owners = np.unique(group_numbers(Table(table.owner()), OWNERS))
+    only_starts = "start" in words_of(table["date"].header) and len(owners) == len(table)
+    goes_on = np.isnat(last_day) & np.isnan(when.get("second", np.nan))
+    goes_on &= "ends_on" in table or only_starts
     why = (
         "begins a period of dialysis, not one treatment. Give a row for each treatment, or if "
         'it counts throughout, give its end and translate the modality to "continuous".'
     )
-    sheet["date"].flag(((hours > 24) | goes_on) & np.isnan(stated) & ~continuous & ~missed, why)
-
-    value = np.where(continuous, _hours_of_runs(table, stated), np.nan)
-    kinds = np.where(continuous, CONTINUOUS_DIALYSIS.name, DIALYSIS.name).astype(TEXT)
-    return Extract(events=as_events(table, kinds, value=value, status=_statuses(missed)))
+    table["date"].flag(treatments & ((lasted > 24 * 3600) | goes_on), why)
 
 
 def _hours_of_runs(table: CentreTable, stated: Floats) -> Floats:
     """A run of filtration that has no end yet has lasted to the end of the extract's day."""
-    when = table.moments()
-    running = ~table.sheet["ends_on"].filled & np.isnan(stated) & ("ends_on" in table)
-    tomorrow = np.full(len(table), np.datetime64(table.reading.day) + 1)
-    so_far = (seconds_of(tomorrow, None) - seconds_of(when["date"], when.get("second"))) / 3600
-    return np.where(running & ~table.sheet["days"].filled, so_far, stated)
+    when, tomorrow = table.when(), np.array([np.datetime64(table.reading.day) + 1])
+    running = ~table["ends_on"].filled & ~table["days"].filled & ("ends_on" in table)
+    so_far = (seconds_of(tomorrow) - seconds_of(when["date"], when.get("second"))) / 3600
+    return np.where(running & np.isnan(stated), so_far, stated)
 
 
-def read_exceptions(table: CentreTable) -> Extract:
-    """A row for each exception, from the day on which it holds."""
-    table = of_livers(table)
-    sheet, decision = table.sheet, table.sheet["decision"].meanings("decision")
-    decision[(decision == "ended") & ~sheet["date"].filled] = "refused"
-    refused = _refused(table, decision, "exceptions that were not granted")
-    over = (sheet.dates("ends_on") <= np.datetime64(table.reading.day)) | sheet["days"].filled
-    why = "says that the exception has ended, but not when. Give its last day."
-    sheet["decision"].flag((decision == "ended") & ~over & ~refused, why)
-    scores = np.full(len(table), np.nan)
-    if "exception_score" in table:
-        scores[~refused] = exception_scores(table.take(~refused))
-    return Extract(events=as_events(table, EXCEPTION.name, value=scores, status=_statuses(refused)))
+def _is_cancelled(table: CentreTable) -> Bools:
+    cancelled = marked_by(table, "cancelled") | marked_by(table, "stands")
+    table.relies_on(cancelled, "cancelled", "stands")
+    return cancelled
 
 
-def read_events(table: CentreTable) -> Extract:
-    """A row for each event, with a column that names its kind."""
-    names = [*EVENT_KINDS, _NO_EVENT]
-    expected = f"one of {', '.join(names)}"
-    kinds = table.sheet["event"].words({key(name): name for name in names}, TEXT, expected)
-    table.require("event", kinds)
-    table = table.without(kinds == _NO_EVENT, "other kinds of event", "event")
-    kinds, text = kinds[kinds != _NO_EVENT], blank(len(table), TEXT)
-    for kind in (kind for kind in EVENT_KINDS.values() if kind.levels):
-        rows = kinds == kind.name
-        text[rows] = table.sheet["text"].take(rows).meanings(kind.name)
-        table.require("text", text, rows)
-    void = _refused(table, table.sheet["decision"].meanings("decision"), "cancelled rows")
-    value = table.sheet.numbers("value")
-    value = np.where(kinds == CONTINUOUS_DIALYSIS.name, _hours_of_runs(table, value), value)
-    more = {"reference": table.sheet.identifiers("event_id")} if "event_id" in table else {}
-    events = as_events(table, kinds, value=value, text=text, status=_statuses(void), **more)
-    return Extract(events=events)
+def _as_events(table: CentreTable, kind: str | Texts, void: Bools | bool, **more: Column) -> Table:
+    """Each row as an event from its date to its end, which may be given as a length in days."""
+    if not len(table):
+        return Table()
+    kinds, when = np.full(len(table), kind, TEXT), table.when()
+    ends_on, ends_second = table.moments("ends_on")
+    if "days" in table:
+        # An exception ends on its last day, and anything else on the day after that.
+        days = table.numbers("days") - (kinds == EXCEPTION.name)
+        ends_on = np.where(np.isnat(ends_on), when["date"] + days.astype("m8[D]"), ends_on)
+    for role in ("ends_on", "days"):
+        table.relies_on(table[role].filled, role)
+    why = "ends before the start. Correct one."
+    table[table.first_of("ends_on", "days")].flag(ends_on < when["date"], why)
+    stands, ahead = np.logical_not(void), when["date"] > np.datetime64(table.reading.day)
+    table.require("date", when["date"], stands)
+    table.count(ahead & stands, "events that have yet to begin")
+    more["status"] = np.where(void, Status.CANCELLED.value, blank(len(table), TEXT))
+    columns = {"kind": kinds, "ends_on": ends_on, "ends_second": ends_second, **more}
+    return table.sound(table.owner() | when | columns, ~np.isnat(when["date"]) & ~ahead)
 
 
-def _refused(table: CentreTable, decision: Texts, reason: str) -> Bools:
-    """The rows that did not happen. They take back what an earlier delivery said of their day."""
-    refused = (decision == "refused") | marked_by(table, "cancelled") | marked_by(table, "stands")
-    if refused.any():
-        table.settled.required |= {"decision", "cancelled", "stands"}
-        table.reading.problems.left_out[reason] += int(refused.sum())
-    return np.asarray(refused)
+def read_statuses(table: CentreTable) -> Extract:
+    """A row for each change of status, or for each period of one.
+
+    Its `listings` are the endings, for the listings of the same import.
+    """
+    table = statuses.of_livers(table)
+    cancelled = _is_cancelled(table)
+    results, withdrawn = Table(), Table()
+    if cancelled.any():  # they take back what an earlier delivery said
+        void = table.take(cancelled).quietly()
+        _, values, periods = _statuses(void)
+        change = {"test": "active", "status": Status.CANCELLED.value}
+        changes = {name: np.full(len(void), text, TEXT) for name, text in change.items()}
+        changes |= void.owner() | void.when() | {"value": values["active"]}
+        results = void.sound(changes, ~periods)
+        withdrawn = _as_events(void.take(periods), HOLD.name, void=True)
+
+    table = table.without(cancelled, "cancelled rows", "cancelled")
+    owner, when, (said, values, periods) = table.owner(), table.when(), _statuses(table)
+    ended, filled = statuses.has_ended(said), has_values(table.placed(values))
+    table.require("date", when["date"], filled | ended)
+    table.require("status", said, ~filled & ~np.isnat(when["date"]))
+    order, reasons = _in_order(table, Table(owner | when), values["active"]), blank(len(said), TEXT)
+    reasons[ended] = statuses.reasons_in(table.take(ended), said[ended], ended[ended])
+    ending = statuses.ending_columns(table, statuses.outcomes_of(said, reasons))
+    events = Table.concat([_as_events(table.take(periods), HOLD.name, void=False), withdrawn])
+    order = order[(filled & ~periods & ~table.bad)[order]]
+    updates = table.placed(owner | when | values).take(order)
+    listings = table.sound(owner | ending | {"removed_on": when["date"]}, ended)
+    return Extract(listings=listings, updates=updates, results=results, events=events)
 
 
-def _statuses(cancelled: Bools) -> Texts:
-    return np.where(cancelled, Status.CANCELLED.value, blank(1, TEXT))
+def _statuses(table: CentreTable) -> tuple[Texts, dict[str, Column], Bools]:
+    """Each row's status, its values, and whether it is a period of inactivity and not a change."""
+    said = statuses.statuses_in(table)
+    values = statuses.state_values(table, np.where(said == "waiting", "active", said))
+    values |= table.fields(UPDATE_FIELDS)
+    if not table.has_any(*_OF_STATUS):
+        values["active"] = np.zeros(len(table))
+    only_holds = table.binding.columns.keys().isdisjoint(_OF_STATUS) and "ends_on" in table
+    return said, values, (values["active"] == 0) & (table["ends_on"].filled | only_holds)
 
 
-def seconds_of(days: Column, seconds: Floats | None) -> Floats:
-    """The seconds since 1970, at the start of the day where there is no time."""
-    whole = np.where(np.isnat(days), np.nan, days.astype(np.int64) * float(SECONDS_PER_DAY))
-    return whole + (0 if seconds is None else np.nan_to_num(seconds))
+def _in_order(table: CentreTable, rows: Table, active: Floats) -> Column:
+    """The rows from first to last. Changes of one moment follow the file, if it runs one way."""
+    owner, moment = group_numbers(rows, OWNERS), seconds_of(rows["date"], recorded(rows, "second"))
+    by_owner = np.argsort(owner, kind="stable")
+    steps = np.diff(moment[by_owner])[~run_starts(owner[by_owner])[1:]]
+    forwards, backwards = not (steps < 0).any(), not (steps > 0).any()
+    if not forwards and not backwards:
+        first = group_numbers(rows, [*OWNERS, "date", "second"])
+        why = "has two statuses, and nothing says which came last. Add times, or sort the file."
+        table["date"].flag(np.abs(active - active[first]) > 0, why)
+    return np.arange(len(rows))[:: 1 if forwards else -1]

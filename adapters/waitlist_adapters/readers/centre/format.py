@@ -5,26 +5,28 @@ from datetime import date
 
 import attrs
 import numpy as np
+import polars as pl
 
-from waitlist.domain.contract import TableKind
+from waitlist.domain.contract import TableContract, TableKind
 from waitlist.domain.extract import DEFAULT_SOURCE, TABLES, Extract
 from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.table import TEXT, Table, is_missing, positions
+from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist_adapters.readers.centre.binding import Binding, keep_of
 from waitlist_adapters.readers.centre.contracts import contract_after
 from waitlist_adapters.readers.centre.endings import listing_of
-from waitlist_adapters.readers.centre.events import read_events, read_exceptions, read_treatments
+from waitlist_adapters.readers.centre.events import read_events, read_statuses
 from waitlist_adapters.readers.centre.headers import role_of
-from waitlist_adapters.readers.centre.joins import joined
 from waitlist_adapters.readers.centre.kinds import OWNERS
 from waitlist_adapters.readers.centre.listings import one_row_each, read_listings, read_patients
-from waitlist_adapters.readers.centre.table import CentreTable, with_date_orders
+from waitlist_adapters.readers.centre.table import CentreTable, tables_of
 from waitlist_adapters.readers.centre.unread import report_unread
-from waitlist_adapters.readers.centre.updates import people_in, read_statuses, read_updates
+from waitlist_adapters.readers.centre.updates import read_updates
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import without_repeats
 from waitlist_adapters.readers.sources import Source
+from waitlist_adapters.readers.terminology import OTHER_SPECIMEN, resembles_lab, specimen_of
 from waitlist_adapters.readers.zones import on_one_clock
 
 _DATED = ("updates", "results", "events")
@@ -39,21 +41,23 @@ def is_of_a_centre(source: Source) -> bool:
 
 def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
     """Read tables of any kinds, each as its binding says."""
-    problems = reading.problems
-    wanted = [b for b in joined(bindings, reading) if b.kind in (TableKind.LISTINGS, *_READERS)]
-    wanted = [binding for binding in wanted if len(binding.table) or not binding.lacking]
-    read = {binding.table for binding in wanted}
-    skipped = [b for b in bindings if b.table not in read and b.kind is not TableKind.DICTIONARY]
-    problems.ignored_columns += [f"all of {binding.table.name}" for binding in skipped]
-
-    tables = with_date_orders([CentreTable.of(binding, reading) for binding in wanted])
+    problems, wanted = reading.problems, []
+    for binding in (binding for binding in bindings if binding.kind is not TableKind.DICTIONARY):
+        has_reader = binding.kind in (TableKind.LISTINGS, *_READERS)
+        if has_reader and (len(binding.table) or not binding.lacking):
+            wanted.append(_with_names_of_codes(binding, bindings))
+        else:
+            problems.ignored_columns.append(f"all of {binding.table.name}")
+    tables = tables_of(wanted, reading)
     listed = [table for table in tables if table.binding.kind is TableKind.LISTINGS]
-    others = [table for table in tables if table not in listed]
+    others = [_by_stored_identifier(table, listed) for table in tables if table not in listed]
+
     parts = [_of_table(_READERS[table.binding.kind](table), table) for table in others]
     elsewhere = Table.concat([part.listings for part in parts])
     parts = [attrs.evolve(part, listings=Table()) for part in parts]
     parts = [_of_table(read_listings(table, elsewhere), table) for table in listed] + parts
     rows = {name: Table.concat([getattr(part, name) for part in parts]) for name in TABLES}
+    deaths = [_deaths(table) for table in others]
     simulated, source = _simulated(tables, reading), _source(tables, reading)
     extracted_on = _followed_until(tables, reading) or _stated_day(listed)
     for name in ("listings", "updates"):
@@ -63,20 +67,17 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
 
     flat = any(table.has_any("date", "status_date") for table in listed)
     listings = rows["listings"] = one_row_each(rows["listings"], problems, count_repeats=not flat)
-    rows["deaths"] = Table.concat([rows["deaths"], _deaths_apart(elsewhere, listings, reading)])
+    rows["deaths"] = Table.concat([*deaths, _deaths_apart(elsewhere, listings, reading)])
     if not listed and not len(rows["deaths"]):
         _refuse_lone_facts(elsewhere, reading)
-    rows["people"] = Table.concat([people_in(table) for table in others])
+    rows["people"] = Table.concat([_people(table) for table in others])
     unread = _other_listings(listed, listings)
-    for name in (*_DATED, "snapshot", "at_listing"):
-        if len(unread) and "listing_id" in rows[name]:
-            theirs = positions(rows[name]["listing_id"], unread) >= 0
-            rows[name] = problems.leave_out(
-                rows[name], theirs, "rows of listings that were left out"
-            )
+    for name in (*_DATED, "snapshot", "at_listing") if len(unread) else ():
+        theirs = positions(recorded(rows[name], "listing_id"), unread) >= 0
+        rows[name] = problems.leave_out(rows[name], theirs, "rows of listings that were left out")
     rows |= {name: on_one_clock(rows[name], reading) for name in _DATED}
     rows["updates"] = without_repeats(rows["updates"], problems)
-    reading.contract = contract_after(tables, skipped, reading)
+    reading.contract = contract_after(bindings, tables, reading)
     return Extract(
         **rows,  # type: ignore[arg-type]
         source=source,
@@ -84,6 +85,40 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
         simulated=simulated,
         presumed_units=tuple(sorted({lab for table in tables for lab in table.settled.presumed})),
     )
+
+
+def _with_names_of_codes(binding: Binding, others: Sequence[Binding]) -> Binding:
+    """With a dictionary's name for each code that may be a lab, which the contract then keeps."""
+    names: dict[str, str] = {}
+    for one in (o for o in others if o.kind is TableKind.DICTIONARY and "code" in binding):
+        if one.roles >= {"code", "test"}:
+            codes, tests = one.columns["code"].identifiers(), one.columns["test"].text()
+            fluids = one.columns["specimen"].text() if "specimen" in one else [None] * len(codes)
+            for code, test, fluid in zip(codes, tests, fluids, strict=True):
+                if code and test and resembles_lab(test):
+                    names[code] = OTHER_TEST if specimen_of(fluid or "") == OTHER_SPECIMEN else test
+    rules = TableContract(values={"code": names}).overruled_by(binding.rules)
+    return attrs.evolve(binding, rules=rules) if names else binding
+
+
+def _by_stored_identifier(table: CentreTable, listed: Sequence[CentreTable]) -> CentreTable:
+    """Turn a patient's other identifier, which the listings also give, into the stored one."""
+    if "other_id" not in table:
+        return table
+    own = table["other_id"]
+    for listings in (one.binding for one in listed):
+        role = "patient_id" if "patient_id" in listings else "listing_id"
+        if role in listings and (other := listings.table.column(own.header)):
+            pairs = (column.cells.cast(pl.String) for column in (other, listings.columns[role]))
+            stored_as, given = dict(zip(*pairs, strict=True)), own.cells.cast(pl.String)
+            # One that the listings lack must not pass for somebody's stored identifier.
+            cells = given.replace_strict(stored_as, default=f"{other.header} " + given)
+            return table.holding(**{**table.columns, role: own.holding(cells)})
+    table.reading.problems.refusals.append(
+        f"{table.rows.file}: names patients by {own.header!r}, but they are stored by another "
+        "identifier. Add that column, or give the listings too."
+    )
+    return table
 
 
 def _of_table(part: Extract, table: CentreTable) -> Extract:
@@ -95,33 +130,49 @@ def _of_table(part: Extract, table: CentreTable) -> Extract:
 
 
 def _read_merges(table: CentreTable) -> Extract:
-    retired, into = (table.sheet.identifiers(f"{age}_patient_id") for age in ("old", "new"))
+    retired, into = (table[f"{age}_patient_id"].identifiers() for age in ("old", "new"))
     table.require("old_patient_id", retired)
     table.require("new_patient_id", into)
     return Extract(merges=table.sound({"patient_id": retired, "into": into}))
 
 
 _READERS: dict[TableKind | None, Callable[[CentreTable], Extract]] = {
-    TableKind.UPDATES: read_updates,
-    TableKind.RESULTS: read_updates,
+    **dict.fromkeys([TableKind.UPDATES, TableKind.RESULTS], read_updates),
+    **dict.fromkeys([TableKind.DIALYSIS, TableKind.EXCEPTIONS, TableKind.EVENTS], read_events),
     TableKind.STATUSES: read_statuses,
-    TableKind.DIALYSIS: read_treatments,
-    TableKind.EXCEPTIONS: read_exceptions,
-    TableKind.EVENTS: read_events,
     TableKind.PATIENTS: read_patients,
     TableKind.MERGES: _read_merges,
 }
 
 
+def _once_each(table: CentreTable, *roles: str) -> CentreTable:
+    """The first of the rows that have one owner and the same cells for some roles."""
+    cells = pl.DataFrame({role: table[role].cells for role in (*OWNERS, *roles) if role in table})
+    return table.take(cells.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy())
+
+
+def _deaths(table: CentreTable) -> Table:
+    """The dates of death that a table gives beside its own facts."""
+    if "death_date" not in table:
+        return Table()
+    table = _once_each(table, "death_date")
+    died_on = table.dates("death_date")
+    return table.sound(table.quietly().owner() | {"died_on": died_on}, ~np.isnat(died_on))
+
+
+def _people(table: CentreTable) -> Table:
+    """The birth date and sex that a table gives each owner, by which the store checks who it is."""
+    if not (table.has_any(*OWNERS) and "birth_date" in table and "sex" in table):
+        return Table()
+    table = _once_each(table, "birth_date", "sex").quietly()
+    return table.sound(table.owner() | table.fields(["birth_date", "sex"]))
+
+
 def _other_listings(listed: Sequence[CentreTable], listings: Table) -> np.ndarray:
     """The identifiers of the listings that were left out, such as those for a kidney."""
-    sifted = [
-        t for t in listed if "listing_id" in t and t.settled.required & {"organ", "status", "phase"}
-    ]
-    given = set[str]()
-    for table in sifted:
-        given |= set(table.quietly().sheet.identifiers("listing_id")[~table.sheet.bad]) - {None}
-    return np.array(sorted(given - set(recorded(listings, "listing_id"))), dtype=TEXT)
+    sifted = (table for table in listed if table.settled.required & {"organ", "status", "phase"})
+    given = {own for t in sifted for own in t.quietly()["listing_id"].identifiers()[~t.bad] if own}
+    return np.array(sorted(given.difference(recorded(listings, "listing_id"))), dtype=TEXT)
 
 
 def _deaths_apart(elsewhere: Table, listings: Table, reading: Reading) -> Table:
@@ -149,7 +200,7 @@ def _refuse_lone_facts(rows: Table, reading: Reading) -> None:
 
 def _source(tables: Sequence[CentreTable], reading: Reading) -> str:
     """The source that exported listings name, so that they are not stored a second time."""
-    named = {name for t in tables if "source" in t for name in t.sheet.text("source") if name}
+    named = {name for t in tables if "source" in t for name in t["source"].text() if name}
     if len(named) > 1:
         reading.problems.refusals.append(
             f"The listings are of several sources ({', '.join(sorted(named)[:5])}), whose "
@@ -160,14 +211,13 @@ def _source(tables: Sequence[CentreTable], reading: Reading) -> str:
 
 def _followed_until(tables: Sequence[CentreTable], reading: Reading) -> date | None:
     """The extract date of exported listings. Nobody still waiting may gain follow-up by it."""
-    sheets = [table.sheet for table in tables if "followed_until" in table]
-    days = [sheet.dates("followed_until") for sheet in sheets]
+    days = {table: table.dates("followed_until") for table in tables if "followed_until" in table}
     if reading.options.extracted_on or not sum(map(len, days)):
         return None
-    last = np.fmax.reduce(np.concatenate(days))
-    for sheet, until in zip(sheets, days, strict=True):
-        if ((until < last) & sheet["removed_on"].cells.is_null().to_numpy()).any():
-            sheet["followed_until"].refuse(
+    last = np.fmax.reduce(np.concatenate([*days.values()]))
+    for table, until in days.items():
+        if ((until < last) & ~table["removed_on"].filled).any():
+            table["followed_until"].refuse(
                 f"some who still wait were not followed until {last}, as the others were. "
                 "If they were waiting then, pass --extracted-on."
             )
@@ -176,7 +226,7 @@ def _followed_until(tables: Sequence[CentreTable], reading: Reading) -> date | N
 
 def _stated_day(listed: Sequence[CentreTable]) -> date | None:
     """The day on which a report says that it was made."""
-    days = [day for t in listed if "extracted_on" in t for day in t.sheet.dates("extracted_on")[:1]]
+    days = [day for t in listed if "extracted_on" in t for day in t.dates("extracted_on")[:1]]
     return max(filter(None, (day.item() for day in days)), default=None)
 
 
@@ -184,7 +234,7 @@ def _simulated(tables: Sequence[CentreTable], reading: Reading) -> bool | None:
     marks: set[bool] = set()
     for table in tables:
         if len(table) and ("simulated" in table or "listed_on" in table):
-            marks.update(np.unique(table.sheet.yes_no("simulated") == 1).tolist())
+            marks.update(np.unique(table["simulated"].yes_no() == 1).tolist())
     if len(marks) > 1:
         reading.problems.refusals.append(
             "Some rows are marked as simulated and some are not. Keep real listings apart."

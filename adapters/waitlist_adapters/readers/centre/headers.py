@@ -52,7 +52,7 @@ class Known:
     #: Of several columns for one role, the lowest is read: by its place in the list, then its form.
     rank: tuple[int, int] = (0, 0)
     unit: str | None = None
-    #: "listing" or "current", if the header says which day a listing's field is of.
+    #: "at_listing" or "current", if the header says which day a listing's field is of.
     when: str | None = None
 
 
@@ -145,9 +145,7 @@ def _qualified(header: str, kind: TableKind) -> list[Known]:
     """A listed header with a unit, a time, a note or a database's ending besides."""
     if bracketed := _BRACKETED.fullmatch(header):
         note, named = bracketed[2], known_roles(bracketed[1], kind)
-        if measured := [
-            k for k in named if k.role.rpartition("_")[2] in LABS or k.role in DIVISORS
-        ]:
+        if measured := [k for k in named if k.role in (*LABS, *names.TIMED_LABS, *DIVISORS)]:
             stated = "/" in note or any(unit_key(note) in units for units in DIVISORS.values())
             return [attrs.evolve(known, unit=note) for known in measured if stated]
         if all(word.isdigit() or word in _HOW_WRITTEN for word in words_of(note)):
@@ -155,15 +153,14 @@ def _qualified(header: str, kind: TableKind) -> list[Known]:
         return [known for known in named if known.role in {k.role for k in _listed(note, kind)}]
     for when, rest in _without(words_of(header), _TIMES):
         if named := tuple(k for k in known_roles(rest, kind) if k.role in AT_LISTING_FIELDS):
-            later = when == "current"  # what was so at listing is worth more to a model
-            return [attrs.evolve(k, when=when, rank=(k.rank[0] + 3 * later, 0)) for k in named]
+            # What was so at listing is worth more to a model.
+            when, later = ("current", 3) if when == "current" else ("at_listing", 0)
+            return [attrs.evolve(k, when=when, rank=(k.rank[0] + later, 0)) for k in named]
     spaced = " ".join(words_of(header))
     for ending, form in (*_ENDINGS.items(), *((ending, 0) for ending in _YES_NO_ENDINGS)):
         rest, roles = spaced.removesuffix(f" {ending}"), _WORDED if form else _YES_NO
         if rest != spaced and (named := tuple(k for k in _listed(rest, kind) if k.role in roles)):
-            return [
-                attrs.evolve(known, rank=(known.rank[0] + max(form, 0), form)) for known in named
-            ]
+            return [attrs.evolve(k, rank=(k.rank[0] + max(form, 0), form)) for k in named]
     return _with_unit(header, kind)
 
 
@@ -187,12 +184,7 @@ def _lab(header: str) -> list[Known]:
     for when, rest in [("", " ".join(words_of(header))), *_without(words_of(header), _TIMES)]:
         for part, name in [("", rest), *_without(tuple(rest.split()), _LAB_PARTS)]:
             test = test_named(name.replace("patient", "pt").removeprefix("of "))
-            if (
-                test
-                and test.name in LABS
-                and (when or part)
-                and (when, part) != ("listing", "date")
-            ):
+            if test and test.name in LABS and (when, part) not in (("", ""), ("listing", "date")):
                 role = f"{test.name}_{part}" if part else f"{when}_{test.name}"
                 return [Known(role, unit=test.unit)]
     return []

@@ -2,36 +2,23 @@
 
 from collections.abc import Mapping
 
-import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain import fields
 from waitlist.domain.extract import Extract
-from waitlist.domain.fields import (
-    AT_LISTING_FIELDS,
-    EXCEPTION_UNTIL,
-    LABS,
-    LISTING_FIELDS,
-    PERSONAL_FIELDS,
-    STATUS_FIELDS,
-    UPDATE_FIELDS,
-    recorded,
-)
+from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS, recorded
 from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.problems import Problems
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
     DATE,
-    NUMBER,
     TEXT,
     Column,
-    Ints,
     Table,
-    Texts,
     blank,
     days_between,
     is_missing,
-    pick,
     positions,
 )
 from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
@@ -39,12 +26,7 @@ from waitlist_adapters.readers.centre.endings import SAYS_WAITING, endings_apart
 from waitlist_adapters.readers.centre.kinds import OWNERS, has_results
 from waitlist_adapters.readers.centre.statuses import TRANSPLANTED, is_any, of_livers, state_values
 from waitlist_adapters.readers.centre.table import CentreTable
-from waitlist_adapters.readers.centre.updates import (
-    deaths_in,
-    read_updates,
-    update_values,
-    with_plain_labs,
-)
+from waitlist_adapters.readers.centre.updates import read_updates, update_values, with_plain_labs
 from waitlist_adapters.readers.rows import (
     PLACE,
     REPEATED_ROWS,
@@ -84,14 +66,13 @@ def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
     endings = elsewhere.take(~np.isnat(recorded(elsewhere, "removed_on")))
     rows, state = with_endings(table, _with_details(rows, elsewhere.drop(*_ENDING)), endings)
     _check_bodies(table, rows)
-    values = _values(table, rows, state)
-    return attrs.evolve(values, listings=rows.take(~table.sheet.bad))
+    return _with_values(table, rows, state)
 
 
 def _without_unlisted(table: CentreTable) -> CentreTable:
     for role in filter(table.__contains__, _STAGES):
-        unlisted = table.quietly().sheet[role].meanings("status") == "unlisted"
-        unlisted &= ~table.sheet["listed_on"].filled
+        unlisted = table.quietly()[role].meanings("status") == "unlisted"
+        unlisted &= ~table["listed_on"].filled
         table = table.without(unlisted, "people who are not listed", role)
     return table
 
@@ -101,17 +82,16 @@ def _with_referrals(table: CentreTable) -> CentreTable:
 
     Their status is that of a referral, and is not read unless it is a death or a transplant.
     """
-    sheet, read = table.sheet, [*OPEN_STATUSES, Outcome.DEATH.value, *TRANSPLANTED]
-    columns, day = dict(sheet.columns), str(table.reading.day)
+    columns, read = dict(table.columns), [*OPEN_STATUSES, Outcome.DEATH.value, *TRANSPLANTED]
     for role in filter(table.__contains__, _STAGES):
-        said = table.quietly().sheet[role].meanings("status")
-        referred = pl.Series(sheet[role].filled & ~sheet["listed_on"].filled & ~is_any(said, read))
-        for name, cell in ((role, None), ("listed_on", day)):
-            if name in table and referred.any():
-                cells = (
-                    pl.when(referred).then(pl.lit(cell)).otherwise(columns[name].cells.cast(str))
-                )
-                columns[name] = columns[name].holding(pl.select(cells).to_series())
+        said = table.quietly()[role].meanings("status")
+        referred = np.flatnonzero(
+            table[role].filled & ~table["listed_on"].filled & ~is_any(said, read)
+        )
+        for name, cell in ((role, None), ("listed_on", str(table.reading.day))):
+            if name in table and len(referred):
+                cells = columns[name].cells.cast(pl.String).clone().scatter(referred, cell)
+                columns[name] = columns[name].holding(cells)
     return table.holding(**columns)
 
 
@@ -121,7 +101,7 @@ def read_patients(table: CentreTable) -> Extract:
     owner, ending = table.owner(), endings_apart(table)
     facts = _person(table, [n for n in AT_LISTING_FIELDS if n != "patient_id"]) | table.kept()
     rows = table.sound(owner | facts | ending, bool(facts) | ~np.isnat(ending["removed_on"]))
-    return Extract(listings=rows, deaths=deaths_in(table, owner))
+    return Extract(listings=rows)
 
 
 def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) -> Table:
@@ -137,7 +117,7 @@ def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) ->
         first = first_known(column, groups)
         rows = np.flatnonzero((column != column[first]) & ~is_missing(column))
 
-        def describe(row: int, name: str = name, first: Ints = first) -> str:
+        def describe(row: int, name: str = name, first: Column = first) -> str:
             return (
                 f"{file[row]}, line {line[row]}, {name}: differs from {file[first[row]]}, line "
                 f"{line[first[row]]}, with the same listing_id. Make them agree, or renumber one."
@@ -150,23 +130,19 @@ def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) ->
     if count_repeats:
         problems.left_out[REPEATED_ROWS] += int((repeated & ~doubtful).sum())
     listings = coalesce(listings, groups).take(~doubtful[~repeated])
-    waiting = (listings.completed({SAYS_WAITING: NUMBER})[SAYS_WAITING] == 1) & is_missing(
-        recorded(listings, "outcome")
-    )
-    if waiting.any():
-        listings = listings.assign(
-            outcome=np.where(waiting, WAITING, recorded(listings, "outcome"))
-        )
+    if SAYS_WAITING in listings:
+        waiting = (listings[SAYS_WAITING] == 1) & is_missing(listings["outcome"])
+        listings = listings.assign(outcome=np.where(waiting, WAITING, listings["outcome"]))
     return listings.drop(SAYS_WAITING)
 
 
 def _person(table: CentreTable, names: list[str]) -> dict[str, Column]:
     facts = table.fields(names)
-    facts |= {name: table.sheet.text(name) for name in PERSONAL_FIELDS if name in table}
+    facts |= {name: table[name].text() for name in fields.PERSONAL_FIELDS if name in table}
     if "birth_year" in table and "birth_date" not in table and "age" not in table:
-        facts["birth_year"] = table.sheet.numbers("birth_year")
+        facts["birth_year"] = table.numbers("birth_year")
     if "organ" in table and "multi_organ" not in table:
-        organs = table.sheet["organ"].meanings("organ")
+        organs = table["organ"].meanings("organ")
         more = {"liver_kidney": "kidney", "liver_other": "other"}
         if any(organ in more for organ in set(organs)):
             facts["multi_organ"] = np.array([more.get(organ) for organ in organs], dtype=TEXT)
@@ -178,10 +154,10 @@ def _with_details(rows: Table, details: Table) -> Table:
     for owner in (name for name in OWNERS if name in details and name in rows):
         named = details.take(~is_missing(details[owner]))
         named = coalesce(named, group_numbers(named, [owner]))
-        row = positions(rows[owner], named[owner])
-        for name, column in named.drop(*OWNERS, *PLACE).columns.items():
-            own = rows.completed({name: column.dtype})[name]
-            rows = rows.assign(**{name: np.where(is_missing(own), pick(column, row), own)})
+        theirs = named.drop(*OWNERS, *PLACE).pick(positions(rows[owner], named[owner]))
+        for name, column in theirs.columns.items():
+            own = rows.columns.get(name, column)
+            rows = rows.assign(**{name: np.where(is_missing(own), column, own)})
     if "birth_year" in rows:
         year = rows["listed_on"].astype("datetime64[Y]").astype(np.int64) + 1970
         unknown = np.isnan(recorded(rows, "age")) & np.isnat(recorded(rows, "birth_date"))
@@ -192,17 +168,17 @@ def _with_details(rows: Table, details: Table) -> Table:
 def _check_bodies(table: CentreTable, rows: Table) -> None:
     age = days_between(recorded(rows, "birth_date"), rows["listed_on"]) / DAYS_PER_YEAR
     ages = LISTING_FIELDS["age"]
-    table.sheet["birth_date"].flag(ages.implausible(age), f"gives an age outside {ages.limits}.")
+    table["birth_date"].flag(ages.implausible(age), f"gives an age outside {ages.limits}.")
     heights = recorded(rows, "height_cm")[np.fmax(age, recorded(rows, "age")) >= 18]
     if (heights < _SHORTEST_ADULTS_CM).sum() > (heights >= _SHORTEST_ADULTS_CM).sum():
-        table.sheet["height_cm"].refuse(
+        table["height_cm"].refuse(
             f"most adults are under {_SHORTEST_ADULTS_CM} cm. "
             'If heights are in inches, rename the column "height (in)".'
         )
 
 
-def _values(table: CentreTable, rows: Table, state: Texts) -> Extract:
-    """The labs and statuses beside listings: of a stated day, of the listing's, or current."""
+def _with_values(table: CentreTable, rows: Table, state: Column) -> Extract:
+    """Listings with the labs and statuses beside them: dated, of the listing's day, or current."""
     listing = dict(rows.select(["listing_id", "listed_on"]).columns)
     by_patient = "listing_id" not in table and "patient_id" in table and _has_dates(table)
     whose = {"patient_id" if by_patient else "listing_id": rows["listing_id"]}
@@ -219,16 +195,13 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Extract:
     part = Extract()
     undated: dict[str, Column] = {}
     others = [name for name in UPDATE_FIELDS if name not in (*LISTING_FIELDS, *LABS)]
-    if "date" in table or has_results(table.sheet.columns):
-        when = table.moments() if "date" in table else {"date": rows["listed_on"]}
+    if "date" in table or has_results(table.columns):
+        when = table.when() if "date" in table else {"date": rows["listed_on"]}
         part = read_updates(table, whose | when)
     elif _has_dates(table):  # each lab has its own
         current |= update_values(table, others)
-        labs = [
-            role for role in table.sheet.columns if role.removeprefix("current_").startswith(LABS)
-        ]
-        only = table.holding(**{role: table.sheet[role] for role in labs})
-        part = read_updates(only, whose | {"date": blank(len(rows), DATE)})
+        rest = [r for r in table.columns if not r.removeprefix("current_").startswith(LABS)]
+        part = read_updates(table.dropping(*rest), whose | {"date": blank(len(rows), DATE)})
     else:
         latest = _timed_labs(table, "current")
         table = with_plain_labs(table.dropping(*(f"current_{lab}" for lab in LABS)))
@@ -239,10 +212,11 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Extract:
         declared = tuple(table.reading.contract.current)
         current |= {name: undated.pop(name) for name in [*undated] if name.startswith(declared)}
     ended = ~np.isnat(recorded(rows, "removed_on"))
-    snapshot = Table(current).blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], ended)
-    return attrs.evolve(
-        part,
+    snapshot = Table(current).blanked([*fields.STATUS_FIELDS, fields.EXCEPTION_UNTIL], ended)
+    return Extract(
+        listings=rows.take(~table.bad),
         updates=Table.concat([*updates, part.updates]),
+        results=part.results,
         snapshot=_filled(table, listing, snapshot.columns),
         at_listing=_filled(table, listing, undated),
     )
@@ -251,11 +225,11 @@ def _values(table: CentreTable, rows: Table, state: Texts) -> Extract:
 def _has_dates(table: CentreTable) -> bool:
     """Whether the values beside the listings are dated."""
     dates = ("date", *(f"{lab}_date" for lab in LABS))
-    return table.has_any(*dates) or has_results(table.sheet.columns)
+    return table.has_any(*dates) or has_results(table.columns)
 
 
 def _statuses(
-    table: CentreTable, rows: Table, state: Texts, whose: dict[str, Column]
+    table: CentreTable, rows: Table, state: Column, whose: dict[str, Column]
 ) -> tuple[dict[str, Column], Table]:
     """The current status, unless a listing's rows are its history; and the dated changes."""
     values = state_values(table, state)
@@ -264,7 +238,7 @@ def _statuses(
     role = "date" if is_history and "status_date" not in table else "status_date"
     if role not in table:
         return values, Table()
-    since = table.moments(role)
+    since = table.when(role)
     dated = Table(values).blanked(values, ~(since["date"] >= rows["listed_on"]))
     return {} if is_history else values, _filled(table, whose | since, dated.columns)
 

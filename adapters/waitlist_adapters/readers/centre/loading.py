@@ -1,34 +1,34 @@
 """A centre's tables as they were delivered, before any column has a role."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Self
 
 import attrs
 import polars as pl
 
+from waitlist.domain.contract import TableContract
 from waitlist.domain.errors import BadInput
-from waitlist.domain.table import Bools
 from waitlist.domain.vocabulary import key, word_key
 from waitlist_adapters.readers.cells import CellColumn, distinct
 from waitlist_adapters.readers.centre.headers import role_of, unit_in
+from waitlist_adapters.readers.centre.names import MONTHS
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.source_rows import SourceRows
-from waitlist_adapters.readers.sources import Cells, Frame, Source
+from waitlist_adapters.readers.sources import Cells, Source
 
 #: The keys of the headers by which a REDCap data dictionary is read.
-CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabels")
+_CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabels")
 #: The keys of the headers by which REDCap tells its repeating forms apart.
 _FORMS = ("redcaprepeatinstrument", "repeatinstrument")
 _FORM_NUMBERS = ("redcaprepeatinstance", "repeatinstance")
 _MOST_PARTS = 200
 
-MONTHS = (
-    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
-    "nov(ember)?|dec(ember)?"
-)
-DATE_IN_NAME = re.compile(rf"(?i)(\d\d?\W?)?({MONTHS})[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d")
-ANY_DIGIT = "[0-9]"
+_DATE_IN_NAME = re.compile(rf"(?i)(\d\d?\W?)?({MONTHS})[\W_]?\d[\d\W_]*\d|\d[-\d_.T ]{{2,}}\d")
+_ANY_DIGIT = "[0-9]"
 
 
 @attrs.frozen(eq=False)
@@ -44,98 +44,120 @@ class InputTable:
     part: str | None = None
 
     @classmethod
-    def of(cls, source: Source, cells: Cells, reading: Reading) -> Self:
-        rows = reading.rows_of(cells, hold=reading.options.hold)
-        columns = [
-            CellColumn(source.headers[at], c, rows) for at, c in sorted(cells.columns.items())
-        ]
-        return cls(
-            source.name, [c for c in columns if c.header or c.cells.count()], rows, source, cells
-        )
+    def of(cls, source: Source, reading: Reading) -> Self:
+        cells = _load(source, reading)
+        rows, own = reading.rows_of(cells, hold=reading.options.hold), sorted(cells.columns.items())
+        loaded = [CellColumn(source.headers[at], c, rows) for at, c in own]
+        columns = [column for column in loaded if column.header or column.cells.count()]
+        return cls(source.name, columns, rows, source, cells)
 
     def __len__(self) -> int:
         return len(self.rows.lines)
 
-    @property
+    @cached_property
     def title(self) -> str:
         """The last part of its name, less its ending and any date. "Sheet1" is no name."""
         last = re.split(", sheet |, |/", re.sub(r", sheet Sheet ?\d*$", "", self.name))[-1]
-        last = re.sub(r"(\.[a-zA-Z]\w{1,7})+$", "", last).replace(ANY_DIGIT, "*")
-        last = DATE_IN_NAME.sub(" ", last)
+        last = re.sub(r"(\.[a-zA-Z]\w{1,7})+$", "", last).replace(_ANY_DIGIT, "*")
+        last = _DATE_IN_NAME.sub(" ", last)
         return self.part or re.sub(r"(?<![^\W_])\d+|\d{4,}|\*", " ", last).strip(" _-")
 
     @property
-    def is_codebook(self) -> bool:
-        return all(map(self.column, CODEBOOK))
+    def is_nameless(self) -> bool:
+        """Whether it is a frame, bytes or a stream, which `opening` only numbers."""
+        return bool(re.fullmatch(r"(frame|input|standard input)( \d+)?", self.name))
+
+    @property
+    def pattern(self) -> str:
+        """Its name, with a pattern for any date in it that a word cannot match."""
+        name = self.name.replace("[", "?")
+        return _DATE_IN_NAME.sub(lambda d: f"{_ANY_DIGIT * d[0][0].isdigit()}*{_ANY_DIGIT}", name)
+
+    @cached_property
+    def headers(self) -> set[str]:
+        return {key(column.header) for column in self.columns}
 
     def column(self, header: str | None) -> CellColumn | None:
         """The column under a header. Its spelling counts only where two differ in nothing else."""
-        alike = [c for c in self.columns if header and key(c.header) == key(header)]
-        return min(alike, key=lambda column: column.header != header, default=None)
+        if not header or key(header) not in self.headers:
+            return None
+        alike = (column for column in self.columns if key(column.header) == key(header))
+        return min(alike, key=lambda column: column.header != header)
 
-    def labelled_by(self, codebook: "InputTable") -> Self:
-        """The table with words for REDCap's codes, and a field's label where that says more."""
-        parts = (c.cells.cast(pl.String) for c in map(codebook.column, CODEBOOK) if c)
-        entries = {name: rest for name, *rest in zip(*parts, strict=True)}
+    def is_named(self, pattern: str) -> bool:
+        return _matches(pattern, self.name)
 
-        def labelled(column: CellColumn) -> CellColumn:
-            label, choices = entries.get(column.header, (None, None))
-            pairs = (choice.partition(",") for choice in (choices or "").split("|"))
-            words = {word_key(code.strip()): word.strip() for code, _, word in pairs if word}
-            if label and role_of(label) and (unit_in(label) or not role_of(column.header)):
-                column = attrs.evolve(column, header=label)
-            return column.translated(words)
-
-        return attrs.evolve(self, columns=list(map(labelled, self.columns)))
-
-    def parts(self, split_by: str | None) -> Iterator[Self]:
-        """The table, or one for each value of a column, as for each of REDCap's forms."""
-        column = next(filter(None, map(self.column, (split_by, *_FORMS))), None)
-        if column is None or not column.cells.count():
-            yield self
-            return
-        codes, values = distinct(column.cells)
-        if len(values) > _MOST_PARTS:
-            raise BadInput([f"{self.name}, {column.header}: has too many values to split by."])
-        for code, value in sorted(enumerate(values), key=lambda pair: pair[1]):
-            yield attrs.evolve(
-                self._some(codes == code, f"{self.name}, {value}", column), part=value
-            )
-        if (codes < 0).any():
-            yield self._some(codes < 0, self.name, column)
-
-    def _some(self, chosen: Bools, name: str, divider: CellColumn) -> Self:
-        """Some of the rows, with only the columns that they fill."""
-        held: dict[int, str] | None = None if self.rows.held is None else {}
-        rows = attrs.evolve(self.rows.take(chosen), file=name, held=held)
-        columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in self.columns]
-        unsaid = (key(divider.header), *_FORM_NUMBERS)
-        filled = [c for c in columns if c.cells.count() and key(c.header) not in unsaid]
-        return attrs.evolve(self, name=name, columns=filled, rows=rows)
+    def entries(self, files: Mapping[str, TableContract]) -> Iterator[TableContract]:
+        """What a contract's `files` say of the file that it is part of, and then of itself."""
+        for name in dict.fromkeys([self.name.partition(", ")[0], self.name]):
+            yield from (entry for pattern, entry in files.items() if _matches(pattern, name))
 
 
-def load_all(source: Source, reading: Reading) -> Cells:
-    """Every column, but for a frame's lists or images under headers that mean nothing."""
-    positions = range(len(source.headers))
-    try:
-        return source.load(positions)
-    except BadInput:
-        return source.load([at for at in positions if _is_wanted(source, at, reading)] or [0])
-
-
-def _is_wanted(source: Source, at: int, reading: Reading) -> bool:
-    """Whether a column can be loaded, or is one whose failure to load must be told."""
-    if not isinstance(source, Frame) or known_header(source.headers[at], reading):
-        return True
-    try:
-        source.load([at])
-    except BadInput:
-        return key(source.headers[at]) in map(key, reading.kept)
-    return True
+def delivered_tables(sources: Sequence[Source], reading: Reading) -> list[InputTable]:
+    """Every table of some sources, with REDCap's labels, and divided where the contract says so."""
+    tables = [InputTable.of(source, reading) for source in sources]
+    for codebook in [table for table in tables if table.headers.issuperset(_CODEBOOK)]:
+        tables = [_labelled(table, codebook) for table in tables if table is not codebook]
+    return [part for table in tables for part in _parts(table, reading)]
 
 
 def known_header(header: str, reading: Reading) -> str | None:
     """What a header names in any table, by the contract or else by the list."""
     entries = (reading.contract, *reading.contract.files.values())
     named = [r for entry in entries for r, own in entry.columns.items() if key(own) == key(header)]
-    return named[0] if named else key(header) if key(header) in CODEBOOK else role_of(header)
+    return named[0] if named else key(header) if key(header) in _CODEBOOK else role_of(header)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    return pattern == name or fnmatchcase(name.casefold(), pattern.casefold())
+
+
+def _load(source: Source, reading: Reading) -> Cells:
+    """Every column, but for a frame's lists or images under headers that mean nothing."""
+    try:
+        return source.load(range(len(source.headers)))
+    except BadInput:
+        kept, headers = set(map(key, reading.kept)), dict(enumerate(source.headers))
+    needed = [at for at, own in headers.items() if known_header(own, reading) or key(own) in kept]
+    columns = dict((cells := source.load(needed or [0])).columns)
+    for at in headers.keys() - needed:
+        with suppress(BadInput):
+            columns |= source.load([at]).columns
+    return attrs.evolve(cells, columns=columns)
+
+
+def _labelled(table: InputTable, codebook: InputTable) -> InputTable:
+    """The table with words for REDCap's codes, and a field's label where that says more."""
+    parts = (c.cells.cast(pl.String) for c in map(codebook.column, _CODEBOOK) if c)
+    entries = {name: rest for name, *rest in zip(*parts, strict=True)}
+
+    def labelled(column: CellColumn) -> CellColumn:
+        label, choices = entries.get(column.header, (None, None))
+        pairs = (choice.partition(",") for choice in (choices or "").split("|"))
+        words = {word_key(code.strip()): word.strip() for code, _, word in pairs if word}
+        if label and role_of(label) and (unit_in(label) or not role_of(column.header)):
+            column = attrs.evolve(column, header=label)
+        return column.translated(words)
+
+    return attrs.evolve(table, columns=list(map(labelled, table.columns)))
+
+
+def _parts(table: InputTable, reading: Reading) -> Iterator[InputTable]:
+    """The table, or one for each of REDCap's forms or each value under a declared header."""
+    declared = (entry.split_by for entry in table.entries(reading.contract.files))
+    divider = next(filter(None, map(table.column, (*declared, *_FORMS))), None)
+    if divider is None or not divider.cells.count():
+        yield table
+        return
+    codes, values = distinct(divider.cells)
+    if len(values) > _MOST_PARTS:
+        raise BadInput([f"{table.name}, {divider.header}: has too many values to split by."])
+    for code, value in [*sorted(enumerate(values), key=lambda pair: pair[1]), (-1, None)]:
+        if (chosen := codes == code).any():
+            name = f"{table.name}, {value}" if value else table.name
+            held: dict[int, str] | None = {} if reading.options.hold else None
+            rows = attrs.evolve(table.rows.take(chosen), file=name, held=held)
+            others = (c for c in table.columns if c is not divider)
+            columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in others]
+            filled = [c for c in columns if c.cells.count() and key(c.header) not in _FORM_NUMBERS]
+            yield attrs.evolve(table, name=name, columns=filled, rows=rows, part=value)

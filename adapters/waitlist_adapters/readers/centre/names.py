@@ -10,16 +10,9 @@ about, which costs a user one `--accept`.
 
 from collections.abc import Mapping
 
+from waitlist.domain import fields
 from waitlist.domain.contract import TableKind
-from waitlist.domain.fields import (
-    ANNOUNCES_OUTCOME,
-    EVENT_FIELDS,
-    LABS,
-    LISTING_FIELDS,
-    UPDATE_FIELDS,
-)
-
-Names = Mapping[str, str]
+from waitlist.domain.fields import LABS
 
 #: Each word, and the abbreviations and spellings that stand for it.
 SAME_WORDS = {
@@ -87,7 +80,8 @@ _STATUS = {
     "listing|removal outcome, outcome type, removal code description; removal status",
     "reason": "status|transplant reason; reason",
 }
-_PERSON = {name: "" for name in LISTING_FIELDS if name not in ("died_on", "transplanted_on")} | {
+_OWN_NAMES = [name for name in fields.LISTING_FIELDS if name not in ("died_on", "transplanted_on")]
+_PERSON = dict.fromkeys(_OWN_NAMES, "") | {
     "name": "patient|full|candidate|recipient name, name full formatted",
     "coordinator": "transplant|primary coordinator, coordinator name",
     "listed_on": "centre|unos|transplant|liver| listing date, added|placed to| listing date, "
@@ -129,8 +123,9 @@ _REPORT = {
     "followed_until": "",
 }
 _LAB_PARTS = [f"{lab}_{part}" for lab in LABS for part in ("unit", "bound", "date", "status")]
-_TIMED_LABS = [f"{when}_{lab}" for when in ("listing", "current") for lab in LABS]
-_VALUES = dict.fromkeys([*UPDATE_FIELDS, *_LAB_PARTS, *_TIMED_LABS, ANNOUNCES_OUTCOME], "") | {
+TIMED_LABS = [f"{when}_{lab}" for when in ("listing", "current") for lab in LABS]
+_VALUES = dict.fromkeys([*fields.UPDATE_FIELDS, *_LAB_PARTS, *TIMED_LABS], "") | {
+    fields.ANNOUNCES_OUTCOME: "",
     "dialysis": "dialysis twice| previous|last| week, dialysis twice a| week|, dialysis status, "
     "recent|current dialysis, rrt, renal support, renal replacement therapy|, hemodialysis, "
     "haemodialysis, on dialysis|hd",
@@ -152,7 +147,7 @@ _VOID = {
     "void|delete reason, entered| in error",
 }
 #: What says whether a result counts, and which of its versions it is.
-_QUALIFIERS = _VOID | {
+QUALIFIERS = _VOID | {
     "specimen": "specimen|sample type, specimen source, lbspec, lab specimen name|category; "
     "fluid, sample, material",
     "order": "order|panel|battery|procedure|proc name|, lab order name, order description",
@@ -203,7 +198,7 @@ _PERIOD = _VOID | {
 }
 
 
-def _periods(what: str, also: str, **more: str) -> Names:
+def _periods(what: str, also: str, **more: str) -> dict[str, str]:
     """The columns of a table of periods, whose dates may be named after `what` it holds."""
     began = f"{what} {_START} date|, {what} date, {also}; {_PERIOD['date']}"
     ended = f"{what} end|stop|to|until|expiry|expiration date|; {_PERIOD['ends_on']}"
@@ -229,26 +224,24 @@ _EXCEPTIONS = _periods(
     days="duration|length|valid|exception days",
     decision="exception|case|approval status, board decision; status",
 )
-_EXCEPTIONS = {
-    **_EXCEPTIONS,
-    "date": f"{_EXCEPTIONS['date']}; approval|approved|granted date, granted",
-}
+_EXCEPTIONS["date"] += "; approval|approved|granted date, granted"
 
-_OWN_DATES = {role: names for role, names in _RESULT.items() if role in ("unit", "bound")}
+_OF_ONE_LAB = {role: _RESULT[role] for role in ("unit", "bound")}
+_PATIENTS = {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN}
+_WHOSE = "patient_id|listing_id|other_id"
 
 #: The roles of each kind of table, with their headers. A column takes the first role that it can.
-HEADERS: Mapping[TableKind, Names] = {
-    TableKind.LISTINGS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN}
-    | {**_REPORT, **_VALUES, **_DRAWN, **_RESULT, **_QUALIFIERS},
-    TableKind.UPDATES: {**_OWNER, **_DATED, **_VALUES, **_OWN_DATES, **_DEATH}
-    | {"status": _STATUS["status"], **_QUALIFIERS, **dict.fromkeys(EVENT_FIELDS, "")},
-    TableKind.RESULTS: {**_OWNER, **_DATED, **_RESULT, **_QUALIFIERS, **_DEATH},
+HEADERS: Mapping[TableKind, Mapping[str, str]] = {
+    TableKind.LISTINGS: {**_PATIENTS, **_REPORT, **_VALUES, **_DRAWN, **_RESULT, **QUALIFIERS},
+    TableKind.UPDATES: {**_OWNER, **_DATED, **_VALUES, **_OF_ONE_LAB, **_DEATH}
+    | {"status": _STATUS["status"], **QUALIFIERS, **dict.fromkeys(fields.EVENT_FIELDS, "")},
+    TableKind.RESULTS: {**_OWNER, **_DATED, **_RESULT, **QUALIFIERS, **_DEATH},
     TableKind.STATUSES: {**_OWNER, **_VALUES, **_STATUSES, **_STATUS, **_ORGAN},
     TableKind.DIALYSIS: {**_OWNER, **_TREATMENTS},
     TableKind.EXCEPTIONS: {**_OWNER, **_EXCEPTIONS, **_ORGAN},
     TableKind.EVENTS: {**_OWNER, **_PERIOD, "event": "kind, event kind|type"}
     | {"days": "", "value": "", "text": "", "decision": "", "event_id": ""},
-    TableKind.PATIENTS: {**_OWNER, **_STATUS, **_PERSON, **_OWNER, **_STATUS, **_DEATH, **_ORGAN},
+    TableKind.PATIENTS: _PATIENTS,
     TableKind.MERGES: {
         "old_patient_id": "old|previous|merged|retired|from mrn, old id; mrn, patient id",
         "new_patient_id": "new|surviving|to mrn, merged into mrn|, new id",
@@ -259,6 +252,19 @@ HEADERS: Mapping[TableKind, Names] = {
         "specimen": "fluid, specimen type",
     },
     TableKind.SKIP: {},
+}
+
+#: The roles that a kind of table cannot be read without. Any one of a group will do.
+NEEDS: Mapping[TableKind | None, str] = {
+    TableKind.LISTINGS: f"{_WHOSE} listed_on",
+    TableKind.UPDATES: f"{_WHOSE} date|{'|'.join(f'{lab}_date' for lab in LABS)}",
+    TableKind.RESULTS: f"{_WHOSE} test|code value|number date",
+    TableKind.STATUSES: f"{_WHOSE} date status|urgency|active|inactive|ends_on|days",
+    TableKind.DIALYSIS: f"{_WHOSE} date",
+    TableKind.EXCEPTIONS: f"{_WHOSE} date",
+    TableKind.EVENTS: f"{_WHOSE} date event",
+    TableKind.PATIENTS: _WHOSE,
+    TableKind.MERGES: "old_patient_id new_patient_id",
 }
 
 #: Headers that only one kind of table has.
@@ -288,15 +294,9 @@ PLAIN_NAME_WORDS = (
     "tonight night nightly day daily week weekly month monthly of and to from for the "
     "list listed wait waitlist wl removed"
 )
+MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "nov(ember)?|dec(ember)?"
+)
 #: Names of tables whose every row has one status.
 STATUS_BY_NAME = {"inactive": "holds, suspensions, inactive periods", "death": "death, deaths"}
-
-#: Words of a header that name no subject of their own. "Current state" may be a listing's status,
-#: and "Smoking status" is not.
-PLAIN_WORDS = (
-    "patient candidate liver transplant listing episode current new latest date datetime time when "
-    "type source value string as name description code category text label item event events flag "
-    "yn ind is has had was of on to in at by for the from with state status history hx log changed "
-    "change changes action actions observation report extract data lab labs result results test "
-    "disp id ref key ep chart procedure"
-)

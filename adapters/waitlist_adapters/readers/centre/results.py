@@ -2,52 +2,36 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain import vocabulary
 from waitlist.domain.contract import TableKind
 from waitlist.domain.fields import EVENT_FIELDS, FIELDS, LABS, UPDATE_FIELDS
-from waitlist.domain.questions import Choice, Question
+from waitlist.domain.questions import Question
 from waitlist.domain.result import OTHER_SPECIMEN, Status
-from waitlist.domain.table import (
-    NUMBER,
-    TEXT,
-    Bools,
-    Column,
-    Floats,
-    Table,
-    Texts,
-    blank,
-    is_missing,
-)
-from waitlist.domain.vocabulary import (
-    OTHER_TEST,
-    WORDS,
-    Unreadable,
-    is_unit,
-    is_unknown,
-    key,
-    tidy,
-    unit_key,
-)
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, Texts, blank, is_missing
+from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, is_unknown, key, tidy
 from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
 from waitlist_adapters.readers.centre.binding import keep_of
 from waitlist_adapters.readers.centre.headers import known_roles
-from waitlist_adapters.readers.centre.kinds import QUALIFIERS
-from waitlist_adapters.readers.centre.statuses import is_any
-from waitlist_adapters.readers.centre.table import CentreTable
+from waitlist_adapters.readers.centre.names import QUALIFIERS
+from waitlist_adapters.readers.centre.table import CentreTable, seconds_of
 from waitlist_adapters.readers.centre.values import read_kept
-from waitlist_adapters.readers.dates import SECONDS_PER_DAY
 from waitlist_adapters.readers.terminology import Test
 
 _MOST_TESTS_NAMED = 50
 _MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
-_BOOL = np.dtype(bool)
+#: The status of a result that the column of a role marks. A later one outranks an earlier one.
+_MARKS = {
+    "corrected": Status.CORRECTED,
+    **dict.fromkeys(["valid_until", "superseded", "stands"], Status.SUPERSEDED),
+    **dict.fromkeys(["order_status", "cancelled"], Status.CANCELLED),
+}
 
 
 def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table, Table]:
@@ -55,117 +39,114 @@ def read_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table
 
     `whose` holds each row's owner and moment.
     """
-    codes, tests = _tests(table)
+    cells = _value_cells(table)
+    codes, tests = _tests(table, cells)
     names = np.array([test.name for test in tests], dtype=TEXT)
     wanted = (names != OTHER_TEST)[codes]
-    qualified = _qualifiers(table, wanted, np.array([t.specimen for t in tests], dtype=TEXT)[codes])
-    cells = _value_cells(table)
-    qualified["status"] = _with_taken_back(table, cells, qualified["status"], codes)
-    counts = wanted & _may_count(table, qualified, codes)
-    table = _with_one_unit(table, counts)
-    _check_issued(table, whose["date"], qualified, counts)
+    said = _qualifiers(table, wanted, np.array([t.specimen for t in tests], dtype=TEXT)[codes])
+    said["status"], counts = _judged(table, said, cells, codes)
+    table = _with_one_unit(table, counts := counts & wanted)
+    if "issued" in said and "date" in table:
+        unread = table.binding.choice("do not read it", columns={"issued": ""})
+        early = counts & (said["issued"] < seconds_of(whose["date"]))
+        why = "is before the day of the draw. Correct one."
+        table["issued"].flag(early, why, Question("", (unread,), blank=unread.mapping))
 
     values, bounds, worded = blank(len(table), NUMBER), blank(len(table), NUMBER), []
+    numeric = np.ones(len(table), dtype=bool)
     for name, unit in dict.fromkeys((t.name, t.unit) for t in tests if t.name != OTHER_TEST):
         rows = np.array([(t.name, t.unit) == (name, unit) for t in tests])[codes]
-        parts = {f"{name}_{p}": table.sheet[p] for p in ("unit", "bound") if p in table}
-        own = attrs.evolve(cells, header=name, role=name).translated(
-            table.binding.rules.words(name)
-        )
-        one = table.holding(**{name: own}, **parts)
+        own = attrs.evolve(cells, header=name, role=name)
+        own = own.translated(table.binding.rules.words(name))
+        parts = {f"{name}_{part}": table[part] for part in ("unit", "bound") if part in table}
         if name in LABS:  # laboratories have no end of words for a result that they could not give
-            rows &= one.sheet[name].matches(r"\d")
-        read = _read(one, name, unit, rows & counts, rows & ~counts)
+            rows &= own.matches(r"\d")
+        read = _read(table.holding(**{name: own}, **parts), name, unit, rows, counts)
         if read[name].dtype == TEXT:
             worded.append(table.sound({**whose, **read}, rows & counts))
-            wanted &= ~rows
-            continue
-        values[rows] = read[name][rows]
-        bounds[rows] = read[f"{name}_bound"][rows] if f"{name}_bound" in read else np.nan
+            numeric &= ~rows
+        else:
+            values[rows] = read[name][rows]
+            bounds[rows] = read[f"{name}_bound"][rows] if f"{name}_bound" in read else np.nan
 
     table.require("date", whose["date"], counts & ~np.isnan(values))
-    columns = {**whose, "test": names[codes], "value": values, "bound": bounds, **qualified}
     if "order_id" in table and "result_id" not in table:
-        as_written = table.sheet.text("test" if "test" in table else "code")
-        columns["reference"] = _of_tests(columns["reference"], as_written)
-    numeric = wanted | (names == OTHER_TEST)[codes]
+        as_written = table[table.first_of("test", "code")].text()
+        said["reference"] = _of_tests(said["reference"], as_written)
+    columns = {**whose, "test": names[codes], "value": values, "bound": bounds, **said}
     return table.sound(columns, numeric), Table.concat(worded)
 
 
 def are_qualified(table: CentreTable) -> bool:
     """Whether a table with a column for each lab says more of them than an update can hold."""
     parts = [f"{lab}_{part}" for lab in LABS for part in ("date", "status")]
-    labs = [table.sheet[lab] for lab in LABS if lab in table]
-    return bool(labs) and (
-        any(role in table for role in (*QUALIFIERS, *parts))
-        or any(_says_cancelled(lab).any() for lab in labs)
-    )
+    cancels = (_says_cancelled(table[lab]).any() for lab in LABS if lab in table)
+    return table.has_any(*LABS) and (table.has_any(*QUALIFIERS, *parts) or any(cancels))
 
 
 def read_panel_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple[Table, Bools]:
     """The labs of a table with a column for each as results, and which of its rows count."""
-    everywhere = np.ones(len(table), dtype=bool)
+    everywhere, results = np.ones(len(table), dtype=bool), []
     shared = _qualifiers(table, everywhere, blank(len(table), TEXT))
-    stands, results = _may_count(table, shared), []
     for lab in filter(table.__contains__, LABS):
-        own = dict(shared)
+        own, dated_by = {**whose, **shared}, table.first_of(f"{lab}_date", "date")
+        if dated_by != "date":
+            own = {n: c for n, c in whose.items() if n.endswith("_id")} | table.when(dated_by)
+            own |= shared
         if f"{lab}_status" in table:
-            own["status"] = table.sheet[f"{lab}_status"].translate(_status)
-        own |= table.moments(f"{lab}_date") if f"{lab}_date" in table else {}
-        one_test = np.zeros(len(table), dtype=np.int64)
-        own["status"] = _with_taken_back(table, table.sheet[lab], own["status"], one_test)
-        counts = _may_count(table, own, one_test)
-        read = _read(table, lab, None, counts, ~counts)
+            own["status"] = table[f"{lab}_status"].translate(_status)
+        own["status"], counts = _judged(table, own, table[lab], everywhere)
+        read = _read(table, lab, None, everywhere, counts)
         own |= {"test": np.full(len(table), lab, TEXT), "value": read[lab]}
-        own |= {"bound": read.get(f"{lab}_bound", blank(len(table), NUMBER))}
+        own["bound"] = read.get(f"{lab}_bound", blank(len(table), NUMBER))
         if "reference" in own:
             own["reference"] = _of_tests(own["reference"], own["test"])
-        when = {n: c for n, c in whose.items() if "date" not in own or n.endswith("_id")}
-        given = table.sheet[lab].filled
-        table.require(
-            f"{lab}_date" if "date" in own else "date",
-            {**when, **own}["date"],
-            counts & ~np.isnan(read[lab]),
-        )
-        results.append(({**when, **own}, given))
-    return Table.concat([table.sound(*each) for each in results]), stands
+        table.require(dated_by, own["date"], counts & ~np.isnan(read[lab]))
+        results.append((own, table[lab].filled))
+    return Table.concat([table.sound(*each) for each in results]), _may_count(table, shared)
 
 
-def _tests(table: CentreTable) -> tuple[Column, list[Test]]:
+def marked_by(table: CentreTable, role: str) -> Bools:
+    """The rows that the column of a role sets apart from ordinary ones."""
+    column = table[role]
+    if role == "order_status":
+        return column.parse(terminology.result_status, TEXT) == Status.CANCELLED.value
+    if role == "valid_until":  # the current version is valid until 2100, or has no end
+        return table.dates(role) < np.datetime64("2099-01-01")
+    if role == "cancelled":  # a date or a reason cancels, as yes does
+        return column.parse(lambda text: vocabulary.WORDS[role].get(key(text), 1), NUMBER) == 1
+    return column.yes_no() == (role != "stands")
+
+
+def _tests(table: CentreTable, values: CellColumn) -> tuple[Column, list[Test]]:
     """A number for each row, and the test that each number stands for."""
-    sheet = table.sheet
-    (by_name, names), (by_code, coded) = (
-        distinct(sheet["test"].cells),
-        distinct(sheet["code"].cells),
-    )
+    (by_name, names), (by_code, coded) = (distinct(table[role].cells) for role in ("test", "code"))
     width = len(coded) + 1
     pairs, codes = np.unique((by_name + 1) * width + by_code + 1, return_inverse=True)
     name_of, code_of = ["", *map(tidy, names)], ["", *map(tidy, coded)]
-    tests, unknown, faults = [], {}, {}
+    tests, others, faults, counts = [], [], {}, np.bincount(codes)
     for number, pair in enumerate(pairs.tolist()):
         name, code = name_of[pair // width], code_of[pair % width]
         try:
             test = _test(name[:200], code[:200], table)
         except Unreadable as fault:
-            test, faults[number] = None, (name or code, f"{shown(name or code)} {fault}")
-        if test is None or test.name == OTHER_TEST:
-            unknown[number] = name or code
-        tests.append(test or Test(OTHER_TEST))
-
-    counts, noted = np.bincount(codes), table.reading.problems.unknown_codes
-    unknown = dict(sorted(unknown.items(), key=lambda test: -counts[test[0]])[:_MOST_TESTS_NAMED])
-    for number in unknown:
-        noted[f"test {shown(unknown[number])}"] += int(counts[number])
-    role = "test" if "test" in table else "code"
-    unnamed = (by_name < 0) & (by_code < 0) & _value_cells(table).filled
-    sheet.flag(role, unnamed, "is empty. Name the test, or remove the row.")
-    sheet.rows.flag_words(sheet[role].header, role, codes, faults)
+            test, faults[number] = (
+                Test(OTHER_TEST),
+                (name or code, f"{shown(name or code)} {fault}"),
+            )
+        tests.append(test)
+        others += [(int(counts[number]), name or code)] if test.name == OTHER_TEST else []
+    for count, name in sorted(others, key=lambda other: -other[0])[:_MOST_TESTS_NAMED]:
+        table.reading.problems.unknown_codes[f"test {shown(name)}"] += count
+    role, unnamed = table.first_of("test", "code"), (by_name < 0) & (by_code < 0) & values.filled
+    table.flag(role, unnamed, "is empty. Name the test, or remove the row.")
+    table.rows.flag_words(table[role].header, role, codes, faults)
     return codes, tests
 
 
-def _test(name: str, code: str, table: CentreTable) -> Test | None:
+def _test(name: str, code: str, table: CentreTable) -> Test:
     """A known code says what was measured, unless the name says that it is another test."""
-    header = key(table.sheet["code"].header)
+    header = key(table["code"].header)
     system = "mimic" if "itemid" in header else "omop" if "concept" in header else "loinc"
     named = terminology.test_named(name)
     coded = terminology.test_coded(code, system) or terminology.test_named(code)
@@ -190,131 +171,49 @@ def _test(name: str, code: str, table: CentreTable) -> Test | None:
         return Test(kept[0])
     if lab := terminology.resembles_lab(name or code):
         raise Unreadable(f'may or may not be {lab} in blood. Translate it to "{lab}" or "other".')
-    return None
+    return Test(OTHER_TEST)
 
 
 def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str, Column]:
     """What the table says of each result, beside the `specimens` that tests' names state."""
-    sheet, required = table.sheet, table.settled.required
-    columns: dict[str, Column] = {}
 
-    def words(role: str, function: Callable[[str], Any]) -> Texts:
+    def words(role: str, function: Callable[[str], str | None]) -> Texts:
         meant = blank(len(table), TEXT)
-        meant[wanted] = sheet[role].take(wanted).translate(function)
+        if role in table:
+            meant[wanted] = table[role].take(wanted).translate(function)
         return meant
 
-    stated = words("specimen", _specimen) if "specimen" in table else blank(len(table), TEXT)
+    stated, status = words("specimen", _specimen), words("result_status", _status)
     if "specimen" in table:
-        specimens = np.where((stated == OTHER_SPECIMEN) | is_missing(specimens), stated, specimens)
-        required |= {"specimen"} if (stated == OTHER_SPECIMEN).any() else set()
+        table.relies_on(fluid := stated == OTHER_SPECIMEN, "specimen")
+        specimens = np.where(fluid | is_missing(specimens), stated, specimens)
     if "order" in table:
-        unsaid = wanted & is_missing(specimens)
-        fluid = table.quietly().sheet["order"].translate(_order_of_fluid) == OTHER_SPECIMEN
-        sheet["order"].take(unsaid).translate(_order_of_fluid)
-        disputed = fluid & wanted & ~is_missing(stated) & (stated != OTHER_SPECIMEN)
-        fluid &= ~table.disbelieved("order", disputed, "specimen")
+        table["order"].take(wanted & is_missing(specimens)).translate(_order_of_fluid)
+        fluid = wanted & (table.quietly()["order"].translate(_order_of_fluid) == OTHER_SPECIMEN)
+        disputed = fluid & ~is_missing(stated) & (stated != OTHER_SPECIMEN)
+        table.relies_on(fluid := fluid & ~table.disbelieved("order", disputed, "specimen"), "order")
         specimens = np.where(fluid, OTHER_SPECIMEN, specimens)
-        required |= {"order"} if (fluid & wanted).any() else set()
-    columns["specimen"] = specimens
-
-    status = (
-        words("result_status", _status) if "result_status" in table else blank(len(table), TEXT)
-    )
     if "result_status" in table and "result_id" in table:  # it shows that a lab was recoded
-        status[~wanted] = (
-            sheet["result_status"].take(~wanted).parse(terminology.result_status, TEXT)
-        )
-    required |= {"result_status"} if set(status.tolist()) - {None, Status.FINAL} else set()
-    for role, meant in (
-        ("corrected", Status.CORRECTED),
-        ("valid_until", Status.SUPERSEDED),
-        ("superseded", Status.SUPERSEDED),
-        ("stands", Status.SUPERSEDED),
-        ("order_status", Status.CANCELLED),
-        ("cancelled", Status.CANCELLED),
-    ):
-        if role in table and (marked := marked_by(table, role) & wanted).any():
-            if role == "order_status" and "result_status" in table:
-                disputed = marked & is_any(status, (Status.FINAL, Status.CORRECTED))
-                marked &= ~table.disbelieved(role, disputed, "result_status")
-            status = np.where(marked, meant.value, status)
-            required.add(role)
-    columns["status"] = status
+        others = table["result_status"].take(~wanted)
+        status[~wanted] = others.parse(terminology.result_status, TEXT)
+    if "result_status" in table:
+        table.relies_on(~is_missing(status) & (status != Status.FINAL.value), "result_status")
+    for role in filter(table.__contains__, _MARKS):
+        marked = marked_by(table, role) & wanted
+        if role == "order_status":
+            final = (status == Status.FINAL.value) | (status == Status.CORRECTED.value)
+            marked &= ~table.disbelieved(role, marked & final, "result_status")
+        status[marked] = _MARKS[role].value
+        table.relies_on(marked, role)
 
+    columns: dict[str, Column] = {"specimen": specimens, "status": status}
     if "version" in table:
-        columns["version"] = sheet.numbers("version")
+        columns["version"] = table.numbers("version")
     if table.has_any("result_id", "order_id"):
-        columns["reference"] = sheet.identifiers(
-            "result_id" if "result_id" in table else "order_id"
-        )
+        columns["reference"] = table[table.first_of("result_id", "order_id")].identifiers()
     if "issued" in table:
-        days, seconds = sheet.moments("issued")
-        stamp = days.astype(np.int64) * float(SECONDS_PER_DAY) + np.nan_to_num(seconds)
-        columns["issued"] = np.where(np.isnat(days), np.nan, stamp)
+        columns["issued"] = seconds_of(*table.moments("issued"))
     return columns
-
-
-def marked_by(table: CentreTable, role: str) -> Bools:
-    """The rows that the column of a role sets apart from ordinary ones."""
-    column = table.sheet[role]
-    if role == "order_status":
-        return column.parse(
-            lambda t: terminology.result_status(t) == Status.CANCELLED, _BOOL, blank=False
-        )
-    if role == "valid_until":  # the current version is valid until 2100, or has no end
-        return np.asarray(table.sheet.dates(role) < np.datetime64("2099-01-01"))
-    if role == "cancelled":  # a date or a reason cancels, as yes does
-        return column.parse(lambda text: WORDS[role].get(key(text), 1), _BOOL, blank=False)
-    return np.asarray(column.yes_no() == (role != "stands"))
-
-
-def _of_tests(references: Texts, tests: Texts) -> Texts:
-    """Identifiers of single results, from one that the results of an order share."""
-    pairs = zip(references.tolist(), tests.tolist(), strict=True)
-    return np.array([shared and f"{shared}/{test}" for shared, test in pairs], dtype=TEXT)
-
-
-def _with_one_unit(table: CentreTable, counts: Bools) -> CentreTable:
-    """The table with OMOP's code for a unit where it has no other. The two must agree."""
-    if "unit_code" not in table:
-        return table
-    written, coded = table.sheet["unit"], table.sheet["unit_code"]
-    quiet = table.quietly().sheet
-    one, other = (quiet[role].parse(_unit, TEXT) for role in ("unit", "unit_code"))
-    differ = counts & ~is_missing(one) & ~is_missing(other) & (one != other)
-    choices = (
-        Choice(
-            f'values are in the unit of {coded.header!r} (unit = "" and value = "")',
-            table.binding.saying(columns={"value": "", "unit": ""}),
-        ),
-        Choice(
-            f'they are in that of {written.header!r} (unit_code = "")',
-            table.binding.saying(columns={"unit_code": ""}),
-        ),
-    )
-    written.flag(differ, f"is not the unit that {coded.header} gives.", Question("", choices))
-    is_coded = pl.Series(~is_missing(other) & is_missing(one))
-    units = coded.cells.cast(pl.String).zip_with(is_coded, written.cells.cast(pl.String))
-    return table.holding(**{**table.sheet.columns, "unit": written.holding(units)})
-
-
-def _unit(text: str) -> str | None:
-    name = unit_key(text.removesuffix(".0"))
-    return {"meql": "mmoll"}.get(name, name) if is_unit(name) and name != "ratio" else None
-
-
-def _check_issued(
-    table: CentreTable, drawn: Column, said: Mapping[str, Column], rows: Bools
-) -> None:
-    if "issued" in said and "date" in table:
-        early = rows & (said["issued"] < drawn.astype(np.int64) * float(SECONDS_PER_DAY))
-        header = table.sheet["issued"].header
-        unread = Choice(f"do not read {header!r}", table.binding.saying(columns={"issued": ""}))
-        table.sheet["issued"].flag(
-            early,
-            "is before the day of the draw. Correct one.",
-            Question("", (unread,), blank=unread.mapping),
-        )
 
 
 def _order_of_fluid(text: str) -> str | None:
@@ -339,34 +238,60 @@ def _specimen(text: str) -> str | None:
     return specimen
 
 
-def _may_count(
-    table: CentreTable, said: Mapping[str, Column], tests: Column | None = None
-) -> Bools:
+def _of_tests(references: Texts, tests: Texts) -> Texts:
+    """Identifiers of single results, from one that the results of an order share."""
+    pairs = zip(references.tolist(), tests.tolist(), strict=True)
+    return np.array([shared and f"{shared}/{test}" for shared, test in pairs], dtype=TEXT)
+
+
+def _with_one_unit(table: CentreTable, counts: Bools) -> CentreTable:
+    """The table with OMOP's code for a unit where it has no other. The two must agree."""
+    if "unit_code" not in table:
+        return table
+    written, coded, choice = table["unit"], table["unit_code"], table.binding.choice
+    one, other = (table.quietly()[role].parse(_unit, TEXT) for role in ("unit", "unit_code"))
+    choices = (
+        choice(
+            f'go by {coded.header!r} (unit = "", value = "")', columns={"value": "", "unit": ""}
+        ),
+        choice(f'go by {written.header!r} (unit_code = "")', columns={"unit_code": ""}),
+    )
+    differ = counts & ~is_missing(one) & ~is_missing(other) & (one != other)
+    written.flag(differ, f"is not the unit that {coded.header} gives.", Question("", choices))
+    is_coded = pl.Series(~is_missing(other) & is_missing(one))
+    units = coded.cells.cast(pl.String).zip_with(is_coded, written.cells.cast(pl.String))
+    return table.holding(**{**table.columns, "unit": written.holding(units)})
+
+
+def _unit(text: str) -> str | None:
+    name = vocabulary.unit_key(text.removesuffix(".0")).replace("meql", "mmoll")
+    return name if vocabulary.is_unit(name) and name != "ratio" else None
+
+
+def _may_count(table: CentreTable, said: Mapping[str, Column]) -> Bools:
     """The rows whose values must be right, as they may reach the record."""
-    status = said["status"]
-    counts = (said["specimen"] != OTHER_SPECIMEN) & (status != Status.SUPERSEDED.value)
-    counts &= table.reading.options.preliminary | (status != Status.PRELIMINARY.value)
-    cancelled, corrected = status == Status.CANCELLED.value, status == Status.CORRECTED.value
-    if tests is not None and corrected.any():  # what a correction replaces may well be absurd
-        draw = _draws(table, tests)
-        counts &= corrected | ~np.isin(draw, draw[corrected])
-    return np.asarray(counts & ~cancelled)
+    idle = [Status.SUPERSEDED, Status.CANCELLED]
+    counts = said["specimen"] != OTHER_SPECIMEN
+    for status in idle if table.reading.options.preliminary else [*idle, Status.PRELIMINARY]:
+        counts &= said["status"] != status.value
+    return counts
 
 
-def _draws(table: CentreTable, tests: Column) -> Column:
-    """A number that rows share if they have one owner, moment and test."""
+def _judged(
+    table: CentreTable, said: Mapping[str, Column], values: CellColumn, tests: Column
+) -> tuple[Texts, Bools]:
+    """Each result's status and whether it may count, given the others of its draw and test."""
+    status, worded = said["status"], _says_cancelled(values)
+    if not (corrected := status == Status.CORRECTED.value).any() and not worded.any():
+        return status, _may_count(table, said)
     roles = [role for role in ("listing_id", "patient_id", "date", "time") if role in table]
-    draws = pl.DataFrame({"test": tests, **{r: table.sheet[r].cells.to_physical() for r in roles}})
-    return draws.hash_rows().to_numpy()
-
-
-def _with_taken_back(table: CentreTable, cells: CellColumn, status: Texts, tests: Column) -> Texts:
-    """A value of "CANCELLED" cancels, unless a result stands beside it, as by a repeated order."""
-    if not (worded := _says_cancelled(cells)).any():
-        return status
-    draw = _draws(table, tests)
-    alone = worded & ~np.isin(draw, draw[cells.matches(_MEASURED)])
-    return np.where(alone, Status.CANCELLED.value, status)
+    draws = pl.DataFrame({"test": tests, **{r: table[r].cells.to_physical() for r in roles}})
+    draw = draws.hash_rows().to_numpy()
+    if worded.any():  # a result that stands beside "CANCELLED" is that of a repeated order
+        alone = worded & ~np.isin(draw, draw[values.matches(_MEASURED)])
+        status, corrected = np.where(alone, Status.CANCELLED.value, status), corrected & ~alone
+    replaced = np.isin(draw, draw[corrected]) & ~corrected  # which may well be absurd
+    return status, _may_count(table, {**said, "status": status}) & ~replaced
 
 
 def _says_cancelled(column: CellColumn) -> Bools:
@@ -379,31 +304,26 @@ def _says_cancelled(column: CellColumn) -> Bools:
 
 def _value_cells(table: CentreTable) -> CellColumn:
     """Each result as text, which may have a bound; or as the number beside it, if it has none."""
-    text, number = table.sheet["value"], table.sheet["number"]
     if "value" not in table or "number" not in table:
-        return text if "value" in table else number
-    texts, numbers = text.cells.cast(pl.String), number.cells.cast(pl.String)
-    measured = texts.str.contains(_MEASURED).fill_null(False)
-    stands = measured | numbers.is_null() | pl.Series(_says_cancelled(text))
-    return text.holding(texts.zip_with(stands, numbers))
+        return table[table.first_of("value", "number")]
+    text, numbers = table["value"], table["number"].cells.cast(pl.String)
+    stands = text.matches(_MEASURED) | ~table["number"].filled | _says_cancelled(text)
+    return text.holding(text.cells.cast(pl.String).zip_with(pl.Series(stands), numbers))
 
 
 def _read(
-    table: CentreTable, name: str, unit: str | None, strictly: Bools, quietly: Bools
+    table: CentreTable, name: str, unit: str | None, rows: Bools, counts: Bools
 ) -> dict[str, Column]:
-    """Read a test's values. A fault in the rows that are read `quietly` only loses the value."""
+    """A test's values in some rows. A fault in a row that does not count only loses the value."""
     columns = {name: blank(len(table), FIELDS[name].dtype if name in FIELDS else NUMBER)}
-    own = {
-        r: c for r, c in table.sheet.columns.items() if r in (name, f"{name}_unit", f"{name}_bound")
-    }
-    for rows in (rows for rows in (quietly, strictly) if rows.any()):
-        part = table.holding(**own).take(rows)
-        part = part.quietly() if rows is quietly else part
-        read: dict[str, Floats | Texts] = (
-            part.field(name, unit=unit) if name in FIELDS else {name: read_kept(part.sheet, name)}
-        )
-        for field, values in read.items():
-            if field not in columns or columns[field].dtype != values.dtype:
-                columns[field] = blank(len(table), values.dtype)
-            columns[field][rows] = values
+    roles = filter(table.__contains__, (name, f"{name}_unit", f"{name}_bound"))
+    table = table.holding(**{role: table[role] for role in roles})
+    for some, is_heard in ((rows & ~counts, False), (rows & counts, True)):
+        if some.any():
+            part = table.take(some) if is_heard else table.take(some).quietly()
+            read = part.field(name, unit=unit) if name in FIELDS else {name: read_kept(part, name)}
+            for field, values in read.items():
+                if field not in columns or columns[field].dtype != values.dtype:
+                    columns[field] = blank(len(table), values.dtype)
+                columns[field][some] = values
     return columns

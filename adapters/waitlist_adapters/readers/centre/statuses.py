@@ -1,18 +1,20 @@
 """What the words of a status say: whether a listing is open, and if it has ended, how."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 
 from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.questions import Question
-from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Floats, Texts, is_missing
+from waitlist.domain.table import NUMBER, Bools, Column, Floats, Texts, is_missing
 from waitlist.domain.vocabulary import meaning
 from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED
 from waitlist_adapters.readers.centre.table import CentreTable
 
 OUTCOMES = [*(outcome.value for outcome in Outcome), ELSEWHERE]
+ENDED = [*OUTCOMES, REMOVED]
 TRANSPLANTED = [Outcome.TRANSPLANT.value, Outcome.LIVING_DONOR.value, ELSEWHERE]
 
 _ACTIVE = {"active": 1.0, "exception": 1.0, "status_1": 1.0, "inactive": 0.0}
@@ -23,22 +25,31 @@ _SCORE_IN_STATUS = re.compile(r"(?i)\b(?:[mp]eld|score|exception)\W+(\d\d?)\b")
 _BY_MEDIAN = r"(?i)^\s*mmat\s*(?:([-+])\s*(\d\d?))?\s*$"
 
 
-def is_any(said: Texts, words: list[str] | tuple[str, ...]) -> Bools:
+def is_any(said: Texts, words: Collection[str]) -> Bools:
     return np.fromiter(map(set(words).__contains__, said.tolist()), bool, len(said))
+
+
+def has_ended(said: Texts) -> Bools:
+    return is_any(said, ENDED)
+
+
+def of_livers(table: CentreTable) -> CentreTable:
+    other = table["organ"].meanings("organ") == "other"
+    return table.without(other, "rows of other organs' candidates", "organ")
 
 
 def statuses_in(table: CentreTable) -> Texts:
     """Each row's status. An urgency such as "1A" or "7" says more of one who is on the list."""
-    said = table.sheet["status"].meanings("status")
+
+    def meant(text: str) -> str | None:
+        return "active" if _BARE_SCORE.fullmatch(text) else meaning("status", text)
+
+    said = table["status"].meanings("status")
     if "urgency" in table:
         asked = is_missing(said) | is_any(said, ("waiting", "active"))
-        urgency = table.sheet["urgency"].take(asked).translate(_urgency)
+        urgency = table["urgency"].take(asked).translate(meant)
         said[asked] = np.where(is_missing(urgency), said[asked], urgency)
     return said
-
-
-def _urgency(text: str) -> str | None:
-    return "active" if _BARE_SCORE.fullmatch(text) else meaning("status", text)
 
 
 def reasons_in(table: CentreTable, said: Texts, removed: Bools) -> Texts:
@@ -47,50 +58,53 @@ def reasons_in(table: CentreTable, said: Texts, removed: Bools) -> Texts:
     A plain "reason" also tells why someone is inactive, so it is read only of the `removed`.
     While rows are being held, an unknown reason counts as censored, so that the listing still ends.
     """
-    holding = table.sheet.rows.held is not None
-    own = table.reporting_to(table.sheet.rows.unmarked()) if holding else table
-    reasons = own.sheet["outcome"].meanings("status")
+    holding = table.rows.held is not None
+    own = table.reporting_to(table.rows.unmarked()) if holding else table
+    reasons = own["outcome"].meanings("status")
     if "reason" in table:
         vague = is_missing(reasons) & removed & ~is_any(said, OUTCOMES)
-        reasons[vague] = own.sheet["reason"].take(vague).meanings("status")
-        kinds = table.quietly().sheet["reason"].meanings("status")
+        reasons[vague] = own["reason"].take(vague).meanings("status")
+        kinds = table.quietly()["reason"].meanings("status")
         detailed = is_missing(reasons) & (said == TRANSPLANTED[0]) & is_any(kinds, TRANSPLANTED)
         reasons[detailed] = kinds[detailed]
-    if holding:
-        reasons[own.sheet.bad & removed] = Outcome.CENSORED.value
+    reasons[own.bad & removed & holding] = Outcome.CENSORED.value
     return reasons
+
+
+def outcomes_of(said: Texts, reasons: Texts) -> Texts:
+    """How each listing ended, by its reason or else by its status."""
+    outcome = np.where(is_any(reasons, OUTCOMES), reasons, said)
+    outcome[~is_any(outcome, OUTCOMES)] = None
+    return outcome
 
 
 def ending_columns(table: CentreTable, outcome: Texts) -> dict[str, Column]:
     """`outcome` as it is stored, with the kind of donor and the place of a transplant."""
     elsewhere = outcome == ELSEWHERE
-    outcome = np.where(elsewhere, TRANSPLANTED[0], outcome) if elsewhere.any() else outcome
+    outcome = np.where(elsewhere, TRANSPLANTED[0], outcome)
     if "donor_type" in table:
         grafted = outcome == TRANSPLANTED[0]
-        living = table.sheet["donor_type"].take(grafted).meanings("donor_type") == "living"
+        living = table["donor_type"].take(grafted).meanings("donor_type") == "living"
         outcome[np.flatnonzero(grafted)[living]] = TRANSPLANTED[1]
-    if not elsewhere.any():
-        return {"outcome": outcome}
-    return {"outcome": outcome, "transplanted_elsewhere": np.where(elsewhere, 1, np.nan)}
+    place = {"transplanted_elsewhere": np.where(elsewhere, 1, np.nan)} if elsewhere.any() else {}
+    return {"outcome": outcome, **place}
 
 
 def state_values(table: CentreTable, said: Texts) -> dict[str, Column]:
     """`active` from the words of a status; and `status_1` or `exception`, if it ever says so."""
     if not table.has_any("status", "urgency", "outcome", "inactive"):
         return {"active": np.full(len(table), np.nan)}
-    if (said == "inactive").any():
-        table.settled.required |= {"status", "urgency"}
+    table.relies_on(inactive := said == "inactive", "status", "urgency")
     # Plain "waiting" means active only where others are said not to be.
-    marked = table.marks_only_yes("inactive", shown_now=bool((said == "inactive").any()))
-    words = _ACTIVE | ({"waiting": 1.0} if marked else {})
+    words = _ACTIVE | ({"waiting": 1.0} if table.marks_only_yes("inactive", inactive) else {})
     active = np.array([words.get(word) for word in said.tolist()], dtype=NUMBER)
     values = {"active": np.fmin(active, 1 - table.inactive()) if "inactive" in table else active}
     if "active" in table and table.binding.kind is TableKind.LISTINGS and "date" not in table:
-        stated = table.sheet["active"].meanings("active", NUMBER)
+        stated = table["active"].meanings("active", NUMBER)
         wrong = table.disbelieved("active", abs(stated - active) == 1, "status")
         values["active"] = np.where(wrong | np.isnan(stated), values["active"], stated)
     for name in ("status_1", "exception"):
-        if name not in table and table.marks_only_yes(name, shown_now=bool((said == name).any())):
+        if name not in table and table.marks_only_yes(name, said == name):
             values[name] = np.where(np.isnan(active), np.nan, said == name)
     scores = np.fmax(*(_scores_in(table, role) for role in ("status", "urgency")))
     if not np.isnan(scores).all():
@@ -103,16 +117,12 @@ def _scores_in(table: CentreTable, role: str) -> Floats:
         found = _SCORE_IN_STATUS.search(text) or (role == "urgency" and _BARE_SCORE.fullmatch(text))
         return found[1] if found else None
 
-    return table.quietly().sheet[role].parse(score, NUMBER)
-
-
-def has_ended(said: Texts) -> Bools:
-    return is_any(said, [*OUTCOMES, REMOVED])
+    return table.quietly()[role].parse(score, NUMBER)
 
 
 def exception_scores(table: CentreTable) -> Floats:
     """The scores that were granted, which may be given against the median MELD at transplant."""
-    column, median = table.sheet["exception_score"], table.reading.contract.median_meld
+    column, median = table["exception_score"], table.reading.contract.median_meld
     relative, scores = column.matches(_BY_MEDIAN), np.full(len(table), np.nan)
     plain = table.take(~relative).field("allocation_score", "exception_score")
     scores[~relative] = plain["allocation_score"]
@@ -126,10 +136,3 @@ def exception_scores(table: CentreTable) -> Floats:
         why = "is set against the median MELD at transplant. What is your centre's median?"
         column.flag(relative, why, Question("", blank={"median_meld": UNDECIDED}))
     return scores
-
-
-def of_livers(table: CentreTable) -> CentreTable:
-    if "organ" not in table:
-        return table
-    other = table.sheet["organ"].meanings("organ", TEXT) == "other"
-    return table.without(other, "rows of other organs' candidates", "organ")

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
-from waitlist.domain.questions import Choice, HeldRow, Question
-from waitlist.domain.table import Column, Table
+from waitlist.domain.questions import HeldRow, Question
+from waitlist.domain.table import Table
 from waitlist.domain.vocabulary import OTHER_UNIT, divisor
 from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
@@ -43,11 +43,8 @@ def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterato
     """Labs with no unit that would be read in US units, beside others that are in SI units."""
 
     def in_si(units: Mapping[str, str]) -> list[str]:
-        return [
-            lab
-            for lab, si in SI_PER_US_UNIT.items()
-            if lab in units and divisor(lab, units[lab]) == si
-        ]
+        labs = [lab for lab in SI_PER_US_UNIT if lab in units]
+        return [lab for lab in labs if divisor(lab, units[lab]) == SI_PER_US_UNIT[lab]]
 
     found = [{lab: unit for lab, (unit, _) in table.settled.units.items()} for table in tables]
     anywhere = [lab for units in (*found, reading.stored.units) for lab in in_si(units)]
@@ -56,14 +53,14 @@ def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterato
             if others := own if reading.stored.unit(lab) else anywhere:
                 units = (OTHER_UNIT[lab], FIELDS[lab].unit)
                 yield Question(
-                    f"{table.binding.table.name}, {table.sheet[lab].header}: has no unit, and "
+                    f"{table.binding.table.name}, {table[lab].header}: has no unit, and "
                     f"{others[0]} is in {OTHER_UNIT[others[0]]}. Which is its unit?",
-                    tuple(Choice(u, table.binding.saying(units={lab: u})) for u in units),
+                    tuple(table.binding.choice(unit, units={lab: unit}) for unit in units),
                 )
 
 
 def _hold(table: CentreTable, reading: Reading) -> None:
-    faults, rows = table.sheet.rows.held, table.binding.table.rows
+    faults, rows = table.rows.held, table.binding.table.rows
     if not faults:
         return
     if len(faults) > MOST_HELD:
@@ -72,12 +69,10 @@ def _hold(table: CentreTable, reading: Reading) -> None:
         return
     held = np.isin(rows.lines, list(faults))
     cells = {c.header: c.cells.filter(held).cast(pl.String) for c in table.binding.columns.values()}
-    theirs = table.take(np.isin(table.sheet.lines, list(faults))).quietly()
-    placed: dict[str, Column] = {
-        name: theirs.sheet.identifiers(name) for name in OWNERS if name in theirs
-    }
-    placed |= {"date": theirs.sheet.dates("date"), "line": theirs.sheet.lines}
-    whose = {row.pop("line"): row for row in Table(placed).records()}
+    theirs = table.take(np.isin(table.lines, list(faults))).quietly()
+    owners = {name: theirs[name].identifiers() for name in OWNERS if name in theirs}
+    placed = Table({**owners, "date": theirs.dates("date")})
+    whose = dict(zip(theirs.lines.tolist(), placed.records(), strict=True))
     reading.problems.held += [
         HeldRow(table=table.binding.key, cells=row, problem=faults[line], **whose.get(line, {}))
         for line, row in zip(rows.lines[held].tolist(), pl.DataFrame(cells).to_dicts(), strict=True)
@@ -111,6 +106,5 @@ def held_tables(held: Table, reading: Reading) -> Iterator[InputTable]:
             HeldRow(table=row["table"], cells=cells, problem=row["problem"], **whose)
         )
     for (name, _), own in groupby(rows, lambda row: (row[0], sorted(row[1]))):
-        source = open_records([[cells for _, cells in own]], name)
-        table = InputTable.of(source, source.load(range(len(source.headers))), reading)
+        table = InputTable.of(open_records([[cells for _, cells in own]], name), reading)
         yield attrs.evolve(table, part=name.partition(", ")[2] or None)

@@ -7,23 +7,10 @@ import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain import vocabulary
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, Field, Kind
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Floats
-from waitlist.domain.vocabulary import (
-    DIVISORS,
-    GRADES,
-    MISSING,
-    OTHER_UNIT,
-    YES_NO,
-    Unreadable,
-    bound_of,
-    divisor,
-    is_unknown,
-    takes_words,
-    tidy,
-    unit_key,
-    word_key,
-)
+from waitlist.domain.vocabulary import DIVISORS, GRADES, MISSING, OTHER_UNIT, YES_NO, divisor
 from waitlist_adapters.readers.cells import shown, texts_in
 from waitlist_adapters.readers.numbers import Measurements
 from waitlist_adapters.readers.sheet import Sheet
@@ -44,6 +31,8 @@ class TableNotes:
     required: set[str] = attrs.field(factory=set)
     #: The fields that the table marks only where they hold.
     yes_only: set[str] = attrs.field(factory=set)
+    #: The order of day and month that it shows, or that is declared for it.
+    date_order: str | None = None
 
 
 def read_field(
@@ -61,12 +50,13 @@ def read_field(
     """
     field = FIELDS[name]
     if _on_another_scale(sheet, field):
+        yes_no = field.kind is Kind.YES_NO and "yes or no (1 or 0)"
         sheet[name].refuse(
-            f"is not on the scale {_scale(field)}. "
+            f"is not on the scale {yes_no or GRADES.get(name, field.limits)}. "
             f"Translate its values under [values.{name}] in a --mapping file."
         )
         return {name: np.full(len(sheet), np.nan)}
-    if takes_words(name):
+    if vocabulary.takes_words(name):
         return {name: sheet[name].meanings(name, field.dtype)}
     if field.kind is Kind.NUMBER:
         if units and not unit and name in SI_PER_US_UNIT:
@@ -74,7 +64,7 @@ def read_field(
         return _quantities(sheet, field, unit, remembered, settled or TableNotes())
     if field.kind is Kind.DATE:
         return {name: sheet.dates(name, birth=name == "birth_date")}
-    return {name: sheet.identifiers(name)}
+    return {name: sheet[name].identifiers()}
 
 
 def read_kept(sheet: Sheet, name: str) -> Column:
@@ -83,15 +73,15 @@ def read_kept(sheet: Sheet, name: str) -> Column:
     if cells.dtype.is_numeric():
         return sheet.numbers(name)
     counts = cells.drop_nulls().alias("cell").value_counts()
-    texts = [(tidy(str(text)), count) for text, count in counts.rows()]
+    texts = [(vocabulary.tidy(str(text)), count) for text, count in counts.rows()]
     texts = [(text, count) for text, count in texts if text.lower() not in MISSING]
     numeric = sum(count for text, count in texts if _NUMBER.fullmatch(text))
     padded = any(re.fullmatch(r"0\d+", text) for text, _ in texts)  # codes such as 007
     if 2 * numeric >= sum(count for _, count in texts) and not padded:
         return sheet.numbers(name)
-    words = {word_key(text) for text, _ in texts}
+    words = {vocabulary.word_key(text) for text, _ in texts}
     if words <= YES_NO.keys() - {"t", "f", "n"} or words in ({"y", "n"}, {"n"}):
-        return sheet.yes_no(name)
+        return sheet[name].yes_no()
     return sheet[name].parse(str, TEXT, missing=MISSING - {"none"})
 
 
@@ -102,7 +92,7 @@ def _quantities(
     name, convert = field.name, partial(divisor, field.name)
     try:
         usual = convert(unit or remembered or "") if unit or remembered else 1
-    except Unreadable:
+    except vocabulary.Unreadable:
         sheet[name].refuse(
             f"{shown(unit)} is not a known unit of {name}. Rename the column, or if it is not "
             f'{name}, put {name} = "" under [columns] in a --mapping file.'
@@ -112,7 +102,9 @@ def _quantities(
     known, units = DIVISORS.get(name, {}), sheet[f"{name}_unit"]
     own = np.full(1, np.nan)  # one for every row, or 0 where a row's unit is unknown
     if f"{name}_unit" in sheet:
-        own = units.parse(lambda text: known.get(unit_key(text), 0), NUMBER, missing=_NO_UNIT)
+        own = units.parse(
+            lambda text: known.get(vocabulary.unit_key(text), 0), NUMBER, missing=_NO_UNIT
+        )
     most = field.high * np.fmax.reduce(own, initial=usual)
     read = sheet.measurements(name, most=most, divisor=convert, results=name in LABS)
     measured = ~np.isnan(read.values)
@@ -158,7 +150,9 @@ def _bounds(
         return read.bounds
     given = np.full(len(sheet), np.nan)
     column = sheet[f"{name}_bound"].take(measured)
-    given[measured] = column.translate(lambda t: None if is_unknown(t) else bound_of(t), NUMBER)
+    given[measured] = column.translate(
+        lambda t: None if vocabulary.is_unknown(t) else vocabulary.bound_of(t), NUMBER
+    )
     settled.required |= set() if np.isnan(given).all() else {"bound"}
     return given if read.bounds is None else np.where(np.isnan(read.bounds), given, read.bounds)
 
@@ -174,9 +168,3 @@ def _on_another_scale(sheet: Sheet, field: Field) -> bool:
     if field.kind is Kind.YES_NO:
         return 2 in codes and 0 not in codes
     return bool(codes & {3, 4} or (codes and re.search("[01] ?- ?[34]", sheet[field.name].header)))
-
-
-def _scale(field: Field) -> str:
-    return (
-        "yes or no (1 or 0)" if field.kind is Kind.YES_NO else GRADES.get(field.name, field.limits)
-    )
