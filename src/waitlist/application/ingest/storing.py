@@ -6,6 +6,7 @@ from datetime import date
 import attrs
 import numpy as np
 
+from waitlist.application import log
 from waitlist.application.ingest import held, manifests, screening
 from waitlist.application.ingest.kept import with_settled_kinds
 from waitlist.application.ingest.resent import as_heard_before
@@ -13,7 +14,6 @@ from waitlist.application.ingest.screening import Screen
 from waitlist.application.ingest.second_look import queries, unit_jumps
 from waitlist.application.ingest.summary import ImportSummary, summarise
 from waitlist.application.ingest.vanished import vanished
-from waitlist.application.log import log
 from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import NOT_IMPORTS, TYPED, Extract
@@ -127,13 +127,16 @@ class Import:
         """The effect of a source's statements, after any answers; and how many its list lacks."""
         extract, screen, stored = self.extract, self.screen, self.stored
         screening.refuse_other_people(extract.people.drop("listed_on"), stored)
+        arrival = Arrival(self.said, stored)
+        screening.refuse_other_people(arrival.new.listings, stored)
         listings = screening.possible_listings(
             self.said.listings, stored, screen, lenient=extract.lenient
         )
-        self.said = attrs.evolve(self.said, listings=listings)
+        if listings is not self.said.listings:
+            self.said = attrs.evolve(self.said, listings=listings)
+            arrival = Arrival(self.said, stored)
         self.manifest = manifests.dated(extract, self.said, stored, self.today, screen)
 
-        arrival = Arrival(self.said, stored)
         # A row that was skipped may be any result, so none can be said to have vanished.
         skipped = extract.notes.skipped or screen.skipped
         if len(stored.keys) and not self.retried and not skipped:
