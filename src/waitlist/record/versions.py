@@ -298,8 +298,11 @@ def _restates(one: Version, other: Version) -> bool:
 def _each_once(versions: list[Version]) -> list[Version]:
     """A value that came by two routes, such as a file and a feed, is one draw."""
 
-    def apart(one: Version, other: Version) -> bool:
-        return one.is_event and not _may_be_one(one, other)
+    def apart(later: Version, version: Version) -> bool:
+        """Two draws with one value stay two, as `later` may be the copy of just the second."""
+        beside = (one for one in versions if one.came_with(version) and one.draw != version.draw)
+        is_of_another = (later.draw, later.value) in {(one.draw, one.value) for one in beside}
+        return is_of_another or (later.is_event and not _may_be_one(later, version))
 
     return [
         version

@@ -11,7 +11,7 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.fields import recorded, value_names
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.moments import EARLIEST_DATE, moment_of, slot_of
+from waitlist.domain.moments import EARLIEST_DATE, slot_of
 from waitlist.domain.table import Table, is_missing, run_ends
 from waitlist.record.follow_up import delayed_entry, follow_up
 from waitlist.record.identity import Register
@@ -24,7 +24,7 @@ from waitlist.record.statements import Statements
 from waitlist_adapters.sql import encoding
 from waitlist_adapters.sql.carrying import events, results, snapshots
 from waitlist_adapters.sql.carrying.files import Files
-from waitlist_adapters.sql.carrying.headers import OWN_TABLES, Headers
+from waitlist_adapters.sql.carrying.headers import Headers
 from waitlist_adapters.sql.carrying.listings import of_listings
 from waitlist_adapters.sql.carrying.pinning import pinned
 from waitlist_adapters.sql.carrying.stored import RENAMED, read_versions
@@ -65,7 +65,7 @@ def _batch(facts: SqlFacts, source: str) -> NewBatch:
 
     versions = read_versions(facts.connection, listings, headers)
     contract = snapshots.with_current_labs(contract, listings, versions[1])
-    has_own_lists = any(one.listed and one.format == OWN_TABLES for one in headers.imports)
+    has_own_lists = any(one.listed and one.format == "centre" for one in headers.imports)
     said = _statements(*versions, headers, Files(contract, has_own_lists))
     in_use = (name for name in said.listings.names if not is_missing(said.listings[name]).all())
     manifest = attrs.evolve(batch.manifest, fields=tuple(in_use), latest_lab=latest_lab(said))
@@ -100,7 +100,7 @@ def _statements(
 
     latest = updates.take(run_ends(slot_of(updates)))
     of_lists = latest["from_snapshot"] == 1
-    panels, undated, doubtful = snapshots.set_apart(panels, of_lists, listings, files)
+    panels, undated = snapshots.set_apart(panels, of_lists, listings, files)
     panels = panels.assign(said_on=headers.last_said(panels))
     panels, exceptions = events.with_exceptions(panels, of_lists, files)
     panels, ends, holds = events.with_holds(panels, of_lists, files)
@@ -114,20 +114,13 @@ def _statements(
     )
     panels, labs = results.set_apart(panels, Table.concat([results.beside_updates(updates), labs]))
 
-    own_tables = [one.id for one in headers.imports if one.format == OWN_TABLES]
-    by_others = updates.take(~np.isin(updates["batch"], own_tables) & ~updates["typed"])
-    untabled = np.append(moment_of(by_others), moment_of(panels.take(doubtful)))
     panels = panels.take(panels.filled(value_names(panels)))
-    panels, labs = (
-        files.as_given(rows, register, ~np.isin(moment_of(rows), untabled)) if len(rows) else rows
-        for rows in (panels, labs)
-    )
     treatments = events.treatments(remembered.take(is_treatment))
     return attrs.evolve(
         of_listings(listings, headers, files),
-        panels=Table.concat([panels, ends]),
+        panels=Table.concat([files.as_given(panels, register), ends]),
         snapshots=undated,
-        results=labs,
+        results=files.as_given(labs, register),
         entries=entries,
         events=Table.concat([treatments, exceptions, holds, events.decisions(updates)]),
     )

@@ -5,7 +5,7 @@ import numpy as np
 
 from waitlist.domain.contract import Contract
 from waitlist.domain.fields import LABS, LISTING_FIELDS, UPDATE_FIELDS
-from waitlist.domain.table import Bools, Table, run_ends, run_starts
+from waitlist.domain.table import TEXT, Table, run_ends, run_starts
 from waitlist.record.identity import OWNERS, Register
 
 _LISTS = ("listings", "patients")
@@ -46,18 +46,17 @@ class Files:
             return set(), current | plain
         return plain, current
 
-    def as_given(self, rows: Table, register: Register, tabled: Bools) -> Table:
-        """Dated rows with their owner, and those that are `tabled` with their table's name.
-
-        Both are as in the source's table of labs, if it has just one.
-        """
+    def as_given(self, rows: Table, register: Register) -> Table:
+        """Dated rows with the owner and name of the source's table of labs, if it has only one."""
+        if not len(rows):
+            return rows
         found = [
             (name, next((owner for owner in OWNERS if owner in entry.columns), "patient_id"))
             for name, entry in self.contract.files.items()
             if _DATES & {*entry.columns} and {*LABS, "value", "number"} & {*entry.columns}
         ]
         table, owner = found[0] if len(found) == 1 else (None, "listing_id")
-        rows = rows.assign(table=np.where(tabled, np.array(table, object), np.array(None)))
+        rows = rows.assign(table=np.full(len(rows), table, TEXT))
         # Under the listing's name, a lab that came after a removal can still go to a relisting.
         for column in dict.fromkeys([owner, "listing_id"]):
             names = register.stem if column == "listing_id" else register.patient

@@ -14,8 +14,6 @@ from waitlist.domain.table import DATE, Dates, Table
 from waitlist.record.manifest import KeySet
 from waitlist_adapters.sql.tables import batches
 
-#: The format of a centre's own tables, as opposed to a registry's or a feed's.
-OWN_TABLES = "centre"
 #: The formats in which a delivery gives single results, and confirms no others.
 _MESSAGES = ("hl7", "fhir")
 

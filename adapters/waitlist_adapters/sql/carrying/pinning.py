@@ -9,9 +9,9 @@ import numpy as np
 
 from waitlist.domain.events import EXCEPTION
 from waitlist.domain.fields import value_names
-from waitlist.domain.moments import moment_of
+from waitlist.domain.moments import UNTIMED, moment_of
 from waitlist.domain.result import Status
-from waitlist.domain.table import Bools, Table, is_missing, rank_in_run, run_starts
+from waitlist.domain.table import Bools, Table, is_missing, rank_in_run, run_ends, run_starts
 from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
@@ -58,7 +58,15 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
         status = np.where(about(results, "test"), Status.CANCELLED.value, results["status"])
         results = results.assign(status=status).take(~about(results, "test", stored))
     if len(entries):
-        entries = entries.take(~(about(entries, "test") & entries.filled(["value", "text"])))
+        # A typed value that is the last of its untimed draws must still outrank the source's.
+        last = stored.take(run_ends(moment_of(stored)) & (stored["second"] == UNTIMED))
+        cell = [*PLACE[:3], name]
+        stays = among(
+            *(fingerprints(t, cell) for t in (entries.assign(**{name: entries["value"]}), last))
+        )
+        entries = entries.take(
+            stays | ~(about(entries, "test") & entries.filled(["value", "text"]))
+        )
     if len(events) and name == EXCEPTION.name:
         events = events.take(~about(events, "kind"))
     if name in (rows := said.snapshots):

@@ -23,8 +23,8 @@ def with_current_labs(contract: Contract, listings: Table, updates: Table) -> Co
 
 def set_apart(
     panels: Table, later: Bools, versions: Table, files: Files
-) -> tuple[Table, Table, Bools]:
-    """The panels less what lists gave, that as statements, and which panels may still hold any.
+) -> tuple[Table, Table]:
+    """The panels less what the lists gave, and that as statements.
 
     Those are the values of the day of listing, and the `later` ones that a list dated by its own
     day. What may have had a date of its own stays in its panel, and is marked `is_carried`.
@@ -36,7 +36,7 @@ def set_apart(
     on_listing_day = np.isin(day_of(panels), day_of(listed)) & ~later
     is_alone = (panels["second"] == UNTIMED) & (panels["draw"] == 0) & bool(files.undated_fields)
 
-    found, rest, doubtful = [], panels, later.copy()
+    found, rest = [], panels
     for draw, fields in enumerate([undated, current]):
         if not (names := panels.select(sorted(fields)).names):
             continue
@@ -64,6 +64,5 @@ def set_apart(
             is_carried=np.where(sure, np.nan, 1),
         )
         found.append(own)
-        doubtful[rows] = True
         rest = rest.blanked(columns, np.isin(np.arange(len(panels)), rows[sure]))
-    return rest, Table.concat(found), doubtful
+    return rest, Table.concat(found)

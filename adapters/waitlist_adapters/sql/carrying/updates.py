@@ -41,12 +41,11 @@ def _entries(name: str, versions: Table, edits: Edits, latest: Table) -> Table:
     entries = rows.select([*PLACE, "batch", "said_on"]).assign(
         **{value: rows[name], replaces: ended},
         test=np.full(len(rows), name, TEXT),
-        # A withdrawal with no time reaches the whole day, so it has one if another draw must stay.
-        second=np.where(withdraws & ~stands, UNTIMED, rows["second"]),
+        # The value that it ended shows its place, unless another draw of the day still has that.
+        second=np.where(is_missing(ended) | stands, rows["second"], UNTIMED),
         bound=bound_of(rows, name),
         ends_on=recorded(rows.select(with_notes(name)), EXCEPTION_UNTIL),
-        # An untimed value then stays before the timed draws of its day, where it was stored.
-        changed=np.full(len(rows), float(UNTIMED)),
+        changed=rows["second"].astype(float),  # so it stays before the day's later draws
         typed=np.ones(len(rows)),
     )
     entries = entries.blanked([replaces], stands & ~(withdraws & (rows["second"] != UNTIMED)))
