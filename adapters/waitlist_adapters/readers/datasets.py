@@ -2,152 +2,95 @@
 
 import io
 import re
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import attrs
-import numpy as np
 import polars as pl
 
 from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.files import File
-from waitlist_adapters.readers.sources import Cells, Source
+from waitlist_adapters.readers.sources import Cells, Source, plain
 
 _ROWS_PER_READ = 500_000
-_SECOND, _DAY = 10**6, 86_400 * 10**6
 _CODE_IN_LABEL = re.compile(r"^\s*-?\d+\s*(?:[:=)]|[.,-] )\s*(?=\S)")
 
-
-@attrs.frozen
-class _Program:
-    name: str
-    #: The function of pyreadstat that reads its files.
-    reader: str
-    signature: bytes
-    suffix: str
-    #: The day from which it counts, and by display format how many microseconds one unit is.
-    origin: str
-    units: Mapping[str, int]
-
-
-_SAS_UNITS = {
-    r"DATETIME|DATEAMPM|[EBI]S?8601DT": _SECOND,
-    r"DATE|MMDDYY|DDMMYY|YYMMDD|[EBI]S?8601DA": _DAY,
+#: By the ending of its files, each program's name, its reader in pyreadstat, and how they begin.
+_PROGRAMS = {
+    ".sas7bdat": ("SAS", "read_sas7bdat", rb"\0{12}\xc2\xea\x81`"),
+    ".xpt": ("SAS transport", "read_xport", rb"HEADER RECORD\*{7}LIB"),
+    ".dta": ("Stata", "read_dta", rb"<stata_dta>|[n-s][\x01\x02]\x01\x00"),
+    ".sav": ("SPSS", "read_sav", rb"\$FL[23]"),
 }
-_PROGRAMS = (
-    _Program(
-        "SAS", "read_sas7bdat", rb"\0{12}\xc2\xea\x81`", ".sas7bdat", "1960-01-01", _SAS_UNITS
-    ),
-    _Program(
-        "SAS transport", "read_xport", rb"HEADER RECORD\*{7}LIB", ".xpt", "1960-01-01", _SAS_UNITS
-    ),
-    _Program(
-        "Stata",
-        "read_dta",
-        rb"<stata_dta>|[n-s][\x01\x02]\x01\x00",
-        ".dta",
-        "1960-01-01",
-        {r"%-?T?D": _DAY, r"%-?TC": _SECOND // 1000},
-    ),
-    _Program(
-        "SPSS", "read_sav", rb"\$FL[23]", ".sav", "1582-10-14", {r"[AEJS]?DATE|YMDHMS": _SECOND}
-    ),
-)
+#: The display formats of times, as the library knows only some of their widths and variants.
+_FORMATS = {
+    "extra_datetime_formats": r"DATETIME|DATEAMPM|[EBI]S?8601DT|YMDHMS|%-?TC",
+    "extra_date_formats": r"[AEJS]?DATE(?!TIME|AMPM)|MMDDYY|DDMMYY|YYMMDD|[EBI]S?8601DA|%-?T?D",
+    "extra_time_formats": r"TIME|TOD|HHMM",
+}
 
 
 def open_data_set(file: File, encoding: str | None) -> Source | None:
-    """The table in such a file, of which no row is loaded yet; None for any other file."""
+    """The table in such a file, with each labelled value as its label; None for any other file."""
     head = file.head()
-    for program in _PROGRAMS:
-        if re.match(program.signature, head) or file.suffix == program.suffix:
-            if program.suffix == ".xpt" and len(file.read()) % 80:  # it has no count of rows
+    for suffix, (program, reader, signature) in _PROGRAMS.items():
+        if re.match(signature, head) or file.suffix == suffix:
+            if suffix == ".xpt" and len(file.read()) % 80:  # it has no count of rows
                 raise EOFError
-            data_set = _DataSet(file, program, encoding)
-            if (data_set.metadata.number_rows or 0) > limits.ROWS:
-                raise BadInput([limits.too_large(file.name, f"{limits.ROWS:,} rows", "Split it.")])
-            return data_set
+            read = partial(_read, file, program, reader, encoding=encoding)
+            about = read(metadataonly=True)[1]
+            limits.check_shape(file.name, rows=about.number_rows or 0)
+            load = partial(_load, file.name, read, about)
+            return Source(file.name, about.column_names, load, partial(load, codes=True))
     return None
 
 
-def as_codes(source: Source) -> Source:
-    """The source with its codes in place of their labels, for a format that knows the codes."""
-    return attrs.evolve(source, codes=True) if isinstance(source, _DataSet) else source
+def _read(file: File, program: str, reader: str, **options: object) -> Any:
+    import pyreadstat
+
+    faults = pyreadstat.ReadstatError, pyreadstat.PyreadstatError, pl.exceptions.PolarsError
+    try:
+        content = file.path or io.BytesIO(file.read())
+        return getattr(pyreadstat, reader)(content, output_format="polars", **options)
+    except (*faults, UnicodeError, OverflowError) as error:
+        fault = f"cannot be read as a {program} file ({str(error).splitlines()[0]})"
+        fix = "Copy it again or, if its text is at fault, pass --encoding latin1"
+        raise BadInput([f"{file.name}: {fault}. {fix}."]) from None
 
 
-@attrs.frozen(eq=False)
-class _DataSet:
-    """A labelled value is given as its label."""
+def _load(
+    name: str, read: Callable[..., Any], about: Any, positions: Sequence[int], codes: bool = False
+) -> Cells:
+    """Reads in parts, as the library holds every cell that it reads as a Python object."""
+    names = [about.column_names[at] for at in positions]
+    shown = set(filter(None, about.original_variable_types.values()))
+    formats = {kind: [f for f in shown if re.match(of, f.upper())] for kind, of in _FORMATS.items()}
+    parts: list[pl.DataFrame] = []
+    while not parts or len(parts[-1]) == _ROWS_PER_READ:
+        offset = len(parts) * _ROWS_PER_READ
+        parts.append(read(usecols=names, row_offset=offset, row_limit=_ROWS_PER_READ, **formats)[0])
+    frame = pl.concat(parts, how="vertical_relaxed").select(names)
+    columns = (_labelled(cells, about, codes=codes) for cells in frame)
+    return Cells(name, dict(zip(positions, columns, strict=True)))
 
-    file: File
-    program: _Program
-    encoding: str | None
-    #: Keep labelled numbers, unless they only stand for their labels.
-    codes: bool = False
 
-    @property
-    def name(self) -> str:
-        return self.file.name
-
-    @property
-    def headers(self) -> Sequence[str]:
-        return list(self.metadata.column_names)
-
-    @cached_property
-    def metadata(self) -> Any:
-        return self._read(metadataonly=True)[1]
-
-    def load(self, positions: Sequence[int]) -> Cells:
-        """Reads in parts, as the library holds every cell that it reads as a Python object."""
-        names = [self.headers[at] for at in positions]
-        parts: list[pl.DataFrame] = []
-        while not parts or len(parts[-1]) == _ROWS_PER_READ:
-            offset = len(parts) * _ROWS_PER_READ
-            cells, _ = self._read(usecols=names, row_offset=offset, row_limit=_ROWS_PER_READ)
-            parts.append(pl.DataFrame([self._series(name, cells[name]) for name in names]))
-        return Cells(self.name, dict(zip(positions, pl.concat(parts), strict=True)))
-
-    def _series(self, name: str, cells: Sequence[object]) -> pl.Series:
-        kind = self.metadata.readstat_variable_types[name]
-        labels = self.metadata.variable_value_labels.get(name, {})
-        if not self.codes:
-            labels = {code: _CODE_IN_LABEL.sub("", label) for code, label in labels.items()}
-        elif not _stand_for(labels):
-            labels = {}
-        if kind == "string":
-            return pl.Series(name, cells, dtype=pl.String).replace({"": None} | labels)
-        numbers = pl.Series(name, cells, dtype=pl.Float64, strict=False).fill_nan(None)
-        if kind == "float":
-            numbers = numbers.cast(pl.Float32).cast(pl.String).cast(pl.Float64)  # 1.2, not 1.20..5
-        shown_as = (self.metadata.original_variable_types[name] or "").upper()
-        origin = int(np.datetime64(self.program.origin, "us").astype(np.int64))
-        for formats, unit in self.program.units.items():
-            if re.match(formats, shown_as):
-                moments = (numbers * unit + origin).clip(-1e18, 1e18)
-                return moments.cast(pl.Int64).cast(pl.Datetime("us"))
-        if re.match("TIME|TOD|HHMM", shown_as):
-            return (numbers * 1e9).cast(pl.Int64, strict=False).cast(pl.Time, strict=False)
-        texts = {float(code): label for code, label in labels.items() if not isinstance(code, str)}
-        if not texts:
-            return numbers
-        return numbers.replace_strict(texts, default=numbers.cast(pl.String).str.strip_suffix(".0"))
-
-    def _read(self, **options: object) -> Any:
-        import pyreadstat
-
-        try:
-            return getattr(pyreadstat, self.program.reader)(
-                self.file.path or io.BytesIO(self.file.read()),
-                encoding=self.encoding,
-                disable_datetime_conversion=True,
-                output_format="dict",
-                **options,
-            )
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-            fault = f"cannot be read as a {self.program.name} file ({error})"
-            fix = "Copy it again or, if its text is at fault, pass --encoding latin1"
-            raise BadInput([f"{self.name}: {fault}. {fix}."]) from None
+def _labelled(cells: pl.Series, about: Any, *, codes: bool) -> pl.Series:
+    """With `codes`, labelled numbers are kept unless they only stand for their labels."""
+    labels = about.variable_value_labels.get(cells.name, {})
+    if not codes:
+        labels = {code: _CODE_IN_LABEL.sub("", label) for code, label in labels.items()}
+    elif not _stand_for(labels):
+        labels = {}
+    if cells.dtype == pl.String:
+        return cells.replace({"": None} | labels)
+    is_short = about.readstat_variable_types[cells.name] == "float" and cells.dtype.is_float()
+    cells = plain(cells.cast(pl.Float32) if is_short else cells)
+    texts = {float(code): label for code, label in labels.items() if not isinstance(code, str)}
+    if not texts or not cells.dtype.is_numeric():
+        return cells
+    unlabelled = cells.cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.Float64).replace_strict(texts, default=unlabelled)
 
 
 def _stand_for(labels: Mapping[object, str]) -> bool:

@@ -180,7 +180,10 @@ def _orders_shown(dates: Iterable[re.Match[str]]) -> set[str]:
 
 
 def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str], today: date) -> str:
-    """The one order that fits. If there is none the column is refused, and any order will do."""
+    """The one order that fits. If there is none the column is refused, and any order will do.
+
+    Where rows are being held, only those are at fault whose dates read both ways.
+    """
     dates = _in_digits(days)
     if not dates:
         return ORDERS[0]
@@ -193,6 +196,10 @@ def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str], toda
             f"{shown(first[0])} is day first but {shown(first[1])} is month first. "
             "Write every date one way, or pass --date-order to find the odd ones."
         )
+    elif len(orders) != 1 and column.rows.held is not None:
+        unsure = days.cast(pl.String).is_in([found.string for found in open_dates])
+        why = 'could be day first or month first. Put date_order = "dmy" or "mdy" in a mapping.'
+        column.flag(unsure.fill_null(False).to_numpy(), why)
     elif len(orders) != 1:
         column.refuse(
             f"{shown(open_dates[0][0])} could be day first or month first. "

@@ -18,7 +18,7 @@ from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.cells import coded_text
 from waitlist_adapters.readers.layout import Vocabulary, find_layout, is_footer
-from waitlist_adapters.readers.sources import Cells
+from waitlist_adapters.readers.sources import Cells, Source
 
 _SEPARATORS = ",;\t|"
 _ROWS_PER_BATCH = 50_000
@@ -77,59 +77,54 @@ class Delimited:
 
     def _load_irregular(self, positions: Sequence[int]) -> Cells:
         """A row with more or fewer cells than its fellows may have slipped sideways."""
-        schema: dict[str, type[pl.DataType]] = {
-            "line": pl.Int64,
-            "width": pl.Int64,
-            "fits": pl.Boolean,
-        }
-        schema |= dict.fromkeys(map(str, positions), pl.String)
+        schema = {"line": pl.Int64, "width": pl.Int64, **{str(at): pl.String for at in positions}}
         batches, rows = [pl.DataFrame(schema=schema)], self._measured_rows(positions)
         while batch := list(islice(rows, _ROWS_PER_BATCH)):
             batches.append(pl.DataFrame(batch, schema=schema, orient="row"))
-            if len(batch) == _ROWS_PER_BATCH and not batches[-1]["fits"].any():
+            if len(batch) == _ROWS_PER_BATCH and not batches[-1]["width"].max():
                 raise BadInput([f"{self.name}, from line {batch[0][0]}: no row fits the header."])
         frame, width = pl.concat(batches), len(self.headers)
-
-        widths = frame["width"].filter(frame["fits"])
-        if (
-            width not in widths
-            and widths.n_unique() == 1
-            and (len(widths) > 1 or widths[0] < width)
-        ):
+        widths = frame["width"].filter(frame["width"] > 0)
+        if widths.n_unique() == 1 and (len(widths) > 1 or widths[0] < width):
             width = widths[0]  # some programs end every row, or the header alone, with a separator
-        whole = frame["fits"] & (frame["width"] == width)
-        lines = set(frame["line"].filter(~whole))
-        again = _rows(self.data, self.separator, self.name, self.first_line) if lines else ()
-        broken = {line: row for line, row in again if line in lines}
-        frame = frame.filter(whole)
-        columns = {at: frame[str(at)] for at in positions}
-        return Cells(self.name, columns, frame["line"].to_numpy(), broken)
+
+        lines = set(frame["line"].filter(frame["width"] != width))
+        again = _rows(self.data, self.separator, self.first_line) if lines else ()
+        faulty = [(line, row, sound) for line, row, sound in again if line in lines]
+        frame = frame.filter(width=width)
+        return Cells(
+            self.name,
+            {at: frame[str(at)] for at in positions},
+            frame["line"].to_numpy(),
+            broken={line: row for line, row, _ in faulty},
+            misquoted=[line for line, _, sound in faulty if not sound],
+        )
 
     def _measured_rows(self, positions: Sequence[int]) -> Iterator[list[object]]:
-        """Each row's line and width, whether it fits under the named headers, and its cells."""
+        """Each row's line, its width or 0 if it does not fit under the headers, and its cells."""
         named = max((at for at, header in enumerate(self.headers) if header), default=0) + 1
-        for line, row in _rows(self.data, self.separator, self.name, self.first_line):
+        for line, row, sound in _rows(self.data, self.separator, self.first_line):
             if "".join(row).strip():
-                fits = len(row) >= named and not "".join(row[len(self.headers) :]).strip()
-                cells = row + [""] * len(self.headers) if fits else [""] * len(self.headers)
-                yield [line, len(row), fits, *(cells[at] or None for at in positions)]
+                fits = sound and len(row) >= named and not "".join(row[len(self.headers) :]).strip()
+                cells = row + [""] * len(self.headers)
+                yield [line, len(row) * fits, *(cells[at] or None for at in positions)]
 
 
-def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Delimited:
+def open_delimited(text: bytes, name: str, field_of: Vocabulary) -> Source:
     """Find the separator and the header of a table."""
     head = text[: limits.LINE_BYTES + 1].split(b"\n", limits.HEADER_LINES)[: limits.HEADER_LINES]
-    start = b"\n".join(head)
-    heads = {gap: list(_rows(start, gap, name, 1, whole=False)) for gap in _SEPARATORS}
-    heads = {gap: rows for gap, rows in heads.items() if gap == "," or gap.encode() in start}
-    if max(len(row) for rows in heads.values() for _, row in [*rows, (0, [])]) > limits.COLUMNS:
-        raise BadInput([limits.too_large(name, f"{limits.COLUMNS:,} columns")])
-    layouts = {gap: find_layout([row for _, row in rows], field_of) for gap, rows in heads.items()}
-    gap = max(layouts, key=lambda gap: (layouts[gap].fit[1] > 1, layouts[gap].fit))
-    layout, starts = layouts[gap], [line for line, _ in heads[gap]] + [len(head) + 1]
-    first_line = starts[layout.skip]
-    offset = sum(len(line) + 1 for line in head[: first_line - 1])
+    start = b"\n".join(head).decode(errors="ignore").encode()  # it may end within a character
+    gaps = [gap for gap in _SEPARATORS if gap == "," or gap.encode() in start]
+    heads = {gap: list(_rows(start, gap, 1, strict=False)) for gap in gaps}
+    widths = (len(row) for rows in heads.values() for _, row, _ in rows)
+    limits.check_shape(name, columns=max(widths, default=0))
+    layouts = {gap: find_layout([row for _, row, _ in heads[gap]], field_of) for gap in gaps}
+    gap = max(gaps, key=lambda gap: (layouts[gap].fit[1] > 1, layouts[gap].fit))
+    layout, starts = layouts[gap], [line for line, _, _ in heads[gap]] + [len(head) + 1]
+    offset = sum(len(line) + 1 for line in head[: starts[layout.skip] - 1])
     data = text[offset : _end_of_table(text, gap) if layout.fit[1] > 1 else None]
-    return Delimited(name, data, layout.headers, gap, first_line=first_line, coded=True)
+    table = Delimited(name, data, layout.headers, gap, starts[layout.skip], coded=True)
+    return Source(name, layout.headers, table.load)
 
 
 def _end_of_table(text: bytes, separator: str) -> int:
@@ -147,26 +142,20 @@ def _end_of_table(text: bytes, separator: str) -> int:
 
 
 def _rows(
-    data: bytes, separator: str, name: str, first_line: int, *, whole: bool = True
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line it starts on. Unless `whole`, the text may stop anywhere."""
-    reader = csv.reader(
-        io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="ignore", newline="\n"),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=whole,
-    )
-    line = first_line
-    try:
-        for row in reader:
-            yield line, row
-            line = first_line + reader.line_num
-    except csv.Error as error:
-        if whole:
-            fault = (
-                f"has a cell over the limit of {csv.field_size_limit():,} characters"
-                if "limit" in str(error)
-                else "has a quotation mark that does not close its cell"
-            )
-            raise BadInput([f"{name}, line {line}: {fault}. Correct the line."]) from None
-        yield line, []  # so that the caller knows where the rows that it has not seen begin
+    data: bytes, separator: str, line: int, *, strict: bool = True
+) -> Iterator[tuple[int, list[str], bool]]:
+    """Each row with the line it starts on, and whether it could be parsed.
+
+    An open quotation mark would swallow the lines after it, so parsing goes on from the next.
+    """
+    stream = io.BytesIO(data)
+    lines = map(bytes.decode, stream)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    while (start := stream.tell()) < len(data):
+        try:
+            row, sound = next(reader), True
+        except csv.Error:
+            stream.seek(start)
+            row, sound = next(lines).split(separator), False
+        yield line, row, sound
+        line += data.count(b"\n", start, stream.tell())

@@ -6,15 +6,15 @@ import gzip
 import io
 import lzma
 import re
-import tarfile
 import tomllib
-import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
+from tarfile import TarError, TarFile
 from typing import IO, Any, Self
+from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED, BadZipFile, ZipFile
 
 import attrs
 import charset_normalizer
@@ -22,14 +22,12 @@ import charset_normalizer
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
 
-#: What opening or reading a file may raise.
-UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
-
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst)$", re.IGNORECASE)
+_ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 _HEAD_BYTES = 512
 #: Content that unpacks to more than this is measured before it is held in memory.
 _HELD_UNMEASURED = 128 * limits.MIB
-
+#: Text is in the first of these that can decode it.
 _USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
 
@@ -44,21 +42,24 @@ class File:
     sizes: dict[str, int] = attrs.field(factory=dict)
 
     @classmethod
+    def on_disk(cls, path: Path) -> Self:
+        return cls(path.name, partial(path.open, "rb"), path)
+
+    @classmethod
     def at(cls, path: Path) -> Self:
         if path.is_fifo() or path.is_char_device():  # it can be read only once
             with path.open("rb") as pipe:
                 return cls.drained(pipe, path.name)
-        return cls(path.name, partial(path.open, "rb"), path)
+        return cls.on_disk(path)
 
     @classmethod
     def drained(cls, stream: IO[Any], name: str) -> Self:
         """The rest of a caller's stream of bytes or text, which stays open."""
-        try:
-            return cls(name, partial(io.BytesIO, _read_up_to(stream, limits.TEXT_BYTES, name)))
-        except BadInput:
-            raise
-        except (*UNREADABLE, ValueError) as error:
-            raise BadInput([unreadable(name, error)]) from None
+        with refusing(name, ValueError):
+            blocks = _blocks(stream, limits.TEXT_BYTES)
+            content = b"".join(b.encode() if isinstance(b, str) else b for b in blocks)
+        _check_size(name, len(content), limits.TEXT_BYTES)
+        return cls(name, partial(io.BytesIO, content))
 
     @property
     def stem(self) -> str:
@@ -74,36 +75,31 @@ class File:
             return bytes(stream.read(_HEAD_BYTES))
 
     def read(self, most: int | None = None) -> bytes:
-        most = most or limits.TEXT_BYTES
-        size = self.path.stat().st_size if self.path else 0
-        if size > most or sum(self.sizes.values()) > limits.TEXT_BYTES:
-            raise _too_large(self.name, most)
+        room = limits.TEXT_BYTES - sum(n for name, n in self.sizes.items() if name != self.name)
         with self.open() as stream:
-            content = stream.read(size + 1 if self.path else _HELD_UNMEASURED)
-            if rest := _measured(stream, most - len(content)):
-                size, content = len(content) + rest, b""
-        if max(size, len(content)) > most:
-            raise _too_large(self.name, most)
-        if rest:
-            with self.open() as stream:
-                content = stream.read(size)
-        self.sizes[self.name] = len(content)
-        if sum(self.sizes.values()) > limits.TEXT_BYTES:
-            raise _too_large(self.name.partition("/")[0], limits.TEXT_BYTES)
-        return content
-
-    def neighbours(self) -> dict[str, "File"]:
-        """By name in lower case, the files beside it that may be a table and its column list."""
-        if not self.path or self.suffix not in (".dat", ".htm", ".html"):
-            return {}
-        return {file.name.lower(): file for file in files_in(self.path.parent)[0]}
+            content = b"" if self.path else stream.read(min(_HELD_UNMEASURED, max(room, 0)))
+            rest = (self.path.stat().st_size,) if self.path else map(len, _blocks(stream, room))
+            self.sizes[self.name] = size = len(content) + sum(rest)
+        _check_size(self.name, size, most or limits.TEXT_BYTES)
+        _check_size(self.name.partition("/")[0], sum(self.sizes.values()), limits.TEXT_BYTES)
+        with self.open() as stream:
+            return content if size == len(content) else stream.read(size)
 
 
-def files_in(folder: Path) -> tuple[list[File], list[Path]]:
-    """A folder's files and its subfolders, less those that are hidden."""
-    paths = [path for path in sorted(folder.iterdir()) if not _is_hidden(path.name)]
-    files = [p for p in paths if p.is_file() or not p.exists()]  # a broken link is to be refused
-    return list(map(File.at, files)), [path for path in paths if path.is_dir()]
+@contextmanager
+def refusing(name: str, *others: type[Exception]) -> Iterator[None]:
+    """Turns what opening or unpacking a file may raise into a refusal."""
+    faults = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarError, *others)
+    try:
+        yield
+    except faults as error:
+        reason = getattr(error, "strerror", None) or "is damaged or cut short. Copy it again"
+        raise BadInput([f"{str(getattr(error, 'filename', 0) or name)[:200]}: {reason}."]) from None
+
+
+def is_hidden(name: str) -> bool:
+    """Such as Excel's lock files, and what macOS adds to an archive."""
+    return name.startswith((".", "~$", "__MACOSX", "__pycache__")) and name != ".."
 
 
 def unpacked(file: File) -> File | list[File] | None:
@@ -115,11 +111,6 @@ def unpacked(file: File) -> File | list[File] | None:
     if head[257:262] == b"ustar":
         return _tar_members(file)
     return _zip_members(file) if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) else None
-
-
-def unreadable(name: str, error: Exception) -> str:
-    reason = getattr(error, "strerror", None)
-    return f"{name}: {reason}." if reason else f"{name}: is damaged or cut short. Copy it again."
 
 
 class _Zstandard(io.RawIOBase):
@@ -169,77 +160,47 @@ def _decompressed(file: File, decompress: Callable[[IO[bytes]], Any]) -> Iterato
 
 def _zip_members(file: File) -> list[File] | None:
     """None for a workbook or another document that is saved as a zip."""
-    with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        members = [m for m in archive.infolist() if not m.is_dir()]
-    names = {member.filename for member in members}
-    if names & {"[Content_Types].xml", "content.xml"} or any(n.startswith("xl/") for n in names):
+    archive = ZipFile(file.path or io.BytesIO(file.read()))
+    if any(re.match(r"\[Content_Types].xml$|content.xml$|xl/", n) for n in archive.namelist()):
         return None
-    if any(member.flag_bits & 1 for member in members):
-        raise BadInput([f"{file.name}: has a password. Unpack it first."])
-
-    @contextmanager
-    def opened(member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-        with file.open() as stream, zipfile.ZipFile(stream) as archive:
-            try:
-                content = archive.open(member)
-            except NotImplementedError:
-                raise BadInput([f"{file.name}: is packed in a rare way. Unpack it."]) from None
-            with content:
-                yield content
-
-    return _members(file, [(m.filename, m.file_size, partial(opened, m)) for m in members])
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    if any(m.flag_bits & 1 or m.compress_type not in _ZIP_METHODS for m in members):
+        raise BadInput(
+            [f"{file.name}: has a password, or is packed in a rare way. Unpack it first."]
+        )
+    return _members(file, [(m.filename, m.file_size, partial(archive.open, m)) for m in members])
 
 
 def _tar_members(file: File) -> list[File]:
-    content = file.read()
-    del file.sizes[file.name]  # its members are counted in its place
-
-    def opened(member: tarfile.TarInfo) -> IO[bytes]:
-        return io.BytesIO(content[member.offset_data : member.offset_data + member.size])
-
-    with tarfile.open(fileobj=io.BytesIO(content), mode="r:") as archive:
-        members = [member for member in archive if member.isfile()]
-    if not content.endswith(bytes(tarfile.BLOCKSIZE)):
+    archive = TarFile(fileobj=io.BytesIO(content := file.read()))
+    members = [(m.name, m.size, partial(archive.extractfile, m)) for m in archive if m.isfile()]
+    if not content.endswith(bytes(512)):  # the block that closes it
         raise EOFError
-    return _members(file, [(m.name, m.size, partial(opened, m)) for m in members])
+    return _members(file, members)
 
 
-def _members(archive: File, members: list[tuple[str, int, Callable[[], Any]]]) -> list[File]:
+def _members(archive: File, members: Sequence[tuple[str, int, Callable[[], Any]]]) -> list[File]:
     if len(members) > limits.ARCHIVE_FILES:
-        raise BadInput([limits.too_large(archive.name, f"{limits.ARCHIVE_FILES:,} files")])
-    if sum(size for _, size, _ in members) > limits.TEXT_BYTES:
-        raise _too_large(archive.name, limits.TEXT_BYTES)
+        raise limits.exceeded(archive.name, f"{limits.ARCHIVE_FILES:,} files")
+    _check_size(archive.name, sum(size for _, size, _ in members), limits.TEXT_BYTES)
+    archive.sizes.pop(archive.name, None)  # its members are counted in its place
     return [
         File(f"{archive.name}/{name}", opened, sizes=archive.sizes)
         for name, _, opened in sorted(members, key=lambda member: member[0])
-        if not any(map(_is_hidden, PurePosixPath(name).parts))
+        if not any(map(is_hidden, PurePosixPath(name).parts))
     ]
 
 
-def _is_hidden(name: str) -> bool:
-    """Such as Excel's lock files, and what macOS adds to an archive."""
-    return name.startswith((".", "~$", "__MACOSX", "__pycache__")) and name != ".."
+def _blocks(stream: IO[Any], most: int) -> Iterator[Any]:
+    """What is left in a stream, stopping just past `most`."""
+    while most >= 0 and (block := stream.read(limits.MIB)):
+        most -= len(block)
+        yield block
 
 
-def _measured(stream: IO[bytes], most: int) -> int:
-    """How many bytes are left in a stream, counting no further than just past `most`."""
-    total = 0
-    while total <= most and (block := stream.read(limits.MIB)):
-        total += len(block)
-    return total
-
-
-def _read_up_to(stream: IO[Any], most: int, name: str) -> bytes:
-    blocks, total = [], 0
-    while block := stream.read(limits.MIB):
-        blocks.append(block.encode() if isinstance(block, str) else block)
-        if (total := total + len(block)) > most:
-            raise _too_large(name, most)
-    return b"".join(blocks)
-
-
-def _too_large(name: str, most: int) -> BadInput:
-    return BadInput([limits.too_large(name, f"{most // limits.MIB:,} MiB")])
+def _check_size(name: str, size: int, most: int) -> None:
+    if size > most:
+        raise limits.exceeded(name, f"{most // limits.MIB:,} MiB")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -254,25 +215,19 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def as_text(data: bytes, encoding: str | None, name: str) -> bytes:
     """`data` as UTF-8 with plain line ends."""
-    if not encoding and not data.isascii() and b"\0" not in data[:_HEAD_BYTES]:
-        with suppress(UnicodeDecodeError):  # text in another encoding is hardly ever valid UTF-8
-            encoding = data.decode() and "utf-8"
-    decoded = charset_normalizer.from_bytes(
-        data,
-        cp_isolation=[_codec_name(encoding)] if encoding else _USUAL_ENCODINGS,
-        threshold=float("inf"),  # tables are not prose, so none is too untidy to be text
-        preemptive_behaviour=False,
-    ).best()
-    if decoded is None:
-        raise BadInput(
-            [f"{name}: is not {encoding or 'plain'} text. Name its encoding with --encoding."]
-        )
-    text = data if decoded.encoding in ("ascii", "utf_8") and not decoded.bom else decoded.output()
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-
-
-def _codec_name(encoding: str) -> str:
     try:
-        return codecs.lookup(encoding).name.removesuffix("-sig")
+        tried = (
+            [codecs.lookup(encoding).name.removesuffix("-sig")] if encoding else _USUAL_ENCODINGS
+        )
     except LookupError:
         raise InvalidValue(f"{encoding!r} is not an encoding; try one such as cp1250") from None
+    # Tables are not prose, so none is too untidy to be text, and the tidiest is no likelier.
+    found = charset_normalizer.from_bytes(
+        data, cp_isolation=tried, threshold=float("inf"), preemptive_behaviour=False
+    )
+    if not found:
+        fix = "Name its encoding with --encoding."
+        raise BadInput([f"{name}: is not {encoding or 'plain'} text. {fix}"])
+    decoded = min(found, key=lambda one: 0 if encoding else tried.index(one.encoding))
+    text = data if decoded.encoding in ("ascii", "utf_8") and not decoded.bom else decoded.output()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -1,7 +1,5 @@
 """How much input is taken. Anything larger is refused before it is parsed."""
 
-import numpy as np
-
 from waitlist.domain.errors import BadInput
 
 MIB = 2**20
@@ -25,8 +23,13 @@ JSON_DEPTH = 64
 HEADER_LINES = 30
 
 
-def too_large(name: str, what: str, fix: str = "Split it, or save fewer columns.") -> str:
-    return f"{name}: is over the limit of {what}. {fix}"
+def exceeded(name: str, what: str, fix: str = "Split it, or save fewer columns.") -> BadInput:
+    return BadInput([f"{name}: is over the limit of {what}. {fix}"])
+
+
+def check_shape(name: str, *, rows: int = 0, columns: int = 0) -> None:
+    if rows > ROWS or columns > COLUMNS:
+        raise exceeded(name, f"{ROWS:,} rows" if rows > ROWS else f"{COLUMNS:,} columns")
 
 
 def check_lines(text: bytes, name: str, first_line: int) -> None:
@@ -36,12 +39,7 @@ def check_lines(text: bytes, name: str, first_line: int) -> None:
         end = max(text.rfind(mark, start, start + LINE_BYTES + 1) for mark in (b"\n", b"\r"))
         if end < 0:
             place = f"{name}, line " + str(first_line + text.count(b"\n", 0, start))
-            raise BadInput([too_large(place, f"{LINE_BYTES // MIB} MiB a line", "Shorten it.")])
+            raise exceeded(place, f"{LINE_BYTES // MIB} MiB a line", "Shorten it.")
         start = end + 1
-    if len(text) > ROWS and _line_ends(text) > ROWS:
-        raise BadInput([too_large(name, f"{ROWS:,} rows", "Split it.")])
-
-
-def _line_ends(text: bytes) -> int:
-    blocks = np.array_split(np.frombuffer(text, np.uint8), len(text) // MIB + 1)
-    return sum(int(np.count_nonzero(block == ord("\n"))) for block in blocks)
+    if first_line + len(text) > ROWS:
+        check_shape(name, rows=first_line - 1 + text.count(b"\n"))

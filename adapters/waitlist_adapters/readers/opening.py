@@ -11,20 +11,14 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from waitlist.domain.errors import BadInput, InvalidValue
+from waitlist.domain.questions import Question
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.centre.loading import known_header
 from waitlist_adapters.readers.datasets import open_data_set
 from waitlist_adapters.readers.delimited import open_delimited
-from waitlist_adapters.readers.files import (
-    UNREADABLE,
-    File,
-    as_text,
-    files_in,
-    unpacked,
-    unreadable,
-)
+from waitlist_adapters.readers.files import File, as_text, is_hidden, refusing, unpacked
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.registries.headerless import open_headerless
+from waitlist_adapters.readers.registries.headerless import PAGES, neighbours, open_headerless
 from waitlist_adapters.readers.sources import (
     Message,
     Source,
@@ -35,14 +29,15 @@ from waitlist_adapters.readers.sources import (
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
 _CONTENT = re.compile(r'[\r\n\0]|^\[?\{"')
-_OTHER_SIGNATURES = {
-    b"\xd0\xcf\x11\xe0": "is an old xls workbook, or has a password. Save it as xlsx or CSV.",
-    b"%PDF": "is a PDF. Export the table as CSV or xlsx.",
-    b"SQLite format": "is a database, not a table. Name a database with --db.",
-    b"7z\xbc\xaf": "is a 7-Zip archive. Unpack it first.",
-    b"Rar!\x1a": "is a RAR archive. Unpack it first.",
+_NOT_READ = {
+    rb"\xd0\xcf\x11\xe0": "is an old xls workbook, or has a password. Save it as xlsx or CSV.",
+    rb"%PDF": "is a PDF. Export the table as CSV or xlsx.",
+    rb"SQLite format": "is a database, not a table. Name a database with --db.",
+    rb"7z\xbc\xaf": "is a 7-Zip archive. Unpack it first.",
+    rb"Rar!\x1a": "is a RAR archive. Unpack it first.",
+    rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|[\w:]+\s[^<>]*xmlns)": "is XML. Export a table as CSV or "
+    "xlsx, or FHIR as JSON.",
 }
-_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!--|[\w:]+\s[^<>]*xmlns)")
 
 #: What lies beside a delivery and holds no results: documents, code, checksums and the store.
 _NOT_DATA = re.compile(
@@ -63,15 +58,14 @@ def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Sou
     named = {Path(os.path.realpath(given)) for given in inputs if _is_path(given)}
     for number, given in enumerate(inputs, start=1):
         suffix = f" {number}" if len(inputs) > 1 else ""
-        try:
+        with refusing(f"input{suffix}"):
             if frame := open_frame(given, f"frame{suffix}"):
                 yield [frame]
             elif _is_path(given) and Path(given).is_dir():
                 yield list(_open_folder(Path(given), named, reading))
             else:
-                yield list(_opened(_as_file(given, f"input{suffix}"), {}, reading))
-        except OSError as error:
-            raise BadInput([unreadable(str(error.filename)[:200], error)]) from None
+                file = _as_file(given, f"input{suffix}")
+                yield list(_opened(file, neighbours(file), reading))
 
 
 def _is_path(given: Any) -> TypeGuard[str | os.PathLike[str]]:
@@ -99,7 +93,7 @@ def _as_file(given: Any, name: str) -> File:
 
 
 def _open_folder(folder: Path, named: set[Path], reading: Reading) -> Iterator[Source | Message]:
-    files, subfolders = files_in(folder)
+    files, subfolders = _listed(folder)
     for subfolder in subfolders:
         expected = subfolder.resolve() in named or (subfolder / _NIGHTLY_LOCK).exists()
         if not expected and _holds_data(subfolder):
@@ -107,11 +101,17 @@ def _open_folder(folder: Path, named: set[Path], reading: Reading) -> Iterator[S
                 f"{subfolder}: is a folder of files, which would not be read. "
                 "Name it too, move it, or name only the files to read."
             )
-    return _open_together(files, str(folder), reading)
+    return _open_together(list(map(File.on_disk, files)), str(folder), reading)
+
+
+def _listed(folder: Path) -> tuple[list[Path], list[Path]]:
+    """A folder's files, with any broken links so that they are refused, and its subfolders."""
+    paths = [path for path in sorted(folder.iterdir()) if not is_hidden(path.name)]
+    return [p for p in paths if p.is_file() or not p.exists()], [p for p in paths if p.is_dir()]
 
 
 def _holds_data(folder: Path) -> bool:
-    files, subfolders = files_in(folder)
+    files, subfolders = _listed(folder)
     inner = (subfolder for subfolder in subfolders if not subfolder.is_symlink())
     return any(not _NOT_DATA.fullmatch(file.name) for file in files) or any(map(_holds_data, inner))
 
@@ -122,7 +122,7 @@ def _open_together(
     """Every file of a folder or an archive is read, refused, or named as holding no data."""
     beside = {file.name.lower(): file for file in files}
     data = [file for file in files if not _NOT_DATA.fullmatch(Path(file.name).name)]
-    column_lists = {file.stem + end for file in data for end in (".htm", ".html")}
+    column_lists = {file.stem + end for file in data for end in PAGES}
     reading.problems.ignored_columns += [
         f"all of {file.name}"
         for file in files
@@ -138,20 +138,18 @@ def _opened(
     file: File, beside: Mapping[str, File], reading: Reading, depth: int = 0
 ) -> Iterator[Source | Message]:
     try:
-        inner = unpacked(file)
-        if inner is not None and depth >= limits.PACKING_DEPTH:
-            layers = f"{limits.PACKING_DEPTH} layers of packing"
-            raise BadInput([limits.too_large(file.name, layers, "Unpack it first.")])
-        if inner is None:
-            yield from _open_file(file, beside or file.neighbours(), reading)
-        elif isinstance(inner, File):
-            yield from _opened(inner, beside or file.neighbours(), reading, depth + 1)
-        else:
-            yield from _open_together(inner, file.name, reading, depth + 1)
+        with refusing(file.name):
+            if (inner := unpacked(file)) is None:
+                yield from _open_file(file, beside, reading)
+            elif depth >= limits.PACKING_DEPTH:
+                layers = f"{limits.PACKING_DEPTH} layers of packing"
+                raise limits.exceeded(file.name, layers, "Unpack it first.")
+            elif isinstance(inner, File):
+                yield from _opened(inner, beside, reading, depth + 1)
+            else:
+                yield from _open_together(inner, file.name, reading, depth + 1)
     except BadInput as refusal:
         reading.problems.refusals += refusal.problems
-    except UNREADABLE as error:
-        reading.problems.refusals.append(unreadable(str(file.path or file.name), error))
 
 
 def _open_file(
@@ -167,32 +165,28 @@ def _open_file(
         sheets, hidden = open_workbook(data, name, reading.options.sheet, vocabulary)
         reading.problems.ignored_columns += [f"all of {name}, hidden sheet {t}" for t in hidden]
         return sheets
-    if data.startswith(b"PAR1"):
-        return [open_parquet(data, name)]
-    for signature, fault in _OTHER_SIGNATURES.items():
-        if data.startswith(signature):
+    if data.startswith(b"PAR1") and (table := open_parquet(data, name)):
+        return [table]
+    for signature, fault in _NOT_READ.items():
+        if re.match(signature, data):
             raise BadInput([f"{name}: {fault}"])
-    if _XML.match(data):
-        raise BadInput([f"{name}: is XML. Export a table as CSV or xlsx, or FHIR as JSON."])
-    if (undecoded := Message(name, data)).is_hl7:  # each message declares its own character set
-        return [undecoded]
-    if not data:
-        if file.suffix not in _MAY_BE_EMPTY:
-            raise BadInput([f"{name}: is empty. Export it again."])
-        return [Message(name, b"")]
-    _check_size(data, name)
+    message = Message(name, data)  # HL7 stays undecoded, as each message names its character set
+    if message.is_hl7 or (not data and file.suffix in _MAY_BE_EMPTY):
+        return [message]
+    if not data and not reading.options.hold:
+        raise BadInput([f"{name}: is empty. Export it again."])
+    if not data:  # nothing is lost by going on, and the night's summary tells of it
+        reading.ask(Question(f"{name}: is empty. Export it again."), postpone=True)
+        return []
+    # Decoding takes several times the memory of the file, so limits are checked first.
+    if not _JSON.match(data) or message.one_per_line:
+        limits.check_lines(data, name, 1)
+    elif len(data) > limits.BUNDLE_BYTES:
+        size = f"{limits.BUNDLE_BYTES // limits.MIB} MiB for one JSON document"
+        raise limits.exceeded(name, size, "Export NDJSON, or smaller Bundles.")
     message = Message(name, as_text(data, encoding, name))
     if not message.is_hl7 and not _JSON.match(message.text):
         return [open_delimited(message.text, name, vocabulary)]
     if message.is_hl7 or message.is_fhir or message.text.strip() == b"[]":
         return [message]
     return [open_records([item for _, item in message.documents()], name)]
-
-
-def _check_size(data: bytes, name: str) -> None:
-    """Decoding takes several times the memory of the file, so limits are checked first."""
-    if not _JSON.match(data) or Message(name, data).one_per_line:
-        limits.check_lines(data, name, 1)
-    elif len(data) > limits.BUNDLE_BYTES:
-        size = f"{limits.BUNDLE_BYTES // limits.MIB} MiB for one JSON document"
-        raise BadInput([limits.too_large(name, size, "Export NDJSON, or smaller Bundles.")])

@@ -3,10 +3,10 @@
 import io
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import partial
 from xml.etree import ElementTree
 
-import attrs
 import fastexcel
 import numpy as np
 import polars as pl
@@ -14,111 +14,92 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.layout import Vocabulary, find_layout, is_footer
-from waitlist_adapters.readers.sources import Cells
+from waitlist_adapters.readers.sources import Cells, Source
 
 _AS_CSV = "Save the table as CSV."
 _SHEET_PART = re.compile(r"worksheets/[^/]+xml$")
-_ERROR_TYPE = re.compile(rb' t="e"')
+#: A range of merged cells: its name, its first line and its last.
+_Range = tuple[bytes, bytes, bytes]
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]+(\d+):[A-Z]+(\d+))"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
 
 
-@attrs.frozen(eq=False)
-class Worksheet:
-    name: str
-    headers: Sequence[str]
-    rows: pl.DataFrame
-    first_line: int
-    #: The first and last line of each range of merged cells, by its name.
-    merged: Mapping[str, tuple[int, int]]
-
-    def load(self, positions: Sequence[int]) -> Cells:
-        has_text = pl.all().str.contains(r"\S").fill_null(False)
-        filled = np.flatnonzero(self.rows.select(pl.any_horizontal(has_text)).to_series())
-        while len(filled) and is_footer([cell or "" for cell in self.rows.row(filled[-1])]):
-            filled = filled[:-1]
-        last_line = self.first_line + (filled[-1] if len(filled) else -1)
-        for cells, (top, bottom) in self.merged.items():
-            if bottom >= self.first_line - 1 and top <= last_line:
-                raise BadInput(
-                    [
-                        f"{self.name}: has merged cells ({cells}), of which only the first holds "
-                        "the value. Unmerge them, and fill in each."
-                    ]
-                )
-        columns = {at: self.rows.to_series(at).gather(filled) for at in positions}
-        return Cells(self.name, columns, filled + self.first_line)
-
-
 def open_workbook(
     data: bytes, name: str, only: str | None, field_of: Vocabulary
-) -> tuple[list[Worksheet], list[str]]:
+) -> tuple[list[Source], list[str]]:
     """The sheet named `only`, or else every visible one that is filled; and the hidden ones."""
     try:
-        book = fastexcel.read_excel(_prepared(data, name))
-        merged = _merged_cells(data)
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            book = fastexcel.read_excel(_prepared(archive, name) or data)
+            merged = _merged_cells(archive)
         if only is not None and only not in book.sheet_names:
             sheets = ", ".join(book.sheet_names)
             raise BadInput([f"{name}: has no sheet {only!r}. Its sheets are {sheets}."])
-        loaded = [
-            book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
-            for title in ([only] if only else book.sheet_names)
-        ]
+        titles = [only] if only else book.sheet_names
+        loaded = [book.load_sheet(t, header_row=None, skip_rows=0, dtypes="string") for t in titles]
         frames = {s.name: s.to_polars() for s in loaded if only or s.visible == "visible"}
     except (fastexcel.FastExcelError, RuntimeError, KeyError, ElementTree.ParseError):
         raise BadInput([f"{name}: is damaged. {_AS_CSV}"]) from None
-    filled = []
+    sources = []
     for title, frame in frames.items():
         if not frame.is_empty():
             layout = find_layout(frame.head(limits.HEADER_LINES).fill_null("").rows(), field_of)
-            own_name = f"{name}, sheet {title}" if len(loaded) > 1 else name
-            rows, ranges = frame.slice(layout.skip), merged.get(title, {})
-            filled.append(Worksheet(own_name, layout.headers, rows, layout.skip + 1, ranges))
-    return filled, [sheet.name for sheet in loaded if sheet.name not in frames]
+            own = f"{name}, sheet {title}" if len(loaded) > 1 else name
+            load = partial(_load, own, frame, layout.skip, merged.get(title, []))
+            sources.append(Source(own, layout.headers, load))
+    return sources, [title for title in titles if title not in frames]
 
 
-def _merged_cells(data: bytes) -> dict[str, dict[str, tuple[int, int]]]:
-    """By sheet, as `Worksheet.merged`. The library does not tell of them."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        part_of = {link.get("Id"): link.get("Target", "") for link in links}
-        merged = {}
-        for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet"):
-            link = next((id for key, id in sheet.items() if key.endswith("}id")), None)
-            content = archive.read("xl/" + part_of[link].removeprefix("/").removeprefix("xl/"))
-            ranges = _MERGED.findall(content, max(content.rfind(b"sheetData>"), 0))
-            merged[sheet.attrib["name"]] = {
-                cells.decode(): (int(top), int(bottom)) for cells, top, bottom in ranges
-            }
+def _load(
+    name: str, sheet: pl.DataFrame, skip: int, merged: list[_Range], positions: Sequence[int]
+) -> Cells:
+    has_text = pl.all().str.contains(r"\S").fill_null(False)
+    filled = skip + np.flatnonzero(
+        sheet.slice(skip).select(pl.any_horizontal(has_text)).to_series()
+    )
+    while len(filled) and is_footer([cell or "" for cell in sheet.row(filled[-1])]):
+        filled = filled[:-1]
+    for cells, top, bottom in merged:
+        if int(bottom) >= skip and int(top) <= filled.max(initial=skip - 1) + 1:
+            fault = f"has merged cells ({cells.decode()}), of which only the first holds the value"
+            raise BadInput([f"{name}: {fault}. Unmerge them, and fill in each."])
+    return Cells(name, {at: sheet.to_series(at).gather(filled) for at in positions}, filled + 1)
+
+
+def _merged_cells(archive: zipfile.ZipFile) -> dict[str, list[_Range]]:
+    """By sheet. The library does not tell of them."""
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    part_of, merged = {link.get("Id"): link.get("Target", "") for link in links}, {}
+    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).findall(".//{*}sheet"):
+        link = next((id for key, id in sheet.items() if key.endswith("}id")), None)
+        content = archive.read("xl/" + part_of[link].removeprefix("/").removeprefix("xl/"))
+        merged[sheet.attrib["name"]] = _MERGED.findall(content, content.rfind(b"sheetData>"))
     return merged
 
 
-def _prepared(data: bytes, name: str) -> bytes:
-    """A zipped workbook within the limits, its errors such as #REF! retyped as text.
+def _prepared(archive: zipfile.ZipFile, name: str) -> bytes | None:
+    """Check a workbook's limits. If it has errors such as #REF!, give it with those as text.
 
     The library would give an error as an empty cell, and loads each sheet as a full grid, so that
     one stray cell far away could exhaust memory.
     """
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
-            size = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB once unpacked"
-            raise BadInput([limits.too_large(name, size, _AS_CSV)])
-        parts = archive.namelist()
-        if "xl/workbook.xml" not in parts:  # only in xlsx can the cells be counted first
-            raise BadInput([f"{name}: is not an xlsx workbook. Unpack it, or save it as xlsx."])
-        sheets = {part: archive.read(part) for part in parts if _SHEET_PART.search(part)}
-        if sum(map(_grid_size, sheets.values())) > limits.WORKBOOK_CELLS:
-            fix = "Delete any stray cells far from the table, or save it as CSV."
-            raise BadInput([limits.too_large(name, f"{limits.WORKBOOK_CELLS:,} cells", fix)])
-        if not any(map(_ERROR_TYPE.search, sheets.values())):
-            return data
-        with zipfile.ZipFile(retyped := io.BytesIO(), "w") as copy:
-            for part in parts:
-                content = sheets.get(part)
-                copy.writestr(
-                    part, _ERROR_TYPE.sub(b' t="str"', content) if content else archive.read(part)
-                )
-        return retyped.getvalue()
+    if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
+        size = f"{limits.WORKBOOK_BYTES // limits.MIB} MiB once unpacked"
+        raise limits.exceeded(name, size, _AS_CSV)
+    parts = archive.namelist()
+    if "xl/workbook.xml" not in parts:  # only in xlsx can the cells be counted first
+        raise BadInput([f"{name}: is not an xlsx workbook. Unpack it, or save it as xlsx."])
+    sheets = {part: archive.read(part) for part in parts if _SHEET_PART.search(part)}
+    if sum(map(_grid_size, sheets.values())) > limits.WORKBOOK_CELLS:
+        fix = "Delete any stray cells far from the table, or save it as CSV."
+        raise limits.exceeded(name, f"{limits.WORKBOOK_CELLS:,} cells", fix)
+    if not any(b' t="e"' in sheet for sheet in sheets.values()):
+        return None
+    with zipfile.ZipFile(retyped := io.BytesIO(), "w") as copy:
+        for part in parts:
+            sheet = sheets.get(part, b"").replace(b' t="e"', b' t="str"')
+            copy.writestr(part, sheet or archive.read(part))
+    return retyped.getvalue()
 
 
 def _grid_size(sheet: bytes) -> int:

@@ -15,6 +15,7 @@ import pytest
 from tests.adapters.readers.support import SAMPLES, column, facts
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.table import Table
+from waitlist.domain.vocabulary import tidy
 
 FILES = [SAMPLES / "listings.csv", SAMPLES / "updates.csv"]
 ISO = r"(\d{4})-(\d\d)-(\d\d)"
@@ -268,3 +269,26 @@ def test_a_failed_export_in_a_folder_is_not_passed_over(save, refusal, tmp_path)
     save("", "updates.csv")
 
     assert refusal(tmp_path).startswith("updates.csv: is empty")
+
+
+@pytest.mark.parametrize("faulty", ['L2,2021-03-02,"1.6', "L2,01/02/2021,1.6"])
+def test_a_night_holds_one_faulty_line_and_reads_those_around_it(faulty, read):
+    text = f'listing_id,date,inr\nL1,2021-03-02,1.5\n{faulty}\nL3,2021-03-02,"1.7"\n'
+
+    night = read(text, hold=True)
+
+    assert column(night.updates, "inr") == [1.5, 1.7]
+    assert [(row.listing_id, "line 3" in row.problem) for row in night.held] == [("L2", True)]
+
+
+def test_a_night_goes_on_without_an_empty_file_and_tells_of_it(read):
+    night = read("listing_id,date,inr\nL1,2021-03-02,1.5", "", hold=True)
+
+    assert (len(night.updates), night.notes.postponed[0].text[:15]) == (1, "b.csv: is empty")
+
+
+@pytest.mark.parametrize("name", ["Ü", "µ±§¶ ½", "Ã", "–—’"])
+def test_utf_8_is_never_taken_for_another_encoding(name, read):
+    text = "listing_id,listed_on,centre\n" + f"L1,2021-03-02,{name}\n"
+
+    assert read(text).listings["centre"] == [tidy(name)]

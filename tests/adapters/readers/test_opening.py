@@ -177,3 +177,12 @@ def test_a_container_that_was_cut_short_never_gives_part_of_its_rows(containers)
                 assert len(given(whole[:end]).updates) == 50, (name, end)
             except BadInput as refused:
                 assert refused.problems[0].startswith("input"), (name, end)
+
+
+@pytest.mark.parametrize("shown", ["%td", "%tdDD/NN/CCYY"])
+def test_a_stata_date_is_known_by_any_of_its_formats_and_may_be_empty(shown, read, tmp_path):
+    cells = {"listing_id": ["L1"], "listed_on": [22341.0], "removed_on": [float("nan")]}
+    formats = dict.fromkeys(["listed_on", "removed_on"], shown)  # 22,341 days after 1 January 1960
+    pyreadstat.write_dta(pd.DataFrame(cells), tmp_path / "list", variable_format=formats)
+
+    assert column(read(tmp_path / "list").listings, "listed_on") == ["2021-03-02"]

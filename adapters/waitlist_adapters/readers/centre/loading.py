@@ -14,7 +14,7 @@ from waitlist_adapters.readers.cells import CellColumn, distinct
 from waitlist_adapters.readers.centre.headers import role_of, unit_in
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.source_rows import SourceRows
-from waitlist_adapters.readers.sources import Cells, Frame, Source
+from waitlist_adapters.readers.sources import Cells, Source
 
 #: The keys of the headers by which a REDCap data dictionary is read.
 CODEBOOK = ("variablefieldname", "fieldlabel", "choicescalculationsorsliderlabels")
@@ -125,7 +125,7 @@ def load_all(source: Source, reading: Reading) -> Cells:
 
 def _is_wanted(source: Source, at: int, reading: Reading) -> bool:
     """Whether a column can be loaded, or is one whose failure to load must be told."""
-    if not isinstance(source, Frame) or known_header(source.headers[at], reading):
+    if not source.is_frame or known_header(source.headers[at], reading):
         return True
     try:
         source.load([at])

@@ -12,7 +12,7 @@ from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.questions import HeldRow, Question
 from waitlist.domain.result import Status
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table
-from waitlist.domain.vocabulary import OTHER_TEST
+from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist_adapters.readers.feeds.meanings import Meanings, choice
 from waitlist_adapters.readers.feeds.reports import TABLE, Fault, Report, fault_in_moment, moment
 from waitlist_adapters.readers.reading import Reading
@@ -34,10 +34,9 @@ class Feed:
         self.reading = reading
         self._holds = reading.options.hold and not reading.problems.skip_bad
         self._results: list[tuple[Report, dict[str, Any]]] = []
-        self._deaths: dict[str, dict[str, Any]] = {}
+        self._deaths: list[dict[str, Any]] = []
+        self._merges: list[dict[str, Any]] = []
         self._people: dict[object, dict[str, Any]] = {}
-        #: The last word on each pair of record numbers.
-        self._merges: dict[frozenset[str], dict[str, str | None]] = {}
         #: By their question, or else by their file and element.
         self._faults: dict[str, list[tuple[Report, Fault]]] = defaultdict(list)
         declared = reading.mapping.overruled_by(reading.mapping.files.get(TABLE, TableContract()))
@@ -67,26 +66,27 @@ class Feed:
 
     def add_person(self, about: Report, born: str, sex: str, died: str | None) -> None:
         """Who a patient is, by which the store notices an identifier used again, and any death."""
-        owner = {"patient_id": about.patient_id}
         if about.patient_id and (birth := moment(born)):
-            known_sex = vocabulary.WORDS["sex"].get(vocabulary.key(sex))
-            person = owner | {"birth_date": birth.date(), "sex": known_sex}
-            self._people[tuple(person.values())] = person
+            who = {"birth_date": birth.date(), "sex": vocabulary.WORDS["sex"].get(key(sex))}
+            self._people.setdefault((about.patient_id, *who.values()), _whose(about) | who)
         if not about.patient_id or died is None:
             return
         if death := moment(died):
-            self._deaths[about.patient_id] = owner | {"died_on": death.date()}
-        elif fault := fault_in_moment(died, "death"):
-            self.flag(about, fault)
+            self._deaths.append(self._said(about) | {"died_on": death.date()})
+        elif (fault := fault_in_moment(died, "death")) or self._holds:
+            self.flag(about, fault or Fault("death", "has no day. Type it with waitlist remove."))
         else:
             self.leave_out("deaths with no day")
 
-    def add_merge(self, retired: str, into: str, *, sent: str = "", undone: bool = False) -> None:
+    def add_merge(self, about: Report, retired: str, into: str, *, undone: bool = False) -> None:
         """The time that it was `sent` tells a merge that is made again from one that is resent."""
         if retired != into:
-            status = Status.CANCELLED.value if undone else None
-            merge = {"patient_id": retired, "into": into, "status": status, "sent": sent or None}
-            self._merges[frozenset([retired, into])] = merge
+            merge = {"patient_id": retired, "into": into, "sent": about.sent or None}
+            merge["status"] = Status.CANCELLED.value if undone else None
+            self._merges.append(self._said(about) | merge)
+
+    def _said(self, about: Report) -> dict[str, Any]:
+        return _whose(about) | {"changed": self.meanings.saved(about.changed) or np.nan}
 
     def leave_out(self, reason: str) -> None:
         self.reading.problems.left_out[reason] += 1
@@ -97,12 +97,14 @@ class Feed:
         self._faults[asked].append((report, fault))
         if self._holds:
             cells = {name: text for name, text in report._asdict().items() if text}
+            # A dated row is held only if its patient is on the list.
+            drawn, of_death = moment(report.collected), fault.element == "death"
             row = HeldRow(
                 table=TABLE,
                 cells=cells | {"element": fault.element, "fault": fault.why},
                 problem=report.describe(fault),
                 patient_id=report.patient_id or None,
-                date=drawn.date() if (drawn := moment(report.collected)) else None,
+                date=drawn.date() if drawn else self.reading.day if of_death else None,
             )
             self.reading.problems.held.append(row)
 
@@ -117,8 +119,8 @@ class Feed:
         self._note_units()
         return Extract(
             results=on_one_clock(results.take(~unsure), self.reading),
-            deaths=Table.of_records(self._deaths.values()),
-            merges=Table.of_records(self._merges.values()),
+            deaths=_last_words(self._deaths, "patient_id"),
+            merges=_last_words(self._merges, "patient_id", "into"),
             people=Table.of_records(self._people.values()),
             format=format,
         )
@@ -144,6 +146,16 @@ class Feed:
                 where = f"{report.file}, {fault.element}"
                 problems.bad_rows(np.arange(len(found)), described.__getitem__, where)
                 problems.left_out[BAD_ROWS] += len(found)
+
+
+def _whose(about: Report) -> dict[str, Any]:
+    return {"patient_id": about.patient_id, "file": about.file, "line": about.line}
+
+
+def _last_words(rows: list[dict[str, Any]], *subject: str) -> Table:
+    """What was said last of each patient or pair, by its own time or else by its place."""
+    in_order = sorted(rows, key=lambda row: np.nan_to_num(row["changed"]))
+    return Table.of_records({frozenset(map(row.get, subject)): row for row in in_order}.values())
 
 
 def _question(found: list[tuple[Report, Fault]]) -> Question:

@@ -15,9 +15,16 @@ from waitlist_adapters.readers.feeds.fhir_resources import (
     part,
     text,
 )
-from waitlist_adapters.readers.feeds.reports import LOINC_CODE, Report, bounded, lines
+from waitlist_adapters.readers.feeds.reports import (
+    LOINC_CODE,
+    Fault,
+    Report,
+    bounded,
+    lines,
+    only_identifier,
+)
 from waitlist_adapters.readers.sources import Message
-from waitlist_adapters.readers.terminology import may_name_fluid, specimen_of
+from waitlist_adapters.readers.terminology import fluids_in, may_name_fluid, specimen_of
 
 _LOINC = ("", "http://loinc.org", "https://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
 _UCUM = re.compile(r"|https?://unitsofmeasure\.org|urn:oid:2\.16\.840\.1\.113883\.6\.8")
@@ -32,10 +39,13 @@ def read_fhir(messages: Sequence[Message], feed: Feed) -> None:
     resources = Resources(messages, feed)
     reader = _Reader(resources, feed)
     for resource in resources.found:
-        if resource.kind == "Patient":
-            reader.read_patient(resource)
-        elif resource.kind == "Observation":
-            reader.read_observation(resource)
+        try:
+            if resource.kind == "Patient":
+                reader.read_patient(resource)
+            elif resource.kind == "Observation":
+                reader.read_observation(resource)
+        except Fault as fault:
+            feed.flag(resource.where, fault)
     for withdrawal in (*reader.absent_members_withdrawn(), *resources.deletions):
         feed.add(withdrawal)
 
@@ -63,16 +73,17 @@ class _Reader:
         died = died_on if died_on or content.get("deceasedBoolean") is True else None
         links = [one for one in items(content, "link") if text(one, "type").startswith("replace")]
         own = self._patient_id(patient) if born or died is not None or links else ""
-        feed.add_person(patient.where._replace(patient_id=own), born, text(content, "gender"), died)
+        saved = text(part(content, "meta"), "lastUpdated")
+        about = patient.where._replace(patient_id=own, changed=saved)
+        feed.add_person(about, born, text(content, "gender"), died)
         for link in links if self._resources.is_latest(patient) else ():
             reference = part(link, "other")
             linked = self._resources.referred_to(reference, patient)
             if not linked and own != patient.id:  # a server's id cannot join a record number
                 reference = {"identifier": part(reference, "identifier")}
             if own and (other := self._subject_id(reference, linked)):
-                feed.add_merge(
-                    *((other, own) if text(link, "type") == "replaces" else (own, other))
-                )
+                retired, into = (other, own) if text(link, "type") == "replaces" else (own, other)
+                feed.add_merge(about, retired, into)
             else:
                 feed.leave_out("Patients that replace or are replaced (see waitlist merge)")
 
@@ -96,6 +107,7 @@ class _Reader:
             "changed": text(meta, "lastUpdated"),
             "collected": times[0] or collected or next(filter(None, times), ""),
             "issued": text(_first_with("issued", family).content, "issued"),
+            "noted": lines(*[fluids_in(text(note, "text")) for note in items(content, "note")]),
             "set_aside": _why_set_aside(content),
             **specimens,
         }
@@ -168,7 +180,7 @@ class _Reader:
         current = [each for each in current if not text(part(each, "period"), "end")] or current
         numbers = [text(each, "value") for each in current if self._is_stored(each)]
         if (numbers or self._system) and own_id not in numbers:
-            return patient.where.only_identifier(numbers, "identifier")
+            return only_identifier(numbers, "identifier")
         if not numbers and len(current) == 1 and (not own_id or _UUID.fullmatch(own_id)):
             return text(current[0], "value")
         return own_id

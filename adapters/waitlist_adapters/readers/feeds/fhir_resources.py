@@ -5,7 +5,7 @@ JSON is read through `part`, `text` and `items`, to which content of the wrong s
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import attrs
@@ -18,7 +18,7 @@ from waitlist_adapters.readers.sources import Message
 _ADDRESS = re.compile(r"(?:^|/)([A-Z][A-Za-z]+)/([^/?]+)(?:/_history/([^/]+))?$")
 _KINDS_READ = ("Observation", "DiagnosticReport", "Patient", "Specimen", "ServiceRequest")
 #: Large parts that are never read. They are dropped, as resources are kept until the import ends.
-_UNREAD = {"text", "presentedForm", "referenceRange", "extension", "note", "category", "performer"}
+_UNREAD = {"text", "presentedForm", "referenceRange", "extension", "category", "performer"}
 
 
 def part(content: Any, name: str) -> dict[str, Any]:
@@ -94,7 +94,7 @@ class Resources:
         self._pages, self._next_pages = set[str](), dict[str, str]()
         for message in messages:
             by_line, count = message.one_per_line, 0
-            for line, document in message.documents():
+            for line, document in message.documents(partial(self._cut_short, message.name)):
                 for content, entry, in_test in self._entries(document, message.name):
                     place = f"line {line}" if by_line else f"entry {(count := count + 1)}"
                     self._gather(content, entry, Report(message.name, place), in_test=in_test)
@@ -105,6 +105,9 @@ class Resources:
 
     def is_latest(self, resource: Resource) -> bool:
         return not resource.addresses or self.latest[resource.addresses[0]] is resource
+
+    def _cut_short(self, name: str, line: int, why: str) -> None:
+        self._feed.flag(Report(name, f"line {line}"), Fault("resource", why))
 
     def _entries(
         self, content: Any, name: str, entry: Any = None, in_test: bool = False

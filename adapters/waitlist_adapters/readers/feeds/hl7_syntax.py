@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any
 
 import attrs
@@ -14,11 +15,11 @@ from waitlist_adapters.readers import limits
 from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.feeds.reports import Fault
 
-#: The other segments are not parsed.
-_READ = (b"MSH", b"PID", b"PV1", b"MRG", b"ORC", b"OBR", b"OBX", b"SPM")
+#: Of the other segments, only notes are parsed.
+_READ = (b"MSH", b"EVN", b"PID", b"PV1", b"MRG", b"ORC", b"OBR", b"OBX", b"SPM")
 _SEGMENT = re.compile(rb"[A-Z][A-Z0-9]{2}([^\w\s]|$)")
-#: A report in words or an attached file, of which the start is enough.
-_DOCUMENT = re.compile(r"OBX(.)\d*\1(ED|FT|TX)\1")
+#: A note, a report in words or an attached file, of which the start is enough.
+_DOCUMENT = re.compile(r"NTE|OBX(.)\d*\1(ED|FT|TX)\1")
 _MOMENT = re.compile(r"(\d{4})(\d\d)?(\d\d)?(\d\d(?:\d\d){0,2}(?:\.\d+)?)?([-+]\d{4})?")
 
 #: Table 0211. Senders that declare ASCII or nothing write accents as Windows does.
@@ -81,12 +82,9 @@ def messages_in(content: bytes, name: str) -> Iterator[list[bytes]]:
     """The segments of each message, with a batch's envelope checked and removed."""
     segments: list[bytes] = []
     in_batch: int | None = None
-    for number, line in enumerate(content.splitlines(), start=1):
+    for line in content.splitlines():
         line = line.strip(b" \t\x0b\x1c\x1a").removeprefix(codecs.BOM_UTF8)  # MLLP adds two of them
-        kind, is_segment = line[:3], _SEGMENT.match(line)
-        if line and not is_segment and (not segments or segments[-1][:3] in _READ):
-            fix = "Export it again, with no line break inside a field."
-            raise BadInput([f"{name}, line {number}: is not an HL7 segment. {fix}"])
+        kind = line[:3]
         if kind == b"MSH" and segments:
             yield segments
         if kind == b"MSH":
@@ -97,7 +95,7 @@ def messages_in(content: bytes, name: str) -> Iterator[list[bytes]]:
             stated = re.match(rb"\d{1,9}", line[4:])
             _check_batch_ended(in_batch if stated and int(stated[0]) != in_batch else None, name)
             in_batch = None
-        elif segments and is_segment:
+        elif segments and line and kind not in (b"FHS", b"FTS"):
             segments.append(line)
     _check_batch_ended(in_batch, name)
     if segments:
@@ -114,7 +112,15 @@ def parsed(lines: list[bytes], encoding: str | None = None) -> list[Segment]:
     declared = "".join(header.split(marks[0])[17:18]).partition(marks[2])[0].strip().upper()
     codec = encoding or _CHARACTER_SETS.get(declared, declared)
 
-    texts = _decoded(b"\r".join(line for line in lines if line[:3] in _READ), codec).split("\r")
+    read = []
+    for before, line in pairwise([b"", *lines]):
+        if not _SEGMENT.match(line) and before[:3] in _READ:
+            why = "is followed by a line that is not an HL7 segment. Export it with no line break."
+            raise Fault(before[:3].decode(), why)
+        if _SEGMENT.match(line) and line[:3] in (*_READ, b"NTE"):
+            # Only the words for fluids are looked for in a note, so its accents need not be right.
+            read.append(line if line[:3] in _READ else line.decode("ascii", "ignore").encode())
+    texts = _decoded(b"\r".join(read), codec).split("\r")
     texts = [text[: limits.SEGMENT_CHARACTERS] if _DOCUMENT.match(text) else text for text in texts]
     if max(map(len, texts)) > limits.SEGMENT_CHARACTERS:
         raise Fault("segment", f"is over the limit of {limits.SEGMENT_CHARACTERS:,} characters.")

@@ -11,9 +11,16 @@ from waitlist.domain.result import Status
 from waitlist_adapters.readers.cells import shown
 from waitlist_adapters.readers.feeds.feed import Feed
 from waitlist_adapters.readers.feeds.hl7_syntax import Segment, messages_in, parsed
-from waitlist_adapters.readers.feeds.reports import LOINC_CODE, Fault, Report, bounded, lines
+from waitlist_adapters.readers.feeds.reports import (
+    LOINC_CODE,
+    Fault,
+    Report,
+    bounded,
+    lines,
+    only_identifier,
+)
 from waitlist_adapters.readers.sources import Message
-from waitlist_adapters.readers.terminology import specimen_of
+from waitlist_adapters.readers.terminology import fluids_in, specimen_of
 
 Segments = Sequence[Segment]
 
@@ -64,10 +71,11 @@ def _read_message(segments: Segments, feed: Feed, where: Report) -> None:
     if not patients:
         feed.leave_out("OUL messages that name no patient, as for quality control")
 
-    system = feed.reading.options.identifier_system
-    patient_ids = [_patient_id(about[0], 3, system, where) for about in patients]
+    system, sent = feed.reading.options.identifier_system, header.moment(7)
+    where = where._replace(sent=sent, changed=_first(segments, "EVN").moment(2) or sent)
+    patient_ids = [_patient_id(about[0], 3, system) for about in patients]
     if kind == "ADT" and event == _UNLINK and len(patient_ids) == 2 and all(patient_ids):
-        feed.add_merge(*patient_ids, sent=header.moment(7), undone=True)
+        feed.add_merge(where, *patient_ids, undone=True)
         return
     for about, patient_id in zip(patients, patient_ids, strict=True):
         whose, died_on = where._replace(patient_id=patient_id), _death(about)
@@ -75,8 +83,8 @@ def _read_message(segments: Segments, feed: Feed, where: Report) -> None:
         if kind != "ADT":
             for order in _orders(about, event if kind == "OUL" else ""):
                 _read_order(order, _of_order(order, header, whose), feed)
-        elif event in _MERGES and all(pair := _merge(about, event, system, where)):
-            feed.add_merge(*pair, sent=header.moment(7))
+        elif event in _MERGES and all(pair := _merge(about, event, system)):
+            feed.add_merge(where, *pair)
         elif event in (*_MERGES, *_LINK_OR_MOVE, _UNLINK):
             feed.leave_out("ADT messages that link or move records (see waitlist merge)")
         elif died_on is None:
@@ -91,14 +99,14 @@ def _death(about: Segments) -> str | None:
     return person.moment(29) if person(30) == "Y" or (person(29) and person(30) != "N") else None
 
 
-def _merge(about: Segments, event: str, system: str | None, where: Report) -> tuple[str, str]:
+def _merge(about: Segments, event: str, system: str | None) -> tuple[str, str]:
     """The retired identifier and the surviving one, from fields that belong together."""
     prior = _first(about, "MRG")
     old, new = (4, 2) if event in _OF_EXTERNAL_IDENTIFIERS and not prior(1) else (1, 3)
-    return _patient_id(prior, old, system, where), _patient_id(about[0], new, system, where)
+    return _patient_id(prior, old, system), _patient_id(about[0], new, system)
 
 
-def _patient_id(segment: Segment, field: int, system: str | None, where: Report) -> str:
+def _patient_id(segment: Segment, field: int, system: str | None) -> str:
     """The identifier that `system` assigned, or else the record number, or the only one."""
     given = [each for each in segment.repeats(field) if each.get(1)]
     if system:
@@ -109,7 +117,7 @@ def _patient_id(segment: Segment, field: int, system: str | None, where: Report)
             or [each for each in given if each.get(5, "") in ("", "PI", "PT")]
             or given
         )
-    return where.only_identifier((each[1] for each in chosen), f"{segment.kind}-{field}")
+    return only_identifier((each[1] for each in chosen), f"{segment.kind}-{field}")
 
 
 def _orders(segments: Segments, laboratory_event: str) -> Iterator[Segments]:
@@ -154,12 +162,12 @@ def _of_order(order: Segments, header: Segment, whose: Report) -> Report:
         specimens=lines(*sampled) if len(specimens) <= 1 else "",
         several_specimens=lines(*sampled) if len(specimens) > 1 else "",
         orders=lines(request(4, 2) or request(4), request(4, 5), request(4, 9)),
+        noted=lines(*(fluids_in(each(3)) for each in order if each.kind == "NTE")),
         status=Status.CANCELLED.value if cancelled else "",
         panel=number and f"{header(4)}/{number}",
         collected=_first(order, "SPM").moment(17) or request.moment(7),
         issued=request.moment(22),
-        changed=request.moment(22) or header.moment(7),
-        sent=header.moment(7),
+        changed=request.moment(22) or whose.sent,
         set_aside="results of control specimens" if is_control else "",
     )
 

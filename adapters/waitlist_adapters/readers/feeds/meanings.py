@@ -59,7 +59,8 @@ class Meanings:
         if not report.patient_id and status is not Status.CANCELLED:
             set_aside = set_aside or "results whose subject gives no patient identifier"
         counts = not set_aside and status is not Status.CANCELLED
-        test = self._measured(report, asks=counts and bool(report.value))
+        revises = status in (Status.CORRECTED, Status.CANCELLED, Status.CONFIRMED)
+        test = self._measured(report, asks=counts and bool(report.value), revises=revises)
         if test.name == OTHER_TEST:
             set_aside, counts = "", False
         elif status is None and not set_aside:
@@ -75,6 +76,8 @@ class Meanings:
 
         collected = self._time_of_draw(report, asks=counts)
         times, issued_on = _times(collected, report.issued, report.changed, report.sent, self._zone)
+        if revises and report.issued and report.sent:
+            times = times | {"changed": _with_tie_broken(times["changed"], self.saved(report.sent))}
         # Only the days are compared, as the clocks of a ward and a laboratory differ a little.
         early = counts and times["date"] and issued_on and issued_on < times["date"]
         if early and not self._believes_draw(times["date"], issued_on):
@@ -93,20 +96,24 @@ class Meanings:
             "reference": reference or None,
             "version": report.version if re.fullmatch(r"[0-9]{1,15}", report.version) else None,
             "file": report.file,
-            "line": report.place.rpartition(" ")[2],
+            "line": report.line,
         }
 
-    def _measured(self, report: Report, *, asks: bool) -> Test:
+    def saved(self, when: str) -> float | None:
+        """When a message was made, as `changed` has it."""
+        return _times("", "", when, when, self._zone)[0]["changed"]
+
+    def _measured(self, report: Report, *, asks: bool, revises: bool) -> Test:
         """The test, with the specimen that all of the report gives it."""
         test = None
         try:
             test = self._test(report.loincs, report.local_codes, report.names)
             if test and test.name != OTHER_TEST and test.specimen != OTHER_SPECIMEN:
-                return self._specimen(
-                    test, report.specimens, report.several_specimens, report.orders
-                )
+                words = report.specimens, report.several_specimens, report.orders, report.noted
+                return self._specimen(test, *words)
         except Fault:
-            if asks:
+            # What withdraws or confirms a result of a panel must name the same test as it did.
+            if asks or (revises and not test and not report.reference):
                 raise
             return test or Test(OTHER_TEST)
         if not test and (label := _label(report.loincs, report.names)):
@@ -149,7 +156,9 @@ class Meanings:
             return lab._replace(specimen=OTHER_SPECIMEN)
         return lab._replace(unit=next((test.unit for test in named if test.unit), None))
 
-    def _find_specimen(self, test: Test, specimens: str, several: str, orders: str) -> Test:
+    def _find_specimen(
+        self, test: Test, specimens: str, several: str, orders: str, noted: str
+    ) -> Test:
         """A fluid counts wherever it is named. One that only the order names must go unopposed."""
         fluid, stated = test._replace(specimen=OTHER_SPECIMEN), None
         words = [w for w in (specimens or several).splitlines() if not vocabulary.is_unknown(w)]
@@ -165,6 +174,10 @@ class Meanings:
         elif words:
             sure = bool(test.specimen) and not terminology.may_name_fluid(whole)
             raise _specimen_question("specimen", whole, "is not a known specimen.", of_blood=sure)
+        for note in () if stated else noted.splitlines():
+            if not (said := self._said("specimen", note)):
+                raise _specimen_question("specimen", note, "is in a note, and may be the specimen.")
+            stated = OTHER_SPECIMEN if _declared_specimen(said) == OTHER_SPECIMEN else stated
         if stated == OTHER_SPECIMEN:
             return fluid
 
@@ -312,6 +325,11 @@ def _times(
         "issued": issued and _clock(issued),
         "changed": changed and changed.replace(tzinfo=changed.tzinfo or zone or UTC).timestamp(),
     }, issued and issued.date()
+
+
+def _with_tie_broken(reported: float | None, sent: float | None) -> float | None:
+    """Some laboratories leave OBR-22 as it was. So being sent later adds under a second to it."""
+    return reported + min(max(sent - reported, 0) / 1e7, 0.9) if reported and sent else reported
 
 
 def _clock(when: datetime) -> float:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import attrs
 
-from waitlist.domain.errors import BadInput
 from waitlist.domain.questions import Choice
 from waitlist.domain.vocabulary import tidy
 
@@ -48,6 +47,8 @@ class Report(NamedTuple):
     several_specimens: str = ""
     #: The names of the orders, panels and reports that it is part of.
     orders: str = ""
+    #: The `fluids_in` each of the notes on it or on its order.
+    noted: str = ""
     status: str = ""
     #: The source's identifier for this one result, or else one that a whole `panel` shares.
     reference: str = ""
@@ -66,16 +67,20 @@ class Report(NamedTuple):
     #: Why it is no result of this patient's, whatever it measured.
     set_aside: str = ""
 
+    @property
+    def line(self) -> int:
+        return int(self.place.rpartition(" ")[2])
+
     def describe(self, fault: Fault) -> str:
         return f"{self.file}, {self.place}, {fault.element}: {fault.why}"
 
-    def only_identifier(self, identifiers: Iterable[str], element: str) -> str:
-        """The one of a patient's identifiers, all equally fit, by which the centre knows them."""
-        if len(distinct := set(filter(None, identifiers))) > 1:
-            fix = "Name the system of those that you store with --identifier-system."
-            why = f"the patient has several record numbers. {fix}"
-            raise BadInput([self.describe(Fault(element, why))])
-        return min(distinct, default="")
+
+def only_identifier(identifiers: Iterable[str], element: str) -> str:
+    """The one among a patient's identifiers, all equally fit, by which the centre knows them."""
+    if len(distinct := set(filter(None, identifiers))) > 1:
+        fix = "Name the system of those that you store with --identifier-system."
+        raise Fault(element, f"the patient has several record numbers. {fix}")
+    return min(distinct, default="")
 
 
 @lru_cache(maxsize=4096)

@@ -18,7 +18,6 @@ from waitlist.domain.vocabulary import DIVISORS, Unreadable, is_unit, key, takes
 from waitlist_adapters.readers.cells import CellColumn, is_text, texts_in
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.values import read_field, read_kept
-from waitlist_adapters.readers.datasets import as_codes
 from waitlist_adapters.readers.dates import orders_shown
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.codes import YES_NO, Codes
@@ -79,7 +78,8 @@ class RegistryTable:
         if twice := [name for name, places in found.items() if len(places) > 1]:
             raise BadInput([f"{source.name}: has two columns {n}. Remove one." for n in twice])
         place = {name: places[0] for name, places in found.items() if places}
-        cells, headers = as_codes(source).load(sorted(set(place.values()))), source.headers
+        load, headers = source.load_codes or source.load, source.headers
+        cells = load(sorted(set(place.values())))
         reading.leave_out_broken(cells, len(headers), lenient=lenient)
         unread = (header for at, header in enumerate(headers) if at not in cells.columns)
         reading.problems.ignored_columns += filter(None, unread)

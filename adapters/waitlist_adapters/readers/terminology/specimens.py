@@ -119,6 +119,11 @@ def may_name_fluid(text: str) -> bool:
     return bool(_terms_of_order(text) - _NAMES_BLOOD)
 
 
+def fluids_in(note: str) -> str:
+    """The terms of a free text that may name a fluid. They say nothing of the patient."""
+    return " ".join(sorted(_terms_of_order(note) - _NAMES_BLOOD - _PAIRED))
+
+
 @lru_cache(maxsize=4096)
 def _terms_of_order(text: str) -> frozenset[str]:
     return frozenset(split(phrase(text[:200]).split(), _OF_AN_ORDER)[0])

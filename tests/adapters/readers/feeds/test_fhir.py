@@ -212,7 +212,7 @@ def test_a_faulty_result_is_refused_or_skipped(faulty, fault, settled, refusal):
 
 
 def test_a_line_that_was_cut_short_is_named(refusal):
-    assert "a.csv, line 4: is not valid JSON" in refusal(ndjson(*PANEL)[:-20])
+    assert "a.csv, line 4, resource: is not valid JSON" in refusal(ndjson(*PANEL)[:-20])
 
 
 DELETION = {"request": {"method": "DELETE", "url": f"Observation/{CREATININE}"}}

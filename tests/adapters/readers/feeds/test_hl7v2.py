@@ -92,7 +92,7 @@ def test_a_patient_is_known_by_the_record_number(read, refusal):
         (PANEL.split("PID")[0], "names no patient"),
         (f"BHS|^~\\&|LAB\r{PANEL}", "is incomplete"),
         (f"BHS|^~\\&|LAB\r{PANEL}BTS|2", "is incomplete"),
-        (PANEL.replace("132.6", "13\r2.6"), "line 5: is not an HL7 segment"),
+        (PANEL.replace("132.6", "13\r2.6"), "message 1, OBX: is followed by a line that is not"),
         (message(order(), result())[:-9], "status"),
     ],
 )
@@ -292,7 +292,7 @@ def test_each_layout_of_oul_gives_a_result_its_own_specimen_and_order(event, seg
 def test_each_merge_retires_the_prior_number(event, prior, person, read):
     text = message(segment("MRG", **prior), kind=f"ADT^{event}", **{"patient": "P2"} | person)
 
-    assert facts(read(text).merges.drop("sent")) == [{"patient_id": "P1", "into": "P2"}]
+    assert facts(read(text).merges.drop("sent", "changed")) == [{"patient_id": "P1", "into": "P2"}]
 
 
 def test_a_merge_of_accounts_merges_no_patients(read):
@@ -327,3 +327,22 @@ def test_the_time_of_an_analysis_or_a_report_is_not_that_of_the_draw(segments, h
     (draw,) = facts(settled(message(*segments)).updates)
 
     assert (draw["date"], draw["second"]) == (date(2021, 3, 2), hour * 3600)
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_of_two_corrections_with_one_time_of_issue_the_later_message_stands(step, centre):
+    def correction(value, sent, issued="202103021000"):
+        return message(order(f22=issued), result(value, "C"), sent=sent)
+
+    assert (
+        send(centre, *[correction(3, "202103021100"), correction(4, "202103031100")][::step]) == 4
+    )
+    assert send(centre, correction(2, "202103021200", issued="202103021200")) == 2
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_last_word_of_a_file_on_a_death_is_that_of_its_latest_message(step, read):
+    told = [("20210301", "202103020900"), ("20210227", "202103030900")][::step]
+    text = "".join(message(kind="ADT^A08", f29=died, sent=sent) for died, sent in told)
+
+    assert column(read(text).deaths, "died_on") == ["2021-02-27"]

@@ -5,7 +5,14 @@ import json
 import numpy as np
 import pytest
 
-from tests.adapters.readers.feeds.messages import message, order, result, segment
+from tests.adapters.readers.feeds.messages import (
+    message,
+    ndjson,
+    observation,
+    order,
+    result,
+    segment,
+)
 from tests.adapters.readers.support import column
 from waitlist.domain.questions import Unanswered
 from waitlist.domain.table import TEXT, Table
@@ -28,6 +35,7 @@ DOUBTS = {
     "specimen against order": ([order(f4="U^Urine panel", f15="SER"), BY_NAME], "a fluid", 0, 1),
     "code against order": ([order(f4="U^Ascitic fluid"), result(2)], "names a fluid", 0, 1),
     "paired order": ([order(f4="C^Creatinine clearance"), BY_NAME], "names no specimen", 0, 1),
+    "fluid in a note": ([order(), result(2), "NTE|1||From the JP drain"], "in a note", 0, 1),
     "unknown status": ([order(), result(2, "Z")], "not the status", 0, 3),
     "no unit": ([order(), result(2, f6="")], "has no unit", 0, None),
     "draw after report": ([order(f22="202103011200"), result(2)], "after its report", 1, 0),
@@ -77,7 +85,15 @@ def stored(held):
 
 
 @pytest.mark.parametrize(
-    "faulty", [message(order(), result(200)), message(mode="Q"), message(f29="20210230")]
+    "faulty",
+    [
+        message(order(), result(200)),
+        message(mode="Q"),
+        message(f29="20210230"),
+        message(f30="Y"),  # a death with no day
+        message(order(), result("1\r.5")),
+        message(patient="1^^^EAST^MR~2^^^WEST^MR"),
+    ],
 )
 def test_what_no_answer_can_mend_is_held_until_it_is_skipped(faulty, read):
     night = read(faulty + message(order(f3="F0"), result(1)), hold=True)
@@ -115,6 +131,8 @@ def test_only_what_says_that_it_is_of_serum_is_proposed(segments, read, refusal)
         [order(), result(2), segment("SPM", f4="SER"), segment("SPM", f4="UR")],
         [order(f4="B^Bile acids and renal profile"), BY_NAME],
         [order(f22="202103020755-0500"), result(2)],
+        [order(f15="SER"), result(2), "NTE|1||Urine to follow"],
+        [order(), result(2), "NTE|1||Use the creatinine clearance", "for dosing."],
         [order(), result(2), result(4, "Z", f3="K^Potassium^L", f6="", f14="never")],
     ],
 )
@@ -140,3 +158,31 @@ def test_a_value_with_no_unit_does_not_take_that_of_the_others(read, refusal):
     assert contract.units == {"creatinine": "umol/L"}  # for what is typed
     assert "has no unit" in refusal(bare, contract=contract)
     assert not read("".join([*others, message(order(), result(2))])).contract.units
+
+
+@pytest.mark.parametrize(("status", "stands"), [("D", 0.9), ("U", 5)])
+def test_what_follows_a_held_result_is_applied_with_it(status, stands, centre):
+    def told(value, status):
+        return message(order(), result(value, status, f3="CRV^Creatinine Vitros^L")).encode()
+
+    for text in (told(5, "F" if status == "D" else "P"), told("", status)):
+        centre.ingest(text, hold=True)
+    centre.answer({"values": {"test": {"Creatinine Vitros": "creatinine"}}})
+
+    assert column(centre.listings(), "creatinine") == [stands]
+
+
+def test_an_observation_that_is_withdrawn_while_it_is_held_stays_withdrawn(centre):
+    odd = observation(5) | {"code": {"text": "Creatinine Vitros"}}
+
+    for resource in (odd, odd | {"status": "entered-in-error"}):
+        centre.ingest(resource, hold=True)
+    centre.answer({"values": {"test": {"Creatinine Vitros": "creatinine"}}})
+
+    assert column(centre.listings(), "creatinine") == [0.9]
+
+
+def test_a_night_holds_a_line_that_was_cut_short(read):
+    night = read(ndjson(observation(1), observation(id="b"))[:-20], hold=True)
+
+    assert (creatinines(night), len(night.held)) == ([1], 1)
