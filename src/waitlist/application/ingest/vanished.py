@@ -29,7 +29,7 @@ from waitlist.record.intake import RESULT_COLUMNS
 from waitlist.record.lab_values import lab_values, placed, stand_in, stated_values
 from waitlist.record.manifest import KeySet, Manifest
 from waitlist.record.revision import Arrival
-from waitlist.record.statements import Statements
+from waitlist.record.statements import Statements, is_carried
 
 
 @attrs.frozen(eq=False)
@@ -62,6 +62,8 @@ def vanished(
             first_day = last_day - timedelta(complete - 1)
         period = first_day, last_day
         gone = _gone(arrival, manifest, table, period)
+        # What an upgrade carried over may have vanished years ago, which is no reason to stop now.
+        gone = gone if complete else gone.take(~is_carried(gone))
         if not complete and not len(gone):
             continue
         covered = np.setdiff1d(_covered(arrival, table), spared)
@@ -109,15 +111,11 @@ def _covered(arrival: Arrival, table: str) -> Ints:
 def _gone(arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date]) -> Table:
     """The values that stand, that the table gave for this period before, and that it now lacks."""
     stored = arrival.stored
-    lacked = Statements(
-        **{
-            kind: rows.take(~arrival.is_repeated(kind))
-            for kind, rows in stored.statements
-            if kind in ("panels", "results")
-        }
-    )
-    lacked = _of_table(lacked, table).where(lambda rows: _within(rows, period))
-    lacked = lacked.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    outline = Statements(panels=arrival.unrepeated.panels, results=arrival.unrepeated.results)
+    outline = outline.where(lambda rows: _within(rows, period))
+    outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    lacked, serials = stored.facts.statements(outline.numbers("key")), outline.numbers("serial")
+    lacked = _of_table(lacked, table).where(lambda rows: np.isin(rows["serial"], serials))
     values = placed(stated_values(lacked), stored.register)
     if len(values):
         values = values.take(~_has_a_new_version(values, arrival))
@@ -161,7 +159,7 @@ def _given_on(days: Dates, statements: Statements) -> Table:
 
 def _within(rows: Table, period: tuple[date, date]) -> Bools:
     first, last = np.array(period, DATE)
-    return np.asarray((rows["date"] >= first) & (rows["date"] <= last))
+    return np.asarray((recorded(rows, "date") >= first) & (recorded(rows, "date") <= last))
 
 
 def _absent_from_a_newer_dump(arrival: Arrival, manifest: Manifest) -> Table:
