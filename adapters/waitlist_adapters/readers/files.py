@@ -22,6 +22,7 @@ import charset_normalizer
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
 
+_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarError)
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst)$", re.IGNORECASE)
 _ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 _HEAD_BYTES = 512
@@ -55,9 +56,11 @@ class File:
     @classmethod
     def drained(cls, stream: IO[Any], name: str) -> Self:
         """The rest of a caller's stream of bytes or text, which stays open."""
-        with refusing(name, ValueError):
+        try:
             blocks = _blocks(stream, limits.TEXT_BYTES)
             content = b"".join(b.encode() if isinstance(b, str) else b for b in blocks)
+        except ValueError:  # it is closed, or its text cannot be decoded
+            raise BadInput([f"{name}: cannot be read. Open it again, in binary mode."]) from None
         _check_size(name, len(content), limits.TEXT_BYTES)
         return cls(name, partial(io.BytesIO, content))
 
@@ -87,12 +90,11 @@ class File:
 
 
 @contextmanager
-def refusing(name: str, *others: type[Exception]) -> Iterator[None]:
+def refusing(name: str) -> Iterator[None]:
     """Turns what opening or unpacking a file may raise into a refusal."""
-    faults = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarError, *others)
     try:
         yield
-    except faults as error:
+    except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or "is damaged or cut short. Copy it again"
         raise BadInput([f"{str(getattr(error, 'filename', 0) or name)[:200]}: {reason}."]) from None
 

@@ -56,8 +56,6 @@ class Source:
     load: Callable[[Sequence[int]], Cells]
     #: Likewise with codes in place of their labels, if it has any.
     load_codes: Callable[[Sequence[int]], Cells] | None = None
-    #: Whether one of its columns can fail to load alone, as a frame's column of lists does.
-    is_frame: bool = False
 
 
 @attrs.frozen
@@ -163,7 +161,7 @@ def _frame(
             fault = "cannot be read as text, numbers or dates."
         raise BadInput([f"{name}, {headers[at]}: {fault}"])
 
-    return Source(name, headers, lambda at: Cells(name, {i: loaded(i) for i in at}), is_frame=True)
+    return Source(name, headers, lambda at: Cells(name, {i: loaded(i) for i in at}))
 
 
 def plain(values: pl.Series | Column) -> pl.Series:
