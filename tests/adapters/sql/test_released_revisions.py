@@ -1,13 +1,18 @@
-"""Deliveries after an upgrade that revise, or repeat, what release 0.2.0 stored."""
+"""Deliveries after an upgrade that revise, or repeat, what an earlier release stored."""
 
 import csv
 import shutil
+import sqlite3
+from contextlib import closing
+from datetime import date
 
 import pytest
 
 import waitlist
+from tests.adapters.sql.released import make_0001_revised as first
 from tests.adapters.sql.released import make_0002_revised as made
 from tests.adapters.sql.test_released import unzipped
+from tests.application.ingest.test_past_and_present import on
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +29,46 @@ def upgraded(_original, tmp_path):
         yield centre
 
 
+@pytest.fixture
+def from_first_release(tmp_path):
+    with waitlist.connect(unzipped("0001-revised", tmp_path / "first.db")) as centre:
+        centre.upgrade()
+        yield centre
+
+
 def values(centre, source, patient, name="creatinine"):
     listings = centre.patient(patient, source=source).listings
     found = [
         (f"{u.date:%Y-%m-%d}", getattr(u, name)) for listing in listings for u in listing.updates
     ]
     return [(day, value) for day, value in found if value is not None]
+
+
+def test_the_next_extract_repeats_what_was_carried_over_and_is_not_stored_again(upgraded, tmp_path):
+    summary = upgraded.ingest(made.listed(), made.DUMP, source="dump", extracted_on="2021-02-02")
+    with closing(sqlite3.connect(tmp_path / "centre.db")) as database:
+        (last,) = database.execute("SELECT max(batch) FROM waitlist_statements").fetchone()
+    assert (summary.changed, last) == ((), summary.batch - 1)
+
+
+def test_a_complete_dump_withdraws_a_carried_result_only_if_it_has_held_it(upgraded):
+    complete = {"source": "dump", "mapping": {"files": {"updates": {"complete": True}}}}
+    assert upgraded.ingest(made.DUMP, extracted_on="2021-02-02", **complete).changed == ()
+    upgraded.ingest(made.labs(1.1), extracted_on="2021-02-03", **complete)
+    assert values(upgraded, "dump", "P1") == [("2021-01-10", 1.1), ("2021-01-20", 5.0)]
+
+
+def test_labs_that_the_release_took_as_current_stay_so(upgraded):
+    listed = made.with_labs("2021-01-04", 1.4, 3.1) + b"\nL3,2021-02-10,2.0"
+    assert upgraded.ingest(listed, source="latest", extracted_on="2021-02-15").changed == ("L3",)
+    assert values(upgraded, "latest", "L1") == [("2021-01-04", 1.1), ("2021-02-08", 1.4)]
+    assert values(upgraded, "latest", "L3") == [("2021-02-15", 2.0)]
+
+
+def test_an_old_file_of_holds_with_no_date_does_not_shorten_one(upgraded):
+    upgraded.ingest(made.holds("2021-02-20"), source="holds", accept=True)
+    assert upgraded.ingest(made.holds("2021-01-15"), source="holds").changed == ()
+    assert values(upgraded, "holds", "P1", "active")[-1] == ("2021-02-20", True)
 
 
 def test_a_hold_that_is_extended_loses_its_earlier_ends(upgraded):
@@ -102,3 +141,24 @@ def test_the_export_has_the_decisions_and_no_delayed_entry_for_an_earlier_date(u
     upgraded.export(tmp_path / "export")
     assert column("updates", "referral") == ["no donor"]
     assert column("listings", "entered_on") == []
+
+
+def test_what_the_first_release_stored_or_cancelled_may_come_again(from_first_release):
+    centre = from_first_release
+    assert centre.ingest(first.listed(), first.DRAWS, extracted_on="2021-02-02").changed == ()
+    assert centre.ingest(first.observation("final")).changed == ()
+    assert values(centre, None, "P1", "sodium") == [("2021-01-10", 135)] * 2
+    assert values(centre, None, "P1") == []
+
+
+def test_a_corrected_listing_date_gets_the_labs_that_the_first_release_stored(from_first_release):
+    from_first_release.ingest(first.listed("2021-01-02"), extracted_on="2021-02-02")
+    assert values(from_first_release, None, "P1", "bilirubin")[0] == ("2021-01-02", 2.5)
+
+
+def test_a_field_that_returns_to_its_carried_value_keeps_the_one_between(from_first_release):
+    for day, weight in (("2021-03-01", 74), ("2021-04-01", 80)):
+        from_first_release.ingest(first.listed(weight=weight), extracted_on=day)
+    history = from_first_release.history()
+    days = (date(2021, month, 15) for month in (2, 3, 4))
+    assert [on(history, day, "weight_kg") for day in days] == [80, 74, 80]

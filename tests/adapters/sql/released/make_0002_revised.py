@@ -51,6 +51,8 @@ RESULTS = csv(
     "R2,P2,2021-01-20 08:00,creatinine,7.5,mg/dL",
 )
 
+DUMP = csv("patient_id,date,creatinine", "P1,2021-01-10,1.1", "P1,2021-01-25,1.3")
+
 
 def fill(centre):
     def ingest(source, day, *files):
@@ -68,6 +70,12 @@ def fill(centre):
 
     ingest("undated", 1, with_labs("2021-01-04", 1.1, 1.0))
     ingest("undated", 8, with_labs("2021-01-04", 1.1, 3.1))
+
+    ingest("latest", 1, with_labs("2021-01-04", 1.1, 1.0))
+    ingest("latest", 8, with_labs("2021-01-04", 1.4, 3.1))
+
+    ingest("dump", 1, listed(), DUMP)
+    centre.ingest(message(5.0, "F", "0900", ""), source="dump")
 
     for zone in ("-0500", "+0100"):
         ingest(zone, 1, listed())
