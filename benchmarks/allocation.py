@@ -68,9 +68,7 @@ def as_a_registry_sees_it(scenario, replayed):
 
 def mean_deaths(scenario, policies, donors, rules, replications):
     points = [policy.points(scenario.spells) for policy in policies]
-    draws = (
-        Replication.draw(scenario, rules, donors, seed=1, number=n) for n in range(replications)
-    )
+    draws = (Replication.of(scenario, rules, donors, seed=1, number=n) for n in range(replications))
     return np.mean(
         [[(draw.play(each).cause == Cause.DEATH).sum() for each in points] for draw in draws],
         axis=0,
@@ -80,7 +78,7 @@ def mean_deaths(scenario, policies, donors, rules, replications):
 def complete_and_continued(history, donors, policies, rules, replications=3):
     """Deaths under each policy, from complete histories and from a list made by the first."""
     complete = Scenario.of(history, start=START, end=END)
-    made = Replication.draw(complete, rules, donors).play(policies[0].points(complete.spells))
+    made = Replication.of(complete, rules, donors).play(policies[0].points(complete.spells))
     hidden = Scenario.of(as_a_registry_sees_it(complete, made), start=START, end=END)
     return [mean_deaths(each, policies, donors, rules, replications) for each in (complete, hidden)]
 
@@ -125,7 +123,7 @@ def small_lists(count=20):
 def timing():
     history, donors = complete_world(40_000, 21_000, seed=0)
     complete = Scenario.of(history, start=START, end=END)
-    made = Replication.draw(complete, OfferRules(), donors).play(
+    made = Replication.of(complete, OfferRules(), donors).play(
         POLICIES["meld_na"].points(complete.spells)
     )
     history = as_a_registry_sees_it(complete, made)

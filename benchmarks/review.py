@@ -17,8 +17,8 @@ import waitlist
 from waitlist import SimulationSettings, simulate
 from waitlist.application.monitoring.monitor import monitor
 from waitlist.domain.outcomes import Cause
-from waitlist.domain.simulation import PRESETS
 from waitlist.domain.table import days_between, positions
+from waitlist.research.simulation.settings import PRESETS
 
 END = date(2024, 12, 31)
 TRAINED = END - timedelta(360)

@@ -14,8 +14,8 @@ from benchmarks.measuring import print_table
 from waitlist.application.evaluation.untransplanted import MOST_UNMATCHED, untransplanted
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.outcomes import Cause, any_donor
-from waitlist.domain.simulation import PRESETS
 from waitlist.record.unstored import history_of
+from waitlist.research.simulation.settings import PRESETS
 from waitlist.survival.metrics.follow_up import Horizon
 
 DAY = 365

@@ -14,7 +14,8 @@ from tests import postgresql
 from waitlist_adapters.cli import main
 
 pytest_plugins = [
-    f"tests.fixtures.{name}" for name in ("models", "registries", "review", "simulated", "stores")
+    f"tests.fixtures.{name}"
+    for name in ("economies", "models", "registries", "review", "simulated", "stores")
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -70,14 +71,16 @@ def database(request, tmp_path):
     return request.getfixturevalue("postgresql_cluster").new_database()
 
 
-@pytest.fixture(scope="session")
-def _trained_original(tmp_path_factory):
-    path = tmp_path_factory.mktemp("trained") / "centre.db"
+def _train_and_score(path):
     with waitlist.connect(path) as centre:
         centre.ingest(waitlist.simulate(1_200, seed=1, until=SIMULATED_UNTIL).extract)
         centre.train()
         centre.score(on=SIMULATED_UNTIL)
-    return path
+
+
+@pytest.fixture(scope="session")
+def _trained_original(built_once):
+    return built_once("trained.db", _train_and_score)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import waitlist
+from tests.fixtures.economies import ADDITIVE
 from waitlist_adapters.cli import main
 from waitlist_adapters.exports.layouts import write_extract
 
@@ -42,13 +43,14 @@ def readers_folder(tmp_path_factory):
     files = write_extract(waitlist.simulate(900, seed=0, until=date.today()).extract, folder)
     with waitlist.connect(folder / "centre.db") as centre:
         centre.ingest(*files)
-        centre.train()
+        centre.train(settings=ADDITIVE)
         centre.score(on=date.today() - timedelta(days=7))
         centre.score()
     return folder
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name_of)
+@pytest.mark.usefixtures("quick_training", "blank_charts")
 def test_a_pages_examples_run_in_order(page, readers_folder, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "work"))
     names = {}
@@ -89,6 +91,7 @@ def test_the_references_name_every_command_and_public_name():
     assert [name for name in (*waitlist.__all__, *methods) if f"`{name}" not in api] == []
 
 
+@pytest.mark.usefixtures("quick_training")
 def test_the_embedding_example_reads_forecasts_back_through_sql(capsys):
     runpy.run_path(str(ROOT / "examples" / "embed_in_a_host.py"), run_name="__main__")
     assert capsys.readouterr().out.count("MELD 3.0") == 3

@@ -743,7 +743,7 @@ class Centre:
             out: A folder for `index.html` and `results.json`.
             models: The kinds of model to train, the one of most interest first. By default the
                 stored model's kind, settings and cohort, or else the default model.
-            backtest: Replay the list instead, from this day; True for the middle of its listings.
+            backtest: Test on the days from this one instead; True for the middle of its listings.
             by_centre: Hold out whole centres instead, and pool their figures.
             external: Test the stored model as it is instead: on another `Centre`, on files or
                 frames as `ingest` takes them, or on what it never saw of this `Centre`.

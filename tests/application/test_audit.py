@@ -34,7 +34,7 @@ def test_a_look_back_displaces_neither_a_forecast_nor_an_earlier_look_back(centr
     assert forecast_on(MARCH) == forecast_on(date(2021, 2, 28)) == (3, 1.5, False)
     assert forecast_on(date(2021, 2, 26)) == (1, 1.5, True)
     assert centre.changes()["changed"].tolist() == ["", ""]
-    assert centre.store.standing_forecasts(np.arange(1, 4))["run_id"].tolist() == [3, 3]
+    assert centre.store.latest_forecasts(np.arange(1, 4))["run_id"].tolist() == [3, 3]
 
 
 def test_the_forecasts_furthest_off_come_first_once_their_days_have_run(centre, cli, database):
@@ -59,7 +59,7 @@ def test_each_change_of_model_has_its_author(trained_db, empty, cli, database):
     empty.ingest(table("listing_id,listed_on\nL1,2021-01-01"))
     assert not len(empty.model_changes())
     with waitlist.connect(trained_db, user="ada") as centre:
-        centre.train("meld3")
+        centre.train("meld3", rows="listing", horizon=91)
         centre.use_model(2)
         centre.by("bo").use_model(1)
     changes = cli("audit", "models", "--db", trained_db, "--format", "json").rows

@@ -49,10 +49,10 @@ class NightlyFolder:
             lock.release()
 
     def last_head(self) -> str | None:
-        kept = self.heads.read_bytes() if self.heads.exists() else b""
-        if found := _HEAD.findall(kept):
+        content = self.heads.read_bytes() if self.heads.exists() else b""
+        if found := _HEAD.findall(content):
             return found[-1].decode()
-        if kept:
+        if content:
             raise InvalidValue(f"{self.heads} holds no head; restore it, or move it away.")
         return None
 

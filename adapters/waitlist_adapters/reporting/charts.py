@@ -172,11 +172,11 @@ def _scale(axes: Axes, which: str, scale: Axis) -> None:
 
 def _spaced(ticks: Sequence[float]) -> list[float]:
     """Without those so near the one before that their labels would touch."""
-    kept: list[float] = []
+    spaced: list[float] = []
     for tick in sorted(ticks):
-        if not kept or tick - kept[-1] >= 0.09 * (max(ticks) - min(ticks)):
-            kept.append(tick)
-    return kept
+        if not spaced or tick - spaced[-1] >= 0.09 * (max(ticks) - min(ticks)):
+            spaced.append(tick)
+    return spaced
 
 
 def _floats(values: Values) -> Floats:

@@ -199,7 +199,7 @@ class SqlStore:
         with self.schema.reading() as connection:
             return read_forecasts(connection, runs, keys, inputs)
 
-    def standing_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
+    def latest_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
         with self.schema.reading() as connection:
             return read_standing(connection, keys, inputs)
 

@@ -74,7 +74,7 @@ def _still_current(
 ) -> tuple[Ints, Rows]:
     """The keys and stored forecasts of the listings for which scoring would only repeat them."""
     keys = history.listings["key"]
-    stored = store.standing_forecasts(keys, inputs=True) if len(keys) else Table()
+    stored = store.latest_forecasts(keys, inputs=True) if len(keys) else Table()
     if not len(stored):
         return keys[:0], Rows()
     fresh = _unstored(history.take(np.isin(keys, stored["key"])), loaded, today)

@@ -141,10 +141,6 @@ class Listing:
         """From values by name, whether or not they have an attribute of their own."""
         return cls(listing_id, **_as_arguments(cls, values), **course)
 
-    @property
-    def is_waiting(self) -> bool:
-        return self.outcome is None
-
     def facts(self) -> dict[str, Any]:
         return _facts(self, _OF_LISTINGS)
 

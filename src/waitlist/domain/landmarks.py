@@ -81,14 +81,14 @@ class Landmarks:
         return attrs.evolve(self, **{name: getattr(self, name)[rows] for name in columns})
 
     def sample(self, most: int, seed: int) -> Self:
-        """At most `most` rows, drawn with no regard to what followed them."""
+        """At most `most` rows, chosen with no regard to what followed them."""
         if len(self) <= most:
             return self
         # The rows are lined up by name and day, so the order of the listings does not matter.
         names = self.history.listings.select(["source", "listing_id"]).columns.values()
         lined_up = np.lexsort((self.on, _ranks(names)[self.listing]))
-        drawn = np.random.default_rng(seed).choice(lined_up, most, replace=False)
-        return self.take(np.sort(drawn))
+        chosen = np.random.default_rng(seed).choice(lined_up, most, replace=False)
+        return self.take(np.sort(chosen))
 
     def cut(self, horizon: int) -> Self:
         """Censor whatever came more than `horizon` days after its row."""

@@ -11,7 +11,7 @@ DATES = ("listed_on", "removed_on", "died_on", "birth_date")
 
 
 @attrs.frozen
-class Rule:
+class ListingRule:
     #: The field at fault, what is wrong with it, and what to do.
     field: str
     fault: str
@@ -24,31 +24,31 @@ class Rule:
 
 
 RULES = (
-    Rule(
+    ListingRule(
         "outcome",
         "has no date",
         "give outcome and removed_on together",
         lambda facts: facts["has_outcome"] & np.isnat(facts["removed_on"]),
     ),
-    Rule(
+    ListingRule(
         "removed_on",
         "has no outcome",
         "give outcome and removed_on together",
         lambda facts: ~facts["has_outcome"] & ~np.isnat(facts["removed_on"]),
     ),
-    Rule(
+    ListingRule(
         "removed_on",
         "is before the listing date",
         "correct either",
         lambda facts: facts["removed_on"] < facts["listed_on"],
     ),
-    Rule(
+    ListingRule(
         "died_on",
         "is before the listing date",
         "correct either",
         lambda facts: facts["died_on"] < facts["listed_on"],
     ),
-    Rule(
+    ListingRule(
         "birth_date",
         "is after the listing date",
         "correct either",

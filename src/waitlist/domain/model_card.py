@@ -66,12 +66,12 @@ def _few(count: int) -> bool:
 
 
 def _without_few(validation: Mapping[str, Any]) -> dict[str, Any]:
-    kept = dict(validation)
-    if "figures" in kept:
-        kept["figures"] = [f for f in kept["figures"] if not _few(f.get("listings", f["events"]))]
-    if "parent" in kept:
-        kept["parent"] = _without_few(kept["parent"])
-    return kept
+    shown = dict(validation)
+    if "figures" in shown:
+        shown["figures"] = [f for f in shown["figures"] if not _few(f.get("listings", f["events"]))]
+    if "parent" in shown:
+        shown["parent"] = _without_few(shown["parent"])
+    return shown
 
 
 def packed_keys(keys: Ints) -> str:

@@ -33,7 +33,7 @@ class Outcome(enum.StrEnum):
 
     @property
     def befalls_the_patient(self) -> bool:
-        """Whether it is news of the person, and not only of one of their listings."""
+        """Whether it happens to the person, and so to more than one of their listings."""
         return self.is_transplant or self in (Outcome.DEATH, Outcome.TOO_SICK)
 
 

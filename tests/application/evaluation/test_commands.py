@@ -65,6 +65,7 @@ def test_a_backtest_starts_on_the_day_asked_for_and_retrains_halfway(registry):
     )
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_external_files_and_an_external_database_agree(cli, registry, simulated, centre, tmp_path):
     other = simulated(150, seed=2)
     centre.ingest(*write_extract(other, tmp_path / "files"))
@@ -86,6 +87,7 @@ def test_a_models_own_training_listings_are_no_external_test(cli, registry, tmp_
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_each_verdict_on_the_page_is_that_of_its_results(registry, tmp_path):
     def twin(rows):
         return waitlist.load_scores("meld3")["meld3"](rows, capped=False)
@@ -116,6 +118,7 @@ def test_without_intervals_the_comparison_is_still_shown(registry, tmp_path):
     assert "That is not tested against MELD 3.0: " in (tmp_path / "index.html").read_text()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_held_out_forecasts_give_the_figures_again_elsewhere(cli, registry, tmp_path):
     ran = cli(
         *("evaluate", "--db", registry[0], "--out", tmp_path, "--format", "json"),
@@ -195,15 +198,18 @@ def test_centres_are_held_out_in_turn_and_pooled(simulated, centre, tmp_path):
     assert "Does it travel?" in (tmp_path / "index.html").read_text()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_terminal_gives_the_figures_within_centres_too(cli, simulated, centre, tmp_path):
-    centre.ingest(simulated(500, seed=6, centres=3))
+    centre.ingest(simulated(300, seed=6, centres=3))
     ran = cli(
         *("evaluate", "--db", tmp_path / "centre.db", "--out", tmp_path, "--by-centre"),
         *("--model", "meld3", "--rows", "listing", "--days", 365, "--bootstrap", 50),
+        *("--subgroup", "sex"),
     )
     assert "auc" in ran.stdout.partition("within each centre")[2]
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_centres_too_small_to_show_still_count_toward_the_pooled_ratio(simulated, centre, tmp_path):
     extract = simulated(300, seed=6)
     labels = np.resize(np.array([f"C{number}" for number in range(30)], object), 300)
@@ -219,6 +225,7 @@ def test_centres_too_small_to_show_still_count_toward_the_pooled_ratio(simulated
     assert pooled.centres["auc", "death"] == 0
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_page_and_the_terminal_name_each_group_that_is_off(cli, simulated, centre, tmp_path):
     extract = simulated(700, seed=6)
     spared = ~np.isin(extract.listings["outcome"], ["death", "too_sick"])

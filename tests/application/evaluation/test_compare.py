@@ -75,7 +75,7 @@ def test_without_censoring_the_interval_of_an_incidence_is_the_binomial_one():
 
 
 def test_first_order_replicates_follow_those_recomputed_in_full(sample):
-    risk, resamples = sample.hazards["first"][:, 0], Resamples.draw(np.arange(1500), 30, seed=1)
+    risk, resamples = sample.hazards["first"][:, 0], Resamples.of(np.arange(1500), 30, seed=1)
 
     def uno(weight=None):
         return ranking.uno_c(Horizon(FollowUp.of(sample.days, sample.cause, weight), 1, 365), risk)

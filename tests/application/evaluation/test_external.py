@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import waitlist
-from waitlist.application.evaluation.trials import external_validation
+from waitlist.application.evaluation.designs import external_validation
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.table import Table
 from waitlist.record.unstored import history_of
@@ -58,9 +58,9 @@ def test_a_patient_trained_on_under_another_listing_is_not_tested(simulated, tmp
         centre.train("meld3", rows="listing", cohort=rest)
         found = centre.evaluate(external=centre, cohort=one, **SMALL)
         listings = centre.listings().to_pandas()
-    taught, held = (set(listings.patient_id[listings.centre == c]) for c in ("C1", "C2"))
-    assert taught & held
-    assert set(found.forecasts["patient_id"]) == held - taught
+    training_rows, held = (set(listings.patient_id[listings.centre == c]) for c in ("C1", "C2"))
+    assert training_rows & held
+    assert set(found.forecasts["patient_id"]) == held - training_rows
     assert [each.kind for each in found.caveats] == ["seen", "rival missing"]
 
 
@@ -81,6 +81,7 @@ def test_inputs_that_the_list_lacks_are_named_and_have_no_effect_curve(trained, 
     assert "so imputed" in (tmp_path / "index.html").read_text()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_simulated_score_on_a_real_list_is_measured_and_pointed_out(simulated, tmp_path):
     with waitlist.connect(tmp_path / "made_up.db") as made_up:
         made_up.ingest(simulated(900, seed=1))
@@ -99,6 +100,7 @@ def test_a_simulated_score_on_a_real_list_is_measured_and_pointed_out(simulated,
     assert "mine was derived from simulated candidates, and these are real." in replay.warnings
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_cross_validation_says_that_it_does_not_test_an_imported_model(trained, other, tmp_path):
     trained.export_model(tmp_path / "model.safetensors")
     with waitlist.connect(tmp_path / "centre.db") as centre:

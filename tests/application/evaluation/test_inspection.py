@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import waitlist
-from waitlist.application.evaluation.inspection import Columns, mean_effects, shuffled_drops
+from waitlist.application.evaluation.inspection import mean_effects, shuffled_drops
 from waitlist.domain.table import Table
 from waitlist.survival.metrics.follow_up import FollowUp
 
@@ -47,7 +47,7 @@ def test_effect_curves_show_direction(fitted):
 def test_shuffling_a_perfect_ranking_costs_a_half_and_an_unused_feature_nothing():
     days = np.arange(400.0)
     features = Table({"used": -days, "unused": days})
-    inputs = {name: Columns((name,)) for name in features.names}
+    inputs = {name: ColumnGroup((name,)) for name in features.names}
     seen = FollowUp.of(days, np.ones(400))
     drops = shuffled_drops(lambda rows: rows["used"][:, None, None], inputs, features, seen, [400])
     assert drops["mean"] == approx([0.5, 0], abs=0.015)
@@ -57,6 +57,6 @@ def test_shuffling_a_perfect_ranking_costs_a_half_and_an_unused_feature_nothing(
 def test_an_effect_is_the_mean_forecast_with_everyone_at_that_value():
     features = Table({"a": np.array([0.0, 1, 1]), "b": np.array([0.1, 0.2, 0.6])})
     found = mean_effects(
-        lambda r: (r["a"] * r["b"])[:, None, None], {"a": Columns(("a",))}, features
+        lambda r: (r["a"] * r["b"])[:, None, None], {"a": ColumnGroup(("a",))}, features
     )
     assert (found["value"].tolist(), found["death"]) == ([0, 1], approx([0, 0.3]))

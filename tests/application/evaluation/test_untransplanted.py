@@ -10,8 +10,8 @@ import waitlist
 from waitlist.application.evaluation.untransplanted import untransplanted
 from waitlist.domain.landmarks import landmark_rows, listing_rows
 from waitlist.domain.outcomes import any_donor
-from waitlist.domain.simulation import PRESETS
 from waitlist.record.unstored import history_of
+from waitlist.research.simulation.settings import PRESETS
 from waitlist.survival.metrics.follow_up import Horizon
 
 

@@ -112,7 +112,7 @@ def test_monitoring_speaks_when_transplant_rates_shift_until_the_model_is_replac
 
     with waitlist.connect(shifted_db) as centre:
         assert centre.monitor().recent.transplant.high < 1
-        centre.train(model="meld3")
+        centre.train(model="meld3", rows="listing", horizon=91)
         assert centre.monitor().verdict == "too early"
 
 

@@ -29,6 +29,7 @@ def test_the_defaults_replay_a_list_of_sixteen_and_say_that_it_is_short(cli, sam
     assert "MELD 3.0, no albumin" in (tmp_path / "out" / "index.html").read_text()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_score_file_a_model_and_a_lottery_share_the_donors_of_a_file(cli, trained_db, tmp_path):
     (tmp_path / "mine.toml").write_text(BILIRUBIN_ALONE)
     (tmp_path / "donors.csv").write_text(
@@ -72,6 +73,7 @@ def test_a_bad_request_is_refused_and_writes_nothing(cli, trained_db, tmp_path, 
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_pages_verdicts_follow_from_its_results(cli, trained_db, tmp_path, read_study):
     policies = [
         part for name in ("meld3", "random", "meld3", "meld") for part in ("--policy", name)

@@ -47,7 +47,7 @@ def takers(listings, donors, updates=(), policy=BY_BILIRUBIN, **rules):
     """Who takes each liver. A donor is of type O and comes on day 10 unless told otherwise."""
     scenario = Scenario.of(history(listings, updates), end=date(2020, 2, 1))
     supply = table([{"date": 10, "blood_type": "O", **donor} for donor in donors])
-    replication = Replication.draw(scenario, OfferRules(**{"acceptance": 1, **rules}), supply)
+    replication = Replication.of(scenario, OfferRules(**{"acceptance": 1, **rules}), supply)
     recipient = replication.play(policy.points(scenario.spells)).recipient
     return [
         None if each == UNUSED else scenario.candidates["listing_id"][each] for each in recipient

@@ -43,7 +43,7 @@ def result():
 def test_every_liver_and_every_candidate_is_accounted_for(count, seed, preset, policy, acceptance):
     history = simulated(count, seed, preset)
     scenario = Scenario.of(history)
-    replication = Replication.draw(scenario, OfferRules(acceptance=acceptance), seed=seed)
+    replication = Replication.of(scenario, OfferRules(acceptance=acceptance), seed=seed)
     replayed = replication.play(policy.points(scenario.spells))
     used = replayed.recipient != UNUSED
     livers, takers = replication.donors.take(used), replayed.recipient[used]

@@ -215,6 +215,7 @@ def test_height_has_a_spline_within_each_sex():
     assert slopes == approx({"women": -0.05, "men": 0}, abs=0.015)
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_a_rerun_leaves_only_its_own_scores(database, tmp_path):
     run(database, tmp_path, "--variables", "inr,albumin")
     assert (tmp_path / "derived_no_albumin.toml").exists()
@@ -224,6 +225,7 @@ def test_a_rerun_leaves_only_its_own_scores(database, tmp_path):
     assert [path.name for path in tmp_path.glob("*.toml")] == ["derived.toml"]
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_the_command_writes_the_page_the_results_and_scores_that_load(database, tmp_path):
     fixing = ["--ceiling", "creatinine=3", "--floor", "sodium=none", "--scale", "albumin=log"]
 

@@ -192,8 +192,8 @@ def import_(centre: "waitlist.Centre", file: Path, current: bool) -> None:
         centre, lambda: centre.import_model(file, current=current)
     )
     print_comparison(comparison)
-    standing = "now current" if entry.current else "not current"
-    click.echo(f"Stored as model {entry.id}, which is {standing}.", err=True)
+    state = "now current" if entry.current else "not current"
+    click.echo(f"Stored as model {entry.id}, which is {state}.", err=True)
 
 
 @stored_models.command()
@@ -240,8 +240,8 @@ def recalibrate(centre: "waitlist.Centre", row_format: str, **choices: Any) -> N
     entry, comparison = store_and_compare(centre, lambda: centre.recalibrate(**choices))
     print_rows(before_and_after(entry.card), row_format)
     print_comparison(comparison, aside=row_format != "table")
-    standing = "is current" if entry.current else "is not current"
-    click.echo(f"Model {entry.id} recalibrates model {entry.card.parent} and {standing}.", err=True)
+    state = "is current" if entry.current else "is not current"
+    click.echo(f"Model {entry.id} recalibrates model {entry.card.parent} and {state}.", err=True)
 
 
 @options.command("monitor")

@@ -68,7 +68,7 @@ _PRINTED = ("auc", "brier", "observed_expected")
     help="A kind of model to train and test: default, cox, rsf, deephit, meld3. Repeatable. "
     "[default: the current model's kind, settings and cohort]",
 )
-@click.option("--backtest", is_flag=True, help="Replay the list instead of cross-validating.")
+@click.option("--backtest", is_flag=True, help="Test on later days instead of cross-validating.")
 @click.option(
     "--from",
     "start",

@@ -1,4 +1,4 @@
-"""Measure a trial's forecasts beside scores, overall and by subgroup, and look inside the model."""
+"""Measure held-out forecasts beside scores, overall and by subgroup, and inspect the model."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
@@ -12,6 +12,7 @@ import numpy as np
 from waitlist.application import log
 from waitlist.application.evaluation import by_group, inspection, measures
 from waitlist.application.evaluation.compare import check_bootstrap, evaluate
+from waitlist.application.evaluation.designs import BY_CENTRE, Validation
 from waitlist.application.evaluation.result import (
     ALL,
     RATIO,
@@ -21,7 +22,6 @@ from waitlist.application.evaluation.result import (
     Evaluation,
     Finding,
 )
-from waitlist.application.evaluation.trials import BY_CENTRE, Trial
 from waitlist.application.evaluation.untransplanted import (
     MOST_UNMATCHED,
     Untransplanted,
@@ -55,7 +55,7 @@ _MOST_INSPECTED, _SHUFFLES = 2000, 8
 
 
 @attrs.frozen(kw_only=True)
-class Questions:
+class WhatToMeasure:
     """What to measure. It is checked before any time is spent on training."""
 
     scores: Mapping[str, Score]
@@ -126,22 +126,29 @@ class Assessment(Evaluation):
 
 
 def assess(
-    trial: Trial, asked: Questions, plan: TrainingPlan, *, cohort: str | None, progress: Progress
+    validation: Validation,
+    asked: WhatToMeasure,
+    plan: TrainingPlan,
+    *,
+    cohort: str | None,
+    progress: Progress,
 ) -> Assessment:
-    """Answer `asked` from the trial's forecasts. `plan` is that of its first model."""
-    trial = attrs.evolve(trial, rows=_counting_any_donor(trial.rows))
-    rows, models = trial.rows, tuple(trial.rounds[0].models)
-    at, too_far = _within_reach(trial, asked.days)
+    """Answer `asked` from the validation's forecasts. `plan` is that of its first model."""
+    validation = attrs.evolve(validation, rows=_counting_any_donor(validation.rows))
+    rows, models = validation.rows, tuple(validation.folds[0].models)
+    at, too_far = _within_reach(validation, asked.days)
     grid = sorted({*at, *(day for day in _CURVE_DAYS if day < at[-1])})
     follow_up = FollowUp.of(rows.days, rows.cause, rows.weight)
-    curves = {name: _forecast(trial, name, partial(_incidence, days=grid)) for name in models}
-    rivals = {name: score(trial.features, capped=False) for name, score in asked.scores.items()}
-    rivals |= {name: _from_columns(trial.features, name, at) for name in asked.columns}
+    curves = {name: _forecast(validation, name, partial(_incidence, days=grid)) for name in models}
+    rivals = {
+        name: score(validation.features, capped=False) for name, score in asked.scores.items()
+    }
+    rivals |= {name: _from_columns(validation.features, name, at) for name in asked.columns}
     if clash := curves.keys() & rivals:
         raise InvalidValue(f"{min(clash)!r} names both a model and a rival; rename one")
     scores = {name: values for name, values in rivals.items() if values.ndim == 1}
-    names = [*asked.subgroups, *["centre"] * (trial.method == BY_CENTRE)]
-    groups = subgroups_of(trial.features, rows.patient, names)
+    names = [*asked.subgroups, *["centre"] * (validation.method == BY_CENTRE)]
+    groups = subgroups_of(validation.features, rows.patient, names)
     measure = partial(
         evaluate,
         patient=rows.patient,
@@ -181,10 +188,10 @@ def assess(
     counts = by_group.EventCounts(follow_up, chances, at)
     findings = list(by_group.with_exact_intervals(findings, counts, groups))
     pooled = Rows()
-    if trial.method == BY_CENTRE:
-        pooled = by_group.pooled(findings, counts, trial.features["centre"])
+    if validation.method == BY_CENTRE:
+        pooled = by_group.pooled(findings, counts, validation.features["centre"])
 
-    untreated = _without_transplant(trial, at)
+    untreated = _without_transplant(validation, at)
     reweighted = list(untransplanted(rows, at)) if untreated else []
     for place, each in enumerate(reweighted):
         own = {name: risk[:, [place]] for name, risk in untreated.items()}
@@ -194,15 +201,15 @@ def assess(
         weights = [each.follow_up.weight for each in reweighted]
         exported["weight_without_transplant"] = np.column_stack(weights)
 
-    importance, effects = _inspect(trial, follow_up, main_day(at), asked.seed, progress)
+    importance, effects = _inspect(validation, follow_up, main_day(at), asked.seed, progress)
     alike = [name for name in asked.subgroups if name not in groups and asked.subgroups != USUAL]
-    unpooled = trial.method == BY_CENTRE and np.isnan(pooled["estimate"]).all()
-    log.info("evaluated", method=trial.method, rows=len(rows))
+    unpooled = validation.method == BY_CENTRE and np.isnan(pooled["estimate"]).all()
+    log.info("evaluated", method=validation.method, rows=len(rows))
     return Assessment(
         findings,
         asked.bootstrap,
         asked.seed,
-        method=trial.method,
+        method=validation.method,
         cohort=cohort,
         kind_of_rows=plan.rows,
         predictors=plan.predictors,
@@ -210,13 +217,13 @@ def assess(
         rivals=tuple(rivals),
         days=at,
         simulated=rows.history.simulated,
-        data=_counts(trial),
-        retrained_on=tuple(each.trained_until for each in trial.rounds if each.trained_until),
+        data=_counts(validation),
+        retrained_on=tuple(each.trained_until for each in validation.folds if each.trained_until),
         caveats=(
-            *trial.caveats,
+            *validation.caveats,
             *too_far,
             *_gaps(rivals),
-            *_origins(asked.scores, trial),
+            *_origins(asked.scores, validation),
             *(Caveat("one group", name=name) for name in alike),
             *[Caveat("not pooled")] * bool(unpooled),
             *[Caveat("others censored")] * (asked.competing is False),
@@ -233,7 +240,7 @@ def assess(
             {"day": each.day, "unmatched": each.unmatched, "effective_rows": each.effective_rows}
             for each in reweighted
         ),
-        forecasts=_held_out(trial, at, exported, scores),
+        forecasts=_held_out(validation, at, exported, scores),
     )
 
 
@@ -243,21 +250,25 @@ def _counting_any_donor(rows: Landmarks) -> Landmarks:
     return attrs.evolve(rows, history=history, cause=cause)
 
 
-def _within_reach(trial: Trial, days: Sequence[int]) -> tuple[tuple[int, ...], list[Caveat]]:
+def _within_reach(
+    validation: Validation, days: Sequence[int]
+) -> tuple[tuple[int, ...], list[Caveat]]:
     """The days that every model can forecast, and why any other is left out."""
-    if not len(trial.rows):
+    if not len(validation.rows):
         raise TooFewEvents("nobody was waiting on any day of the test")
-    reach = min(model.horizon for each in trial.rounds for model in each.models.values())
+    reach = min(model.horizon for each in validation.folds for model in each.models.values())
     if days[0] > reach:
         raise BeyondFollowUp(f"a model was trained on only {reach} days; ask for an earlier day")
     beyond = [Caveat("too far", day=day, reach=reach) for day in days if day > reach]
     return tuple(day for day in days if day <= reach), beyond
 
 
-def _forecast(trial: Trial, name: str, of: Callable[[CompetingRiskModel, Table], Floats]) -> Floats:
+def _forecast(
+    validation: Validation, name: str, of: Callable[[CompetingRiskModel, Table], Floats]
+) -> Floats:
     """What each row's own model gives for it."""
-    rounds = [each for each in trial.rounds if len(each.tested)]
-    parts = [of(each.models[name], trial.features.take(each.tested)) for each in rounds]
+    rounds = [each for each in validation.folds if len(each.tested)]
+    parts = [of(each.models[name], validation.features.take(each.tested)) for each in rounds]
     return np.concatenate(parts)[np.argsort(np.concatenate([each.tested for each in rounds]))]
 
 
@@ -267,16 +278,16 @@ def _incidence(model: CompetingRiskModel, rows: Table, days: Sequence[int]) -> F
     return np.stack([chances.get(name, never) for name in ("death", "transplant", "other")], 1)
 
 
-def _without_transplant(trial: Trial, days: Sequence[int]) -> dict[str, Floats]:
+def _without_transplant(validation: Validation, days: Sequence[int]) -> dict[str, Floats]:
     """The risk without a transplant, from each model that gives it."""
 
     def risk(model: CompetingRiskModel, rows: Table) -> Floats:
         lacking = np.full((len(rows), len(days)), np.nan)
         return model.chances(rows, days).get(WITHOUT_TRANSPLANT, lacking)
 
-    probe = trial.features.take(slice(1))
-    giving = [n for n, m in trial.rounds[0].models.items() if np.isfinite(risk(m, probe)).all()]
-    return {name: _forecast(trial, name, risk) for name in giving}
+    probe = validation.features.take(slice(1))
+    giving = [n for n, m in validation.folds[0].models.items() if np.isfinite(risk(m, probe)).all()]
+    return {name: _forecast(validation, name, risk) for name in giving}
 
 
 def _if_no_organ_came(measure: Callable[..., Evaluation], rows: Untransplanted) -> list[Finding]:
@@ -316,22 +327,22 @@ def _gaps(rivals: Mapping[str, Floats]) -> Iterator[Caveat]:
             yield Caveat("rival missing", name=name, lacking=lacking, rows=len(values))
 
 
-def _origins(scores: Mapping[str, Score], trial: Trial) -> Iterator[Caveat]:
+def _origins(scores: Mapping[str, Score], validation: Validation) -> Iterator[Caveat]:
     """A derived score says whether its listings were simulated."""
     for name, score in scores.items():
         if (simulated := getattr(score, "simulated", None)) is not None:
-            made_up = simulated and not trial.rows.history.simulated
+            made_up = simulated and not validation.rows.history.simulated
             yield Caveat("score simulated" if made_up else "score derived", name=name)
 
 
 def _inspect(
-    trial: Trial, follow_up: FollowUp, day: int, seed: int, progress: Progress
+    validation: Validation, follow_up: FollowUp, day: int, seed: int, progress: Progress
 ) -> tuple[Rows, Rows]:
-    """Importance and effects of the first model, in the round with the most rows."""
-    fullest = max(trial.rounds, key=lambda each: len(each.tested))
+    """Importance and effects of the first model, in the fold with the most rows."""
+    fullest = max(validation.folds, key=lambda each: len(each.tested))
     model = next(iter(fullest.models.values()))
     rows = np.random.default_rng(seed).permutation(fullest.tested)[:_MOST_INSPECTED]
-    features, incidence = trial.features.take(rows), partial(_incidence, model)
+    features, incidence = validation.features.take(rows), partial(_incidence, model)
     inputs = {one.name: one for one in inputs_of(model.features)}
     drops = inspection.shuffled_drops(
         lambda given: inspection.censoring_others(incidence, day, given)[:, : len(_CAUSES)],
@@ -344,23 +355,26 @@ def _inspect(
 
 
 def _held_out(
-    trial: Trial, days: Sequence[int], by_day: Mapping[str, Floats], scores: Mapping[str, Floats]
+    validation: Validation,
+    days: Sequence[int],
+    by_day: Mapping[str, Floats],
+    scores: Mapping[str, Floats],
 ) -> Rows:
-    fold = np.zeros(len(trial.rows), dtype=np.int64)
-    for number, each in enumerate(trial.rounds, 1):
+    fold = np.zeros(len(validation.rows), dtype=np.int64)
+    for number, each in enumerate(validation.folds, 1):
         fold[each.tested] = number
     columns = {
         chance_column(name.replace(" ", "_"), day): values[:, place]
         for name, values in by_day.items()
         for place, day in enumerate(days)
     }
-    rows = described(trial.rows, trial.features).assign(fold=fold, **columns)
+    rows = described(validation.rows, validation.features).assign(fold=fold, **columns)
     taken = set(rows.names) - set(MELD_FAMILY)
     return rows.assign(**{name + "_score" * (name in taken): v for name, v in scores.items()})
 
 
-def _counts(trial: Trial) -> dict[str, int | date]:
-    rows = trial.rows
+def _counts(validation: Validation) -> dict[str, int | date]:
+    rows = validation.rows
     first_rows = np.unique(rows.listing, return_index=True)[1]
     ended = np.bincount(rows.history.cause[rows.listing[first_rows]], minlength=len(Cause))
     return {
@@ -369,7 +383,7 @@ def _counts(trial: Trial) -> dict[str, int | date]:
         "forecasts": len(rows),
         "deaths": int(ended[Cause.DEATH]),
         "transplants": int(ended[Cause.TRANSPLANT]),
-        "rounds": len(trial.rounds),
+        "rounds": len(validation.folds),
         "first_day": rows.on.min().item(),
         "last_day": rows.on.max().item(),
     }

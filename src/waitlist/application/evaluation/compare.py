@@ -72,15 +72,15 @@ def evaluate(
         thresholds=checked_thresholds(thresholds),
     )
     no_curves = [m for m in overall if m.name not in (measures.CURVE, measures.NET_BENEFIT)]
-    questions = list(itertools.product(range(1, max(r.causes for r in rivals) + 1), horizons))
+    causes_and_days = list(itertools.product(range(1, max(r.causes for r in rivals) + 1), horizons))
 
     findings: list[Finding] = []
-    done, total = 0, sum(len(rows) for _, rows in groups) * len(questions)
+    done, total = 0, sum(len(rows) for _, rows in groups) * len(causes_and_days)
     for subgroup, rows in groups:
-        resamples = Resamples.draw(patients[rows], bootstrap, seed) if bootstrap else None
+        resamples = Resamples.of(patients[rows], bootstrap, seed) if bootstrap else None
         entered = rivals if subgroup is ALL else [rival.take(rows) for rival in rivals]
         group = Group(follow_up.take(rows), patients[rows], entered, resamples, subgroup)
-        for of, day in questions:
+        for of, day in causes_and_days:
             findings += group.findings(overall if subgroup is ALL else no_curves, of, float(day))
             progress("Measuring", done := done + len(rows), total)
     return Evaluation(findings, bootstrap, seed)

@@ -31,7 +31,7 @@ CURVE_POINTS = 10
 
 
 @attrs.frozen(eq=False)
-class _Draft:
+class _PointEstimate:
     """A finding that still lacks its interval. `patients` counts those with the event."""
 
     finding: Finding
@@ -52,50 +52,50 @@ class Group:
     subgroup: tuple[str, str]
 
     def findings(self, measures: Sequence[Measure], of: int, day: float) -> list[Finding]:
-        question = _Question(self, of, day)
-        figures: list[_Draft] = []
+        at = _CauseAndDay(self, of, day)
+        figures: list[_PointEstimate] = []
         differences: list[Finding] = []
         for measure in measures:
             if measure.name == CURVE:
-                figures += question.curves(measure)
+                figures += at.curves(measure)
             elif of == 1 or measure.needs is not Needs.BOTH_CAUSES:
-                alone = question.figures(measure)
+                alone = at.figures(measure)
                 figures += alone.values()
-                differences += map(self._paired, question.differences(measure, alone))
+                differences += map(self._paired, at.differences(measure, alone))
         return [*self._with_intervals(figures), *differences]
 
-    def _with_intervals(self, drafts: Sequence[_Draft]) -> Iterator[Finding]:
-        estimates = [draft.estimate for draft in drafts if draft.estimate]
+    def _with_intervals(self, points: Sequence[_PointEstimate]) -> Iterator[Finding]:
+        estimates = [point.estimate for point in points if point.estimate]
         intervals = iter(self.resamples.intervals(estimates) if self.resamples else ())
-        for draft in drafts:
-            if self.resamples and draft.estimate:
-                yield _finished(draft, next(intervals).widened(draft.estimate.value, draft.margin))
+        for point in points:
+            if self.resamples and point.estimate:
+                yield _finished(point, next(intervals).widened(point.estimate.value, point.margin))
             else:
-                yield draft.finding
+                yield point.finding
 
-    def _paired(self, draft: _Draft) -> Finding:
-        if self.resamples and draft.estimate:
-            return _finished(draft, paired(draft.estimate, self.resamples.patient, draft.margin))
-        return draft.finding
+    def _paired(self, point: _PointEstimate) -> Finding:
+        if self.resamples and point.estimate:
+            return _finished(point, paired(point.estimate, self.resamples.patient, point.margin))
+        return point.finding
 
 
-def _finished(draft: _Draft, interval: Interval) -> Finding:
-    if draft.patients < FEWEST_FOR_AN_INTERVAL:
+def _finished(point: _PointEstimate, interval: Interval) -> Finding:
+    if point.patients < FEWEST_FOR_AN_INTERVAL:
         reason = f"no interval: fewer than {FEWEST_FOR_AN_INTERVAL} patients had the event by then"
-        return attrs.evolve(draft.finding, reason=reason)
+        return attrs.evolve(point.finding, reason=reason)
     if np.isnan(interval.low):
-        return attrs.evolve(draft.finding, reason="no interval: it is the same in every resample")
+        return attrs.evolve(point.finding, reason="no interval: it is the same in every resample")
     return attrs.evolve(
-        draft.finding,
-        low=float(max(interval.low, draft.limits[0])),
-        high=float(min(interval.high, draft.limits[1])),
+        point.finding,
+        low=float(max(interval.low, point.limits[0])),
+        high=float(min(interval.high, point.limits[1])),
         standard_error=float(interval.standard_error),
         p_value=float(interval.p_value),
     )
 
 
 @attrs.frozen(eq=False)
-class _Question:
+class _CauseAndDay:
     """One cause and day. A rival of None is the forecast of no model."""
 
     group: Group
@@ -103,12 +103,14 @@ class _Question:
     day: float
     _horizons: dict[tuple[bool, bytes], Horizon] = attrs.field(factory=dict)
 
-    def figures(self, measure: Measure) -> dict[Rival | None, _Draft]:
-        entrants: list[Rival | None] = [r for r in self.group.rivals if measure.suits(r, self.of)]
-        entrants += [None] if measure.of_no_model else []
-        return {rival: self._figure(measure, rival, self._known(rival)) for rival in entrants}
+    def figures(self, measure: Measure) -> dict[Rival | None, _PointEstimate]:
+        measured: list[Rival | None] = [r for r in self.group.rivals if measure.suits(r, self.of)]
+        measured += [None] if measure.of_no_model else []
+        return {rival: self._figure(measure, rival, self._known(rival)) for rival in measured}
 
-    def differences(self, measure: Measure, alone: dict[Rival | None, _Draft]) -> Iterator[_Draft]:
+    def differences(
+        self, measure: Measure, alone: dict[Rival | None, _PointEstimate]
+    ) -> Iterator[_PointEstimate]:
         for pair in itertools.combinations(alone, 2):
             shared = self._known(pair[0]) & self._known(pair[1])
             first, second = (
@@ -124,9 +126,9 @@ class _Question:
                 estimate=gap.value if gap else np.nan,
                 reason=first.finding.reason or second.finding.reason,
             )
-            yield _Draft(finding, gap, first.patients, (-np.inf, np.inf), first.margin)
+            yield _PointEstimate(finding, gap, first.patients, (-np.inf, np.inf), first.margin)
 
-    def curves(self, measure: Measure) -> Iterator[_Draft]:
+    def curves(self, measure: Measure) -> Iterator[_PointEstimate]:
         for rival in self.group.rivals:
             if rival.is_score or rival.causes < self.of or not self._rows(rival.known).any():
                 continue
@@ -137,9 +139,9 @@ class _Question:
                 among[rows] = True
                 expected = accuracy.expected(part, risk[rows]).value
                 observed = _observed_within(part, rows, len(risk))
-                yield self._draft(measure, rival.name, among, observed, expected=expected)
+                yield self._point(measure, rival.name, among, observed, expected=expected)
 
-    def _figure(self, measure: Measure, rival: Rival | None, known: Bools) -> _Draft:
+    def _figure(self, measure: Measure, rival: Rival | None, known: Bools) -> _PointEstimate:
         def estimate() -> Estimate:
             if not self._rows(known).any():
                 raise TooFewEvents("no row has a forecast")
@@ -150,11 +152,11 @@ class _Question:
             return measure.of_no_model(horizon)
 
         name = rival.name if rival else EVERYONE if measure.name == NET_BENEFIT else NO_MODEL
-        return self._draft(measure, name, known, estimate)
+        return self._point(measure, name, known, estimate)
 
-    def _draft(
+    def _point(
         self, measure: Measure, name: str, among: Bools, work: Callable[[], Estimate], **more: Any
-    ) -> _Draft:
+    ) -> _PointEstimate:
         try:
             estimate, reason = work(), None
         except (TooFewEvents, BeyondFollowUp) as refusal:
@@ -179,7 +181,9 @@ class _Question:
             **more,
         )
         patients = [int(np.count_nonzero(np.bincount(self.group.patient[c]))) for c in cases]
-        return _Draft(finding, estimate, sum(patients), measure.limits, measure.margin(patients))
+        return _PointEstimate(
+            finding, estimate, sum(patients), measure.limits, measure.margin(patients)
+        )
 
     def _horizon(self, measure: Measure, known: Bools) -> Horizon:
         """Rows without a forecast get no weight, which keeps all influences aligned."""

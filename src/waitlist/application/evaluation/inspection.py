@@ -28,7 +28,7 @@ RiskOf = Callable[[Table], Floats]
 
 
 @attrs.frozen
-class Columns(Input):
+class ColumnGroup(Input):
     """Columns that are exchanged as they stand, with nothing recomputed from them."""
 
     def exchanged(self, features: Table, other: Table) -> Table:
@@ -62,7 +62,7 @@ def importance(
 def effect_curves(model: Forecaster, X: Any, day: int) -> Rows:
     """The mean chance of each cause by `day` if every row had each value of each feature."""
     features = _features(model, X)
-    inputs = {name: Columns((name,)) for name in features.names}
+    inputs = {name: ColumnGroup((name,)) for name in features.names}
     return mean_effects(lambda rows: model.incidence(rows, [day]), inputs, features)
 
 
@@ -191,4 +191,4 @@ def _grouped(features: Table, groups: Mapping[str, Sequence[str]]) -> dict[str, 
             stem and len(names) > 1 and np.sum([features[n] for n in names], axis=0).max() <= 1
         )
         found |= {f"{stem}_*": names} if one_hot else {name: [name] for name in names}
-    return {name: Columns(tuple(columns)) for name, columns in found.items()}
+    return {name: ColumnGroup(tuple(columns)) for name, columns in found.items()}

@@ -9,12 +9,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.evaluation import trials
-from waitlist.application.evaluation.assessment import Assessment, Questions, assess
+from waitlist.application.evaluation import designs
+from waitlist.application.evaluation.assessment import Assessment, WhatToMeasure, assess
+from waitlist.application.evaluation.designs import external_validation
 from waitlist.application.evaluation.past_values import as_known_on
 from waitlist.application.evaluation.result import Caveat
 from waitlist.application.evaluation.score_names import file_names
-from waitlist.application.evaluation.trials import external_validation
 from waitlist.application.models import LoadedModel
 from waitlist.application.rows import Rows
 from waitlist.application.subgroups import USUAL, subgroups_of
@@ -67,7 +67,7 @@ def evaluate_list(
         )
     if backtest and by_centre:
         raise InvalidValue("hold out later days or whole centres, not both")
-    asked = Questions(
+    asked = WhatToMeasure(
         scores=_scores(work, scores),
         columns=_several(rivals),
         days=days,
@@ -86,28 +86,30 @@ def evaluate_list(
     home = work.history()
     _check_subgroups(home if external is None else external, asked.subgroups)
     plans = _plans(_several(models), card, rows, _several(predictors), asked)
-    entrants = trials.Entrants(work.adapters.backends, plans, asked.columns)
+    to_train = designs.ModelsToTrain(work.adapters.backends, plans, asked.columns)
     plan, history = next(iter(plans.values())), rules.select(home).history if rules else home
 
     if stored and external is not None:
-        trial = external_validation(stored, external, plan, cohort=rules, home=home)
+        validation = external_validation(stored, external, plan, cohort=rules, home=home)
     elif backtest:
-        trial = trials.backtest(
-            entrants,
+        validation = designs.backtest(
+            to_train,
             history,
             start=None if backtest is True else as_date(backtest, "backtest"),
-            trainings=trials.USUAL_FOLDS if folds is None else folds,
+            trainings=designs.USUAL_FOLDS if folds is None else folds,
             progress=work.progress,
             as_known_on=partial(as_known_on, work.store),
         )
     else:
-        trial = trials.cross_validation(
-            entrants, history, folds=folds, seed=seed, progress=work.progress, by_centre=by_centre
+        validation = designs.cross_validation(
+            to_train, history, folds=folds, seed=seed, progress=work.progress, by_centre=by_centre
         )
     if stored:
         unlike = _unlike_stored(stored, has_cohort=bool(rules), retrained=external is None)
-        trial = attrs.evolve(trial, caveats=[*unlike, *trial.caveats])
-    return assess(trial, asked, plan, cohort=rules.name if rules else None, progress=work.progress)
+        validation = attrs.evolve(validation, caveats=[*unlike, *validation.caveats])
+    return assess(
+        validation, asked, plan, cohort=rules.name if rules else None, progress=work.progress
+    )
 
 
 def _scores(
@@ -171,7 +173,7 @@ def _plans(
     card: ModelCard | None,
     rows: str | None,
     predictors: Sequence[str],
-    asked: Questions,
+    asked: WhatToMeasure,
 ) -> dict[str, TrainingPlan]:
     """By name, how to train the stored model's like, and then each of `models`."""
     stored = card.data if card else {}

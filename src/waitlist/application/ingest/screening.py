@@ -175,7 +175,7 @@ def _open_at_once(rows: Table) -> Bools:
     return np.isin(code, code[order[1:]][clash])
 
 
-def broken_rules(listings: Table) -> Iterator[tuple[listing_rules.Rule, Bools]]:
+def broken_rules(listings: Table) -> Iterator[tuple[listing_rules.ListingRule, Bools]]:
     """Each rule of a listing that some of these break, and which do."""
     outcome = recorded(listings, "outcome")
     facts = {name: recorded(listings, name) for name in listing_rules.DATES}

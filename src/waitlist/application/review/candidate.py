@@ -53,7 +53,7 @@ MOST_UPDATES, MOST_RUNS = 40, 12
 _OUTCOMES = ("death", "transplant", UNTREATED, "deceased_donor", "other", "waiting")
 _RANGED = ("death", "transplant", UNTREATED)
 _CURVE_POINTS = 14
-_ROWS_DRAWN_AT_ONCE = 2000
+_ROWS_SAMPLED_AT_ONCE = 2000
 
 
 @attrs.frozen(kw_only=True)
@@ -133,7 +133,7 @@ def candidate_details(
         if store:
             parts["past"] = _past(store, now, day)
         if now.loaded:
-            parts |= _Questions(now, now.loaded, day).tables(review, usual)
+            parts |= _ModelTables(now, now.loaded, day).tables(review, usual)
     named = (
         np.unique(np.nan_to_num(parts["sources"]["batch"])).astype(int).tolist() if parts else []
     )
@@ -152,8 +152,8 @@ def candidate_details(
 
 
 @attrs.frozen(eq=False)
-class _Questions:
-    """What the model is asked. In each table, `row` is a candidate's position in `now`."""
+class _ModelTables:
+    """The tables that come from the model. In each, `row` is a candidate's position in `now`."""
 
     now: ScoredList
     loaded: LoadedModel
@@ -212,10 +212,10 @@ class _Questions:
             return {}
         names = [name for name in _RANGED if chance_column(name, self.day) in self.now.forecasts]
         bounds = np.empty((len(names), len(RANGE), len(self.now), len(days)))
-        for start in range(0, len(self.now), _ROWS_DRAWN_AT_ONCE):
-            rows = slice(start, start + _ROWS_DRAWN_AT_ONCE)
-            drawn = model.posterior_chances(self.now.features.take(rows), days)
-            bounds[:, :, rows] = [np.quantile(drawn[name], RANGE, axis=1) for name in names]
+        for start in range(0, len(self.now), _ROWS_SAMPLED_AT_ONCE):
+            rows = slice(start, start + _ROWS_SAMPLED_AT_ONCE)
+            samples = model.posterior_chances(self.now.features.take(rows), days)
+            bounds[:, :, rows] = [np.quantile(samples[name], RANGE, axis=1) for name in names]
         return {
             f"{name}_{end}": bound
             for name, both in zip(names, bounds, strict=True)

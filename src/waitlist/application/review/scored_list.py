@@ -150,7 +150,7 @@ def list_to_compare(
     """The run `since`, or the list as a meeting on that day saw it; by default a week ago.
 
     Without a run of that day it is scored from the facts that had arrived by then, so that a
-    result which came late is still news. A store younger than that day uses all it knows.
+    result which came late still shows as a change. A store that began later uses all it has.
     """
     store = work.store
     if isinstance(since, str) and since.isdecimal():

@@ -82,7 +82,7 @@ def _figures(
 ) -> Iterator[dict[str, Any]]:
     """MELD 3.0 is ranked by the score itself, and given chances by a model of that score alone."""
     seen = FollowUp(rows.days.astype(float), from_any_donor(rows.cause), rows.weight)
-    resamples = Resamples.draw(rows.patient, _REPLICATES, seed)
+    resamples = Resamples.of(rows.patient, _REPLICATES, seed)
     for of in (Cause.DEATH, Cause.TRANSPLANT):
         for place, day in enumerate(days):
             horizon, risk = Horizon(seen, of, day), ours[:, of - 1, place]

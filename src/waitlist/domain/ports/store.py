@@ -135,8 +135,8 @@ class Store(Protocol):
         each chance that was given, such as `death_30`. `inputs` adds the model's other inputs.
         """
 
-    def standing_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
-        """Of those `forecasts`, each listing's for its latest day. Look-backs do not count."""
+    def latest_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
+        """Each listing's row of `forecasts` for its latest day. Look-backs do not count."""
 
     def erase(self, keys: Ints) -> Erasure:
         """Remove some listings and what other records hold of them, and keep them out."""

@@ -41,7 +41,7 @@ class Policy(Protocol):
         """The points of each spell before exceptions, or None to leave the order to a lottery."""
 
     def caveats(self, name: str, scenario: Scenario) -> Iterator[Caveat]:
-        """Reasons to doubt the result of this policy, which goes by `name`."""
+        """What a reader must know of this policy's result, which goes by `name`."""
 
 
 @attrs.frozen

@@ -46,7 +46,7 @@ class Replayed:
 
 @attrs.frozen(eq=False)
 class Replication:
-    """One draw of all that is left to chance. Policies played on it share those random numbers."""
+    """One sample of all that is left to chance, which every policy that is played on it shares."""
 
     scenario: Scenario
     rules: OfferRules
@@ -59,7 +59,7 @@ class Replication:
     lottery: Floats
 
     @classmethod
-    def draw(
+    def of(
         cls,
         scenario: Scenario,
         rules: OfferRules,
@@ -74,7 +74,7 @@ class Replication:
         return cls(
             scenario,
             rules,
-            scenario.draw_futures(future),
+            scenario.sample_futures(future),
             donors.take(np.argsort(donors["date"], kind="stable")),
             willing=offers.random(2**20 + len(scenario)) < rules.acceptance,
             offset=offers.integers(2**20, size=len(donors)),
@@ -86,13 +86,13 @@ class Replication:
         events, blocks, days = self.futures.events, self._blocks, self.scenario.days
         seats, priority = blocks.seat[events["candidate"]], self._priority(points)
         bounds = np.arange(days.start, days.stop + 1)
-        news = np.searchsorted(events["day"], bounds)
+        first_event = np.searchsorted(events["day"], bounds)
         arrivals = np.searchsorted(self.donors["date"].astype(np.int64), bounds)
 
         match_list = MatchList(blocks)
         recipient = np.full(len(self.donors), UNUSED)
         for day in range(len(days)):
-            today = slice(news[day], news[day + 1])
+            today = slice(first_event[day], first_event[day + 1])
             match_list.update(seats[today], priority[today])
             for donor in range(arrivals[day], arrivals[day + 1]):
                 accepts = self.willing[self.offset[donor] :]

@@ -133,7 +133,7 @@ class MatchList:
         self._best = np.full(len(blocks.starts), ABSENT)
 
     def update(self, seats: Ints, priority: Floats) -> None:
-        """Take in a day's news. It comes too late for anyone who has been transplanted."""
+        """Take in a day's updates. They come too late for anyone who has been transplanted."""
         self._priority[seats] = np.where(self._transplanted[seats], ABSENT, priority)
         self._best = np.maximum.reduceat(self._priority, self._starts)
 

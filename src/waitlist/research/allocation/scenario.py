@@ -26,7 +26,7 @@ _ENOUGH_LISTINGS = 40_000
 
 @attrs.frozen(eq=False)
 class Futures:
-    """One draw of every candidate's course without a deceased donor."""
+    """One random sample of every candidate's course without a deceased donor."""
 
     #: In order of `day`: a `candidate` enters a `spell`, their own or a stand-in's.
     events: Table
@@ -89,7 +89,7 @@ class Scenario:
         ended = self.spells.end[self.listing] < self.days.stop
         return np.where(ended, self.spells.history.cause[self.listing], Cause.CENSORED)
 
-    def draw_futures(self, rng: Generator) -> Futures:
+    def sample_futures(self, rng: Generator) -> Futures:
         """Follow each candidate's own record, then one stand-in's after another to a true end."""
         spells, stop = self.spells, self.days.stop
         cause, ended = np.zeros(len(self), dtype=np.int64), np.full(len(self), stop - 1)
@@ -103,7 +103,7 @@ class Scenario:
             cause[who[leaves]] = spells.history.cause[followed[leaves]]
             ended[who[leaves]] = day[leaves]
             goes_on = spells.cut_short[followed] & (day < stop - 1)
-            matched, matched_on = self.stand_ins.draw(followed[goes_on], rng)
+            matched, matched_on = self.stand_ins.choose(followed[goes_on], rng)
             who, shift = who[goes_on], day[goes_on] - matched_on
             followed, upcoming = spells.listing[matched], matched + 1
         return Futures(self._in_order(Table.concat(events), cause, ended), cause, ended)

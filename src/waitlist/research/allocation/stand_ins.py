@@ -75,7 +75,7 @@ class StandIns:
         weight = _balancing_weights(gap, allowed=~own | own.all(axis=1, keepdims=True))
         return cls(spell[near], day[near], weight.cumsum(axis=1), -(weight * gap).sum(axis=1))
 
-    def draw(self, listings: Ints, rng: Generator) -> tuple[Ints, Ints]:
+    def choose(self, listings: Ints, rng: Generator) -> tuple[Ints, Ints]:
         """A stand-in for each listing: the spell, and the day from which it takes over."""
         choice = (self.reach[listings, :-1] < rng.random((len(listings), 1))).sum(axis=1)
         return self.spell[listings, choice], self.day[listings, choice]

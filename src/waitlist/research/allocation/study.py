@@ -87,7 +87,7 @@ class AllocationResult:
     replications: Rows
     #: The same counts for what really happened.
     recorded: Rows
-    #: Reasons to doubt the result, and the same in sentences once a page has worded them.
+    #: What a reader must know of the result, and the same in sentences once a page has worded them.
     caveats: tuple[Caveat, ...]
     warnings: Sequence[str] = ()
 
@@ -152,7 +152,7 @@ def _replicate(
     donors: Table | None,
     number: int,
 ) -> Table:
-    replication = Replication.draw(scenario, plan.rules, donors, seed=plan.seed, number=number)
+    replication = Replication.of(scenario, plan.rules, donors, seed=plan.seed, number=number)
     tallies = []
     for name, each in points.items():
         replayed = replication.play(each)

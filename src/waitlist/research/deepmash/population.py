@@ -52,13 +52,13 @@ PUBLISHED = {
 
 
 @attrs.frozen(eq=False)
-class Population:
+class CohortDescription:
     flow: Table
     outline: Outline
     baseline: Sequence[BaselineRow]
 
 
-def described(flow: Table, rows: Landmarks) -> Population:
+def described(flow: Table, rows: Landmarks) -> CohortDescription:
     state = rows.features()
     died, transplanted = rows.cause == Cause.DEATH, rows.cause == Cause.TRANSPLANT
     groups = {"Died": died, "Transplanted": transplanted, "Censored": ~died & ~transplanted}
@@ -75,7 +75,7 @@ def described(flow: Table, rows: Landmarks) -> Population:
         deceased_donor=_mean(outcome[transplanted] != Outcome.LIVING_DONOR),
         in_first_month=_mean(rows.days[died | transplanted] <= day_of(1)),
     )
-    return Population(flow, outline, baseline_table(state, FEATURES, groups))
+    return CohortDescription(flow, outline, baseline_table(state, FEATURES, groups))
 
 
 def _mean(values: Column) -> float | None:

@@ -61,7 +61,7 @@ class Wilcoxon:
 
 
 @attrs.frozen(eq=False)
-class Tested:
+class HeldOutResults:
     """One test set's results."""
 
     listings: int
@@ -106,7 +106,7 @@ def measure(
     at: list[int],
     bootstrap: int,
     seed: int,
-) -> Tested:
+) -> HeldOutResults:
     """`grid` holds the last day of each month, up to the last of `at`."""
     incidence = {name: model.incidence(features, grid)[:, :2] for name, model in models.items()}
     alone = {name: risk_alone(model, features, grid) for name, model in models.items()}
@@ -121,7 +121,7 @@ def measure(
     coherence = measured(at_event, metrics=[CEC, "cec_balanced", "cec_baseline"], competing=False)
     paper = attrs.evolve(paper, findings=[*paper.findings, *coherence.findings])
     alike = measured(incidence | scores, competing=True)
-    return Tested(
+    return HeldOutResults(
         len(rows),
         int(np.sum(rows.cause == Cause.DEATH)),
         int(np.sum(rows.cause == Cause.TRANSPLANT)),
@@ -154,7 +154,7 @@ def _wilcoxon(
 ) -> Iterator[Wilcoxon]:
     """Signed-rank tests that treat bootstrap replicates as if they were independent samples."""
     seen = FollowUp.of(rows.days, rows.cause)
-    resamples = Resamples.draw(rows.patient, max(WILCOXON_REPLICATES), seed)
+    resamples = Resamples.of(rows.patient, max(WILCOXON_REPLICATES), seed)
     for (metric, of), rival, day in itertools.product(_MEASURES, (FOREST, COX), at):
         with contextlib.suppress(TooFewEvents, BeyondFollowUp):
             own, other = (

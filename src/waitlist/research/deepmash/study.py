@@ -8,14 +8,14 @@ import attrs
 import numpy as np
 
 from waitlist.application import log
+from waitlist.application.evaluation.designs import also_in, input_caveats, with_own_centres
 from waitlist.application.evaluation.inspection import (
-    Columns,
+    ColumnGroup,
     leading,
     mean_effects,
     shuffled_drops,
 )
 from waitlist.application.evaluation.result import Caveat
-from waitlist.application.evaluation.trials import also_in, input_caveats, with_own_centres
 from waitlist.application.rows import Rows
 from waitlist.application.training.folds import run_folds
 from waitlist.application.training.plan import TrainingPlan
@@ -32,7 +32,7 @@ from waitlist.domain.ports.models import (
 )
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.table import Floats, Ints, Table
-from waitlist.research.deepmash.population import PUBLISHED, Population, described
+from waitlist.research.deepmash.population import PUBLISHED, CohortDescription, described
 from waitlist.research.deepmash.protocol import (
     DEEPHIT,
     FEATURES,
@@ -46,7 +46,7 @@ from waitlist.research.deepmash.protocol import (
     day_of,
     month_ends,
 )
-from waitlist.research.deepmash.scoring import Tested, mean_concordance, measure, risk_alone
+from waitlist.research.deepmash.scoring import HeldOutResults, mean_concordance, measure, risk_alone
 from waitlist.survival.folds import fold_numbers, held_out
 from waitlist.survival.metrics.coherence import CAUSES
 from waitlist.survival.metrics.follow_up import FollowUp, cause_name
@@ -57,7 +57,7 @@ FEWEST_EVENTS = 10
 
 
 @attrs.frozen
-class Tried:
+class TuningTrial:
     """One trial of a model, with the validation C-index of each fold."""
 
     model: str
@@ -93,12 +93,12 @@ class DeepMashStudy:
     features_lacking: tuple[str, ...]
     days: tuple[int, ...]
     #: The stored cohort under "test", and any other under "external"; `tested` likewise.
-    populations: Mapping[str, Population]
+    populations: Mapping[str, CohortDescription]
     #: Whether the cohort keeps other removals as a cause; `mash` censors them.
     others_compete: bool
     development: int
-    tuning: Sequence[Tried]
-    tested: Mapping[str, Tested]
+    tuning: Sequence[TuningTrial]
+    tested: Mapping[str, HeldOutResults]
     importance: Mapping[str, Rows]
     effects: Rows
     samples: Sequence[SamplePatient]
@@ -139,23 +139,23 @@ def study_deepmash(
         cohorts[TEST].sample(protocol.most_listings or len(history), seed).cut(day_of(LAST_MONTH))
     )
     in_test = held_out(rows.cause, TEST_SHARE, patient=rows.patient, seed=seed)
-    taught, tests = rows.take(~in_test), cohorts | {TEST: rows.take(in_test)}
-    fold = fold_numbers(taught.cause, protocol.folds, patient=taught.patient, seed=seed)
-    grid = _first_year(taught, fold)
-    models, tuning = _tune(backends, taught, fold, grid, protocol, seed, progress)
-    models[DEFAULT_MODEL] = _default_model(backends, taught.take(fold > 0), seed, progress)
+    development, tests = rows.take(~in_test), cohorts | {TEST: rows.take(in_test)}
+    fold = fold_numbers(development.cause, protocol.folds, patient=development.patient, seed=seed)
+    grid = _first_year(development, fold)
+    models, tuning = _tune(backends, development, fold, grid, protocol, seed, progress)
+    models[DEFAULT_MODEL] = _default_model(backends, development.take(fold > 0), seed, progress)
 
     days = [day for day in map(day_of, MONTHS) if day in grid]
     grid = [day for day in grid if day <= days[-1]]
     features = {name: each.features(models[DEFAULT_MODEL].features) for name, each in tests.items()}
-    tested: dict[str, Tested] = {}
+    tested: dict[str, HeldOutResults] = {}
     for name, each in tests.items():
         progress("Testing", len(tested), len(tests))
         tested[name] = measure(models, each, features[name], grid, days, protocol.bootstrap, seed)
     progress("Testing", len(tests), len(tests))
 
     own, seen = features[TEST], FollowUp.of(tests[TEST].days, tests[TEST].cause)
-    inputs = {name: Columns((name,)) for name in models[DEEPHIT].features}
+    inputs = {name: ColumnGroup((name,)) for name in models[DEEPHIT].features}
     importance = {
         name: shuffled_drops(
             partial(risk_alone, models[name], days=days),
@@ -165,7 +165,7 @@ def study_deepmash(
     }
     leaders = {name: inputs[name] for name in leading(importance[DEEPHIT])}
     reads = [name for model in models.values() for name in model.features]
-    notes = input_caveats(reads, features[EXTERNAL], taught.history) if external else ()
+    notes = input_caveats(reads, features[EXTERNAL], development.history) if external else ()
     log.info("deepmash study run", listings=len(rows), seed=seed)
     return DeepMashStudy(
         cohort=cohort.name,
@@ -177,7 +177,7 @@ def study_deepmash(
         days=tuple(days),
         populations={name: described(selections[name].flow, cohorts[name]) for name in lists},
         others_compete=Cause.OTHER in grouping.values(),
-        development=len(taught),
+        development=len(development),
         tuning=tuning,
         tested=tested,
         importance=importance,
@@ -222,16 +222,18 @@ def _first_year(rows: Landmarks, fold: Ints) -> list[int]:
 
 def _tune(
     backends: Backends,
-    taught: Landmarks,
+    development: Landmarks,
     fold: Ints,
     grid: list[int],
     protocol: Protocol,
     seed: int,
     progress: Progress,
-) -> tuple[dict[str, CompetingRiskModel], list[Tried]]:
+) -> tuple[dict[str, CompetingRiskModel], list[TuningTrial]]:
     """Choose each model's settings by the mean C-index over the folds, and keep its best fold."""
-    inputs = taught.features().select(FEATURES).drop(*taught.history.overwritten)
-    rows = TrainingRows(inputs=inputs, days=taught.days, cause=taught.cause, patient=taught.patient)
+    inputs = development.features().select(FEATURES).drop(*development.history.overwritten)
+    rows = TrainingRows(
+        inputs=inputs, days=development.days, cause=development.cause, patient=development.patient
+    )
     models, tried = {}, []
     for name, trials in protocol.trials.items():
         trainers = [
@@ -248,10 +250,10 @@ def _tune(
         )
         c = np.array([[concordance for _, concordance in by_fold] for by_fold in fits])
         best = int(np.nansum(c, axis=1).argmax())
-        kept = int(np.nan_to_num(c[best]).argmax())
-        models[name] = fits[best][kept][0]
+        best_fold = int(np.nan_to_num(c[best]).argmax())
+        models[name] = fits[best][best_fold][0]
         tried += [
-            Tried(name, each, tuple(c[at].tolist()), kept + 1 if at == best else None)
+            TuningTrial(name, each, tuple(c[at].tolist()), best_fold + 1 if at == best else None)
             for at, each in enumerate(trials)
         ]
     return models, tried

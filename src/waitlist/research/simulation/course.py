@@ -11,9 +11,9 @@ from numpy.random import Generator
 from waitlist.domain import scores
 from waitlist.domain.outcomes import Cause, Outcome
 from waitlist.domain.recertification import Recertification
-from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.table import NUMBER, TEXT, Bools, Floats, Table, Texts, blank
 from waitlist.research.simulation import disease, hazards
+from waitlist.research.simulation.settings import SimulationSettings
 
 _EXCEPTION_RENEWAL_DAYS = 90
 _STATUS_1_DAYS = 14

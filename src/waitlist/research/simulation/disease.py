@@ -8,10 +8,10 @@ import numpy as np
 from numpy.random import Generator
 
 from waitlist.domain.fields import LAB_FIELDS
-from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import Bools, Floats, Table
 from waitlist.research.simulation.people import typical
+from waitlist.research.simulation.settings import SimulationSettings
 
 _DECIMALS = {"bilirubin": 1, "inr": 1, "creatinine": 2, "sodium": 0, "albumin": 1}
 

@@ -7,10 +7,10 @@ on the last *reported* score. Neither is proportional in anything a model is giv
 import numpy as np
 
 from waitlist.domain.scores import meld3_mortality
-from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import Floats, Table
 from waitlist.research.simulation.disease import logistic, renal_failure, severity
+from waitlist.research.simulation.settings import SimulationSettings
 
 #: Points of score that a blood type is spared, or must add, to get an offer.
 _BLOOD_TYPE_POINTS = {"O": 1.0, "A": 0.3, "B": -2.5, "AB": -6.5}

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.simulation import SimulationSettings
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import TEXT, Bools, Floats, Table, Texts
+from waitlist.research.simulation.settings import SimulationSettings
 
 
 class _Diagnosis(NamedTuple):
@@ -49,7 +49,9 @@ _SECONDARY = {None: 0.87, "alcohol": 0.04, "HCC": 0.045, "HCV": 0.02, "other": 0
 _PERSONAL = ("patient", "sex", "race", "blood_type", "height_cm", "diabetes")
 
 
-def draw_people(count: int, last_day: int, settings: SimulationSettings, rng: Generator) -> Table:
+def simulate_people(
+    count: int, last_day: int, settings: SimulationSettings, rng: Generator
+) -> Table:
     """New patients with their listing fields, and `listed` in days from 1970."""
     shares = {name: kind.share for name, kind in _DIAGNOSES.items()}
     diagnosis = _choose({"MASH": 1} if settings.mash_only else shares, count, rng)
@@ -115,7 +117,7 @@ def list_again(
     return Table.concat([second, people.take(slice(len(rows), None))])
 
 
-def draw_centres(count: int, settings: SimulationSettings, rng: Generator) -> Table:
+def simulate_centres(count: int, settings: SimulationSettings, rng: Generator) -> Table:
     """Centres of unequal size, each with its own supply of organs and its own habits."""
     region = np.arange(count) % 11
     size = rng.lognormal(0, 0.6, count)

@@ -10,11 +10,11 @@ from numpy.random import Generator
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import LISTING_FIELDS
-from waitlist.domain.simulation import PRESETS, SimulationSettings
 from waitlist.domain.table import DATE, TEXT, Column, Floats, Ints, Table, blank
 from waitlist.research.simulation import course, hazards
 from waitlist.research.simulation.course import follow
-from waitlist.research.simulation.people import draw_centres, draw_people, list_again
+from waitlist.research.simulation.people import list_again, simulate_centres, simulate_people
+from waitlist.research.simulation.settings import PRESETS, SimulationSettings
 
 MOST_LISTINGS = 2_000_000
 _EARLIEST_END = date(1950, 1, 1)
@@ -100,9 +100,9 @@ def simulate(
         raise InvalidValue(f"until must be {_EARLIEST_END} or later, not {until}")
     rng = np.random.default_rng(seed)
     last_day = int(np.datetime64(until, "D").astype(int))
-    centres = draw_centres(settings.centres or min(120, -(-listings // 300)), settings, rng)
+    centres = simulate_centres(settings.centres or min(120, -(-listings // 300)), settings, rng)
     centre = rng.choice(len(centres), listings, p=centres["share"])
-    people = draw_people(listings, last_day, settings, rng)
+    people = simulate_people(listings, last_day, settings, rng)
     people = people.assign(**centres.take(centre).columns, row=np.arange(listings))
 
     new = listings - int(_LISTED_AGAIN * listings)

@@ -53,7 +53,7 @@ class Resamples:
     counts: Column
 
     @classmethod
-    def draw(cls, patient: Ints, replicates: int, seed: int) -> Self:
+    def of(cls, patient: Ints, replicates: int, seed: int) -> Self:
         """Draw as many patients as there are, with replacement, `replicates` times."""
         codes = np.unique(patient, return_inverse=True)[1]
         patients, generator = int(codes.max()) + 1, np.random.default_rng(seed)

@@ -1,4 +1,4 @@
-"""Forecasts of outcomes that a model has not seen: by patient, centre or time, or elsewhere."""
+"""The designs of a validation: cross-validation by patient or centre, a backtest, or external."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
@@ -38,7 +38,7 @@ _IDENTIFYING = ("listed_on", "sex", "blood_type", "age")
 
 
 @attrs.frozen
-class Entrants:
+class ModelsToTrain:
     """The models to train, by name. None may learn from the kept columns of `rivals`."""
 
     backends: Backends
@@ -68,8 +68,8 @@ class Entrants:
 
 
 @attrs.frozen(eq=False)
-class Round:
-    """Models by name, and the rows of the trial that they never saw."""
+class Fold:
+    """Models by name, and the rows of the validation that they never saw."""
 
     models: Mapping[str, CompetingRiskModel]
     tested: Ints
@@ -78,13 +78,13 @@ class Round:
 
 
 @attrs.frozen(eq=False)
-class Trial:
-    """Test rows with their features. Each row belongs to one round."""
+class Validation:
+    """Test rows with their features. Each row belongs to one fold."""
 
     method: str
     rows: Landmarks
     features: Table
-    rounds: Sequence[Round]
+    folds: Sequence[Fold]
     caveats: Sequence[Caveat] = ()
 
 
@@ -98,14 +98,14 @@ def sampled(offered: Landmarks, plan: TrainingPlan) -> tuple[Landmarks, list[Cav
 
 
 def cross_validation(
-    entrants: Entrants,
+    to_train: ModelsToTrain,
     history: History,
     *,
     folds: int | None,
     seed: int,
     progress: Progress,
     by_centre: bool = False,
-) -> Trial:
+) -> Validation:
     """Train on all folds of patients, or of centres, but one and test on that one, in turn."""
     check_has_events(history)
     caveats: list[Caveat] = []
@@ -114,19 +114,23 @@ def cross_validation(
     else:
         count = USUAL_FOLDS if folds is None else folds
         fold = fold_numbers(history.cause, count, patient=history.patient, seed=seed)
-    first = next(iter(entrants.plans.values()))
+    first = next(iter(to_train.plans.values()))
     rows, thinned = sampled(ROWS[first.rows](history), first)
     numbers, trained = range(fold.max() + 1), {}
-    for name, plan in entrants.plans.items():
-        taught = entrants.rows_of(history, plan)
-        trainer, own = partial(plan.train, entrants.backends), fold[taught.about["listing"]]
-        (trained[name],) = run_folds([trainer], taught, own, held_out=numbers, progress=progress)
+    for name, plan in to_train.plans.items():
+        training_rows = to_train.rows_of(history, plan)
+        trainer, own = partial(plan.train, to_train.backends), fold[training_rows.about["listing"]]
+        (trained[name],) = run_folds(
+            [trainer], training_rows, own, held_out=numbers, progress=progress
+        )
     rounds = [
-        Round({n: each[k] for n, each in trained.items()}, np.flatnonzero(fold[rows.listing] == k))
+        Fold({n: each[k] for n, each in trained.items()}, np.flatnonzero(fold[rows.listing] == k))
         for k in numbers
     ]
     features = rows.features(_needed(rounds))
-    return Trial(BY_CENTRE if by_centre else BY_PATIENT, rows, features, rounds, caveats + thinned)
+    return Validation(
+        BY_CENTRE if by_centre else BY_PATIENT, rows, features, rounds, caveats + thinned
+    )
 
 
 def _folds_of_centres(history: History, folds: int | None) -> tuple[History, Ints, list[Caveat]]:
@@ -151,15 +155,15 @@ def _folds_of_centres(history: History, folds: int | None) -> tuple[History, Int
 
 
 def backtest(
-    entrants: Entrants,
+    to_train: ModelsToTrain,
     history: History,
     *,
     start: date | None,
     trainings: int,
     progress: Progress,
     as_known_on: Callable[[History, date], History] = lambda history, _: history,
-) -> Trial:
-    """Replay the list from `start`: retrain at even intervals, and forecast everyone waiting.
+) -> Validation:
+    """From `start` on, retrain at even intervals, and forecast everyone waiting.
 
     Each model and each forecast is made from values `as_known_on` its day, as in live use.
     """
@@ -175,8 +179,8 @@ def backtest(
     periods = [days.tolist() for days in np.array_split(census, trainings) if len(days)]
     pasts = [known_on(history, days[0]) for days in periods]
     check_has_events(pasts[0], f" by {periods[0][0]}; start the backtest later")
-    tasks = [partial(entrants.trained_on, past) for past in pasts]
-    trained = in_parallel(tasks, len(pasts[0].updates), progress, "Replaying the list")
+    tasks = [partial(to_train.trained_on, past) for past in pasts]
+    trained = in_parallel(tasks, len(pasts[0].updates), progress, "Backtesting")
 
     rounds, listings, tables, count = [], [], [], 0
     for days, models in zip(periods, trained, strict=True):
@@ -187,10 +191,10 @@ def backtest(
             tables.append(features_on(known, np.arange(len(rows)), on, needed))
         listings += waiting
         tested = np.arange(count, count := count + sum(map(len, waiting)))
-        rounds.append(Round(models, tested, days[0]))
+        rounds.append(Fold(models, tested, days[0]))
     features = Table.concat(tables)
     tested_rows = Landmarks.at(history, np.concatenate(listings), features["on"])
-    return Trial(BACKTEST, tested_rows, features, rounds)
+    return Validation(BACKTEST, tested_rows, features, rounds)
 
 
 def check_has_events(history: History, advice: str = "; ingest some, or widen the cohort") -> None:
@@ -198,7 +202,7 @@ def check_has_events(history: History, advice: str = "; ingest some, or widen th
         raise TooFewEvents(f"there are no listings with an outcome{advice}")
 
 
-def _needed(rounds: Sequence[Round]) -> list[str]:
+def _needed(rounds: Sequence[Fold]) -> list[str]:
     return [name for each in rounds for model in each.models.values() for name in model.features]
 
 
@@ -220,7 +224,7 @@ def _followed_from(history: History, day: date) -> Bools:
 
 def external_validation(
     loaded: LoadedModel, whole: History, plan: TrainingPlan, *, cohort: Cohort | None, home: History
-) -> Trial:
+) -> Validation:
     """Test a model stored at `home` as it is, without the rows of patients that it was trained on.
 
     Such a patient is known by any listing of the `whole` list, be it outside the `cohort`.
@@ -252,8 +256,8 @@ def external_validation(
         caveats.append(Caveat("seen", rows=int(seen.sum())))
     if (earlier & ~seen).any() and not at_home:
         caveats.append(Caveat("maybe seen", until=until))
-    rounds = [Round({f"model {loaded.id}": model}, np.arange(len(tested)))]
-    return Trial(EXTERNAL, tested, features, rounds, caveats)
+    rounds = [Fold({f"model {loaded.id}": model}, np.arange(len(tested)))]
+    return Validation(EXTERNAL, tested, features, rounds, caveats)
 
 
 def also_in(history: History, other: History) -> Bools:

@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 import pytest
 
-from waitlist.application.evaluation.trials import Entrants, backtest, cross_validation
+from waitlist.application.evaluation.designs import ModelsToTrain, backtest, cross_validation
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.ports.progress import silent
@@ -32,7 +32,7 @@ class Spy:
         return Taught(rows.inputs, rows.days, rows.patient)
 
 
-ENTRANTS = Entrants(Spy(), {"spy": TrainingPlan()})
+ENTRANTS = ModelsToTrain(Spy(), {"spy": TrainingPlan()})
 
 
 @pytest.fixture(scope="module")
@@ -46,25 +46,27 @@ def replayed(history, start=None):
 
 def test_cross_validation_tests_every_row_once_on_a_model_that_never_saw_its_patient(history):
     assert len(set(history.patient)) < len(history)
-    trial = cross_validation(ENTRANTS, history, folds=4, seed=0, progress=silent)
-    tested = np.concatenate([each.tested for each in trial.rounds])
-    assert sorted(tested) == list(range(len(trial.rows)))
-    for each in trial.rounds:
-        assert not set(each.models["spy"].patient) & set(trial.rows.patient[each.tested])
+    validation = cross_validation(ENTRANTS, history, folds=4, seed=0, progress=silent)
+    tested = np.concatenate([each.tested for each in validation.folds])
+    assert sorted(tested) == list(range(len(validation.rows)))
+    for each in validation.folds:
+        assert not set(each.models["spy"].patient) & set(validation.rows.patient[each.tested])
 
 
 def test_a_held_out_centre_is_forecast_by_a_model_that_saw_neither_it_nor_its_patients(simulated):
     history = history_of(simulated(400, seed=1, centres=5))
     for folds, rounds in ((None, 5), (2, 2)):
-        trial = cross_validation(
+        validation = cross_validation(
             ENTRANTS, history, folds=folds, seed=0, progress=silent, by_centre=True
         )
-        assert len(trial.rounds) == rounds
-        for each in trial.rounds:
-            taught = each.models["spy"]
-            assert not set(taught.rows["centre"]) & set(trial.features["centre"][each.tested])
-            assert not set(taught.patient) & set(trial.rows.patient[each.tested])
-    assert [each.kind for each in trial.caveats] == ["no one centre", "centres grouped"]
+        assert len(validation.folds) == rounds
+        for each in validation.folds:
+            training_rows = each.models["spy"]
+            assert not set(training_rows.rows["centre"]) & set(
+                validation.features["centre"][each.tested]
+            )
+            assert not set(training_rows.patient) & set(validation.rows.patient[each.tested])
+    assert [each.kind for each in validation.caveats] == ["no one centre", "centres grouped"]
 
 
 def test_one_centre_cannot_be_held_out(history):
@@ -73,18 +75,20 @@ def test_one_centre_cannot_be_held_out(history):
 
 
 def test_a_sample_of_the_rows_says_so(history, monkeypatch):
-    monkeypatch.setattr("waitlist.application.evaluation.trials.MOST_TEST_ROWS", 100)
-    trial = cross_validation(ENTRANTS, history, folds=2, seed=0, progress=silent)
-    (caveat,) = trial.caveats
+    monkeypatch.setattr("waitlist.application.evaluation.designs.MOST_TEST_ROWS", 100)
+    validation = cross_validation(ENTRANTS, history, folds=2, seed=0, progress=silent)
+    (caveat,) = validation.caveats
     assert (caveat.kind, caveat.about["tested"], caveat.about["listings"]) == ("sampled", 100, 300)
 
 
 def test_a_backtest_trains_only_on_follow_up_that_ended_before_its_forecasts(history):
-    trial = replayed(history)
-    assert len(trial.rounds) == 3
-    for each in trial.rounds:
-        taught = each.models["spy"]
-        assert (taught.rows["era"] + taught.days).max() == trial.rows.on[each.tested].min()
+    validation = replayed(history)
+    assert len(validation.folds) == 3
+    for each in validation.folds:
+        training_rows = each.models["spy"]
+        assert (training_rows.rows["era"] + training_rows.days).max() == validation.rows.on[
+            each.tested
+        ].min()
 
 
 def test_a_backtest_does_not_see_a_result_before_it_was_issued(history):
@@ -99,9 +103,9 @@ def test_no_model_learns_from_a_rivals_columns(history):
     columns = dict.fromkeys(["theirs", "theirs_death_30", "frailty"], values)
     given = attrs.evolve(history, listings=history.listings.assign(**columns))
     blind = attrs.evolve(ENTRANTS, rivals=["theirs"])
-    trial = cross_validation(blind, given, folds=2, seed=0, progress=silent)
-    assert columns.keys() & trial.rounds[0].models["spy"].rows.names == {"frailty"}
-    assert "theirs" in trial.features
+    validation = cross_validation(blind, given, folds=2, seed=0, progress=silent)
+    assert columns.keys() & validation.folds[0].models["spy"].rows.names == {"frailty"}
+    assert "theirs" in validation.features
 
 
 def test_a_backtest_outside_the_data_is_refused(history):
