@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import waitlist
-from waitlist.application.evaluation.inspection import mean_effects, shuffled_drops
+from waitlist.application.evaluation.inspection import ColumnGroup, mean_effects, shuffled_drops
 from waitlist.domain.table import Table
 from waitlist.survival.metrics.follow_up import FollowUp
 

@@ -222,7 +222,7 @@ def test_a_what_if_about_priority_is_sensible_or_says_why_there_is_no_answer(cen
     assert supposed["transplant_91"] > recorded["transplant_91"]
     assert "taken as an exception" in supposed["flags"]
 
-    centre.train(model="meld3")
+    centre.train(model="meld3", rows="listing")
     _, supposed = centre.what_if(name, karnofsky=15, inr=3)
     assert re.findall(r"does not respond to (\w+)", supposed["flags"]) == ["karnofsky"]
 
@@ -261,7 +261,7 @@ def test_another_day_is_scored_and_stored_but_refused_of_a_named_run(centre, las
 
 def test_a_new_model_is_named_as_what_moved_the_forecast(centre, last_day):
     name = centre.waiting()["listing_id"][0]
-    centre.train(model="meld3")
+    centre.train(model="meld3", rows="listing")
     change = by_listing(centre.waiting(on=last_day, since=7), "death_91_change")[name]
     (move,) = centre.candidate(name, since=7).moves
     assert (move["input"], move["death"]) == ("model", approx(change))
