@@ -172,6 +172,6 @@ def test_a_night_without_results_is_not_stale_after_a_night_with_one(job, feed, 
 def test_the_head_is_kept_on_a_night_whose_import_is_refused(job, feed, out, empty):
     job()
     empty.update("L2", inr=2)
-    (feed / "updates.csv").write_text("")
+    (feed / "updates.csv").write_text("%PDF")
     assert job().exit_code == 1
     assert (out / "heads.log").read_text().endswith(f"Head: {empty.verify().head}\n")
