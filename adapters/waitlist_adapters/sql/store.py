@@ -88,7 +88,7 @@ class SqlStore:
     models = _reading(models.read_entries)
     runs = _reading(read_runs)
     forecasts = _reading(read_forecasts)
-    standing_forecasts = _reading(read_standing)
+    latest_forecasts = _reading(read_standing)
 
     @property
     def writable(self) -> bool:
