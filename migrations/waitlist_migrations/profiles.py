@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-_KINDS = ("listings", "updates", "results", "statuses", "dialysis", "exceptions", "patients")
-_KINDS += ("merges", "skip")  # type: ignore[assignment]
+_DATED = ("updates", "results", "statuses", "dialysis", "exceptions")
+_KINDS = ("listings", "patients", "merges", "skip", *_DATED)
 _LABS_WITH_TWO_UNITS = ("bilirubin", "creatinine", "albumin")
 #: What a table's statuses were known to say, which 0.2.0 noted among the columns that it relied on.
 _SAID_BY_STATUS = ("status_1", "exception", "inactive")

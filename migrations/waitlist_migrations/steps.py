@@ -1,17 +1,21 @@
 """The steps that migrations share. Tables are named here without their prefix `waitlist_`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import sqlalchemy as sa
 from alembic.operations import Operations
 
 from waitlist_migrations import Refusal
+from waitlist_migrations.format_0002 import LAYOUTS, Layout
 from waitlist_migrations.views import VIEWS
 
 #: The tables that formats 0002 and 0003 each lay out anew.
 FACTS = ("listing_facts", "updates")
+_KEYS_AT_A_TIME = 5_000
 _NOT_PATIENT_DATA = ("key", "batch", "run", "base", "source", "topic", "test", "kind")
 
 _OWNER = """
@@ -72,6 +76,21 @@ def replacing_facts(op: Operations, added: Iterable[str]) -> Iterator[None]:
         gather_no_statistics(op, table)
     for table in FACTS:
         op.drop_table(f"waitlist_{table}_old")
+
+
+def copy_facts(op: Operations, convert: Callable[[list[Any], Layout], dict[str, Any]]) -> None:
+    """Fill the new tables of `FACTS`, with one row for the old ones of each listing and batch."""
+    bind = op.get_bind()
+    for table, layout in LAYOUTS.items():
+        columns = bind.exec_driver_sql(f"SELECT * FROM {table}_old LIMIT 0").keys()
+        order = "key, batch, date, second, draw" if "draw" in columns else "key, batch"
+        query = f"SELECT * FROM {table}_old WHERE key >= :low AND key < :end ORDER BY {order}"
+        last = bind.exec_driver_sql(f"SELECT max(key) FROM {table}_old").scalar() or 0
+        for low in range(0, last + 1, _KEYS_AT_A_TIME):
+            old = bind.execute(sa.text(query), {"low": low, "end": low + _KEYS_AT_A_TIME})
+            groups = groupby(old.mappings(), itemgetter("key", "batch"))
+            if rows := [convert(list(group), layout) for _, group in groups]:
+                bind.execute(sa.table(table, *map(sa.column, rows[0])).insert(), rows)
 
 
 def create_private_view(op: Operations, name: str, query: str) -> None:

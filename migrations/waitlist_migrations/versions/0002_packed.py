@@ -28,16 +28,13 @@ OUTCOMES = ("death", "transplant", "deceased_donor", "other", "death_without_tra
 
 
 def upgrade(op: Any = alembic.op) -> None:
-    bind = op.get_bind()
     _add_columns(op)
     with steps.replacing_facts(op, added=["notes", "results"]):
         _create_tables(op)
-        for table, layout in format_0002.LAYOUTS.items():
-            for facts in format_0002.read_unpacked(bind, f"{table}_old", layout):
-                format_0002.insert(bind, table, list(map(format_0002.packed, facts)))
+        steps.copy_facts(op, format_0002.packed)
     steps.create_indexes(op, INDEXES)
     # A store that may have statistics goes on gathering them, so that erasure renews them.
-    if not bind.exec_driver_sql("SELECT 1 FROM waitlist_ledger LIMIT 1").first():
+    if not op.get_bind().exec_driver_sql("SELECT 1 FROM waitlist_ledger LIMIT 1").first():
         for table in ("listings", "forecasts", "chances"):
             steps.gather_no_statistics(op, table)
 

@@ -3,6 +3,7 @@
 No hash changes: the facts of earlier batches are copied value for value.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import alembic.op
@@ -42,35 +43,25 @@ REDACTABLE = {
 
 
 def upgrade(op: Any = alembic.op) -> None:
-    bind = op.get_bind()
     _add_columns(op)
     with steps.replacing_facts(op, ADDED):
         _create_tables(op)
-        for (table, layout), row_of in zip(
-            format_0002.LAYOUTS.items(), (_listing_row, _updates_row), strict=True
-        ):
-            for facts in format_0002.read_packed(bind, f"{table}_old", layout):
-                format_0002.insert(bind, table, list(map(row_of, facts)))
+        steps.copy_facts(op, _unpacked)
     _allow_redaction(op)
     steps.create_indexes(op, INDEXES)
-    for name, query in audit_views.views(bind.dialect.name).items():
+    for name, query in audit_views.views(op.get_bind().dialect.name).items():
         steps.create_private_view(op, name, query)
 
 
-def _listing_row(facts: format_0002.Facts) -> dict[str, Any]:
-    texts = format_0002.texts_of(facts)
-    return facts.plain | {"numbers": _numbers(facts), "texts": texts}
-
-
-def _updates_row(facts: format_0002.Facts) -> dict[str, Any]:
-    objects = [extra or "null" for (extra,) in facts.texts]
-    joined = "[" + ",\n".join(objects) + "]" if set(objects) != {"null"} else None
-    return facts.plain | {"numbers": _numbers(facts), "extra": joined}
-
-
-def _numbers(facts: format_0002.Facts) -> str:
-    """Adding zero makes -0.0 into 0.0, as it was hashed."""
-    return orjson.dumps(facts.numbers + 0.0, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+def _unpacked(rows: Sequence[Mapping[str, Any]], layout: format_0002.Layout) -> dict[str, Any]:
+    (row,) = rows
+    cells = format_0002.numbers_in(row, layout) + 0.0  # which makes -0.0 into 0.0, as it was hashed
+    facts = {name: row[name] for name in layout.plain}
+    facts["numbers"] = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    if layout.texts != ["extra"]:
+        return facts | {"texts": row["texts"]}
+    objects = [extra or "null" for extra in orjson.loads(row["texts"] or "[]")]
+    return facts | {"extra": "[" + ",\n".join(objects) + "]" if objects else None}
 
 
 def _add_columns(op: Operations) -> None:

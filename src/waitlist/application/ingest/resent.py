@@ -15,7 +15,7 @@ from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS, Register
-from waitlist.record.manifest import Manifest
+from waitlist.record.manifest import Manifest, SerialSet
 from waitlist.record.revision import Arrival, Stored
 from waitlist.record.statements import Statements, fingerprinted, is_carried
 
@@ -64,6 +64,18 @@ def only_brings_back(changes: Changes, stored: Stored) -> bool:
         for rows, earlier in compared
         for name in rows.names
     )
+
+
+def without_unconfirmed(outline: Statements, again: Statements, stored: Stored) -> Statements:
+    """Less the carried statements that a table's last delivery lacked, given what it says `again`.
+
+    An upgrade could only guess which table they came from, and they may have left it years ago.
+    """
+    if not any(is_carried(rows).any() for _, rows in outline):
+        return outline
+    serials, newest_first = again.numbers("serial"), reversed(stored.deliveries.extracts)
+    last = next((m.repeats for m in newest_first if m.repeats.holds(serials).any()), SerialSet())
+    return outline.where(lambda rows: ~is_carried(rows) | last.holds(rows["serial"]))
 
 
 def _was_upgraded(stored: Stored) -> bool:
