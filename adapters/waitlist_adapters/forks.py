@@ -50,7 +50,7 @@ def _inheritance(process: int) -> _Inheritance:
 
 
 def _inherited_descriptors() -> tuple[tuple[int, tuple[int, int]], ...]:
-    """Those on a socket that the parent has too, or on a SQLite file whose lock was lost."""
+    """The descriptors of sockets that the parent has too, and of SQLite files that lost a lock."""
     opened, unlocked = {}, set()
     for entry in Path("/proc/self/fd").glob("*"):
         with suppress(OSError):

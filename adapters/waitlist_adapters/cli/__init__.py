@@ -13,10 +13,12 @@ def run() -> None:
     """The console script."""
     # Imports and bulk reads make many objects and little garbage, so collect seldom.
     gc.set_threshold(200_000)
-    for name in ("SIGTERM", "SIGHUP"):  # so that drafts are removed and transactions undone
+    # These signals end the program in order, so that drafts are removed and transactions undone.
+    for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda number, _: sys.exit(128 + number))
     try:
         main()
     finally:
-        gc.freeze()  # spares the full collection at exit
+        # Freezing the objects spares a full collection at exit.
+        gc.freeze()

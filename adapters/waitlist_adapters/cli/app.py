@@ -61,7 +61,8 @@ def _command(name: str) -> click.Command:
     defined = vars(import_module(f"{commands.__name__}.{_MODULE_OF[name]}")).values()
     (command,) = (one for one in defined if isinstance(one, click.Command) and one.name == name)
     for each in (command, *getattr(command, "commands", {}).values()):
-        each.short_help = each.get_short_help_str(sys.maxsize)  # or click would cut it
+        # click would otherwise cut the sentence short.
+        each.short_help = each.get_short_help_str(sys.maxsize)
     return command
 
 

@@ -18,7 +18,7 @@ from waitlist_adapters.exports.tables import write_export
 
 #: Seconds to wait for another job, so that one that hangs does not gather a queue.
 PATIENCE = 3_600
-#: As `waitlist audit verify` prints it.
+#: A line of the log, which is as `waitlist audit verify` prints it.
 _HEAD = re.compile(rb"Head: ([0-9a-f]{64})")
 
 
@@ -57,7 +57,7 @@ class NightlyFolder:
         return None
 
     def keep_head(self, head: str) -> None:
-        """Only ever appends, so that the file can be closed to any other change."""
+        """Append a new head. Nothing else is written, so the file can be made append-only."""
         if head != self.last_head():
             self.heads.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             handle = os.open(self.heads, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)

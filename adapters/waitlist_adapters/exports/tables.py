@@ -57,7 +57,8 @@ def _is_earlier(path: Path, table: Table) -> bool:
                 names = set(pl.read_csv(file.readline()).columns)
     except (pl.exceptions.PolarsError, fastexcel.FastExcelError):
         return False
-    if "run_id" in table:  # a forecast's other columns follow its model and its days
+    # The other columns of a forecast depend on its model and its days.
+    if "run_id" in table:
         return {"run_id", "on"} <= names
     return "source" in names and names <= set(table.names)
 

@@ -62,14 +62,13 @@ class Axis:
 
 @attrs.frozen
 class LineChart:
-    """Lines, steps or points; with `stacked`, areas piled in order on the first line's x."""
+    """A chart of lines, steps or points."""
 
     title: str
     lines: Sequence[Line]
     x: Axis = Axis()
     y: Axis = Axis()
     rules: Sequence[ReferenceLine] = ()
-    stacked: bool = False
     #: Draw y = x, as in a calibration plot.
     diagonal: bool = False
 

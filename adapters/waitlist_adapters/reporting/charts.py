@@ -27,7 +27,7 @@ from waitlist_adapters.reporting.chart_values import (
     Values,
 )
 
-#: Inches, by the number of charts side by side, so that text is the same size in all of them.
+#: A chart's size in inches, by how many stand side by side. Text is then the same size in all.
 _SIZES = {1: (6.6, 3.2), 2: (4.3, 2.9), 3: (2.95, 2.4)}
 #: A category's name is wrapped at this many characters for each inch of its chart's width, which
 #: leaves over half of the width to the plot.
@@ -74,14 +74,8 @@ def image(chart: Chart, looks: Mapping[str, Look], across: int) -> str:
 
 
 def _draw_lines(axes: Axes, chart: LineChart, looks: Mapping[str, Look]) -> None:
-    if chart.stacked and chart.lines:
-        colours = [looks[line.label].colour for line in chart.lines]
-        heights = [_floats(line.y) for line in chart.lines]
-        axes.stackplot(chart.lines[0].x, *heights, colors=colours, edgecolor="white", lw=0.5)
-        axes.margins(0)
-    else:
-        for line in chart.lines:
-            _draw_line(axes, line, looks[line.label])
+    for line in chart.lines:
+        _draw_line(axes, line, looks[line.label])
     if chart.diagonal:
         axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8, linestyle=":", zorder=1)
     if isinstance(axes.xaxis.get_major_locator(), dates.AutoDateLocator):
@@ -171,7 +165,7 @@ def _scale(axes: Axes, which: str, scale: Axis) -> None:
 
 
 def _spaced(ticks: Sequence[float]) -> list[float]:
-    """Without those so near the one before that their labels would touch."""
+    """Leave out each tick that is so near the one before that their labels would touch."""
     spaced: list[float] = []
     for tick in sorted(ticks):
         if not spaced or tick - spaced[-1] >= 0.09 * (max(ticks) - min(ticks)):

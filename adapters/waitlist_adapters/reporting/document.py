@@ -134,7 +134,7 @@ class Document:
         styles: dict[str, str] = {}
         for chart in self._charts:
             if isinstance(chart, LineChart):
-                styles |= {one.label: "area" if chart.stacked else one.style for one in chart.lines}
+                styles |= {one.label: one.style for one in chart.lines}
             else:
                 styles |= {one.label: "area" if chart.bars else "points" for one in chart.series}
         looks, across = self._palette.looks(styles), across if len(self._charts) > 1 else 1

@@ -61,19 +61,19 @@ class Wording:
 
     @property
     def scores(self) -> list[str]:
-        """Those that a page shows beside MELD 3.0."""
+        """The scores that a page shows beside MELD 3.0."""
         shown = scores_shown(Shown.ON_SI_PAGES if self.si else Shown.ON_PAGES)
         return [name for name in shown if name != "meld3"]
 
     @property
     def score_columns(self) -> list[tuple[str, str, str]]:
-        """For a list: MELD 3.0, and those others that are not its earlier forms."""
+        """The columns of scores in a list: MELD 3.0, and any other that is not a form of MELD."""
         names = ["meld3", *(name for name in self.scores if name not in MELD_FAMILY)]
         return [(name, label(name), "whole") for name in names]
 
     @property
     def chief_score_columns(self) -> list[tuple[str, str, str]]:
-        """For a list that has little room."""
+        """The columns of scores in a list that has little room."""
         return [(name, label(name), "whole") for name in scores_shown(Shown.EVERYWHERE)]
 
     def unit(self, name: str) -> str:

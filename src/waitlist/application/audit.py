@@ -154,7 +154,8 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
     again = forecast(history, models.numbered(entry.model_id), entry.on, entry.days)
-    newer_scores = [name for name in SCORES if name not in stored]  # than the run's version had
+    # A score that was added after the run was made cannot be compared.
+    newer_scores = [name for name in SCORES if name not in stored]
     recomputed = again.rows.select([*SHOWN, *chance_names(again.rows)])
     recomputed = recomputed.assign(**again.inputs.columns).drop(*newer_scores)
 
@@ -262,7 +263,8 @@ def _judged(given: Table, history: History, outcome: str, day: int) -> Table:
     elapsed = days_between(given["on"], history.end[row])
     cause = np.where(elapsed <= day, history.cause[row], 0)
     chance = chance_in(given, outcome, day)
-    if outcome == "death":  # the published risk says nothing of those who left in another way
+    # MELD 3.0's published risk is judged only on those who died or went on waiting.
+    if outcome == "death":
         published = chance_in(given, "death_without_transplant", day)
         chance = np.where(np.isnan(chance) & np.isin(cause, [0, Cause.DEATH]), published, chance)
     ended = history.listings.select(["outcome", "removed_on"]).take(row)

@@ -74,10 +74,12 @@ def nightly(
         before = _verify(store, files.last_head())
         if not before:
             return Night(verification=before)
-        if before.entries:  # so that nights of refused imports leave nothing unguarded
+        # The head is kept before the import too, in case the import is refused.
+        if before.entries:
             files.keep_head(before.head)
         imported = ingest()
-        with store.together():  # so that of two jobs, the second finds the run of the first
+        # If two jobs run at once, the second waits here and then finds the first one's run.
+        with store.together():
             run = list_to_show(work, None, today).run
         assert run is not None
         after = store.verify(before.head if before.entries else None, contents=False)

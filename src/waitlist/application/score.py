@@ -33,7 +33,7 @@ _VALUES = (*LABS, "dialysis", "active", "lab_age")
 #: What is shown and stored beside every forecast, whatever the model reads.
 SHOWN = (*SCORES, *_VALUES)
 
-#: Those that have a column of their own in the store. Any other score is stored among the inputs,
+#: These have a column of their own in the store. Any other score is stored among the inputs,
 #: so that adding one needs no migration and changes no earlier hash.
 _OWN_COLUMNS = ("meld", "meld_na", "meld3", "meld3_no_albumin", *_VALUES, "flags")
 

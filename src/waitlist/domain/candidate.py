@@ -79,7 +79,7 @@ class Update:
 
     @classmethod
     def of(cls, moment: dt.date, values: Mapping[str, Any]) -> Self:
-        """From values by name, whether or not they have an attribute of their own."""
+        """Make one from values by name. Those that have no attribute of their own go in `more`."""
         return cls(moment, **_as_arguments(cls, values))
 
     def facts(self) -> dict[str, Any]:
@@ -138,7 +138,7 @@ class Listing:
 
     @classmethod
     def of(cls, listing_id: str, values: Mapping[str, Any], **course: Any) -> Self:
-        """From values by name, whether or not they have an attribute of their own."""
+        """Make one from values by name. Those that have no attribute of their own go in `more`."""
         return cls(listing_id, **_as_arguments(cls, values), **course)
 
     def facts(self) -> dict[str, Any]:
@@ -151,7 +151,7 @@ class Listing:
         return self.of(self.listing_id, facts, updates=self.updates, events=self.events)
 
     def updates_at(self, moment: dt.date, field: str) -> list[Update]:
-        """Those with a value of `field` on a day or, given a time, at that time."""
+        """The updates that have a value of `field` on a day or, given a time, at that time."""
         return [
             update
             for update in self.updates
@@ -159,7 +159,7 @@ class Listing:
         ]
 
     def events_at(self, moment: dt.date, kind: str) -> list[Event]:
-        """Those of a kind that begin on a day or, given a time, at that time."""
+        """The events of a kind that begin on a day or, given a time, at that time."""
         return [one for one in self.events if one.kind == kind and _falls_on(one.date, moment)]
 
 

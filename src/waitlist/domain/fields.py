@@ -167,7 +167,7 @@ EVENT_FIELDS = _by_name(*(_text(k.name, *k.levels) for k in EVENT_KINDS.values()
 
 FIELDS = LISTING_FIELDS | UPDATE_FIELDS | EVENT_FIELDS
 
-#: Stored on a listing only where a centre asks to keep them, and never read by a model.
+#: These are stored only where a centre asks to keep them, and no model reads them.
 PERSONAL_FIELDS = _by_name(_text("name"), _text("coordinator"))
 
 #: What belongs to one listing, and so does not pass to the patient's next.

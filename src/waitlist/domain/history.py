@@ -91,7 +91,7 @@ class History:
 
     @property
     def corrected(self) -> Self:
-        """With each listing field at its latest value on every day, as if it had never changed."""
+        """This history as if each listing field had always had its latest value."""
         return attrs.evolve(self, listings=self.listings.drop(SUPERSEDED))
 
     def listings_on(self, rows: Ints, days: Dates, names: list[str]) -> Table:

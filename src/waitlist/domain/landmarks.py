@@ -37,7 +37,7 @@ class Landmarks:
     on: Dates
     days: Ints
     cause: Ints
-    #: Less than 1 for a row soon after another, which mostly repeats it.
+    #: A row's weight is below 1 if it comes soon after another, which it mostly repeats.
     weight: Floats
 
     @classmethod
@@ -57,7 +57,7 @@ class Landmarks:
         return features_on(self.history, self.listing, self.on, needed)
 
     def last_features(self, needed: Sequence[str]) -> Table:
-        """Of every listing in the history, on the last day that it waited from start to close."""
+        """The features of every listing in the history, on the last full day that it waited."""
         history = self.history
         on = np.maximum(
             history.end - (history.cause > 0).astype(int), history.listings["listed_on"]
@@ -105,7 +105,7 @@ class TrainingRows:
     days: Ints
     #: 0 for censored, else 1 to `causes`. A cause may have no events.
     cause: Ints
-    #: Split by these, never by row.
+    #: Each row's patient. Folds must keep a patient's rows together.
     patient: Ints = attrs.field(default=attrs.Factory(lambda r: np.arange(len(r)), takes_self=True))
     weight: Floats = attrs.field(default=attrs.Factory(lambda r: np.ones(len(r)), takes_self=True))
     causes: int = attrs.field(
@@ -133,7 +133,7 @@ class TrainingRows:
         )
 
     def in_canonical_order(self) -> Self:
-        """Ordered and numbered by what the rows hold, and not by how they came.
+        """Order and number the rows by what they hold, and not by the order in which they came.
 
         Every random choice of training then falls on the same patients whatever that order was.
         A patient's rows stay together, and a listing's rows in order of their days.
@@ -216,7 +216,7 @@ def _lattice(listed_on: Dates, end: Dates) -> tuple[Ints, Dates]:
 
 
 def _without_hindsight(history: History) -> History:
-    """Without what gives an outcome away, which a model would otherwise lean on.
+    """Remove the target leakage that a model would otherwise lean on.
 
     That is any update that announces it, and any listing field that the source has overwritten.
     """

@@ -71,11 +71,11 @@ class RunEntry:
     batch: int
     model_id: int | None
     days: tuple[int, ...]
-    #: Dated before the end of its model's training data, so no test of that model.
+    #: Whether it is dated before the end of its model's training data, and so is no test of it.
     in_sample: bool
-    #: Of everyone waiting, not of named listings.
+    #: Whether it is of everyone waiting, and not only of some named listings.
     whole_list: bool
-    #: Made after its day, so never the current list, nor what was forecast at the time.
+    #: Whether it was made after its day. It then never counts as what was forecast at the time.
     look_back: bool
     listings: int
     stamp: Stamp

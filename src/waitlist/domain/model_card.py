@@ -51,7 +51,7 @@ class ModelCard:
         return np.isin(keys, self.keys_seen())
 
     def shareable(self) -> Self:
-        """Without this store's keys, and without any count or figure of a few patients."""
+        """The card without this store's keys, and without any figure that rests on few patients."""
         data = {n: value for n, value in self.data.items() if not (n in COUNTS and _few(value))}
         # A model's summary counts each kind of donor, so the total would give away a rare kind.
         living = self.data.get("living_donors", 0)

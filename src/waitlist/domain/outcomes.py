@@ -37,7 +37,7 @@ class Outcome(enum.StrEnum):
         return self.is_transplant or self in (Outcome.DEATH, Outcome.TOO_SICK)
 
 
-#: From a donor of either kind.
+#: The outcomes that are a transplant, from a donor of either kind.
 TRANSPLANTS = (Outcome.TRANSPLANT, Outcome.LIVING_DONOR)
 
 #: What an extract gives as the outcome of a listing that it says has not ended. It is not stored.

@@ -39,7 +39,8 @@ DATE = np.dtype("datetime64[D]")
 def blank(length: int, dtype: np.dtype[Any]) -> Column:
     """A column of nothing but missing values."""
     column = np.empty(length, dtype if dtype.kind in "OM" else NUMBER)
-    if dtype != TEXT:  # which starts as None
+    # An empty array of objects is already full of None.
+    if dtype != TEXT:
         column.fill(None)
     return column
 
@@ -207,7 +208,8 @@ class Table:
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             if rows.all() or not self.columns:
                 return self
-            rows = np.arange(len(self))[rows]  # once, and not for each column
+            # A mask is turned into positions once, which numpy would do again for each column.
+            rows = np.arange(len(self))[rows]
         return self._with({name: column[rows] for name, column in self.columns.items()})
 
     def select(self, names: Iterable[str]) -> Self:
@@ -232,7 +234,7 @@ class Table:
         return self._with({**self.columns, **columns})
 
     def completed(self, dtypes: Mapping[str, np.dtype[Any]]) -> Self:
-        """With a blank column for each of these that it lacks."""
+        """Add a blank column for each of these that the table lacks."""
         lacking = {name: dtype for name, dtype in dtypes.items() if name not in self.columns}
         return self.assign(**{name: blank(len(self), dtype) for name, dtype in lacking.items()})
 

@@ -31,7 +31,7 @@ class BaselineRow:
 
     variable: str
     level: Level
-    #: By group, after "All".
+    #: The summary of "All", and then that of each group.
     summaries: Mapping[str, Summary]
     missing: int
     p_value: float | None

@@ -39,7 +39,7 @@ class CoxFit:
 
     @property
     def standard_errors(self) -> Floats:
-        """Zero for a constant column, about which the data says nothing."""
+        """Each coefficient's standard error, which is 0 for a constant column."""
         return np.sqrt(np.diag(self.covariance))
 
     @property

@@ -145,8 +145,10 @@ def serve(
         raise MissingExtra("The service", "server") from None
 
     app = waitlist.asgi_app(centre, **given)
-    centre.workspace.models.current()  # refuses an absent or older database; loads the model
-    _ = centre.adapters.reader  # loaded now, or the first message would wait for it
+    # Loading the model now also refuses a database that is absent or of an older format.
+    centre.workspace.models.current()
+    # The readers are loaded now, so that the first message need not wait for them.
+    _ = centre.adapters.reader
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("waitlist").setLevel(logging.INFO)
     # uvicorn's own log of requests would show the identifiers in their paths.

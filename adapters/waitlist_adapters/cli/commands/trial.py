@@ -46,7 +46,8 @@ def demo(out: Path) -> None:
     print_model(centre.train(), "table")
 
     _step("Forecast everyone waiting; these five are most at risk within 91 days")
-    centre.score(on=today - timedelta(days=7))  # so that the report has changes to show
+    # A run of last week gives the report some changes to show.
+    centre.score(on=today - timedelta(days=7))
     run = centre.score()
     print_rows(run.take(np.argsort(-run["death_91"])[:5]), brief=_SHOWN)
 

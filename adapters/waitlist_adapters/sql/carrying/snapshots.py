@@ -21,9 +21,7 @@ def with_current_labs(contract: Contract, listings: Table, updates: Table) -> Co
     return contract.amended({"current": labs}) if (changed >= least).any() else contract
 
 
-def set_apart(
-    panels: Table, later: Bools, versions: Table, files: Files
-) -> tuple[Table, Table]:
+def set_apart(panels: Table, later: Bools, versions: Table, files: Files) -> tuple[Table, Table]:
     """The panels less what the lists gave, and that as statements.
 
     Those are the values of the day of listing, and the `later` ones that a list dated by its own

@@ -29,7 +29,7 @@ class EventCounts:
     """
 
     follow_up: FollowUp
-    #: By model, in the shape (rows, causes, days).
+    #: Each model's chances, in the shape (rows, causes, days).
     chances: Mapping[str, Floats]
     days: Sequence[int]
 

@@ -172,7 +172,7 @@ def backtest(
     check_has_events(history)
 
     def known_on(listings: History, day: date) -> History:
-        """As training sees it: without the updates that announce an outcome."""
+        """The listings as they were known on a day, less the updates that announce an outcome."""
         return listing_rows(as_known_on(listings, day)).history.until(day)
 
     census = _census_days(history, start)

@@ -72,10 +72,11 @@ class Finding:
 
     @property
     def verdict(self) -> Verdict | None:
-        """Of a difference, how `model` did against `rival`. None if neither side is the better."""
+        """How `model` did against `rival`. It is None for a metric on which neither can win."""
         if self.rival is None or self.metric in UNRANKED:
             return None
-        if self.reason:  # equal figures on one or two events are no evidence of a tie
+        # Equal figures that rest on one or two events are no evidence of a tie.
+        if self.reason:
             return Verdict.TOO_FEW
         lower = self.metric == "brier"
         return verdict(self.estimate, self.low, self.high, lower_is_better=lower, few_events=False)

@@ -175,7 +175,7 @@ def _plans(
     predictors: Sequence[str],
     asked: WhatToMeasure,
 ) -> dict[str, TrainingPlan]:
-    """By name, how to train the stored model's like, and then each of `models`."""
+    """A training plan for a model like the stored one, and for each of `models`, by name."""
     stored = card.data if card else {}
     plan = TrainingPlan(
         rows=rows or stored.get("kind_of_rows") or "landmark",

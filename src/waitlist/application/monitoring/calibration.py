@@ -121,7 +121,7 @@ def compare(followed: Table, day: int) -> Comparison:
 
 
 def _tally(horizon: Horizon, chances: Floats) -> Tally:
-    """Those lost to follow-up are made up for by weights, which also widen the interval.
+    """Count the events, with censoring weights to make up for those lost to follow-up.
 
     The interval is Poisson's exact one, rescaled to the variance that the forecasts imply.
     """

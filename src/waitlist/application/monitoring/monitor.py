@@ -31,7 +31,7 @@ from waitlist.domain.table import TEXT, Table, Texts, days_between, positions
 
 #: The verdict rests on this many days of the latest forecasts, so a good past cannot hide a shift.
 RECENT_DAYS = 183
-#: Of nightly runs only some are read: `spaced` would pass over nearly all of the others' rows.
+#: Nightly runs are read only this many days apart, as `spaced` would drop most of their rows.
 DAYS_BETWEEN_RUNS = 6
 
 _SUBGROUPS = ("meld3", "age", "sex", "blood_type", "diagnosis", "race", "centre")
@@ -89,7 +89,7 @@ class Monitoring:
 
     @property
     def results(self) -> dict[str, object]:
-        """Everything, for results.json."""
+        """What results.json holds."""
         findings = attrs.asdict(self, recurse=False)
         return {"verdict": self.verdict, "message": str(self)} | findings
 

@@ -64,7 +64,7 @@ class CandidateDetails:
     units. With no trained model, the tables about the forecast are empty.
     """
 
-    #: None if the forecasts are not stored.
+    #: The run's number, or None if the forecasts are not stored.
     run_id: int | None
     on: date
     model_id: int | None

@@ -29,12 +29,12 @@ _TASK, _STEPS = "Writing the report", 2
 
 @attrs.frozen(kw_only=True, eq=False)
 class TeamReport:
-    """With no trained model it has no worklist, monitoring or model."""
+    """What the report shows. With no trained model it has no worklist, monitoring or model."""
 
     simulated: bool
     written_on: date
     on: date
-    #: None where the forecasts, or those compared with, are not stored.
+    #: The run that is shown and the one that it is compared with. Each is None if it is not stored.
     run: RunEntry | None
     since: RunEntry | None
     since_on: date
@@ -53,7 +53,7 @@ class TeamReport:
 
     @property
     def results(self) -> dict[str, Any]:
-        """For results.json: all but the candidates' details, which are many times as large."""
+        """What results.json holds. It leaves out the candidates' details, which are far larger."""
         parts = attrs.asdict(self, recurse=False) | {
             "candidates": None,
             "monitoring": self.monitoring and self.monitoring.results,

@@ -36,7 +36,7 @@ class ScoredList:
     """Row i of `forecasts`, of `history.listings` and of `features` is one candidate."""
 
     on: date
-    #: None for forecasts that were made to be looked at, and are not stored.
+    #: The stored run, or None for forecasts that were made only to be looked at.
     run: RunEntry | None
     loaded: LoadedModel | None
     days: tuple[int, ...]
@@ -54,7 +54,7 @@ class ScoredList:
     def unstored(
         cls, history: History, loaded: LoadedModel | None, on: date, days: Sequence[int]
     ) -> Self:
-        """Those of `history` who are waiting `on` a day. Any without a key are numbered."""
+        """Forecast those who are waiting `on` a day. Listings that have no key are numbered."""
         history = history.take(history.waiting_on(on)).until(on)
         made = forecast(history, loaded, on, as_days(days))
         keys = history.listings.columns.get("key", np.arange(len(history)))
@@ -69,7 +69,7 @@ class ScoredList:
 
     @property
     def is_whole(self) -> bool:
-        """False for a stored run of some named listings."""
+        """Whether it holds everyone who was waiting, and not only some named listings."""
         return self.run is None or self.run.whole_list
 
     @property
@@ -85,7 +85,7 @@ class ScoredList:
         return features_of(self.history, self.on, self.loaded)
 
     def chance(self, outcome: str, day: int) -> Floats:
-        """Missing where it was not forecast."""
+        """Each candidate's chance of an outcome by a day, or NaN if that was not forecast."""
         return chance_in(self.forecasts, outcome, day)
 
     def take(self, rows: Column) -> Self:

@@ -52,7 +52,7 @@ class ListReview:
     now: ScoredList
     before: ScoredList | None
     rules: ReviewRules
-    #: As `decisions` gives them.
+    #: The team's latest decisions, as `decisions` gives them.
     decided: Table = attrs.field(factory=Table)
 
     @classmethod
@@ -65,7 +65,7 @@ class ListReview:
         rules: ReviewRules,
         keys: Ints | None = None,
     ) -> Self:
-        """Of a stored `run`, or of the list `on` a day: see `list_to_show`."""
+        """Review a stored `run`, or the list `on` a day. See `list_to_show`."""
         now = list_to_show(work, run, on, rules.day, keys)
         before = list_to_compare(work, now, since, rules.day, keys)
         return cls(now, before, rules, decisions(work.store, now, rules.day))
@@ -230,7 +230,7 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
 
 
 def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:
-    """Those waiting on a day whose labs are overdue, incomplete or soon due. Needs no run."""
+    """The candidates whose labs are overdue, incomplete or soon due. This needs no run."""
     history = with_held(store.history(waiting_on=on).until(on), store)
     state = _scored(features_of(history, on))
     listed = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
@@ -276,5 +276,5 @@ def _aligned(table: Table, keys: Ints) -> Table:
 
 
 def _ordered(table: Table, *keys: Column) -> Rows:
-    """Sorted by the last of `keys` first, with missing values at the end."""
+    """Sort by the last of `keys` first, with missing values at the end."""
     return Rows(table.take(np.lexsort(keys)).columns, whole=_WHOLE)

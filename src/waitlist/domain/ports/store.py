@@ -39,7 +39,7 @@ class Store(Protocol):
 
     @property
     def writable(self) -> bool:
-        """False for a read-only file, role or server."""
+        """Whether it can be written, which a read-only file, role or server cannot."""
 
     def by(self, author: str | None) -> "Store":
         """The same store, recording `author` with what it writes. None changes nothing."""

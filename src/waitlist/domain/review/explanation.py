@@ -143,7 +143,7 @@ def _steady(history: History, now: Table) -> History:
 
 
 def _without_latest_labs(history: History) -> History:
-    """With no lab or dialysis from the day of each listing's last labs on."""
+    """The history as it was before the day of each listing's latest labs."""
     updates, last = history.updates, np.full(len(history), np.datetime64(0, "D"))
     drawn = ~np.isnan([recorded(updates, lab) for lab in LABS]).all(axis=0)
     np.maximum.at(last, updates["listing"][drawn], updates["date"][drawn])

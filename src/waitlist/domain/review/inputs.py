@@ -40,7 +40,7 @@ class Input:
 
     @property
     def shown(self) -> "Input":
-        """Without the columns that describe its past."""
+        """This input without the columns that describe its past, such as its trend."""
         return Input(tuple(name for name in self.columns if not made_from(name)))
 
     def differs(self, one: Table, other: Table) -> Bools:

@@ -51,7 +51,7 @@ class Replication:
     scenario: Scenario
     rules: OfferRules
     futures: Futures
-    #: In order of date.
+    #: The donors, in order of date.
     donors: Table
     #: Whether the candidate in a seat accepts a donor is `willing[offset[donor] + seat]`.
     willing: Bools

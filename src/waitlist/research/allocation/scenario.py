@@ -50,7 +50,7 @@ class Scenario:
     def of(
         cls, history: History, *, start: date | None = None, end: date | None = None, seed: int = 0
     ) -> Self:
-        """By default, the three years up to the last listing or removal."""
+        """Prepare a period, by default the three years up to the last listing or removal."""
         history = one_listing_at_a_time(history)
         start, end = _period(history, start, end)
         first, last = np.datetime64(start, "D"), np.datetime64(end, "D")

@@ -71,7 +71,7 @@ class AllocationPlan:
 class AllocationResult:
     """Counts only: it holds no candidate's identifier or values."""
 
-    #: With the dates that were replayed.
+    #: The plan, with the dates that were replayed filled in.
     plan: AllocationPlan
     simulated: bool
     #: The first is the one that the others are compared with.
@@ -103,7 +103,8 @@ def allocate(
     """Play every policy on each replication. Without `donors`, they come at the observed rate."""
     if not policies:
         raise InvalidValue("Name at least one policy to replay.")
-    if cohort:  # its members, but not its limit on follow-up, which would hide their futures
+    # A cohort's limit on follow-up is not applied, as it would hide its members' futures.
+    if cohort:
         history = history.take(cohort.members(history))
     task = "Replaying allocation"
     progress(task, 0, plan.replications)

@@ -24,9 +24,9 @@ class Outline:
     transplanted: float | None
     died: float | None
     censored: float | None = None
-    #: Of the transplants.
+    #: The share of the transplants that came from a deceased donor.
     deceased_donor: float | None = None
-    #: Of the deaths and transplants.
+    #: The share of the deaths and transplants that came in the first month.
     in_first_month: float | None = None
 
 

@@ -71,7 +71,7 @@ class HeldOutResults:
     reproduction: Evaluation
     #: The causes compete, so each model gives its cumulative incidence.
     like_for_like: Evaluation
-    #: Under the names of those two.
+    #: Who led on each measure, under "reproduction" and "like_for_like".
     leads: Mapping[str, Sequence[Lead]]
     wilcoxon: Sequence[Wilcoxon]
 

@@ -52,7 +52,7 @@ from waitlist.survival.metrics.coherence import CAUSES
 from waitlist.survival.metrics.follow_up import FollowUp, cause_name
 
 TEST, EXTERNAL = "test", "external"
-#: Of each cause, so that the test set and every fold hold at least one.
+#: The study needs this many events of each cause, so that every fold and the test set has one.
 FEWEST_EVENTS = 10
 
 
@@ -74,7 +74,7 @@ class SamplePatient:
 
     outcome: str
     month: int
-    #: At listing, rounded.
+    #: The patient's values at listing, rounded.
     features: Mapping[str, str | float | None]
     #: As (death or transplant, months from 1): DeepHit's incidence, and the forests' single risks.
     curves: Mapping[str, Floats]
@@ -262,7 +262,7 @@ def _tune(
 def _default_model(
     backends: Backends, rows: Landmarks, seed: int, progress: Progress
 ) -> CompetingRiskModel:
-    """Trained as `waitlist train` would, untuned, on as many patients as each other model."""
+    """Train the default model as `waitlist train` would, on as many patients as the others had."""
     plan = TrainingPlan(seed=seed)
     return plan.train(backends, plan.rows_of(backends, rows.history.take(rows.listing)), progress)
 

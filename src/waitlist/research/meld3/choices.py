@@ -127,8 +127,9 @@ def _with_best_bounds(sample: Sample, form: Form, name: str, plan: DerivationPla
 
 
 def _runs_the_known_way(form: Form, fit: CoxFit, name: str) -> bool:
-    """With few deaths, some ceiling may by chance make a low sodium or albumin look protective.
+    """Whether a low sodium or albumin raises the risk, as it is known to do.
 
+    With few deaths, some ceiling may by chance make a low value look protective.
     Such a place is a last resort. A variable in an interaction has no one slope to judge.
     """
     interacts = any(name in term.split(TIMES) for term in form.interactions)
@@ -215,7 +216,7 @@ def choose_interactions(
 
 
 def _test_each(sample: Sample, form: Form, terms: list[str], alpha: float) -> list[InteractionTest]:
-    """Best first."""
+    """Test each term when added alone. The one that gains most comes first."""
     without = sample.fit(form).log_likelihood
     gains = [max(sample.fit(_adding(form, term)).log_likelihood - without, 0) for term in terms]
     p_values = [likelihood_ratio_p(gain, 1) for gain in gains]

@@ -78,7 +78,7 @@ def derive_without(name: str, sample: Sample, plan: DerivationPlan, full: Derive
 
 
 def _narrowed(sample: Sample, plan: DerivationPlan) -> Sample:
-    """Only the columns in use, in order of days, which spares each fit its sorting."""
+    """Keep the columns in use, and sort the rows by their days so that no fit has to."""
     for name in plan.variables:
         values, start = sample.state[name], plan.starting_point(name)
         counted = start.distance(start.counted(sample.state, name))

@@ -65,7 +65,7 @@ class Meld3Study:
     sets: Mapping[str, CandidateSet]
     #: Everyone, by tier of MELD-Na.
     tiers: Mapping[str, CandidateSet]
-    #: Of the development and validation sets, and of any later period.
+    #: Table 1 of the development and validation sets, and that of any later period.
     baseline: list[BaselineRow]
     later_baseline: list[BaselineRow]
     univariable: list[exploration.Univariable]
@@ -74,9 +74,9 @@ class Meld3Study:
     splines: Mapping[str, Curve]
     #: "derived" and, if albumin is one of several variables, "derived_no_albumin".
     derived: Mapping[str, Derived]
-    #: In the validation set, and in any later period, where it is also by diagnosis.
+    #: C-indices in the validation set and in any later period, where they are also by diagnosis.
     discrimination: Mapping[str, Evaluation]
-    #: In the validation set, from MELD-Na to each newer score, for "all", "women" and "men".
+    #: How the validation set moves from MELD-Na to each newer score, in all and by sex.
     reclassification: Mapping[str, Mapping[str, Reclassification]]
     calibration: list[validation.TierMortality]
     mortality: Table

@@ -45,7 +45,7 @@ class Moves:
 
     @classmethod
     def of(cls, counts: Ints) -> Self:
-        """From counts by old tier (rows) and new tier (columns). NaN if there is nobody."""
+        """Sum up counts by old tier (rows) and new tier (columns). An empty table gives NaN."""
         total, up, down = (int(c.sum()) for c in (counts, np.triu(counts, 1), np.tril(counts, -1)))
         if not total:
             return cls(0, 0, 0, math.nan, math.nan, math.nan)
@@ -110,7 +110,7 @@ def discrimination(
 
 
 def reclassification(sample: Sample, score: Score) -> dict[str, Reclassification]:
-    """From MELD-Na to `score`, for all and by sex."""
+    """How candidates move from their tier of MELD-Na to that of `score`, in all and by sex."""
     state = sample.state
     old, new = state["meld_na"], score(state)
     groups = {sex: state["female"] == code for sex, code in SEXES.items()}
@@ -122,7 +122,7 @@ def reclassification(sample: Sample, score: Score) -> dict[str, Reclassification
 
 
 def mortality_by_tier(sample: Sample, score: DerivedScore) -> list[TierMortality]:
-    """At 30 and 90 days, for each tier of the score that has candidates."""
+    """Mortality at 30 and 90 days, for each tier of the score that has candidates."""
     points, tiers = score(sample.state, capped=False), []
     for tier in np.unique(tier_of(points)):
         rows = tier_of(points) == tier

@@ -58,7 +58,7 @@ class Calibration:
     slope: float
     group_rows: Ints
     group_expected: Floats
-    #: NaN in a group whose follow-up ends before the day.
+    #: Each group's observed risk, or NaN if its follow-up ends before the day.
     group_observed: Floats
 
 

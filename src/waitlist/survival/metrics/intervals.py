@@ -116,7 +116,8 @@ def _standardised(estimate: Estimate, patient: Ints) -> tuple[float, Column]:
 def _percentiles(value: float, error: float, influence: Column, shifts: Floats) -> Interval:
     if not error:
         return Interval()
-    skew = float((influence * influence) @ influence) / 6  # of a sum: both acceleration and bias
+    # For a sum, this one figure is both the acceleration and the bias of BCa.
+    skew = float((influence * influence) @ influence) / 6
     corrected = skew + ndtri(_LIMITS)
     levels = ndtr(skew + corrected / (1 - skew * corrected))
     widening = stdtrit(_degrees_of_freedom(influence), _LIMITS) / ndtri(_LIMITS)
