@@ -58,8 +58,10 @@ def _entry(table: Mapping[str, Any], kind: str, profile: Mapping[str, Any]) -> d
     ticked = [role.removesuffix("_ticked") for role in relied_on if role.endswith("_ticked")]
     unread = [h for h in table.get("ignored", ()) if h and h not in columns.values()]
     # In a table of dated rows, a column that said nothing so far may come to cancel one.
-    vouched = set(map(_key, mapping.get("ignore", ())))
-    ignored = [h for h in unread if kind in ("listings", "patients", "skip") or _key(h) in vouched]
+    set_aside = set(map(_key, mapping.get("ignore", ())))
+    ignored = [
+        h for h in unread if kind in ("listings", "patients", "skip") or _key(h) in set_aside
+    ]
     entry = {
         "kind": kind,
         "columns": columns,

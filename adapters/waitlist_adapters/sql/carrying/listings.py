@@ -77,12 +77,14 @@ def _without_deaths_from_outside(
 ) -> tuple[Table, Table]:
     """A death that no list told of is a statement of its own, which a lagging list leaves alone."""
     edits = Edits.of(versions, versions["key"], ["died_on"])
-    news = versions.select(["key", "batch", "said_on", "died_on"])
-    news = news.take(edits.changed & ~edits.typed)
-    news = news.take(run_ends(news["key"]))
+    reported = versions.select(["key", "batch", "said_on", "died_on"])
+    reported = reported.take(edits.changed & ~edits.typed)
+    reported = reported.take(run_ends(reported["key"]))
     if not (roles := files.roles("listings")) or "death_date" in roles:
-        news = news.take(~np.isin(news["batch"], [h.id for h in headers.imports if h.listed]))
-    deaths = news.drop("batch").take(~np.isnat(news["died_on"]))
+        reported = reported.take(
+            ~np.isin(reported["batch"], [h.id for h in headers.imports if h.listed])
+        )
+    deaths = reported.drop("batch").take(~np.isnat(reported["died_on"]))
 
     outside = np.isin(listings["key"], deaths["key"])
     ended_by_it = outside & (listings["outcome"] == Outcome.DEATH.value)

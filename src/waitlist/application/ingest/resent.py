@@ -27,18 +27,18 @@ _ZONES = range(-14 * 3600, 14 * 3600 + 1, 900)
 def as_heard_before(arrival: Arrival, manifest: Manifest) -> Arrival:
     """The delivery, less what it only sends again and could thereby bring back.
 
-    One that has a date or a list, or is complete, vouches for all that it says. It loses only the
+    One that has a date or a list, or is complete, stands by all that it says. It loses only the
     versions that rank by their own time of change.
     """
     said, stored, new = arrival.said, arrival.stored, arrival.new
-    vouches = manifest.dated or len(said.listings) or manifest.complete
+    is_extract = manifest.dated or len(said.listings) or manifest.complete
     versions = new.results
-    if vouches and len(versions):
+    if is_extract and len(versions):
         versions = versions.take(~np.isnan(versions["changed"]))
-    if not len(versions if vouches else new) or not _was_upgraded(stored):
+    if not len(versions if is_extract else new) or not _was_upgraded(stored):
         return arrival
     heard = Statements(results=_carried_among(versions, stored))
-    heard += Statements() if vouches else _with_earlier_values(new, stored)
+    heard += Statements() if is_extract else _with_earlier_values(new, stored)
     if not len(heard):
         return arrival
     places = said.repeats_of(heard.map(fingerprinted))

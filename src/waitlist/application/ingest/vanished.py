@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import attrs
 import numpy as np
 
+from waitlist.application.ingest.resent import without_unconfirmed
 from waitlist.application.ingest.screening import Screen
 from waitlist.domain.contract import Contract, TableContract
 from waitlist.domain.fields import recorded
@@ -29,7 +30,7 @@ from waitlist.record.intake import RESULT_COLUMNS
 from waitlist.record.lab_values import lab_values, placed, stand_in, stated_values
 from waitlist.record.manifest import KeySet, Manifest
 from waitlist.record.revision import Arrival
-from waitlist.record.statements import Statements, is_carried
+from waitlist.record.statements import Statements
 
 
 @attrs.frozen(eq=False)
@@ -62,8 +63,6 @@ def vanished(
             first_day = last_day - timedelta(complete - 1)
         period = first_day, last_day
         gone = _gone(arrival, manifest, table, period)
-        # What an upgrade carried over may have vanished years ago, which is no reason to stop now.
-        gone = gone if complete else gone.take(~is_carried(gone))
         if not complete and not len(gone):
             continue
         covered = np.setdiff1d(_covered(arrival, table), spared)
@@ -113,6 +112,7 @@ def _gone(arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, 
     stored = arrival.stored
     outline = Statements(panels=arrival.unrepeated.panels, results=arrival.unrepeated.results)
     outline = outline.where(lambda rows: _within(rows, period))
+    outline = without_unconfirmed(outline, _of_table(arrival.repeated, table), stored)
     own = rank(manifest)
     outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows, own) < own)
     lacked, serials = stored.facts.statements(outline.numbers("key")), outline.numbers("serial")
