@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.contract import ListKind
 from waitlist.domain.extract import CARRIED_OVER, NOT_IMPORTS, REDATED
+from waitlist.domain.fields import LISTED_AS
 from waitlist.domain.table import DATE, Table, blank
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.follow_up import delayed_entry, follow_up
@@ -120,7 +121,7 @@ def with_follow_up(connection: sa.Connection, listings: Table, batch: int, *, wh
     redates = read_redates(connection, batch)
     for source in set(listings["source"].tolist()):
         own = listings["source"] == source
-        stays = listings.select(["key", "listed_on", "removed_on"]).take(own)
+        stays = listings.select(["key", "listed_on", "removed_on", LISTED_AS]).take(own)
         lists: Iterable[Manifest] = Manifests(connection, source, redates).lists(batch)
         if whole:
             lists = list(lists)

@@ -82,14 +82,18 @@ def stored_forecasts(
     return Rows({**leading.columns, **rows.drop("key").columns, **stamps.columns})
 
 
-def forecasts_of(store: RecordStore, key: int) -> Rows:
-    """Every forecast of one listing, and of any duplicate that was merged into it."""
+def with_duplicates(store: RecordStore, key: int) -> Ints:
+    """A listing's key, and those of any that were merged into it and so hold its past."""
     keys = np.array([key])
     (source,) = store.history(keys=keys).listings["source"]
     with store.facts(dry_run=True) as facts:
         theirs, _ = facts.related(source, [], [], keys)
-    duplicates = theirs["key"][recorded(theirs, "merged_into") == key]
-    return stored_forecasts(store, keys=distinct(keys, duplicates))
+    return distinct(keys, theirs["key"][recorded(theirs, "merged_into") == key])
+
+
+def forecasts_of(store: RecordStore, key: int) -> Rows:
+    """Every forecast of one listing, and of any duplicate that was merged into it."""
+    return stored_forecasts(store, keys=with_duplicates(store, key))
 
 
 def known_on(store: RecordStore, key: int, on: date) -> Rows:

@@ -9,7 +9,7 @@ import numpy as np
 from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import EVENT_FIELDS, recorded
+from waitlist.domain.fields import EVENT_FIELDS, FORMER_IDS, LISTED_AS, SUPERSEDED, recorded
 from waitlist.domain.history import History
 from waitlist.domain.moments import clock_of, moment_of
 from waitlist.domain.ports.exports import Exports
@@ -17,7 +17,7 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.table import TEXT, Table, factorize, find_sorted
 
 _FORMATS = ("csv", "xlsx", "parquet")
-_INTERNAL = ("key", "listing", "patient", "draw", "superseded", "former_ids", "merged_into")
+_INTERNAL = ("key", "listing", "patient", "draw", SUPERSEDED, FORMER_IDS, LISTED_AS, "merged_into")
 
 
 def export(

@@ -184,6 +184,11 @@ SUPERSEDED = "superseded"
 #: and whether by a merge.
 FORMER_IDS = "former_ids"
 
+#: The listing column that says under which keys the lists hold it, where a merge or a split has
+#: made that more than its own. It is a JSON list of each key, and the last date on which the key
+#: meant this listing, if it has since meant another.
+LISTED_AS = "listed_as"
+
 #: The last day on which the `exception` of the same update holds.
 EXCEPTION_UNTIL = "exception_until"
 
@@ -198,7 +203,8 @@ NOTES: dict[str, tuple[str, ...]] = {**LAB_NOTES, "exception": (EXCEPTION_UNTIL,
 
 #: The type of each column that says whose a row is, when it holds and where it came from.
 BOOKKEEPING = {
-    **dict.fromkeys(["source", "listing_id", "file", "table", FORMER_IDS, SUPERSEDED], TEXT),
+    **dict.fromkeys(["source", "listing_id", "file", "table"], TEXT),
+    **dict.fromkeys([FORMER_IDS, LISTED_AS, SUPERSEDED], TEXT),
     **dict.fromkeys(["date", "said_on", "followed_until", "dropped_on", "entered_on"], DATE),
     **dict.fromkeys(["key", "listing", "patient", "merged_into", "batch", "serial"], NUMBER),
     **dict.fromkeys(["second", "draw", "rank", "line", "typed", "is_held", "is_carried"], NUMBER),

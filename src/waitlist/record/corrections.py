@@ -167,8 +167,8 @@ def _enter(draws: list[Row], entry: Row, values: Row) -> None:
     target[0] |= values
 
 
-#: The columns that every entry has. `changed` is the second of the day at which it was typed, if
-#: that was on its own date, and `ends_on` the last day of an exception.
+#: The columns that every entry has. `changed` is the second of the last draw that it follows, if
+#: that is known, and `ends_on` is the last day of an exception.
 ENTRY_COLUMNS = {
     **dict.fromkeys(["test", "text", "replaces_text"], TEXT),
     **dict.fromkeys(["value", "bound", "replaces", "changed"], NUMBER),

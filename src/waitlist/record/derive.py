@@ -4,9 +4,9 @@ import attrs
 import numpy as np
 
 from waitlist.domain.contract import Contract
-from waitlist.domain.fields import EXCEPTION_UNTIL, LABS, STATUS_FIELDS, recorded
+from waitlist.domain.fields import LABS, LISTED_AS
 from waitlist.domain.outcomes import with_true_endings
-from waitlist.domain.table import Ints, Table, find_sorted, run_starts
+from waitlist.domain.table import Ints, Table, find_sorted
 from waitlist.record import patients, snapshots
 from waitlist.record.corrections import corrected_listings, corrected_updates
 from waitlist.record.deliveries import Deliveries
@@ -14,16 +14,16 @@ from waitlist.record.draws import PLACE, as_updates, tidied
 from waitlist.record.events import (
     standing_events,
     statuses_from,
-    unplaced,
     with_dialysis,
     without_outdated_ends,
 )
-from waitlist.record.identity import Register
-from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.identity import OWNERS, Register
+from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.listings import in_order_of_rank, standing_fields
+from waitlist.record.placing import placed, placed_or_not
 from waitlist.record.results import standing_values
 from waitlist.record.statements import UNFILED, Statements, is_typed
-from waitlist.record.stays import identities, stays_of
+from waitlist.record.stays import identities, listed_as, stays_of
 
 
 @attrs.frozen(eq=False)
@@ -52,7 +52,8 @@ def derive_updates(
     statements: Statements, deliveries: Deliveries, contract: Contract, register: Register
 ) -> Record:
     """The updates and the events of the listings in `register`."""
-    panels, results = (_placed(rows, register) for rows in (statements.panels, statements.results))
+    panels = _without_names(placed(statements.panels, register))
+    results = _without_names(placed_or_not(statements.results, register))
     at_listing = later = events = Table()
     if len(statements.events):
         events = standing_events(statements.events, register, deliveries)
@@ -66,7 +67,7 @@ def derive_updates(
     if len(later):
         fallen = _fallen(statements, later, updates, register)
         updates = as_updates([updates, snapshots.news_in(later, updates, fallen)])
-    updates = corrected_updates(updates, _placed(statements.entries, register))
+    updates = corrected_updates(updates, placed(statements.entries, register))
     if len(events):
         updates = with_dialysis(updates, events, register)
     return Record(register, tidied(updates), events)
@@ -99,22 +100,18 @@ def derive_listings(
     named = identities(rows, stay, known, next_key)
     said = in_order_of_rank(rows, stay, deliveries)
     standing = standing_fields(said, deliveries, contract).assign(**named.columns)
-    changed = patients.changed_numbers(said, rows, deliveries)
-
-    standing = standing.assign(
-        first_number=recorded(said, "patient_id")[run_starts(said["listing"])]
-    )
     standing = _with_misdated_duplicates(standing, rows, named["key"][stay], known)
     standing = corrected_listings(standing, said, statements.listings.take(typed))
-    standing = standing.sorted_by(standing["key"])
     standing = patients.with_patients_of_relistings(standing)
-    standing = patients.with_merges(
-        standing, patients.standing_merges(statements.merges, deliveries), changed
-    ).drop("first_number")
+    standing = patients.with_merges(standing, statements.merges, said, rows, deliveries)
+    standing = standing.sorted_by(standing["key"])
     standing = patients.with_deaths(standing, statements.deaths, deliveries).drop("alive_until")
     standing = patients.without_duplicates(with_true_endings(standing))
     # Only a yes is kept, as most sources never say where a transplant was done.
     standing = standing.blanked(["transplanted_elsewhere"], standing["transplanted_elsewhere"] == 0)
+
+    notes = listed_as(rows, named["key"][stay], standing, deliveries)
+    standing = standing.assign(**{LISTED_AS: notes})
 
     keys = statements.listings["key"].copy()
     keys[~typed] = named["key"][stay]
@@ -133,24 +130,5 @@ def _with_misdated_duplicates(standing: Table, rows: Table, keys: Ints, known: R
     return Table.concat([standing, leftover.assign(merged_into=into.astype(float))])
 
 
-def _placed(statements: Table, register: Register) -> Table:
-    """Each dated statement once for every listing that it belongs to, with its `key` and `patient`.
-
-    A status that is dated before a listing was of an earlier one, and does not pass to it.
-    """
-    if not len(statements):
-        return statements
-    row, listing, is_before = register.routes(statements)
-    rows = statements.drop("listing_id", "patient_id", "file", "line", "table")
-    if len(row) != len(rows) or (row != np.arange(len(row))).any():
-        rows = rows.take(row)
-    rows = rows.assign(
-        key=register.listings["key"][listing], patient=register.patient_number[listing]
-    )
-    if is_before.any() and "test" in rows:
-        rows = rows.take(~(is_before & np.isin(rows["test"], STATUS_FIELDS)))
-    elif is_before.any():
-        rows = rows.blanked([*STATUS_FIELDS, EXCEPTION_UNTIL], is_before)
-    if "reference" in statements:
-        return Table.concat([rows, unplaced(statements, row, register).select(rows.names)])
-    return rows
+def _without_names(rows: Table) -> Table:
+    return rows.drop(*OWNERS, "file", "line", "table")

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from waitlist.domain.dialysis import WINDOW_DAYS, on_dialysis
-from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EVENT_KINDS, EXCEPTION, HOLD
+from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EXCEPTION, HOLD
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
 from waitlist.domain.moments import UNTIMED, day_of, moment_of, whole_seconds
 from waitlist.domain.result import Status
-from waitlist.domain.table import DATE, NUMBER, Bools, Ints, Table, is_missing, run_ends
+from waitlist.domain.table import DATE, NUMBER, Bools, Ints, Table
 from waitlist.record.deliveries import Deliveries
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, fingerprints, is_repeated
 from waitlist.record.identity import Register
-from waitlist.record.results import NO_LISTING, deliveries_of, has_other_versions
+from waitlist.record.placing import NO_LISTING, placed_or_not
+from waitlist.record.results import has_other_versions, judged
 from waitlist.record.statements import is_typed
-from waitlist.record.versions import Version, what_stands
 
 #: What a standing event has, besides the `key` of its listing and the batch that it was `said_in`.
 CONTENT = ("kind", "date", "second", "ends_on", "ends_second", "value", "text")
@@ -30,22 +30,16 @@ def standing_events(events: Table, register: Register, deliveries: Deliveries) -
     Sources' events are judged like results, and the latest delivery has the last word. Each typed
     event is a new one, and a typed withdrawal takes back those of its kind and day.
     """
-    events = _with_listings(events, register)
+    events = placed_or_not(events, register)
     typed = is_typed(events)
-    events = events.assign(said_in=_first_said_in(events, typed))
+    events = events.assign(said_in=_first_said_in(events, typed), test=events["kind"])
     by_sources, by_hand = events.take(~typed), events.take(typed)
     moment = fingerprints(by_sources, ["key", "kind", "date", "second"])
-    _, place, counts = np.unique(moment, return_inverse=True, return_counts=True)
-    revised = has_other_versions(by_sources.assign(test=by_sources["kind"]))
-    has_rival = (counts[place] > 1) | among(moment, moment[revised])
-    cancelled = by_sources["status"] == Status.CANCELLED.value
-    standing = Table.concat(
-        [
-            by_sources.take(~has_rival & ~cancelled & (by_sources["key"] != NO_LISTING)),
-            _judged(by_sources.take(has_rival), deliveries),
-            by_hand.take(by_hand["status"] != Status.CANCELLED.value),
-        ]
-    )
+    has_rival = is_repeated(moment) | among(moment, moment[has_other_versions(by_sources)])
+    plain = Table.concat([by_sources.take(~has_rival), by_hand])
+    void = np.isin(plain["status"], [Status.CANCELLED.value, Status.SUPERSEDED.value])
+    plain = plain.take(~void & (plain["key"] != NO_LISTING))
+    standing = Table.concat([plain, *judged([by_sources.take(has_rival)], deliveries)])
     for withdrawal in by_hand.take(by_hand["status"] == Status.CANCELLED.value).records():
         named = (standing["key"] == withdrawal["key"]) & (standing["kind"] == withdrawal["kind"])
         named &= standing["date"] == np.datetime64(withdrawal["date"])
@@ -66,65 +60,6 @@ def _first_said_in(events: Table, typed: Bools) -> Ints:
     first = np.full(len(events), np.inf)
     np.minimum.at(first, same[~typed], own[~typed])
     return np.where(typed, own, first[same]).astype(np.int64)
-
-
-def _with_listings(events: Table, register: Register) -> Table:
-    """Each event once for every listing that it belongs to, or once with none."""
-    row, listing, is_before = register.routes(events)
-    of_listing = _of_kinds(events, [k.name for k in EVENT_KINDS.values() if k.of_listing])
-    later = _of_kinds(events, [k.name for k in EVENT_KINDS.values() if k.after_transplant])
-    wanted = ~(is_before & of_listing[row]) & ~later[row]
-    row, listing = row[wanted], listing[wanted]
-
-    # What follows a transplant belongs to the last listing that had begun by then.
-    each, theirs = register.pairs(events)
-    begun = later[each] & (register.listings["listed_on"][theirs] <= events["date"][each])
-    each, theirs = each[begun], theirs[begun]
-    row, listing = np.append(row, each[run_ends(each)]), np.append(listing, theirs[run_ends(each)])
-    placed = events.take(row).assign(
-        key=register.listings["key"][listing], patient=register.patient_number[listing]
-    )
-    return Table.concat([placed, unplaced(events, row, register)])
-
-
-def unplaced(statements: Table, placed_rows: np.ndarray, register: Register) -> Table:
-    """The statements that reach no listing but have an identifier, and so can take one back."""
-    stray = ~is_missing(statements["reference"])
-    stray[placed_rows] = False
-    rows = statements.take(stray)
-    place = register.place_of(rows.drop("key"))
-    named = rows.filled(rows.select(["listing_id", "patient_id"]).names)
-    patient = np.where(named, np.append(register.patient_number, -1)[place], np.nan)
-    return rows.assign(key=np.full(len(rows), NO_LISTING), patient=patient)
-
-
-def _of_kinds(events: Table, kinds: list[str]) -> Bools:
-    return np.asarray(np.logical_or.reduce([events["kind"] == kind for kind in kinds]))
-
-
-def _judged(events: Table, deliveries: Deliveries) -> Table:
-    if not len(events):
-        return events
-    made_by = deliveries_of(events, deliveries)
-    places = {
-        Version(
-            serial=event["serial"],
-            patient=event["patient"],
-            listing=None if event["key"] == NO_LISTING else event["key"],
-            test=event["kind"],
-            day=event["date"],
-            second=None if event["second"] == UNTIMED else event["second"],
-            draw=event["draw"],
-            value=tuple(event[name] for name in CONTENT[3:]),
-            status=Status.CANCELLED if event["status"] == Status.CANCELLED else Status.FINAL,
-            is_event=True,
-            reference=event["reference"],
-            number=event["version"],
-            deliveries=made_by[row],
-        ): row
-        for row, event in enumerate(events.records())
-    }
-    return events.take(np.array([places[one] for one in what_stands(list(places))], np.int64))
 
 
 def without_outdated_ends(panels: Table, events: Table) -> Table:
@@ -219,7 +154,7 @@ def with_dialysis(updates: Table, events: Table, register: Register) -> Table:
 
     What a file or a person stated stands, and a stated yes holds for its own seven days.
     """
-    treatments = events.take(_of_kinds(events, [DIALYSIS.name, CONTINUOUS_DIALYSIS.name]))
+    treatments = events.take(np.isin(events["kind"], [DIALYSIS.name, CONTINUOUS_DIALYSIS.name]))
     if not len(treatments):
         return updates
 

@@ -224,22 +224,6 @@ class Register:
         place[row[exact]] = listing[exact]
         return place
 
-    def standing_for(self, rows: Table) -> Ints:
-        """The keys of the listings that rows of a list describe, where they were filed otherwise.
-
-        That happens if a listing was merged into another, or split from one of the same name.
-        """
-        listings = self.listings
-        is_duplicate = ~np.isnan(listings["merged_into"])
-        is_other = np.isin(listings["key"], listings["merged_into"][is_duplicate])
-        is_numbered = self.stem != listings["listing_id"]
-        if not len(rows) or not (is_other | is_numbered).any():
-            return np.empty(0, np.int64)
-        row, listing = self.pairs(rows)
-        dated = rows["listed_on"][row] == listings["listed_on"][listing]
-        named = is_other[listing] & run_starts(row) & run_ends(row)
-        return np.asarray(listings["key"][listing[dated | named]])
-
     def lost_zeros(self, column: str, names: Texts) -> Iterator[tuple[str, str]]:
         """Each unknown name that differs only by leading zeros from a known one not among them."""
         known = self._index(column).codes

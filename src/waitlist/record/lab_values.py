@@ -9,7 +9,7 @@ from waitlist.domain.moments import moment_of
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import DATE, TEXT, Bools, Table
 from waitlist.record.fingerprints import among, fingerprints
-from waitlist.record.identity import OWNERS, Register
+from waitlist.record.identity import OWNERS
 from waitlist.record.statements import Statements
 
 _ABOUT = [
@@ -59,14 +59,6 @@ def latest_lab(statements: Statements) -> date | None:
         days.append(results["date"][~np.isnan(results["value"])])
     latest: date | None = np.fmax.reduce(np.concatenate(days), initial=np.datetime64("NaT")).item()
     return latest
-
-
-def placed(values: Table, register: Register) -> Table:
-    """Each value once for every listing that it belongs to, with that listing's `key`."""
-    if not len(values):
-        return values
-    row, listing, _ = register.routes(values)
-    return values.take(row).assign(key=register.listings["key"][listing])
 
 
 def in_doubt(panels: Table, updates: Table) -> Table:

@@ -26,7 +26,18 @@ PATIENT, TIE, RESULT = "#p", "#q", "#r"
 #: Stands for the identifier of somebody who is on no list.
 _SOMEBODY = "#"
 
-_KEPT_OF_THE_UNLISTED = ("test", "kind", "date", "second", "status", "version", "changed", "issued")
+_KEPT_OF_THE_UNLISTED = (
+    "test",
+    "kind",
+    "date",
+    "second",
+    "status",
+    "version",
+    "unique",
+    "changed",
+    "issued",
+    "sent",
+)
 
 
 def digests(source: str, kind: str, identifiers: Iterable[str]) -> Texts:
@@ -118,7 +129,7 @@ def _links(keys: np.ndarray, links: Texts) -> Table:
 def _ties(new: Table, versions: Table) -> Table:
     """One link for all the keys that hold versions of a result of which one is new."""
     versions = versions.select(
-        ["key", "serial", "reference", "date", "second", "value", "status", "version"]
+        ["key", "serial", "reference", "date", "second", "value", "status", "version", "unique"]
     ).assign(test=versions["test" if "test" in versions else "kind"])
     versions = versions.take(has_other_versions(versions))
     reference = fingerprints(versions, ["reference"])

@@ -11,14 +11,32 @@ import numpy as np
 from waitlist.domain.fields import FORMER_IDS, recorded
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.result import Status
-from waitlist.domain.table import TEXT, Table, is_missing, positions, run_ends, run_starts
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Ints,
+    Table,
+    factorize,
+    find_sorted,
+    is_missing,
+    pick,
+    positions,
+    run_ends,
+    run_starts,
+)
 from waitlist.record.deliveries import Deliveries
+from waitlist.record.demographics import TRAITS, mismatched
+from waitlist.record.fingerprints import first_of_each
 from waitlist.record.identity import Register
+from waitlist.record.links import PATIENT
 from waitlist.record.listings import ENDING
 from waitlist.record.statements import is_typed
 
+_SIDES = ("patient_id", "into")
 
-def changed_numbers(said: Table, rows: Table, deliveries: Deliveries) -> dict[str, str]:
+
+def _changed_numbers(said: Table, rows: Table, deliveries: Deliveries) -> dict[str, str]:
     """Each record number that a listing had before its present one, with that present one.
 
     A number that the source gave in between and took back was a slip, and is forgotten. So is one
@@ -49,24 +67,35 @@ def changed_numbers(said: Table, rows: Table, deliveries: Deliveries) -> dict[st
     }
 
 
-def standing_merges(merges: Table, deliveries: Deliveries) -> dict[str, str]:
-    """The number into which each retired one is merged.
+def in_order(statements: Table, subject: Ints, deliveries: Deliveries) -> Ints:
+    """The rows of some merges or deaths, from the lowest rank to the highest.
 
-    Of statements about one pair, a person's outranks a source's, and a later an earlier. A merge
-    that would close a circle gives way to the later ones.
+    A person outranks a source. The time at which a message was `sent` outranks its delivery, where
+    every statement about its `subject` has one.
     """
+    sent, typed = statements.completed({"sent": NUMBER})["sent"], is_typed(statements)
+    sent = np.where(np.isin(subject, subject[np.isnan(sent) & ~typed]), np.nan, sent)
+    return np.lexsort((statements["serial"], deliveries.last_ranks(statements), sent, typed))
+
+
+def standing_merges(merges: Table, deliveries: Deliveries) -> Table:
+    """The last word on each pair of numbers, where that is a merge; the newest first."""
     if not len(merges):
-        return {}
-    newest_first = np.lexsort((merges["serial"], deliveries.last_ranks(merges), is_typed(merges)))
-    merged: dict[str, str] = {}
-    decided = set()
-    for merge in merges.select(["patient_id", "into", "status"]).take(newest_first[::-1]).records():
-        old, new, status = merge.values()
-        if (pair := frozenset([old, new])) not in decided:
-            decided.add(pair)
-            if status != Status.CANCELLED and old not in merged and _last(new, merged)[0] != old:
-                merged[old] = new
-    return merged
+        return merges
+    pair = factorize(map(frozenset, zip(merges["patient_id"], merges["into"], strict=True)))[0]
+    newest_first = in_order(merges, pair, deliveries)[::-1]
+    merges = merges.take(newest_first[first_of_each(pair[newest_first])])
+    return merges.take(merges["status"] != Status.CANCELLED.value)
+
+
+def _join_two_people(merges: Table, listings: Table) -> Bools:
+    """Which merges are of listings that cannot be one person's.
+
+    A person's merge was checked when it was typed, and one of an earlier release is final.
+    """
+    register, who = Register(listings), listings.select(TRAITS).drop("patient_id")
+    one, other = (register.place_of(Table({"patient_id": merges[n]})) for n in _SIDES)
+    return mismatched(who.pick(one), who.pick(other)) & np.isnat(recorded(merges, "said_on"))
 
 
 def _last(number: str, merged: dict[str, str]) -> tuple[str, int]:
@@ -89,42 +118,48 @@ def with_patients_of_relistings(listings: Table) -> Table:
     return listings.assign(patient_id=patient)
 
 
-def with_merges(listings: Table, merges: dict[str, str], changed: dict[str, str]) -> Table:
-    """Listings under their patients' present numbers, with duplicates `merged_into` others.
+def with_merges(
+    listings: Table, merges: Table, said: Table, rows: Table, deliveries: Deliveries
+) -> Table:
+    """Listings, in the order of their stays, under their patients' present numbers.
 
-    A listing that was open beside one of the surviving record's, at one centre, is its duplicate.
-    It stays so when the list gives it the surviving number in place of its `first_number`.
+    A listing that was open beside one of the surviving record's, at one centre, is `merged_into`
+    it. It stays so when the list gives it the surviving number in place of its first.
     """
-    merged = dict(merges)
-    for old, new in changed.items():
-        if old not in merged and _last(new, merged)[0] != old:
+    stated: list[tuple[str, str]] = []
+    if len(merges := standing_merges(merges, deliveries)):
+        merges = merges.take(~_join_two_people(merges, listings))
+        stated = list(zip(merges["patient_id"], merges["into"], strict=True))
+    merged: dict[str, str] = {}
+    for old, new in [*stated, *_changed_numbers(said, rows, deliveries).items()]:
+        if old not in merged and _last(new, merged)[0] != old:  # which would close a circle
             merged[old] = new
     if not merged:
         return listings
-    former: dict[str, dict[str, bool]] = defaultdict(dict)
-    for old in sorted(merged):
-        former[_last(old, merged)[0]][old] = old in merges
+    by_merge = {old for old, new in stated if merged.get(old) == new}
+    numbers = defaultdict(list)
+    for number in {*merged, *merged.values()}:
+        numbers[_last(number, merged)[0]].append(number)
 
     own = Register(listings).patient
-    rows = np.flatnonzero(positions(own, np.array([*merged, *former], TEXT)) >= 0)
+    first = pick(recorded(said, "patient_id"), find_sorted(np.arange(len(own)), said["listing"]))
+    theirs = np.flatnonzero(positions(own, np.array([*merged, *numbers], TEXT)) >= 0)
+    names = [*{"key", "listed_on", "centre", "merged_into", *ENDING} - {"transplanted_on"}]
+    changes = {name: recorded(listings, name).copy() for name in ("patient_id", FORMER_IDS, *names)}
     patients: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    columns = ["key", "listed_on", "centre", "merged_into", *ENDING]
-    found = Table({name: recorded(listings, name) for name in columns if name != "transplanted_on"})
-    for row, listing in zip(rows, found.take(rows).records(), strict=True):
-        patient, steps = _last(own[row], merged)
-        if (first := listings["first_number"][row]) in merges and _last(first, merged)[
-            0
-        ] == patient:
-            steps = _last(first, merged)[1]
-        patients[patient].append(listing | {"row": row, "steps": steps})
+    for row, listing in zip(theirs, Table(changes).take(theirs).records(), strict=True):
+        survivor, steps = _last(own[row], merged)
+        if first[row] in by_merge and first[row] in numbers[survivor]:
+            steps = _last(first[row], merged)[1]
+        patients[survivor].append(listing | {"row": row, "steps": steps})
 
-    changes = {
-        name: recorded(listings, name).copy() for name in ("patient_id", FORMER_IDS, *found.names)
-    }
-    for patient, theirs in patients.items():
-        _mark_duplicates(sorted(theirs, key=lambda one: (one["steps"], one["listed_on"])))
-        for listing in theirs:
-            listing |= {"patient_id": patient, FORMER_IDS: json.dumps(former[patient])}
+    for survivor, stays in patients.items():
+        _mark_duplicates(sorted(stays, key=lambda one: (one["steps"], one["listed_on"])))
+        # The last number may be known only as a digest, and then the nearest one stands in for it.
+        present = min(numbers[survivor], key=lambda n: (n.startswith(PATIENT), _last(n, merged), n))
+        former = {n: n in by_merge for n in sorted(numbers[survivor]) if n != present}
+        for listing in stays:
+            listing |= {"patient_id": present, FORMER_IDS: json.dumps(former)}
             for name, column in changes.items():
                 column[listing["row"]] = listing[name]
     return listings.assign(**changes)
@@ -178,7 +213,7 @@ def with_deaths(listings: Table, deaths: Table, deliveries: Deliveries) -> Table
         return listings
     register = Register(listings)
     row, listing = register.pairs(deaths)
-    order = np.lexsort((deaths["serial"][row], deliveries.last_ranks(deaths)[row]))
+    order = in_order(deaths.take(row), register.patient_number[listing], deliveries)
     of_patient = np.full(len(listings), "NaT", deaths["died_on"].dtype)
     of_patient[register.patient_number[listing[order]]] = deaths["died_on"][row[order]]
     died_on = of_patient[register.patient_number]

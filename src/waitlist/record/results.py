@@ -23,10 +23,8 @@ from waitlist.record.deliveries import Deliveries, date_of
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints, is_repeated
 from waitlist.record.intake import RESULT_COLUMNS, is_revision
+from waitlist.record.placing import NO_LISTING
 from waitlist.record.versions import Version, what_stands
-
-#: The `key` of a version that belongs to no listing. It can still take another back.
-NO_LISTING = -1
 
 _PROVENANCE = ["serial", "batch", "said_on", "patient"]
 
@@ -56,7 +54,9 @@ def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> li
         has_rival = _has_rival(rows, name)
         disputed.append(rows.take(has_rival))
         parts.append(rows.select([*PLACE, *with_notes(name)]).take(~has_rival & _counts(rows)))
-    return [panels.take(~shared), *parts, *_judged(disputed, deliveries)]
+    winners = judged([rows.completed(RESULT_COLUMNS) for rows in disputed], deliveries)
+    parts += [rows.select([*PLACE, *with_notes(rows["test"][0])]) for rows in winners]
+    return [panels.take(~shared), *parts]
 
 
 def _by_test(results: Table) -> Iterator[tuple[str, Table]]:
@@ -87,6 +87,7 @@ def has_other_versions(results: Table) -> Bools:
         twice = results.take(rows)
         related = is_revision(twice) | is_repeated(fingerprints(twice, _SAME_DAY))
         related |= is_repeated(fingerprints(twice, _SAME_VALUE))
+        related |= twice.filled(twice.select(["unique"]).names)
         found[rows] = among(reference, reference[related])
     return found
 
@@ -152,40 +153,34 @@ def _counts(rows: Table) -> Bools:
     return np.asarray((final | (rows["admitted"] == 1)) & (rows["specimen"] != OTHER_SPECIMEN))
 
 
-def _judged(disputed: Sequence[Table], deliveries: Deliveries) -> Iterator[Table]:
-    tables = [rows.completed(RESULT_COLUMNS) for rows in disputed if len(rows)]
-    if not tables:
-        return
-    everyone = Table.concat([rows.select(_PROVENANCE) for rows in tables])
-    made_by = iter(deliveries_of(everyone, deliveries))
-    places = {
-        _version(row, next(made_by)): (number, place)
-        for number, rows in enumerate(tables)
-        for place, row in enumerate(rows.records())
-    }
+def judged(disputed: Sequence[Table], deliveries: Deliveries) -> list[Table]:
+    """The rows that stand of some tables of results or of events, for each table that has any."""
+    everyone = Table.concat([rows.select(_PROVENANCE) for rows in disputed if len(rows)])
+    if not len(everyone):
+        return []
+    mentions = deliveries.mentions(everyone)
+    made_by: list[set[tuple[date, int]]] = [set() for _ in range(len(everyone))]
+    columns = (mentions["row"], date_of(mentions["rank"]), mentions["batch"])
+    for row, day, batch in zip(*(column.tolist() for column in columns), strict=True):
+        made_by[row].add((day, batch))
+
+    places: dict[Version, tuple[int, int]] = {}
+    for number, rows in enumerate(disputed):
+        for place, row in enumerate(rows.records()):
+            places[_version(row, frozenset(made_by[len(places)]))] = number, place
     standing: dict[int, list[int]] = defaultdict(list)
     for version in what_stands(list(places)):
         standing[places[version][0]].append(places[version][1])
-    for number, rows in standing.items():
-        table = tables[number].take(np.array(rows))
-        yield table.select([*PLACE, *with_notes(table["test"][0])])
-
-
-def deliveries_of(statements: Table, deliveries: Deliveries) -> list[frozenset[tuple[date, int]]]:
-    """The date and the batch of each delivery that made each statement."""
-    mentions = deliveries.mentions(statements)
-    found: list[set[tuple[date, int]]] = [set() for _ in range(len(statements))]
-    columns = (mentions["row"], date_of(mentions["rank"]), mentions["batch"])
-    for row, day, batch in zip(*(column.tolist() for column in columns), strict=True):
-        found[row].add((day, batch))
-    return list(map(frozenset, found))
+    return [disputed[number].take(np.array(rows)) for number, rows in standing.items()]
 
 
 def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Version:
-    test = row["test"]
-    value = row.get(test, row["value"])
-    if value is not None and test in NOTES and (note := row.get(NOTES[test][0])):
-        value = value, note  # a bound, or the end of an exception, is part of the value
+    test, is_event = row["test"], "kind" in row
+    if is_event:
+        value = row["value"], row["ends_on"], row["ends_second"], row["text"]
+    elif (value := row.get(test, row["value"])) is not None and test in NOTES:
+        # A bound, or the end of an exception, is part of the value.
+        value = (value, note) if (note := row.get(NOTES[test][0])) else value
     return Version(
         serial=row["serial"],
         patient=row["patient"],
@@ -196,11 +191,14 @@ def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Versi
         draw=row["draw"],
         value=value,
         status=Status(row["status"]),
-        admitted=row["admitted"] == 1,
-        specimen=row["specimen"],
+        admitted=row.get("admitted") == 1,
+        is_event=is_event,
+        specimen=row.get("specimen"),
         reference=row["reference"],
         number=row["version"],
-        changed=row["changed"],
-        issued=row["issued"],
+        unique=row.get("unique") == 1,
+        changed=row.get("changed"),
+        issued=row.get("issued"),
+        sent=row.get("sent"),
         deliveries=made_by,
     )

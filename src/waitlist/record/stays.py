@@ -1,6 +1,7 @@
 """Which rows of lists describe the same stay on the list, and each stay's key and name."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 from itertools import count, pairwise
@@ -17,7 +18,9 @@ from waitlist.domain.table import (
     Ints,
     Table,
     Texts,
+    blank,
     factorize,
+    find_sorted,
     is_missing,
     positions,
     run_starts,
@@ -163,6 +166,32 @@ def identities(rows: Table, stay: Ints, known: Register, next_key: int) -> Table
     keys[new] = next_key + np.arange(len(new))
     names[new] = _free_names(names[new], listed_on[new], known)
     return Table({"key": keys, "listing_id": names})
+
+
+def listed_as(rows: Table, keys: Ints, standing: Table, deliveries: Deliveries) -> Texts:
+    """The `LISTED_AS` column of the listings that stand, given the key of each row's stay.
+
+    A manifest holds the keys under which its rows are filed, and neither ever changes. But a later
+    statement can split the rows of one key between two stays, or merge those of two keys.
+    """
+    filed = np.where(rows["key"] == UNFILED, keys, rows["key"])
+    into = recorded(standing, "merged_into")[find_sorted(keys, standing["key"])]
+    keys = np.where(np.isnan(into), keys, into).astype(np.int64)
+    moved, notes = filed != keys, blank(len(standing), TEXT)
+    concerned = np.isin(keys, np.append(keys[moved], filed[moved]))
+    if not concerned.any():
+        return notes
+
+    days = date_of(deliveries.last_ranks(rows.take(concerned))).tolist()
+    last_given: dict[int, dict[int, date]] = defaultdict(dict)
+    for day, under, key in sorted(zip(days, filed[concerned], keys[concerned], strict=True)):
+        last_given[int(under)][int(key)] = day
+    found = defaultdict(list)
+    for under, stays in sorted(last_given.items()):
+        for key, day in stays.items():
+            found[key].append([under, None if day == max(stays.values()) else str(day)])
+    notes[find_sorted(np.array(list(found)), standing["key"])] = [*map(json.dumps, found.values())]
+    return notes
 
 
 def _free_names(wanted: np.ndarray, listed_on: np.ndarray, known: Register) -> np.ndarray:

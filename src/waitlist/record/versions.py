@@ -9,14 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
 from itertools import combinations
+from math import inf
 from typing import Any
 
 import attrs
 
 from waitlist.domain.result import OTHER_SPECIMEN, WHOLE_BLOOD, Status
-
-#: The `patient` of a version that names somebody who has no listing.
-UNLISTED = -1
 
 #: A value that comes back after a change of unit differs by about this share, from rounding.
 _ROUNDING = 0.005
@@ -45,8 +43,11 @@ class Version:
     specimen: str | None = None
     reference: str | None = None
     number: float | None = None
+    #: Its identifier is never used again for another result.
+    unique: bool = False
     changed: float | None = None
     issued: float | None = None
+    sent: float | None = None
     #: The date and the batch of each delivery that made it.
     deliveries: frozenset[tuple[date, int]]
 
@@ -99,7 +100,7 @@ def _grouped(versions: Iterable[Version], by: Callable[[Version], Any]) -> Itera
 
 
 def _in_order(group: list[Version]) -> list[Version]:
-    """Oldest first: by the source's own marks, then by status, then by delivery.
+    """Oldest first: by the source's own marks, then by status, then by message and delivery.
 
     A mark orders the versions only if all of them have it, so that the order is a total one.
     """
@@ -112,11 +113,14 @@ def _in_order(group: list[Version]) -> list[Version]:
     revising = (Status.CORRECTED, Status.CANCELLED)
     if not marks and all((v.changed is not None) == (v.status in revising) for v in group):
         marks = ["changed"]
+    # Only messages that revise a result say when they were sent.
+    unsent = {version.status for version in group if version.sent is None}
 
     def order(version: Version) -> tuple[Any, ...]:
         stage = 0 if version.is_event else _STAGE[version.status]
         stated = (getattr(version, name) or 0 for name in marks)
-        return (*stated, stage, version.last_delivery, version.draw, version.serial)
+        sent = 0 if version.status in unsent else version.sent
+        return (*stated, stage, sent, version.last_delivery, version.draw, version.serial)
 
     return sorted(group, key=order)
 
@@ -177,7 +181,11 @@ def _same_draw(one: Version, other: Version) -> bool:
 
 
 def _outnumbers(one: Version, other: Version) -> bool:
-    return one.number is not None and other.number is not None and one.number > other.number
+    """Whether the source itself shows that `one` is a later version of `other`."""
+    if one.number is not None and other.number is not None:
+        return one.number > other.number
+    is_one_result = one.unique and other.unique and one.reference == other.reference
+    return is_one_result and (one.changed or 0) > (other.changed or inf)
 
 
 def _may_replace(later: Version, earlier: Version, withdrawn_next: bool) -> bool:
@@ -253,7 +261,9 @@ def _is_released(version: Version, confirmations: list[Version]) -> bool:
 def _takes_back(one: Version, other: Version, *, is_later: bool) -> bool:
     """Whether a cancellation, a correction or a higher version number ends `other`."""
     if one.status is Status.SUPERSEDED or one.specimen == OTHER_SPECIMEN:
-        return one.value == other.value and one.last_delivery > other.last_delivery
+        value = other.value[0] if isinstance(other.value, tuple) else other.value
+        same = one.is_event or one.value in (value, other.value)
+        return same and one.last_delivery > other.last_delivery
     if one.specimen and other.specimen and one.specimen != other.specimen:
         return False
     if _outnumbers(one, other):

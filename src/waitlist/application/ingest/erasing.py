@@ -12,7 +12,8 @@ from waitlist.domain.table import Bools, Ints, Table
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import Register
 from waitlist.record.intake import as_deletions
-from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.lab_values import stand_in, stated_values
+from waitlist.record.placing import placed
 from waitlist.record.ports import RecordStore
 from waitlist.record.statements import Statements
 

@@ -12,11 +12,11 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import LISTING_FIELDS, kept
 from waitlist.domain.questions import Choice, Question
-from waitlist.domain.table import Ints, Table, distinct
-from waitlist.record.follow_up import follow_up
+from waitlist.domain.table import Ints, Table
+from waitlist.record.follow_up import are_listed, follow_up
 from waitlist.record.lab_values import latest_lab
 from waitlist.record.manifest import KeySet, Manifest
-from waitlist.record.revision import Stored
+from waitlist.record.revision import Revision, Stored
 from waitlist.record.statements import Statements
 
 #: The last date of some files is asked about if the gap before it is this many times the five
@@ -104,32 +104,25 @@ def _latest_believed(said: Statements, screen: Screen) -> date | None:
     return before
 
 
-@attrs.frozen(eq=False)
-class Listed:
-    """A manifest that says whom its delivery lists, and the contract after any answer."""
-
-    manifest: Manifest
-    contract: Contract
-    #: How many of those who were waiting it lacks.
-    lacking: int = 0
-
-
 def listed(
     extract: Extract,
-    manifest: Manifest,
+    revision: Revision,
     keys: Ints,
     stored: Stored,
     contract: Contract,
     screen: Screen,
-) -> Listed:
-    """Add the `keys` of a delivery's listings, and what kind of list they are."""
-    kind = _stated_kind(extract)
+) -> tuple[Manifest, int]:
+    """The manifest with the `keys` of its list and its kind; and how many waiting it lacks."""
+    kind, changed = _stated_kind(extract), revision.changes.listings
     has_a_list = len(keys) or ("listed_on" in extract.listings and extract.format != "objects")
     if not len(keys) and (kind or (has_a_list and contract.list)) != ListKind.CHANGES:
-        return Listed(manifest, contract)
+        return revision.manifest, 0
 
+    manifest = attrs.evolve(revision.manifest, listed=KeySet.of(keys))
     expected = _expected(stored, manifest.extracted_on)
-    lacking = expected.take(~np.isin(expected["key"], keys))
+    lacking = expected.take(~are_listed(expected, manifest))
+    found = are_listed(changed, manifest) | ~np.isnan(changed["merged_into"])
+    lacking = lacking.take(~np.isin(lacking["key"], changed["key"][found]))
     if kind is None:
         is_part = 2 * len(lacking) > len(expected) or extract.format == "objects"
         if contract.list in (ListKind.CHANGES, ListKind.PART):
@@ -140,10 +133,8 @@ def listed(
             kind = ListKind.WHOLE
         else:
             answer = screen.ask(_which_kind(lacking, len(expected)), postpone=screen.hold)
-            contract = contract.amended(answer.mapping) if answer else contract
-            kind = contract.list or ListKind.PART
-    manifest = attrs.evolve(manifest, listed=KeySet.of(distinct(keys)), kind=kind)
-    return Listed(manifest, contract, len(lacking))
+            kind = ListKind.WHOLE if answer else ListKind.PART
+    return attrs.evolve(manifest, kind=kind), len(lacking)
 
 
 def _expected(stored: Stored, day: date) -> Table:

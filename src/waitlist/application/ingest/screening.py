@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain import listing_rules
+from waitlist.domain.contract import Contract
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
 from waitlist.domain.moments import EARLIEST_DATE
@@ -28,6 +29,12 @@ class Screen(Problems):
     hold: bool = False
     #: The kind of each statement that is held, the statement, and what is wrong with it.
     withheld: list[tuple[str, Table, str]] = attrs.field(factory=list)
+
+    def amended(self, contract: Contract) -> Contract:
+        """The contract with every answer that has been given so far."""
+        for question in self.accepted:
+            contract = contract.amended(question.drafted)
+        return contract
 
     def reject(
         self, kind: str, rows: Table, faulty: Bools, column: str, fault: str, fix: str

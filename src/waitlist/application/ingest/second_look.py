@@ -22,8 +22,9 @@ from waitlist.record.changes import Changes
 from waitlist.record.corrections import ENTRY_COLUMNS
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import stems_of
-from waitlist.record.lab_values import placed, stand_in, stated_values
+from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.left_truncation import first_day_covered
+from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival, Revision
 from waitlist.record.statements import Statements
 from waitlist.record.versions import alike

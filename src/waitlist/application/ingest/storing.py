@@ -155,22 +155,15 @@ class Import:
             return arrival, revision, 0
 
         keys = distinct(
-            revision.listing_keys,
-            revision.changes.duplicates["key"],
-            *(
-                r.standing_for(self.said.listings)
-                for r in (stored.register, revision.changes.after.register)
-            ),
-            held.listing_keys(held.listings_held(extract, screen), stored),
+            revision.listing_keys, held.listing_keys(held.listings_held(extract, screen), stored)
         )
-        keys = keys if extract.listings.names else keys[:0]  # a merge on its own is no list
-        found = manifests.listed(extract, revision.manifest, keys, stored, self.contract, screen)
-        self.contract = found.contract
-        if found.manifest.kind is ListKind.WHOLE and self._is_overtaken:
+        manifest, lacking = manifests.listed(extract, revision, keys, stored, self.contract, screen)
+        self.contract = screen.amended(self.contract)
+        if manifest.kind is ListKind.WHOLE and self._is_overtaken:
             # Who had left a whole list by its date decides whether a later listing is a new one.
-            self.manifest = found.manifest
+            self.manifest = manifest
             arrival, revision = self._revised(everyone=True)
-        return arrival, attrs.evolve(revision, manifest=found.manifest), found.lacking
+        return arrival, attrs.evolve(revision, manifest=manifest), lacking
 
     def _revised(
         self, arrival: Arrival | None = None, *, everyone: bool = False

@@ -17,7 +17,8 @@ from waitlist.domain.table import Ints, Table, distinct, is_missing, run_starts,
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
 from waitlist.record.intake import is_revision
-from waitlist.record.lab_values import in_doubt, placed, stand_in, stated_values
+from waitlist.record.lab_values import in_doubt, stand_in, stated_values
+from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival, Revision
 
 _MOST_NAMED = 20

@@ -70,17 +70,20 @@ class Amendment:
     reason: str | None
 
     @contextmanager
-    def _opened(self) -> Iterator["_Subject"]:
+    def _opened(self, moment: dt.date | None = None) -> Iterator["_Subject"]:
+        """The listing, with only those updates that are of the day of `moment`."""
         with self.store.together(create=False), self.store.facts() as facts:
             (found,) = self.store.find([self.identifier], self.source).records()
             keys = np.array([found["key"]])
             history = self.store.history(keys=keys)
+            of_the_day = history.updates["date"] == np.datetime64(moment and as_date(moment), "D")
+            history = attrs.evolve(history, updates=history.updates.take(of_the_day))
             person = patient_of(history, self.store.events(keys))
             retired = Register(history.listings).successors
             yield _Subject(self, facts, found["source"], found["key"], person, retired)
 
     def update(self, moment: dt.date, values: Mapping[str, Any]) -> ImportSummary:
-        with self._opened() as subject:
+        with self._opened(moment) as subject:
             contract = subject.facts.contract(subject.source)
             given = contract.translated(_given(values))
             if not is_blank(given.get(EXCEPTION_UNTIL)):
@@ -109,13 +112,15 @@ class Amendment:
         entries = []
         for name in (name for name in values if name not in notes):
             earlier = listing.updates_at(moment, name)
+            # It stays with the draw that it replaces, even if the source then changes that draw.
+            latest = _about(name, earlier[-1].date)["second"] if earlier else typed_at
             entries.append(
                 _about(name, moment)
                 | _held_as("value", "text", values[name])
                 | _held_as(
                     "replaces", "replaces_text", earlier[-1].facts()[name] if earlier else None
                 )
-                | {"bound": values.get(f"{name}_bound"), "changed": typed_at}
+                | {"bound": values.get(f"{name}_bound"), "changed": latest}
                 | {"ends_on": values.get(EXCEPTION_UNTIL) if name == "exception" else None}
             )
         return entries
@@ -143,7 +148,7 @@ class Amendment:
         """Take back values of the update at `moment`, or with no moment, of the listing itself."""
         if not fields or "listed_on" in fields:
             raise InvalidValue("name the fields to withdraw; listed_on can only be corrected")
-        with self._opened() as subject:
+        with self._opened(moment) as subject:
             said = subject.withdrawals(moment, fields) if moment else subject.retractions(fields)
             if not len(said):
                 raise NotFound(

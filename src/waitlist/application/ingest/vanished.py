@@ -26,8 +26,9 @@ from waitlist.record.deliveries import rank
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
 from waitlist.record.intake import RESULT_COLUMNS
-from waitlist.record.lab_values import lab_values, placed, stand_in, stated_values
+from waitlist.record.lab_values import lab_values, stand_in, stated_values
 from waitlist.record.manifest import KeySet, Manifest
+from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival
 from waitlist.record.statements import Statements, is_carried
 

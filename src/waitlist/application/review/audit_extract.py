@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from waitlist.application.audit import stored_forecasts
+from waitlist.application.audit import stored_forecasts, with_duplicates
 from waitlist.application.rows import Rows
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.fields import (
@@ -23,6 +23,7 @@ from waitlist.domain.moments import clock_of
 from waitlist.domain.ports.store import Store
 from waitlist.domain.state import state_on
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table, distinct, pick, positions
+from waitlist.record.ports import RecordStore
 
 _FACTS = {*FIELDS, *PERSONAL_FIELDS, EXCEPTION_UNTIL, ANNOUNCES_OUTCOME}
 _KINDS: dict[str, Any] = {"date": DATE, "batch": np.int64, "bound": NUMBER, "was_bound": NUMBER}
@@ -46,7 +47,7 @@ class AuditExtract:
     batches: Mapping[int, Batch]
 
 
-def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtract:
+def audit_extract(store: RecordStore, key: int, units: Mapping[str, str]) -> AuditExtract:
     keys = np.array([key])
     listing, updates, events = store.versions(key)
     batches = {batch.id: batch for batch in store.batches(_batches_of(listing, updates, events))}
@@ -60,7 +61,7 @@ def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtr
     facts = Rows({n: np.array([e[n] for e in edits], _KINDS.get(n, TEXT)) for n in edits[0]})
     stamps = [batches[number].stamp for number in facts["batch"].tolist()]
     reasons = store.notes("reason", keys).completed({"reason": TEXT, "batch": NUMBER})
-    forecasts = stored_forecasts(store, keys=keys)
+    theirs = with_duplicates(store, key)
     history = store.history(keys=keys)
     return AuditExtract(
         listing_id=history.listings["listing_id"][0],
@@ -71,8 +72,8 @@ def audit_extract(store: Store, key: int, units: Mapping[str, str]) -> AuditExtr
             stored_by=np.array([stamp.by for stamp in stamps], TEXT),
             reason=pick(reasons["reason"], positions(facts["batch"], reasons["batch"])),
         ),
-        forecasts=forecasts,
-        known=Rows(_known(store, key, forecasts).columns),
+        forecasts=stored_forecasts(store, keys=theirs),
+        known=Rows(_known(store, store.forecasts(keys=theirs)).columns),
         batches=batches,
     )
 
@@ -133,9 +134,9 @@ def _batches_of(*versions: Table) -> list[int]:
     return distinct(*(column.astype(np.int64) for columns in named for column in columns)).tolist()
 
 
-def _known(store: Store, key: int, forecasts: Table) -> Table:
+def _known(store: Store, forecasts: Table) -> Table:
     states = [Table()]
-    for batch, runs in groupby(forecasts.records(), lambda run: run["batch"]):
+    for (key, batch), runs in groupby(forecasts.records(), lambda run: (run["key"], run["batch"])):
         history = store.history(keys=np.array([key]), batch=batch)
         for on in (run["on"] for run in runs):
             states.append(state_on(history.until(on), np.zeros(1, np.int64), np.full(1, on, DATE)))
