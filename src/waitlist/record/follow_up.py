@@ -55,14 +55,18 @@ def are_listed(listings: Table, manifest: Manifest) -> Bools:
 
 def _listed_as(listings: Table) -> Table:
     """The `row` of each listing, beside each `key` that means it, and `until` which date."""
-    notes, count = recorded(listings, LISTED_AS), len(listings)
-    own = Table({"row": np.arange(count), "key": listings["key"], "until": blank(count, DATE)})
+    keys, notes, count = (
+        listings["key"].astype(np.int64),
+        recorded(listings, LISTED_AS),
+        len(listings),
+    )
+    own = Table({"row": np.arange(count), "key": keys, "until": blank(count, DATE)})
     others = [
         {"row": row, "key": key, "until": np.datetime64(until, "D")}
         for row in np.flatnonzero(~is_missing(notes))
         for key, until in json.loads(notes[row])
     ]
-    return Table.concat([own.take(is_missing(notes)), Table.of_records(others)])
+    return Table.concat([own.take(is_missing(notes)), Table.of_records(others)]) if others else own
 
 
 def _are_in(keys: Table, manifest: Manifest) -> Bools:
