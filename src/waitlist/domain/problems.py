@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
@@ -12,6 +13,12 @@ from waitlist.domain.table import Bools, Ints, Table
 
 #: One faulty column must not crowd the others out of the message.
 _SHOWN_PER_FAULT = 5
+
+
+def described(row: Mapping[str, Any], column: str, fault: str) -> str:
+    """A fault of one cell, with its place and its value."""
+    place = [row.get("file"), row.get("line") and f"line {row['line']:.0f}", column]
+    return f"{', '.join(filter(None, place))}: '{row[column]}' {fault}."
 
 
 @attrs.frozen(kw_only=True)
@@ -78,8 +85,7 @@ class Problems:
 
         def describe(at: int) -> str:
             (row,) = table.select(["file", "line", column]).take(np.array([at])).records()
-            place = [row.get("file"), row.get("line") and f"line {row['line']:.0f}", column]
-            return f"{', '.join(filter(None, place))}: '{row[column]}' {fault}; {fix}."
+            return described(row, column, f"{fault}; {fix}")
 
         self.bad_rows(np.flatnonzero(faulty), describe, column)
         return self.leave_out(table, faulty, f"rows whose {column} {fault}")

@@ -11,10 +11,9 @@ Readers give a table with a row for each result as its source states it, and jud
 | `specimen`                 | "serum", "blood" (whole, or tested at the bedside) or "other"      |
 | `status`                   | A `Status`; None is final                                          |
 | `reference`, `version`     | The source's own identifier for this one result, and its number    |
-| `unique`                   | 1 if `reference` is never used again for another result            |
+| `is_keyed`                 | 1 if `reference` is never used again for another result            |
 | `changed`                  | When the source last saved it, in seconds since 1970 in UTC        |
 | `issued`                   | When it was reported, likewise, on the clock of the draw           |
-| `sent`                     | When the message that revises it was sent, like `changed`          |
 | `set_aside`                | Why a reader made it `OTHER_TEST`, as the summary is to say        |
 
 Only the owner, `date`, `test` and `value` are needed. `record.versions` says which results stand.

@@ -1,5 +1,6 @@
 """Labs with a row for each value, so that statements can be compared with what stands."""
 
+from collections.abc import Iterable, Sequence
 from datetime import date
 
 import numpy as np
@@ -12,41 +13,31 @@ from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
 from waitlist.record.statements import Statements
 
-_ABOUT = [
-    *OWNERS,
-    "key",
-    "date",
-    "second",
-    "table",
-    "serial",
-    "reference",
-    "said_on",
-    "file",
-    "line",
-]
+#: What a value keeps of its statement.
+ABOUT = [*OWNERS, "key", "date", "second", "table", "serial", "reference", "said_on"]
 
 
-def lab_values(rows: Table) -> Table:
-    """The `test` and `value` of each lab in some updates or panels, beside its owner and moment."""
+def values_in(rows: Table, tests: Iterable[str] = LABS) -> Table:
+    """The `test` and `value` of each cell in some updates or panels, with its owner and moment."""
     return Table.concat(
         [
-            rows.select(_ABOUT)
-            .assign(test=np.full(len(rows), lab, TEXT), value=rows[lab])
-            .take(~np.isnan(rows[lab]))
-            for lab in rows.select(LABS).names
+            rows.select([*ABOUT, "listed_on"])
+            .assign(test=np.full(len(rows), test, TEXT), value=rows[test])
+            .take(~np.isnan(rows[test]))
+            for test in rows.select(tests).names
         ]
     )
 
 
-def stated_values(statements: Statements) -> Table:
+def stated_values(statements: Statements, tests: Sequence[str] = LABS) -> Table:
     """Likewise for the panels of some statements, and their results that could stand."""
     results = statements.results
     if len(results):
         final = (results["status"] == Status.FINAL) | (results["status"] == Status.CORRECTED)
         counts = final & (results["specimen"] != OTHER_SPECIMEN) & ~np.isnan(results["value"])
-        counts &= np.isin(results["test"], LABS) & ~np.isnat(results["date"])
-        results = results.select([*_ABOUT, "test", "value"]).take(counts)
-    return Table.concat([lab_values(statements.panels), results])
+        counts &= np.isin(results["test"], tests) & ~np.isnat(results["date"])
+        results = results.select([*ABOUT, "listed_on", "test", "value"]).take(counts)
+    return Table.concat([values_in(statements.panels, tests), results])
 
 
 def latest_lab(statements: Statements) -> date | None:
@@ -63,12 +54,18 @@ def latest_lab(statements: Statements) -> date | None:
 
 def in_doubt(panels: Table, updates: Table) -> Table:
     """The filed panels whose labs do not all stand side by side in one of some updates."""
-    names = ["key", "date", "second", *LABS]
-    return panels.take(~among(fingerprints(panels, names), fingerprints(updates, names)))
+    return panels.take(~shares(panels, updates, ["key", "date", "second", *LABS]))
 
 
 def stand_in(values: Table, updates: Table) -> Bools:
     """Which `placed` values are among those of some updates."""
-    names = ["key", "date", "second", "test", "value"]
+    if not len(values):
+        return np.zeros(0, dtype=bool)
     updates = updates.take(among(moment_of(updates), moment_of(values)))
-    return among(fingerprints(values, names), fingerprints(lab_values(updates), names))
+    standing = values_in(updates, set(values["test"].tolist()))
+    return shares(values, standing, ["key", "date", "second", "test", "value"])
+
+
+def shares(rows: Table, others: Table, names: Sequence[str]) -> Bools:
+    """Which rows agree with one of `others` in all of the named columns."""
+    return among(fingerprints(rows, names), fingerprints(others, names))

@@ -33,10 +33,9 @@ _KEPT_OF_THE_UNLISTED = (
     "second",
     "status",
     "version",
-    "unique",
+    "is_keyed",
     "changed",
     "issued",
-    "sent",
 )
 
 
@@ -129,7 +128,7 @@ def _links(keys: np.ndarray, links: Texts) -> Table:
 def _ties(new: Table, versions: Table) -> Table:
     """One link for all the keys that hold versions of a result of which one is new."""
     versions = versions.select(
-        ["key", "serial", "reference", "date", "second", "value", "status", "version", "unique"]
+        ["key", "serial", "reference", "date", "second", "value", "status", "version", "is_keyed"]
     ).assign(test=versions["test" if "test" in versions else "kind"])
     versions = versions.take(has_other_versions(versions))
     reference = fingerprints(versions, ["reference"])

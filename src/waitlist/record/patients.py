@@ -70,10 +70,10 @@ def _changed_numbers(said: Table, rows: Table, deliveries: Deliveries) -> dict[s
 def in_order(statements: Table, subject: Ints, deliveries: Deliveries) -> Ints:
     """The rows of some merges or deaths, from the lowest rank to the highest.
 
-    A person outranks a source. The time at which a message was `sent` outranks its delivery, where
-    every statement about its `subject` has one.
+    A person outranks a source. The time at which the source `changed` a statement outranks its
+    delivery, where every statement about its `subject` has one.
     """
-    sent, typed = statements.completed({"sent": NUMBER})["sent"], is_typed(statements)
+    sent, typed = statements.completed({"changed": NUMBER})["changed"], is_typed(statements)
     sent = np.where(np.isin(subject, subject[np.isnan(sent) & ~typed]), np.nan, sent)
     return np.lexsort((statements["serial"], deliveries.last_ranks(statements), sent, typed))
 
@@ -88,7 +88,7 @@ def standing_merges(merges: Table, deliveries: Deliveries) -> Table:
     return merges.take(merges["status"] != Status.CANCELLED.value)
 
 
-def _join_two_people(merges: Table, listings: Table) -> Bools:
+def join_two_people(merges: Table, listings: Table) -> Bools:
     """Which merges are of listings that cannot be one person's.
 
     A person's merge was checked when it was typed, and one of an earlier release is final.
@@ -128,7 +128,7 @@ def with_merges(
     """
     stated: list[tuple[str, str]] = []
     if len(merges := standing_merges(merges, deliveries)):
-        merges = merges.take(~_join_two_people(merges, listings))
+        merges = merges.take(~join_two_people(merges, listings))
         stated = list(zip(merges["patient_id"], merges["into"], strict=True))
     merged: dict[str, str] = {}
     for old, new in [*stated, *_changed_numbers(said, rows, deliveries).items()]:
@@ -209,6 +209,7 @@ def with_deaths(listings: Table, deaths: Table, deliveries: Deliveries) -> Table
     A list that still says "waiting" has lagged, and does not take such a death back. A person can,
     which leaves the day `alive_until`.
     """
+    deaths = deaths.take(~np.isnat(recorded(deaths, "died_on")))
     if not len(deaths):
         return listings
     register = Register(listings)

@@ -87,7 +87,7 @@ def has_other_versions(results: Table) -> Bools:
         twice = results.take(rows)
         related = is_revision(twice) | is_repeated(fingerprints(twice, _SAME_DAY))
         related |= is_repeated(fingerprints(twice, _SAME_VALUE))
-        related |= twice.filled(twice.select(["unique"]).names)
+        related |= twice.filled(twice.select(["is_keyed"]).names)
         found[rows] = among(reference, reference[related])
     return found
 
@@ -196,9 +196,8 @@ def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Versi
         specimen=row.get("specimen"),
         reference=row["reference"],
         number=row["version"],
-        unique=row.get("unique") == 1,
+        is_keyed=row.get("is_keyed") == 1,
         changed=row.get("changed"),
         issued=row.get("issued"),
-        sent=row.get("sent"),
         deliveries=made_by,
     )

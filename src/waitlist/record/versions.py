@@ -44,10 +44,9 @@ class Version:
     reference: str | None = None
     number: float | None = None
     #: Its identifier is never used again for another result.
-    unique: bool = False
+    is_keyed: bool = False
     changed: float | None = None
     issued: float | None = None
-    sent: float | None = None
     #: The date and the batch of each delivery that made it.
     deliveries: frozenset[tuple[date, int]]
 
@@ -100,7 +99,7 @@ def _grouped(versions: Iterable[Version], by: Callable[[Version], Any]) -> Itera
 
 
 def _in_order(group: list[Version]) -> list[Version]:
-    """Oldest first: by the source's own marks, then by status, then by message and delivery.
+    """Oldest first: by the source's own marks, then by status, then by delivery.
 
     A mark orders the versions only if all of them have it, so that the order is a total one.
     """
@@ -113,14 +112,11 @@ def _in_order(group: list[Version]) -> list[Version]:
     revising = (Status.CORRECTED, Status.CANCELLED)
     if not marks and all((v.changed is not None) == (v.status in revising) for v in group):
         marks = ["changed"]
-    # Only messages that revise a result say when they were sent.
-    unsent = {version.status for version in group if version.sent is None}
 
     def order(version: Version) -> tuple[Any, ...]:
         stage = 0 if version.is_event else _STAGE[version.status]
         stated = (getattr(version, name) or 0 for name in marks)
-        sent = 0 if version.status in unsent else version.sent
-        return (*stated, stage, sent, version.last_delivery, version.draw, version.serial)
+        return (*stated, stage, version.last_delivery, version.draw, version.serial)
 
     return sorted(group, key=order)
 
@@ -184,7 +180,7 @@ def _outnumbers(one: Version, other: Version) -> bool:
     """Whether the source itself shows that `one` is a later version of `other`."""
     if one.number is not None and other.number is not None:
         return one.number > other.number
-    is_one_result = one.unique and other.unique and one.reference == other.reference
+    is_one_result = one.is_keyed and other.is_keyed and one.reference == other.reference
     return is_one_result and (one.changed or 0) > (other.changed or inf)
 
 

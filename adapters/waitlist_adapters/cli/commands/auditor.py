@@ -154,5 +154,12 @@ def erase(
         return
     if not yes:
         click.confirm("Erase this patient's listings, labs and forecasts for good?", abort=True)
-    count = centre.erase(patient_id, source=source)
-    click.echo(f"Listings erased: {count}. Backups, exports and reports still hold them.")
+    from waitlist.application.ingest import erasing
+
+    done = erasing.erase(centre.store, patient_id, source, centre.adapters.today())
+    click.echo(f"Listings erased: {done.listings}. Backups, exports and reports still hold them.")
+    if done.forecasts_of_others:
+        click.echo(
+            f"Forecasts of other patients erased: {done.forecasts_of_others}. "
+            "They rested on a result of this patient that had been filed under them."
+        )

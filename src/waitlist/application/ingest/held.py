@@ -3,8 +3,10 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import reduce
 from typing import Any
 
+import attrs
 import numpy as np
 
 from waitlist.application.ingest.screening import Screen
@@ -12,8 +14,9 @@ from waitlist.application.rows import Rows
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import recorded
 from waitlist.domain.ports.store import Store
-from waitlist.domain.questions import DISCARDED
-from waitlist.domain.table import DATE, TEXT, Ints, Table
+from waitlist.domain.questions import DISCARDED, combined
+from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table
+from waitlist.record.changes import Changes
 from waitlist.record.fingerprints import among, fingerprints, first_of_each
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.ports import Facts
@@ -33,47 +36,67 @@ _SAME = [*OWNERS, "date", "table", "form", "content"]
 
 def held_rows(extract: Extract, screen: Screen, extracted_on: date) -> Table:
     """What an import has held, in the columns of `Store.held`."""
-    rows = [*_of_reader(extract), *_of_record(screen), *_of_questions(extract, screen)]
-    rows = [row | {"extracted_on": extracted_on} for row in rows]
+    rows = [row | {"extracted_on": extracted_on} for row in _rows(extract, screen)]
     return Table({n: np.array([row.get(n) for row in rows], kind) for n, kind in _COLUMNS.items()})
 
 
-def _of_reader(extract: Extract) -> Iterator[dict[str, Any]]:
-    for row in extract.held:
-        about = {name: getattr(row, name) for name in (*OWNERS, "date", "table", "problem")}
-        yield about | {"form": CELLS, "content": json.dumps(row.cells)}
-
-
-def _of_record(screen: Screen) -> Iterator[dict[str, Any]]:
-    for kind, statement, problem in screen.withheld:
+def _rows(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
+    for unread in extract.held:
+        content = json.dumps(unread.cells)
+        yield attrs.asdict(unread, recurse=False) | {"form": CELLS, "content": content}
+    for kind, statement, problem, people in screen.withheld:
         statement = statement.drop("file", "line", "key", "serial", "batch")
-        (row,) = statement.records()
-        content = {name: [statement[name].dtype.str, value] for name, value in row.items()}
-        about = {name: row.get(name) for name in (*OWNERS, "date", "table")}
-        yield about | {
-            "form": kind,
-            "problem": problem,
-            "content": json.dumps(content, default=str),
-        }
-
-
-def _of_questions(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
-    """A question is held once for each listing that it is about, so that each is flagged."""
+        content = _as_json(statement=statement, people=people)
+        yield next(statement.records()) | {"form": kind, "problem": problem, "content": content}
+    # A question is held once for each listing that it is about, so that each is flagged.
     for question in (*extract.notes.postponed, *screen.postponed):
-        proposal = question.proposal.mapping if question.proposal else {}
-        content = json.dumps({"text": question.text, "proposal": proposal}, default=str)
-        for name in question.about or [None]:
-            yield {
-                "listing_id": name,
-                "form": QUESTION,
-                "problem": str(question),
-                "content": content,
-            }
+        content = _as_json(
+            text=question.text,
+            proposal=question.proposal.mapping if question.proposal else {},
+            lasting=question.text in screen.lasting,
+            merges=screen.lasting.get(question.text, Table()),
+        )
+        asked = {"form": QUESTION, "problem": str(question), "content": content}
+        yield from (asked | {"listing_id": name} for name in question.about or [None])
 
 
-def proposals_held(rows: Table) -> Iterator[dict[str, Any]]:
-    """The part of a mapping that each of some held questions proposes."""
-    return (json.loads(content)["proposal"] for content in rows["content"])
+def _as_json(**content: Any) -> str:
+    def plain(value: object) -> object:
+        if not isinstance(value, Table):
+            return str(value)
+        rows = list(value.records())
+        return {name: [value[name].dtype.str, [row[name] for row in rows]] for name in value.names}
+
+    return json.dumps(content, default=plain)
+
+
+def _parts(rows: Table, name: str) -> list[Any]:
+    return [json.loads(content).get(name) for content in dict.fromkeys(rows["content"])]
+
+
+def _table(rows: Table, name: str) -> Table:
+    """One of the tables that `_as_json` wrote, from all of some held rows."""
+    return Table.concat(
+        [
+            Table({column: np.array(values, dtype) for column, (dtype, values) in part.items()})
+            for part in _parts(rows, name)
+        ]
+    )
+
+
+def proposed(questions: Table) -> tuple[dict[str, Any], Table]:
+    """The part of a mapping that some held questions propose, and the merges."""
+    return reduce(combined, _parts(questions, "proposal"), {}), _table(questions, "merges")
+
+
+def last_for_a_patient(rows: Table) -> Bools:
+    """Which held rows are lasting questions about a patient, which no mapping answers."""
+    return _are_lasting(rows) & rows.filled(["listing_id"])
+
+
+def _are_lasting(rows: Table) -> Bools:
+    pairs = zip(rows["form"], rows["content"], strict=True)
+    return np.array([f == QUESTION and json.loads(c).get("lasting") for f, c in pairs], bool)
 
 
 def as_discarded(rows: Table) -> Table:
@@ -82,41 +105,61 @@ def as_discarded(rows: Table) -> Table:
     return rows.assign(problem=np.full(len(rows), DISCARDED, TEXT))
 
 
-def statements_held(rows: Table) -> Statements:
-    """Those among some held rows, as they were."""
-    found = Statements()
-    for row in rows.records():
-        if row["form"] in KINDS:
-            content = json.loads(row["content"]).items()
-            columns = {name: np.array([value], dtype) for name, (dtype, value) in content}
-            found += Statements(**{row["form"]: Table(columns)})
-    return found
+def statements_held(rows: Table) -> tuple[Statements, Table]:
+    """Those among some held rows as they were, and the people whom they were said to be about."""
+    tables = {kind: _table(rows.take(rows["form"] == kind), "statement") for kind in KINDS}
+    return Statements(**tables), _table(rows.take(np.isin(rows["form"], KINDS)), "people")
 
 
-def changes_to(
+def newly_held(now: Table, stored: Table) -> Table:
+    now = now.take(first_of_each(fingerprints(now, _SAME)))
+    return now.take(~_is_in(now, stored))
+
+
+def settled(
     stored: Table, now: Table, arrival: Arrival, retried: Sequence[int], *, is_nightly: bool
-) -> tuple[Table, Ints]:
-    """Which rows that are held `now` are new, and the `id` of each stored one that is settled.
+) -> Ints:
+    """The `id` of each stored row that an import settles, given the rows that it holds `now`.
 
     A row is settled when it is `retried` with success, or when the source sends its listing or its
-    day's results again without it. A question is settled by a night that does not ask it.
+    day's results again without it. A question is settled by a night that does not ask it again,
+    unless it is a lasting one.
     """
-    now = now.take(first_of_each(fingerprints(now, _SAME)))
     if not len(stored):
-        return now, np.empty(0, np.int64)
-    old, new = (fingerprints(rows, _SAME) for rows in (stored, now))
-    is_question = stored["form"] == QUESTION
-    of_listing = np.isnat(stored["date"]) & _among(stored, arrival.said.listings, [])
-    of_day = np.zeros(len(stored), dtype=bool)
+        return np.empty(0, np.int64)
+    found = _are_of_a_list(stored) & _among(stored, arrival.said.listings, [])
     for kind, rows in arrival.said:
         if "table" in rows:
-            sent_again = np.isin(
-                stored["table"], recorded(getattr(arrival.repeated, kind), "table")
-            )
-            of_day |= sent_again & _among(stored, rows, ["table", "date"])
-    settled = np.where(is_question, is_nightly, of_listing | of_day)
-    settled = (np.isin(stored["id"], retried) if retried else settled) & ~among(old, new)
-    return now.take(~among(new, old)), stored["id"][settled].astype(np.int64)
+            again = np.isin(stored["table"], recorded(getattr(arrival.repeated, kind), "table"))
+            found |= again & _among(stored, rows, ["table", "date"])
+        elif kind == "deaths":
+            found |= (stored["form"] == kind) & _among(stored, rows, [])
+    found |= (stored["form"] == QUESTION) & ~_are_lasting(stored) & is_nightly
+    found = np.isin(stored["id"], retried) if retried else found
+    return stored["id"][found & ~_is_in(stored, now)].astype(np.int64)
+
+
+def lapsed(stored: Table, changes: Changes, *, amended: bool) -> Ints:
+    """The `id` of each lasting question that a change has made pointless.
+
+    One about a listing lapses when that ends or is merged, and one about the contract when that is
+    `amended`.
+    """
+    questions = stored.take(_are_lasting(stored))
+    if not len(questions):
+        return np.empty(0, np.int64)
+    gone = Table.concat([changes.ended, changes.duplicates])["listing_id"]
+    over = np.isin(questions["listing_id"], [*gone, *([None] if amended else [])])
+    over = np.isin(questions["content"], questions["content"][over])
+    return questions["id"][over].astype(np.int64)
+
+
+def _is_in(rows: Table, others: Table) -> Bools:
+    return among(fingerprints(rows, _SAME), fingerprints(others, _SAME))
+
+
+def _are_of_a_list(rows: Table) -> Bools:
+    return np.isin(rows["form"], [CELLS, "listings"]) & np.isnat(rows["date"])
 
 
 def _among(held: Table, statements: Table, names: list[str]) -> np.ndarray:
@@ -146,8 +189,7 @@ def worth_holding(rows: Table, facts: Facts, source: str, after: Register) -> Ta
 
 def not_discarded(now: Table, stored: Table) -> Table:
     """Those of the rows that are held `now` which nobody has dropped before."""
-    dropped = stored.take(stored["problem"] == DISCARDED)
-    return now.take(~among(*(fingerprints(rows, _SAME) for rows in (now, dropped))))
+    return now.take(~_is_in(now, stored.take(stored["problem"] == DISCARDED)))
 
 
 def problems_of(rows: Table) -> tuple[str, ...]:
@@ -158,7 +200,7 @@ def problems_of(rows: Table) -> tuple[str, ...]:
 def listings_held(extract: Extract, screen: Screen) -> Table:
     """The owners of the rows of a list that an import has held."""
     rows = held_rows(extract, screen, date.min)
-    return rows.select(OWNERS).take(np.isnat(rows["date"]) & (rows["form"] != QUESTION))
+    return rows.select(OWNERS).take(_are_of_a_list(rows))
 
 
 def listing_keys(owners: Table, stored: Stored) -> Ints:

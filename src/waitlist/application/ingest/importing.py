@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from functools import reduce
 from typing import Any
 
 import attrs
@@ -18,7 +17,8 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, Extract
 from waitlist.domain.ports.reader import ReadOptions
-from waitlist.domain.questions import DISCARDED, combined
+from waitlist.domain.questions import DISCARDED
+from waitlist.domain.table import Table
 from waitlist.record.intake import statements_in
 from waitlist.record.ports import Facts
 from waitlist.record.statements import Statements
@@ -89,17 +89,17 @@ def answer(
             )
         answered = np.isin(waiting["id"], discard)
         dropped = held.as_discarded(waiting.take(answered))
-        if given.accept or given.mapping:
-            questions = (waiting["form"] == held.QUESTION) & ~answered
-            proposals = held.proposals_held(waiting.take(questions)) if given.accept else ()
-            contract = contract.amended(reduce(combined, proposals, {}))
-            answered = answered | questions
+        questions, merges = (waiting["form"] == held.QUESTION) & ~answered, Table()
+        if given.accept:
+            mapping, merges = held.proposed(waiting.take(questions))
+            contract, answered = contract.amended(mapping), answered | questions
         if given.mapping:
+            answered = answered | (questions & ~held.last_for_a_patient(waiting))
             contract = work.adapters.reader.contract(attrs.evolve(given, contract=contract))
         facts.hold(source, dropped, waiting["id"][answered])
 
         extract = Extract(source=source, format=ANSWER, contract=contract, reason=reason)
-        summary = Import(facts, extract, Statements(), today).run()
+        summary = Import(facts, extract, Statements(merges=merges), today).run()
         applied = _apply_held(work, facts, source, attrs.evolve(given, today=today), reason)
     return [summary, *applied] if summary.batch or not applied else applied
 
@@ -124,9 +124,10 @@ def _apply_held(
         extract = Extract(source=source, extracted_on=day.item())
         if len(cells := rows.take(rows["form"] == held.CELLS)):
             extract = work.adapters.reader.read([cells], options)
-        extract = attrs.evolve(extract, reason=reason, simulated=None)
+        statements, people = held.statements_held(rows)
+        extract = attrs.evolve(extract, reason=reason, simulated=None, people=people)
         again = _imported(facts, extract, options)
-        again.said += held.statements_held(rows)
+        again.said += statements
         again.retried = rows["id"].tolist()
         summaries.append(again.run())
     return summaries

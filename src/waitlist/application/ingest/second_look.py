@@ -1,7 +1,7 @@
 """Questions and refusals that arise only when the effect of a delivery on the record is known."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -20,10 +20,13 @@ from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing, run_s
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist.record.changes import Changes
 from waitlist.record.corrections import ENTRY_COLUMNS
+from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import among, fingerprints
-from waitlist.record.identity import stems_of
+from waitlist.record.identity import OWNERS, stems_of
 from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.left_truncation import first_day_covered
+from waitlist.record.links import with_identifiers
+from waitlist.record.patients import join_two_people, standing_merges
 from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival, Revision
 from waitlist.record.statements import Statements
@@ -46,6 +49,8 @@ class Query:
 
 
 def queries(arrival: Arrival, revision: Revision, contract: Contract) -> Iterator[Query]:
+    yield from _refused_merges(revision, arrival.stored.deliveries)
+    yield from _impossible_deaths(revision)
     if not len(arrival.stored.register.listings):
         yield from _left_truncation(revision, contract)
         return
@@ -58,6 +63,54 @@ def queries(arrival: Arrival, revision: Revision, contract: Contract) -> Iterato
 
 def _proposing(text: str, proposal: Choice, *others: Choice, about: Any = ()) -> Question:
     return Question(text, (proposal, *others), proposal, about=tuple(about))
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (" and others" if names[5:] else "")
+
+
+def _refused_merges(revision: Revision, deliveries: Deliveries) -> Iterator[Query]:
+    """A source's merge of two different people is stored, but has no effect."""
+    changes, stored = revision.changes, revision.stored
+    if not len(revision.new.merges) and not changes.is_new.any():
+        return
+    said = Statements(changes.listings.select(OWNERS), merges=revision.new.merges)
+    merges = Statements(merges=stored.statements.merges) + Statements(merges=revision.new.merges)
+    merges = with_identifiers(stored.source, merges, said, Statements(changes.after.listings))
+    merges = standing_merges(merges.merges, deliveries.with_arriving(revision.manifest))
+    if not len(merges):
+        return
+    register = changes.after.register
+    newcomers = register.patient[register.rows_of(changes.listings["key"][changes.is_new])]
+    for merge in merges.take(join_two_people(merges, register.listings)).records():
+        pair = merge["patient_id"], merge["into"]
+        if merge["batch"] == revision.manifest.batch or np.isin(pair, newcomers).any():
+            text = (
+                f"{pair[0]!r} is merged into {pair[1]!r}, but they differ in birth date and in "
+                "other facts. If they are one person, mend those facts with waitlist correct, and "
+                "the merge takes effect."
+            )
+            names = [name for one in pair for name in register.find(one)["listing_id"]]
+            yield Query(_proposing(text, Choice("they stay two patients", {}), about=names))
+
+
+def _impossible_deaths(revision: Revision) -> Iterator[Query]:
+    """A new report of a death that leaves its patient waiting."""
+    deaths, register = revision.new.deaths, revision.changes.after.register
+    if not len(deaths):
+        return
+    row, listing = register.pairs(deaths)
+    for died_on, waiting in zip(
+        recorded(deaths, "died_on")[row], register.listings.take(listing).records(), strict=True
+    ):
+        if not waiting["removed_on"] and not died_on >= np.datetime64(waiting["listed_on"]):
+            when = "with no date" if np.isnat(died_on) else f"on {died_on}, before being listed"
+            text = (
+                f"{waiting['listing_id']} is reported to have died {when}. If they have died, give "
+                "the date with: waitlist correct"
+            )
+            proposal = Choice("they are still waiting", {})
+            yield Query(_proposing(text, proposal, about=[waiting["listing_id"]]))
 
 
 def _left_truncation(revision: Revision, contract: Contract) -> Iterator[Query]:
@@ -94,8 +147,7 @@ def _old_copy(arrival: Arrival, revision: Revision) -> Iterator[Query]:
         names = undone["listing_id"].tolist()
         text = (
             f"The files have no extract date and end on {own}, but would undo later changes to "
-            f"{', '.join(names[:5])}{' and others' if names[5:] else ''}. If they are the newest, "
-            "give their date with --extracted-on."
+            f"{_some(names)}. If they are the newest, give their date with --extracted-on."
         )
         proposal = Choice(f"an old copy, of {own}: the later changes stand", {})
         yield Query(_proposing(text, proposal, about=names), ranks_on=own, is_cautious=True)
@@ -159,10 +211,10 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
             alike_ones[mark][side].append(name)
     pairs = [(old[0], now[0]) for old, now in alike_ones.values() if len(old) == len(now) == 1]
     if pairs:
-        shown = ", ".join(f"{now} for {old}" for old, now in pairs[:5])
+        shown = _some([f"{now} for {old}" for old, now in pairs])
         text = (
             "A new record number has the birth date, sex and listing date of one that this list "
-            f"lacks: {shown}{' and others' if pairs[5:] else ''}. If they are two people, import "
+            f"lacks: {shown}. If they are two people, import "
             "both in one file. If they are one, run: waitlist merge OLD NEW"
         )
         retired, into = (np.array(names, TEXT) for names in zip(*pairs, strict=True))
@@ -182,9 +234,7 @@ def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
     values = placed(
         stated_values(revision.new.where(lambda r: np.isin(r["key"], entries["key"]))), register
     )
-    values = (
-        values.take(~stand_in(values, revision.changes.before.updates)) if len(values) else values
-    )
+    values = values.take(~stand_in(values, revision.changes.before.updates))
     for entry in entries.records() if len(values) else ():
         same = (values["key"] == entry["key"]) & (values["test"] == entry["test"])
         same &= values["date"] <= np.datetime64(entry["said_on"])

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from waitlist.application import log
-from waitlist.application.ingest import held, manifests, screening
+from waitlist.application.ingest import held, manifests, mistaken, screening
 from waitlist.application.ingest.kept import with_settled_kinds
 from waitlist.application.ingest.resent import as_heard_before
 from waitlist.application.ingest.screening import Screen
@@ -65,13 +65,14 @@ class Import:
         self.stored = Stored.about(self.said, facts, source, extract.people)
         arrival, revision, lacking = self._delivered() if self._is_delivered else self._typed()
         awaited = held.listings_held(extract, screen)
-        unmatched = screening.report_unmatched(revision.unmatched, self.stored, awaited, screen)
+        unmatched = mistaken.report_unmatched(revision.unmatched, self.stored, awaited, screen)
         screen.raise_any()
         jumped = unit_jumps(extract, revision.changes)
 
         waiting = held.held_rows(extract, screen, self.manifest.extracted_on)
         waiting = held.worth_holding(waiting, facts, source, revision.changes.after.register)
-        held_before = facts.held(source) if self._is_delivered else waiting
+        may_settle = self._is_delivered or len(revision.changes.listings)
+        held_before = facts.held(source) if may_settle else waiting
         still_open = held.not_discarded(waiting, held_before)
         summary = summarise(extract, arrival, revision, screen, unmatched=unmatched, jumped=jumped)
         summary = attrs.evolve(summary, lacking=lacking, held=held.problems_of(still_open))
@@ -81,12 +82,14 @@ class Import:
         number = self._append(revision, kinds, simulated) if self._is_news(revision) else None
         if barred:
             facts.bar(source, list(barred.values()), list(barred))
-        if self._is_delivered:
-            new, settled = held.changes_to(
-                held_before, waiting, arrival, self.retried, is_nightly=screen.hold
-            )
-            if len(new) or len(settled):
-                facts.hold(source, new, settled)
+        settled = distinct(
+            held.settled(held_before, waiting, arrival, self.retried, is_nightly=screen.hold)
+            if self._is_delivered
+            else np.empty(0, np.int64),
+            held.lapsed(held_before, revision.changes, amended=self._is_retimed),
+        )
+        if len(new := held.newly_held(waiting, held_before)) or len(settled):
+            facts.hold(source, new, settled)
         counts = {name: len(getattr(revision.changes, name)) for name in ("listings", "updates")}
         log.info("ingested", batch=number, **counts)
         return attrs.evolve(summary, batch=number)
@@ -126,15 +129,13 @@ class Import:
     def _delivered(self) -> tuple[Arrival, Revision, int]:
         """The effect of a source's statements, after any answers; and how many its list lacks."""
         extract, screen, stored = self.extract, self.screen, self.stored
-        screening.refuse_other_people(extract.people.drop("listed_on"), stored)
         arrival = Arrival(self.said, stored)
-        screening.refuse_other_people(arrival.new.listings, stored)
-        listings = screening.possible_listings(
-            self.said.listings, stored, screen, lenient=extract.lenient
+        said = mistaken.without_other_people(
+            arrival, extract.people, screen, lenient=extract.lenient, retried=bool(self.retried)
         )
-        if listings is not self.said.listings:
-            self.said = attrs.evolve(self.said, listings=listings)
-            arrival = Arrival(self.said, stored)
+        said = screening.with_possible_listings(said, screen)
+        if len(said) != len(self.said):
+            self.said, arrival = said, Arrival(said, stored)
         self.manifest = manifests.dated(extract, self.said, stored, self.today, screen)
 
         # A row that was skipped may be any result, so none can be said to have vanished.
@@ -142,10 +143,8 @@ class Import:
         if len(stored.keys) and not self.retried and not skipped:
             rows = held.held_rows(extract, screen, self.today)
             rows = rows.take(rows["form"] != held.QUESTION)
-            gone = vanished(arrival, self.manifest, self.contract, rows, screen)
-            self.manifest, self.contract = gone.manifest, gone.contract
-            self.said += Statements(results=gone.withdrawals)
-            arrival = Arrival(self.said, stored) if len(gone.withdrawals) else arrival
+            gone, self.manifest = vanished(arrival, self.manifest, self.contract, rows, screen)
+            arrival = Arrival(self.said + gone, stored) if len(gone) else arrival
         arrival = as_heard_before(arrival, self.manifest)
         self.said = arrival.said
         arrival, revision = self._revised(arrival)
@@ -170,8 +169,7 @@ class Import:
     ) -> tuple[Arrival, Revision]:
         """Derive what would stand, without any row that would leave its listing impossible."""
         arrival = arrival or Arrival(self.said, self.stored)
-        timed = [(c.current, c.at_listing) for c in (self.contract, self._stored_contract)]
-        everyone |= timed[0] != timed[1] or bool(self.redates)
+        everyone |= self._is_retimed or bool(self.redates)
         revision = revise(
             arrival, self.manifest, self.contract, everyone=everyone, redates=self.redates
         )
@@ -196,13 +194,21 @@ class Import:
         matters = False
         for query in queries(arrival, revision, self.contract):
             answer = self.screen.ask(query.question, postpone=self.screen.hold)
+            if not query.ranks_on:
+                self.screen.lasting[query.question.text] = query.adds.merges
             if answer or (query.is_cautious and self.screen.hold):
-                self.contract = self.contract.amended(answer.mapping) if answer else self.contract
                 self.said += query.adds
                 if query.ranks_on:
                     self.manifest = self.manifest.redated(query.ranks_on, query.ranks_on)
                 matters |= len(self.stored.register.listings) > 0
+        self.contract = self.screen.amended(self.contract)
         return matters
+
+    @property
+    def _is_retimed(self) -> bool:
+        """Whether the contract now gives another day to some field."""
+        new, old = ((c.current, c.at_listing) for c in (self.contract, self._stored_contract))
+        return new != old
 
     @property
     def _is_overtaken(self) -> bool:

@@ -1,4 +1,4 @@
-"""Results that a later dump of the same period no longer holds."""
+"""Results, statuses and events that a later dump of the same period no longer holds."""
 
 from datetime import date, timedelta
 
@@ -6,12 +6,13 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.screening import Screen
-from waitlist.domain.contract import Contract, TableContract
-from waitlist.domain.fields import recorded
+from waitlist.domain.contract import Contract, TableContract, TableKind
+from waitlist.domain.fields import LABS, UPDATE_FIELDS, recorded
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.result import Status
 from waitlist.domain.table import (
     DATE,
+    NUMBER,
     TEXT,
     Bools,
     Dates,
@@ -23,66 +24,58 @@ from waitlist.domain.table import (
     positions,
 )
 from waitlist.record.deliveries import rank
-from waitlist.record.fingerprints import among, fingerprints
-from waitlist.record.identity import OWNERS
-from waitlist.record.intake import RESULT_COLUMNS
-from waitlist.record.lab_values import lab_values, stand_in, stated_values
+from waitlist.record.identity import OWNERS, Register
+from waitlist.record.intake import EVENT_COLUMNS, RESULT_COLUMNS
+from waitlist.record.lab_values import ABOUT, shares, stand_in, stated_values, values_in
 from waitlist.record.manifest import KeySet, Manifest
 from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival
 from waitlist.record.statements import Statements, is_carried
 
-
-@attrs.frozen(eq=False)
-class Vanished:
-    """The statements that withdraw such results, with the manifest and the contract to store."""
-
-    withdrawals: Table
-    manifest: Manifest
-    contract: Contract
+_SAME_PLACE = ["key", "date", "second", "test", "kind"]
+_NUMBERS = [name for name, field in UPDATE_FIELDS.items() if field.dtype == NUMBER]
 
 
 def vanished(
     arrival: Arrival, manifest: Manifest, contract: Contract, held: Table, screen: Screen
-) -> Vanished:
+) -> tuple[Statements, Manifest]:
     """Withdraw what is gone from a table that is declared complete, and ask about any other.
 
-    A row that is `held` has not vanished, so its patient's results are left as they are.
+    This gives the withdrawals, and the manifest with the periods for which it is complete. A row
+    that is `held` has not vanished, so its patient's rows are left as they are.
     """
     register = arrival.stored.register
     spared = register.listings["key"][register.pairs(held.select(OWNERS))[1]]
-    found, periods = [_absent_from_a_newer_dump(arrival, manifest)], {}
+    found, periods = _absent_from_newer_dumps(arrival, manifest, contract), {}
     keys = np.empty(0, np.int64)
     last_day = manifest.extracted_on if manifest.dated else arrival.said.latest_date or date.min
     is_fresh = len(arrival.new) or len(arrival.confirms(manifest))
     for table, first_day in _first_days(arrival.said).items():
         complete = contract.files.get(table, TableContract()).complete
-        if complete is False or not (complete or (is_fresh and _repeats_a_period(arrival, table))):
+        is_dump = complete or (is_fresh and len(_of_table(arrival.repeated, table)))
+        if complete is False or not is_dump:
             continue
         if not isinstance(complete, bool | None):
             first_day = last_day - timedelta(complete - 1)
         period = first_day, last_day
-        gone = _gone(arrival, manifest, table, period)
+        gone = _gone(_lacked(arrival, manifest, table, period, contract), arrival)
         # What an upgrade carried over may have vanished years ago, which is no reason to stop now.
-        gone = gone if complete else gone.take(~is_carried(gone))
-        if not complete and not len(gone):
+        if not complete and not len(gone := gone.take(~is_carried(gone))):
             continue
         covered = np.setdiff1d(_covered(arrival, table), spared)
-        gone = gone.take(np.isin(gone["key"], covered)) if len(gone) else gone
+        gone = gone.take(np.isin(recorded(gone, "key"), covered))
         if complete:
             periods[table], keys = period, distinct(keys, covered)
-            found.append(_as_withdrawals(gone))
+            found += _as_withdrawals(gone)
         elif len(gone):
-            answer = screen.ask(_is_it_complete(table, gone), postpone=screen.hold)
-            contract = contract.amended(answer.mapping) if answer else contract
-    manifest = attrs.evolve(manifest, complete=periods, measured=KeySet.of(keys))
-    return Vanished(Table.concat(found), manifest, contract)
+            screen.ask(_is_it_complete(table, gone, register), postpone=screen.hold)
+    return found, attrs.evolve(manifest, complete=periods, measured=KeySet.of(keys))
 
 
 def _first_days(said: Statements) -> dict[str, date]:
     """The day of the earliest draw in each table."""
     days: dict[str, date] = {}
-    for rows in (rows for rows in (said.panels, said.results) if "table" in rows):
+    for rows in (rows for rows in (said.panels, said.results, said.events) if "table" in rows):
         codes, tables = factorize(rows["table"])
         for code, table in enumerate(tables):
             if table and (day := np.fmin.reduce(rows["date"][codes == code]).item()):
@@ -91,12 +84,23 @@ def _first_days(said: Statements) -> dict[str, date]:
 
 
 def _of_table(statements: Statements, table: str) -> Statements:
-    dated = Statements(panels=statements.panels, results=statements.results)
-    return dated.where(lambda rows: recorded(rows, "table") == table)
+    return statements.where(lambda rows: recorded(rows, "table") == table)
 
 
-def _repeats_a_period(arrival: Arrival, table: str) -> bool:
-    return len(_of_table(arrival.repeated, table)) > 0
+def _rows_of(
+    statements: Statements, table: str, period: tuple[date, date], contract: Contract
+) -> Table:
+    """Each value and each event that a table gave for a period. An event's `test` is its kind.
+
+    A table of listings gives only the status of today, so one that it lacks has not vanished.
+    """
+    said = _of_table(statements, table).where(lambda rows: _within(rows, period))
+    is_list = contract.files.get(table, TableContract()).kind is TableKind.LISTINGS
+    events = said.events.select([*ABOUT, "kind", "status"])
+    if len(events):
+        events = events.assign(test=events["kind"]).take(events["status"] != Status.CANCELLED.value)
+    values = stated_values(said, LABS if is_list else _NUMBERS)
+    return Table.concat([values, Table() if is_list else events]).completed({"kind": TEXT})
 
 
 def _covered(arrival: Arrival, table: str) -> Ints:
@@ -109,53 +113,53 @@ def _covered(arrival: Arrival, table: str) -> Ints:
     return register.listings["key"][named]
 
 
-def _gone(arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date]) -> Table:
-    """The values that stand, that the table gave for this period before, and that it now lacks."""
-    stored = arrival.stored
-    outline = Statements(panels=arrival.unrepeated.panels, results=arrival.unrepeated.results)
-    outline = outline.where(lambda rows: _within(rows, period))
+def _lacked(
+    arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date], contract: Contract
+) -> Table:
+    """What the table gave for this period in earlier deliveries, and does not repeat."""
+    stored, outline = arrival.stored, arrival.unrepeated.where(lambda rows: _within(rows, period))
     outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
     lacked, serials = stored.facts.statements(outline.numbers("key")), outline.numbers("serial")
-    lacked = _of_table(lacked, table).where(lambda rows: np.isin(rows["serial"], serials))
-    values = placed(stated_values(lacked), stored.register)
-    if len(values):
-        values = values.take(~_has_a_new_version(values, arrival))
-    if len(values):
-        values = values.take(stand_in(values, stored.facts.updates(distinct(values["key"]))))
-    if not len(values):
-        return values
-    # This comes last, as a dump repeats far more than it adds.
-    given = placed(_given_on(values["date"], arrival.said), stored.register)
-    values = values.take(~_share(values, given, _SAME_PLACE))
-    names = stored.register.listings["listing_id"][stored.register.rows_of(values["key"])]
-    return values.assign(name=names)
+    lacked = lacked.where(lambda rows: np.isin(rows["serial"], serials))
+    return placed(_rows_of(lacked, table, period, contract), stored.register)
 
 
-def _has_a_new_version(values: Table, arrival: Arrival) -> Bools:
-    """Which values the delivery gives in another form. The usual rule then judges between them."""
+def _gone(rows: Table, arrival: Arrival) -> Table:
+    """Those of the `_lacked` rows that stand, and that the delivery gives in no other form."""
+    if len(rows):
+        rows = rows.take(~_has_a_new_version(rows, arrival))
+    if len(rows):
+        facts, keys = arrival.stored.facts, distinct(rows["key"])
+        stands = shares(rows, facts.events(keys), ["key", "date", "second", "kind"])
+        is_value = is_missing(rows["kind"])
+        stands[is_value] = stand_in(rows.take(is_value), facts.updates(keys))
+        rows = rows.take(stands)
+    if len(rows):  # This comes last, as a dump repeats far more than it adds.
+        given = placed(_given_on(rows["date"], arrival.said), arrival.stored.register)
+        rows = rows.take(~shares(rows, given, _SAME_PLACE))
+    return rows
+
+
+def _has_a_new_version(rows: Table, arrival: Arrival) -> Bools:
+    """Which rows the delivery gives in another form. The usual rule then judges between them."""
     register, new = arrival.stored.register, arrival.new
-    given = _given_on(values["date"], new)
-    found = _share(values, placed(given, register), _SAME_PLACE)
-    if "reference" in values:
-        found |= _share(values, new.results, ["reference"]) & ~is_missing(values["reference"])
+    given = _given_on(rows["date"], new)
+    found = shares(rows, placed(given, register), _SAME_PLACE)
+    for versions in (new.results, new.events) if "reference" in rows else ():
+        found |= shares(rows, versions, ["reference"]) & ~is_missing(rows["reference"])
     if "patient_id" in given and (newcomers := Statements(new.listings, merges=new.merges).names):
         # A patient whose number changes in this delivery has their results under the new one.
         renumbered = positions(given["patient_id"], np.array(list(newcomers), TEXT)) >= 0
         renumbered &= register.place_of(given) < 0
-        found |= _share(values, given.take(renumbered), ["date", "second", "test", "value"])
+        found |= shares(rows, given.take(renumbered), ["date", "second", "test", "value"])
     return found
-
-
-def _share(values: Table, others: Table, names: list[str]) -> Bools:
-    return among(fingerprints(values, names), fingerprints(others, names))
-
-
-_SAME_PLACE = ["key", "date", "second", "test"]
 
 
 def _given_on(days: Dates, statements: Statements) -> Table:
     told = statements.where(lambda rows: np.isin(recorded(rows, "date"), days))
-    return Table.concat([lab_values(told.panels), told.results]).drop("key")
+    events = told.events.select([*ABOUT, "kind"])
+    events = events.assign(test=events["kind"]) if len(events) else events
+    return Table.concat([values_in(told.panels, _NUMBERS), told.results, events]).drop("key")
 
 
 def _within(rows: Table, period: tuple[date, date]) -> Bools:
@@ -163,42 +167,47 @@ def _within(rows: Table, period: tuple[date, date]) -> Bools:
     return np.asarray((recorded(rows, "date") >= first) & (recorded(rows, "date") <= last))
 
 
-def _absent_from_a_newer_dump(arrival: Arrival, manifest: Manifest) -> Table:
-    """Withdrawals of the new results that a later complete dump, which came first, did not hold."""
-    stored, found = arrival.stored, []
+def _absent_from_newer_dumps(
+    arrival: Arrival, manifest: Manifest, contract: Contract
+) -> Statements:
+    """Withdrawals of the new rows that a later complete dump, which came first, did not hold."""
+    stored, found = arrival.stored, Statements()
     for later in stored.deliveries.extracts if manifest.dated else ():
         for table, period in later.complete.items() if rank(later) > rank(manifest) else ():
-            values = stated_values(_of_table(arrival.new, table))
-            values = placed(
-                values.take(_within(values, period)) if len(values) else values, stored.register
-            )
-            if len(values):
-                values = values.take(later.measured.holds(values["key"]))
-                said_on = np.full(len(values), later.extracted_on, DATE)
-                found.append(_as_withdrawals(values).assign(said_on=said_on))
-    return Table.concat(found)
+            if len(rows := placed(_rows_of(arrival.new, table, period, contract), stored.register)):
+                gone = _as_withdrawals(rows.take(later.measured.holds(rows["key"])))
+                for kind, some in gone:
+                    said_on = np.full(len(some), later.extracted_on, DATE)
+                    found += Statements(**{kind: some.assign(said_on=said_on)})
+    return found
 
 
-def _as_withdrawals(values: Table) -> Table:
-    if not len(values):
-        return Table()
-    rows = values.select([*OWNERS, "date", "second", "test", "value"]).completed(RESULT_COLUMNS)
-    status = np.full(len(rows), Status.SUPERSEDED.value, TEXT)
-    return rows.assign(status=status, draw=np.zeros(len(rows), np.int64))
-
-
-def _is_it_complete(table: str, gone: Table) -> Question:
-    first = next(gone.records())
-    names = list(dict.fromkeys(gone["name"].tolist()))
-    text = (
-        f"{table} repeats a period, but no longer holds {len(gone):,} of the results that it gave "
-        f"for it, of {', '.join(names[:5])}{' and others' if names[5:] else ''}. One is the "
-        f"{first['test']} of {first['value']:g} on {first['date']}. Does each delivery hold all of "
-        "its patients' results from its first draw on?"
+def _as_withdrawals(rows: Table) -> Statements:
+    if not len(rows):
+        return Statements()
+    is_event = ~is_missing(rows["kind"])
+    rows = rows.select([*OWNERS, "date", "second", "test", "kind", "value"]).assign(
+        status=np.full(len(rows), Status.SUPERSEDED.value, TEXT), draw=np.zeros(len(rows), np.int64)
     )
-    no = Choice("no: those results stand", {"files": {table: {"complete": False}}})
+    return Statements(
+        results=rows.drop("kind").take(~is_event).completed(RESULT_COLUMNS),
+        events=rows.drop("test").take(is_event).completed(EVENT_COLUMNS),
+    )
+
+
+def _is_it_complete(table: str, gone: Table, register: Register) -> Question:
+    first = next(gone.records())
+    names = register.listings["listing_id"][register.rows_of(distinct(gone["key"]))].tolist()
+    value = f" of {first['value']:g}" if first["test"] in LABS else ""
+    text = (
+        f"{table} repeats a period, but no longer holds {len(gone):,} of the rows that it gave "
+        f"for it, of {', '.join(names[:5])}{' and others' if names[5:] else ''}. One is the "
+        f"{'status' if first['test'] == 'active' else first['test']}{value} on {first['date']}. "
+        "Does each delivery hold all of its patients' rows from its first day on?"
+    )
+    no = Choice("no: those rows stand", {"files": {table: {"complete": False}}})
     yes = Choice(
-        "yes (complete = true): a result that it lacks is withdrawn",
+        "yes (complete = true): a row that it lacks is withdrawn",
         {"files": {table: {"complete": True}}},
     )
     return Question(text, (no, yes), no, about=tuple(names))
