@@ -95,6 +95,31 @@ def test_a_merge_that_is_undone_gives_each_record_its_own_labs():
         assert tuple(record.updates["key"]) == facts(record, "A", "key")
 
 
+def test_messages_about_merges_and_deaths_rank_by_their_own_times():
+    death = {"patient_id": "PA", "died_on": march(2), "changed": 1.0}
+    for record in records(
+        (2, {"listings": [A, B]}),
+        (4, {"merges": [MERGE | {"changed": 1.0}], "deaths": [death]}),
+        (
+            3,
+            {
+                "merges": [MERGE | {"changed": 2.0, "status": "cancelled"}],
+                "deaths": [death | {"died_on": march(1), "changed": 2.0}],
+            },
+        ),
+    ):
+        assert facts(record, "A", "merged_into", "died_on") == (None, march(1))
+
+
+def test_a_lab_of_the_day_of_listing_moves_when_that_day_is_corrected():
+    def listed(day):
+        lab = {"listing_id": "A", "date": march(day), "listed_on": march(day), "inr": 2.0}
+        return {"listings": [A | {"listed_on": march(day)}], "updates": [lab]}
+
+    for record in records((8, listed(1)), (9, listed(3))):
+        assert course(record, "inr") == [(march(3), 2.0)]
+
+
 @pytest.mark.parametrize(
     ("first", "then", "expected"),
     [

@@ -55,6 +55,13 @@ CASES = {
         [said(3.0, reference="R", day=OTHER_DAY), said(1.2, reference="R", sent=[2])],
         [3.0, 1.2],
     ),
+    "a FHIR id is never used again": (
+        [
+            said(3.0, reference="R", is_keyed=True, changed=1.0, day=OTHER_DAY, sent=[2]),
+            said(1.2, reference="R", is_keyed=True, changed=2.0, patient=2),
+        ],
+        [1.2],
+    ),
     "a preliminary value waits": ([said(5.0, Status.PRELIMINARY)], []),
     "until it is confirmed": (
         [said(5.0, Status.PRELIMINARY), said(None, Status.CONFIRMED, sent=[2])],

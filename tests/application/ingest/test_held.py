@@ -5,10 +5,14 @@ from datetime import date, timedelta
 import pytest
 import time_machine
 
-from tests.fixtures.files import latest, row_of
+from tests.fixtures.files import latest, row_of, table
 
 LIST = "listing_id,listed_on,status,removed_on,removal_reason\n"
 WAITING = [f"L{n},2021-01-04,active,," for n in (1, 2, 3)]
+PEOPLE = [
+    "MRN,listed_on,birth_date,sex",
+    *(f"P{n},2021-01-0{n + 3},196{n}-05-05,F" for n in (1, 2, 3)),
+]
 LABS = "listing_id,date,creatinine\nL1,2021-03-01,1.1\nL2,2021-03-01,1.2\n"
 
 
@@ -85,6 +89,52 @@ def test_a_question_is_held_until_its_proposal_is_accepted(night, empty, cli, da
     assert 'list = "whole"' in cli("contract", "--db", database).stdout
     assert night(WAITING[:2]) == 0
     assert "full extract" in row_of(empty.waiting(), "L3")["flags"]
+
+
+@pytest.fixture
+def nightly(empty):
+    """Import as a night does, after a list of three people who are known by record number."""
+
+    def ingest(*lines_of_files):
+        return empty.ingest(*(table("\n".join(lines)) for lines in lines_of_files), hold=True)
+
+    ingest(PEOPLE)
+    return ingest
+
+
+def test_another_person_is_held_with_their_labs_and_the_night_goes_on(nightly, empty):
+    stranger = [*PEOPLE[:3], "P3,2021-01-06,1990-09-09,M"]
+    nightly(stranger, ["MRN,date,inr", "P1,2021-03-01,1.1", "P3,2021-03-01,3.0"])
+    nightly([*stranger, "P4,2021-03-01,1980-01-01,F"], ["MRN,date,inr", "P3,2021-03-02,3.1"])
+    empty.answer(accept=True)
+    assert [latest(empty, name)["inr"] for name in ("P1", "P3")] == [1.1, None]
+    assert flagged(empty) == ["P3"]
+
+    empty.correct("P3", birth_date="1990-09-09", sex="M")
+    empty.answer(accept=True)
+    assert (latest(empty, "P3")["inr"], flagged(empty)) == (3.1, [])
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_question_about_a_new_number_stays_until_it_is_settled(nightly, empty, by_hand):
+    renumbered = [row.replace("P3", "P9") for row in PEOPLE]
+    for _ in range(2):
+        nightly(renumbered)
+    assert any("P9 for P3" in problem for problem in empty.held()["problem"])
+    if by_hand:
+        empty.merge("P3", "P9")
+    else:
+        empty.answer(accept=True)
+    assert empty.listings()["patient_id"].tolist() == ["P1", "P2", "P9"]
+    assert not any("P9 for P3" in problem for problem in empty.held()["problem"])
+
+
+def test_a_death_before_the_listing_date_flags_the_patient_until_it_is_mended(nightly, empty):
+    nightly(["MRN,death_date", "P2,2020-02-20"])
+    nightly(PEOPLE)
+    assert flagged(empty) == ["P2"]
+    nightly(["MRN,death_date", "P2,2021-02-20"])
+    assert (latest(empty, "P2")["outcome"], len(empty.held())) == ("death", 0)
 
 
 def test_ingest_by_hand_still_refuses_everything(night, empty, cli, database, tmp_path):

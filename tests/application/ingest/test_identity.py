@@ -6,6 +6,7 @@ import pytest
 
 from tests.fixtures.files import LISTINGS, latest, table
 from waitlist import BadInput, InvalidValue, NotFound
+from waitlist.application.review.audit_extract import audit_extract
 from waitlist.domain.extract import Extract
 from waitlist.domain.table import Table
 
@@ -133,6 +134,8 @@ def test_a_number_that_changes_in_a_whole_list_is_still_one_patient(empty):
     assert (summary.merged, summary.absent) == (1, 0)
     assert stays(empty, "patient_id", "creatinine") == [("0900", 3), ("0077", None), ("0900", 2)]
     assert empty.audit("0900")["run_id"].tolist() == [run.id]
+    extract = audit_extract(empty.store, empty.store.find(["0900"])["key"][0])
+    assert (extract.forecasts["run_id"].tolist(), len(extract.known)) == ([run.id], 1)
 
 
 def test_a_number_that_the_source_changes_and_changes_back_is_forgotten(centre):
@@ -294,7 +297,55 @@ def test_a_merge_into_an_erased_patient_does_not_bring_their_number_back(centre)
     assert latest(centre, "007")["patient_id"] == "ANNA-1"
 
 
-def test_a_listing_that_an_older_list_splits_off_is_followed_by_the_next(empty):
-    for rows, day in (([SECOND], APRIL), ([FIRST], MARCH), ([SECOND], MAY)):
-        empty.ingest(by_number(*rows), extracted_on=day)
-    assert sorted(stays(empty, "outcome", "days")) == [("transplant", 181), ("waiting", 112)]
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1), (2, 0, 1)])
+def test_a_listing_that_an_older_list_splits_off_is_followed_as_in_order(empty, order):
+    """The list of April shows that the first listing had ended, and so that May's is another."""
+    lists = [
+        ("0042,2019-02-01,1960-05-05,F,,", MARCH),
+        ("0042,2019-02-01,1960-05-05,F,transplant,2021-03-20", APRIL),
+        ("0042,2021-04-10,1960-05-05,F,,", MAY),
+    ]
+    for row, day in (lists[number] for number in order):
+        empty.ingest(by_number(row), extracted_on=day, changes_only=False)
+    assert sorted(stays(empty, "outcome", "days")) == [("transplant", 778), ("waiting", 22)]
+
+
+def by_listing(*rows):
+    return table("\n".join(["listing_id,MRN,listed_on,outcome,removed_on", *rows]))
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_new_number_with_a_corrected_date_is_asked_about_in_either_order(empty, order):
+    lists = [("A,OLD,2021-01-04,,", MARCH), ("A,NEW,2021-01-06,,", APRIL)]
+    (first, day), (second, next_day) = (lists[number] for number in order)
+    empty.ingest(by_listing(first), extracted_on=day)
+    with pytest.raises(BadInput, match="another record number and another listing date"):
+        empty.ingest(by_listing(second), extracted_on=next_day)
+    empty.ingest(by_listing(second), extracted_on=next_day, accept=True)
+    assert stays(empty, "patient_id", "listed_on") == [("NEW", date(2021, 1, 6))]
+
+
+def test_another_centres_list_is_refused_even_with_accept(empty):
+    empty.ingest(by_listing("A,1,2021-01-04,,", "B,2,2021-01-05,,"))
+    with pytest.raises(BadInput, match="its own --source"):
+        empty.ingest(by_listing("A,8,2020-01-04,,", "B,9,2020-01-05,,"), accept=True)
+
+
+def test_a_sources_merge_of_two_people_has_no_effect_until_their_facts_are_mended(empty):
+    merge = table("old_patient_id,new_patient_id\n0042,0077")
+    empty.ingest(by_number(SECOND, OTHER), extracted_on=MARCH)
+    with pytest.raises(BadInput, match="'0042' is merged into '0077', but they differ"):
+        empty.ingest(merge)
+    empty.ingest(merge, accept=True)
+    assert stays(empty, "patient_id") == [("0042",), ("0077",)]
+    empty.correct("0042", birth_date="1971-07-07")
+    assert stays(empty, "patient_id") == [("0077",)]
+
+
+def test_a_number_that_is_known_only_as_a_digest_is_never_shown(empty):
+    empty.ingest(by_number(SECOND))
+    for pair in ("N9,N10", "0042,N9"):
+        empty.ingest(table(f"old_patient_id,new_patient_id\n{pair}"))
+    assert stays(empty, "patient_id") == [("N9",)]
+    empty.ingest(labs("N10,2021-02-01,2.5"))
+    assert stays(empty, "patient_id", "creatinine") == [("N10", 2.5)]

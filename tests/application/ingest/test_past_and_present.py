@@ -246,10 +246,11 @@ def test_a_us_number_typed_at_an_si_source_is_refused_until_its_unit_is_given(la
         assert centre.listings()["bilirubin"][0] == 40
 
 
-def test_a_typed_correction_leaves_a_later_draw_that_is_reported_late(centre):
+@pytest.mark.parametrize("by_the_lab", ["", "007,2021-03-01 08:00,1.1\n"])
+def test_a_typed_correction_leaves_a_later_draw_that_is_reported_late(centre, by_the_lab):
     centre.ingest(table("listing_id,date,creatinine\n007,2021-03-01 08:00,5.0"))
     centre.update("007", date=date(2021, 3, 1), creatinine=1.1)
-    centre.ingest(table("listing_id,date,creatinine\n007,2021-03-01 20:00,3.0"))
+    centre.ingest(table(f"listing_id,date,creatinine\n{by_the_lab}007,2021-03-01 20:00,3.0"))
     draws = centre.patient("007").listings[0].updates[-2:]
     assert [(draw.date.hour, draw.creatinine) for draw in draws] == [(8, 1.1), (20, 3.0)]
 

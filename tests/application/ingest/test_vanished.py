@@ -56,6 +56,26 @@ def test_complete_dumps_give_the_same_record_in_any_order(centre, dump, order):
     assert [latest(centre, name)["creatinine"] for name in ("007", "L2")] == [1.1, 1.3]
 
 
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+@pytest.mark.parametrize(
+    ("name", "header", "dumps", "field", "expected"),
+    [
+        ("statuses", "status", [["26,Inactive"], ["22,Inactive", "24,Active"]], "active", 1),
+        ("dialysis", "modality", [["26,HD"], ["27,HD"]], "dialysis", 0),
+    ],
+)
+def test_a_status_or_a_treatment_whose_date_is_corrected_leaves_a_complete_table(
+    centre, tmp_path, order, name, header, dumps, field, expected
+):
+    centre.ingest(table("MRN,date,creatinine\nANNA-1,2021-02-28,2"))
+    path, mapping = tmp_path / f"{name}.csv", {"files": {f"{name}.csv": {"complete": 60}}}
+    for number in order:
+        rows = [f"ANNA-1,2021-02-{row}" for row in dumps[number]]
+        path.write_text("\n".join([f"MRN,date,{header}", *rows]))
+        centre.ingest(path, extracted_on=date(2021, 3, 2 + number), mapping=mapping)
+    assert latest(centre, "007")[field] == expected
+
+
 def test_what_leaves_a_rolling_window_by_age_stays(centre, dump):
     dump(2, FIRST, WRONG, complete=30)
     assert dump(10, WRONG, OTHER).withdrawn == 0
