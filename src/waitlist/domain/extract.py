@@ -1,12 +1,11 @@
 """What one import brings: facts that are read and checked, but not yet stored."""
 
 from datetime import date
-from functools import cached_property
 
 import attrs
-import numpy as np
 
 from waitlist.domain.contract import Contract
+from waitlist.domain.moments import latest_date
 from waitlist.domain.problems import ReadNotes
 from waitlist.domain.questions import HeldRow
 from waitlist.domain.table import Table
@@ -88,22 +87,9 @@ class Extract:
     reason: str | None = None
     notes: ReadNotes = attrs.field(factory=ReadNotes)
 
-    @cached_property
-    def dates(self) -> list[tuple[Table, str]]:
-        """Each table and column that says when something has happened."""
-        columns = [
-            *((self.listings, name) for name in ("listed_on", "removed_on", "died_on")),
-            (self.deaths, "died_on"),
-            (self.updates, "date"),
-            (self.results, "date"),
-        ]
-        return [(table, name) for table, name in columns if name in table and len(table)]
-
-    @cached_property
+    @property
     def latest_date(self) -> date | None:
-        """The latest of those dates."""
-        days = [np.fmax.reduce(table[name]) for table, name in self.dates]
-        return max(filter(None, (day.item() for day in days)), default=None)
+        return latest_date(getattr(self, name) for name in TABLES)
 
 
 #: The names of an extract's tables.

@@ -4,6 +4,9 @@ Sorting, searching and grouping are much quicker on one column than on four. Fro
 of such an integer hold the listing, the day, the second of the day and the number of the draw.
 """
 
+from collections.abc import Iterable
+from datetime import date
+
 import numpy as np
 
 from waitlist.domain.table import Dates, Floats, Ints, Table
@@ -11,6 +14,9 @@ from waitlist.domain.table import Dates, Floats, Ints, Table
 #: The `second` of an update that has no time of day. It precedes that day's timed updates.
 UNTIMED = -1
 SECONDS_PER_DAY = 86_400
+
+#: The columns that give the day on which something happened.
+HAPPENED_ON = ("date", "listed_on", "removed_on", "died_on")
 
 _LISTING_BITS, _DAY_BITS, _SECOND_BITS, _DRAW_BITS = 22, 17, 17, 7
 MOST_LISTINGS = (1 << _LISTING_BITS) - 2
@@ -53,6 +59,12 @@ def rows_at(slots: Ints) -> Table:
     return Table(
         {"key": key, "date": EARLIEST_DATE + day, "second": second + UNTIMED, "draw": draw}
     )
+
+
+def latest_date(tables: Iterable[Table]) -> date | None:
+    """The last day on which some tables say that anything has happened."""
+    columns = (days for rows in tables for days in rows.select(HAPPENED_ON).columns.values())
+    return max(filter(None, (np.fmax.reduce(d).item() for d in columns if len(d))), default=None)
 
 
 def whole_seconds(seconds: Floats) -> Ints:

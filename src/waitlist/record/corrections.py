@@ -91,47 +91,47 @@ def _has_news(by_files: Table, names: list[str], day: date) -> bool:
 
 def _past_corrected(superseded: str | None, name: str, value: Any, day: date) -> str | None:
     """A correction holds for every day until an extract changes the field again."""
-    entries = json.loads(superseded or "[]")
-    others = [entry for entry in entries if entry[0] != name]
-    since = sorted((e for e in entries if e[0] == name and e[1] > str(day)), key=lambda e: e[1])
+    earlier = json.loads(superseded or "[]")
+    others = [e for e in earlier if e[0] != name]
+    since = sorted((e for e in earlier if e[0] == name and e[1] > str(day)), key=lambda e: e[1])
     if since:
         since[0][2] = value
     return json.dumps([*others, *since], default=str) if others or since else None
 
 
-def corrected_updates(updates: Table, entries: Table) -> Table:
+def corrected_updates(updates: Table, typed_values: Table) -> Table:
     """Updates, in order of their slots, with each typed value and withdrawal applied in turn.
 
     A typed value takes the place of those of its time. With no time, it takes that of the value
     that it `replaces`, or else follows the draws that had been made when it was typed. The value
     that it replaces or withdraws counts at no time of that day.
     """
-    if not len(entries):
+    if not len(typed_values):
         return updates
-    entries = entries.sorted_by(entries["serial"])
-    touched = np.isin(day_of(updates), day_of(entries))
+    typed_values = typed_values.sorted_by(typed_values["serial"])
+    touched = np.isin(day_of(updates), day_of(typed_values))
     days: dict[tuple[int, date], list[Row]] = defaultdict(list)
     for row in updates.take(touched).records():
         days[row["key"], row["date"]].append(row)
     dtypes = {name: column.dtype for name, column in updates.columns.items()}
-    for entry in entries.records():
-        values = _values_in(entry)
-        _enter(days[entry["key"], entry["date"]], entry, values)
+    for typed in typed_values.records():
+        values = _values_in(typed)
+        _enter(days[typed["key"], typed["date"]], typed, values)
         dtypes = {n: _dtype(n, v) for n, v in values.items() if v is not None} | dtypes
 
     rows = [row for draws in days.values() for row in draws]
-    typed = Table({n: np.array([row.get(n) for row in rows], t) for n, t in dtypes.items()})
-    merged = Table.concat([updates.take(~touched), typed])
+    entered = Table({n: np.array([row.get(n) for row in rows], t) for n, t in dtypes.items()})
+    merged = Table.concat([updates.take(~touched), entered])
     return merged.sorted_by(slot_of(merged))
 
 
-def _values_in(entry: Row) -> Row:
-    """The field of an entry and its notes, as the columns of an update."""
-    name = entry["test"]
+def _values_in(typed: Row) -> Row:
+    """The field of a typed value and its notes, as the columns of an update."""
+    name = typed["test"]
     notes: Row = dict.fromkeys(NOTES.get(name, ()))
     if notes:
-        notes[NOTES[name][0]] = entry["ends_on"] or entry["bound"]
-    return {name: entry["value"] if entry["text"] is None else entry["text"], **notes}
+        notes[NOTES[name][0]] = typed["ends_on"] or typed["bound"]
+    return {name: typed["value"] if typed["text"] is None else typed["text"], **notes}
 
 
 def _dtype(name: str, value: Any) -> np.dtype[Any]:
@@ -140,10 +140,10 @@ def _dtype(name: str, value: Any) -> np.dtype[Any]:
     return TEXT if isinstance(value, str) else DATE if isinstance(value, date) else NUMBER
 
 
-def _enter(draws: list[Row], entry: Row, values: Row) -> None:
-    """Change one day's draws, which are in order, by one entry."""
-    name, second = entry["test"], entry["second"]
-    replaces = entry["replaces"] if entry["replaces_text"] is None else entry["replaces_text"]
+def _enter(draws: list[Row], typed: Row, values: Row) -> None:
+    """Change one day's draws, which are in order, by one typed value."""
+    name, second = typed["test"], typed["second"]
+    replaces = typed["replaces"] if typed["replaces_text"] is None else typed["replaces_text"]
     withdraws = values[name] is None
     in_reach = [d for d in draws if not withdraws or second in (UNTIMED, d["second"])]
     replaced = [draw for draw in in_reach if alike(draw.get(name), replaces)]
@@ -153,7 +153,7 @@ def _enter(draws: list[Row], entry: Row, values: Row) -> None:
     if withdraws:
         return
 
-    latest = np.inf if entry["changed"] is None else entry["changed"]
+    latest = np.inf if typed["changed"] is None else typed["changed"]
     made = [draw for draw in draws if draw["second"] <= latest]
     target = (of_its_time if second != UNTIMED else replaced or made)[-1:]
     if not target or not (target[0].get(name) is None or alike(target[0][name], values[name])):
@@ -161,15 +161,15 @@ def _enter(draws: list[Row], entry: Row, values: Row) -> None:
         place = {"second": second, "draw": 0}
         if target:
             place = {"second": target[0]["second"], "draw": target[0]["draw"] + 1}
-        target = [{"key": entry["key"], "date": entry["date"], **place}]
+        target = [{"key": typed["key"], "date": typed["date"], **place}]
         draws += target
         draws.sort(key=lambda draw: (draw["second"], draw["draw"]))
     target[0] |= values
 
 
-#: The columns that every entry has. `changed` is the second of the last draw that it follows, if
-#: that is known, and `ends_on` is the last day of an exception.
-ENTRY_COLUMNS = {
+#: The columns that every typed value has. `changed` is the second of the last draw that it
+#: follows, if that is known, and `ends_on` is the last day of an exception.
+TYPED_COLUMNS = {
     **dict.fromkeys(["test", "text", "replaces_text"], TEXT),
     **dict.fromkeys(["value", "bound", "replaces", "changed"], NUMBER),
     "ends_on": DATE,

@@ -67,7 +67,7 @@ def derive_updates(
     if len(later):
         fallen = _fallen(statements, later, updates, register)
         updates = as_updates([updates, snapshots.news_in(later, updates, fallen)])
-    updates = corrected_updates(updates, placed(statements.entries, register))
+    updates = corrected_updates(updates, placed(statements.typed_values, register))
     if len(events):
         updates = with_dialysis(updates, events, register)
     return Record(register, tidied(updates), events)

@@ -5,7 +5,6 @@ from collections import Counter
 import attrs
 import numpy as np
 
-from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import EVENT_FIELDS, recorded, value_names
 from waitlist.domain.moments import MOST_DRAWS, UNTIMED, whole_seconds
@@ -178,12 +177,17 @@ def _draws(rows: Table, moment: Ints) -> Ints:
     issued = rows["issued"][several] if "issued" in rows else np.zeros(len(several))
     several = several[np.lexsort((issued, moment[several]))]
     draws[several] = rank_in_run(run_starts(moment[several]))
-    if draws.max() >= MOST_DRAWS:
-        row = draws.argmax()
-        untimed = rows["second"][row] == UNTIMED
-        fix = "add the time to their dates" if untimed else "correct their times"
-        raise InvalidValue(
-            f"a listing has more than {MOST_DRAWS} updates on {rows['date'][row]} that no time of "
-            f"day tells apart; {fix}"
-        )
     return draws
+
+
+def are_too_many(statements: Table) -> Bools:
+    """Which of some statements are draws beyond the most that one moment can have."""
+    return np.asarray(recorded(statements, "draw") >= MOST_DRAWS)
+
+
+#: The column at fault in those, the fault and its fix.
+TOO_MANY = (
+    "date",
+    f"has more than {MOST_DRAWS} updates of one listing that no time of day tells apart",
+    "give each its own time",
+)

@@ -103,13 +103,13 @@ def _earlier_values(said: Table, deliveries: Deliveries, contract: Contract) -> 
     """The `SUPERSEDED` column, which keeps what a later extract changed out of the past."""
     notes = recorded(said, SUPERSEDED)[run_starts(said["listing"])]
     notes[said["listing"][said["is_carried"]]] = recorded(said, SUPERSEDED)[said["is_carried"]]
-    entries: dict[int, list[list[Any]]] = defaultdict(list)
+    changed: dict[int, list[list[Any]]] = defaultdict(list)
     for name in said.select([*_CHANGEABLE, *kept(said.names)]).names:
         if name not in contract.at_listing:
             changes = _changes(said, name, deliveries, is_current=name in contract.current)
             for stay, until, value in changes:
-                entries[stay].append([name, until.isoformat(), value])
-    for stay, found in entries.items():
+                changed[stay].append([name, until.isoformat(), value])
+    for stay, found in changed.items():
         earlier = json.loads(notes[stay] or "[]")
         notes[stay] = json.dumps([*earlier, *(e for e in found if e not in earlier)], default=str)
     return notes

@@ -1,7 +1,7 @@
 """Which results stand. Most have no rival and stand as they are; `versions` judges the rest."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import date
 from typing import Any
 
@@ -41,9 +41,6 @@ def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> li
         placed = (results["key"] != NO_LISTING) & (results["test"] != OTHER_TEST)
         disputed.append(results.take(~placed | is_missing(results["test"])))
     shared = _at_shared_moments(panels, results)
-    if shared.any():
-        panels = _without_copies(panels, results)
-        shared = _at_shared_moments(panels, results)
     names = value_names(panels) if shared.any() else []
     for name in dict.fromkeys([*names, *by_test]):
         cells = panels.take(shared & ~is_missing(panels[name])) if name in names else Table()
@@ -107,17 +104,6 @@ def _at_shared_moments(panels: Table, results: Table) -> Bools:
     return among(moment, np.concatenate(others))
 
 
-def _without_copies(panels: Table, results: Table) -> Table:
-    """One panel for each moment of which all say the same, as they do after an upgrade."""
-    order = np.argsort(moment_of(panels), kind="stable")
-    moment = moment_of(panels)[order]
-    content = fingerprints(panels, panels.drop(*_PROVENANCE).names)[order]
-    again = ~run_starts(moment)
-    rivals = [moment[again & run_starts(content)], *([moment_of(results)] if len(results) else [])]
-    is_copy = again & ~among(moment, np.concatenate(rivals))
-    return panels.take(np.sort(order[~is_copy]))
-
-
 def _as_results(panels: Table, name: str) -> Table:
     count = len(panels)
     return panels.select([*PLACE, *_PROVENANCE, *with_notes(name)]).assign(
@@ -176,6 +162,7 @@ def judged(disputed: Sequence[Table], deliveries: Deliveries) -> list[Table]:
 
 def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Version:
     test, is_event = row["test"], "kind" in row
+    value: Hashable
     if is_event:
         value = row["value"], row["ends_on"], row["ends_second"], row["text"]
     elif (value := row.get(test, row["value"])) is not None and test in NOTES:

@@ -67,11 +67,15 @@ def _as_declared(snapshots: Table, contract: Contract) -> Table:
 
 
 def _changes(rows: Table) -> Table:
-    """Without the values that repeat the last delivery's. One new lab renews those beside it."""
-    news = {name: _differs_from_the_last(rows, name) for name in value_names(rows)}
+    """Without the values that repeat the last delivery's."""
+    return _only(rows, {name: _differs_from_the_last(rows, name) for name in value_names(rows)})
+
+
+def _only(rows: Table, news: dict[str, Bools]) -> Table:
+    """With only those values of each field that are `news`. One new lab renews those beside it."""
     redrawn = np.logical_or.reduce([news[lab] for lab in LABS if lab in news], initial=False)
     for name, is_new in news.items():
-        rows = rows.blanked(with_notes(name), ~(redrawn if name in LABS else is_new) & ~is_new)
+        rows = rows.blanked(with_notes(name), ~(is_new | (redrawn & (name in LABS))))
     return rows
 
 
@@ -89,19 +93,15 @@ def news_in(later: Table, updates: Table, fallen: Table) -> Table:
     may it bring back one of the `fallen` values, which have since been corrected or cancelled.
     """
     later = later.sorted_by(day_of(later))
-    known = {name: _is_known(later, updates, name) for name in value_names(later)}
-    labs = [name for name in known if name in LABS]
-    for lab in labs if len(fallen) else ():
+    for lab in later.select(LABS).names if len(fallen) else ():
         wrong = fallen.take(fallen["test"] == lab)
         wrong = wrong.select(["key", "date"]).assign(**{lab: wrong["value"]})
         was_shown = _is_known(later, Table.concat([updates.select(wrong.names), wrong]), lab)
         # It is dropped, so that it is neither renewed nor taken for what the next list changes.
-        later = later.blanked(with_notes(lab), was_shown & ~known[lab])
-        known[lab] = _is_known(later, updates, lab)
-    redrawn = np.logical_or.reduce([~known[n] & ~is_missing(later[n]) for n in labs], initial=False)
-    for name, is_known in known.items():
-        later = later.blanked(with_notes(name), is_known & ~(redrawn & (name in LABS)))
-    return later.take(later.filled(known))
+        later = later.blanked(with_notes(lab), was_shown & ~_is_known(later, updates, lab))
+    names = value_names(later)
+    later = _only(later, {n: later.filled([n]) & ~_is_known(later, updates, n) for n in names})
+    return later.take(later.filled(names))
 
 
 def _is_known(later: Table, updates: Table, name: str) -> Bools:

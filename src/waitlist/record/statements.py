@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 
 from waitlist.domain.fields import recorded
+from waitlist.domain.moments import latest_date
 from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted, run_starts
 from waitlist.record.fingerprints import fingerprints
 
@@ -24,13 +25,6 @@ _PROVENANCE = ("key", "serial", "batch", "said_on", "file", "line")
 
 #: What the store can tell of its statements without reading what they say.
 OUTLINE = ("serial", "fingerprint", "said_on", "typed", "date")
-
-#: By kind, the columns that give the day on which something happened.
-DATES = {
-    "listings": ("listed_on", "removed_on", "died_on"),
-    "deaths": ("died_on",),
-    **dict.fromkeys(["panels", "results", "entries", "events"], ("date",)),
-}
 
 
 @attrs.frozen(eq=False)
@@ -47,7 +41,7 @@ class Statements:
     results: Table = attrs.field(factory=Table)
     #: What a person typed about the values of a day: a `test` with its `value` or `text`, and the
     #: value that it `replaces` or, if it has none itself, withdraws.
-    entries: Table = attrs.field(factory=Table)
+    typed_values: Table = attrs.field(factory=Table)
     #: One version of one event each.
     events: Table = attrs.field(factory=Table)
     #: A patient's `died_on`, from outside the list.
@@ -103,14 +97,7 @@ class Statements:
 
     @property
     def latest_date(self) -> date | None:
-        """The last day on which they say that anything has happened."""
-        days = [np.fmax.reduce(rows[name]).item() for rows, name in self.dates]
-        return max(filter(None, days), default=None)
-
-    @property
-    def dates(self) -> list[tuple[Table, str]]:
-        """Each table and column that says when something has happened."""
-        return [(rows, n) for kind, rows in self for n in rows.select(DATES.get(kind, ())).names]
+        return latest_date(rows for _, rows in self)
 
     @property
     def concern_listings(self) -> bool:

@@ -118,7 +118,7 @@ class Traces:
             panels=self._without_misfiled(kept.panels),
             results=self._without_orphans(kept.results, self._theirs.results),
             events=self._without_orphans(kept.events, self._theirs.events),
-            entries=self._without_replaced(kept.entries),
+            typed_values=self._without_replaced(kept.typed_values),
         )
 
     @cached_property
@@ -265,7 +265,7 @@ class Traces:
     def _still_said(self) -> set[tuple[str | None, Fact]]:
         said, keys = self.remaining, recorded(self.remaining.panels, "key").tolist()
         found = [(keys[row], fact) for row, fact in facts_in(said.panels)]
-        for rows in (said.results, said.events, said.entries):
+        for rows in (said.results, said.events, said.typed_values):
             found += [(row["key"], Fact.of(row)) for row in rows.records()]
         return {(self._patient_of.get(key), fact) for key, fact in found} | self._standing
 
@@ -279,13 +279,13 @@ class Traces:
                 panels = panels.blanked([str(fact.name)], np.arange(len(panels)) == row)
         return panels
 
-    def _without_replaced(self, entries: Table) -> Table:
+    def _without_replaced(self, typed_values: Table) -> Table:
         """A person may have replaced or withdrawn that value."""
         named = [
             self._is_misfiled(row["key"], Fact(row["date"], row["test"], row["replaces"]))
-            for row in entries.records()
+            for row in typed_values.records()
         ]
-        return entries.blanked(["replaces"], np.array(named, bool))
+        return typed_values.blanked(["replaces"], np.array(named, bool))
 
     def _without_orphans(self, versions: Table, theirs: Table) -> Table:
         """Without copies that have no identifier, and digests that could only take back theirs."""

@@ -15,7 +15,7 @@ from waitlist.domain.table import DATE, TEXT, Table, is_missing
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.derive import Record, derive
 from waitlist.record.identity import OWNERS, Register, identifiers_of
-from waitlist.record.intake import statements_in
+from waitlist.record.intake import TOO_MANY, are_too_many, statements_in
 from waitlist.record.manifest import Manifest
 
 
@@ -79,6 +79,10 @@ def without_store(extract: Extract) -> Extract:
 
 def _derived(extract: Extract, day: date | None) -> Record:
     statements, _ = statements_in(extract)
+    problems = Problems()
+    for _, rows in statements:
+        problems.without(rows, are_too_many(rows), *TOO_MANY)
+    problems.raise_any()
     manifest = Manifest(batch=1, extracted_on=day or date.min)
     return derive(
         statements.numbered(batch=1, first_serial=1),

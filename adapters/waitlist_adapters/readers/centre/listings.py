@@ -190,13 +190,15 @@ def _with_values(table: CentreTable, rows: Table, state: Column) -> Extract:
         table = table.dropping("exception_score", "ends_on", *_EXCEPTION)
     first = _timed_labs(table, "listing")
     table = table.dropping(*(f"listing_{lab}" for lab in LABS))
-    updates = [_filled(table, whose | {"date": rows["listed_on"]}, first), changes]
+    # By `listed_on`, the record moves these values if the listing date is corrected.
+    listing_day = dict.fromkeys(["date", "listed_on"], rows["listed_on"])
+    updates = [_filled(table, whose | listing_day, first), changes]
 
     part = Extract()
     undated: dict[str, Column] = {}
     others = [name for name in UPDATE_FIELDS if name not in (*LISTING_FIELDS, *LABS)]
     if "date" in table or has_results(table.columns):
-        when = table.when() if "date" in table else {"date": rows["listed_on"]}
+        when = table.when() if "date" in table else listing_day
         part = read_updates(table, whose | when)
     elif _has_dates(table):  # each lab has its own
         current |= update_values(table, others)

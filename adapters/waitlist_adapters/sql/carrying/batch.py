@@ -96,7 +96,7 @@ def _statements(
     duplicates = register.listings["key"][~np.isnan(recorded(register.listings, "merged_into"))]
     updates = updates.take(~np.isin(updates["key"], duplicates))
     stated = updates.blanked(["dialysis"], updates["dialysis"] == updates["dialysis_derived"])
-    panels, entries = without_typed_changes(stated.drop(*encoding.RETIRED))
+    panels, typed_values = without_typed_changes(stated.drop(*encoding.RETIRED))
 
     latest = updates.take(run_ends(slot_of(updates)))
     of_lists = latest["from_snapshot"] == 1
@@ -128,7 +128,7 @@ def _statements(
         panels=Table.concat([panels, ends]),
         snapshots=undated,
         results=labs,
-        entries=entries,
+        typed_values=typed_values,
         events=Table.concat([treatments, exceptions, holds, events.decisions(updates)]),
     )
 

@@ -51,14 +51,21 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
     def about(rows: Table, column: str, moments: Table = wrong) -> Bools:
         return np.asarray((rows[column] == name) & np.isin(moment_of(rows), moment_of(moments)))
 
-    panels, results, entries, events = said.panels, said.results, said.entries, said.events
+    panels, results, typed_values, events = (
+        said.panels,
+        said.results,
+        said.typed_values,
+        said.events,
+    )
     if len(panels):
         panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moment_of(wrong)))
     if len(results):
         status = np.where(about(results, "test"), Status.CANCELLED.value, results["status"])
         results = results.assign(status=status).take(~about(results, "test", stored))
-    if len(entries):
-        entries = entries.take(~(about(entries, "test") & entries.filled(["value", "text"])))
+    if len(typed_values):
+        typed_values = typed_values.take(
+            ~(about(typed_values, "test") & typed_values.filled(["value", "text"]))
+        )
     if len(events) and name == EXCEPTION.name:
         events = events.take(~about(events, "kind"))
     if name in (rows := said.snapshots):
@@ -66,7 +73,12 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
         rows = rows.assign(is_carried=np.where(theirs, 1, rows["is_carried"]))
     panels = Table.concat([panels, stored])
     return attrs.evolve(
-        said, panels=panels, snapshots=rows, results=results, entries=entries, events=events
+        said,
+        panels=panels,
+        snapshots=rows,
+        results=results,
+        typed_values=typed_values,
+        events=events,
     )
 
 

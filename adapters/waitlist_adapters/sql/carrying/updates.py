@@ -1,18 +1,18 @@
-"""The panels and typed entries that explain the stored versions of updates."""
+"""The panels and typed values that explain the stored versions of updates."""
 
 import numpy as np
 
 from waitlist.domain.fields import EXCEPTION_UNTIL, bound_of, recorded, value_names
 from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, moment_of, slot_of
 from waitlist.domain.table import TEXT, Table, is_missing, run_ends, run_starts
-from waitlist.record.corrections import ENTRY_COLUMNS
+from waitlist.record.corrections import TYPED_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist_adapters.sql.carrying.stored import Edits
 
 
 def without_typed_changes(versions: Table) -> tuple[Table, Table]:
-    """Each update as the files left it, and the entries of what people have typed over them.
+    """Each update as the files left it, and the values that people have typed over them.
 
     All the draws of a moment get one `said_on`, so that none is taken for a correction of another.
     """
@@ -26,19 +26,21 @@ def without_typed_changes(versions: Table) -> tuple[Table, Table]:
     for name in value_names(versions):
         edits = Edits.of(versions, slot, with_notes(name))
         by_files = by_files.assign(**edits.by_files.columns)
-        found.append(_entries(name, versions, edits, latest) if edits.typed.any() else Table())
-    entries = Table.concat(found)
-    return by_files, entries.sorted_by(entries["batch"]).drop("batch") if len(entries) else entries
+        found.append(_typed_values(name, versions, edits, latest) if edits.typed.any() else Table())
+    typed_values = Table.concat(found)
+    return by_files, typed_values.sorted_by(typed_values["batch"]).drop("batch") if len(
+        typed_values
+    ) else typed_values
 
 
-def _entries(name: str, versions: Table, edits: Edits, latest: Table) -> Table:
+def _typed_values(name: str, versions: Table, edits: Edits, latest: Table) -> Table:
     """One for each typed change of a field. The value that it ended never came back that day."""
     rows, ended = versions.take(edits.typed), edits.before[name][edits.typed]
     rows = rows.blanked(with_notes(name), ~edits.stands[edits.typed])
     withdraws, of_day = is_missing(rows[name]), ["key", "date", name]
     stands = among(*(fingerprints(t, of_day) for t in (rows.assign(**{name: ended}), latest)))
     value, replaces = ("text", "replaces_text") if ended.dtype == TEXT else ("value", "replaces")
-    entries = rows.select([*PLACE, "batch", "said_on"]).assign(
+    typed_values = rows.select([*PLACE, "batch", "said_on"]).assign(
         **{value: rows[name], replaces: ended},
         test=np.full(len(rows), name, TEXT),
         # A withdrawal with no time reaches the whole day, so it has one if another draw must stay.
@@ -49,5 +51,7 @@ def _entries(name: str, versions: Table, edits: Edits, latest: Table) -> Table:
         changed=np.full(len(rows), float(UNTIMED)),
         typed=np.ones(len(rows)),
     )
-    entries = entries.blanked([replaces], stands & ~(withdraws & (rows["second"] != UNTIMED)))
-    return entries.take(entries.filled([value, replaces])).completed(ENTRY_COLUMNS)
+    typed_values = typed_values.blanked(
+        [replaces], stands & ~(withdraws & (rows["second"] != UNTIMED))
+    )
+    return typed_values.take(typed_values.filled([value, replaces])).completed(TYPED_COLUMNS)

@@ -8,11 +8,10 @@ from waitlist.application import log
 from waitlist.application.ingest.storing import Import
 from waitlist.domain.extract import DELETIONS, Extract
 from waitlist.domain.ledger import Erasure
-from waitlist.domain.table import Bools, Ints, Table
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.domain.table import Ints, Table
 from waitlist.record.identity import Register
 from waitlist.record.intake import as_deletions
-from waitlist.record.lab_values import stand_in, stated_values
+from waitlist.record.lab_values import shares, stand_in, stated_values
 from waitlist.record.placing import placed
 from waitlist.record.ports import RecordStore
 from waitlist.record.statements import Statements
@@ -44,9 +43,7 @@ def _moved_to(keys: Ints, store: RecordStore, source: str) -> Table:
         results.take(np.isin(results["key"], keys, invert=no)) for no in (False, True)
     )
     values = placed(stated_values(Statements(results=others)), Register(listings))
-    standing = values.take(stand_in(values, updates)) if len(values) else values
-
-    def shared_with(rows: Table) -> Bools:
-        return among(fingerprints(theirs, ["reference"]), fingerprints(rows, ["reference"]))
-
-    return theirs.take(shared_with(others) & ~shared_with(standing))
+    standing = values.take(stand_in(values, updates))
+    return theirs.take(
+        shares(theirs, others, ["reference"]) & ~shares(theirs, standing, ["reference"])
+    )

@@ -149,7 +149,7 @@ def lapsed(stored: Table, changes: Changes, *, amended: bool) -> Ints:
     if not len(questions):
         return np.empty(0, np.int64)
     gone = Table.concat([changes.ended, changes.duplicates])["listing_id"]
-    over = np.isin(questions["listing_id"], [*gone, *([None] if amended else [])])
+    over = np.isin(questions["listing_id"], gone) | (amended & ~questions.filled(["listing_id"]))
     over = np.isin(questions["content"], questions["content"][over])
     return questions["id"][over].astype(np.int64)
 

@@ -39,7 +39,9 @@ def with_settled_kinds(
         said = attrs.evolve(said, listings=listings)
     bookkeeping = TYPED_ONLY if typed else ()
     tables = {kind: rows.drop(*bookkeeping) for kind, rows in said if kind in _WIDE}
-    tests = {test for rows in (said.results, said.entries) if len(rows) for test in rows["test"]}
+    tests = {
+        test for rows in (said.results, said.typed_values) if len(rows) for test in rows["test"]
+    }
     measured = Table({name: np.zeros(1) for name in sorted(tests - {OTHER_TEST, None})})
     given = [*tables.values(), measured]
     if not (names := kept([name for rows in given for name in rows.names])):
@@ -48,7 +50,7 @@ def with_settled_kinds(
     new: dict[str, Kind] = {}
     for name in (name for name in names if name not in stored):
         if typed:  # a misspelt lab must not be stored as a new column
-            known = [*(UPDATE_FIELDS if len(said.entries) else LISTING_FIELDS), *stored]
+            known = [*(UPDATE_FIELDS if len(said.typed_values) else LISTING_FIELDS), *stored]
             choices = get_close_matches(name, known, n=1) or known
             raise InvalidValue(f"{name} is not a field; use {', '.join(choices)}")
         if _TAKEN.fullmatch(name) or name in _derived():
@@ -58,7 +60,9 @@ def with_settled_kinds(
             new[name] = Kind.TEXT if any(c.dtype == TEXT for c in filled) else Kind.NUMBER
     kinds = {name: {**stored, **new}.get(name) for name in names}
     converted = {kind: _converted(kind, getattr(said, kind), kinds, screen) for kind in tables}
-    return attrs.evolve(said, **converted, entries=_converted_entries(said.entries, kinds)), new
+    return attrs.evolve(
+        said, **converted, typed_values=_converted_typed_values(said.typed_values, kinds)
+    ), new
 
 
 def _converted(kind: str, rows: Table, kinds: Mapping[str, Kind | None], screen: Screen) -> Table:
@@ -77,19 +81,19 @@ def _converted(kind: str, rows: Table, kinds: Mapping[str, Kind | None], screen:
     return rows
 
 
-def _converted_entries(entries: Table, kinds: Mapping[str, Kind | None]) -> Table:
+def _converted_typed_values(typed_values: Table, kinds: Mapping[str, Kind | None]) -> Table:
     """A typed value of a kept column moves to `value` or to `text`, as its kind requires."""
-    if not len(entries):
-        return entries
-    values, texts = entries["value"].copy(), entries["text"].copy()
-    for row, name in enumerate(entries["test"]):
+    if not len(typed_values):
+        return typed_values
+    values, texts = typed_values["value"].copy(), typed_values["text"].copy()
+    for row, name in enumerate(typed_values["test"]):
         if kinds.get(name) is Kind.TEXT and not np.isnan(values[row]):
             values[row], texts[row] = np.nan, as_text(values[[row]])[0]
         elif kinds.get(name) is Kind.NUMBER and texts[row] is not None:
             if np.isnan(number := number_in(texts[row])):
                 raise InvalidValue(f"{name}: {texts[row]!r} is not a number, as this column holds")
             values[row], texts[row] = number, None
-    return entries.assign(value=values, text=texts)
+    return typed_values.assign(value=values, text=texts)
 
 
 @cache

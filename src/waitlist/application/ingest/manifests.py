@@ -11,6 +11,7 @@ from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import LISTING_FIELDS, kept
+from waitlist.domain.moments import HAPPENED_ON
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import Ints, Table
 from waitlist.record.follow_up import are_listed, follow_up
@@ -85,7 +86,7 @@ def dated(
 
 def _latest_believed(said: Statements, screen: Screen) -> date | None:
     """The latest date, unless it lies so far beyond the rest that it is asked about."""
-    dates = [rows[name] for rows, name in said.dates if name != "died_on"]
+    dates = [rows[n] for _, rows in said for n in rows.select(HAPPENED_ON).drop("died_on").names]
     numbers = np.concatenate([days[~np.isnat(days)].astype(np.int64) for days in dates])
     if not len(numbers):
         return None

@@ -9,14 +9,14 @@ import numpy as np
 from waitlist.domain import listing_rules
 from waitlist.domain.contract import Contract
 from waitlist.domain.fields import recorded
-from waitlist.domain.moments import EARLIEST_DATE
+from waitlist.domain.moments import EARLIEST_DATE, HAPPENED_ON
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems, described
 from waitlist.domain.table import TEXT, Bools, Table, is_missing, positions
 from waitlist.record.identity import OWNERS, Register, identifiers_of
-from waitlist.record.intake import as_deletions
+from waitlist.record.intake import TOO_MANY, are_too_many, as_deletions
 from waitlist.record.ports import Facts
-from waitlist.record.statements import DATES, Statements
+from waitlist.record.statements import Statements
 
 
 @attrs.define(kw_only=True)
@@ -52,15 +52,15 @@ class Screen(Problems):
 
 
 def with_possible_dates(said: Statements, today: date, screen: Screen) -> Statements:
-    """Without the statements that are dated in the future or before 1900."""
+    """Without the statements that are dated in the future or before 1900, or are too many."""
     tables = {}
     for kind, rows in said:
-        for column in rows.select(DATES.get(kind, ())).names:
+        for column in rows.select(HAPPENED_ON).names:
             future = rows[column] > np.datetime64(today)
             rows = screen.reject(kind, rows, future, column, "is in the future", "correct it")
             ancient = rows[column] < EARLIEST_DATE
             rows = screen.reject(kind, rows, ancient, column, "is before 1900", "correct it")
-        tables[kind] = rows
+        tables[kind] = screen.reject(kind, rows, are_too_many(rows), *TOO_MANY)
     return Statements(**tables)
 
 

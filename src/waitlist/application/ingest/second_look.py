@@ -19,10 +19,10 @@ from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing, run_starts
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist.record.changes import Changes
-from waitlist.record.corrections import ENTRY_COLUMNS
+from waitlist.record.corrections import TYPED_COLUMNS
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import among, fingerprints
-from waitlist.record.identity import OWNERS, stems_of
+from waitlist.record.identity import stems_of
 from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.left_truncation import first_day_covered
 from waitlist.record.links import with_identifiers
@@ -74,10 +74,9 @@ def _refused_merges(revision: Revision, deliveries: Deliveries) -> Iterator[Quer
     changes, stored = revision.changes, revision.stored
     if not len(revision.new.merges) and not changes.is_new.any():
         return
-    said = Statements(changes.listings.select(OWNERS), merges=revision.new.merges)
-    merges = Statements(merges=stored.statements.merges) + Statements(merges=revision.new.merges)
-    merges = with_identifiers(stored.source, merges, said, Statements(changes.after.listings))
-    merges = standing_merges(merges.merges, deliveries.with_arriving(revision.manifest))
+    said = Statements(merges=Table.concat([stored.statements.merges, revision.new.merges]))
+    said = with_identifiers(stored.source, said, Statements(changes.after.listings))
+    merges = standing_merges(said.merges, deliveries.with_arriving(revision.manifest))
     if not len(merges):
         return
     register = changes.after.register
@@ -226,32 +225,40 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
 
 def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
     """A value that a person withdrew, which comes again dated to before the withdrawal."""
-    entries, register = revision.stored.statements.entries, revision.changes.after.register
-    if len(entries):
-        entries = entries.take(np.isnan(entries["value"]) & ~np.isnan(entries["replaces"]))
-    if not len(entries):
+    typed_values, register = (
+        revision.stored.statements.typed_values,
+        revision.changes.after.register,
+    )
+    if len(typed_values):
+        typed_values = typed_values.take(
+            np.isnan(typed_values["value"]) & ~np.isnan(typed_values["replaces"])
+        )
+    if not len(typed_values):
         return
     values = placed(
-        stated_values(revision.new.where(lambda r: np.isin(r["key"], entries["key"]))), register
+        stated_values(revision.new.where(lambda r: np.isin(r["key"], typed_values["key"]))),
+        register,
     )
     values = values.take(~stand_in(values, revision.changes.before.updates))
-    for entry in entries.records() if len(values) else ():
-        same = (values["key"] == entry["key"]) & (values["test"] == entry["test"])
-        same &= values["date"] <= np.datetime64(entry["said_on"])
-        days = (entries["key"] == entry["key"]) & (entries["test"] == entry["test"])
-        for row in values.take(same & ~np.isin(values["date"], entries["date"][days])).records():
-            if alike(row["value"], entry["replaces"]):
+    for typed in typed_values.records() if len(values) else ():
+        same = (values["key"] == typed["key"]) & (values["test"] == typed["test"])
+        same &= values["date"] <= np.datetime64(typed["said_on"])
+        days = (typed_values["key"] == typed["key"]) & (typed_values["test"] == typed["test"])
+        for row in values.take(
+            same & ~np.isin(values["date"], typed_values["date"][days])
+        ).records():
+            if alike(row["value"], typed["replaces"]):
                 name = register.listings["listing_id"][register.rows_of(np.array([row["key"]]))[0]]
                 text = (
-                    f"{name}: the {entry['test']} of {row['value']:g} that was withdrawn from "
-                    f"{entry['date']} has come again for {row['date']}. If it is right for that "
+                    f"{name}: the {typed['test']} of {row['value']:g} that was withdrawn from "
+                    f"{typed['date']} has come again for {row['date']}. If it is right for that "
                     "day, type it with: waitlist update"
                 )
-                again = entry | {"date": row["date"], "second": UNTIMED, "replaces": row["value"]}
+                again = typed | {"date": row["date"], "second": UNTIMED, "replaces": row["value"]}
                 wanted = ["key", "date", "second", "typed", "said_on", "test", "replaces"]
-                adds = Table.of_records([again]).select(wanted).completed(ENTRY_COLUMNS)
+                adds = Table.of_records([again]).select(wanted).completed(TYPED_COLUMNS)
                 question = _proposing(text, Choice("it stays withdrawn", {}), about=[name])
-                yield Query(question, adds=Statements(entries=adds), is_cautious=True)
+                yield Query(question, adds=Statements(typed_values=adds), is_cautious=True)
 
 
 def unit_jumps(extract: Extract, changes: Changes) -> Ints:

@@ -175,11 +175,13 @@ class Import:
         )
         listings = revision.changes.listings
         for rule, broken in screening.broken_rules(listings):
-            faulty = np.isin(revision.listing_keys, listings["key"][broken])
+            rows, after = self.said.listings, revision.changes.after.register
+            place = after.place_of(rows)
+            faulty = np.isin(place, after.rows_of(listings["key"][broken]))
+            faulty |= np.isin(revision.listing_keys, listings["key"][broken])
             if not faulty.any() or not self._is_delivered:
                 raise BadInput([f"{listings['listing_id'][broken][0]}: {rule}."])
-            rows, after = self.said.listings, revision.changes.after.register
-            standing = recorded(after.listings, rule.field)[after.rows_of(revision.listing_keys)]
+            standing = recorded(after.listings, rule.field)[place]
             shown = rows if rule.field in rows else rows.assign(**{rule.field: standing})
             self.screen.reject("listings", shown, faulty, rule.field, rule.fault, rule.fix)
             self.screen.raise_any()

@@ -14,14 +14,15 @@ from waitlist.domain.moments import moment_of
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems, ReadNotes
 from waitlist.domain.table import Ints, Table, distinct, is_missing, run_starts, unequal
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import fingerprints, is_repeated
 from waitlist.record.identity import OWNERS
 from waitlist.record.intake import is_revision
-from waitlist.record.lab_values import in_doubt, stand_in, stated_values
+from waitlist.record.lab_values import in_doubt, shares, stand_in, stated_values
 from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival, Revision
 
 _MOST_NAMED = 20
+_MOMENT = [*OWNERS, "date", "second", "test"]
 
 
 @attrs.frozen
@@ -171,7 +172,7 @@ def summarise(
     new, changed = int(changes.is_new.sum()), int((~changes.is_new).sum())
     unchanged = int((~np.isin(distinct(revision.listing_keys), changes.listings["key"])).sum())
     fresh = changes.moments["is_new"].astype(bool)
-    dated = [rows for some in told for rows in (some.panels, some.results, some.entries)]
+    dated = [rows for some in told for rows in (some.panels, some.results, some.typed_values)]
     stated = distinct(*(moment_of(rows)[rows["key"] > 0] for rows in dated if len(rows)))
     is_first = not len(arrival.stored.keys)
     former = recorded(changes.listings, FORMER_IDS)
@@ -242,19 +243,14 @@ def _overruled_values(arrival: Arrival, revision: Revision) -> int:
     told = revision.new + arrival.repeated_under(keys)
     told = attrs.evolve(told, panels=in_doubt(told.panels, changes.after.updates))
     values = placed(stated_values(told).drop("key"), changes.after.register)
-    if not len(values):
-        return 0
     lost = values.take(~stand_in(values, changes.after.updates))
     if len(lost) and len(told.results):
         # One that the delivery itself corrects or cancels has not lost to anything else.
-        results = told.results.take(is_revision(told.results))
-        moment, result = [*OWNERS, "date", "second", "test"], ["reference", "test"]
-        rivals = np.sort(fingerprints(told.results, moment))
-        contested = rivals[1:][rivals[1:] == rivals[:-1]]
-        revised = among(fingerprints(lost, result), fingerprints(results, result))
-        revised &= lost.filled(lost.select(["reference"]).names)
-        lost = lost.take(~among(fingerprints(lost, moment), contested) & ~revised)
-    return len(distinct(moment_of(lost)))
+        moment = fingerprints(told.results, _MOMENT)
+        contested = shares(lost, told.results.take(is_repeated(moment)), _MOMENT)
+        revised = shares(lost, told.results.take(is_revision(told.results)), ["reference", "test"])
+        lost = lost.take(~contested & ~(revised & lost.filled(lost.select(["reference"]).names)))
+    return len(distinct(moment_of(lost))) if len(lost) else 0
 
 
 def _missingness(listings: Table, updates: Table) -> Rows:

@@ -33,7 +33,7 @@ from waitlist.domain.result import Status
 from waitlist.domain.table import TEXT, Table, is_blank
 from waitlist.domain.typed_values import as_date, read_values, second_of
 from waitlist.domain.vocabulary import Unreadable, is_unknown, meaning
-from waitlist.record.corrections import ENTRY_COLUMNS
+from waitlist.record.corrections import TYPED_COLUMNS
 from waitlist.record.demographics import mismatched
 from waitlist.record.identity import Register
 from waitlist.record.intake import EVENT_COLUMNS
@@ -100,21 +100,23 @@ class Amendment:
                 and not any(map(str.isalpha, str(given.get(lab))))
             )
             said = Statements(
-                entries=subject.rows(self._entries(subject.listing, update), ENTRY_COLUMNS),
+                typed_values=subject.rows(
+                    self._typed_values(subject.listing, update), TYPED_COLUMNS
+                ),
                 events=subject.events([event_row(event) for event in events], Status.FINAL),
             )
             return subject.save(said, presumed_units=converted)
 
-    def _entries(self, listing: Listing, update: Update) -> list[Row]:
+    def _typed_values(self, listing: Listing, update: Update) -> list[Row]:
         values, moment = update.facts(), update.date
         notes = {note for notes in NOTES.values() for note in notes}
         typed_at = second_of(self.now) if as_date(moment) == self.now.date() else None
-        entries = []
+        typed_values = []
         for name in (name for name in values if name not in notes):
             earlier = listing.updates_at(moment, name)
             # It stays with the draw that it replaces, even if the source then changes that draw.
             latest = _about(name, earlier[-1].date)["second"] if earlier else typed_at
-            entries.append(
+            typed_values.append(
                 _about(name, moment)
                 | _held_as("value", "text", values[name])
                 | _held_as(
@@ -123,7 +125,7 @@ class Amendment:
                 | {"bound": values.get(f"{name}_bound"), "changed": latest}
                 | {"ends_on": values.get(EXCEPTION_UNTIL) if name == "exception" else None}
             )
-        return entries
+        return typed_values
 
     def correct(self, values: Mapping[str, Any]) -> ImportSummary:
         with self._opened() as subject:
@@ -240,7 +242,7 @@ class _Subject:
         return self.rows([row | {"draw": 0, "status": status} for row in placed], EVENT_COLUMNS)
 
     def withdrawals(self, moment: dt.date, fields: Sequence[str]) -> Statements:
-        entries = [
+        typed_values = [
             _about(name, moment) | _held_as("replaces", "replaces_text", found[-1].facts()[name])
             for name in fields
             if (found := self.listing.updates_at(moment, name))
@@ -251,7 +253,8 @@ class _Subject:
             if self.listing.events_at(moment, kind)
         ]
         return Statements(
-            entries=self.rows(entries, ENTRY_COLUMNS), events=self.events(events, Status.CANCELLED)
+            typed_values=self.rows(typed_values, TYPED_COLUMNS),
+            events=self.events(events, Status.CANCELLED),
         )
 
     def retractions(self, fields: Sequence[str]) -> Statements:
