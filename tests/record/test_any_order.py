@@ -24,6 +24,20 @@ PATIENTS = ("P1", "P2", "P3")
 DUPLICATE, STRANGER = "D1", "X1"
 LISTED_ON, FIRST_DRAW = date(2021, 1, 4), datetime(2021, 2, 1, 8)
 EXTRACT_DAYS = [date(2021, 4, day) for day in (1, 8, 15, 22)]
+#: What each list says of one more patient, who has a transplant and is then listed again under the
+#: same identifier and a new record number: the number, the listing date and the day of removal.
+RELISTED = dict(
+    zip(
+        EXTRACT_DAYS,
+        [
+            ("R1", LISTED_ON, None),
+            ("R1", LISTED_ON, date(2021, 4, 5)),
+            ("R2", date(2021, 4, 10), None),
+            ("R2", date(2021, 4, 11), None),
+        ],
+        strict=True,
+    )
+)
 
 
 @attrs.frozen
@@ -114,6 +128,11 @@ class Model:
     def listings(self):
         return self.lists[max(self.lists)]
 
+    def relistings(self):
+        """Only the list with the transplant shows that there are two, and not a corrected date."""
+        days = {max(self.lists), *({EXTRACT_DAYS[1]} & self.lists.keys())}
+        return {RELISTED[day] for day in days}
+
     def labs(self):
         latest = {v.result: v for v in sorted(self.versions, key=lambda v: v.number)}
         labs = {(v.patient, v.drawn): v.value for v in latest.values() if v.patient in PATIENTS}
@@ -141,8 +160,12 @@ class Deliveries(RuleBasedStateMachine):
             f"L{name},{name},{LISTED_ON},{blood},{'died' if died else 'waiting'},{died or ''}"
             for name, (blood, died) in self.lists[day].items()
         ]
+        number, listed_on, ended = RELISTED[day]
+        rows.append(
+            f"LR,{number},{listed_on},O,{'transplant' if ended else 'waiting'},{ended or ''}"
+        )
         header = "listing_id,patient_id,listed_on,blood_type,status,removed_on"
-        self.ingest("\n".join([header, *rows]), extracted_on=day)
+        self.ingest("\n".join([header, *rows]), extracted_on=day, changes_only=False)
         self.model.lists[day] = self.lists[day]
 
     @rule(route=st.sampled_from(list(ROUTES)), most=st.integers(1, 4))
@@ -180,10 +203,17 @@ class Deliveries(RuleBasedStateMachine):
         }
         model = attrs.evolve(self.model, versions={_under_p1(v) for v in self.model.versions})
         assert labs == model.labs()
+        theirs = [row for row in rows if row["patient_id"] in PATIENTS]
         assert {
-            r["patient_id"]: (r["blood_type"], r["removed_on"]) for r in rows
+            r["patient_id"]: (r["blood_type"], r["removed_on"]) for r in theirs
         } == model.listings()
-        assert set(history.listings["followed_until"].tolist()) == {max(model.lists)}
+        assert {
+            (r["patient_id"], r["listed_on"], r["removed_on"]) for r in rows if r not in theirs
+        } == model.relistings()
+        waiting = [row for row in rows if row in theirs or not row["removed_on"]]
+        assert {(r["followed_until"], r["dropped_on"]) for r in waiting} == {
+            (max(model.lists), None)
+        }
 
 
 def _moment(update):

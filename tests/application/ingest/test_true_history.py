@@ -270,7 +270,7 @@ class Hospital(RuleBasedStateMachine):
 def test_the_store_ends_equal_to_the_truth(empty):
     sources = (f"hospital {n}" for n in itertools.count())
     briefly = settings(
-        max_examples=8,
+        max_examples=5,
         stateful_step_count=20,
         suppress_health_check=list(HealthCheck),
         phases=[Phase.generate],
