@@ -127,7 +127,7 @@ def with_possible_listings(said: Statements, screen: Screen) -> Statements:
     return attrs.evolve(said, listings=rows)
 
 
-def broken_rules(listings: Table) -> Iterator[tuple[listing_rules.Rule, Bools]]:
+def broken_rules(listings: Table) -> Iterator[tuple[listing_rules.ListingRule, Bools]]:
     """Each rule of a listing that some of these break, and which do."""
     outcome = recorded(listings, "outcome")
     facts = {name: recorded(listings, name) for name in listing_rules.DATES}

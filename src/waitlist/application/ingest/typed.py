@@ -71,13 +71,13 @@ class Amendment:
 
     @contextmanager
     def _opened(self, moment: dt.date | None = None) -> Iterator["_Subject"]:
-        """The listing, with only those updates that are of the day of `moment`."""
+        """Of the listing's updates, only those of the day of `moment` are looked at."""
         with self.store.together(create=False), self.store.facts() as facts:
             (found,) = self.store.find([self.identifier], self.source).records()
             keys = np.array([found["key"]])
             history = self.store.history(keys=keys)
-            of_the_day = history.updates["date"] == np.datetime64(moment and as_date(moment), "D")
-            history = attrs.evolve(history, updates=history.updates.take(of_the_day))
+            of_day = history.updates["date"] == np.datetime64(moment and as_date(moment), "D")
+            history = attrs.evolve(history, updates=history.updates.take(of_day))
             person = patient_of(history, self.store.events(keys))
             retired = Register(history.listings).successors
             yield _Subject(self, facts, found["source"], found["key"], person, retired)

@@ -117,8 +117,9 @@ def _lacked(
     arrival: Arrival, manifest: Manifest, table: str, period: tuple[date, date], contract: Contract
 ) -> Table:
     """What the table gave for this period in earlier deliveries, and does not repeat."""
-    stored, outline = arrival.stored, arrival.unrepeated.where(lambda rows: _within(rows, period))
-    outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows) < rank(manifest))
+    stored, own = arrival.stored, rank(manifest)
+    outline = arrival.unrepeated.where(lambda rows: _within(rows, period))
+    outline = outline.where(lambda rows: stored.deliveries.last_ranks(rows, own) < own)
     lacked, serials = stored.facts.statements(outline.numbers("key")), outline.numbers("serial")
     lacked = lacked.where(lambda rows: np.isin(rows["serial"], serials))
     return placed(_rows_of(lacked, table, period, contract), stored.register)
