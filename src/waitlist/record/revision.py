@@ -23,7 +23,7 @@ from waitlist.record.statements import KINDS, Statements, is_typed
 #: With more identifiers than this, reading all listings is quicker than looking each up.
 MOST_LOOKED_UP = 2_000
 
-_MEASURED = {"panels", "results", "entries"}
+_MEASURED = {"panels", "results", "typed_values"}
 
 
 @attrs.frozen(eq=False, slots=False)
