@@ -160,7 +160,7 @@ def load_scores(*names_or_paths: str | Path) -> "dict[str, Score]":
 
 
 def alembic_include_name(name: str | None, type_: str, parent_names: object) -> bool:
-    """Pass this as `include_name` in a host's `env.py`, and autogenerate leaves our tables alone."""
+    """A host's `env.py` passes this as `include_name`, so that autogenerate spares our tables."""
     from waitlist_adapters.sql.tables import VERSION_TABLE, metadata
 
     return type_ != "table" or name not in (VERSION_TABLE, *metadata.tables)
