@@ -14,7 +14,8 @@ from hashlib import blake2b
 import attrs
 import numpy as np
 
-from waitlist.domain.table import TEXT, Table, Texts, factorize, is_missing
+from waitlist.domain.fields import recorded
+from waitlist.domain.table import TEXT, Table, Texts, factorize, is_missing, positions
 from waitlist.record.fingerprints import among, fingerprints, first_of_each
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.results import has_other_versions
@@ -26,7 +27,17 @@ PATIENT, TIE, RESULT = "#p", "#q", "#r"
 #: Stands for the identifier of somebody who is on no list.
 _SOMEBODY = "#"
 
-_KEPT_OF_THE_UNLISTED = ("test", "kind", "date", "second", "status", "version", "changed", "issued")
+_KEPT_OF_THE_UNLISTED = (
+    "test",
+    "kind",
+    "date",
+    "second",
+    "status",
+    "version",
+    "is_keyed",
+    "changed",
+    "issued",
+)
 
 
 def digests(source: str, kind: str, identifiers: Iterable[str]) -> Texts:
@@ -97,6 +108,15 @@ def links_of(source: str, new: Statements, everything: Statements, register: Reg
             found.append(_links(rows["key"], digests(source, RESULT, rows["reference"])))
     for name in ("patient_id", "into") if len(new.merges) else ():
         found.append(_links(new.merges["key"], digests(source, PATIENT, new.merges[name])))
+    if len(everything.merges) and (len(new.merges) or len(new.listings)):
+        # A merge that has no effect must still lead from either patient to the other.
+        numbers = np.array(list(Statements(merges=everything.merges).names), TEXT)
+        theirs = positions(register.patient, numbers) >= 0
+        theirs &= bool(len(new.merges)) | np.isin(
+            register.listings["key"], recorded(new.listings, "key")
+        )
+        keys = register.listings["key"][theirs]
+        found.append(_links(keys, digests(source, PATIENT, register.patient[theirs])))
     if "patient_id" in new.listings:
         rows = new.listings.take(~is_missing(new.listings["patient_id"]))
         rows = rows.take(rows["patient_id"] != register.patient[register.rows_of(rows["key"])])
@@ -118,7 +138,7 @@ def _links(keys: np.ndarray, links: Texts) -> Table:
 def _ties(new: Table, versions: Table) -> Table:
     """One link for all the keys that hold versions of a result of which one is new."""
     versions = versions.select(
-        ["key", "serial", "reference", "date", "second", "value", "status", "version"]
+        ["key", "serial", "reference", "date", "second", "value", "status", "version", "is_keyed"]
     ).assign(test=versions["test" if "test" in versions else "kind"])
     versions = versions.take(has_other_versions(versions))
     reference = fingerprints(versions, ["reference"])

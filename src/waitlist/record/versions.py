@@ -9,14 +9,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import date
 from itertools import combinations
+from math import inf
 from typing import Any
 
 import attrs
 
 from waitlist.domain.result import OTHER_SPECIMEN, WHOLE_BLOOD, Status
-
-#: The `patient` of a version that names somebody who has no listing.
-UNLISTED = -1
 
 #: A value that comes back after a change of unit differs by about this share, from rounding.
 _ROUNDING = 0.005
@@ -45,6 +43,8 @@ class Version:
     specimen: str | None = None
     reference: str | None = None
     number: float | None = None
+    #: Its identifier is never used again for another result.
+    is_keyed: bool = False
     changed: float | None = None
     issued: float | None = None
     #: The date and the batch of each delivery that made it.
@@ -177,7 +177,11 @@ def _same_draw(one: Version, other: Version) -> bool:
 
 
 def _outnumbers(one: Version, other: Version) -> bool:
-    return one.number is not None and other.number is not None and one.number > other.number
+    """Whether the source itself shows that `one` is a later version of `other`."""
+    if one.number is not None and other.number is not None:
+        return one.number > other.number
+    is_one_result = one.is_keyed and other.is_keyed and one.reference == other.reference
+    return is_one_result and (one.changed or 0) > (other.changed or inf)
 
 
 def _may_replace(later: Version, earlier: Version, withdrawn_next: bool) -> bool:
@@ -253,7 +257,9 @@ def _is_released(version: Version, confirmations: list[Version]) -> bool:
 def _takes_back(one: Version, other: Version, *, is_later: bool) -> bool:
     """Whether a cancellation, a correction or a higher version number ends `other`."""
     if one.status is Status.SUPERSEDED or one.specimen == OTHER_SPECIMEN:
-        return one.value == other.value and one.last_delivery > other.last_delivery
+        value = other.value[0] if isinstance(other.value, tuple) else other.value
+        same = one.is_event or one.value in (value, other.value)
+        return same and one.last_delivery > other.last_delivery
     if one.specimen and other.specimen and one.specimen != other.specimen:
         return False
     if _outnumbers(one, other):

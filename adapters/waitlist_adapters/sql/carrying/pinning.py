@@ -51,21 +51,29 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
     def about(rows: Table, column: str, moments: Table = wrong) -> Bools:
         return np.asarray((rows[column] == name) & np.isin(moment_of(rows), moment_of(moments)))
 
-    panels, results, entries, events = said.panels, said.results, said.entries, said.events
+    panels, results, typed_values, events = (
+        said.panels,
+        said.results,
+        said.typed_values,
+        said.events,
+    )
     if len(panels):
         panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moment_of(wrong)))
     if len(results):
         status = np.where(about(results, "test"), Status.CANCELLED.value, results["status"])
         results = results.assign(status=status).take(~about(results, "test", stored))
-    if len(entries):
+    if len(typed_values):
         # A typed value that is the last of its untimed draws must still outrank the source's.
         last = stored.take(run_ends(moment_of(stored)) & (stored["second"] == UNTIMED))
         cell = [*PLACE[:3], name]
         stays = among(
-            *(fingerprints(t, cell) for t in (entries.assign(**{name: entries["value"]}), last))
+            *(
+                fingerprints(t, cell)
+                for t in (typed_values.assign(**{name: typed_values["value"]}), last)
+            )
         )
-        entries = entries.take(
-            stays | ~(about(entries, "test") & entries.filled(["value", "text"]))
+        typed_values = typed_values.take(
+            stays | ~(about(typed_values, "test") & typed_values.filled(["value", "text"]))
         )
     if len(events) and name == EXCEPTION.name:
         events = events.take(~about(events, "kind"))
@@ -74,7 +82,12 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
         rows = rows.assign(is_carried=np.where(theirs, 1, rows["is_carried"]))
     panels = Table.concat([panels, stored])
     return attrs.evolve(
-        said, panels=panels, snapshots=rows, results=results, entries=entries, events=events
+        said,
+        panels=panels,
+        snapshots=rows,
+        results=results,
+        typed_values=typed_values,
+        events=events,
     )
 
 
