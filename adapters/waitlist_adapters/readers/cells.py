@@ -11,14 +11,7 @@ import polars as pl
 
 from waitlist.domain.questions import Question
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Ints, Texts
-from waitlist.domain.vocabulary import (
-    MISSING,
-    Unreadable,
-    is_unknown,
-    meaning,
-    tidy,
-    word_key,
-)
+from waitlist.domain.vocabulary import MISSING, Unreadable, is_unknown, meaning, tidy, word_key
 from waitlist_adapters.readers.source_rows import SourceRows
 
 LONGEST_TEXT = 200
@@ -63,6 +56,13 @@ def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     return held if used.all() else np.append(np.cumsum(used) - 1, -1)[held], texts
 
 
+def each(cells: pl.Series, function: Callable[[pl.Series], pl.Series]) -> Column:
+    """Apply a function of polars to the distinct cells as text. Null gives NaN, NaT or False."""
+    codes, texts = distinct(cells)
+    found = function(texts).extend_constant(None, 1)
+    return (found.fill_null(False) if found.dtype == pl.Boolean else found).to_numpy()[codes]
+
+
 @attrs.frozen(eq=False)
 class CellColumn:
     """The cells under one header, as text or as the numbers or dates that the source holds."""
@@ -93,27 +93,23 @@ class CellColumn:
         *,
         missing: Set[str] = MISSING,
         blank: Any = None,
-        is_word: Callable[[str], bool] | None = None,
+        is_word: Callable[[str], bool] = lambda text: False,
     ) -> Column:
         """Apply `function` to each tidied cell. Missing and bad cells become `blank`.
 
         A bad cell that `is_word` is an unknown word, for a mapping to translate.
         """
         codes, texts = distinct(self.cells)
-        values, faults, words = [], {}, {}
+        values, faults = [], dict[int, tuple[str, str]]()
         for code, text in enumerate(map(tidy, texts.to_list())):
             try:
-                values.append(blank if text.lower() in missing else function(short_text(text)))
+                if len(text) > LONGEST_TEXT:
+                    raise Unreadable(f"is longer than {LONGEST_TEXT} characters.")
+                values.append(blank if text.lower() in missing else function(text))
             except Unreadable as fault:
                 values.append(blank)
-                if is_word and is_word(text):
-                    words[code] = (text, f"{shown(text)} {fault}")
-                else:
-                    faults[code] = f"{shown(text)} {fault}"
-        self.rows.flag_words(self.header, self.role, codes, words)
-        if faults:
-            wrong = np.isin(codes, list(faults))
-            self.rows.flag(self.header, wrong, lambda row: faults[codes[row]])
+                faults[code] = text, f"{shown(text)} {fault}"
+        self.rows.flag_words(self.header, self.role, codes, faults, is_word)
         return np.array([*values, blank], dtype=dtype).take(codes, axis=0)
 
     def translated(self, words: Mapping[str, str]) -> Self:
@@ -129,8 +125,7 @@ class CellColumn:
         return self.cells.is_not_null().to_numpy()
 
     def matches(self, pattern: str) -> Bools:
-        codes, texts = distinct(self.cells)
-        return np.append(texts.str.contains(pattern).to_numpy(), False)[codes]
+        return each(self.cells, lambda texts: texts.str.contains(pattern))
 
     def text(self) -> Texts:
         return self.parse(str, TEXT)
@@ -165,12 +160,6 @@ class CellColumn:
 
     def yes_no(self) -> Column:
         return self.meanings("yes_no", NUMBER)
-
-
-def short_text(text: str) -> str:
-    if len(text) > LONGEST_TEXT:
-        raise Unreadable(f"is longer than {LONGEST_TEXT} characters.")
-    return text
 
 
 def _identifier(text: str) -> str:

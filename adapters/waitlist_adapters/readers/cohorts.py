@@ -2,13 +2,13 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import attrs
 import cattrs
 
 from waitlist.domain.cohorts import BUILT_IN, Cohort, Condition, Rule
 from waitlist.domain.cohorts.rules import Value
+from waitlist.domain.documents import strict_converter, structured
 from waitlist.domain.errors import BadInput, InvalidValue, NotFound
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.outcomes import Cause, Outcome
@@ -49,15 +49,10 @@ def read_cohort(name_or_path: Path | str) -> Cohort:
     if not path.is_file():
         raise NotFound(f"No cohort {name_or_path}. Give {', '.join(BUILT_IN)} or a TOML file.")
     try:
-        entries = read_toml(path)
-        return _cohort(_converter().structure(entries, _CohortFile), default_name=path.stem)
-    except cattrs.BaseValidationError as error:
-        problems = cattrs.transform_error(error, path="", format_exception=_explain)
-    except BadInput as error:
-        problems = error.problems
-    except ValueError as error:
-        problems = [str(error)]
-    problems = [problem.replace(" @ .", ", at ").removesuffix(" @ ") for problem in problems]
+        entries = structured(read_toml(path), _CohortFile, path.name, _converter())
+        return _cohort(entries, default_name=path.stem)
+    except (BadInput, ValueError) as error:
+        problems = error.problems if isinstance(error, BadInput) else [str(error)]
     raise InvalidValue("\n  ".join([f"{path} is not a valid cohort file:", *problems]))
 
 
@@ -100,19 +95,10 @@ def _check_levels(name: str, values: list[Value]) -> None:
 
 
 def _converter() -> cattrs.Converter:
-    """Checks types instead of coercing them, and expands the short forms of a condition."""
-    converter = cattrs.Converter(forbid_extra_keys=True)
-    for kind, allowed, wanted in (
-        (str, (str,), "text in quotes"),
-        (bool, (bool,), "true or false"),
-        (int, (int,), "a whole number"),
-        (float, (int, float), "a number"),
-        (date, (date,), "a date without quotes, such as 2016-01-15"),
-        (Value, (str, bool, int, float), "text, a number, true or false"),
-    ):
-        converter.register_structure_hook(kind, _only(allowed, wanted))
-    converter.register_structure_hook(Outcome, lambda name, _: _member(Outcome, name))
-    converter.register_structure_hook(Cause, lambda name, _: _member(Cause, name))
+    """It expands the short forms of a condition."""
+    converter = strict_converter()
+    converter.register_structure_hook(Value, _value)
+    converter.register_structure_hook(Cause, _cause)
     in_full = converter.get_structure_hook(Condition)
     converter.register_structure_hook(Condition, lambda given, _: in_full(_spelt_out(given), _))
     listed = converter.get_structure_hook(_Alternatives)
@@ -122,20 +108,16 @@ def _converter() -> cattrs.Converter:
     return converter
 
 
-def _only(allowed: tuple[type, ...], wanted: str) -> Any:
-    def check(value: object, _: object) -> object:
-        if type(value) not in allowed:
-            raise InvalidValue(f"{value!r} should be {wanted}")
-        return value
-
-    return check
+def _value(given: object, _: object) -> object:
+    if not isinstance(given, str | int | float):
+        raise ValueError("must be text, a number, true or false")
+    return given
 
 
-def _member(kind: type[Outcome] | type[Cause], name: object) -> Outcome | Cause:
-    members = {key.lower(): member for key, member in kind.__members__.items()}
-    if str(name) not in members:
-        raise InvalidValue(f"{name!r} should be one of {', '.join(members)}")
-    return members[str(name)]
+def _cause(name: object, _: object) -> Cause:
+    if str(name).upper() not in Cause.__members__:
+        raise ValueError(f"must be one of {', '.join(Cause.__members__).lower()}")
+    return Cause[str(name).upper()]
 
 
 def _spelt_out(given: object) -> dict[str, object]:
@@ -146,12 +128,3 @@ def _spelt_out(given: object) -> dict[str, object]:
 
 def _as_list(given: object) -> list[object]:
     return given if isinstance(given, list) else [given]
-
-
-def _explain(error: BaseException, kind: type | None) -> str:
-    if isinstance(error, cattrs.ForbiddenExtraKeysError):
-        known = ", ".join(attrs.fields_dict(error.cl))
-        return f"{', '.join(sorted(error.extra_fields))} is not one of the keys {known}"
-    if isinstance(error, InvalidValue):
-        return str(error)
-    return cattrs.v.format_exception(error, kind)

@@ -5,27 +5,33 @@ A day is taken as written: an offset from UTC never moves it. Midnight is how mo
 """
 
 import re
-from collections.abc import Iterable, Set
-from datetime import date, timedelta
+from collections.abc import Set
+from contextlib import suppress
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from waitlist.domain.table import DATE, NUMBER, Bools, Column, Dates, Floats
+from waitlist.domain.table import DATE, NUMBER, Dates, Floats
 from waitlist.domain.vocabulary import Unreadable, tidy
-from waitlist_adapters.readers.cells import CellColumn, coded_text, distinct, shown, texts_in
+from waitlist_adapters.readers.cells import CellColumn, coded_text, distinct, each, shown, texts_in
 
 ORDERS = ("dmy", "mdy")
 SECONDS_PER_DAY = 86_400
 
-_MONTH_NAMES = (
-    "january february march april may june july august september october november december"
-)
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {name[:n]: at for at, name in enumerate(_NAMES.split(), start=1) for n in range(3, 10)}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-_YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d\d?|[a-z]{3,9})\2(\d\d?)")
-_IN_DIGITS = re.compile(r"(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)\.?")
-_DAY_NAME = re.compile(_WEEKDAY + r"(\d\d?)(?:st|nd|rd|th)?[-/. ]*([a-z]{3,9})[-/., ]*(\d{4}|\d\d)")
-_NAME_DAY = re.compile(_WEEKDAY + r"([a-z]{3,9})[-/. ]*(\d\d?)(?:st|nd|rd|th)?[-/., ]+(\d{4}|\d\d)")
+_DAY, _NAME = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<month>[a-z]{3,9})"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+#: Its day and month change places if the order is "mdy".
+_IN_DIGITS = re.compile(rf"(?P<day>[0-9]\d?)[-/. ] ?(?P<month>\d\d?)[-/. ] ?{_YEAR}\.?")
+_FORMS = (
+    _IN_DIGITS,
+    re.compile(r"(?P<year>\d{4})([-/. ]?)(?P<month>\d\d?|[a-z]{3,9})\2(?P<day>\d\d?)"),
+    re.compile(rf"{_WEEKDAY}{_DAY}[-/. ]*{_NAME}[-/., ]*{_YEAR}"),
+    re.compile(rf"{_WEEKDAY}{_NAME}[-/. ]*{_DAY}[-/., ]+{_YEAR}"),
+)
 _COUNT = re.compile(r"-?\d+([.,]\d+)?(e\+?\d+)?")
 _TIME = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
@@ -41,22 +47,19 @@ _RESPELT = {
     r"^(\d\d-\w{3}-\d+) (\d\d)\.(\d\d)\.(\d\d)": r"${1} ${2}:${3}:${4}",
 }
 
-_SPREADSHEET_ORIGIN, _SAS_ORIGIN = date(1899, 12, 30), date(1960, 1, 1)
+_EPOCH = date(1970, 1, 1).toordinal()
 _LAST_SHORT_YEAR = 2068
-_NO_DAY = np.datetime64("NaT", "D").astype(np.int64)
 _NOT_A_DATE = "is not a date. Write it like 2021-03-02."
 
 
 def looks_like_date(text: str) -> bool:
     """Whether text is written as a date, with or without a time. A bare number is not."""
-    found = re.match(
-        _DAY_THEN_TIME, re.sub(r"(?<= \d\d)\.(?=\d\d\.\d\d)|(?<=\d{8}T\d\d)", ":", text)
+    with_colons = re.sub(r"(?<= \d\d)\.(?=\d\d\.\d\d)|(?<=\d{8}T\d\d)", ":", text)
+    timed = re.match(_DAY_THEN_TIME, with_colons)
+    found = _form_of((timed["day"] if timed else text).lower())
+    return bool(
+        found and not text.isdigit() and (found["month"].isdigit() or found["month"] in _MONTHS)
     )
-    day = (found["day"] if found else text).lower()
-    forms = (_YEAR_FIRST, _IN_DIGITS, _DAY_NAME, _NAME_DAY)
-    if (day.isdigit() and not found) or not any(form.fullmatch(day) for form in forms):
-        return False
-    return all(word[:3] in _MONTH_NAMES for word in re.findall("[a-z]{3,}", day)[-1:])
 
 
 def has_days(cells: pl.Series) -> bool:
@@ -67,89 +70,75 @@ def has_days(cells: pl.Series) -> bool:
 
 def orders_shown(cells: pl.Series, header: str = "") -> set[str]:
     """The orders of day and month that a column proves, by its header or by a day past 12."""
-    pattern = re.search(r"\b(dd?\W+mm?|mm?\W+dd?)\W+yy", header.lower())
-    if pattern:
+    if pattern := re.search(r"\b(dd?\W+mm?|mm?\W+dd?)\W+yy", header.lower()):
         return {"dmy" if pattern[1].startswith("d") else "mdy"}
     if texts_in(cells).str.contains(r"^[0-9]{4}").all():  # years first; splitting is slow
         return set()
-    return _orders_shown(_in_digits(_split(cells)[0]))
+    return set(_in_digits(_split(cells)[0])["order"].drop_nulls().unique())
 
 
 def read_moments(
     column: CellColumn,
-    *,
     today: date,
     order: str | None,
     elsewhere: Set[str] = frozenset(),
-    origin: str = "spreadsheet",
+    *,
+    sas: bool = False,
     birth: bool = False,
-) -> tuple[Dates, Floats | None]:
-    """Each cell's day, and its second of that day if any cell has a time.
+) -> tuple[Dates, Floats]:
+    """Each cell's day, and its second of that day if it has a time.
 
     Without `order`, the column settles it, or else the orders shown `elsewhere` in the import.
-    Bare numbers count from the `origin`, "spreadsheet" or "sas".
+    Bare numbers count as a spreadsheet's do, or as those of `sas`.
     """
     if column.cells.dtype in (pl.Date, pl.Datetime):
         return _typed_moments(column)
     days, times = _split(column.cells)
-    order = order or _settle_order(column, days, elsewhere, today)
+    dates, seconds = each(days, _iso_days), np.zeros(len(days))
+    if (odd := np.isnat(dates) & column.filled).any():
+        written = column.holding(days).take(odd)
+        order = order or _settle_order(written, elsewhere, today)
 
-    def moment(text: str) -> tuple[int, int]:
-        text = text.lower()
-        if _COUNT.fullmatch(text) and not (origin != "sas" and re.fullmatch(r"\d{8}", text)):
-            day, second = _counted(float(text.replace(",", ".")), origin, birth)
-        else:
-            day, second = _written(text, order, today.year if birth else _LAST_SHORT_YEAR), 0
-        return (day - date(1970, 1, 1)).days, second
+        def moment(text: str) -> tuple[int, int]:
+            if _COUNT.fullmatch(text := text.lower()) and (sas or not re.fullmatch(r"\d{8}", text)):
+                return _counted(float(text.replace(",", ".")), sas, birth)
+            return _written(text, order, today.year if birth else _LAST_SHORT_YEAR), 0
 
-    dates, odd = _iso_days(days)
-    seconds = None
-    if odd.any():
-        parsed = (
-            column.holding(days).take(odd).parse(moment, np.dtype(np.int64), blank=(_NO_DAY, 0))
-        )
-        seconds = np.zeros(len(dates))
+        parsed = written.parse(moment, NUMBER, blank=(np.nan, 0))
         dates[odd], seconds[odd] = parsed[:, 0].astype(DATE), parsed[:, 1]
     seconds = seconds if times is None else read_times(column.holding(times))
-    return dates, None if seconds is None else _timed(seconds)
+    return dates, np.where(seconds > 0, seconds, np.nan)
 
 
 def read_times(column: CellColumn) -> Floats:
     """Seconds since midnight, from 14:30, 2:30 PM, 1430 or a spreadsheet's part of a day."""
-    codes, texts = distinct(column.cells)
-    hour, minute, second = texts.str.extract_groups(_PLAIN_TIME).struct.unnest().cast(pl.Float64)
-    plain = (hour * 3600 + minute * 60 + second.fill_null(0)).to_numpy()
-    seconds, odd = np.append(plain, np.nan)[codes], np.append(np.isnan(plain), False)[codes]
-    if odd.any():
+
+    def plain(texts: pl.Series) -> pl.Series:
+        hour, minute, second = (
+            texts.str.extract_groups(_PLAIN_TIME).struct.unnest().cast(pl.Float64)
+        )
+        return hour * 3600 + minute * 60 + second.fill_null(0)
+
+    seconds = each(column.cells, plain)
+    if (odd := np.isnan(seconds) & column.filled).any():
         seconds[odd] = column.take(odd).parse(_second_of_day, NUMBER)
     return seconds
 
 
-def _iso_days(cells: pl.Series) -> tuple[Dates, Bools]:
-    """The days that polars can read, and which cells need a closer look."""
-    codes, texts = distinct(cells)
-    iso = pl.when(texts.str.contains(r"^(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}$")).then(texts)
-    days = pl.select(iso.str.to_date("%Y-%m-%d", strict=False)).to_series().to_numpy()
-    return np.append(days, np.datetime64("NaT", "D"))[codes], np.append(np.isnat(days), False)[
-        codes
-    ]
+def _iso_days(texts: pl.Series) -> pl.Series:
+    iso = texts.str.extract(r"^((?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2})$")
+    return iso.str.to_date("%Y-%m-%d", strict=False)
 
 
-def _timed(seconds: Column) -> Floats | None:
-    timed = seconds > 0
-    return np.where(timed, seconds, np.nan) if timed.any() else None
-
-
-def _typed_moments(column: CellColumn) -> tuple[Dates, Floats | None]:
+def _typed_moments(column: CellColumn) -> tuple[Dates, Floats]:
     cells = column.cells
-    if cells.dtype == pl.Datetime:
-        cells = cells.dt.replace_time_zone(None)
-    moments = cells.to_numpy()
+    moments = (cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells).to_numpy()
     days = moments.astype(DATE)
     wrong = (days < np.datetime64("1900-01-01")) | (days > np.datetime64("9999-12-31"))
     column.rows.flag(column.header, wrong, lambda row: f"{shown(days[row])} {_NOT_A_DATE}")
     days[wrong] = np.datetime64("NaT", "D")
-    return days, _timed(np.floor((moments - days) / np.timedelta64(1, "s")))
+    seconds = np.floor((moments - days) / np.timedelta64(1, "s"))
+    return days, np.where(seconds > 0, seconds, np.nan)
 
 
 def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
@@ -168,106 +157,77 @@ def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     return days.gather(codes), times.gather(codes)
 
 
-def _in_digits(days: pl.Series) -> list[re.Match[str]]:
-    texts = texts_in(days).sort()
-    texts = texts.filter(~texts.str.contains(r"^[0-9]{4}"))
-    return [found for text in texts if (found := _IN_DIGITS.fullmatch(tidy(text)))]
+def _in_digits(days: pl.Series) -> pl.DataFrame:
+    """The distinct dates such as 1/2/21, with any `order` that each proves."""
+    texts = texts_in(days).sort().rename("text")
+    tidied = pl.Series([tidy(text) for text in texts.to_list()], dtype=pl.String)
+    parts = tidied.str.extract_groups(f"^{_IN_DIGITS.pattern}$").struct.unnest()
+    parts = parts.cast(pl.Int64, strict=False).with_columns(
+        texts, digits=tidied.str.count_matches(r"\d")
+    )
+    low, high = pl.min_horizontal("day", "month"), pl.max_horizontal("day", "month")
+    order = pl.when(pl.col("day") == high).then(pl.lit("dmy")).otherwise(pl.lit("mdy"))
+    proves = low.is_between(1, 12) & high.is_between(13, 31)
+    return parts.drop_nulls().with_columns(
+        order=pl.when(proves).then(order), either_way=(low < high) & (high <= 12)
+    )
 
 
-def _orders_shown(dates: Iterable[re.Match[str]]) -> set[str]:
-    pairs = {(int(found[1]), int(found[2])) for found in dates}
-    return {"dmy" if a > b else "mdy" for a, b in pairs if 0 < min(a, b) <= 12 < max(a, b) <= 31}
-
-
-def _settle_order(column: CellColumn, days: pl.Series, elsewhere: Set[str], today: date) -> str:
+def _settle_order(column: CellColumn, elsewhere: Set[str], today: date) -> str:
     """The one order that fits. If there is none the column is refused, and any order will do.
 
     Where rows are being held, only those are at fault whose dates read both ways.
     """
-    dates = _in_digits(days)
-    if not dates:
-        return ORDERS[0]
-    own = orders_shown(days, column.header)
-    open_dates = [found for found in dates if _reads_both_ways(found)]
-    orders = own or (elsewhere if open_dates else {ORDERS[0]})
+    dates, own = _in_digits(column.cells), orders_shown(column.cells, column.header)
+    unsure, fix = dates.filter("either_way")["text"], "--date-order dmy or --date-order mdy."
+    orders = own or (elsewhere if len(unsure) else {ORDERS[0]})
+    # As in 21-03-02, where each of the three parts has two digits.
+    year_first = (dates["digits"] == 6) & (dates["year"].is_between(1, 31))
+    year_first &= (dates["day"] <= today.year % 100) & dates["month"].is_between(1, 12)
     if len(own) > 1:
-        first = [next(f[0] for f in dates if _orders_shown([f]) == {order}) for order in ORDERS]
+        dmy, mdy = (shown(dates.filter(order=order)["text"][0]) for order in ORDERS)
         column.refuse(
-            f"{shown(first[0])} is day first but {shown(first[1])} is month first. "
+            f"{dmy} is day first but {mdy} is month first. "
             "Write every date one way, or pass --date-order to find the odd ones."
         )
     elif len(orders) != 1 and column.rows.held is not None:
-        unsure = days.cast(pl.String).is_in([found.string for found in open_dates])
         why = 'could be day first or month first. Put date_order = "dmy" or "mdy" in a mapping.'
-        column.flag(unsure.fill_null(False).to_numpy(), why)
+        column.flag(each(column.cells, lambda texts: texts.is_in(unsure.to_list())), why)
     elif len(orders) != 1:
-        column.refuse(
-            f"{shown(open_dates[0][0])} could be day first or month first. "
-            "Pass --date-order dmy or --date-order mdy."
-        )
-    elif all(_could_be_year_first(d, today) for d in dates) and "yy" not in column.header.lower():
-        column.refuse(
-            f"{shown(dates[0][0])} could start or end with its year. "
-            "Write years in full, or pass --date-order dmy or --date-order mdy."
-        )
+        column.refuse(f"{shown(unsure[0])} could be day first or month first. Pass {fix}")
+    elif len(dates) and year_first.all() and "yy" not in column.header.lower():
+        fault = f"{shown(dates['text'][0])} could start or end with its year"
+        column.refuse(f"{fault}. Write years in full, or pass {fix}")
     return min(orders, default=ORDERS[0])
 
 
-def _reads_both_ways(found: re.Match[str]) -> bool:
-    first, second = int(found[1]), int(found[2])
-    return first != second and max(first, second) <= 12
+def _form_of(text: str) -> re.Match[str] | None:
+    return next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
 
 
-def _could_be_year_first(found: re.Match[str], today: date) -> bool:
-    if any(len(part) != 2 for part in found.groups()):
-        return False
-    year, month, day = map(int, found.groups())
-    return year <= today.year % 100 and 1 <= month <= 12 and 1 <= day <= 31
+def _written(text: str, order: str | None, last_year: int) -> int:
+    """Days since 1970. A year of two digits is one of the hundred up to `last_year`."""
+    if found := _form_of(text):
+        digits, month, day = found.group("year", "month", "day")
+        month, day = (day, month) if found.re is _IN_DIGITS and order != "dmy" else (month, day)
+        year = int(digits) if len(digits) == 4 else last_year - (last_year - int(digits)) % 100
+        with suppress(ValueError):
+            if year >= 1900:
+                return date(year, _MONTHS.get(month) or int(month), int(day)).toordinal() - _EPOCH
+    raise Unreadable(_NOT_A_DATE)
 
 
-def _written(text: str, order: str, last_year: int) -> date:
-    if found := _IN_DIGITS.fullmatch(text):
-        first, second, year = found.groups()
-        day, month = (first, second) if order == "dmy" else (second, first)
-    elif found := _YEAR_FIRST.fullmatch(text):
-        year, _, month, day = found.groups()
-    elif found := _DAY_NAME.fullmatch(text):
-        day, month, year = found.groups()
-    elif found := _NAME_DAY.fullmatch(text):
-        month, day, year = found.groups()
-    else:
-        raise Unreadable(_NOT_A_DATE)
-    try:
-        written = date(_full_year(year, last_year), _month_number(month), int(day))
-    except ValueError:
-        raise Unreadable(_NOT_A_DATE) from None
-    if written.year < 1900:
-        raise Unreadable(_NOT_A_DATE)
-    return written
-
-
-def _full_year(year: str, last_year: int) -> int:
-    """Two digits mean one of the hundred years up to `last_year`."""
-    return int(year) if len(year) == 4 else last_year - (last_year - int(year)) % 100
-
-
-def _month_number(month: str) -> int:
-    if month.isdigit():
-        return int(month)
-    return [name.startswith(month) for name in _MONTH_NAMES.split()].index(True) + 1
-
-
-def _counted(number: float, origin: str, birth: bool) -> tuple[date, int]:
-    """A day counted from an origin. The ranges shut out years, day counts and other origins."""
-    if origin == "sas":
-        start, low, high = _SAS_ORIGIN, -21_914, 51_135  # 1900 to 2100
+def _counted(number: float, sas: bool, birth: bool) -> tuple[int, int]:
+    """Days since 1970, and seconds. The ranges shut out years, day counts and other origins."""
+    if sas:
+        origin, low, high = date(1960, 1, 1), -21_914, 51_135  # 1900 to 2100
         number = number / SECONDS_PER_DAY if abs(number) > 1e6 else number
     else:
-        start, low, high = _SPREADSHEET_ORIGIN, 3_654 if birth else 29_221, 73_051  # 1910, 1980
+        origin, low, high = date(1899, 12, 30), 3_654 if birth else 29_221, 73_051  # 1910, 1980
     if not low <= number < high:
         raise Unreadable(_NOT_A_DATE)
     days, second = divmod(round(number * SECONDS_PER_DAY), SECONDS_PER_DAY)
-    return start + timedelta(days), second
+    return origin.toordinal() - _EPOCH + days, second
 
 
 def _second_of_day(text: str) -> float:

@@ -12,7 +12,6 @@ from waitlist.domain.table import (
     Column,
     Ints,
     Table,
-    Texts,
     factorize,
     is_missing,
     run_starts,
@@ -24,7 +23,7 @@ REPEATED_ROWS = "exact repeat of another row"
 PLACE = ("file", "line")
 
 #: The columns that say whose an update is and when it holds.
-MOMENT = ("listing_id", "patient_id", "date", "second")
+_MOMENT = ("listing_id", "patient_id", "date", "second")
 
 #: The column that holds each row's seconds ahead of UTC, until `zones.on_one_clock` takes it away.
 OFFSET = "_offset"
@@ -32,7 +31,8 @@ OFFSET = "_offset"
 
 def group_numbers(table: Table, names: Sequence[str]) -> Ints:
     """For each row, the first row that equals it in the named columns. Missing equals missing."""
-    keys = _comparable(table.select(names))
+    columns = enumerate(table.select(names).columns.values())
+    keys = pl.DataFrame({str(at): _numbered(c) if c.dtype == TEXT else c for at, c in columns})
     if not keys.width:
         return np.zeros(len(table), dtype=np.int64)
     first = keys.with_row_index("#").select(pl.col("#").first().over(keys.columns))
@@ -41,26 +41,17 @@ def group_numbers(table: Table, names: Sequence[str]) -> Ints:
 
 def has_values(table: Table) -> Bools:
     """Which rows say anything beyond whose they are, when and from where."""
-    found = np.zeros(len(table), dtype=bool)
-    for column in table.drop(*MOMENT, *PLACE, OFFSET).columns.values():
-        found |= ~is_missing(column)
-    return found
+    return table.filled(table.drop(*_MOMENT, *PLACE, OFFSET).names)
 
 
-def repeats(table: Table) -> Bools:
-    """Mark each row that a later row repeats exactly, so that the last word stays the last."""
+def without_repeats(table: Table, problems: Problems) -> Table:
+    """Less each row that a later row repeats exactly, so that the last word stays the last."""
     repeated = np.zeros(len(table), dtype=bool)
     if len(table) and len(crowded := _sharing_a_day(table)):
         backwards, facts = crowded[::-1], table.drop(*PLACE, "table")
         first = group_numbers(facts.take(backwards), facts.names)
         repeated[backwards] = first != np.arange(len(first))
-    return repeated
-
-
-def without_repeats(table: Table, problems: Problems) -> Table:
-    repeated = repeats(table)
-    problems.left_out[REPEATED_ROWS] += int(repeated.sum())
-    return table.take(~repeated)
+    return problems.leave_out(table, repeated, REPEATED_ROWS)
 
 
 def coalesce(table: Table, groups: Ints) -> Table:
@@ -90,12 +81,7 @@ def _sharing_a_day(table: Table) -> Ints:
     return np.union1d(order[again], order[again + 1])
 
 
-def _comparable(table: Table) -> pl.DataFrame:
-    columns = enumerate(table.columns.values())
-    return pl.DataFrame({str(at): _numbered(c) if c.dtype == TEXT else c for at, c in columns})
-
-
-def _numbered(texts: Texts) -> Ints:
+def _numbered(texts: Column) -> Ints:
     """Rows of one listing mostly lie together, so only the first of each run is looked up."""
     starts = np.flatnonzero(run_starts(texts))
     return factorize(texts[starts])[0].repeat(np.diff(starts, append=len(texts)))

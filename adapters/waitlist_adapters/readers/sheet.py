@@ -1,21 +1,23 @@
 """The wanted columns of one source, read by name into the domain's arrays and checked for unit."""
 
+import re
 from collections.abc import Callable, Mapping
 from datetime import date
 from functools import cached_property
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import attrs
 import numpy as np
 import polars as pl
 
 from waitlist.domain.fields import SI_PER_US_UNIT, Field
-from waitlist.domain.table import DATE, Bools, Column, Dates, Floats, Ints, Texts, blank
-from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT
-from waitlist_adapters.readers.cells import CellColumn
+from waitlist.domain.table import DATE, NUMBER, Bools, Dates, Floats, Ints, blank
+from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT, Unreadable, is_no_value, quantities
+from waitlist_adapters.readers.cells import CellColumn, each, is_text, texts_in
 from waitlist_adapters.readers.dates import read_moments
-from waitlist_adapters.readers.numbers import Measurements, decimal_mark, read_measurements
 from waitlist_adapters.readers.source_rows import SourceRows
+
+_MARKS = {"point": ".", "comma": ","}
 
 #: Where the median of a real waiting list lies, with much room to spare.
 _USUAL_MEDIAN = {
@@ -31,6 +33,14 @@ _ENOUGH_TO_JUDGE = 15
 #: Laboratories give bilirubin in µmol/L as whole numbers, and in mg/dL with a decimal. So whole
 #: numbers are in doubt from a lower median, and fewer of them are enough.
 _WHOLE_BILIRUBIN_MEDIAN, _ENOUGH_WHOLE = 10, 5
+
+
+class Measurements(NamedTuple):
+    """Numbers as written. `bounds` and `divisors` are NaN where a cell has no sign or unit."""
+
+    values: Floats
+    bounds: Floats | None = None
+    divisors: Floats | None = None
 
 
 @attrs.frozen(eq=False)
@@ -74,19 +84,6 @@ class Sheet:
         """Report rows for a fault in a column."""
         self.rows.flag(self[name].header, wrong, why)
 
-    def parse(self, name: str, function: Callable[[str], Any], dtype: np.dtype[Any]) -> Column:
-        """Apply `function`, which may raise `Unreadable`, once to each distinct cell."""
-        return self[name].parse(function, dtype)
-
-    def text(self, name: str) -> Texts:
-        return self[name].text()
-
-    def identifiers(self, name: str) -> Texts:
-        return self[name].identifiers()
-
-    def yes_no(self, name: str) -> Floats:
-        return self[name].yes_no()
-
     def measurements(
         self,
         name: str,
@@ -95,10 +92,38 @@ class Sheet:
         divisor: Callable[[str], float] | None = None,
         results: bool = False,
     ) -> Measurements:
-        """Numbers up to about `most`, with their bounds, and their units given a `divisor`."""
-        return read_measurements(
-            self[name], lambda: self._decimal, most=most, divisor=divisor, results=results
-        )
+        """Numbers as people write them, such as 1,5 or <0.2 or 174 cm, up to about `most`.
+
+        `divisor` converts a unit, or raises `Unreadable`; without it, units are refused. Among a
+        laboratory's `results`, "HEMOLYZED" and 9999999 are missing.
+        """
+        column, grouped = self[name], most >= 1000
+        values = _plain_numbers(column.cells, may_be_grouped=grouped)
+        rows = np.isinf(values) | (results & ((values < 0) | (values >= 9999)))
+        if not rows.any():
+            return Measurements(values)
+
+        def measurement(text: str) -> tuple[float, float, float]:
+            if results and is_no_value(text):
+                return np.nan, np.nan, np.nan
+            digits, bound, unit = quantities.measurement_parts(text)
+            if unit and not divisor:
+                raise Unreadable(quantities.NOT_A_NUMBER)
+            if grouped and re.match(quantities.EITHER_WAY, digits):
+                digits = self._ungrouped(digits, column)
+            return (
+                quantities.number_of(digits),
+                bound,
+                divisor(unit) if divisor and unit else np.nan,
+            )
+
+        def is_word(text: str) -> bool:
+            return results and not any(map(str.isdigit, text))
+
+        parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3, is_word=is_word)
+        values[rows], notes = parsed[:, 0], np.full((2, len(values)), np.nan)
+        notes[:, rows] = parsed[:, 1:].T
+        return Measurements(values, *(None if np.isnan(part).all() else part for part in notes))
 
     def numbers(self, name: str) -> Floats:
         return self.exact(name, self.measurements(name))
@@ -112,42 +137,57 @@ class Sheet:
         return np.where(bounded, np.nan, read.values)
 
     def within(self, name: str, values: Floats, field: Field, *, stated: bool = True) -> Floats:
-        """`values`, less those outside the field's limits. Refuses a column in the wrong unit."""
-        return within_limits(self[name], values, field, stated=stated)
+        """`values`, less those outside the field's limits. `stated` says their unit was given."""
+        wrong = field.implausible(values)
+        if why := _wrong_unit(values, field, stated):
+            self[name].refuse(why)
+        else:
+            self[name].flag(wrong, f"is outside {field.limits}. Correct it, or leave it empty.")
+        return np.where(wrong, np.nan, values) if wrong.any() else values
 
-    def dates(self, name: str, *, origin: str = "spreadsheet", birth: bool = False) -> Dates:
-        return self.moments(name, origin=origin, birth=birth)[0]
+    def dates(self, name: str, *, birth: bool = False) -> Dates:
+        return self.moments(name, birth=birth)[0]
 
-    def moments(
-        self, name: str, *, origin: str = "spreadsheet", birth: bool = False
-    ) -> tuple[Dates, Floats]:
+    def moments(self, name: str, *, sas: bool = False, birth: bool = False) -> tuple[Dates, Floats]:
         """Days, and seconds of the day where a cell has a time."""
         if name not in self:
-            return blank(len(self), DATE), np.full(len(self), np.nan)
-        days, seconds = read_moments(
-            self[name],
-            today=self.today,
-            order=self.date_order,
-            elsewhere=self.orders_elsewhere,
-            origin=origin,
-            birth=birth,
-        )
-        return days, np.full(len(self), np.nan) if seconds is None else seconds
+            return blank(len(self), DATE), blank(len(self), NUMBER)
+        order, elsewhere = self.date_order, self.orders_elsewhere
+        return read_moments(self[name], self.today, order, elsewhere, sas=sas, birth=birth)
+
+    def _ungrouped(self, digits: str, column: CellColumn) -> str:
+        """1,234 or 1.234 with its thousands mark, if that is what it has, taken out."""
+        if self._decimal is None and "," in digits:
+            column.refuse(
+                "numbers such as 1,234 could have a decimal comma or a thousands comma. "
+                "Pass --decimal comma or --decimal point."
+            )
+        return digits if _MARKS[self._decimal or "point"] in digits else re.sub("[.,]", "", digits)
 
     @cached_property
     def _decimal(self) -> str | None:
-        return self.decimal or decimal_mark(column.cells for column in self.columns.values())
+        """The declared mark, or the one on which all numbers that only one can read agree."""
+        texts = [
+            texts_in(column.cells) for column in self.columns.values() if is_text(column.cells)
+        ]
+        seen = []
+        for name, mark in _MARKS.items():
+            other = ".,".replace(mark, "")
+            pattern = rf"^\s*-?(0[{mark}]\d+|[\d{other}]*\d[{mark}](\d\d?|\d{{4,}}))\s*$"
+            seen += [name] * any(text.str.contains(pattern).any() for text in texts)
+        return self.decimal or (seen[0] if len(seen) == 1 else None)
 
 
-def within_limits(column: CellColumn, values: Floats, field: Field, *, stated: bool) -> Floats:
-    """`values` without those that no patient could have. `stated` says their unit was given."""
-    wrong = field.implausible(values)
-    why = _wrong_unit(values, field, stated)
-    if why:
-        column.refuse(why)
-    else:
-        column.flag(wrong, f"is outside {field.limits}. Correct it, or leave it empty.")
-    return np.where(wrong, np.nan, values) if wrong.any() else values
+def _plain_numbers(cells: pl.Series, *, may_be_grouped: bool) -> Floats:
+    """The numbers that polars can read, and infinity for each cell that needs a closer look."""
+
+    def read(texts: pl.Series) -> pl.Series:
+        values = texts.cast(pl.Float64, strict=False).fill_nan(None).fill_null(np.inf)
+        unsure = texts.str.contains(quantities.EITHER_WAY) if may_be_grouped else None
+        return values if unsure is None else values.set(unsure, np.inf)
+
+    is_typed = cells.dtype.is_numeric()
+    return cells.cast(pl.Float64).to_numpy(writable=True) if is_typed else each(cells, read)
 
 
 def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:

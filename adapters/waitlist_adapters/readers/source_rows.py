@@ -83,25 +83,28 @@ class SourceRows:
         return False
 
     def flag_words(
-        self, header: str, role: str, codes: Ints, faults: Mapping[int, tuple[str, str]]
+        self,
+        header: str,
+        role: str,
+        codes: Ints,
+        faults: Mapping[int, tuple[str, str]],
+        is_word: Callable[[str], bool] = bool,
     ) -> None:
-        """Ask once about each unknown word. `faults` has it and its fault for some `codes`."""
-        asked = list(faults)[: _MOST_WORDS_ASKED if role else 0]
+        """Report the text and the fault that some `codes` have, asking once about each word."""
+        asked = [code for code in faults if role and is_word(faults[code][0])][:_MOST_WORDS_ASKED]
+        levels = list(map(str, FIELDS[role].levels if role in FIELDS else ()))
         for code in asked:
             word, fault = faults[code]
-            self.flag(header, codes == code, fault, self._about_a_word(role, word[:200]))
-        if others := list(faults)[len(asked) :]:
+            choices = tuple(Choice(level, self._translating(role, word, level)) for level in levels)
+            blank = self._translating(role, word, UNDECIDED)
+            self.flag(header, codes == code, fault, Question("", choices, blank=blank))
+        if others := list(faults.keys() - asked):
             self.flag(header, np.isin(codes, others), lambda row: faults[codes[row]][1])
 
-    def _about_a_word(self, role: str, word: str) -> Question:
+    def _translating(self, role: str, word: str, meant: str) -> Mapping[str, object]:
         """A word is translated in all of a source's tables, and a number only in its own."""
-
-        def saying(meant: str) -> Mapping[str, object]:
-            values = {"values": {role: {word: meant}}}
-            return {"files": {self.file: values}} if word.isdigit() else values
-
-        levels = map(str, FIELDS[role].levels if role in FIELDS else ())
-        return Question("", tuple(Choice(to, saying(to)) for to in levels), blank=saying(UNDECIDED))
+        values = {"values": {role: {word[:200]: meant}}}
+        return {"files": {self.file: values}} if word.isdigit() else values
 
     def refuse(self, header: str, why: str) -> None:
         """Report a fault of a whole column, which leaving out rows would not cure."""

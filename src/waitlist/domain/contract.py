@@ -6,17 +6,17 @@ version of it.
 
 import enum
 from collections.abc import Callable, Iterator, Mapping
-from datetime import date, datetime
+from datetime import date
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import attrs
 
+from waitlist.domain.documents import strict_converter, structured
 from waitlist.domain.errors import BadInput
 from waitlist.domain.vocabulary.spelling import key, tidy, word_key
 
-if TYPE_CHECKING:
-    import cattrs
+_converter = cache(strict_converter)
 
 #: What a drafted mapping has wherever the user must decide.
 UNDECIDED = "???"
@@ -155,13 +155,7 @@ class Contract(_Rules):
             return cls()
         if undecided := [*_undecided(said)]:
             raise BadInput([f"{name}: replace {UNDECIDED} for {n!r}." for n in undecided])
-        import cattrs  # only now, as it is slow to import
-
-        try:
-            return _converter().structure(said, cls)
-        except cattrs.BaseValidationError as error:
-            faults = cattrs.transform_error(error, "", _explain)
-            raise BadInput([f"{name}: {_placed(fault)}" for fault in faults]) from None
+        return structured(said, cls, name, _converter())
 
     def as_document(self) -> dict[str, Any]:
         """Plain values that both TOML and JSON can hold. As a mapping, it replaces a contract."""
@@ -236,62 +230,3 @@ def _undecided(document: Mapping[str, Any]) -> Iterator[str]:
             yield from _undecided(value)
         elif value == UNDECIDED:
             yield name
-
-
-@cache
-def _converter() -> "cattrs.Converter":
-    """Left to itself, cattrs would make text of a list, and a list of the letters of a word."""
-    import cattrs
-
-    def checked(types: Any, expected: str, convert: Callable[[Any], Any]) -> Callable[..., Any]:
-        def hook(value: Any, _: object) -> Any:
-            if not isinstance(value, types):
-                raise ValueError(f"must be {expected}")
-            return convert(value)
-
-        return hook
-
-    def day(value: str | date) -> date:
-        return datetime.fromisoformat(str(value)).date()
-
-    def names(value: Any) -> tuple[str, ...]:
-        return (value,) if isinstance(value, str) else tuple(map(str, value))
-
-    hooks: dict[Any, Callable[..., Any]] = {
-        str: checked(str | int | float, 'text, such as "name"', str),
-        int: checked(int, "a whole number", int),
-        bool: checked(bool, "true or false", bool),
-        date: checked(str | date, "a date, such as 2021-03-02", day),
-        bool | int | None: checked(int, "true, false or a number of days", lambda value: value),
-    }
-    converter = cattrs.Converter(forbid_extra_keys=True)
-    for kind, hook in hooks.items():
-        converter.register_structure_hook(kind, hook)
-    for words in (ListKind, TableKind):  # which would otherwise pass as any text
-        converter.register_structure_hook(words, lambda value, kind: kind(value))
-    converter.register_structure_hook_func(
-        lambda kind: kind == tuple[str, ...], checked(str | list, 'a list, such as ["a"]', names)
-    )
-    return converter
-
-
-def _explain(error: BaseException, expected: Any) -> str:
-    """What is wrong with one key of a mapping, in words for its author."""
-    if unknown := getattr(error, "extra_fields", None):
-        known = ", ".join(attrs.fields_dict(error.cl))  # type: ignore[attr-defined]
-        return f"{min(unknown)!r} is not one of {known}"
-    for option in (expected, *getattr(expected, "__args__", ())):
-        is_enum = isinstance(option, enum.EnumType)
-        choices = [*option] if is_enum else getattr(option, "__args__", ())
-        if choices and all(isinstance(choice, str) for choice in choices):
-            return f"must be one of {', '.join(choices)}"
-    if isinstance(error, ValueError):
-        return str(error) if str(error).startswith("must") else "must be a date, such as 2021-03-02"
-    return 'must hold lines such as name = "text"'
-
-
-def _placed(fault: str) -> str:
-    """cattrs puts the place last, as in "must be text @ .columns['date']"."""
-    why, _, place = fault.rpartition(" @ ")
-    place = place.replace("['", ".").replace("']", "").strip(".")
-    return f"{place} {why}." if why.startswith("must") else f"{place}: {why}.".lstrip(": ")

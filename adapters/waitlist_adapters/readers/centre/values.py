@@ -12,8 +12,7 @@ from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, Field, Kind
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Floats
 from waitlist.domain.vocabulary import DIVISORS, GRADES, MISSING, OTHER_UNIT, YES_NO, divisor
 from waitlist_adapters.readers.cells import shown, texts_in
-from waitlist_adapters.readers.numbers import Measurements
-from waitlist_adapters.readers.sheet import Sheet
+from waitlist_adapters.readers.sheet import Measurements, Sheet
 
 _NO_UNIT = MISSING | {"0", "0.0"}  # OMOP's concept for none
 _NUMBER = re.compile(r"[-+]?(0|[1-9][\d' ]*)?([.,]\d+)*(e[-+]?\d+)?(?<=\d)", re.IGNORECASE)

@@ -33,7 +33,7 @@ _GROUPED = rf"^[1-9][0-9]{{0,2}}({_MARK}[0-9]{{3}})+$"
 
 #: Counts in this range are a spreadsheet's days, or yyyymmdd. To SAS they would be after 2042,
 #: or seconds into the early 1960s.
-_NOT_SAS_DATES = (30_000, 1e8)
+_NOT_SAS = (30_000, 1e8)
 #: Earlier days are the zeros of SAS and of spreadsheets.
 _FIRST_REAL_DAY = np.datetime64("1960-01-02")
 
@@ -155,9 +155,8 @@ class RegistryTable:
         name = self._names(role)[0]
         counts = self[role].cells.head(10_000).cast(pl.String).cast(pl.Float64, strict=False)
         typical = float(np.median(counts.drop_nulls().to_numpy())) if counts.count() else 0
-        origin = "spreadsheet" if _NOT_SAS_DATES[0] < typical < _NOT_SAS_DATES[1] else "sas"
-        before = self._made_missing(name)
-        days, seconds = self.sheet.moments(name, origin=origin)
+        before, is_sas = self._made_missing(name), not _NOT_SAS[0] < typical < _NOT_SAS[1]
+        days, seconds = self.sheet.moments(name, sas=is_sas)
         self._is_refused(name, self._made_missing(name) - before, (~np.isnat(days)).sum() // 9)
         unreal = (days < _FIRST_REAL_DAY) | (days > np.datetime64(self.sheet.today))
         self.sheet.flag(name, unreal & (role != "ends_on"), "is a placeholder.")
