@@ -1,5 +1,6 @@
 """Importing a source's files, and answering what an import asks."""
 
+import sys
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ def ingest(centre: "waitlist.Centre", paths: tuple[Path, ...], **given: Any) -> 
 
     The format is recognised from the content: a hospital's own tables, FHIR, HL7, SRTR, STAR or
     the DeepMASH template. "-" is standard input. Only what is new is added, and either all of it
-    is stored or none. What it cannot be sure of, it asks.
+    is stored or none. What it cannot be sure of, it asks: in turn, at a terminal.
 
     \b
     Examples:
@@ -46,7 +47,22 @@ def ingest(centre: "waitlist.Centre", paths: tuple[Path, ...], **given: Any) -> 
       waitlist ingest hospital-export/ --accept
       waitlist ingest srtr-delivery/
     """
-    click.echo(centre.ingest(*paths, **given))
+    try:
+        click.echo(centre.ingest(*paths, **given))
+    except waitlist.BadInput as refusal:
+        can_ask = refusal.questions and _at_a_terminal() and Path("-") not in paths
+        if not can_ask or not all(question.proposal for question in refusal.questions):
+            raise
+        # A dry run also finds the questions that only the record can raise.
+        given["accept"] = True
+        for question in centre.ingest(*paths, **given | {"dry_run": True}).notes.accepted:
+            if not click.confirm(f"{question}\n  Take the proposal?", err=True):
+                raise
+        click.echo(centre.ingest(*paths, **given))
+
+
+def _at_a_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 @options.command("contract")

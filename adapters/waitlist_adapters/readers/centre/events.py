@@ -24,16 +24,14 @@ _OF_STATUS = ("status", "urgency", "active", "inactive")
 def read_events(table: CentreTable) -> Extract:
     """A row for each event. One that did not happen takes back what was said of its day before."""
     table, kinds = _with_kinds(statuses.of_livers(table))
-    decision = table["decision"].meanings("decision")
-    ended = (decision == "ended") & (kinds == EXCEPTION.name)
-    void = (decision == "refused") | (ended & ~table["date"].filled) | _is_cancelled(table)
+    ended = (table["decision"].meanings("decision") == "ended") & (kinds == EXCEPTION.name)
+    hours = np.fmax(table.numbers("hours"), table.numbers("minutes") / 60)
+    void = did_not_happen(table) | (ended & ~table["date"].filled) | (hours == 0)
     table.count(void, "events that were missed, refused or cancelled")
-    table.relies_on(void, "decision")
     over = (table.dates("ends_on") <= np.datetime64(table.reading.day)) | table["days"].filled
     why = "says that the exception has ended, but not when. Give its last day."
     table["decision"].flag(ended & ~over & ~void, why)
 
-    hours = np.fmax(table.numbers("hours"), table.numbers("minutes") / 60)
     if table.binding.kind is TableKind.DIALYSIS:
         _check_single(table, (kinds == DIALYSIS.name) & np.isnan(hours) & ~void)
     value, continuous = table.numbers("value"), kinds == CONTINUOUS_DIALYSIS.name
@@ -86,10 +84,12 @@ def _hours_of_runs(table: CentreTable, stated: Floats) -> Floats:
     return np.where(running & np.isnan(stated), so_far, stated)
 
 
-def _is_cancelled(table: CentreTable) -> Bools:
-    cancelled = marked_by(table, "cancelled") | marked_by(table, "stands")
-    table.relies_on(cancelled, "cancelled", "stands")
-    return cancelled
+def did_not_happen(table: CentreTable) -> Bools:
+    """The rows that are cancelled or were refused, in any table whose rows are acts."""
+    void = marked_by(table, "cancelled") | marked_by(table, "stands")
+    void |= table["decision"].meanings("decision") == "refused"
+    table.relies_on(void, "cancelled", "stands", "decision")
+    return void
 
 
 def _as_events(table: CentreTable, kind: str | Texts, void: Bools | bool, **more: Column) -> Table:
@@ -120,7 +120,7 @@ def read_statuses(table: CentreTable) -> Extract:
     Its `listings` are the endings, for the listings of the same import.
     """
     table = statuses.of_livers(table)
-    cancelled = _is_cancelled(table)
+    cancelled = did_not_happen(table)
     results, withdrawn = Table(), Table()
     if cancelled.any():  # they take back what an earlier delivery said
         void = table.take(cancelled).quietly()

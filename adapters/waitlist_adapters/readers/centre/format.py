@@ -11,12 +11,13 @@ from waitlist.domain.contract import TableContract, TableKind
 from waitlist.domain.extract import DEFAULT_SOURCE, TABLES, Extract
 from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.table import TEXT, Table, is_missing, positions
+from waitlist.domain.result import Status
+from waitlist.domain.table import TEXT, Table, blank, is_missing, positions
 from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist_adapters.readers.centre.binding import Binding, keep_of
 from waitlist_adapters.readers.centre.contracts import contract_after
 from waitlist_adapters.readers.centre.endings import listing_of
-from waitlist_adapters.readers.centre.events import read_events, read_statuses
+from waitlist_adapters.readers.centre.events import did_not_happen, read_events, read_statuses
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.kinds import OWNERS
 from waitlist_adapters.readers.centre.listings import one_row_each, read_listings, read_patients
@@ -51,6 +52,9 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
     tables = tables_of(wanted, reading)
     listed = [table for table in tables if table.binding.kind is TableKind.LISTINGS]
     others = [_by_stored_identifier(table, listed) for table in tables if table not in listed]
+    for at, table in enumerate(others):
+        if table.binding.kind is TableKind.PATIENTS:
+            others[at] = table.without(did_not_happen(table), "cancelled rows", "cancelled")
 
     parts = [_of_table(_READERS[table.binding.kind](table), table) for table in others]
     elsewhere = Table.concat([part.listings for part in parts])
@@ -133,7 +137,8 @@ def _read_merges(table: CentreTable) -> Extract:
     retired, into = (table[f"{age}_patient_id"].identifiers() for age in ("old", "new"))
     table.require("old_patient_id", retired)
     table.require("new_patient_id", into)
-    return Extract(merges=table.sound({"patient_id": retired, "into": into}))
+    status = np.where(did_not_happen(table), Status.CANCELLED.value, blank(len(table), TEXT))
+    return Extract(merges=table.sound({"patient_id": retired, "into": into, "status": status}))
 
 
 _READERS: dict[TableKind | None, Callable[[CentreTable], Extract]] = {

@@ -168,7 +168,8 @@ def _with_details(rows: Table, details: Table) -> Table:
 def _check_bodies(table: CentreTable, rows: Table) -> None:
     age = days_between(recorded(rows, "birth_date"), rows["listed_on"]) / DAYS_PER_YEAR
     ages = LISTING_FIELDS["age"]
-    table["birth_date"].flag(ages.implausible(age), f"gives an age outside {ages.limits}.")
+    why = f"and the date of listing give an age outside {ages.limits}. Correct one."
+    table["birth_date"].flag(ages.implausible(age), why)
     heights = recorded(rows, "height_cm")[np.fmax(age, recorded(rows, "age")) >= 18]
     if (heights < _SHORTEST_ADULTS_CM).sum() > (heights >= _SHORTEST_ADULTS_CM).sum():
         table["height_cm"].refuse(
@@ -234,9 +235,14 @@ def _statuses(
     """The current status, unless a listing's rows are its history; and the dated changes."""
     values = state_values(table, state)
     active, same = values["active"], group_numbers(rows, ["listing_id", "listed_on"])
-    is_history = bool((np.abs(active - active[first_known(active, same)]) > 0).any())
+    differs = np.abs(active - active[first_known(active, same)]) > 0
+    is_history = bool(differs.any())
     role = "date" if is_history and "status_date" not in table else "status_date"
     if role not in table:
+        why = (
+            "differs from another row of the listing. Make them agree, or give each a status date."
+        )
+        table[table.first_of("status", "urgency", "inactive", "active")].flag(differs, why)
         return values, Table()
     since = table.when(role)
     dated = Table(values).blanked(values, ~(since["date"] >= rows["listed_on"]))

@@ -92,7 +92,7 @@ _PERSON = dict.fromkeys(_OWN_NAMES, "") | {
     "female": "",
     "meld_sex": "sex for purposes of adult meld calculation, sex for meld calculation|",
     "race": "race ethnicity",
-    "blood_type": "blood group, abo group|type|rh|, abo blood group|type",
+    "blood_type": "blood group|gp, abo group|type|rh|, abo blood group|type",
     "height_cm": "height, body height; ht, hgt",
     "weight_kg": "weight, body weight; wt, wgt",
     "bmi": "body mass index",
@@ -188,8 +188,9 @@ _RESULT = {
     "bound": "comparator, operator concept id, result modifier",
     "issued": "lab| result date, reported|verified|authorised|authorized|issued date, storetime",
 }
-_PERIOD = _VOID | {
-    "stands": "",
+#: What says that the treatment, death or merge of a row did not happen.
+_UNDONE = _VOID | {"stands": "", "decision": ""}
+_PERIOD = _UNDONE | {
     "date": f"{_START} date|, effective from, with effect from, beg effective date; date, "
     "datetime, charttime, event|change|action date",
     "time": "start time; time",
@@ -207,7 +208,8 @@ def _periods(what: str, also: str, **more: str) -> dict[str, str]:
 
 _HOLD = "hold|inactive|suspended|suspension"
 _DIALYSIS = "dialysis|hd|rrt|crrt"
-_STATUSES = _periods(f"status|{_HOLD}", "status change date, as of date|", days="")
+_STATUSES = _periods(_HOLD, f"status {_START}|change| date, status effective, as of date|", days="")
+_STATUSES["ends_on"] = f"status end|stop|to|until|expiry|expiration date, {_STATUSES['ends_on']}"
 _TREATMENTS = _periods(
     f"{_DIALYSIS}|treatment|session",
     "procedure|proc|service date, px date, recorded dttm",
@@ -240,11 +242,12 @@ HEADERS: Mapping[TableKind, Mapping[str, str]] = {
     TableKind.DIALYSIS: {**_OWNER, **_TREATMENTS},
     TableKind.EXCEPTIONS: {**_OWNER, **_EXCEPTIONS, **_ORGAN},
     TableKind.EVENTS: {**_OWNER, **_PERIOD, "event": "kind, event kind|type"}
-    | {"days": "", "value": "", "text": "", "decision": "", "event_id": ""},
-    TableKind.PATIENTS: _PATIENTS,
+    | {"days": "", "value": "", "text": "", "event_id": ""},
+    TableKind.PATIENTS: {**_PATIENTS, **_UNDONE},
     TableKind.MERGES: {
         "old_patient_id": "old|previous|merged|retired|from mrn, old id; mrn, patient id",
         "new_patient_id": "new|surviving|to mrn, merged into mrn|, new id",
+        **_UNDONE,
     },
     TableKind.DICTIONARY: {
         "code": "itemid, concept id, component id, test code",
@@ -282,17 +285,30 @@ KIND_BY_NAME = {
     TableKind.STATUSES: "listing| status|statuses history|change|changes|log|hx|",
     TableKind.PATIENTS: "patient|patients|person|demographic|demographics|dm",
 }
-#: The words of names that leave a table's kind to its headers, as they name no other subject.
-PLAIN_NAME_WORDS = (
-    "patient patients candidate candidates people liver transplant transplants listing listings "
-    "waiting registration registrations cohort episode status state history hx log change changes "
-    "action actions event events statusevents removal removals outcome outcomes death deaths merge "
-    "merges mrn update updates lab labs laboratory result results test tests meld bloods chemistry "
-    "pathology measurement measurements observation labevents lb cm omop mimic pcornet clif cdm "
-    "report extract export data file table sheet frame input standard dump delivery feed batch "
-    "part copy all full more old new current latest first second next later final date today "
-    "tonight night nightly day daily week weekly month monthly of and to from for the "
-    "list listed wait waitlist wl removed"
+#: The words by which a name says what a table is about, without giving its kind for sure.
+_ON_THE_LIST = "candidate candidates listing listings list listed wait waiting waitlist wl "
+_ON_THE_LIST += "registration registrations"
+_OF_ENDINGS = "transplant transplants removal removals removed outcome outcomes death deaths"
+_OF_LABS = (
+    "update updates lab labs laboratory result results test tests meld bloods chemistry pathology "
+    "measurement measurements labevents lb"
+)
+SUBJECTS: Mapping[TableKind | None, str] = {
+    TableKind.LISTINGS: f"{_ON_THE_LIST} patient patients cohort episode",
+    TableKind.UPDATES: _OF_LABS,
+    TableKind.RESULTS: _OF_LABS,
+    TableKind.STATUSES: f"{_ON_THE_LIST} status statusevents",
+    TableKind.PATIENTS: f"{_OF_ENDINGS} patient patients people",
+    TableKind.EVENTS: "event events",
+    TableKind.MERGES: "merge merges mrn",
+}
+#: The words of names that name no other subject.
+PLAIN_NAME_WORDS = " ".join(SUBJECTS.values()) + (
+    " liver txp state history hx log change changes action actions observation cm omop mimic "
+    "pcornet clif cdm report extract export data file table sheet frame input standard dump "
+    "delivery feed batch part copy all full more old new current latest first second next later "
+    "final date today tonight night nightly day daily week weekly month monthly of and to from for "
+    "the"
 )
 MONTHS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"

@@ -10,7 +10,9 @@ from waitlist.domain.fields import DIAGNOSES
 from waitlist.domain.vocabulary import bound_of, is_unit
 from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers import terminology
+from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import words_of
+from waitlist_adapters.readers.centre.kinds import END_DATES
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
 from waitlist_adapters.readers.drafting.samples import Sample, has_word
 
@@ -43,47 +45,27 @@ EXCEPTION = r"exceptions?|nlrb|mmat"
 DRAW = r"taken|draw|collection|specimen|sample|obtained"
 DEATH = r"death|died|dead|deceased|dod|expired|mortality"
 HOLD = r"holds?|inactiv\w+|suspen\w+"
-LIST = r"status\w*|listing|waiting|candidates?"
+ENDING = r"outcome|removal|left|transplant"
 BEGINS = r"start\w*|add(ed)?|activat\w+|listing|registration"
-_VOID = r"cancel\w*|delet\w+|void\w*|exclu\w+|retract\w+|invalid\w*"
+_VOID = r"cancel\w*|delet\w+|void\w*|exclu\w+|retract\w+|invalid\w*|unmerg\w+"
 _FLUIDS = r"\b(urin\w*|fluid|csf|ascitic|peritoneal|pleural|dialysate|stool)\b"
 _TAKEN_BACK = r"\b(cancell?ed|in error|wrong patient|retracted|superseded|disregard|mislabell?ed)\b"
+_TAKEN_BACK += rf"|^(living )?({_OTHER_PEOPLE})$"  # the row is somebody else's
 
-#: Each role in words, with what reading a column for it would do.
-MEANINGS = {
-    "patient_id": "the patient whose row it is",
-    "listing_id": "the listing whose row it is",
-    "other_id": "another identifier of the patient, which the listings also give",
-    "listed_on": "the date of listing",
-    "date": "the day of each row, or of its draw",
-    "test": "the name of each test",
-    "code": "the LOINC code of each test",
-    "value": "each result's value",
-    "unit": "each result's unit",
-    "bound": "the < or > of each result",
-    "specimen": "the specimen, which leaves out results that are not of blood",
-    "result_status": "each result's status, which leaves out cancelled ones",
-    "valid_until": "when a result was replaced, which leaves out those that have a past date",
-    "stands": "whether a row stands, so that no takes it back",
-    "cancelled": "what marks a row as cancelled, which takes it back",
-    "status": "the listing's status, which says who is active",
-    "inactive": "filled in only for those who are inactive",
-    "outcome": "how listings ended",
-    "removed_on": "the date of removal, which ends listings",
-    "transplant_date": "the date of transplant, which ends listings",
-    "death_date": "the date of death, which ends listings",
-    "vital_status": "whether the patient has died",
-    "organ": "the organ waited for, which leaves out other organs' candidates",
-    "birth_date": "the date of birth",
-    "sex": "the sex, which MELD 3.0 reads",
-    "dialysis": "whether there was dialysis in the week before the labs",
-    "modality": "the kind of treatment",
-    "exception": "whether an exception holds",
-    "exception_score": "the score that was granted",
-    "decision": "whether it was given or granted, which leaves out the other rows",
-    "ends_on": "the day on which each period or exception ends",
-    "days": "the length of each period in days",
+#: What reading a column for a role would do.
+_EFFECTS = {
+    "says whose each row is": "patient_id listing_id other_id",
+    "the scores read": "test code value unit bound sex birth_date dialysis modality",
+    "leaves out results that are not of blood": "specimen",
+    "takes back the rows that it marks": "result_status valid_until stands cancelled decision",
+    "says who is active": "status inactive",
+    "ends listings": "outcome removed_on transplant_date death_date vital_status",
+    "leaves out other organs' candidates": "organ",
+    "says who has an exception": "exception exception_score",
+    "dates each row": "listed_on date",
+    "ends each period": "ends_on days",
 }
+EFFECTS = {role: effect for effect, roles in _EFFECTS.items() for role in roles.split()}
 
 Test = Callable[[Sample], object]
 
@@ -118,6 +100,15 @@ def is_of_somebody_else(name: str) -> bool:
     return has_word(name, _OTHER_PEOPLE) and not has_word(name, "transplants?|listing|candidates?")
 
 
+def is_an_act(binding: Binding) -> bool:
+    """Whether a row acts by merely being there. One of demographics does not."""
+    if binding.kind is TableKind.PATIENTS:
+        return binding.has_any(*END_DATES) and not binding.has_any(
+            "birth_date", "birth_year", "sex"
+        )
+    return binding.kind in ACTS
+
+
 def is_of_something_else(sample: Sample) -> bool:
     return sample.says(OTHER_SUBJECTS) or (sample.says(_PAPERWORK) and sample.shape == "dates")
 
@@ -133,6 +124,11 @@ def _meaning(field: str, *some: object, under: str = "") -> Test:
         return meant.intersection(some or meant)
 
     return test
+
+
+def _some(field: str, meant: str) -> Test:
+    """Any value at all is a word that would leave its row out."""
+    return lambda sample: sample.shape == "words" and sample.means([meant], field).any()
 
 
 statuses = _meaning("status", *OPEN_STATUSES)
@@ -154,7 +150,8 @@ def _never_ending(sample: Sample) -> object:
 
 
 def _fluids(sample: Sample) -> bool:
-    return sample.mentions(_FLUIDS) and not sample.says("reason|diagnosis|indication")
+    coded = sample.meanings(terminology.specimen_of) > {terminology.OTHER_SPECIMEN}
+    return (coded or sample.mentions(_FLUIDS)) and not sample.says("reason|diagnosis|indication")
 
 
 def _specimens(sample: Sample) -> object:
@@ -172,7 +169,9 @@ _LISTINGS, _RESULTS, _EXCEPTIONS = [TableKind.LISTINGS], [TableKind.RESULTS], [T
 _LISTED, _WIDE = [*_LISTINGS, TableKind.PATIENTS], [*_LISTINGS, TableKind.UPDATES]
 OF_LABS = [*_RESULTS, TableKind.UPDATES]
 OF_EVENTS = [TableKind.STATUSES, *_EXCEPTIONS, TableKind.DIALYSIS, TableKind.EVENTS]
-_DATED, _ENDINGS = [*OF_LABS, *OF_EVENTS], ["status", "removed_on", "outcome"]
+#: The kinds of table whose every row may be an act, such as a treatment, a death or a merge.
+ACTS = [*OF_EVENTS, TableKind.PATIENTS, TableKind.MERGES]
+_VOIDED = [*OF_LABS, *ACTS]
 _OF_STATUS, _URGENCY = [*_LISTED, TableKind.STATUSES], "unos|optn|urgency|disposition"
 _TEXT, _ANY = "flags words letters", "dates numbers flags words letters"
 
@@ -182,7 +181,8 @@ CLUES = (
     Clue("test", _RESULTS, "component|analyte", like=lambda s: s.labs_named, sure=True),
     Clue("code", _RESULTS, "loinc", like=lambda s: s.share(terminology.test_coded), sure=True),
     Clue("value", _RESULTS, "reading|numeric", "numbers", sure=True, unless=["number"]),
-    Clue("date", _DATED, rf"day|start\w*|from|agreed|service|appt|{DRAW}", "dates", sure=True),
+    Clue("date", [*OF_LABS, *OF_EVENTS], rf"day|start\w*|from|agreed|service|appt|{DRAW}", "dates",
+         sure=True),
     Clue("status", _OF_STATUS, _URGENCY, like=statuses, sure=True, unless=["urgency", "active"]),
     Clue("outcome", _LISTED, "outcome|disposition|removal|why|left|off|end|reason", like=_outcomes,
          sure=True),
@@ -191,10 +191,9 @@ CLUES = (
     Clue("removed_on", _LISTED, r"removal|off|end|closed|left|out\w*|exit", "dates"),
     Clue("vital_status", _LISTED, f"{DEATH}|vital", _TEXT, _meaning("vital_status", 1),
          unless=["death_date"]),
-    Clue("transplant_date", _LISTED, "transplant|surgery", "dates", unless=_ENDINGS),
-    Clue("outcome", _LISTED, unless=_ENDINGS,
-         like=lambda s: len(words_of(s.header)) == 1 and s.says("outcome|removal|left|transplant")),
-    Clue("organ", _LISTINGS, r"organs?|program\w*", sure=True,
+    Clue("transplant_date", _LISTED, "transplant|surgery", "dates",
+         unless=["status", "removed_on", "outcome"]),
+    Clue("organ", [*_OF_STATUS, *_EXCEPTIONS], r"organs?|program\w*", sure=True,
          like=lambda s: s.meanings("organ") and s.mentions("liver|kidney")),
     Clue("birth_date", _LISTED, r"birth\w*|born|dob|bdate", "dates", sure=True, unless=["age"]),
     Clue("sex", _LISTED, "sex|gender", like=_meaning("sex", under="sex|gender"), sure=True,
@@ -222,12 +221,14 @@ CLUES = (
          like=lambda s: s.says("valid|until") and s.shape == "dates" and not s.column.filled.all()),
     Clue("stands", OF_LABS, "valid", "flags", sure=True),
     Clue("stands", OF_LABS, r"valid\w*|current|active|verified|final", "flags"),
-    Clue("cancelled", _DATED, _VOID, "flags", sure=True, unless=["decision"]),
-    Clue("cancelled", _DATED, "op|operation", like=_operations, sure=True, unless=["decision"]),
-    Clue("cancelled", _DATED, f"{_VOID}|error|op|operation", _ANY,
+    Clue("cancelled", _VOIDED, _VOID, "flags", sure=True, unless=["decision"]),
+    Clue("cancelled", _VOIDED, "op|operation", like=_operations, sure=True, unless=["decision"]),
+    Clue("cancelled", _VOIDED, f"{_VOID}|error|op|operation", _ANY,
          lambda s: s.mentions(_TAKEN_BACK), unless=["decision"]),
     Clue("modality", [TableKind.DIALYSIS], "modality|therapy", like=modalities, sure=True),
+    Clue("modality", [TableKind.DIALYSIS], like=_some("modality", "none")),
     Clue("decision", OF_EVENTS[1:3], "decision|appt|outcome", like=_meaning("decision"), sure=True),
+    Clue("decision", ACTS, like=_some("decision", "refused")),
     Clue("exception_score", _EXCEPTIONS, "score|points|meld|number", "numbers", sure=True),
     Clue("days", OF_EVENTS[:2], "days|duration|length", "numbers",
          unless=["ends_on", "status", "active"]),

@@ -15,7 +15,7 @@ from waitlist.domain.vocabulary import DIVISORS, OTHER_TEST, key, tidy, unit_key
 from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.binding import Binding
-from waitlist_adapters.readers.centre.headers import known_roles, role_of, unit_in
+from waitlist_adapters.readers.centre.headers import known_roles, role_of, unit_in, words_of
 from waitlist_adapters.readers.centre.kinds import ANY_LAB, END_DATES, OWNERS, declines, has_results
 from waitlist_adapters.readers.centre.names import QUALIFIERS
 from waitlist_adapters.readers.centre.statuses import ENDED
@@ -30,14 +30,16 @@ _ABBREVIATION = 4
 _USUAL = {"bilirubin": (0.5, 12), "inr": (1, 2.5), "creatinine": (0.6, 2.5)}
 _USUAL |= {"sodium": (127, 143), "albumin": (2, 4.2)}
 _MOST_OFFERED = 8
+_UNDOING = ("stands", "cancelled", "decision")
 
 
 def about(binding: Binding, sample: Sample, roles: Sequence[str], is_so: bool | None) -> Question:
     """Whether a column has one of some roles. `is_so` is the answer to propose for the first."""
     header, rows = sample.header, f"{sample.column.cells.count():,} of {len(binding.table):,} rows"
-    labels = {role: f"read it as {clues.MEANINGS.get(role, f'the {role}')}" for role in roles}
+    effects = {role: clues.EFFECTS.get(role, "forecasts read") for role in roles}
     choices = [
-        binding.choice(f"{labels[r]} (filled in {rows})", columns={r: header}) for r in roles
+        binding.choice(f"read it as {role}, which {effect} ({rows})", columns={role: header})
+        for role, effect in effects.items()
     ]
     choices.append(binding.choice("do not read it, which changes nothing", ignore=[header]))
     text = f"{binding.table.name}, {header}: has values such as {sample.examples}."
@@ -93,17 +95,16 @@ def about_columns(binding: Binding, samples: Samples, day: date) -> Iterator[Que
     yield from _about_a_status(binding, samples)
     open_clues = [clue for clue in CLUES if _is_open(binding, clue, samples)]
     suspects: dict[Sample, Clue] = {}
-    for sample in (
-        s for s in samples.of(binding.unread) if not clues.is_of_somebody_else(s.header)
-    ):
+    for sample in samples.of(binding.unread):
+        if clues.is_of_somebody_else(sample.header) and not clues.is_an_act(binding):
+            continue
         suiting = (clue for clue in open_clues if _suits(binding, clue, sample, samples))
         if question := _about_a_twin(binding, sample) or _about_a_lab(binding, sample):
             yield question
         elif clue := next(suiting, None):
             suspects[sample] = clue
-        elif roles := _open_among(binding, _by_shape(binding, sample, samples, day)):
-            # No header makes a mark harmless: "Appointment kept" names another subject too.
-            unlikely = sample.shape == "dates" and _is_unlikely(binding, sample, samples, roles[0])
+        elif roles := _by_shape(binding, sample, samples, day):
+            unlikely = _is_unlikely(binding, sample, samples, roles[0])
             yield about(binding, sample, roles, False if unlikely else None)
 
     likely = {s: clue for s, clue in suspects.items() if _is_likely(binding, clue, s, samples)}
@@ -124,6 +125,8 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
         kinds.add(TableKind.RESULTS if has_results(binding.roles) else TableKind.UPDATES)
     if kinds.isdisjoint(clue.kinds) or declines(binding.rules, role) or role in binding.lacking:
         return False
+    if binding.kind is TableKind.PATIENTS and role in _UNDOING and not clues.is_an_act(binding):
+        return False
     if role in QUALIFIERS and TableKind.UPDATES in kinds and not binding.has_any(*ANY_LAB):
         return False
     if role == "inactive" and (status := binding.columns.get("status")):
@@ -132,7 +135,12 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
     if role == "date":  # a header such as "Date" or "Result date" gives way to the draw's
         own = binding.columns.get(role) if not kinds.isdisjoint(clues.OF_LABS) else None
         return bool(own and not binding.rules.header(role) and not samples[own].says(clues.DRAW))
-    return not binding.has_any(role, *clue.unless)
+    # A name such as dialysis.csv does not show that every row is a treatment.
+    return (
+        role not in binding.columns
+        if role == "modality"
+        else not binding.has_any(role, *clue.unless)
+    )
 
 
 def _open_among(binding: Binding, roles: Sequence[str]) -> list[str]:
@@ -149,20 +157,26 @@ def _suits(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bo
 
 def _by_shape(binding: Binding, sample: Sample, samples: Samples, day: date) -> Sequence[str]:
     """The roles by which a column could undo or end what its row says, whatever its header."""
-    read, filled = binding.columns, sample.column.filled
-    if binding.kind in clues.OF_EVENTS and "date" in read:
-        if sample.shape == "flags":
-            return "stands", "cancelled"
-        if not filled.all() and len(sample.counts) == 1 and min(sample.counts).isalpha():
-            return ["cancelled"]  # a tick, such as X
-        if sample.follows(samples[read["date"]]):
-            return ["ends_on"] if filled.all() else ["ends_on", "cancelled"]
-    if binding.kind is TableKind.LISTINGS and "listed_on" in read and not filled.all():
+    read, filled, roles = binding.columns, sample.column.filled, list[str]()
+    if clues.is_an_act(binding):
+        later = "date" in read and sample.follows(samples[read["date"]])
+        ticked = len(sample.counts) == 1 and min(sample.counts).isalpha()  # as by X
+        roles += ["stands"] if sample.shape == "flags" else ["ends_on"] if later else []
+        roles += ["cancelled"] * (
+            sample.shape == "flags" or ((later or ticked) and not filled.all())
+        )
+    elif binding.kind is TableKind.LISTINGS and "listed_on" in read:
         ended = [read[role].filled for role in END_DATES if role in read]
-        ended += [samples[read["status"]].says_status(ENDED)] if "status" in read else []
-        waiting = (filled & ~np.any(ended, axis=0)).any()
-        return END_DATES if waiting and sample.follows(samples[read["listed_on"]], day) else ()
-    return ()
+        ended += [
+            samples[read[role]].means(ENDED) for role in ("status", "outcome") if role in read
+        ]
+        marked = filled & ~sample.means([0], "yes_no") & ~np.any(ended, axis=0)
+        is_ending = len(words_of(sample.header)) == 1 and sample.says(clues.ENDING)
+        if marked.any() and is_ending and sample.shape != "dates":
+            return [] if declines(binding.rules, "outcome") else ["outcome"]
+        if marked.any() and not filled.all() and sample.follows(samples[read["listed_on"]], day):
+            roles += END_DATES
+    return _open_among(binding, roles)
 
 
 def _is_named_for(clue: Clue, sample: Sample) -> bool:
@@ -186,13 +200,17 @@ def _is_unlikely(
 ) -> bool:
     """Whether the header names another subject, or the column would end listings that are open.
 
-    That shows only beside a status that ends some, and whose endings the column does not favour.
+    That shows only beside a status, if the column does not favour those whom it has ended.
     """
+    if clues.is_an_act(binding) and role in (*_UNDOING, "modality", "organ"):
+        return False  # "Appointment kept" names another subject too
     status = binding.columns.get("status")
     if status and role in END_DATES and not is_plain(sample.header, also=words):
-        filled = sample.column.filled
-        waiting, ended = (filled[samples[status].says_status(s)] for s in (OPEN_STATUSES, ENDED))
-        if waiting.any() and len(ended) and 2 * waiting.mean() >= ended.mean():
+        waiting, ended = (
+            sample.column.filled[samples[status].means(s)] for s in (OPEN_STATUSES, ENDED)
+        )
+        favoured = len(ended) and 2 * waiting.sum() < ended.mean() * len(waiting)
+        if waiting.sum() > (not len(ended)) and not favoured:  # one status may merely lag
             return True
     return is_of_something_else(sample) and not _is_borne_out(binding, role, sample, samples)
 
@@ -206,7 +224,7 @@ def _is_borne_out(binding: Binding, role: str, sample: Sample, samples: Samples)
         worded = [read[own] for own in ("status", "outcome") if own in read]
         pairs = [(sample, words) for words in worded if role in ("removed_on", "death_date")]
     for dates, words in pairs:
-        ended = words.says_status([Outcome.DEATH] if role == "death_date" else ENDED)
+        ended = words.means([Outcome.DEATH] if role == "death_date" else ENDED)
         if ended.any() and not ended.all() and (ended == dates.column.filled).all():
             return True
     return False

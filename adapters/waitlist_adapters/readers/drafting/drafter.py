@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+import attrs
+
 from waitlist.domain.contract import TableKind
 from waitlist.domain.questions import Question
 from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping
@@ -11,6 +13,8 @@ from waitlist_adapters.readers.drafting import columns, tables
 from waitlist_adapters.readers.drafting.samples import Samples
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Source
+
+_NOT_STORED = " None of this file was stored, so import it again once you have answered."
 
 
 def settle(
@@ -39,11 +43,12 @@ def settle(
         for binding, question, is_vital in proposed or asked:
             supposed.append(question)
             can_wait = _can_wait(binding, bindings, question, is_vital, reading)
-            answer = reading.problems.ask(question, postpone=can_wait)
-            if question.proposal and (answer or not can_wait):
+            if question.proposal and (reading.options.accept or not can_wait):
                 reading.take(question.proposal)
             elif is_vital or (can_wait and not binding.entry):
                 waiting.add(binding.table)
+                question = attrs.evolve(question, text=question.text + _NOT_STORED * can_wait)
+            reading.problems.ask(question, postpone=can_wait)
         if not proposed:
             return [binding for binding in bindings if binding.table not in waiting]
 
@@ -80,12 +85,8 @@ def _questions(
         return
     lacking = [*columns.about_lacking(binding, samples)]
     if not alone:
-        stored = [
-            entry.kind for entry in reading.stored.files.values() if entry is not binding.entry
-        ]
         named = table.source in needed and not table.part
-        by_hand = named and not others and not reading.options.hold
-        first = tables.about_kind(binding, others, stored, samples, needed=named, by_hand=by_hand)
+        first = tables.about_kind(binding, others, samples, reading, named)
         if not first and "patient_id" in binding.lacking:
             first = tables.about_owner(binding, others, samples)
         lacking = [first] if first else [*lacking, *columns.about_lost(binding)]

@@ -75,9 +75,9 @@ class Sample:
         meant = {t: own for t in self.counts if (own := _meant(vocabulary, t)) is not None}
         return set(meant.values()) if self.share(meant.__contains__) > 0.5 else set()
 
-    def says_status(self, statuses: Collection[str]) -> Bools:
-        """The rows whose word is one of some statuses."""
-        words = [text for text in self.counts if _meant("status", text) in statuses]
+    def means(self, meanings: Collection[object], field: str = "status") -> Bools:
+        """The rows whose word has one of some meanings."""
+        words = [text for text in self.counts if _meant(field, text) in meanings]
         return self.column.cells.cast(pl.String).is_in(words).fill_null(False).to_numpy()
 
     def mentions(self, pattern: str) -> bool:

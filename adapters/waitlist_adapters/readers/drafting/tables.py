@@ -3,21 +3,23 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 
-import polars as pl
-
 from waitlist.domain.contract import UNDECIDED, TableKind
 from waitlist.domain.fields import LABS
 from waitlist.domain.questions import Question
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre import kinds
 from waitlist_adapters.readers.centre.binding import Binding
-from waitlist_adapters.readers.centre.headers import role_of
+from waitlist_adapters.readers.centre.headers import role_of, written_words
 from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS, has_plain_name, kind_by_name
+from waitlist_adapters.readers.centre.names import SUBJECTS
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.clues import OF_LABS, OTHER_SUBJECTS, is_plain
 from waitlist_adapters.readers.drafting.columns import about
 from waitlist_adapters.readers.drafting.samples import Sample, Samples, has_word
+from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.terminology import names_fluid, resembles_lab
+
+Kinds = Collection[TableKind | None]
 
 _EFFECTS = {
     TableKind.LISTINGS: "which says who is on the list",
@@ -36,96 +38,84 @@ _NEARLY_UNIQUE = 0.7
 
 
 def about_kind(
-    binding: Binding,
-    others: Sequence[Binding],
-    stored: Collection[TableKind | None],
-    samples: Samples,
-    *,
-    needed: bool,
-    by_hand: bool,
+    binding: Binding, others: Sequence[Binding], samples: Samples, reading: Reading, needed: bool
 ) -> Question | None:
-    """What a table is, unless its name or the contract says so.
-
-    `stored` are the kinds of the source's other tables. One that is `needed` was given by name, so
-    it must give something. One that came `by_hand` is all that a person gave.
-    """
+    """What a table is, unless its name or the contract says so. One that is `needed` was named."""
     table, kind, named = binding.table, binding.kind, kind_by_name(binding.table)
     if binding.rules.kind and binding.is_declared:
         return None
-    lone, known = not any(other.kind for other in others), {*stored, *(o.kind for o in others)}
+    stored = (entry for entry in reading.stored.files.values() if entry is not binding.entry)
+    known = {entry.kind for entry in stored} | {other.kind for other in others}
     foreign, off_subject = _is_of_others(binding), has_word(table.title, OTHER_SUBJECTS)
+    text = f"{table.name}: has the columns {', '.join(c.header for c in table.columns[:12])}."
     offered, sure = [kind], False
-    if kind and _may_be_the_list(binding, samples, listed=TableKind.LISTINGS in known):
-        offered, sure = [TableKind.LISTINGS, kind], kind is TableKind.PATIENTS
-    elif kind and binding.is_declared:
-        return None
-    elif kind in OF_LABS and named in _AS_UPDATES and _AS_UPDATES[named] not in binding:
-        offered, sure = [named, kind], True
-    elif kind is None:
-        offered[0], sure = _suspected(binding, others, samples, listed=TableKind.LISTINGS in known)
-    elif not foreign:
+    if kind is TableKind.UPDATES and "removed_on" in (role_of(c.header) for c in binding.unread):
+        offered, text = [TableKind.LISTINGS, kind], f"{text} It has removal dates but no listed_on."
+    elif kind in (None, TableKind.PATIENTS):
+        suspected, sure = _suspected(binding, others, samples, known, needed)
+        offered = [suspected, kind] if not kind or suspected is TableKind.LISTINGS else offered
+        foreign |= off_subject and not (kind or sure)
+    if offered == [kind] and kind:
+        by_hand = needed and not others and not reading.options.hold
         only = _is_the_only(binding, samples, known)
-        if by_hand or _is_named_for_it(binding, needed) or (only and not binding.entry):
+        if binding.is_declared:
             return None
-        suspected = _suspected(binding, others, samples, listed=TableKind.LISTINGS in known)
-        sure = only or (kind not in OF_LABS and suspected == (kind, True))
-        foreign = _has_only_other_tests(binding, samples)
-    if offered == [TableKind.STATUSES] and needed and has_plain_name(table):
-        sure = any(clues.statuses(s) and is_plain(s.header) for s in samples.of(table.columns))
-    foreign |= off_subject and kind is None and not sure
-    if offered == [None] and not needed:
-        return None
+        if kind in OF_LABS and named in _AS_UPDATES and _AS_UPDATES[named] not in binding:
+            offered, sure = [named, kind], True
+        elif not foreign and (by_hand or _says_so(binding, needed) or (only and not binding.entry)):
+            return None
+        else:
+            suspected, sure = _suspected(binding, others, samples, known, needed)
+            blood = has_plain_name(table) and _is_of_blood(binding, samples)
+            sure = only or (blood if kind in OF_LABS else sure and suspected is kind)
+            foreign |= _has_only_other_tests(binding, samples)
 
     skip = binding.choice("do not read it, which changes nothing", kind="skip")
-    text = f"{table.name}: has the columns {', '.join(c.header for c in table.columns[:12])}."
-    if offered == [TableKind.LISTINGS, TableKind.UPDATES]:
-        text += " It has removal dates but no listed_on column."
-    if offered == [None]:
-        text += (
-            f" It has no listed_on column (for listings) or lab column ({', '.join(LABS)}). What "
-            f"kind of table is it: {', '.join(TableKind)}?"
-        )
-        return Question(text, (skip,), None if lone else skip, binding.saying(kind=UNDECIDED))
+    unless_lone = skip if any(other.kind for other in others) else None
     read = [binding.choice(f"read it as {k}, {_EFFECTS[k]}", kind=str(k)) for k in offered if k]
-    proposal = (
-        (None if lone else skip) if foreign else read[0] if sure and not off_subject else None
-    )
-    return Question(f"{text} Is it a table of {offered[0]}?", (*read, skip), proposal)
+    if read:
+        proposal = unless_lone if foreign else read[0] if sure and not off_subject else None
+        return Question(f"{text} Is it a table of {offered[0]}?", (*read, skip), proposal)
+    text += f" It has no listed_on column (for listings) or lab column ({', '.join(LABS)}). What "
+    text += f"kind of table is it: {', '.join(TableKind)}?"
+    return Question(text, (skip,), unless_lone, binding.saying(kind=UNDECIDED)) if needed else None
 
 
-def _may_be_the_list(binding: Binding, samples: Samples, *, listed: bool) -> bool:
-    """Whether a table may be of listings, though nothing in it is known as the date of listing."""
-    unread = samples.of(binding.unread)
-    if binding.kind is TableKind.UPDATES:
-        return any(role_of(column.header) == "removed_on" for column in binding.unread)
-    begins = (sample.says(clues.BEGINS) and sample.shape == "dates" for sample in unread)
-    return binding.kind is TableKind.PATIENTS and not listed and any(begins)
+def _says_so(binding: Binding, needed: bool) -> bool:
+    """Whether a table's name, or else all of its headers, say that it is of the kind that it seems.
 
-
-def _is_named_for_it(binding: Binding, needed: bool) -> bool:
-    """Whether its name is known or plain, or it gives nothing but columns that are to be kept.
-
-    Insurance has a history with a status too, so in a folder something must say whose status it is.
+    "data.csv" may hold relatives' deaths, and "history.csv" the status of an insurance. But a
+    person who names such a file has vouched for it.
     """
-    title, status = binding.table.title, binding.columns.get("status")
-    vague = binding.kind is TableKind.STATUSES and status and key(status.header) == "status"
-    plain = has_plain_name(binding.table) and (needed or not vague or has_word(title, clues.LIST))
     roles = binding.roles.difference(OWNERS, ["date", "time"])
-    kept = bool(roles) and all(role.startswith(KEPT) for role in roles)
-    return bool(kind_by_name(binding.table)) or plain or kept
+    if kind_by_name(binding.table) or (roles and all(role.startswith(KEPT) for role in roles)):
+        return True
+    seen, status = binding.rules.passed_over, binding.columns.get("status")
+    vague = binding.kind is TableKind.STATUSES and status and key(status.header) == "status"
+    all_known = not vague and all(role_of(c.header) or c.header in seen for c in binding.unread)
+    return has_plain_name(binding.table) and (needed or all_known or _names(binding, binding.kind))
 
 
-def _is_the_only(binding: Binding, samples: Samples, known: Collection[TableKind | None]) -> bool:
+def _names(binding: Binding, kind: TableKind | None) -> bool:
+    """Whether a table's name has a word for the subject of a kind of table."""
+    words = {word.rstrip("0123456789") for word in written_words(binding.table.title)}
+    return not words.isdisjoint(SUBJECTS.get(kind, "").split())
+
+
+def _is_the_only(binding: Binding, samples: Samples, known: Kinds) -> bool:
     """Whether it is the source's only list, or its only table of labs and surely of blood."""
     if binding.kind is TableKind.LISTINGS:
         return binding.kind not in known
-    labs = {lab for lab in LABS if any(role.endswith(lab) for role in binding.roles)}
-    labs |= samples[binding.columns["test"]].labs_named if "test" in binding.columns else set()
-    return _are_of_blood(labs, binding) and not any(kind in known for kind in OF_LABS)
+    return not any(kind in known for kind in OF_LABS) and _is_of_blood(binding, samples)
 
 
-def _are_of_blood(labs: Collection[str], binding: Binding) -> bool:
+def _is_of_blood(binding: Binding, samples: Samples) -> bool:
     """The other labs are also measured in urine and in ascites, but INR is not."""
+    labs = {lab for lab in LABS if any(role.endswith(lab) for role in binding.roles)}
+    for sample in (
+        samples.of(binding.table.columns) if binding.kind is not TableKind.UPDATES else ()
+    ):
+        labs |= sample.labs_named
     return len(labs) > 1 and ("inr" in labs or "specimen" in binding)
 
 
@@ -144,7 +134,7 @@ def _is_of_others(binding: Binding) -> bool:
 
 
 def _suspected(
-    binding: Binding, others: Sequence[Binding], samples: Samples, *, listed: bool
+    binding: Binding, others: Sequence[Binding], samples: Samples, known: Kinds, needed: bool
 ) -> tuple[TableKind | None, bool]:
     """The kind that a table's name, headers or values suggest, and whether that is nearly sure."""
     title, plain = binding.table.title, has_plain_name(binding.table)
@@ -157,19 +147,24 @@ def _suspected(
     if not dated:
         current = plain and any(map(clues.statuses, own))
         return TableKind.PATIENTS if current or says(clues.DEATH) else None, False
-    if numbers and (labs := {lab for sample in own for lab in sample.labs_named}):
+    if numbers and any(sample.labs_named for sample in own):
         plain = plain and all(is_plain(sample.header, also="mrn") for sample in own)
-        return TableKind.RESULTS, plain or _are_of_blood(labs, binding)
+        return TableKind.RESULTS, plain or _is_of_blood(binding, samples)
     roles = kinds.columns_of(binding.table, TableKind.LISTINGS, binding.rules).keys()
     facts = "listing_id" in roles or len(roles & {"organ", "status", "outcome", "sex", "age"}) > 1
-    if not listed and facts and any(sample.says(clues.BEGINS) for sample in dated):
+    begins = TableKind.LISTINGS not in known and any(sample.says(clues.BEGINS) for sample in dated)
+    if begins and (facts or binding.kind is TableKind.PATIENTS):
         return TableKind.LISTINGS, True
     if (treated := any(map(clues.modalities, own))) or says(clues.DIALYSIS):
         return TableKind.DIALYSIS, treated
     if says(clues.EXCEPTION):
-        return TableKind.EXCEPTIONS, is_plain(title, also=f"meld|{clues.EXCEPTION}") and not plain
+        named = is_plain(title, also=f"meld|{clues.EXCEPTION}") and not plain
+        return TableKind.EXCEPTIONS, named or (plain and "exception_score" in binding)
     if worded := [sample for sample in own if clues.statuses(sample)]:
-        sure = any(_is_of_the_list(binding, sample, others, samples) for sample in worded)
+        # Whoever names a table of only identifiers, dates and statuses means the list's.
+        named = plain and (_names(binding, TableKind.STATUSES) or (needed and len(own) <= 3))
+        sure = named and is_plain(worded[0].header)
+        sure = sure or any(_is_of_the_list(binding, sample, others, samples) for sample in worded)
         return TableKind.STATUSES, sure and not has_word(title, OTHER_SUBJECTS)
     if says(clues.HOLD):
         return TableKind.STATUSES, False
@@ -182,26 +177,18 @@ def _suspected(
 def _is_of_the_list(
     binding: Binding, sample: Sample, others: Sequence[Binding], samples: Samples
 ) -> bool:
-    """Whether statuses are the list's, by their words, the table's name, or the list itself."""
-    named = has_plain_name(binding.table) and has_word(binding.table.title, clues.LIST)
-    if sample.mentions(r"\b((de|wait)?listed|status 1)") or (named and is_plain(sample.header)):
-        return True
+    """Whether statuses have words that only a list has, or end as the list says that they do."""
     for listings in (o.columns for o in others if o.kind is TableKind.LISTINGS and "status" in o):
-        for theirs in (listings[role] for role in OWNERS if role in listings):
-            if owners := binding.table.column(theirs.header):
-                # The list agrees if those whom it calls inactive are the ones who end so here.
-                last, now = (
-                    dict(
-                        zip(
-                            whose.cells.cast(pl.String), said.says_status(["inactive"]), strict=True
-                        )
-                    )
-                    for whose, said in ((owners, sample), (theirs, samples[listings["status"]]))
-                )
-                active = theirs.cells.filter(samples[listings["status"]].says_status(["active"]))
-                inactive = [last.get(owner) for owner, is_so in now.items() if is_so]
-                return bool(inactive) and all(inactive) and not any(map(last.get, active.cast(str)))
-    return False
+        pairs = ((binding.table.column(c.header), c) for r, c in listings.items() if r in OWNERS)
+        for ours, theirs in ((ours, theirs) for ours, theirs in pairs if ours):
+            last = dict(zip(ours.cells.cast(str), sample.means(["inactive"]), strict=True))
+            inactive, active = (
+                [last.get(owner) for owner in theirs.cells.cast(str).filter(rows)]
+                for rows in map(samples[listings["status"]].means, (["inactive"], ["active"]))
+            )
+            if inactive and all(inactive) and not any(active):
+                return True
+    return sample.mentions(r"\b((de|wait)?listed|status 1)")
 
 
 def about_owner(binding: Binding, others: Sequence[Binding], samples: Samples) -> Question | None:

@@ -3,6 +3,7 @@
 import json
 from datetime import date
 
+import polars as pl
 import pytest
 
 from tests.adapters.readers.support import column, facts, listings, updates
@@ -262,3 +263,39 @@ def test_a_second_identifier_that_the_last_release_looked_up_is_still_looked_up(
     }
 
     assert column(given({"contract": contract}, **files).updates, "patient_id") == ["7"]
+
+
+DEATHS = "MRN,DOD,Cause\n7,2021-05-01,Sepsis"
+
+
+def test_an_upgraded_entry_belongs_to_the_first_file_that_has_its_headers(given):
+    table = {"kind": "patients", "columns": {"patient_id": "MRN", "death_date": "DOD"}}
+    upgraded = Contract.of(contract_of_profile({"tables": [table | {"ignored": ["Cause"]}]}))
+    listed = "MRN,Listed\n7,2021-01-04"
+
+    first = given({"contract": upgraded}, list=listed, registrar=DEATHS)
+
+    assert (
+        len(first.deaths) == len(given({"contract": first.contract}, registrar=DEATHS).deaths) == 1
+    )
+    for contract, text in ((first.contract, DEATHS), (upgraded, DEATHS.replace("Cause", "Breed"))):
+        with pytest.raises(Unanswered, match=r"guarantors\.csv: .* table of patients"):
+            given({"contract": contract}, list=listed, guarantors=text)
+
+
+def test_the_entry_of_a_frame_does_not_pass_to_a_file_of_any_name(given, read):
+    contract = read(pl.DataFrame({"MRN": "7", "Date": "2021-03-02", "Albumin": [3.0]})).contract
+    files = {"list": "MRN,Listed\n7,2021-01-04", "taps": "MRN,Date,Albumin\n7,2021-03-03,0.9"}
+
+    with pytest.raises(Unanswered, match=r"taps\.csv: .* table of updates"):
+        given({"contract": contract}, **files)
+
+
+def test_a_frame_that_fits_entries_of_two_kinds_is_asked_about(read):
+    frame = pl.DataFrame({"MRN": ["7"], "Date": ["2021-03-02"]})
+    files = {"frame 1": {"kind": "dialysis"}, "frame 2": {"kind": "exceptions"}}
+    contract = read(frame, frame, mapping={"files": files}).contract
+
+    with pytest.raises(Unanswered, match="What kind of table"):
+        read(frame, contract=contract)
+    assert read(frame, frame, contract=contract, mapping={"files": files}).contract == contract

@@ -3,10 +3,15 @@
 from datetime import date
 
 import pytest
+from click.testing import CliRunner
 
-from tests.adapters.readers.support import column
+from tests.adapters.readers.support import column, listings
 from waitlist.domain.errors import BadInput
+from waitlist.domain.fields import recorded
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.record.unstored import history_of
+from waitlist_adapters.cli import main
+from waitlist_adapters.cli.commands import importing
 from waitlist_adapters.readers import FileReader
 
 LIST = "MRN,Listed,Sex,DOB\n1,2021-01-04,M,1960-04-15\n2,2021-01-04,F,1961-04-15"
@@ -160,6 +165,100 @@ def test_people_who_were_never_listed_are_forecast(status, save):
     found = FileReader().candidates([people], ReadOptions(extracted_on=date(2021, 6, 1))).listings
 
     assert column(found, "listed_on") == ["2021-06-01", "2021-01-04"]
+
+
+@pytest.fixture
+def night(save, tmp_path):
+    """Read a folder with the list, its labs and one more table, taking any proposals."""
+
+    def night(name, text, **options):
+        save(with_column("Status", ["Active", "Active"]), "list.csv"), save(LABS, "labs.csv")
+        save(text, f"{name}.csv")
+        options = ReadOptions(extracted_on=date(2021, 6, 1), accept=True, **options)
+        return FileReader().read([tmp_path], options)
+
+    return night
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "asked"),
+    [
+        ("history", "MRN,Date,Status\n1,2021-05-01,Inactive", "table of statuses"),
+        ("export2", "MRN,Plan,Date,Status\n1,Aetna,2021-05-01,Inactive", "table of statuses"),
+        ("data", "MRN,Who,Date of Death\n1,Aunt,2021-05-01", "table of patients"),
+        ("extract_3", "MRN,Date,Litres,Albumin\n1,2021-05-30,5,0.9", "table of updates"),
+        ("deaths", "MRN,Date of Death,Match\n1,2021-05-01,Rejected", "Is it decision"),
+        ("deaths", "MRN,Date of Death,Relative\n1,2021-05-01,Mother", "Is it cancelled"),
+        ("deaths", "MRN,Date of Death,Confirmed\n1,2021-05-01,N", "Is it stands"),
+        ("merges", "Old MRN,New MRN,Unmerged on\n1,2,2021-05-01", "Is it cancelled"),
+        ("exceptions", "MRN,Date,Score,Committee\n1,2021-05-01,28,Pending", "Is it decision"),
+        ("dialysis", "MRN,Date,Visit\n1,2021-05-01,Plasmapheresis\n2,2021-05-01,X1", "modality"),
+        ("labs2", "MRN,Date,Sodium,Matrix\n1,2021-05-30,133,SER\n2,2021-05-30,95,UR", "specimen"),
+        ("labs2", "MRN,Date,INR,Subject\n1,2021-05-30,1,Donor", "Is it cancelled"),
+        ("list", with_column("Transplanted", ["Y", "N"]), "Is it outcome"),
+    ],
+)
+def test_what_may_be_another_subject_or_void_a_row_has_no_proposal(name, text, asked, night):
+    with pytest.raises(BadInput, match=asked):
+        night(name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("deaths", "MRN,Date of Death,Entered in error\n1,2021-05-01,Y"),
+        ("transplants", "MRN,Transplant Date,Cancelled\n1,2021-05-01,Y"),
+        ("merges", "Old MRN,New MRN,Cancelled\n1,2,Y"),
+        ("status_history", "MRN,Date,Status,Program\n1,2021-05-01,Inactive,Kidney"),
+        ("dialysis", "MRN,Date,Hours\n1,2021-05-27,0\n1,2021-05-28,0"),
+    ],
+)
+def test_a_row_that_did_not_happen_changes_nothing(name, text, night):
+    history = history_of(night(name, text))
+
+    assert column(history.listings, "removed_on") == [None, None]
+    assert 0 not in column(history.updates, "active")
+    assert 1 not in recorded(history.updates, "dialysis")
+
+
+def test_a_night_says_that_a_table_which_waits_was_not_stored(night):
+    contract = night("labs", LABS).contract
+
+    (question,) = night("outside", LABS, contract=contract, hold=True).notes.postponed
+
+    assert "import it again" in question.text
+
+
+def test_rows_of_one_listing_may_not_differ_in_an_undated_status(refusal):
+    rows = "MRN,Listed,Status\n1,2021-01-04,Active\n1,2021-01-04,Inactive"
+
+    assert "line 3, Status: 'Inactive' differs from another row" in refusal(rows)
+
+
+def test_the_status_before_a_change_is_not_its_date(refusal):
+    rows = "MRN,Date,From Status,To Status\n1,2021-05-01,Active,Inactive"
+
+    assert "not a date" not in refusal(rows)
+
+
+def test_a_date_that_several_active_candidates_have_is_proposed_to_end_nothing(read):
+    rows = ["Active;2021-04-01", "Active;2021-05-01", "Active;"]
+
+    extract = read(listings("Status;Last Clinic Visit", *rows), accept=True)
+
+    assert column(extract.listings, "outcome") == ["waiting"] * 3
+
+
+@pytest.mark.parametrize(("typed", "active"), [("y\n", [0]), ("n\n", [])])
+def test_a_terminal_is_asked_in_turn(typed, active, centre, save, tmp_path, monkeypatch):
+    monkeypatch.setattr(importing, "_at_a_terminal", lambda: True)
+    centre.ingest(save("MRN,Listed", "empty.csv"))
+    report = save("MRN,Listed,Current state\n1,2021-01-04,Suspended", "list.csv")
+
+    done = CliRunner().invoke(main, ["ingest", str(report), "--db", tmp_path / "w.db"], input=typed)
+
+    assert "Take the proposal?" in done.stderr
+    assert (done.exit_code, [row["active"] for row in centre.listings()]) == (not active, active)
 
 
 def test_a_refusal_that_asks_nothing_has_no_questions():

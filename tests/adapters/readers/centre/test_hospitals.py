@@ -35,13 +35,27 @@ def saved(tables, folder):
     return folder
 
 
-@pytest.mark.parametrize("days", [[FIRST], [LAST], [FIRST, LAST]])
-def test_the_sample_hospital_needs_no_mapping(days, tmp_path):
+def test_the_sample_hospital_needs_no_mapping_and_is_scored_without_a_model(tmp_path):
     with waitlist.connect(tmp_path / "w.db") as centre:
-        for day in days:
+        for day in (FIRST, LAST):
             centre.ingest(HOSPITAL / day, extracted_on=day)
 
             assert listed(centre) == expected(day)
+
+        # Four deaths and six transplants in under a year cannot give a centre's rates.
+        with pytest.raises(waitlist.TooFewEvents, match=r"have 10.*models import"):
+            centre.train()
+        risks = {
+            row["listing_id"]: row["death_without_transplant_90"] for row in centre.score(on=LAST)
+        }
+        page = centre.report(tmp_path / "report", on=LAST)
+
+        assert risks.keys() == {
+            n for n, row in expected(LAST).items() if row["outcome"] == "waiting"
+        }
+        assert all(0 < risk < 1 for risk in risks.values())
+        assert min(risks) in page.read_text()
+        assert centre.verify()
 
 
 def test_a_simulated_list_is_the_same_as_a_hospital_exports_it(tmp_path):
