@@ -51,7 +51,7 @@ class ModelCard:
         return np.isin(keys, self.keys_seen())
 
     def shareable(self) -> Self:
-        """Without this store's keys, and without any count or figure of a few patients."""
+        """The card without this store's keys, and without any figure that rests on few patients."""
         data = {n: value for n, value in self.data.items() if not (n in COUNTS and _few(value))}
         # A model's summary counts each kind of donor, so the total would give away a rare kind.
         living = self.data.get("living_donors", 0)
@@ -66,12 +66,12 @@ def _few(count: int) -> bool:
 
 
 def _without_few(validation: Mapping[str, Any]) -> dict[str, Any]:
-    kept = dict(validation)
-    if "figures" in kept:
-        kept["figures"] = [f for f in kept["figures"] if not _few(f.get("listings", f["events"]))]
-    if "parent" in kept:
-        kept["parent"] = _without_few(kept["parent"])
-    return kept
+    shown = dict(validation)
+    if "figures" in shown:
+        shown["figures"] = [f for f in shown["figures"] if not _few(f.get("listings", f["events"]))]
+    if "parent" in shown:
+        shown["parent"] = _without_few(shown["parent"])
+    return shown
 
 
 def packed_keys(keys: Ints) -> str:

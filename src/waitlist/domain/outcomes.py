@@ -33,11 +33,11 @@ class Outcome(enum.StrEnum):
 
     @property
     def befalls_the_patient(self) -> bool:
-        """Whether it is news of the person, and not only of one of their listings."""
+        """Whether it happens to the person, and so to more than one of their listings."""
         return self.is_transplant or self in (Outcome.DEATH, Outcome.TOO_SICK)
 
 
-#: From a donor of either kind.
+#: The outcomes that are a transplant, from a donor of either kind.
 TRANSPLANTS = (Outcome.TRANSPLANT, Outcome.LIVING_DONOR)
 
 #: What an extract gives as the outcome of a listing that it says has not ended. It is not stored.
