@@ -1,12 +1,12 @@
 """Moving whole columns in and out of tables, with no object per row."""
 
-import json
-from collections.abc import Iterable, Iterator
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from datetime import date
 from functools import cache, lru_cache
 from itertools import chain
-from typing import Any
+from operator import call
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -17,7 +17,7 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, blank, is_missing
 from waitlist_adapters.sql.database import driver_of
-from waitlist_adapters.sql.tables import as_stored, day_number, dtypes_of
+from waitlist_adapters.sql.tables import as_stored, dtypes_of
 
 _CHUNK = 20_000
 _FETCHED = 2_000
@@ -78,12 +78,8 @@ def _narrowed(query: sa.Select[Any]) -> tuple[sa.Select[Any], sa.Select[Any]]:
 
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:
     """The same result in one or more parts, small enough to stay in the processor's cache."""
-    plain = {
-        n: v.tolist() if isinstance(v, np.ndarray | np.generic) else v
-        for n, v in parameters.items()
-    }
     dtypes = dtypes_of(query)
-    with _cursor(connection, query, plain) as cursor:
+    with _cursor(connection, query, parameters) as cursor:
         while True:
             rows = cursor.fetchmany(_FETCHED)
             cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(dtypes))
@@ -143,31 +139,63 @@ def _with_room(column: Column, length: int) -> Column:
     return longer
 
 
+def execute(connection: sa.Connection, statement: Any, **parameters: Any) -> list[Any]:
+    """The rows, as named tuples, of a statement that is built once and run often."""
+    prepared = _prepared(statement, connection.dialect)
+    with _cursor(connection, statement, parameters) as cursor:
+        rows = cursor.fetchall() if prepared.readers else []
+    return [prepared.row(*map(call, prepared.readers, row)) for row in rows]
+
+
+def scalar(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Any:
+    return next((row[0] for row in execute(connection, query, **parameters)), None)
+
+
 @contextmanager
-def _cursor(
-    connection: sa.Connection, query: sa.Select[Any], given: dict[str, Any]
-) -> Iterator[Any]:
-    """The driver's own, as SQLAlchemy's execution takes longer than a query of one listing."""
+def _cursor(connection: sa.Connection, statement: Any, parameters: dict[str, Any]) -> Iterator[Any]:
+    """The driver's own, as SQLAlchemy takes longer to run a small query than the database does."""
+    arrays = np.ndarray | np.generic
+    given = {name: v.tolist() if isinstance(v, arrays) else v for name, v in parameters.items()}
     if connection.dialect.driver == "psycopg2":  # whose binary values SQLAlchemy must convert
-        with connection.execute(query, given) as result:
+        with connection.execute(statement, given) as result:
             yield result
         return
-    compiled, driver = _compiled(query, connection.dialect), driver_of(connection)
-    given = {name: day_number(v) if isinstance(v, date) else v for name, v in given.items()}
-    values = compiled.construct_params(given) or {}
-    if connection.dialect.name == "sqlite":
-        in_turn = (values[name] for name in compiled.positiontup or ())
-        plain = [json.dumps(value) if isinstance(value, list) else value for value in in_turn]
-        with closing(driver.execute(compiled.string, plain)) as cursor:
-            yield cursor
-    else:
-        with driver.cursor(binary=True) as cursor:
-            yield cursor.execute(compiled.string, values)
+    prepared, driver = _prepared(statement, connection.dialect), driver_of(connection)
+    values = prepared.compiled.construct_params(given) or {}
+    plain = {name: write(values[name]) for name, write in prepared.writers.items()}
+    if order := prepared.compiled.positiontup:
+        plain = [plain[name] for name in order]  # type: ignore[assignment]
+    options = {"binary": True} if connection.dialect.driver == "psycopg" else {}
+    with closing(driver.cursor(**options)) as cursor:
+        yield cursor.execute(prepared.compiled.string, plain)
 
 
-@lru_cache(maxsize=128)
-def _compiled(query: sa.Select[Any], dialect: sa.Dialect) -> SQLCompiler:
-    return query.compile(dialect=dialect)
+class _Prepared(NamedTuple):
+    """A compiled statement, with what converts each of its parameters and of its columns."""
+
+    compiled: SQLCompiler
+    writers: dict[str, Callable[[Any], Any]]
+    readers: list[Callable[[Any], Any]]
+    row: Callable[..., Any]
+
+
+@lru_cache(maxsize=256)
+def _prepared(statement: Any, dialect: sa.Dialect) -> _Prepared:
+    def as_it_is(value: Any) -> Any:
+        return value
+
+    compiled, columns = statement.compile(dialect=dialect), statement.exported_columns
+    writers = {
+        name: parameter.type.dialect_impl(dialect).bind_processor(dialect) or as_it_is
+        for parameter, name in compiled.bind_names.items()
+    }
+    # Only SQLite has no dates and no booleans of its own.
+    readers = [
+        (dialect.name == "sqlite" and c.type.dialect_impl(dialect).result_processor(dialect, None))
+        or as_it_is
+        for c in columns
+    ]
+    return _Prepared(compiled, writers, readers, namedtuple("Row", columns.keys(), rename=True))
 
 
 def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:

@@ -15,8 +15,13 @@ from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import bulk, digests
 from waitlist_adapters.sql.tables import ENTRY_KINDS, EntryKind, batches, ledger, listings
 
-_HEAD = sa.select(ledger.c.position, ledger.c.hash).order_by(ledger.c.position.desc()).limit(1)
 _LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa.bindparam("kind"))
+_LAST_NUMBER_BY = _LAST_NUMBER.where(ledger.c.made_at <= sa.bindparam("by"))
+_HEAD = (
+    sa.select(ledger.c.position, ledger.c.hash, _LAST_NUMBER.correlate(None).scalar_subquery())
+    .order_by(ledger.c.position.desc())
+    .limit(1)
+)
 _SALTS = sa.select(listings.c.key, listings.c.salt)
 #: A statement that is built once is not compiled again.
 _INSERTS = {table: table.insert() for table in (ledger, *(kind.header for kind in ENTRY_KINDS))}
@@ -26,10 +31,8 @@ LAST_EARLIER_BATCH = sa.func.max(batches.c.id).select().where(batches.c.last_ser
 
 def last_number(connection: sa.Connection, kind: EntryKind, by: datetime | None = None) -> int:
     """The number of the latest entry of a kind, or of the last made `by` a moment; 0 if none."""
-    query = _LAST_NUMBER
-    if by is not None:
-        query = query.where(ledger.c.made_at <= by.astimezone(UTC).isoformat())
-    return connection.scalar(query, {"kind": kind.name}) or 0
+    query, moment = _LAST_NUMBER_BY if by else _LAST_NUMBER, by and by.astimezone(UTC).isoformat()
+    return bulk.scalar(connection, query, kind=kind.name, by=moment) or 0
 
 
 def append(
@@ -45,9 +48,11 @@ def append(
 
     `stored` gives the compact form of the parts, where the caller makes it.
     """
-    number = last_number(connection, kind) + 1
+    head = bulk.execute(connection, _HEAD, kind=kind.name)
+    position, previous, last = head[0] if head else (0, digests.GENESIS, 0)
+    number = (last or 0) + 1
     header = {**dict.fromkeys(kind.header.c.keys()), **header, "id": number}
-    connection.execute(_INSERTS[kind.header], header)
+    bulk.execute(connection, _INSERTS[kind.header], **header)
 
     def in_entry(rows: Table) -> Table:
         return rows.assign(**{kind.name: np.full(len(rows), number)})
@@ -59,7 +64,6 @@ def append(
         leaves = digests.Hasher(salts or {}).leaves(table, rows)
         hashes[table.name] = sha256(b"".join(map(itemgetter(2), leaves))).digest()
 
-    position, previous = connection.execute(_HEAD).first() or (0, digests.GENESIS)
     entry = {
         "position": position + 1,
         "kind": kind.name,
@@ -69,7 +73,7 @@ def append(
         "version": stamp.version,
         "digest": digests.entry_digest(header, hashes),
     }
-    connection.execute(_INSERTS[ledger], entry | {"hash": digests.link(previous, entry)})
+    bulk.execute(connection, _INSERTS[ledger], **entry, hash=digests.link(previous, entry))
     return number
 
 

@@ -6,6 +6,7 @@ from functools import lru_cache
 import sqlalchemy as sa
 
 from waitlist.domain.contract import Contract
+from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.tables import LATEST, batches
 
 _CHANGED = (batches.c.source == sa.bindparam("source")) & batches.c.contract.is_not(None)
@@ -25,7 +26,7 @@ def write_contract(contract: Contract) -> str:
 def read_contract(connection: sa.Connection, source: str, batch: int | None = None) -> Contract:
     """As it was after `batch`, or else as it is."""
     last = LATEST if batch is None else max(0, min(batch, LATEST))
-    return _contract_in(connection.scalar(_IN_FORCE, {"source": source, "batch": last}) or "{}")
+    return _contract_in(bulk.scalar(connection, _IN_FORCE, source=source, batch=last) or "{}")
 
 
 def versions(connection: sa.Connection, source: str) -> list[int]:

@@ -19,6 +19,7 @@ from waitlist.record.deliveries import Deliveries
 from waitlist.record.ports import NewBatch, NextNumbers
 from waitlist_adapters.sql import (
     barring,
+    bulk,
     chain,
     contracts,
     encoding,
@@ -86,7 +87,7 @@ class SqlFacts:
         barring.extend(self.connection, source, erased, others, self.stamp())
 
     def next_numbers(self) -> NextNumbers:
-        batch, serial, *keys = self.connection.execute(_LAST_NUMBERS).one()
+        batch, serial, *keys = bulk.execute(self.connection, _LAST_NUMBERS)[0]
         return NextNumbers(batch=batch + 1, key=max(0, *keys) + 1, serial=serial + 1)
 
     def before_upgrade(self, keys: Ints) -> tuple[Table, Table]:

@@ -189,4 +189,4 @@ def count_listings(connection: sa.Connection) -> int:
 
 
 def is_simulated(connection: sa.Connection) -> bool | None:
-    return connection.scalar(_SIMULATED)
+    return bulk.scalar(connection, _SIMULATED)

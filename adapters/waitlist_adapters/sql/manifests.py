@@ -62,7 +62,7 @@ def read_redates(connection: sa.Connection, batch: int = LATEST) -> dict[int, tu
     """The corrected dates that were known after `batch`. An upgrade only repeats earlier ones."""
     return {
         int(number): days
-        for row in connection.execute(_REDATES)
+        for row in bulk.execute(connection, _REDATES)
         if row.id <= batch or row.format == CARRIED_OVER
         for number, days in _read_days(row.redates).items()
     }
@@ -96,12 +96,12 @@ class Manifests:
             numbers, count = numbers[count:], count * 8
 
     def _days(self, query: sa.Select[Any], **given: object) -> dict[int, date]:
-        rows = self.connection.execute(query, {"source": self.source, **given})
+        rows = bulk.execute(self.connection, query, source=self.source, **given)
         days = {row.id: row.extracted_on for row in rows}
         return days | {n: self.redates[n][0] for n in days.keys() & self.redates.keys()}
 
     def _read(self, query: sa.Select[Any], **given: object) -> list[Manifest]:
-        found = map(_manifest, self.connection.execute(query, given))
+        found = map(_manifest, bulk.execute(self.connection, query, **given))
         return [m.redated(*self.redates[m.batch]) if m.batch in self.redates else m for m in found]
 
 
@@ -121,7 +121,7 @@ def with_follow_up(connection: sa.Connection, listings: Table, batch: int, *, wh
     return listings if np.isnat(entered_on).all() else listings.assign(entered_on=entered_on)
 
 
-def _manifest(row: sa.Row[Any]) -> Manifest:
+def _manifest(row: Any) -> Manifest:
     if row.last_serial is None:
         return _earlier_manifest(row)
     return Manifest(
@@ -136,7 +136,7 @@ def _manifest(row: sa.Row[Any]) -> Manifest:
     )
 
 
-def _earlier_manifest(row: sa.Row[Any]) -> Manifest:
+def _earlier_manifest(row: Any) -> Manifest:
     """Of a batch that was stored before format 0003."""
     details = json.loads(row.details or "{}")
     return Manifest(

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from waitlist.domain.errors import NotFound, StoreError
 from waitlist.domain.ledger import Activation, ModelEntry, Stamp
 from waitlist.domain.model_card import ModelCard, SavedModel
-from waitlist_adapters.sql import chain
+from waitlist_adapters.sql import bulk, chain
 from waitlist_adapters.sql.tables import ACTIVATION, MODEL, activations, ledger, models
 
 _CURRENT = sa.select(activations.c.model).order_by(activations.c.id.desc()).limit(1)
@@ -51,8 +51,8 @@ def current_id(connection: sa.Connection) -> int | None:
 def read_hash(connection: sa.Connection, model_id: int | None) -> tuple[int, str] | None:
     if model_id is not None:
         _require(connection, model_id)
-    row = connection.execute(_HASH, {"number": model_id and int(model_id)}).first()
-    return (row.number, row.hash) if row else None
+    found = bulk.execute(connection, _HASH, number=model_id)
+    return (found[0].number, found[0].hash) if found else None
 
 
 def read_activations(connection: sa.Connection) -> list[Activation]:

@@ -8,11 +8,12 @@ import sqlalchemy as sa
 
 from waitlist.domain.errors import NoWaitingList, StoreError
 from waitlist.domain.ledger import Stamp
-from waitlist_adapters.sql import tables
+from waitlist_adapters.sql import bulk, tables
 from waitlist_adapters.sql.database import Database
 from waitlist_migrations import Refusal
 
 SCRIPTS = "waitlist_migrations:."
+_VERSION = sa.table(tables.VERSION_TABLE, sa.column("version_num")).select()
 _HAS_TABLE = {
     "sqlite": f"SELECT 1 FROM sqlite_master WHERE name = '{tables.VERSION_TABLE}'",
     "postgresql": f"SELECT to_regclass('{tables.VERSION_TABLE}')::text",
@@ -75,7 +76,7 @@ class Schema:
         known, ask = self.database.known, connection.exec_driver_sql
         if "version" not in known and not ask(_HAS_TABLE[connection.dialect.name]).scalar():
             return None
-        version = ask(f"SELECT version_num FROM {tables.VERSION_TABLE}").scalar()
+        version: str | None = bulk.scalar(connection, _VERSION)
         if committed and self.database.owned:
             known["version"] = version or ""
         return version

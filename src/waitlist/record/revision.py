@@ -1,6 +1,6 @@
 """What a delivery's statements would do to the record, worked out for the patients concerned."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date
 from functools import cached_property
 from typing import Self
@@ -17,7 +17,7 @@ from waitlist.record.derive import Record, derive_listings, derive_updates
 from waitlist.record.filing import filed
 from waitlist.record.identity import Register
 from waitlist.record.manifest import Manifest, SerialSet
-from waitlist.record.ports import Facts
+from waitlist.record.ports import Facts, NextNumbers
 from waitlist.record.statements import KINDS, Statements, is_typed
 
 #: With more identifiers than this, reading all listings is quicker than looking each up.
@@ -44,7 +44,7 @@ class Stored:
         is_list = len(said.listings) and "typed" not in said.listings
         names = set() if is_list else said.names | Statements(deaths=people).names
         if not is_list and len(names) <= MOST_LOOKED_UP:
-            return cls._related(facts, source, said, names, said.filed_under)
+            return cls.of(facts, source, said, said.filed_under, names)
         register = Register(facts.identities(source))
         named = np.zeros(len(register.listings), dtype=bool)
         for _, rows in said:
@@ -54,18 +54,23 @@ class Stored:
         return cls(facts, source, register, keys, is_whole=True)
 
     @classmethod
-    def _related(
-        cls, facts: Facts, source: str, said: Statements, names: set[str], keys: Ints
+    def of(
+        cls, facts: Facts, source: str, said: Statements, keys: Ints, names: Iterable[str] = ()
     ) -> Self:
+        """In full, the patients of some statements, keys and names, with all who bear on them."""
+        names = names or said.names
         listings, keys = facts.related(source, names, links.to_look_up(source, said), keys)
         return cls(facts, source, Register(listings), keys)
 
     def around(self, new: Statements, keys: Ints | None = None) -> "Stored":
-        """In full, the patients of `new` statements and of some keys, with all who bear on them."""
-        if self.is_whole and self.facts.next_numbers().serial == 1:
+        """Likewise, of the same source."""
+        if self.is_whole and self.numbers.serial == 1:
             return self
-        keys = self.keys[:0] if keys is None else keys
-        return self._related(self.facts, self.source, new, new.names, keys)
+        return self.of(self.facts, self.source, new, self.keys[:0] if keys is None else keys)
+
+    @cached_property
+    def numbers(self) -> NextNumbers:
+        return self.facts.next_numbers()
 
     @cached_property
     def outline(self) -> Statements:
@@ -210,7 +215,7 @@ def revise(
 ) -> Revision:
     """Derive again what stands for the patients concerned, or for `everyone` of the source."""
     facts, source = arrival.stored.facts, arrival.stored.source
-    numbers = facts.next_numbers()
+    numbers = arrival.stored.numbers
     new = arrival.new.numbered(batch=manifest.batch, first_serial=numbers.serial)
     stored = arrival.stored
     if everyone:

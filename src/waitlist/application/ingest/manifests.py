@@ -56,7 +56,7 @@ def dated(
 ) -> Manifest:
     """A stated date is believed. Without one, a delivery is the newest, and of its latest fact."""
     about = Manifest(
-        batch=stored.facts.next_numbers().batch,
+        batch=stored.numbers.batch,
         extracted_on=extract.extracted_on or today,
         fields=tuple(said.listings.select([*LISTING_FIELDS, *kept(said.listings.names)]).names),
         latest_lab=latest_lab(said),

@@ -42,6 +42,8 @@ class Import:
     redates: Mapping[int, tuple[date, date]] = attrs.field(factory=dict)
     #: The `id` of each held row that it tries again. It is then no list of its own.
     retried: Sequence[int] = ()
+    #: What is stored about its patients, if that has been read already.
+    known: Stored | None = None
 
     contract: Contract = attrs.field(init=False)
     manifest: Manifest = attrs.field(init=False)
@@ -62,7 +64,7 @@ class Import:
         if self._is_delivered:
             said, barred = screening.without_erased(said, facts, source, screen)
         self.said, kinds = with_settled_kinds(said, facts, screen, typed=not self._is_delivered)
-        self.stored = Stored.about(self.said, facts, source, extract.people)
+        self.stored = self.known or Stored.about(self.said, facts, source, extract.people)
         arrival, revision, lacking = self._delivered() if self._is_delivered else self._typed()
         awaited = held.listings_held(extract, screen)
         unmatched = screening.report_unmatched(revision.unmatched, self.stored, awaited, screen)
@@ -119,7 +121,7 @@ class Import:
 
     def _typed(self) -> tuple[Arrival, Revision, int]:
         """What a person says needs no questions."""
-        self.manifest = Manifest(batch=self.facts.next_numbers().batch, extracted_on=self.today)
+        self.manifest = Manifest(batch=self.stored.numbers.batch, extracted_on=self.today)
         self.screen.raise_any()
         return *self._revised(), 0
 

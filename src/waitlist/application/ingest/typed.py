@@ -27,6 +27,7 @@ from waitlist.domain.fields import (
     UPDATE_FIELDS,
     recorded,
 )
+from waitlist.domain.history import History
 from waitlist.domain.moments import UNTIMED
 from waitlist.domain.outcomes import WAITING, Outcome
 from waitlist.domain.result import Status
@@ -38,6 +39,7 @@ from waitlist.record.demographics import mismatched
 from waitlist.record.identity import Register
 from waitlist.record.intake import EVENT_COLUMNS
 from waitlist.record.ports import Facts, RecordStore
+from waitlist.record.revision import Stored
 from waitlist.record.statements import Statements, is_carried
 
 Row = dict[str, Any]
@@ -74,13 +76,14 @@ class Amendment:
         """Of the listing's updates, only those of the day of `moment` are looked at."""
         with self.store.together(create=False), self.store.facts() as facts:
             (found,) = self.store.find([self.identifier], self.source).records()
-            keys = np.array([found["key"]])
-            history = self.store.history(keys=keys)
-            of_day = history.updates["date"] == np.datetime64(moment and as_date(moment), "D")
-            history = attrs.evolve(history, updates=history.updates.take(of_day))
-            person = patient_of(history, self.store.events(keys))
-            retired = Register(history.listings).successors
-            yield _Subject(self, facts, found["source"], found["key"], person, retired)
+            key, source = found["key"], found["source"]
+            stored = Stored.of(facts, source, Statements(), np.array([key]))
+            own, updates = stored.register.listings, stored.record.updates
+            own, day = own.take(own["key"] == key), np.datetime64(moment and as_date(moment), "D")
+            updates = updates.take((updates["key"] == key) & (updates["date"] == day))
+            updates = updates.drop("key", "draw").assign(listing=np.zeros(len(updates), np.int64))
+            person = patient_of(History(own, updates), stored.record.events)
+            yield _Subject(self, facts, source, key, person, Register(own).successors, stored)
 
     def update(self, moment: dt.date, values: Mapping[str, Any]) -> ImportSummary:
         with self._opened(moment) as subject:
@@ -177,8 +180,7 @@ class Amendment:
     def unmerge(self) -> ImportSummary:
         """Undo the merge that retired this identifier."""
         with self._opened() as subject:
-            _, keys = subject.facts.related(subject.source, [], [], np.array([subject.key]))
-            merges = subject.facts.statements(keys).merges
+            merges = subject.stored.statements.merges
             if self.identifier in recorded(merges, "patient_id")[is_carried(merges)]:
                 raise InvalidValue(
                     f"{self.identifier!r} was merged before the database was upgraded, when a "
@@ -212,6 +214,7 @@ class _Subject:
     patient: Patient
     #: The patient's earlier record numbers.
     retired: Collection[str]
+    stored: Stored
 
     @property
     def listing(self) -> Listing:
@@ -280,7 +283,8 @@ class _Subject:
             reason=self.amendment.reason,
             presumed_units=presumed_units,
         )
-        return Import(self.facts, extract, said, self.amendment.now.date()).run()
+        known = None if said.names else self.stored
+        return Import(self.facts, extract, said, self.amendment.now.date(), known=known).run()
 
 
 def _about(name: str, moment: dt.date) -> Row:
