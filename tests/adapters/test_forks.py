@@ -166,3 +166,21 @@ def test_a_child_may_be_the_first_to_import_waitlist(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     stored, refused = done.stdout.splitlines()
     assert (stored, "fork" in refused) == ("L1", True)
+
+
+KILLED_WITH_WORKERS = """
+import os, time, joblib
+from waitlist.application.training.folds import in_parallel
+parent = os.getpid()
+def work():
+    os.kill(parent, 9)
+    time.sleep(90)
+with joblib.parallel_config(n_jobs=2):
+    in_parallel([work], 0, lambda *_: None, "")
+"""
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    # The workers inherit these pipes, so `run` returns only when every one of them has ended.
+    command = [sys.executable, "-c", KILLED_WITH_WORKERS]
+    assert subprocess.run(command, capture_output=True, timeout=60).returncode == -9

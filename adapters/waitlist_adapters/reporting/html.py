@@ -5,10 +5,12 @@ from collections.abc import Callable
 from html import unescape
 from importlib.resources import files
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import jinja2
 import numpy as np
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from waitlist.domain.review.inputs import input_names
@@ -70,10 +72,27 @@ def render(template: str, result: Any, kind: str = "") -> str:
     return environment().get_template(f"{template}.html").render(result=result, page_kind=kind)
 
 
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Compiling takes longer than rendering, so a process compiles each template only once."""
+
+    def __init__(self) -> None:
+        self._code: dict[str, CodeType | None] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.code = self._code.get(bucket.key)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key] = bucket.code
+
+
+_compiled = _CompiledTemplates()
+
+
 def environment() -> jinja2.Environment:
     """The templates, for one page: it counts that page's sections, tables and figures."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
+        bytecode_cache=_compiled,
         autoescape=True,
         extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
         undefined=jinja2.StrictUndefined,
