@@ -1,7 +1,7 @@
 """The store at national size, beside an earlier release and pandas. Times are CPU seconds.
 
 python -m benchmarks.scale RELEASE [--listings 230000] [--databases SQLite PostgreSQL]
-                                   [--parts national pandas year]
+                                   [--parts national upgraded pandas year]
 
 RELEASE is the `bin` folder of an environment that holds `waitlist[postgres]` 0.2.0.
 """
@@ -125,9 +125,25 @@ def national(both: list[Version], files: Path) -> Iterator[Row]:
     yield each(both, "`monitor`", "monitor")
     yield each(both, "`export`", "export", "--out", files.with_name("exported"))
     yield each(both, "`audit verify`", "audit", "verify")
-    changed = ["ingest", next_night(files), "--extracted-on", ON + timedelta(1)]
-    yield each(both, "A whole extract, 1% changed", *changed)
+    changed = next_night(files)
+    yield each(both, "A whole extract, 1% changed", *extract(changed, 1))
+    yield each(both, "The same extract again", *extract(changed, 2))
+    yield each(both, "Its list alone", *extract(changed / "listings.csv", 3))
     yield "One update and its forecast", RELEASE, duration, *one_update(both)
+
+
+def extract(files: Path, days_later: int) -> list[object]:
+    return ["ingest", files, "--extracted-on", ON + timedelta(days_later)]
+
+
+def upgraded(both: list[Version], files: Path) -> Iterator[Row]:
+    """Both stores are made by the release, and ours is then upgraded."""
+    ours, release = both
+    first = [release._replace(url=one.url).seconds("ingest", files) for one in both]
+    upgrade = ours.seconds("db", "upgrade")
+    yield "`db upgrade`", "the release's first `ingest`", duration, upgrade, min(first)
+    yield each(both, "The first whole extract after it", *extract(files, 1))
+    yield each(both, "A later one, 1% changed", *extract(next_night(files), 2))
 
 
 def beside_pandas(both: list[Version], files: Path) -> Iterator[Row]:
@@ -155,7 +171,7 @@ def a_year(both: list[Version], national_files: Path) -> Iterator[Row]:
     yield "One update and its forecast, in that store", RELEASE, duration, *one_update(both)
 
 
-PARTS = {"national": national, "pandas": beside_pandas, "year": a_year}
+PARTS = {"national": national, "upgraded": upgraded, "pandas": beside_pandas, "year": a_year}
 
 
 def one_update(versions: list[Version]) -> list[float]:

@@ -37,9 +37,11 @@ def _number_arrays(columns: Sequence[Column], edges: Ints) -> Iterator[str]:
         if np.isinf(cells).any():
             raise InvalidValue("an infinite number cannot be stored; correct it or leave it empty")
         cells += 0.0  # which makes -0.0 plain zero
-        runs = (cells[start:end] for start, end in pairwise((some - some[0]).tolist()))
-        lines = b"\n".join([orjson.dumps(run, option=orjson.OPT_SERIALIZE_NUMPY) for run in runs])
-        yield from lines.replace(b".0,", b",").decode().split("\n")  # a quarter shorter
+        text = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY)
+        text = text.replace(b".0,", b",")  # a quarter shorter
+        row_ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("]"))
+        rows, run_ends = text.decode(), row_ends[some[1:] - some[0] - 1].tolist()
+        yield from (f"[{rows[last + 2 : end + 1]}]" for last, end in pairwise([-1, *run_ends]))
 
 
 def read_numbers(arrays: Texts, width: int) -> tuple[Floats, Ints]:

@@ -38,7 +38,7 @@ _BESIDE_EVENTS = sa.select(statements).where(statements.c.batch.in_(_WITH_EVENTS
 _LAYOUTS = sa.select(batches.c.id, batches.c.layout).where(bulk.among(batches.c.id, "ids"))
 
 
-class Form(NamedTuple):
+class ColumnFormat(NamedTuple):
     """A column's type, and how it is stored: as numpy's `code` after multiplying by `scale`.
 
     A column with no `code` holds nothing, and is not stored.
@@ -49,7 +49,7 @@ class Form(NamedTuple):
     scale: int = 1
 
     @classmethod
-    def of(cls, column: Column) -> "Form":
+    def of(cls, column: Column) -> "ColumnFormat":
         """The narrowest that loses nothing."""
         name = _TYPES[column.dtype.kind]
         if is_missing(column[:1]).all() and is_missing(column).all():
@@ -78,11 +78,11 @@ class Form(NamedTuple):
 
 
 @attrs.frozen(eq=False)
-class Layout:
+class StatementLayout:
     """The columns of one kind of statement in one batch."""
 
     kind: str
-    forms: Mapping[str, Form]
+    forms: Mapping[str, ColumnFormat]
     record: np.dtype[Any] = attrs.field(init=False)
     texts: list[str] = attrs.field(init=False)
 
@@ -128,7 +128,9 @@ def encode(new: Statements) -> tuple[str | None, Table]:
         return None, Table()
     new, unstored = new.map(fingerprinted), ("key", "batch", "file", "line")
     forms = {
-        kind: {name: Form.of(column) for name, column in rows.drop(*unstored).columns.items()}
+        kind: {
+            name: ColumnFormat.of(column) for name, column in rows.drop(*unstored).columns.items()
+        }
         for kind, rows in new
     }
     document = json.dumps(forms, separators=(",", ":"))
@@ -189,7 +191,7 @@ def _decoded(
     return Statements(**{k: stack.table.completed(blanks[k]) for k, stack in stacks.items()})
 
 
-def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[Layout, Table]]:
+def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[StatementLayout, Table]]:
     """Some stored rows, in groups that have one kind and one layout."""
     if not len(stored):
         return
@@ -207,10 +209,10 @@ def _documents(connection: sa.Connection, numbers: Ints) -> dict[int, str]:
 
 
 @lru_cache(maxsize=256)
-def _layouts_in(document: str) -> list[Layout]:
+def _layouts_in(document: str) -> list[StatementLayout]:
     """A row's `kind` is a place in this list."""
     with unaltered():
         return [
-            Layout(kind, {name: Form(*form) for name, form in forms.items()})
+            StatementLayout(kind, {name: ColumnFormat(*form) for name, form in forms.items()})
             for kind, forms in json.loads(document).items()
         ]
