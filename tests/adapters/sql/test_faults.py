@@ -13,6 +13,7 @@ import pytest
 import sqlalchemy as sa
 
 import waitlist
+from tests.adapters.sql.killing import die_at
 from tests.fixtures.files import LISTINGS, UPDATES, table
 from waitlist import StoreError
 
@@ -29,22 +30,8 @@ WORK = {
 }
 
 
-def work_until_killed(database, name, writes_allowed):
-    """Die without warning in place of a write or, if there are no more, of the commit."""
-    written = 0
-
-    def on_statement(connection, cursor, statement, *_):
-        nonlocal written
-        written += statement.lstrip().startswith(("INSERT", "CREATE"))
-        if written > writes_allowed:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    def on_commit(connection):
-        if written == writes_allowed > 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    sa.event.listen(sa.Engine, "before_cursor_execute", on_statement)
-    sa.event.listen(sa.Engine, "commit", on_commit)
+def work_until_killed(database, name, statement):
+    die_at(statement)
     with waitlist.connect(database) as centre:
         WORK[name](centre)
 
@@ -53,16 +40,15 @@ def test_work_killed_at_any_write_leaves_none_of_it_and_a_rerun_succeeds(databas
     def state():
         return empty.verify() if sa.inspect(sql.engine).get_table_names() else None
 
-    # The moments: writes let through before the kill. The last of a series is its commit.
-    for name, moments, entries in [
-        ("migrate", (1, 20, 45), 0),
-        ("ingest", (0, 1, 2), 1),
-        ("train", (1, 3, 4), 3),
-        ("score", (0, 1, 2), 4),
+    for name, statements, entries in [
+        ("migrate", ("CREATE INDEX", "CREATE VIEW", "COMMIT"), 0),
+        ("ingest", ("INSERT INTO waitlist_statements", "INSERT INTO waitlist_ledger", "COMMIT"), 1),
+        ("train", ("INSERT INTO waitlist_ledger", "INSERT INTO waitlist_activations", "COMMIT"), 3),
+        ("score", ("INSERT INTO waitlist_forecasts", "INSERT INTO waitlist_ledger", "COMMIT"), 4),
     ]:
         before = state()
-        for moment in moments:
-            child = processes.Process(target=work_until_killed, args=(database, name, moment))
+        for statement in statements:
+            child = processes.Process(target=work_until_killed, args=(database, name, statement))
             child.start()
             child.join()
             assert child.exitcode == -signal.SIGKILL

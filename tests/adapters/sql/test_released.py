@@ -8,7 +8,6 @@ says what `0002-nights.zip` holds. Expected values are what release 0.2.0 itself
 import csv
 import gzip
 import multiprocessing
-import os
 import shutil
 import signal
 from contextlib import closing
@@ -23,6 +22,7 @@ from alembic.script import ScriptDirectory
 
 import waitlist
 import waitlist_migrations
+from tests.adapters.sql.killing import die_at
 from tests.fixtures.files import row_of
 
 RELEASED = Path(__file__).parent / "released"
@@ -193,12 +193,8 @@ def test_the_upgrade_prints_each_sources_contract(nights, cli, tmp_path):
         assert line in clinic
 
 
-def upgrade_until_killed(database, statement_start):
-    def on_statement(connection, cursor, statement, *_):
-        if statement.lstrip().startswith(statement_start):
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    sa.event.listen(sa.Engine, "before_cursor_execute", on_statement)
+def upgrade_until_killed(database, statement):
+    die_at(statement)
     waitlist.connect(database).upgrade()
 
 
