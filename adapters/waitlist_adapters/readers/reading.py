@@ -49,8 +49,9 @@ class Reading:
 
     def of_source(self, name: str) -> Self:
         """The same import under the contract of a registry, unless the user has named a source."""
-        stored = self.options.contract if self.options.source else self.options.contract_of(name)
-        own = self.start(attrs.evolve(self.options, contract=stored), candidates=self.candidates)
+        given = self.options
+        stored = given.contract if given.source else given.contracts.get(name, Contract())
+        own = self.start(attrs.evolve(given, contract=stored), candidates=self.candidates)
         own.problems, own.mapping = self.problems, attrs.evolve(own.mapping, keep=own.contract.keep)
         return own
 

@@ -12,6 +12,9 @@ from waitlist.domain.table import Table
 
 DEFAULT_SOURCE = "centre"
 
+#: An extract in one of these formats is of the source of that name, unless the user names another.
+REGISTRY_SOURCES = ("srtr", "star", "deepmash")
+
 #: The `format` of what a person typed, as opposed to an extract of another system.
 TYPED = "typed"
 

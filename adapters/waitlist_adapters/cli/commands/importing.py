@@ -55,7 +55,8 @@ def ingest(centre: "waitlist.Centre", paths: tuple[Path, ...], **given: Any) -> 
             raise
         # A dry run also finds the questions that only the record can raise.
         given["accept"] = True
-        for question in centre.ingest(*paths, **given | {"dry_run": True}).notes.accepted:
+        trial: dict[str, Any] = given | {"dry_run": True}
+        for question in centre.ingest(*paths, **trial).notes.accepted:
             if not click.confirm(f"{question}\n  Take the proposal?", err=True):
                 raise
         click.echo(centre.ingest(*paths, **given))

@@ -15,7 +15,7 @@ from waitlist.application.rows import Rows
 from waitlist.application.workspace import Workspace
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NotFound
-from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, Extract
+from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, REGISTRY_SOURCES, Extract
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import Table
@@ -36,16 +36,14 @@ def import_inputs(
 ) -> ImportSummary:
     """Read the inputs by their source's contract, and store them."""
     work.progress("Importing", 0, 2)
-    read_by: list[Contract] = []  # a registry's takes the place of the default source's
-
-    def contract_of(source: str) -> Contract:
-        with work.store.facts(dry_run=True) as facts:
-            read_by.append(facts.contract(source))
-        return read_by[-1]
-
-    given = attrs.evolve(given, contract=contract_of(given.source or DEFAULT_SOURCE))
-    given = attrs.evolve(given, contract_of=contract_of, today=work.adapters.today())
-    extract, contract = work.extract(inputs, given), read_by[-1]
+    sources = [given.source] if given.source else [DEFAULT_SOURCE, *REGISTRY_SOURCES]
+    with work.store.facts(dry_run=True) as facts:
+        contracts = {source: facts.contract(source) for source in sources}
+    given = attrs.evolve(
+        given, contract=contracts[sources[0]], contracts=contracts, today=work.adapters.today()
+    )
+    extract = work.extract(inputs, given)
+    contract = contracts.get(extract.source, given.contract)
     extract = attrs.evolve(
         extract,
         covers_from=covers_from or extract.covers_from,

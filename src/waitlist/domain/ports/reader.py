@@ -1,6 +1,6 @@
 """How files and data frames become checked facts."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
@@ -59,8 +59,8 @@ class ReadOptions:
     sheet: str | None = None
     #: The source's stored contract. The options above overrule it.
     contract: Contract = attrs.field(factory=Contract)
-    #: Gives the stored contract of a source that only the input shows, as a registry's does.
-    contract_of: Callable[[str], Contract] = lambda source: Contract()
+    #: The stored contract of each source that the input may turn out to be of, as a registry's is.
+    contracts: Mapping[str, Contract] = attrs.field(factory=dict)
     #: The day of the import. Readers have no clock of their own.
     today: date = attrs.field(factory=date.today)
 
