@@ -16,8 +16,6 @@ from waitlist_adapters.readers.source_rows import SourceRows
 
 LONGEST_TEXT = 200
 _LONGEST_SHOWN = 40
-#: This many rows hold every distinct cell of most columns.
-_MOSTLY_ALL_IN = 50_000
 _WHOLE_AS_FLOAT = re.compile(r"(0|[1-9]\d*)\.0+|\d(\.\d+)?e\+\d+", re.IGNORECASE)
 
 
@@ -43,17 +41,9 @@ def texts_in(cells: pl.Series) -> pl.Series:
 
 def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     """A code for each cell and the texts that codes stand for. The code of null is -1."""
-    if not isinstance(cells.dtype, pl.Categorical):
-        cells = cells.cast(pl.String).cast(coded_text())
-    numbers = cells.to_physical().cast(pl.Int64)
-    held = (numbers.fill_null(-1) if numbers.has_nulls() else numbers).to_numpy()
-    row_of = np.full(held.max(initial=-1) + 2, -1, np.int32)  # the last place is that of null
-    for some in (held[:_MOSTLY_ALL_IN], held):
-        row_of[some] = np.arange(len(some), dtype=np.int32)
-        if (used := row_of[:-1] >= 0).all():
-            break
-    texts = cells.gather(row_of[:-1][used]).cast(pl.String)
-    return held if used.all() else np.append(np.cumsum(used) - 1, -1)[held], texts
+    texts = cells.unique(maintain_order=True).drop_nulls().cast(pl.String)
+    codes = (cells if is_text(cells) else cells.cast(pl.String)).cast(pl.Enum(texts))
+    return codes.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), texts
 
 
 def each(cells: pl.Series, function: Callable[[pl.Series], pl.Series]) -> Column:
@@ -78,6 +68,9 @@ class CellColumn:
 
     def holding(self, cells: pl.Series) -> Self:
         return attrs.evolve(self, cells=cells)
+
+    def quietly(self) -> Self:
+        return attrs.evolve(self, rows=self.rows.quietly())
 
     def flag(self, wrong: Bools, why: str, question: Question | None = None) -> None:
         """Report cells, each quoted before `why`, or ask a `question` about them."""

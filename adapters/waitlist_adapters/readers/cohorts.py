@@ -1,6 +1,5 @@
 """Reads a cohort from a TOML file."""
 
-from datetime import date
 from pathlib import Path
 
 import attrs
@@ -26,20 +25,12 @@ class _RuleEntry:
     drop: _Alternatives = ()
 
 
-@attrs.frozen
-class _CohortFile:
+@attrs.frozen(kw_only=True)
+class _CohortFile(Cohort):
     """The keys of a file. One that is left out keeps the value of the cohort it `extends`."""
 
-    name: str | None = None
     extends: str | None = None
-    rules: tuple[_RuleEntry, ...] = ()
-    listed_from: date | None = None
-    listed_until: date | None = None
-    followed_until: date | None = None
-    follow_up_days: int | None = None
-    censor_at_exception: bool | None = None
-    once_per_patient: bool | None = None
-    death_after_removal_days: int | None = None
+    rules: tuple[_RuleEntry, ...] = ()  # type: ignore[assignment]
     grouping: dict[Outcome, Cause] = attrs.field(factory=dict)
 
 
@@ -49,14 +40,14 @@ def read_cohort(name_or_path: Path | str) -> Cohort:
     if not path.is_file():
         raise NotFound(f"No cohort {name_or_path}. Give {', '.join(BUILT_IN)} or a TOML file.")
     try:
-        entries = structured(read_toml(path), _CohortFile, path.name, _converter())
-        return _cohort(entries, default_name=path.stem)
+        document = {"name": path.stem} | read_toml(path)
+        return _cohort(structured(document, _CohortFile, path.name, _converter()), set(document))
     except (BadInput, ValueError) as error:
         problems = error.problems if isinstance(error, BadInput) else [str(error)]
     raise InvalidValue("\n  ".join([f"{path} is not a valid cohort file:", *problems]))
 
 
-def _cohort(file: _CohortFile, default_name: str) -> Cohort:
+def _cohort(file: _CohortFile, given: set[str]) -> Cohort:
     if file.extends is not None and file.extends not in BUILT_IN:
         raise ValueError(f"extends must be {' or '.join(BUILT_IN)}, not {file.extends!r}")
     if file.follow_up_days is not None and not 0 < file.follow_up_days <= LONGEST_FOLLOW_UP:
@@ -65,10 +56,8 @@ def _cohort(file: _CohortFile, default_name: str) -> Cohort:
         raise ValueError(f"death_after_removal_days must be from 0 to {LONGEST_FOLLOW_UP}")
     if file.listed_from and file.listed_until and file.listed_from > file.listed_until:
         raise ValueError("listed_from is after listed_until")
-    base = BUILT_IN[file.extends] if file.extends else Cohort(name=default_name)
-    settings = attrs.asdict(file, recurse=False, filter=lambda _, value: value is not None)
-    settings.pop("extends", None)
-    settings["name"] = file.name or default_name
+    base = BUILT_IN[file.extends] if file.extends else Cohort(name=file.name)
+    settings = {name: getattr(file, name) for name in given - {"extends"}}
     settings["rules"] = (*base.rules, *map(_rule, file.rules))
     settings["grouping"] = {**base.grouping, **file.grouping}
     return attrs.evolve(base, **settings)

@@ -37,7 +37,6 @@ _TIME = re.compile(
     r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)? ?(?:([ap])\.?m\.?)?"
     r" ?(?:z|[a-z]{3,4})? ?(?:[-+]\d\d(?::?\d\d)?)?"
 )
-_PLAIN_TIME = r"^([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?$"
 _DAY_THEN_TIME = r"^(?P<day>.*?\d)(?:,?\s+|[T:])(?P<time>\d\d?:\d\d.*)$"
 
 #: Times as HL7 and Oracle write them, and how to put them with colons.
@@ -72,9 +71,9 @@ def orders_shown(cells: pl.Series, header: str = "") -> set[str]:
     """The orders of day and month that a column proves, by its header or by a day past 12."""
     if pattern := re.search(r"\b(dd?\W+mm?|mm?\W+dd?)\W+yy", header.lower()):
         return {"dmy" if pattern[1].startswith("d") else "mdy"}
-    if texts_in(cells).str.contains(r"^[0-9]{4}").all():  # years first; splitting is slow
+    if texts_in(cells).str.contains(r"^[0-9]{4}").all():  # years come first
         return set()
-    return set(_in_digits(_split(cells)[0])["order"].drop_nulls().unique())
+    return set(filter(None, map(_order_proved, _in_digits(_split(cells)[0]).values())))
 
 
 def read_moments(
@@ -91,58 +90,23 @@ def read_moments(
     Without `order`, the column settles it, or else the orders shown `elsewhere` in the import.
     Bare numbers count as a spreadsheet's do, or as those of `sas`.
     """
-    if column.cells.dtype in (pl.Date, pl.Datetime):
-        return _typed_moments(column)
     days, times = _split(column.cells)
-    dates, seconds = each(days, _iso_days), np.zeros(len(days))
-    if (odd := np.isnat(dates) & column.filled).any():
-        written = column.holding(days).take(odd)
-        order = order or _settle_order(written, elsewhere, today)
+    order = order or _settle_order(column.holding(days), elsewhere, today)
 
-        def moment(text: str) -> tuple[int, int]:
-            if _COUNT.fullmatch(text := text.lower()) and (sas or not re.fullmatch(r"\d{8}", text)):
-                return _counted(float(text.replace(",", ".")), sas, birth)
-            return _written(text, order, today.year if birth else _LAST_SHORT_YEAR), 0
+    def moment(text: str) -> tuple[int, int]:
+        if _COUNT.fullmatch(text := text.lower()) and (sas or not re.fullmatch(r"\d{8}", text)):
+            return _counted(float(text.replace(",", ".")), sas, birth)
+        return _written(text, order, today.year if birth else _LAST_SHORT_YEAR), 0
 
-        parsed = written.parse(moment, NUMBER, blank=(np.nan, 0))
-        dates[odd], seconds[odd] = parsed[:, 0].astype(DATE), parsed[:, 1]
-    seconds = seconds if times is None else read_times(column.holding(times))
-    return dates, np.where(seconds > 0, seconds, np.nan)
-
-
-def read_times(column: CellColumn) -> Floats:
-    """Seconds since midnight, from 14:30, 2:30 PM, 1430 or a spreadsheet's part of a day."""
-
-    def plain(texts: pl.Series) -> pl.Series:
-        hour, minute, second = (
-            texts.str.extract_groups(_PLAIN_TIME).struct.unnest().cast(pl.Float64)
-        )
-        return hour * 3600 + minute * 60 + second.fill_null(0)
-
-    seconds = each(column.cells, plain)
-    if (odd := np.isnan(seconds) & column.filled).any():
-        seconds[odd] = column.take(odd).parse(_second_of_day, NUMBER)
-    return seconds
-
-
-def _iso_days(texts: pl.Series) -> pl.Series:
-    iso = texts.str.extract(r"^((?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2})$")
-    return iso.str.to_date("%Y-%m-%d", strict=False)
-
-
-def _typed_moments(column: CellColumn) -> tuple[Dates, Floats]:
-    cells = column.cells
-    moments = (cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells).to_numpy()
-    days = moments.astype(DATE)
-    wrong = (days < np.datetime64("1900-01-01")) | (days > np.datetime64("9999-12-31"))
-    column.rows.flag(column.header, wrong, lambda row: f"{shown(days[row])} {_NOT_A_DATE}")
-    days[wrong] = np.datetime64("NaT", "D")
-    seconds = np.floor((moments - days) / np.timedelta64(1, "s"))
-    return days, np.where(seconds > 0, seconds, np.nan)
+    counts, seconds = column.holding(days).parse(moment, NUMBER, blank=(np.nan, 0)).T
+    seconds = seconds if times is None else column.holding(times).parse(second_of_day, NUMBER)
+    return counts.astype(DATE), np.where(seconds > 0, seconds, np.nan)
 
 
 def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     """The day and the time of each cell apart, since few of either are distinct."""
+    if cells.dtype == pl.Datetime:
+        return cells.dt.date(), cells.dt.truncate("1s").dt.time()
     if cells.dtype.is_float():
         cells = cells.cast(pl.String).str.strip_suffix(".0")
     if not texts_in(cells).str.contains("|".join([":", *_RESPELT])).any():
@@ -157,20 +121,20 @@ def _split(cells: pl.Series) -> tuple[pl.Series, pl.Series | None]:
     return days.gather(codes), times.gather(codes)
 
 
-def _in_digits(days: pl.Series) -> pl.DataFrame:
-    """The distinct dates such as 1/2/21, with any `order` that each proves."""
-    texts = texts_in(days).sort().rename("text")
-    tidied = pl.Series([tidy(text) for text in texts.to_list()], dtype=pl.String)
-    parts = tidied.str.extract_groups(f"^{_IN_DIGITS.pattern}$").struct.unnest()
-    parts = parts.cast(pl.Int64, strict=False).with_columns(
-        texts, digits=tidied.str.count_matches(r"\d")
-    )
-    low, high = pl.min_horizontal("day", "month"), pl.max_horizontal("day", "month")
-    order = pl.when(pl.col("day") == high).then(pl.lit("dmy")).otherwise(pl.lit("mdy"))
-    proves = low.is_between(1, 12) & high.is_between(13, 31)
-    return parts.drop_nulls().with_columns(
-        order=pl.when(proves).then(order), either_way=(low < high) & (high <= 12)
-    )
+def _in_digits(days: pl.Series) -> dict[str, re.Match[str]]:
+    """The distinct dates such as 1/2/21, with their parts."""
+    texts = texts_in(days).sort().to_list()
+    return {text: parts for text in texts if (parts := _IN_DIGITS.fullmatch(tidy(text[:200])))}
+
+
+def _order_proved(parts: re.Match[str]) -> str | None:
+    month, day = sorted(map(int, parts.group("day", "month")))
+    return ("dmy" if day == int(parts["day"]) else "mdy") if 0 < month <= 12 < day <= 31 else None
+
+
+def _reads_both_ways(parts: re.Match[str]) -> bool:
+    low, high = sorted(map(int, parts.group("day", "month")))
+    return low < high <= 12
 
 
 def _settle_order(column: CellColumn, elsewhere: Set[str], today: date) -> str:
@@ -179,26 +143,30 @@ def _settle_order(column: CellColumn, elsewhere: Set[str], today: date) -> str:
     Where rows are being held, only those are at fault whose dates read both ways.
     """
     dates, own = _in_digits(column.cells), orders_shown(column.cells, column.header)
-    unsure, fix = dates.filter("either_way")["text"], "--date-order dmy or --date-order mdy."
-    orders = own or (elsewhere if len(unsure) else {ORDERS[0]})
-    # As in 21-03-02, where each of the three parts has two digits.
-    year_first = (dates["digits"] == 6) & (dates["year"].is_between(1, 31))
-    year_first &= (dates["day"] <= today.year % 100) & dates["month"].is_between(1, 12)
     if len(own) > 1:
-        dmy, mdy = (shown(dates.filter(order=order)["text"][0]) for order in ORDERS)
-        column.refuse(
-            f"{dmy} is day first but {mdy} is month first. "
-            "Write every date one way, or pass --date-order to find the odd ones."
-        )
-    elif len(orders) != 1 and column.rows.held is not None:
-        why = 'could be day first or month first. Put date_order = "dmy" or "mdy" in a mapping.'
-        column.flag(each(column.cells, lambda texts: texts.is_in(unsure.to_list())), why)
-    elif len(orders) != 1:
-        column.refuse(f"{shown(unsure[0])} could be day first or month first. Pass {fix}")
-    elif len(dates) and year_first.all() and "yy" not in column.header.lower():
-        fault = f"{shown(dates['text'][0])} could start or end with its year"
-        column.refuse(f"{fault}. Write years in full, or pass {fix}")
-    return min(orders, default=ORDERS[0])
+        examples = {_order_proved(parts): shown(text) for text, parts in reversed(dates.items())}
+        fix = "Write every date one way, or pass --date-order to find the odd ones."
+        column.refuse(f"{examples['dmy']} is day first but {examples['mdy']} is month first. {fix}")
+        return ORDERS[0]
+    unsure = [t for t, p in dates.items() if _reads_both_ways(p)]
+    doubt = "could be day first or month first"
+    if len(own or elsewhere) == 1 or not unsure:
+        has_year = "yy" in column.header.lower()
+        short = not has_year and all(_may_start_with_year(p, today) for p in dates.values())
+        unsure, doubt = [*dates] if short else [], "could start or end with its year"
+    if unsure and column.rows.held is None:
+        column.refuse(f"{shown(unsure[0])} {doubt}. Pass --date-order dmy or --date-order mdy.")
+    elif unsure:
+        rows = each(column.cells, lambda texts: texts.is_in(unsure))
+        column.flag(rows, f'{doubt}. Put date_order = "dmy" or "mdy" in a mapping.')
+    return min(own or elsewhere, default=ORDERS[0])
+
+
+def _may_start_with_year(parts: re.Match[str], today: date) -> bool:
+    """As 21-03-02 may, in which each of the three parts has two digits."""
+    first, month, last = texts = parts.group("day", "month", "year")
+    fits = int(first) <= today.year % 100 and 0 < int(month) <= 12 and 0 < int(last) <= 31
+    return fits and all(len(text) == 2 for text in texts)
 
 
 def _form_of(text: str) -> re.Match[str] | None:
@@ -230,7 +198,8 @@ def _counted(number: float, sas: bool, birth: bool) -> tuple[int, int]:
     return origin.toordinal() - _EPOCH + days, second
 
 
-def _second_of_day(text: str) -> float:
+def second_of_day(text: str) -> float:
+    """Seconds since midnight, from 14:30, 2:30 PM, 1430 or a spreadsheet's part of a day."""
     text = re.sub(r"^1(899-12-3[01]|900-01-0[01])[ t]", "", text.lower())  # a spreadsheet's day 0
     if re.fullmatch(r"0[.,]\d+", text):
         return round(float(text.replace(",", ".")) * SECONDS_PER_DAY) % SECONDS_PER_DAY

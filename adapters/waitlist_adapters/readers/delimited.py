@@ -22,6 +22,8 @@ from waitlist_adapters.readers.sources import Cells, Source
 
 _SEPARATORS = ",;\t|"
 _ROWS_PER_BATCH = 50_000
+_MISQUOTED = "has a quotation mark that does not close its cell, or a very long cell. Mend it."
+_QUOTE_THEM = "Put cells that contain the separator in quotes, and keep empty ones."
 
 
 @attrs.frozen(eq=False)
@@ -90,15 +92,14 @@ class Delimited:
 
         lines = set(frame["line"].filter(frame["width"] != width))
         again = _rows(self.data, self.separator, self.first_line) if lines else ()
-        faulty = [(line, row, sound) for line, row, sound in again if line in lines]
+        broken = {n: (self._fault(n, row, sound), row) for n, row, sound in again if n in lines}
         frame = frame.filter(width=width)
-        return Cells(
-            self.name,
-            {at: frame[str(at)] for at in positions},
-            frame["line"].to_numpy(),
-            broken={line: row for line, row, _ in faulty},
-            misquoted=[line for line, _, sound in faulty if not sound],
-        )
+        columns = {at: frame[str(at)] for at in positions}
+        return Cells(self.name, columns, frame["line"].to_numpy(), broken)
+
+    def _fault(self, line: int, row: list[str], sound: bool) -> str:
+        ragged = f"has {len(row)} cells where the header has {len(self.headers)}. {_QUOTE_THEM}"
+        return f"{self.name}, line {line}: {ragged if sound else _MISQUOTED}"
 
     def _measured_rows(self, positions: Sequence[int]) -> Iterator[list[object]]:
         """Each row's line, its width or 0 if it does not fit under the headers, and its cells."""

@@ -26,10 +26,8 @@ _UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarErr
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst)$", re.IGNORECASE)
 _ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 _HEAD_BYTES = 512
-#: Content that unpacks to more than this is measured before it is held in memory.
-_HELD_UNMEASURED = 128 * limits.MIB
 #: Text is in the first of these that can decode it.
-_USUAL_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "latin_1"]
 
 
 @attrs.frozen(eq=False)
@@ -78,15 +76,14 @@ class File:
             return bytes(stream.read(_HEAD_BYTES))
 
     def read(self, most: int | None = None) -> bytes:
-        room = limits.TEXT_BYTES - sum(n for name, n in self.sizes.items() if name != self.name)
+        """Packed content is measured before it is held in memory."""
         with self.open() as stream:
-            content = b"" if self.path else stream.read(min(_HELD_UNMEASURED, max(room, 0)))
-            rest = (self.path.stat().st_size,) if self.path else map(len, _blocks(stream, room))
-            self.sizes[self.name] = size = len(content) + sum(rest)
+            blocks = map(len, _blocks(stream, limits.TEXT_BYTES))
+            self.sizes[self.name] = size = self.path.stat().st_size if self.path else sum(blocks)
         _check_size(self.name, size, most or limits.TEXT_BYTES)
         _check_size(self.name.partition("/")[0], sum(self.sizes.values()), limits.TEXT_BYTES)
         with self.open() as stream:
-            return content if size == len(content) else stream.read(size)
+            return stream.read(size)
 
 
 @contextmanager
@@ -167,9 +164,7 @@ def _zip_members(file: File) -> list[File] | None:
         return None
     members = [member for member in archive.infolist() if not member.is_dir()]
     if any(m.flag_bits & 1 or m.compress_type not in _ZIP_METHODS for m in members):
-        raise BadInput(
-            [f"{file.name}: has a password, or is packed in a rare way. Unpack it first."]
-        )
+        raise BadInput([f"{file.name}: has a password, or a rare compression. Unpack it first."])
     return _members(file, [(m.filename, m.file_size, partial(archive.open, m)) for m in members])
 
 
@@ -218,9 +213,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 def as_text(data: bytes, encoding: str | None, name: str) -> bytes:
     """`data` as UTF-8 with plain line ends."""
     try:
-        tried = (
-            [codecs.lookup(encoding).name.removesuffix("-sig")] if encoding else _USUAL_ENCODINGS
-        )
+        tried = [codecs.lookup(encoding).name.removesuffix("-sig")] if encoding else _ENCODINGS
     except LookupError:
         raise InvalidValue(f"{encoding!r} is not an encoding; try one such as cp1250") from None
     # Tables are not prose, so none is too untidy to be text, and the tidiest is no likelier.

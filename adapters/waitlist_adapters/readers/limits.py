@@ -17,7 +17,6 @@ SEGMENT_CHARACTERS = 65_536  # of HL7
 COLUMNS = 2_000
 ROWS = 20_000_000
 WORKBOOK_CELLS = 20_000_000
-JSON_DEPTH = 64
 
 #: The header must be among the first lines of a table.
 HEADER_LINES = 30

@@ -12,20 +12,14 @@ from typing import Any, TypeGuard
 
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist.domain.questions import Question
-from waitlist_adapters.readers import limits
+from waitlist_adapters.readers import limits, sources
 from waitlist_adapters.readers.centre.loading import known_header
 from waitlist_adapters.readers.datasets import open_data_set
 from waitlist_adapters.readers.delimited import open_delimited
 from waitlist_adapters.readers.files import File, as_text, is_hidden, refusing, unpacked
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.headerless import PAGES, neighbours, open_headerless
-from waitlist_adapters.readers.sources import (
-    Message,
-    Source,
-    open_frame,
-    open_parquet,
-    open_records,
-)
+from waitlist_adapters.readers.sources import Message, Source
 
 _JSON = re.compile(rb'(\xef\xbb\xbf)?[\s[]*+(\{\s*["}]|(?<=\[)(\]|$))')
 _CONTENT = re.compile(r'[\r\n\0]|^\[?\{"')
@@ -59,7 +53,7 @@ def open_inputs(inputs: Sequence[object], reading: Reading) -> Iterator[list[Sou
     for number, given in enumerate(inputs, start=1):
         suffix = f" {number}" if len(inputs) > 1 else ""
         with refusing(f"input{suffix}"):
-            if frame := open_frame(given, f"frame{suffix}"):
+            if frame := sources.open_frame(given, f"frame{suffix}"):
                 yield [frame]
             elif _is_path(given) and Path(given).is_dir():
                 yield list(_open_folder(Path(given), named, reading))
@@ -93,27 +87,22 @@ def _as_file(given: Any, name: str) -> File:
 
 
 def _open_folder(folder: Path, named: set[Path], reading: Reading) -> Iterator[Source | Message]:
-    files, subfolders = _listed(folder)
-    for subfolder in subfolders:
+    paths = [path for path in sorted(folder.iterdir()) if not is_hidden(path.name)]
+    for subfolder in filter(Path.is_dir, paths):
         expected = subfolder.resolve() in named or (subfolder / _NIGHTLY_LOCK).exists()
         if not expected and _holds_data(subfolder):
             reading.problems.refusals.append(
                 f"{subfolder}: is a folder of files, which would not be read. "
                 "Name it too, move it, or name only the files to read."
             )
-    return _open_together(list(map(File.on_disk, files)), str(folder), reading)
-
-
-def _listed(folder: Path) -> tuple[list[Path], list[Path]]:
-    """A folder's files, with any broken links so that they are refused, and its subfolders."""
-    paths = [path for path in sorted(folder.iterdir()) if not is_hidden(path.name)]
-    return [p for p in paths if p.is_file() or not p.exists()], [p for p in paths if p.is_dir()]
+    # A broken link is opened too, so that it is refused.
+    files = [File.on_disk(path) for path in paths if path.is_file() or not path.exists()]
+    return _open_together(files, str(folder), reading)
 
 
 def _holds_data(folder: Path) -> bool:
-    files, subfolders = _listed(folder)
-    inner = (subfolder for subfolder in subfolders if not subfolder.is_symlink())
-    return any(not _NOT_DATA.fullmatch(file.name) for file in files) or any(map(_holds_data, inner))
+    files = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
+    return any(not (_NOT_DATA.fullmatch(f.name) or any(map(is_hidden, f.parts))) for f in files)
 
 
 def _open_together(
@@ -165,7 +154,7 @@ def _open_file(
         sheets, hidden = open_workbook(data, name, reading.options.sheet, vocabulary)
         reading.problems.ignored_columns += [f"all of {name}, hidden sheet {t}" for t in hidden]
         return sheets
-    if data.startswith(b"PAR1") and (table := open_parquet(data, name)):
+    if data.startswith(b"PAR1") and (table := sources.open_parquet(data, name)):
         return [table]
     for signature, fault in _NOT_READ.items():
         if re.match(signature, data):
@@ -173,10 +162,8 @@ def _open_file(
     message = Message(name, data)  # HL7 stays undecoded, as each message names its character set
     if message.is_hl7 or (not data and file.suffix in _MAY_BE_EMPTY):
         return [message]
-    if not data and not reading.options.hold:
-        raise BadInput([f"{name}: is empty. Export it again."])
-    if not data:  # nothing is lost by going on, and the night's summary tells of it
-        reading.ask(Question(f"{name}: is empty. Export it again."), postpone=True)
+    if not data:  # a night loses nothing by going on, and its summary tells of it
+        reading.ask(Question(f"{name}: is empty. Export it again."), postpone=reading.options.hold)
         return []
     # Decoding takes several times the memory of the file, so limits are checked first.
     if not _JSON.match(data) or message.one_per_line:
@@ -189,4 +176,4 @@ def _open_file(
         return [open_delimited(message.text, name, vocabulary)]
     if message.is_hl7 or message.is_fhir or message.text.strip() == b"[]":
         return [message]
-    return [open_records([item for _, item in message.documents()], name)]
+    return [sources.open_records([item for _, item in message.documents()], name)]

@@ -83,9 +83,9 @@ class Reading:
         unit = "row" if cells.lines is None else "line"
         return SourceRows(self.problems, cells.name, lines, unit, lenient, {} if hold else None)
 
-    def leave_out_broken(self, cells: Cells, width: int, *, lenient: bool = False) -> None:
-        """Count and report the lines that do not have `width` cells."""
-        faults = cells.faults(width)
-        self.problems.left_out["wrong number of cells"] += len(faults)
+    def leave_out_broken(self, cells: Cells, *, lenient: bool = False) -> None:
+        """Count and report the lines that do not fit under the header."""
+        lines = np.array(list(cells.broken))
+        self.problems.left_out["wrong number of cells"] += len(lines)
         if not lenient:
-            self.problems.bad_rows(np.array(list(faults)), faults.__getitem__, cells.name)
+            self.problems.bad_rows(lines, lambda line: cells.broken[line][0], cells.name)

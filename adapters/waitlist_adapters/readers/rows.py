@@ -3,19 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from waitlist.domain.problems import Problems
-from waitlist.domain.table import (
-    TEXT,
-    Bools,
-    Column,
-    Ints,
-    Table,
-    factorize,
-    is_missing,
-    run_starts,
-)
+from waitlist.domain.table import Bools, Column, Ints, Table, is_missing
+from waitlist.record.fingerprints import fingerprints, first_of_each, is_repeated
 
 REPEATED_ROWS = "exact repeat of another row"
 
@@ -31,12 +22,8 @@ OFFSET = "_offset"
 
 def group_numbers(table: Table, names: Sequence[str]) -> Ints:
     """For each row, the first row that equals it in the named columns. Missing equals missing."""
-    columns = enumerate(table.select(names).columns.values())
-    keys = pl.DataFrame({str(at): _numbered(c) if c.dtype == TEXT else c for at, c in columns})
-    if not keys.width:
-        return np.zeros(len(table), dtype=np.int64)
-    first = keys.with_row_index("#").select(pl.col("#").first().over(keys.columns))
-    return first.to_series().cast(pl.Int64).to_numpy()
+    _, first, group = np.unique(fingerprints(table, names), return_index=True, return_inverse=True)
+    return first[group]
 
 
 def has_values(table: Table) -> Bools:
@@ -46,11 +33,8 @@ def has_values(table: Table) -> Bools:
 
 def without_repeats(table: Table, problems: Problems) -> Table:
     """Less each row that a later row repeats exactly, so that the last word stays the last."""
-    repeated = np.zeros(len(table), dtype=bool)
-    if len(table) and len(crowded := _sharing_a_day(table)):
-        backwards, facts = crowded[::-1], table.drop(*PLACE, "table")
-        first = group_numbers(facts.take(backwards), facts.names)
-        repeated[backwards] = first != np.arange(len(first))
+    repeated, facts = is_repeated(fingerprints(table, _MOMENT)), table.drop(*PLACE, "table")
+    repeated[repeated] = ~first_of_each(fingerprints(facts.take(repeated), facts.names)[::-1])[::-1]
     return problems.leave_out(table, repeated, REPEATED_ROWS)
 
 
@@ -71,17 +55,7 @@ def first_known(column: Column, groups: Ints) -> Ints:
     return origin[groups]
 
 
-def _sharing_a_day(table: Table) -> Ints:
-    """The rows that may have the owner and date of another. A false match does no harm."""
-    mixed = table["date"].astype(np.int64)
-    for owner in table.select(["listing_id", "patient_id"]).columns.values():
-        mixed += _numbered(owner) << 20
-    order = np.argsort(mixed, kind="stable")
-    again = np.flatnonzero(np.diff(mixed[order]) == 0)
-    return np.union1d(order[again], order[again + 1])
-
-
-def _numbered(texts: Column) -> Ints:
-    """Rows of one listing mostly lie together, so only the first of each run is looked up."""
-    starts = np.flatnonzero(run_starts(texts))
-    return factorize(texts[starts])[0].repeat(np.diff(starts, append=len(texts)))
+def in_dispute(column: Column, groups: Ints) -> Bools:
+    """Every row of each group whose values disagree. A blank agrees with anything."""
+    differs = (column != column[first_known(column, groups)]) & ~is_missing(column)
+    return np.isin(groups, groups[differs])

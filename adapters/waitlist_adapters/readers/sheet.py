@@ -1,20 +1,39 @@
 """The wanted columns of one source, read by name into the domain's arrays and checked for unit."""
 
 import re
-from collections.abc import Callable, Mapping
-from datetime import date
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import attrs
 import numpy as np
 import polars as pl
 
-from waitlist.domain.fields import SI_PER_US_UNIT, Field
-from waitlist.domain.table import DATE, NUMBER, Bools, Dates, Floats, Ints, blank
-from waitlist.domain.vocabulary import DIVISORS, OTHER_UNIT, Unreadable, is_no_value, quantities
+from waitlist.domain.fields import LABS, SI_PER_US_UNIT, Field
+from waitlist.domain.table import (
+    DATE,
+    NUMBER,
+    TEXT,
+    Bools,
+    Column,
+    Dates,
+    Floats,
+    Ints,
+    Table,
+    blank,
+    is_missing,
+)
+from waitlist.domain.vocabulary import (
+    DIVISORS,
+    OTHER_UNIT,
+    Unreadable,
+    divisor,
+    is_no_value,
+    quantities,
+)
 from waitlist_adapters.readers.cells import CellColumn, each, is_text, texts_in
-from waitlist_adapters.readers.dates import read_moments
+from waitlist_adapters.readers.dates import orders_shown, read_moments
+from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.source_rows import SourceRows
 
 _MARKS = {"point": ".", "comma": ","}
@@ -35,12 +54,20 @@ _ENOUGH_TO_JUDGE = 15
 _WHOLE_BILIRUBIN_MEDIAN, _ENOUGH_WHOLE = 10, 5
 
 
-class Measurements(NamedTuple):
-    """Numbers as written. `bounds` and `divisors` are NaN where a cell has no sign or unit."""
+@attrs.define
+class TableNotes:
+    """What reading a table showed of it."""
 
-    values: Floats
-    bounds: Floats | None = None
-    divisors: Floats | None = None
+    #: The commonest unit of each field, and how many values it has.
+    units: dict[str, tuple[str, int]] = attrs.field(factory=dict)
+    #: The labs whose unit nothing stated.
+    presumed: set[str] = attrs.field(factory=set)
+    #: The roles of the columns without which the table would have been read otherwise.
+    required: set[str] = attrs.field(factory=set)
+    #: The fields that the table marks only where they hold.
+    yes_only: set[str] = attrs.field(factory=set)
+    #: The order of day and month that it shows, or that is declared for it.
+    date_order: str | None = None
 
 
 @attrs.frozen(eq=False)
@@ -49,11 +76,11 @@ class Sheet:
 
     columns: Mapping[str, CellColumn]
     rows: SourceRows
-    today: date
+    reading: Reading
     date_order: str | None = None
-    decimal: str | None = None
     #: The orders of day and month that other columns of the import show.
     orders_elsewhere: frozenset[str] = frozenset()
+    notes: TableNotes = attrs.field(factory=TableNotes)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -62,7 +89,7 @@ class Sheet:
         return name in self.columns
 
     def __getitem__(self, name: str) -> CellColumn:
-        if name in self:
+        if name in self.columns:
             return self.columns[name]
         return CellColumn(name, pl.Series(dtype=pl.String).clear(len(self)), self.rows)
 
@@ -77,64 +104,79 @@ class Sheet:
 
     def take(self, rows: Bools) -> Self:
         """Some of the rows. Their faults still count against this sheet."""
+        if rows.all():
+            return self
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return attrs.evolve(self, columns=columns, rows=self.rows.take(rows))
+
+    def holding(self, **columns: CellColumn) -> Self:
+        """The table with only these columns."""
+        return attrs.evolve(self, columns=columns)
+
+    def count(self, rows: Bools, reason: str) -> None:
+        """Count some rows as left out, for the summary."""
+        self.reading.problems.left_out[reason] += int(rows.sum())
+
+    def relies_on(self, rows: Bools, *roles: str) -> None:
+        """If some columns changed how any `rows` are read, later deliveries must have them too."""
+        self.notes.required.update(roles if rows.any() else ())
+
+    def without(self, unwanted: Bools, reason: str, *roles: str) -> Self:
+        """Leave out and count rows, for what the columns of some roles say of them."""
+        self.count(unwanted, reason)
+        self.relies_on(unwanted, *roles)
+        return self.take(~unwanted)
 
     def flag(self, name: str, wrong: Bools, why: str) -> None:
         """Report rows for a fault in a column."""
         self.rows.flag(self[name].header, wrong, why)
 
-    def measurements(
-        self,
-        name: str,
-        *,
-        most: float = np.inf,
-        divisor: Callable[[str], float] | None = None,
-        results: bool = False,
-    ) -> Measurements:
+    def require(self, name: str, values: Column, rows: Bools | bool = True) -> None:
+        """Report those of `rows` that lack a value which none can do without."""
+        empty = is_missing(values) & rows & ~self.bad
+        self.flag(name, empty, "is empty. Fill it in, or remove the row.")
+
+    def placed(self, columns: Mapping[str, Column]) -> Table:
+        """The columns as a table that says where each row came from."""
+        file = np.array([self.rows.file], dtype=TEXT).repeat(len(self))
+        return Table({**columns, "file": file, "line": self.lines})
+
+    def sound(self, columns: Mapping[str, Column], rows: Bools | bool = True) -> Table:
+        """Like `placed`, with only those of `rows` in which no fault has been found."""
+        return self.placed(columns).take(~self.bad & rows)
+
+    def measurements(self, name: str, most: float = np.inf) -> tuple[Floats, Floats, Floats]:
         """Numbers as people write them, such as 1,5 or <0.2 or 174 cm, up to about `most`.
 
-        `divisor` converts a unit, or raises `Unreadable`; without it, units are refused. Among a
-        laboratory's `results`, "HEMOLYZED" and 9999999 are missing.
+        With them come each cell's bound and the divisor for its unit, or NaN. Among a laboratory's
+        results, "HEMOLYZED" and 9999999 are missing.
         """
-        column, grouped = self[name], most >= 1000
+        column, grouped, is_lab = self[name], most >= 1000, name in LABS
         values = _plain_numbers(column.cells, may_be_grouped=grouped)
-        rows = np.isinf(values) | (results & ((values < 0) | (values >= 9999)))
-        if not rows.any():
-            return Measurements(values)
+        rows = np.isinf(values) | (is_lab & ((values < 0) | (values >= 9999)))
 
         def measurement(text: str) -> tuple[float, float, float]:
-            if results and is_no_value(text):
+            if is_lab and is_no_value(text):
                 return np.nan, np.nan, np.nan
             digits, bound, unit = quantities.measurement_parts(text)
-            if unit and not divisor:
+            if unit and name not in DIVISORS:
                 raise Unreadable(quantities.NOT_A_NUMBER)
+            if not is_lab and not np.isnan(bound):
+                raise Unreadable("is a bound, which only a lab can be. Give a plain number.")
             if grouped and re.match(quantities.EITHER_WAY, digits):
                 digits = self._ungrouped(digits, column)
-            return (
-                quantities.number_of(digits),
-                bound,
-                divisor(unit) if divisor and unit else np.nan,
-            )
+            return quantities.number_of(digits), bound, divisor(name, unit) if unit else np.nan
 
         def is_word(text: str) -> bool:
-            return results and not any(map(str.isdigit, text))
+            return is_lab and not any(map(str.isdigit, text))
 
         parsed = column.take(rows).parse(measurement, NUMBER, blank=(np.nan,) * 3, is_word=is_word)
-        values[rows], notes = parsed[:, 0], np.full((2, len(values)), np.nan)
-        notes[:, rows] = parsed[:, 1:].T
-        return Measurements(values, *(None if np.isnan(part).all() else part for part in notes))
+        bounds, divisors = blank(len(self), NUMBER), blank(len(self), NUMBER)
+        values[rows], bounds[rows], divisors[rows] = parsed.T
+        return values, bounds, divisors
 
     def numbers(self, name: str) -> Floats:
-        return self.exact(name, self.measurements(name))
-
-    def exact(self, name: str, read: Measurements) -> Floats:
-        """The values of something other than a lab, which may not be bounds."""
-        if read.bounds is None:
-            return read.values
-        bounded = ~np.isnan(read.bounds)
-        self[name].flag(bounded, "is a bound, which only a lab can be. Give a plain number.")
-        return np.where(bounded, np.nan, read.values)
+        return self.measurements(name)[0]
 
     def within(self, name: str, values: Floats, field: Field, *, stated: bool = True) -> Floats:
         """`values`, less those outside the field's limits. `stated` says their unit was given."""
@@ -145,15 +187,20 @@ class Sheet:
             self[name].flag(wrong, f"is outside {field.limits}. Correct it, or leave it empty.")
         return np.where(wrong, np.nan, values) if wrong.any() else values
 
-    def dates(self, name: str, *, birth: bool = False) -> Dates:
-        return self.moments(name, birth=birth)[0]
+    def dates(self, name: str) -> Dates:
+        return self.moments(name)[0]
 
-    def moments(self, name: str, *, sas: bool = False, birth: bool = False) -> tuple[Dates, Floats]:
+    def moments(self, name: str, *, sas: bool = False) -> tuple[Dates, Floats]:
         """Days, and seconds of the day where a cell has a time."""
         if name not in self:
             return blank(len(self), DATE), blank(len(self), NUMBER)
-        order, elsewhere = self.date_order, self.orders_elsewhere
-        return read_moments(self[name], self.today, order, elsewhere, sas=sas, birth=birth)
+        known = self.reading.options.today, self.date_order, self.orders_elsewhere
+        return read_moments(self[name], *known, sas=sas, birth=name == "birth_date")
+
+    def orders_shown(self, names: Iterable[str]) -> set[str]:
+        """The orders of day and month that some of its columns prove."""
+        written = [self[name] for name in names if is_text(self[name].cells)]
+        return {order for c in written for order in orders_shown(c.cells, c.header)}
 
     def _ungrouped(self, digits: str, column: CellColumn) -> str:
         """1,234 or 1.234 with its thousands mark, if that is what it has, taken out."""
@@ -167,15 +214,13 @@ class Sheet:
     @cached_property
     def _decimal(self) -> str | None:
         """The declared mark, or the one on which all numbers that only one can read agree."""
-        texts = [
-            texts_in(column.cells) for column in self.columns.values() if is_text(column.cells)
-        ]
-        seen = []
+        texts, seen = [texts_in(c.cells) for c in self.columns.values() if is_text(c.cells)], []
         for name, mark in _MARKS.items():
             other = ".,".replace(mark, "")
             pattern = rf"^\s*-?(0[{mark}]\d+|[\d{other}]*\d[{mark}](\d\d?|\d{{4,}}))\s*$"
             seen += [name] * any(text.str.contains(pattern).any() for text in texts)
-        return self.decimal or (seen[0] if len(seen) == 1 else None)
+        declared = self.reading.options.decimal or self.reading.contract.decimal
+        return declared or (seen[0] if len(seen) == 1 else None)
 
 
 def _plain_numbers(cells: pl.Series, *, may_be_grouped: bool) -> Floats:

@@ -32,25 +32,28 @@ class SourceRows:
     lenient: bool = False
     #: If bad rows are being held, the first fault of each by its line. They are then not reported.
     held: dict[int, str] | None = None
+    #: For each line of the whole table, whether a fault has been found in it.
     _marks: Bools = attrs.field()
-    _taken: Ints | None = None
 
     @_marks.default
     def _unmarked(self) -> Bools:
-        return np.zeros(len(self.lines), dtype=bool)
+        return np.zeros(self.lines.max(initial=0) + 1, dtype=bool)
 
     @property
     def bad(self) -> Bools:
-        return self._marks if self._taken is None else self._marks[self._taken]
+        return self._marks[self.lines]
 
     def take(self, rows: Column) -> Self:
         """The same record, addressed by position among some of the rows."""
-        own = np.arange(len(self.lines)) if self._taken is None else self._taken
-        return attrs.evolve(self, lines=self.lines[rows], taken=own[rows])
+        return attrs.evolve(self, lines=self.lines[rows])
 
     def unmarked(self) -> Self:
         """A record that reports in the same way, and whose marks are its own."""
-        return attrs.evolve(self, marks=self._unmarked(), taken=None)
+        return attrs.evolve(self, marks=self._unmarked())
+
+    def quietly(self) -> "SourceRows":
+        """A record for reading what may be wrong: a fault loses the value and tells nobody."""
+        return SourceRows(Problems(), self.file, self.lines, lenient=True)
 
     def flag(self, header: str, wrong: Bools, why: _Why, question: Question | None = None) -> bool:
         """Report the cells that are `wrong`; by a `question`, if an answer would settle them.
@@ -79,7 +82,7 @@ class SourceRows:
             answer = f" To answer, put in a mapping: {question.in_one_line}" if question else ""
             for row in rows.tolist():
                 self.held.setdefault(int(self.lines[row]), describe(row) + answer)
-        self._mark(rows)
+        self._marks[self.lines[rows]] = True
         return False
 
     def flag_words(
@@ -109,7 +112,4 @@ class SourceRows:
     def refuse(self, header: str, why: str) -> None:
         """Report a fault of a whole column, which leaving out rows would not cure."""
         self.problems.refusals.append(f"{self.file}, {header}: {why}")
-        self._mark(np.arange(len(self.lines)))
-
-    def _mark(self, rows: Ints) -> None:
-        self._marks[rows if self._taken is None else self._taken[rows]] = True
+        self._marks[self.lines] = True

@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -17,7 +17,6 @@ from waitlist_adapters.readers import limits
 
 _HL7_START = re.compile(rb"(\xef\xbb\xbf)?\s*(MSH|[FB]HS)([^\w\s])[^\w\s]{3,5}(\3|[\r\n])")
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str)
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 
 
 @attrs.frozen(eq=False)
@@ -31,19 +30,8 @@ class Cells:
     columns: Mapping[int, pl.Series]
     #: The line of the file on which each row starts. Without it, rows are counted from 1.
     lines: Ints | None = None
-    #: The cells of each line that has more or fewer than the header, or is `misquoted`.
-    broken: Mapping[int, Sequence[str]] = attrs.field(factory=dict)
-    misquoted: Collection[int] = ()
-
-    def faults(self, width: int) -> dict[int, str]:
-        """What is wrong with each of those lines."""
-        quoted = "has a quotation mark that does not close its cell, or a very long cell. Mend it."
-        fix = "Put cells that contain the separator in quotes, and keep empty ones."
-        faults = {
-            line: f"has {len(row)} cells where the header has {width}. {fix}"
-            for line, row in self.broken.items()
-        } | dict.fromkeys(self.misquoted, quoted)
-        return {line: f"{self.name}, line {line}: {fault}" for line, fault in faults.items()}
+    #: For each line that does not fit under the header, its fault with its place, and its cells.
+    broken: Mapping[int, tuple[str, Sequence[str]]] = attrs.field(factory=dict)
 
 
 @attrs.frozen(eq=False)
@@ -86,29 +74,16 @@ class Message:
         """
         by_line = self.one_per_line
         for number, text in enumerate(io.BytesIO(self.text) if by_line else [self.text], start=1):
-            if _too_deep(text):
-                depth = f"{limits.JSON_DEPTH} levels of nesting"
-                raise limits.exceeded(self.name, depth, "Check that it is FHIR.")
             try:
                 yield from [(number, _JSON.decode(text.decode()))] if text.strip() else ()
+            except RecursionError:
+                raise BadInput([f"{self.name}: is nested too deeply to be FHIR."]) from None
             except json.JSONDecodeError as error:
                 why = f"is not valid JSON ({error.msg}). Export it again."
                 if not (by_line and bad_line):
                     line = number + min(error.lineno - 1, text.rstrip().count(b"\n"))
                     raise BadInput([f"{self.name}, line {line}: {why}"]) from None
                 bad_line(number, why)
-
-
-def _too_deep(text: bytes) -> bool:
-    if text.count(b"{") + text.count(b"[") <= limits.JSON_DEPTH:
-        return False
-    unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), dtype=np.uint8)
-    quotes = marks == ord('"')
-    brackets = marks[~(quotes | np.logical_xor.accumulate(quotes))]
-    opens = (brackets == ord("[")) | (brackets == ord("{"))
-    steps = opens.astype(np.int8) * 2 - 1
-    return bool(np.cumsum(steps, dtype=np.int8).max(initial=0) > limits.JSON_DEPTH)
 
 
 def open_frame(given: Any, name: str) -> Source | None:

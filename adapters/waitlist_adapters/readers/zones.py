@@ -21,9 +21,6 @@ from waitlist_adapters.readers.rows import OFFSET
 
 #: Offsets that differ by no more than this are taken for one clock in summer and in winter.
 _SUMMER_TIME = 3_600
-#: Every zone changes its offset on a quarter of an hour.
-_QUARTER = 900
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ZONE = r"(?i):[\d.,]+[ a-z]*?([-+]\d\d(?::?\d\d)?|z|utc|gmt)\s*$"
 
 
@@ -78,7 +75,8 @@ def off_the_clock(draws: Table, reading: Reading) -> Bools:
         # Many systems write UTC wherever they are, so any other offset says more.
         reading.note(utc_offset=_written(next(iter(offsets[zoned & (offsets != 0)]), 0)))
     usual, choices = str(reading.contract.utc_offset), []
-    unsure = zoned & (abs(offsets - _offsets_at(np.zeros(1), usual)) > _SUMMER_TIME)
+    ahead = datetime.now(zone_named(usual)).utcoffset() or timedelta()
+    unsure = zoned & (abs(offsets - ahead.total_seconds()) > _SUMMER_TIME)
     if unsure.any():
         why = (
             f"Times are written both at {usual} and at {_written(offsets[unsure][0])} from UTC, "
@@ -92,9 +90,8 @@ def off_the_clock(draws: Table, reading: Reading) -> Bools:
         why = "A time that is written in UTC falls on tomorrow, and may be of this evening."
     text = f'{why} In which time zone is the hospital? Give a zone such as "America/New_York".'
     question = Question(text, tuple(choices), next(iter(choices), None), {"zone": UNDECIDED})
-    return (
-        nothing if unsure.any() and reading.ask(question, postpone=reading.options.hold) else unsure
-    )
+    answered = unsure.any() and reading.ask(question, postpone=reading.options.hold)
+    return nothing if answered else unsure
 
 
 def _is_zoned(draws: Table) -> Bools:
@@ -105,10 +102,11 @@ def _is_zoned(draws: Table) -> Bools:
 
 def _offsets_at(instants: Floats, name: str) -> Floats:
     """The seconds by which a zone is ahead of UTC at each instant, in seconds since 1970."""
-    zone, (quarters, at) = zone_named(name), np.unique(instants // _QUARTER, return_inverse=True)
-    moments = (_EPOCH + timedelta(seconds=quarter * _QUARTER) for quarter in quarters.tolist())
-    offsets = [moment.astimezone(zone).utcoffset() or timedelta() for moment in moments]
-    return np.array([offset.total_seconds() for offset in offsets])[at]
+    import pandas as pd  # polars knows no zone that is a fixed offset
+
+    in_utc = pd.to_datetime(instants.astype("datetime64[s]"))
+    local = in_utc.tz_localize(UTC).tz_convert(zone_named(name)).tz_localize(None)
+    return (local - in_utc).total_seconds().to_numpy()
 
 
 def _written(offset: float) -> str:

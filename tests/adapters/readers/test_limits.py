@@ -7,7 +7,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from waitlist_adapters.readers import files, limits
+from waitlist_adapters.readers import limits
 
 HEADER = "listing_id,date,inr\n"
 
@@ -27,7 +27,7 @@ def test_a_huge_file_is_refused_unread(refusal, save):
         (HEADER + "L1,2021-03-02," + "1" * 100_000 + "x", "longer than 200 characters"),
         ("x" * 2**21, "1 MiB a line"),
         ("listing_id,date,inr" + ",x" * 2_000, "2,000 columns"),
-        ('{"resourceType": "Bundle", "entry": ' + "[" * 100_000, "64 levels of nesting"),
+        ('{"resourceType": "Bundle", "entry": ' + "[" * 100_000, "nested too deeply"),
     ],
     ids=["long row", "long cell", "no line end", "wide", "deep"],
 )
@@ -37,7 +37,6 @@ def test_text_past_a_limit_is_refused(text, limit, refusal):
 
 def test_a_file_that_unpacks_past_the_limit_is_never_held(refusal, read, save, monkeypatch):
     monkeypatch.setattr(limits, "TEXT_BYTES", 32 * limits.MIB)
-    monkeypatch.setattr(files, "_HELD_UNMEASURED", 30)
     row = "L1,2021-03-02,1\n"
     small, large = (
         save(gzip.compress((HEADER + row * n).encode(), 1), f"{n}.gz") for n in (2, 2**21)
@@ -50,12 +49,6 @@ def test_a_file_that_unpacks_past_the_limit_is_never_held(refusal, read, save, m
     assert "over the limit of 32 MiB" in refused
     assert peak < 8 * limits.MIB
     assert len(read(small).updates) == 1
-
-
-def test_brackets_in_text_are_not_nesting(read):
-    text = '{"resourceType": "Basic", "text": "\\\\\\"' + "[" * 100 + '"}'
-
-    assert read(text).notes.left_out == {"resources other than Observations": 1}
 
 
 def test_too_many_rows_are_refused(refusal, monkeypatch):

@@ -36,11 +36,11 @@ def contract_after(
         files[binding.key] = attrs.evolve(files[binding.key], came_as=tuple(sorted(names)))
 
     for table in tables:
-        for lab in sorted(SI_PER_US_UNIT.keys() & table.settled.units.keys()):
+        for lab in sorted(SI_PER_US_UNIT.keys() & table.notes.units.keys()):
             if not contract.unit(lab) or (options.units and table.binding.entry):
-                units = {**contract.units, lab: table.settled.units[lab][0]}
+                units = {**contract.units, lab: table.notes.units[lab][0]}
                 contract = attrs.evolve(contract, units=dict(sorted(units.items())))
-    orders = {table.settled.date_order for table in tables} - {None}
+    orders = {table.notes.date_order for table in tables} - {None}
     shown = orders.pop() if len(orders) == 1 else None
     return attrs.evolve(
         contract.amended(_days_stated(tables, reading)),
@@ -53,7 +53,7 @@ def contract_after(
 
 
 def _entry(table: CentreTable) -> TableContract:
-    binding, settled = table.binding, table.settled
+    binding, notes = table.binding, table.notes
     rules, kind, general = binding.rules, binding.kind or TableKind.SKIP, table.reading.contract
     read = {r: column.header for r, column in binding.columns.items() if not r.startswith(KEPT)}
     # An answer outlasts a night on which its column is missing.
@@ -69,7 +69,7 @@ def _entry(table: CentreTable) -> TableContract:
     }
     units = dict(rules.units)
     if table.reading.options.units:
-        units |= {lab: unit for lab, (unit, _) in settled.units.items() if lab in SI_PER_US_UNIT}
+        units |= {lab: unit for lab, (unit, _) in notes.units.items() if lab in SI_PER_US_UNIT}
     return attrs.evolve(
         rules,
         kind=kind,
@@ -78,9 +78,9 @@ def _entry(table: CentreTable) -> TableContract:
         passed_over=tuple(sorted(column.header for column in binding.unread if column.header)),
         units=dict(sorted(units.items())),
         values={role: own for role, own in rules.values.items() if own != general.values.get(role)},
-        date_order=settled.date_order or rules.date_order,  # type: ignore[arg-type]
-        required=tuple(sorted({*rules.required, *settled.required} & read.keys())),
-        yes_only=tuple(sorted({*rules.yes_only, *settled.yes_only})),
+        date_order=notes.date_order or rules.date_order,  # type: ignore[arg-type]
+        required=tuple(sorted({*rules.required, *notes.required} & read.keys())),
+        yes_only=tuple(sorted({*rules.yes_only, *notes.yes_only})),
         split_by=None,
     )
 

@@ -87,7 +87,7 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
         source=source,
         extracted_on=extracted_on,
         simulated=simulated,
-        presumed_units=tuple(sorted({lab for table in tables for lab in table.settled.presumed})),
+        presumed_units=tuple(sorted({lab for table in tables for lab in table.notes.presumed})),
     )
 
 
@@ -175,7 +175,7 @@ def _people(table: CentreTable) -> Table:
 
 def _other_listings(listed: Sequence[CentreTable], listings: Table) -> np.ndarray:
     """The identifiers of the listings that were left out, such as those for a kidney."""
-    sifted = (table for table in listed if table.settled.required & {"organ", "status", "phase"})
+    sifted = (table for table in listed if table.notes.required & {"organ", "status", "phase"})
     given = {own for t in sifted for own in t.quietly()["listing_id"].identifiers()[~t.bad] if own}
     return np.array(sorted(given.difference(recorded(listings, "listing_id"))), dtype=TEXT)
 

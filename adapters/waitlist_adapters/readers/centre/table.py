@@ -1,6 +1,7 @@
 """One of a centre's tables with its columns found, ready to be read field by field."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import attrs
@@ -8,19 +9,18 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.contract import TableKind
-from waitlist.domain.problems import Problems
 from waitlist.domain.questions import Question
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, is_missing
 from waitlist.domain.vocabulary import YES_NO, key
-from waitlist_adapters.readers.cells import CellColumn, is_text, shown
+from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.binding import Binding, said_of
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.kinds import END_DATES, KEPT, OWNERS, implied_by_name
-from waitlist_adapters.readers.centre.values import TableNotes, read_field, read_kept
-from waitlist_adapters.readers.dates import SECONDS_PER_DAY, has_days, orders_shown, read_times
+from waitlist_adapters.readers.centre.values import read_field, read_kept
+from waitlist_adapters.readers.dates import SECONDS_PER_DAY, has_days, second_of_day
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
-from waitlist_adapters.readers.sheet import Sheet
+from waitlist_adapters.readers.sheet import Sheet, TableNotes
 from waitlist_adapters.readers.source_rows import SourceRows
 from waitlist_adapters.readers.zones import read_offsets
 
@@ -29,6 +29,7 @@ _NOT_INACTIVE = YES_NO | {"active": 0.0}
 _NO_DATE = r"^(9999|0000|0001|1753|1900-01-01|1899-12-3|2100-12-31|(12/31|31/12)/9999|0?1/0?1/1900)"
 #: The roles whose words are translated by what a mapping says of each other.
 _OF_STATUS = ("outcome", "status", "reason", "urgency")
+_DATED_ROLE = re.compile("(date|_on|issued)$")
 _ORDER_IN_WORDS = {"dmy": "day first", "mdy": "month first"}
 
 
@@ -37,8 +38,6 @@ class CentreTable(Sheet):
     """The columns that have a role, with their words as the contract translates them."""
 
     binding: Binding
-    reading: Reading
-    settled: TableNotes = attrs.field(factory=TableNotes)
 
     def has_any(self, *roles: str) -> bool:
         return not self.columns.keys().isdisjoint(roles)
@@ -46,27 +45,6 @@ class CentreTable(Sheet):
     def first_of(self, *roles: str) -> str:
         """The first of some roles that the table has, or else the last."""
         return next(filter(self.__contains__, roles), roles[-1])
-
-    def take(self, rows: Bools) -> Self:
-        return self if rows.all() else super().take(rows)
-
-    def count(self, rows: Bools, reason: str) -> None:
-        """Count some rows as left out, for the summary."""
-        self.reading.problems.left_out[reason] += int(rows.sum())
-
-    def relies_on(self, rows: Bools, *roles: str) -> None:
-        """If some columns changed how any `rows` are read, later deliveries must have them too."""
-        self.settled.required.update(roles if rows.any() else ())
-
-    def without(self, unwanted: Bools, reason: str, role: str) -> Self:
-        """Leave out and count rows for what the column of a role says of them."""
-        self.count(unwanted, reason)
-        self.relies_on(unwanted, role)
-        return self.take(~unwanted)
-
-    def holding(self, **columns: CellColumn) -> Self:
-        """The table with only these columns."""
-        return attrs.evolve(self, columns=columns)
 
     def dropping(self, *roles: str) -> Self:
         return self.holding(**{r: c for r, c in self.columns.items() if r not in roles})
@@ -78,8 +56,7 @@ class CentreTable(Sheet):
 
     def quietly(self) -> Self:
         """The table for reading what may be wrong: a fault loses the value and tells nobody."""
-        unheard = SourceRows(Problems(), "", self.lines, lenient=True)
-        return attrs.evolve(self.reporting_to(unheard), settled=TableNotes())
+        return attrs.evolve(self.reporting_to(self.rows.quietly()), notes=TableNotes())
 
     def field(
         self, name: str, role: str | None = None, unit: str | None = None
@@ -91,7 +68,7 @@ class CentreTable(Sheet):
         unit = self.binding.rules.unit(name) or unit or stated
         if system and unit == (self.binding.entry or stored).unit(name):
             unit = stated  # the option overrules the contract
-        return read_field(table, name, unit, system, stored.unit(name), self.settled)
+        return read_field(table, name, unit, stored.unit(name))
 
     def fields(self, names: Iterable[str]) -> dict[str, Column]:
         """Those of the named fields that the table has, under their own roles or others."""
@@ -125,8 +102,8 @@ class CentreTable(Sheet):
 
     def marks_only_yes(self, name: str, shown_in: Bools) -> bool:
         """Whether some rows, or the contract, show that a field is marked only where it holds."""
-        self.settled.yes_only.update([name] if shown_in.any() else ())
-        return name in (*self.settled.yes_only, *self.binding.rules.yes_only)
+        self.notes.yes_only.update([name] if shown_in.any() else ())
+        return name in (*self.notes.yes_only, *self.binding.rules.yes_only)
 
     def _ticks(self, role: str, values: Column) -> Column:
         """Among listings, a blank is no in a column that has only ever said yes."""
@@ -177,25 +154,11 @@ class CentreTable(Sheet):
         clock = "time" if "time" in self and role == "date" else role
         if clock == "time":
             whole = has_days(self["time"].cells)
-            times = self.moments("time")[1] if whole else read_times(self["time"])
+            times = self.moments("time")[1] if whole else self["time"].parse(second_of_day, NUMBER)
             seconds = np.where(times > 0, times, seconds)
         if np.isnan(seconds).all():
             return {"date": days}
         return {"date": days, "second": seconds, OFFSET: read_offsets(self[clock])}
-
-    def require(self, name: str, values: Column, rows: Bools | bool = True) -> None:
-        """Report those of `rows` that lack a value which none can do without."""
-        empty = is_missing(values) & rows & ~self.bad
-        self.flag(name, empty, "is empty. Fill it in, or remove the row.")
-
-    def placed(self, columns: Mapping[str, Column]) -> Table:
-        """The columns as a table that says where each row came from."""
-        file = np.array([self.rows.file], dtype=TEXT).repeat(len(self))
-        return Table({**columns, "file": file, "line": self.lines})
-
-    def sound(self, columns: Mapping[str, Column], rows: Bools | bool = True) -> Table:
-        """Like `placed`, with only those of `rows` in which no fault has been found."""
-        return self.placed(columns).take(~self.bad & rows)
 
 
 def seconds_of(days: Column, seconds: Column | None = None) -> Column:
@@ -209,7 +172,7 @@ def tables_of(
 ) -> list[CentreTable]:
     """A delivery's tables. A date that shows no order has that of its table, or of its source."""
     tables = [_table_of(binding, reading, every_row) for binding in bindings]
-    shown_by = {table: _orders_shown(table) for table in tables}
+    shown_by = {t: t.orders_shown(filter(_DATED_ROLE.search, t.columns)) for t in tables}
     of_source = set().union(*shown_by.values()) or set(filter(None, [reading.stored.date_order]))
     for at, (table, own) in enumerate(shown_by.items()):
         was, now = table.binding.rules.date_order, min(own) if len(own) == 1 else None
@@ -218,7 +181,7 @@ def tables_of(
                 f"{table.rows.file}: its dates are {_ORDER_IN_WORDS[now]}, but this source wrote "
                 f"them {_ORDER_IN_WORDS[was]} before. If that is meant, pass --date-order {now}."
             )
-        table.settled.date_order = table.date_order or now
+        table.notes.date_order = table.date_order or now
         known = own or ({was} if was else of_source)
         tables[at] = attrs.evolve(table, orders_elsewhere=frozenset(known))
     return tables
@@ -238,16 +201,8 @@ def _table_of(binding: Binding, reading: Reading, every_row: bool) -> CentreTabl
             real = ~column.cells.cast(pl.String).str.contains(_NO_DATE)
             columns[role] = column.holding(pl.select(pl.when(real).then(column.cells)).to_series())
     order = options.date_order or said_of(binding.table, reading).date_order
-    decimal = options.decimal or reading.contract.decimal
-    table = CentreTable(
-        columns, rows, options.today, order, decimal, binding=binding, reading=reading
-    )
+    table = CentreTable(columns, rows, reading, order, binding=binding)
     own = binding.columns.values()
     if every_row or not own or not all(column.cells.has_nulls() for column in own):
         return table
     return table.take(np.any([column.filled for column in own], axis=0))
-
-
-def _orders_shown(table: CentreTable) -> set[str]:
-    dated = [c for role, c in table.columns.items() if role.endswith(("date", "_on", "issued"))]
-    return set().union(*(orders_shown(c.cells, c.header) for c in dated if is_text(c.cells)))

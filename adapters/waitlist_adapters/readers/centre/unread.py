@@ -46,10 +46,10 @@ def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterato
         labs = [lab for lab in SI_PER_US_UNIT if lab in units]
         return [lab for lab in labs if divisor(lab, units[lab]) == SI_PER_US_UNIT[lab]]
 
-    found = [{lab: unit for lab, (unit, _) in table.settled.units.items()} for table in tables]
+    found = [{lab: unit for lab, (unit, _) in table.notes.units.items()} for table in tables]
     anywhere = [lab for units in (*found, reading.stored.units) for lab in in_si(units)]
     for table, own in zip(tables, map(in_si, found), strict=True):
-        for lab in sorted(table.settled.presumed.difference(own)):
+        for lab in sorted(table.notes.presumed.difference(own)):
             if others := own if reading.stored.unit(lab) else anywhere:
                 units = (OTHER_UNIT[lab], FIELDS[lab].unit)
                 yield Question(
@@ -83,11 +83,11 @@ def _hold_broken(table: CentreTable, reading: Reading) -> None:
     """A line with the wrong number of cells is taken to be of whom its place for an owner says."""
     cells, headers = table.binding.table.cells, list(table.binding.table.source.headers)
     if not reading.options.hold or len(cells.broken) > MOST_HELD:
-        reading.leave_out_broken(cells, len(headers))
+        reading.leave_out_broken(cells)
         return
     owners = {r: c.header for r, c in table.binding.columns.items() if r in OWNERS}
-    for line, fault in cells.faults(len(headers)).items():
-        row = dict(zip(headers, cells.broken[line], strict=False))
+    for fault, texts in cells.broken.values():
+        row = dict(zip(headers, texts, strict=False))
         whose = {role: row.get(header, "").strip() or None for role, header in owners.items()}
         held = HeldRow(table=table.binding.key, cells={_BROKEN: None}, problem=fault, **whose)  # type: ignore[arg-type]
         reading.problems.held.append(held)

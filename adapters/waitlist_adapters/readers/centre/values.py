@@ -3,67 +3,42 @@
 import re
 from functools import partial
 
-import attrs
 import numpy as np
 import polars as pl
 
 from waitlist.domain import vocabulary
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT, Field, Kind
-from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Floats
+from waitlist.domain.table import NUMBER, TEXT, Column, Floats, blank
 from waitlist.domain.vocabulary import DIVISORS, GRADES, MISSING, OTHER_UNIT, YES_NO, divisor
 from waitlist_adapters.readers.cells import shown, texts_in
-from waitlist_adapters.readers.sheet import Measurements, Sheet
+from waitlist_adapters.readers.sheet import Sheet
 
 _NO_UNIT = MISSING | {"0", "0.0"}  # OMOP's concept for none
 _NUMBER = re.compile(r"[-+]?(0|[1-9][\d' ]*)?([.,]\d+)*(e[-+]?\d+)?(?<=\d)", re.IGNORECASE)
 
 
-@attrs.define
-class TableNotes:
-    """What reading a table showed of it."""
-
-    #: The commonest unit of each field, and how many values it has.
-    units: dict[str, tuple[str, int]] = attrs.field(factory=dict)
-    #: The labs whose unit nothing stated.
-    presumed: set[str] = attrs.field(factory=set)
-    #: The roles of the columns without which the table would have been read otherwise.
-    required: set[str] = attrs.field(factory=set)
-    #: The fields that the table marks only where they hold.
-    yes_only: set[str] = attrs.field(factory=set)
-    #: The order of day and month that it shows, or that is declared for it.
-    date_order: str | None = None
-
-
 def read_field(
-    sheet: Sheet,
-    name: str,
-    unit: str | None,
-    units: str | None,
-    remembered: str | None = None,
-    settled: TableNotes | None = None,
+    sheet: Sheet, name: str, unit: str | None, remembered: str | None
 ) -> dict[str, Column]:
     """A field's column, and a lab's bounds if it has any.
 
-    `unit` is the one stated for the column, `units` the system that the user chose, and
-    `remembered` the unit that the source used before.
+    `unit` is the one stated for the column, and `remembered` the one that the source used before.
     """
-    field = FIELDS[name]
+    field, system = FIELDS[name], sheet.reading.options.units
     if _on_another_scale(sheet, field):
         yes_no = field.kind is Kind.YES_NO and "yes or no (1 or 0)"
         sheet[name].refuse(
             f"is not on the scale {yes_no or GRADES.get(name, field.limits)}. "
             f"Translate its values under [values.{name}] in a --mapping file."
         )
-        return {name: np.full(len(sheet), np.nan)}
+        return {name: blank(len(sheet), NUMBER)}
     if vocabulary.takes_words(name):
         return {name: sheet[name].meanings(name, field.dtype)}
     if field.kind is Kind.NUMBER:
-        if units and not unit and name in SI_PER_US_UNIT:
-            unit = OTHER_UNIT[name] if units == "si" else field.unit
-        return _quantities(sheet, field, unit, remembered, settled or TableNotes())
-    if field.kind is Kind.DATE:
-        return {name: sheet.dates(name, birth=name == "birth_date")}
-    return {name: sheet[name].identifiers()}
+        if system and not unit and name in SI_PER_US_UNIT:
+            unit = OTHER_UNIT[name] if system == "si" else field.unit
+        return _quantities(sheet, field, unit, remembered)
+    return {name: sheet.dates(name) if field.kind is Kind.DATE else sheet[name].identifiers()}
 
 
 def read_kept(sheet: Sheet, name: str) -> Column:
@@ -85,75 +60,58 @@ def read_kept(sheet: Sheet, name: str) -> Column:
 
 
 def _quantities(
-    sheet: Sheet, field: Field, unit: str | None, remembered: str | None, settled: TableNotes
+    sheet: Sheet, field: Field, unit: str | None, remembered: str | None
 ) -> dict[str, Column]:
     """A cell's own unit comes first, then its unit column's, `unit`, and the `remembered` one."""
-    name, convert = field.name, partial(divisor, field.name)
-    try:
-        usual = convert(unit or remembered or "") if unit or remembered else 1
-    except vocabulary.Unreadable:
+    name, known, units = field.name, DIVISORS.get(field.name, {}), sheet[f"{field.name}_unit"]
+    usual = known.get(vocabulary.unit_key(stated)) if (stated := unit or remembered) else 1
+    if usual is None:
         sheet[name].refuse(
-            f"{shown(unit)} is not a known unit of {name}. Rename the column, or if it is not "
+            f"{shown(stated)} is not a known unit of {name}. Rename the column, or if it is not "
             f'{name}, put {name} = "" under [columns] in a --mapping file.'
         )
-        return {name: np.full(len(sheet), np.nan)}
+        return {name: blank(len(sheet), NUMBER)}
 
-    known, units = DIVISORS.get(name, {}), sheet[f"{name}_unit"]
-    own = np.full(1, np.nan)  # one for every row, or 0 where a row's unit is unknown
-    if f"{name}_unit" in sheet:
-        own = units.parse(
-            lambda text: known.get(vocabulary.unit_key(text), 0), NUMBER, missing=_NO_UNIT
-        )
-    most = field.high * np.fmax.reduce(own, initial=usual)
-    read = sheet.measurements(name, most=most, divisor=convert, results=name in LABS)
-    measured = ~np.isnan(read.values)
-    if name in OTHER_UNIT and (measured & (own > 0)).any():
-        settled.required |= {"unit", "unit_code", f"{name}_unit"}
+    own = units.parse(
+        lambda text: known.get(vocabulary.unit_key(text), 0), NUMBER, missing=_NO_UNIT
+    )
+    values, bounds, in_cell = sheet.measurements(name, field.high * np.nanmax(own, initial=usual))
+    measured = ~np.isnan(values)
+    if name in OTHER_UNIT:
+        sheet.relies_on(measured & (own > 0), "unit", "unit_code", f"{name}_unit")
     mixed = (measured & (own > 0) & (own != usual)).any()
-    own = own if read.divisors is None else np.where(np.isnan(read.divisors), own, read.divisors)
-    if (strange := measured & (own == 0)).any():
-        units.take(strange).translate(convert)
-    bare = measured & np.isnan(own)
+    own = np.where(np.isnan(in_cell), own, in_cell)
+    strange, bare = measured & (own == 0), measured & np.isnan(own)
+    units.take(strange).translate(partial(divisor, name))
     if not unit and mixed:
         sheet[name].flag(bare, "has no unit, unlike other results. Give its unit.")
-    divisors = np.where(own > 0, own, usual)
-    _note_units(field, np.broadcast_to(divisors, len(sheet))[measured & ~strange], settled)
-    divisors = np.where(strange, np.nan, divisors) if strange.any() else divisors
-    settled.presumed |= {name} if name in SI_PER_US_UNIT and not unit and bare.any() else set()
-
-    values = read.values if np.all(divisors == 1) else np.round(read.values / divisors, 12)
+    if not unit and name in SI_PER_US_UNIT and bare.any():
+        sheet.notes.presumed.add(name)
+    divisors = np.where(strange, np.nan, np.where(own > 0, own, usual))
+    _note_unit(sheet, field, divisors[measured & ~strange])
+    values = values if np.all(divisors == 1) else np.round(values / divisors, 12)
     values = sheet.within(name, values, field, stated=bool(unit) or not bare.any())
-    bounds = _bounds(sheet, name, read, measured, settled)
-    if bounds is None:
+
+    if name in LABS and f"{name}_bound" in sheet:
+        beside = blank(len(sheet), NUMBER)
+        beside[measured] = sheet[f"{name}_bound"].take(measured).translate(_bound, NUMBER)
+        sheet.relies_on(~np.isnan(beside), "bound")
+        bounds = np.where(np.isnan(bounds), beside, bounds)
+    elif np.isnan(bounds).all():
         return {name: values}
-    if name not in LABS:
-        return {name: sheet.exact(name, Measurements(values, bounds))}
     return {name: values, f"{name}_bound": np.where(np.isnan(values), np.nan, bounds)}
 
 
-def _note_units(field: Field, divisors: Floats, settled: TableNotes) -> None:
+def _bound(text: str) -> float | None:
+    return None if vocabulary.is_unknown(text) else vocabulary.bound_of(text)
+
+
+def _note_unit(sheet: Sheet, field: Field, divisors: Floats) -> None:
     name = field.name
-    if name not in OTHER_UNIT or not len(divisors):
-        return
-    used, counts = np.unique(divisors, return_counts=True)
-    spellings = [field.unit, OTHER_UNIT[name], *DIVISORS[name]]
-    unit = next(unit for unit in spellings if divisor(name, unit) == used[counts.argmax()])
-    if counts.max() > settled.units.get(name, (unit, 0))[1]:
-        settled.units[name] = unit, int(counts.max())
-
-
-def _bounds(
-    sheet: Sheet, name: str, read: Measurements, measured: Bools, settled: TableNotes
-) -> Floats | None:
-    if f"{name}_bound" not in sheet:
-        return read.bounds
-    given = np.full(len(sheet), np.nan)
-    column = sheet[f"{name}_bound"].take(measured)
-    given[measured] = column.translate(
-        lambda t: None if vocabulary.is_unknown(t) else vocabulary.bound_of(t), NUMBER
-    )
-    settled.required |= set() if np.isnan(given).all() else {"bound"}
-    return given if read.bounds is None else np.where(np.isnan(read.bounds), given, read.bounds)
+    for unit in (field.unit, OTHER_UNIT[name], *DIVISORS[name]) if name in OTHER_UNIT else ():
+        count = int(np.count_nonzero(divisors == divisor(name, unit)))
+        if count > sheet.notes.units.get(name, (unit, 0))[1]:
+            sheet.notes.units[name] = unit, count
 
 
 def _on_another_scale(sheet: Sheet, field: Field) -> bool:

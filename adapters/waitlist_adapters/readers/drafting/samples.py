@@ -13,13 +13,11 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.fields import LABS
-from waitlist.domain.problems import Problems
 from waitlist.domain.table import Bools
 from waitlist.domain.vocabulary import Unreadable, is_unknown, meaning, tidy
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.headers import words_of
 from waitlist_adapters.readers.dates import ORDERS, looks_like_date, read_moments
-from waitlist_adapters.readers.source_rows import SourceRows
 from waitlist_adapters.readers.terminology import test_named
 
 _ROWS_SAMPLED, _VALUES_SAMPLED, _VALUES_SHOWN = 5_000, 100, 3
@@ -90,8 +88,7 @@ class Sample:
 
     def follows(self, start: "Sample", until: date = date.max) -> bool:
         """Whether most of its dates lie from those of `start` to `until`, and some are later."""
-        unheard = SourceRows(Problems(), "", self.column.rows.lines, lenient=True)
-        columns = [attrs.evolve(one.column, rows=unheard) for one in (self, start)]
+        columns = self.column.quietly(), start.column.quietly()
         for order in ORDERS if self.shape == "dates" else ():
             own, theirs = (read_moments(c, today=date.max, order=order)[0] for c in columns)
             between = (own >= theirs) & (own <= np.datetime64(until))

@@ -95,7 +95,9 @@ class Resources:
         for message in messages:
             by_line, count = message.one_per_line, 0
             for line, document in message.documents(partial(self._cut_short, message.name)):
-                for content, entry, in_test in self._entries(document, message.name):
+                parts = document if isinstance(document, list) else [document]
+                entries = (found for one in parts for found in self._entries(one, message.name))
+                for content, entry, in_test in entries:
                     place = f"line {line}" if by_line else f"entry {(count := count + 1)}"
                     self._gather(content, entry, Report(message.name, place), in_test=in_test)
         self._report_gaps()
@@ -113,10 +115,7 @@ class Resources:
         self, content: Any, name: str, entry: Any = None, in_test: bool = False
     ) -> Iterator[tuple[Any, Any, bool]]:
         """Each resource, its entry in any Bundle, and whether a Bundle marks it as test data."""
-        if isinstance(content, list):
-            for item in content:
-                yield from self._entries(item, name)
-        elif text(content, "resourceType") == "Bundle":
+        if text(content, "resourceType") == "Bundle":
             links = {text(link, "relation"): text(link, "url") for link in items(content, "link")}
             self._pages.add(links.get("self", ""))
             self._next_pages |= {links["next"]: name} if links.get("next") else {}

@@ -96,6 +96,7 @@ _UNKNOWN = [998, 996]
 
 YES_NO = _with_words({1.0: ["Y"], 0.0: ["N"], None: ["U", "A"]}, vocabulary.YES_NO)
 FLAG = {"1": 1.0, "0": 0.0} | YES_NO
+WHOLE_NUMBERS = {str(number): number for number in range(-99, 1000)}
 #: A count, of which any above 0 is a yes.
 COUNTS = _table({0.0: [0], 1.0: range(1, 100)})
 SEXES = _with_words({}, vocabulary.WORDS["sex"])

@@ -87,30 +87,28 @@ def read_templates(sources: Sequence[Source], reading: Reading) -> Extract:
 
 def _read_rows(source: Source, reading: Reading) -> Table:
     table = RegistryTable.load(source, _TEMPLATE, reading, lenient=False)
-    sheet, measured = table.sheet, dict(table.fields().columns)
-    numbered = np.arange(1, len(sheet) + 1).astype(str).astype(TEXT)
-    listing_id = sheet[_ID].identifiers() if _ID in sheet else numbered
-    if _ID not in sheet and not reading.candidates:
+    measured = dict(table.fields().columns)
+    numbered = np.arange(1, len(table) + 1).astype(str).astype(TEXT)
+    listing_id = table[_ID].identifiers() if _ID in table else numbered
+    if _ID not in table and not reading.candidates:
         reading.problems.refusals.append(f"{source.name}: needs a {_ID} column to be stored.")
-    sheet.flag(_ID, is_missing(listing_id) & ~sheet.bad, "is empty. Fill it in.")
+    table.require(_ID, listing_id)
     if "creatinine" in measured and not (table.unit(_CREATININE) or reading.options.units):
         # The authors converted with a factor of 88.42, where ours is 88.4.
         measured["creatinine"] = np.round(measured["creatinine"] * (88.4 / 88.42), 12)
     rows = {
         "listing_id": listing_id,
-        **_follow_up(sheet, reading),
-        "diagnosis": np.full(len(sheet), "MASH", TEXT),
+        **_follow_up(table, reading),
+        "diagnosis": np.full(len(table), "MASH", TEXT),
         "sex": table["sex"].words({**WORDS["sex"], "1": "F", "0": "M"}, TEXT, "1 or 0"),
         "medical_condition": table["medical_condition"].words(_CONDITIONS, TEXT, "1, 2 or 0.5"),
-        "allocation_score": _meld(sheet),
+        "allocation_score": _meld(table),
         **measured,
-        **{field: _yes_no(sheet, name) for field, name in _YES_NO.items()},
-        **{field: _one_hot(sheet, field) for field in _ONE_HOT},
-        SIMULATED: sheet[SIMULATED].yes_no(),
-        "file": np.full(len(sheet), source.name, TEXT),
-        "line": sheet.lines,
+        **{field: _yes_no(table, name) for field, name in _YES_NO.items()},
+        **{field: _one_hot(table, field) for field in _ONE_HOT},
+        SIMULATED: table[SIMULATED].yes_no(),
     }
-    return table.with_own_columns(Table(rows)).take(~sheet.bad)
+    return table.sound(table.with_own_columns(Table(rows)).columns)
 
 
 def _yes_no(sheet: Sheet, name: str) -> Floats:
@@ -139,8 +137,8 @@ def _follow_up(sheet: Sheet, reading: Reading) -> dict[str, Column]:
         return {"listed_on": np.full(len(sheet), reading.day, DATE)}
     outcome = sheet[_EVENT].words(_OUTCOMES, TEXT, "0 (censored), 1 (death) or 2 (transplant)")
     months = sheet.numbers(_MONTHS)
-    for name, values in ((_EVENT, outcome), (_MONTHS, months)):
-        sheet.flag(name, is_missing(values) & ~sheet.bad, f"is empty. Give {_EVENT} and {_MONTHS}.")
+    sheet.require(_EVENT, outcome)
+    sheet.require(_MONTHS, months)
     absurd = (months < 0) | (months > MOST_MONTHS)
     sheet[_MONTHS].flag(absurd, f"is not from 0 to {MOST_MONTHS} months.")
     months = np.where(sheet.bad, 0, months)

@@ -1,9 +1,9 @@
 """STAR's tables, whose columns are named in a web page beside them."""
 
+import html
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from html.parser import HTMLParser
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -16,6 +16,7 @@ from waitlist_adapters.readers.files import File, as_text, refusing
 from waitlist_adapters.readers.sources import Cells, Source, open_frame
 
 _BLOCK_BYTES = 16 * limits.MIB
+_CELL = re.compile(r"(?is)<td\b[^<>]*>(.*?)(?=</?t[dhr]\b|</table|$)")
 PAGES = (".htm", ".html")
 
 
@@ -67,30 +68,10 @@ def _blocks(file: File, headers: list[str], encoding: str | None) -> Iterator[De
 
 
 def _column_list(file: File) -> list[str]:
-    parser = _FirstCells()
-    parser.feed(as_text(file.read(limits.SETTINGS_BYTES), None, file.name).decode())
-    if not any(names := [name.strip() for name in parser.cells]):
+    """The text of the first `td` in each row of the page."""
+    page = as_text(file.read(limits.SETTINGS_BYTES), None, file.name).decode()
+    cells = filter(None, map(_CELL.search, re.split(r"(?i)<tr\b", page)[1:]))
+    names = [html.unescape(re.sub("<[^<>]*>", "", cell[1])).strip() for cell in cells]
+    if not any(names):
         raise BadInput([f"{file.name}: holds no table of column names."])
     return names
-
-
-class _FirstCells(HTMLParser):
-    """Gathers the text of the first `td` of each row."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.cells: list[str] = []
-        self._awaited = self._inside = False
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        if tag in ("tr", "th", "td"):
-            self._inside = tag == "td" and self._awaited
-            self._awaited = tag == "tr" or (tag == "th" and self._awaited)
-            self.cells += [""] * self._inside
-
-    def handle_endtag(self, tag: str) -> None:
-        self._inside &= tag not in ("td", "tr", "table")
-
-    def handle_data(self, data: str) -> None:
-        if self._inside:
-            self.cells[-1] += data

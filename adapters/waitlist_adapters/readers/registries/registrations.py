@@ -5,11 +5,11 @@ import numpy as np
 from waitlist.domain.fields import LABS
 from waitlist.domain.problems import Problems
 from waitlist.domain.table import TEXT, Bools, Column, Table, Texts, is_missing, positions
+from waitlist.record.fingerprints import fingerprints, first_of_each
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.removals import other_organs_awaited, read_removals
 from waitlist_adapters.readers.registries.statuses import read_statuses
 from waitlist_adapters.readers.registries.table import RegistryTable, filled
-from waitlist_adapters.readers.rows import group_numbers
 
 
 def read_registrations(table: RegistryTable, *, with_history: bool) -> tuple[Table, Table]:
@@ -23,7 +23,7 @@ def read_registrations(table: RegistryTable, *, with_history: bool) -> tuple[Tab
         "patient_id": others.identifiers("patient_id"),
         "organ": others.codes("organ"),
         "listed_on": others.dates("listed_on"),
-        "removed_on": others.dates("removed_on", "followed_until"),
+        "removed_on": others.first_dates("removed_on", "followed_until"),
     }
     table = table.without(~for_liver, "registrations for another organ")
     table = table.without(never_listed[for_liver], "recipients who were never listed")
@@ -58,8 +58,7 @@ def usable(listings: Table, problems: Problems) -> Table:
     listings = problems.leave_out(listings, early, "registrations removed before they were made")
     # STAR repeats a registration for each transplant. The one that ended the wait came first.
     by_end = np.argsort(listings["removed_on"], kind="stable")
-    first = group_numbers(listings.select(["listing_id"]).take(by_end), ["listing_id"])
-    repeated = (first != np.arange(len(first)))[np.argsort(by_end)]
+    repeated = ~first_of_each(fingerprints(listings, ["listing_id"])[by_end])[np.argsort(by_end)]
     return problems.leave_out(listings, repeated, "further rows of one registration")
 
 

@@ -29,7 +29,7 @@ def read_removals(table: RegistryTable) -> dict[str, Column]:
     living = _is_transplant(outcome) & (table.codes("donor_type") == "L")
     outcome[living] = Outcome.LIVING_DONOR.value
     days = ("removed_on", "followed_until", "transplanted_on", "died_on")
-    ends = {role: table.dates(role) for role in days}
+    ends = {role: table.first_dates(role) for role in days}
     return ends | {"outcome": outcome, "removal_code": table.codes("removal_code")}
 
 

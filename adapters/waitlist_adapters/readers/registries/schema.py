@@ -1,5 +1,6 @@
 """How a registry lays out its tables. Only the columns that a layout names are loaded."""
 
+import re
 from collections.abc import Mapping
 
 import attrs
@@ -43,6 +44,11 @@ class Layout:
         fields = AT_LISTING_FIELDS if "listed_on" in self.roles else UPDATE_FIELDS
         undated = (name for name, field in fields.items() if field.kind is not Kind.DATE)
         return [FieldColumn(name, ADDED + name.upper()) for name in undated if self.fields]
+
+    @property
+    def dated(self) -> list[str]:
+        roles = filter(re.compile("date.*|.*_on|.*_until").fullmatch, self.roles)
+        return [name for role in roles for name in self.names(role)]
 
     def names(self, role: str) -> list[str]:
         own = [column.name for column in self.fields if column.field == role]

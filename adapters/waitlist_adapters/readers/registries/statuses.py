@@ -8,7 +8,7 @@ from waitlist.domain import fields, vocabulary
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LAB_NOTES, LABS, UPDATE_FIELDS, recorded
 from waitlist.domain.moments import UNTIMED
 from waitlist.domain.table import NUMBER, Bools, Table, factorize, is_missing, run_ends, run_starts
-from waitlist_adapters.readers.dates import read_times
+from waitlist_adapters.readers.dates import second_of_day
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.table import RegistryTable, code_of
 
@@ -27,13 +27,12 @@ def read_history(table: RegistryTable) -> Table:
     if "date_and_time" in table:
         second = table.moments("date_and_time")[1]
     if "time" in table:
-        second = read_times(table["time"])
+        second = table["time"].parse(second_of_day, NUMBER)
     # Rows of one moment are put in order by their serial number, or by the end of their period.
     if "serial" in table:
-        sequence = table.sheet.numbers(table.layout.roles["serial"])
+        sequence = table.numbers("serial")
     else:
-        ends_on = table.moments("ends_on")[0]
-        sequence = np.where(np.isnat(ends_on), np.nan, ends_on.astype(np.int64))
+        sequence = (table.dates("ends_on") - codes.MELD_BEGAN) / np.timedelta64(1, "D")
     whose = {"listing_id": table.identifiers("listing_id"), "date": date, SEQUENCE: sequence}
     rows = table.with_own_columns(read_statuses(table).assign(**whose))
     rows = rows.assign(second=second) if (second > 0).any() else rows
@@ -52,11 +51,11 @@ def read_statuses(table: RegistryTable) -> Table:
         facts["status_1"] = np.where(known, np.isin(status, codes.STATUS_1), np.nan)
         facts["allocation_score"] = score
         if "lab_score" in table:
-            lab_score = np.maximum(table.whole_numbers("lab_score"), _LOWEST_MELD)
+            lab_score = table.decoded("lab_score", codes.WHOLE_NUMBERS).clip(_LOWEST_MELD)
             facts["exception"] = np.sign(score - lab_score).clip(0)
     if "inactive_reason" in table:
-        at_hand = np.isin(table.whole_numbers("inactive_reason"), codes.TRANSPLANT_AT_HAND)
-        announces |= at_hand & (facts.get("active", 0) != 1)
+        reasons = table.decoded("inactive_reason", codes.WHOLE_NUMBERS)
+        announces |= np.isin(reasons, codes.TRANSPLANT_AT_HAND) & (facts.get("active", 0) != 1)
     if "kind_of_change" in table:
         change = table.codes("kind_of_change")
         facts[EDITED] = ~is_missing(change) * 1.0
@@ -112,7 +111,7 @@ def read_approvals(table: RegistryTable) -> Table:
     rows = {
         "listing_id": table.identifiers("listing_id"),
         "date": table.dates("date"),
-        "ends_on": table.moments("ends_on")[0],
+        "ends_on": table.dates("ends_on"),
         HCC_EXCEPTION: table["diagnosis"].parse(_is_hcc, NUMBER),
     }
     unplaced = is_missing(rows["listing_id"]) | np.isnat(rows["date"])

@@ -5,6 +5,7 @@ A column that is mostly bad is another matter: it is not what its name promises,
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import reduce
 from typing import Any, Self
 
 import attrs
@@ -14,11 +15,10 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import FIELDS, Kind
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Dates, Floats, Table, is_missing
-from waitlist.domain.vocabulary import DIVISORS, Unreadable, is_unit, key, takes_words, word_key
+from waitlist.domain.vocabulary import DIVISORS, is_unit, key, takes_words, word_key
 from waitlist_adapters.readers.cells import CellColumn, is_text, texts_in
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.values import read_field, read_kept
-from waitlist_adapters.readers.dates import orders_shown
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries.codes import YES_NO, Codes
 from waitlist_adapters.readers.registries.schema import ADDED, SIMULATED, FieldColumn, Layout
@@ -56,14 +56,11 @@ def has_role(role: str, source: Source, layout: Layout, reading: Reading) -> boo
     return any(places_of(name, source, reading) for name in layout.names(role)[:1])
 
 
-@attrs.frozen(eq=False)
-class RegistryTable:
-    """A role that the table has no column for reads as all missing."""
+@attrs.frozen(eq=False, kw_only=True)
+class RegistryTable(Sheet):
+    """Its columns have the registry's names, and can also be asked for by role."""
 
     layout: Layout
-    #: By the registry's names for them, its columns and those that the user added or keeps.
-    sheet: Sheet
-    reading: Reading
     kept: Sequence[str]
 
     @classmethod
@@ -80,7 +77,7 @@ class RegistryTable:
         place = {name: places[0] for name, places in found.items() if places}
         load, headers = source.load_codes or source.load, source.headers
         cells = load(sorted(set(place.values())))
-        reading.leave_out_broken(cells, len(headers), lenient=lenient)
+        reading.leave_out_broken(cells, lenient=lenient)
         unread = (header for at, header in enumerate(headers) if at not in cells.columns)
         reading.problems.ignored_columns += filter(None, unread)
         rows, words = reading.rows_of(cells, lenient=lenient), reading.contract.words
@@ -89,39 +86,21 @@ class RegistryTable:
             for name, at in place.items()
         }
         order = reading.options.date_order or reading.contract.date_order
-        decimal = reading.options.decimal or reading.contract.decimal
-        sheet = Sheet(columns, rows, reading.options.today, order, decimal)
-        return cls(layout, sheet, reading, [name for name in kept if name in sheet])
-
-    def __len__(self) -> int:
-        return len(self.sheet)
+        return cls(
+            columns, rows, reading, order, layout=layout, kept=[n for n in kept if n in place]
+        )
 
     def __contains__(self, role: str) -> bool:
-        return any(name in self.sheet for name in self.layout.names(role))
+        return any(name in self.columns for name in self._names(role))
 
     def __getitem__(self, role: str) -> CellColumn:
-        return self.sheet[self._names(role)[0]]
-
-    def take(self, rows: Bools) -> Self:
-        return self if rows.all() else attrs.evolve(self, sheet=self.sheet.take(rows))
-
-    def without(self, unwanted: Bools, reason: str) -> Self:
-        """Leave rows out, and count them."""
-        self.reading.problems.left_out[reason] += int(unwanted.sum())
-        return self.take(~unwanted)
+        return super().__getitem__(self._names(role)[0])
 
     def identifiers(self, role: str) -> Column:
         return _identifiers(self[role])
 
     def codes(self, role: str) -> Column:
         return self[role].parse(code_of, TEXT)
-
-    def whole_numbers(self, role: str) -> Floats:
-        name = self._names(role)[0]
-        before = self._made_missing(name)
-        values = self[role].parse(_whole_number, NUMBER)
-        self._is_refused(name, self._made_missing(name) - before, np.isfinite(values).sum())
-        return values
 
     def decoded(
         self, role: str, codes: Codes, dtype: np.dtype[Any] = NUMBER, *, open_ended: bool = False
@@ -130,14 +109,14 @@ class RegistryTable:
 
         Where they are `open_ended`, any number is a possible code.
         """
-        name, found = self._names(role)[0], dict[str, int]()
+        found: dict[str, int] = {}
         numbers = self[role].parse(
             lambda cell: found.setdefault(code_of(cell), len(found) + 1), np.dtype(int), blank=0
         )
         counts = dict(zip(found, np.bincount(numbers)[1:].tolist(), strict=True))
         unknown = {code: count for code, count in counts.items() if code not in codes}
         foreign = sum(n for code, n in unknown.items() if not (open_ended and code.isdigit()))
-        if not self._is_refused(name, foreign, sum(counts.values()) - foreign):
+        if not self._is_refused(role, foreign, sum(counts.values()) - foreign):
             for code, count in unknown.items():
                 self.reading.problems.unknown_codes[f"{self[role].header} {code}"] += count
         return np.array([None, *map(codes.get, found)], dtype)[numbers]
@@ -146,50 +125,47 @@ class RegistryTable:
         """Which rows say yes in any of a role's columns."""
         return np.any([self.decoded(name, YES_NO) == 1 for name in self._names(role)], axis=0)
 
-    def moments(self, role: str) -> tuple[Dates, Floats]:
+    def moments(self, name: str, *, sas: bool = True) -> tuple[Dates, Floats]:
         """Days, and seconds of the day. A tenth of unreadable dates would distort any follow-up.
 
         A placeholder such as 9999-12-31 is missing. So is any day to come, which only the end of a
         period may rightly be.
         """
-        name = self._names(role)[0]
-        counts = self[role].cells.head(10_000).cast(pl.String).cast(pl.Float64, strict=False)
-        typical = float(np.median(counts.drop_nulls().to_numpy())) if counts.count() else 0
-        before, is_sas = self._made_missing(name), not _NOT_SAS[0] < typical < _NOT_SAS[1]
-        days, seconds = self.sheet.moments(name, sas=is_sas)
+        counts = self[name].cells.head(10_000).cast(pl.String).cast(pl.Float64, strict=False)
+        sas &= not _NOT_SAS[0] < (counts.quantile(0.5) or 0) < _NOT_SAS[1]
+        before = self._made_missing(name)
+        days, seconds = super().moments(name, sas=sas)
         self._is_refused(name, self._made_missing(name) - before, (~np.isnat(days)).sum() // 9)
-        unreal = (days < _FIRST_REAL_DAY) | (days > np.datetime64(self.sheet.today))
-        self.sheet.flag(name, unreal & (role != "ends_on"), "is a placeholder.")
+        unreal = (days < _FIRST_REAL_DAY) | (days > np.datetime64(self.reading.options.today))
+        self.flag(name, unreal & (name != "ends_on"), "is a placeholder.")
         return np.where(unreal, np.datetime64("NaT"), days), seconds
 
-    def dates(self, *roles: str) -> Dates:
+    def first_dates(self, *roles: str) -> Dates:
         """From the first column of these roles that has one in the row."""
-        days, *others = (self.moments(name)[0] for role in roles for name in self._names(role))
-        for other in others:
-            days = np.where(np.isnat(days), other, days)
-        return days
+        columns = (self.dates(name) for role in roles for name in self._names(role))
+        return reduce(lambda days, other: np.where(np.isnat(days), other, days), columns)
 
     def fields(self, columns: Iterable[FieldColumn] | None = None) -> Table:
         """The fields that the layout's columns hold, in stored units, with any bounds of labs."""
         fields = Table()
         for column in self.layout.fields if columns is None else columns:
-            if column.name in self.sheet:
+            if column.name in self:
                 fields = filled(fields, Table(self._field(column)))
         return fields
 
     def with_own_columns(self, rows: Table) -> Table:
         """`rows` with the user's kept columns, and overruled by any fields that the user added."""
         rows = filled(self.fields(self.layout.added), rows)
-        return rows.assign(**{n: read_kept(self.sheet, n) for n in self.kept})
+        return rows.assign(**{n: read_kept(self, n) for n in self.kept})
 
     def _field(self, column: FieldColumn) -> dict[str, Column]:
-        name, field, cells = column.name, column.field, self.sheet[column.name]
+        name, field, cells = column.name, column.field, self[column.name]
         if column.codes:
             return {field: self.decoded(name, column.codes, FIELDS[field].dtype)}
         if FIELDS[field].kind is Kind.TEXT and not takes_words(field):
             return {field: _identifiers(cells)}
-        alone, before = attrs.evolve(self.sheet, columns={field: cells}), self._made_missing(name)
-        read = read_field(alone, field, self.unit(column), self.reading.options.units, column.unit)
+        alone, before = Sheet({field: cells}, self.rows, self.reading), self._made_missing(name)
+        read = read_field(alone, field, self.unit(column), column.unit)
         self._is_refused(name, self._made_missing(name) - before, (~is_missing(read[field])).sum())
         if column.clipped:
             at_limits = [read[field] == limit for limit in column.clipped]
@@ -201,7 +177,7 @@ class RegistryTable:
         reading, name = self.reading, column.name
         if unit := reading.mapping.unit(name) or reading.mapping.unit(column.field):
             reading.contract = reading.contract.amended({"units": {name: unit}})
-        elif parts := _WITH_UNIT.fullmatch(self.sheet[name].header):
+        elif parts := _WITH_UNIT.fullmatch(self[name].header):
             unit = parts[2] if is_unit(parts[2]) or not reading.contract.header(name) else None
         return unit or reading.contract.unit(name)
 
@@ -210,15 +186,15 @@ class RegistryTable:
         return self.layout.names(role) or [role]
 
     def _made_missing(self, name: str) -> int:
-        return self.reading.problems.made_missing[self.sheet[name].header]
+        return self.reading.problems.made_missing[self[name].header]
 
     def _is_refused(self, name: str, unreadable: int, most: int | np.integer) -> bool:
         if unreadable <= max(most, _TOO_FEW_TO_JUDGE):
             return False
-        self.sheet[name].refuse(
+        self[name].refuse(
             f"{unreadable:,} cells do not hold what the registry records there. Export the column "
-            f'as delivered, codes and not labels, or pass it over with {name} = "" under '
-            "[columns] in a --mapping file."
+            f'as delivered, codes and not labels, or pass it over with {self._names(name)[0]} = "" '
+            "under [columns] in a --mapping file."
         )
         return True
 
@@ -227,12 +203,6 @@ def code_of(cell: str) -> str:
     """A code in upper case: "8" for 8, 8.0 and Stata's "   8: Died" alike."""
     code = cell.partition(":")[0].strip()
     return (key(code) if _IN_THOUSANDS.fullmatch(code) else word_key(code)).upper()
-
-
-def _whole_number(cell: str) -> float:
-    if not re.fullmatch(r"-?[0-9]{1,15}", code := code_of(cell)):
-        raise Unreadable("is not a whole number.")
-    return float(code)
 
 
 def _identifiers(column: CellColumn) -> Column:
@@ -259,12 +229,7 @@ def in_date_order(tables: Sequence[RegistryTable]) -> Iterable[RegistryTable]:
     Registries write the month first. A copy saved by a spreadsheet may have it second, which its
     own dates show, or else those of the tables that came with it.
     """
-    shown = [set[str]() for _ in tables]
-    for table, orders in zip(tables, shown, strict=True):
-        for role in filter(re.compile("date.*|.*_on|.*_until").fullmatch, table.layout.roles):
-            columns = (table.sheet[name].cells for name in table.layout.names(role))
-            orders.update(*map(orders_shown, filter(is_text, columns)))
-    for table, orders in zip(tables, shown, strict=True):
-        order = "dmy" if (orders or set().union(*shown)) == {"dmy"} else "mdy"
-        sheet = attrs.evolve(table.sheet, date_order=table.sheet.date_order or order)
-        yield attrs.evolve(table, sheet=sheet)
+    shown = {table: table.orders_shown(table.layout.dated) for table in tables}
+    for table, own in shown.items():
+        order = "dmy" if (own or set().union(*shown.values())) == {"dmy"} else "mdy"
+        yield attrs.evolve(table, date_order=table.date_order or order)
