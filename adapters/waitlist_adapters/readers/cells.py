@@ -41,9 +41,13 @@ def texts_in(cells: pl.Series) -> pl.Series:
 
 def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
     """A code for each cell and the texts that codes stand for. The code of null is -1."""
-    texts = cells.unique(maintain_order=True).drop_nulls().cast(pl.String)
-    codes = (cells if is_text(cells) else cells.cast(pl.String)).cast(pl.Enum(texts))
-    return codes.to_physical().cast(pl.Int64).fill_null(-1).to_numpy(), texts
+    if not isinstance(cells.dtype, pl.Categorical):
+        cells = cells.cast(pl.String).cast(coded_text())
+    texts = cells.unique(maintain_order=True).drop_nulls()
+    numbers = cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    code_of = np.full(numbers.max(initial=-1) + 2, -1)  # the last is that of null
+    code_of[texts.to_physical()] = np.arange(len(texts))
+    return code_of[numbers], texts.cast(pl.String)
 
 
 def each(cells: pl.Series, function: Callable[[pl.Series], pl.Series]) -> Column:
@@ -133,15 +137,15 @@ class CellColumn:
             values[odd] = self.take(odd).parse(_identifier, TEXT)
         return values
 
-    def words(self, meanings: Mapping[str, Any], dtype: np.dtype[Any], expected: str) -> Column:
-        """Translate cells by a table of their own. `expected` tells the user what would do."""
+    def words(self, meaning_of: Callable[[str], str | None], expected: str) -> Texts:
+        """Translate cells by a closed list. `expected` tells the user what would do."""
 
-        def meant(text: str) -> Any:
-            if word_key(text) not in meanings and not is_unknown(text):
+        def meant(text: str) -> str | None:
+            if (known := meaning_of(text)) is None and not is_unknown(text):
                 raise Unreadable(f"is not {expected}.")
-            return meanings.get(word_key(text))
+            return known
 
-        return self.translate(meant, dtype)
+        return self.translate(meant)
 
     def meanings(self, field: str, dtype: np.dtype[Any] = TEXT) -> Column:
         """What the cells mean for a field of the vocabulary."""

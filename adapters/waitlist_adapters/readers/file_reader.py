@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,16 +16,12 @@ from waitlist.domain.extract import TABLES, Extract
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.table import Table, positions
 from waitlist.record.unstored import without_store
+from waitlist_adapters.readers.centre import lone_tables
 from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping
 from waitlist_adapters.readers.centre.format import is_of_a_centre, read_centre
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.loading import delivered_tables
-from waitlist_adapters.readers.centre.lone_tables import (
-    PANEL_COLUMNS,
-    has_labs,
-    read_donors,
-    read_panels,
-)
+from waitlist_adapters.readers.centre.lone_tables import has_labs
 from waitlist_adapters.readers.centre.unread import held_tables
 from waitlist_adapters.readers.drafting.drafter import settle
 from waitlist_adapters.readers.opening import open_inputs
@@ -36,12 +33,18 @@ if TYPE_CHECKING:
     from waitlist.domain.cohorts import Cohort
 
 
+#: What each input holds.
+_Opened = list[list[Source | Message]]
+_OF_HELD = {"table", "problem", "content"}
+_MOST_CODES_NAMED = 50
+
+
 class FileReader:
     """Implements `ports.reader.Reader`."""
 
     def read(self, inputs: Sequence[object], options: ReadOptions) -> Extract:
         reading = Reading.start(_with_personal_names(options))
-        if len(inputs) == 1 and isinstance(held := inputs[0], Table) and _are_held_rows(held):
+        if len(inputs) == 1 and isinstance(held := inputs[0], Table) and {*held.names} >= _OF_HELD:
             return _joined(_read_again(held, reading), reading)
         return _extract(list(open_inputs(inputs, reading)), reading)
 
@@ -52,28 +55,23 @@ class FileReader:
     def lab_rows(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options, candidates=True)
         (parts,) = open_inputs([given], reading)
-        reading.problems.raise_any()
-        tables = [part for part in parts if not isinstance(part, Message)]
-        if len(tables) < len(parts) or any(registry_of(table, reading) for table in tables):
+        if any(isinstance(part, Message) or registry_of(part, reading) for part in parts):
             return _told(_panels_of(without_store(_extract([parts], reading))), reading)
-        delivered = delivered_tables([table for table in tables if table.headers], reading)
+        delivered = delivered_tables(_tables_among([parts], reading)[0], reading)
         with_labs = [b.table for b in bind(delivered, reading, alone=True) if has_labs(b)]
-        bindings = settle(with_labs or delivered, reading, alone=True)
-        if not any(map(has_labs, bindings)):
+        bindings = list(filter(has_labs, settle(with_labs or delivered, reading, alone=True)))
+        if not bindings:
             reading.problems.raise_any()
-            name = tables[0].name if len(tables) == 1 else given
-            fault = f"has no lab column ({', '.join(fields.LABS)})" if delivered else "is empty"
-            raise BadInput([f"{name}: {fault}."])
-        return _told(read_panels(_only(list(filter(has_labs, bindings))), reading), reading)
+            name = parts[0].name if len(parts) == 1 else given
+            raise BadInput([f"{name}: has no lab column ({', '.join(fields.LABS)})."])
+        return _told(lone_tables.read_panels(_only(bindings), reading), reading)
 
     def donors(self, given: object, options: ReadOptions) -> Table:
         reading = Reading.start(options)
-        (parts,) = open_inputs([given], reading)
-        reading.problems.raise_any()
-        tables = [part for part in parts if not isinstance(part, Message)]
-        delivered = delivered_tables([table for table in tables if table.headers], reading)
+        tables, _ = _tables_among(list(open_inputs([given], reading)), reading)
         check_mapping(reading)
-        return _told(read_donors(_only(bind(delivered, reading, alone=True)), reading), reading)
+        binding = _only(bind(delivered_tables(tables, reading), reading, alone=True))
+        return _told(lone_tables.read_donors(binding, reading), reading)
 
     def contract(self, options: ReadOptions) -> Contract:
         reading = Reading.start(options)
@@ -86,10 +84,14 @@ class FileReader:
         return read_cohort(name_or_path)
 
 
-def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
+def _extract(inputs: _Opened, reading: Reading) -> Extract:
     if not inputs:
         raise InvalidValue("Give at least one file, folder or frame to read.")
-    _check_keep(reading)
+    reading.problems.refusals += [
+        f"A kept column cannot be called {name!r}. Give it another name in a --mapping file."
+        for name in reading.kept
+        if not fields.kept([name])
+    ]
     extracts = _read_tables(inputs, reading)
     if messages := [part for parts in inputs for part in parts if isinstance(part, Message)]:
         from waitlist_adapters.readers.feeds import read_messages
@@ -107,15 +109,12 @@ def _extract(inputs: list[list[Source | Message]], reading: Reading) -> Extract:
     return extract
 
 
-def _are_held_rows(given: Table) -> bool:
-    return {"table", "problem", "content"} <= set(given.names)
-
-
 def _read_again(held: Table, reading: Reading) -> list[Extract]:
     from waitlist_adapters.readers.feeds import TABLE, read_messages
 
     of_feeds = held["table"] == TABLE
-    extracts = [read_centre(bind([*held_tables(held.take(~of_feeds), reading)], reading), reading)]
+    tables = list(held_tables(held.take(~of_feeds), reading))
+    extracts = [read_centre(settle(tables, reading), reading)]
     if of_feeds.any():
         cells = [json.loads(content) for content in held["content"][of_feeds]]
         extracts.append(read_messages([], reading, held=cells))
@@ -124,7 +123,8 @@ def _read_again(held: Table, reading: Reading) -> list[Extract]:
 
 
 def _joined(extracts: Sequence[Extract], reading: Reading) -> Extract:
-    options, first = reading.options, extracts[0]
+    options, first, problems = reading.options, extracts[0], reading.problems
+    problems.unknown_codes = Counter(dict(problems.unknown_codes.most_common(_MOST_CODES_NAMED)))
     tables = {name: Table.concat([getattr(one, name) for one in extracts]) for name in TABLES}
     return attrs.evolve(
         first,
@@ -139,14 +139,18 @@ def _joined(extracts: Sequence[Extract], reading: Reading) -> Extract:
     )
 
 
-def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list[Extract]:
-    """Read a registry's tables, or else a centre's. What is given by name must give something."""
-    problems = reading.problems
+def _tables_among(inputs: _Opened, reading: Reading) -> tuple[list[Source], list[Source]]:
+    """The tables that have headers, and those that were given by name, which must have them."""
     tables = [part for parts in inputs for part in parts if not isinstance(part, Message)]
-    named = [parts[0] for parts in inputs if len(parts) == 1 and parts[0] in tables]
-    problems.refusals += [f"{t.name}: is empty." for t in tables if t in named and not t.headers]
-    problems.raise_any()
-    tables = [table for table in tables if table.headers]
+    named = [table for table in tables if [table] in inputs]
+    reading.problems.refusals += [f"{t.name}: is empty." for t in named if not t.headers]
+    reading.problems.raise_any()
+    return [table for table in tables if table.headers], named
+
+
+def _read_tables(inputs: _Opened, reading: Reading) -> list[Extract]:
+    """Read a registry's tables, or else a centre's."""
+    tables, named = _tables_among(inputs, reading)
     first = next((table for table in tables if registry_of(table, reading)), None)
     if first is None:
         alone = reading.candidates and len(tables) == 1
@@ -163,7 +167,7 @@ def _read_tables(inputs: list[list[Source | Message]], reading: Reading) -> list
             formats = f"{first.name} is {name} and {table.name} is {found}"
             raise BadInput([f"The formats differ: {formats}. Read one format at a time."])
         else:
-            problems.ignored_columns.append(f"all of {table.name}")
+            reading.problems.ignored_columns.append(f"all of {table.name}")
     return [read_registry(name, own, reading)]
 
 
@@ -171,15 +175,6 @@ def _with_personal_names(options: ReadOptions) -> ReadOptions:
     """Keeping "Patient Name" keeps `name`, and no column that a model could read."""
     keep = [r if (r := role_of(n)) in fields.PERSONAL_FIELDS else n for n in options.keep]
     return attrs.evolve(options, keep=tuple(keep))
-
-
-def _check_keep(reading: Reading) -> None:
-    names = reading.kept
-    reading.problems.refusals += [
-        f"A kept column cannot be called {name!r}. Give it another name in a --mapping file."
-        for name in names
-        if name not in fields.kept(names)
-    ]
 
 
 def _told(table: Table, reading: Reading) -> Table:
@@ -203,4 +198,4 @@ def _panels_of(extract: Extract) -> Table:
     if len(listings) and "listing_id" in updates:
         row = positions(updates["listing_id"], listings["listing_id"])
         updates = updates.take(row >= 0).assign(**listings.take(row[row >= 0]).columns)
-    return updates.select(PANEL_COLUMNS)
+    return updates.select(lone_tables.PANEL_COLUMNS)

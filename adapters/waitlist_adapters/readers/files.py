@@ -18,11 +18,12 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED, BadZipFile, Z
 
 import attrs
 import charset_normalizer
+from polars.exceptions import PolarsError
 
 from waitlist.domain.errors import BadInput, InvalidValue
 from waitlist_adapters.readers import limits
 
-_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarError)
+_UNREADABLE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarError, PolarsError)
 _PACKED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz|zst)$", re.IGNORECASE)
 _ZIP_METHODS = (ZIP_STORED, ZIP_DEFLATED, ZIP_BZIP2, ZIP_LZMA)
 _HEAD_BYTES = 512

@@ -56,6 +56,12 @@ class Reading:
         return own
 
     @property
+    def keep(self) -> tuple[str, ...]:
+        """The columns to keep, with those that earlier imports of the source kept."""
+        earlier = self.mapping.keep if self.candidates else self.contract.keep
+        return tuple(dict.fromkeys([*earlier, *self.options.keep]))
+
+    @property
     def kept(self) -> list[str]:
         """The columns that this import is asked to keep, and that are not stored anyway."""
         built_in = {*fields.FIELDS, *fields.PERSONAL_FIELDS}

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import LABS, SI_PER_US_UNIT, Field
 from waitlist.domain.table import (
     DATE,
@@ -31,7 +32,7 @@ from waitlist.domain.vocabulary import (
     is_no_value,
     quantities,
 )
-from waitlist_adapters.readers.cells import CellColumn, each, is_text, texts_in
+from waitlist_adapters.readers.cells import CellColumn, coded_text, each, is_text, texts_in
 from waitlist_adapters.readers.dates import orders_shown, read_moments
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.source_rows import SourceRows
@@ -91,7 +92,7 @@ class Sheet:
     def __getitem__(self, name: str) -> CellColumn:
         if name in self.columns:
             return self.columns[name]
-        return CellColumn(name, pl.Series(dtype=pl.String).clear(len(self)), self.rows)
+        return CellColumn(name, pl.Series(dtype=coded_text()).clear(len(self)), self.rows)
 
     @property
     def lines(self) -> Ints:
@@ -235,6 +236,14 @@ def _plain_numbers(cells: pl.Series, *, may_be_grouped: bool) -> Floats:
     return cells.cast(pl.Float64).to_numpy(writable=True) if is_typed else each(cells, read)
 
 
+def are_simulated(marks: Iterable[CellColumn]) -> bool | None:
+    """Whether the columns that mark simulated rows say so of all; None if there are no rows."""
+    said = {own for column in marks for own in np.unique(column.yes_no() == 1).tolist()}
+    if len(said) > 1:
+        raise BadInput(["Some rows are marked as simulated and some are not. Keep them apart."])
+    return max(said, default=None)
+
+
 def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
     """Why the column as a whole cannot be in the unit it was read in, if it cannot."""
     measured = values > 0  # zero and below are codes for "not done", in any unit
@@ -265,14 +274,12 @@ def _wrong_unit(values: Floats, field: Field, stated: bool) -> str | None:
 
 def _advice(finding: str, field: Field, *, too_high: bool) -> str:
     text = f"{finding}, which is not plausible{f' in {field.unit}' if field.unit else ''}.\n    "
-    if field.name in SI_PER_US_UNIT:
-        unit, units = (OTHER_UNIT[field.name], "si") if too_high else (field.unit, "us")
-        header = _header(field, unit)
-        return f'{text}If they are in {unit}, rename the column "{header}" or pass --units {units}.'
-    if field.name in OTHER_UNIT:
-        header = _header(field, OTHER_UNIT[field.name])
-        return f'{text}Name their unit in the header, like "{header}".'
-    return f"{text}Check that this is the right column, and convert it if need be."
+    if field.name not in OTHER_UNIT:
+        return f"{text}Check that this is the right column, and convert it if need be."
+    is_lab = field.name in SI_PER_US_UNIT
+    unit, units = (field.unit, "us") if is_lab and not too_high else (OTHER_UNIT[field.name], "si")
+    option = f" or pass --units {units}" if is_lab else ""
+    return f'{text}If they are in {unit}, rename the column "{_header(field, unit)}"{option}.'
 
 
 def _header(field: Field, unit: str) -> str:

@@ -14,8 +14,11 @@ import polars as pl
 from waitlist.domain.errors import BadInput
 from waitlist.domain.table import DATE, Column, Ints, Table
 from waitlist_adapters.readers import limits
+from waitlist_adapters.readers.files import refusing
 
 _HL7_START = re.compile(rb"(\xef\xbb\xbf)?\s*(MSH|[FB]HS)([^\w\s])[^\w\s]{3,5}(\3|[\r\n])")
+#: The types that polars cannot make text of.
+_ONLY_AS_OBJECTS = (pl.Object, pl.Binary, pl.List, pl.Array, pl.Struct, pl.Duration)
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str)
 
 
@@ -116,27 +119,19 @@ def open_records(documents: list[Any], name: str) -> Source:
 
 
 def open_parquet(data: bytes, name: str) -> Source | None:
-    try:
-        frame = pl.scan_parquet(data)
-        limits.check_shape(name, rows=frame.select(pl.len()).collect().item())
-        return open_frame(frame, name)
-    except pl.exceptions.PolarsError:
-        raise BadInput([f"{name}: is a damaged Parquet file. Export it again."]) from None
+    frame = pl.scan_parquet(data)
+    limits.check_shape(name, rows=frame.select(pl.len()).collect().item())
+    return open_frame(frame, name)
 
 
 def _frame(
     name: str, headers: Sequence[str], column: Callable[[int], pl.Series | Column]
 ) -> Source:
-    def loaded(at: int) -> pl.Series:
-        try:
-            return plain(column(at))
-        except UnicodeError:
-            fault = "holds bytes that are not UTF-8. Decode them first."
-        except pl.exceptions.PolarsError:
-            fault = "cannot be read as text, numbers or dates."
-        raise BadInput([f"{name}, {headers[at]}: {fault}"])
+    def load(positions: Sequence[int]) -> Cells:
+        with refusing(name):
+            return Cells(name, {at: plain(column(at)) for at in positions})
 
-    return Source(name, headers, lambda at: Cells(name, {i: loaded(i) for i in at}))
+    return Source(name, headers, load)
 
 
 def plain(values: pl.Series | Column) -> pl.Series:
@@ -144,9 +139,9 @@ def plain(values: pl.Series | Column) -> pl.Series:
     if isinstance(values, np.ndarray) and values.dtype.kind in "Mfiub":
         timed = values.dtype.kind == "M" and values.dtype != DATE
         values = pl.Series(values.astype("datetime64[us]") if timed else values)
-    if isinstance(values, np.ndarray) or values.dtype in (pl.Object, pl.Binary):
+    if isinstance(values, np.ndarray) or values.dtype in _ONLY_AS_OBJECTS:
         cells = values.tolist() if isinstance(values, np.ndarray) else values.to_list()
-        cells = [cell.decode() if isinstance(cell, bytes) else cell for cell in cells]
+        cells = [c.decode(errors="backslashreplace") if isinstance(c, bytes) else c for c in cells]
         return pl.Series([cell if cell is None else str(cell) for cell in cells], dtype=pl.String)
     if values.dtype.is_float():
         if values.dtype != pl.Float64:

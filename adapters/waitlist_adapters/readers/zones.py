@@ -75,7 +75,7 @@ def off_the_clock(draws: Table, reading: Reading) -> Bools:
         # Many systems write UTC wherever they are, so any other offset says more.
         reading.note(utc_offset=_written(next(iter(offsets[zoned & (offsets != 0)]), 0)))
     usual, choices = str(reading.contract.utc_offset), []
-    ahead = datetime.now(zone_named(usual)).utcoffset() or timedelta()
+    ahead = datetime(2000, 1, 1, tzinfo=zone_named(usual)).utcoffset() or timedelta()
     unsure = zoned & (abs(offsets - ahead.total_seconds()) > _SUMMER_TIME)
     if unsure.any():
         why = (

@@ -21,7 +21,7 @@ Only the owner, `date`, `test` and `value` are needed. `record.versions` says wh
 
 import enum
 
-WHOLE_BLOOD, OTHER_SPECIMEN = "blood", "other"
+SERUM, WHOLE_BLOOD, OTHER_SPECIMEN = "serum", "blood", "other"
 
 
 class Status(enum.StrEnum):

@@ -233,7 +233,7 @@ def test_lines_are_counted_through_titles_gaps_and_line_breaks(refusal):
         (b"", "is empty"),
         (b"L1,2021-03-02,1.2\n", "has no listed_on column"),
         (b"PK\x03\x04 cut short", "is damaged"),
-        (b"PAR1 cut short", "damaged Parquet"),
+        (b"PAR1 cut short", "is damaged or cut short"),
         (b"\x1f\x8b\x08", "is damaged"),
         (b'[{"listing": {"id": "L1"}}]', "JSON but not FHIR"),
         (bytes(range(256)), "a.csv: "),

@@ -151,10 +151,10 @@ def test_merged_cells_are_refused_only_within_the_table(read, refusal, tmp_path)
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_bytes_in_a_frame_must_be_utf_8(frame, refusal):
-    cells = {"listing_id": ["L1"], "listed_on": ["2021-03-02"], "centre": [b"H\xf4pital"]}
+def test_a_frame_may_hold_lists_and_bytes_of_any_kind(frame, read):
+    cells = {"listing_id": [b"L1"], "listed_on": ["2021-03-02"], "photo": [b"\xff"], "tags": [[1]]}
 
-    assert "centre: holds bytes that are not UTF-8" in refusal(frame(cells))
+    assert column(read(frame(cells)).listings, "listing_id") == ["L1"]
 
 
 @pytest.fixture

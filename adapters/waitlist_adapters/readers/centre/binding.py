@@ -11,11 +11,11 @@ from waitlist.domain.contract import Contract, TableContract, TableKind
 from waitlist.domain.fields import EXCEPTION_UNTIL
 from waitlist.domain.questions import Choice
 from waitlist.domain.vocabulary import key
-from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.centre import kinds, names
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.kinds import OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
+from waitlist_adapters.readers.centre.samples import Sample
 from waitlist_adapters.readers.reading import Reading
 
 
@@ -31,7 +31,7 @@ class Binding:
     #: All that the contract and the mapping say of it.
     rules: TableContract
     kind: TableKind | None
-    columns: Mapping[str, CellColumn]
+    columns: Mapping[str, Sample]
     #: Whether a user has said what the table is, or the contract has it under this name.
     is_declared: bool = False
 
@@ -46,10 +46,21 @@ class Binding:
         return not self.roles.isdisjoint(roles)
 
     @property
-    def unread(self) -> list[CellColumn]:
+    def unread(self) -> list[Sample]:
         """The columns that have no role, and that the contract does not set aside."""
         ignored, read = set(map(key, self.rules.ignore)), self.columns.values()
         return [c for c in self.table.columns if c not in read and key(c.header) not in ignored]
+
+    @property
+    def new_headers(self) -> list[str]:
+        """Those of the unread columns that the table did not have before."""
+        known = set(map(key, self.rules.passed_over))
+        return [column.header for column in self.unread if key(column.header) not in known]
+
+    @property
+    def is_new(self) -> bool:
+        """Whether no import has read it yet. An answer may have given it an entry."""
+        return not (self.entry and any(role.endswith("_id") for role in self.entry.columns))
 
     @property
     def lacking(self) -> list[str]:
@@ -82,19 +93,13 @@ def said_of(table: InputTable, reading: Reading) -> TableContract:
     return reduce(TableContract.overruled_by, layers, TableContract())
 
 
-def keep_of(reading: Reading) -> tuple[str, ...]:
-    """An import keeps the columns that earlier ones of its source kept."""
-    earlier = reading.mapping.keep if reading.candidates else reading.contract.keep
-    return tuple(dict.fromkeys([*earlier, *reading.options.keep]))
-
-
 def check_mapping(reading: Reading) -> None:
     def named(contract: Contract) -> list[str]:
         entries = (contract, *contract.files.values())
         return [name for own in entries for name in (*own.columns, *own.units, *own.values)]
 
     roles = [role for own in names.HEADERS.values() for role in own]
-    known = {*map(key, [*roles, EXCEPTION_UNTIL, *keep_of(reading)])}
+    known = {*map(key, [*roles, EXCEPTION_UNTIL, *reading.keep])}
     reading.problems.refusals += [
         f"The mapping: {name!r} is not a field, nor a column named by --keep. Correct it."
         for name in named(reading.contract)
@@ -120,7 +125,7 @@ def _entry_of(table: InputTable, delivered: Sequence[InputTable], reading: Readi
             fits[name] = whole, named, len(needed)
         elif named or (whole and free and (not reserved or _is_its_own(table, name, entry))):
             rules = _rules(table, entry, reading)
-            shown = said.kind or kinds.kind_of(table, rules, keep_of(reading))
+            shown = said.kind or kinds.kind_of(table, rules, reading.keep)
             same = _has_same_headers(table, entry) and not (said.kind or kinds.kind_by_name(table))
             if shown == entry.kind or (shown is None if named else same):
                 fits[name] = whole, named, len(needed)
@@ -162,7 +167,7 @@ def _rules(table: InputTable, entry: TableContract, reading: Reading) -> TableCo
 def _bound(
     table: InputTable, name: str | None, reading: Reading, earlier: Sequence[Binding], alone: bool
 ) -> Binding:
-    said, keep = said_of(table, reading), keep_of(reading)
+    said, keep = said_of(table, reading), reading.keep
     entry = reading.stored.files[name] if name else None
     rules = _rules(table, entry or _inherited(table, reading.stored, alone), reading)
     rules = rules.overruled_by(reading.mapping.files.get(name or "", TableContract()))
@@ -178,9 +183,8 @@ def _bound(
         name = _new_key(table, kind, reading, earlier)
     chosen = any(said.header(role) for role in columns if role not in (*OWNERS, "date", "time"))
     chosen |= any(own.columns for own in table.entries(reading.mapping.files))
-    return Binding(
-        table, name, entry, rules, kind, columns, bool(said.kind or chosen or is_its_own)
-    )
+    is_declared = bool(said.kind or chosen or is_its_own)
+    return Binding(table, name, entry, rules, kind, columns, is_declared)
 
 
 def _inherited(table: InputTable, contract: Contract, alone: bool) -> TableContract:
@@ -189,9 +193,8 @@ def _inherited(table: InputTable, contract: Contract, alone: bool) -> TableContr
     for entry in contract.files.values() if alone else ():
         columns = {role: header for role, header in entry.columns.items() if table.column(header)}
         units = {field: unit for field, unit in entry.units.items() if field in columns}
-        inherited = inherited.overruled_by(
-            TableContract(columns=columns, units=units, values=entry.values, ignore=entry.ignore)
-        )
+        own = TableContract(columns=columns, units=units, values=entry.values, ignore=entry.ignore)
+        inherited = inherited.overruled_by(own)
     return inherited
 
 

@@ -7,7 +7,7 @@ import attrs
 from waitlist.domain.contract import Contract, TableContract, TableKind
 from waitlist.domain.fields import SI_PER_US_UNIT
 from waitlist.domain.vocabulary import key
-from waitlist_adapters.readers.centre.binding import Binding, keep_of
+from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.kinds import KEPT
 from waitlist_adapters.readers.centre.table import CentreTable
@@ -48,7 +48,7 @@ def contract_after(
         files=files,
         date_order=options.date_order or contract.date_order or shown,  # type: ignore[arg-type]
         decimal=options.decimal or contract.decimal,  # type: ignore[arg-type]
-        keep=keep_of(reading),
+        keep=reading.keep,
     )
 
 
@@ -64,9 +64,7 @@ def _entry(table: CentreTable) -> TableContract:
         if key(role) not in map(key, read)
     }
     earlier = (binding.entry or TableContract()).ignore
-    ignored = {
-        header for header in rules.ignore if binding.table.column(header) or header in earlier
-    }
+    ignored = {own for own in rules.ignore if binding.table.column(own) or own in earlier}
     units = dict(rules.units)
     if table.reading.options.units:
         units |= {lab: unit for lab, (unit, _) in notes.units.items() if lab in SI_PER_US_UNIT}

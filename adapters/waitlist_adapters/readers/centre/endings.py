@@ -15,20 +15,16 @@ from waitlist_adapters.readers.centre.table import CentreTable
 #: Marks, until a listing's rows are joined, that one of them says it is still waiting.
 SAYS_WAITING = "_waiting"
 
+_STATED_IN = ("status", "urgency", "outcome")
 _NEVER = np.datetime64("NaT", "D")
 
 
 def with_endings(table: CentreTable, rows: Table, endings: Table) -> tuple[Table, Texts]:
     """Listings with their outcomes, and each one's status. `endings` are those of other tables."""
     listed_on, said = rows["listed_on"], statuses.statuses_in(table)
-    if not (
-        len(endings) or table.has_any(*END_DATES, "outcome", "status", "urgency", "vital_status")
-    ):
+    if not len(endings) and not table.has_any(*END_DATES, *_STATED_IN, "vital_status"):
         return rows, said
-    removed_on, stated_in = (
-        table.dates("removed_on"),
-        table.first_of("status", "urgency", "outcome"),
-    )
+    removed_on, stated_in = table.dates("removed_on"), table.first_of(*_STATED_IN)
     removed = has_ended(said) | (is_missing(said) & ~np.isnat(removed_on))
     reason = statuses.reasons_in(table, said, removed)
     state = np.where(is_missing(said), reason, said)

@@ -14,10 +14,11 @@ from waitlist_adapters.readers.centre.headers import words_of
 from waitlist_adapters.readers.centre.kinds import OWNERS
 from waitlist_adapters.readers.centre.results import marked_by
 from waitlist_adapters.readers.centre.table import CentreTable, seconds_of
-from waitlist_adapters.readers.rows import group_numbers, has_values
+from waitlist_adapters.readers.rows import group_numbers, has_values, in_dispute
 
 _NO_EVENT = "other"
 _BY_MODALITY = {"continuous": CONTINUOUS_DIALYSIS.name, "none": _NO_EVENT}
+_TAKEN_BACK = {"test": "active", "status": Status.CANCELLED.value}
 _OF_STATUS = ("status", "urgency", "active", "inactive")
 
 
@@ -56,7 +57,8 @@ def _with_kinds(table: CentreTable) -> tuple[CentreTable, Texts]:
         kinds = np.array([_BY_MODALITY.get(one, DIALYSIS.name) for one in modalities], dtype=TEXT)
     else:
         names = {key(name): name for name in (*EVENT_KINDS, _NO_EVENT)}
-        kinds = table["event"].words(names, TEXT, f"one of {', '.join(names.values())}")
+        expected = f"one of {', '.join(names.values())}"
+        kinds = table["event"].words(lambda text: names.get(key(text)), expected)
         table.require("event", kinds)
     other, role = kinds == _NO_EVENT, table.first_of("event", "modality")
     return table.without(other, "other kinds of treatment or event", role), kinds[~other]
@@ -92,7 +94,7 @@ def did_not_happen(table: CentreTable) -> Bools:
     return void
 
 
-def _as_events(table: CentreTable, kind: str | Texts, void: Bools | bool, **more: Column) -> Table:
+def _as_events(table: CentreTable, kind: str | Texts, void: Bools, **more: Column) -> Table:
     """Each row as an event from its date to its end, which may be given as a length in days."""
     if not len(table):
         return Table()
@@ -106,7 +108,7 @@ def _as_events(table: CentreTable, kind: str | Texts, void: Bools | bool, **more
         table.relies_on(table[role].filled, role)
     why = "ends before the start. Correct one."
     table[table.first_of("ends_on", "days")].flag(ends_on < when["date"], why)
-    stands, ahead = np.logical_not(void), when["date"] > np.datetime64(table.reading.day)
+    stands, ahead = ~void, when["date"] > np.datetime64(table.reading.day)
     table.require("date", when["date"], stands)
     table.count(ahead & stands, "events that have yet to begin")
     more["status"] = np.where(void, Status.CANCELLED.value, blank(len(table), TEXT))
@@ -117,44 +119,35 @@ def _as_events(table: CentreTable, kind: str | Texts, void: Bools | bool, **more
 def read_statuses(table: CentreTable) -> Extract:
     """A row for each change of status, or for each period of one.
 
-    Its `listings` are the endings, for the listings of the same import.
+    Its `listings` are the endings, for the listings of the same import. A row that is cancelled
+    takes back what an earlier delivery said.
     """
     table = statuses.of_livers(table)
-    cancelled = did_not_happen(table)
-    results, withdrawn = Table(), Table()
-    if cancelled.any():  # they take back what an earlier delivery said
-        void = table.take(cancelled).quietly()
-        _, values, periods = _statuses(void)
-        change = {"test": "active", "status": Status.CANCELLED.value}
-        changes = {name: np.full(len(void), text, TEXT) for name, text in change.items()}
-        changes |= void.owner() | void.when() | {"value": values["active"]}
-        results = void.sound(changes, ~periods)
-        withdrawn = _as_events(void.take(periods), HOLD.name, void=True)
-
-    table = table.without(cancelled, "cancelled rows", "cancelled")
-    owner, when, (said, values, periods) = table.owner(), table.when(), _statuses(table)
-    ended, filled = statuses.has_ended(said), has_values(table.placed(values))
-    table.require("date", when["date"], filled | ended)
-    table.require("status", said, ~filled & ~np.isnat(when["date"]))
-    order, reasons = _in_order(table, Table(owner | when), values["active"]), blank(len(said), TEXT)
-    reasons[ended] = statuses.reasons_in(table.take(ended), said[ended], ended[ended])
-    ending = statuses.ending_columns(table, statuses.outcomes_of(said, reasons))
-    events = Table.concat([_as_events(table.take(periods), HOLD.name, void=False), withdrawn])
-    order = order[(filled & ~periods & ~table.bad)[order]]
-    updates = table.placed(owner | when | values).take(order)
-    listings = table.sound(owner | ending | {"removed_on": when["date"]}, ended)
-    return Extract(listings=listings, updates=updates, results=results, events=events)
-
-
-def _statuses(table: CentreTable) -> tuple[Texts, dict[str, Column], Bools]:
-    """Each row's status, its values, and whether it is a period of inactivity and not a change."""
-    said = statuses.statuses_in(table)
+    void, said = did_not_happen(table), statuses.statuses_in(table)
+    table.count(void, "cancelled rows")
     values = statuses.state_values(table, np.where(said == "waiting", "active", said))
     values |= table.fields(UPDATE_FIELDS)
     if not table.has_any(*_OF_STATUS):
         values["active"] = np.zeros(len(table))
     only_holds = table.binding.columns.keys().isdisjoint(_OF_STATUS) and "ends_on" in table
-    return said, values, (values["active"] == 0) & (table["ends_on"].filled | only_holds)
+    periods = (values["active"] == 0) & (table["ends_on"].filled | only_holds)
+
+    whose = table.owner() | table.when()
+    ended, filled = statuses.has_ended(said) & ~void, has_values(table.placed(values)) & ~void
+    table.require("date", whose["date"], filled | ended)
+    table.require("status", said, ~filled & ~void & ~np.isnat(whose["date"]))
+    order = _in_order(table, Table(whose), np.where(void, np.nan, values["active"]))
+    reasons = blank(len(said), TEXT)
+    reasons[ended] = statuses.reasons_in(table.take(ended), said[ended], ended[ended])
+    ending = statuses.ending_columns(table, statuses.outcomes_of(said, reasons))
+    events = _as_events(table.take(periods), HOLD.name, void[periods])
+    taken_back = {name: np.full(len(table), text, TEXT) for name, text in _TAKEN_BACK.items()}
+    return Extract(
+        listings=table.sound(table.owner() | ending | {"removed_on": whose["date"]}, ended),
+        updates=table.placed(whose | values).take(order[(filled & ~periods & ~table.bad)[order]]),
+        results=table.sound(whose | taken_back | {"value": values["active"]}, void & ~periods),
+        events=events,
+    )
 
 
 def _in_order(table: CentreTable, rows: Table, active: Floats) -> Column:
@@ -166,5 +159,5 @@ def _in_order(table: CentreTable, rows: Table, active: Floats) -> Column:
     if not forwards and not backwards:
         first = group_numbers(rows, [*OWNERS, "date", "second"])
         why = "has two statuses, and nothing says which came last. Add times, or sort the file."
-        table["date"].flag(np.abs(active - active[first]) > 0, why)
+        table["date"].flag(in_dispute(active, first), why)
     return np.arange(len(rows))[:: 1 if forwards else -1]

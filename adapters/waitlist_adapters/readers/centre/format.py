@@ -11,10 +11,10 @@ from waitlist.domain.contract import TableContract, TableKind
 from waitlist.domain.extract import DEFAULT_SOURCE, TABLES, Extract
 from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.outcomes import Outcome
-from waitlist.domain.result import Status
-from waitlist.domain.table import TEXT, Table, blank, is_missing, positions
+from waitlist.domain.result import OTHER_SPECIMEN, Status
+from waitlist.domain.table import DATE, TEXT, Table, blank, is_missing, positions
 from waitlist.domain.vocabulary import OTHER_TEST
-from waitlist_adapters.readers.centre.binding import Binding, keep_of
+from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.contracts import contract_after
 from waitlist_adapters.readers.centre.endings import listing_of
 from waitlist_adapters.readers.centre.events import did_not_happen, read_events, read_statuses
@@ -26,8 +26,9 @@ from waitlist_adapters.readers.centre.unread import report_unread
 from waitlist_adapters.readers.centre.updates import read_updates
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import without_repeats
+from waitlist_adapters.readers.sheet import are_simulated
 from waitlist_adapters.readers.sources import Source
-from waitlist_adapters.readers.terminology import OTHER_SPECIMEN, resembles_lab, specimen_of
+from waitlist_adapters.readers.terminology import resembles_lab, specimen_of
 from waitlist_adapters.readers.zones import on_one_clock
 
 _DATED = ("updates", "results", "events")
@@ -56,21 +57,21 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
         if table.binding.kind is TableKind.PATIENTS:
             others[at] = table.without(did_not_happen(table), "cancelled rows", "cancelled")
 
-    parts = [_of_table(_READERS[table.binding.kind](table), table) for table in others]
+    parts = [_READERS[table.binding.kind](table) for table in others]
     elsewhere = Table.concat([part.listings for part in parts])
     parts = [attrs.evolve(part, listings=Table()) for part in parts]
-    parts = [_of_table(read_listings(table, elsewhere), table) for table in listed] + parts
+    parts = [read_listings(table, elsewhere) for table in listed] + parts
     rows = {name: Table.concat([getattr(part, name) for part in parts]) for name in TABLES}
     deaths = [_deaths(table) for table in others]
-    simulated, source = _simulated(tables, reading), _source(tables, reading)
-    extracted_on = _followed_until(tables, reading) or _stated_day(listed)
+    simulated = are_simulated(t["simulated"] for t in tables if t.has_any("simulated", "listed_on"))
+    source = _source(tables, reading)
+    extracted_on = None if reading.options.extracted_on else _stated_day(listed)
     for name in ("listings", "updates"):
         _check_kinds_agree([getattr(part, name) for part in parts], reading)
+    listings = rows["listings"] = one_row_each(rows["listings"], listed)
     report_unread(tables, reading)
     problems.raise_any()
 
-    flat = any(table.has_any("date", "status_date") for table in listed)
-    listings = rows["listings"] = one_row_each(rows["listings"], problems, count_repeats=not flat)
     rows["deaths"] = Table.concat([*deaths, _deaths_apart(elsewhere, listings, reading)])
     if not listed and not len(rows["deaths"]):
         _refuse_lone_facts(elsewhere, reading)
@@ -86,7 +87,7 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
         **rows,  # type: ignore[arg-type]
         source=source,
         extracted_on=extracted_on,
-        simulated=simulated,
+        simulated=bool(simulated) if reading.candidates else simulated,
         presumed_units=tuple(sorted({lab for table in tables for lab in table.notes.presumed})),
     )
 
@@ -123,14 +124,6 @@ def _by_stored_identifier(table: CentreTable, listed: Sequence[CentreTable]) -> 
         "identifier. Add that column, or give the listings too."
     )
     return table
-
-
-def _of_table(part: Extract, table: CentreTable) -> Extract:
-    """With the table's name in the contract on each dated row."""
-    dated = {name: rows for name in _DATED if len(rows := getattr(part, name))}
-    name = np.array([table.binding.key], dtype=TEXT)
-    named = {own: rows.assign(table=name.repeat(len(rows))) for own, rows in dated.items()}
-    return attrs.evolve(part, **named)
 
 
 def _read_merges(table: CentreTable) -> Extract:
@@ -214,41 +207,22 @@ def _source(tables: Sequence[CentreTable], reading: Reading) -> str:
     return min(named, default=DEFAULT_SOURCE)
 
 
-def _followed_until(tables: Sequence[CentreTable], reading: Reading) -> date | None:
-    """The extract date of exported listings. Nobody still waiting may gain follow-up by it."""
-    days = {table: table.dates("followed_until") for table in tables if "followed_until" in table}
-    if reading.options.extracted_on or not sum(map(len, days)):
-        return None
-    last = np.fmax.reduce(np.concatenate([*days.values()]))
+def _stated_day(listed: Sequence[CentreTable]) -> date | None:
+    """The extract date that a report or an export states. Nobody may gain follow-up by it."""
+    roles = {table: table.first_of("followed_until", "extracted_on") for table in listed}
+    days = {table: table.dates(role) for table, role in roles.items()}
+    last = np.fmax.reduce(np.concatenate([blank(1, DATE), *days.values()]))
     for table, until in days.items():
         if ((until < last) & ~table["removed_on"].filled).any():
-            table["followed_until"].refuse(
+            table[roles[table]].refuse(
                 f"some who still wait were not followed until {last}, as the others were. "
                 "If they were waiting then, pass --extracted-on."
             )
-    return None if np.isnat(last) else date.fromisoformat(str(last))
-
-
-def _stated_day(listed: Sequence[CentreTable]) -> date | None:
-    """The day on which a report says that it was made."""
-    days = [day for t in listed if "extracted_on" in t for day in t.dates("extracted_on")[:1]]
-    return max(filter(None, (day.item() for day in days)), default=None)
-
-
-def _simulated(tables: Sequence[CentreTable], reading: Reading) -> bool | None:
-    marks: set[bool] = set()
-    for table in tables:
-        if len(table) and ("simulated" in table or "listed_on" in table):
-            marks.update(np.unique(table["simulated"].yes_no() == 1).tolist())
-    if len(marks) > 1:
-        reading.problems.refusals.append(
-            "Some rows are marked as simulated and some are not. Keep real listings apart."
-        )
-    return max(marks, default=False if reading.candidates else None)
+    return last.item()
 
 
 def _check_kinds_agree(tables: Sequence[Table], reading: Reading) -> None:
-    for name in keep_of(reading):
+    for name in reading.keep:
         columns = [table[name] for table in tables if name in table]
         if len({column.dtype for column in columns if not is_missing(column).all()}) > 1:
             reading.problems.refusals.append(

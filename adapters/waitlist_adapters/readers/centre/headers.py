@@ -8,10 +8,11 @@ import attrs
 
 from waitlist.domain.contract import TableKind
 from waitlist.domain.fields import AT_LISTING_FIELDS, LABS
+from waitlist.domain.result import WHOLE_BLOOD
 from waitlist.domain.vocabulary import DIVISORS, is_unit, key, tidy, unit_key
 from waitlist.domain.vocabulary.spelling import expanded
 from waitlist_adapters.readers.centre import names
-from waitlist_adapters.readers.terminology import WHOLE_BLOOD, test_named
+from waitlist_adapters.readers.terminology import test_named
 
 _USUAL = {word: usual for usual, words in names.SAME_WORDS.items() for word in words.split()}
 _SMALL_WORDS = {"of", "the", "in", "at", "on", "for", "is", "has"}

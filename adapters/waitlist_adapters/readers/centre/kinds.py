@@ -9,10 +9,10 @@ from waitlist.domain.contract import TableContract, TableKind
 from waitlist.domain.fields import EVENT_FIELDS, LABS, PERSONAL_FIELDS
 from waitlist.domain.vocabulary import OTHER_TEST, key
 from waitlist.domain.vocabulary.phrases import meaning_of
-from waitlist_adapters.readers.cells import CellColumn
 from waitlist_adapters.readers.centre import names
 from waitlist_adapters.readers.centre.headers import is_among, known_roles, words_of, written_words
 from waitlist_adapters.readers.centre.loading import InputTable
+from waitlist_adapters.readers.centre.samples import Sample
 from waitlist_adapters.readers.terminology import test_named
 
 OWNERS = ("listing_id", "patient_id")
@@ -29,14 +29,14 @@ _VAGUE_ID = 2
 
 def columns_of(
     table: InputTable, kind: TableKind, rules: TableContract, keep: Collection[str] = ()
-) -> dict[str, CellColumn]:
+) -> dict[str, Sample]:
     """The column of each role: the one that the contract names, or else the best known one."""
     roles = [role for role in names.HEADERS[kind] if role not in PERSONAL_FIELDS or role in keep]
     declared = {key(role): header for role, header in rules.columns.items()}
     declared.setdefault("endson", rules.header(fields.EXCEPTION_UNTIL) or "")
     found = {role: column for role in roles if (column := table.column(declared.get(key(role))))}
     ignored = {*map(key, rules.ignore), *(key(column.header) for column in found.values())}
-    offers: dict[str, dict[CellColumn, tuple[int, int]]] = {}
+    offers: dict[str, dict[Sample, tuple[int, int]]] = {}
     for column in table.columns:
         for known in known_roles(column.header, kind):
             if key(column.header) not in ignored or known.role in PERSONAL_FIELDS:
@@ -164,9 +164,7 @@ def _is_idle(role: str, roles: set[str], table: InputTable, kind: TableKind) -> 
     return not by_row if role in _OF_RESULTS else role in names.QUALIFIERS and not (by_row or labs)
 
 
-def _time_beside(
-    date: CellColumn, table: InputTable, ignored: Collection[str]
-) -> Mapping[str, CellColumn]:
+def _time_beside(date: Sample, table: InputTable, ignored: Collection[str]) -> Mapping[str, Sample]:
     """The twin of a date column that has its time of day, as in OMOP's measurements."""
     words = set(words_of(date.header))
     for word in ("datetime", "time"):

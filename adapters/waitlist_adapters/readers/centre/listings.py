@@ -1,6 +1,6 @@
 """A centre's listings: one row each, with an outcome only where it has a date."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,6 @@ from waitlist.domain import fields
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS, recorded
 from waitlist.domain.outcomes import WAITING, Outcome
-from waitlist.domain.problems import Problems
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
     DATE,
@@ -24,7 +23,13 @@ from waitlist.domain.table import (
 from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers.centre.endings import SAYS_WAITING, endings_apart, with_endings
 from waitlist_adapters.readers.centre.kinds import OWNERS, has_results
-from waitlist_adapters.readers.centre.statuses import TRANSPLANTED, is_any, of_livers, state_values
+from waitlist_adapters.readers.centre.statuses import (
+    TRANSPLANTED,
+    has_ended,
+    is_any,
+    of_livers,
+    state_values,
+)
 from waitlist_adapters.readers.centre.table import CentreTable
 from waitlist_adapters.readers.centre.updates import read_updates, update_values, with_plain_labs
 from waitlist_adapters.readers.rows import (
@@ -34,8 +39,8 @@ from waitlist_adapters.readers.rows import (
     first_known,
     group_numbers,
     has_values,
+    in_dispute,
 )
-from waitlist_adapters.readers.source_rows import BAD_ROWS
 
 _SHORTEST_ADULTS_CM = 100
 _EXCEPTION = ["exception", "allocation_score"]
@@ -104,31 +109,23 @@ def read_patients(table: CentreTable) -> Extract:
     return Extract(listings=rows)
 
 
-def one_row_each(listings: Table, problems: Problems, *, count_repeats: bool) -> Table:
-    """Join the rows of each listing. They may leave blanks, but not disagree."""
+def one_row_each(listings: Table, tables: Sequence[CentreTable]) -> Table:
+    """Join the rows that some tables give of each listing. They may have blanks, but not differ."""
     if not len(listings):
         return listings.drop(SAYS_WAITING)
     by_patient = listings["listing_id"] == recorded(listings, "patient_id")
     relisted = listings.assign(day=np.where(by_patient, listings["listed_on"], blank(1, DATE)))
     groups = group_numbers(relisted, ["listing_id", "day"])
-    repeated, disputed = groups != np.arange(len(groups)), np.zeros(len(listings), dtype=bool)
-    file, line = (listings[name] for name in PLACE)
+    repeated, doubtful = groups != np.arange(len(groups)), np.zeros(len(listings), dtype=bool)
+    why = "differs from another row with the same listing_id. Make them agree, or renumber one."
     for name, column in listings.drop(*PLACE).columns.items() if repeated.any() else ():
-        first = first_known(column, groups)
-        rows = np.flatnonzero((column != column[first]) & ~is_missing(column))
-
-        def describe(row: int, name: str = name, first: Column = first) -> str:
-            return (
-                f"{file[row]}, line {line[row]}, {name}: differs from {file[first[row]]}, line "
-                f"{line[first[row]]}, with the same listing_id. Make them agree, or renumber one."
-            )
-
-        problems.bad_rows(rows[~disputed[rows]], describe, name)
-        disputed[rows] = True
-    doubtful = np.isin(groups, groups[disputed])
-    problems.left_out[BAD_ROWS] += int(doubtful.sum())
-    if count_repeats:
-        problems.left_out[REPEATED_ROWS] += int((repeated & ~doubtful).sum())
+        disputed = listings.select(PLACE).take(rows := in_dispute(column, groups) & ~doubtful)
+        for table in tables:
+            lines = disputed["line"][disputed["file"] == table.rows.file]
+            table.flag(name, np.isin(table.lines, lines), why)
+        doubtful |= rows
+    if not any(table.has_any("date", "status_date") for table in tables):
+        tables[0].count(repeated & ~doubtful, REPEATED_ROWS)
     listings = coalesce(listings, groups).take(~doubtful[~repeated])
     if SAYS_WAITING in listings:
         waiting = (listings[SAYS_WAITING] == 1) & is_missing(listings["outcome"])
@@ -169,7 +166,8 @@ def _check_bodies(table: CentreTable, rows: Table) -> None:
     age = days_between(recorded(rows, "birth_date"), rows["listed_on"]) / DAYS_PER_YEAR
     ages = LISTING_FIELDS["age"]
     why = f"and the date of listing give an age outside {ages.limits}. Correct one."
-    table["birth_date"].flag(ages.implausible(age), why)
+    past = rows["listed_on"] <= np.datetime64(table.reading.options.today)  # else that is the fault
+    table["birth_date"].flag(ages.implausible(age) & past, why)
     heights = recorded(rows, "height_cm")[np.fmax(age, recorded(rows, "age")) >= 18]
     if (heights < _SHORTEST_ADULTS_CM).sum() > (heights >= _SHORTEST_ADULTS_CM).sum():
         table["height_cm"].refuse(
@@ -235,18 +233,15 @@ def _statuses(
     table: CentreTable, rows: Table, state: Column, whose: dict[str, Column]
 ) -> tuple[dict[str, Column], Table]:
     """The current status, unless a listing's rows are its history; and the dated changes."""
-    values = state_values(table, state)
-    active, same = values["active"], group_numbers(rows, ["listing_id", "listed_on"])
-    differs = np.abs(active - active[first_known(active, same)]) > 0
-    is_history = bool(differs.any())
-    role = "date" if is_history and "status_date" not in table else "status_date"
-    if role not in table:
-        why = (
-            "differs from another row of the listing. Make them agree, or give each a status date."
-        )
+    values, same = state_values(table, state), group_numbers(rows, ["listing_id", "listed_on"])
+    is_history = bool(in_dispute(values["active"], same).any())
+    if not table.has_any("status_date", "date"):
+        why = "differs from another row of the listing. Make them agree, or give each a date."
+        differs = in_dispute(np.where(has_ended(state), -1, values["active"]), same)
         table[table.first_of("status", "urgency", "inactive", "active")].flag(differs, why)
+    if "status_date" not in table and not (is_history and "date" in table):
         return values, Table()
-    since = table.when(role)
+    since = table.when(table.first_of("status_date", "date"))
     dated = Table(values).blanked(values, ~(since["date"] >= rows["listed_on"]))
     return {} if is_history else values, _filled(table, whose | since, dated.columns)
 

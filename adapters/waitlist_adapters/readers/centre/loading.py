@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Self
@@ -13,9 +12,10 @@ import polars as pl
 from waitlist.domain.contract import TableContract
 from waitlist.domain.errors import BadInput
 from waitlist.domain.vocabulary import key, word_key
-from waitlist_adapters.readers.cells import CellColumn, distinct
+from waitlist_adapters.readers.cells import distinct
 from waitlist_adapters.readers.centre.headers import role_of, unit_in
 from waitlist_adapters.readers.centre.names import MONTHS
+from waitlist_adapters.readers.centre.samples import Sample
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.source_rows import SourceRows
 from waitlist_adapters.readers.sources import Cells, Source
@@ -36,7 +36,7 @@ class InputTable:
     """Every column of a file, a sheet or a frame, or of some of its rows."""
 
     name: str
-    columns: Sequence[CellColumn]
+    columns: Sequence[Sample]
     rows: SourceRows
     source: Source
     cells: Cells
@@ -45,9 +45,9 @@ class InputTable:
 
     @classmethod
     def of(cls, source: Source, reading: Reading) -> Self:
-        cells = _load(source, reading)
+        cells = source.load(range(len(source.headers)))
         rows, own = reading.rows_of(cells, hold=reading.options.hold), sorted(cells.columns.items())
-        loaded = [CellColumn(source.headers[at], c, rows) for at, c in own]
+        loaded = [Sample(source.headers[at], c, rows) for at, c in own]
         columns = [column for column in loaded if column.header or column.cells.count()]
         return cls(source.name, columns, rows, source, cells)
 
@@ -77,7 +77,7 @@ class InputTable:
     def headers(self) -> set[str]:
         return {key(column.header) for column in self.columns}
 
-    def column(self, header: str | None) -> CellColumn | None:
+    def column(self, header: str | None) -> Sample | None:
         """The column under a header. Its spelling counts only where two differ in nothing else."""
         if not header or key(header) not in self.headers:
             return None
@@ -112,26 +112,12 @@ def _matches(pattern: str, name: str) -> bool:
     return pattern == name or fnmatchcase(name.casefold(), pattern.casefold())
 
 
-def _load(source: Source, reading: Reading) -> Cells:
-    """Every column, but for a frame's lists or images under headers that mean nothing."""
-    try:
-        return source.load(range(len(source.headers)))
-    except BadInput:
-        kept, headers = set(map(key, reading.kept)), dict(enumerate(source.headers))
-    needed = [at for at, own in headers.items() if known_header(own, reading) or key(own) in kept]
-    columns = dict((cells := source.load(needed or [0])).columns)
-    for at in headers.keys() - needed:
-        with suppress(BadInput):
-            columns |= source.load([at]).columns
-    return attrs.evolve(cells, columns=columns)
-
-
 def _labelled(table: InputTable, codebook: InputTable) -> InputTable:
     """The table with words for REDCap's codes, and a field's label where that says more."""
     parts = (c.cells.cast(pl.String) for c in map(codebook.column, _CODEBOOK) if c)
     entries = {name: rest for name, *rest in zip(*parts, strict=True)}
 
-    def labelled(column: CellColumn) -> CellColumn:
+    def labelled(column: Sample) -> Sample:
         label, choices = entries.get(column.header, (None, None))
         pairs = (choice.partition(",") for choice in (choices or "").split("|"))
         words = {word_key(code.strip()): word.strip() for code, _, word in pairs if word}
@@ -158,6 +144,6 @@ def _parts(table: InputTable, reading: Reading) -> Iterator[InputTable]:
             held: dict[int, str] | None = {} if reading.options.hold else None
             rows = attrs.evolve(table.rows.take(chosen), file=name, held=held)
             others = (c for c in table.columns if c is not divider)
-            columns = [CellColumn(c.header, c.cells.filter(chosen), rows) for c in others]
+            columns = [Sample(c.header, c.cells.filter(chosen), rows) for c in others]
             filled = [c for c in columns if c.cells.count() and key(c.header) not in _FORM_NUMBERS]
             yield attrs.evolve(table, name=name, columns=filled, rows=rows, part=value)

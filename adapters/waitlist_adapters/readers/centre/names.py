@@ -73,7 +73,7 @@ _OWNER = {
 _DEATH = {"death_date": "patient| death|deceased|died date, dod, dthdtc"}
 _ORGAN = {"organ": "organ type|listing|needed, organs, listing|transplant organ"}
 _STATUS = {
-    "status": "current|new|unos| listing status, candidate|new status, status after change|; "
+    "status": "current|new|unos| listing status, candidate|new|to status, status after change|; "
     "current|transplant| status",
     "urgency": "unos|optn status code|, medical| urgency status, medical urgency",
     "outcome": "listing| removal reason, reason for removal, reason off listing, "

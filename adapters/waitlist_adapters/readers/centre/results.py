@@ -1,7 +1,7 @@
 """Lab results, whether a row holds one of them or a whole panel. The record judges them."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import attrs
 import numpy as np
@@ -13,19 +13,18 @@ from waitlist.domain.fields import EVENT_FIELDS, FIELDS, LABS, UPDATE_FIELDS
 from waitlist.domain.questions import Question
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, Texts, blank, is_missing
-from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, is_unknown, key, tidy
+from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, key, tidy
 from waitlist.domain.vocabulary.phrases import meaning_of
 from waitlist_adapters.readers import terminology
-from waitlist_adapters.readers.cells import CellColumn, distinct, is_text, shown
-from waitlist_adapters.readers.centre.binding import keep_of
+from waitlist_adapters.readers.cells import CellColumn, distinct, each, shown
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.names import QUALIFIERS
 from waitlist_adapters.readers.centre.table import CentreTable, seconds_of
 from waitlist_adapters.readers.centre.values import read_kept
 from waitlist_adapters.readers.terminology import Test
 
-_MOST_TESTS_NAMED = 50
 _MEASURED = r"(?i)^[\s<>=≤≥]*((less|greater|more) than )?[-+.,]?\d"
+_STATUSES = "final, corrected, preliminary, superseded or cancelled"
 #: The status of a result that the column of a role marks. A later one outranks an earlier one.
 _MARKS = {
     "corrected": Status.CORRECTED,
@@ -94,7 +93,7 @@ def read_panel_results(table: CentreTable, whose: Mapping[str, Column]) -> tuple
             own = {n: c for n, c in whose.items() if n.endswith("_id")} | table.when(dated_by)
             own |= shared
         if f"{lab}_status" in table:
-            own["status"] = table[f"{lab}_status"].translate(_status)
+            own["status"] = table[f"{lab}_status"].words(terminology.result_status, _STATUSES)
         own["status"], counts = _judged(table, own, table[lab], everywhere)
         read = _read(table, lab, None, everywhere, counts)
         own |= {"test": np.full(len(table), lab, TEXT), "value": read[lab]}
@@ -124,20 +123,15 @@ def _tests(table: CentreTable, values: CellColumn) -> tuple[Column, list[Test]]:
     width = len(coded) + 1
     pairs, codes = np.unique((by_name + 1) * width + by_code + 1, return_inverse=True)
     name_of, code_of = ["", *map(tidy, names)], ["", *map(tidy, coded)]
-    tests, others, faults, counts = [], [], {}, np.bincount(codes)
-    for number, pair in enumerate(pairs.tolist()):
+    tests, faults = [Test(OTHER_TEST)] * len(pairs), {}
+    for number, (pair, count) in enumerate(zip(pairs, np.bincount(codes).tolist(), strict=True)):
         name, code = name_of[pair // width], code_of[pair % width]
         try:
-            test = _test(name[:200], code[:200], table)
+            tests[number] = _test(name[:200], code[:200], table)
         except Unreadable as fault:
-            test, faults[number] = (
-                Test(OTHER_TEST),
-                (name or code, f"{shown(name or code)} {fault}"),
-            )
-        tests.append(test)
-        others += [(int(counts[number]), name or code)] if test.name == OTHER_TEST else []
-    for count, name in sorted(others, key=lambda other: -other[0])[:_MOST_TESTS_NAMED]:
-        table.reading.problems.unknown_codes[f"test {shown(name)}"] += count
+            faults[number] = name or code, f"{shown(name or code)} {fault}"
+        if tests[number].name == OTHER_TEST:
+            table.reading.problems.unknown_codes[f"test {shown(name or code)}"] += count
     role, unnamed = table.first_of("test", "code"), (by_name < 0) & (by_code < 0) & values.filled
     table.flag(role, unnamed, "is empty. Name the test, or remove the row.")
     table.rows.flag_words(table[role].header, role, codes, faults)
@@ -167,7 +161,7 @@ def _test(name: str, code: str, table: CentreTable) -> Test:
     for known in known_roles(name, TableKind.UPDATES):
         if known.role in (*UPDATE_FIELDS, *EVENT_FIELDS, "cvvhd"):
             return Test("dialysis" if known.role == "cvvhd" else known.role, unit=known.unit)
-    if kept := [own for own in keep_of(table.reading) if key(own) == key(name)]:
+    if kept := [own for own in table.reading.keep if key(own) == key(name)]:
         return Test(kept[0])
     if lab := terminology.resembles_lab(name or code):
         raise Unreadable(f'may or may not be {lab} in blood. Translate it to "{lab}" or "other".')
@@ -176,15 +170,10 @@ def _test(name: str, code: str, table: CentreTable) -> Test:
 
 def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str, Column]:
     """What the table says of each result, beside the `specimens` that tests' names state."""
-
-    def words(role: str, function: Callable[[str], str | None]) -> Texts:
-        meant = blank(len(table), TEXT)
-        if role in table:
-            meant[wanted] = table[role].take(wanted).translate(function)
-        return meant
-
-    stated, status = words("specimen", _specimen), words("result_status", _status)
+    stated, status = blank(len(table), TEXT), blank(len(table), TEXT)
     if "specimen" in table:
+        expected = "serum, whole blood or other"
+        stated[wanted] = table["specimen"].take(wanted).words(terminology.specimen_of, expected)
         table.relies_on(fluid := stated == OTHER_SPECIMEN, "specimen")
         specimens = np.where(fluid | is_missing(specimens), stated, specimens)
     if "order" in table:
@@ -193,10 +182,11 @@ def _qualifiers(table: CentreTable, wanted: Bools, specimens: Texts) -> dict[str
         disputed = fluid & ~is_missing(stated) & (stated != OTHER_SPECIMEN)
         table.relies_on(fluid := fluid & ~table.disbelieved("order", disputed, "specimen"), "order")
         specimens = np.where(fluid, OTHER_SPECIMEN, specimens)
-    if "result_status" in table and "result_id" in table:  # it shows that a lab was recoded
-        others = table["result_status"].take(~wanted)
-        status[~wanted] = others.parse(terminology.result_status, TEXT)
     if "result_status" in table:
+        column = table["result_status"]
+        status[wanted] = column.take(wanted).words(terminology.result_status, _STATUSES)
+        if "result_id" in table:  # another test's status shows that a lab was recoded
+            status[~wanted] = column.take(~wanted).parse(terminology.result_status, TEXT)
         table.relies_on(~is_missing(status) & (status != Status.FINAL.value), "result_status")
     for role in filter(table.__contains__, _MARKS):
         marked = marked_by(table, role) & wanted
@@ -222,20 +212,6 @@ def _order_of_fluid(text: str) -> str | None:
     if terminology.may_name_fluid(text):
         raise Unreadable('may or may not be a test of blood. Translate it to "serum" or "other".')
     return None
-
-
-def _status(text: str) -> str | None:
-    status = terminology.result_status(text)
-    if status is None and not is_unknown(text):
-        raise Unreadable("is not final, corrected, preliminary, superseded or cancelled.")
-    return status
-
-
-def _specimen(text: str) -> str | None:
-    specimen = OTHER_SPECIMEN if key(text) == OTHER_SPECIMEN else terminology.specimen_of(text)
-    if specimen is None and not is_unknown(text):
-        raise Unreadable("is not serum, whole blood or other.")
-    return specimen
 
 
 def _of_tests(references: Texts, tests: Texts) -> Texts:
@@ -295,11 +271,11 @@ def _judged(
 
 
 def _says_cancelled(column: CellColumn) -> Bools:
-    if not is_text(column.cells):
-        return np.zeros(len(column.cells), dtype=bool)
-    codes, texts = distinct(column.cells)
-    said = [text[:1].isalpha() and bool(meaning_of("value", text[:200])) for text in texts]
-    return np.array([*said, False])[codes]
+    def says(texts: pl.Series) -> pl.Series:
+        words = texts.filter(texts.str.contains(r"^\p{L}")).to_list()
+        return texts.is_in([word for word in words if meaning_of("value", word[:200])])
+
+    return each(column.cells, says)
 
 
 def _value_cells(table: CentreTable) -> CellColumn:

@@ -1,7 +1,7 @@
 """One of a centre's tables with its columns found, ready to be read field by field."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -45,6 +45,11 @@ class CentreTable(Sheet):
     def first_of(self, *roles: str) -> str:
         """The first of some roles that the table has, or else the last."""
         return next(filter(self.__contains__, roles), roles[-1])
+
+    def placed(self, columns: Mapping[str, Column]) -> Table:
+        """Dated rows also have the table's name in the contract."""
+        name = np.array([self.binding.key], dtype=TEXT).repeat(len(self))
+        return super().placed({**columns, "table": name} if "date" in columns else columns)
 
     def dropping(self, *roles: str) -> Self:
         return self.holding(**{r: c for r, c in self.columns.items() if r not in roles})
@@ -188,7 +193,7 @@ def tables_of(
 
 
 def _table_of(binding: Binding, reading: Reading, every_row: bool) -> CentreTable:
-    rows, options, columns = binding.table.rows, reading.options, dict(binding.columns)
+    rows, columns = binding.table.rows, dict[str, CellColumn](binding.columns)
     for role, text in implied_by_name(binding.table, binding.kind).items():
         cells = pl.repeat(text, len(binding.table), eager=True)
         columns.setdefault(role, CellColumn(role, cells, rows))
@@ -200,7 +205,7 @@ def _table_of(binding: Binding, reading: Reading, every_row: bool) -> CentreTabl
         if role in (*END_DATES, "cancelled", "ends_on"):
             real = ~column.cells.cast(pl.String).str.contains(_NO_DATE)
             columns[role] = column.holding(pl.select(pl.when(real).then(column.cells)).to_series())
-    order = options.date_order or said_of(binding.table, reading).date_order
+    order = reading.options.date_order or said_of(binding.table, reading).date_order
     table = CentreTable(columns, rows, reading, order, binding=binding)
     own = binding.columns.values()
     if every_row or not own or not all(column.cells.has_nulls() for column in own):

@@ -1,20 +1,23 @@
 """Telling what was read of some tables, asking about what could not be, and holding its rows."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import attrs
 import numpy as np
 import polars as pl
 
+from waitlist.domain.contract import TableKind
 from waitlist.domain.fields import FIELDS, SI_PER_US_UNIT
 from waitlist.domain.questions import HeldRow, Question
 from waitlist.domain.table import Table
 from waitlist.domain.vocabulary import OTHER_UNIT, divisor
+from waitlist_adapters.readers.cells import CellColumn
+from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
-from waitlist_adapters.readers.centre.table import CentreTable
+from waitlist_adapters.readers.centre.table import CentreTable, tables_of
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import open_records
 
@@ -32,7 +35,7 @@ def report_unread(tables: Sequence[CentreTable], reading: Reading) -> None:
         problems.roles[f"{binding.table.name} ({binding.kind})"] = roles
         unread = (column.header for column in binding.table.columns if column not in read.values())
         problems.ignored_columns += filter(None, unread)
-        _hold(table, reading)
+        _hold(table, binding.key, table.rows.held or {}, read.values())
     for table in {table.binding.table.cells: table for table in tables}.values():
         _hold_broken(table, reading)
     for question in _about_bare_labs(tables, reading):
@@ -59,24 +62,34 @@ def _about_bare_labs(tables: Sequence[CentreTable], reading: Reading) -> Iterato
                 )
 
 
-def _hold(table: CentreTable, reading: Reading) -> None:
-    faults, rows = table.rows.held, table.binding.table.rows
-    if not faults:
-        return
+def hold_whole(binding: Binding, reading: Reading) -> bool:
+    """Hold all of a new table, if its known headers show dated facts and they are few enough."""
+    table = binding.table
+    is_plain = binding.kind is not TableKind.LISTINGS and "date" in binding and not binding.lacking
+    if holds := is_plain and binding.has_any(*OWNERS) and len(table) <= MOST_HELD:
+        faults = dict.fromkeys(table.rows.lines.tolist(), f"{table.name}: waits for an answer.")
+        _hold(tables_of([binding], reading)[0], table.pattern, faults, table.columns)
+    return holds
+
+
+def _hold(
+    table: CentreTable, name: str, faults: Mapping[int, str], columns: Iterable[CellColumn]
+) -> None:
+    problems, lines = table.reading.problems, table.binding.table.rows.lines
     if len(faults) > MOST_HELD:
         first = next(iter(faults.values()))
-        reading.problems.refusals.append(f"{first} With {len(faults):,} faulty rows, none is held.")
-        return
-    held = np.isin(rows.lines, list(faults))
-    cells = {c.header: c.cells.filter(held).cast(pl.String) for c in table.binding.columns.values()}
-    theirs = table.take(np.isin(table.lines, list(faults))).quietly()
-    owners = {name: theirs[name].identifiers() for name in OWNERS if name in theirs}
-    placed = Table({**owners, "date": theirs.dates("date")})
-    whose = dict(zip(theirs.lines.tolist(), placed.records(), strict=True))
-    reading.problems.held += [
-        HeldRow(table=table.binding.key, cells=row, problem=faults[line], **whose.get(line, {}))
-        for line, row in zip(rows.lines[held].tolist(), pl.DataFrame(cells).to_dicts(), strict=True)
-    ]
+        problems.refusals.append(f"{first} With {len(faults):,} faulty rows, none is held.")
+    elif faults:
+        held = np.isin(lines, list(faults))
+        cells = pl.DataFrame({c.header: c.cells.filter(held).cast(pl.String) for c in columns})
+        theirs = table.take(np.isin(table.lines, list(faults))).quietly()
+        owners = {role: theirs[role].identifiers() for role in OWNERS if role in theirs}
+        placed = Table({**owners, "date": theirs.dates("date")})
+        whose = dict(zip(theirs.lines.tolist(), placed.records(), strict=True))
+        problems.held += [
+            HeldRow(table=name, cells=row, problem=faults[line], **whose.get(line, {}))
+            for line, row in zip(lines[held].tolist(), cells.to_dicts(), strict=True)
+        ]
 
 
 def _hold_broken(table: CentreTable, reading: Reading) -> None:
@@ -102,9 +115,8 @@ def held_tables(held: Table, reading: Reading) -> Iterator[InputTable]:
             rows.append((row["table"], cells))
             continue
         whose = {name: row.get(name) for name in OWNERS}
-        reading.problems.held.append(
-            HeldRow(table=row["table"], cells=cells, problem=row["problem"], **whose)
-        )
+        again = HeldRow(table=row["table"], cells=cells, problem=row["problem"], **whose)
+        reading.problems.held.append(again)
     for (name, _), own in groupby(rows, lambda row: (row[0], sorted(row[1]))):
         table = InputTable.of(open_records([[cells for _, cells in own]], name), reading)
         yield attrs.evolve(table, part=name.partition(", ")[2] or None)

@@ -7,14 +7,15 @@ import attrs
 
 from waitlist.domain.contract import TableKind
 from waitlist.domain.fields import DIAGNOSES
+from waitlist.domain.result import OTHER_SPECIMEN
 from waitlist.domain.vocabulary import bound_of, is_unit
 from waitlist.domain.vocabulary.phrases import OPEN_STATUSES
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import words_of
 from waitlist_adapters.readers.centre.kinds import END_DATES
+from waitlist_adapters.readers.centre.samples import Sample, has_word
 from waitlist_adapters.readers.centre.statuses import OUTCOMES
-from waitlist_adapters.readers.drafting.samples import Sample, has_word
 
 #: Words of a header that name no subject of their own. "Current state" may be a listing's status,
 #: and "Smoking status" is not.
@@ -23,7 +24,7 @@ _PLAIN = (
     r"when|type|source|value|string|as|name|description|code|category|text|label|item|events?|flag|"
     r"yn|ind|is|has|had|was|of|on|to|in|at|by|for|the|from|with|state|status|history|hx|log|"
     r"change[ds]?|actions?|observation|report|extract|data|labs?|results?|test|disp|id|ref|key|ep|"
-    r"chart|procedure|[a-z]?\d*"
+    r"chart|procedure|registration|[a-z]?\d*"
 )
 _OTHER_PEOPLE = r"donors?|spouse|family|father|mother|caregivers?|relatives?|kin|partner|siblings?"
 #: Words that show a column or a table to be about something else than the wait for a liver.
@@ -36,7 +37,7 @@ OTHER_SUBJECTS = (
     r"priority|abnormal|problems?"
 )
 #: Words that make a date that of a plan or of the paperwork. An "Updated status" is still a status.
-_PAPERWORK = (
+PAPERWORK = (
     r"checked|check|reviewed|review|planned|expected|next|due|entered|updated|updt|created|"
     r"modified|loaded|submitted|requested"
 )
@@ -58,6 +59,7 @@ _EFFECTS = {
     "the scores read": "test code value unit bound sex birth_date dialysis modality",
     "leaves out results that are not of blood": "specimen",
     "takes back the rows that it marks": "result_status valid_until stands cancelled decision",
+    "leaves out treatments that lasted no time": "hours minutes",
     "says who is active": "status inactive",
     "ends listings": "outcome removed_on transplant_date death_date vital_status",
     "leaves out other organs' candidates": "organ",
@@ -86,9 +88,6 @@ class Clue:
     #: Other roles that make this one needless.
     unless: Collection[str] = ()
 
-    def suits(self, sample: Sample) -> bool:
-        return bool((sample.says(self.words) and sample.shape in self.shapes) or self.like(sample))
-
 
 def is_plain(text: str, also: str = "") -> bool:
     """Whether a header has only plain words, letters such as "x2", or words of `also`."""
@@ -103,14 +102,13 @@ def is_of_somebody_else(name: str) -> bool:
 def is_an_act(binding: Binding) -> bool:
     """Whether a row acts by merely being there. One of demographics does not."""
     if binding.kind is TableKind.PATIENTS:
-        return binding.has_any(*END_DATES) and not binding.has_any(
-            "birth_date", "birth_year", "sex"
-        )
+        describes = binding.has_any("birth_date", "birth_year", "sex")
+        return binding.has_any(*END_DATES) and not describes
     return binding.kind in ACTS
 
 
 def is_of_something_else(sample: Sample) -> bool:
-    return sample.says(OTHER_SUBJECTS) or (sample.says(_PAPERWORK) and sample.shape == "dates")
+    return sample.says(OTHER_SUBJECTS) or (sample.says(PAPERWORK) and sample.shape == "dates")
 
 
 def _meaning(field: str, *some: object, under: str = "") -> Test:
@@ -120,25 +118,26 @@ def _meaning(field: str, *some: object, under: str = "") -> Test:
     """
 
     def test(sample: Sample) -> object:
-        meant = sample.meanings(field) if sample.shape == "words" or sample.says(under) else set()
+        meant = sample.most_mean(field) if sample.shape == "words" or sample.says(under) else set()
         return meant.intersection(some or meant)
 
     return test
 
 
-def _some(field: str, meant: str) -> Test:
-    """Any value at all is a word that would leave its row out."""
-    return lambda sample: sample.shape == "words" and sample.means([meant], field).any()
+def _some(field: str, *meant: str) -> Test:
+    """Any value at all is a word with one of some meanings."""
+    return lambda sample: sample.shape == "words" and sample.means(meant, field).any()
 
 
 statuses = _meaning("status", *OPEN_STATUSES)
 modalities = _meaning("modality", "intermittent", "continuous", under="code|px|cpt|id")
+_blood_types = _meaning("blood_type", under="blood|abo|rh")
 _outcomes = _meaning("status", *(outcome for outcome in OUTCOMES if outcome != "other"))
 
 
 def result_statuses(sample: Sample) -> object:
     """Single letters may as well be flags or a sex, so all must be HL7's, with its F."""
-    meant = sample.meanings(terminology.result_status)
+    meant = sample.most_mean(terminology.result_status)
     lettered = "F" in sample.counts and sample.share(terminology.result_status) == 1
     told = "cancelled" in meant and (sample.shape == "words" or lettered)
     return meant and (told or sample.says("status|state"))
@@ -150,13 +149,16 @@ def _never_ending(sample: Sample) -> object:
 
 
 def _fluids(sample: Sample) -> bool:
-    coded = sample.meanings(terminology.specimen_of) > {terminology.OTHER_SPECIMEN}
-    return (coded or sample.mentions(_FLUIDS)) and not sample.says("reason|diagnosis|indication")
+    """Most values are specimens, or any one is a fluid. "Other" and "U" may be anything."""
+    meant = [terminology.specimen_of(t) for t in sample.counts if t.lower() not in ("other", "u")]
+    coded = OTHER_SPECIMEN in meant or sample.most_mean(terminology.specimen_of)
+    named = (coded and sample.shape == "words") or sample.mentions(_FLUIDS)
+    return named and not sample.says("reason|diagnosis|indication")
 
 
 def _specimens(sample: Sample) -> object:
     named = sample.mentions(r"\b(blood|serum|plasma)\b") or _fluids(sample)
-    return named and sample.meanings(terminology.specimen_of)
+    return named and sample.most_mean(terminology.specimen_of)
 
 
 def _operations(sample: Sample) -> bool:
@@ -194,20 +196,20 @@ CLUES = (
     Clue("transplant_date", _LISTED, "transplant|surgery", "dates",
          unless=["status", "removed_on", "outcome"]),
     Clue("organ", [*_OF_STATUS, *_EXCEPTIONS], r"organs?|program\w*", sure=True,
-         like=lambda s: s.meanings("organ") and s.mentions("liver|kidney")),
+         like=lambda s: s.most_mean("organ") and s.mentions("liver|kidney|^li$")),
     Clue("birth_date", _LISTED, r"birth\w*|born|dob|bdate", "dates", sure=True, unless=["age"]),
     Clue("sex", _LISTED, "sex|gender", like=_meaning("sex", under="sex|gender"), sure=True,
          unless=["female"]),
     Clue("blood_type", _LISTED, "blood|abo|rh", sure=True,
-         like=lambda s: s.says("blood|abo|rh") and s.meanings("blood_type") and s.shape != "flags"),
+         like=lambda s: s.says("blood|abo|rh") and s.shape != "flags" and _blood_types(s)),
     Clue("diagnosis", _LISTED, "primary|indication", sure=True,
-         like=lambda s: len(s.meanings("diagnosis").intersection(DIAGNOSES)) > 2),
+         like=lambda s: len(s.most_mean("diagnosis").intersection(DIAGNOSES)) > 2),
     Clue("dialysis", _WIDE, DIALYSIS, _ANY, modalities, unless=["cvvhd"]),
     Clue("exception_score", _WIDE, EXCEPTION, "numbers", unless=["urgency"]),
     Clue("ends_on", _WIDE, EXCEPTION, "dates"),
     Clue("exception", _WIDE, EXCEPTION, "flags words", unless=["exception_score", "urgency"]),
     Clue("inactive", _LISTINGS, HOLD, f"dates {_TEXT}", unless=["active"],
-         like=lambda s: s.says("sub|substatus") and "inactive" in s.meanings("status")),
+         like=lambda s: s.says("sub|substatus") and "inactive" in s.most_mean("status")),
     Clue("specimen", OF_LABS, "specimen|sample|fluid|material", like=_specimens, sure=True),
     Clue("specimen", OF_LABS, like=_fluids),
     Clue("result_status", OF_LABS, "status|state", like=result_statuses, sure=True),
@@ -215,20 +217,23 @@ CLUES = (
     Clue("unit", _RESULTS, "unit|uom", sure=True,
          like=lambda s: s.share(lambda text: re.search("/| per ", text) and is_unit(text))),
     Clue("bound", _RESULTS, "sign|operator", sure=True,
-         like=lambda s: s.meanings(bound_of) and s.share(re.compile("[<>≤≥]=?").fullmatch)),
+         like=lambda s: s.most_mean(bound_of) and s.share(re.compile("[<>≤≥]=?").fullmatch)),
     Clue("valid_until", _RESULTS, "valid|until", like=_never_ending, sure=True),
     Clue("valid_until", _RESULTS,
-         like=lambda s: s.says("valid|until") and s.shape == "dates" and not s.column.filled.all()),
+         like=lambda s: s.says("valid|until") and s.shape == "dates" and not s.filled.all()),
     Clue("stands", OF_LABS, "valid", "flags", sure=True),
     Clue("stands", OF_LABS, r"valid\w*|current|active|verified|final", "flags"),
     Clue("cancelled", _VOIDED, _VOID, "flags", sure=True, unless=["decision"]),
     Clue("cancelled", _VOIDED, "op|operation", like=_operations, sure=True, unless=["decision"]),
-    Clue("cancelled", _VOIDED, f"{_VOID}|error|op|operation", _ANY,
+    Clue("cancelled", _VOIDED, f"{_VOID}|error|rejected|op|operation", _ANY,
          lambda s: s.mentions(_TAKEN_BACK), unless=["decision"]),
     Clue("modality", [TableKind.DIALYSIS], "modality|therapy", like=modalities, sure=True),
     Clue("modality", [TableKind.DIALYSIS], like=_some("modality", "none")),
     Clue("decision", OF_EVENTS[1:3], "decision|appt|outcome", like=_meaning("decision"), sure=True),
+    Clue("decision", ACTS[1:], like=_some("decision", "granted")),
     Clue("decision", ACTS, like=_some("decision", "refused")),
+    Clue("hours", [TableKind.DIALYSIS], unless=["minutes"],
+         like=lambda s: s.says("duration|time|length") and "0" in s.counts),
     Clue("exception_score", _EXCEPTIONS, "score|points|meld|number", "numbers", sure=True),
     Clue("days", OF_EVENTS[:2], "days|duration|length", "numbers",
          unless=["ends_on", "status", "active"]),

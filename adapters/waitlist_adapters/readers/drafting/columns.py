@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -18,11 +19,11 @@ from waitlist_adapters.readers.centre.binding import Binding
 from waitlist_adapters.readers.centre.headers import known_roles, role_of, unit_in, words_of
 from waitlist_adapters.readers.centre.kinds import ANY_LAB, END_DATES, OWNERS, declines, has_results
 from waitlist_adapters.readers.centre.names import QUALIFIERS
+from waitlist_adapters.readers.centre.samples import Sample, with_values
 from waitlist_adapters.readers.centre.statuses import ENDED
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.clues import CLUES, Clue, is_of_something_else, is_plain
-from waitlist_adapters.readers.drafting.samples import Sample, Samples
-from waitlist_adapters.readers.terminology import is_other_test, resembles_lab, test_named
+from waitlist_adapters.readers.terminology import is_other_test, resembles_lab
 
 #: A header of up to this many letters may be anybody's abbreviation for a lab.
 _ABBREVIATION = 4
@@ -30,12 +31,14 @@ _ABBREVIATION = 4
 _USUAL = {"bilirubin": (0.5, 12), "inr": (1, 2.5), "creatinine": (0.6, 2.5)}
 _USUAL |= {"sodium": (127, 143), "albumin": (2, 4.2)}
 _MOST_OFFERED = 8
+#: Roles that values cannot tell apart, so that a question offers them together.
+_ALIKE = (END_DATES, ("hours", "minutes"))
 _UNDOING = ("stands", "cancelled", "decision")
 
 
 def about(binding: Binding, sample: Sample, roles: Sequence[str], is_so: bool | None) -> Question:
     """Whether a column has one of some roles. `is_so` is the answer to propose for the first."""
-    header, rows = sample.header, f"{sample.column.cells.count():,} of {len(binding.table):,} rows"
+    header, rows = sample.header, f"{sample.cells.count():,} of {len(binding.table):,} rows"
     effects = {role: clues.EFFECTS.get(role, "forecasts read") for role in roles}
     choices = [
         binding.choice(f"read it as {role}, which {effect} ({rows})", columns={role: header})
@@ -50,10 +53,10 @@ def about(binding: Binding, sample: Sample, roles: Sequence[str], is_so: bool | 
     return Question(text, tuple(choices), None if is_so is None else choices[0 if is_so else -1])
 
 
-def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:
+def about_lacking(binding: Binding) -> Iterator[Question]:
     """A question for each role that the table cannot be read without."""
     for role in binding.lacking:
-        offered, likely = samples.of(binding.unread), []
+        offered, likely = with_values(binding.unread), []
         if clue := next((clue for clue in CLUES if clue.role == role), None):
             offered = [s for s in offered if s.shape in clue.shapes or clue.like(s)]
             sure = [sample for sample in offered if not is_of_something_else(sample)]
@@ -68,21 +71,18 @@ def about_lacking(binding: Binding, samples: Samples) -> Iterator[Question]:
         )
         named = "listing_id column, nor patient_id" if role == "patient_id" else f"{role} column"
         text = f"{binding.table.name}: is a table of {binding.kind}, and has no {named}."
-        yield Question(
-            f"{text} Which is it?", choices, blank=binding.saying(columns={role: UNDECIDED})
-        )
+        blank = binding.saying(columns={role: UNDECIDED})
+        yield Question(f"{text} Which is it?", choices, blank=blank)
 
 
 def about_lost(binding: Binding) -> Iterator[Question]:
     """Columns that the contract reads and a delivery lacks, if they mattered or may be renamed."""
-    known = set(map(key, binding.rules.passed_over))
-    new = [column.header for column in binding.unread if key(column.header) not in known]
+    new = binding.new_headers
     for role, header in binding.entry.columns.items() if binding.entry else ():
         gone = header and role not in binding and not binding.table.column(header)
         if gone and (new or role in binding.rules.required) and not declines(binding.rules, role):
-            labels = {h: f"read {h!r} in its place" for h in new[:_MOST_OFFERED]} | {
-                "": "it is gone"
-            }
+            labels = {h: f"read {h!r} in its place" for h in new[:_MOST_OFFERED]}
+            labels[""] = "it is gone"
             yield Question(
                 f"{binding.table.name}: no longer has the column {header!r} ({role}) that this "
                 f'source sent before. Restore it, name another, or put {role} = "" if it is gone.',
@@ -90,35 +90,35 @@ def about_lost(binding: Binding) -> Iterator[Question]:
             )
 
 
-def about_columns(binding: Binding, samples: Samples, day: date) -> Iterator[Question]:
+def about_columns(binding: Binding, day: date) -> Iterator[Question]:
     """A question about each column that may matter, and is not read or may be misread."""
-    yield from _about_a_status(binding, samples)
-    open_clues = [clue for clue in CLUES if _is_open(binding, clue, samples)]
+    yield from _about_a_status(binding)
+    open_clues = [clue for clue in CLUES if _is_open(binding, clue)]
     suspects: dict[Sample, Clue] = {}
-    for sample in samples.of(binding.unread):
+    for sample in with_values(binding.unread):
         if clues.is_of_somebody_else(sample.header) and not clues.is_an_act(binding):
             continue
-        suiting = (clue for clue in open_clues if _suits(binding, clue, sample, samples))
+        suiting = (clue for clue in open_clues if _suits(binding, clue, sample))
         if question := _about_a_twin(binding, sample) or _about_a_lab(binding, sample):
             yield question
         elif clue := next(suiting, None):
             suspects[sample] = clue
-        elif roles := _by_shape(binding, sample, samples, day):
-            unlikely = _is_unlikely(binding, sample, samples, roles[0])
+        elif roles := _by_shape(binding, sample, day):
+            unlikely = _is_unlikely(binding, sample, roles[0])
             yield about(binding, sample, roles, False if unlikely else None)
 
-    likely = {s: clue for s, clue in suspects.items() if _is_likely(binding, clue, s, samples)}
+    likely = {s: clue for s, clue in suspects.items() if _is_likely(binding, clue, s)}
     for sample, clue in suspects.items():
         if [other for other, own in likely.items() if own.role == clue.role] == [sample]:
             yield about(binding, sample, [clue.role], is_so=True)
-        elif _is_unlikely(binding, sample, samples, clue.role, clue.words):
+        elif _is_unlikely(binding, sample, clue.role, clue.words):
             yield about(binding, sample, [clue.role], is_so=False)
         else:
-            alike = _open_among(binding, END_DATES) if clue.role in END_DATES else []
+            alike = _open_among(binding, next((own for own in _ALIKE if clue.role in own), ()))
             yield about(binding, sample, [*dict.fromkeys([clue.role, *alike])], None)
 
 
-def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
+def _is_open(binding: Binding, clue: Clue) -> bool:
     """Whether a table could have a role, can do without it, and has nothing in its place."""
     kinds, role = {binding.kind}, clue.role
     if binding.kind is TableKind.LISTINGS and ("date" in binding or "listed_on" not in binding):
@@ -130,51 +130,45 @@ def _is_open(binding: Binding, clue: Clue, samples: Samples) -> bool:
     if role in QUALIFIERS and TableKind.UPDATES in kinds and not binding.has_any(*ANY_LAB):
         return False
     if role == "inactive" and (status := binding.columns.get("status")):
-        told = samples[status].meanings("status").union(binding.rules.yes_only, binding.roles)
+        told = status.most_mean("status").union(binding.rules.yes_only, binding.roles)
         return role not in told
     if role == "date":  # a header such as "Date" or "Result date" gives way to the draw's
         own = binding.columns.get(role) if not kinds.isdisjoint(clues.OF_LABS) else None
-        return bool(own and not binding.rules.header(role) and not samples[own].says(clues.DRAW))
+        return bool(own and not binding.rules.header(role) and not own.says(clues.DRAW))
     # A name such as dialysis.csv does not show that every row is a treatment.
-    return (
-        role not in binding.columns
-        if role == "modality"
-        else not binding.has_any(role, *clue.unless)
-    )
+    present = binding.columns.keys() if role == "modality" else binding.roles
+    return present.isdisjoint([role, *clue.unless])
 
 
 def _open_among(binding: Binding, roles: Sequence[str]) -> list[str]:
     return [role for role in roles if role not in binding and not declines(binding.rules, role)]
 
 
-def _suits(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
+def _suits(binding: Binding, clue: Clue, sample: Sample) -> bool:
     if clue.role == "date":
         return sample.shape == "dates" and sample.says(clues.DRAW)
-    return clue.suits(sample) or (
-        sample.shape in clue.shapes and _is_borne_out(binding, clue.role, sample, samples)
-    )
+    fits = sample.shape in clue.shapes
+    named = fits and (sample.says(clue.words) or _is_borne_out(binding, clue.role, sample))
+    return bool(named or clue.like(sample))
 
 
-def _by_shape(binding: Binding, sample: Sample, samples: Samples, day: date) -> Sequence[str]:
+def _by_shape(binding: Binding, sample: Sample, day: date) -> Sequence[str]:
     """The roles by which a column could undo or end what its row says, whatever its header."""
-    read, filled, roles = binding.columns, sample.column.filled, list[str]()
+    read, filled, roles = binding.columns, sample.filled, list[str]()
     if clues.is_an_act(binding):
-        later = "date" in read and sample.follows(samples[read["date"]])
+        later = "date" in read and sample.follows(read["date"])
         ticked = len(sample.counts) == 1 and min(sample.counts).isalpha()  # as by X
         roles += ["stands"] if sample.shape == "flags" else ["ends_on"] if later else []
-        roles += ["cancelled"] * (
-            sample.shape == "flags" or ((later or ticked) and not filled.all())
-        )
+        marks_some = (ticked or sample.shape == "dates") and not filled.all()
+        roles += ["cancelled"] if sample.shape == "flags" or marks_some else []
     elif binding.kind is TableKind.LISTINGS and "listed_on" in read:
         ended = [read[role].filled for role in END_DATES if role in read]
-        ended += [
-            samples[read[role]].means(ENDED) for role in ("status", "outcome") if role in read
-        ]
+        ended += [read[role].means(ENDED) for role in ("status", "outcome") if role in read]
         marked = filled & ~sample.means([0], "yes_no") & ~np.any(ended, axis=0)
-        is_ending = len(words_of(sample.header)) == 1 and sample.says(clues.ENDING)
-        if marked.any() and is_ending and sample.shape != "dates":
+        is_mark = sample.shape == "flags" or len(words_of(sample.header)) == 1
+        if marked.any() and is_mark and sample.says(clues.ENDING) and sample.shape != "dates":
             return [] if declines(binding.rules, "outcome") else ["outcome"]
-        if marked.any() and not filled.all() and sample.follows(samples[read["listed_on"]], day):
+        if marked.any() and not filled.all() and sample.follows(read["listed_on"], day):
             roles += END_DATES
     return _open_among(binding, roles)
 
@@ -187,17 +181,15 @@ def _is_named_for(clue: Clue, sample: Sample) -> bool:
     return is_plain(sample.header, also=clue.words) and not known
 
 
-def _is_likely(binding: Binding, clue: Clue, sample: Sample, samples: Samples) -> bool:
+def _is_likely(binding: Binding, clue: Clue, sample: Sample) -> bool:
     """Whether the values leave little doubt, and the header or another column bears them out."""
     if is_of_something_else(sample):
         return False
     named = clue.sure and _is_named_for(clue, sample)
-    return named or _is_borne_out(binding, clue.role, sample, samples)
+    return named or _is_borne_out(binding, clue.role, sample)
 
 
-def _is_unlikely(
-    binding: Binding, sample: Sample, samples: Samples, role: str, words: str = ""
-) -> bool:
+def _is_unlikely(binding: Binding, sample: Sample, role: str, words: str = "") -> bool:
     """Whether the header names another subject, or the column would end listings that are open.
 
     That shows only beside a status, if the column does not favour those whom it has ended.
@@ -206,18 +198,16 @@ def _is_unlikely(
         return False  # "Appointment kept" names another subject too
     status = binding.columns.get("status")
     if status and role in END_DATES and not is_plain(sample.header, also=words):
-        waiting, ended = (
-            sample.column.filled[samples[status].means(s)] for s in (OPEN_STATUSES, ENDED)
-        )
+        waiting, ended = (sample.filled[status.means(s)] for s in (OPEN_STATUSES, ENDED))
         favoured = len(ended) and 2 * waiting.sum() < ended.mean() * len(waiting)
         if waiting.sum() > (not len(ended)) and not favoured:  # one status may merely lag
             return True
-    return is_of_something_else(sample) and not _is_borne_out(binding, role, sample, samples)
+    return is_of_something_else(sample) and not _is_borne_out(binding, role, sample)
 
 
-def _is_borne_out(binding: Binding, role: str, sample: Sample, samples: Samples) -> bool:
+def _is_borne_out(binding: Binding, role: str, sample: Sample) -> bool:
     """Whether a column and another agree on exactly which listings have ended, or died."""
-    read = {own: samples[column] for own, column in binding.columns.items()}
+    read = binding.columns
     if role in ("status", "outcome"):
         pairs = [(read["removed_on"], sample)] if "removed_on" in read else []
     else:
@@ -225,27 +215,25 @@ def _is_borne_out(binding: Binding, role: str, sample: Sample, samples: Samples)
         pairs = [(sample, words) for words in worded if role in ("removed_on", "death_date")]
     for dates, words in pairs:
         ended = words.means([Outcome.DEATH] if role == "death_date" else ENDED)
-        if ended.any() and not ended.all() and (ended == dates.column.filled).all():
+        if ended.any() and not ended.all() and (ended == dates.filled).all():
             return True
     return False
 
 
-def _about_a_status(binding: Binding, samples: Samples) -> Iterator[Question]:
+def _about_a_status(binding: Binding) -> Iterator[Question]:
     """Beside labs, a column headed "Status" may be the listing's or the results'."""
-    if binding.kind not in (TableKind.LISTINGS, TableKind.UPDATES) or not binding.has_any(*ANY_LAB):
-        return
     like = {"status": clues.statuses, "result_status": clues.result_statuses}
-    for role, other in (("status", "result_status"), ("result_status", "status")):
-        column = binding.columns.get(role)
-        if column and key(column.header) == "status" and not binding.rules.header(role):
-            sample = samples[column]
-            if like[other](sample) and not like[role](sample) and other not in binding:
-                yield about(binding, sample, [other], is_so=True)
+    if not (sample := binding.table.column("status")) or not binding.has_any(*ANY_LAB):
+        return
+    for role, other in permutations(like):
+        presumed = binding.columns.get(role) is sample and not binding.rules.header(role)
+        if presumed and other not in binding and like[other](sample) and not like[role](sample):
+            yield about(binding, sample, [other], is_so=True)
 
 
-def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
+def _about_a_twin(binding: Binding, own: Sample) -> Question | None:
     """A known header whose role another column has, with as good a claim and other values."""
-    kind, own = binding.kind or TableKind.SKIP, sample.column
+    kind = binding.kind or TableKind.SKIP
     for known in known_roles(own.header, kind):
         role, read = known.role, binding.columns.get(known.role)
         if read is None or role in OWNERS or binding.rules.header(role):
@@ -265,20 +253,20 @@ def _about_a_twin(binding: Binding, sample: Sample) -> Question | None:
 def _about_a_lab(binding: Binding, sample: Sample) -> Question | None:
     """Numbers under a header like a lab's, or that could be the one lab that is missing."""
     wide = binding.kind in (TableKind.LISTINGS, TableKind.UPDATES)
-    if not wide or sample.shape != "numbers" or _is_another_test(sample.header):
+    if not wide or sample.shape != "numbers" or is_other_test(sample.header):
         return None
     absent = [lab for lab in LABS if not any(role.endswith(lab) for role in binding.roles)]
     lab = resembles_lab(sample.header)
     if lab is None and len(absent) == 1 and len(key(sample.header)) <= _ABBREVIATION:
         measured = absent == ["sodium"] or sample.share(lambda text: "." in text or "," in text)
-        usual = _usual_for(_numbers(sample.column).median(), unit_in(sample.header))
+        usual = _usual_for(_numbers(sample).median(), unit_in(sample.header))
         lab = absent[0] if measured and absent[0] in usual else None
     if lab not in absent or declines(binding.rules, lab):
         return None
     return about(binding, sample, [lab], False if is_of_something_else(sample) else None)
 
 
-def about_tests(binding: Binding, samples: Samples, problems: Problems) -> Iterator[Question]:
+def about_tests(binding: Binding, problems: Problems) -> Iterator[Question]:
     """Name the unknown tests whose values could be a lab's, and ask if a new table lacks that."""
     tests, values, units = (binding.columns.get(role) for role in ("test", "value", "unit"))
     if not tests or not values or "code" in binding:
@@ -286,24 +274,20 @@ def about_tests(binding: Binding, samples: Samples, problems: Problems) -> Itera
     words = binding.rules.words("test")
     rows = pl.DataFrame({"test": tests.cells, "value": _numbers(values)})
     rows = rows.with_columns(unit=units.cells if units else None).drop_nulls(["test", "value"])
-    groups = rows.group_by("test", "unit", maintain_order=True).agg(pl.median("value"), pl.len())
-    for test, unit, median, count in groups.rows():
+    groups = rows.group_by("test", "unit", maintain_order=True).agg(pl.median("value"))
+    for test, unit, median in groups.rows():
         name, labs = tidy(str(test)[:200]), _usual_for(median, unit and str(unit)[:200])
-        if not labs or key(name) in words or resembles_lab(name) or _is_another_test(name):
+        if not labs or key(name) in words or resembles_lab(name) or is_other_test(name):
             continue
-        problems.unknown_codes[f"test {shown(name)} that could be {' or '.join(labs)}"] = count
-        absent = [lab for lab in labs if lab not in (*samples[tests].labs_named, *words.values())]
-        if absent and unit and not binding.entry:
+        problems.ignored_columns.append(f"test {shown(name)} that could be {' or '.join(labs)}")
+        absent = [lab for lab in labs if lab not in (*tests.labs_named, *words.values())]
+        if absent and unit and binding.is_new:
             answers = {f"read it as {lab}": lab for lab in absent} | {"another test": OTHER_TEST}
             yield Question(
                 f"{binding.table.name}, {tests.header}: {shown(name)} has values near {median:g} "
                 f"{unit}, and could be {' or '.join(absent)}, which the table lacks.",
                 tuple(Choice(a, {"values": {"test": {name: to}}}) for a, to in answers.items()),
             )
-
-
-def _is_another_test(name: str) -> bool:
-    return is_other_test(name) and bool(test_named(name) or not resembles_lab(name))
 
 
 def _numbers(column: CellColumn) -> pl.Series:

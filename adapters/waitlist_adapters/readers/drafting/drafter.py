@@ -9,8 +9,8 @@ from waitlist.domain.questions import Question
 from waitlist_adapters.readers.centre.binding import Binding, bind, check_mapping
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.loading import InputTable
+from waitlist_adapters.readers.centre.unread import hold_whole
 from waitlist_adapters.readers.drafting import columns, tables
-from waitlist_adapters.readers.drafting.samples import Samples
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.sources import Source
 
@@ -30,40 +30,35 @@ def settle(
     accepted, that only fills the refusal. A table that is `needed` was given by name.
     """
     check_mapping(reading)
-    samples, supposed, waiting = Samples(), list[Question](), set[InputTable]()
+    is_later_night = reading.options.hold and any(e.kind for e in reading.stored.files.values())
+    supposed, waiting = list[Question](), set[InputTable]()
     while True:
         bindings = bind([t for t in delivered if t not in waiting], reading, alone=alone)
         asked = [
             (binding, question, is_vital)
             for binding in bindings
-            for question, is_vital in _questions(binding, bindings, samples, reading, needed, alone)
+            for question, is_vital in _questions(binding, bindings, reading, needed, alone)
             if question not in supposed
         ]
         proposed = [each for each in asked if each[1].proposal]
         for binding, question, is_vital in proposed or asked:
             supposed.append(question)
-            can_wait = _can_wait(binding, bindings, question, is_vital, reading)
+            can_wait = is_later_night and _can_wait(binding, bindings, question, is_vital)
             if question.proposal and (reading.options.accept or not can_wait):
                 reading.take(question.proposal)
-            elif is_vital or (can_wait and not binding.entry):
+            elif is_vital or (can_wait and binding.is_new):
                 waiting.add(binding.table)
-                question = attrs.evolve(question, text=question.text + _NOT_STORED * can_wait)
+                unwanted = is_vital and question.proposal in question.choices[-1:]
+                if can_wait and (unwanted or not hold_whole(binding, reading)):
+                    question = attrs.evolve(question, text=question.text + _NOT_STORED)
             reading.problems.ask(question, postpone=can_wait)
         if not proposed:
             return [binding for binding in bindings if binding.table not in waiting]
 
 
-def _can_wait(
-    binding: Binding,
-    others: Sequence[Binding],
-    question: Question,
-    is_vital: bool,
-    reading: Reading,
-) -> bool:
+def _can_wait(binding: Binding, others: list[Binding], question: Question, is_vital: bool) -> bool:
     """A nightly import goes on without a new table, or a new column that is not surely needed."""
-    if not reading.options.hold or not any(entry.kind for entry in reading.stored.files.values()):
-        return False
-    if binding.entry is None or (is_vital and not binding.is_declared):
+    if binding.is_new or (is_vital and not binding.is_declared):
         lists = [other for other in others if other.kind is TableKind.LISTINGS]
         return binding not in lists or any(other.entry for other in lists if other is not binding)
     return not is_vital and question.proposal is not question.choices[0]
@@ -71,8 +66,7 @@ def _can_wait(
 
 def _questions(
     binding: Binding,
-    delivered: Sequence[Binding],
-    samples: Samples,
+    delivered: list[Binding],
     reading: Reading,
     needed: Collection[Source],
     alone: bool,
@@ -83,17 +77,17 @@ def _questions(
     is_quiet = has_header and not len(table) and not table.cells.broken  # a night with no news
     if binding.kind in (TableKind.SKIP, TableKind.DICTIONARY) or is_quiet:
         return
-    lacking = [*columns.about_lacking(binding, samples)]
+    lacking = [*columns.about_lacking(binding)]
     if not alone:
         named = table.source in needed and not table.part
-        first = tables.about_kind(binding, others, samples, reading, named)
+        first = tables.about_kind(binding, others, reading, named)
         if not first and "patient_id" in binding.lacking:
-            first = tables.about_owner(binding, others, samples)
+            first = tables.about_owner(binding, others)
         lacking = [first] if first else [*lacking, *columns.about_lost(binding)]
         if first or not binding.kind:
             yield from ((question, True) for question in lacking)
             return
     yield from ((question, True) for question in lacking if question.proposal or not alone)
     if not any(question.proposal for question in lacking):
-        yield from ((q, False) for q in columns.about_columns(binding, samples, reading.day))
-        yield from ((q, False) for q in columns.about_tests(binding, samples, reading.problems))
+        yield from ((q, False) for q in columns.about_columns(binding, reading.day))
+        yield from ((q, False) for q in columns.about_tests(binding, reading.problems))

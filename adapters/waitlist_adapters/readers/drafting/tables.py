@@ -9,13 +9,13 @@ from waitlist.domain.questions import Question
 from waitlist.domain.vocabulary import key
 from waitlist_adapters.readers.centre import kinds
 from waitlist_adapters.readers.centre.binding import Binding
-from waitlist_adapters.readers.centre.headers import role_of, written_words
+from waitlist_adapters.readers.centre.headers import role_of, words_of, written_words
 from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS, has_plain_name, kind_by_name
 from waitlist_adapters.readers.centre.names import SUBJECTS
+from waitlist_adapters.readers.centre.samples import Sample, has_word, with_values
 from waitlist_adapters.readers.drafting import clues
 from waitlist_adapters.readers.drafting.clues import OF_LABS, OTHER_SUBJECTS, is_plain
 from waitlist_adapters.readers.drafting.columns import about
-from waitlist_adapters.readers.drafting.samples import Sample, Samples, has_word
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.terminology import names_fluid, resembles_lab
 
@@ -38,7 +38,7 @@ _NEARLY_UNIQUE = 0.7
 
 
 def about_kind(
-    binding: Binding, others: Sequence[Binding], samples: Samples, reading: Reading, needed: bool
+    binding: Binding, others: Sequence[Binding], reading: Reading, needed: bool
 ) -> Question | None:
     """What a table is, unless its name or the contract says so. One that is `needed` was named."""
     table, kind, named = binding.table, binding.kind, kind_by_name(binding.table)
@@ -52,23 +52,24 @@ def about_kind(
     if kind is TableKind.UPDATES and "removed_on" in (role_of(c.header) for c in binding.unread):
         offered, text = [TableKind.LISTINGS, kind], f"{text} It has removal dates but no listed_on."
     elif kind in (None, TableKind.PATIENTS):
-        suspected, sure = _suspected(binding, others, samples, known, needed)
+        suspected, sure = _suspected(binding, others, known, needed)
         offered = [suspected, kind] if not kind or suspected is TableKind.LISTINGS else offered
         foreign |= off_subject and not (kind or sure)
     if offered == [kind] and kind:
         by_hand = needed and not others and not reading.options.hold
-        only = _is_the_only(binding, samples, known)
+        only = _is_the_only(binding, known)
+        first = only and not binding.entry
         if binding.is_declared:
             return None
         if kind in OF_LABS and named in _AS_UPDATES and _AS_UPDATES[named] not in binding:
             offered, sure = [named, kind], True
-        elif not foreign and (by_hand or _says_so(binding, needed) or (only and not binding.entry)):
+        elif not foreign and (by_hand or _says_so(binding, needed, known) or first):
             return None
         else:
-            suspected, sure = _suspected(binding, others, samples, known, needed)
-            blood = has_plain_name(table) and _is_of_blood(binding, samples)
+            suspected, sure = _suspected(binding, others, known, needed)
+            blood = has_plain_name(table) and _is_of_blood(binding)
             sure = only or (blood if kind in OF_LABS else sure and suspected is kind)
-            foreign |= _has_only_other_tests(binding, samples)
+            foreign |= _has_only_other_tests(binding)
 
     skip = binding.choice("do not read it, which changes nothing", kind="skip")
     unless_lone = skip if any(other.kind for other in others) else None
@@ -81,19 +82,22 @@ def about_kind(
     return Question(text, (skip,), unless_lone, binding.saying(kind=UNDECIDED)) if needed else None
 
 
-def _says_so(binding: Binding, needed: bool) -> bool:
-    """Whether a table's name, or else all of its headers, say that it is of the kind that it seems.
+def _says_so(binding: Binding, needed: bool, known: Kinds) -> bool:
+    """Whether a table's name and headers say that it is of the kind that it seems.
 
-    "data.csv" may hold relatives' deaths, and "history.csv" the status of an insurance. But a
-    person who names such a file has vouched for it.
+    "data.csv" may hold relatives' deaths, "status.csv" the status of a drug, and a second table of
+    labs those of a drain. But a person who names such a file has vouched for it.
     """
-    roles = binding.roles.difference(OWNERS, ["date", "time"])
-    if kind_by_name(binding.table) or (roles and all(role.startswith(KEPT) for role in roles)):
-        return True
-    seen, status = binding.rules.passed_over, binding.columns.get("status")
+    roles, status = binding.roles - {*OWNERS, "date", "time"}, binding.columns.get("status")
     vague = binding.kind is TableKind.STATUSES and status and key(status.header) == "status"
-    all_known = not vague and all(role_of(c.header) or c.header in seen for c in binding.unread)
-    return has_plain_name(binding.table) and (needed or all_known or _names(binding, binding.kind))
+    named = kind_by_name(binding.table) and not (vague and len(words_of(binding.table.title)) == 1)
+    if named or (roles and all(role.startswith(KEPT) for role in roles)):
+        return True
+    further = binding.kind in OF_LABS and any(kind in known for kind in OF_LABS)
+    by_name = _names(binding, binding.kind) and not (further and not _is_of_blood(binding))
+    by_headers = all(map(role_of, binding.new_headers))
+    shown = (by_name and by_headers) if vague else (by_name or by_headers)
+    return has_plain_name(binding.table) and (needed or shown)
 
 
 def _names(binding: Binding, kind: TableKind | None) -> bool:
@@ -102,27 +106,25 @@ def _names(binding: Binding, kind: TableKind | None) -> bool:
     return not words.isdisjoint(SUBJECTS.get(kind, "").split())
 
 
-def _is_the_only(binding: Binding, samples: Samples, known: Kinds) -> bool:
+def _is_the_only(binding: Binding, known: Kinds) -> bool:
     """Whether it is the source's only list, or its only table of labs and surely of blood."""
     if binding.kind is TableKind.LISTINGS:
         return binding.kind not in known
-    return not any(kind in known for kind in OF_LABS) and _is_of_blood(binding, samples)
+    return not any(kind in known for kind in OF_LABS) and _is_of_blood(binding)
 
 
-def _is_of_blood(binding: Binding, samples: Samples) -> bool:
+def _is_of_blood(binding: Binding) -> bool:
     """The other labs are also measured in urine and in ascites, but INR is not."""
     labs = {lab for lab in LABS if any(role.endswith(lab) for role in binding.roles)}
-    for sample in (
-        samples.of(binding.table.columns) if binding.kind is not TableKind.UPDATES else ()
-    ):
+    for sample in binding.table.columns if binding.kind is not TableKind.UPDATES else ():
         labs |= sample.labs_named
     return len(labs) > 1 and ("inr" in labs or "specimen" in binding)
 
 
-def _has_only_other_tests(binding: Binding, samples: Samples) -> bool:
+def _has_only_other_tests(binding: Binding) -> bool:
     if binding.kind is not TableKind.RESULTS or "code" in binding or "test" not in binding.columns:
         return False
-    return not any(resembles_lab(n) or role_of(n) for n in samples[binding.columns["test"]].counts)
+    return not any(resembles_lab(n) or role_of(n) for n in binding.columns["test"].counts)
 
 
 def _is_of_others(binding: Binding) -> bool:
@@ -134,11 +136,11 @@ def _is_of_others(binding: Binding) -> bool:
 
 
 def _suspected(
-    binding: Binding, others: Sequence[Binding], samples: Samples, known: Kinds, needed: bool
+    binding: Binding, others: Sequence[Binding], known: Kinds, needed: bool
 ) -> tuple[TableKind | None, bool]:
     """The kind that a table's name, headers or values suggest, and whether that is nearly sure."""
     title, plain = binding.table.title, has_plain_name(binding.table)
-    own = samples.of(binding.table.columns)
+    own = with_values(binding.table.columns)
     dated, numbers = ([s for s in own if s.shape == shape] for shape in ("dates", "numbers"))
 
     def says(clue: str) -> bool:
@@ -149,7 +151,7 @@ def _suspected(
         return TableKind.PATIENTS if current or says(clues.DEATH) else None, False
     if numbers and any(sample.labs_named for sample in own):
         plain = plain and all(is_plain(sample.header, also="mrn") for sample in own)
-        return TableKind.RESULTS, plain or _is_of_blood(binding, samples)
+        return TableKind.RESULTS, plain or _is_of_blood(binding)
     roles = kinds.columns_of(binding.table, TableKind.LISTINGS, binding.rules).keys()
     facts = "listing_id" in roles or len(roles & {"organ", "status", "outcome", "sex", "age"}) > 1
     begins = TableKind.LISTINGS not in known and any(sample.says(clues.BEGINS) for sample in dated)
@@ -163,8 +165,8 @@ def _suspected(
     if worded := [sample for sample in own if clues.statuses(sample)]:
         # Whoever names a table of only identifiers, dates and statuses means the list's.
         named = plain and (_names(binding, TableKind.STATUSES) or (needed and len(own) <= 3))
-        sure = named and is_plain(worded[0].header)
-        sure = sure or any(_is_of_the_list(binding, sample, others, samples) for sample in worded)
+        sure = named and all(role_of(s.header) or is_plain(s.header, clues.PAPERWORK) for s in own)
+        sure = sure or any(_is_of_the_list(binding, sample, others) for sample in worded)
         return TableKind.STATUSES, sure and not has_word(title, OTHER_SUBJECTS)
     if says(clues.HOLD):
         return TableKind.STATUSES, False
@@ -174,9 +176,7 @@ def _suspected(
     return TableKind.PATIENTS if ends or says(f"{clues.DEATH}|removal") else None, False
 
 
-def _is_of_the_list(
-    binding: Binding, sample: Sample, others: Sequence[Binding], samples: Samples
-) -> bool:
+def _is_of_the_list(binding: Binding, sample: Sample, others: Sequence[Binding]) -> bool:
     """Whether statuses have words that only a list has, or end as the list says that they do."""
     for listings in (o.columns for o in others if o.kind is TableKind.LISTINGS and "status" in o):
         pairs = ((binding.table.column(c.header), c) for r, c in listings.items() if r in OWNERS)
@@ -184,38 +184,35 @@ def _is_of_the_list(
             last = dict(zip(ours.cells.cast(str), sample.means(["inactive"]), strict=True))
             inactive, active = (
                 [last.get(owner) for owner in theirs.cells.cast(str).filter(rows)]
-                for rows in map(samples[listings["status"]].means, (["inactive"], ["active"]))
+                for rows in map(listings["status"].means, (["inactive"], ["active"]))
             )
             if inactive and all(inactive) and not any(active):
                 return True
     return sample.mentions(r"\b((de|wait)?listed|status 1)")
 
 
-def about_owner(binding: Binding, others: Sequence[Binding], samples: Samples) -> Question | None:
+def about_owner(binding: Binding, others: Sequence[Binding]) -> Question | None:
     """The column that ties a table to the others, if exactly one does."""
-    unread = samples.of(binding.unread)
-    offers = [(s, role) for s in unread for role in _owners_among(binding, s, others, samples)]
+    unread = with_values(binding.unread)
+    offers = [(s, role) for s in unread for role in _owners_among(binding, s, others)]
     named = (s for s in unread if is_plain(s.header) and s.says("patient|candidate"))
     coded = (s for s in named if s.share(re.compile(r"[\w-]*\d[\w-]*").fullmatch) == 1)
     offers = offers or [(sample, "patient_id") for sample in coded if sample.shape != "dates"]
     return about(binding, offers[0][0], offers[0][1:], is_so=True) if len(offers) == 1 else None
 
 
-def _owners_among(
-    binding: Binding, sample: Sample, others: Sequence[Binding], samples: Samples
-) -> Iterator[str]:
+def _owners_among(binding: Binding, sample: Sample, others: Sequence[Binding]) -> Iterator[str]:
     """Short numbers agree by chance, so they count only under the same header."""
     twins = {o: twin for o in others if (twin := o.table.column(sample.header))}
     if binding.kind is TableKind.LISTINGS:
-        unique = twins and sample.column.cells.n_unique() > _NEARLY_UNIQUE * len(binding.table)
-        if unique and all(samples[twin].is_among(sample.column) for twin in twins.values()):
+        unique = twins and sample.cells.n_unique() > _NEARLY_UNIQUE * len(binding.table)
+        if unique and all(twin.is_among(sample) for twin in twins.values()):
             yield "patient_id"
         return
     for listings in (other for other in others if other.kind is TableKind.LISTINGS):
         twin, long = twins.get(listings), min(map(len, sample.counts)) > 2
-        owners = {
-            r: c for r in OWNERS[::-1] if (c := listings.columns.get(r)) and (long or c is twin)
-        }
+        theirs = [(role, listings.columns.get(role)) for role in reversed(OWNERS)]
+        owners = {role: column for role, column in theirs if column and (long or column is twin)}
         if twin and sample.says("id|key|ref|code") and twin.cells.is_unique().all():
             owners["other_id"] = twin
         yield from [role for role, column in owners.items() if sample.is_among(column)][:1]

@@ -51,8 +51,7 @@ class Feed:
             problems, question = self.reading.problems, _question([(report, fault)])
             if problems.accept and fault.proposal and question not in problems.accepted:
                 self.reading.ask(question)
-                units, self.meanings = self.meanings.units, Meanings(self.reading)
-                self.meanings.units = units
+                self.meanings = Meanings(self.reading)
                 self.add(report)
             else:
                 self.flag(report, fault)
@@ -127,12 +126,11 @@ class Feed:
 
     def _note_units(self) -> None:
         """A lab that has no unit in the contract gets the one that all of its values came in."""
-        for lab in SI_PER_US_UNIT:
-            divisors = {vocabulary.divisor(lab, unit) for unit in self.meanings.units[lab]}
+        came = {(row["test"], row["unit"]) for _, row in self._results if row["unit"]}
+        for lab in (lab for lab in SI_PER_US_UNIT if not self.reading.contract.unit(lab)):
+            divisors = {vocabulary.divisor(lab, unit) for test, unit in came if test == lab}
             for unit in (FIELDS[lab].unit, vocabulary.OTHER_UNIT[lab]):
-                if divisors == {vocabulary.divisor(lab, unit)} and not self.reading.contract.unit(
-                    lab
-                ):
+                if divisors == {vocabulary.divisor(lab, unit)}:
                     self.reading.note(units={**self.reading.contract.units, lab: unit})
 
     def _report_faults(self) -> None:

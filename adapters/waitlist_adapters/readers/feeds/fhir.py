@@ -24,7 +24,8 @@ from waitlist_adapters.readers.feeds.reports import (
     only_identifier,
 )
 from waitlist_adapters.readers.sources import Message
-from waitlist_adapters.readers.terminology import fluids_in, may_name_fluid, specimen_of
+from waitlist_adapters.readers.terminology import may_name_fluid, specimen_of
+from waitlist_adapters.readers.terminology.specimens import fluids_in
 
 _LOINC = ("", "http://loinc.org", "https://loinc.org", "urn:oid:2.16.840.1.113883.6.1")
 _UCUM = re.compile(r"|https?://unitsofmeasure\.org|urn:oid:2\.16\.840\.1\.113883\.6\.8")

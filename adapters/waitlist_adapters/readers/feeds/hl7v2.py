@@ -20,7 +20,7 @@ from waitlist_adapters.readers.feeds.reports import (
     only_identifier,
 )
 from waitlist_adapters.readers.sources import Message
-from waitlist_adapters.readers.terminology import fluids_in, specimen_of
+from waitlist_adapters.readers.terminology.specimens import fluids_in, specimen_of
 
 Segments = Sequence[Segment]
 

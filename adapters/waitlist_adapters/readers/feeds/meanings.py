@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import defaultdict
 from datetime import UTC, datetime, time, tzinfo
 from functools import cache, lru_cache
 from typing import Any
@@ -11,18 +10,19 @@ from waitlist.domain import vocabulary
 from waitlist.domain.contract import TableContract
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT
 from waitlist.domain.questions import Choice
-from waitlist.domain.result import Status
+from waitlist.domain.result import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD, Status
 from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, key, word_key
 from waitlist_adapters.readers import terminology
 from waitlist_adapters.readers.cells import LONGEST_TEXT, shown
 from waitlist_adapters.readers.feeds.reports import TABLE, Fault, Report, fault_in_moment, moment
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
-from waitlist_adapters.readers.terminology import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD, Test
+from waitlist_adapters.readers.terminology import Test
 from waitlist_adapters.readers.zones import zone_named
 
 _NO_VALUE = math.nan, math.nan, None
-_MOST_TESTS_NAMED = 50
+_OF_A_SPECIMEN = {SERUM: "read such results as of blood", OTHER_SPECIMEN: "leave such results out"}
+_STATUSES = {name: name for name in ("final", "corrected", "preliminary", "cancelled")}
 
 
 def choice(label: str, **rules: object) -> Choice:
@@ -42,8 +42,6 @@ class Meanings:
         self._words = cache(self._rules.words)
         self._test, self._specimen = cache(self._find_test), cache(self._find_specimen)
         self._status = cache(self._find_status)
-        #: For each lab, the units in which the values that count have come.
-        self.units: dict[str, set[str]] = defaultdict(set)
 
     def lab_of(self, report: Report) -> str | None:
         """The lab that a report is of, where that is beyond question."""
@@ -64,7 +62,8 @@ class Meanings:
         if test.name == OTHER_TEST:
             set_aside, counts = "", False
         elif status is None and not set_aside:
-            raise _status_question(report.status)
+            why = f"{shown(report.status)} is not the status of a result. Correct it."
+            raise _asking("result_status", report.status, why, _STATUSES if report.status else {})
         counts &= test.specimen != OTHER_SPECIMEN
         try:
             value, bound, unit = self._quantity(report, test)
@@ -82,8 +81,6 @@ class Meanings:
         early = counts and times["date"] and issued_on and issued_on < times["date"]
         if early and not self._believes_draw(times["date"], issued_on):
             set_aside = "results that were drawn after their report"
-        if counts and unit:
-            self.units[test.name].add(unit)
         reference = report.reference or (report.panel and f"{report.panel}/{test.name}")
         return times | {
             "patient_id": report.patient_id or None,
@@ -91,6 +88,7 @@ class Meanings:
             "specimen": test.specimen,
             "value": value,
             "bound": bound,
+            "unit": unit if counts else None,
             "status": (status or Status.FINAL).value,
             "set_aside": set_aside or None,
             "reference": reference or None,
@@ -117,9 +115,7 @@ class Meanings:
                 raise
             return test or Test(OTHER_TEST)
         if not test and (label := _label(report.loincs, report.names)):
-            unknown, label = self._reading.problems.unknown_codes, f"test {shown(label)}"
-            if label in unknown or len(unknown) < _MOST_TESTS_NAMED:
-                unknown[label] += 1
+            self._reading.problems.unknown_codes[f"test {shown(label)}"] += 1
         return test or Test(OTHER_TEST)
 
     def _find_test(self, loinc_lines: str, local_codes: str, name_lines: str) -> Test | None:
@@ -151,7 +147,7 @@ class Meanings:
             raise _test_question(label, lab.name, why)
         if loincs and not coded:
             why = f"{shown(label)} has a LOINC code that is not known."
-            raise _test_question(loincs[0], lab.name, why, nearly_sure=lab.specimen == SERUM)
+            raise _test_question(loincs[0], lab.name, why, sure=lab.specimen == SERUM)
         if OTHER_SPECIMEN in (test.specimen for test in named):
             return lab._replace(specimen=OTHER_SPECIMEN)
         return lab._replace(unit=next((test.unit for test in named if test.unit), None))
@@ -173,7 +169,7 @@ class Meanings:
             stated = next(each for each in (OTHER_SPECIMEN, SERUM, WHOLE_BLOOD) if each in meant)
         elif words:
             sure = bool(test.specimen) and not terminology.may_name_fluid(whole)
-            raise _specimen_question("specimen", whole, "is not a known specimen.", of_blood=sure)
+            raise _specimen_question("specimen", whole, "is not a known specimen.", sure=sure)
         for note in () if stated else noted.splitlines():
             if not (said := self._said("specimen", note)):
                 raise _specimen_question("specimen", note, "is in a note, and may be the specimen.")
@@ -233,9 +229,7 @@ class Meanings:
                 drawn = observed
             elif asks:
                 fields = ("OBR-7", "OBX-14")
-                answers = [
-                    choice(f"{f} is the time of the draw", columns={"date": f}) for f in fields
-                ]
+                answers = (choice(f"{f} dates the draw", columns={"date": f}) for f in fields)
                 why = f"is on {observed[:10]}, but OBR-7 is on {drawn[:10]}."
                 raise Fault("OBX-14", why, tuple(answers))
         if asks and (fault := fault_in_moment(drawn, "collected")):
@@ -266,27 +260,19 @@ def _declared_specimen(said: str) -> str:
     raise Fault("specimen", f"the contract reads it as {shown(said)}. Give serum or other.")
 
 
-def _translations(role: str, word: str, labels: dict[str, str]) -> tuple[Choice, ...]:
-    return tuple(choice(label, values={role: {word: meant}}) for meant, label in labels.items())
+def _asking(role: str, word: str, why: str, labels: dict[str, str], *, sure: bool = False) -> Fault:
+    """A question about what a word means. The first answer is proposed if that is nearly `sure`."""
+    answers = tuple(choice(label, values={role: {word: meant}}) for meant, label in labels.items())
+    return Fault(role.removeprefix("result_"), why, answers, answers[0] if sure else None)
 
 
-def _test_question(word: str, lab: str, why: str, *, nearly_sure: bool = False) -> Fault:
+def _test_question(word: str, lab: str, why: str, *, sure: bool = False) -> Fault:
     labels = {lab: f"read it as {lab}", OTHER_TEST: "leave it out as another test"}
-    answers = _translations("test", word, labels)
-    return Fault("test", why, answers, answers[0] if nearly_sure else None)
+    return _asking("test", word, why, labels, sure=sure)
 
 
-def _specimen_question(role: str, word: str, why: str, *, of_blood: bool = False) -> Fault:
-    labels = {SERUM: "read such results as of blood", OTHER_SPECIMEN: "leave such results out"}
-    answers = _translations(role, word, labels)
-    return Fault(role, f"{shown(word)} {why}", answers, answers[0] if of_blood else None)
-
-
-def _status_question(word: str) -> Fault:
-    why = f"{shown(word)} is not the status of a result."
-    usual = {name: name for name in ("final", "corrected", "preliminary", "cancelled")}
-    answers = _translations("result_status", word, usual)
-    return Fault("status", why, answers) if word else Fault("status", f"{why} Correct it.")
+def _specimen_question(role: str, word: str, why: str, *, sure: bool = False) -> Fault:
+    return _asking(role, word, f"{shown(word)} {why}", _OF_A_SPECIMEN, sure=sure)
 
 
 @lru_cache(maxsize=4096)

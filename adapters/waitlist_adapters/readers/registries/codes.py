@@ -1,7 +1,7 @@
 """What the codes of SRTR and OPTN mean. Where several mean the same, the usual one comes first."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,13 +19,8 @@ def _table(codes_by_meaning: Mapping[_Meaning, Iterable[int | str]]) -> dict[str
     return {str(code): meaning for meaning, codes in codes_by_meaning.items() for code in codes}
 
 
-def _with_words(own: Mapping[Any, Iterable[str]], words: Codes) -> dict[str, object]:
-    """A registry's own codes, followed by the words that any file may use."""
-    return _table(own) | {word.upper(): meaning for word, meaning in words.items()}
-
-
-def _listed(*codes: int) -> tuple[str, ...]:
-    return tuple(map(str, codes))
+def _in_capitals(words: Codes) -> dict[str, object]:
+    return {word.upper(): meaning for word, meaning in words.items()}
 
 
 LISTED_IN_ERROR = "10"
@@ -71,9 +66,9 @@ DIAGNOSES = _table(
 
 #: The diagnosis codes that imply each of these fields.
 IMPLIED_BY_DIAGNOSIS = {
-    "hbv": _listed(4102, 4106, 4107, 4202, 4206, 4207, 4592),
-    "hcv": _listed(4104, 4106, 4204, 4206, 4216, 4593),
-    "hcc": _listed(4400, 4401, 4402),
+    "hbv": ["4102", "4106", "4107", "4202", "4206", "4207", "4592"],
+    "hcv": ["4104", "4106", "4204", "4206", "4216", "4593"],
+    "hcc": ["4400", "4401", "4402"],
 }
 
 MELD_BEGAN = np.datetime64("2002-02-27")
@@ -94,13 +89,13 @@ HCC_EXCEPTIONS = (1, 3, 10)
 
 _UNKNOWN = [998, 996]
 
-YES_NO = _with_words({1.0: ["Y"], 0.0: ["N"], None: ["U", "A"]}, vocabulary.YES_NO)
+YES_NO = {"Y": 1.0, "N": 0.0, "U": None, "A": None} | _in_capitals(vocabulary.YES_NO)
 FLAG = {"1": 1.0, "0": 0.0} | YES_NO
 WHOLE_NUMBERS = {str(number): number for number in range(-99, 1000)}
 #: A count, of which any above 0 is a yes.
 COUNTS = _table({0.0: [0], 1.0: range(1, 100)})
-SEXES = _with_words({}, vocabulary.WORDS["sex"])
-BLOOD_TYPES = _with_words({None: ["Z", "UNK"]}, vocabulary.WORDS["blood_type"])
+SEXES = _in_capitals(vocabulary.WORDS["sex"])
+BLOOD_TYPES = {"Z": None, "UNK": None} | _in_capitals(vocabulary.WORDS["blood_type"])
 GRADES = _table({0.0: [1], 1.0: [2], 2.0: [3], None: [4]})
 DIABETES = _table({0.0: [1], 1.0: [5, 2, 3, 4], None: _UNKNOWN})
 MEDICAL_CONDITIONS = _table({"icu": [1], "hospital": [2], "home": [3], None: _UNKNOWN})

@@ -12,15 +12,13 @@ from waitlist.domain.extract import Extract
 from waitlist.domain.fields import FIELDS
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
-from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Floats, Table, blank, is_missing
-from waitlist.domain.vocabulary import WORDS, YES_NO
+from waitlist.domain.table import DATE, TEXT, Column, Floats, Table, blank, is_missing
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.schema import SIMULATED, FieldColumn, Layout
 from waitlist_adapters.readers.registries.statuses import FINDINGS
 from waitlist_adapters.readers.registries.table import RegistryTable, has_role
 from waitlist_adapters.readers.rows import group_numbers
-from waitlist_adapters.readers.sheet import Sheet
 from waitlist_adapters.readers.sources import Source
 
 #: Where a template has outcomes, everyone is listed on the first day of the paper's period.
@@ -29,14 +27,7 @@ MOST_MONTHS = 280
 
 _ID, _MELD, _EVENT, _MONTHS = "PX_ID", "CAN_INIT_ACT_STAT_CD", "event", "wl_to_event"
 _CREATININE = FieldColumn("creatinine", "CANHX_SERUM_CREAT", unit="umol/L")
-_YES_NO = {
-    "ascites": "CAN_ASCITES",
-    "encephalopathy": "CAN_ENCEPH",
-    "bacterial_peritonitis": "CAN_BACTERIA_PERIT",
-    "diabetes": "CAN_DIAB",
-    "variceal_bleed": "CAN_VARICEAL_BLEEDING",
-    "hypertension": "CAN_DRUG_TREAT_HYPERTEN",
-}
+_YES_NO = codes.FLAG | {"0.5": None}
 _ONE_HOT: dict[str, dict[str, object]] = {
     "blood_type": {f"CAN_ABO_{group}": group for group in FIELDS["blood_type"].levels},
     "dialysis": {"CAN_DIAL_1.0": 0.0, "CAN_DIAL_2.0": 1.0},
@@ -45,10 +36,18 @@ _ONE_HOT: dict[str, dict[str, object]] = {
 _TEMPLATE = Layout(
     "template.csv",
     roles={"listing_id": _ID, "status": _MELD, "outcome": _EVENT, "months": _MONTHS}
-    | {"sex": "CAN_GENDER", "medical_condition": "CAN_MED_COND", **_YES_NO}
     | {field: " ".join(columns) for field, columns in _ONE_HOT.items()},
     fields=(
         FieldColumn("age", "CAN_AGE_AT_LISTING"),
+        FieldColumn("sex", "CAN_GENDER", {"1": "F", "0": "M"} | codes.SEXES),
+        # The template's 2 is anyone not in an ICU, and most of those are at home.
+        FieldColumn("medical_condition", "CAN_MED_COND", {"1": "icu", "2": "home", "0.5": None}),
+        FieldColumn("ascites", "CAN_ASCITES", _YES_NO),
+        FieldColumn("encephalopathy", "CAN_ENCEPH", _YES_NO),
+        FieldColumn("bacterial_peritonitis", "CAN_BACTERIA_PERIT", _YES_NO),
+        FieldColumn("diabetes", "CAN_DIAB", _YES_NO),
+        FieldColumn("variceal_bleed", "CAN_VARICEAL_BLEEDING", _YES_NO),
+        FieldColumn("hypertension", "CAN_DRUG_TREAT_HYPERTEN", _YES_NO),
         FieldColumn("weight_kg", "CAN_WGT_KG"),
         FieldColumn("bmi", "CAN_BMI"),
         FieldColumn("bilirubin", "CANHX_BILI", unit="umol/L"),
@@ -62,10 +61,8 @@ _TEMPLATE = Layout(
 _OUTCOMES = {
     word: outcome.value
     for code, outcome in enumerate([Outcome.CENSORED, Outcome.DEATH, Outcome.TRANSPLANT])
-    for word in (str(code), outcome.value)
+    for word in (str(code), outcome.value.upper())
 }
-#: The template's 2 is anyone not in an ICU, and most of those are at home.
-_CONDITIONS = {"1": "icu", "2": "home", "0.5": None}
 
 
 def is_template(source: Source, reading: Reading) -> bool:
@@ -100,50 +97,43 @@ def _read_rows(source: Source, reading: Reading) -> Table:
         "listing_id": listing_id,
         **_follow_up(table, reading),
         "diagnosis": np.full(len(table), "MASH", TEXT),
-        "sex": table["sex"].words({**WORDS["sex"], "1": "F", "0": "M"}, TEXT, "1 or 0"),
-        "medical_condition": table["medical_condition"].words(_CONDITIONS, TEXT, "1, 2 or 0.5"),
         "allocation_score": _meld(table),
         **measured,
-        **{field: _yes_no(table, name) for field, name in _YES_NO.items()},
         **{field: _one_hot(table, field) for field in _ONE_HOT},
         SIMULATED: table[SIMULATED].yes_no(),
     }
     return table.sound(table.with_own_columns(Table(rows)).columns)
 
 
-def _yes_no(sheet: Sheet, name: str) -> Floats:
-    return sheet[name].words({**YES_NO, "0.5": None}, NUMBER, "1, 0 or 0.5 for unknown")
-
-
-def _one_hot(sheet: Sheet, field: str) -> Column:
-    values = blank(len(sheet), FIELDS[field].dtype)
+def _one_hot(table: RegistryTable, field: str) -> Column:
+    values = blank(len(table), FIELDS[field].dtype)
     for name, meaning in _ONE_HOT[field].items():
-        marked = _yes_no(sheet, name) == 1
-        sheet.flag(name, marked & ~is_missing(values), f"is a second {field}. Mark only one.")
+        marked = table.decoded(name, _YES_NO) == 1
+        table.flag(name, marked & ~is_missing(values), f"is a second {field}. Mark only one.")
         values[marked] = meaning
     return values
 
 
-def _meld(sheet: Sheet) -> Floats:
+def _meld(table: RegistryTable) -> Floats:
     """A plain score or SRTR's status code, of which only some stand for a score."""
-    given = sheet.numbers(_MELD)
+    given = table.numbers(_MELD)
     score = np.where(given > 6000, codes.score_of(given), given)
-    return sheet.within(_MELD, score, FIELDS["allocation_score"])
+    return table.within(_MELD, score, FIELDS["allocation_score"])
 
 
-def _follow_up(sheet: Sheet, reading: Reading) -> dict[str, Column]:
+def _follow_up(table: RegistryTable, reading: Reading) -> dict[str, Column]:
     """Dates that carry the template's durations and nothing else."""
-    if reading.candidates or not (_EVENT in sheet or _MONTHS in sheet):
-        return {"listed_on": np.full(len(sheet), reading.day, DATE)}
-    outcome = sheet[_EVENT].words(_OUTCOMES, TEXT, "0 (censored), 1 (death) or 2 (transplant)")
-    months = sheet.numbers(_MONTHS)
-    sheet.require(_EVENT, outcome)
-    sheet.require(_MONTHS, months)
+    if reading.candidates or not (_EVENT in table or _MONTHS in table):
+        return {"listed_on": np.full(len(table), reading.day, DATE)}
+    outcome = table.decoded(_EVENT, _OUTCOMES, TEXT)
+    months = table.numbers(_MONTHS)
+    table.require(_EVENT, outcome)
+    table.require(_MONTHS, months)
     absurd = (months < 0) | (months > MOST_MONTHS)
-    sheet[_MONTHS].flag(absurd, f"is not from 0 to {MOST_MONTHS} months.")
-    months = np.where(sheet.bad, 0, months)
+    table[_MONTHS].flag(absurd, f"is not from 0 to {MOST_MONTHS} months.")
+    months = np.where(table.bad, 0, months)
     if (months % 1 == 0).all():
         months = months + 0.5  # cut down to whole months, so the middle of the month errs least
-    listed_on = np.full(len(sheet), NOMINAL_LISTING_DATE, DATE)
+    listed_on = np.full(len(table), NOMINAL_LISTING_DATE, DATE)
     days = np.round(months * DAYS_PER_YEAR / 12).astype("timedelta64[D]")
     return {"listed_on": listed_on, "removed_on": listed_on + days, "outcome": outcome}

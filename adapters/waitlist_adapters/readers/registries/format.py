@@ -21,6 +21,7 @@ from waitlist_adapters.readers.registries.table import (
     places_of,
 )
 from waitlist_adapters.readers.rows import REPEATED_ROWS, has_values
+from waitlist_adapters.readers.sheet import are_simulated
 from waitlist_adapters.readers.sources import Source
 
 _OF_ANOTHER_ORGAN = re.compile("kipa|thor|kidpan|intestine", re.IGNORECASE)
@@ -57,30 +58,28 @@ def read_tables(sources: Sequence[Source], registry: Registry, reading: Reading)
         registrations.read_registrations(table, with_history=bool(len(history)))
         for table in tables[registry.listings]
     ]
-    filled_tables = [table for own in tables.values() for table in own if len(table)]
-    marks = {bool((table[SIMULATED].yes_no() == 1).any()) for table in filled_tables}
-    if len(marks) > 1:
-        problems.refusals.append("Only some tables are marked as simulated. Keep them apart.")
+    simulated = bool(are_simulated(table[SIMULATED] for own in tables.values() for table in own))
     problems.raise_any()
 
-    extract = Extract(updates=statuses.in_order(Table.concat([_NO_UPDATES, history])))
+    listings, updates, day = Table(), statuses.in_order(Table.concat([_NO_UPDATES, history])), None
     if registered:
         liver, other_organs = map(Table.concat, zip(*registered, strict=True))
-        extract = _with_listings(extract.updates, liver, other_organs, problems)
-    repeats = statuses.exact_repeats(extract.updates)
-    updates = problems.leave_out(extract.updates, repeats, REPEATED_ROWS)
+        listings, day = removals.with_ends(liver)
+        listings = removals.with_transfers_followed(registrations.usable(listings, problems))
+        listings = removals.with_transplants_counted_once(listings)
+        listings = registrations.with_other_organs(listings, other_organs)
+        updates = _opened_by(listings.select(statuses.FINDINGS), listings, updates)
+    updates = problems.leave_out(updates, statuses.exact_repeats(updates), REPEATED_ROWS)
     updates = statuses.without_repeated_labs(updates)
-    listings = _with_hcc(_with_hcc(extract.listings, updates), approvals)
-    if len(approvals) and is_missing(recorded(history, "exception")).all():
-        until = extract.extracted_on or extract.latest_date or approvals["date"].max().item()
-        updates = Table.concat([updates, statuses.exception_updates(approvals, until)])
+    listings = _with_hcc(_with_hcc(listings.drop(*statuses.FINDINGS), updates), approvals)
+    events = approvals if is_missing(recorded(history, "exception")).all() else Table()
     if registered:
         given = np.concatenate([t.identifiers("listing_id") for t in tables[registry.listings]])
         updates = _while_listed(updates, listings, given, problems)
-    updates, simulated = updates.drop(*statuses.WORKING), True in marks
-    return attrs.evolve(
-        extract, listings=listings, updates=updates, simulated=simulated, lenient=True
-    )
+        events = _while_listed(events, listings, given, problems) if len(events) else events
+    updates, events = updates.drop(*statuses.WORKING), events.drop(*statuses.WORKING)
+    extract = Extract(listings, updates, events=events, extracted_on=day)
+    return attrs.evolve(extract, simulated=simulated, lenient=True)
 
 
 def _loaded(
@@ -107,15 +106,6 @@ def _loaded(
     reading.problems.raise_any()
     tables, layouts = list(in_date_order(tables)), (listings, registry.history, registry.exceptions)
     return {layout: [table for table in tables if table.layout is layout] for layout in layouts}
-
-
-def _with_listings(history: Table, rows: Table, other_organs: Table, problems: Problems) -> Extract:
-    rows, extracted_on = removals.with_ends(rows)
-    rows = removals.with_transfers_followed(registrations.usable(rows, problems))
-    rows = removals.with_transplants_counted_once(rows)
-    rows = registrations.with_other_organs(rows, other_organs)
-    history = _opened_by(rows.select(statuses.FINDINGS), rows, history)
-    return Extract(rows.drop(*statuses.FINDINGS), history, extracted_on=extracted_on)
 
 
 def _opened_by(initial: Table, listings: Table, history: Table) -> Table:

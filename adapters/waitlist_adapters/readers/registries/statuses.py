@@ -1,13 +1,19 @@
-"""Rows of a registry's history, and its approved exceptions, as updates."""
-
-from datetime import date
+"""Rows of a registry's history as updates, and its approved exceptions as events."""
 
 import numpy as np
 
 from waitlist.domain import fields, vocabulary
+from waitlist.domain.events import EXCEPTION
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, LAB_NOTES, LABS, UPDATE_FIELDS, recorded
 from waitlist.domain.moments import UNTIMED
-from waitlist.domain.table import NUMBER, Bools, Table, factorize, is_missing, run_ends, run_starts
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Table,
+    factorize,
+    is_missing,
+)
 from waitlist_adapters.readers.dates import second_of_day
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.table import RegistryTable, code_of
@@ -103,13 +109,14 @@ def _as_before(rows: Table, names: list[str]) -> Bools:
 
 
 def read_approvals(table: RegistryTable) -> Table:
-    """The `listing_id`, first `date` and `ends_on` of each approved exception."""
+    """An event for each approved exception."""
     if "decision" not in table:
         table["decision"].refuse("is needed, to tell approved exceptions from others.")
     approved = table["decision"].parse(_is_approved, NUMBER) == 1
     table = table.without(~approved, "requests for exception points that were not approved")
     rows = {
         "listing_id": table.identifiers("listing_id"),
+        "kind": np.full(len(table), EXCEPTION.name, TEXT),
         "date": table.dates("date"),
         "ends_on": table.dates("ends_on"),
         HCC_EXCEPTION: table["diagnosis"].parse(_is_hcc, NUMBER),
@@ -129,19 +136,3 @@ def _is_approved(cell: str) -> bool:
 def _is_hcc(cell: str) -> bool:
     code = code_of(cell)
     return int(code) in codes.HCC_EXCEPTIONS if code.isdigit() else code.startswith("HCC")
-
-
-def exception_updates(approvals: Table, until: date) -> Table:
-    """An update wherever an approval begins or lapses, up to a day. Approvals may overlap."""
-    lapsed = approvals.take(~np.isnat(approvals["ends_on"]))
-    listing_id = np.concatenate([approvals["listing_id"], lapsed["listing_id"]])
-    day = np.concatenate([approvals["date"], lapsed["ends_on"] + np.timedelta64(1, "D")])
-    step = np.repeat([1, -1], [len(approvals), len(lapsed)])
-    listing = factorize(listing_id)[0]
-    order = np.lexsort((day, listing))
-    listing, day, step = listing[order], day[order], step[order]
-
-    running = np.cumsum(step)
-    in_force = running - (running - step)[run_starts(listing)][listing]
-    rows = Table({"listing_id": listing_id[order], "date": day, "exception": (in_force > 0) * 1.0})
-    return rows.take(run_ends(listing, day) & (day <= np.datetime64(until)))

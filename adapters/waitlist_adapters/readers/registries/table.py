@@ -105,7 +105,7 @@ class RegistryTable(Sheet):
     def decoded(
         self, role: str, codes: Codes, dtype: np.dtype[Any] = NUMBER, *, open_ended: bool = False
     ) -> Column:
-        """What each code means. One that `codes` lacks is counted, and reads as missing.
+        """What each code means. One that `codes` lacks is counted or refused, and is missing.
 
         Where they are `open_ended`, any number is a possible code.
         """
@@ -116,7 +116,10 @@ class RegistryTable(Sheet):
         counts = dict(zip(found, np.bincount(numbers)[1:].tolist(), strict=True))
         unknown = {code: count for code, count in counts.items() if code not in codes}
         foreign = sum(n for code, n in unknown.items() if not (open_ended and code.isdigit()))
-        if not self._is_refused(role, foreign, sum(counts.values()) - foreign):
+        if not self.rows.lenient:
+            expected = " or ".join(code for code in codes if code[0].isdigit() and len(code) < 4)
+            self[role].flag(np.isin(numbers, [found[c] for c in unknown]), f"is not {expected}.")
+        elif not self._is_refused(role, foreign, sum(counts.values()) - foreign):
             for code, count in unknown.items():
                 self.reading.problems.unknown_codes[f"{self[role].header} {code}"] += count
         return np.array([None, *map(codes.get, found)], dtype)[numbers]

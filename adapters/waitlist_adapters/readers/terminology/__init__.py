@@ -6,23 +6,11 @@ then asks. `resembles_lab`, `is_other_test` and `may_name_fluid` only decide wha
 
 from waitlist_adapters.readers.terminology.codes import Test, test_coded
 from waitlist_adapters.readers.terminology.labs import is_other_test, resembles_lab, test_named
-from waitlist_adapters.readers.terminology.specimens import (
-    OTHER_SPECIMEN,
-    SERUM,
-    WHOLE_BLOOD,
-    fluids_in,
-    may_name_fluid,
-    names_fluid,
-    specimen_of,
-)
+from waitlist_adapters.readers.terminology.specimens import may_name_fluid, names_fluid, specimen_of
 from waitlist_adapters.readers.terminology.statuses import result_status
 
 __all__ = [
-    "OTHER_SPECIMEN",
-    "SERUM",
-    "WHOLE_BLOOD",
     "Test",
-    "fluids_in",
     "is_other_test",
     "may_name_fluid",
     "names_fluid",

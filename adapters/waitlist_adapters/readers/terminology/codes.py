@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from waitlist.domain.result import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD
 from waitlist.domain.vocabulary import OTHER_TEST
-from waitlist_adapters.readers.terminology.specimens import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD
 
 
 class Test(NamedTuple):

@@ -8,15 +8,13 @@ at most a unit besides. Each listed term leaves the test what it is, even when i
 import re
 from functools import lru_cache
 
+from waitlist.domain.result import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD
 from waitlist.domain.vocabulary import DIVISORS, OTHER_TEST, key, tidy, unit_key
 from waitlist.domain.vocabulary.spelling import phrase
 from waitlist_adapters.readers.terminology.codes import Test, test_coded
 from waitlist_adapters.readers.terminology.specimens import (
     COLLECTION_TERMS,
-    OTHER_SPECIMEN,
-    SERUM,
     SPECIMEN_TERMS,
-    WHOLE_BLOOD,
     names_fluid,
 )
 from waitlist_adapters.readers.terminology.terms import by_term, split, terms
@@ -135,9 +133,10 @@ def resembles_lab(name: str) -> str | None:
 
 
 def is_other_test(name: str) -> bool:
-    """Whether a name is that of a common test which is none of the labs."""
-    test = test_named(name)
-    return test.name == OTHER_TEST if test else bool(_OTHER_ANALYTES.search(phrase(name)))
+    """Whether a name is that of a common test which is none of the labs, and is like none."""
+    if test := test_named(name):
+        return test.name == OTHER_TEST
+    return bool(_OTHER_ANALYTES.search(phrase(name))) and not resembles_lab(name)
 
 
 def _words(name: str) -> list[str]:

@@ -2,10 +2,9 @@
 
 from functools import lru_cache
 
+from waitlist.domain.result import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD
 from waitlist.domain.vocabulary.spelling import phrase, tidy
 from waitlist_adapters.readers.terminology.terms import by_term, split, terms
-
-SERUM, WHOLE_BLOOD, OTHER_SPECIMEN = "serum", "blood", "other"
 
 #: The codes of HL7's tables 0070 and 0487 for all that is not the patient's circulating blood.
 #: Those that do not say what the specimen is, such as OTH, USPEC and LN (a line), are left unknown.

@@ -193,8 +193,16 @@ def night(save, tmp_path):
         ("merges", "Old MRN,New MRN,Unmerged on\n1,2,2021-05-01", "Is it cancelled"),
         ("exceptions", "MRN,Date,Score,Committee\n1,2021-05-01,28,Pending", "Is it decision"),
         ("dialysis", "MRN,Date,Visit\n1,2021-05-01,Plasmapheresis\n2,2021-05-01,X1", "modality"),
-        ("labs2", "MRN,Date,Sodium,Matrix\n1,2021-05-30,133,SER\n2,2021-05-30,95,UR", "specimen"),
-        ("labs2", "MRN,Date,INR,Subject\n1,2021-05-30,1,Donor", "Is it cancelled"),
+        ("labs", "MRN,Date,Sodium,Matrix\n1,2021-05-30,133,SER\n2,2021-05-30,95,UR", "specimen"),
+        ("labs", "MRN,Date,Sodium,Site\n1,2021-05-30,133,Arm\n2,2021-05-30,95,JP", "specimen"),
+        ("labs", "MRN,Date,INR,Subject\n1,2021-05-30,1,Donor", "Is it cancelled"),
+        ("labs2", "MRN,Date,Litres,Albumin\n1,2021-05-30,5,0.9", "table of updates"),
+        ("status", "MRN,Plan,Date,Status\n1,Aetna,2021-05-01,Inactive", "table of statuses"),
+        ("patient_status", "MRN,Plan,Date,Status\n1,A,2021-05-01,Inactive", "table of statuses"),
+        ("deaths", "MRN,Date of Death,Undone\n1,2021-05-01,2021-05-02\n2,2021-05-01,", "cancelled"),
+        ("dialysis", "MRN,Date,How\n1,2021-05-01,Aborted\n2,2021-05-01,Done", "Is it decision"),
+        ("dialysis", "MRN,Date,Run time\n1,2021-05-01,0\n2,2021-05-01,240", "hours or minutes"),
+        ("list", with_column("Transplant done", ["Y", "N"]), "Is it outcome"),
         ("list", with_column("Transplanted", ["Y", "N"]), "Is it outcome"),
     ],
 )
@@ -221,12 +229,58 @@ def test_a_row_that_did_not_happen_changes_nothing(name, text, night):
     assert 1 not in recorded(history.updates, "dialysis")
 
 
-def test_a_night_says_that_a_table_which_waits_was_not_stored(night):
-    contract = night("labs", LABS).contract
+def test_a_night_says_that_a_table_which_it_cannot_hold_was_not_stored(night):
+    contract, unowned = night("labs", LABS).contract, LABS.replace("MRN", "Who")
 
-    (question,) = night("outside", LABS, contract=contract, hold=True).notes.postponed
+    (question,) = night("outside", unowned, contract=contract, hold=True).notes.postponed
 
     assert "import it again" in question.text
+
+
+@pytest.mark.parametrize(("kind", "inr"), [("updates", 3.3), ("skip", 1.5)])
+def test_an_answer_about_a_new_table_settles_its_held_rows(kind, inr, deliver, centre):
+    deliver(list=LIST, labs=LABS)
+    outside = "MRN,Date,INR\n1,2021-06-01,3.3"
+    deliver("2021-06-02", {"hold": True}, list=LIST, labs=LABS, outside=outside)
+    centre.answer({"median_meld": 30})  # which says nothing of the table
+
+    assert next(iter(centre.listings()))["inr"] == 1.5
+    centre.answer({"files": {"outside.csv": {"kind": kind}}})
+    assert (next(iter(centre.listings()))["inr"], len(centre.held())) == (inr, 0)
+
+
+def test_a_new_table_waits_until_its_columns_are_settled_too(deliver, centre):
+    deliver(list=LIST, labs=LABS)
+    outside = "MRN,Date,Sodium,Matrix\n1,2021-06-01,95,UR"
+    deliver("2021-06-02", {"hold": True}, list=LIST, labs=LABS, outside=outside)
+    centre.answer({"files": {"outside.csv": {"kind": "updates"}}})
+
+    assert next(iter(centre.listings()))["sodium"] == 133
+    assert any("Is it specimen?" in row["problem"] for row in centre.held())
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [("Status", ["Active", "Inactive"]), ("Height", ["170", "180"]), ("Sex", ["F", "M"])],
+)
+def test_a_night_holds_every_row_of_a_listing_whose_rows_disagree(header, cells, read):
+    rows = [f"1,2021-01-04,{cell}" for cell in cells] + [f"2,2021-01-04,{cells[0]}"]
+
+    extract = read("\n".join([f"MRN,Listed,{header}", *rows]), hold=True)
+
+    assert column(extract.listings, "listing_id") == ["2"]
+    assert [row.patient_id for row in extract.held] == ["1", "1"]
+
+
+def test_a_row_that_is_active_contradicts_one_that_has_ended(refusal):
+    rows = "MRN,Listed,Status,Removal Date\n1,2021-01-04,Active,\n1,2021-01-04,Died,2021-02-01"
+
+    assert "differs from another row" in refusal(rows)
+
+
+def test_a_listing_date_in_the_future_is_not_blamed_on_the_birth_date(deliver):
+    with pytest.raises(BadInput, match="listed_on: '2062-01-04' is in the future"):
+        deliver(list="MRN,Listed,DOB\n1,2062-01-04,1940-04-15")
 
 
 def test_rows_of_one_listing_may_not_differ_in_an_undated_status(refusal):
@@ -235,10 +289,10 @@ def test_rows_of_one_listing_may_not_differ_in_an_undated_status(refusal):
     assert "line 3, Status: 'Inactive' differs from another row" in refusal(rows)
 
 
-def test_the_status_before_a_change_is_not_its_date(refusal):
+def test_a_change_is_read_by_the_status_that_it_is_to(read, save):
     rows = "MRN,Date,From Status,To Status\n1,2021-05-01,Active,Inactive"
 
-    assert "not a date" not in refusal(rows)
+    assert column(read(save(rows, "status_log.csv")).updates, "active") == [0]
 
 
 def test_a_date_that_several_active_candidates_have_is_proposed_to_end_nothing(read):

@@ -100,7 +100,7 @@ def test_a_repeated_row_is_one_fact_and_a_second_draw_is_another(read):
 def test_two_listings_cannot_share_an_identifier(read, refusal):
     first, second = listings("sex", "F", "F"), listings("sex", "M")
 
-    assert "b.csv, line 2, sex: differs from a.csv, line 2" in refusal(first, second)
+    assert "b.csv, line 2, sex: differs from another row" in refusal(first, second)
     assert column(read(first, second, skip_bad=True).listings, "listing_id") == ["L2"]
 
 
@@ -174,7 +174,7 @@ def test_the_simulated_mark_is_carried(read, refusal):
     assert read(listings("simulated", "yes"), updates("inr", 1)).simulated is True
     assert read(listings("sex", "F")).simulated is False
     assert read(updates("inr", 1)).simulated is None
-    assert "Keep real listings apart" in refusal(listings("simulated", "yes", ""))
+    assert "Keep them apart" in refusal(listings("simulated", "yes", ""))
 
 
 def test_candidates_need_no_identifier_or_listing_date(read):

@@ -131,4 +131,5 @@ def test_several_together_change_nothing_on_any_night(delivery, accept, later, t
             assert not (accept or later)
             continue
 
-        assert (record(extract), extract.held) == (record(first), ())
+        assert record(extract) == record(first)
+        assert {row.table.removesuffix(".csv") for row in extract.held} <= extras.TABLES.keys()

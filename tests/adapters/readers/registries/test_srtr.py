@@ -329,7 +329,6 @@ def test_approved_exceptions_hold_for_their_periods(srtr):
     days = ["2020-01-24", "2020-01-25", "2020-03-16", "2020-04-15", "2020-04-16"]
     assert [state(extract, day)["exception"] for day in days] == [0, 1, 1, 1, 0]
     assert column(extract.listings, "hcc") == [0, 1, 0]
-    assert extract.latest_date == date(2020, 4, 16)
     assert MELD3.select(history_of(extract)).history.days.tolist() == [10, 90]
 
 

@@ -221,6 +221,6 @@ def test_the_exception_file_is_read_once_a_mapping_names_its_columns(deliver):
 
     extract = deliver(tables, mapping=f"[columns]\n{names}")
 
-    changes = [(r["date"], r["exception"]) for r in extract.updates.records()]
-    assert changes[-2:] == [(date(2020, 1, 15), 1), (date(2020, 4, 15), 0)]
+    periods = [(row["kind"], row["date"], row["ends_on"]) for row in extract.events.records()]
+    assert periods == [("exception", date(2020, 1, 15), date(2020, 4, 14))]
     assert column(extract.listings, "hcc") == [1]

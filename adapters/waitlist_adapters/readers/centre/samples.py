@@ -1,8 +1,8 @@
-"""What a column's header and commonest values look like."""
+"""A delivered column, and what its header and commonest values look like to the drafter."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from datetime import date
 from functools import cached_property, partial
@@ -29,17 +29,11 @@ Vocabulary = str | Callable[[str], Any]
 
 
 @attrs.frozen(eq=False)
-class Sample:
-    column: CellColumn
-
-    @property
-    def header(self) -> str:
-        return self.column.header
-
+class Sample(CellColumn):
     @cached_property
     def counts(self) -> dict[str, int]:
         """The commonest values, other than codes for "not known", with how often each was seen."""
-        filled = self.column.cells.drop_nulls()
+        filled = self.cells.drop_nulls()
         filled = filled.sample(min(len(filled), _ROWS_SAMPLED), seed=0).cast(pl.String)
         common = Counter(tidy(text[:200]) for text in filled).most_common(_VALUES_SAMPLED)
         return {text: count for text, count in common if text == "Na" or not is_unknown(text)}
@@ -68,7 +62,7 @@ class Sample:
         passed = sum(count for text, count in self.counts.items() if test(text))
         return passed / max(sum(self.counts.values()), 1)
 
-    def meanings(self, vocabulary: Vocabulary) -> set[Any]:
+    def most_mean(self, vocabulary: Vocabulary) -> set[Any]:
         """What the cells mean, if more than half of them mean something."""
         meant = {t: own for t in self.counts if (own := _meant(vocabulary, t)) is not None}
         return set(meant.values()) if self.share(meant.__contains__) > 0.5 else set()
@@ -76,11 +70,11 @@ class Sample:
     def means(self, meanings: Collection[object], field: str = "status") -> Bools:
         """The rows whose word has one of some meanings."""
         words = [text for text in self.counts if _meant(field, text) in meanings]
-        return self.column.cells.cast(pl.String).is_in(words).fill_null(False).to_numpy()
+        return self.cells.cast(pl.String).is_in(words).fill_null(False).to_numpy()
 
     def mentions(self, pattern: str) -> bool:
         """Whether any cell at all, sampled or not, matches a pattern in any case."""
-        return self.shape == "words" and bool(self.column.matches(f"(?i){pattern}").any())
+        return self.shape == "words" and bool(self.matches(f"(?i){pattern}").any())
 
     @cached_property
     def labs_named(self) -> set[str]:
@@ -88,7 +82,7 @@ class Sample:
 
     def follows(self, start: "Sample", until: date = date.max) -> bool:
         """Whether most of its dates lie from those of `start` to `until`, and some are later."""
-        columns = self.column.quietly(), start.column.quietly()
+        columns = self.quietly(), start.quietly()
         for order in ORDERS if self.shape == "dates" else ():
             own, theirs = (read_moments(c, today=date.max, order=order)[0] for c in columns)
             between = (own >= theirs) & (own <= np.datetime64(until))
@@ -102,14 +96,8 @@ class Sample:
         return self.shape != "dates" and self.share(theirs.__contains__) > 0.5
 
 
-class Samples(dict[CellColumn, Sample]):
-    """Each column is sampled once, and only when it is looked at."""
-
-    def __missing__(self, column: CellColumn) -> Sample:
-        return self.setdefault(column, Sample(column))
-
-    def of(self, columns: Collection[CellColumn]) -> list[Sample]:
-        return [self[column] for column in columns if self[column].counts]
+def with_values(columns: Iterable[Sample]) -> list[Sample]:
+    return [column for column in columns if column.counts]
 
 
 def has_word(text: str, pattern: str) -> bool:
