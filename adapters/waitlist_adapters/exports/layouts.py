@@ -13,7 +13,17 @@ from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS, Kind, recorded
 from waitlist.domain.history import History
 from waitlist.domain.scores import meld
 from waitlist.domain.state import state_on
-from waitlist.domain.table import TEXT, Column, Floats, Ints, Table, Texts, factorize, is_missing
+from waitlist.domain.table import (
+    TEXT,
+    Column,
+    Floats,
+    Ints,
+    Table,
+    Texts,
+    copies,
+    factorize,
+    is_missing,
+)
 from waitlist.domain.vocabulary import divisor
 from waitlist.record.unstored import history_of
 from waitlist_adapters.exports.hospital_layout import hospital_tables
@@ -54,7 +64,7 @@ def write_hospital(extract: Extract, folder: Path, day: date | None = None) -> l
 
 
 def _marked(table: Table, extract: Extract) -> Table:
-    return table.assign(simulated=np.full(len(table), "yes", TEXT)) if extract.simulated else table
+    return table.assign(simulated=copies("yes", len(table))) if extract.simulated else table
 
 
 def _yes_no(values: Floats) -> Texts:
@@ -70,7 +80,7 @@ def write_registry(registry: Registry, extract: Extract, folder: Path) -> list[P
     written = []
     for path, table in tables.items():
         if extract.simulated:
-            table = table.assign(**{SIMULATED: np.full(len(table), "Y", TEXT)})
+            table = table.assign(**{SIMULATED: copies("Y", len(table))})
         if path.suffix == ".DAT":
             written.append(_write_column_list(table, path.with_suffix(".htm")))
             _write_headerless(table, path)

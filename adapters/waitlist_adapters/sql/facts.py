@@ -14,7 +14,7 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import Kind
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.table import TEXT, Ints, Table, distinct
+from waitlist.domain.table import TEXT, Ints, Table, copies, distinct
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.ports import NewBatch, NextNumbers
 from waitlist_adapters.sql import (
@@ -161,5 +161,5 @@ def _with_salts(identities: Table, source: str) -> Table:
     randomness, width = secrets.token_hex(_SALT_BYTES * len(identities)), 2 * _SALT_BYTES
     salts = [randomness[at : at + width] for at in range(0, len(randomness), width)]
     return identities.select(["key", "listing_id"]).assign(
-        source=np.array([source], TEXT).repeat(len(salts)), salt=np.array(salts, TEXT)
+        source=copies(source, len(salts)), salt=np.array(salts, TEXT)
     )

@@ -4,7 +4,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.questions import DISCARDED
-from waitlist.domain.table import TEXT, Ints, Table
+from waitlist.domain.table import Ints, Table, copies
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.tables import held
 
@@ -24,7 +24,7 @@ def hold(connection: sa.Connection, source: str, rows: Table, settled: Ints) -> 
     """Add some rows, and take away the ones whose `id` is `settled`."""
     if len(rows):
         numbers = (connection.scalar(_LAST) or 0) + 1 + np.arange(len(rows))
-        rows = rows.assign(id=numbers, source=np.full(len(rows), source, TEXT))
+        rows = rows.assign(id=numbers, source=copies(source, len(rows)))
         bulk.insert(connection, held, rows.select(held.c.keys()))
     if len(settled):
         connection.execute(_RELEASE, {"of": source, "ids": settled.tolist()})

@@ -1,9 +1,8 @@
 """What a batch notes about listings, such as a reason. Notes are hashed and erased like facts."""
 
-import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import TEXT, Ints, Table
+from waitlist.domain.table import TEXT, Ints, Table, copies
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.packing import pack_extra, unpack_extra, with_lines
 from waitlist_adapters.sql.tables import notes
@@ -15,7 +14,7 @@ _ON_TOPIC = (
 
 def encode_reasons(rows: Table) -> Table:
     """From the `key` and the `reason` of each."""
-    return with_lines(pack_extra(rows, ["key"]).assign(topic=np.full(len(rows), "reason", TEXT)))
+    return with_lines(pack_extra(rows, ["key"]).assign(topic=copies("reason", len(rows))))
 
 
 def read_notes(connection: sa.Connection, topic: str, keys: Ints | None = None) -> Table:

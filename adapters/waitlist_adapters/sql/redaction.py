@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from waitlist.domain.events import EVENT_KINDS
 from waitlist.domain.fields import NOTES
 from waitlist.domain.moments import slot_of
-from waitlist.domain.table import TEXT, Bools, Ints, Table, distinct, run_ends
+from waitlist.domain.table import TEXT, Bools, Ints, Table, copies, distinct, run_ends
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.links import RESULT, digests
 from waitlist.record.traces import Traces, references_in
@@ -115,7 +115,7 @@ class Redaction:
 
     def _facts(self) -> Cut:
         before = encoding.decode(tables.listing_facts, self._read(tables.listing_facts))
-        named = before.assign(listing_id=np.full(len(before), "", TEXT))
+        named = before.assign(listing_id=copies("", len(before)))
         after = self.traces.without_numbers(named).drop("listing_id")
         return self._cut(tables.listing_facts, before, after, encoding.encode_facts)
 

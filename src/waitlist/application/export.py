@@ -14,7 +14,7 @@ from waitlist.domain.fields import EVENT_FIELDS, FORMER_IDS, LISTED_AS, SUPERSED
 from waitlist.domain.history import History
 from waitlist.domain.moments import clock_of, moment_of
 from waitlist.domain.ports.store import Store
-from waitlist.domain.table import TEXT, Table, factorize, find_sorted
+from waitlist.domain.table import TEXT, Table, copies, factorize, find_sorted
 
 _FORMATS = ("csv", "xlsx", "parquet")
 _INTERNAL = ("key", "listing", "patient", "draw", SUPERSEDED, FORMER_IDS, LISTED_AS, "merged_into")
@@ -79,4 +79,4 @@ def _with_events(history: History, store: Store) -> Table:
 
 def _for_export(table: Table, simulated: bool) -> Table:
     table = table.drop(*_INTERNAL)
-    return table.assign(simulated=np.full(len(table), "yes", TEXT)) if simulated else table
+    return table.assign(simulated=copies("yes", len(table))) if simulated else table

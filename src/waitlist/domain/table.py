@@ -45,6 +45,11 @@ def blank(length: int, dtype: np.dtype[Any]) -> Column:
     return column
 
 
+def copies(text: str | None, length: int) -> Texts:
+    """A column of one text. `np.full` would make a new object for each row."""
+    return np.array([text], TEXT).repeat(length)
+
+
 def addresses(texts: Texts) -> Ints:
     """The `id` of each text. Equal texts are mostly one object, and integers compare quickly."""
     return np.frombuffer(texts.tobytes(), np.intp).reshape(texts.shape)
@@ -109,7 +114,8 @@ def run_starts(*keys: Column) -> Bools:
 
 def run_ends(*keys: Column) -> Bools:
     """Mark the last row of each such run."""
-    return np.roll(run_starts(*keys), -1)
+    starts = run_starts(*keys)
+    return np.concatenate([starts[1:], starts[:1]])
 
 
 def distinct(*keys: Ints) -> Ints:
@@ -206,7 +212,7 @@ class Table:
     def take(self, rows: Column | slice) -> Self:
         """The rows picked by positions, a mask or a slice."""
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            if rows.all() or not self.columns:
+            if np.count_nonzero(rows) == len(rows) or not self.columns:
                 return self
             # A mask is turned into positions once, which numpy would do again for each column.
             rows = np.arange(len(self))[rows]
@@ -247,13 +253,14 @@ class Table:
         """Which rows have a value in any of the named columns."""
         found = np.zeros(len(self), dtype=bool)
         for name in names:
-            if not found.all():
-                found |= ~is_missing(self[name])
+            if np.count_nonzero(found) == len(found):
+                break
+            found |= ~is_missing(self[name])
         return found
 
     def records(self) -> Iterator[dict[str, Any]]:
         """Each row as a dict of plain Python values, with None for missing."""
-        plain = [np.where(is_missing(c), np.array(None), c).tolist() for c in self.columns.values()]
+        plain = [[v if v == v else None for v in c.tolist()] for c in self.columns.values()]
         return (dict(zip(self.columns, row, strict=True)) for row in zip(*plain, strict=True))
 
     def _with(self, columns: Mapping[str, Column]) -> Self:

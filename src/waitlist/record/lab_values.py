@@ -8,7 +8,7 @@ import numpy as np
 from waitlist.domain.fields import LABS
 from waitlist.domain.moments import moment_of
 from waitlist.domain.result import OTHER_SPECIMEN, Status
-from waitlist.domain.table import DATE, TEXT, Bools, Table
+from waitlist.domain.table import DATE, Bools, Table, copies
 from waitlist.record.fingerprints import among, fingerprints
 from waitlist.record.identity import OWNERS
 from waitlist.record.statements import Statements
@@ -22,7 +22,7 @@ def values_in(rows: Table, tests: Iterable[str] = LABS) -> Table:
     return Table.concat(
         [
             rows.select([*ABOUT, "listed_on"])
-            .assign(test=np.full(len(rows), test, TEXT), value=rows[test])
+            .assign(test=copies(test, len(rows)), value=rows[test])
             .take(~np.isnan(rows[test]))
             for test in rows.select(tests).names
         ]

@@ -11,9 +11,9 @@ from waitlist.domain.fields import LAB_NOTES, NOTES, value_names
 from waitlist.domain.moments import SECONDS_PER_DAY, UNTIMED, moment_of
 from waitlist.domain.result import OTHER_SPECIMEN, WHOLE_BLOOD, Status
 from waitlist.domain.table import (
-    TEXT,
     Bools,
     Table,
+    copies,
     factorize,
     is_missing,
     run_starts,
@@ -107,8 +107,8 @@ def _at_shared_moments(panels: Table, results: Table) -> Bools:
 def _as_results(panels: Table, name: str) -> Table:
     count = len(panels)
     return panels.select([*PLACE, *_PROVENANCE, *with_notes(name)]).assign(
-        test=np.full(count, name, TEXT),
-        status=np.full(count, Status.FINAL.value, TEXT),
+        test=copies(name, count),
+        status=copies(Status.FINAL.value, count),
         revised=np.zeros(count, dtype=bool),
     )
 

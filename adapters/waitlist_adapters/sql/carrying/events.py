@@ -6,7 +6,16 @@ from waitlist.domain.events import CONTINUOUS_DIALYSIS, DIALYSIS, EXCEPTION, HOL
 from waitlist.domain.fields import EXCEPTION_UNTIL, recorded
 from waitlist.domain.moments import UNTIMED, day_of, listing_day, moment_of, slot_of, whole_seconds
 from waitlist.domain.result import Status
-from waitlist.domain.table import NUMBER, TEXT, Bools, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Bools,
+    Table,
+    copies,
+    is_missing,
+    run_ends,
+    run_starts,
+)
 from waitlist.record.draws import PLACE
 from waitlist.record.fingerprints import fingerprints
 from waitlist.record.intake import EVENT_COLUMNS
@@ -58,9 +67,7 @@ def with_holds(panels: Table, of_lists: Bools, files: Files) -> tuple[Table, Tab
     ends = resumes & np.roll(begins & ~is_last, 1) & (following["date"] != own["date"] + 1)
     rest = panels.blanked(["active"], np.isin(np.arange(len(panels)), rows[begins | resumes]))
     further = panels.select([*PLACE, "said_on", "active"]).take(rows[resumes & ~ends])
-    holds = own.drop("active").assign(
-        kind=np.full(len(own), HOLD.name, TEXT), ends_on=following["date"]
-    )
+    holds = own.drop("active").assign(kind=copies(HOLD.name, len(own)), ends_on=following["date"])
     return rest, further.assign(is_carried=np.ones(len(further))), _events(holds.take(begins))
 
 
@@ -78,7 +85,7 @@ def with_exceptions(panels: Table, of_lists: Bools, files: Files) -> tuple[Table
     rows = rows[(last_day == np.minimum.accumulate(last_day[::-1])[::-1]) & dated[rows]]
     events = panels.select(["key", "date", "second", "said_on"]).take(rows)
     events = events.assign(
-        kind=np.full(len(rows), EXCEPTION.name, TEXT),
+        kind=copies(EXCEPTION.name, len(rows)),
         value=recorded(panels, "allocation_score")[rows],
         ends_on=ends_on[rows],
     )
@@ -103,7 +110,7 @@ def decisions(versions: Table) -> Table:
     status = np.array([Status.CANCELLED.value, Status.FINAL.value], TEXT)
     return _events(
         rows.select(["key", "date", "second", "said_on"]).assign(
-            kind=np.full(len(rows), REFERRAL.name, TEXT),
+            kind=copies(REFERRAL.name, len(rows)),
             text=rows[REFERRAL.name],
             status=status.repeat([len(undone), len(made)]),
             said_in=rows["batch"].astype(NUMBER),

@@ -5,7 +5,7 @@ import numpy as np
 
 from waitlist.domain.contract import Contract
 from waitlist.domain.fields import LABS, LISTING_FIELDS, UPDATE_FIELDS
-from waitlist.domain.table import TEXT, Table, run_ends, run_starts
+from waitlist.domain.table import Table, copies, run_ends, run_starts
 from waitlist.record.identity import OWNERS, Register
 
 _LISTS = ("listings", "patients")
@@ -56,7 +56,7 @@ class Files:
             if _DATES & {*entry.columns} and {*LABS, "value", "number"} & {*entry.columns}
         ]
         table, owner = found[0] if len(found) == 1 else (None, "listing_id")
-        rows = rows.assign(table=np.full(len(rows), table, TEXT))
+        rows = rows.assign(table=copies(table, len(rows)))
         # Under the listing's name, a lab that came after a removal can still go to a relisting.
         for column in dict.fromkeys([owner, "listing_id"]):
             names = register.stem if column == "listing_id" else register.patient

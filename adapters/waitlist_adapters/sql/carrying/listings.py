@@ -8,7 +8,7 @@ import numpy as np
 from waitlist.domain.fields import FORMER_IDS, LISTING_FIELDS, PERSONAL_FIELDS, kept, recorded
 from waitlist.domain.moments import EARLIEST_DATE
 from waitlist.domain.outcomes import WAITING, Outcome
-from waitlist.domain.table import DATE, TEXT, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import DATE, TEXT, Table, copies, is_missing, run_ends, run_starts
 from waitlist.record.intake import with_blanks_as_waiting
 from waitlist.record.listings import ENDING
 from waitlist.record.statements import Statements
@@ -63,11 +63,11 @@ def _taking_back(emptied: Table, before: Table) -> Table:
     count = len(emptied)
     if "removed_on" in before:
         day, rejects = before["removed_on"], before["outcome"]
-        emptied = emptied.assign(outcome=np.full(count, WAITING, TEXT))
+        emptied = emptied.assign(outcome=copies(WAITING, count))
     elif "died_on" in before:
-        day, rejects = before["died_on"], np.full(count, Outcome.DEATH.value, TEXT)
+        day, rejects = before["died_on"], copies(Outcome.DEATH.value, count)
     else:
-        return emptied.assign(withdrawn=np.full(count, before.names[0], TEXT))
+        return emptied.assign(withdrawn=copies(before.names[0], count))
     through = np.maximum(day, np.minimum(day + _HEARD_WITHIN, emptied["said_on"]))
     return emptied.assign(rejects=rejects, through=through)
 

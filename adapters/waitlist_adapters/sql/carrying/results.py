@@ -11,6 +11,7 @@ from waitlist.domain.table import (
     Bools,
     Ints,
     Table,
+    copies,
     find_sorted,
     is_missing,
     run_ends,
@@ -40,7 +41,7 @@ def beside_updates(updates: Table) -> Table:
         step = np.nan_to_num(revision // _STEP, nan=2).astype(np.int64)
         found.append(
             rows.select(["key", "date", "said_on", "reference"]).assign(
-                test=np.full(len(rows), lab, TEXT),
+                test=copies(lab, len(rows)),
                 second=rows["second"].astype(NUMBER),
                 value=rows[lab],
                 bound=bound_of(rows, lab),

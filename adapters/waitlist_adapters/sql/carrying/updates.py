@@ -4,7 +4,7 @@ import numpy as np
 
 from waitlist.domain.fields import EXCEPTION_UNTIL, bound_of, recorded, value_names
 from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, moment_of, slot_of
-from waitlist.domain.table import TEXT, Table, is_missing, run_ends, run_starts
+from waitlist.domain.table import TEXT, Table, copies, is_missing, run_ends, run_starts
 from waitlist.record.corrections import TYPED_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
 from waitlist.record.fingerprints import among, fingerprints
@@ -42,7 +42,7 @@ def _typed_values(name: str, versions: Table, edits: Edits, latest: Table) -> Ta
     value, replaces = ("text", "replaces_text") if ended.dtype == TEXT else ("value", "replaces")
     typed_values = rows.select([*PLACE, "batch", "said_on"]).assign(
         **{value: rows[name], replaces: ended},
-        test=np.full(len(rows), name, TEXT),
+        test=copies(name, len(rows)),
         # The value that it ended shows its place, unless another draw of the day still has that.
         second=np.where(is_missing(ended) | stands, rows["second"], UNTIMED),
         bound=bound_of(rows, name),

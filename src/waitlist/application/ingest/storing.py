@@ -18,7 +18,7 @@ from waitlist.domain.contract import Contract, ListKind
 from waitlist.domain.errors import BadInput
 from waitlist.domain.extract import NOT_IMPORTS, TYPED, Extract
 from waitlist.domain.fields import Kind, recorded
-from waitlist.domain.table import TEXT, Table, distinct
+from waitlist.domain.table import Table, copies, distinct
 from waitlist.record.deliveries import rank
 from waitlist.record.manifest import Manifest
 from waitlist.record.ports import Facts, NewBatch
@@ -98,7 +98,7 @@ class Import:
 
     def _append(self, revision: Revision, kinds: Mapping[str, Kind], simulated: bool) -> int:
         changes, reason = revision.changes, self.extract.reason
-        reasons = {"key": changes.keys, "reason": np.full(len(changes.keys), reason, TEXT)}
+        reasons = {"key": changes.keys, "reason": copies(reason, len(changes.keys))}
         return self.facts.append(
             NewBatch(
                 source=self.extract.source,

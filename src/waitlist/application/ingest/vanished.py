@@ -19,10 +19,11 @@ from waitlist.domain.table import (
     Dates,
     Ints,
     Table,
+    addresses,
     distinct,
-    factorize,
     is_missing,
     positions,
+    run_starts,
 )
 from waitlist.record.deliveries import rank
 from waitlist.record.identity import OWNERS, Register
@@ -76,9 +77,10 @@ def _first_days(said: Statements) -> dict[str, date]:
     """The day of the earliest draw in each table."""
     days: dict[str, date] = {}
     for rows in (rows for rows in (said.panels, said.results, said.events) if "table" in rows):
-        codes, tables = factorize(rows["table"])
-        for code, table in enumerate(tables):
-            if table and (day := np.fmin.reduce(rows["date"][codes == code]).item()):
+        starts = np.flatnonzero(run_starts(addresses(rows["table"])))
+        firsts = np.fmin.reduceat(rows["date"], starts).tolist() if len(rows) else []
+        for table, day in zip(rows["table"][starts], firsts, strict=True):
+            if table and day:
                 days[table] = min(day, days.get(table, day))
     return days
 
@@ -137,9 +139,16 @@ def _gone(rows: Table, arrival: Arrival) -> Table:
         stands[is_value] = stand_in(rows.take(is_value), facts.updates(keys))
         rows = rows.take(stands)
     if len(rows):  # This comes last, as a dump repeats far more than it adds.
-        given = placed(_given_on(rows["date"], arrival.said), arrival.stored.register)
+        register = arrival.stored.register
+        theirs = arrival.said.where(lambda said: _may_concern(said, rows["key"], register))
+        given = placed(_given_on(rows["date"], theirs), register)
         rows = rows.take(~shares(rows, given, _SAME_PLACE))
     return rows
+
+
+def _may_concern(rows: Table, keys: Ints, register: Register) -> Bools:
+    row, listing = register.pairs(rows)
+    return np.bincount(row, np.isin(register.listings["key"], keys)[listing], len(rows)) > 0
 
 
 def _has_a_new_version(rows: Table, arrival: Arrival) -> Bools:
