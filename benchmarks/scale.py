@@ -130,6 +130,9 @@ def national(both: list[Version], files: Path) -> Iterator[Row]:
     yield each(both, "The same extract again", *extract(changed, 2))
     yield each(both, "Its list alone", *extract(changed / "listings.csv", 3))
     yield "One update and its forecast", RELEASE, duration, *one_update(both)
+    last = next(pl.read_csv(files / "listings.csv").tail(1).iter_rows(named=True))
+    yield each(both, "`update`", "update", last["listing_id"], "inr=3", "--date", last["listed_on"])
+    yield each(both, "`erase`", "erase", last["patient_id"], "--yes")
 
 
 def extract(files: Path, days_later: int) -> list[object]:

@@ -15,7 +15,7 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, blank, is_missing
+from waitlist.domain.table import NUMBER, Column, Ints, Table, blank, is_missing
 from waitlist_adapters.sql.database import driver_of
 from waitlist_adapters.sql.tables import as_stored, dtypes_of
 
@@ -24,7 +24,6 @@ _FETCHED = 2_000
 _SPARE = 1.25
 _FEW = 10
 _INDEX_CACHE_KIB = 256_000
-_SQLITE_VALUES_PER_STATEMENT = 999
 
 
 def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
@@ -79,7 +78,7 @@ def _narrowed(query: sa.Select[Any]) -> tuple[sa.Select[Any], sa.Select[Any]]:
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:
     """The same result in one or more parts, small enough to stay in the processor's cache."""
     dtypes = dtypes_of(query)
-    with _cursor(connection, query, parameters) as cursor:
+    with closing(_cursor(connection, query, parameters)) as cursor:
         while True:
             rows = cursor.fetchmany(_FETCHED)
             cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(dtypes))
@@ -142,38 +141,35 @@ def _with_room(column: Column, length: int) -> Column:
 def execute(connection: sa.Connection, statement: Any, **parameters: Any) -> list[Any]:
     """The rows, as named tuples, of a statement that is built once and run often."""
     prepared = _prepared(statement, connection.dialect)
-    with _cursor(connection, statement, parameters) as cursor:
+    with closing(_cursor(connection, statement, parameters)) as cursor:
         rows = cursor.fetchall() if prepared.readers else []
     return [prepared.row(*map(call, prepared.readers, row)) for row in rows]
 
 
 def scalar(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Any:
-    return next((row[0] for row in execute(connection, query, **parameters)), None)
+    rows = execute(connection, query, **parameters)
+    return rows[0][0] if rows else None
 
 
-@contextmanager
-def _cursor(connection: sa.Connection, statement: Any, parameters: dict[str, Any]) -> Iterator[Any]:
+def _cursor(connection: sa.Connection, statement: Any, parameters: dict[str, Any]) -> Any:
     """The driver's own, as SQLAlchemy takes longer to run a small query than the database does."""
-    arrays = np.ndarray | np.generic
-    given = {name: v.tolist() if isinstance(v, arrays) else v for name, v in parameters.items()}
+    given = {name: v.tolist() if hasattr(v, "dtype") else v for name, v in parameters.items()}
     if connection.dialect.driver == "psycopg2":  # whose binary values SQLAlchemy must convert
-        with connection.execute(statement, given) as result:
-            yield result
-        return
+        return connection.execute(statement, given)
     prepared, driver = _prepared(statement, connection.dialect), driver_of(connection)
-    values = prepared.compiled.construct_params(given) or {}
-    plain = {name: write(values[name]) for name, write in prepared.writers.items()}
-    if order := prepared.compiled.positiontup:
-        plain = [plain[name] for name in order]  # type: ignore[assignment]
-    options = {"binary": True} if connection.dialect.driver == "psycopg" else {}
-    with closing(driver.cursor(**options)) as cursor:
-        yield cursor.execute(prepared.compiled.string, plain)
+    given = prepared.constants | given
+    values = {name: write(given[name]) for name, write in prepared.writers.items()}
+    if connection.dialect.name == "postgresql":
+        return driver.cursor(binary=True).execute(prepared.text, values)
+    return driver.execute(prepared.text, [values[name] for name in prepared.order])
 
 
 class _Prepared(NamedTuple):
     """A compiled statement, with what converts each of its parameters and of its columns."""
 
-    compiled: SQLCompiler
+    text: str
+    order: list[str]
+    constants: dict[str, Any]
     writers: dict[str, Callable[[Any], Any]]
     readers: list[Callable[[Any], Any]]
     row: Callable[..., Any]
@@ -185,17 +181,23 @@ def _prepared(statement: Any, dialect: sa.Dialect) -> _Prepared:
         return value
 
     compiled, columns = statement.compile(dialect=dialect), statement.exported_columns
+    parameters = {name: parameter for parameter, name in compiled.bind_names.items()}
     writers = {
-        name: parameter.type.dialect_impl(dialect).bind_processor(dialect) or as_it_is
-        for parameter, name in compiled.bind_names.items()
+        n: p.type.dialect_impl(dialect).bind_processor(dialect) for n, p in parameters.items()
     }
     # Only SQLite has no dates and no booleans of its own.
     readers = [
-        (dialect.name == "sqlite" and c.type.dialect_impl(dialect).result_processor(dialect, None))
-        or as_it_is
+        dialect.name == "sqlite" and c.type.dialect_impl(dialect).result_processor(dialect, None)
         for c in columns
     ]
-    return _Prepared(compiled, writers, readers, namedtuple("Row", columns.keys(), rename=True))
+    return _Prepared(
+        text=compiled.string,
+        order=compiled.positiontup,
+        constants={name: p.value for name, p in parameters.items() if not p.required},
+        writers={name: write or as_it_is for name, write in writers.items()},
+        readers=[read or as_it_is for read in readers],
+        row=namedtuple("Row", columns.keys(), rename=True),
+    )
 
 
 def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
@@ -205,10 +207,12 @@ def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
     parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
     if connection.dialect.name == "sqlite":
-        as_it_is = nullcontext(bool(table.indexes))
-        with _in_bulk(connection, table) if len(rows) > _CHUNK else as_it_is as is_indexed:
-            for chunk in parts:
-                _insert_sqlite(connection, table, chunk, is_indexed)
+        places = ", ".join("?" * len(rows.names))
+        statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES ({places})"
+        with _in_bulk(connection, table) if len(rows) > _CHUNK else nullcontext():
+            for chunk in parts:  # SQLite stores NaN as NULL
+                columns = (column.tolist() for column in chunk.columns.values())
+                driver_of(connection).executemany(statement, zip(*columns, strict=True))
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
         _copy(connection, table, rows.names, parts)
     else:
@@ -246,11 +250,11 @@ def _plain(column: Column, kind: str) -> list[Any]:
 
 
 @contextmanager
-def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[bool]:
-    """Lift the trigger against REPLACE, which would add half to the time of a plain INSERT.
+def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
+    """Lift the trigger against REPLACE, with which SQLite journals each row by itself.
 
     No other connection sees it gone, and a rollback brings it back. An empty table's indexes are
-    lifted too. Gives whether any are left; they get a cache, as their entries come in no order.
+    lifted too. Any that are left get a cache, as their entries come in no order.
     """
     driver, lifted = driver_of(connection), [f"{table.name}_insert"]
     is_empty = not driver.execute(f"SELECT 1 FROM {table.name} LIMIT 1").fetchall()
@@ -262,36 +266,11 @@ def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[bool]:
         driver.execute(f"DROP {kind} {name}")
     driver.execute(f"PRAGMA cache_size = {-_INDEX_CACHE_KIB if table.indexes else cache}")
     try:
-        yield bool(table.indexes) and not is_empty
+        yield
         for _, _, definition in found:
             driver.execute(definition)
     finally:
         driver.execute(f"PRAGMA cache_size = {cache}")
-
-
-def _insert_sqlite(
-    connection: sa.Connection, table: sa.Table, rows: Table, is_indexed: bool
-) -> None:
-    """Many rows to a statement. SQLite stores NaN as NULL, and binds it much faster than None."""
-    width = len(rows.names)
-    textual = any(column.dtype == TEXT for column in rows.columns.values())
-    cells = np.empty((len(rows), width), dtype=TEXT if textual else NUMBER)
-    for place, column in enumerate(rows.columns.values()):
-        cells[:, place] = (
-            np.where(is_missing(column), np.nan, column) if column.dtype == TEXT else column
-        )
-
-    # For a statement of several rows, SQLite copies each page of an index that it touches.
-    each = 1 if is_indexed else _SQLITE_VALUES_PER_STATEMENT // width
-    whole = len(rows) // each * each
-    for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
-        if len(block):
-            values = ", ".join([f"({', '.join('?' * width)})"] * count)
-            statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES {values}"
-            lines = block.reshape(-1, count * width)
-            driver_of(connection).executemany(
-                statement, lines.tolist() if textual else (line.data for line in lines)
-            )
 
 
 def pieces(connection: sa.Connection, table: sa.Table) -> Iterator[tuple[int, int]]:

@@ -10,7 +10,6 @@ from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.tables import LATEST, batches
 
 _CHANGED = (batches.c.source == sa.bindparam("source")) & batches.c.contract.is_not(None)
-_VERSIONS = sa.select(batches.c.id).where(_CHANGED).order_by(batches.c.id)
 _IN_FORCE = (
     sa.select(batches.c.contract)
     .where(_CHANGED, batches.c.id <= sa.bindparam("batch"))
@@ -27,11 +26,6 @@ def read_contract(connection: sa.Connection, source: str, batch: int | None = No
     """As it was after `batch`, or else as it is."""
     last = LATEST if batch is None else max(0, min(batch, LATEST))
     return _contract_in(bulk.scalar(connection, _IN_FORCE, source=source, batch=last) or "{}")
-
-
-def versions(connection: sa.Connection, source: str) -> list[int]:
-    """The numbers of the batches that changed it."""
-    return list(connection.scalars(_VERSIONS, {"source": source}))
 
 
 @lru_cache(maxsize=8)

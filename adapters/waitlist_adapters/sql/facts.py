@@ -69,7 +69,6 @@ class SqlFacts:
     simulated = _method(history.is_simulated)
     contract = _method(contracts.read_contract)
     erased = _method(barring.barred)
-    listings = _method(history.standing_listings)
     identities = _method(history.identities)
     related = _method(related.related)
     outline = _method(statements.read_outline)

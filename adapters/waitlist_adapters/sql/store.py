@@ -14,7 +14,6 @@ import sqlalchemy as sa
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import StoreError
 from waitlist.domain.ledger import (
-    Batch,
     Erasure,
     RunEntry,
     Stamp,
@@ -121,10 +120,6 @@ class SqlStore:
             return Contract()
         with self.schema.reading() as connection:
             return contracts.read_contract(connection, source, version)
-
-    def contracts(self, source: str) -> list[Batch]:
-        with self.schema.reading() as connection:
-            return history.read_batches(connection, contracts.versions(connection, source))
 
     @contextmanager
     def facts(self, *, dry_run: bool = False) -> Iterator[Facts]:

@@ -24,7 +24,7 @@ from waitlist.domain.table import (
 )
 
 _CELLS_IN_CACHE = 65_536
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_ODD, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 
 
 def fingerprints(rows: Table, names: Iterable[str], *, lasting: bool = False) -> Ints:
@@ -38,8 +38,9 @@ def fingerprints(rows: Table, names: Iterable[str], *, lasting: bool = False) ->
         bits = np.array([_bits(part, hashes) for part in parts])
         bits += seeds
         for _ in range(2):
-            bits ^= bits >> np.uint64(32)
+            bits ^= bits >> _HALF
             bits *= _ODD
+        bits ^= bits >> _HALF  # without which the sum would factor out the last product
         bits *= ~np.array(list(map(is_missing, parts)))
         total[start : start + step] = bits.sum(axis=0)
     return total.view(np.int64)

@@ -71,11 +71,8 @@ class Facts(Protocol):
 
     def next_numbers(self) -> NextNumbers: ...
 
-    def listings(self, source: str) -> Table:
-        """Every listing of a source as it stands, in order of `key`."""
-
     def identities(self, source: str) -> Table:
-        """The same with only their identifiers, dates and merges, which is quicker."""
+        """The identifiers, dates and merges of every listing of a source, in order of `key`."""
 
     def related(
         self, source: str, names: Iterable[str], links: Iterable[str], keys: Ints

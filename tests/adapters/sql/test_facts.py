@@ -116,8 +116,8 @@ def test_a_stored_fingerprint_is_made_as_the_format_says():
         bits += text(name)
         for _ in range(2):
             bits %= 2**64
-            bits = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15
-        return bits
+            bits = (bits ^ bits >> 32) * 0x9E3779B97F4A7C15 % 2**64
+        return bits ^ bits >> 32
 
     def text(value):
         return crc32(value.encode()) << 32 | crc32(value.encode()[::-1])
@@ -136,7 +136,7 @@ def test_the_last_version_of_each_listing_and_draw_stands(store):
     append(store, listings=rows(changed), updates=rows(draw(1, JANUARY), draw(1, MAY, inr=3.0)))
 
     with store.facts() as facts:
-        assert filled(facts.listings("centre")) == [changed | {"batch": 2}]
+        assert filled(facts.related("centre", [], [], np.array([1]))[0]) == [changed | {"batch": 2}]
         assert filled(facts.updates(np.array([1]))) == [
             first[1] | {"batch": 1},
             draw(1, MAY, inr=3.0, batch=2),
@@ -207,7 +207,6 @@ def test_a_manifest_and_a_contract_come_back_as_they_were(store):
         expected = Manifest(batch=1, extracted_on=MARCH, **manifest)
         assert facts.deliveries("centre").extracts == [expected]
     assert [store.contract("centre", n) for n in (1, 2, None)] == [Contract(), contract, contract]
-    assert [batch.id for batch in store.contracts("centre")] == [2]
     assert store.latest_lab() == MARCH
 
 

@@ -21,7 +21,7 @@ from waitlist.record.manifest import Manifest
 from waitlist.record.ports import NewBatch
 from waitlist.record.revision import Arrival, Stored, revise
 from waitlist.record.statements import Statements
-from waitlist_adapters.sql import encoding
+from waitlist_adapters.sql import encoding, history
 from waitlist_adapters.sql.carrying import events, results, snapshots
 from waitlist_adapters.sql.carrying.files import Files
 from waitlist_adapters.sql.carrying.headers import Headers
@@ -47,7 +47,8 @@ def carry_over(connection: sa.Connection, stamp: Callable[[], Stamp]) -> None:
 
 
 def _batch(facts: SqlFacts, source: str) -> NewBatch:
-    headers, listings = Headers.read(facts.connection, source), facts.listings(source)
+    headers = Headers.read(facts.connection, source)
+    listings = history.standing_listings(facts.connection, source)
     contract = _contract(headers, listings, facts.deliveries(source, headers.redates).lists)
     kinds = facts.kept_kinds()
     day = max(map(headers.day_of, headers.imports or headers.all))

@@ -54,10 +54,7 @@ class Store(Protocol):
         """
 
     def contract(self, source: str, version: int | None = None) -> Contract:
-        """A source's contract as it is, or as one of its `contracts` had it. It may be empty."""
-
-    def contracts(self, source: str) -> list[Batch]:
-        """The batches that changed a source's contract, oldest first."""
+        """A source's contract as it is, or as it was after batch `version`. It may be empty."""
 
     def held(self) -> Table:
         """The rows and questions that wait for an answer, oldest first.
