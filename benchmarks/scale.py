@@ -105,8 +105,10 @@ def rows(folder: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
                 yield [work, beside, kind, shown(ours), shown(theirs), f"{ours / theirs:.2f}"]
 
 
-def each(both: list[Version], work: str, *command: object) -> Row:
-    return work, RELEASE, duration, *(version.seconds(*command) for version in both)
+def each(both: list[Version], work: str, *command: object, times: int = 1) -> Row:
+    """The least of some `times`, at which the versions take turns."""
+    turns = [[version.seconds(*command) for version in both] for _ in range(times)]
+    return work, RELEASE, duration, *map(min, zip(*turns, strict=True))
 
 
 def megabytes(size: float) -> str:
@@ -119,12 +121,15 @@ def national(both: list[Version], files: Path) -> Iterator[Row]:
     for version in both:
         version.seconds("models", "import", files.with_name(MODEL))
         version.seconds("score", "--on", ON - timedelta(days=200), "--format", "csv")
-    yield each(both, "`score`", "score", "--on", ON, "--format", "csv")
-    yield each(both, "`listings`", "listings", "--format", "csv")
-    yield each(both, "`cohort`", "cohort", "mash")
-    yield each(both, "`monitor`", "monitor")
-    yield each(both, "`export`", "export", "--out", files.with_name("exported"))
-    yield each(both, "`audit verify`", "audit", "verify")
+    repeatable = {
+        "`score`": ["score", "--on", ON, "--format", "csv"],
+        "`listings`": ["listings", "--format", "csv"],
+        "`cohort`": ["cohort", "mash"],
+        "`monitor`": ["monitor"],
+        "`export`": ["export", "--out", files.with_name("exported")],
+        "`audit verify`": ["audit", "verify"],
+    }
+    yield from (each(both, work, *command, times=3) for work, command in repeatable.items())
     changed = next_night(files)
     yield each(both, "A whole extract, 1% changed", *extract(changed, 1))
     yield each(both, "The same extract again", *extract(changed, 2))

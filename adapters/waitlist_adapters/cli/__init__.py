@@ -12,7 +12,7 @@ __all__ = ["main", "run"]
 def run() -> None:
     """The console script."""
     # Imports and bulk reads make many objects and little garbage, so collect seldom.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     # These signals end the program in order, so that drafts are removed and transactions undone.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name):

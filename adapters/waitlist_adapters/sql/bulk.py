@@ -8,7 +8,6 @@ from itertools import chain
 from operator import call
 from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
@@ -89,47 +88,28 @@ def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) 
 
 
 def joined(parts: Iterable[Table], fetched: int = 0) -> Table:
-    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow."""
-    stack = Stack(fetched)
-    for part in parts:
-        stack.add(part)
-    return stack.table
+    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow.
 
-
-@attrs.define(eq=False)
-class Stack:
-    """A table that grows by parts, each of which is copied into spare room."""
-
-    #: About how many rows of the database the parts come from, if that is known.
-    fetched: int = 0
-    #: The first rows of each column are filled, and the rest are room.
-    _columns: dict[str, Column] = attrs.field(init=False, factory=dict)
-    _filled: int = attrs.field(init=False, default=0)
-    _added: int = attrs.field(init=False, default=0)
-
-    @property
-    def table(self) -> Table:
-        return Table(self._columns).take(slice(self._filled))
-
-    def add(self, part: Table) -> None:
-        filled, end, room = self._filled, self._filled + len(part), len(Table(self._columns))
-        if not filled and (len(part) or not self._columns):
-            self._columns, self._filled, self._added = dict(part.columns), end, 1
-        if not filled or not len(part):
-            return
-        self._added += 1
-        if end > room:
-            room = int(end * max(2, _SPARE * self.fetched / (self._added * _FETCHED)))
-            self._columns = {n: _with_room(c, room) for n, c in self.table.columns.items()}
-        columns = self._columns
-        for name in dict.fromkeys([*columns, *part.names]):
-            if name not in columns:
+    `fetched` is about how many rows of the database the parts come from, if that is known.
+    """
+    columns: dict[str, Column] = {}
+    filled = room = 0
+    for count, part in enumerate(parts, start=1):
+        if not filled:
+            columns, filled, room = dict(part.columns), len(part), len(part)
+        elif len(part):
+            if (end := filled + len(part)) > room:
+                room = int(end * max(2, _SPARE * fetched / (count * _FETCHED)))
+                columns = {n: _with_room(column[:filled], room) for n, column in columns.items()}
+            for name in part.drop(*columns).names:
                 columns[name] = _with_room(blank(filled, part[name].dtype), room)
-            values = part[name] if name in part else blank(len(part), columns[name].dtype)
-            if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
-                columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
-            columns[name][filled:end] = values
-        self._filled = end
+            part = part.completed({name: column.dtype for name, column in columns.items()})
+            for name, values in part.columns.items():
+                if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
+                    columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
+                columns[name][filled:end] = values
+            filled = end
+    return Table({name: column[:filled] for name, column in columns.items()})
 
 
 def _with_room(column: Column, length: int) -> Column:
@@ -182,9 +162,7 @@ def _prepared(statement: Any, dialect: sa.Dialect) -> _Prepared:
 
     compiled, columns = statement.compile(dialect=dialect), statement.exported_columns
     parameters = {name: parameter for parameter, name in compiled.bind_names.items()}
-    writers = {
-        n: p.type.dialect_impl(dialect).bind_processor(dialect) for n, p in parameters.items()
-    }
+    types = {name: parameter.type.dialect_impl(dialect) for name, parameter in parameters.items()}
     # Only SQLite has no dates and no booleans of its own.
     readers = [
         dialect.name == "sqlite" and c.type.dialect_impl(dialect).result_processor(dialect, None)
@@ -194,7 +172,7 @@ def _prepared(statement: Any, dialect: sa.Dialect) -> _Prepared:
         text=compiled.string,
         order=compiled.positiontup,
         constants={name: p.value for name, p in parameters.items() if not p.required},
-        writers={name: write or as_it_is for name, write in writers.items()},
+        writers={name: kind.bind_processor(dialect) or as_it_is for name, kind in types.items()},
         readers=[read or as_it_is for read in readers],
         row=namedtuple("Row", columns.keys(), rename=True),
     )

@@ -7,15 +7,25 @@ batch's `layout` names the columns of each kind, so statements may have any colu
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import DATE, NUMBER, TEXT, Column, Ints, Table, distinct, is_missing
-from waitlist.record.statements import OUTLINE, Statements, fingerprinted
+from waitlist.domain.table import (
+    DATE,
+    NUMBER,
+    TEXT,
+    Column,
+    Ints,
+    Table,
+    distinct,
+    factorize,
+    is_missing,
+)
+from waitlist.record.statements import KINDS, OUTLINE, Statements, fingerprinted
 from waitlist_adapters.sql import arrays, bulk
 from waitlist_adapters.sql.encoding import unaltered
 from waitlist_adapters.sql.packing import lengths, split
@@ -35,7 +45,9 @@ _WITH_EVENTS = sa.select(batches.c.id).where(
     batches.c.source == sa.bindparam("source"), batches.c.layout.contains('"events":{')
 )
 _BESIDE_EVENTS = sa.select(statements).where(statements.c.batch.in_(_WITH_EVENTS))
-_LAYOUTS = sa.select(batches.c.id, batches.c.layout).where(bulk.among(batches.c.id, "ids"))
+_LAYOUTS = (
+    sa.select(*batches.c["id", "layout"]).where(bulk.among(batches.c.id, "ids")).order_by("id")
+)
 
 
 class ColumnFormat(NamedTuple):
@@ -77,22 +89,24 @@ class ColumnFormat(NamedTuple):
         return cells.astype(_DTYPES[self.type], copy=False)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class StatementLayout:
     """The columns of one kind of statement in one batch."""
 
     kind: str
     forms: Mapping[str, ColumnFormat]
-    record: np.dtype[Any] = attrs.field(init=False)
-    texts: list[str] = attrs.field(init=False)
 
-    @record.default
-    def _record(self) -> np.dtype[Any]:
+    @cached_property
+    def record(self) -> np.dtype[Any]:
         return np.dtype([(n, f.code) for n, f in self.forms.items() if f.code and f.type != "text"])
 
-    @texts.default
-    def _texts(self) -> list[str]:
+    @cached_property
+    def texts(self) -> list[str]:
         return [name for name, form in self.forms.items() if form.code == "json"]
+
+    @cached_property
+    def blanks(self) -> dict[str, np.dtype[Any]]:
+        return {name: _DTYPES[form.type] for name, form in self.forms.items() if not form.code}
 
     def encode(self, rows: Table) -> Table:
         """Give `key`, `numbers` and `texts`."""
@@ -108,10 +122,10 @@ class StatementLayout:
         )
 
     def decode(self, stored: Table, wanted: Collection[str] = ()) -> Table:
-        """The `wanted` numbers, or else all that the statements say. Blank columns are left out."""
+        """The `wanted` numbers, or else all that the statements say."""
         shown = wanted or self.forms.keys() - {"fingerprint"}
-        names = [name for name in self.record.names or () if name in shown]
         with unaltered():
+            names = [name for name in self.record.names or () if name in shown]
             records = np.frombuffer(b"".join(stored["numbers"].tolist()), self.record)
             counts = lengths(stored["numbers"]) // self.record.itemsize
             texts = [] if wanted else arrays.read_texts(stored["texts"], counts, len(self.texts))
@@ -119,7 +133,7 @@ class StatementLayout:
             {name: stored[name].repeat(counts) for name in ("key", "batch")}
             | {name: self.forms[name].unpacked(records[name]) for name in names}
             | dict(zip(self.texts, texts, strict=False))
-        )
+        ).completed({} if wanted else self.blanks)
 
 
 def encode(new: Statements) -> tuple[str | None, Table]:
@@ -140,7 +154,7 @@ def encode(new: Statements) -> tuple[str | None, Table]:
 def encode_again(connection: sa.Connection, stored: Statements) -> Table:
     """The rows of some stored statements, each in the layout of its own batch."""
     parts, stored = [], stored.map(fingerprinted)
-    for number, document in _documents(connection, stored.numbers("batch")).items():
+    for number, document in bulk.execute(connection, _LAYOUTS, ids=stored.numbers("batch")):
         own = Statements(**{kind: rows.take(rows["batch"] == number) for kind, rows in stored})
         rows = _encoded(own, document)
         parts.append(rows.assign(batch=np.full(len(rows), number)))
@@ -159,53 +173,37 @@ def _encoded(of_one_batch: Statements, document: str) -> Table:
 
 def read_statements(connection: sa.Connection, keys: Ints) -> Statements:
     """Those that are filed under some keys, each kind in order of `serial`."""
-    found = _decoded(connection, bulk.about(connection, _IN_FULL, keys), len(keys))
+    found = _decoded(connection, bulk.about(connection, _IN_FULL, keys))
     return found.map(lambda rows: rows.sorted_by(rows["serial"]))
 
 
 def read_outline(connection: sa.Connection, keys: Ints) -> Statements:
-    return _decoded(connection, bulk.about(connection, _NUMBERS, keys), len(keys), OUTLINE)
+    return _decoded(connection, bulk.about(connection, _NUMBERS, keys), OUTLINE)
 
 
 def read_events(connection: sa.Connection, source: str) -> Table:
     """Every statement of an event that a source has, whether or not it ever stood."""
-    found = []
-    for stored in bulk.chunks(connection, _BESIDE_EVENTS, source=source):
-        of_events = (pair for pair in _by_layout(connection, stored) if pair[0].kind == "events")
-        found += [layout.decode(rows) for layout, rows in of_events]
-    return Table.concat(found).completed({"text": TEXT})
+    parts = bulk.chunks(connection, _BESIDE_EVENTS, source=source)
+    return _decoded(connection, parts, kinds=["events"]).events.completed({"text": TEXT})
 
 
 def _decoded(
-    connection: sa.Connection, parts: Iterator[Table], keys: int, wanted: Collection[str] = ()
+    connection: sa.Connection,
+    parts: Iterator[Table],
+    wanted: Collection[str] = (),
+    kinds: Collection[str] = KINDS,
 ) -> Statements:
-    # Most listings have a row of two kinds or more.
-    stacks: dict[str, bulk.Stack] = defaultdict(lambda: bulk.Stack(2 * keys))
-    blanks: dict[str, dict[str, Any]] = defaultdict(dict)
-    for stored in parts:
-        for layout, rows in _by_layout(connection, stored):
-            stacks[layout.kind].add(layout.decode(rows, wanted))
-            for name, form in () if wanted else layout.forms.items():
-                if not form.code:
-                    blanks[layout.kind][name] = _DTYPES[form.type]
-    return Statements(**{k: stack.table.completed(blanks[k]) for k, stack in stacks.items()})
-
-
-def _by_layout(connection: sa.Connection, stored: Table) -> Iterator[tuple[StatementLayout, Table]]:
-    """Some stored rows, in groups that have one kind and one layout."""
-    if not len(stored):
-        return
-    documents = _documents(connection, distinct(stored["batch"]))
-    for text in dict.fromkeys(documents.values()):
-        alike = np.isin(stored["batch"], [n for n in documents if documents[n] == text])
-        for place, layout in enumerate(_layouts_in(text)):
-            if len(rows := stored.take(alike & (stored["kind"] == place))):
-                yield layout, rows
-
-
-def _documents(connection: sa.Connection, numbers: Ints) -> dict[int, str]:
-    headers = bulk.read(connection, _LAYOUTS, ids=numbers)
-    return dict(zip(headers["id"].tolist(), headers["layout"], strict=True))
+    found: dict[str, list[Table]] = defaultdict(list)
+    for stored in filter(len, parts):
+        headers = bulk.read(connection, _LAYOUTS, ids=distinct(stored["batch"]))
+        codes, documents = factorize(headers["layout"])
+        codes = codes[np.searchsorted(headers["id"], stored["batch"])]
+        for code, document in enumerate(documents):
+            for place, layout in enumerate(_layouts_in(document)):
+                rows = stored.take((codes == code) & (stored["kind"] == place))
+                if len(rows) and layout.kind in kinds:
+                    found[layout.kind].append(layout.decode(rows, wanted))
+    return Statements(**{kind: Table.concat(tables) for kind, tables in found.items()})
 
 
 @lru_cache(maxsize=256)

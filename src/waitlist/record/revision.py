@@ -225,7 +225,7 @@ def revise(
     manifest = attrs.evolve(
         manifest, repeats=SerialSet.of(arrival.confirms(manifest).numbers("serial"))
     )
-    deliveries = facts.deliveries(source, redates) if redates else stored.deliveries
+    deliveries = facts.deliveries(source, redates) if redates else arrival.stored.deliveries
     deliveries = deliveries.with_arriving(manifest)
 
     old = links.with_identifiers(source, stored.statements, new)
