@@ -144,3 +144,33 @@ def test_an_older_exception_holds_again_when_a_newer_one_lapses():
 def test_a_decision_is_an_event_and_no_update():
     (record,) = records((9, {"listings": [A], "events": [event("referral", 2, text="referred")]}))
     assert (len(record.updates), record.events["text"].tolist()) == (0, ["referred"])
+
+
+@pytest.mark.parametrize("outcome", ["other", "transferred", "removed_in_error"])
+def test_a_listing_that_was_closed_as_the_duplicate_does_not_end_the_other(outcome):
+    closed = B | {"outcome": outcome, "removed_on": march(1)}
+    for record in records((2, {"listings": [A, closed]}), (3, {"merges": [MERGE]})):
+        assert facts(record, "A", "patient_id", "outcome") == ("PB", None)
+
+
+def test_a_later_removal_of_the_surviving_listing_ends_the_wait():
+    improved = B | {"outcome": "improved", "removed_on": march(1)}
+    for record in records(
+        (2, {"listings": [A, B]}), (3, {"merges": [MERGE]}), (9, {"listings": [improved]})
+    ):
+        assert facts(record, "A", "merged_into") == facts(record, "B", "key")
+
+
+@pytest.mark.parametrize("second", [("PX", "PB"), ("PB", "PX")])
+def test_a_third_number_does_not_join_two_people(second):
+    woman = A | {"sex": "F", "birth_date": date(1960, 5, 5)}
+    man = B | {"sex": "M", "birth_date": date(1971, 7, 17)}
+    for record in records(
+        (2, {"listings": [woman, man]}),
+        (3, {"merges": [{"patient_id": "PA", "into": "PX"}]}),
+        (4, {"merges": [dict(zip(MERGE, second, strict=True))]}),
+    ):
+        assert [facts(record, name, "patient_id", "outcome") for name in "AB"] == [
+            ("PX", None),
+            ("PB", None),
+        ]

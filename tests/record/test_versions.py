@@ -62,6 +62,22 @@ CASES = {
         ],
         [1.2],
     ),
+    "a moved result that is then cancelled is nobody's": (
+        [
+            said(5.0, reference="R"),
+            said(5.0, CORRECTED, reference="R", patient=2, sent=[2]),
+            said(5.0, CANCELLED, reference="R", patient=2, sent=[3]),
+        ],
+        [],
+    ),
+    "an original that comes after its cancelled correction is no rerun": (
+        [
+            said(1.0, CORRECTED, reference="R", changed=1.0),
+            said(1.0, CANCELLED, reference="R", changed=2.0, sent=[2]),
+            said(5.0, reference="R", sent=[3]),
+        ],
+        [],
+    ),
     "a preliminary value waits": ([said(5.0, Status.PRELIMINARY)], []),
     "until it is confirmed": (
         [said(5.0, Status.PRELIMINARY), said(None, Status.CONFIRMED, sent=[2])],

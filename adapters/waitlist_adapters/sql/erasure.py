@@ -93,6 +93,6 @@ def _release_held_rows(connection: sa.Connection, traces: Traces) -> None:
     """Their own, and any question or merge that mentions them. Another patient's row stays."""
     rows = held.read_held(connection, traces.source)
     mentions = traces.are_mentioned(rows["problem"]) | traces.are_mentioned(rows["content"])
-    is_anothers = rows.filled(OWNERS) & (rows["form"] != "merges")
+    is_anothers = rows.filled(OWNERS) & ~np.isin(rows["form"], ["merges", "question"])
     unwanted = traces.are_theirs(rows) | (mentions & ~is_anothers)
     held.hold(connection, traces.source, Table(), rows["id"][unwanted])

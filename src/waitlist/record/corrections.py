@@ -104,7 +104,7 @@ def corrected_updates(updates: Table, typed_values: Table) -> Table:
 
     A typed value takes the place of those of its time. With no time, it takes that of the value
     that it `replaces`, or else follows the draws that had been made when it was typed. The value
-    that it replaces or withdraws counts at no time of that day.
+    that it replaces or withdraws does not come back under another time of that day.
     """
     if not len(typed_values):
         return updates
@@ -145,7 +145,10 @@ def _enter(draws: list[Row], typed: Row, values: Row) -> None:
     name, second = typed["test"], typed["second"]
     replaces = typed["replaces"] if typed["replaces_text"] is None else typed["replaces_text"]
     withdraws = values[name] is None
-    in_reach = [d for d in draws if not withdraws or second in (UNTIMED, d["second"])]
+    # A time names one draw. Only if the source has since moved that draw is it sought elsewhere.
+    is_found = withdraws or any(d["second"] == second and d.get(name) is not None for d in draws)
+    is_exact = is_found and second != UNTIMED
+    in_reach = [d for d in draws if not is_exact or d["second"] in (second, UNTIMED)]
     replaced = [draw for draw in in_reach if alike(draw.get(name), replaces)]
     of_its_time = [d for d in draws if d["second"] == second != UNTIMED and not withdraws]
     for draw in (*replaced, *of_its_time):

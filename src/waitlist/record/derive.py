@@ -103,7 +103,9 @@ def derive_listings(
     standing = _with_misdated_duplicates(standing, rows, named["key"][stay], known)
     standing = corrected_listings(standing, said, statements.listings.take(typed))
     standing = patients.with_patients_of_relistings(standing)
-    standing = patients.with_merges(standing, statements.merges, said, rows, deliveries)
+    standing = patients.with_merges(
+        standing, statements.merges, said, rows.assign(listing=stay), deliveries
+    )
     standing = standing.sorted_by(standing["key"])
     standing = patients.with_deaths(standing, statements.deaths, deliveries).drop("alive_until")
     standing = patients.without_duplicates(with_true_endings(standing))

@@ -3,7 +3,8 @@
 import json
 from collections import defaultdict
 from datetime import date
-from itertools import chain
+from itertools import chain, combinations, compress, product
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -89,13 +90,44 @@ def standing_merges(merges: Table, deliveries: Deliveries) -> Table:
 
 
 def join_two_people(merges: Table, listings: Table) -> Bools:
-    """Which merges are of listings that cannot be one person's.
+    """Which of some `standing_merges` would join listings that cannot be one person's.
 
-    A person's merge was checked when it was typed, and one of an earlier release is final.
+    They may do so through other numbers, and then the newest merge is the one at fault. A person's
+    merge was checked when it was typed, and one of an earlier release is final.
     """
-    register, who = Register(listings), listings.select(TRAITS).drop("patient_id")
-    one, other = (register.place_of(Table({"patient_id": merges[n]})) for n in _SIDES)
-    return mismatched(who.pick(one), who.pick(other)) & np.isnat(recorded(merges, "said_on"))
+    pairs = list(zip(*(merges[side].tolist() for side in _SIDES), strict=True))
+    different, refused = _different_people(pairs, listings), np.zeros(len(merges), dtype=bool)
+    if not different:
+        return refused
+    joined: dict[str, frozenset[str]] = {}
+    is_checked = ~np.isnat(recorded(merges, "said_on"))
+    for row in np.argsort(is_checked, kind="stable")[::-1]:  # those first, and then the oldest
+        sides = (joined.get(number, {number}) for number in pairs[row])
+        refused[row] = not is_checked[row] and any(
+            frozenset(pair) in different for pair in product(*sides)
+        )
+        if not refused[row]:
+            _join(joined, *pairs[row])
+    return refused
+
+
+def _different_people(pairs: list[tuple[str, str]], listings: Table) -> set[frozenset[str]]:
+    """Each two numbers of different people that some merges would join, however indirectly."""
+    chains: dict[str, frozenset[str]] = {}
+    for pair in pairs:
+        _join(chains, *pair)
+    numbers = np.array(list(chains), TEXT)
+    places = Register(listings).place_of(Table({"patient_id": numbers}))
+    listed = dict(zip(numbers[places >= 0].tolist(), places[places >= 0].tolist(), strict=True))
+    rivals = [two for one in set(chains.values()) for two in combinations(listed.keys() & one, 2)]
+    who = listings.select(TRAITS).drop("patient_id")
+    one, other = (who.take(np.array([listed[two[n]] for two in rivals], int)) for n in (0, 1))
+    return set(map(frozenset, compress(rivals, mismatched(one, other))))
+
+
+def _join(groups: dict[str, frozenset[str]], *numbers: str) -> None:
+    group = frozenset(numbers).union(*(groups.get(number, ()) for number in numbers))
+    groups |= dict.fromkeys(group, group)
 
 
 def _last(number: str, merged: dict[str, str]) -> tuple[str, int]:
@@ -124,7 +156,8 @@ def with_merges(
     """Listings, in the order of their stays, under their patients' present numbers.
 
     A listing that was open beside one of the surviving record's, at one centre, is `merged_into`
-    it. It stays so when the list gives it the surviving number in place of its first.
+    it. It stays so when the list gives it the surviving number in place of its first. Each of the
+    `rows` of lists has the number of its stay as `listing`.
     """
     stated: list[tuple[str, str]] = []
     if len(merges := standing_merges(merges, deliveries)):
@@ -146,12 +179,14 @@ def with_merges(
     theirs = np.flatnonzero(positions(own, np.array([*merged, *numbers], TEXT)) >= 0)
     names = [*{"key", "listed_on", "centre", "merged_into", *ENDING} - {"transplanted_on"}]
     changes = {name: recorded(listings, name).copy() for name in ("patient_id", FORMER_IDS, *names)}
+    listed_in, closed_in = _ranks_of_lists(theirs, said, rows, deliveries)
     patients: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for row, listing in zip(theirs, Table(changes).take(theirs).records(), strict=True):
+    for row, listing in zip(theirs.tolist(), Table(changes).take(theirs).records(), strict=True):
         survivor, steps = _last(own[row], merged)
         if first[row] in by_merge and first[row] in numbers[survivor]:
             steps = _last(first[row], merged)[1]
-        patients[survivor].append(listing | {"row": row, "steps": steps})
+        ranks = {"listed_in": listed_in.get(row, -inf), "closed_in": closed_in.get(row, inf)}
+        patients[survivor].append(listing | {"row": row, "steps": steps} | ranks)
 
     for survivor, stays in patients.items():
         _mark_duplicates(sorted(stays, key=lambda one: (one["steps"], one["listed_on"])))
@@ -165,12 +200,24 @@ def with_merges(
     return listings.assign(**changes)
 
 
+def _ranks_of_lists(
+    stays: Ints, said: Table, rows: Table, deliveries: Deliveries
+) -> tuple[dict[int, int], dict[int, int]]:
+    """By stay, the rank of the last list that held it, and of the first that gave its removal."""
+    rows = rows.take(np.isin(rows["listing"], stays))
+    held = zip(rows["listing"].tolist(), deliveries.last_ranks(rows).tolist(), strict=True)
+    closed = said.select(["listing", "rank"]).take(~np.isnat(recorded(said, "removed_on")))
+    closed = closed.take(run_starts(closed["listing"]) & np.isin(closed["listing"], stays))
+    return dict(sorted(held)), dict(zip(closed["listing"], closed["rank"], strict=True))
+
+
 def _mark_duplicates(listings: list[dict[str, Any]]) -> None:
     """Of one patient's listings, which begin with those of the surviving record."""
     for place, listing in enumerate(listings):
         nearer = (other for other in listings[:place] if other["steps"] < listing["steps"])
         survivors = [other for other in listings if other["key"] == listing["merged_into"]]
-        survivor = next(chain(survivors, (one for one in nearer if _overlap(listing, one))), None)
+        beside = (one for one in nearer if _overlap(listing, one) and not _outlasts(listing, one))
+        survivor = next(chain(survivors, beside), None)
         if survivor:
             listing["merged_into"] = survivor["key"]
             outcome = listing["outcome"] and Outcome(listing["outcome"])
@@ -186,6 +233,18 @@ def _overlap(one: dict[str, Any], other: dict[str, Any]) -> bool:
     begun = max(one["listed_on"], other["listed_on"])
     ended = min(one["removed_on"] or date.max, other["removed_on"] or date.max)
     return bool(begun < ended or one["listed_on"] == other["listed_on"])
+
+
+def _outlasts(listing: dict[str, Any], closed: dict[str, Any]) -> bool:
+    """Whether the centre closed one listing as the duplicate, and kept the other going.
+
+    That shows in the outcome itself, or in a list that holds the other once this one has ended.
+    """
+    outcome = closed["outcome"] and Outcome(closed["outcome"])
+    if not outcome or outcome.befalls_the_patient:
+        return False
+    is_shown = outcome is Outcome.REMOVED_IN_ERROR or listing["listed_in"] >= closed["closed_in"]
+    return bool(is_shown and (listing["removed_on"] or date.max) > closed["removed_on"])
 
 
 def without_duplicates(listings: Table) -> Table:

@@ -162,11 +162,20 @@ def _before_reruns(group: list[Version]) -> set[Version]:
             earlier = [v for v in group if v.first_said < rerun.first_said and _same_draw(v, rerun)]
             values = {version.value for version in earlier} - {None}
             cancelled = any(version.status is Status.CANCELLED for version in earlier)
-            if cancelled and values and rerun.value not in {*values, None}:
+            is_new = values and rerun.value not in {*values, None}
+            if cancelled and is_new and not _was_corrected(rerun, group):
                 told = {(v.status, v.value, v.changed) for v in earlier}
                 same = (v for v in group if _same_draw(v, rerun))
                 ended.update(v for v in same if (v.status, v.value, v.changed) in told)
     return ended
+
+
+def _was_corrected(final: Version, group: list[Version]) -> bool:
+    """A correction had an original. If no other final value came before it, this one is that."""
+    same = [version for version in group if _same_draw(version, final)]
+    return any(v.status is Status.CORRECTED for v in same) and not any(
+        v.status is Status.FINAL and v.first_said < final.first_said for v in same
+    )
 
 
 def _same_draw(one: Version, other: Version) -> bool:
@@ -194,7 +203,10 @@ def _may_replace(later: Version, earlier: Version, withdrawn_next: bool) -> bool
     if later.status is Status.PRELIMINARY and earlier.status is not Status.PRELIMINARY:
         return False
     if later.patient not in (earlier.patient, None):
-        # What is taken from the wrong patient does not take the right patient's result with it.
+        # What is taken from the wrong patient does not take the right patient's result with it,
+        # unless a correction has said that the earlier one was the wrong patient.
+        if later.status is Status.CORRECTED:
+            return True
         return later.status is not Status.CANCELLED and not withdrawn_next
     return True
 

@@ -6,6 +6,7 @@ import pytest
 import time_machine
 
 from tests.fixtures.files import latest, row_of, table
+from waitlist import WaitlistError
 
 LIST = "listing_id,listed_on,status,removed_on,removal_reason\n"
 WAITING = [f"L{n},2021-01-04,active,," for n in (1, 2, 3)]
@@ -147,3 +148,48 @@ def test_nothing_is_held_of_the_erased_or_of_patients_who_are_on_no_list(night, 
     empty.erase("L3")
     (tmp_path / "feed" / "more.csv").write_text("patient_id,date,inr\nX9,2021-03-02,2.x")
     assert night(labs="L3,2021-03-02,2.x") == 0
+
+
+def adt(event, *segments):
+    header = f"MSH|^~\\&|ADT|H|||202103011200||ADT^{event}|1|P|2.5"
+    return "\r".join([header, *segments]).encode()
+
+
+@pytest.fixture
+def people(empty):
+    empty.ingest(table("\n".join(PEOPLE)), table("MRN,date,inr\nP1,2021-02-20,1.4"))
+    return empty
+
+
+def test_a_lab_from_before_the_patients_birth_is_held_or_refused(people):
+    labs = "MRN,date,creatinine\nP2,1961-03-01,5.0\nP3,2021-03-01,1.2"
+    assert "before the patient's birth" in people.ingest(table(labs), hold=True).held[0]
+    assert [row["creatinine"] for row in people.listings()] == [None, None, 1.2]
+    with pytest.raises(WaitlistError, match="before the patient's birth"):
+        people.update("P2", date="1961-03-01", creatinine=5.0)
+
+
+@pytest.mark.parametrize(("died_on", "is_held"), [("2021-02-19", True), ("2021-02-20", False)])
+def test_a_death_from_before_a_stored_draw_is_held(people, died_on, is_held):
+    people.ingest(table(f"MRN,death_date\nP1,{died_on}"), hold=True)
+    assert (flagged(people), len(people.waiting())) == ((["P1"], 3) if is_held else ([], 2))
+
+
+def test_a_death_with_no_day_is_asked_about_until_the_listing_ends(people):
+    people.ingest(adt("A08", "PID|1||P2^^^H^MR" + "|" * 27 + "Y"), hold=True)
+    assert flagged(people) == ["P2"]
+    people.correct("P2", outcome="death", removed_on="2021-03-01")
+    assert not len(people.held())
+
+
+def test_a_merge_into_another_persons_unlisted_number_is_held(people):
+    people.ingest(adt("A40", "PID|1||X9^^^H^MR||||19900101|M", "MRG|P1^^^H^MR"), hold=True)
+    assert (flagged(people), people.listings()["patient_id"][0]) == (["P1"], "P1")
+
+
+def test_erasure_reaches_a_question_that_is_held_under_another_patient(people):
+    people.correct("P2", sex="M")
+    people.ingest(adt("A40", "PID|1||P2^^^H^MR", "MRG|P1^^^H^MR"), hold=True)
+    assert flagged(people) == ["P1", "P2"]
+    people.erase("P1")
+    assert not len(people.held())

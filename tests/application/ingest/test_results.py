@@ -7,6 +7,7 @@ from datetime import date, datetime
 import pytest
 
 import waitlist
+from tests.fixtures.files import table
 
 LISTINGS = b"listing_id,patient_id,listed_on,sex\nL1,A,2021-01-04,F\nL2,B,2021-01-04,M\n"
 USUAL = {
@@ -263,3 +264,12 @@ def test_the_original_of_a_cancelled_correction_is_no_rerun_if_its_extract_is_ol
             centre.ingest(as_csv(rows), extracted_on=date(2021, 6, day))
 
         assert standing(centre) == []
+
+
+def test_a_value_typed_for_one_draw_leaves_an_equal_one_of_another_time(empty):
+    empty.ingest(
+        table("listing_id,listed_on\nL1,2021-01-04"),
+        table("listing_id,date,inr\nL1,2021-03-01 06:00,2.1\nL1,2021-03-01 18:00,2.1"),
+    )
+    empty.update("L1", date="2021-03-01 06:00", inr=1.2)
+    assert [update.inr for update in empty.patient("L1").listings[0].updates] == [1.2, 2.1]

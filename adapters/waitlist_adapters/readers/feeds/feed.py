@@ -35,6 +35,7 @@ class Feed:
         self._holds = reading.options.hold and not reading.problems.skip_bad
         self._results: list[tuple[Report, dict[str, Any]]] = []
         self._deaths: list[dict[str, Any]] = []
+        self._undated_deaths: list[dict[str, Any]] = []
         self._merges: list[dict[str, Any]] = []
         self._people: dict[object, dict[str, Any]] = {}
         #: By their question, or else by their file and element.
@@ -73,10 +74,10 @@ class Feed:
             return
         if death := moment(died):
             self._deaths.append(self._said(about) | {"died_on": death.date()})
-        elif (fault := fault_in_moment(died, "death")) or self._holds:
-            self.flag(about, fault or Fault("death", "has no day. Type it with waitlist remove."))
-        else:
-            self.leave_out("deaths with no day")
+        elif fault := fault_in_moment(died, "death"):
+            self.flag(about, fault)
+        else:  # The record asks about it, if the patient is waiting.
+            self._undated_deaths.append(_whose(about))
 
     def add_merge(self, about: Report, retired: str, into: str, *, undone: bool = False) -> None:
         """The time that it was `sent` tells a merge that is made again from one that is resent."""
@@ -116,10 +117,11 @@ class Feed:
             why = "its time cannot be placed until the contract has a zone."
             self.flag(self._results[at][0], Fault("collected", why))
         self._report_faults()
+        undated = Table.of_records(self._undated_deaths).completed({"died_on": DATE})
         self._note_units()
         return Extract(
             results=on_one_clock(results.take(~unsure), self.reading),
-            deaths=_last_words(self._deaths, "patient_id"),
+            deaths=Table.concat([_last_words(self._deaths, "patient_id"), undated]),
             merges=_last_words(self._merges, "patient_id", "into"),
             people=Table.of_records(self._people.values()),
             format=format,

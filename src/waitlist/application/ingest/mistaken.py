@@ -7,6 +7,7 @@ from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
 from waitlist.domain.problems import described
 from waitlist.domain.questions import Choice, Question
+from waitlist.domain.result import Status
 from waitlist.domain.table import TEXT, Bools, Table, is_missing, positions
 from waitlist.record.demographics import TRAITS, is_doubtful, mismatched
 from waitlist.record.identity import OWNERS, Register, identifiers_of, with_any_zeros
@@ -36,7 +37,7 @@ def without_other_people(
     said, stored = arrival.said, arrival.stored
     for column, given, problem in lost_zeros(said.listings, stored, screen):
         said = _without(said, said, Table({column: np.array([given], TEXT)}), problem, screen)
-    rows = Table.concat([arrival.new.listings, people])
+    rows = Table.concat([arrival.new.listings, people, _as_retired(people, arrival)])
     other, doubtful = _compared(rows, stored)
     is_another_centres = (other | doubtful).sum() > max(1, (len(said.listings) + len(people)) / 2)
     if is_another_centres and not retried:
@@ -61,6 +62,17 @@ def without_other_people(
             who = strangers.select(["listing_id", *TRAITS]).take(identifiers_of(strangers) == name)
             said = _without(said, arrival.new, who, problem, screen)
     return said
+
+
+def _as_retired(people: Table, arrival: Arrival) -> Table:
+    """The person of a number that is on no list must be the one who is merged into it."""
+    merges, register = arrival.new.merges, arrival.stored.register
+    if not len(merges) or "patient_id" not in people:
+        return Table()
+    unlisted = register.place_of(Table({"patient_id": merges["into"]})) < 0
+    place = positions(merges["into"], people["patient_id"])
+    wanted = unlisted & (place >= 0) & (merges["status"] != Status.CANCELLED.value)
+    return people.take(place[wanted]).assign(patient_id=merges["patient_id"][wanted])
 
 
 def _without(
@@ -168,5 +180,6 @@ def report_unmatched(
             waits = positions(rows["patient_id"], awaited["patient_id"]) >= 0
             rows = screen.reject(kind, rows, waits, "patient_id", "has a held listing", "mend that")
         patients.update(recorded(rows, "patient_id").tolist())
-        screen.leave_out(rows, np.ones(len(rows), dtype=bool), "results that match no patient")
+        reason = f"{'deaths' if kind == 'deaths' else 'results'} that match no patient"
+        screen.leave_out(rows, np.ones(len(rows), dtype=bool), reason)
     return patients

@@ -8,11 +8,12 @@ import numpy as np
 
 from waitlist.domain import listing_rules
 from waitlist.domain.contract import Contract
-from waitlist.domain.fields import recorded
+from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.moments import EARLIEST_DATE, HAPPENED_ON
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems, described
-from waitlist.domain.table import TEXT, Bools, Table, is_missing, positions
+from waitlist.domain.table import TEXT, Bools, Table, find_sorted, is_missing, pick, positions
+from waitlist.record.changes import Changes
 from waitlist.record.identity import OWNERS, Register, identifiers_of
 from waitlist.record.intake import TOO_MANY, are_too_many, as_deletions
 from waitlist.record.ports import Facts
@@ -125,6 +126,33 @@ def with_possible_listings(said: Statements, screen: Screen) -> Statements:
     fix = "give the earlier one its removal, or each its own listing_id"
     rows = screen.reject("listings", rows, faulty, column, "has two listings open at once", fix)
     return attrs.evolve(said, listings=rows)
+
+
+def within_a_lifetime(said: Statements, changes: Changes, screen: Screen) -> Statements:
+    """Without values from before a patient's birth, and deaths from before a stored blood draw.
+
+    Either has the wrong date or the wrong patient.
+    """
+    register, tables = changes.after.register, dict(said)
+    born = recorded(register.listings, "birth_date")
+    new = changes.updates
+    if len(new) and (new["date"] < born[register.rows_of(new["key"])]).any():
+        fault, fix = "is before the patient's birth date", "correct either"
+        for kind in tables.keys() & {"panels", "results", "typed_values"}:
+            early = tables[kind]["date"] < pick(born, register.place_of(tables[kind]))
+            tables[kind] = screen.reject(kind, tables[kind], early, "date", fault, fix)
+    if len(said.deaths) and len(changes.listings) and len(ended := changes.ended):
+        drawn = changes.before.updates
+        drawn = drawn.take(drawn.filled(drawn.select(LABS).names))
+        died_on = pick(ended["died_on"], find_sorted(drawn["key"], ended["key"]))
+        alive = register.rows_of(drawn["key"][drawn["date"] > died_on])
+        fault, fix = "is before a stored blood draw of that patient", "correct or withdraw either"
+        place = register.place_of(said.deaths)
+        early = np.isin(place, alive) & (
+            recorded(said.deaths, "died_on") == pick(register.listings["died_on"], place)
+        )
+        tables["deaths"] = screen.reject("deaths", said.deaths, early, "died_on", fault, fix)
+    return Statements(**tables)
 
 
 def broken_rules(listings: Table) -> Iterator[tuple[listing_rules.ListingRule, Bools]]:

@@ -189,6 +189,11 @@ class Import:
             self.screen.raise_any()
             self.said = attrs.evolve(self.said, listings=rows.take(~faulty))
             return self._revised(everyone=everyone)
+        possible = screening.within_a_lifetime(self.said, revision.changes, self.screen)
+        if len(possible) < len(self.said):
+            self.screen.raise_any()
+            self.said = possible
+            return self._revised(everyone=everyone)
         return arrival, revision
 
     def _asked(self, arrival: Arrival, revision: Revision) -> bool:

@@ -262,16 +262,16 @@ def test_a_result_with_no_id_is_found_again_in_another_bundle(identifier, later,
         assert (row["creatinine"], row["inr"]) == (creatinine, 1.4)
 
 
-@pytest.mark.parametrize(
-    ("told", "reason"),
-    [
-        ({"deceasedBoolean": True}, "deaths with no day"),
-        ({"link": [{"type": "replaces"}]}, "merge"),
-    ],
-)
-def test_news_of_a_patient_that_cannot_be_applied_is_counted(told, reason, read):
-    (counted,) = read(bundle({"resourceType": "Patient", "id": "P1", **told})).notes.left_out
-    assert reason in counted
+def test_a_merge_that_names_nobody_is_counted(read):
+    patient = {"resourceType": "Patient", "id": "P1", "link": [{"type": "replaces"}]}
+    (counted,) = read(bundle(patient)).notes.left_out
+    assert "merge" in counted
+
+
+def test_a_death_with_no_day_is_passed_on_for_the_record_to_ask_about(read):
+    patient = {"resourceType": "Patient", "id": "P1", "deceasedBoolean": True}
+    (death,) = read(bundle(patient)).deaths.records()
+    assert (death["patient_id"], death["died_on"]) == ("P1", None)
 
 
 def test_xml_is_refused_by_name(refusal):

@@ -90,7 +90,6 @@ def stored(held):
         message(order(), result(200)),
         message(mode="Q"),
         message(f29="20210230"),
-        message(f30="Y"),  # a death with no day
         message(order(), result("1\r.5")),
         message(patient="1^^^EAST^MR~2^^^WEST^MR"),
     ],
