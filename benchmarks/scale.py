@@ -135,9 +135,15 @@ def national(both: list[Version], files: Path) -> Iterator[Row]:
     yield each(both, "The same extract again", *extract(changed, 2))
     yield each(both, "Its list alone", *extract(changed / "listings.csv", 3))
     yield "One update and its forecast", RELEASE, duration, *one_update(both)
+    yield "`nightly`, with a whole extract", RELEASE, duration, *(nightly(v, changed) for v in both)
     last = next(pl.read_csv(files / "listings.csv").tail(1).iter_rows(named=True))
     yield each(both, "`update`", "update", last["listing_id"], "inr=3", "--date", last["listed_on"])
     yield each(both, "`erase`", "erase", last["patient_id"], "--yes")
+
+
+def nightly(version: Version, files: Path) -> float:
+    with TemporaryDirectory() as out:  # which keeps the head of this store alone
+        return version.seconds("nightly", files, "--out", out, "--stale-after", 99_999)
 
 
 def extract(files: Path, days_later: int) -> list[object]:

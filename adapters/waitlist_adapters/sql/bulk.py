@@ -1,9 +1,9 @@
-"""Moving whole columns in and out of tables, with no object per row."""
+"""Running queries on the driver, and reading their results as whole columns."""
 
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
-from functools import cache, lru_cache
+from contextlib import closing
+from functools import lru_cache
 from itertools import chain
 from operator import call
 from typing import Any, NamedTuple
@@ -14,15 +14,13 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import NUMBER, Column, Ints, Table, blank, is_missing
+from waitlist.domain.table import Column, Ints, Table, blank
 from waitlist_adapters.sql.database import driver_of
-from waitlist_adapters.sql.tables import as_stored, dtypes_of
+from waitlist_adapters.sql.tables import dtypes_of
 
-_CHUNK = 20_000
+_PIECE = 20_000
 _FETCHED = 2_000
 _SPARE = 1.25
-_FEW = 10
-_INDEX_CACHE_KIB = 256_000
 
 
 def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
@@ -178,83 +176,10 @@ def _prepared(statement: Any, dialect: sa.Dialect) -> _Prepared:
     )
 
 
-def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
-    """Append `rows`, whose columns are all columns of `table`."""
-    if not len(rows):
-        return
-    rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
-    parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
-    if connection.dialect.name == "sqlite":
-        places = ", ".join("?" * len(rows.names))
-        statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES ({places})"
-        with _in_bulk(connection, table) if len(rows) > _CHUNK else nullcontext():
-            for chunk in parts:  # SQLite stores NaN as NULL
-                columns = (column.tolist() for column in chunk.columns.values())
-                driver_of(connection).executemany(statement, zip(*columns, strict=True))
-    elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
-        _copy(connection, table, rows.names, parts)
-    else:
-        for chunk in parts:
-            connection.execute(_untyped_insert(table), list(chunk.records()))
-
-
-@cache
-def _untyped_insert(table: sa.Table) -> sa.Insert:
-    return sa.table(table.name, *map(sa.column, table.c.keys())).insert()
-
-
-def _copy(
-    connection: sa.Connection, table: sa.Table, names: list[str], parts: Iterator[Table]
-) -> None:
-    kinds = {sa.Double: "float8", sa.Text: "text", sa.LargeBinary: "bytea"}
-    types = [kinds.get(type(table.c[name].type), "int4") for name in names]
-    statement = f"COPY {table.name} ({_quoted(names)}) FROM STDIN (FORMAT binary)"
-    with driver_of(connection).cursor() as cursor, cursor.copy(statement) as stream:
-        stream.set_types(types)
-        for chunk in parts:
-            for row in zip(*map(_plain, chunk.columns.values(), types), strict=True):
-                stream.write_row(row)
-
-
-def _quoted(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
-
-
-def _plain(column: Column, kind: str) -> list[Any]:
-    if column.dtype != NUMBER:
-        return column.tolist()
-    numbers = np.nan_to_num(column).astype(np.int64) if kind == "int4" else column
-    return np.where(np.isnan(column), np.array(None), numbers).tolist()
-
-
-@contextmanager
-def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[None]:
-    """Lift the trigger against REPLACE, with which SQLite journals each row by itself.
-
-    No other connection sees it gone, and a rollback brings it back. An empty table's indexes are
-    lifted too. Any that are left get a cache, as their entries come in no order.
-    """
-    driver, lifted = driver_of(connection), [f"{table.name}_insert"]
-    is_empty = not driver.execute(f"SELECT 1 FROM {table.name} LIMIT 1").fetchall()
-    lifted += [str(index.name) for index in table.indexes if is_empty]
-    query = "SELECT type, name, sql FROM sqlite_master WHERE name = ?"
-    found = [row for name in lifted for row in driver.execute(query, [name]).fetchall()]
-    (cache,) = driver.execute("PRAGMA cache_size").fetchone()
-    for kind, name, _ in found:
-        driver.execute(f"DROP {kind} {name}")
-    driver.execute(f"PRAGMA cache_size = {-_INDEX_CACHE_KIB if table.indexes else cache}")
-    try:
-        yield
-        for _, _, definition in found:
-            driver.execute(definition)
-    finally:
-        driver.execute(f"PRAGMA cache_size = {cache}")
-
-
 def pieces(connection: sa.Connection, table: sa.Table) -> Iterator[tuple[int, int]]:
     """Ranges, ends included, of the first column of a table's key. Each fits in memory."""
     first, *_ = table.primary_key
-    edge = sa.select(first).order_by(first).offset(_CHUNK).limit(1)
+    edge = sa.select(first).order_by(first).offset(_PIECE).limit(1)
     low = -(2**31)
     while (high := connection.scalar(edge.where(first >= low))) is not None:
         yield low, high

@@ -13,6 +13,7 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.ledger import Stamp
 from waitlist.domain.table import Ints, Table
 from waitlist_adapters.sql import bulk, digests
+from waitlist_adapters.sql.inserting import insert
 from waitlist_adapters.sql.tables import ENTRY_KINDS, EntryKind, batches, ledger, listings
 
 _LAST_NUMBER = sa.select(sa.func.max(ledger.c.number)).where(ledger.c.kind == sa.bindparam("kind"))
@@ -60,7 +61,7 @@ def append(
     parts = {table: in_entry(rows) for table, rows in (parts or {}).items() if len(rows)}
     hashes = {}
     for table, rows in parts.items():
-        bulk.insert(connection, table, in_entry(stored[table]) if stored else rows)
+        insert(connection, table, in_entry(stored[table]) if stored else rows)
         leaves = digests.Hasher(salts or {}).leaves(table, rows)
         hashes[table.name] = sha256(b"".join(map(itemgetter(2), leaves))).digest()
 

@@ -12,6 +12,7 @@ from waitlist.domain.errors import StoreError
 from waitlist.domain.ledger import Stamp
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.database import Database, driver_of
+from waitlist_adapters.sql.inserting import insert
 from waitlist_adapters.sql.schema import Schema
 from waitlist_adapters.sql.tables import ENTRY_KINDS, FORMAT, VERSION_TABLE, held, ledger
 
@@ -65,4 +66,4 @@ def copy(source: Schema, target: Schema) -> None:
                 new.execute(table.insert(), [dict(row) for row in rows])
         for table in (*(part for kind in ENTRY_KINDS for part in kind.parts), held):
             for low, high in bulk.pieces(old, table):
-                bulk.insert(new, table, bulk.piece_of(old, table, low, high))
+                insert(new, table, bulk.piece_of(old, table, low, high))

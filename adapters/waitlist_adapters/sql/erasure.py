@@ -14,6 +14,7 @@ from waitlist.record.traces import Traces
 from waitlist_adapters.sql import barring, bulk, chain, compact_runs, held, history, related, tables
 from waitlist_adapters.sql.digests import Hasher
 from waitlist_adapters.sql.events import standing as standing_events
+from waitlist_adapters.sql.inserting import insert
 from waitlist_adapters.sql.redaction import Cut, Redaction
 from waitlist_adapters.sql.statements import read_statements
 
@@ -86,7 +87,7 @@ def _apply(connection: sa.Connection, cut: Cut) -> None:
         keys = cut.before["key"][cut.before[entry] == number].tolist()
         leaves = table.delete().where(in_entry, bulk.among(table.c.key, "keys"))
         connection.execute(leaves, {"number": number, "keys": keys})
-    bulk.insert(connection, table, cut.after if cut.compact is None else cut.compact)
+    insert(connection, table, cut.after if cut.compact is None else cut.compact)
 
 
 def _release_held_rows(connection: sa.Connection, traces: Traces) -> None:

@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import Ints, Table, copies
 from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.inserting import insert
 from waitlist_adapters.sql.tables import held
 
 _ALL = sa.select(held).order_by(held.c.id)
@@ -25,6 +26,6 @@ def hold(connection: sa.Connection, source: str, rows: Table, settled: Ints) -> 
     if len(rows):
         numbers = (connection.scalar(_LAST) or 0) + 1 + np.arange(len(rows))
         rows = rows.assign(id=numbers, source=copies(source, len(rows)))
-        bulk.insert(connection, held, rows.select(held.c.keys()))
+        insert(connection, held, rows.select(held.c.keys()))
     if len(settled):
         connection.execute(_RELEASE, {"of": source, "ids": settled.tolist()})

@@ -32,6 +32,11 @@ def with_lines(rows: Table) -> Table:
     return rows.assign(line=rank_in_run(run_starts(rows["key"])))
 
 
+def paired(high: Ints | np.int64, low: Ints) -> Ints:
+    """One number for each pair, such as of a key and an entry, which sorts as the pairs do."""
+    return np.asarray((high << 32) + low)
+
+
 def lengths(items: Sequence[Sequence[object]] | Column) -> Ints:
     return np.fromiter(map(len, items), np.int64, len(items))
 

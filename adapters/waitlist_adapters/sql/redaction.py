@@ -16,7 +16,7 @@ from waitlist.record.links import RESULT, digests
 from waitlist.record.traces import Traces, references_in
 from waitlist_adapters.sql import bulk, compact_runs, encoding, history, statements, tables
 from waitlist_adapters.sql.notes import encode_reasons
-from waitlist_adapters.sql.packing import unpack_extra, with_lines
+from waitlist_adapters.sql.packing import paired, unpack_extra, with_lines
 from waitlist_adapters.sql.tables import forecasts, notes, runs
 
 #: What takes the place of a text that names the erased patient, or was a reason for them too.
@@ -150,16 +150,16 @@ class Redaction:
         for row in seen.take(changed[order]).records():
             period = {"first": row["batch"], "replaced_in": row["replaced_in"], "day": row["date"]}
             numbers = np.array(self.connection.scalars(_RUNS, period).all(), np.int64)
-            found.append(_leaf(np.int64(row["key"]), numbers))
+            found.append(paired(np.int64(row["key"]), numbers))
         return distinct(*found)
 
     def _forecasts(self, resting: Ints) -> Iterator[Cut]:
         """A later forecast that shared the inputs of a deleted one is stored in full instead."""
         full = compact_runs.parts_about(self.connection, self.keys)
-        gone = {table: np.isin(_leaf(r["key"], r["run"]), resting) for table, r in full.items()}
+        gone = {table: np.isin(paired(r["key"], r["run"]), resting) for table, r in full.items()}
         stored = self._read(forecasts)
         bases = np.nan_to_num(stored["base"]).astype(np.int64)
-        orphaned = np.isin(_leaf(stored["key"], bases), resting) & ~gone[forecasts]
+        orphaned = np.isin(paired(stored["key"], bases), resting) & ~gone[forecasts]
         after = full[forecasts].take(orphaned)
         compact = stored.take(orphaned).drop("base", "changes").assign(**after.columns)
         yield Cut(forecasts, full[forecasts].take(gone[forecasts] | orphaned), after, compact)
@@ -186,17 +186,12 @@ class Redaction:
         return Cut(table, self._leaves(table, touched), Table.concat(parts))
 
 
-def _leaf(keys: Ints | np.int64, entries: Ints) -> Ints:
-    """One number for each pair of a key and an entry."""
-    return np.asarray((keys << 32) + entries)
-
-
 def _within(rows: Table, leaves: Ints) -> Bools:
-    return np.isin(_leaf(rows["key"], rows["batch"]), leaves)
+    return np.isin(paired(rows["key"], rows["batch"]), leaves)
 
 
 def _touched(before: Table, after: Table) -> Ints:
     """The leaves that have lost or gained a row."""
     old, new = (fingerprints(rows, rows.names) for rows in (before, after))
     differing = (before.take(~among(old, new)), after.take(~among(new, old)))
-    return distinct(*(_leaf(rows["key"], rows["batch"]) for rows in differing if len(rows)))
+    return distinct(*(paired(rows["key"], rows["batch"]) for rows in differing if len(rows)))

@@ -15,7 +15,7 @@ from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import DATE, Column, Ints, Table, run_starts
 from waitlist_adapters.sql import bulk, chain, compact_runs
-from waitlist_adapters.sql.packing import pack_inputs, unpack_inputs
+from waitlist_adapters.sql.packing import pack_inputs, paired, unpack_inputs
 from waitlist_adapters.sql.tables import RUN, SLOTS, chances, forecasts, listings, runs
 
 _PACKED = ("input_numbers", "input_texts")
@@ -113,7 +113,7 @@ def read_standing(connection: sa.Connection, keys: Ints, *, inputs: bool = False
     rows = read_forecasts(
         connection, runs=np.unique(numbers).tolist(), keys=standing["key"], inputs=inputs
     )
-    return rows.take(np.isin(_pair(rows["run_id"], rows["key"]), _pair(numbers, standing["key"])))
+    return rows.take(np.isin(paired(rows["run_id"], rows["key"]), paired(numbers, standing["key"])))
 
 
 @cache
@@ -124,13 +124,9 @@ def _queries(narrowed_by: tuple[str, ...], inputs: bool) -> compact_runs.Queries
     return named.where(listings.c.key == forecasts.c.key), later
 
 
-def _pair(run: Ints, key: Ints) -> Ints:
-    return (run << 32) + key
-
-
 def _by_day(found: Table, rows: Table) -> dict[str, Column]:
     """The chances `found`, as one column per outcome and day that any of the `rows` has."""
-    row = np.searchsorted(_pair(rows["run"], rows["key"]), _pair(found["run"], found["key"]))
+    row = np.searchsorted(paired(rows["run"], rows["key"]), paired(found["run"], found["key"]))
     columns = {}
     for day in np.unique(found["day"]):
         for outcome in found.drop("run", "key", "day").names:

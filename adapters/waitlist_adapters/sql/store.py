@@ -13,12 +13,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import StoreError
-from waitlist.domain.ledger import (
-    Erasure,
-    RunEntry,
-    Stamp,
-    Verification,
-)
+from waitlist.domain.ledger import Erasure, RunEntry, Stamp, Verification
 from waitlist.domain.model_card import SavedModel
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table

@@ -12,7 +12,7 @@ from waitlist.domain.table import Bools, Ints, Table, distinct, find_sorted, is_
 from waitlist.record.derive import Record
 from waitlist.record.draws import PLACE
 from waitlist.record.events import CONTENT
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, fingerprints, shares
 
 
 @attrs.frozen(eq=False)
@@ -74,16 +74,11 @@ class Changes:
         before, after = self.before.events, self.after.events
         if not len(before) and not len(after):
             return Table()
-        old, new = (fingerprints(rows, ["key", *CONTENT, "said_in"]) for rows in (before, after))
-        fallen, risen = before.take(~among(old, new)), after.take(~among(new, old))
-        rows = Table.concat(
-            [
-                fallen.select(["key", *CONTENT, "said_in"]).assign(
-                    stands=np.zeros(len(fallen), int)
-                ),
-                risen.assign(stands=np.ones(len(risen), int)),
-            ]
-        )
+        names = ["key", *CONTENT, "said_in"]
+        fallen = before.select(names).take(~shares(before, after, names))
+        risen = after.take(~shares(after, before, names))
+        stands = np.array([0, 1]).repeat([len(fallen), len(risen)])
+        rows = Table.concat([fallen, risen]).assign(stands=stands)
         return rows.sorted_by(rows["key"])
 
     @cached_property

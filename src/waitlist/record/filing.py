@@ -5,7 +5,7 @@ import numpy as np
 from waitlist.domain.fields import recorded
 from waitlist.domain.result import Status
 from waitlist.domain.table import Ints, Table, is_missing, run_starts
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import shares
 from waitlist.record.identity import Register
 from waitlist.record.intake import is_revision
 from waitlist.record.links import anonymous_merges, anonymous_versions
@@ -57,13 +57,13 @@ def _keys(rows: Table, register: Register) -> Ints:
 
 def _with_moves_as_corrections(results: Table, stored: Table) -> Table:
     """A stored value under another name is a correction. Its digest has no value to show that."""
-    same = among(*(fingerprints(t, ["reference", "test", "value"]) for t in (results, stored)))
+    same = shares(results, stored, ["reference", "test", "value"])
     moved = same & (results["status"] == Status.FINAL.value)
     return results.assign(status=np.where(moved, Status.CORRECTED.value, results["status"]))
 
 
 def _may_take_back(versions: Table, stored: Table) -> np.ndarray:
     """Which have an identifier, and either follow another version or share it with a stored one."""
-    met = among(*(fingerprints(rows, ["reference"]) for rows in (versions, stored)))
+    met = shares(versions, stored, ["reference"])
     identified = ~is_missing(versions["reference"]) & is_missing(recorded(versions, "listing_id"))
     return np.asarray(identified & (is_revision(versions) | met))

@@ -51,6 +51,11 @@ def among(values: Ints, others: Ints) -> Bools:
     return find_sorted(values, np.sort(others)) >= 0
 
 
+def shares(rows: Table, others: Table, names: Sequence[str]) -> Bools:
+    """Which rows agree with one of `others` in all of the named columns."""
+    return among(fingerprints(rows, names), fingerprints(others, names))
+
+
 def is_repeated(values: Ints) -> Bools:
     """Which values occur more than once."""
     in_order = np.sort(values)

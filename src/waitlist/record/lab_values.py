@@ -9,7 +9,7 @@ from waitlist.domain.fields import LABS
 from waitlist.domain.moments import moment_of
 from waitlist.domain.result import OTHER_SPECIMEN, Status
 from waitlist.domain.table import DATE, Bools, Table, copies
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, shares
 from waitlist.record.identity import OWNERS
 from waitlist.record.statements import Statements
 
@@ -64,8 +64,3 @@ def stand_in(values: Table, updates: Table) -> Bools:
     updates = updates.take(among(moment_of(updates), moment_of(values)))
     standing = values_in(updates, set(values["test"].tolist()))
     return shares(values, standing, ["key", "date", "second", "test", "value"])
-
-
-def shares(rows: Table, others: Table, names: Sequence[str]) -> Bools:
-    """Which rows agree with one of `others` in all of the named columns."""
-    return among(fingerprints(rows, names), fingerprints(others, names))

@@ -4,7 +4,6 @@ For example, 0.2.0 counted a treatment in the afternoon towards that morning's c
 `dialysis` that it stored for that draw is then carried as a stated value.
 """
 
-import attrs
 import numpy as np
 
 from waitlist.domain.events import EXCEPTION
@@ -14,7 +13,7 @@ from waitlist.domain.result import Status
 from waitlist.domain.table import Bools, Table, is_missing, rank_in_run, run_ends, run_starts
 from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, fingerprints, shares
 from waitlist.record.statements import Statements
 from waitlist_adapters.sql.carrying.stored import RENAMED
 
@@ -32,10 +31,8 @@ def pinned(said: Statements, changes: Changes) -> Statements:
     )
     for name in sorted({*value_names(before), *value_names(after)} - {*RENAMED.values()}):
         old, new = _values(before, name), _values(after, name)
-        lost, gained = (
-            old.take(~among(old["mark"], new["mark"])),
-            new.take(~among(new["mark"], old["mark"])),
-        )
+        lost = old.take(~among(old["mark"], new["mark"]))
+        gained = new.take(~among(new["mark"], old["mark"]))
         if len(wrong := Table.concat([lost, gained])):
             stored = old.drop("mark").take(np.isin(moment_of(old), moment_of(wrong)))
             said = _with_only(said, name, stored, wrong)
@@ -51,44 +48,25 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
     def about(rows: Table, column: str, moments: Table = wrong) -> Bools:
         return np.asarray((rows[column] == name) & np.isin(moment_of(rows), moment_of(moments)))
 
-    panels, results, typed_values, events = (
-        said.panels,
-        said.results,
-        said.typed_values,
-        said.events,
-    )
-    if len(panels):
-        panels = panels.blanked(with_notes(name), np.isin(moment_of(panels), moment_of(wrong)))
-    if len(results):
-        status = np.where(about(results, "test"), Status.CANCELLED.value, results["status"])
-        results = results.assign(status=status).take(~about(results, "test", stored))
-    if len(typed_values):
+    kinds = dict(said)
+    if len(rows := said.panels):
+        rows = rows.blanked(with_notes(name), np.isin(moment_of(rows), moment_of(wrong)))
+    kinds["panels"] = Table.concat([rows, stored])
+    if len(rows := said.results):
+        status = np.where(about(rows, "test"), Status.CANCELLED.value, rows["status"])
+        kinds["results"] = rows.assign(status=status).take(~about(rows, "test", stored))
+    if len(rows := said.typed_values):
         # A typed value that is the last of its untimed draws must still outrank the source's.
         last = stored.take(run_ends(moment_of(stored)) & (stored["second"] == UNTIMED))
-        cell = [*PLACE[:3], name]
-        stays = among(
-            *(
-                fingerprints(t, cell)
-                for t in (typed_values.assign(**{name: typed_values["value"]}), last)
-            )
-        )
-        typed_values = typed_values.take(
-            stays | ~(about(typed_values, "test") & typed_values.filled(["value", "text"]))
-        )
-    if len(events) and name == EXCEPTION.name:
-        events = events.take(~about(events, "kind"))
+        stays = shares(rows.assign(**{name: rows["value"]}), last, [*PLACE[:3], name])
+        goes = about(rows, "test") & rows.filled(["value", "text"]) & ~stays
+        kinds["typed_values"] = rows.take(~goes)
+    if len(rows := said.events) and name == EXCEPTION.name:
+        kinds["events"] = rows.take(~about(rows, "kind"))
     if name in (rows := said.snapshots):
         theirs = np.isin(rows["key"], wrong["key"]) & ~is_missing(rows[name])
-        rows = rows.assign(is_carried=np.where(theirs, 1, rows["is_carried"]))
-    panels = Table.concat([panels, stored])
-    return attrs.evolve(
-        said,
-        panels=panels,
-        snapshots=rows,
-        results=results,
-        typed_values=typed_values,
-        events=events,
-    )
+        kinds["snapshots"] = rows.assign(is_carried=np.where(theirs, 1, rows["is_carried"]))
+    return Statements(**kinds)
 
 
 def _values(updates: Table, name: str) -> Table:

@@ -7,7 +7,7 @@ from waitlist.domain.moments import EARLIEST_DATE, UNTIMED, moment_of, slot_of
 from waitlist.domain.table import TEXT, Table, copies, is_missing, run_ends, run_starts
 from waitlist.record.corrections import TYPED_COLUMNS
 from waitlist.record.draws import PLACE, with_notes
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import shares
 from waitlist_adapters.sql.carrying.stored import Edits
 
 
@@ -26,11 +26,11 @@ def without_typed_changes(versions: Table) -> tuple[Table, Table]:
     for name in value_names(versions):
         edits = Edits.of(versions, slot, with_notes(name))
         by_files = by_files.assign(**edits.by_files.columns)
-        found.append(_typed_values(name, versions, edits, latest) if edits.typed.any() else Table())
-    typed_values = Table.concat(found)
-    return by_files, typed_values.sorted_by(typed_values["batch"]).drop("batch") if len(
-        typed_values
-    ) else typed_values
+        if edits.typed.any():
+            found.append(_typed_values(name, versions, edits, latest))
+    if not len(typed_values := Table.concat(found)):
+        return by_files, Table()
+    return by_files, typed_values.sorted_by(typed_values["batch"]).drop("batch")
 
 
 def _typed_values(name: str, versions: Table, edits: Edits, latest: Table) -> Table:
@@ -38,7 +38,7 @@ def _typed_values(name: str, versions: Table, edits: Edits, latest: Table) -> Ta
     rows, ended = versions.take(edits.typed), edits.before[name][edits.typed]
     rows = rows.blanked(with_notes(name), ~edits.stands[edits.typed])
     withdraws, of_day = is_missing(rows[name]), ["key", "date", name]
-    stands = among(*(fingerprints(t, of_day) for t in (rows.assign(**{name: ended}), latest)))
+    stands = shares(rows.assign(**{name: ended}), latest, of_day)
     value, replaces = ("text", "replaces_text") if ended.dtype == TEXT else ("value", "replaces")
     typed_values = rows.select([*PLACE, "batch", "said_on"]).assign(
         **{value: rows[name], replaces: ended},

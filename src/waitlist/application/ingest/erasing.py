@@ -9,9 +9,10 @@ from waitlist.application.ingest.storing import Import
 from waitlist.domain.extract import DELETIONS, Extract
 from waitlist.domain.ledger import Erasure
 from waitlist.domain.table import Ints, Table
+from waitlist.record.fingerprints import shares
 from waitlist.record.identity import Register
 from waitlist.record.intake import as_deletions
-from waitlist.record.lab_values import shares, stand_in, stated_values
+from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.placing import placed
 from waitlist.record.ports import RecordStore
 from waitlist.record.statements import Statements

@@ -13,7 +13,7 @@ from waitlist.domain.result import Status
 from waitlist.domain.table import Bools, Table, distinct, is_missing, pick
 from waitlist.record.changes import Changes
 from waitlist.record.draws import PLACE, with_notes
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import among, fingerprints, shares
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.manifest import Manifest, SerialSet
 from waitlist.record.revision import Arrival, Stored
@@ -57,10 +57,7 @@ def only_brings_back(changes: Changes, stored: Stored) -> bool:
         (changes.updates.drop(*PLACE[1:]), [updates, changes.updates.select(["key"])]),
     ]
     return all(
-        among(
-            fingerprints(rows, ["key", name]),
-            np.concatenate([fingerprints(known, ["key", name]) for known in earlier]),
-        ).all()
+        np.any([shares(rows, known, ["key", name]) for known in earlier], axis=0).all()
         for rows, earlier in compared
         for name in rows.names
     )
@@ -92,7 +89,7 @@ def _carried_among(results: Table, stored: Stored) -> Table:
         return Table()
     carried = carried.assign(patient=register.patient_number[register.rows_of(carried["key"])])
     own = results.assign(patient=pick(register.patient_number, register.place_of(results)))
-    alike = among(fingerprints(own, _VERSION), fingerprints(carried, _VERSION))
+    alike = shares(own, carried, _VERSION)
     own, known = own.take(alike), fingerprints(carried, [*_VERSION, "changed"])
     moved = (own.assign(changed=own["changed"] + offset) for offset in _ZONES if len(own))
     found = [among(fingerprints(rows, [*_VERSION, "changed"]), known) for rows in moved]
@@ -148,6 +145,5 @@ def _stand_in(rows: Table, updates: Table, register: Register) -> Bools:
     known = np.ones(len(row), dtype=bool)
     for name in value_names(rows):
         cell = [*PLACE[:3], *rows.select(with_notes(name)).names]
-        stands = among(fingerprints(placed, cell), fingerprints(updates, cell))
-        known &= stands | is_missing(placed[name])
+        known &= shares(placed, updates, cell) | is_missing(placed[name])
     return np.bincount(row, known, len(rows)) > 0

@@ -14,10 +14,10 @@ from waitlist.domain.moments import moment_of
 from waitlist.domain.outcomes import WAITING
 from waitlist.domain.problems import Problems, ReadNotes
 from waitlist.domain.table import Ints, Table, distinct, is_missing, run_starts, unequal
-from waitlist.record.fingerprints import fingerprints, is_repeated
+from waitlist.record.fingerprints import fingerprints, is_repeated, shares
 from waitlist.record.identity import OWNERS
 from waitlist.record.intake import is_revision
-from waitlist.record.lab_values import in_doubt, shares, stand_in, stated_values
+from waitlist.record.lab_values import in_doubt, stand_in, stated_values
 from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival, Revision
 

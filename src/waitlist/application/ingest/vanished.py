@@ -26,9 +26,10 @@ from waitlist.domain.table import (
     run_starts,
 )
 from waitlist.record.deliveries import rank
+from waitlist.record.fingerprints import shares
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.intake import EVENT_COLUMNS, RESULT_COLUMNS
-from waitlist.record.lab_values import ABOUT, shares, stand_in, stated_values, values_in
+from waitlist.record.lab_values import ABOUT, stand_in, stated_values, values_in
 from waitlist.record.manifest import KeySet, Manifest
 from waitlist.record.placing import placed
 from waitlist.record.revision import Arrival
