@@ -105,8 +105,10 @@ def rows(folder: Path, arguments: argparse.Namespace) -> Iterator[list[str]]:
                 yield [work, beside, kind, shown(ours), shown(theirs), f"{ours / theirs:.2f}"]
 
 
-def each(both: list[Version], work: str, *command: object) -> Row:
-    return work, RELEASE, duration, *(version.seconds(*command) for version in both)
+def each(both: list[Version], work: str, *command: object, times: int = 1) -> Row:
+    """The least of some `times`, at which the versions take turns."""
+    turns = [[version.seconds(*command) for version in both] for _ in range(times)]
+    return work, RELEASE, duration, *map(min, zip(*turns, strict=True))
 
 
 def megabytes(size: float) -> str:
@@ -119,17 +121,29 @@ def national(both: list[Version], files: Path) -> Iterator[Row]:
     for version in both:
         version.seconds("models", "import", files.with_name(MODEL))
         version.seconds("score", "--on", ON - timedelta(days=200), "--format", "csv")
-    yield each(both, "`score`", "score", "--on", ON, "--format", "csv")
-    yield each(both, "`listings`", "listings", "--format", "csv")
-    yield each(both, "`cohort`", "cohort", "mash")
-    yield each(both, "`monitor`", "monitor")
-    yield each(both, "`export`", "export", "--out", files.with_name("exported"))
-    yield each(both, "`audit verify`", "audit", "verify")
+    repeatable = {
+        "`score`": ["score", "--on", ON, "--format", "csv"],
+        "`listings`": ["listings", "--format", "csv"],
+        "`cohort`": ["cohort", "mash"],
+        "`monitor`": ["monitor"],
+        "`export`": ["export", "--out", files.with_name("exported")],
+        "`audit verify`": ["audit", "verify"],
+    }
+    yield from (each(both, work, *command, times=3) for work, command in repeatable.items())
     changed = next_night(files)
     yield each(both, "A whole extract, 1% changed", *extract(changed, 1))
     yield each(both, "The same extract again", *extract(changed, 2))
     yield each(both, "Its list alone", *extract(changed / "listings.csv", 3))
     yield "One update and its forecast", RELEASE, duration, *one_update(both)
+    yield "`nightly`, with a whole extract", RELEASE, duration, *(nightly(v, changed) for v in both)
+    last = next(pl.read_csv(files / "listings.csv").tail(1).iter_rows(named=True))
+    yield each(both, "`update`", "update", last["listing_id"], "inr=3", "--date", last["listed_on"])
+    yield each(both, "`erase`", "erase", last["patient_id"], "--yes")
+
+
+def nightly(version: Version, files: Path) -> float:
+    with TemporaryDirectory() as out:  # which keeps the head of this store alone
+        return version.seconds("nightly", files, "--out", out, "--stale-after", 99_999)
 
 
 def extract(files: Path, days_later: int) -> list[object]:

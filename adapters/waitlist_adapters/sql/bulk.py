@@ -1,30 +1,26 @@
-"""Moving whole columns in and out of tables, with no object per row."""
+"""Running queries on the driver, and reading their results as whole columns."""
 
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
-from functools import cache, lru_cache
+from contextlib import closing
+from functools import lru_cache
 from itertools import chain
 from operator import call
 from typing import Any, NamedTuple
 
-import attrs
 import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
-from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, blank, is_missing
+from waitlist.domain.table import Column, Ints, Table, blank
 from waitlist_adapters.sql.database import driver_of
-from waitlist_adapters.sql.tables import as_stored, dtypes_of
+from waitlist_adapters.sql.tables import dtypes_of
 
-_CHUNK = 20_000
+_PIECE = 20_000
 _FETCHED = 2_000
 _SPARE = 1.25
-_FEW = 10
-_INDEX_CACHE_KIB = 256_000
-_SQLITE_VALUES_PER_STATEMENT = 999
 
 
 def among(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
@@ -79,7 +75,7 @@ def _narrowed(query: sa.Select[Any]) -> tuple[sa.Select[Any], sa.Select[Any]]:
 def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Iterator[Table]:
     """The same result in one or more parts, small enough to stay in the processor's cache."""
     dtypes = dtypes_of(query)
-    with _cursor(connection, query, parameters) as cursor:
+    with closing(_cursor(connection, query, parameters)) as cursor:
         while True:
             rows = cursor.fetchmany(_FETCHED)
             cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(dtypes))
@@ -90,47 +86,28 @@ def chunks(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) 
 
 
 def joined(parts: Iterable[Table], fetched: int = 0) -> Table:
-    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow."""
-    stack = Stack(fetched)
-    for part in parts:
-        stack.add(part)
-    return stack.table
+    """`Table.concat`, but keeping no part once it is copied, since fresh memory is slow.
 
-
-@attrs.define(eq=False)
-class Stack:
-    """A table that grows by parts, each of which is copied into spare room."""
-
-    #: About how many rows of the database the parts come from, if that is known.
-    fetched: int = 0
-    #: The first rows of each column are filled, and the rest are room.
-    _columns: dict[str, Column] = attrs.field(init=False, factory=dict)
-    _filled: int = attrs.field(init=False, default=0)
-    _added: int = attrs.field(init=False, default=0)
-
-    @property
-    def table(self) -> Table:
-        return Table(self._columns).take(slice(self._filled))
-
-    def add(self, part: Table) -> None:
-        filled, end, room = self._filled, self._filled + len(part), len(Table(self._columns))
-        if not filled and (len(part) or not self._columns):
-            self._columns, self._filled, self._added = dict(part.columns), end, 1
-        if not filled or not len(part):
-            return
-        self._added += 1
-        if end > room:
-            room = int(end * max(2, _SPARE * self.fetched / (self._added * _FETCHED)))
-            self._columns = {n: _with_room(c, room) for n, c in self.table.columns.items()}
-        columns = self._columns
-        for name in dict.fromkeys([*columns, *part.names]):
-            if name not in columns:
+    `fetched` is about how many rows of the database the parts come from, if that is known.
+    """
+    columns: dict[str, Column] = {}
+    filled = room = 0
+    for count, part in enumerate(parts, start=1):
+        if not filled:
+            columns, filled, room = dict(part.columns), len(part), len(part)
+        elif len(part):
+            if (end := filled + len(part)) > room:
+                room = int(end * max(2, _SPARE * fetched / (count * _FETCHED)))
+                columns = {n: _with_room(column[:filled], room) for n, column in columns.items()}
+            for name in part.drop(*columns).names:
                 columns[name] = _with_room(blank(filled, part[name].dtype), room)
-            values = part[name] if name in part else blank(len(part), columns[name].dtype)
-            if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
-                columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
-            columns[name][filled:end] = values
-        self._filled = end
+            part = part.completed({name: column.dtype for name, column in columns.items()})
+            for name, values in part.columns.items():
+                if (dtype := np.result_type(values, columns[name])) != columns[name].dtype:
+                    columns[name] = _with_room(columns[name][:filled].astype(dtype), room)
+                columns[name][filled:end] = values
+            filled = end
+    return Table({name: column[:filled] for name, column in columns.items()})
 
 
 def _with_room(column: Column, length: int) -> Column:
@@ -142,38 +119,35 @@ def _with_room(column: Column, length: int) -> Column:
 def execute(connection: sa.Connection, statement: Any, **parameters: Any) -> list[Any]:
     """The rows, as named tuples, of a statement that is built once and run often."""
     prepared = _prepared(statement, connection.dialect)
-    with _cursor(connection, statement, parameters) as cursor:
+    with closing(_cursor(connection, statement, parameters)) as cursor:
         rows = cursor.fetchall() if prepared.readers else []
     return [prepared.row(*map(call, prepared.readers, row)) for row in rows]
 
 
 def scalar(connection: sa.Connection, query: sa.Select[Any], **parameters: Any) -> Any:
-    return next((row[0] for row in execute(connection, query, **parameters)), None)
+    rows = execute(connection, query, **parameters)
+    return rows[0][0] if rows else None
 
 
-@contextmanager
-def _cursor(connection: sa.Connection, statement: Any, parameters: dict[str, Any]) -> Iterator[Any]:
+def _cursor(connection: sa.Connection, statement: Any, parameters: dict[str, Any]) -> Any:
     """The driver's own, as SQLAlchemy takes longer to run a small query than the database does."""
-    arrays = np.ndarray | np.generic
-    given = {name: v.tolist() if isinstance(v, arrays) else v for name, v in parameters.items()}
+    given = {name: v.tolist() if hasattr(v, "dtype") else v for name, v in parameters.items()}
     if connection.dialect.driver == "psycopg2":  # whose binary values SQLAlchemy must convert
-        with connection.execute(statement, given) as result:
-            yield result
-        return
+        return connection.execute(statement, given)
     prepared, driver = _prepared(statement, connection.dialect), driver_of(connection)
-    values = prepared.compiled.construct_params(given) or {}
-    plain = {name: write(values[name]) for name, write in prepared.writers.items()}
-    if order := prepared.compiled.positiontup:
-        plain = [plain[name] for name in order]  # type: ignore[assignment]
-    options = {"binary": True} if connection.dialect.driver == "psycopg" else {}
-    with closing(driver.cursor(**options)) as cursor:
-        yield cursor.execute(prepared.compiled.string, plain)
+    given = prepared.constants | given
+    values = {name: write(given[name]) for name, write in prepared.writers.items()}
+    if connection.dialect.name == "postgresql":
+        return driver.cursor(binary=True).execute(prepared.text, values)
+    return driver.execute(prepared.text, [values[name] for name in prepared.order])
 
 
 class _Prepared(NamedTuple):
     """A compiled statement, with what converts each of its parameters and of its columns."""
 
-    compiled: SQLCompiler
+    text: str
+    order: list[str]
+    constants: dict[str, Any]
     writers: dict[str, Callable[[Any], Any]]
     readers: list[Callable[[Any], Any]]
     row: Callable[..., Any]
@@ -185,119 +159,27 @@ def _prepared(statement: Any, dialect: sa.Dialect) -> _Prepared:
         return value
 
     compiled, columns = statement.compile(dialect=dialect), statement.exported_columns
-    writers = {
-        name: parameter.type.dialect_impl(dialect).bind_processor(dialect) or as_it_is
-        for parameter, name in compiled.bind_names.items()
-    }
+    parameters = {name: parameter for parameter, name in compiled.bind_names.items()}
+    types = {name: parameter.type.dialect_impl(dialect) for name, parameter in parameters.items()}
     # Only SQLite has no dates and no booleans of its own.
     readers = [
-        (dialect.name == "sqlite" and c.type.dialect_impl(dialect).result_processor(dialect, None))
-        or as_it_is
+        dialect.name == "sqlite" and c.type.dialect_impl(dialect).result_processor(dialect, None)
         for c in columns
     ]
-    return _Prepared(compiled, writers, readers, namedtuple("Row", columns.keys(), rename=True))
-
-
-def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
-    """Append `rows`, whose columns are all columns of `table`."""
-    if not len(rows):
-        return
-    rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
-    parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
-    if connection.dialect.name == "sqlite":
-        as_it_is = nullcontext(bool(table.indexes))
-        with _in_bulk(connection, table) if len(rows) > _CHUNK else as_it_is as is_indexed:
-            for chunk in parts:
-                _insert_sqlite(connection, table, chunk, is_indexed)
-    elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
-        _copy(connection, table, rows.names, parts)
-    else:
-        for chunk in parts:
-            connection.execute(_untyped_insert(table), list(chunk.records()))
-
-
-@cache
-def _untyped_insert(table: sa.Table) -> sa.Insert:
-    return sa.table(table.name, *map(sa.column, table.c.keys())).insert()
-
-
-def _copy(
-    connection: sa.Connection, table: sa.Table, names: list[str], parts: Iterator[Table]
-) -> None:
-    kinds = {sa.Double: "float8", sa.Text: "text", sa.LargeBinary: "bytea"}
-    types = [kinds.get(type(table.c[name].type), "int4") for name in names]
-    statement = f"COPY {table.name} ({_quoted(names)}) FROM STDIN (FORMAT binary)"
-    with driver_of(connection).cursor() as cursor, cursor.copy(statement) as stream:
-        stream.set_types(types)
-        for chunk in parts:
-            for row in zip(*map(_plain, chunk.columns.values(), types), strict=True):
-                stream.write_row(row)
-
-
-def _quoted(names: list[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
-
-
-def _plain(column: Column, kind: str) -> list[Any]:
-    if column.dtype != NUMBER:
-        return column.tolist()
-    numbers = np.nan_to_num(column).astype(np.int64) if kind == "int4" else column
-    return np.where(np.isnan(column), np.array(None), numbers).tolist()
-
-
-@contextmanager
-def _in_bulk(connection: sa.Connection, table: sa.Table) -> Iterator[bool]:
-    """Lift the trigger against REPLACE, which would add half to the time of a plain INSERT.
-
-    No other connection sees it gone, and a rollback brings it back. An empty table's indexes are
-    lifted too. Gives whether any are left; they get a cache, as their entries come in no order.
-    """
-    driver, lifted = driver_of(connection), [f"{table.name}_insert"]
-    is_empty = not driver.execute(f"SELECT 1 FROM {table.name} LIMIT 1").fetchall()
-    lifted += [str(index.name) for index in table.indexes if is_empty]
-    query = "SELECT type, name, sql FROM sqlite_master WHERE name = ?"
-    found = [row for name in lifted for row in driver.execute(query, [name]).fetchall()]
-    (cache,) = driver.execute("PRAGMA cache_size").fetchone()
-    for kind, name, _ in found:
-        driver.execute(f"DROP {kind} {name}")
-    driver.execute(f"PRAGMA cache_size = {-_INDEX_CACHE_KIB if table.indexes else cache}")
-    try:
-        yield bool(table.indexes) and not is_empty
-        for _, _, definition in found:
-            driver.execute(definition)
-    finally:
-        driver.execute(f"PRAGMA cache_size = {cache}")
-
-
-def _insert_sqlite(
-    connection: sa.Connection, table: sa.Table, rows: Table, is_indexed: bool
-) -> None:
-    """Many rows to a statement. SQLite stores NaN as NULL, and binds it much faster than None."""
-    width = len(rows.names)
-    textual = any(column.dtype == TEXT for column in rows.columns.values())
-    cells = np.empty((len(rows), width), dtype=TEXT if textual else NUMBER)
-    for place, column in enumerate(rows.columns.values()):
-        cells[:, place] = (
-            np.where(is_missing(column), np.nan, column) if column.dtype == TEXT else column
-        )
-
-    # For a statement of several rows, SQLite copies each page of an index that it touches.
-    each = 1 if is_indexed else _SQLITE_VALUES_PER_STATEMENT // width
-    whole = len(rows) // each * each
-    for block, count in ((cells[:whole], each), (cells[whole:], len(rows) - whole)):
-        if len(block):
-            values = ", ".join([f"({', '.join('?' * width)})"] * count)
-            statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES {values}"
-            lines = block.reshape(-1, count * width)
-            driver_of(connection).executemany(
-                statement, lines.tolist() if textual else (line.data for line in lines)
-            )
+    return _Prepared(
+        text=compiled.string,
+        order=compiled.positiontup,
+        constants={name: p.value for name, p in parameters.items() if not p.required},
+        writers={name: kind.bind_processor(dialect) or as_it_is for name, kind in types.items()},
+        readers=[read or as_it_is for read in readers],
+        row=namedtuple("Row", columns.keys(), rename=True),
+    )
 
 
 def pieces(connection: sa.Connection, table: sa.Table) -> Iterator[tuple[int, int]]:
     """Ranges, ends included, of the first column of a table's key. Each fits in memory."""
     first, *_ = table.primary_key
-    edge = sa.select(first).order_by(first).offset(_CHUNK).limit(1)
+    edge = sa.select(first).order_by(first).offset(_PIECE).limit(1)
     low = -(2**31)
     while (high := connection.scalar(edge.where(first >= low))) is not None:
         yield low, high

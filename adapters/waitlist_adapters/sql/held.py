@@ -4,8 +4,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from waitlist.domain.questions import DISCARDED
-from waitlist.domain.table import TEXT, Ints, Table
+from waitlist.domain.table import Ints, Table, copies
 from waitlist_adapters.sql import bulk
+from waitlist_adapters.sql.inserting import insert
 from waitlist_adapters.sql.tables import held
 
 _ALL = sa.select(held).order_by(held.c.id)
@@ -24,7 +25,7 @@ def hold(connection: sa.Connection, source: str, rows: Table, settled: Ints) -> 
     """Add some rows, and take away the ones whose `id` is `settled`."""
     if len(rows):
         numbers = (connection.scalar(_LAST) or 0) + 1 + np.arange(len(rows))
-        rows = rows.assign(id=numbers, source=np.full(len(rows), source, TEXT))
-        bulk.insert(connection, held, rows.select(held.c.keys()))
+        rows = rows.assign(id=numbers, source=copies(source, len(rows)))
+        insert(connection, held, rows.select(held.c.keys()))
     if len(settled):
         connection.execute(_RELEASE, {"of": source, "ids": settled.tolist()})
