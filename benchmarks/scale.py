@@ -158,6 +158,7 @@ def upgraded(both: list[Version], files: Path) -> Iterator[Row]:
     yield "`db upgrade`", "the release's first `ingest`", duration, upgrade, min(first)
     yield each(both, "The first whole extract after it", *extract(files, 1))
     yield each(both, "A later one, 1% changed", *extract(next_night(files), 2))
+    yield each(both, "`audit verify` after that", "audit", "verify")
 
 
 def beside_pandas(both: list[Version], files: Path) -> Iterator[Row]:

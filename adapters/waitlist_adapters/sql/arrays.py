@@ -56,14 +56,15 @@ def read_numbers(arrays: Texts, width: int) -> tuple[Floats, Ints]:
     return cells.reshape(counts.sum(), width), counts
 
 
-def require_regular(arrays: Texts, width: int) -> None:
-    """Raise `ValueError` if SQL would find other values in some arrays than `read_numbers` does."""
+def read_regular(arrays: Texts, width: int) -> tuple[Floats, Ints]:
+    """The same, but raising `ValueError` if SQL would find other values in the arrays."""
     cells, counts = read_numbers(arrays, width)
     text, row = "".join(arrays.tolist()).encode(), b"[%b]" % (b"," * (width - 1))
     outline = b"".join([b"[%b]" % b",".join([row] * count) for count in counts.tolist()])
     has_shape = text.translate(None, b"0123456789.+-eEnul") == outline
     if not has_shape or text.count(b"null") != np.isnan(cells).sum():
         raise ValueError("not as it would have been written")
+    return cells, counts
 
 
 def write_texts(columns: Sequence[Column], edges: Ints) -> Texts:

@@ -64,11 +64,11 @@ def decode(table: sa.Table, stored: Table) -> Table:
     return rows.drop(*RETIRED) if table is tables.updates else rows
 
 
-def values_of(table: sa.Table, stored: Table) -> Table:
-    """The same with `extra` left as it is."""
-    layout = LAYOUTS[table.name]
+def values_of(table: sa.Table, stored: Table, *, strict: bool = False) -> Table:
+    """The same with `extra` left as it is. `strict` is for an audit, which trusts no array."""
+    layout, read = LAYOUTS[table.name], arrays.read_regular if strict else arrays.read_numbers
     with unaltered():
-        cells, counts = arrays.read_numbers(stored["numbers"], len(layout.numbers))
+        cells, counts = read(stored["numbers"], len(layout.numbers))
         plain = stored.drop("numbers", "texts", *layout.texts).columns
         columns = {name: column.repeat(counts) for name, column in plain.items()}
         columns |= _columns(cells, layout.numbers)
@@ -80,10 +80,7 @@ def values_of(table: sa.Table, stored: Table) -> Table:
 
 def as_first_stored(table: sa.Table, stored: Table) -> Table:
     """Rows of any table, with the columns that they had before format 0003 made arrays of some."""
-    if table.name not in LAYOUTS:
-        return stored
-    arrays.require_regular(stored["numbers"], len(LAYOUTS[table.name].numbers))
-    return values_of(table, stored)
+    return values_of(table, stored, strict=True) if table.name in LAYOUTS else stored
 
 
 @contextmanager

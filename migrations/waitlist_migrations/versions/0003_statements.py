@@ -57,7 +57,8 @@ def _unpacked(rows: Sequence[Mapping[str, Any]], layout: format_0002.Layout) -> 
     (row,) = rows
     cells = format_0002.numbers_in(row, layout) + 0.0  # which makes -0.0 into 0.0, as it was hashed
     facts = {name: row[name] for name in layout.plain}
-    facts["numbers"] = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    numbers = orjson.dumps(cells, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    facts["numbers"] = numbers.replace(".0,", ",")  # a quarter shorter
     if layout.texts != ["extra"]:
         return facts | {"texts": row["texts"]}
     objects = [extra or "null" for extra in orjson.loads(row["texts"] or "[]")]

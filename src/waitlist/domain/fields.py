@@ -1,6 +1,7 @@
 """The facts that can be recorded about a listing and in an update, with units and limits."""
 
 import enum
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -233,10 +234,12 @@ def bound_of(table: Table, name: str) -> Floats:
     return recorded(table, LAB_NOTES[name][0]) if name in LABS else blank(len(table), NUMBER)
 
 
+_NO_VALUES = {"patient_id", "listed_on", *BOOKKEEPING, *chain(*NOTES.values())}
+
+
 def value_names(updates: Table) -> list[str]:
     """The columns of some updates that hold a value, and do not just describe or place one."""
-    notes = {note for notes in NOTES.values() for note in notes}
-    return updates.drop("patient_id", "listed_on", *BOOKKEEPING, *notes).names
+    return [name for name in updates.columns if name not in _NO_VALUES]
 
 
 def between(low: float, high: float, default: float | None) -> Any:

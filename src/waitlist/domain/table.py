@@ -233,7 +233,10 @@ class Table:
         return self if in_order else self.take(np.argsort(order, kind="stable"))
 
     def drop(self, *names: str) -> Self:
-        return self._with({n: column for n, column in self.columns.items() if n not in names})
+        columns = dict(self.columns)
+        for name in columns.keys() & names:
+            del columns[name]
+        return self._with(columns)
 
     def assign(self, **columns: Column) -> Self:
         """Add or replace columns."""
@@ -241,8 +244,8 @@ class Table:
 
     def completed(self, dtypes: Mapping[str, np.dtype[Any]]) -> Self:
         """Add a blank column for each of these that the table lacks."""
-        lacking = {name: dtype for name, dtype in dtypes.items() if name not in self.columns}
-        return self.assign(**{name: blank(len(self), dtype) for name, dtype in lacking.items()})
+        lacking = {n: blank(len(self), t) for n, t in dtypes.items() if n not in self.columns}
+        return self.assign(**lacking) if lacking else self
 
     def blanked(self, names: Iterable[str], rows: Bools) -> Self:
         """Make the named columns missing in the marked rows."""

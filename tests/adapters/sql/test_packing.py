@@ -44,9 +44,9 @@ def test_an_infinite_number_is_refused_as_json_cannot_hold_it():
 
 @pytest.mark.parametrize("altered", ["[[1],[null,3,4]]", "[[1,-0.0],[3,4]]", "[[1,null],[3,[4]]]"])
 def test_an_array_that_sql_would_read_otherwise_is_not_regular(altered):
-    arrays.require_regular(np.array(["[[1,null],[3,4]]"], TEXT), 2)
+    arrays.read_regular(np.array(["[[1,null],[3,4]]"], TEXT), 2)
     with pytest.raises(ValueError, match="not as it would have been written"):
-        arrays.require_regular(np.array([altered], TEXT), 2)
+        arrays.read_regular(np.array([altered], TEXT), 2)
 
 
 @given(st.lists(rows, min_size=1, max_size=12))

@@ -275,7 +275,8 @@ def unit_jumps(extract: Extract, changes: Changes) -> Ints:
         )
         given, held = (rows.take(~is_missing(rows[lab])) for rows in (given, held))
         given = given.take(~among(*(fingerprints(rows, rows.names) for rows in (given, held))))
-        given = given.take(run_starts(given["key"]))
+        if not len(given := given.take(run_starts(given["key"]))):
+            continue
         last = held.pick(np.searchsorted(day_of(held), day_of(given)) - 1)
         compared = last["key"] == given["key"]
         jumped = np.flatnonzero(compared & jumps(lab, given, last))

@@ -236,8 +236,8 @@ def _overruled_listings(arrival: Arrival, revision: Revision) -> int:
 
 def _overruled_values(arrival: Arrival, revision: Revision) -> int:
     """At how many moments a lab that it gives does not then stand."""
-    changes = revision.changes
-    if not len(changes.before.updates):
+    changes, said = revision.changes, arrival.said
+    if not len(changes.before.updates) or not (len(said.panels) or len(said.results)):
         return 0
     keys = changes.after.listings["key"]
     told = revision.new + arrival.repeated_under(keys)
