@@ -235,7 +235,7 @@ def test_a_file_extends_a_built_in_cohort(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("follow_up = 90", "'follow_up' is not one of name, extends"),
+        ("follow_up = 90", "'follow_up' is not one of name, .*extends"),
         ("follow_up_days = 0", "follow_up_days must be from 1"),
         ('censor_at_exception = "no"', "censor_at_exception must be true or false"),
         ('listed_from = "January 2020"', "listed_from must be a date"),
