@@ -149,7 +149,7 @@ def main() -> None:
         path = Path(scratch, "input")
         for name in oversized(path):
             measured = measure("waitlist", path, capped=True)
-            if "over the limit" not in measured["refusal"]:
+            if not any(why in measured["refusal"] for why in ("over the limit", "too deeply")):
                 sys.exit(f"{name} was not refused for its size: {measured['refusal']}")
             print(f"| {name} | {measured['row']} |", flush=True)
 
