@@ -15,7 +15,7 @@ from waitlist_adapters.cli import main
 
 pytest_plugins = [
     f"tests.fixtures.{name}"
-    for name in ("economies", "models", "registries", "review", "simulated", "stores")
+    for name in ("browser", "economies", "models", "registries", "review", "simulated", "stores")
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

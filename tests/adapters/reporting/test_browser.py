@@ -1,6 +1,5 @@
 """The pages in Chromium. Any console message, script error or network request fails a test."""
 
-import os
 import re
 import shutil
 from datetime import date, timedelta
@@ -9,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pypdfium2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import waitlist
 from tests.fixtures.review import LAST_DAY, days_later
@@ -18,16 +17,6 @@ from waitlist.domain.table import Table
 from waitlist_adapters.reporting.json_forms import packed
 
 MARKUP = "</script><img src=x onerror=alert(1)><b>&amp;"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not (program := program or shutil.which("google-chrome")):
-        reason = "Chromium is not on PATH (Debian: apt-get install chromium)"
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

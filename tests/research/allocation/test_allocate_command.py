@@ -1,8 +1,6 @@
 import json
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 import waitlist
 
@@ -106,7 +104,9 @@ def test_one_replication_gives_no_verdict_and_says_why(cli, trained_db, tmp_path
     assert "Random order was not tested against" in text and "One replication gives no" in text
 
 
-def test_two_files_of_one_name_are_told_apart_and_the_page_fits_a_phone(cli, trained_db, tmp_path):
+def test_two_files_of_one_name_are_told_apart_and_the_page_fits_a_phone(
+    cli, trained_db, tmp_path, browser
+):
     files = [tmp_path / folder / "derived.toml" for folder in ("north_east", "south")]
     for file in files:
         file.parent.mkdir()
@@ -115,14 +115,12 @@ def test_two_files_of_one_name_are_told_apart_and_the_page_fits_a_phone(cli, tra
         *("allocate", "--db", trained_db, "--out", tmp_path, "--replications", 3),
         *("--policy", "random", "--policy", files[0], "--policy", files[1]),
     )
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 320, "height": 740})
-        page.goto((tmp_path / "index.html").as_uri())
-        text = page.inner_text("header")
-        cut = page.locator("html, .scroll").evaluate_all(
-            "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length"
-        )
+    page = browser.new_page(viewport={"width": 320, "height": 740})
+    page.goto((tmp_path / "index.html").as_uri())
+    text = page.inner_text("header")
+    cut = page.locator("html, .scroll").evaluate_all(
+        "(boxes) => boxes.filter((box) => box.scrollWidth > box.clientWidth).length"
+    )
 
     assert "north_east/derived.toml was" in text and "south/derived.toml was" in text
     assert cut == 0

@@ -2,14 +2,12 @@
 
 import json
 import re
-import shutil
 from collections import Counter
 from itertools import product
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from playwright.sync_api import sync_playwright
 from pytest import approx
 
 import waitlist
@@ -175,14 +173,13 @@ def test_equal_forecasts_are_tied_and_never_a_win():
     assert [lead.verdict for lead in leads(found, [30])] == ["tied"] * 5
 
 
-def test_the_page_stands_alone_in_a_browser_and_labels_what_is_published(folder):
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((folder / "index.html").as_uri())
-        text = page.inner_text("body")
-        assert page.locator("figure img").count() > 20
+def test_the_page_stands_alone_in_a_browser_and_labels_what_is_published(folder, browser):
+    page = browser.new_page()
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((folder / "index.html").as_uri())
+    text = page.inner_text("body")
+    assert page.locator("figure img").count() > 20
     assert [url for url in requests if not url.startswith("data:")] == [
         (folder / "index.html").as_uri()
     ]
