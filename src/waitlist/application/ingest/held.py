@@ -17,7 +17,7 @@ from waitlist.domain.ports.store import Store
 from waitlist.domain.questions import DISCARDED, combined
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table
 from waitlist.record.changes import Changes
-from waitlist.record.fingerprints import among, fingerprints, first_of_each
+from waitlist.record.fingerprints import fingerprints, first_of_each, shares
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.ports import Facts
 from waitlist.record.revision import Arrival, Stored
@@ -155,7 +155,7 @@ def lapsed(stored: Table, changes: Changes, *, amended: bool) -> Ints:
 
 
 def _is_in(rows: Table, others: Table) -> Bools:
-    return among(fingerprints(rows, _SAME), fingerprints(others, _SAME))
+    return shares(rows, others, _SAME)
 
 
 def _are_of_a_list(rows: Table) -> Bools:
@@ -166,8 +166,7 @@ def _among(held: Table, statements: Table, names: list[str]) -> np.ndarray:
     """Which held rows share an owner, and the named columns, with some statement."""
     found = np.zeros(len(held), dtype=bool)
     for owner in statements.select(OWNERS).names:
-        ours, theirs = (fingerprints(rows, [owner, *names]) for rows in (held, statements))
-        found |= among(ours, theirs) & held.filled([owner])
+        found |= shares(held, statements, [owner, *names]) & held.filled([owner])
     return found
 
 

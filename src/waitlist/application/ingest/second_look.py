@@ -21,7 +21,7 @@ from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist.record.changes import Changes
 from waitlist.record.corrections import TYPED_COLUMNS
 from waitlist.record.deliveries import Deliveries
-from waitlist.record.fingerprints import among, fingerprints
+from waitlist.record.fingerprints import fingerprints, shares
 from waitlist.record.identity import stems_of
 from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.left_truncation import first_day_covered
@@ -178,8 +178,7 @@ def _changing_labs(arrival: Arrival, revision: Revision, contract: Contract) -> 
         rows.take((rows["draw"] == 0) & rows.filled(rows.select(labs).names)) for rows in (new, old)
     )
     listing = ["key", "listed_on"]
-    changed = among(*(fingerprints(rows, listing) for rows in (new, old)))
-    changed &= ~among(*(fingerprints(rows, [*listing, *labs]) for rows in (new, old)))
+    changed = shares(new, old, listing) & ~shares(new, old, [*listing, *labs])
     if changed.sum() >= _FEWEST_CHANGED:
         text = (
             f"The labs in the table of listings ({', '.join(labs)}) have changed for "
@@ -274,7 +273,7 @@ def unit_jumps(extract: Extract, changes: Changes) -> Ints:
             for rows in (changes.updates, before)
         )
         given, held = (rows.take(~is_missing(rows[lab])) for rows in (given, held))
-        given = given.take(~among(*(fingerprints(rows, rows.names) for rows in (given, held))))
+        given = given.take(~shares(given, held, given.names))
         if not len(given := given.take(run_starts(given["key"]))):
             continue
         last = held.pick(np.searchsorted(day_of(held), day_of(given)) - 1)
