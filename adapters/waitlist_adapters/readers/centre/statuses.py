@@ -10,7 +10,7 @@ from waitlist.domain.outcomes import Outcome
 from waitlist.domain.questions import Question
 from waitlist.domain.table import NUMBER, Bools, Column, Floats, Texts, is_missing
 from waitlist.domain.vocabulary import meaning
-from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED
+from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED, split_score
 from waitlist_adapters.readers.centre.table import CentreTable
 
 OUTCOMES = [*(outcome.value for outcome in Outcome), ELSEWHERE]
@@ -20,7 +20,6 @@ TRANSPLANTED = [Outcome.TRANSPLANT.value, Outcome.LIVING_DONOR.value, ELSEWHERE]
 _ACTIVE = {"active": 1.0, "exception": 1.0, "status_1": 1.0, "inactive": 0.0}
 #: An urgency that is a score, or OPTN's code for one. A bare 7 is the status of being inactive.
 _BARE_SCORE = re.compile(r"(?:62(?=\d\d)0?|(?!7$))([6-9]|[1-3]\d|40)")
-_SCORE_IN_STATUS = re.compile(r"(?i)\b(?:[mp]eld|score|exception)\W+(\d\d?)\b")
 #: An exception score that is set against the median MELD at transplant, such as "MMaT-3".
 _BY_MEDIAN = r"(?i)^\s*mmat\s*(?:([-+])\s*(\d\d?))?\s*$"
 
@@ -114,8 +113,8 @@ def state_values(table: CentreTable, said: Texts) -> dict[str, Column]:
 
 def _scores_in(table: CentreTable, role: str) -> Floats:
     def score(text: str) -> str | None:
-        found = _SCORE_IN_STATUS.search(text) or (role == "urgency" and _BARE_SCORE.fullmatch(text))
-        return found[1] if found else None
+        bare = _BARE_SCORE.fullmatch(text) if role == "urgency" else None
+        return bare[1] if bare else split_score(text)[1]
 
     return table.quietly()[role].parse(score, NUMBER)
 

@@ -161,8 +161,8 @@ _PHRASES: Mapping[str, Mapping[str, str]] = {
 }
 
 _PARTS = re.compile(r"[(),:;/]| [-–] ")
-#: The score in a status such as "MELD 22" or "Exception (27)".
-_SCORE = re.compile(r"\b(meld|score|exception) \d\d?\b")
+#: The words before a score, the score, and what follows, as in "Exception (27)".
+_SCORED = re.compile(r"(?i)(.*\b(?:[mp]eld|score|exception))[ :=(]+([6-9]|[1-9]\d)((?:[ ,)].*)?)")
 
 
 def meanings_of(field: str) -> tuple[str, ...]:
@@ -174,6 +174,8 @@ def meaning_of(field: str, text: str) -> str | None:
     known = known_phrases(field)
     if field == "status" and phrase(text) == "a":  # which in any other phrase is a filler
         return "active"
+    if field == "status":
+        text, _ = split_score(text)
     if whole := known.get(plain_words(field, text)):
         return whole
     parts = [words for part in _PARTS.split(text) if (words := plain_words(field, part))]
@@ -182,11 +184,21 @@ def meaning_of(field: str, text: str) -> str | None:
     return meant.pop() if len(meant) == 1 else None
 
 
+def split_score(status: str) -> tuple[str, str | None]:
+    """A status without the one score that it plainly states, and that score.
+
+    "Active, MELD 22" gives "Active, MELD" and "22". Any other number stays among the words, as in
+    "MELD >25" or "MELD 18, exception 28", so such a status is not known and is asked about.
+    """
+    found = _SCORED.fullmatch(status)
+    return (found[1] + found[3], found[2]) if found else (status, None)
+
+
 def plain_words(field: str, text: str) -> tuple[str, ...]:
     """A phrase in its usual words, without those that add nothing."""
     usual = " ".join(_USUAL.get(word, word) for word in phrase(text).split())
     fillers = _FILLERS.get(field, "").split()
-    return tuple(word for word in _SCORE.sub(r"\1", usual).split() if word not in fillers)
+    return tuple(word for word in usual.split() if word not in fillers)
 
 
 @cache

@@ -116,6 +116,20 @@ def test_an_urgency_gives_the_status_and_the_score_on_record(read):
     assert column(now, "allocation_score") == [None, None, 22, 27, 7]
 
 
+@pytest.mark.parametrize(
+    ("status", "score"),
+    [("Active - MELD 22", 22), ("Exception (27)", 27), ("MELD 28 exception", 28), ("PELD: 45", 45)],
+)
+def test_a_status_gives_the_one_score_that_it_states(read, status, score):
+    assert column(read(listings("Status", status)).snapshot, "allocation_score") == [score]
+
+
+@pytest.mark.parametrize("status", ["MELD 18 / exception 28", "MELD >25", "Active - exception 2"])
+def test_any_other_number_in_a_status_is_a_question(read, status):
+    with pytest.raises(Unanswered, match=status):
+        read(listings("Status", status), accept=True)
+
+
 def test_headers_say_which_sex_and_which_day_count(read):
     header = "Birth Sex;Sex for Purposes of Adult MELD Calculation;Current Age;Weight at listing"
 
