@@ -58,7 +58,7 @@ def about_kind(
     if offered == [kind] and kind:
         by_hand = needed and not others and not reading.options.hold
         only = _is_the_only(binding, known)
-        first = only and not binding.entry
+        first = kind is TableKind.LISTINGS and only and not binding.entry
         if binding.is_declared:
             return None
         if kind in OF_LABS and named in _AS_UPDATES and _AS_UPDATES[named] not in binding:

@@ -36,8 +36,15 @@ def with_column(header, cells):
     return "\n".join(map(",".join, zip(LIST.splitlines(), [header, *cells], strict=True)))
 
 
-def test_the_only_list_and_the_only_blood_tests_may_have_any_name(deliver):
-    assert deliver(rpt0042=LIST, flowsheet=LABS)["1"]["inr"] == 1.5
+def test_the_only_list_may_have_any_name(deliver):
+    assert deliver(rpt0042=LIST, labs=LABS)["1"]["inr"] == 1.5
+
+
+def test_the_only_blood_tests_are_proposed_under_an_unknown_name(deliver):
+    with pytest.raises(BadInput, match=r"flowsheet\.csv: .* Is it a table of updates"):
+        deliver(rpt0042=LIST, flowsheet=LABS)
+
+    assert deliver(options={"accept": True}, rpt0042=LIST, flowsheet=LABS)["1"]["inr"] == 1.5
 
 
 def test_a_lone_file_may_have_any_name(deliver):
