@@ -42,9 +42,10 @@ from waitlist.application.review.candidate import (
     candidate_details,
     typical_of_list,
 )
+from waitlist.application.review.recertification import labs_due
 from waitlist.application.review.scored_list import Since, list_to_show
 from waitlist.application.review.what_if import what_if
-from waitlist.application.review.worklists import ListReview, labs_due
+from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.score import Run, score
 from waitlist.application.units import units_of
@@ -667,7 +668,7 @@ class Centre:
         return review.changes(self.store).drop("key")
 
     def labs_due(self, *, on: date | None = None, rules: ReviewRules = USUAL_RULES) -> Rows:
-        """Whose labs are overdue, incomplete or soon due `on` a day, by default today."""
+        """What must be sent to the registry `on` a day, by default today."""
         return labs_due(self.store, self.workspace.day(on), rules)
 
     def candidate(

@@ -50,12 +50,12 @@ rising_rule = options.together(
 )
 labs_rule = options.together(
     click.option(
-        "--due-within", type=int, metavar="DAYS", help="Look this far ahead for labs. [default: 7]"
+        "--due-within", type=int, metavar="DAYS", help="Look this far ahead. [default: 7]"
     ),
     click.option(
         "--intervals",
         type=options.Parsed("MELD:DAYS,...", _intervals, "of the form 25:7,19:30,11:90,6:365"),
-        help="Days that labs stay valid, from each MELD 3.0 up. [default: 25:7,19:30,11:90,6:365]",
+        help="Days that a score holds, from each score up. [default: 25:7,19:30,11:90,6:365]",
     ),
 )
 

@@ -225,7 +225,7 @@ def rising(caller: Caller) -> Response:
 
 @_routes.get("/due")
 def due(caller: Caller) -> Response:
-    """Those whose labs are overdue, incomplete or soon due."""
+    """What must be sent to the registry today."""
     return _json(caller.reads(caller.centre.labs_due()))
 
 

@@ -89,12 +89,15 @@ def sheets(page):
 
 
 def test_a_report_written_days_after_the_last_run_is_for_that_day(page, roster, meeting):
-    header, labs = page.locator("#page header"), page.get_by_role("group", name="Labs due")
+    header, labs = (
+        page.locator("#page header"),
+        page.get_by_role("group", name="What to send today"),
+    )
     expect(header).to_contain_text("As of 2021-03-07")
     expect(header).to_contain_text("Newest extract: 2021-03-02 (5 days old)")
     overdue = [row for row in meeting.due if row["labs"] == "overdue"]
     assert any(row["days_left"] >= -4 for row in overdue)  # in date at the last run
-    labs.get_by_label("Labs", exact=True).select_option("overdue")
+    labs.get_by_label("Why", exact=True).select_option("labs overdue")
     expect(labs.locator("output")).to_contain_text(f"of {len(overdue)},")
     assert cells(labs, "days_left")[0] == f"−{-overdue[0]['days_left']:.0f}"
 
@@ -184,7 +187,7 @@ def test_one_section_prints_alone_with_its_filter_and_headings_on_every_sheet(
     assert "by Status: active" in printed[0]
     listed = set(re.findall(r"\bL\d+\b", " ".join(printed)))
     assert listed == {row["listing_id"] for row in meeting.rows if row["status"] == "active"}
-    assert "Labs due" not in " ".join(printed)
+    assert "What to send today" not in " ".join(printed)
 
 
 def test_the_list_shows_priority_and_a_score_on_record_that_differs(roster, meeting):

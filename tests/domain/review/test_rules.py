@@ -1,5 +1,3 @@
-from datetime import date
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -59,49 +57,6 @@ def test_a_threshold_out_of_range_is_refused_by_name(wrong):
         ReviewRules(**wrong)
 
 
-def schedule(rules, meld3, lab_age, **more):
-    labs = dict.fromkeys(["bilirubin", "inr", "creatinine", "sodium"], 1.0)
-    values = labs | {"albumin": 3.0, "meld3": meld3, "lab_age": lab_age} | more
-    state = Table({name: np.array([value], dtype=float) for name, value in values.items()})
-    state = state.assign(on=np.array(["2021-03-31"], dtype="datetime64[D]"))
-    (row,) = rules.lab_schedule(state).records()
-    return row["labs"], row["due_on"]
-
-
-@pytest.mark.parametrize(
-    ("meld3", "lab_age", "expected"),
-    [
-        (25, 8, ("overdue", date(2021, 3, 30))),
-        (25, 7, ("due", date(2021, 3, 31))),
-        (24, 8, ("", date(2021, 4, 22))),
-        (19, 23, ("due", date(2021, 4, 7))),
-        (18, 91, ("overdue", date(2021, 3, 30))),
-        (10, 91, ("", date(2021, 12, 30))),
-    ],
-)
-def test_labs_fall_due_by_the_recertification_table(meld3, lab_age, expected):
-    assert schedule(ReviewRules(), meld3, lab_age) == expected
-
-
-def test_a_centre_can_use_its_own_table():
-    rules = ReviewRules(recertification=Recertification({6: 14}))
-    assert schedule(rules, 10, 15) == ("overdue", date(2021, 3, 30))
-
-
 def test_a_table_that_leaves_out_low_scores_is_refused():
     with pytest.raises(InvalidValue, match="must start at MELD 6"):
         ReviewRules(recertification=Recertification({25: 7}))
-
-
-def test_the_labs_of_a_child_fall_due_by_peld_cr():
-    labs = {"albumin": 3.2, "bilirubin": 2.5, "inr": 1.4, "creatinine": 0.4}  # 17, so 90 days
-
-    assert schedule(ReviewRules(), np.nan, 91, age=2, **labs) == ("overdue", date(2021, 3, 30))
-
-
-def test_someone_with_no_score_is_not_passed_as_in_date():
-    assert schedule(ReviewRules(), np.nan, 400) == ("incomplete", None)
-
-
-def test_a_candidate_who_lacks_a_lab_is_on_the_lab_list():
-    assert schedule(ReviewRules(), np.nan, np.nan, albumin=np.nan) == ("incomplete", None)

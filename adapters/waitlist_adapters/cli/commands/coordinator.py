@@ -119,7 +119,9 @@ def show_listings(centre: "waitlist.Centre", cohort: str | None, row_format: str
 @review_options.labs_rule
 @options.row_format
 def due(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
-    """Show whose labs are overdue, incomplete or soon due.
+    """Show what to send to the registry: scores that run out, higher scores, ending exceptions.
+
+    The rules follow OPTN Policy 9.2, and could not be checked against the policy's own text.
 
     \b
     Examples:
@@ -127,7 +129,9 @@ def due(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
       waitlist due --due-within 14 --intervals 25:7,19:30,6:90
     """
     rows = centre.labs_due(**review_options.with_rules(given))
-    review_options.print_view(rows, row_format, r"labs|.*_on|days_left")
+    review_options.print_view(
+        rows, row_format, r"to_send|next_step|allocation_score|(certified|due)_on|days_left"
+    )
 
 
 @options.command("forecast")

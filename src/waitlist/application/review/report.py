@@ -15,6 +15,7 @@ from waitlist.application.review.candidate import (
     typical_inputs,
     typical_of_list,
 )
+from waitlist.application.review.recertification import due_among
 from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.units import units_of
@@ -91,7 +92,7 @@ def team_report(work: Workspace, review: ListReview) -> TeamReport:
         waiting=review.waiting(),
         changes=review.changes(store),
         rising=review.rising(),
-        labs_due=review.labs_due(),
+        labs_due=due_among(review.table),
         worklist=review.worklist() if loaded else None,
         model=model_entry(store, loaded.id) if loaded else None,
         monitoring=monitoring,

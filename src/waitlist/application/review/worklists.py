@@ -7,7 +7,6 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.application.held import with_held
 from waitlist.application.review.scored_list import ScoredList, Since, list_to_compare, list_to_show
 from waitlist.application.rows import Rows
 from waitlist.application.score import features_of
@@ -15,7 +14,7 @@ from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import NotFound
 from waitlist.domain.events import REFERRAL
 from waitlist.domain.fields import LABS, recorded
-from waitlist.domain.flags import as_flags, data_quality_flags
+from waitlist.domain.flags import as_flags
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
 from waitlist.domain.ports.store import Store
@@ -38,7 +37,7 @@ from waitlist.domain.table import (
 UNTREATED = "death_without_transplant"
 
 _WHO = ("patient_id", "name", "coordinator")
-_WHOLE = Rows().whole | {"meld3_at_decision"}
+_WHOLE = Rows().whole | {"meld3_at_decision", "raised_score"}
 _DECIDED = {"decision": TEXT, "decided_on": DATE, "meld3": NUMBER, "death": NUMBER}
 #: Which way each input moves when a candidate gets worse, or loses access to an organ.
 _WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
@@ -80,8 +79,8 @@ class ListReview:
                 **now.forecasts.select(["listing_id", "meld3"]).columns,
                 "meld3_change": meld3 - self._earlier("meld3"),
                 **self._chances(),
-                **_person(state).columns,
-                **self.rules.lab_schedule(state).columns,
+                **person(state).columns,
+                **self.rules.lab_schedule(state, now.history).columns,
                 "flags": now.forecasts["flags"],
                 **scores_of(state).drop("meld3").columns,
                 **now.forecasts.select(["run_id", "on", "source", "key"]).columns,
@@ -101,14 +100,14 @@ class ListReview:
 
     def waiting(self) -> Rows:
         """Everyone, highest risk of death first."""
-        return _ordered(self.table, -self.table[self.risk])
+        return ordered(self.table, -self.table[self.risk])
 
     def worklist(self) -> Rows:
         """Those to consider for a living donor: first whoever needs a decision, then by risk."""
         if self.now.loaded is None:
             raise NotFound("The living-donor worklist needs a model; train one, or import one.")
         listed = self.table.take(self.table["referral"] != "")
-        return _ordered(listed, -listed[self.risk], ~listed["needs_decision"])
+        return ordered(listed, -listed[self.risk], ~listed["needs_decision"])
 
     def rising(self) -> Rows:
         """Those whose risk or MELD 3.0 has risen, largest rise first, with what got `worse`."""
@@ -122,10 +121,7 @@ class ListReview:
             inputs |= {f"{name}_before": recorded(then, name), name: recorded(now, name)}
         worse = {name: way * (now[name] - then[name]) > 0 for name, way in _WORSE.items()}
         table = self.table.assign(worse=as_flags(worse), **inputs)
-        return _ordered(table.take(risen), -meld3[risen], -death[risen])
-
-    def labs_due(self) -> Rows:
-        return _due(self.table)
+        return ordered(table.take(risen), -meld3[risen], -death[risen])
 
     def changes(self, store: Store) -> Rows:
         """Who is new, removed, inactivated or reactivated since `before`, and on which day.
@@ -156,13 +152,13 @@ class ListReview:
             changed_on=np.select([gone, kinds["new"]], [removed_on, state["listed_on"]], status_on),
             outcome=recorded(history.listings, "outcome"),
             **self.table.select([self.risk, "flags"]).pick(positions(keys, now.keys)).columns,
-            **_person(state).columns,
+            **person(state).columns,
             source=state["source"],
             key=keys,
         )
         kind = np.argmax(list(kinds.values()), axis=0)
         changed = table["change"] != ""
-        return _ordered(table.take(changed), table["changed_on"][changed], kind[changed])
+        return ordered(table.take(changed), table["changed_on"][changed], kind[changed])
 
     def _earlier(self, name: str) -> Column:
         """A column of the earlier forecasts, missing for those who were not among them."""
@@ -229,29 +225,11 @@ def decisions(store: Store, now: ScoredList, day: int) -> Table:
     return made.assign(**_aligned(Table.concat(risks), made["key"]).drop("key").columns)
 
 
-def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:
-    """The candidates whose labs are overdue, incomplete or soon due. This needs no run."""
-    history = with_held(store.history(waiting_on=on).until(on), store)
-    state = _scored(features_of(history, on))
-    listed = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
-        **rules.lab_schedule(state).columns,
-        **_person(state).columns,
-        flags=as_flags(data_quality_flags(state, history)),
-        source=state["source"],
-    )
-    return _due(listed)
-
-
 def _scored(state: Table) -> Table:
     return state.assign(**scores_of(state).columns)
 
 
-def _due(table: Table) -> Rows:
-    due = table.take(table["labs"] != "")
-    return _ordered(due, np.nan_to_num(due["days_left"], nan=-np.inf))
-
-
-def _person(state: Table) -> Table:
+def person(state: Table) -> Table:
     """Who each candidate is, and where they stand in allocation."""
     priority = {"status 1": state["status_1"] == 1, "exception": state["exception"] == 1}
     return Table({name: recorded(state, name) for name in _WHO}).assign(
@@ -275,6 +253,6 @@ def _aligned(table: Table, keys: Ints) -> Table:
     return table.pick(positions(keys, recorded(table, "key"))).assign(key=keys)
 
 
-def _ordered(table: Table, *keys: Column) -> Rows:
+def ordered(table: Table, *keys: Column) -> Rows:
     """Sort by the last of `keys` first, with missing values at the end."""
     return Rows(table.take(np.lexsort(keys)).columns, whole=_WHOLE)

@@ -4,15 +4,15 @@ import attrs
 import numpy as np
 
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import LABS, between
+from waitlist.domain.fields import between
 from waitlist.domain.flags import as_flags
-from waitlist.domain.recertification import Recertification
+from waitlist.domain.history import History
+from waitlist.domain.recertification import DUE, INCOMPLETE, OVERDUE, Recertification
 from waitlist.domain.scores import meld3_mortality
-from waitlist.domain.table import TEXT, Bools, Floats, Table, Texts
+from waitlist.domain.table import Bools, Floats, Table, Texts, days_between
 
 HIGH_NEED, UNDERSTATED = "high risk, low access", "MELD understates"
 RISEN = "risen since the decision"
-OVERDUE = "overdue"
 
 _PUBLISHED_DAY = 90
 _LOWEST_MELD = 6
@@ -34,7 +34,7 @@ class ReviewRules:
     rise: float = between(0, 1, 0.02)
     #: It is also rising when MELD 3.0 has grown by this many points.
     meld3_rise: int = between(1, 40, 3)
-    #: Labs are due when they expire within this many days.
+    #: A score or an exception is due when it runs out within this many days.
     due_within: int = between(0, 3652, 7)
     recertification: Recertification = attrs.field(factory=Recertification)
 
@@ -70,25 +70,20 @@ class ReviewRules:
         }
         return as_flags({reason: at_risk & holds for reason, holds in reasons.items()})
 
-    def lab_schedule(self, state: Table) -> Table:
-        """When each row's labs expire, counted from the oldest of the five.
-
-        `labs` is "overdue", "incomplete" (a lab was never recorded), "due", or "" if in date.
-        """
-        interval = self.recertification.interval(state)
-        days_left = interval - state["lab_age"]
-        incomplete = np.isnan([state[lab] for lab in LABS]).any(axis=0)
-        lab_status = {
-            OVERDUE: days_left < 0,
-            "incomplete": incomplete | np.isnan(interval),
-            "due": days_left <= self.due_within,
+    def lab_schedule(self, state: Table, history: History) -> Table:
+        """`Recertification.schedule`, with why anything is `to_send` and the `next_step`."""
+        found = self.recertification.schedule(state, history, self.due_within)
+        higher = found["raised_score"] > 0
+        ending = days_between(state["on"], found["exception_ends_on"]) <= self.due_within
+        reasons = {f"labs {word}": found["labs"] == word for word in (OVERDUE, INCOMPLETE, DUE)}
+        needs_labs = (found["labs"] != "") | higher
+        ready = found["labs_can_be_sent"]
+        steps = {
+            "send the labs": needs_labs & ready,
+            "draw labs": needs_labs & ~ready,
+            "ask to extend the exception": ending,
         }
-        return Table(
-            {
-                "labs": np.select(list(lab_status.values()), list(lab_status), "").astype(TEXT),
-                "oldest_lab_on": state["on"] - state["lab_age"].astype("timedelta64[D]"),
-                "interval": interval,
-                "due_on": state["on"] + days_left.astype("timedelta64[D]"),
-                "days_left": days_left,
-            }
+        return found.drop("labs_can_be_sent").assign(
+            to_send=as_flags(reasons | {"higher score": higher, "exception ends": ending}),
+            next_step=as_flags(steps),
         )
