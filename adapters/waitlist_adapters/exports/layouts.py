@@ -9,8 +9,16 @@ import numpy as np
 
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
-from waitlist.domain.fields import FIELDS, LABS, UPDATE_FIELDS, Kind, recorded
+from waitlist.domain.fields import (
+    AFTER_TRANSPLANT_FIELDS,
+    FIELDS,
+    LABS,
+    UPDATE_FIELDS,
+    Kind,
+    recorded,
+)
 from waitlist.domain.history import History
+from waitlist.domain.outcomes import TRANSPLANTS
 from waitlist.domain.scores import meld
 from waitlist.domain.state import state_on
 from waitlist.domain.table import (
@@ -34,6 +42,7 @@ from waitlist_adapters.readers.registries.schema import SIMULATED, FieldColumn, 
 from waitlist_adapters.readers.registries.srtr import SRTR
 from waitlist_adapters.readers.registries.star import STAR
 
+_HEADERS = {"died_on": "death_date"}
 _DIAGNOSES = ("diagnosis", "secondary_diagnosis")
 
 
@@ -51,7 +60,8 @@ def _write_centre(extract: Extract, folder: Path) -> list[Path]:
             name for name in table.names if name in FIELDS and FIELDS[name].kind is Kind.YES_NO
         ]
         table = table.drop("file", "line").assign(**{name: _yes_no(table[name]) for name in flags})
-        write_table(_marked(table, extract), path)
+        named = Table({_HEADERS.get(name, name): column for name, column in table.columns.items()})
+        write_table(_marked(named, extract), path)
     return list(tables)
 
 
@@ -77,6 +87,16 @@ def write_registry(registry: Registry, extract: Extract, folder: Path) -> list[P
         folder / registry.listings.file: _registrations(history, registry.listings),
         folder / registry.history.file: _status_history(history, registry.history),
     }
+    if layout := registry.transplants:
+        grafted = np.isin(recorded(history.listings, "outcome"), TRANSPLANTS)
+        operations = _follow_up(history.listings, layout).take(grafted)
+        tables[folder / layout.file] = operations.assign(TRR_ID=np.arange(len(operations)) + 1)
+    else:
+        path, after = (
+            folder / registry.listings.file,
+            _follow_up(history.listings, registry.listings),
+        )
+        tables[path] = tables[path].assign(**after.columns)
     written = []
     for path, table in tables.items():
         if extract.simulated:
@@ -105,6 +125,16 @@ def _registrations(history: History, layout: Layout) -> Table:
     table[name["followed_until"]] = history.end
     added = listings.drop(*(column.field for column in layout.fields), *_DIAGNOSES)
     return Table(table | _cells(added, layout.added))
+
+
+def _follow_up(listings: Table, layout: Layout) -> Table:
+    waited = ~np.isin(recorded(listings, "outcome"), TRANSPLANTS)
+    known = listings.select(["listing_id", "died_on", *AFTER_TRANSPLANT_FIELDS]).assign(
+        transplanted_on=recorded(listings, "removed_on"),
+        dcd=_coded(recorded(listings, "dcd"), codes.YES_NO),
+    )
+    known = known.blanked(["transplanted_on"], waited)
+    return Table({layout.names(role)[0]: column for role, column in known.columns.items()})
 
 
 def _status_history(history: History, layout: Layout) -> Table:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.contract import ListKind
 from waitlist.domain.extract import CARRIED_OVER, NOT_IMPORTS, REDATED
-from waitlist.domain.fields import LISTED_AS
+from waitlist.domain.fields import DEATHS_KNOWN_UNTIL, LISTED_AS
 from waitlist.domain.table import DATE, Table, blank
 from waitlist.record.deliveries import Deliveries, rank
 from waitlist.record.follow_up import delayed_entry, follow_up
@@ -107,19 +107,26 @@ class Manifests:
 
 
 def with_follow_up(connection: sa.Connection, listings: Table, batch: int, *, whole: bool) -> Table:
-    """Listings with `followed_until` and `dropped_on`; and `entered_on`, if these are all."""
-    followed_until, dropped_on, entered_on = (blank(len(listings), DATE) for _ in range(3))
+    """Listings with `followed_until` and `dropped_on`; and if these are all, with any
+    `entered_on` and `deaths_known_until`."""
+    followed_until, dropped_on, entered_on, declared = (
+        blank(len(listings), DATE) for _ in range(4)
+    )
     redates = read_redates(connection, batch)
     for source in set(listings["source"].tolist()):
         own = listings["source"] == source
         stays = listings.select(["key", "listed_on", "removed_on", LISTED_AS]).take(own)
         lists: Iterable[Manifest] = Manifests(connection, source, redates).lists(batch)
         if whole:
-            lists = list(lists)
-            entered_on[own] = delayed_entry(stays, lists, read_contract(connection, source, batch))
+            lists, contract = list(lists), read_contract(connection, source, batch)
+            entered_on[own] = delayed_entry(stays, lists, contract)
+            declared[own] = contract.deaths_known_until
         followed_until[own], dropped_on[own] = follow_up(stays, lists)
     listings = listings.assign(followed_until=followed_until, dropped_on=dropped_on)
-    return listings if np.isnat(entered_on).all() else listings.assign(entered_on=entered_on)
+    rare = {"entered_on": entered_on, DEATHS_KNOWN_UNTIL: declared}
+    return listings.assign(
+        **{name: days for name, days in rare.items() if not np.isnat(days).all()}
+    )
 
 
 def _manifest(row: Any) -> Manifest:

@@ -22,8 +22,8 @@ from waitlist.domain.table import (
 )
 from waitlist_adapters.sql.tables import day_number
 
-#: Dates whose names were free in format 0001, where a user's own text may stand under them.
-_DATES = ("died_on", "entered_on", "exception_until")
+#: Dates whose names were free in an earlier format, where a user's own text may stand under them.
+_DATES = ("died_on", "entered_on", "exception_until", "last_seen_on", "graft_failed_on")
 
 
 def with_lines(rows: Table) -> Table:

@@ -10,7 +10,14 @@ from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.application.workspace import Workspace
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.fields import EVENT_FIELDS, FORMER_IDS, LISTED_AS, SUPERSEDED, recorded
+from waitlist.domain.fields import (
+    DEATHS_KNOWN_UNTIL,
+    EVENT_FIELDS,
+    FORMER_IDS,
+    LISTED_AS,
+    SUPERSEDED,
+    recorded,
+)
 from waitlist.domain.history import History
 from waitlist.domain.moments import clock_of, moment_of
 from waitlist.domain.ports.store import Store
@@ -78,5 +85,5 @@ def _with_events(history: History, store: Store) -> Table:
 
 
 def _for_export(table: Table, simulated: bool) -> Table:
-    table = table.drop(*_INTERNAL)
+    table = table.drop(*_INTERNAL, DEATHS_KNOWN_UNTIL)
     return table.assign(simulated=copies("yes", len(table))) if simulated else table

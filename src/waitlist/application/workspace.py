@@ -8,10 +8,12 @@ from typing import Any, Protocol, Self
 import attrs
 
 from waitlist.application.models import LoadedModel, ModelCache, model_entry
+from waitlist.domain.after_transplant import with_patients_follow_up
 from waitlist.domain.candidate import Listing, Patient
 from waitlist.domain.candidate_tables import extract_of
 from waitlist.domain.cohorts import BUILT_IN, Cohort
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.events import CONTACT, GRAFT_FAILURE
 from waitlist.domain.extract import Extract
 from waitlist.domain.history import History
 from waitlist.domain.ports.exports import Exports, FhirExport, NightlyFiles, ScoreFiles
@@ -103,6 +105,10 @@ class Workspace:
     def history(self, cohort: CohortName | None = None, until: date | None = None) -> History:
         rules = cohort and self.cohort(cohort)
         history = self.store.history()
+        # A cohort may leave out the listing that holds a recipient's death, so join that first.
+        keys, kinds = history.listings["key"], (CONTACT.name, GRAFT_FAILURE.name)
+        events = Table.concat([self.store.events(keys, kind=kind) for kind in kinds])
+        history = with_patients_follow_up(history, events)
         if until is not None:
             history = history.until(as_date(until, "until"))
         return rules.select(history).history if rules else history

@@ -131,6 +131,8 @@ class Contract(_Rules):
     list: ListKind | None = None
     #: The day from which the source holds everyone who waited.
     covers_from: date | None = None
+    #: The day until which it has the death of every recipient, as by linkage to a death register.
+    deaths_known_until: date | None = None
     #: The IANA name of the time zone in which the record keeps the source's times.
     zone: str | None = None
     #: The offset, such as "-05:00", of the first time that stated one while no zone was declared.

@@ -27,6 +27,9 @@ EXCEPTION = EventKind("exception", of_listing=True)
 REFERRAL = EventKind(
     "referral", levels=("referred", "declined", "no donor", "not suitable"), of_listing=True
 )
+#: After a transplant, the patient was seen alive, or the graft failed.
+CONTACT = EventKind("contact", after_transplant=True)
+GRAFT_FAILURE = EventKind("graft_failure", after_transplant=True)
 
 #: Every kind by name. One that is added here can be typed with `update`, read from a table of
 #: events, and is shown by `Centre.patient` and the SQL view of events.
@@ -38,7 +41,7 @@ EVENT_KINDS = {
         HOLD,
         EXCEPTION,
         REFERRAL,
-        EventKind("contact", after_transplant=True),  # the patient was seen alive
-        EventKind("graft_failure", after_transplant=True),
+        CONTACT,
+        GRAFT_FAILURE,
     )
 }

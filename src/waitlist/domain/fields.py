@@ -148,7 +148,16 @@ REMOVAL_FIELDS = _by_name(
     _yes_no("transplanted_elsewhere"),
 )
 
-LISTING_FIELDS = AT_LISTING_FIELDS | REMOVAL_FIELDS
+#: A transplant's donor, and what followed it. The kind of donor is the listing's `outcome`, and a
+#: death is its `died_on`. No model of the waiting list reads any of these.
+AFTER_TRANSPLANT_FIELDS = _by_name(
+    _number("donor_age", 0, 110, "years"),
+    _yes_no("dcd"),  # the donor gave after circulatory death
+    Field("last_seen_on", Kind.DATE),
+    Field("graft_failed_on", Kind.DATE),
+)
+
+LISTING_FIELDS = AT_LISTING_FIELDS | REMOVAL_FIELDS | AFTER_TRANSPLANT_FIELDS
 
 UPDATE_FIELDS = LAB_FIELDS | _by_name(
     _yes_no("dialysis"),
@@ -190,6 +199,9 @@ FORMER_IDS = "former_ids"
 #: meant this listing, if it has since meant another.
 LISTED_AS = "listed_as"
 
+#: The listing column that holds the day until which its source has every death, if it says.
+DEATHS_KNOWN_UNTIL = "deaths_known_until"
+
 #: The last day on which the `exception` of the same update holds.
 EXCEPTION_UNTIL = "exception_until"
 
@@ -217,6 +229,7 @@ _BUILT_IN = {
     **{note: NUMBER for notes in LAB_NOTES.values() for note in notes},
     **BOOKKEEPING,
     EXCEPTION_UNTIL: DATE,
+    DEATHS_KNOWN_UNTIL: DATE,
     ANNOUNCES_OUTCOME: NUMBER,
 }
 

@@ -9,7 +9,14 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from waitlist.domain.fields import LAB_NOTES, REMOVAL_FIELDS, SUPERSEDED, recorded
+from waitlist.domain.fields import (
+    AFTER_TRANSPLANT_FIELDS,
+    DEATHS_KNOWN_UNTIL,
+    LAB_NOTES,
+    REMOVAL_FIELDS,
+    SUPERSEDED,
+    recorded,
+)
 from waitlist.domain.leakage import overwritten_fields
 from waitlist.domain.moments import listing_day
 from waitlist.domain.outcomes import DEFAULT_GROUPING, Grouping
@@ -170,11 +177,22 @@ class History:
 
     def followed_to(self, last: Dates) -> Self:
         """Hide what happened to each listing after its own `last` day; NaT hides nothing."""
-        later = recorded(self.listings, "removed_on") > last
-        listings = self.listings.blanked(REMOVAL_FIELDS, later)
-        listings = listings.blanked(["died_on"], recorded(listings, "died_on") > last).assign(
-            followed_until=np.fmin(listings["followed_until"], last)
+        listings = self.listings
+        if "last_seen_on" in listings:
+            # Whoever was seen or died later was alive on the last day, and that is all that shows.
+            alive = np.fmax(listings["last_seen_on"], recorded(listings, "died_on")) >= last
+            listings = listings.assign(last_seen_on=np.where(alive, last, listings["last_seen_on"]))
+        later = recorded(listings, "removed_on") > last
+        listings = listings.blanked(REMOVAL_FIELDS, later)
+        listings = listings.blanked(
+            AFTER_TRANSPLANT_FIELDS, np.isnat(recorded(listings, "removed_on"))
         )
+        for name in listings.select(["died_on", "graft_failed_on"]).names:
+            listings = listings.blanked([name], listings[name] > last)
+        if DEATHS_KNOWN_UNTIL in listings:
+            declared = listings[DEATHS_KNOWN_UNTIL]
+            listings = listings.assign(deaths_known_until=np.where(declared > last, last, declared))
+        listings = listings.assign(followed_until=np.fmin(listings["followed_until"], last))
         updates = self.updates.take(~(self.updates["date"] > last[self.updates["listing"]]))
         for lab, notes in LAB_NOTES.items():
             if f"{lab}_delay" in updates:

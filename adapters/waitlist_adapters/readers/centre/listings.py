@@ -56,7 +56,12 @@ def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
     if "listing_id" in table:
         table.require("listing_id", identifiers)
 
-    names = [*AT_LISTING_FIELDS, "removal_code", "transplanted_elsewhere"]
+    names = [
+        *AT_LISTING_FIELDS,
+        *fields.AFTER_TRANSPLANT_FIELDS,
+        "removal_code",
+        "transplanted_elsewhere",
+    ]
     names = [name for name in names if not ("date" in table and name in UPDATE_FIELDS)]
     facts = _person(table, names) | ({} if "date" in table else table.kept())
     rows = table.placed({"listing_id": identifiers} | facts)
@@ -104,7 +109,8 @@ def read_patients(table: CentreTable) -> Extract:
     """Facts of patients or of their listings' ends, as `listings` that have no listing date."""
     table = of_livers(table)
     owner, ending = table.owner(), endings_apart(table)
-    facts = _person(table, [n for n in AT_LISTING_FIELDS if n != "patient_id"]) | table.kept()
+    names = [n for n in (*AT_LISTING_FIELDS, *fields.AFTER_TRANSPLANT_FIELDS) if n != "patient_id"]
+    facts = _person(table, names) | table.kept()
     rows = table.sound(owner | facts | ending, bool(facts) | ~np.isnat(ending["removed_on"]))
     return Extract(listings=rows)
 

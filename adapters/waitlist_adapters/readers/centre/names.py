@@ -113,7 +113,12 @@ _PERSON = dict.fromkeys(_OWN_NAMES, "") | {
     "removed_on": "listing| removal date, outcome date, date came| off listing, "
     "listing end date; removed, off list",
     "transplant_date": "liver transplant date",
-    "donor_type": "",
+    "donor_type": "type of donor",
+    "donor_age": "age of donor, donor age in years",
+    "dcd": "dcd donor, donor dcd, donation after circulatory|cardiac death",
+    "last_seen_on": "last seen alive|, last seen|contact date, date of last contact, "
+    "last known alive date|, last follow up date, date of last follow up",
+    "graft_failed_on": "graft failure|loss date, date of graft failure|loss",
 }
 _REPORT = {
     "status_date": "status change|effective date, status since",

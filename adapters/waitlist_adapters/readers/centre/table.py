@@ -25,6 +25,7 @@ from waitlist_adapters.readers.source_rows import SourceRows
 from waitlist_adapters.readers.zones import read_offsets
 
 _NOT_INACTIVE = YES_NO | {"active": 0.0}
+_IS_DCD = {"dcd": 1.0, "dcddonor": 1.0, "dbd": 0.0, "dbddonor": 0.0}
 #: What databases put in a date that has not come.
 _NO_DATE = r"^(9999|0000|0001|1753|1900-01-01|1899-12-3|2100-12-31|(12/31|31/12)/9999|0?1/0?1/1900)"
 #: The roles whose words are translated by what a mapping says of each other.
@@ -90,6 +91,9 @@ class CentreTable(Sheet):
             columns["sex"] = np.where(is_missing(for_meld), columns.get("sex", for_meld), for_meld)
         if "dialysis" in names and "cvvhd" in self:  # either one counts in MELD
             columns["dialysis"] = np.fmax(columns.get("dialysis", np.nan), self["cvvhd"].yes_no())
+        if "dcd" in names and "dcd" not in self and "donor_type" in self:
+            kinds = self.quietly()["donor_type"].parse(lambda text: _IS_DCD.get(key(text)), NUMBER)
+            columns |= {} if np.isnan(kinds).all() else {"dcd": kinds}
         if "active" in names and "active" not in self and "inactive" in self:
             columns["active"] = 1 - self.inactive()
         return columns
@@ -202,7 +206,7 @@ def _table_of(binding: Binding, reading: Reading, every_row: bool) -> CentreTabl
         alike = (*_OF_STATUS, name) if role in _OF_STATUS else (name,)
         words = {word: to for one in alike for word, to in binding.rules.words(one).items()}
         columns[role] = column = attrs.evolve(column, role=name).translated(words)
-        if role in (*END_DATES, "cancelled", "ends_on"):
+        if role in (*END_DATES, "cancelled", "ends_on", "last_seen_on", "graft_failed_on"):
             real = ~column.cells.cast(pl.String).str.contains(_NO_DATE)
             columns[role] = column.holding(pl.select(pl.when(real).then(column.cells)).to_series())
     order = reading.options.date_order or said_of(binding.table, reading).date_order

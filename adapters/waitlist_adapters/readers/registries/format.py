@@ -11,7 +11,7 @@ from waitlist.domain.fields import recorded
 from waitlist.domain.problems import Problems
 from waitlist.domain.table import DATE, NUMBER, TEXT, Table, Texts, is_missing, pick, positions
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.registries import registrations, removals, statuses
+from waitlist_adapters.readers.registries import follow_up, registrations, removals, statuses
 from waitlist_adapters.readers.registries.schema import ADDED, SIMULATED, Layout, Registry
 from waitlist_adapters.readers.registries.table import (
     RegistryTable,
@@ -39,7 +39,9 @@ def layout_of(source: Source, registry: Registry, reading: Reading) -> Layout | 
         liver = has_role("inr", source, history, reading)
         return history if liver or not _OF_ANOTHER_ORGAN.search(source.name) else None
     if places_of("TRR_ID", source, reading) and not _has_removals(source, listings, reading):
-        return None  # a table of transplants
+        of_livers = not _OF_ANOTHER_ORGAN.search(source.name)
+        operated = has_role("transplanted_on", source, listings, reading)
+        return registry.transplants if of_livers and operated else None
     return listings if has_role("listed_on", source, listings, reading) else None
 
 
@@ -64,7 +66,8 @@ def read_tables(sources: Sequence[Source], registry: Registry, reading: Reading)
     listings, updates, day = Table(), statuses.in_order(Table.concat([_NO_UPDATES, history])), None
     if registered:
         liver, other_organs = map(Table.concat, zip(*registered, strict=True))
-        listings, day = removals.with_ends(liver)
+        operations = tables[registry.transplants] if registry.transplants else []
+        listings, day = removals.with_ends(follow_up.with_transplants(liver, operations))
         listings = removals.with_transfers_followed(registrations.usable(listings, problems))
         listings = removals.with_transplants_counted_once(listings)
         listings = registrations.with_other_organs(listings, other_organs)
@@ -104,7 +107,8 @@ def _loaded(
                 f"describes, and would give outcomes away. Name a column of your own {ADDED}..."
             )
     reading.problems.raise_any()
-    tables, layouts = list(in_date_order(tables)), (listings, registry.history, registry.exceptions)
+    tables = list(in_date_order(tables))
+    layouts = filter(None, [listings, registry.history, registry.exceptions, registry.transplants])
     return {layout: [table for table in tables if table.layout is layout] for layout in layouts}
 
 

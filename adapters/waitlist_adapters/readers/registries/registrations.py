@@ -7,6 +7,7 @@ from waitlist.domain.problems import Problems
 from waitlist.domain.table import TEXT, Bools, Column, Table, Texts, is_missing, positions
 from waitlist.record.fingerprints import fingerprints, first_of_each
 from waitlist_adapters.readers.registries import codes
+from waitlist_adapters.readers.registries.follow_up import read_follow_up
 from waitlist_adapters.readers.registries.removals import other_organs_awaited, read_removals
 from waitlist_adapters.readers.registries.statuses import read_statuses
 from waitlist_adapters.readers.registries.table import RegistryTable, filled
@@ -44,7 +45,7 @@ def read_registrations(table: RegistryTable, *, with_history: bool) -> tuple[Tab
     for finding in ("ascites", "encephalopathy") if with_history else ():
         if f"ungraded_{finding}" in table:
             facts = facts.assign(**{finding: table.decoded(f"ungraded_{finding}", codes.YES_NO)})
-    facts = facts.assign(**read_removals(table))
+    facts = facts.assign(**read_removals(table) | dict(read_follow_up(table).columns))
     return table.with_own_columns(facts), Table(other_organs)
 
 

@@ -63,3 +63,5 @@ class Registry:
     listings: Layout
     history: Layout
     exceptions: Layout
+    #: A row for each transplant, if its follow-up is not among the listings' columns.
+    transplants: Layout | None = None

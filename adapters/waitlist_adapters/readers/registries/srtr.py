@@ -89,4 +89,18 @@ _EXCEPTIONS = Layout(
     },
 )
 
-SRTR = Registry("srtr", _CANDIDATES, _STATUS_HISTORY, _EXCEPTIONS)
+_TRANSPLANTS = Layout(
+    "tx_li.csv",
+    roles={
+        "listing_id": "PX_ID",
+        "transplanted_on": "REC_TX_DT",
+        "donor_type": "DON_TY",
+        "donor_age": "DON_AGE",
+        "dcd": "DON_NON_HR_BEAT",
+        "died_on": "TFL_DEATH_DT PERS_OPTN_DEATH_DT PERS_SSA_DEATH_DT",
+        "last_seen_on": "TFL_LAFUDATE",
+        "graft_failed_on": "TFL_GRAFT_DT REC_FAIL_DT PERS_RETX",
+    },
+)
+
+SRTR = Registry("srtr", _CANDIDATES, _STATUS_HISTORY, _EXCEPTIONS, _TRANSPLANTS)

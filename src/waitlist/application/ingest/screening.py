@@ -56,7 +56,7 @@ def with_possible_dates(said: Statements, today: date, screen: Screen) -> Statem
     """Without the statements that are dated in the future or before 1900, or are too many."""
     tables = {}
     for kind, rows in said:
-        for column in rows.select(HAPPENED_ON).names:
+        for column in rows.select([*HAPPENED_ON, "last_seen_on", "graft_failed_on"]).names:
             future = rows[column] > np.datetime64(today)
             rows = screen.reject(kind, rows, future, column, "is in the future", "correct it")
             ancient = rows[column] < EARLIEST_DATE

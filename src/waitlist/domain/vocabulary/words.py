@@ -84,6 +84,7 @@ WORDS: Mapping[str, Mapping[str, Any]] = {
     "exception": _yes_no(
         "approved, granted, active, hcc, hps, poph, exception", "denied, expired, no exception"
     ),
+    "dcd": _yes_no("dcd", "dbd"),
     "hbv": _yes_no("positive, pos", "negative, neg"),
     "hcv": _yes_no("positive, pos", "negative, neg"),
     "cancelled": _yes_no("d, delete, deleted", "i, u, insert, inserted, update, upsert"),

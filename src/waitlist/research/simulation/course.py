@@ -109,6 +109,8 @@ class Followed:
     at_listing: Table
     #: The state on the last day of those still waiting.
     at_end: Table
+    #: The state in which each of the others left.
+    at_removal: Table
 
 
 def follow(people: Table, last_day: int, settings: SimulationSettings, rng: Generator) -> Followed:
@@ -116,14 +118,15 @@ def follow(people: Table, last_day: int, settings: SimulationSettings, rng: Gene
     start, labs = begin(people, settings, rng)
     updates = [_update(start, labs.assign(**disease.assess(start, rng).columns))]
     ended, outcome = blank(len(people), NUMBER), blank(len(people), TEXT)
-    state, waiting = start, [start.take(slice(0))]
+    state, waiting, removed = start, [start.take(slice(0))], [start.take(slice(0))]
     while len(state):
         rates = hazards.daily_rates(state, settings)
         event = state["day"] + np.floor(rng.exponential(1 / rates.sum(axis=0))) + 1
         leaves = event <= np.minimum(state["turn"], last_day)
         gone = state["row"][leaves] - people["row"][0]
         ended[gone] = event[leaves]
-        outcome[gone] = _outcomes(state.take(np.flatnonzero(leaves)), rates[:, leaves], rng)
+        removed.append(state.take(np.flatnonzero(leaves)))
+        outcome[gone] = _outcomes(removed[-1], rates[:, leaves], rng)
         outlasts = state["turn"] > last_day
         waiting.append(state.take(np.flatnonzero(~leaves & outlasts)))
         before = state.take(np.flatnonzero(~leaves & ~outlasts))
@@ -138,6 +141,7 @@ def follow(people: Table, last_day: int, settings: SimulationSettings, rng: Gene
         Table.concat(updates),
         start,
         at_end.assign(day=np.full(len(at_end), float(last_day))),
+        Table.concat(removed),
     )
 
 

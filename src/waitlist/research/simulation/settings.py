@@ -34,6 +34,8 @@ class SimulationSettings:
         transplant_rate: Multiplies every transplant rate. At 0 each history is complete: nobody is
             transplanted.
         shift: From `shift_on`, the rate of deceased-donor transplant is multiplied by `shift`.
+        sham_transplants: A transplant does nothing, and the disease goes on after it. A method
+            that finds a gain in this world is biased.
     """
 
     centres: int | None = between(1, 1000, None)
@@ -56,6 +58,7 @@ class SimulationSettings:
     transplant_rate: float = between(0, 100, 1)
     shift: float = between(0, 100, 1)
     shift_on: date | None = None
+    sham_transplants: bool = False
 
 
 #: Candidates are listed less sick and wait longer, as in the DeepMASH cohort of 2002 to 2021.

@@ -11,7 +11,7 @@ from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import LISTING_FIELDS
 from waitlist.domain.table import DATE, TEXT, Column, Floats, Ints, Table, blank
-from waitlist.research.simulation import course, hazards
+from waitlist.research.simulation import course, grafts, hazards
 from waitlist.research.simulation.course import follow
 from waitlist.research.simulation.people import list_again, simulate_centres, simulate_people
 from waitlist.research.simulation.settings import PRESETS, SimulationSettings
@@ -83,6 +83,28 @@ class SimulatedList:
         """The true incidence from the last day, for the rows in `waiting`."""
         return self._incidence(self._at_end, days, paths, transplants)
 
+    def days_gained_at_end(
+        self, days: int, *, living: bool = True, donor_age: float = 37, paths: int = 100
+    ) -> Floats:
+        """The true gain in mean days alive from a graft on the last day, for the rows in `waiting`.
+
+        It is against waiting for a later graft. A deceased donor gave after brain death.
+        """
+        state, rng = self._at_end, np.random.default_rng([self.seed, 3])
+        if self.settings.sham_transplants:
+            return np.zeros(len(state))
+        donor = {"living_donor": living, "donor_age": donor_age, "dcd": 0}
+        donors = Table({name: np.full(len(state), value) for name, value in donor.items()})
+        futures = state.take(np.arange(len(state)).repeat(paths))
+        parts = (
+            slice(at, at + _PATHS_AT_ONCE) for at in range(0, len(futures) or 1, _PATHS_AT_ONCE)
+        )
+        waiting = [
+            grafts.days_alive_waiting(futures.take(p), days, self.settings, rng) for p in parts
+        ]
+        grafted = grafts.days_alive(state, donors, np.full(len(state), days))
+        return grafted - np.concatenate(waiting).reshape(-1, paths).mean(axis=1)
+
     def _incidence(
         self, state: Table, days: Sequence[int], paths: int, transplants: bool
     ) -> Floats:
@@ -119,9 +141,15 @@ def simulate(
         table = table.assign(row=new_row[table["row"]])
         return table.take(np.argsort(table["row"], kind="stable"))
 
-    updates = in_order(first.updates, second.updates)
+    updates, everyone = in_order(first.updates, second.updates), everyone.take(by_date)
+    # Life after transplant has a stream of its own, so that it changes nothing on the list.
+    at_removal, later = (
+        in_order(first.at_removal, second.at_removal),
+        np.random.default_rng([seed, 2]),
+    )
+    after = grafts.follow_up(everyone, at_removal, last_day, settings, later)
     return SimulatedList(
-        _record(everyone.take(by_date), updates, until, settings, rng),
+        _record(everyone.assign(**after.columns), updates, until, settings, rng),
         settings,
         seed,
         in_order(first.at_listing, second.at_listing),

@@ -1,0 +1,133 @@
+"""Who was transplanted, for how long they were then followed, and how that ended."""
+
+from datetime import date
+
+import attrs
+import numpy as np
+
+from waitlist.domain.events import CONTACT, GRAFT_FAILURE
+from waitlist.domain.fields import DEATHS_KNOWN_UNTIL, recorded
+from waitlist.domain.history import History
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.table import (
+    DATE,
+    NUMBER,
+    Bools,
+    Dates,
+    Ints,
+    Table,
+    blank,
+    days_between,
+    factorize,
+    find_sorted,
+    run_starts,
+)
+
+_NEVER = np.datetime64("NaT", "D")
+
+
+def transplants(history: History, on: date | None = None) -> Table:
+    """A row for each transplant, with its follow-up as known at the close of `on`.
+
+    | Column | Meaning |
+    |---|---|
+    | `listing` | Its row in `history.listings` |
+    | `transplanted_on`, `living_donor`, `donor_age`, `dcd` | The operation |
+    | `days`, `died` | Days to death, or else to the last day known alive |
+    | `graft_days`, `graft_lost` | Likewise, to the first of failure, retransplant and death |
+    | `followed` | False where the source does not follow its recipients |
+
+    Nobody is alive beyond their last contact. Where the source declares its deaths complete until
+    a date, everyone is followed to that date and no further. A source that declares none, and has
+    no contact for most of those who lived, would show only its deaths. Its rows have 0 days and no
+    events. A transplant that closed two listings of one patient has one row.
+    """
+    listings, last = with_patients_follow_up(history).listings, np.datetime64(on, "D")
+    rows = np.flatnonzero(_is_transplanted(listings) & ~(recorded(listings, "removed_on") > last))
+    operated = recorded(listings, "removed_on")
+    rows = rows[np.lexsort((recorded(listings, "transplanted_elsewhere")[rows] == 1, operated[rows],
+                            history.patient[rows]))]  # fmt: skip
+    rows = np.sort(rows[run_starts(history.patient[rows], operated[rows])])
+    listings, operated = listings.take(rows), operated[rows]
+    died_on, failed_on = recorded(listings, "died_on"), recorded(listings, "graft_failed_on")
+    seen_on, declared = recorded(listings, "last_seen_on"), recorded(listings, DEATHS_KNOWN_UNTIL)
+
+    source, lived = factorize(listings["source"])[0], np.isnat(died_on)
+    in_contact = np.bincount(source, lived & (seen_on > operated))
+    followed = ~np.isnat(declared) | (2 * in_contact > np.bincount(source, lived))[source]
+    end = np.where(
+        np.isnat(declared), np.where(lived, seen_on, died_on), np.fmin(declared, died_on)
+    )
+    end = np.where(followed & (end >= operated), np.fmin(end, last), operated)
+    died = followed & (died_on <= end)
+    lost = died | (followed & (failed_on <= end))
+    return Table(
+        {
+            "listing": rows,
+            "transplanted_on": operated,
+            "living_donor": recorded(listings, "outcome") == Outcome.LIVING_DONOR.value,
+            **{name: _numbers(listings, name) for name in ("donor_age", "dcd")},
+            "days": days_between(operated, end).astype(np.int64),
+            "died": died,
+            "graft_days": days_between(operated, np.fmin(end, failed_on)).astype(np.int64),
+            "graft_lost": lost,
+            "followed": followed,
+        }
+    )
+
+
+def with_patients_follow_up(history: History, events: Table | None = None) -> History:
+    """The history in which each transplanted listing has all that is known of its patient.
+
+    A later listing shows that the patient was alive, and may hold their death. A retransplant ends
+    the graft before it. `events` are the store's, of the listings in `history`.
+    """
+    listings, patient = history.listings, history.patient
+    grafted = _is_transplanted(listings)
+    if not grafted.any():
+        return history
+    ended, outcome = listings["removed_on"], listings["outcome"]
+    operated = np.where(grafted, ended, _NEVER)
+    failed_on = _since(recorded(listings, "graft_failed_on"), operated)
+    seen_on = np.fmax(recorded(listings, "last_seen_on"), np.fmax(operated, listings["listed_on"]))
+    if events is not None and len(events):
+        row, kind = find_sorted(events["key"], listings["key"]), events["kind"]
+        np.fmax.at(seen_on, row[kind == CONTACT.name], events["date"][kind == CONTACT.name])
+        fails = (kind == GRAFT_FAILURE.name) & (events["date"] >= operated[row])
+        np.fmin.at(failed_on, row[fails], events["date"][fails])
+
+    order = np.flatnonzero(grafted)[np.lexsort((ended[grafted], patient[grafted]))]
+    again = (np.diff(patient[order]) == 0) & (np.diff(ended[order]).astype(int) > 0)
+    np.fmin.at(failed_on, order[:-1][again], ended[order[1:]][again])
+    died_on = np.where(outcome == Outcome.DEATH.value, ended, recorded(listings, "died_on"))
+    known = {
+        "died_on": _since(_by_patient(np.fmin, died_on, patient), operated),
+        "last_seen_on": _by_patient(np.fmax, np.fmax(seen_on, failed_on), patient),
+        "graft_failed_on": failed_on,
+    }
+    if "last_seen_on" not in listings and not (events is not None and len(events)):
+        del known["last_seen_on"]  # a source that records no contacts gains none here
+    columns = {n: np.where(grafted, days, recorded(listings, n)) for n, days in known.items()}
+    return attrs.evolve(history, listings=listings.assign(**columns))
+
+
+def _is_transplanted(listings: Table) -> Bools:
+    outcome = recorded(listings, "outcome")
+    return (outcome == Outcome.TRANSPLANT.value) | (outcome == Outcome.LIVING_DONOR.value)
+
+
+def _since(days: Dates, operated: Dates) -> Dates:
+    """A date before the operation is not of this graft."""
+    return np.where(days >= operated, days, _NEVER)
+
+
+def _by_patient(choose: np.ufunc, days: Dates, patient: Ints) -> Dates:
+    chosen = blank(patient.max() + 1, DATE)
+    choose.at(chosen, patient, days)
+    return chosen[patient]
+
+
+def _numbers(listings: Table, name: str) -> np.ndarray:
+    """Before these names were built in, a user's own text could be kept under them."""
+    values = recorded(listings, name)
+    return values if values.dtype == NUMBER else blank(len(values), NUMBER)
