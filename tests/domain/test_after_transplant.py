@@ -98,6 +98,12 @@ def test_contacts_and_failures_may_come_as_events(centre):
     assert followed(centre.history())["C"] == (40, False, 2, True)
 
 
+def test_news_of_recipients_gives_those_who_wait_no_further_days(centre):
+    centre.ingest(csv(HEADER, *LISTINGS))
+
+    assert centre.history().end.max() == np.datetime64("2020-03-13")  # the last removal
+
+
 def test_a_contact_in_the_future_is_refused(centre):
     with pytest.raises(BadInput, match=r"last_seen_on.*future"):
         centre.ingest(csv(HEADER, LISTINGS[0].replace("2020-03-31", "2090-03-31")))

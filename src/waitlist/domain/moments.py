@@ -9,6 +9,7 @@ from datetime import date
 
 import numpy as np
 
+from waitlist.domain.outcomes import TRANSPLANTS
 from waitlist.domain.table import Dates, Floats, Ints, Table
 
 #: The `second` of an update that has no time of day. It precedes that day's timed updates.
@@ -62,7 +63,17 @@ def rows_at(slots: Ints) -> Table:
 
 
 def latest_date(tables: Iterable[Table]) -> date | None:
-    """The last day on which some tables say that anything has happened."""
+    """The last day on which some tables say that anything has happened.
+
+    A death after a transplant does not count. Its news may be later than the list's, and would
+    then add days in which nobody who waited could die.
+    """
+    tables = (
+        rows.blanked(["died_on"], np.isin(rows["outcome"], TRANSPLANTS))
+        if "outcome" in rows and "died_on" in rows
+        else rows
+        for rows in tables
+    )
     columns = (days for rows in tables for days in rows.select(HAPPENED_ON).columns.values())
     return max(filter(None, (np.fmax.reduce(d).item() for d in columns if len(d))), default=None)
 

@@ -289,6 +289,7 @@ def told(made, day, since=None):
     listings, updates, day = made.listings, made.updates, np.datetime64(day)
     listings = listings.take(listings["listed_on"] <= day)
     listings = listings.blanked(["outcome", "removed_on"], listings["removed_on"] > day)
+    listings = listings.drop("died_on", "last_seen_on", "graft_failed_on")
     updates = updates.take(updates["date"] <= day)
     if since:
         since = np.datetime64(since)

@@ -116,8 +116,7 @@ _PERSON = dict.fromkeys(_OWN_NAMES, "") | {
     "donor_type": "type of donor",
     "donor_age": "age of donor, donor age in years",
     "dcd": "dcd donor, donor dcd, donation after circulatory|cardiac death",
-    "last_seen_on": "last seen alive|, last seen|contact date, date of last contact, "
-    "last known alive date|, last follow up date, date of last follow up",
+    "last_seen_on": "last seen|known alive date|",
     "graft_failed_on": "graft failure|loss date, date of graft failure|loss",
 }
 _REPORT = {
