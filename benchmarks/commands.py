@@ -46,6 +46,7 @@ DAILY = {
     "candidate": ("candidate {one} --run 2", "centre.candidate('{one}', run=2)"),
     "whatif": ("whatif {one} inr=3 --on {on}", "centre.what_if('{one}', inr=3, on='{on}')"),
     "record": ("record {one}", "centre.record('{one}')"),
+    "programme": ("programme --out {out}", "centre.programme(out='{out}')"),
     "monitor": ("monitor", "centre.monitor()"),
     "card": ("card --out {out}", "centre.model_card(out='{out}')"),
     "fhir": ("fhir --run 2", "centre.fhir(run=2)"),

@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from waitlist.application.evaluation.stored_list import GivenScore
     from waitlist.application.monitoring.monitor import Monitoring
     from waitlist.application.nightly import Night
+    from waitlist.application.programme.results import Programme
     from waitlist.application.review.audit_extract import AuditExtract
     from waitlist.research.allocation.policies import Policies
     from waitlist.research.allocation.rules import OfferRules
@@ -713,6 +714,21 @@ class Centre:
 
         result = monitor(self.store, day)
         self.workspace.publisher("review/monitoring", out)(result, result.results)
+        return result
+
+    def programme(
+        self,
+        first: date | str | None = None,
+        last: date | str | None = None,
+        *,
+        model_id: int | None = None,
+        out: Path | str | None = None,
+    ) -> "Programme":
+        """Rates of death and transplant from the day `first` to `last`, against those expected."""
+        from waitlist.application.programme.results import programme
+
+        result = programme(self.workspace, first, last, model_id)
+        self.workspace.publisher("programme/page", out)(result, result.results)
         return result
 
     # Research

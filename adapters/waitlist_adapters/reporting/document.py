@@ -126,8 +126,11 @@ class Document:
         self._charts[-1].series.append(Estimates(*values, **more))
         return ""
 
-    def drawing(self, across: int, body: Callable[[], str]) -> Drawing:
-        from waitlist_adapters.reporting.charts import image  # matplotlib is slow to import
+    def drawing(self, across: int, body: Callable[[], str], plain: bool = False) -> Drawing:
+        if plain:
+            from waitlist_adapters.reporting.plain_charts import image
+        else:
+            from waitlist_adapters.reporting.charts import image  # matplotlib is slow to import
 
         self._charts = []
         body()

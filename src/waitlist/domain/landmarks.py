@@ -180,7 +180,7 @@ def listing_rows(history: History) -> Landmarks:
     """Each listing that was followed from the day it was made, even if it ended that day."""
     listed_on = history.listings["listed_on"]
     followed = np.flatnonzero(history.entry == listed_on)
-    return Landmarks.at(_without_hindsight(history), followed, listed_on[followed])
+    return Landmarks.at(without_hindsight(history), followed, listed_on[followed])
 
 
 def landmark_rows(history: History) -> Landmarks:
@@ -189,7 +189,7 @@ def landmark_rows(history: History) -> Landmarks:
     Whether a day gives a row, and its weight, depend only on what was known by then. After the
     first day, the day on which a listing ends gives no row.
     """
-    history = _without_hindsight(history)
+    history = without_hindsight(history)
     entry = history.entry
     lattice_listing, lattice_on = _lattice(entry, history.end)
     listing = np.concatenate([history.updates["listing"], lattice_listing])
@@ -215,7 +215,7 @@ def _lattice(listed_on: Dates, end: Dates) -> tuple[Ints, Dates]:
     return listing, (step * LATTICE_DAYS).astype(DATE)
 
 
-def _without_hindsight(history: History) -> History:
+def without_hindsight(history: History) -> History:
     """Remove the target leakage that a model would otherwise lean on.
 
     That is any update that announces it, and any listing field that the source has overwritten.

@@ -1,0 +1,1 @@
+"""The results of a programme: its rates, and how they compare with a model."""

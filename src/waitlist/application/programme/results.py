@@ -1,0 +1,193 @@
+"""Deaths and transplants over a period, on the list and after a transplant."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import attrs
+import numpy as np
+
+from waitlist.application import log
+from waitlist.application.programme.expected import Benchmark, Origin, expected_on_the_list
+from waitlist.application.programme.measures import Cusum, Measure, Period
+from waitlist.application.rows import Rows
+from waitlist.application.workspace import Workspace
+from waitlist.domain.after_transplant import transplants
+from waitlist.domain.errors import InvalidValue
+from waitlist.domain.fields import recorded
+from waitlist.domain.history import History
+from waitlist.domain.outcomes import TRANSPLANTS, Outcome
+from waitlist.domain.state import DAYS_PER_YEAR
+from waitlist.domain.table import TEXT, Table, copies, is_missing, run_starts
+from waitlist.domain.time_at_risk import ELSEWHERE, time_at_risk, time_inactive
+from waitlist.domain.typed_values import as_date
+from waitlist.survival.rates import kaplan_meier
+
+#: Each measure of the list, with the endings that it counts.
+_ENDINGS = {
+    "death_or_too_sick": (Outcome.DEATH, Outcome.TOO_SICK),
+    "transplant": TRANSPLANTS,
+    "death": (Outcome.DEATH,),
+    "too_sick": (Outcome.TOO_SICK,),
+    "deceased_donor": (Outcome.TRANSPLANT,),
+    "living_donor": (Outcome.LIVING_DONOR,),
+    "other_removal": (Outcome.IMPROVED, Outcome.OTHER, Outcome.TRANSFERRED, ELSEWHERE),
+}
+#: The outcome of a forecast that a measure is compared with.
+_FORECAST_AS = {"death_or_too_sick": "death", "transplant": "transplant"}
+_IN_FIRST_YEAR = {"patient": "first_year_death", "graft": "first_year_graft_loss"}
+_YEAR = 365
+_SURVIVAL_DAYS = (30, 90, _YEAR, 3 * _YEAR)
+
+
+@attrs.frozen(eq=False, kw_only=True)
+class Programme(Rows):
+    """A row for each measure over the whole period. A `rate` is per 100 person-years."""
+
+    simulated: bool
+    period: Period
+    #: The same rows for each calendar `quarter`, or for the part of it that is in the period.
+    quarters: Rows
+    #: The survival `of` the patients and the grafts of the period's transplants, on each `day`.
+    curves: Table
+    cusums: dict[str, Cusum]
+    #: The model behind the expected events of each measure that has them.
+    benchmarks: dict[str, Benchmark]
+    people: int
+    inactive_years: float
+    #: What a reader of these figures must be told, as sentences.
+    notes: list[str]
+
+    @property
+    def survival(self) -> Rows:
+        """The `curves` at 30 and 90 days, and at one and three years."""
+        return Rows.of(self.curves.take(np.isin(self.curves["day"], _SURVIVAL_DAYS)))
+
+    @property
+    def results(self) -> dict[str, Any]:
+        """What results.json holds."""
+        names = ("simulated", "period", "people", "inactive_years", "notes", "quarters", "survival")
+        parts = {name: getattr(self, name) for name in (*names, "cusums")}
+        return {"measures": Table(self.columns)} | parts
+
+
+def programme(
+    work: Workspace, first: date | str | None, last: date | str | None, model_id: int | None
+) -> Programme:
+    """The results from the day `first` to the day `last`. It stores nothing."""
+    history = work.store.history()
+    spells = time_at_risk(history)
+    if not len(spells):
+        raise InvalidValue("No listing has been followed yet, so there are no results.")
+    followed_until = np.fmax(history.listings["followed_until"], history.end).astype(np.int64)
+    known = Period.spanning(spells["start"].min(), followed_until.max())
+    first, last = (None if day is None else as_date(day, "period") for day in (first, last))
+    period = Period.asked(first, last, known)
+
+    measures, benchmarks, expected = {}, {}, {}
+    if benchmark := Benchmark.chosen(work, model_id, period.first):
+        expected = expected_on_the_list(work.model(benchmark.model_id), history, spells, period)
+    for name, endings in _ENDINGS.items():
+        event = np.isin(spells["ending"], np.array(endings, TEXT))
+        measures[name] = Measure.of(period, spells, event, expected.get(_FORECAST_AS.get(name, "")))
+        if benchmark and measures[name].expected is not None:
+            benchmarks[name] = benchmark
+
+    recipients = _recipients(history)
+    for of, theirs in recipients.items():
+        if theirs["followed"].any():
+            year = theirs.assign(stop=theirs["start"] + np.minimum(theirs["days"], _YEAR))
+            event = theirs["event"] & (theirs["days"] <= _YEAR)
+            measures[_IN_FIRST_YEAR[of]] = Measure.of(period, year, event, None)
+
+    def labelled(name: str, row: dict[str, Any]) -> dict[str, Any]:
+        against = benchmarks.get(name)
+        model = {"model_id": against.model_id if against else np.nan}
+        return {
+            "measure": name,
+            **row,
+            **model,
+            "model_learned_from": against and against.origin.value,
+        }
+
+    listed = spells.take((spells["stop"] >= period.days[0]) & (spells["start"] <= period.days[-1]))
+    notes = [*_gaps(history, listed, period, recipients["graft"]), *_of_models(benchmarks)]
+    if (first and first < known.first) or (last and last > known.last) or not len(listed):
+        notes.insert(0, f"The list is known only from {known.first} to {known.last}.")
+    log.info("programme's results made", days=len(period.days))
+    return Programme(
+        Table.of_records(labelled(name, one.row()) for name, one in measures.items()).columns,
+        simulated=history.simulated,
+        period=period,
+        quarters=Rows.of_records(
+            labelled(name, row) for name, one in measures.items() for row in one.quarterly_rows()
+        ),
+        curves=Table.concat([_curve(of, theirs, period) for of, theirs in recipients.items()]),
+        cusums={name: measures[name].cusum() for name in benchmarks if name != "transplant"},
+        benchmarks=benchmarks,
+        people=len(np.unique(history.patient[listed["listing"]])),
+        inactive_years=period.total(*time_inactive(history, spells)).sum() / DAYS_PER_YEAR,
+        notes=notes,
+    )
+
+
+def _recipients(history: History) -> dict[str, Table]:
+    """This programme's own transplants. A patient counts from their first, so as to die once."""
+    grafts = transplants(history)
+    patient = history.patient[grafts["listing"]]
+    order = np.lexsort((grafts["transplanted_on"], patient))
+    grafts = grafts.assign(start=grafts["transplanted_on"].astype(np.int64)).take(order)
+    listing = grafts["listing"]
+    own = recorded(history.listings, ELSEWHERE)[listing] != 1
+    # A source that begins late holds earlier transplants only by chance.
+    own &= grafts["transplanted_on"] >= history.entry[listing]
+    return {
+        "patient": grafts.assign(event=grafts["died"]).take(own & run_starts(patient[order])),
+        "graft": grafts.assign(event=grafts["graft_lost"], days=grafts["graft_days"]).take(own),
+    }
+
+
+def _curve(of: str, recipients: Table, period: Period) -> Table:
+    theirs = recipients.take(period.holds(recipients["start"]) & recipients["followed"])
+    days = np.arange(_SURVIVAL_DAYS[-1] + 1 if len(theirs) else 0)
+    curve = kaplan_meier(theirs["days"], theirs["event"], days)
+    count = np.full(len(days), len(theirs))
+    return Table({"of": copies(of, len(days)), "day": days, "transplants": count, **curve.columns})
+
+
+def _gaps(history: History, listed: Table, period: Period, grafts: Table) -> Iterator[str]:
+    """Where the record is incomplete, so that a rate may be too low."""
+    listings = history.listings.take(listed["listing"])
+    removed_on = recorded(listings, "removed_on")
+    unended = is_missing(removed_on) & (listed["stop"] < period.days[-1])
+    lost = unended | (listed["ending"] == Outcome.CENSORED)
+    late = recorded(history.listings, "removed_on") > history.end
+    counts = {
+        "Listings whose follow-up ends early with no known outcome, which count until then": (
+            lost & (listed["stop"] <= period.days[-1])
+        ),
+        "Removals that are dated after the last list, which count once a newer list is in": late,
+        "Transplants with no follow-up, which are left out of survival": (
+            period.holds(grafts["start"]) & (grafts["days"] == 0) & ~grafts["event"]
+        ),
+    }
+    yield from (f"{text}: {rows.sum():,}." for text, rows in counts.items() if rows.any())
+
+
+def _of_models(benchmarks: dict[str, Benchmark]) -> Iterator[str]:
+    if not benchmarks:
+        yield "Expected events need a model trained elsewhere; see `waitlist models import`."
+    for benchmark in dict.fromkeys(benchmarks.values()):
+        model = f"Model {benchmark.model_id}"
+        if benchmark.origin is Origin.THIS_LIST:
+            yield (
+                f"{model} learned from this very list, so a ratio near 1 says little about the "
+                "programme. Import a model that was trained elsewhere."
+            )
+        elif benchmark.origin is Origin.OWN_PAST:
+            yield (
+                f"{model} learned from this list before the period, so a ratio compares the "
+                "programme with its own past, and not with others."
+            )
+        if benchmark.cohort:
+            yield f"{model} learned from the cohort {benchmark.cohort}, but is used for everyone."
