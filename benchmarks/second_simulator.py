@@ -34,23 +34,25 @@ class SecondList:
 
     history: History
     waiting: np.ndarray
-    _state: Table
+    state: Table
     _scheduled: bool
+    #: The true state in which each of the others left.
+    at_removal: Table
 
     def incidence_at_end(
         self, days: Sequence[int], *, paths: int, transplants: bool = True
     ) -> np.ndarray:
         """The true cumulative incidence of those waiting, as (rows, `OUTCOMES`, days)."""
         rng, count = np.random.default_rng(0), len(self.waiting)
-        state = self._state.take(np.arange(count).repeat(paths))
+        state = self.state.take(np.arange(count).repeat(paths))
         still_waiting, curves = np.ones(len(state)), [np.zeros((count, len(OUTCOMES)))]
         for _ in range(max(days) // STEP_DAYS + 1):
-            rates = _daily_rates(state) * np.c_[[1, transplants, 1]]
+            rates = daily_rates(state) * np.c_[[1, transplants, 1]]
             leaving = still_waiting * -np.expm1(-STEP_DAYS * rates.sum(axis=0))
             by_cause = (leaving * rates / rates.sum(axis=0)).reshape(-1, count, paths)
             curves.append(curves[-1] + by_cause.mean(axis=2).T)
             still_waiting -= leaving
-            state = _advanced(state, self._scheduled, rng)[0]
+            state = advanced(state, self._scheduled, rng)[0]
         step, rest = np.divmod(days, STEP_DAYS)
         curve = np.stack(curves, axis=2)
         return curve[..., step] + np.diff(curve)[..., step] * rest / STEP_DAYS
@@ -74,18 +76,19 @@ def simulate(
     by_centre = np.linspace(-1, 1, centres) * np.sqrt(3) * death_spread
     people = people.assign(frailty=people["frailty"] + by_centre[people["listing"] % centres])
     state, first = _with_labs(people, np.ones(listings, bool), rng)
-    updates, waiting = [first], []
+    updates, waiting, removed = [first], [], []
     removed_on, outcome = np.full(listings, "NaT", DATE), np.full(listings, None, TEXT)
     while len(state):
         followed = state["day"] < last_day
         waiting.append(state.take(~followed))
         state = state.take(followed)
-        times = rng.exponential(1 / _daily_rates(state))
+        times = rng.exponential(1 / daily_rates(state))
         leaves = times.min(axis=0) < STEP_DAYS
+        removed.append(state.take(leaves))
         gone = state["listing"][leaves]
         removed_on[gone] = (state["day"] + np.ceil(times.min(axis=0)))[leaves].astype(DATE)
         outcome[gone] = OUTCOMES[times.argmin(axis=0)[leaves]]
-        state, drawn = _advanced(state.take(~leaves), scheduled, rng)
+        state, drawn = advanced(state.take(~leaves), scheduled, rng)
         updates.append(drawn)
 
     facts = people.select(["age", "sex", "blood_type", "height_cm", "diabetes", "centre"]).assign(
@@ -99,7 +102,13 @@ def simulate(
     labs, at_end = Table.concat(updates), Table.concat(waiting)
     labs = labs.take(np.lexsort((labs["date"], labs["listing"])))
     at_end = at_end.take(at_end["listing"].argsort())
-    return SecondList(History(facts, labs, simulated=True), at_end["listing"], at_end, scheduled)
+    return SecondList(
+        History(facts, labs, simulated=True),
+        at_end["listing"],
+        at_end,
+        scheduled,
+        Table.concat(removed),
+    )
 
 
 def _people(count: int, centres: int, last_day: int, rng: Generator) -> Table:
@@ -133,18 +142,18 @@ def _people(count: int, centres: int, last_day: int, rng: Generator) -> Table:
     )
 
 
-def _true_z(state: Table) -> np.ndarray:
+def true_z(state: Table) -> np.ndarray:
     return 3.5 * np.tanh((state["setpoint"] + state["wander"] + state["acute"][:, None]) / 3.5)
 
 
-def _daily_rates(state: Table) -> np.ndarray:
-    illness = _true_z(state) @ _LOG_HAZARD_PER_Z
+def daily_rates(state: Table) -> np.ndarray:
+    illness = true_z(state) @ _LOG_HAZARD_PER_Z
     death = 2.6e-4 * np.exp(illness + state["frailty"] + 0.5 * state["acute"])
     transplant = 1.3e-3 * np.exp(state["access"] + state["slope"] * (state["score"] - 18))
     return np.stack([death, transplant, 2.5e-4 * np.exp(-0.2 * illness)])
 
 
-def _advanced(state: Table, scheduled: bool, rng: Generator) -> tuple[Table, Table]:
+def advanced(state: Table, scheduled: bool, rng: Generator) -> tuple[Table, Table]:
     """The state one step later, and the labs that were then due."""
     count, memory = len(state), np.exp(-STEP_DAYS / 90)
     shock = 0.7 * rng.normal(size=(count, 1)) + 0.7 * rng.normal(size=(count, 5))
@@ -159,7 +168,7 @@ def _advanced(state: Table, scheduled: bool, rng: Generator) -> tuple[Table, Tab
 
 def _with_labs(state: Table, drawn: np.ndarray, rng: Generator) -> tuple[Table, Table]:
     seen = state.take(np.flatnonzero(drawn))
-    z = _true_z(seen) + 0.2 * rng.normal(size=(len(seen), 5))
+    z = true_z(seen) + 0.2 * rng.normal(size=(len(seen), 5))
     labs = Table(dict(zip(LABS, (_MEDIAN * np.exp(_SPREAD * z)).round(2).T, strict=True)))
     score, due = state["score"].copy(), state["due"].copy()
     adults = {"age_at_listing": seen["age"], "dialysis": np.zeros(len(seen))}

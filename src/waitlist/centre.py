@@ -23,6 +23,8 @@ from waitlist.application.audit import (
     run_entry,
     stored_forecasts,
 )
+from waitlist.application.benefit.gain import Comparison
+from waitlist.application.benefit.run import benefit
 from waitlist.application.ingest import importing
 from waitlist.application.ingest.held import list_held
 from waitlist.application.ingest.summary import ImportSummary
@@ -486,6 +488,25 @@ class Centre:
         no trained model it holds MELD 3.0's published risk of death without a transplant.
         """
         return score(self.workspace, listing_ids, source, self.workspace.day(on), as_days(days))
+
+    def benefit(
+        self,
+        listing_ids: str | Iterable[str] | None = None,
+        *,
+        on: date | None = None,
+        days: int | None = None,
+        donor: str = "living",
+        donor_age: float | None = None,
+        dcd: bool = False,
+        source: str | None = None,
+    ) -> Run:
+        """Compare a graft `on` a day with waiting for a later one, and store the run.
+
+        Each row has the chance of being alive after `days` (three years by default) on each course,
+        and the mean `days_gained` with its 90% range. `donor` is "living" or "deceased".
+        """
+        comparison = Comparison.of(self.workspace.models.current(), days, donor, donor_age, dcd)
+        return benefit(self.workspace, listing_ids, source, self.workspace.day(on), comparison)
 
     def current_forecast(self, listing_id: str, *, source: str | None = None) -> Rows:
         """Today's forecast as one row of `score`. It is stored only if the last no longer holds."""

@@ -20,6 +20,7 @@ _BY_USER = {
     ),
     "meeting": ("For the selection meeting", "report waiting worklist rising candidate whatif"),
     "director": ("For the programme's director", "programme"),
+    "benefit": ("For the talk with a candidate", "benefit"),
     "importing": ("For those who feed it", "ingest contract held answer imports redate"),
     "operations": ("For those who run it", "score nightly serve fhir export db"),
     "modelling": ("For those who answer for the model", "train models recalibrate monitor card"),

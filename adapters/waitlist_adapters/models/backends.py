@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -10,13 +10,14 @@ import numpy as np
 from waitlist.domain.errors import InvalidValue, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.model_card import FEWEST_PATIENTS
-from waitlist.domain.ports.models import CompetingRiskModel, Poolable
+from waitlist.domain.ports.models import AfterTransplantModel, CompetingRiskModel, Poolable
 from waitlist.domain.ports.progress import Progress, silent
 from waitlist.domain.scores import ADOLESCENT_FROM, ADULT_FROM
 from waitlist.domain.table import Table
 from waitlist.survival.hazards import hazards_of
 from waitlist.survival.recalibration import Recalibration, interval_edges
 from waitlist_adapters.models import storage
+from waitlist_adapters.models.after_transplant.serving import PiecewiseModel
 from waitlist_adapters.models.backend import TrainingData
 from waitlist_adapters.models.encoded import EncodedModel, inputs_of
 from waitlist_adapters.models.encoding import Encoding
@@ -95,6 +96,24 @@ class ModelBackends:
         hazards = hazards_of(model.incidence(rows.inputs, edges[1:].tolist()))
         arrays = with_recalibration(model.arrays, Recalibration.fit(hazards, edges, rows))
         return EncodedModel.of(model.header, arrays)
+
+    def train_after_transplant(
+        self,
+        recipients: TrainingRows,
+        waits: TrainingRows | None,
+        *,
+        sources: Sequence[AfterTransplantModel] = (),
+        seed: int = 0,
+    ) -> PiecewiseModel:
+        from waitlist_adapters.models.after_transplant.training import train
+
+        return train(recipients, waits, cast(Sequence[PiecewiseModel], sources), seed)
+
+    def with_after_transplant(
+        self, model: CompetingRiskModel, after: AfterTransplantModel
+    ) -> EncodedModel:
+        arrays = {**_ours(model).arrays, **cast(PiecewiseModel, after).arrays()}
+        return EncodedModel.of(_ours(model).header, arrays)
 
     def save(self, model: CompetingRiskModel) -> bytes:
         return _ours(model).saved()

@@ -12,6 +12,7 @@ from waitlist.domain.forecast import IncidenceByOutcome, chances_of
 from waitlist.domain.ports.models import DEFAULT_MODEL, Formula
 from waitlist.domain.table import Floats, Ints, Table, Texts, as_numbers
 from waitlist_adapters.models import storage
+from waitlist_adapters.models.after_transplant.serving import PREFIX, PiecewiseModel
 from waitlist_adapters.models.backend import SUMMARY, Arrays, Predictor
 from waitlist_adapters.models.encoding import require_columns
 from waitlist_adapters.models.recalibrated import load_predictor
@@ -30,17 +31,24 @@ class EncodedModel:
     predictor: Predictor = attrs.field(repr=False)
     #: Where there is one, its score is the only thing encoded.
     formula: Formula | None = attrs.field(repr=False)
+    after_transplant: PiecewiseModel | None = attrs.field(repr=False)
 
     @staticmethod
     def of(header: storage.Header, arrays: Arrays) -> "EncodedModel":
         """A model that meets each optional port for which its predictor has the method."""
         backend, formula = find(header.backend)
-        predictor = load_predictor(backend, arrays)
+        predictor = load_predictor(
+            backend, {n: a for n, a in arrays.items() if not n.startswith(PREFIX)}
+        )
         methods = tuple(method for method in _OPTIONAL if hasattr(predictor, method))
         if header.backend == DEFAULT_MODEL and any(name.startswith(SUMMARY) for name in arrays):
             methods += ("fingerprint",)
         return _class_with(methods)(
-            header=header, arrays=arrays, predictor=predictor, formula=formula
+            header=header,
+            arrays=arrays,
+            predictor=predictor,
+            formula=formula,
+            after_transplant=PiecewiseModel.among(arrays),
         )
 
     @staticmethod

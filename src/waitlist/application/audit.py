@@ -7,6 +7,7 @@ from itertools import compress
 import attrs
 import numpy as np
 
+from waitlist.application.benefit.gain import Comparison
 from waitlist.application.models import ModelCache
 from waitlist.application.rows import Rows
 from waitlist.application.score import SHOWN, Run, forecast
@@ -157,7 +158,8 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
         history = store.history(waiting_on=entry.on, batch=entry.batch)
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
-    again = forecast(history, models.numbered(entry.model_id), entry.on, entry.days)
+    loaded = models.numbered(entry.model_id)
+    again = forecast(history, loaded, entry.on, entry.days, Comparison.behind(stored, loaded))
     # A score that was added after the run was made cannot be compared.
     newer_scores = [name for name in SCORES if name not in stored]
     recomputed = again.rows.select([*SHOWN, *chance_names(again.rows)])

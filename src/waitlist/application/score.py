@@ -1,7 +1,8 @@
 """Forecast those who are waiting, and keep the result for audit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from datetime import date
 
 import attrs
@@ -39,6 +40,9 @@ _OWN_COLUMNS = ("meld", "meld_na", "meld3", "meld3_no_albumin", *_VALUES, "flags
 
 _LISTINGS_AT_ONCE = 4_000
 
+#: Gives further results from the features, which are returned and stored with the forecasts.
+More = Callable[[Table], Table]
+
 
 @attrs.frozen(eq=False)
 class Run(Rows):
@@ -71,15 +75,20 @@ def score(
     days: tuple[int, ...],
 ) -> Run:
     """Score everyone waiting, or the `named` listings, with the current model."""
-    look_back = on < work.day()
+    # For a few listings, one transaction is quicker than four.
+    with nullcontext() if named is None else work.store.together(create=False):
+        keys, look_back = keys_named(work.store, named, source), on < work.day()
+        return score_list(work.store, work.models.current(), on, days, keys, look_back=look_back)
+
+
+def keys_named(store: Store, named: str | Iterable[str] | None, source: str | None) -> Ints | None:
+    """The keys of some listings or patients. None stands for everyone waiting."""
     if named is None:
         if source is not None:
             raise InvalidValue("source tells named listings apart; a whole run covers every source")
-        return score_list(work.store, work.models.current(), on, days, look_back=look_back)
+        return None
     identifiers = [str(one) for one in ([named] if isinstance(named, str | int) else named)]
-    with work.store.together(create=False):  # One transaction is quicker than four.
-        keys = work.store.find(identifiers, source)["key"]
-        return score_list(work.store, work.models.current(), on, days, keys, look_back=look_back)
+    return store.find(identifiers, source)["key"]
 
 
 def score_list(
@@ -90,14 +99,16 @@ def score_list(
     keys: Ints | None = None,
     *,
     look_back: bool = False,
+    more: More | None = None,
 ) -> Run:
     """Forecast everyone waiting on `on`, or the listings with `keys`, and store the run.
 
-    A run made after its day must be marked as a `look_back`.
+    A run made after its day must be marked as a `look_back`. One that holds `more` than the usual
+    forecasts does not count as a run of the whole list.
     """
     history = store.history(waiting_on=on) if keys is None else store.history(keys=keys)
     _refuse_those_not_waiting(history, on)
-    forecasts = forecast(with_held(history, store), loaded, on, days)
+    forecasts = forecast(with_held(history, store), loaded, on, days, more)
     model_id = loaded.id if loaded else None
     entry = store.add_run(
         NewRun(
@@ -106,7 +117,7 @@ def score_list(
             model_id=model_id,
             days=forecasts.days,
             in_sample=loaded is not None and on < loaded.card.trained_until,
-            whole_list=keys is None,
+            whole_list=keys is None and more is None,
             look_back=look_back,
             candidates=forecasts.rows.select(_OWN_COLUMNS).assign(key=history.listings["key"]),
             inputs=forecasts.inputs,
@@ -119,7 +130,11 @@ def score_list(
 
 
 def forecast(
-    history: History, loaded: LoadedModel | None, on: date, days: tuple[int, ...]
+    history: History,
+    loaded: LoadedModel | None,
+    on: date,
+    days: tuple[int, ...],
+    more: More | None = None,
 ) -> Forecasts:
     """Forecast every listing of `history`, all begun by `on`, from what was known on that day.
 
@@ -148,7 +163,8 @@ def forecast(
     }
     # The era is the run's own date, and the sequence of earlier labs is in the record.
     inputs = scored.select([*SHOWN, *needed]).drop(*_OWN_COLUMNS, "era", *SEQUENCE)
-    return Forecasts(Rows(rows), inputs, chances, days)
+    further = more(features).columns if more else {}
+    return Forecasts(Rows({**rows, **further}), inputs.assign(**further), chances, days)
 
 
 def features_of(history: History, on: date, loaded: LoadedModel | None = None) -> Table:

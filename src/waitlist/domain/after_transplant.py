@@ -6,8 +6,10 @@ import attrs
 import numpy as np
 
 from waitlist.domain.events import CONTACT, GRAFT_FAILURE
+from waitlist.domain.features import features_on
 from waitlist.domain.fields import DEATHS_KNOWN_UNTIL, recorded
 from waitlist.domain.history import History
+from waitlist.domain.landmarks import without_hindsight
 from waitlist.domain.outcomes import Outcome
 from waitlist.domain.table import (
     DATE,
@@ -21,6 +23,21 @@ from waitlist.domain.table import (
     factorize,
     find_sorted,
     run_starts,
+)
+
+#: The chance of being alive by days after the operation, from which every model starts.
+PUBLISHED_SURVIVAL = {91: 0.953, 365: 0.899, 1826: 0.773, 3653: 0.708}
+PUBLISHED_SOURCE = (
+    "OPTN/SRTR Annual Report, Table 9.14b: unadjusted patient survival after living-donor liver "
+    "transplants in the United States, 1996 to 2006"
+)
+
+#: The features of a recipient that a model of life after transplant is given. Race is not one.
+INPUTS = (
+    *("on", "age", "female", "bmi", "diagnosis", "diabetes", "hcc", "hcv", "previous_transplant"),
+    *("bilirubin", "inr", "creatinine", "sodium", "albumin", "dialysis", "median_lab_age"),
+    *("ascites", "encephalopathy", "karnofsky", "medical_condition", "status_1", "exception"),
+    *("urgency_points", "severity_smoothed"),
 )
 
 _NEVER = np.datetime64("NaT", "D")
@@ -74,6 +91,19 @@ def transplants(history: History, on: date | None = None) -> Table:
             "followed": followed,
         }
     )
+
+
+def at_operation(history: History, operations: Table) -> Table:
+    """The `INPUTS` and the donor of some rows of `transplants`.
+
+    The recipient is as known on the day before, as a lab of that day may follow the operation.
+    """
+    rows = operations["listing"]
+    eve = np.maximum(operations["transplanted_on"] - 1, history.listings["listed_on"][rows])
+    donors = {
+        name: operations[name].astype(NUMBER) for name in ("living_donor", "donor_age", "dcd")
+    }
+    return features_on(without_hindsight(history), rows, eve).select(INPUTS).assign(**donors)
 
 
 def with_patients_follow_up(history: History, events: Table | None = None) -> History:

@@ -57,6 +57,9 @@ class ModelCard:
         living = self.data.get("living_donors", 0)
         if _few(living) or _few(self.data.get("transplants", 0) - living):
             data.pop("transplants", None)
+        if after := data.get("after_transplant"):
+            shown = {n: v for n, v in after.items() if not (isinstance(v, int) and _few(v))}
+            data["after_transplant"] = _without_few(shown)
         validation = _without_few(self.validation)
         return attrs.evolve(self, data=data, validation=validation, trained_on=None)
 

@@ -76,13 +76,13 @@ class Disclosure(NamedTuple):
             np.ones(len(terms), bool), ~few_values[basis.bent], np.arange(len(basis.pairs)) < pairs
         ]
         in_group = np.eye(group.max() + 1)[group]
-        small = in_group.T @ _small_cells(terms, patient) @ in_group
+        small = in_group.T @ small_cells(terms, patient) @ in_group
         np.fill_diagonal(small, 0)
         made_from = np.array([basis.in_columns(each > 0) for each in in_group.T], float)
         return cls(given, made_from.T @ small @ made_from > 0)
 
 
-def _small_cells(terms: Column, patient: Ints) -> Bools:
+def small_cells(terms: Column, patient: Ints) -> Bools:
     """For two terms that sort patients into groups: is any of their four combinations rare?
 
     A patient whose rows have several combinations counts as a part of one in each, so the count
@@ -110,7 +110,7 @@ def summarise(model: Additive, events: int, disclosure: Disclosure) -> Summary:
 
     values = model.values[rest]
     gradient = score - information @ values
-    information = _without(np.pad(disclosure.withheld, (SHARED, 0)), information)
+    information = without_entries(np.pad(disclosure.withheld, (SHARED, 0)), information)
     given = np.r_[np.ones(SHARED, bool), disclosure.given] & model.learned[rest]
     return Summary(
         score=(gradient + information @ values) * given,
@@ -120,7 +120,7 @@ def summarise(model: Additive, events: int, disclosure: Disclosure) -> Summary:
     )
 
 
-def _without(withheld: Bools, information: Floats) -> Floats:
+def without_entries(withheld: Bools, information: Floats) -> Floats:
     """Replace each withheld entry by what the parameters with none withheld would imply."""
     scale = np.sqrt(information.diagonal().clip(1e-12))
     correlation, open_ = information / np.outer(scale, scale), ~withheld.any(axis=1)

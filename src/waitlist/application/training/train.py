@@ -10,6 +10,7 @@ import numpy as np
 from waitlist.application import log
 from waitlist.application.models import LoadedModel, model_entry
 from waitlist.application.rows import Rows
+from waitlist.application.training.after_transplant import with_life_after_transplant
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.application.training.search import search_settings
 from waitlist.application.training.validation import train_and_validate
@@ -66,6 +67,9 @@ def train(
         backends, rows, partial(plan.train, backends), plan.seed, progress
     )
     notes = {"predictors": list(plan.predictors), "left_out": left_out(history), **(notes or {})}
+    model, notes["after_transplant"] = with_life_after_transplant(
+        backends, model, history, plan.sources, plan.seed
+    )
     card = ModelCard(
         backend=plan.model,
         features=model.features,

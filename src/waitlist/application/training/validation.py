@@ -107,7 +107,7 @@ def _figures(
             }
             for name, measure in measures.items():
                 names = (name, f"{name}_low", f"{name}_high")
-                figure |= zip(names, _with_interval(measure, resamples), strict=True)
+                figure |= zip(names, with_interval(measure, resamples), strict=True)
             if melds is not None:
                 figure["against_meld3"] = _verdict(horizon, risk, melds[:, of - 1, place], rows)
             yield figure
@@ -123,7 +123,7 @@ def _verdict(horizon: Horizon, risk: Floats, by_meld: Floats, rows: TrainingRows
     return "better" if interval.low > 0 else "worse" if interval.high < 0 else "unclear"
 
 
-def _with_interval(
+def with_interval(
     measure: Callable[[], Estimate] | None, resamples: Resamples
 ) -> list[float | None]:
     """A figure and its 95% limits, each None where it cannot be measured."""

@@ -10,7 +10,7 @@ from waitlist.domain.errors import InvalidValue
 from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.landmarks import TrainingRows
 from waitlist.domain.ports.progress import Progress, silent
-from waitlist.domain.table import Floats, Table, Texts
+from waitlist.domain.table import Floats, Ints, Table, Texts
 
 DEFAULT_MODEL = "default"
 
@@ -87,6 +87,47 @@ class Poolable(CompetingRiskModel, Protocol):
         """A digest of that summary, which is the same in every copy of the model."""
 
 
+class AfterTransplantModel(Protocol):
+    """A trained model of death after a transplant. Its rows are those of `at_operation`."""
+
+    @property
+    def horizon(self) -> int:
+        """The last day after the operation that it can forecast."""
+
+    @property
+    def edges(self) -> Ints:
+        """The days after the operation between which a recipient's rate of death is constant."""
+
+    @property
+    def samples(self) -> int:
+        """How many samples of its posterior it has."""
+
+    @property
+    def recipients(self) -> int:
+        """How many recipients another centre would gain by pooling it."""
+
+    def cumulative_hazard(self, rows: Table, days: Sequence[int]) -> Floats:
+        """Of death by each day, as (rows, days). Raises `BeyondFollowUp` past `horizon`."""
+
+    def rates(self, rows: Table, waits: Floats, sample: int = 0) -> tuple[Floats, Floats]:
+        """Daily rates of death between `edges`, under the fit or a `sample` numbered from 1.
+
+        The first are after a graft now from the row's donor, as (rows, intervals). The second are
+        after one that comes in each of `waits` days, as (rows, waits, states, intervals), for
+        equally likely states of the recipient and donor by then.
+        """
+
+    def usual_donor_age(self, living: bool) -> float: ...
+
+    def flags(self, rows: Table) -> Texts:
+        """How each row is unlike the recipients that it learned from, joined by "; "."""
+
+
+def after_transplant_of(model: CompetingRiskModel) -> AfterTransplantModel | None:
+    """What a list's model has learned of life after transplant, if anything."""
+    return getattr(model, "after_transplant", None)
+
+
 def hazard_ratios_of(model: CompetingRiskModel) -> Table:
     """The hazard ratios of a model that a user chose, who is told if it has none."""
     if not isinstance(model, HasHazardRatios):
@@ -122,6 +163,21 @@ class Backends(Protocol):
 
     def recalibrated(self, model: CompetingRiskModel, rows: TrainingRows) -> CompetingRiskModel:
         """The same model with its hazards brought in line with what followed `rows`."""
+
+    def train_after_transplant(
+        self,
+        recipients: TrainingRows,
+        waits: TrainingRows | None,
+        *,
+        sources: Sequence[AfterTransplantModel] = (),
+        seed: int = 0,
+    ) -> AfterTransplantModel:
+        """Learn death after transplant, and from `waits` how recipients changed before it."""
+
+    def with_after_transplant(
+        self, model: CompetingRiskModel, after: AfterTransplantModel
+    ) -> CompetingRiskModel:
+        """The list's model, carrying the other wherever it is saved, exported or recalibrated."""
 
     def save(self, model: CompetingRiskModel) -> bytes:
         """The model as safetensors bytes."""
