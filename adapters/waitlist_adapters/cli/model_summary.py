@@ -60,7 +60,23 @@ def print_model(
     if figures:
         columns = {name: np.array([f[name] for f in figures], object) for name in figures[0]}
         print_rows(Table(columns), row_format, sideways=True)
+    if row_format == "table" and (after := entry.card.data.get("after_transplant")):
+        _print_after_transplant(after)
     print_comparison(comparison, aside=row_format != "table")
+
+
+def _print_after_transplant(after: Mapping[str, Any]) -> None:
+    from waitlist.domain.table import Table
+
+    if why := after.get("refused"):
+        click.echo(f"\nLife after transplant is not learned, as {printable(why)}.")
+        return
+    counts = (f"{n.replace('_', ' ')} {v}" for n, v in after.items() if isinstance(v, int))
+    click.echo(f"\nLife after transplant: {', '.join(counts)}.")
+    click.echo(printable(f"It starts from the {after['starts_from']}."))
+    if after["figures"]:
+        click.echo("Death after transplant, by cross-validation:")
+        print_rows(Table.of_records(map(_with_intervals_in_words, after["figures"])), sideways=True)
 
 
 def print_comparison(comparison: "ModelComparison | None", *, aside: bool = False) -> None:

@@ -60,6 +60,11 @@ def demo(out: Path) -> None:
     centre.score([listing_id])
     print_rows(centre.audit(listing_id), brief="|".join([_SHOWN, *worse]))
 
+    _step("Compare a living donor's graft now with waiting; these five gain most in three years")
+    gains = centre.benefit()
+    most = gains.take(np.argsort(-gains["days_gained"])[:5])
+    print_rows(most, brief="listing_id|meld3|alive_.*|days_gained.*")
+
     _step("Check the record")
     replay, record = centre.replay(run.id), centre.verify()
     if not (replay and record):
