@@ -56,6 +56,18 @@ def test_a_referral_is_read_in_the_units_of_the_centre(centre, tmp_path):
     assert rows["bilirubin"].tolist() == [1]
 
 
+def test_a_referrals_page_has_the_units_and_the_names_of_the_centre(centre, tmp_path):
+    listings = "listing_id,Name,listed_on,bilirubin (umol/L)\nL1,Ann,2021-01-05,60\n"
+    centre.ingest(written(tmp_path / "listings.csv", listings), keep=["name"], accept=True)
+    named = written(tmp_path / "named.csv", "Name,age,sex,bilirubin\nBo Roe,55,F,17.1\n")
+
+    centre.forecast(named, out=tmp_path / "pages")
+
+    page = (tmp_path / "pages" / "index.html").read_text(encoding="utf-8")
+    assert [text for text in ("Bo Roe", "µmol/L", "UKELD", "reMELD-Na") if text not in page] == []
+    assert len(centre.forecast(written(tmp_path / "bare.csv", "age,bilirubin\n55,17.1\n"))) == 1
+
+
 def test_a_referral_is_scored_before_there_is_a_database(centre, tmp_path):
     text = f"age,sex,{','.join(LABS)}\n55,F,{','.join(map(str, LABS.values()))}\n"
 

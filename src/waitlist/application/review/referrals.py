@@ -19,7 +19,7 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NoWaitingList
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
 from waitlist.domain.features import own_columns
-from waitlist.domain.fields import LABS, recorded
+from waitlist.domain.fields import LABS, PERSONAL_FIELDS, recorded
 from waitlist.domain.forecast import main_day
 from waitlist.domain.history import History
 from waitlist.domain.ports.reader import ReadOptions
@@ -43,7 +43,8 @@ def forecast_inputs(
     """See `Centre.forecast`."""
     given = ReadOptions(extracted_on=on, today=work.day(), **options)
     loaded, contract = _model_and_contract(work, given.source or DEFAULT_SOURCE)
-    keep = dict.fromkeys([*given.keep, *own_columns(loaded.model.features if loaded else ())])
+    own = own_columns(loaded.model.features if loaded else ())
+    keep = dict.fromkeys([*given.keep, *own, *(n for n in contract.keep if n in PERSONAL_FIELDS)])
     given = attrs.evolve(given, keep=tuple(keep), contract=contract)
     extract = work.extract(inputs, given, unstored=True)
     history = _candidates_in(extract, loaded, on, skip_bad=given.skip_bad)
