@@ -237,3 +237,25 @@ def test_a_death_outranks_other_whichever_was_typed(empty):
     empty.ingest(table("patient_id,death_date\nW1,2021-03-02"))
     empty.ingest(listed("W2,2021-01-02,other,2021-04-02,"), extracted_on=date.today())
     assert [ending(empty, name)[:2] for name in ("W1", "W2")] == [["death", MARCH]] * 2
+
+
+@pytest.mark.parametrize("late", [labs("2021-03-01"), listed("N,2021-03-01,waiting,,")])
+def test_an_import_cannot_be_redated_to_before_its_own_facts(empty, late):
+    empty.ingest(listed(*WAITING), extracted_on=date(2021, 2, 20))
+    batch = empty.ingest(late, extracted_on=APRIL, changes_only=True).batch
+
+    with pytest.raises(waitlist.InvalidValue, match="tells of 2021-03-01"):
+        empty.redate(batch, "2021-02-28")
+
+    assert (empty.imports()["extracted_on"][-1], empty.verify().ok) == (APRIL, True)
+    assert empty.redate(batch, "2021-03-01").batch == batch + 1
+
+
+def test_an_import_that_a_mistyped_fact_misdated_is_redated_once_that_is_withdrawn(empty):
+    typo = table("listing_id,date,inr\nW5,2022-02-10,4")
+    batch = empty.ingest(listed(*WAITING), typo, accept=True, extracted_on="2022-02-10").batch
+    empty.withdraw("W5", "inr", date="2022-02-10")
+
+    empty.redate(batch, MARCH)
+
+    assert followed(empty)["W1"] == (MARCH, 0)

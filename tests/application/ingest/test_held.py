@@ -193,3 +193,28 @@ def test_erasure_reaches_a_question_that_is_held_under_another_patient(people):
     assert flagged(people) == ["P1", "P2"]
     people.erase("P1")
     assert not len(people.held())
+
+
+@pytest.mark.parametrize(
+    ("settle", "patients"),
+    [
+        (lambda c: c.ingest(adt("A37", "PID|1||P1^^^H^MR", "PID|2||P2^^^H^MR"), hold=True), 3),
+        (lambda c: c.ingest(adt("A37", "PID|1||P2^^^H^MR", "PID|2||P1^^^H^MR")), 3),
+        (lambda c: c.correct("P2", sex="F", birth_date="1961-05-05"), 2),
+    ],
+)
+def test_the_question_about_a_refused_merge_lapses_with_its_cause(people, settle, patients):
+    people.correct("P2", sex="M")
+    people.ingest(adt("A40", "PID|1||P2^^^H^MR", "MRG|P1^^^H^MR"), hold=True)
+    people.ingest(adt("A37", "PID|1||P1^^^H^MR", "PID|2||P3^^^H^MR"), hold=True)
+    people.correct("P2", weight_kg=70)
+    assert flagged(people) == ["P1", "P2"]
+
+    settle(people)
+
+    assert (len(people.held()), len(set(people.listings()["patient_id"]))) == (0, patients)
+
+
+def test_a_death_dated_after_its_own_message_is_held(people):
+    people.ingest(adt("A08", "PID|1||P2^^^H^MR" + "|" * 26 + "20210302|Y"), hold=True)
+    assert (flagged(people), len(people.waiting())) == (["P2"], 3)

@@ -10,17 +10,18 @@ import attrs
 import numpy as np
 
 from waitlist.application.ingest.screening import Screen
+from waitlist.application.ingest.second_look import settled_merges
 from waitlist.application.rows import Rows
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import recorded
 from waitlist.domain.ports.store import Store
 from waitlist.domain.questions import DISCARDED, combined
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table
-from waitlist.record.changes import Changes
+from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import fingerprints, first_of_each, shares
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.ports import Facts
-from waitlist.record.revision import Arrival, Stored
+from waitlist.record.revision import Arrival, Revision, Stored
 from waitlist.record.statements import KINDS, Statements
 
 #: The `form` of a row that a reader is to read again, and of a question. Any other is the kind of
@@ -139,17 +140,21 @@ def settled(
     return stored["id"][found & ~_is_in(stored, now)].astype(np.int64)
 
 
-def lapsed(stored: Table, changes: Changes, *, amended: bool) -> Ints:
+def lapsed(stored: Table, revision: Revision, deliveries: Deliveries, *, amended: bool) -> Ints:
     """The `id` of each lasting question that a change has made pointless.
 
-    One about a listing lapses when that ends or is merged, and one about the contract when that is
-    `amended`.
+    One about a listing lapses when that ends or is merged, one about a refused merge when that is
+    undone or takes effect, and one about the contract when that is `amended`.
     """
     questions = stored.take(_are_lasting(stored))
     if not len(questions):
         return np.empty(0, np.int64)
+    changes = revision.changes
     gone = Table.concat([changes.ended, changes.duplicates])["listing_id"]
     over = np.isin(questions["listing_id"], gone) | (amended & ~questions.filled(["listing_id"]))
+    if len(revision.new.merges) or len(changes.listings):
+        settled = settled_merges(revision, deliveries)
+        over |= [json.loads(content)["text"] in settled for content in questions["content"]]
     over = np.isin(questions["content"], questions["content"][over])
     return questions["id"][over].astype(np.int64)
 

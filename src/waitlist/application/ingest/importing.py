@@ -1,6 +1,6 @@
 """Importing what a source delivers, answering its questions, and mending a delivery's date."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any
 
@@ -16,6 +16,7 @@ from waitlist.application.workspace import Workspace
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NotFound
 from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, REGISTRY_SOURCES, Extract
+from waitlist.domain.moments import HAPPENED_ON
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.questions import DISCARDED
 from waitlist.domain.table import Table
@@ -150,7 +151,38 @@ def redate(work: Workspace, batch: int, day: date, reason: str | None) -> Import
         }
         extract = Extract(source=source, format=REDATED, reason=reason)
         redates[batch] = (day, day)
-        return Import(facts, extract, Statements(), work.adapters.today(), redates=redates).run()
+        summary = Import(facts, extract, Statements(), work.adapters.today(), redates=redates).run()
+        if (latest := _latest_standing_fact(facts, source, batch)) and latest > day:
+            raise InvalidValue(
+                f"Batch {batch} tells of {latest}, so it cannot have been extracted on {day}. Give "
+                "that day or a later one, or first correct or withdraw what is wrongly dated."
+            )
+        return summary
+
+
+def _latest_standing_fact(facts: Facts, source: str, batch: int) -> date | None:
+    """The last day that a batch told of, on which the record of those patients still has a fact.
+
+    A mistyped date that has since been mended is often why the batch was misdated.
+    """
+    listings = facts.identities(source)
+    if not len(listings):
+        return None
+    repeats = facts.deliveries(source).numbered(np.array([batch]))[batch].repeats
+    said = facts.statements(listings["key"])
+    said = said.where(lambda rows: (rows["batch"] == batch) | repeats.holds(rows["serial"]))
+    keys = said.filed_under
+
+    def days_in(tables: Iterable[Table]) -> set[date]:
+        columns = (days for rows in tables for days in rows.select(HAPPENED_ON).columns.values())
+        return {day for days in columns for day in np.unique(days).tolist() if day}
+
+    standing = (
+        listings.take(np.isin(listings["key"], keys)),
+        facts.updates(keys),
+        facts.events(keys),
+    )
+    return max(days_in(rows for _, rows in said) & days_in(standing), default=None)
 
 
 def contract_of(work: Workspace, source: str | None, version: int | None) -> Contract:

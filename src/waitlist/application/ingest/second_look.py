@@ -71,26 +71,42 @@ def _some(names: Sequence[str]) -> str:
 
 def _refused_merges(revision: Revision, deliveries: Deliveries) -> Iterator[Query]:
     """A source's merge of two different people is stored, but has no effect."""
-    changes, stored = revision.changes, revision.stored
+    changes = revision.changes
     if not len(revision.new.merges) and not changes.is_new.any():
         return
+    register = changes.after.register
+    for merge in _merges(revision, deliveries)[1].records():
+        pair = merge["patient_id"], merge["into"]
+        newcomers = register.patient[register.rows_of(changes.listings["key"][changes.is_new])]
+        if merge["batch"] == revision.manifest.batch or np.isin(pair, newcomers).any():
+            names = [name for one in pair for name in register.find(one)["listing_id"]]
+            proposal = Choice("they stay two patients", {})
+            yield Query(_proposing(_about_merge(merge), proposal, about=names))
+
+
+def settled_merges(revision: Revision, deliveries: Deliveries) -> set[str]:
+    """The text of the question about each merge that has since been undone, or has taken effect."""
+    said, refused = _merges(revision, deliveries)
+    return {*map(_about_merge, said.records())} - {*map(_about_merge, refused.records())}
+
+
+def _merges(revision: Revision, deliveries: Deliveries) -> tuple[Table, Table]:
+    """All that was said of merges of these patients, and those that stand but are refused."""
+    after, stored = revision.changes.after, revision.stored
     said = Statements(merges=Table.concat([stored.statements.merges, revision.new.merges]))
-    said = with_identifiers(stored.source, said, Statements(changes.after.listings))
+    said = with_identifiers(stored.source, said, Statements(after.listings))
     merges = standing_merges(said.merges, deliveries.with_arriving(revision.manifest))
     if not len(merges):
-        return
-    register = changes.after.register
-    newcomers = register.patient[register.rows_of(changes.listings["key"][changes.is_new])]
-    for merge in merges.take(join_two_people(merges, register.listings)).records():
-        pair = merge["patient_id"], merge["into"]
-        if merge["batch"] == revision.manifest.batch or np.isin(pair, newcomers).any():
-            text = (
-                f"{pair[0]!r} is merged into {pair[1]!r}, but they differ in birth date and in "
-                "other facts. If they are one person, mend those facts with waitlist correct, and "
-                "the merge takes effect."
-            )
-            names = [name for one in pair for name in register.find(one)["listing_id"]]
-            yield Query(_proposing(text, Choice("they stay two patients", {}), about=names))
+        return said.merges, merges
+    return said.merges, merges.take(join_two_people(merges, after.register.listings))
+
+
+def _about_merge(merge: dict[str, Any]) -> str:
+    return (
+        f"{merge['patient_id']!r} is merged into {merge['into']!r}, but they differ in birth date "
+        "and in other facts. If they are one person, mend those facts with waitlist correct, and "
+        "the merge takes effect."
+    )
 
 
 def _impossible_deaths(revision: Revision) -> Iterator[Query]:

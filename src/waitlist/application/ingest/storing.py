@@ -73,7 +73,7 @@ class Import:
 
         waiting = held.held_rows(extract, screen, self.manifest.extracted_on)
         waiting = held.worth_holding(waiting, facts, source, revision.changes.after.register)
-        may_settle = self._is_delivered or len(revision.changes.listings)
+        may_settle = self._is_delivered or len(revision.changes.listings) or len(self.said.merges)
         held_before = facts.held(source) if may_settle else waiting
         still_open = held.not_discarded(waiting, held_before)
         summary = summarise(extract, arrival, revision, screen, unmatched=unmatched, jumped=jumped)
@@ -88,7 +88,7 @@ class Import:
             held.settled(held_before, waiting, arrival, self.retried, is_nightly=screen.hold)
             if self._is_delivered
             else np.empty(0, np.int64),
-            held.lapsed(held_before, revision.changes, amended=self._is_retimed),
+            held.lapsed(held_before, revision, self.stored.deliveries, amended=self._is_retimed),
         )
         if len(new := held.newly_held(waiting, held_before)) or len(settled):
             facts.hold(source, new, settled)
