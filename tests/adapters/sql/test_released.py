@@ -159,8 +159,10 @@ def test_files_and_messages_that_come_again_change_no_fact(upgraded, nights, tmp
     assert again("hospital-3", extracted_on="2024-03-16") == ()
     assert again("hospital-3", extracted_on="2024-03-15") == ()
     assert again("hospital-1", extracted_on="2024-03-01") == ()
-    for name in ("results", "corrections", "notices", "death"):
+    for name in ("results", "corrections", "notices"):
         assert again(f"messages/{name}.hl7") == ()
+    death = (nights / "messages/death.hl7").read_bytes()  # which is stamped before the death
+    assert upgraded.ingest(death.replace(b"202403090900", b"202403140900")).changed == ()
     updates = [row for row in exported(upgraded, tmp_path / "again") if "date" in row]
     assert updates == [row for row in facts_in(nights / "before") if "date" in row]
 
