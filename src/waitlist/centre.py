@@ -144,6 +144,7 @@ class Centre:
         *,
         accept: bool = False,
         discard: Iterable[int] = (),
+        only: Iterable[int] = (),
         source: str | None = None,
         reason: str | None = None,
         author: str | None = None,
@@ -151,9 +152,10 @@ class Centre:
         """Amend a source's contract, and store the held rows that can now be read.
 
         `accept` takes the proposals of the held questions, and `discard` drops rows by their `id`.
+        With `only`, the answer is to the rows and questions that have those ids, and no others.
         """
         given = ReadOptions(mapping=mapping, accept=accept, source=source)
-        return importing.answer(self.workspace.by(author), given, list(discard), reason)
+        return importing.answer(self.workspace.by(author), given, list(discard), list(only), reason)
 
     def imports(self) -> Rows:
         """Every import with its batch and its extract date, oldest first."""

@@ -30,8 +30,9 @@ class SourceRows:
     counted_in: str = "line"
     #: The user cannot mend the table, so a bad cell is counted as missing and its row stays.
     lenient: bool = False
-    #: If bad rows are being held, the first fault of each by its line. They are then not reported.
-    held: dict[int, str] | None = None
+    #: If bad rows are being held, the first fault of each by its line, with any question that
+    #: would settle it. They are then not reported.
+    held: dict[int, tuple[str, Question | None]] | None = None
     #: For each line of the whole table, whether a fault has been found in it.
     _marks: Bools = attrs.field()
 
@@ -81,7 +82,7 @@ class SourceRows:
         else:
             answer = f" To answer, put in a mapping: {question.in_one_line}" if question else ""
             for row in rows.tolist():
-                self.held.setdefault(int(self.lines[row]), describe(row) + answer)
+                self.held.setdefault(int(self.lines[row]), (describe(row) + answer, question))
         self._marks[self.lines[rows]] = True
         return False
 

@@ -61,6 +61,7 @@ _IDENTITIES = _ALL.with_only_columns(
 ).where(listings.c.source.concat("") == sa.bindparam("source"))  # which no index must serve
 
 _UPDATE_ORDER = ("date", "batch", *BY_VALUE[updates.name].numbers)
+_NAMES = sa.select(*listings.c["key", "source", "listing_id"]).order_by(listings.c.key)
 _LAST_KEY = sa.select(sa.func.max(listings.c.key))
 _LATEST_LAB = sa.select(sa.func.max(batches.c.latest_lab)).where(batches.c.latest_lab.is_not(None))
 _SIMULATED = sa.select(batches.c.simulated).order_by(batches.c.id).limit(1)
@@ -78,16 +79,32 @@ def read_history(
     query = _ALL if whole or keys is not None else _BY_DAY
     facts = _listings(connection, query, keys, batch=batch, day=waiting_on)
     rows = standing_updates(connection, None if whole else facts["key"], batch)
+    found = _history(connection, facts, rows, batch, whole=whole)
+    duplicates = ~is_missing(recorded(facts, "merged_into"))
+    return found.take(~duplicates) if keys is None and duplicates.any() else found
+
+
+def read_as_known(connection: sa.Connection, keys: Ints, batches: Ints) -> History:
+    def known(table: sa.Table) -> Table:
+        rows = versions(connection, table, keys)
+        return rows.take(rows["batch"] <= batches[np.searchsorted(keys, rows["key"])])
+
+    names = bulk.joined(bulk.about(connection, _NAMES, keys))
+    facts = (facts := known(listing_facts)).take(run_ends(facts["key"]))
+    facts = facts.assign(**names.take(np.searchsorted(names["key"], facts["key"])).columns)
+    return _history(connection, facts, _standing(known(updates)), int(batches.max()), whole=False)
+
+
+def _history(
+    connection: sa.Connection, facts: Table, rows: Table, batch: int, *, whole: bool
+) -> History:
     counts = np.diff(np.searchsorted(rows["key"], facts["key"]), append=len(rows))
-    listing = np.arange(len(facts)).repeat(counts)
-    found = History(
+    return History(
         with_follow_up(connection, facts, batch, whole=whole),
-        rows.drop("key", "draw").assign(listing=listing),
+        rows.drop("key", "draw").assign(listing=np.arange(len(facts)).repeat(counts)),
         simulated=bool(is_simulated(connection)),
         batch=batch,
     )
-    duplicates = ~is_missing(recorded(facts, "merged_into"))
-    return found.take(~duplicates) if keys is None and duplicates.any() else found
 
 
 def standing_listings(connection: sa.Connection, source: str, keys: Ints | None = None) -> Table:

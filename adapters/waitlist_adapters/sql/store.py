@@ -1,11 +1,11 @@
 """The `RecordStore` port. Each method is one transaction."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import attrs
 import numpy as np
@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import StoreError
-from waitlist.domain.ledger import Erasure, RunEntry, Stamp, Verification
+from waitlist.domain.ledger import Erasure, Meeting, RunEntry, Stamp, Verification
 from waitlist.domain.model_card import SavedModel
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import Ints, Table
@@ -28,6 +28,7 @@ from waitlist_adapters.sql import (
     held,
     history,
     lookup,
+    meetings,
     models,
     tables,
 )
@@ -70,6 +71,7 @@ class SqlStore:
     latest_lab = _reading(history.latest_lab)
     batches = _reading(history.read_batches)
     history = _reading(history.read_history)
+    history_as_known = _reading(history.read_as_known)
     events = _reading(events.standing)
     notes = _reading(read_notes)
     held = _reading(held.read_held)
@@ -80,6 +82,7 @@ class SqlStore:
     current_model_id = _reading(models.current_id)
     activations = _reading(models.read_activations)
     models = _reading(models.read_entries)
+    meetings = _reading(meetings.read_meetings)
     runs = _reading(read_runs)
     forecasts = _reading(read_forecasts)
     latest_forecasts = _reading(read_standing)
@@ -151,6 +154,10 @@ class SqlStore:
     def add_run(self, run: NewRun) -> RunEntry:
         with self.schema.writing() as connection:
             return add_run(connection, run, self.stamp())
+
+    def add_meeting(self, run_id: int, rules: Mapping[str, Any]) -> Meeting:
+        with self.schema.writing(create=False) as connection:
+            return meetings.add_meeting(connection, run_id, rules, self.stamp())
 
     def erase(self, keys: Ints) -> Erasure:
         self.schema.database.require_no_transaction()

@@ -136,6 +136,10 @@ runs = _table(
     *_optional(sa.Integer, *(f"day_{slot}" for slot in SLOTS)),
     sa.Index("waitlist_runs_whole", "whole_list", "id"),
 )
+#: `run` holds the list that the team saw, and `rules` the thresholds of its worklists, as JSON.
+meetings = _table(
+    "meetings", _primary("id"), *_required(sa.Integer, "run"), *_required(sa.Text, "rules")
+)
 erasures = _table(
     "erasures",
     _primary("id"),
@@ -255,7 +259,7 @@ held = _table(
     *_required(sa.Text, "source"),
     *_optional(sa.Text, "listing_id", "patient_id"),
     *_optional(Day, "date", "extracted_on"),
-    *_optional(sa.Text, "table", "problem", "form", "content"),
+    *_optional(sa.Text, "table", "problem", "form", "content", "question"),
 )
 
 
@@ -275,7 +279,8 @@ MODEL = EntryKind("model", models)
 ACTIVATION = EntryKind("activation", activations)
 RUN = EntryKind("run", runs, (forecasts, chances))
 ERASURE = EntryKind("erasure", erasures, (erased, redacted))
-ENTRY_KINDS = (BATCH, MODEL, ACTIVATION, RUN, ERASURE)
+MEETING = EntryKind("meeting", meetings)
+ENTRY_KINDS = (BATCH, MODEL, ACTIVATION, RUN, ERASURE, MEETING)
 
 #: The tables that erasure empties, by the number under which `erased.part` refers to each.
 ERASABLE = {

@@ -1,4 +1,4 @@
-"""Statements, events and held rows; facts as JSON that SQL can open; views for auditors.
+"""Statements, events, meetings and held rows; facts as JSON that SQL can open; views for auditors.
 
 No hash changes: the facts of earlier batches are copied value for value.
 """
@@ -17,7 +17,7 @@ from waitlist_migrations.guards import create_guarded, optional, required
 revision = "0003"
 down_revision = "0002"
 
-ADDED = ("statements", "links", "events", "redacted", "held")
+ADDED = ("statements", "links", "events", "redacted", "held", "meetings")
 INDEXES = {
     "batches_dates": "batches (source, extracted_on)",
     "batches_latest_lab": "batches (latest_lab) WHERE latest_lab IS NOT NULL",
@@ -120,13 +120,14 @@ def _create_tables(op: Operations) -> None:
         *required(sa.Integer, "said_in stands"),
     )
     create_guarded(op, "redacted", "key part entry erasure", *optional(sa.Text, "digest remainder"))
+    create_guarded(op, "meetings", "id", *required(sa.Integer, "run"), *required(sa.Text, "rules"))
     op.create_table(
         "waitlist_held",
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         *required(sa.Text, "source"),
         *optional(sa.Text, "listing_id patient_id"),
         *optional(sa.Integer, "date extracted_on"),
-        *optional(sa.Text, "table problem form content"),
+        *optional(sa.Text, "table problem form content question"),
     )
 
 

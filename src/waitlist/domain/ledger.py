@@ -1,6 +1,8 @@
-"""The entries of the record: batches of facts, models and scoring runs."""
+"""The entries of the record: batches of facts, models, scoring runs and meetings."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
+from typing import Any
 
 import attrs
 
@@ -78,6 +80,18 @@ class RunEntry:
     #: Whether it was made after its day. It then never counts as what was forecast at the time.
     look_back: bool
     listings: int
+    stamp: Stamp
+
+
+@attrs.frozen(kw_only=True)
+class Meeting:
+    """A selection meeting that was closed. It fixes the list that the team saw."""
+
+    id: int
+    on: date
+    run_id: int
+    #: The fields of the `ReviewRules` that its worklists were cut by.
+    rules: Mapping[str, Any]
     stamp: Stamp
 
 

@@ -1,10 +1,11 @@
 """What an import asks instead of guessing, and the rows that wait for an answer."""
 
 import datetime
+import json
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from textwrap import indent
-from typing import Any
+from typing import Any, Self
 
 import attrs
 
@@ -49,6 +50,24 @@ class Question:
 
         *titles, line = tomli_w.dumps(self.drafted).splitlines()
         return ".".join([*(title[1:-1] for title in titles[:1]), line])
+
+    def filled_in(self, answer: str) -> Mapping[str, Any]:
+        """Its `blank`, with a typed word or whole number in the gap."""
+        return _with_values(self.blank or {}, int(answer) if answer.isdecimal() else answer)
+
+    @property
+    def takes_typed_answer(self) -> bool:
+        return self.filled_in("") != (self.blank or {})
+
+    def as_json(self) -> str:
+        """Without its text and whom it is about, which a held row keeps itself."""
+        return json.dumps(attrs.asdict(attrs.evolve(self, text="", about=())))
+
+    @classmethod
+    def of_json(cls, stored: str, text: str) -> Self:
+        parts = json.loads(stored)
+        choices = tuple(Choice(**choice) for choice in parts["choices"])
+        return cls(text, choices, parts["proposal"] and Choice(**parts["proposal"]), parts["blank"])
 
     def __str__(self) -> str:
         others = [choice.label for choice in self.choices if choice != self.proposal]
@@ -109,6 +128,13 @@ def _left_open(mapping: Mapping[str, Any]) -> dict[str, Any]:
     return {n: _left_open(p) if isinstance(p, Mapping) else UNDECIDED for n, p in mapping.items()}
 
 
+def _with_values(mapping: Mapping[str, Any], value: object) -> dict[str, Any]:
+    return {
+        name: _with_values(p, value) if isinstance(p, Mapping) else value if p == UNDECIDED else p
+        for name, p in mapping.items()
+    }
+
+
 def _counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count > 1)}" if count else ""
 
@@ -123,6 +149,8 @@ class HeldRow:
     cells: Mapping[str, str | None]
     #: What is wrong, with its place and its fix.
     problem: str
+    #: The answers that would let it be read, if there are any.
+    question: Question | None = None
     #: Whose it is and when it holds, as far as that could be read.
     listing_id: str | None = None
     patient_id: str | None = None

@@ -67,17 +67,21 @@ def hold_whole(binding: Binding, reading: Reading) -> bool:
     table = binding.table
     is_plain = binding.kind is not TableKind.LISTINGS and "date" in binding and not binding.lacking
     if holds := is_plain and binding.has_any(*OWNERS) and len(table) <= MOST_HELD:
-        faults = dict.fromkeys(table.rows.lines.tolist(), f"{table.name}: waits for an answer.")
+        fault = f"{table.name}: waits for an answer.", None
+        faults = dict.fromkeys(table.rows.lines.tolist(), fault)
         _hold(tables_of([binding], reading)[0], table.pattern, faults, table.columns)
     return holds
 
 
 def _hold(
-    table: CentreTable, name: str, faults: Mapping[int, str], columns: Iterable[CellColumn]
+    table: CentreTable,
+    name: str,
+    faults: Mapping[int, tuple[str, Question | None]],
+    columns: Iterable[CellColumn],
 ) -> None:
     problems, lines = table.reading.problems, table.binding.table.rows.lines
     if len(faults) > MOST_HELD:
-        first = next(iter(faults.values()))
+        first, _ = next(iter(faults.values()))
         problems.refusals.append(f"{first} With {len(faults):,} faulty rows, none is held.")
     elif faults:
         held = np.isin(lines, list(faults))
@@ -86,10 +90,11 @@ def _hold(
         owners = {role: theirs[role].identifiers() for role in OWNERS if role in theirs}
         placed = Table({**owners, "date": theirs.dates("date")})
         whose = dict(zip(theirs.lines.tolist(), placed.records(), strict=True))
-        problems.held += [
-            HeldRow(table=name, cells=row, problem=faults[line], **whose.get(line, {}))
-            for line, row in zip(lines[held].tolist(), cells.to_dicts(), strict=True)
-        ]
+        for line, row in zip(lines[held].tolist(), cells.to_dicts(), strict=True):
+            (problem, question), own = faults[line], whose.get(line, {})
+            problems.held.append(
+                HeldRow(table=name, cells=row, problem=problem, question=question, **own)
+            )
 
 
 def _hold_broken(table: CentreTable, reading: Reading) -> None:

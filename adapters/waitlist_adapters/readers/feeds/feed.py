@@ -109,6 +109,7 @@ class Feed:
                 table=TABLE,
                 cells=cells | {"element": fault.element, "fault": fault.why},
                 problem=report.describe(fault),
+                question=Question("", fault.choices, fault.proposal),
                 patient_id=report.patient_id or None,
                 date=drawn.date() if drawn else self.reading.day if of_death else None,
             )

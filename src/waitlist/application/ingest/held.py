@@ -15,7 +15,7 @@ from waitlist.application.rows import Rows
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import recorded
 from waitlist.domain.ports.store import Store
-from waitlist.domain.questions import DISCARDED, combined
+from waitlist.domain.questions import DISCARDED, Question, combined
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import fingerprints, first_of_each, shares
@@ -29,7 +29,7 @@ from waitlist.record.statements import KINDS, Statements
 CELLS, QUESTION = "cells", "question"
 
 _COLUMNS = {
-    **dict.fromkeys([*OWNERS, "table", "problem", "form", "content"], TEXT),
+    **dict.fromkeys([*OWNERS, "table", "problem", "form", "content", "question"], TEXT),
     **dict.fromkeys(["date", "extracted_on"], DATE),
 }
 _SAME = [*OWNERS, "date", "table", "form", "content"]
@@ -43,8 +43,9 @@ def held_rows(extract: Extract, screen: Screen, extracted_on: date) -> Table:
 
 def _rows(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
     for unread in extract.held:
-        content = json.dumps(unread.cells)
-        yield attrs.asdict(unread, recurse=False) | {"form": CELLS, "content": content}
+        content, question = json.dumps(unread.cells), unread.question and unread.question.as_json()
+        stored = {"form": CELLS, "content": content, "question": question}
+        yield attrs.asdict(unread, recurse=False) | stored
     for kind, statement, problem, people in screen.withheld:
         statement = statement.drop("file", "line", "key", "serial", "batch")
         content = _as_json(statement=statement, people=people)
@@ -53,11 +54,11 @@ def _rows(extract: Extract, screen: Screen) -> Iterator[dict[str, Any]]:
     for question in (*extract.notes.postponed, *screen.postponed):
         content = _as_json(
             text=question.text,
-            proposal=question.proposal.mapping if question.proposal else {},
             lasting=question.text in screen.lasting,
             merges=screen.lasting.get(question.text, Table()),
         )
         asked = {"form": QUESTION, "problem": str(question), "content": content}
+        asked["question"] = question.as_json()
         yield from (asked | {"listing_id": name} for name in question.about or [None])
 
 
@@ -87,7 +88,9 @@ def _table(rows: Table, name: str) -> Table:
 
 def proposed(questions: Table) -> tuple[dict[str, Any], Table]:
     """The part of a mapping that some held questions propose, and the merges."""
-    return reduce(combined, _parts(questions, "proposal"), {}), _table(questions, "merges")
+    proposals = (Question.of_json(one, "").proposal for one in dict.fromkeys(questions["question"]))
+    mappings = (proposal.mapping for proposal in proposals if proposal)
+    return reduce(combined, mappings, dict[str, Any]()), _table(questions, "merges")
 
 
 def last_for_a_patient(rows: Table) -> Bools:
@@ -217,3 +220,35 @@ def list_held(store: Store) -> Rows:
     store.require()
     shown = ["id", "source", *OWNERS, "extracted_on", "problem"]
     return Rows(store.held().select(shown).columns, whole=frozenset(["id"]))
+
+
+@attrs.frozen
+class Matter:
+    """Something held that one answer settles: a question, or the rows that raise the same one."""
+
+    source: str
+    question: Question
+    #: The rows of `Store.held` that wait for it.
+    rows: Table
+
+    @property
+    def is_question(self) -> bool:
+        """Whether it holds no row of a file, so that dropping it loses nothing."""
+        return bool((self.rows["form"] == QUESTION).all())
+
+
+def matters_held(store: Store) -> list[Matter]:
+    """What is held, oldest first, with each question once."""
+    held = store.held()
+    places: dict[tuple[str, str], list[int]] = {}
+    questions: dict[tuple[str, str], Question] = {}
+    for place, row in enumerate(held.records()):
+        is_question = row["form"] == QUESTION
+        text = json.loads(row["content"])["text"] if is_question else row["problem"]
+        question = Question.of_json(row["question"], text) if row["question"] else Question(text)
+        is_shared = not is_question and (question.choices or question.blank)
+        name = row["source"], row["question"] if is_shared else text
+        places.setdefault(name, []).append(place)
+        if is_question or name not in questions:
+            questions[name] = question
+    return [Matter(n[0], questions[n], held.take(np.array(rows))) for n, rows in places.items()]

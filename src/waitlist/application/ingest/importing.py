@@ -76,19 +76,28 @@ def _imported(facts: Facts, extract: Extract, given: ReadOptions) -> Import:
 
 
 def answer(
-    work: Workspace, given: ReadOptions, discard: Sequence[int], reason: str | None
+    work: Workspace,
+    given: ReadOptions,
+    discard: Sequence[int],
+    only: Sequence[int],
+    reason: str | None,
 ) -> list[ImportSummary]:
-    """Amend a source's contract, and apply the held rows that can now be read."""
+    """Amend a source's contract, and apply the held rows that can now be read.
+
+    The answer is to every held question, or to those with the ids in `only`.
+    """
     source, today = given.source or DEFAULT_SOURCE, work.adapters.today()
     with work.store.together(create=False), work.store.facts() as facts:
         waiting, contract = facts.held(source), facts.contract(source)
-        if unknown := set(discard) - set(waiting["id"].tolist()):
+        if unknown := {*discard, *only} - set(waiting["id"].tolist()):
             raise NotFound(
                 f"No row {min(unknown)} is held. To see those that are, run: waitlist held"
             )
         answered = np.isin(waiting["id"], discard)
         dropped = held.as_discarded(waiting.take(answered))
         questions, merges = (waiting["form"] == held.QUESTION) & ~answered, Table()
+        if only:
+            questions &= np.isin(waiting["id"], only)
         if given.accept:
             mapping, merges = held.proposed(waiting.take(questions))
             contract, answered = contract.amended(mapping), answered | questions
@@ -99,16 +108,24 @@ def answer(
 
         extract = Extract(source=source, format=ANSWER, contract=contract, reason=reason)
         summary = Import(facts, extract, Statements(merges=merges), today).run()
-        applied = _apply_held(work, facts, source, attrs.evolve(given, today=today), reason)
+        given = attrs.evolve(given, today=today)
+        applied = _apply_held(work, facts, source, given, reason, only if given.accept else ())
     return [summary, *applied] if summary.batch or not applied else applied
 
 
 def _apply_held(
-    work: Workspace, facts: Facts, source: str, given: ReadOptions, reason: str | None = None
+    work: Workspace,
+    facts: Facts,
+    source: str,
+    given: ReadOptions,
+    reason: str | None = None,
+    only: Sequence[int] = (),
 ) -> list[ImportSummary]:
     """Each night's rows are stored as of that night. One that still fails is held again."""
     waiting, summaries = facts.held(source), []
     waiting = waiting.take((waiting["form"] != held.QUESTION) & (waiting["problem"] != DISCARDED))
+    if only:
+        waiting = waiting.take(np.isin(waiting["id"], only))
     for day in np.unique(waiting["extracted_on"]):
         rows = waiting.take(waiting["extracted_on"] == day)
         options = ReadOptions(

@@ -58,7 +58,8 @@ def without_other_people(
     for fault, strangers in faults.items():
         for row, problem in enumerate(_problems(strangers, fault)):
             name = identifiers_of(strangers)[row]
-            screen.ask(Question(problem, about=(name,)), postpone=True)
+            choices = (_CORRECTED,) if fault == _DOUBTFUL else ()
+            screen.ask(Question(problem, choices, *choices, about=(name,)), postpone=True)
             who = strangers.select(["listing_id", *TRAITS]).take(identifiers_of(strangers) == name)
             said = _without(said, arrival.new, who, problem, screen)
     return said

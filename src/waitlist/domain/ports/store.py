@@ -1,17 +1,25 @@
 """The append-only record of facts, models and forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import attrs
 
 from waitlist.domain.contract import Contract
 from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.history import History
-from waitlist.domain.ledger import Activation, Batch, Erasure, ModelEntry, RunEntry, Verification
+from waitlist.domain.ledger import (
+    Activation,
+    Batch,
+    Erasure,
+    Meeting,
+    ModelEntry,
+    RunEntry,
+    Verification,
+)
 from waitlist.domain.model_card import SavedModel
 from waitlist.domain.table import Ints, Table
 
@@ -60,7 +68,8 @@ class Store(Protocol):
         """The rows and questions that wait for an answer, oldest first.
 
         Columns: `id`, `source`, `listing_id`, `patient_id`, `date`, `extracted_on`, `table`,
-        `problem`, and the `form` and the JSON `content` from which a row is read again.
+        `problem`, and the `form` and the JSON `content` from which a row is read again,
+        and any `question` whose answer would settle it, as JSON.
         """
 
     def latest_lab(self) -> date | None:
@@ -76,6 +85,9 @@ class Store(Protocol):
         self, *, keys: Ints | None = None, waiting_on: date | None = None, batch: int | None = None
     ) -> History:
         """All listings, or those with `keys` or waiting on a day, as known after `batch`."""
+
+    def history_as_known(self, keys: Ints, batches: Ints) -> History:
+        """Some listings in order of key, each as known after its own batch."""
 
     def listed_after(self, day: date, batch: int) -> Ints:
         """The keys of those listed after a day, as known after `batch`."""
@@ -134,6 +146,12 @@ class Store(Protocol):
 
     def latest_forecasts(self, keys: Ints, *, inputs: bool = False) -> Table:
         """Each listing's row of `forecasts` for its latest day. Look-backs do not count."""
+
+    def add_meeting(self, run_id: int, rules: Mapping[str, Any]) -> Meeting:
+        """Store that a meeting saw a run."""
+
+    def meetings(self) -> list[Meeting]:
+        """Every meeting, oldest first."""
 
     def erase(self, keys: Ints) -> Erasure:
         """Remove some listings and what other records hold of them, and keep them out."""
