@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from waitlist.domain.ports.models import Backends, Formula
     from waitlist.domain.ports.pages import Pages
     from waitlist.domain.ports.reader import Reader
+    from waitlist.domain.review.rules import ReviewRules
     from waitlist.domain.scores import Score
     from waitlist_adapters.models.backend import Backend
     from waitlist_adapters.sql.database import Location
@@ -109,21 +110,37 @@ def connect(
 
 
 def asgi_app(
-    centre: "Centre", tokens: str | Mapping[str, str] | None = None, **options: Any
+    centre: "Centre",
+    tokens: str | Mapping[str, str] | None = None,
+    *,
+    readers: str | Mapping[str, str] | None = None,
+    user_header: str | None = None,
+    by_link: bool = False,
+    rules: "ReviewRules | None" = None,
+    **options: Any,
 ) -> "FastAPI":
-    """The service of `waitlist serve`, for a host to run or to mount.
+    """The service and the pages of `waitlist serve`, for a host to run or to mount.
 
-    `tokens` are secrets by name; the default is `WAITLIST_TOKENS`. `options` are those of `ingest`,
-    and apply to every body that is posted.
+    `tokens` are secrets by name, and `readers` the same for those who may not write. The defaults
+    are `WAITLIST_TOKENS` and `WAITLIST_READERS`. `user_header` is where a sign-on proxy names the
+    person. With `by_link`, /sign-in?key=SECRET signs in. `rules` are those of the worklists.
+    `options` are those of `ingest`, and apply to every body that is posted and every upload.
     """
     try:
+        import python_multipart  # noqa: F401  (without it, forms would fail only when sent)
+
         from waitlist_adapters.http.app import create_app
     except ModuleNotFoundError:
         raise MissingExtra("The service", "server") from None
+    from waitlist.centre import USUAL_RULES
+    from waitlist_adapters.http.access import Access
     from waitlist_adapters.http.tokens import Tokens
 
-    given = os.environ.get("WAITLIST_TOKENS", "") if tokens is None else tokens
-    return create_app(centre, Tokens.of(given), options)
+    known = Tokens.of(
+        os.environ.get("WAITLIST_TOKENS", "") if tokens is None else tokens,
+        os.environ.get("WAITLIST_READERS", "") if readers is None else readers,
+    )
+    return create_app(centre, Access(known, user_header, by_link), rules or USUAL_RULES, options)
 
 
 def fit(

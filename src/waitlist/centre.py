@@ -41,16 +41,16 @@ from waitlist.application.models import (
 from waitlist.application.receiving import Receipt, current_forecast, receive
 from waitlist.application.review.candidate import (
     CandidateDetails,
-    candidate_details,
-    typical_of_list,
 )
+from waitlist.application.review.changes import list_changes
+from waitlist.application.review.course import listing_details
+from waitlist.application.review.meetings import close_meeting, list_meetings
 from waitlist.application.review.recertification import labs_due
 from waitlist.application.review.scored_list import Since, list_to_show
 from waitlist.application.review.what_if import what_if
 from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.score import Run, score
-from waitlist.application.units import units_of
 from waitlist.application.workspace import Adapters, CohortName, Workspace
 from waitlist.domain.candidate import Patient
 from waitlist.domain.cohorts import BUILT_IN
@@ -58,7 +58,7 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.errors import NotFound
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days
 from waitlist.domain.history import History
-from waitlist.domain.ledger import ModelEntry, Verification
+from waitlist.domain.ledger import Meeting, ModelEntry, Verification
 from waitlist.domain.ports.models import DEFAULT_MODEL, hazard_ratios_of
 from waitlist.domain.ports.reader import ReadOptions
 from waitlist.domain.review.rules import ReviewRules
@@ -631,7 +631,8 @@ class Centre:
         return self.store.verify(head)
 
     # The team's views. Each shows today's list, the list `on` an earlier day, or a stored `run`.
-    # Only today's is ever stored. Changes are `since` a day or a run, by default a week back.
+    # Only today's is ever stored. Changes are `since` a day or a run; by default since the last
+    # meeting or, if none was closed, a week back.
 
     def report(
         self,
@@ -687,9 +688,23 @@ class Centre:
         since: Since | None = None,
         rules: ReviewRules = USUAL_RULES,
     ) -> Rows:
-        """Who is new, removed, inactivated or reactivated, and on which day."""
+        """Who is new, removed or absent from the export, or has another status, and since when."""
         review = ListReview.of(self.workspace, run, on, since, rules)
-        return review.changes(self.store).drop("key")
+        return list_changes(review, self.store).drop("key")
+
+    def decisions(
+        self, *, run: int | None = None, on: date | None = None, rules: ReviewRules = USUAL_RULES
+    ) -> Rows:
+        """The rows of `waiting` that have a decision, with its author and note; newest first."""
+        return ListReview.of(self.workspace, run, on, None, rules).decisions().drop("key")
+
+    def close_meeting(self, *, run: int | None = None, rules: ReviewRules = USUAL_RULES) -> Meeting:
+        """Store that the team has seen today's list, or a `run`. Later changes are since then."""
+        return close_meeting(self.workspace, run, rules)
+
+    def meetings(self) -> Rows:
+        """Every closed meeting with the run that it saw, oldest first."""
+        return list_meetings(self.store)
 
     def labs_due(self, *, on: date | None = None, rules: ReviewRules = USUAL_RULES) -> Rows:
         """What must be sent to the registry `on` a day, by default today."""
@@ -706,14 +721,12 @@ class Centre:
         rules: ReviewRules = USUAL_RULES,
         source: str | None = None,
     ) -> CandidateDetails:
-        """One candidate's curves, ranges, drivers, history and sources. `out` writes their page."""
+        """One candidate's curves, ranges, drivers, history and sources. `out` writes their page.
+
+        Someone who has left the list gets their whole course, and no new forecast.
+        """
         keys = self.workspace.keys(listing_id, source)
-        review = ListReview.of(self.workspace, run, on, since, rules, keys)
-        usual, units = (
-            typical_of_list(self.workspace, review.now),
-            units_of(self.store, review.now.history),
-        )
-        found = candidate_details(review, usual, units, self.store)
+        found = listing_details(self.workspace, keys, run, on, since, rules)
         self.workspace.publisher("review/candidates", out, str(keys[0]))(found)
         return found
 

@@ -18,7 +18,10 @@ _BY_USER = {
         "For coordinators",
         "update correct withdraw merge unmerge listings due forecast",
     ),
-    "meeting": ("For the selection meeting", "report waiting worklist rising candidate whatif"),
+    "meeting": (
+        "For the selection meeting",
+        "report waiting worklist rising decisions meetings candidate whatif",
+    ),
     "director": ("For the programme's director", "programme"),
     "benefit": ("For the talk with a candidate", "benefit"),
     "importing": ("For those who feed it", "ingest contract held answer imports redate"),

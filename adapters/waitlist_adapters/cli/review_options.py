@@ -22,7 +22,9 @@ def _intervals(text: str) -> dict[int, int]:
 run = click.option("--run", type=int, help="Show this stored run.")
 on = click.option("--on", type=options.DATE, help="Show the list as of this day. [default: today]")
 since = click.option(
-    "--since", metavar="DAY|RUN", help="Compare with this day or run. [default: a week back]"
+    "--since",
+    metavar="DAY|RUN",
+    help="Compare with this. [default: the last meeting, else a week back]",
 )
 day = click.option(
     "--day", type=click.IntRange(min=1), help="Show chances within this many days. [default: 91]"

@@ -1,4 +1,4 @@
-"""The routes. The log names callers, routes and the store's own keys, and nothing else."""
+"""The routes for programs. The log names only callers, routes and the store's own keys."""
 
 import json
 import re
@@ -24,8 +24,10 @@ from waitlist.application.rows import Rows
 from waitlist.centre import Centre
 from waitlist.domain.errors import BadInput, InvalidValue, NotFound, WaitlistError
 from waitlist.domain.ports.reader import ReadOptions
+from waitlist.domain.review.rules import ReviewRules
+from waitlist_adapters.http import pages
+from waitlist_adapters.http.access import Access, refuse_other_sites
 from waitlist_adapters.http.acknowledgements import acknowledged, headers_in
-from waitlist_adapters.http.tokens import Tokens
 from waitlist_adapters.readers.files import File, unpacked
 
 BODY_MIB = 10
@@ -72,8 +74,10 @@ class Refusal(BaseModel):
     problems: list[str] = []
 
 
-def create_app(centre: Centre, tokens: Tokens, options: Mapping[str, Any]) -> FastAPI:
-    """`options` are those of `ReadOptions`, for every body that is posted."""
+def create_app(
+    centre: Centre, access: Access, rules: ReviewRules, options: Mapping[str, Any]
+) -> FastAPI:
+    """`options` are those of `ReadOptions`, for every body that is posted and every upload."""
     ReadOptions(**options)
     app = FastAPI(
         title="waitlist",
@@ -82,8 +86,10 @@ def create_app(centre: Centre, tokens: Tokens, options: Mapping[str, Any]) -> Fa
         docs_url=None,  # these pages would fetch scripts from another site
         redoc_url=None,
     )
-    app.state.centre, app.state.tokens, app.state.options = centre, tokens, options
+    app.state.centre, app.state.access = centre, access
+    app.state.rules, app.state.options = rules, options
     app.include_router(_routes)
+    app.include_router(pages.routes)
     return app
 
 
@@ -114,6 +120,7 @@ class _Caller:
     centre: Centre
     source: str | None
     route: str
+    rules: ReviewRules
 
     def reads(self, rows: Rows) -> Rows:
         keys = ",".join(map(str, keys_of(self.centre.store, rows)))
@@ -123,19 +130,23 @@ class _Caller:
 
 async def _caller(
     request: Request,
-    offered: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+    _scheme: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
     source: Annotated[str | None, Query(description="Whose identifiers these are.")] = None,
 ) -> _Caller:
     state = request.app.state
-    name = state.tokens.name_of(offered.credentials if offered else "")
-    if name is None:
+    user = state.access.bearer(request)
+    if user is None:
         challenge = {"WWW-Authenticate": "Bearer"}
         raise HTTPException(401, "Send a token as: Authorization: Bearer SECRET", challenge)
-    request.state.caller = name
+    request.state.caller = name = user.name
+    if request.method == "POST":
+        refuse_other_sites(request)  # a sign-on proxy adds its token to whatever a browser sends
+        if not user.may_write:
+            raise HTTPException(403, "This token may read, but not write.")
     if "\0" in "".join([source or "", *request.path_params.values()]):
         raise NotFound("No identifier holds a NUL character.")
     source = source or state.options.get("source")
-    return _Caller(name, state.centre.by(name), source, request.scope["route"].name)
+    return _Caller(name, state.centre.by(name), source, request.scope["route"].name, state.rules)
 
 
 Caller = Annotated[_Caller, Depends(_caller)]
@@ -208,25 +219,25 @@ def audit(id: str, caller: Caller) -> Response:
 @_routes.get("/waiting")
 def waiting(caller: Caller) -> Response:
     """Everyone waiting, riskiest first."""
-    return _json(caller.reads(caller.centre.waiting()))
+    return _json(caller.reads(caller.centre.waiting(rules=caller.rules)))
 
 
 @_routes.get("/worklist")
 def worklist(caller: Caller) -> Response:
     """Those to consider for a living donor."""
-    return _json(caller.reads(caller.centre.worklist()))
+    return _json(caller.reads(caller.centre.worklist(rules=caller.rules)))
 
 
 @_routes.get("/rising")
 def rising(caller: Caller) -> Response:
     """Those whose chance of death or MELD 3.0 has risen."""
-    return _json(caller.reads(caller.centre.rising()))
+    return _json(caller.reads(caller.centre.rising(rules=caller.rules)))
 
 
 @_routes.get("/due")
 def due(caller: Caller) -> Response:
     """What must be sent to the registry today."""
-    return _json(caller.reads(caller.centre.labs_due()))
+    return _json(caller.reads(caller.centre.labs_due(rules=caller.rules)))
 
 
 def _charset(request: Request) -> str | None:

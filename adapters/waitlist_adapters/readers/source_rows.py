@@ -17,6 +17,8 @@ _MOST_WORDS_ASKED = 20
 
 #: What is wrong with some cells, or with the cell of each row.
 _Why = str | Callable[[int], str]
+#: By its line, the first fault of each row, with any question that would settle it.
+HeldFaults = dict[int, tuple[str, Question | None]]
 
 
 @attrs.frozen(eq=False)
@@ -30,9 +32,8 @@ class SourceRows:
     counted_in: str = "line"
     #: The user cannot mend the table, so a bad cell is counted as missing and its row stays.
     lenient: bool = False
-    #: If bad rows are being held, the first fault of each by its line, with any question that
-    #: would settle it. They are then not reported.
-    held: dict[int, tuple[str, Question | None]] | None = None
+    #: If bad rows are being held, their faults. They are then not reported.
+    held: HeldFaults | None = None
     #: For each line of the whole table, whether a fault has been found in it.
     _marks: Bools = attrs.field()
 

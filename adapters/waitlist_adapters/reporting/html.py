@@ -13,6 +13,7 @@ import numpy as np
 from jinja2.bccache import Bucket
 from markupsafe import Markup
 
+from waitlist.domain.fields import DIAGNOSES, FIELDS
 from waitlist.domain.review.inputs import input_names
 from waitlist.domain.table import Table, positions
 from waitlist_adapters.private_file import claim, private_file
@@ -28,6 +29,7 @@ _FILTERS: tuple[Callable[..., Any], ...] = (
     *(numbers.number, numbers.percent, numbers.interval, numbers.p_value),
     *(numbers.counted, numbers.listed, json_forms.packed),
     *(labels.label, labels.in_sentence, labels.unit, labels.with_unit, labels.in_words),
+    labels.grades,
     *(labels.level_in_words, labels.group_name, labels.group_in_sentence, labels.subgroup_name),
 )
 
@@ -67,9 +69,20 @@ def _claim(folder: Path, kind: str, new: str | None = None) -> None:
     claim([folder / "index.html", folder / "results.json"], kind, recognise)
 
 
-def render(template: str, result: Any, kind: str = "") -> str:
-    """The text of `templates/TEMPLATE.html`, in which the use case's value is `result`."""
-    return environment().get_template(f"{template}.html").render(result=result, page_kind=kind)
+def render(template: str, result: Any, kind: str = "", site: object = None, **more: Any) -> str:
+    """The text of `templates/TEMPLATE.html`, in which the use case's value is `result`.
+
+    A page that is served has a `site`, which gives its links and its forms.
+    """
+    templates = environment()
+    templates.globals["site"] = site
+    return templates.get_template(f"{template}.html").render(result=result, page_kind=kind, **more)
+
+
+def scripts() -> list[str]:
+    """The text of every script that a page may hold."""
+    folder = files(__package__) / "static"
+    return [_static(one.name) for one in folder.iterdir() if one.name.endswith(".js")]
 
 
 class _CompiledTemplates(jinja2.BytecodeCache):
@@ -112,6 +125,9 @@ def environment() -> jinja2.Environment:
         "zip": zip,
         "where": _where,
         "review": review,
+        "site": None,
+        "FIELDS": FIELDS,
+        "DIAGNOSES": DIAGNOSES,
     }
     templates.globals |= {"document": document, "static": _static, "colours": OUTCOME_COLOURS}
     parts = templates.get_template("parts.html").module

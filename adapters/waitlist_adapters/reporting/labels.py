@@ -102,6 +102,11 @@ def unit(name: str) -> str:
     return _UNITS.get(name, "")
 
 
+def grades(name: str) -> tuple[str, ...]:
+    """The words for a field's values 0, 1 and so on, if it has any."""
+    return _GRADES.get(name, ())
+
+
 def with_unit(name: str) -> str:
     return f"{label(name)} ({unit(name)})" if unit(name) else label(name)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -20,6 +21,7 @@ from waitlist.domain.table import NUMBER, TEXT, Column, Table, Texts, is_missing
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist_adapters.reporting import labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
+from waitlist_adapters.reporting.numbers import number
 
 if TYPE_CHECKING:
     from waitlist.application.review.audit_extract import AuditExtract
@@ -46,6 +48,12 @@ _CHANGES = {
     "new": "Listed",
     "inactivated": "Made inactive",
     "reactivated": "Made active again",
+    "absent": "Absent from the export, with no removal",
+    "back": "Back in the export",
+    "status 1": "Given status 1",
+    "status 1 ended": "Status 1 ended",
+    "exception": "Granted an exception",
+    "exception ended": "Exception ended",
 }
 
 
@@ -87,19 +95,20 @@ class Wording:
         words = f"{value:,g} {self.unit(name)}" if value and self._factor(name) != 1 else None
         return _SIGNS.get(bound or 0, "") + (words or in_words(value, name))
 
-    def roster(self, rows: Table) -> Table:
-        """Any view's rows, with the columns that only a page has."""
+    def roster(self, rows: Table, causes: Table | None = None) -> Table:
+        """Any view's rows, with the columns that only a page has. `causes` are those of a rise."""
         more: dict[str, Column] = {
             "diagnosis": _each(rows, ["diagnosis"], _diagnosis),
             "flags": _each(rows, ["flags"], lambda text: flags(text or "")),
-            "status_words": _each(rows, ["status", "priority"], _joined),
+            "status_words": _each(rows, ["status", "priority", "absent"], _status),
+            "ending": _each(rows, ["outcome"], lambda code: code and in_words(code, "outcome")),
             "differs": _each(rows, ["above_meld3"], _difference),
             "decision": _each(rows, ["decision"], lambda text: text or "undecided"),
         }
         if "needs_decision" in rows:
             more["settled"] = (rows["referral"] != "") & ~rows["needs_decision"]
-        if "worse" in rows:
-            more["why"] = np.array([self._why_rising(row) for row in rows.records()], TEXT)
+        if causes is not None:
+            more["why"] = self._why_rising(rows, causes)
         if "change" in rows:
             more["why"] = _each(rows, ["change", "outcome"], _why_changed)
             gone = _each(rows, ["change"], lambda change: "removed" in change).astype(bool)
@@ -134,6 +143,7 @@ class Wording:
             **self.explanations(found),
             "summary": summary,
             "updates": self._updates(found.updates),
+            "course": self._named(found.course, "value"),
             "past": found.past.drop("look_back").assign(made=made),
         }
 
@@ -149,6 +159,22 @@ class Wording:
             was=_each(facts, ["field", "was", "was_bound"], exact),
             origin=_each(facts, ["batch"], lambda number: origin(extract.batches[number])),
         )
+
+    def changes_between(self, extract: "AuditExtract") -> dict[int, tuple[int, list[Row]]]:
+        """For each run, the one before it and the `edits` that it saw and that one did not.
+
+        A look-back is of another day, so it is neither compared nor compared with.
+        """
+        edits = list(self.edits(extract).records())
+
+        def saw(run: Row, edit: Row) -> bool:
+            return bool(edit["batch"] <= run["batch"] and (edit["date"] or run["on"]) <= run["on"])
+
+        runs = [run for run in extract.forecasts if not run["look_back"]]
+        return {
+            run["run_id"]: (last["run_id"], [e for e in edits if saw(run, e) and not saw(last, e)])
+            for last, run in pairwise(runs)
+        }
 
     def forecast_inputs(self, extract: "AuditExtract") -> list[tuple[Row, Row, Row]]:
         """Each forecast, with the facts that it knew and the inputs derived from them."""
@@ -228,13 +254,13 @@ class Wording:
             origin=_each(sources, ["batch", "value"], came_from),
         )
 
-    def _why_rising(self, row: Row) -> str:
-        def step(name: str) -> str:
-            was = self._without_unit(name, row[f"{name}_before"], row.get(f"{name}_bound_before"))
-            return f"{label(name)} {was} to {self.value(row[name], name, row.get(f'{name}_bound'))}"
-
-        steps = map(step, filter(None, row["worse"].split("; ")))
-        return "; ".join(steps) or "No lab is worse: see their page"
+    def _why_rising(self, rows: Table, causes: Table) -> Texts:
+        named: dict[int, list[str]] = {key: [] for key in rows["key"].tolist()}
+        for one in self._named(causes, "before", "now").records():
+            points = one["death"] and number(100 * one["death"], 1, signed=True)
+            share = f" ({points})" if points else ""
+            named[one["key"]].append(f"{one['input']} {one['before']} to {one['now']}{share}")
+        return np.array(["; ".join(steps) or "See their page" for steps in named.values()], TEXT)
 
 
 def filled(table: Table) -> list[str]:
@@ -278,6 +304,10 @@ def _measured_as(name: str) -> str:
 
 def _joined(*texts: str) -> str:
     return "; ".join(filter(None, texts))
+
+
+def _status(status: str | None, priority: str | None, absent: bool | None) -> str:
+    return _joined("absent from the export" if absent else status or "", priority or "")
 
 
 def _diagnosis(code: str | None) -> str | None:

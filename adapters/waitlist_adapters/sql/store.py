@@ -70,8 +70,8 @@ class SqlStore:
     listed_after = _reading(history.listed_after)
     latest_lab = _reading(history.latest_lab)
     batches = _reading(history.read_batches)
-    history = _reading(history.read_history)
     history_as_known = _reading(history.read_as_known)
+    history = _reading(history.read_history)
     events = _reading(events.standing)
     notes = _reading(read_notes)
     held = _reading(held.read_held)
@@ -98,6 +98,10 @@ class SqlStore:
             except sqlite3.OperationalError as error:  # a busy database is still writable
                 return not error.sqlite_errorname.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN"))
             return True
+
+    @property
+    def author(self) -> str:
+        return self.stamp().by
 
     def by(self, author: str | None) -> Self:
         if author is None:

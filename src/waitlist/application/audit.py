@@ -71,6 +71,12 @@ def run_entry(store: Store, run: int | Run) -> RunEntry:
     raise NotFound(f"There is no run {run_id}; `waitlist audit runs` lists them.")
 
 
+def run_standing_on(store: Store, on: date) -> RunEntry | None:
+    """The last forecast of the whole list that had been given by a day. Look-backs do not count."""
+    given = (run for run in store.runs(whole_list=True) if run.on <= on and not run.look_back)
+    return max(given, key=lambda run: (run.on, run.id), default=None)
+
+
 def stored_forecasts(
     store: Store, *, runs: Sequence[int] | None = None, keys: Ints | None = None
 ) -> Rows:

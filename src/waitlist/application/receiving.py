@@ -44,6 +44,33 @@ def receive(work: Workspace, ingest: Callable[[], ImportSummary]) -> Receipt:
     return Receipt(summary, forecasts)
 
 
+@attrs.frozen(eq=False)
+class Change:
+    """What a person's change stored, and a listing's forecast on each side of it.
+
+    A forecast has no row if the listing was not waiting.
+    """
+
+    summary: ImportSummary
+    before: Rows
+    after: Rows
+
+
+def forecast_after(
+    work: Workspace, keys: Ints, amend: Callable[[], ImportSummary], day: int
+) -> Change:
+    """Store a change to one listing with its new forecast, both or neither."""
+    store, today = work.store, work.day()
+    with store.together(create=False):
+        loaded, history = work.models.current(), store.history(keys=keys)
+        days = usual_days(loaded, day)
+        before = forecast(history.take(history.waiting_on(today)), loaded, today, days).rows
+        summary, after = amend(), Rows()
+        if store.history(keys=keys).waiting_on(today).all():
+            after = score_list(store, loaded, today, days, keys)
+    return Change(summary, before, after)
+
+
 def current_forecast(work: Workspace, keys: Ints) -> Rows:
     """The stored forecast of one listing if it still holds, else a new one.
 

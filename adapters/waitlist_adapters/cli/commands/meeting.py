@@ -77,7 +77,7 @@ def worklist(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
 @review_options.rising_rule
 @options.row_format
 def rising(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
-    """Show whose chance of death or MELD 3.0 has risen in the last week, or since a day or run.
+    """Show whose chance of death or MELD 3.0 has risen since the last meeting, a day or a run.
 
     \b
     Examples:
@@ -87,6 +87,40 @@ def rising(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
     rows = centre.rising(**review_options.with_rules(given))
     shown = r"meld3_change|death_\d+(_before|_change)?|worse|flags"
     review_options.print_view(rows, row_format, shown)
+
+
+@options.command("decisions")
+@review_options.which_run
+@options.row_format
+def decisions(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
+    """Show the team's latest decision about each of those still waiting.
+
+    \b
+    Examples:
+      waitlist decisions
+    """
+    rows = centre.decisions(**review_options.with_rules(given))
+    review_options.print_view(rows, row_format, r"death_\d+(_at_decision)?|deci.*")
+
+
+@options.command("meetings")
+@click.option("--close", is_flag=True, help="First store that a meeting has seen today's list.")
+@review_options.run
+@review_options.day
+@review_options.worklist_rule
+@review_options.rising_rule
+@options.row_format
+def meetings(centre: "waitlist.Centre", close: bool, row_format: str, **given: Any) -> None:
+    """List the closed meetings, or close one. Each view shows the changes since the last.
+
+    \b
+    Examples:
+      waitlist meetings --close
+      waitlist meetings --close --run 12
+    """
+    if close:
+        centre.close_meeting(**review_options.with_rules(given))
+    print_rows(centre.meetings(), row_format)
 
 
 _PARTS = (
@@ -99,6 +133,7 @@ _PARTS = (
     "updates",
     "past",
     "sources",
+    "course",
 )
 
 
@@ -112,6 +147,8 @@ _PARTS = (
 @options.row_format
 def candidate(centre: "waitlist.Centre", show: str, row_format: str, **given: Any) -> None:
     """Explain one candidate's forecast, or write their printable page.
+
+    For someone who has left the list, it gives their whole course.
 
     \b
     Examples:
@@ -157,5 +194,5 @@ def whatif(
     if taken := sorted(values.keys() & given.keys()):
         raise click.UsageError(f"{taken[0]} is not a lab or a status")
     rows = centre.what_if(**given, **values)
-    print_rows(rows, row_format, brief=r"scenario|meld3|(death|transplant)_.*|flags")
+    print_rows(rows, row_format, brief=r"scenario|meld3|(death|transplant)_.*|flags", sideways=True)
     click.echo(_CAVEAT, err=True)

@@ -2,6 +2,8 @@
 
 import json
 import logging
+import os
+import secrets
 import socket
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ from typing import Any
 import click
 
 import waitlist
-from waitlist.domain.errors import InvalidValue, MissingExtra
+from waitlist.domain.errors import InvalidValue, MissingExtra, NoWaitingList
 from waitlist_adapters.cli import options, review_options
 from waitlist_adapters.cli.output import print_forecasts
 
@@ -111,6 +113,7 @@ def nightly(centre: "waitlist.Centre", paths: tuple[Path, ...], **given: Any) ->
         raise click.exceptions.Exit(night.alarms[0].value)
 
 
+_THIS_COMPUTER = ("127.0.0.1", "::1", "localhost")
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -124,17 +127,29 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--certificate", type=_FILE, help="Serve HTTPS with this PEM chain and private key.")
+@click.option(
+    "--user-header",
+    metavar="HEADER",
+    help='The header in which a sign-on proxy, with the token named "proxy", names the person.',
+)
+@review_options.day
+@review_options.worklist_rule
+@review_options.rising_rule
+@review_options.labs_rule
 @options.source
 @options.reading
 def serve(
     centre: "waitlist.Centre", port: int, host: str, certificate: Path | None, **given: Any
 ) -> None:
-    """Take results and give forecasts over HTTP. /openapi.json describes the routes.
+    """Serve the team's pages, and take results and give forecasts over HTTP.
 
-    WAITLIST_TOKENS names each caller and its secret. Options for reading apply to every body.
+    On its own it prints a private link, for you on this computer. For a team, WAITLIST_TOKENS names
+    each person or program and its secret, and WAITLIST_READERS those who may only read. Options for
+    reading apply to every body and upload. /openapi.json describes the routes for programs.
 
     \b
     Examples:
+      waitlist serve
       WAITLIST_TOKENS="lab:$SECRET" waitlist serve --port 8000
     """
     import ssl
@@ -144,9 +159,20 @@ def serve(
     except ImportError:
         raise MissingExtra("The service", "server") from None
 
-    app = waitlist.asgi_app(centre, **given)
-    # Loading the model now also refuses a database that is absent or of an older format.
-    centre.workspace.models.current()
+    link = ""
+    is_for_a_team = os.environ.get("WAITLIST_TOKENS") or os.environ.get("WAITLIST_READERS")
+    if not is_for_a_team and host in _THIS_COMPUTER:
+        secret = secrets.token_urlsafe()
+        given |= {"tokens": {centre.store.author: secret}, "by_link": True}
+        link = f"/sign-in?key={secret}\nThat link is private: it opens every patient's page."
+    app = waitlist.asgi_app(centre, **review_options.with_rules(given))
+    try:
+        # Loading the model now also refuses a database that is absent or of an older format.
+        centre.workspace.models.current()
+    except NoWaitingList:
+        if not link:
+            raise
+        link += "\nThere is no waiting list here yet. Your first upload will start one."
     # The readers are loaded now, so that the first message need not wait for them.
     _ = centre.adapters.reader
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -164,7 +190,7 @@ def serve(
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         address = f"[{host}]" if ":" in host else host
         scheme, port = "https" if certificate else "http", listener.getsockname()[1]
-        click.echo(f"Serving on {scheme}://{address}:{port}", err=True)
+        click.echo(f"Serving on {scheme}://{address}:{port}{link}", err=True)
         uvicorn.Server(config).run([listener])
 
 

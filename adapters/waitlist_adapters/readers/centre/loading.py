@@ -17,7 +17,7 @@ from waitlist_adapters.readers.centre.headers import role_of, unit_in
 from waitlist_adapters.readers.centre.names import MONTHS
 from waitlist_adapters.readers.centre.samples import Sample
 from waitlist_adapters.readers.reading import Reading
-from waitlist_adapters.readers.source_rows import SourceRows
+from waitlist_adapters.readers.source_rows import HeldFaults, SourceRows
 from waitlist_adapters.readers.sources import Cells, Source
 
 #: The keys of the headers by which a REDCap data dictionary is read.
@@ -141,7 +141,7 @@ def _parts(table: InputTable, reading: Reading) -> Iterator[InputTable]:
     for code, value in [*sorted(enumerate(values), key=lambda pair: pair[1]), (-1, None)]:
         if (chosen := codes == code).any():
             name = f"{table.name}, {value}" if value else table.name
-            held: dict[int, str] | None = {} if reading.options.hold else None
+            held: HeldFaults | None = {} if reading.options.hold else None
             rows = attrs.evolve(table.rows.take(chosen), file=name, held=held)
             others = (c for c in table.columns if c is not divider)
             columns = [Sample(c.header, c.cells.filter(chosen), rows) for c in others]

@@ -19,6 +19,7 @@ from waitlist_adapters.readers.centre.kinds import KEPT, OWNERS
 from waitlist_adapters.readers.centre.loading import InputTable
 from waitlist_adapters.readers.centre.table import CentreTable, tables_of
 from waitlist_adapters.readers.reading import Reading
+from waitlist_adapters.readers.source_rows import HeldFaults
 from waitlist_adapters.readers.sources import open_records
 
 #: A fault in more rows than this is one of the table, and refuses the import.
@@ -68,17 +69,12 @@ def hold_whole(binding: Binding, reading: Reading) -> bool:
     is_plain = binding.kind is not TableKind.LISTINGS and "date" in binding and not binding.lacking
     if holds := is_plain and binding.has_any(*OWNERS) and len(table) <= MOST_HELD:
         fault = f"{table.name}: waits for an answer.", None
-        faults = dict.fromkeys(table.rows.lines.tolist(), fault)
+        faults: HeldFaults = dict.fromkeys(table.rows.lines.tolist(), fault)
         _hold(tables_of([binding], reading)[0], table.pattern, faults, table.columns)
     return holds
 
 
-def _hold(
-    table: CentreTable,
-    name: str,
-    faults: Mapping[int, tuple[str, Question | None]],
-    columns: Iterable[CellColumn],
-) -> None:
+def _hold(table: CentreTable, name: str, faults: HeldFaults, columns: Iterable[CellColumn]) -> None:
     problems, lines = table.reading.problems, table.binding.table.rows.lines
     if len(faults) > MOST_HELD:
         first, _ = next(iter(faults.values()))

@@ -52,6 +52,8 @@ function valuesOfSlots({ summary: [summary], updates, past }, forecast) {
   const counts = Object.entries(forecast ? outOf100(forecast) : {});
   const of100 = counts.map(([name, n]) => [`of_100_${name}`, n ? `about ${n}` : "fewer than 1"]);
   const cases = { over_time: updates.length > 0 && days.size > 1, just_listed: !summary.days_waited };
+  const last = past.findLast((row) => !row.made); // a look-back was not given at the time
+  Object.assign(cases, { last_on: last?.on, last_death: last?.death });
   return { ...summary, ...forecast, ...cases, ...Object.fromEntries(of100) };
 }
 
@@ -90,7 +92,7 @@ function drawCandidate(parts) {
     }
     fillTable(table, rows);
   });
-  each("details", (results) => (results.open = !values.over_time));
+  each("details", (results) => (results.open = !values.over_time || Boolean(values.outcome)));
   each(".actions button", (button) => button.addEventListener("click", () => print()));
   candidatePage.querySelector("h1").focus({ preventScroll: true });
   scrollTo(0, 0);

@@ -10,6 +10,22 @@ const noFilters = () => ({ search: "", chosen: {}, least: {}, most: {} });
 // A cell can hold several values, such as two reasons.
 const valuesOf = (text) => text?.split("; ").filter(Boolean) ?? [];
 
+// Without case, accents or the marks inside a name, so that "obrien" finds O'Brien.
+const PLAIN_LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ı: "i" };
+const searchable = (text) =>
+  text
+    .toLowerCase()
+    .normalize("NFKD")
+    .replace(/[\p{M}\p{P}ʼ`]/gu, "")
+    .replace(/[^\0-~]/g, (letter) => PLAIN_LETTERS[letter] ?? letter);
+
+function menuOf(label, values, chosen, place) {
+  const none = new Option(place ? "or…" : `${label}: any`, "");
+  const options = values.map((each) => new Option(each, each, false, each === chosen));
+  const ariaLabel = place ? "Or another" : label;
+  return element("select", { ariaLabel, autocomplete: "off" }, none, ...options);
+}
+
 // `view` is the one record of what the reader asked for. Controls and rows are both drawn from it.
 class Roster {
   constructor(root) {
@@ -19,7 +35,7 @@ class Roster {
     this.view = remembered[root.id] ?? { ...noFilters(), limit: FIRST_ROWS };
     for (const row of this.rows) {
       const texts = Object.values(row).filter((value) => typeof value === "string");
-      row.searched = texts.join("\n").toLowerCase();
+      row.searched = searchable(texts.join("\n"));
     }
 
     this.on("[type=search]", "input", ({ value }) => (this.view.search = value));
@@ -58,12 +74,15 @@ class Roster {
     this.root.querySelector("[type=search]").focus();
   }
 
+  // The menu in use is kept, as a new one would forget the letters typed into it so far.
   choose(choice) {
-    const place = [...choice.children].indexOf(document.activeElement);
-    const values = [...choice.children].map((select) => select.value).filter(Boolean);
-    this.view.chosen[choice.dataset.name] = [...new Set(values)];
-    this.drawChoice(choice);
-    choice.children[Math.min(place, choice.children.length - 1)]?.focus();
+    const menus = [...choice.children];
+    this.view.chosen[choice.dataset.name] = [...new Set(menus.map((m) => m.value).filter(Boolean))];
+    for (const menu of menus) if (!menu.value && menu !== document.activeElement) menu.remove();
+    const [last, values] = [choice.lastElementChild, this.valuesToChoose(choice)];
+    if (!last || (last.value && choice.children.length < values.length)) {
+      choice.append(menuOf(choice.dataset.label, values, "", choice.children.length));
+    }
   }
 
   // Numbers start with the largest and text with the first.
@@ -89,7 +108,7 @@ class Roster {
   // Each filter in force, with its name in words and the test that a row must pass.
   *filters() {
     const { search, chosen, least, most } = this.view;
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+    const words = searchable(search).split(/\s+/).filter(Boolean);
     if (words.length) {
       yield [`“${search.trim()}”`, (row) => words.every((word) => row.searched.includes(word))];
     }
@@ -114,20 +133,18 @@ class Roster {
     this.each(".choice").forEach((choice) => this.drawChoice(choice));
   }
 
+  valuesToChoose({ dataset: { name } }) {
+    const present = [...new Set(this.rows.map((row) => row[name]))].flatMap(valuesOf);
+    return [...new Set([...(this.view.chosen[name] ?? []), ...present])].sort(WORDS.compare);
+  }
+
   // A menu for each value chosen, and one more to add another.
   drawChoice(choice) {
     const { name, label } = choice.dataset;
-    const chosen = this.view.chosen[name] ?? [];
-    const cells = [...new Set(this.rows.map((row) => row[name]))];
-    const values = [...new Set([...chosen, ...cells.flatMap(valuesOf)])].sort(WORDS.compare);
-    const menus = [...chosen, ""].slice(0, values.length).map((value, place) => {
-      const none = new Option(place ? "or…" : `${label}: any`, "");
-      const options = values.map((each) => new Option(each, each, false, each === value));
-      const ariaLabel = place ? "Or another" : label;
-      return element("select", { ariaLabel, autocomplete: "off" }, none, ...options);
-    });
-    choice.replaceChildren(...menus);
-    choice.hidden = cells.length < 2 && !chosen.length;
+    const [chosen, values] = [this.view.chosen[name] ?? [], this.valuesToChoose(choice)];
+    const shown = [...chosen, ""].slice(0, values.length);
+    choice.replaceChildren(...shown.map((value, place) => menuOf(label, values, value, place)));
+    choice.hidden = !chosen.length && this.rows.every((row) => row[name] === this.rows[0][name]);
   }
 
   drawRows(limit = this.view.limit) {

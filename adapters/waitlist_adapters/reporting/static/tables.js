@@ -1,4 +1,4 @@
-// Reads the tables that packing.py writes, and shows their rows. Data only ever becomes text nodes.
+// Reads the tables that json_forms.py writes, and shows their rows. Data only ever becomes text nodes.
 "use strict";
 
 const MISSING = "–";
@@ -60,8 +60,11 @@ function effect(value) {
   return element("span", { className: "bar" }, signed(100 * value, 1), element("b", {}, bar));
 }
 
-function listing(value, row) {
-  return row.gone ? value : element("a", { href: `#candidate-${row.key}` }, value);
+// A served list links to each listing's own page. A report holds the pages of those waiting.
+function listing(value, row, heading) {
+  const served = heading.closest("[data-pages]")?.dataset.pages.replace("KEY", row.key);
+  if (row.gone && !served) return value;
+  return element("a", { href: served ?? `#candidate-${row.key}` }, value);
 }
 
 const FORMATS = {
@@ -74,15 +77,15 @@ const FORMATS = {
   effect,
 };
 
-function formatted(kind, value, row) {
-  return value == null ? MISSING : (FORMATS[kind] ?? String)(value, row);
+function formatted(kind, value, row, heading) {
+  return value == null ? MISSING : (FORMATS[kind] ?? String)(value, row, heading);
 }
 
 // A heading names its column in data-name, the way to show it in data-kind, and any column to set
 // beneath it in data-under. Each cell keeps its heading, for a phone, where a row becomes a card.
 function cellOf(heading, row) {
   const { name, kind, under } = heading.dataset;
-  const cell = element("td", {}, formatted(kind, row[name], row));
+  const cell = element("td", {}, formatted(kind, row[name], row, heading));
   Object.assign(cell.dataset, { name, kind, heading: heading.textContent });
   if (row[under]) cell.append(" ", element("small", {}, row[under]));
   if (kind === "chance") cell.style.setProperty("--chance", row[name] ?? 0);

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import reduce
+from hashlib import sha256
 from typing import Any
 
 import attrs
@@ -19,7 +20,7 @@ from waitlist.domain.questions import DISCARDED, Question, combined
 from waitlist.domain.table import DATE, TEXT, Bools, Ints, Table
 from waitlist.record.deliveries import Deliveries
 from waitlist.record.fingerprints import fingerprints, first_of_each, shares
-from waitlist.record.identity import OWNERS, Register
+from waitlist.record.identity import OWNERS, Register, identifiers_of
 from waitlist.record.ports import Facts
 from waitlist.record.revision import Arrival, Revision, Stored
 from waitlist.record.statements import KINDS, Statements
@@ -230,6 +231,16 @@ class Matter:
     question: Question
     #: The rows of `Store.held` that wait for it.
     rows: Table
+
+    @property
+    def name(self) -> str:
+        """It tells this matter from any other, even one that later takes over its rows' ids."""
+        return sha256(repr((self.source, self.question.text)).encode()).hexdigest()[:12]
+
+    @property
+    def owners(self) -> list[str]:
+        """The identifiers of those whom it concerns."""
+        return list(dict.fromkeys(filter(None, identifiers_of(self.rows).tolist())))
 
     @property
     def is_question(self) -> bool:

@@ -1,5 +1,6 @@
 """Rows whose identifier is nobody's, or is not that of the patient whom they describe."""
 
+import attrs
 import numpy as np
 
 from waitlist.application.ingest.screening import Screen
@@ -58,8 +59,10 @@ def without_other_people(
     for fault, strangers in faults.items():
         for row, problem in enumerate(_problems(strangers, fault)):
             name = identifiers_of(strangers)[row]
-            choices = (_CORRECTED,) if fault == _DOUBTFUL else ()
-            screen.ask(Question(problem, choices, *choices, about=(name,)), postpone=True)
+            question = Question(problem, about=(name,))
+            if fault == _DOUBTFUL:
+                question = attrs.evolve(question, choices=(_CORRECTED,), proposal=_CORRECTED)
+            screen.ask(question, postpone=True)
             who = strangers.select(["listing_id", *TRAITS]).take(identifiers_of(strangers) == name)
             said = _without(said, arrival.new, who, problem, screen)
     return said

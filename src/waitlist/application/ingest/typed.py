@@ -61,6 +61,22 @@ def patient(store: RecordStore, identifier: str, source: str | None) -> Patient:
     return patient_of(store.history(keys=keys), store.events(keys))
 
 
+def correctable_results(store: RecordStore, key: int) -> list[tuple[str, Update]]:
+    """Each lab of a listing that its moment picks out, with its update; the latest first.
+
+    Of two results that share a moment, a correction or a withdrawal is about the later.
+    """
+    keys = np.array([key])
+    (listing,) = patient_of(store.history(keys=keys), store.events(keys)).listings
+    found, met = [], set()
+    for update in reversed(listing.updates):
+        for lab in (lab for lab in LABS if getattr(update, lab) is not None):
+            if (lab, update.date) not in met:
+                found.append((lab, update))
+            met |= {(lab, update.date), (lab, as_date(update.date))}
+    return found
+
+
 @attrs.frozen
 class Amendment:
     """A person's change to the listing that an identifier means, with their reason for it."""

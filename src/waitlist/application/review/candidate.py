@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 
 from waitlist.application.models import LoadedModel
+from waitlist.application.review.baselines import UNTREATED, explainer_of, moves
 from waitlist.application.review.scored_list import ScoredList
 from waitlist.application.review.what_if import usual_scenarios
-from waitlist.application.review.worklists import UNTREATED, ListReview
+from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.score import features_of
 from waitlist.application.workspace import Workspace
@@ -76,7 +77,8 @@ class CandidateDetails:
     units: Mapping[str, str]
     #: The batches that `sources` names, by number.
     batches: Mapping[int, Batch]
-    #: Each candidate's row of the list.
+    #: Each candidate's row of the list. Someone who has left it is shown as on their last day,
+    #: with their `outcome`, `removed_on` and `died_on`.
     summary: Rows
     #: The chances by each `day`, with `death_low`, `death_high` and the like if known.
     forecast: Rows = attrs.field(factory=Rows)
@@ -95,6 +97,9 @@ class CandidateDetails:
     past: Rows = attrs.field(factory=Rows)
     #: Each `input` with its `value`, its `date` and the `batch` that last changed that update.
     sources: Rows = attrs.field(factory=Rows)
+    #: On one candidate's own page, each change of status and each event: its `date`, `input` and
+    #: `value`, who it was entered `by`, and their `note`.
+    course: Rows = attrs.field(factory=Rows)
 
     @property
     def tables(self) -> dict[str, Rows]:
@@ -143,7 +148,7 @@ def candidate_details(
         model_id=now.model_id,
         simulated=now.history.simulated,
         day=day,
-        since=review.before.on if review.before else None,
+        since=review.before.on if review.before is not None else None,
         units=units,
         batches={batch.id: batch for batch in store.batches(named)} if store else {},
         summary=Rows(review.table.columns),
@@ -160,7 +165,7 @@ class _ModelTables:
     day: int
 
     def tables(self, review: ListReview, usual: Table) -> dict[str, Table]:
-        explainer = self._explainer()
+        explainer = explainer_of(self.now, self.day)
         tables = {
             "forecast": self._forecast(),
             "curves": self._curves(),
@@ -169,26 +174,12 @@ class _ModelTables:
         if len(usual):
             drivers = explainer.drivers(self.now.history, self.now.features, usual)
             tables["drivers"] = _chief(drivers, review.rules.meld3_rise)
-        if review.before:
-            tables["moves"] = self._moves(explainer, review.before)
+        forecast = chance_column("death", self.day)
+        earlier = [one for one in review.baselines if one.given is None or forecast in one.given]
+        if earlier:
+            found = Table.concat([moves(explainer, self.now, one, self.day) for one in earlier])
+            tables["moves"] = _largest_first(found.take(_size(found) >= SMALLEST_EFFECT))
         return tables
-
-    def _explainer(self) -> Explainer:
-        now, model = self.now, self.loaded.model
-        outcomes = [
-            name for name in _OUTCOMES[:3] if chance_column(name, self.day) in now.forecasts
-        ]
-
-        def chances(features: Table) -> Floats:
-            found = model.chances(features, [self.day])
-            return np.hstack([found[name] for name in outcomes])
-
-        return Explainer(
-            inputs_of(model.features),
-            outcomes,
-            lambda history: features_of(history, now.on, self.loaded),
-            chances,
-        )
 
     def _forecast(self) -> Table:
         now = self.now
@@ -221,24 +212,6 @@ class _ModelTables:
             for name, both in zip(names, bounds, strict=True)
             for end, bound in zip(("low", "high"), both, strict=True)
         }
-
-    def _moves(self, explainer: Explainer, before: ScoredList) -> Table:
-        """Why each forecast differs from an earlier one, which may have had another model."""
-        place = positions(self.now.keys, before.keys)
-        rows = np.flatnonzero(place >= 0)
-        if not len(rows) or chance_column("death", self.day) not in before.forecasts:
-            return Table()
-        before, now = before.take(place[rows]), self.now.take(rows)
-        then = features_of(before.history, before.on, self.loaded)
-        found = [explainer.moves(before.history, then, now.history, self.now.features.take(rows))]
-        if before.model_id != now.model_id:
-            given = np.column_stack([before.chance(name, self.day) for name in explainer.outcomes])
-            was, has = (np.full(len(rows), each.model_id) for each in (before, now))
-            effect, every = explainer.chances(then) - given, np.arange(len(rows))
-            found.append(explainer.effects(every, "model", effect, before=was, now=has))
-        moves = Table.concat(found)
-        moves = _largest_first(moves.assign(row=rows[moves["row"]]))
-        return moves.take(_size(moves) >= SMALLEST_EFFECT)
 
     def _scenarios(self, explainer: Explainer) -> Table:
         """The chances are missing where the model does not read the input."""

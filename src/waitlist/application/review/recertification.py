@@ -22,7 +22,7 @@ def labs_due(store: Store, on: date, rules: ReviewRules) -> Rows:
     state = state.assign(**scores_of(state).columns)
     listed = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
         **rules.lab_schedule(state, history).columns,
-        **person(state).columns,
+        **person(state, history).columns,
         flags=as_flags(data_quality_flags(state, history)),
         source=state["source"],
     )

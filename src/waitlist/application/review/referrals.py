@@ -9,12 +9,19 @@ from typing import Any
 import attrs
 
 from waitlist.application.models import LoadedModel
-from waitlist.application.review.candidate import candidate_details, typical_inputs, typical_of_list
-from waitlist.application.review.scored_list import ScoredList
+from waitlist.application.review.candidate import (
+    CandidateDetails,
+    candidate_details,
+    typical_inputs,
+    typical_of_list,
+)
+from waitlist.application.review.scored_list import ScoredList, usual_days
 from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.score import forecast_unstored
 from waitlist.application.workspace import Workspace
+from waitlist.domain.candidate import Patient
+from waitlist.domain.candidate_tables import extract_of
 from waitlist.domain.contract import Contract
 from waitlist.domain.errors import InvalidValue, NoWaitingList
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
@@ -50,15 +57,29 @@ def forecast_inputs(
     history = _candidates_in(extract, loaded, on, skip_bad=given.skip_bad)
     rows = forecast_unstored(history, loaded, on, days)
     if out is not None:
-        now = ScoredList.unstored(history, loaded, on, days)
-        usual = typical_of_list(work, now)
-        if not len(usual) and len(now) >= FEWEST_PEERS:
-            usual = typical_inputs(now.features, loaded)
-        rules = ReviewRules(day=main_day(days))
-        units = (extract.contract or contract).units
-        details = candidate_details(ListReview(now, None, rules), usual, units, None)
+        now, rules = ScoredList.unstored(history, loaded, on, days), ReviewRules(day=main_day(days))
+        details = _details(work, now, rules, (extract.contract or contract).units)
         work.publisher("review/candidates", out, about="referrals")(details)
     return rows
+
+
+def referral_details(
+    work: Workspace, patient: Patient, rules: ReviewRules, source: str, *, made_up: bool
+) -> CandidateDetails:
+    """The page of one person who would join the list today."""
+    loaded, contract = _model_and_contract(work, source)
+    history = attrs.evolve(history_of(extract_of([patient])), simulated=made_up)
+    now = ScoredList.unstored(history, loaded, work.day(), usual_days(loaded, rules.day))
+    return _details(work, now, rules, contract.units)
+
+
+def _details(
+    work: Workspace, now: ScoredList, rules: ReviewRules, units: Mapping[str, str]
+) -> CandidateDetails:
+    usual = typical_of_list(work, now)
+    if not len(usual) and len(now) >= FEWEST_PEERS:
+        usual = typical_inputs(now.features, now.loaded)
+    return candidate_details(ListReview(now, None, rules), usual, units, None)
 
 
 def _model_and_contract(work: Workspace, source: str) -> tuple[LoadedModel | None, Contract]:

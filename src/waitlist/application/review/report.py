@@ -1,5 +1,6 @@
 """The team's report: every view of one list, and the details of each candidate on it."""
 
+from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
@@ -15,15 +16,16 @@ from waitlist.application.review.candidate import (
     typical_inputs,
     typical_of_list,
 )
+from waitlist.application.review.changes import list_changes
 from waitlist.application.review.recertification import due_among
 from waitlist.application.review.worklists import ListReview
 from waitlist.application.rows import Rows
 from waitlist.application.units import units_of
 from waitlist.application.workspace import Workspace
-from waitlist.domain.fields import recorded
-from waitlist.domain.ledger import ModelEntry, RunEntry
+from waitlist.domain.fields import LABS
+from waitlist.domain.ledger import Meeting, ModelEntry, RunEntry
 from waitlist.domain.review.rules import ReviewRules
-from waitlist.domain.table import Table
+from waitlist.domain.table import Dates, Table
 
 _TASK, _STEPS = "Writing the report", 2
 
@@ -39,24 +41,41 @@ class TeamReport:
     run: RunEntry | None
     since: RunEntry | None
     since_on: date
-    #: The date of the newest import, and of the newest lab of anyone waiting.
+    #: The meeting that saw the earlier list, if one did.
+    last_meeting: Meeting | None
+    #: The day up to which the source has reported on most of those waiting. Labs do not move it.
     newest_extract: date | None
+    #: The day of the newest lab of anyone waiting, and the median of each one's oldest lab in use.
     newest_lab: date | None
+    median_lab: date | None
+    units: Mapping[str, str]
     rules: ReviewRules
     waiting: Rows
     changes: Rows
     rising: Rows
+    #: The `causes` of `ListReview`.
+    causes: Table
+    decisions: Rows
     labs_due: Rows
     worklist: Rows | None
     model: ModelEntry | None
     monitoring: Monitoring | None
-    candidates: CandidateDetails
+    candidates: CandidateDetails | None = None
+
+    @property
+    def run_id(self) -> int | None:
+        return self.run.id if self.run else None
+
+    @property
+    def model_id(self) -> int | None:
+        return self.model.id if self.model else None
 
     @property
     def results(self) -> dict[str, Any]:
         """What results.json holds. It leaves out the candidates' details, which are far larger."""
         parts = attrs.asdict(self, recurse=False) | {
             "candidates": None,
+            "causes": None,
             "monitoring": self.monitoring and self.monitoring.results,
         }
         return {
@@ -67,34 +86,50 @@ class TeamReport:
 
 
 def team_report(work: Workspace, review: ListReview) -> TeamReport:
-    store, progress = work.store, work.progress
-    now, before, loaded = review.now, review.before, review.now.loaded
-    assert before is not None
+    """The `overview`, with every candidate's details."""
+    store, progress, now = work.store, work.progress, review.now
     progress(_TASK, 0, _STEPS)
-    monitoring = monitor(store) if loaded else None
+    report = overview(work, review, monitor(store) if now.loaded else None)
     progress(_TASK, 1, _STEPS)
-    usual = typical_inputs(now.features, loaded) if now.is_whole else typical_of_list(work, now)
-    candidates = candidate_details(review, usual, units_of(store, now.history), store)
+    usual = typical_inputs(now.features, now.loaded) if now.is_whole else typical_of_list(work, now)
+    candidates = candidate_details(review, usual, report.units, store)
     progress(_TASK, _STEPS, _STEPS)
-    imports = [b for b in store.batches() if b.is_import and b.id <= now.history.batch]
-    drawn_on = recorded(candidates.updates, "date")
     log.info("report made", run=now.run_id, listings=len(now))
+    return attrs.evolve(report, candidates=candidates)
+
+
+def overview(work: Workspace, review: ListReview, monitoring: Monitoring | None) -> TeamReport:
+    """Every view of the list."""
+    store, now, before = work.store, review.now, review.before
+    assert before is not None
+    updates = now.history.updates
+    drawn_on = updates["date"][updates.filled(updates.select(LABS).names)]
     return TeamReport(
-        simulated=candidates.simulated,
+        simulated=now.history.simulated,
         written_on=work.day(),
         on=now.on,
         run=now.run,
         since=before.run,
         since_on=before.on,
-        newest_extract=max((batch.extracted_on for batch in imports), default=None),
+        last_meeting=review.last_meeting,
+        newest_extract=_median(now.history.listings["followed_until"]),
         newest_lab=np.max(drawn_on).item() if len(drawn_on) else None,
+        median_lab=_median(review.table["oldest_lab_on"]),
+        units=units_of(store, now.history),
         rules=review.rules,
         waiting=review.waiting(),
-        changes=review.changes(store),
+        changes=list_changes(review, store),
         rising=review.rising(),
+        causes=review.causes,
+        decisions=review.decisions(),
         labs_due=due_among(review.table),
-        worklist=review.worklist() if loaded else None,
-        model=model_entry(store, loaded.id) if loaded else None,
+        worklist=review.worklist() if now.loaded else None,
+        model=model_entry(store, now.loaded.id) if now.loaded else None,
         monitoring=monitoring,
-        candidates=candidates,
     )
+
+
+def _median(days: Dates) -> date | None:
+    """Of two days in the middle, the earlier."""
+    known = np.sort(days[~np.isnat(days)])
+    return known[(len(known) - 1) // 2].item() if len(known) else None

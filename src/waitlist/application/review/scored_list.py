@@ -19,7 +19,7 @@ from waitlist.domain.fields import recorded
 from waitlist.domain.flags import HELD
 from waitlist.domain.forecast import DEFAULT_DAYS, as_days, chance_in
 from waitlist.domain.history import History
-from waitlist.domain.ledger import RunEntry
+from waitlist.domain.ledger import Meeting, RunEntry
 from waitlist.domain.ports.store import Store
 from waitlist.domain.table import Column, Floats, Ints, Table
 from waitlist.domain.typed_values import as_date
@@ -144,10 +144,20 @@ def _flags_those_held(shown: ScoredList, store: Store) -> bool:
     return [HELD in (flags or "") for flags in shown.forecasts["flags"]] == held.tolist()
 
 
+def meeting_before(store: Store, run: int | None, on: date) -> Meeting | None:
+    """The last meeting that was closed before a `run` was made, or else by a day."""
+    held = [one for one in store.meetings() if one.on <= on and (run is None or one.run_id < run)]
+    return held[-1] if held else None
+
+
 def list_to_compare(
-    work: Workspace, now: ScoredList, since: Since | None, day: int, keys: Ints | None = None
+    work: Workspace,
+    now: ScoredList,
+    since: Meeting | Since | None,
+    day: int,
+    keys: Ints | None = None,
 ) -> ScoredList:
-    """The run `since`, or the list as a meeting on that day saw it; by default a week ago.
+    """The list of a meeting, of a run or of a day; by default that of a week ago.
 
     Without a run of that day it is scored from the facts that had arrived by then, so that a
     result which came late still shows as a change. A store that began later uses all it has.
@@ -155,17 +165,21 @@ def list_to_compare(
     store = work.store
     if isinstance(since, str) and since.isdecimal():
         since = int(since)
-    if not isinstance(since, date | str | None):
+    if not isinstance(since, Meeting | date | str | None):
         named = run_entry(store, since)
         if named.on > now.on:
             raise InvalidValue(f"run {named.id} is dated after {now.on}; give an earlier one")
         return ScoredList.stored(work, named, keys)
 
-    on = now.on - BETWEEN_MEETINGS if since is None else as_date(since, "since")
-    if on > now.on:
-        raise InvalidValue(f"{on} is after {now.on}; give an earlier day")
-    runs = [run for run in _runs_of(store, on, keys) if run.whole_list and run.id != now.run_id]
-    run = _seen_by_meeting(runs, now.run if since is None else None)
+    run: RunEntry | None
+    if isinstance(since, Meeting):
+        on, run = since.on, run_entry(store, since.run_id)
+    else:
+        on = now.on - BETWEEN_MEETINGS if since is None else as_date(since, "since")
+        if on > now.on:
+            raise InvalidValue(f"{on} is after {now.on}; give an earlier day")
+        runs = [r for r in _runs_of(store, on, keys) if r.whole_list and r.id != now.run_id]
+        run = _seen_by_meeting(runs, now.run if since is None else None)
     if run and (not now.loaded or (run.model_id and day in run.days)):
         return ScoredList.stored(work, run, keys)
     arrived = run.batch if run else store.last_batch(datetime.combine(on, time.max).astimezone())

@@ -7,41 +7,51 @@ from typing import Self
 import attrs
 import numpy as np
 
-from waitlist.application.review.scored_list import ScoredList, Since, list_to_compare, list_to_show
+from waitlist.application.review.baselines import (
+    UNTREATED,
+    Baseline,
+    baselines,
+    explainer_of,
+    moves,
+)
+from waitlist.application.review.decisions import AT_DECISION, DECISION, latest_decisions
+from waitlist.application.review.scored_list import (
+    ScoredList,
+    Since,
+    list_to_compare,
+    list_to_show,
+    meeting_before,
+)
 from waitlist.application.rows import Rows
-from waitlist.application.score import features_of
 from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import NotFound
-from waitlist.domain.events import REFERRAL
 from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.flags import as_flags
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
-from waitlist.domain.ports.store import Store
+from waitlist.domain.ledger import Meeting
+from waitlist.domain.review.explanation import TIME
 from waitlist.domain.review.rules import ReviewRules
-from waitlist.domain.scores import Shown, scores_of, scores_shown
-from waitlist.domain.state import last_recorded
+from waitlist.domain.scores import scores_of
 from waitlist.domain.table import (
     DATE,
     NUMBER,
     TEXT,
+    Bools,
     Column,
+    Floats,
     Ints,
     Table,
     is_missing,
-    pick,
     positions,
-    run_ends,
 )
-
-UNTREATED = "death_without_transplant"
 
 _WHO = ("patient_id", "name", "coordinator")
 _WHOLE = Rows().whole | {"meld3_at_decision", "raised_score"}
-_DECIDED = {"decision": TEXT, "decided_on": DATE, "meld3": NUMBER, "death": NUMBER}
-#: Which way each input moves when a candidate gets worse, or loses access to an organ.
-_WORSE = {"bilirubin": 1, "inr": 1, "creatinine": 1, "sodium": -1, "albumin": -1, "dialysis": 1}
-_WORSE |= {"active": -1, "exception": -1, "status_1": -1}
+#: The rows of `rising` give each of these before and now, whatever the causes were.
+_COMPARED = (*LABS, "dialysis", "active", "exception", "status_1", *(f"{x}_bound" for x in LABS))
+#: A cause of a rise in the chance of death is named if its share is this part of the largest.
+_SMALLEST_CAUSE = 0.1
 
 
 @attrs.frozen(eq=False)
@@ -51,8 +61,10 @@ class ListReview:
     now: ScoredList
     before: ScoredList | None
     rules: ReviewRules
-    #: The team's latest decisions, as `decisions` gives them.
+    #: The team's latest decisions, as `latest_decisions` gives them.
     decided: Table = attrs.field(factory=Table)
+    #: The meeting that saw `before`, if one did.
+    last_meeting: Meeting | None = None
 
     @classmethod
     def of(
@@ -66,8 +78,13 @@ class ListReview:
     ) -> Self:
         """Review a stored `run`, or the list `on` a day. See `list_to_show`."""
         now = list_to_show(work, run, on, rules.day, keys)
-        before = list_to_compare(work, now, since, rules.day, keys)
-        return cls(now, before, rules, decisions(work.store, now, rules.day))
+        meeting = meeting_before(work.store, run, now.on) if since is None else None
+        before = list_to_compare(work, now, meeting or since, rules.day, keys)
+        return cls(now, before, rules, latest_decisions(work.store, now, rules.day), meeting)
+
+    @cached_property
+    def baselines(self) -> list[Baseline]:
+        return baselines(self.now, self.before) if self.before is not None else []
 
     @cached_property
     def table(self) -> Table:
@@ -77,9 +94,10 @@ class ListReview:
         return Table(
             {
                 **now.forecasts.select(["listing_id", "meld3"]).columns,
-                "meld3_change": meld3 - self._earlier("meld3"),
+                "meld3_change": meld3 - self._earlier["meld3"],
+                "compared_with": self._earlier["on"],
                 **self._chances(),
-                **person(state).columns,
+                **person(state, now.history).columns,
                 **self.rules.lab_schedule(state, now.history).columns,
                 "flags": now.forecasts["flags"],
                 **scores_of(state).drop("meld3").columns,
@@ -109,79 +127,78 @@ class ListReview:
         listed = self.table.take(self.table["referral"] != "")
         return ordered(listed, -listed[self.risk], ~listed["needs_decision"])
 
+    def decisions(self) -> Rows:
+        """Those waiting about whom the team has decided, the newest decision first."""
+        decided = self.table.take(~is_missing(self.table["decision"]))
+        return ordered(decided, -decided[self.risk], -decided["decided_on"].astype(np.int64))
+
     def rising(self) -> Rows:
         """Those whose risk or MELD 3.0 has risen, largest rise first, with what got `worse`."""
-        assert self.before is not None
-        change = f"{self.risk}_change"  # which only a model gives
-        death, meld3 = self.table.completed({change: NUMBER})[change], self.table["meld3_change"]
-        risen, now = self.rules.has_risen(death, meld3), self.now.features
-        then = features_of(self.before.history, self.before.on).pick(self._place_before)
-        inputs: dict[str, Column] = {}
-        for name in (*_WORSE, *(f"{lab}_bound" for lab in LABS)):
-            inputs |= {f"{name}_before": recorded(then, name), name: recorded(now, name)}
-        worse = {name: way * (now[name] - then[name]) > 0 for name, way in _WORSE.items()}
-        table = self.table.assign(worse=as_flags(worse), **inputs)
-        return ordered(table.take(risen), -meld3[risen], -death[risen])
-
-    def changes(self, store: Store) -> Rows:
-        """Who is new, removed, inactivated or reactivated since `before`, and on which day.
-
-        Someone who came and went between the two lists is both new and removed.
-        """
-        assert self.before is not None
-        now, before = self.now, self.before
-        came = store.listed_after(before.on, now.history.batch)
-        same = now.keys[now.forecasts["active"] == self._earlier("active")]
-        keys = np.setdiff1d(np.r_[now.keys, before.keys, came] if now.is_whole else now.keys, same)
-        history = store.history(keys=keys, batch=now.history.batch)
-        history = history.take(is_missing(recorded(history.listings, "merged_into"))).until(now.on)
-        keys, removed_on = history.listings["key"], recorded(history.listings, "removed_on")
-        state = _scored(features_of(history, now.on))
-
-        was_active = pick(before.forecasts["active"], positions(keys, before.keys))
-        gone = ~np.isnat(removed_on)
-        kinds = {
-            "new": np.isnan(was_active) & (np.isin(keys, came) | before.is_whole),
-            "removed": gone,
-            "inactivated": ~gone & (was_active == 1) & (state["active"] == 0),
-            "reactivated": ~gone & (was_active == 0) & (state["active"] == 1),
-        }
-        status_on = pick(history.updates["date"], _last_with(history, state, "active"))
-        table = state.select(["listing_id", *scores_shown(Shown.EVERYWHERE)]).assign(
-            change=as_flags(kinds),
-            changed_on=np.select([gone, kinds["new"]], [removed_on, state["listed_on"]], status_on),
-            outcome=recorded(history.listings, "outcome"),
-            **self.table.select([self.risk, "flags"]).pick(positions(keys, now.keys)).columns,
-            **person(state).columns,
-            source=state["source"],
-            key=keys,
-        )
-        kind = np.argmax(list(kinds.values()), axis=0)
-        changed = table["change"] != ""
-        return ordered(table.take(changed), table["changed_on"][changed], kind[changed])
-
-    def _earlier(self, name: str) -> Column:
-        """A column of the earlier forecasts, missing for those who were not among them."""
-        if self.before is None:
-            return np.full(len(self.now), np.nan)
-        return pick(self.before.forecasts.completed({name: NUMBER})[name], self._place_before)
+        risen = self.table.take(self._has_risen)
+        now = self.now.features.take(self._has_risen)
+        parts = [one.features.assign(key=one.keys) for one in self._baselines_of_risen]
+        then = _aligned(Table.concat([Table(), *parts]), risen["key"])
+        causes = self.causes.take(~np.isin(self.causes["input"], [TIME, "model"]))
+        worse = ["; ".join(causes["input"][causes["key"] == key]) for key in risen["key"]]
+        risen = risen.assign(worse=np.array(worse, TEXT))
+        for name in _COMPARED:
+            risen = risen.assign(
+                **{f"{name}_before": recorded(then, name), name: recorded(now, name)}
+            )
+        return ordered(risen, -risen["meld3_change"], -self._death_change[self._has_risen])
 
     @cached_property
-    def _place_before(self) -> Ints:
-        return positions(self.now.keys, self.before.keys if self.before else self.now.keys[:0])
+    def causes(self) -> Table:
+        """What raised the risk of each `key` in `rising`, the largest share first.
+
+        Each row has an `input`, its value `before` and `now`, and its share of the change in the
+        chance of `death` and in `meld3`.
+        """
+        day, explainer = self.rules.day, explainer_of(self.now, self.rules.day, ("meld3",))
+        parts = [moves(explainer, self.now, one, day) for one in self._baselines_of_risen]
+        found = Table.concat([Table({"row": np.empty(0, np.int64)}), *parts])
+        found = found.completed({"input": TEXT, "death": NUMBER, "meld3": NUMBER})
+        found = found.take(np.lexsort((-found["meld3"], -found["death"], found["row"])))
+        largest = found["death"][np.searchsorted(found["row"], found["row"])]
+        named = (found["death"] > 0) & (found["death"] >= _SMALLEST_CAUSE * largest)
+        found = found.take(named | ((found["meld3"] > 0) & (found["input"] != TIME)))
+        return found.assign(key=self.now.keys[found["row"]]).drop("row")
+
+    @property
+    def _death_change(self) -> Floats:
+        change = f"{self.risk}_change"  # which only a model gives
+        return self.table.completed({change: NUMBER})[change]
+
+    @cached_property
+    def _has_risen(self) -> Bools:
+        return self.rules.has_risen(self._death_change, self.table["meld3_change"])
+
+    @cached_property
+    def _baselines_of_risen(self) -> list[Baseline]:
+        risen = self.now.keys[self._has_risen]
+        found = (one.take(np.isin(one.keys, risen)) for one in self.baselines)
+        return [one for one in found if len(one.history)]
+
+    @cached_property
+    def _earlier(self) -> Table:
+        """What each candidate is compared with. It is blank for anyone who has no baseline."""
+        wanted = {"key": NUMBER, "on": DATE, "meld3": NUMBER, self.risk: NUMBER}
+        parts = [one.forecasts(self.rules.day).select(wanted) for one in self.baselines]
+        return _aligned(Table.concat([Table(), *parts]).completed(wanted), self.now.keys)
 
     def _chances(self) -> dict[str, Column]:
         now, day = self.now, self.rules.day
-        decided = _aligned(self.decided, now.keys).completed(_DECIDED)
-        decision = decided.select(["decision", "decided_on"]).columns
+        decided = _aligned(self.decided, now.keys).completed(DECISION | AT_DECISION)
+        decision = decided.select(DECISION).columns
         if now.loaded is None:
-            return {self.risk: now.chance(UNTREATED, PUBLISHED_DAYS[-1]), **decision}
+            risk = now.chance(UNTREATED, PUBLISHED_DAYS[-1])
+            return {self.risk: risk, **decision, "meld3_at_decision": decided["meld3"]}
         chances = {name: now.chance(name, day) for name in ("death", UNTREATED, "transplant")}
         # A model lacks the cause only if its training data had no living donor.
         chances["deceased_donor"] = np.fmin(
             now.chance("deceased_donor", day), chances["transplant"]
         )
-        death, meld3, before = chances["death"], now.forecasts["meld3"], self._earlier(self.risk)
+        death, meld3, before = chances["death"], now.forecasts["meld3"], self._earlier[self.risk]
         risen = self.rules.has_risen(death - decided["death"], meld3 - decided["meld3"])
         reasons = self.rules.referral_reasons(
             now.forecasts.select(["meld3", "lab_age"]).assign(**chances, risen=risen)
@@ -200,53 +217,23 @@ class ListReview:
         }
 
 
-def decisions(store: Store, now: ScoredList, day: int) -> Table:
-    """The latest `decision` about each `key` that has one, with `meld3` and `death` at the time.
-
-    Those come from the facts known when it was entered, and from the model of `now`, so that
-    neither a later result nor another model can hide or feign a rise.
-    """
-    said = store.events(now.keys, kind=REFERRAL.name, batch=now.history.batch)
-    if not len(said):
-        return Table()
-    said = said.take(said["date"] <= np.datetime64(now.on))
-    latest = said.take(run_ends(said["key"]))
-    made = Table({"key": latest["key"], "decision": latest["text"], "decided_on": latest["date"]})
-    together: dict[tuple[date, int], list[int]] = {}
-    for one in latest.records():
-        together.setdefault((one["date"], int(one["said_in"])), []).append(one["key"])
-    risks = [Table()]
-    for (on, batch), keys in together.items():
-        history = store.history(keys=np.array(keys), batch=batch)
-        then = ScoredList.unstored(history, now.loaded, on, [day])
-        risks.append(
-            then.forecasts.select(["key", "meld3"]).assign(death=then.chance("death", day))
-        )
-    return made.assign(**_aligned(Table.concat(risks), made["key"]).drop("key").columns)
+def is_absent(state: Table, history: History) -> Bools:
+    """Whom the source's latest whole list lacks, though no removal has come."""
+    return recorded(history.listings, "dropped_on") <= state["on"]
 
 
-def _scored(state: Table) -> Table:
-    return state.assign(**scores_of(state).columns)
-
-
-def person(state: Table) -> Table:
+def person(state: Table, history: History) -> Table:
     """Who each candidate is, and where they stand in allocation."""
     priority = {"status 1": state["status_1"] == 1, "exception": state["exception"] == 1}
     return Table({name: recorded(state, name) for name in _WHO}).assign(
         **state.select(["sex", "blood_type", "diagnosis", "centre", "days_waited"]).columns,
         age=np.floor(state["age"]),
         status=np.where(state["active"] == 0, "inactive", "active").astype(TEXT),
+        absent=is_absent(state, history),
         priority=as_flags(priority),
         **state.select(["status_1", "exception", "allocation_score"]).columns,
         above_meld3=state["allocation_score"] - state["meld3"],
     )
-
-
-def _last_with(history: History, state: Table, name: str) -> Ints:
-    """The row of each listing's latest update that has a `name`, or -1."""
-    rows = np.arange(len(history))
-    span = history.first_update[rows], history.last_update(rows, state["on"])
-    return last_recorded(history.updates, name, *span)
 
 
 def _aligned(table: Table, keys: Ints) -> Table:

@@ -49,6 +49,10 @@ class Store(Protocol):
     def writable(self) -> bool:
         """Whether it can be written, which a read-only file, role or server cannot."""
 
+    @property
+    def author(self) -> str:
+        """Whose name is recorded with what it writes."""
+
     def by(self, author: str | None) -> "Store":
         """The same store, recording `author` with what it writes. None changes nothing."""
 
