@@ -42,6 +42,7 @@ _SCENARIOS = {
     "dialysis": "Dialysis",
     "active": "Status {}",
 }
+_MOST_CAUSES = 4
 _JUMP = "MELD 3.0 went from {:g} to {:g}"
 _UNANSWERED = "The model cannot say: it does not read this"
 _CHANGES = {
@@ -260,7 +261,7 @@ class Wording:
             points = one["death"] and number(100 * one["death"], 1, signed=True)
             share = f" ({points})" if points else ""
             named[one["key"]].append(f"{one['input']} {one['before']} to {one['now']}{share}")
-        return np.array(["; ".join(steps) or "See their page" for steps in named.values()], TEXT)
+        return np.array(["; ".join(steps[:_MOST_CAUSES]) or "See their page" for steps in named.values()], TEXT)
 
 
 def filled(table: Table) -> list[str]:

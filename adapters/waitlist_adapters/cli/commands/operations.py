@@ -160,7 +160,7 @@ def serve(
         raise MissingExtra("The service", "server") from None
 
     link = ""
-    is_for_a_team = os.environ.get("WAITLIST_TOKENS") or os.environ.get("WAITLIST_READERS")
+    is_for_a_team = "WAITLIST_TOKENS" in os.environ or "WAITLIST_READERS" in os.environ
     if not is_for_a_team and host in _THIS_COMPUTER:
         secret = secrets.token_urlsafe()
         given |= {"tokens": {centre.store.author: secret}, "by_link": True}

@@ -37,7 +37,7 @@ function addRanges(row) {
 function byOrigin(sources) {
   const groups = new Map();
   for (const row of sources) {
-    const together = `${row.date} ${row.origin}`;
+    const together = [row.date, row.origin, row.by, row.note].join();
     groups.set(together, [...(groups.get(together) ?? []), row]);
   }
   return [...groups.values()].map((rows) => ({
@@ -73,7 +73,7 @@ function plotOf(slot, parts, forecast) {
 
 function drawCandidate(parts) {
   parts.forecast.forEach(addRanges);
-  parts.sources = byOrigin(parts.sources);
+  for (const name of ["sources", "course"]) parts[name] = byOrigin(parts[name]);
   const forecast = parts.forecast.find((row) => row.day === DAY);
   const values = valuesOfSlots(parts, forecast);
   const has = (name) =>
