@@ -261,7 +261,9 @@ class Wording:
             points = one["death"] and number(100 * one["death"], 1, signed=True)
             share = f" ({points})" if points else ""
             named[one["key"]].append(f"{one['input']} {one['before']} to {one['now']}{share}")
-        return np.array(["; ".join(steps[:_MOST_CAUSES]) or "See their page" for steps in named.values()], TEXT)
+        return np.array(
+            ["; ".join(steps[:_MOST_CAUSES]) or "See their page" for steps in named.values()], TEXT
+        )
 
 
 def filled(table: Table) -> list[str]:

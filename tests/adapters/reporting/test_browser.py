@@ -94,7 +94,11 @@ def test_a_report_written_days_after_the_last_run_is_for_that_day(page, roster, 
         page.get_by_role("group", name="What to send today"),
     )
     expect(header).to_contain_text("As of 2021-03-07")
-    expect(header).to_contain_text("Newest extract: 2021-03-02 (5 days old)")
+    for read_on, age, is_warned in [("2021-03-07", 5, False), ("2021-03-19", 17, True)]:
+        page.clock.set_fixed_time(f"{read_on}T12:00")
+        page.reload()
+        expect(header).to_contain_text(f"last exported on 2021-03-02 ({age} days ago)")
+        expect(header.get_by_text("as it stood 12 days ago")).to_be_visible(visible=is_warned)
     overdue = [row for row in meeting.due if row["labs"] == "overdue"]
     assert any(row["days_left"] >= -4 for row in overdue)  # in date at the last run
     labs.get_by_label("Why", exact=True).select_option("labs overdue")
@@ -105,10 +109,13 @@ def test_a_report_written_days_after_the_last_run_is_for_that_day(page, roster, 
 def test_it_says_what_changed_since_the_last_meeting_and_why(page, roster, meeting):
     rising = page.get_by_role("group", name="Rising risk")
     row = rising.locator("tr", has=page.get_by_role("link", name=meeting.worse, exact=True))
-    expect(row).to_contain_text(re.compile(r"Bilirubin [\d.]+ to 20 mg/dL; INR [\d.]+ to 2.5"))
+    expect(row).to_contain_text(re.compile(r"to 20 mg/dL \(\+[\d.]+\); INR [\d.]+ to 2.5 \(\+"))
     changes = page.get_by_role("group", name="Since the last meeting")
     assert cells(changes, "listing_id") == [row["listing_id"] for row in meeting.changes] != []
-    assert all(re.match("Listed|Removed: [a-z ]+$|Made", why) for why in cells(changes, "why"))
+    assert all(
+        re.match("Listed|Removed: [a-z ]+$|Made|Given|Granted|Exception", why)
+        for why in cells(changes, "why")
+    )
 
 
 def test_the_list_sorts_and_filters_all_its_rows(roster, meeting):
@@ -299,8 +306,8 @@ def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_ord
         "2021-01-31 INR: >10; Dialysis: yes",
         "Blood type: B",
         "Run 1 .* up to batch 2.* Dialysis: no.* MELD 3.0: 27",
-        r"Run 2 .* up to batch 5.* Dialysis: yes \(was no\)",
-        r"Karnofsky score: not recorded \(was 70",
+        r"Run 2 .* up to batch 5.* since run 1 Karnofsky score: withdrawn \(was 70",
+        "Dialysis: yes, dated 2021-01-31; Blood type: B Inputs",
     ]
     assert re.search(".*".join(in_order), " ".join(sheets(page)))
 

@@ -3,7 +3,6 @@ import re
 from datetime import date, timedelta
 from functools import partial
 
-import numpy as np
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 from pytest import approx
@@ -30,8 +29,9 @@ def test_the_list_is_todays_run_with_its_change_and_stores_nothing(centre):
 
     assert by_listing(rows, "death_91") == now
     assert list(rows["death_91"]) == sorted(now.values(), reverse=True)
-    expected = {name: risk - before.get(name, np.nan) for name, risk in now.items()}
-    assert by_listing(rows, "death_91_change") == approx(expected, nan_ok=True)
+    expected = {name: now[name] - before[name] for name in now.keys() & before.keys()}
+    change = by_listing(rows, "death_91_change")
+    assert {name: change[name] for name in expected} == approx(expected)
     assert len(centre.runs()) == 7
 
 
@@ -70,8 +70,9 @@ def test_someone_who_has_died_since_the_last_run_leaves_every_view(centre, last_
     assert name not in centre.worklist()["listing_id"]
     assert name in centre.worklist(run=7)["listing_id"]
     assert centre.replay(8)
-    with pytest.raises(NotFound, match="was not waiting"):
-        centre.candidate(name)
+    course = centre.candidate(name)
+    assert (course.summary["outcome"][0], len(course.forecast)) == ("death", 0)
+    assert course.past["death"][-1] == by_listing(centre.run(7), "death_91")[name]
 
 
 def test_a_rise_is_news_for_a_week_however_often_the_list_is_scored(centre, last_day):
@@ -105,12 +106,16 @@ def test_a_result_that_came_late_is_still_news(untrained, last_day):
     assert (row["inr_before"], row["inr"], row["meld3_change"]) == (1.5, 3, 7)  # 27.48 + 9.09 ln 2
 
 
-def test_a_rise_names_the_access_that_was_lost_and_keeps_the_earlier_sign(untrained):
+def test_a_rise_keeps_the_earlier_sign_and_lost_access_is_among_the_changes(untrained):
     untrained.update("007", bilirubin="<0.2", status_1=True)
     with days_later(8):
         untrained.update("007", bilirubin=3, active=False, status_1=False)
-        (row,) = untrained.rising()
-    assert (row["worse"], row["bilirubin_bound_before"]) == ("bilirubin; active; status_1", -1)
+        (row,), (change,) = untrained.rising(), untrained.list_changes()
+    assert (row["worse"], row["bilirubin_bound_before"]) == ("bilirubin", -1)
+    assert (change["change"], change["changed_on"]) == (
+        "inactivated; status 1 ended",
+        date(2021, 3, 10),
+    )
 
 
 def test_on_a_stores_first_day_a_report_does_not_swallow_an_earlier_rise(centre):

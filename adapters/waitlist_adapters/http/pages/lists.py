@@ -86,6 +86,15 @@ def left(site: SignedIn) -> Response:
     return site.page("left", rows, rows["key"].tolist(), simulated=simulated)
 
 
+@routes.get("/programme")
+def programme(site: SignedIn) -> Response:
+    centre, form = site.centre, site.form
+    form.typed = {"form": "period", **site.request.query_params}
+    first, last = (form.read(name, centre.workspace.day) for name in ("from", "to"))
+    found = None if form.faults else site.attempt(lambda: centre.programme(first, last))
+    return site.page("programme", found)
+
+
 @routes.get("/model")
 def model(site: SignedIn) -> Response:
     if site.centre.store.current_model_id() is None:
