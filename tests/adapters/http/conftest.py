@@ -1,6 +1,10 @@
+from datetime import date
+
 import pytest
 
+import waitlist
 from tests.adapters.http.server import Server
+from tests.fixtures.files import LISTINGS, UPDATES, table
 
 
 @pytest.fixture
@@ -15,3 +19,10 @@ def serve(tmp_path):
     yield start
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def small(tmp_path):
+    with waitlist.connect(tmp_path / "small.db") as centre:
+        centre.ingest(table(LISTINGS), table(UPDATES), extracted_on=date(2021, 3, 2))
+        yield centre

@@ -4,11 +4,18 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
+
+import fastapi
+import uvicorn
+
+import waitlist
 
 SECRETS = {"lab": "Zq3vN8xK1mT7bR5wY2cH9dLf", "ward": "pE6sU0gJ4aX8nV2kC7tB1yMw"}
 TOKENS = ",".join(f"{name}:{secret}" for name, secret in SECRETS.items())
@@ -24,6 +31,9 @@ class Reply(NamedTuple):
 class Client:
     def __init__(self, port, prefix=""):
         self.port, self._prefix = port, prefix
+        self.address = f"http://127.0.0.1:{port}{prefix}"
+        #: Those of the latest reply.
+        self.headers = {}
 
     def ask(self, method, path, body=None, by="lab", **headers):
         headers = {name.replace("_", "-"): value for name, value in headers.items()}
@@ -32,6 +42,7 @@ class Client:
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
             connection.request(method, self._prefix + path, body, headers)
             reply = connection.getresponse()
+            self.headers = reply.headers
             is_json = reply.getheader("Content-Type") == "application/json"
             return Reply(reply.status, (json.loads if is_json else bytes.decode)(reply.read()))
 
@@ -46,14 +57,14 @@ class Client:
 class Server(Client):
     """`prelude` is Python that the server's process runs first."""
 
-    def __init__(self, database, log, prelude=""):
+    def __init__(self, database, log, prelude="", tokens=TOKENS):
         program = f"{prelude}\nfrom waitlist_adapters.cli import run\nrun()"
         command = [sys.executable, "-c", program, "serve", "--port", "0", "--db", str(database)]
         self.log = log
         with log.open("w") as output:
-            environment = os.environ | {"WAITLIST_TOKENS": TOKENS}
+            environment = os.environ | ({"WAITLIST_TOKENS": tokens} if tokens else {})
             self.process = subprocess.Popen(command, env=environment, stdout=output, stderr=output)
-        while not (found := re.search(r"http://127.0.0.1:(\d+)\n", log.read_text())):
+        while not (found := re.search(r"http://127.0.0.1:(\d+)\S*\n", log.read_text())):
             assert self.process.poll() is None, log.read_text()
             time.sleep(0.02)
         super().__init__(int(found[1]))
@@ -61,6 +72,22 @@ class Server(Client):
     def close(self):
         self.process.kill()
         self.process.wait()
+
+
+@contextmanager
+def mounted(centre, **options):
+    """The service within a host's own application, in this process."""
+    host = fastapi.FastAPI()
+    host.mount("/liver", waitlist.asgi_app(centre, SECRETS, **options))
+    server = uvicorn.Server(uvicorn.Config(host, log_config=None, access_log=False, ws="none"))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield Client(listener.getsockname()[1], "/liver")
+        finally:
+            server.should_exit = True
+            thread.join()
 
 
 def observation(patient_id, creatinine, moment):

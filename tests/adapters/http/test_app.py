@@ -5,50 +5,21 @@ import json
 import logging
 import re
 import signal
-import socket
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import datetime
 from unittest import mock
 
-import fastapi
 import hl7
 import pytest
 import sqlalchemy as sa
-import uvicorn
 
 import waitlist
-from tests.adapters.http.server import CSV, FHIR, HL7, MESSAGES, SECRETS, TOKENS, Client, row
-from tests.fixtures.files import LISTINGS, UPDATES, latest, table
-from waitlist.bootstrap import asgi_app
+from tests.adapters.http.server import CSV, FHIR, HL7, MESSAGES, SECRETS, TOKENS, mounted, row
+from tests.fixtures.files import latest, table
 
 DRAWN = datetime(2021, 3, 3, 8, 30)
 VIEWS = [f"/listings/L2/{view}" for view in ("forecast", "explanation", "audit")]
 LISTS = ["/waiting", "/worklist", "/rising", "/due"]
-
-
-@contextmanager
-def mounted(centre, **options):
-    """The service within a host's own application, in this process."""
-    host = fastapi.FastAPI()
-    host.mount("/liver", asgi_app(centre, SECRETS, **options))
-    server = uvicorn.Server(uvicorn.Config(host, log_config=None, access_log=False, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield Client(listener.getsockname()[1], "/liver")
-        finally:
-            server.should_exit = True
-            thread.join()
-
-
-@pytest.fixture
-def small(tmp_path):
-    with waitlist.connect(tmp_path / "small.db") as centre:
-        centre.ingest(table(LISTINGS), table(UPDATES), extracted_on=date(2021, 3, 2))
-        yield centre
 
 
 @pytest.fixture

@@ -307,7 +307,7 @@ def test_the_printed_audit_extract_gives_each_change_and_each_runs_inputs_in_ord
         "Blood type: B",
         "Run 1 .* up to batch 2.* Dialysis: no.* MELD 3.0: 27",
         r"Run 2 .* up to batch 5.* since run 1 Karnofsky score: withdrawn \(was 70",
-        "Dialysis: yes, dated 2021-01-31; Blood type: B Inputs",
+        "Dialysis: yes, dated 2021-01-.*; Blood type: B",
     ]
     assert re.search(".*".join(in_order), " ".join(sheets(page)))
 

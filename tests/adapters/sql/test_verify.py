@@ -75,7 +75,8 @@ def test_triggers_refuse_edits(centre, sql, name):
 
 
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
-def test_a_change_to_any_column_of_any_table_shows(after, sql):
+def test_a_change_to_any_column_of_any_table_shows(used, after, sql):
+    used.close_meeting()
     assert not after()
     other = {
         sa.Text: "coalesce({} || ' ', 'x')",
@@ -84,7 +85,7 @@ def test_a_change_to_any_column_of_any_table_shows(after, sql):
         sa.Date: "'1999-01-01'",
     }
     filled = [t for t in tables.metadata.sorted_tables if sql(f"SELECT 1 FROM {t.name}")]
-    assert len(filled) == 14
+    assert len(filled) == 15
     for stored in filled:
         key = ", ".join(column.name for column in stored.primary_key)
         last = f"({key}) = (SELECT {key} FROM {stored.name} ORDER BY 1 DESC LIMIT 1)"
