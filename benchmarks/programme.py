@@ -48,7 +48,7 @@ def main() -> None:
                     render("programme/page", results[-1])
                     seconds.append(time.process_time() - began)
 
-    for measure in results[0].benchmarks:
+    for measure in ("death_or_too_sick", "transplant", "first_year_death"):
         rows = [row for result in results for row in result if row["measure"] == measure]
         observed, expected = (sum(row[name] for row in rows) for name in ("events", "expected"))
         covered = sum(row["ratio_low"] <= 1 <= row["ratio_high"] for row in rows)

@@ -16,6 +16,7 @@ import csv
 import io
 import json
 from datetime import date
+from types import SimpleNamespace
 
 import attrs
 import numpy as np
@@ -25,10 +26,10 @@ from pytest import approx
 import waitlist
 from tests.fixtures.economies import ADDITIVE
 from waitlist.application.models import LoadedModel
-from waitlist.application.programme.expected import expected_on_the_list
+from waitlist.application.programme.expected import expected_after_transplant, expected_on_the_list
 from waitlist.application.programme.measures import Measure, Period
+from waitlist.domain.after_transplant import transplants
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.model_card import ModelCard
 from waitlist.domain.time_at_risk import time_at_risk
 
 LISTINGS = """\
@@ -140,15 +141,32 @@ class SteadyHazards:
 
 @pytest.mark.parametrize("horizon", [365, 20])
 def test_the_expected_events_are_each_hazard_times_the_days_at_risk(centre, horizon):
-    card = ModelCard(
-        backend="", features=(), causes=2, horizon=horizon, simulated=False, trained_until=date.min
-    )
     history, period = centre.store.history(), Period(*HALF_YEAR)
-    loaded = LoadedModel(1, card, SteadyHazards(horizon))
+    loaded = LoadedModel(1, None, SteadyHazards(horizon))
     found = expected_on_the_list(loaded, history, time_at_risk(history), period)
 
     assert found["death"].sum() == approx(0.002 * (243 + 182))  # A's days count double
     assert found["transplant"][:91].sum() == approx(0.006 * (132 + 91))
+
+
+class SteadyAfterTransplant:
+    """Death comes at 0.001 a day for 30 days, and then at 0.0001."""
+
+    edges, horizon = np.array([0, 30, 90, 400]), 100
+
+    def cumulative_hazard(self, rows, days):
+        return np.tile(np.interp(days, [0, 30, 100], [0, 0.03, 0.037]), (len(rows), 1))
+
+
+def test_the_deaths_expected_after_a_transplant_go_by_the_days_since(centre):
+    history = centre.history()
+    grafts = transplants(history)
+    start = grafts["transplanted_on"].astype(int)
+    theirs = grafts.assign(start=start, stop=start + grafts["days"]).take(grafts["listing"] != 6)
+    loaded = LoadedModel(1, None, SimpleNamespace(after_transplant=SteadyAfterTransplant()))
+    found = expected_after_transplant(loaded, history, theirs, Period(*HALF_YEAR))
+
+    assert found.sum() == approx(2 * 0.03 + 0.0001 * (20 + 110))  # D's 50 days, and H's 140
 
 
 def test_a_run_of_deaths_makes_the_chart_signal_on_its_day():
@@ -196,7 +214,7 @@ def test_a_model_from_elsewhere_is_preferred_and_one_of_this_list_is_owned_up_to
     assert 0.6 < death["ratio"] < 1.6  # the two lists are of one world
     assert death["shrunken_ratio"] == approx((death["events"] + 2) / (death["expected"] + 2))
     page = (tmp_path / "page" / "index.html").read_text(encoding="utf-8")
-    assert "One-sided: no signal" in page
+    assert page.count("<h4>One-sided: ") == 2  # on the list, and after a transplant
     assert "<script" not in page
     results = json.loads((tmp_path / "page" / "results.json").read_text())
     assert results["measures"][0]["expected"] == approx(death["expected"])

@@ -35,9 +35,9 @@ def programme(centre: "waitlist.Centre", show: str, row_format: str, **given: An
     """
     result = centre.programme(**given)
     rows = {"period": result, "quarters": result.quarters, "survival": result.survival}[show]
-    hidden = r"ratio_.*|from|to|model_.*" + "|expected|.*ratio|shrunken_.*" * (
-        not result.benchmarks
-    )
+    hidden = "ratio_.*|from|to|model_.*"
+    if not result.filled(["expected"]).any():
+        hidden += "|expected|ratio|shrunken_.*"
     print_rows(rows, row_format, brief=rf"(?!({hidden})$).*")
     say_written(given["out"])
     period = f"From {result.period.first} to {result.period.last}."

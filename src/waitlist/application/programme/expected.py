@@ -10,11 +10,12 @@ import numpy as np
 from waitlist.application.models import LoadedModel, database_id, model_entry
 from waitlist.application.programme.measures import Period
 from waitlist.application.workspace import Workspace
+from waitlist.domain.after_transplant import at_operation
 from waitlist.domain.features import features_on
-from waitlist.domain.forecast import IncidenceByOutcome
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import without_hindsight
 from waitlist.domain.ledger import ModelEntry
+from waitlist.domain.ports.models import after_transplant_of
 from waitlist.domain.table import DATE, Floats, Ints, Table, rank_in_run, run_starts
 from waitlist.survival.hazards import hazards_of
 
@@ -67,7 +68,6 @@ def expected_on_the_list(
     forecast's hazard counts for as long as they in fact stayed. It is not renewed at each new lab,
     as labs are drawn when someone falls ill, and the wait between two would then look too safe.
     """
-    loaded.refuse_if_unfit_for(history)
     eves = period.quarters - 1
     begins = np.maximum(np.searchsorted(eves, spells["start"], side="right") - 1, 0)
     counts = np.searchsorted(eves[:-1], spells["stop"]) - begins
@@ -75,7 +75,7 @@ def expected_on_the_list(
     quarter = begins[spell] + rank_in_run(run_starts(spell))
     start = np.maximum(spells["start"][spell], eves[quarter])
     stop = np.minimum(spells["stop"][spell], eves[quarter + 1])
-    timed = (stop > start) & (stop >= period.days[0]) & (start < period.days[-1])
+    timed = period.overlaps(start, stop)
     listing, start, stop = spells["listing"][spell[timed]], start[timed], stop[timed]
     if not len(listing):
         return {}
@@ -87,18 +87,29 @@ def expected_on_the_list(
     edges = np.unique(np.minimum(_EDGES, model.horizon))
     features = features_on(known, listing, start.astype(DATE), model.features)
     chances = model.chances(features, edges[1:].tolist())
-    return _by_day(chances, edges, start, stop, period)
-
-
-def _by_day(
-    chances: IncidenceByOutcome, edges: Ints, start: Ints, stop: Ints, period: Period
-) -> dict[str, Floats]:
-    """Past a model's horizon, its last hazard goes on."""
     names = [name for name in ("death", "transplant", "other") if name in chances]
-    daily = hazards_of(np.stack([chances[name] for name in names], axis=1)) / np.diff(edges)
+    hazards = hazards_of(np.stack([chances[name] for name in names], axis=1)).swapaxes(0, 1)
+    return {
+        name: _by_day(hazard, edges, start, stop, period)
+        for name, hazard in zip(names, hazards, strict=True)
+    }
+
+
+def expected_after_transplant(
+    loaded: LoadedModel, history: History, recipients: Table, period: Period
+) -> Floats | None:
+    """The deaths expected on each day, of recipients who are at risk from `start` to `stop`."""
+    model = after_transplant_of(loaded.model)
+    theirs = recipients.take(period.overlaps(recipients["start"], recipients["stop"]))
+    if model is None or not len(theirs):
+        return None
+    edges = np.unique(np.minimum(model.edges, model.horizon))
+    hazard = np.diff(model.cumulative_hazard(at_operation(history, theirs), edges.tolist()))
+    return _by_day(hazard, edges, theirs["start"], theirs["stop"], period)
+
+
+def _by_day(hazard: Floats, edges: Ints, start: Ints, stop: Ints, period: Period) -> Floats:
+    """Spread each row's `hazard` between the `edges`, counted from its start. The last goes on."""
     starts = start[:, None] + edges[:-1]
     stops = np.minimum(np.column_stack([starts[:, 1:], stop]), stop[:, None])
-    return {
-        name: period.total(starts.ravel(), stops.ravel(), daily[:, cause].ravel())
-        for cause, name in enumerate(names)
-    }
+    return period.total(starts.ravel(), stops.ravel(), (hazard / np.diff(edges)).ravel())

@@ -55,6 +55,10 @@ class Period:
     def holds(self, days: Ints) -> Bools:
         return np.asarray((days >= self.days[0]) & (days <= self.days[-1]))
 
+    def overlaps(self, start: Ints, stop: Ints) -> Bools:
+        """Which rows are at risk on any of its days."""
+        return np.asarray(np.maximum(start, self.days[0] - 1) < np.minimum(stop, self.days[-1]))
+
     def total(self, start: Ints, stop: Ints, daily: Floats | float = 1) -> Floats:
         """The sum on each day of the rows that are at risk after `start` and up to `stop`."""
         return by_day(start - self.days[0], stop - self.days[0], daily, len(self.days))

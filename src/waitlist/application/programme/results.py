@@ -8,7 +8,13 @@ import attrs
 import numpy as np
 
 from waitlist.application import log
-from waitlist.application.programme.expected import Benchmark, Origin, expected_on_the_list
+from waitlist.application.models import LoadedModel
+from waitlist.application.programme.expected import (
+    Benchmark,
+    Origin,
+    expected_after_transplant,
+    expected_on_the_list,
+)
 from waitlist.application.programme.measures import Cusum, Measure, Period
 from waitlist.application.rows import Rows
 from waitlist.application.workspace import Workspace
@@ -51,8 +57,6 @@ class Programme(Rows):
     #: The survival `of` the patients and the grafts of the period's transplants, on each `day`.
     curves: Table
     cusums: dict[str, Cusum]
-    #: The model behind the expected events of each measure that has them.
-    benchmarks: dict[str, Benchmark]
     people: int
     inactive_years: float
     #: What a reader of these figures must be told, as sentences.
@@ -75,7 +79,7 @@ def programme(
     work: Workspace, first: date | str | None, last: date | str | None, model_id: int | None
 ) -> Programme:
     """The results from the day `first` to the day `last`. It stores nothing."""
-    history = work.store.history()
+    history = work.history()
     spells = time_at_risk(history)
     if not len(spells):
         raise InvalidValue("No listing has been followed yet, so there are no results.")
@@ -84,34 +88,21 @@ def programme(
     first, last = (None if day is None else as_date(day, "period") for day in (first, last))
     period = Period.asked(first, last, known)
 
-    measures, benchmarks, expected = {}, {}, {}
-    if benchmark := Benchmark.chosen(work, model_id, period.first):
-        expected = expected_on_the_list(work.model(benchmark.model_id), history, spells, period)
-    for name, endings in _ENDINGS.items():
-        event = np.isin(spells["ending"], np.array(endings, TEXT))
-        measures[name] = Measure.of(period, spells, event, expected.get(_FORECAST_AS.get(name, "")))
-        if benchmark and measures[name].expected is not None:
-            benchmarks[name] = benchmark
-
-    recipients = _recipients(history)
-    for of, theirs in recipients.items():
-        if theirs["followed"].any():
-            year = theirs.assign(stop=theirs["start"] + np.minimum(theirs["days"], _YEAR))
-            event = theirs["event"] & (theirs["days"] <= _YEAR)
-            measures[_IN_FIRST_YEAR[of]] = Measure.of(period, year, event, None)
+    benchmark, recipients = Benchmark.chosen(work, model_id, period.first), _recipients(history)
+    loaded = work.model(benchmark.model_id) if benchmark else None
+    if loaded:
+        loaded.refuse_if_unfit_for(history)
+    measures = dict(_measures(history, spells, recipients, period, loaded))
+    compared = [name for name, measure in measures.items() if measure.expected is not None]
 
     def labelled(name: str, row: dict[str, Any]) -> dict[str, Any]:
-        against = benchmarks.get(name)
-        model = {"model_id": against.model_id if against else np.nan}
-        return {
-            "measure": name,
-            **row,
-            **model,
-            "model_learned_from": against and against.origin.value,
-        }
+        model: dict[str, Any] = {"model_id": np.nan, "model_learned_from": None}
+        if benchmark and name in compared:
+            model = {"model_id": benchmark.model_id, "model_learned_from": benchmark.origin.value}
+        return {"measure": name} | row | model
 
     listed = spells.take((spells["stop"] >= period.days[0]) & (spells["start"] <= period.days[-1]))
-    notes = [*_gaps(history, listed, period, recipients["graft"]), *_of_models(benchmarks)]
+    notes = [*_gaps(history, listed, period, recipients["graft"]), *_cautions(benchmark)]
     if (first and first < known.first) or (last and last > known.last) or not len(listed):
         notes.insert(0, f"The list is known only from {known.first} to {known.last}.")
     log.info("programme's results made", days=len(period.days))
@@ -123,12 +114,32 @@ def programme(
             labelled(name, row) for name, one in measures.items() for row in one.quarterly_rows()
         ),
         curves=Table.concat([_curve(of, theirs, period) for of, theirs in recipients.items()]),
-        cusums={name: measures[name].cusum() for name in benchmarks if name != "transplant"},
-        benchmarks=benchmarks,
+        cusums={name: measures[name].cusum() for name in compared if name != "transplant"},
         people=len(np.unique(history.patient[listed["listing"]])),
         inactive_years=period.total(*time_inactive(history, spells)).sum() / DAYS_PER_YEAR,
         notes=notes,
     )
+
+
+def _measures(
+    history: History,
+    spells: Table,
+    recipients: dict[str, Table],
+    period: Period,
+    loaded: LoadedModel | None,
+) -> Iterator[tuple[str, Measure]]:
+    """Those of the list, and then those after a transplant, if any recipient is followed."""
+    expected = expected_on_the_list(loaded, history, spells, period) if loaded else {}
+    for name, endings in _ENDINGS.items():
+        event = np.isin(spells["ending"], np.array(endings, TEXT))
+        yield name, Measure.of(period, spells, event, expected.get(_FORECAST_AS.get(name, "")))
+    for of, theirs in recipients.items():
+        if theirs["followed"].any():
+            year = theirs.assign(stop=theirs["start"] + np.minimum(theirs["days"], _YEAR))
+            event, deaths = theirs["event"] & (theirs["days"] <= _YEAR), None
+            if loaded and of == "patient":
+                deaths = expected_after_transplant(loaded, history, year, period)
+            yield _IN_FIRST_YEAR[of], Measure.of(period, year, event, deaths)
 
 
 def _recipients(history: History) -> dict[str, Table]:
@@ -174,20 +185,20 @@ def _gaps(history: History, listed: Table, period: Period, grafts: Table) -> Ite
     yield from (f"{text}: {rows.sum():,}." for text, rows in counts.items() if rows.any())
 
 
-def _of_models(benchmarks: dict[str, Benchmark]) -> Iterator[str]:
-    if not benchmarks:
+def _cautions(benchmark: Benchmark | None) -> Iterator[str]:
+    if benchmark is None:
         yield "Expected events need a model trained elsewhere; see `waitlist models import`."
-    for benchmark in dict.fromkeys(benchmarks.values()):
-        model = f"Model {benchmark.model_id}"
-        if benchmark.origin is Origin.THIS_LIST:
-            yield (
-                f"{model} learned from this very list, so a ratio near 1 says little about the "
-                "programme. Import a model that was trained elsewhere."
-            )
-        elif benchmark.origin is Origin.OWN_PAST:
-            yield (
-                f"{model} learned from this list before the period, so a ratio compares the "
-                "programme with its own past, and not with others."
-            )
-        if benchmark.cohort:
-            yield f"{model} learned from the cohort {benchmark.cohort}, but is used for everyone."
+        return
+    model = f"Model {benchmark.model_id}"
+    if benchmark.origin is Origin.THIS_LIST:
+        yield (
+            f"{model} learned from this very list, so a ratio near 1 says little about the "
+            "programme. Import a model that was trained elsewhere."
+        )
+    elif benchmark.origin is Origin.OWN_PAST:
+        yield (
+            f"{model} learned from this list before the period, so a ratio compares the "
+            "programme with its own past, and not with others."
+        )
+    if benchmark.cohort:
+        yield f"{model} learned from the cohort {benchmark.cohort}, but is used for everyone."
