@@ -165,3 +165,29 @@ def test_the_list_puts_a_higher_score_with_those_due_today(tmp_path):
         ("A", "exception ends", day(3)),
         ("D", "labs due", day(6)),
     ]
+
+
+@pytest.mark.parametrize(("header", "twenty"), [("Match MELD", "20"), ("Status", "MELD 20")])
+def test_a_score_with_no_date_counts_from_the_labs_that_gave_it(tmp_path, header, twenty):
+    """It is dated neither by the day of listing nor by that of the extract."""
+    draws = [("A", -25, MELD_20), ("A", -5, MELD_18), ("B", -40, MELD_20), ("B", -10, MELD_20)]
+    draws += [("C", -12, MELD_18), ("D", -40, MELD_20)]
+    files = {
+        "listings": [f"listing_id,listed_on,age,sex,{header}"]
+        + [f"{name},2020-06-01,50,M,{twenty}" for name in "ABCD"],
+        "labs": [",".join(["listing_id", "date", *MELD_20])]
+        + [",".join(map(str, [name, day(on), *values.values()])) for name, on, values in draws],
+    }
+    for name, lines in files.items():
+        (tmp_path / f"{name}.csv").write_text("\n".join(lines))
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(*(tmp_path / f"{name}.csv" for name in files), extracted_on=TODAY)
+        centre.update("D", date=TODAY, allocation_score=20)
+        due = centre.labs_due(on=TODAY, rules=ReviewRules(due_within=30))
+
+    assert [(row["listing_id"], row["days_left"], row["certified_on"]) for row in due] == [
+        ("A", 5, None),
+        ("C", 18, None),
+        ("B", 20, None),
+        ("D", 30, TODAY),
+    ]

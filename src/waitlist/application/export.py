@@ -15,6 +15,7 @@ from waitlist.domain.fields import (
     EVENT_FIELDS,
     FORMER_IDS,
     LISTED_AS,
+    SCORE_UNDATED,
     SUPERSEDED,
     recorded,
 )
@@ -85,5 +86,5 @@ def _with_events(history: History, store: Store) -> Table:
 
 
 def _for_export(table: Table, simulated: bool) -> Table:
-    table = table.drop(*_INTERNAL, DEATHS_KNOWN_UNTIL)
+    table = table.drop(*_INTERNAL, DEATHS_KNOWN_UNTIL, SCORE_UNDATED)
     return table.assign(simulated=copies("yes", len(table))) if simulated else table

@@ -9,14 +9,19 @@ import numpy as np
 from waitlist.domain.candidate import Event, Listing, Patient, Update
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.extract import DEFAULT_SOURCE, Extract
-from waitlist.domain.fields import ANNOUNCES_OUTCOME, BOOKKEEPING, LAB_NOTES
+from waitlist.domain.fields import ANNOUNCES_OUTCOME, BOOKKEEPING, LAB_NOTES, SCORE_UNDATED
 from waitlist.domain.history import History
 from waitlist.domain.moments import UNTIMED
 from waitlist.domain.table import NUMBER, TEXT, Table, as_text, is_missing
 from waitlist.domain.typed_values import as_date, second_of
 
 _OF_THE_PERSON = ("sex", "birth_date", "blood_type", "race")
-_NOT_SHOWN = (*BOOKKEEPING, ANNOUNCES_OUTCOME, *(delay for _, delay in LAB_NOTES.values()))
+_NOT_SHOWN = (
+    SCORE_UNDATED,
+    *BOOKKEEPING,
+    ANNOUNCES_OUTCOME,
+    *(delay for _, delay in LAB_NOTES.values()),
+)
 
 
 def extract_of(candidates: Iterable[Patient | Listing], source: str = DEFAULT_SOURCE) -> Extract:

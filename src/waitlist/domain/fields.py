@@ -205,6 +205,9 @@ DEATHS_KNOWN_UNTIL = "deaths_known_until"
 #: The last day on which the `exception` of the same update holds.
 EXCEPTION_UNTIL = "exception_until"
 
+#: 1 where the `allocation_score` of an update came with no date, so that its day is only presumed.
+SCORE_UNDATED = "allocation_score_undated"
+
 #: An update with 1 here gives the outcome away ("inactive, transplant pending", a removal row).
 ANNOUNCES_OUTCOME = "announces_outcome"
 
@@ -212,7 +215,11 @@ ANNOUNCES_OUTCOME = "announces_outcome"
 LAB_NOTES = {lab: (f"{lab}_bound", f"{lab}_delay") for lab in LABS}
 
 #: By field, the columns that describe its value and are corrected or withdrawn with it.
-NOTES: dict[str, tuple[str, ...]] = {**LAB_NOTES, "exception": (EXCEPTION_UNTIL,)}
+NOTES: dict[str, tuple[str, ...]] = {
+    **LAB_NOTES,
+    "exception": (EXCEPTION_UNTIL,),
+    "allocation_score": (SCORE_UNDATED,),
+}
 
 #: The type of each column that says whose a row is, when it holds and where it came from.
 BOOKKEEPING = {
@@ -230,6 +237,7 @@ _BUILT_IN = {
     **BOOKKEEPING,
     EXCEPTION_UNTIL: DATE,
     DEATHS_KNOWN_UNTIL: DATE,
+    SCORE_UNDATED: NUMBER,
     ANNOUNCES_OUTCOME: NUMBER,
 }
 

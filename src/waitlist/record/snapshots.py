@@ -3,7 +3,7 @@
 import numpy as np
 
 from waitlist.domain.contract import Contract
-from waitlist.domain.fields import LABS, PRESUMED, recorded, value_names
+from waitlist.domain.fields import LABS, PRESUMED, SCORE_UNDATED, recorded, value_names
 from waitlist.domain.moments import UNTIMED, day_of
 from waitlist.domain.table import Bools, Table, is_missing, pick, run_ends, run_starts
 from waitlist.record.deliveries import Deliveries
@@ -47,6 +47,10 @@ def dated(
         draw=np.zeros(len(rows), np.int64),
         listing=said["subject"],
     )
+    if "allocation_score" in rows:
+        rows = rows.assign(
+            **{SCORE_UNDATED: np.where(rows.filled(["allocation_score"]), 1, np.nan)}
+        )
     return rows.take(at_listing & is_new), _changes(rows).take(~at_listing & is_new)
 
 

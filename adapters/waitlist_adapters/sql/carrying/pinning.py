@@ -7,7 +7,7 @@ For example, 0.2.0 counted a treatment in the afternoon towards that morning's c
 import numpy as np
 
 from waitlist.domain.events import EXCEPTION
-from waitlist.domain.fields import value_names
+from waitlist.domain.fields import SCORE_UNDATED, value_names
 from waitlist.domain.moments import UNTIMED, moment_of
 from waitlist.domain.result import Status
 from waitlist.domain.table import Bools, Table, is_missing, rank_in_run, run_ends, run_starts
@@ -71,7 +71,7 @@ def _with_only(said: Statements, name: str, stored: Table, wrong: Table) -> Stat
 
 def _values(updates: Table, name: str) -> Table:
     """The values of a field, each with a `mark` of itself and of its turn at its moment."""
-    rows = updates.select([*PLACE, *with_notes(name)])
+    rows = updates.select([*PLACE, *with_notes(name)]).drop(SCORE_UNDATED)  # no release stored it
     rows = rows.take(~is_missing(rows[name]) if name in rows else slice(0))
     in_turn = rows.assign(draw=rank_in_run(run_starts(moment_of(rows))))
     return rows.assign(mark=fingerprints(in_turn, rows.names))
