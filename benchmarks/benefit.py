@@ -33,11 +33,15 @@ SEEDS = {17_551: range(1, 4), 1_500: range(1, 9), 500: range(1, 13)}
 _EDGES, _RATES = np.array([0, 30, 180, 10**5]), np.array([9e-4, 2e-4, 0.9e-4])
 
 
+def model_of_list(history, model):
+    backends, plan = ModelBackends(), TrainingPlan(model=model)
+    return plan.train(backends, plan.rows_of(backends, history))
+
+
 def estimate(history, model, *, with_range=True):
     """The gains of those waiting at the end, by a model of the list and the usual one after it."""
-    backends, plan = ModelBackends(), TrainingPlan(model=model)
-    trained = plan.train(backends, plan.rows_of(backends, history))
-    trained, _ = with_life_after_transplant(backends, trained, history, (), 0)
+    trained = model_of_list(history, model)
+    trained, _ = with_life_after_transplant(ModelBackends(), trained, history, (), 0)
     card = ModelCard(
         backend=model, features=(), causes=0, horizon=0, simulated=True, trained_until=END
     )

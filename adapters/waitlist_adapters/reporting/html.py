@@ -17,7 +17,7 @@ from waitlist.domain.fields import DIAGNOSES, FIELDS
 from waitlist.domain.review.inputs import input_names
 from waitlist.domain.table import Table, positions
 from waitlist_adapters.private_file import claim, private_file
-from waitlist_adapters.reporting import json_forms, labels, numbers, review
+from waitlist_adapters.reporting import benefit, json_forms, labels, numbers, review
 from waitlist_adapters.reporting.chart_values import OUTCOME_COLOURS, Axis, ReferenceLine
 from waitlist_adapters.reporting.document import Cell, Document
 
@@ -128,6 +128,7 @@ def environment() -> jinja2.Environment:
         "site": None,
         "FIELDS": FIELDS,
         "DIAGNOSES": DIAGNOSES,
+        "benefit": benefit,
     }
     templates.globals |= {"document": document, "static": _static, "colours": OUTCOME_COLOURS}
     parts = templates.get_template("parts.html").module

@@ -19,7 +19,7 @@ from waitlist.domain.review.explanation import EARLIER_LABS, LATEST_LABS, TIME
 from waitlist.domain.scores import MELD_FAMILY, SCORES, Shown, scores_shown
 from waitlist.domain.table import NUMBER, TEXT, Column, Table, Texts, is_missing
 from waitlist.domain.vocabulary import OTHER_UNIT
-from waitlist_adapters.reporting import labels
+from waitlist_adapters.reporting import benefit, labels
 from waitlist_adapters.reporting.labels import in_sentence, in_words, label
 from waitlist_adapters.reporting.numbers import number
 
@@ -140,9 +140,13 @@ class Wording:
         )
         made = _each(found.past, ["look_back"], lambda later: "afterwards" if later else None)
         return {
-            **found.tables,
+            **{
+                name: rows
+                for name, rows in found.tables.items()
+                if name not in ("benefit", "courses")
+            },
             **self.explanations(found),
-            "summary": summary,
+            "summary": summary.assign(**benefit.slots(found).columns),
             "updates": self._updates(found.updates),
             "course": self._named(found.course, "value"),
             "past": found.past.drop("look_back").assign(made=made),

@@ -71,3 +71,8 @@ def as_flags(reasons: Mapping[str, Bools], more: Texts | None = None) -> Texts:
     if more is not None:
         flags += more
     return np.array([text.removesuffix("; ") for text in flags], dtype=TEXT)
+
+
+def joined(*flags: Texts) -> Texts:
+    """Several columns of flags as one."""
+    return np.array(["; ".join(filter(None, row)) for row in zip(*flags, strict=True)], TEXT)

@@ -265,7 +265,21 @@ def test_a_candidates_own_page_holds_nobody_else_and_prints_on_two_sheets(page, 
 
     page.goto((tmp_path / "index.html").as_uri())
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Listing {name}")
-    assert len(sheets(page)) <= 2
+    *for_the_team, to_take_home = sheets(page)
+    assert len(for_the_team) <= 2
+    (gain,) = centre.benefit(name)
+    for words in (
+        f"about {100 * gain['alive_transplanted']:.0f} would be alive after 3 years",
+        f"about {100 * gain['alive_waiting']:.0f} would be.",
+        f"{gain['days_gained']:.0f} more days of life",
+        "observational",
+        "leave out quality of life, and the donor’s own risk",
+    ):
+        assert words in to_take_home
+    ends = page.locator(".take-home polyline").evaluate_all(
+        "lines => lines.map(line => 1 - [...line.points].at(-1).y / 200)"
+    )
+    assert ends == pytest.approx([gain["alive_waiting"], gain["alive_transplanted"]], abs=0.001)
 
 
 def test_people_who_are_not_stored_get_the_same_page(page, cli, centre, steady_db, tmp_path):

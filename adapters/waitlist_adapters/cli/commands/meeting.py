@@ -67,7 +67,7 @@ def worklist(centre: "waitlist.Centre", row_format: str, **given: Any) -> None:
       waitlist worklist --day 183 --high-death 0.1 --low-access 0.4
     """
     rows = centre.worklist(**review_options.with_rules(given))
-    shown = r"(death|deceased_donor|meld3_risk)_.*\d|referral|deci(sion|ded_on)|flags"
+    shown = r"(death|deceased_donor|meld3_risk)_.*\d|days_gained|referral|deci(sion|ded_on)|flags"
     review_options.print_view(rows, row_format, shown)
 
 

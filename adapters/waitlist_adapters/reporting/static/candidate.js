@@ -84,6 +84,9 @@ function drawCandidate(parts) {
   each("[data-if]", (slot) => has(slot.dataset.if) || slot.remove());
   each("[data-unless]", (slot) => has(slot.dataset.unless) && slot.remove());
   each("[data-text]", (slot) => slot.append(formatted(slot.dataset.kind, values[slot.dataset.text])));
+  for (const shape of ["d", "points"]) {
+    each(`[data-${shape}]`, (slot) => slot.setAttribute(shape, values[slot.dataset[shape]]));
+  }
   each("[data-plot]", (slot) => slot.append(plotOf(slot, parts, forecast)));
   each("[data-table]", (table) => {
     const rows = parts[table.dataset.table];

@@ -3,13 +3,11 @@
 from collections.abc import Iterable
 from datetime import date
 
-import numpy as np
-
 from waitlist.application.benefit.gain import Comparison
 from waitlist.application.score import Run, keys_named, score_list
 from waitlist.application.workspace import Workspace
+from waitlist.domain.flags import joined
 from waitlist.domain.forecast import DEFAULT_DAYS
-from waitlist.domain.table import TEXT
 
 _GIVEN = (
     *("run_id", "listing_id", "meld3", "alive_transplanted", "alive_waiting"),
@@ -38,6 +36,5 @@ def benefit(
     run = score_list(
         work.store, loaded, on, days, keys, look_back=on < work.day(), more=comparison.stored
     )
-    pairs = zip(run["unlike_recipients"], run["flags"], strict=True)
-    flags = np.array(["; ".join(filter(None, pair)) for pair in pairs], TEXT)
+    flags = joined(run["unlike_recipients"], run["flags"])
     return Run(run.assign(flags=flags).select(_GIVEN).columns, whole=_WHOLE, entry=run.entry)

@@ -8,6 +8,7 @@ import numpy as np
 
 from waitlist.application.models import LoadedModel
 from waitlist.application.review.baselines import UNTREATED, explainer_of, moves
+from waitlist.application.review.conversation import conversation
 from waitlist.application.review.scored_list import ScoredList
 from waitlist.application.review.what_if import usual_scenarios
 from waitlist.application.review.worklists import ListReview
@@ -91,6 +92,11 @@ class CandidateDetails:
     moves: Rows = attrs.field(factory=Rows)
     #: `meld3` and the chances on record, and then with another `value` of each `input`.
     scenarios: Rows = attrs.field(factory=Rows)
+    #: The columns of `Centre.benefit` for a living donor of the usual age, and the `crossing_day`
+    #: from which more are alive with that graft. It is empty if the model knows no such gain.
+    benefit: Rows = attrs.field(factory=Rows)
+    #: The chance of being alive on each `day`, if `transplanted` now and if `waiting`.
+    courses: Rows = attrs.field(factory=Rows)
     #: Dated results, with the `meld3` at the close of their day.
     updates: Rows = attrs.field(factory=Rows)
     #: Stored forecasts up to this day.
@@ -170,6 +176,7 @@ class _ModelTables:
             "forecast": self._forecast(),
             "curves": self._curves(),
             "scenarios": self._scenarios(explainer),
+            **conversation(self.now),
         }
         if len(usual):
             drivers = explainer.drivers(self.now.history, self.now.features, usual)

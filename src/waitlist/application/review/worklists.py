@@ -14,6 +14,7 @@ from waitlist.application.review.baselines import (
     explainer_of,
     moves,
 )
+from waitlist.application.review.conversation import gains_of
 from waitlist.application.review.decisions import AT_DECISION, DECISION, latest_decisions
 from waitlist.application.review.scored_list import (
     ScoredList,
@@ -124,7 +125,8 @@ class ListReview:
         """Those to consider for a living donor: first whoever needs a decision, then by risk."""
         if self.now.loaded is None:
             raise NotFound("The living-donor worklist needs a model; train one, or import one.")
-        listed = self.table.take(self.table["referral"] != "")
+        referred = self.table["referral"] != ""
+        listed = self.table.take(referred).assign(**gains_of(self.now, referred).columns)
         return ordered(listed, -listed[self.risk], ~listed["needs_decision"])
 
     def decisions(self) -> Rows:
