@@ -64,7 +64,7 @@ def test_a_replay_recomputes_the_gain(steady, monkeypatch):
 
 def test_erasing_a_patient_erases_their_gain(steady):
     run = steady.benefit()
-    steady.erase(run["listing_id"][0])
+    steady.erase(steady.patient(run["listing_id"][0]).patient_id)
 
     assert run["listing_id"][0] not in steady.run(run.id)["listing_id"]
     assert steady.replay(run).ok and steady.verify().ok
@@ -216,15 +216,17 @@ def test_pooled_summaries_come_near_to_all_the_rows(recipients):
     assert error(pooled) < 0.6 * error(own)
 
 
-def test_the_gain_is_near_the_truth_and_none_is_found_where_a_transplant_does_nothing():
-    real, sham = (simulate(1200, sham_transplants=each) for each in (False, True))
-    with trained(real.extract) as centre:
-        gained = centre.benefit(on=LAST_DAY, days=365)["days_gained"]
-    with trained(sham.extract) as centre:
-        none = centre.benefit(on=LAST_DAY, days=365)
+def test_the_gain_is_near_the_truth(steady):
+    gained = steady.benefit(days=365, donor_age=37)["days_gained"]
+    truth = simulate(1000, centre_effect=0, years=4).days_gained_at_end(365, paths=30)
 
-    truth = real.days_gained_at_end(365, paths=30)
     assert gained.mean() == approx(truth.mean(), abs=8)
     assert np.corrcoef(gained, truth)[0, 1] > 0.5
+
+
+def test_no_gain_is_found_where_a_transplant_does_nothing():
+    with trained(simulate(600, years=4, sham_transplants=True).extract) as centre:
+        none = centre.benefit(on=LAST_DAY, days=365)
+
     assert np.mean(none["days_gained_low"] > 0) < 0.1
     assert none["days_gained"].mean() < 5
