@@ -72,7 +72,9 @@ def roster(page, meeting):
 
 
 def cells(roster, name):
-    return roster.locator(f"td[data-name={name}]").all_text_contents()
+    """A listing is given without the record number beneath it."""
+    texts = roster.locator(f"td[data-name={name}]").all_text_contents()
+    return [re.sub(r" P\d+$", "", text) for text in texts]
 
 
 def open_candidate(roster, name):
@@ -170,6 +172,12 @@ def test_filters_and_rows_agree_after_back_and_reload(page, roster):
     page.reload()
     page.go_back()
     still_filtered()
+
+
+def test_a_value_can_be_typed_into_a_closed_menu(page, roster):
+    for label, value in [("Diagnosis", "MASH"), ("Blood type", "AB")]:
+        roster.get_by_label(label).press_sequentially(value)
+        expect(roster.locator("output")).to_contain_text(re.compile(rf"{label}: {value}\b"))
 
 
 def test_the_keyboard_goes_on_from_the_row_that_was_opened(page, roster):
@@ -339,8 +347,10 @@ def test_pages_name_people_and_use_the_centres_own_units(page, tmp_path, last_da
         assert centre.candidate("0042").summary["meld3"][0] == recorded["meld3"]
 
     roster = page.get_by_role("group", name="The list")
-    shown = [cells(roster, name) for name in ("patient_id", "name", "ukeld")]
-    assert shown == [["0042"], ["Test Person Desk A"], ["63"]]
+    shown = [cells(roster, name) for name in ("listing_id", "name", "ukeld")]
+    assert shown == [["L1 0042"], ["Test Person Desk A"], ["63"]]
+    page.set_viewport_size({"width": 1024, "height": 768})
+    assert roster.locator(".scroll").evaluate("(box) => box.scrollWidth <= box.clientWidth")
     roster.get_by_role("link").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Listing L1: Test Person")
     expect(page.locator("#candidate")).to_contain_text("Bilirubin: 212 µmol/L")
