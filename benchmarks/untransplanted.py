@@ -19,7 +19,8 @@ from waitlist.research.simulation.settings import PRESETS
 from waitlist.survival.metrics.follow_up import Horizon
 
 DAY = 365
-SIZES, SEEDS = (700, 6000), range(31, 47)
+#: By size, how many lists are averaged. One list's estimate is off by 10% to 20% through chance.
+LISTS = {700: 200, 6000: 60}
 
 
 def one_list(preset: str, size: int, seed: int) -> list[float]:
@@ -35,18 +36,20 @@ def one_list(preset: str, size: int, seed: int) -> list[float]:
 
 
 def summary(preset: str, size: int) -> list[str]:
-    lists = [one_list(preset, size, seed) for seed in SEEDS]
+    lists = [one_list(preset, size, seed) for seed in range(31, 31 + LISTS[size])]
     truth, reweighted, censored, unmatched = np.transpose(lists)
-    ratios = [
-        f"{r.mean():.2f} (SD {r.std(ddof=1):.2f})" for r in (reweighted / truth, censored / truth)
+    ratio, shown = reweighted / truth, unmatched <= MOST_UNMATCHED
+    means = [
+        f"{each.mean():.2f} ± {each.std(ddof=1) / len(each) ** 0.5:.2f}"
+        for each in (ratio[shown], ratio, censored / truth)
     ]
-    withheld = f"{(unmatched > MOST_UNMATCHED).sum()} of {len(lists)}"
-    return [preset, f"{size:,}", *ratios, f"{unmatched.mean():.1%}", withheld]
+    spread, withheld = f"{ratio.std(ddof=1):.2f}", f"{(~shown).sum()} of {len(lists)}"
+    return [preset, f"{size:,}", *means, spread, withheld]
 
 
 def main() -> None:
-    header = ["List", "Listings", "Reweighted / true", "Censored / true", "Unmatched", "Withheld"]
-    print_table(header, (summary(*each) for each in product(("registry", "scarce"), SIZES)))
+    header = ["List", "Listings", "Where given", "All", "Transplants censored", "SD", "Withheld"]
+    print_table(header, (summary(*each) for each in product(("registry", "scarce"), LISTS)))
 
 
 if __name__ == "__main__":

@@ -128,6 +128,16 @@ def test_earlier_draws_are_as_worked_by_hand():
     assert steps == pytest.approx([np.log(121), np.log(2), np.log(241), 0, 0, 0])
 
 
+def test_a_recent_low_and_a_long_run_mean_are_as_worked_by_hand():
+    # INR is 1 for 30 days, which is one half-life, and then 2 for 22 days and 8 more to come. The
+    # weights are 1/4 and 1/2, so the mean of the inverse cubes is (1/4 + 1/16) / (3/4) = 5/12.
+    row = on(listing({"date": [0, 30], "inr": [1, 2]}, 100), 52, SEQUENCE)
+    assert row["inr_recent_low"] == pytest.approx((12 / 5) ** (1 / 3))
+    # The same weights again, with a half-life of 600 days and 60 days to come.
+    row = on(listing({"date": [0, 600], "karnofsky": [90, 30]}, 1200), 1140, SEQUENCE)
+    assert row["karnofsky_long_run"] == pytest.approx(50)
+
+
 def test_urgency_is_meld_3_except_where_a_worse_lab_would_lower_it():
     def scores(**labs):
         row = on(listing({"date": [0], **{name: [value] for name, value in labs.items()}}), 0)

@@ -34,8 +34,8 @@ GRACE_DAYS = 365
 
 _MISSING, _UNSEEN = -1, -2
 #: A range reaches this many times as far beyond the fifth most extreme patient as that patient
-#: lies beyond the fifteenth. Under an exponential tail it then holds everyone 19 times in 20.
-_TAIL_MARGIN = 5
+#: lies beyond the fifteenth. Under an exponential tail that is a little beyond the most extreme.
+_TAIL_MARGIN = 2
 #: A known range lies within this many units of the mean, where a model may hold its terms.
 _MOST_SPREADS = 4
 _LONGEST_SHOWN = 40

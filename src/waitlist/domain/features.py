@@ -10,7 +10,14 @@ from waitlist.domain.fields import ANNOUNCES_OUTCOME, LABS, kept, recorded
 from waitlist.domain.history import History
 from waitlist.domain.race import is_race, recodes
 from waitlist.domain.scores import CAP, MELD_FAMILY, meld3_points
-from waitlist.domain.smoothing import STEP_EDGES, EarlierDraws, by_step, day_of_current_labs, trends
+from waitlist.domain.smoothing import (
+    STEP_EDGES,
+    EarlierDraws,
+    by_step,
+    day_of_current_labs,
+    mean_over_time,
+    trends,
+)
 from waitlist.domain.state import last_recorded, state_on
 from waitlist.domain.table import (
     NUMBER,
@@ -33,7 +40,14 @@ _SCORE_RISES = {"recent_score_rise": 20, "lasting_score_rise": 2000}
 _URGENCY_RISES = {"recent_urgency_rise": 20, "lasting_urgency_rise": 2000}
 
 _GRADES = ("ascites", "encephalopathy", "karnofsky")
-_TREND, _USUAL = "_trend", "_usual"
+_TREND, _USUAL, _LOW, _LONG_RUN = "_trend", "_usual", "_recent_low", "_long_run"
+#: These rise in a flare and then settle, so their recent low tells of the lasting disease. It is
+#: a power mean with this exponent, half-life and days ahead.
+_FLARING = ("bilirubin", "inr", "creatinine")
+_LOW_EXPONENT, _LOW_HALF_LIFE_DAYS, _LOW_DAYS_AHEAD = -3, 30, 8
+#: One reading of these is a noisy sign of something slow, so they are also averaged over years.
+_SLOW, _LONG_HALF_LIFE_DAYS = (*_GRADES, "creatinine"), 600
+_OVER_TIME = (*(name + _LOW for name in _FLARING), *(name + _LONG_RUN for name in _SLOW))
 
 #: Stand-ins, typical of a waiting list, that let `severity` rank a candidate who lacks a value.
 _TYPICAL = {
@@ -76,8 +90,8 @@ _RECORDED = (
 _ON_REQUEST = ("sex", "age_at_listing", "secondary_diagnosis", "region", "allocation_score")
 SEVERITIES = ("severity", "severity_smoothed")
 #: The scores that the default model starts from.
-POINTS = ("urgency_points", "points_usual")
-#: Models of release 0.2.0 read this in place of `points_usual`. A high past sodium can lower it.
+POINTS = ("urgency_points", "points_recent_low")
+#: Models of release 0.2.0 read this in place of the second. A high past sodium can lower it.
 _EARLIER_POINTS = "urgency_points_usual"
 #: Both a low and a high sodium are dangerous, so each side of this limit is a feature of its own.
 HIGHEST_NORMAL_SODIUM = 145
@@ -104,13 +118,18 @@ WORSE = {
     **dict.fromkeys(("albumin", "karnofsky"), -1),
     **dict.fromkeys((*POINTS, *_SODIUM_SIDES, *SEVERITIES, *MELD_FAMILY), 1),
 }
-WORSE |= {n + _USUAL: WORSE[n] for n in (*LABS, *_GRADES) if n in WORSE}
+WORSE |= {
+    name + suffix: WORSE[name]
+    for name in (*LABS, *_GRADES)
+    for suffix in (_USUAL, _LOW, _LONG_RUN)
+    if name in WORSE
+}
 #: The features that compare the present with the past.
 RISES = (*_SCORE_RISES, *_URGENCY_RISES, *(name + _TREND for name in (*LABS, *_GRADES)))
 
 #: Built only for a model that asks for one of them.
 FROM_DRAWS = frozenset(
-    [*SEQUENCE, *_URGENCY_RISES, POINTS[1], _EARLIER_POINTS]
+    [*SEQUENCE, *_URGENCY_RISES, *_OVER_TIME, POINTS[1], _EARLIER_POINTS]
     + [name + _USUAL for name in (*LABS, *_GRADES, "sodium_deficit")]
 )
 _DERIVED = (
@@ -119,7 +138,7 @@ _DERIVED = (
     *FROM_DRAWS,
     *("points_above_labs", "days_waited", "lab_age", "median_lab_age", "era", "female"),
 )
-_OF_THE_PAST = re.compile(r"(.+)_(?:trend|usual|earlier_\d+)")
+_OF_THE_PAST = re.compile(r"(.+)_(?:trend|usual|recent_low|long_run|earlier_\d+)")
 _ROWS_AT_ONCE = 50_000
 
 
@@ -147,7 +166,9 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     - `<name>_usual`, for each lab and grade: its mean over time, the recent counting most;
     - `sodium_deficit_usual`: how far the usual sodium is below 145, with any higher result
       counted as 145, so that a high one cannot make up for a low one;
-    - `points_usual`: `urgency_points` from the usual labs and that deficit;
+    - `<lab>_recent_low`, for bilirubin, INR and creatinine: about its lowest of the last months;
+    - `<name>_long_run`, for each grade and creatinine: its mean over years;
+    - `points_recent_low`: `urgency_points` from those lows, the usual albumin and that deficit;
     - `recent_urgency_rise` and `lasting_urgency_rise`: as the rises of the score;
     - `SEQUENCE`: for each step back, `draw_earlier_<step>` is the log of 1 + the days by which
       it precedes the current labs, and `<lab>_earlier_<step>` the log of the lab's value then
@@ -179,7 +200,7 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     if not FROM_DRAWS.isdisjoint(needed):
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows) or 1, _ROWS_AT_ONCE))
         past = Table.concat([_past(history, rows[p], days[p], state.take(p)) for p in parts])
-        features = features.assign(**past.columns)
+        features = features.assign(**past.columns, **_over_time(history, rows, days, span[1]))
     absent = [name for name in needed if name not in features and name not in COMPUTED]
     return _with_urgency(features).assign(
         **{name: np.full(len(rows), 0.0 if name.endswith(_TREND) else np.nan) for name in absent}
@@ -210,7 +231,8 @@ def model_inputs(history: History, features: Table) -> Table:
         if SEQUENCE[0] in features and features[SEQUENCE[0]].any():
             usual = [name for name in (*LABS, *_GRADES) if name in given]
             derived += [name.replace("sodium", "sodium_deficit") + _USUAL for name in usual]
-            derived += ["points_usual", *_URGENCY_RISES, *SEQUENCE]
+            derived += [name for name in _OVER_TIME if made_from(name) in given]
+            derived += [POINTS[1], *_URGENCY_RISES, *SEQUENCE]
     if len(np.unique(history.listings["listed_on"])) > 1:  # else the date is only a placeholder
         derived += ["era"]
     return features.select([*given, *derived])
@@ -279,7 +301,7 @@ def _severities(state: Table, lab_trends: Floats) -> Floats:
 
 
 def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
-    """The features that come from earlier draws, but for the usual points."""
+    """The features that come from earlier draws, but for the points."""
     # The current value counts as if it stood for a while yet. So a new result moves the usual
     # value only by how it differs from the last, whatever its day and whichever labs came with it.
     path = EarlierDraws.before(days, history, rows, days)
@@ -313,6 +335,22 @@ def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
     return Table(past | dict(zip(SEQUENCE, in_order, strict=True)))
 
 
+def _over_time(history: History, rows: Ints, days: Dates, last: Ints) -> dict[str, Floats]:
+    """The recent lows, and the means over the long run."""
+    found = {}
+    for name in _FLARING:
+        powers = recorded(history.updates, name) ** _LOW_EXPONENT
+        until = days + _LOW_DAYS_AHEAD
+        mean = mean_over_time(history, powers, rows, until, last, _LOW_HALF_LIFE_DAYS)
+        found[name + _LOW] = mean ** (1 / _LOW_EXPONENT)
+    for name in _SLOW:
+        values, until = recorded(history.updates, name), days + _DAYS_AHEAD
+        values = np.log(values) if name in LABS else values
+        mean = mean_over_time(history, values, rows, until, last, _LONG_HALF_LIFE_DAYS)
+        found[name + _LONG_RUN] = np.exp(mean) if name in LABS else mean
+    return found
+
+
 def _day_of_labs(state: Table) -> Dates:
     return day_of_current_labs(state["on"], np.array([state[f"{lab}_age"] for lab in LABS]))
 
@@ -340,8 +378,11 @@ def _with_urgency(features: Table) -> Table:
     if LABS[0] + _USUAL not in features:
         return features
     usual = features.assign(**{lab: features[lab + _USUAL] for lab in LABS})
-    capped = usual.assign(sodium=HIGHEST_NORMAL_SODIUM - features["sodium_deficit_usual"])
-    return features.assign(points_usual=_urgency(capped), **{_EARLIER_POINTS: _urgency(usual)})
+    low = usual.assign(
+        sodium=HIGHEST_NORMAL_SODIUM - features["sodium_deficit_usual"],
+        **{lab: features[lab + _LOW] for lab in _FLARING},
+    )
+    return features.assign(points_recent_low=_urgency(low), **{_EARLIER_POINTS: _urgency(usual)})
 
 
 def _urgency(state: Table) -> Floats:

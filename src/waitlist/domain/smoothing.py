@@ -9,7 +9,7 @@ import numpy as np
 from waitlist.domain.fields import LABS, recorded
 from waitlist.domain.history import History
 from waitlist.domain.state import last_recorded
-from waitlist.domain.table import Bools, Dates, Floats, Ints, Table, run_starts
+from waitlist.domain.table import Bools, Dates, Floats, Ints, Table, days_between, run_starts
 
 #: A trend compares the last result with a weighted mean of this many of the latest.
 RESULTS_SMOOTHED = 12
@@ -109,3 +109,36 @@ def trends(updates: Table, name: str, first: Ints, last: Ints, half_lives: Seque
     rise, age = values[latest] - values[window], days[latest] - days[window]
     weights = (own * np.exp2(-age / half_life) for half_life in half_lives)
     return np.array([(w * rise).sum(axis=1) / np.maximum(w.sum(axis=1), 1) for w in weights])
+
+
+def mean_over_time(
+    history: History, values: Floats, rows: Ints, until: Dates, last: Ints, half_life: float
+) -> Floats:
+    """The mean of `values`, one for each update or missing, weighted by how long each stood.
+
+    Time counts from the first value of listing `rows[i]` to `until[i]`, and for half as much with
+    every `half_life` days back. No update after `last[i]` is read. A higher value, changed or
+    added, never lowers the mean, as every earlier value keeps its own days.
+    """
+    known = np.flatnonzero(~np.isnan(values))
+    if not len(known):
+        return np.full(len(rows), np.nan)
+    listing, day = history.updates["listing"][known], history.updates["date"][known]
+    values, starts = values[known], run_starts(listing)
+
+    # The sum before each value is a recursion, which doubling its reach solves in a few passes.
+    decay = np.exp2(days_between(day, np.roll(day, 1)).clip(max=0) / half_life) * ~starts
+    before, reach = (1 - decay) * np.roll(values, 1) * ~starts, 1
+    while decay.any():
+        before[reach:] += decay[reach:] * before[:-reach]
+        decay[reach:] *= decay[:-reach].copy()
+        reach *= 2
+
+    latest = np.searchsorted(known, last, side="right") - 1
+    first = np.searchsorted(listing, rows).clip(max=len(known) - 1)
+    own = (latest >= 0) & (listing[latest] == rows)
+    since_latest, since_first = (
+        np.exp2(np.where(own, days_between(until, day[at]), np.nan) / half_life)
+        for at in (latest, first)
+    )
+    return (since_latest * before[latest] + (1 - since_latest) * values[latest]) / (1 - since_first)

@@ -20,10 +20,10 @@ from waitlist.research.simulation import PRESETS
 from waitlist.survival.hazards import incidence_from_hazards
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.default.basis import Basis
-from waitlist_adapters.models.default.fading import DECAYS, Design, fading_weight
+from waitlist_adapters.models.default.fading import DECAYS, Design, Faded
 from waitlist_adapters.models.default.network import Ops, gru_state
-from waitlist_adapters.models.default.serving import Ensemble
-from waitlist_adapters.models.default.steps import Step, targets
+from waitlist_adapters.models.default.serving import Ensemble, scaled_cumulatively
+from waitlist_adapters.models.default.steps import AfterStep, Step, targets
 from waitlist_adapters.models.encoding import Encoding
 
 UNTIL = date(2021, 3, 2)
@@ -128,7 +128,7 @@ def test_the_worked_example_of_the_docs():
         fades=np.zeros(1, bool),
         age=np.zeros(0),
         causes=2,
-        bounded=True,
+        cumulative=True,
         sums=np.zeros((0, 1)),
         additive_share=np.ones(2),
         relevance=np.ones(3),
@@ -144,8 +144,37 @@ def test_a_labs_weight_is_as_worked_by_hand():
     # is exp(0.5 (e^(-t/150) - e^(-60/150))). The middle of the interval is 10 days ahead.
     # Fresh: exp(0.5 (0.935507 - 0.670320)) = 1.141786. A year old: exp(0.5 (0.082085 - 0.670320)).
     design = Design(np.zeros((1, 2)), np.ones(1, bool), age=np.array([0.0, 365]))
-    weight = fading_weight(np.array([0, 0.5, 0, 0]), design.decays(np.array([0, 20])))
-    assert_allclose(weight, [[1.141786, 0.745189]], atol=1e-6)
+    faded = Faded.of(np.ones((1, 2)), np.array([0, 0.5, 0, 0, 0]), design.decays(np.array([0, 20])))
+    assert_allclose(faded.value(), [[1.141786, 0.745189]], atol=1e-6)
+
+
+def test_an_extreme_result_fades_sooner_as_worked_by_hand():
+    # A part of 2.5 lies (2 + sqrt(4 + 0.3)) / 2 = 2.036822 above the corner, and -1.5, 0.036822.
+    # With a rate of 1.5, 100 days after the draw, that excess weighs
+    # exp(1.5 (e^(-100/40) - e^(-15/40))) = 0.403409, so each part loses 0.596591 of its excess.
+    design = Design(np.zeros((1, 2)), np.ones(1, bool), age=np.array([90.0, 90]))
+    rates, decays = np.array([0, 0, 0, 0, 1.5]), design.decays(np.array([0, 20]))
+    faded = Faded.of(np.array([[2.5, -1.5]]), rates, decays)
+    assert_allclose(faded.value(), [[1.284850, -1.521968]], atol=1e-5)
+
+
+def test_the_slopes_of_the_faded_part_are_those_of_its_value():
+    rng, nudge = np.random.default_rng(0), 1e-6
+    part, rates = rng.normal(0, 2, (1, 50)), rng.normal(0, 1, DECAYS)
+    design = Design(part, np.ones(1, bool), age=rng.exponential(60, 50))
+    decays = design.decays(np.array([0, 10, 90, 400]))
+    faded = Faded.of(part, rates, decays)
+    nudged = [Faded.of(part, rates + nudge * one, decays) for one in np.eye(DECAYS)]
+    nudged += [Faded.of(part + nudge, rates, decays)]
+    slopes = [(each.value() - faded.value()) / nudge for each in nudged]
+    assert_allclose([*faded.slopes_in_rates(decays), faded.slope()], slopes, atol=1e-4)
+    assert (faded.slope() > 0).all()
+
+
+def test_scaling_a_cumulative_hazard_is_as_worked_by_hand():
+    # The sums 0.1, 0.2 and 0.3, times 3, 1 and 2, are 0.3, 0.2 and 0.6. A sum cannot fall, so the
+    # scaled hazards are 0.3, 0 and 0.3. They count for nine tenths, and the first for one tenth.
+    assert_allclose(scaled_cumulatively(np.full(3, 0.1), np.log([3, 1, 2])), [0.28, 0.01, 0.28])
 
 
 def test_the_gru_state_is_as_worked_by_hand_and_skips_absent_steps():
@@ -170,7 +199,8 @@ def test_a_step_is_what_happened_and_then_the_later_forecast():
     assert_allclose(exposure[:, 0], [[1, left / 0.4], [1, 0], [1, 0], [1, 0]], atol=1e-6)
     # Without transplants, the transplanted go on as the first does, and a leaver never dies.
     assert_allclose(events[:, 3], [[0, untreated], [1, 0], [0, untreated], [0, 0]], atol=1e-6)
-    assert_allclose(exposure[:, 3, 1], [untreated / 0.2, 0, untreated / 0.2, 1], atol=1e-6)
+    exposure = AfterStep.of(step, np.array([0, 10, 20])).without_transplant(hazards[:, 3])[1]
+    assert_allclose(exposure[:, 1], [untreated / 0.2, 0, untreated / 0.2, 1], atol=1e-6)
 
 
 @pytest.fixture(scope="module")
@@ -328,6 +358,14 @@ def test_status_1_brings_an_organ_within_days_even_where_nobody_has_had_it(small
     assert usual < 0.05 < 0.4 < urgent
 
 
+def test_an_age_far_beyond_the_oldest_patients_is_flagged(small_centre, registry):
+    people = candidates({"inr": [2, 2]}, age=np.array([95.0, 65]))
+    for model in (small_centre[1], registry[1]):
+        oldest, usual = model.flags(features_now(model, people))
+        assert "outside the training range: age" in oldest
+        assert "range: age" not in usual
+
+
 def test_a_child_is_flagged_under_a_model_of_adults(small_centre):
     _, model = small_centre
     people = candidates({"inr": [2, 2]}, age=np.array([0.5, 55]))
@@ -346,11 +384,11 @@ def test_the_order_of_the_listings_changes_no_model(small_centre, name):
 
 
 @pytest.mark.parametrize(
-    ("lab", "values", "factors", "chance"),
-    [("sodium", [138, 153], (5, 5), 0.262), ("bilirubin", [3, 25], (40, 1), 0.569)],
+    ("lab", "values", "factors", "chance", "later"),
+    [("sodium", [138, 153], (5, 5), 0.262, 0.262), ("bilirubin", [3, 25], (40, 1), 0.569, 0.059)],
     ids=["a high sodium", "deaths that come early"],
 )
-def test_a_risk_is_learned_from_labs_at_listing_only(lab, values, factors, chance):
+def test_a_risk_is_learned_from_labs_at_listing_only(lab, values, factors, chance, later):
     # Death is 1 in 1,500 a day. The second value multiplies that by one factor for 30 days, and by
     # the other afterwards. By day 91 the chances are 1 - exp(-(91, or 455, or 1261) / 1500).
     rng, count = np.random.default_rng(0), 700
@@ -369,6 +407,10 @@ def test_a_risk_is_learned_from_labs_at_listing_only(lab, values, factors, chanc
     assert_allclose(
         [risk[~marked].mean(), risk[marked].mean()], [0.059, chance], atol=0.03, rtol=0.1
     )
+    # Whoever has outlived the first weeks has only the second factor left.
+    rows, on = np.flatnonzero(marked), history.listings["listed_on"][marked] + 90
+    risk = model.incidence(features_on(history, rows, on, model.features), [91])[:, 0, 0]
+    assert risk.mean() == pytest.approx(later, abs=0.09)
 
 
 def test_kept_labs_count_with_few_deaths():

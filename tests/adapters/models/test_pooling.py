@@ -9,10 +9,13 @@ from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import listing_rows
 from waitlist.domain.model_card import ModelCard
+from waitlist.domain.outcomes import Cause
 from waitlist.domain.table import DATE, TEXT, Table
 from waitlist_adapters.models import ModelBackends
 from waitlist_adapters.models.default.parameters import SHARED
-from waitlist_adapters.models.default.summary import from_stored
+from waitlist_adapters.models.default.pooling import Contribution, shifted_prior
+from waitlist_adapters.models.default.prior import Prior
+from waitlist_adapters.models.default.summary import Summary, from_stored
 
 BACKENDS, DAY = ModelBackends(), 200
 MARKERS = [f"marker_{number}" for number in range(6)]
@@ -88,6 +91,17 @@ def test_centres_may_record_different_fields(lists, models):
     assert squared_error(trained(fewer, models[1:])) < squared_error(trained(fewer))
 
 
+def test_shifts_toward_death_without_a_transplant_are_weighed_by_their_information():
+    # Two centres found shifts of 0.2 and 0.5, with information 30 and 10. The prior has a mean of 1
+    # and a precision of 1 / 0.5² = 4. So the mean moves by (6 + 5) / (30 + 10 + 4) = 0.25.
+    others = [
+        Contribution(Summary(np.array([s * i]), np.array([[i]]), np.array([s]), 9), np.eye(1), None)
+        for s, i in [(0.2, 30.0), (0.5, 10.0)]
+    ]
+    shifted = shifted_prior(Prior.fixed(np.ones(1), np.array([0.5])), others)
+    assert_allclose([shifted.mean[0], shifted.inverse_covariance[0, 0]], [1.25, 44])
+
+
 def test_the_order_of_the_sources_does_not_matter(lists, models):
     one, other = (trained(lists[0], order) for order in (models[1:4], models[3:0:-1]))
     assert BACKENDS.save(one) == BACKENDS.save(other)
@@ -95,7 +109,7 @@ def test_the_order_of_the_sources_does_not_matter(lists, models):
 
 def test_a_pooled_model_passes_on_only_its_own_centres_evidence(lists, models):
     def information(model):
-        return from_stored(model.arrays)[0].information[0, 0]
+        return from_stored(model.arrays)[Cause.DEATH].information[0, 0]
 
     pooled = trained(lists[0], models[1:])
     assert information(pooled) == pytest.approx(information(models[0]), rel=0.2)
@@ -118,7 +132,7 @@ def test_a_file_holds_no_level_sum_or_extreme_of_fewer_than_five_patients(lists)
 def test_an_outcome_of_fewer_than_five_patients_is_tied_to_no_feature(lists):
     outcome = lists[0].listings["outcome"].copy()
     outcome[np.flatnonzero(outcome == "transplant")[:3]] = "other"
-    other = from_stored(trained(changed(lists[0], outcome=outcome)).arrays)[2]
+    other = from_stored(trained(changed(lists[0], outcome=outcome)).arrays)[Cause.OTHER]
     assert other.events == 0
     assert_allclose([other.score[SHARED:], other.values[SHARED:]], 0)
 

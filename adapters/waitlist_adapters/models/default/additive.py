@@ -10,7 +10,7 @@ from scipy.optimize import nnls
 
 from waitlist.domain.table import Bools, Column, Floats, Ints
 from waitlist_adapters.models.default.basis import LINK_EXTREMES, link_parts, link_slopes, linked
-from waitlist_adapters.models.default.fading import Design, fading_weight
+from waitlist_adapters.models.default.fading import Design, Faded
 from waitlist_adapters.models.default.intervals import TIME_SHAPES, Intervals
 from waitlist_adapters.models.default.parameters import LINK, LINK_PARTS, OFFSETS, RATES, SHARED
 from waitlist_adapters.models.default.prior import JointPrior, Kind, Prior
@@ -25,9 +25,7 @@ _MOST_HALVINGS = 10
 class _Fit(NamedTuple):
     """The hazard at some values of the parameters. Each array is (intervals, rows)."""
 
-    #: The weight of the fading part of the index, and that part times its weight.
-    weight: Column
-    faded: Column
+    faded: Faded
     whole_index: Column
     expected: Column
     loss: float
@@ -99,10 +97,12 @@ class Additive:
         rising = np.pad(rising.reshape(-1, self.first_coefficient), [(0, 0), (0, slopes.shape[1])])
         self._held = np.vstack([rising, np.pad(slopes, [(0, 0), (self.first_coefficient, 0)])])
 
-    def fitting(self, events: Column, exposure: Column, prior: Prior) -> Self:
+    def fitting(
+        self, events: Column, exposure: Column, prior: Prior, pooled: JointPrior | None
+    ) -> Self:
         """A copy that goes on from these values, toward other events and under another prior."""
         other = copy.copy(self)
-        other._events, other._exposure, other.prior, other.pooled = events, exposure, prior, None
+        other._events, other._exposure, other.prior, other.pooled = events, exposure, prior, pooled
         return other
 
     def improve(self, design: Design, steps: int) -> None:
@@ -156,27 +156,25 @@ class Additive:
             best = best + solve_triangular(root.T, pushes @ force)
         return np.where(free, best, mean)
 
-    def _index(self, design: Design, decays: Column, values: Floats) -> list[Column]:
+    def _index(self, design: Design, decays: Column, values: Floats) -> tuple[Faded, Column]:
         lasting, fading = design.sums(values[self.first_coefficient :], values[OFFSETS])
-        weight = fading_weight(values[RATES], decays)
-        faded = weight * fading
-        return [weight, faded, lasting + faded]
+        faded = Faded.of(fading[None], values[RATES], decays)
+        return faded, lasting + faded.value()
 
     def _fit(self, design: Design, decays: Column, values: Floats) -> _Fit:
-        weight, faded, index = self._index(design, decays, values)
+        faded, index = self._index(design, decays, values)
         log_hazard = linked(self.link(values), link_parts(index))
         expected = np.exp(log_hazard.clip(-40, 20)) * self._exposure
         loss = (expected - self._events * log_hazard).sum(dtype=float) / self.repetition
-        return _Fit(weight, faded, index, expected, float(loss))
+        return _Fit(faded, index, expected, float(loss))
 
     def _differentiate(self, design: Design, decays: Column, fit: _Fit) -> None:
         """Approximate the log-likelihood by its gradient and its expected information."""
         # These are the slopes of the log hazard in the lasting and the fading part of the index.
         slope = linked(self.link(self.values), link_slopes(fit.whole_index))
-        slopes = np.stack([slope, slope * fit.weight])
-        factors = np.stack(
-            [*link_parts(fit.whole_index), *slopes, *(decays * (slope * fit.faded))], 1
-        )
+        slopes = np.stack([slope, slope * fit.faded.slope()])
+        in_rates = (slope * each for each in fit.faded.slopes_in_rates(decays))
+        factors = np.stack([*link_parts(fit.whole_index), *slopes, *in_rates], 1)
         excess_events = self._events - fit.expected
         residuals = np.einsum("kn,skn->sn", excess_events, slopes)
         self.residual = residuals[0]

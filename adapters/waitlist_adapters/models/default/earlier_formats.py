@@ -24,7 +24,7 @@ def from_earlier_format(arrays: Arrays) -> Arrays:
         "fades": np.zeros(columns, bool),
         "age": np.zeros(0),
         "causes": np.array(causes),
-        "bounded": np.array(False),
+        "cumulative": np.array(False),
     }
     for depth in range(LAYERS if "layer.0" in arrays else 0):  # in format 1 the bias is a last row
         layer, name = arrays[f"layer.{depth}"], f"{NETWORK}{COMPETING}.{depth}"

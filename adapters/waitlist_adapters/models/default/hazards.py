@@ -1,5 +1,7 @@
 """The additive hazards of all causes: fitted to this centre's rows, then pooled with others."""
 
+from functools import cached_property
+
 import attrs
 import numpy as np
 
@@ -22,7 +24,9 @@ from waitlist_adapters.models.default.pooling import (
 from waitlist_adapters.models.default.prior import Kind, Prior
 from waitlist_adapters.models.default.screening import promising_pairs
 from waitlist_adapters.models.default.serving import Ensemble
-from waitlist_adapters.models.default.summary import Disclosure, Summary
+from waitlist_adapters.models.default.steps import Chain
+from waitlist_adapters.models.default.summary import UNTREATED, Disclosure, Summary
+from waitlist_adapters.models.default.untreated import without_transplant
 from waitlist_adapters.models.sources import Source
 
 _SCREENING_ROUNDS = 2
@@ -45,6 +49,7 @@ class AdditiveHazards:
         causes = range(1, data.causes + 1)
         self._events = [len(np.unique(data.patient[data.cause == cause])) for cause in causes]
         self.models = [self._started(cause, intervals, caution) for cause in causes]
+        self.untreated: Additive | None = None
         self.improve(steps=5)
 
     def design_of(self, x: Floats) -> Design:
@@ -82,37 +87,55 @@ class AdditiveHazards:
 
     def pool(self) -> None:
         """Fit each cause again, under the prior that the other centres' summaries give."""
-        every = 1 + len(self._data) // 20_000
-        training = self.design.take(np.arange(0, len(self._data), every))
-        matrices = [
-            self._translation(source, theirs, training)
-            for source, theirs in zip(self._data.sources, self._theirs, strict=True)
-        ]
-        for place, model in enumerate(self.models):
-            # The other centres say nothing of the baseline's steps, or of a fixed parameter.
-            steps = [SHARED] * (model.first_coefficient - SHARED)
-            free = model.prior.variance > 0
-            others = [
-                Contribution.of(theirs[place], np.insert(matrix, steps, 0, axis=1) * free, fades)
-                for (matrix, fades), theirs in zip(matrices, self._theirs, strict=True)
-                if place < len(theirs)
-            ]
-            if others:
-                ours = Summary(model.score, model.information, model.values, self._events[place])
-                own = Contribution.of(ours, np.eye(len(free)), self.design.fades)
-                between = knowledge.variance_between_centres(place + 1, model.prior)
+        for cause, model in enumerate(self.models, 1):
+            if others := self._contributions(cause, model):
+                ours = Summary(
+                    model.score, model.information, model.values, self._events[cause - 1]
+                )
+                own = Contribution.of(ours, np.eye(len(model.values)), self.design.fades)
+                between = knowledge.variance_between_centres(cause, model.prior)
                 model.prior, model.pooled = pooled_prior(
                     model.prior, between, own, others, model.caution
                 )
                 model.improve(self.design, steps=8)
 
+    def add_death_without_transplant(self, last_x: Floats, intervals: Intervals) -> None:
+        death, chain = self.models[Cause.DEATH - 1], Chain.of(self._data)
+        others = self._contributions(UNTREATED, death)
+        self.untreated = without_transplant(
+            death, self.design, self.design_of(last_x), chain, intervals, others
+        )
+
     def summaries(self) -> Arrays:
         """Of this centre's own rows, whether or not the fit was pooled, so nobody counts twice."""
+        data = self._data
         disclosure = Disclosure.of(
-            self.basis, self._terms, self._group, self._data.patient, len(self._known_pairs)
+            self.basis, self._terms, self._group, data.patient, len(self._known_pairs)
         )
-        by_cause = zip(self.models, self._events, strict=True)
-        return summary.stored([summary.summarise(m, events, disclosure) for m, events in by_cause])
+        found = {
+            cause: summary.summarise(model, events, disclosure, np.zeros_like(model.values))
+            for cause, (model, events) in enumerate(zip(self.models, self._events, strict=True), 1)
+        }
+        # The difference between the two hazards of death comes from those who were transplanted.
+        if self.untreated and (events := self._events[Cause.TRANSPLANT - 1]) >= FEWEST_PATIENTS:
+            death = self.models[Cause.DEATH - 1].values
+            found[UNTREATED] = summary.summarise(self.untreated, events, disclosure, death)
+        return summary.stored(found)
+
+    def _contributions(self, hazard: int, model: Additive) -> list[Contribution]:
+        """The other centres say nothing of the baseline's steps, or of a fixed parameter."""
+        steps, free = [SHARED] * (model.first_coefficient - SHARED), model.prior.variance > 0
+        return [
+            Contribution.of(theirs[hazard], np.insert(matrix, steps, 0, axis=1) * free, fades)
+            for (matrix, fades), theirs in zip(self._translations, self._theirs, strict=True)
+            if hazard in theirs
+        ]
+
+    @cached_property
+    def _translations(self) -> list[tuple[Floats, Bools]]:
+        training = self.design.take(np.arange(0, len(self._data), 1 + len(self._data) // 20_000))
+        both = zip(self._data.sources, self._theirs, strict=True)
+        return [self._translation(source, theirs, training) for source, theirs in both]
 
     @property
     def _terms(self) -> Column:
@@ -120,7 +143,7 @@ class AdditiveHazards:
 
     def _started(self, cause: int, intervals: Intervals, caution: float) -> Additive:
         data = self._data
-        deaths = self._events[0] + sum(theirs[0].events for theirs in self._theirs)
+        deaths = self._events[0] + sum(theirs[Cause.DEATH].events for theirs in self._theirs)
         caution *= knowledge.shrinkage_factor(data, cause, deaths)
         shared = knowledge.shared_prior(data, cause, intervals.log_rate(cause), deaths)
         model = Additive(intervals, cause, shared, caution)
@@ -148,13 +171,15 @@ class AdditiveHazards:
         model.extend(prior, ~basis.in_columns(~self._common)[last] & enough_events)
 
     def _translation(
-        self, source: Source, theirs: list[Summary], training: Design
+        self, source: Source, theirs: dict[int, Summary], training: Design
     ) -> tuple[Floats, Bools]:
         """The matrix that turns our parameters into a source's, and which of its columns fade."""
         model = Ensemble.from_arrays(source.arrays)
         design = model.design(source.x)
         features = np.array([term.feature for term in source.terms])[model.additive]
-        summarised = np.any([each.information.diagonal()[SHARED:] > 0 for each in theirs], axis=0)
+        summarised = np.any(
+            [each.information.diagonal()[SHARED:] > 0 for each in theirs.values()], axis=0
+        )
         usable = summarised & ~model.basis.in_columns(~np.isin(features, list(source.shared)))
 
         # A feature is shared only if it fades at both centres, or at neither.

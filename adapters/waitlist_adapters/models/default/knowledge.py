@@ -18,7 +18,7 @@ from waitlist_adapters.models.default.prior import Kind, Prior
 _STARTING_EFFECTS: dict[int, dict[str, float]] = {
     Cause.DEATH: {
         "urgency_points": 0.11,
-        "points_usual": 0.03,
+        "points_recent_low": 0.03,
         "sodium_excess": 0.05,
         "age": 0.02,
         "karnofsky": -0.003,
@@ -48,10 +48,10 @@ _DEVIATIONS: dict[int, dict[str, float]] = {
     Cause.TRANSPLANT: {"allocation_priority": 0.03, "active": 0.7, "status_1": 0.4},
 }
 #: The same for the effects of time on death, per standard deviation of the feature.
-_DEVIATIONS_OF_TIME = {"median_lab_age": 0.15, "days_waited": 0.07}
+_DEVIATIONS_OF_TIME = {"median_lab_age": 0.3, "days_waited": 0.07}
 #: Where a list lacks a feature, its starting effect goes to this one.
 _STAND_INS = {name: name.removesuffix("_usual") for name in WORSE}
-_STAND_INS |= dict.fromkeys(["allocation_priority", "points_usual"], "urgency_points")
+_STAND_INS |= dict.fromkeys(["allocation_priority", "points_recent_low"], "urgency_points")
 #: A score counts for less in allocation while a candidate is inactive or has an exception.
 _ALTER_PRIORITY = ("active", "hcc", "exception")
 
@@ -60,7 +60,9 @@ _ACCESS = ("points_above_labs", "priority_points", "allocation_priority")
 _SODIUM = ("sodium", "sodium_usual", "sodium_deficit_usual")
 _FROM_RESULTS = {*WORSE, *RISES, *_SODIUM, *_ACCESS}
 #: A usual value describes the lasting disease, so only the latest results fade.
-_FADING = {name for name in _FROM_RESULTS if not name.endswith("_usual")} | {"medical_condition"}
+_FADING = {
+    name for name in _FROM_RESULTS if not name.endswith(("_usual", "_recent_low", "_long_run"))
+} | {"medical_condition"}
 _OF_THE_DAY = {*_FROM_RESULTS, *_DEVIATIONS_OF_TIME, "active", "exception", "status_1", "lab_age"}
 
 #: A starting effect holds over the whole of these ranges, even where a list's rows stop short.
@@ -72,9 +74,6 @@ KNOWN_RANGES = {
 
 #: With this many deaths, the prior variance of every other effect on death is about halved.
 _DEATHS_TO_LEAVE_MELD = 120
-#: Summaries only approximate the rows, so a pooled fit is shrunk this much harder still. The factor
-#: was set on simulated lists.
-_CAUTION_WHEN_POOLED = 3
 _MELD_LABS = ("bilirubin", "inr", "creatinine")
 #: How far a list's log hazard of death may lie from the published one, with few deaths and many.
 _FROM_PUBLISHED = 0.5, 0.7
@@ -85,9 +84,9 @@ _PUBLISHED_SLOPE, _FEW_DEATHS = 0.177, 10
 _LINK_DEVIATIONS = [[3, 0.7, 0.25], [0.001, 0.3, 0.07], [0.14, 0.04, 0.015], [0.14, 0.04, 0.015]]
 #: Where the labs are known, their fading explains most of the change in the index over time.
 _CHANGE_BESIDE_FADING = 0.15
-_OFFSET_DEVIATIONS, _RATE_DEVIATION = (0.3, 1), 0.3
+_OFFSET_DEVIATIONS, _RATE_DEVIATIONS = (0.3, 1), (0.3, 0.3, 0.3, 0.3, 1.2)
 #: Illness moves on whether or not it is measured. Other outcomes follow the score on record.
-_RATES_OF_DEATH, _RATES_OF_OTHERS = (0.25, 0.25, 0.25, 0.1), (0, 0, 0, 0.3)
+_RATES_OF_DEATH, _RATES_OF_OTHERS = (0.2, 0.25, 0.25, 0.1, 1.5), (0, 0, 0, 0.3, 0)
 
 #: Before any data, the standard deviation of an effect between centres as a share of its prior's.
 _ALIKE_BETWEEN_CENTRES = 0.05
@@ -135,7 +134,7 @@ def shared_prior(data: TrainingData, cause: int, log_rate: float, deaths: int) -
         deviation[LEVEL] = _FROM_PUBLISHED[deaths >= _FEW_DEATHS]
     if fading_terms(data).any():
         mean[RATES] = _RATES_OF_DEATH if cause == Cause.DEATH else _RATES_OF_OTHERS
-        deviation[OFFSETS], deviation[RATES] = _OFFSET_DEVIATIONS, _RATE_DEVIATION
+        deviation[OFFSETS], deviation[RATES] = _OFFSET_DEVIATIONS, _RATE_DEVIATIONS
     return Prior.fixed(mean, deviation)
 
 
@@ -181,8 +180,7 @@ def shrinkage_factor(data: TrainingData, cause: int, deaths: int) -> float:
     """
     if cause != Cause.DEATH or not np.isin(["urgency_points", *_MELD_LABS], _names(data)).all():
         return 1
-    factor = 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + _FEW_DEATHS)) ** 2
-    return factor * _CAUTION_WHEN_POOLED if data.sources else factor
+    return 1 + (_DEATHS_TO_LEAVE_MELD / (deaths + _FEW_DEATHS)) ** 2
 
 
 def error_of_form(cause: int, events: int) -> Floats:

@@ -25,7 +25,7 @@ from waitlist_adapters.models.default.network import (
     gru_state,
     output,
 )
-from waitlist_adapters.models.default.serving import Ensemble, hazards_from
+from waitlist_adapters.models.default.serving import Ensemble, hazards_from, scaled_cumulatively
 from waitlist_adapters.models.default.steps import Chain, targets
 
 #: These derivatives use the output, which is several times quicker than the library's own.
@@ -41,12 +41,14 @@ _GRU_WIDTH, _UNTREATED_WIDTH = 24, 36
 _TIME_KNOTS = 4
 #: The mean number of days for which a target follows what really happened.
 _STEP_DAYS = 30
+#: An error in death without a transplant this many days ahead counts half as much as one at once.
+_HALF_WEIGHT_DAYS = 365
 #: What a death counts for beside another event, and an error in a next lab.
 _DEATH_WEIGHT, _NEXT_LAB_WEIGHT = 1.5, 0.1
 #: Learning by steps has targets with little noise, and with many events needs far less decay.
-_STEPWISE_DECAY = 0.05
+_STEPWISE_DECAY = 0.15
 #: Learning by steps takes this many for each row to the power of 0.85.
-_STEPS = 0.1
+_STEPS = 0.07
 #: With this many patients who had an event, the networks are half trusted. Fully trusted, they
 #: relearn this share of the additive effects, and death without a transplant takes this of them.
 _EVENTS_TO_TRUST, _RELEARNED, _UNTREATED_SHARE = 2000, 0.25, 0.8
@@ -132,7 +134,7 @@ class _TrainingProblem:
         self._baseline = ensemble.links[0, : data.causes + bool(self.chain), :, 0].astype(
             np.float32
         )
-        self._emphasis = np.ones((len(self._baseline), 1), np.float32)
+        self._emphasis = np.ones((data.causes, 1), np.float32)
         self._emphasis[0] = _DEATH_WEIGHT
 
         # With enough events, networks that must relearn some of the effects err differently from
@@ -187,7 +189,10 @@ class _TrainingProblem:
         return layers
 
     def gradients(self, weights: Weights, rows: Ints, rng: Generator) -> Weights:
-        """On a batch of (members, rows). The slope in a log hazard is expected less seen events."""
+        """On a batch of (members, rows). The slope in a log hazard is expected less seen events.
+
+        For death without a transplant it is the forecast less the target, as risks by each edge.
+        """
         pull, found = make_vjp(self._outputs)(weights, rows, _TRACED)
         flat, intervals = rows.ravel(), self._intervals
         if self.chain:
@@ -196,16 +201,20 @@ class _TrainingProblem:
             events, exposure = targets(step, self._hazards(later, step.later), intervals.edges)
         else:
             events, exposure = intervals.seen(flat, self._data.causes)
-        slope = (np.minimum(self._hazards(found, flat) * exposure, 5) - events) * self._emphasis
-        slope, split = slope.reshape(*rows.shape, -1).astype(np.float32), self.spread.shape[1]
-        competing = slope[..., :split] @ self.spread.T
+        hazards, causes = self._hazards(found, flat), self._data.causes
+        slope = (
+            np.minimum(hazards[:, :causes] * exposure, 5) - events[:, :causes]
+        ) * self._emphasis
+        competing = slope.reshape(*rows.shape, -1).astype(np.float32) @ self.spread.T
         if not self.chain:
             return pull((competing,))
         following = self.chain.following(rows)
         change = self._auxiliary[following] - self._auxiliary[rows]
         missed = (found[0][..., len(self.spread) :] - change).clip(-1, 1) * _NEXT_LAB_WEIGHT
         competing = np.concatenate([competing, missed * (following != rows)[..., None]], axis=2)
-        return pull((competing, slope[..., split:] @ self.shapes.T))
+        error = -np.expm1(-hazards[:, -1].cumsum(axis=1)) - events[:, -1].cumsum(axis=1)
+        error /= 1 + intervals.edges[1:] / _HALF_WEIGHT_DAYS
+        return pull((competing, error.reshape(*rows.shape, -1).astype(np.float32) @ self.shapes.T))
 
     def shares(
         self, weights: Weights, left_out: list[Bools], effective_parameters: Floats
@@ -251,7 +260,11 @@ class _TrainingProblem:
         added = np.concatenate([found[..., : len(by)] @ by for found, by in spreads], axis=2)
         effects = self._inputs.effects.take(rows, axis=0)[:, : len(self._baseline)]
         added = added.reshape(effects.shape).clip(-8, 5)
-        return hazards_from(self._baseline + self.start * effects + added)
+        additive = self._baseline + self.start * effects
+        hazards = hazards_from(additive + added)
+        if self.chain:
+            hazards[:, -1] = scaled_cumulatively(hazards_from(additive[:, -1]), added[:, -1])
+        return hazards
 
 
 def _inputs(ensemble: Ensemble, matrices: list[Floats]) -> Inputs:

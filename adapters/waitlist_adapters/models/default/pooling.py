@@ -142,6 +142,25 @@ def pooled_prior(
     return prior, JointPrior(mean, inv(covariance + np.diag(variance)))
 
 
+def shifted_prior(prior: Prior, others: Sequence[Contribution]) -> JointPrior:
+    """What is left of a `prior` by the others' summaries of a shift away from its mean.
+
+    The hazard of death is pooled over centres that transplant quickly and slowly. So what turns it
+    into the hazard without a transplant is pooled over the same centres, with no deviations.
+    """
+    score, information = _summed(
+        [
+            (
+                each.summary.score @ each.matrix,
+                each.matrix.T @ each.summary.information @ each.matrix,
+            )
+            for each in others
+        ]
+    )
+    precision = prior.precision(information)
+    return JointPrior(prior.mean + np.linalg.solve(precision, score), precision)
+
+
 def _about_common(score: Floats, information: Floats, variance: Floats) -> tuple[Floats, Floats]:
     """A centre's score and information once its own deviations are integrated out."""
     deviation = np.sqrt(variance)

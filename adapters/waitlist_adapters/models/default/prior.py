@@ -27,7 +27,7 @@ class Kind(enum.IntEnum):
 
 
 #: By kind, the standard deviation before any data, on the scale of the log hazard.
-_USUAL = np.array([0.1, 0.025, 0.1, 0.1, 0.1, 0.2, 0.6])
+_USUAL = np.array([0.1, 0.025, 0.1, 0.1, 0.1, 0.08, 0.6])
 #: How many parameters' worth of evidence it takes to move a kind.
 _KIND_STRENGTH = 4.0
 #: The same for a group within its kind, with as many events as groups. It takes more with fewer

@@ -11,7 +11,7 @@ from waitlist.survival.hazards import bounded_by_subdistribution, incidence_from
 from waitlist_adapters.models.backend import Arrays
 from waitlist_adapters.models.default.basis import Basis, link_parts, linked
 from waitlist_adapters.models.default.earlier_formats import from_earlier_format
-from waitlist_adapters.models.default.fading import Design, fading_weight
+from waitlist_adapters.models.default.fading import Design, Faded
 from waitlist_adapters.models.default.network import (
     COMPETING,
     NETWORK,
@@ -25,10 +25,22 @@ from waitlist_adapters.models.default.network import (
 
 #: An earlier draw is at least a day earlier, and so has a time of at least log(1 + 1).
 _LEAST_TIME = 0.1
+#: No factor touches this share of a hazard, so that every interval keeps some.
+_UNSCALED_SHARE = 0.1
 
 
 def hazards_from(log_hazards: Column) -> Column:
     return np.exp(log_hazards.clip(-40, 6))
+
+
+def scaled_cumulatively(hazards: Column, log_factors: Column) -> Column:
+    """The hazards whose sum up to the end of each interval is scaled by that interval's factor.
+
+    A higher factor never lowers a risk. Yet it may lower a later hazard, as an acute illness does
+    for those who outlive it.
+    """
+    scaled = np.maximum.accumulate(hazards.cumsum(axis=-1) * hazards_from(log_factors), axis=-1)
+    return _UNSCALED_SHARE * hazards + (1 - _UNSCALED_SHARE) * np.diff(scaled, prepend=0)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -52,8 +64,9 @@ class Ensemble:
     fades: Bools
     age: Floats
     causes: int = attrs.field(converter=int)
-    #: Whether death without a transplant limits the hazard of death, as it does from format 3.
-    bounded: bool = attrs.field(converter=bool)
+    #: From format 3, the network of death without a transplant scales its cumulative hazard, and
+    #: the result limits the hazard of death.
+    cumulative: bool = attrs.field(converter=bool)
     #: What the `entering` terms, each cause's index and the `sums` are scaled by for the networks.
     relevance: Floats
     entering: Ints | slice = slice(None)
@@ -87,19 +100,21 @@ class Ensemble:
     def incidence(self, x: Floats, days: Ints) -> Floats:
         """Of each cause, and then for a waiting list that of death without a transplant."""
         inputs = self.inputs(x)
-        effects = self.additive_share[:, None] * inputs.effects + self._outputs(inputs).mean(axis=0)
-        return self._incidence(self.links[0, ..., 0] + effects, days)
+        effects, outputs = self.additive_share[:, None] * inputs.effects, self._outputs(inputs)
+        return self._incidence(self.links[0, ..., 0], effects, outputs.mean(axis=0), days)
 
     def posterior_samples(self, x: Floats, days: Ints) -> Floats:
         """The forecast under each posterior sample of the additive hazards, with one network."""
         inputs, design = self.inputs(x), self.design(x)
         needed = locate(self.edges, days)[0].max() + 1
-        outputs = self._outputs(inputs) + (self.additive_share[:, None] - 1) * inputs.effects
+        outputs = self._outputs(inputs)[..., :needed]
+        relearned = (self.additive_share[:, None] - 1) * inputs.effects[..., :needed]
         decays, samples = design.decays(self.edges[: needed + 1]), []
         for sample in range(1, len(self.links)):
             additive = self._log_hazards(sample, design, decays)
-            log_hazards = additive + outputs[sample % len(outputs), ..., :needed]
-            samples.append(self._incidence(log_hazards, days))
+            samples.append(
+                self._incidence(additive, relearned, outputs[sample % len(outputs)], days)
+            )
         return np.stack(samples, axis=1)
 
     def design(self, x: Floats) -> Design:
@@ -130,18 +145,21 @@ class Ensemble:
     def _index(self, sample: int, design: Design, decays: Floats) -> Floats:
         """In the shape (hazards, intervals, rows)."""
         sums = design.sums(self.coefficients[sample], self.offsets[sample])
-        return sums[:, :1] + fading_weight(self.rates[sample], decays) * sums[:, 1:]
+        return sums[:, :1] + Faded.of(sums[:, 1:], self.rates[sample], decays).value()
 
     def _log_hazards(self, sample: int, design: Design, decays: Floats) -> Floats:
         """The additive ones, in as many intervals as `decays` has: (rows, hazards, intervals)."""
         link = self.links[sample, :, : decays.shape[1]]
         return linked(link, link_parts(self._index(sample, design, decays))).transpose(2, 0, 1)
 
-    def _incidence(self, log_hazards: Floats, days: Ints) -> Floats:
-        competing, untreated = np.split(hazards_from(log_hazards), [self.causes], axis=1)
+    def _incidence(self, base: Floats, effects: Floats, outputs: Floats, days: Ints) -> Floats:
+        """`base` and `effects` sum to the log hazards that the networks' `outputs` correct."""
+        hazards = hazards_from(base + (effects + outputs))
+        competing, untreated = np.split(hazards, [self.causes], axis=1)
         if not untreated.shape[1]:
             return incidence_from_hazards(competing, self.edges, days)
-        if self.bounded:
+        if self.cumulative:
+            untreated = scaled_cumulatively(hazards_from(base + effects)[:, -1:], outputs[:, -1:])
             death, others = competing[:, Cause.DEATH - 1], competing[:, Cause.DEATH :].sum(axis=1)
             death[:] = bounded_by_subdistribution(death, untreated[:, 0], others)
         return np.hstack(

@@ -62,7 +62,7 @@ class Chain:
 
 
 def targets(step: Step, hazards: Column, edges: Floats) -> tuple[Column, Column]:
-    """The events and the exposure of each row in each interval, as (rows, hazards, intervals).
+    """The events (rows, hazards, intervals) and the causes' exposure (rows, 1, intervals).
 
     `hazards` are the forecast from each later row: one for each cause, then that of death without
     a transplant. Exposure is in widths of the interval.
@@ -70,13 +70,12 @@ def targets(step: Step, hazards: Column, edges: Floats) -> tuple[Column, Column]
     by_cause = np.ascontiguousarray(hazards.transpose(1, 0, 2))
     after = AfterStep.of(step, edges)
     events, exposure = after.expected(by_cause[:-1], step.cause == 0)
-    deaths, untreated = after.without_transplant(by_cause[-1])
+    deaths = after.without_transplant(by_cause[-1])[0]
     events = np.concatenate([events, deaths[None]])
     rows, ends_in = np.flatnonzero(step.cause), np.searchsorted(edges[1:-1], step.days)
     events[step.cause[rows] - 1, rows, ends_in[rows]] += 1
     events[-1, np.arange(len(ends_in)), ends_in] += step.cause == Cause.DEATH
-    exposure = np.stack([*[exposure] * (len(by_cause) - 1), untreated])
-    return events.transpose(1, 0, 2), exposure.transpose(1, 0, 2)
+    return events.transpose(1, 0, 2), exposure[:, None]
 
 
 @attrs.frozen(eq=False)

@@ -5,7 +5,7 @@ an information matrix. Every entry is a sum over patients. docs/methods/pooling.
 reveal.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +17,9 @@ from waitlist_adapters.models.default.additive import Additive
 from waitlist_adapters.models.default.basis import Basis
 from waitlist_adapters.models.default.parameters import SHARED
 
+#: Beside the causes, this names how death without a transplant differs from death.
+UNTREATED = 0
+_STORED = ("hazards", "score", "information", "values", "events")
 #: A term sorts patients into groups if this share of the rows has one and the same value.
 _GROUPING_SHARE = 0.25
 #: The bends of a term with no more values than this could single out any one of those values.
@@ -34,22 +37,21 @@ class Summary(NamedTuple):
     events: int
 
 
-def stored(summaries: Sequence[Summary]) -> Arrays:
-    """One summary for each cause, with only half of each symmetric matrix."""
-    scores, informations, values, events = map(np.array, zip(*summaries, strict=True))
+def stored(summaries: Mapping[int, Summary]) -> Arrays:
+    """The summaries of each cause and of `UNTREATED`, with only half of each symmetric matrix."""
+    scores, informations, values, events = map(np.array, zip(*summaries.values(), strict=True))
     upper = informations[:, *np.triu_indices(scores.shape[1])].astype(np.float32)
-    arrays = zip(Summary._fields, (scores, upper, values, events), strict=True)
+    arrays = zip(_STORED, (np.array(list(summaries)), scores, upper, values, events), strict=True)
     return {SUMMARY + name: array for name, array in arrays}
 
 
-def from_stored(arrays: Arrays) -> list[Summary]:
-    scores, upper, values, events = (arrays[SUMMARY + name] for name in Summary._fields)
-    causes, size = scores.shape
-    informations, (row, column) = np.zeros((causes, size, size)), np.triu_indices(size)
+def from_stored(arrays: Arrays) -> dict[int, Summary]:
+    hazards, scores, upper, values, events = (arrays[SUMMARY + name] for name in _STORED)
+    count, size = scores.shape
+    informations, (row, column) = np.zeros((count, size, size)), np.triu_indices(size)
     informations[:, row, column] = informations[:, column, row] = upper
-    return [
-        Summary(*each) for each in zip(scores, informations, values, events.tolist(), strict=True)
-    ]
+    summaries = map(Summary, scores, informations, values, events.tolist())
+    return dict(zip(hazards.tolist(), summaries, strict=True))
 
 
 def held_by_enough(terms: Column, patient: Ints) -> Bools:
@@ -97,8 +99,11 @@ def small_cells(terms: Column, patient: Ints) -> Bools:
     return np.any((patients > 0) & (patients < FEWEST_PATIENTS - 1e-9), axis=(0, 2))
 
 
-def summarise(model: Additive, events: int, disclosure: Disclosure) -> Summary:
-    """Of the shared parameters and the coefficients. The baseline's steps are integrated out."""
+def summarise(model: Additive, events: int, disclosure: Disclosure, origin: Floats) -> Summary:
+    """Of the shared parameters and the coefficients, as distances from an `origin`.
+
+    The baseline's steps are integrated out.
+    """
     steps = np.arange(SHARED, model.first_coefficient)
     rest = np.delete(np.arange(len(model.values)), steps)
     across = model.information[np.ix_(steps, rest)]
@@ -106,9 +111,10 @@ def summarise(model: Additive, events: int, disclosure: Disclosure) -> Summary:
         model.prior.precision(model.information)[np.ix_(steps, steps)], across
     ).T
     information = model.information[np.ix_(rest, rest)] - through_steps @ across
-    score = model.score[rest] - through_steps @ model.score[steps]
+    score = model.score - model.information @ origin
+    score = score[rest] - through_steps @ score[steps]
 
-    values = model.values[rest]
+    values = (model.values - origin)[rest]
     gradient = score - information @ values
     information = without_entries(np.pad(disclosure.withheld, (SHARED, 0)), information)
     given = np.r_[np.ones(SHARED, bool), disclosure.given] & model.learned[rest]

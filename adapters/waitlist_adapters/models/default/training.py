@@ -16,8 +16,6 @@ from waitlist_adapters.models.default.hazards import AdditiveHazards
 from waitlist_adapters.models.default.intervals import Intervals
 from waitlist_adapters.models.default.parameters import OFFSETS, RATES
 from waitlist_adapters.models.default.serving import Ensemble
-from waitlist_adapters.models.default.steps import Chain
-from waitlist_adapters.models.default.untreated import without_transplant
 
 POSTERIOR_SAMPLES = 40
 #: Time grows with the cube of the terms.
@@ -41,6 +39,8 @@ def train(data: TrainingData, settings: Settings) -> Arrays:
     hazards.improve(steps=4)
     if data.sources:
         hazards.pool()
+    if data.last_x is not None:
+        hazards.add_death_without_transplant(data.last_x, intervals)
     ensemble = _ensemble(hazards, own, additive, intervals, rng)
     summaries = hazards.summaries() if len(data.about) and len(own.terms) else {}
 
@@ -66,11 +66,8 @@ def _ensemble(
     models, design = list(hazards.models), hazards.design
     death = models[Cause.DEATH - 1]
     errors = [model.posterior_errors(POSTERIOR_SAMPLES, rng) for model in models]
-    if data.last_x is not None:
-        last_days = hazards.design_of(data.last_x)
-        models += [without_transplant(death, design, last_days, Chain.of(data), intervals)]
-    elif len(data.about):  # rows of the listing day alone can only censor at transplant
-        models += [death]
+    if len(data.about):  # rows of the listing day alone can only censor at transplant
+        models += [hazards.untreated or death]
 
     # Death without a transplant is as uncertain as death, and errs in the same direction.
     cause_of_hazard = np.arange(len(models)) % data.causes
@@ -90,7 +87,7 @@ def _ensemble(
         fades=design.fades,
         age=knowledge.age_of_labs(data),
         causes=data.causes,
-        bounded=True,
+        cumulative=True,
         relevance=np.zeros(data.causes),
         entering=np.zeros(0, np.int64),
         sums=np.zeros((0, len(design.fades))),

@@ -5,11 +5,14 @@ worsen are transplanted first. Each transplanted candidate is then carried on by
 their last day, the hazard is refitted to that completed follow-up, and the two steps are repeated.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from waitlist_adapters.models.default.additive import Additive
 from waitlist_adapters.models.default.fading import Design
 from waitlist_adapters.models.default.intervals import Intervals
+from waitlist_adapters.models.default.pooling import Contribution, shifted_prior
 from waitlist_adapters.models.default.prior import Prior
 from waitlist_adapters.models.default.steps import AfterStep, Chain
 
@@ -19,9 +22,17 @@ _UNTIL_THE_END = 10**6
 
 
 def without_transplant(
-    death: Additive, design: Design, last_days: Design, chain: Chain, intervals: Intervals
+    death: Additive,
+    design: Design,
+    last_days: Design,
+    chain: Chain,
+    intervals: Intervals,
+    others: Sequence[Contribution],
 ) -> Additive:
-    """`design` holds the training rows, and `last_days` each listing's last full day."""
+    """`design` holds the training rows, and `last_days` each listing's last full day.
+
+    The `others` summarise how this hazard differs from that of death at other centres.
+    """
     count = len(design.age)
     every = 1 + count // _MOST_ROWS
     rows = np.arange(0, count, every)
@@ -37,9 +48,9 @@ def without_transplant(
     # is then not fitted a second time, and what other centres have shown about death carries over.
     while_seen = death.hazards(design_rows) * after.seen.T
     prior = Prior.fixed(death.values, np.sqrt(death.prior.variance))
-    model = death
+    model, pooled = death, shifted_prior(prior, others) if others else None
     for _ in range(_ROUNDS):
         deaths, exposure = after.without_transplant(model.hazards(later).T)
-        model = model.fitting((while_seen + deaths.T) * weight, exposure.T * weight, prior)
+        model = model.fitting((while_seen + deaths.T) * weight, exposure.T * weight, prior, pooled)
         model.improve(design_rows, steps=1)
     return model
