@@ -129,10 +129,12 @@ def test_earlier_draws_are_as_worked_by_hand():
 
 
 def test_a_recent_low_and_a_long_run_mean_are_as_worked_by_hand():
-    # INR is 1 for 30 days, which is one half-life, and then 2 for 22 days and 8 more to come. The
+    # INR is 1 for 45 days, which is one half-life, and then 2 for 37 days and 8 more to come. The
     # weights are 1/4 and 1/2, so the mean of the inverse cubes is (1/4 + 1/16) / (3/4) = 5/12.
-    row = on(listing({"date": [0, 30], "inr": [1, 2]}, 100), 52, SEQUENCE)
+    row = on(listing({"date": [0, 45], "inr": [1, 2]}, 100), 82, SEQUENCE)
     assert row["inr_recent_low"] == pytest.approx((12 / 5) ** (1 / 3))
+    row = on(listing({"date": [0, 45], "inr": [2, 1]}, 100), 46, SEQUENCE)
+    assert row["inr_recent_low"] == 1
     # The same weights again, with a half-life of 600 days and 60 days to come.
     row = on(listing({"date": [0, 600], "karnofsky": [90, 30]}, 1200), 1140, SEQUENCE)
     assert row["karnofsky_long_run"] == pytest.approx(50)

@@ -42,9 +42,9 @@ _URGENCY_RISES = {"recent_urgency_rise": 20, "lasting_urgency_rise": 2000}
 _GRADES = ("ascites", "encephalopathy", "karnofsky")
 _TREND, _USUAL, _LOW, _LONG_RUN = "_trend", "_usual", "_recent_low", "_long_run"
 #: These rise in a flare and then settle, so their recent low tells of the lasting disease. It is
-#: a power mean with this exponent, half-life and days ahead.
+#: the lower of the latest result and a power mean with this exponent, half-life and days ahead.
 _FLARING = ("bilirubin", "inr", "creatinine")
-_LOW_EXPONENT, _LOW_HALF_LIFE_DAYS, _LOW_DAYS_AHEAD = -3, 30, 8
+_LOW_EXPONENT, _LOW_HALF_LIFE_DAYS, _LOW_DAYS_AHEAD = -3, 45, 8
 #: One reading of these is a noisy sign of something slow, so they are also averaged over years.
 _SLOW, _LONG_HALF_LIFE_DAYS = (*_GRADES, "creatinine"), 600
 _OVER_TIME = (*(name + _LOW for name in _FLARING), *(name + _LONG_RUN for name in _SLOW))
@@ -200,7 +200,7 @@ def features_on(history: History, rows: Ints, days: Dates, needed: Sequence[str]
     if not FROM_DRAWS.isdisjoint(needed):
         parts = (slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(rows) or 1, _ROWS_AT_ONCE))
         past = Table.concat([_past(history, rows[p], days[p], state.take(p)) for p in parts])
-        features = features.assign(**past.columns, **_over_time(history, rows, days, span[1]))
+        features = features.assign(**past.columns, **_over_time(history, rows, state, span[1]))
     absent = [name for name in needed if name not in features and name not in COMPUTED]
     return _with_urgency(features).assign(
         **{name: np.full(len(rows), 0.0 if name.endswith(_TREND) else np.nan) for name in absent}
@@ -335,14 +335,14 @@ def _past(history: History, rows: Ints, days: Dates, state: Table) -> Table:
     return Table(past | dict(zip(SEQUENCE, in_order, strict=True)))
 
 
-def _over_time(history: History, rows: Ints, days: Dates, last: Ints) -> dict[str, Floats]:
+def _over_time(history: History, rows: Ints, state: Table, last: Ints) -> dict[str, Floats]:
     """The recent lows, and the means over the long run."""
-    found = {}
+    found, days = {}, state["on"]
     for name in _FLARING:
         powers = recorded(history.updates, name) ** _LOW_EXPONENT
         until = days + _LOW_DAYS_AHEAD
         mean = mean_over_time(history, powers, rows, until, last, _LOW_HALF_LIFE_DAYS)
-        found[name + _LOW] = mean ** (1 / _LOW_EXPONENT)
+        found[name + _LOW] = np.minimum(state[name], mean ** (1 / _LOW_EXPONENT))
     for name in _SLOW:
         values, until = recorded(history.updates, name), days + _DAYS_AHEAD
         values = np.log(values) if name in LABS else values

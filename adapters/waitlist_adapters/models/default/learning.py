@@ -40,7 +40,7 @@ _AVERAGED_SHARE = 0.15
 _GRU_WIDTH, _UNTREATED_WIDTH = 24, 36
 _TIME_KNOTS = 4
 #: The mean number of days for which a target follows what really happened.
-_STEP_DAYS = 30
+_STEP_DAYS = 60
 #: An error in death without a transplant this many days ahead counts half as much as one at once.
 _HALF_WEIGHT_DAYS = 365
 #: What a death counts for beside another event, and an error in a next lab.
@@ -51,7 +51,7 @@ _STEPWISE_DECAY = 0.15
 _STEPS = 0.07
 #: With this many patients who had an event, the networks are half trusted. Fully trusted, they
 #: relearn this share of the additive effects, and death without a transplant takes this of them.
-_EVENTS_TO_TRUST, _RELEARNED, _UNTREATED_SHARE = 2000, 0.25, 0.8
+_EVENTS_TO_TRUST, _RELEARNED, _UNTREATED_SHARE = 2000, 0.25, 0.95
 _SHARES = np.linspace(0, 1, 9, dtype=np.float32)
 _CHUNK = 4096
 
