@@ -86,6 +86,7 @@ _LINK_DEVIATIONS = [[3, 0.7, 0.25], [0.001, 0.3, 0.07], [0.14, 0.04, 0.015], [0.
 _CHANGE_BESIDE_FADING = 0.15
 _OFFSET_DEVIATIONS, _RATE_DEVIATIONS = (0.3, 1), (0.3, 0.3, 0.3, 0.3, 1.2)
 #: Illness moves on whether or not it is measured. Other outcomes follow the score on record.
+#: An extreme result marks an acute illness on many lists but not on all, so its rate is left wide.
 _RATES_OF_DEATH, _RATES_OF_OTHERS = (0.2, 0.25, 0.25, 0.1, 1.5), (0, 0, 0, 0.3, 0)
 
 #: Before any data, the standard deviation of an effect between centres as a share of its prior's.
@@ -115,7 +116,7 @@ def prior_of_terms(data: TrainingData, group: Ints, cause: int, deaths: int) -> 
             deviation[names == name] = per_deviation
         # With hardly any deaths, the slope is the published one itself.
         lacking = _PUBLISHED_SLOPE - mean[np.isin(names, POINTS)].sum()
-        mean[names == POINTS[0]] += lacking / (1 + (deaths / _FEW_DEATHS) ** 2)
+        mean[names == POINTS[0]] += lacking * _share_of_published(deaths)
     variance = np.where(deviation, deviation**2, Prior.of(kind, group).variance)
     return Prior(mean * scale, variance, group, np.where(deviation, Kind.FIXED, kind))
 
@@ -135,7 +136,14 @@ def shared_prior(data: TrainingData, cause: int, log_rate: float, deaths: int) -
     if fading_terms(data).any():
         mean[RATES] = _RATES_OF_DEATH if cause == Cause.DEATH else _RATES_OF_OTHERS
         deviation[OFFSETS], deviation[RATES] = _OFFSET_DEVIATIONS, _RATE_DEVIATIONS
+        # The published hazard is as steep for an extreme score as for any other.
+        mean[RATES.stop - 1] *= 1 - _share_of_published(deaths)
     return Prior.fixed(mean, deviation)
+
+
+def _share_of_published(deaths: int) -> float:
+    """How far the starting model of death is MELD 3.0's own: wholly, with no deaths."""
+    return 1 / (1 + (deaths / _FEW_DEATHS) ** 2)
 
 
 def variance_between_centres(cause: int, prior: Prior) -> Floats:
