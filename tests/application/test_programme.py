@@ -218,3 +218,20 @@ def test_a_model_from_elsewhere_is_preferred_and_one_of_this_list_is_owned_up_to
     assert "<script" not in page
     results = json.loads((tmp_path / "page" / "results.json").read_text())
     assert results["measures"][0]["expected"] == approx(death["expected"])
+
+
+def test_first_year_rates_stop_before_the_last_round_of_visits(tmp_path):
+    """The last contacts are 0, 10 and 20 days old on 31 March, so the rates stop on 11 March."""
+    ends = [",2020-03-31", ",2020-03-21", ",2020-03-11", "2020-03-11,", "2020-03-12,"]
+    lines = [f"L{n},2019-12-01,2020-01-01,transplant,{end}" for n, end in enumerate(ends)]
+    file = tmp_path / "listings.csv"
+    file.write_text(
+        "\n".join(["listing_id,listed_on,removed_on,outcome,death_date,last_seen_on", *lines])
+    )
+    with waitlist.connect(tmp_path / "centre.db") as centre:
+        centre.ingest(file, extracted_on="2020-03-31", accept=True)
+        result = centre.programme()
+
+    death = by_measure(result)["first_year_death"]
+    assert (death["events"], death["person_years"] * YEAR) == (1, approx(5 * 70))
+    assert result.notes[0].endswith("left out of first-year rates: 1.")

@@ -135,8 +135,10 @@ def _measures(
         yield name, Measure.of(period, spells, event, expected.get(_FORECAST_AS.get(name, "")))
     for of, theirs in recipients.items():
         if theirs["followed"].any():
-            year = theirs.assign(stop=theirs["start"] + np.minimum(theirs["days"], _YEAR))
-            event, deaths = theirs["event"] & (theirs["days"] <= _YEAR), None
+            last = np.minimum(theirs["start"] + _YEAR, _closing_day(recipients["graft"]))
+            end = theirs["start"] + theirs["days"]
+            year = theirs.assign(stop=np.minimum(end, last))
+            event, deaths = theirs["event"] & (end <= last), None
             if loaded and of == "patient":
                 deaths = expected_after_transplant(loaded, history, year, period)
             yield _IN_FIRST_YEAR[of], Measure.of(period, year, event, deaths)
@@ -158,6 +160,18 @@ def _recipients(history: History) -> dict[str, Table]:
     }
 
 
+def _closing_day(grafts: Table) -> int:
+    """The last day on which the living are as well known as the dead.
+
+    A death is heard of at once, and survival only at the next visit, so the last round of visits
+    would show deaths with too little time. A round is twice the median age of the last contacts.
+    """
+    end = grafts["start"] + grafts["days"]
+    latest = end.max(initial=0)
+    recent = ~grafts["event"] & grafts["followed"] & (grafts["start"] > latest - 2 * _YEAR)
+    return int(latest - 2 * np.median(latest - end[recent])) if recent.any() else int(latest)
+
+
 def _curve(of: str, recipients: Table, period: Period) -> Table:
     theirs = recipients.take(period.holds(recipients["start"]) & recipients["followed"])
     days = np.arange(_SURVIVAL_DAYS[-1] + 1 if len(theirs) else 0)
@@ -173,11 +187,18 @@ def _gaps(history: History, listed: Table, period: Period, grafts: Table) -> Ite
     unended = is_missing(removed_on) & (listed["stop"] < period.days[-1])
     lost = unended | (listed["ending"] == Outcome.CENSORED)
     late = recorded(history.listings, "removed_on") > history.end
+    end = grafts["start"] + grafts["days"]
     counts = {
         "Listings whose follow-up ends early with no known outcome, which count until then": (
             lost & (listed["stop"] <= period.days[-1])
         ),
         "Removals that are dated after the last list, which count once a newer list is in": late,
+        "Deaths and lost grafts in the last round of visits, left out of first-year rates": (
+            grafts["event"]
+            & (grafts["days"] <= _YEAR)
+            & period.holds(end)
+            & (end > _closing_day(grafts))
+        ),
         "Transplants with no follow-up, which are left out of survival": (
             period.holds(grafts["start"]) & (grafts["days"] == 0) & ~grafts["event"]
         ),
