@@ -299,9 +299,9 @@ def origin(batch: Batch) -> str:
 
 def _each(table: Table, names: list[str], words: Callable[..., Any]) -> Texts:
     """`words` of each row's values in the columns `names`. Views differ in which they have."""
-    rows = table.completed(dict.fromkeys(names, TEXT)).select(names).records()
-    once = cache(words)
-    return np.array([once(*row.values()) for row in rows], TEXT)
+    table = table.completed(dict.fromkeys(names, TEXT))
+    columns = (np.where(is_missing(table[n]), np.array(None), table[n]).tolist() for n in names)
+    return np.array(list(map(cache(words), *columns)), TEXT)
 
 
 def _measured_as(name: str) -> str:

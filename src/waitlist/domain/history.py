@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import date
 from functools import cached_property
 from typing import Any, Self
@@ -49,6 +50,17 @@ class History:
     #: The last batch that the store had when this was read; 0 for unstored candidates.
     batch: int = 0
     grouping: Grouping = DEFAULT_GROUPING
+
+    @classmethod
+    def concat(cls, histories: Sequence[Self]) -> Self:
+        """The listings of one history after those of another."""
+        starts = np.cumsum([0, *map(len, histories)])
+        updates = [
+            one.updates.assign(listing=one.updates["listing"] + start)
+            for one, start in zip(histories, starts, strict=False)
+        ]
+        listings = Table.concat([one.listings for one in histories])
+        return attrs.evolve(histories[0], listings=listings, updates=Table.concat(updates))
 
     def __len__(self) -> int:
         return len(self.listings)

@@ -25,6 +25,7 @@ from waitlist.domain.fields import (
     recorded,
 )
 from waitlist.domain.forecast import IncidenceByOutcome, chance_column, chance_in
+from waitlist.domain.history import History
 from waitlist.domain.ledger import Batch, RunEntry
 from waitlist.domain.ports.models import HasPosterior
 from waitlist.domain.ports.store import Store
@@ -223,15 +224,22 @@ class _ModelTables:
     def _scenarios(self, explainer: Explainer) -> Table:
         """The chances are missing where the model does not read the input."""
         now, read = self.now, {one.name for one in explainer.inputs}
-        on_record = explainer.effects(np.arange(len(now)), "", explainer.chances(now.features))
-        parts = [on_record.assign(meld3=now.features["meld3"])]
+        cases: list[History | Table] = [now.features]
+        asked = [("", np.arange(len(now)), np.full(len(now), np.nan))]
         for name, values in usual_scenarios(now.features):
             rows = np.flatnonzero(~is_missing(values[name]))
-            history = with_update(now.history.take(rows), np.datetime64(now.on), values.take(rows))
-            features = explainer.features(history)
-            chances = explainer.chances(features) * (1 if name in read else np.nan)
-            part = explainer.effects(rows, name, chances, value=values[name][rows])
-            parts.append(part.assign(meld3=features["meld3"]))
+            asked.append((name, rows, values[name][rows]))
+            cases.append(
+                with_update(now.history.take(rows), np.datetime64(now.on), values.take(rows))
+            )
+        features, parts = explainer.features_of_each(cases), []
+        for (name, rows, value), own, chances in zip(
+            asked, features, explainer.chances_of_each(features), strict=True
+        ):
+            chances = chances * (1 if name in read or not name else np.nan)
+            parts.append(
+                explainer.effects(rows, name, chances, value=value).assign(meld3=own["meld3"])
+            )
         return Table.concat(parts).select(["row", "input", "value", "meld3", *explainer.outcomes])
 
 

@@ -6,6 +6,7 @@ associations that it has learned. None is the effect of a treatment.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import attrs
 import numpy as np
@@ -20,6 +21,8 @@ LATEST_LABS, EARLIER_LABS, TIME = "latest_labs", "earlier_labs", "time"
 
 _OF_MELD = (*LABS, "dialysis")
 _CLOCKS = ("days_waited", "age", "era", "lab_age")
+_ROWS_AT_ONCE = 1024
+_Part = TypeVar("_Part", History, Table)
 
 
 @attrs.frozen
@@ -40,24 +43,30 @@ class Explainer:
         labs are compared with labs that had always stood where they stand now, and the latest
         with the record without them, whose MELD 3.0 is `before`.
         """
-        actual, parts = self.chances(now), []
         usual = usual.take(np.zeros(len(now), dtype=np.int64))
+        asked: list[tuple[Input, Ints]] = []
+        supposed: list[History | Table] = [_steady(history, now), _without_latest_labs(history)]
         for one in (one for one in self.inputs if one.name not in (*COURSE, "era")):
             rows = np.flatnonzero(one.differs(now, usual) & ~is_missing(usual[one.name]))
             own, typical = now.take(rows), usual.take(rows)
+            asked.append((one, rows))
             if one.name in history.updates:
-                supposed = self.features(_moved(history.take(rows), one.name, own, typical))
+                supposed.append(_moved(history.take(rows), one.name, own, typical))
             else:
-                supposed = one.shown.exchanged(own, typical)
-            effect = actual[rows] - self.chances(supposed)
-            values = {**_shown(own, one.name, "value"), "typical": typical[one.name]}
-            parts.append(self.effects(rows, one.name, effect, **values))
-        steady = actual - self.chances(self.features(_steady(history, now)))
-        every, before = np.arange(len(now)), self.features(_without_latest_labs(history))
+                supposed.append(one.shown.exchanged(own, typical))
+        features = self.features_of_each(supposed)
+        actual, steady, earlier, *exchanged = self.chances_of_each([now, *features])
+
+        parts = []
+        for (one, rows), chances in zip(asked, exchanged, strict=True):
+            values = _shown(now, one.name, "value") | {"typical": usual[one.name]}
+            values = {name: column[rows] for name, column in values.items()}
+            parts.append(self.effects(rows, one.name, actual[rows] - chances, **values))
+        every, before = np.arange(len(now)), features[1]
         scores = {"value": now["meld3"], "before": before["meld3"]}
-        latest = self.effects(every, LATEST_LABS, actual - self.chances(before), **scores)
+        latest = self.effects(every, LATEST_LABS, actual - earlier, **scores)
         latest = latest.take(~np.isnan(before["lab_age"]))
-        return Table.concat([*parts, self.effects(every, EARLIER_LABS, steady), latest])
+        return Table.concat([*parts, self.effects(every, EARLIER_LABS, actual - steady), latest])
 
     def moves(self, old: History, before: Table, new: History, now: Table) -> Table:
         """Share out each change of forecast among the inputs that differ, `before` and `now`.
@@ -66,14 +75,13 @@ class Explainer:
         left is `TIME`: older labs, and results that were only repeated. So the shares add up.
         """
         own = [one for one in self.inputs if one.name not in (*COURSE, *_CLOCKS)]
-        steps = [one for one in own if one.differs(before, now).any()]
-        start = self.chances(self.features(old))
-        forward = list(self._stepwise(steps, old, new, now, start))
-        backward = list(self._stepwise(steps[::-1], old, new, now, start))[::-1]
-        left, parts = self.chances(now) - self.chances(before), []
-        for one, *shares in zip(steps, forward, backward, strict=True):
-            rows = np.flatnonzero(one.differs(before, now))
-            share = np.mean(shares, axis=0)[rows]
+        differs = {one: one.differs(before, now) for one in own}
+        steps = [one for one in own if differs[one].any()]
+        changed = np.flatnonzero(np.any([np.zeros(len(now), bool), *differs.values()], axis=0))
+        shares = self._shares(steps, old.take(changed), new.take(changed), now.take(changed))
+        left, parts = np.subtract(*self.chances_of_each([now, before])), []
+        for one, share in zip(steps, shares, strict=True):
+            rows, share = np.flatnonzero(differs[one]), share[differs[one][changed]]
             left[rows] -= share
             values = _shown(before, one.name, "before") | _shown(now, one.name, "now")
             values = {name: column[rows] for name, column in values.items()}
@@ -87,18 +95,50 @@ class Explainer:
         shown = {n: np.where(is_missing(v), np.array(None), v) for n, v in values.items()}
         return Table(named | shown | dict(zip(self.outcomes, effect.T, strict=True)))
 
-    def _stepwise(
-        self, steps: Sequence[Input], old: History, new: History, now: Table, reached: Floats
-    ) -> Iterator[Floats]:
+    def features_of_each(self, cases: Sequence[History | Table]) -> list[Table]:
+        """The features of each history. A table is features already."""
+        histories, found = [one for one in cases if isinstance(one, History)], []
+        for group, rows in _in_groups(histories):
+            features = self.features(History.concat(group))
+            found += map(features.take, rows)
+        made = iter(found)
+        return [next(made) if isinstance(one, History) else one for one in cases]
+
+    def chances_of_each(self, features: Sequence[Table]) -> list[Floats]:
+        found = []
+        for group, rows in _in_groups(features):
+            chances = self.chances(Table.concat(group))
+            found += [chances[own] for own in rows]
+        return found
+
+    def _shares(self, steps: Sequence[Input], old: History, new: History, now: Table) -> Floats:
         """The change that each step makes, as one input after another is taken from `new`."""
-        for done in range(1, len(steps) + 1):
-            dated = [one.name for one in steps[:done] if one.name in new.updates]
-            features = self.features(_spliced(old, new, dated))
-            for one in steps[:done]:
-                features = one.shown.exchanged(features, now)
-            chances = self.chances(features)
-            yield chances - reached
-            reached = chances
+        if not steps:
+            return np.empty(0)
+        count = len(steps)
+        taken = [steps[:n] for n in range(count + 1)] + [steps[n:] for n in range(1, count)]
+        dated = ([one.name for one in some if one.name in new.updates] for some in taken)
+        features = self.features_of_each([_spliced(old, new, names) for names in dated])
+        columns = (Input(tuple(n for one in some for n in one.shown.columns)) for some in taken)
+        cases = [own.exchanged(case, now) for own, case in zip(columns, features, strict=True)]
+        reached = self.chances_of_each(cases)
+        forward, backward = reached[: count + 1], [*reached[count:], reached[0]]
+        return (np.diff(forward, axis=0) - np.diff(backward, axis=0)) / 2
+
+
+def _in_groups(parts: Sequence[_Part]) -> Iterator[tuple[list[_Part], list[slice]]]:
+    """Small parts together, as a call costs more than a few rows do; and where each then lies."""
+    group: list[_Part] = []
+    rows: list[slice] = []
+    for part in parts:
+        if rows and rows[-1].stop + len(part) > _ROWS_AT_ONCE:
+            yield group, rows
+            group, rows = [], []
+        start = rows[-1].stop if rows else 0
+        group.append(part)
+        rows.append(slice(start, start + len(part)))
+    if group:
+        yield group, rows
 
 
 def with_update(history: History, on: np.datetime64, values: Table) -> History:
