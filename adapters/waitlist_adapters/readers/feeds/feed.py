@@ -1,7 +1,6 @@
 """Gathers what the messages of one import report, and makes an extract of it."""
 
 from collections import defaultdict
-from datetime import date, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -28,7 +27,6 @@ _RESULT_COLUMNS: dict[str, np.dtype[Any]] = {
     "file": TEXT,
     "line": np.dtype(np.int64),
 }
-_FURTHEST_EAST = timedelta(hours=14)
 
 
 class Feed:
@@ -73,11 +71,7 @@ class Feed:
             self._people.setdefault((about.patient_id, *who.values()), _whose(about) | who)
         if not about.patient_id or died is None:
             return
-        death, told = moment(died), moment(about.sent or about.changed)
-        if death and told and death.date() > (told_on := _day_beside(told, death)):
-            why = f"the death of {death.date()} is after its message of {told_on}. Correct either."
-            self.flag(about, Fault("death", why))
-        elif death:
+        if death := moment(died):
             self._deaths.append(self._said(about) | {"died_on": death.date()})
         elif fault := fault_in_moment(died, "death"):
             self.flag(about, fault)
@@ -153,13 +147,6 @@ class Feed:
                 where = f"{report.file}, {fault.element}"
                 problems.bad_rows(np.arange(len(found)), described.__getitem__, where)
                 problems.left_out[BAD_ROWS] += len(found)
-
-
-def _day_beside(told: datetime, death: datetime) -> date:
-    """The day of a message where the death was. A stamp in UTC may be from anywhere."""
-    if told.tzinfo and death.tzinfo:
-        return told.astimezone(death.tzinfo).date()
-    return (told + _FURTHEST_EAST if told.utcoffset() == timedelta(0) else told).date()
 
 
 def _whose(about: Report) -> dict[str, Any]:

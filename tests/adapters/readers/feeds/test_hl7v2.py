@@ -126,8 +126,7 @@ def test_a_later_message_corrects_or_withdraws_for_good(later, creatinine, centr
 def test_results_follow_a_merge_and_a_death_ends_the_listing(centre):
     centre.ingest(message(segment("MRG", f1="P1^^^HOSP^MR"), kind="ADT^A40", patient="P2").encode())
     centre.ingest(message(order(), result(2.5), patient="P2").encode())
-    death = message(kind="ADT^A08", patient="P2", f29="202103041130", f30="Y", sent="202103041200")
-    centre.ingest(death.encode())
+    centre.ingest(message(kind="ADT^A08", patient="P2", f29="202103041130", f30="Y").encode())
 
     (row,) = centre.listings().records()
     assert (row["patient_id"], row["creatinine"]) == ("P2", 2.5)
@@ -347,23 +346,3 @@ def test_the_last_word_of_a_file_on_a_death_is_that_of_its_latest_message(step, 
     text = "".join(message(kind="ADT^A08", f29=died, sent=sent) for died, sent in told)
 
     assert column(read(text).deaths, "died_on") == ["2021-02-27"]
-
-
-@pytest.mark.parametrize(
-    ("died", "sent", "is_possible"),
-    [
-        ("20210302", "202103020001", True),
-        ("20210303", "202103022359", False),
-        ("20210303", "202103022359-0500", False),
-        ("20210303", "202103022000+0000", True),  # it is already the 3rd in Australia
-        ("202103030700+1100", "202103021600-0500", True),
-        ("202103030700-0500", "202103030100+0000", False),
-    ],
-)
-def test_a_death_cannot_be_later_than_the_message_that_tells_of_it(died, sent, is_possible, read):
-    text = message(kind="ADT^A08", f29=died, sent=sent)
-    if is_possible:
-        assert len(read(text).deaths) == 1
-    else:
-        with pytest.raises(waitlist.BadInput, match="is after its message of 2021-03-02"):
-            read(text)
