@@ -73,6 +73,7 @@ if TYPE_CHECKING:
     from waitlist.application.nightly import Night
     from waitlist.application.programme.results import Programme
     from waitlist.application.review.audit_extract import AuditExtract
+    from waitlist.application.review.report import TeamReport
     from waitlist.research.allocation.policies import Policies
     from waitlist.research.allocation.rules import OfferRules
     from waitlist.research.allocation.study import AllocationResult
@@ -571,7 +572,7 @@ class Centre:
             self.workspace,
             self.adapters.nightly_files(inputs, Path(out), Path(heads or Path(out, "heads.log"))),
             ingest=lambda: self.ingest(*inputs, hold=True, **options),
-            report=lambda run: self.report(Path(out, "report"), run=run),
+            publish=lambda report: self._publish(report, Path(out, "report")),
             stale_after=stale_after,
         )
 
@@ -646,8 +647,8 @@ class Centre:
         """Write every view to `index.html` and `results.json` in `out`; give the page's path."""
         from waitlist.application.review.report import team_report
 
-        report = team_report(self.workspace, ListReview.of(self.workspace, run, on, since, rules))
-        return self.adapters.pages.publish("review/report", report, Path(out), report.results)
+        review = ListReview.of(self.workspace, run, on, since, rules)
+        return self._publish(team_report(self.workspace, review), Path(out))
 
     def waiting(
         self,
@@ -971,6 +972,9 @@ class Centre:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _publish(self, report: "TeamReport", out: Path) -> Path:
+        return self.adapters.pages.publish("review/report", report, out, report.results)
 
     def _amending(
         self, identifier: str, source: str | None, reason: str | None, author: str | None

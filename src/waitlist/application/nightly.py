@@ -13,12 +13,14 @@ from waitlist.application.audit import stored_forecasts
 from waitlist.application.ingest.held import problems_of
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.monitoring.monitor import Monitoring, monitor
-from waitlist.application.review.scored_list import list_to_show
+from waitlist.application.review.report import TeamReport, team_report
+from waitlist.application.review.worklists import ListReview
 from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import NoWaitingList
 from waitlist.domain.ledger import RunEntry, Verification
 from waitlist.domain.ports.exports import NightlyFiles
 from waitlist.domain.ports.store import Store
+from waitlist.domain.review.rules import ReviewRules
 
 
 class Alarm(enum.Enum):
@@ -65,7 +67,7 @@ def nightly(
     work: Workspace,
     files: NightlyFiles,
     ingest: Callable[[], ImportSummary],
-    report: Callable[[int], Path],
+    publish: Callable[[TeamReport], Path],
     stale_after: int,
 ) -> Night:
     """Each step stores only what is new, so the job may be run again after any failure."""
@@ -80,13 +82,15 @@ def nightly(
         imported = ingest()
         # If two jobs run at once, the second waits here and then finds the first one's run.
         with store.together():
-            run = list_to_show(work, None, today).run
+            review = ListReview.of(work, None, today, None, ReviewRules())
+        run = review.now.run
         assert run is not None
         after = store.verify(before.head if before.entries else None, contents=False)
         if not after:
             return Night(verification=after)
         files.keep_head(after.head)
-        forecasts = stored_forecasts(store, runs=[run.id])
+        written = files.write_forecasts(stored_forecasts(store, runs=[run.id]), today)
+        report = team_report(work, review)
         latest = imported.latest_on or store.latest_lab() or imported.extracted_on
         night = Night(
             verification=after,
@@ -94,8 +98,8 @@ def nightly(
             stale_since=latest if (today - latest).days > stale_after else None,
             held=problems_of(store.held()),
             run=run,
-            files=(files.write_forecasts(forecasts, today), report(run.id)),
-            monitoring=monitor(store),
+            files=(written, publish(report)),
+            monitoring=report.monitoring or monitor(store),
         )
     log.info("nightly", run=run.id, alarms=",".join(alarm.name for alarm in night.alarms))
     return night

@@ -1,13 +1,16 @@
 """All that is shown about a candidate beyond their row of the list: curves, reasons and history."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections import ChainMap
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import attrs
 import numpy as np
 
 from waitlist.application.models import LoadedModel
-from waitlist.application.review.baselines import UNTREATED, explainer_of, moves
+from waitlist.application.review.baselines import UNTREATED, Baseline, explainer_of, moves
 from waitlist.application.review.conversation import conversation
 from waitlist.application.review.scored_list import ScoredList
 from waitlist.application.review.what_if import usual_scenarios
@@ -172,22 +175,30 @@ class _ModelTables:
     day: int
 
     def tables(self, review: ListReview, usual: Table) -> dict[str, Table]:
+        """For a list they are made two at a time, the slowest first."""
         explainer = explainer_of(self.now, self.day)
-        tables = {
-            "forecast": self._forecast(),
-            "curves": self._curves(),
-            "scenarios": self._scenarios(explainer),
-            **conversation(self.now),
-        }
-        if len(usual):
-            drivers = explainer.drivers(self.now.history, self.now.features, usual)
-            tables["drivers"] = _chief(drivers, review.rules.meld3_rise)
+        makers: list[Callable[[], dict[str, Table]]] = [
+            lambda: conversation(self.now),
+            lambda: {"drivers": self._drivers(explainer, usual, review.rules.meld3_rise)},
+            lambda: {"moves": self._moves(explainer, review.baselines)},
+            lambda: {"scenarios": self._scenarios(explainer)},
+            lambda: {"forecast": self._forecast(), "curves": self._curves()},
+        ]
+        with ThreadPoolExecutor(min(2, len(self.now))) as pool:
+            return dict(ChainMap(*pool.map(operator.call, makers)))
+
+    def _drivers(self, explainer: Explainer, usual: Table, large_change: int) -> Table:
+        if not len(usual):
+            return Table()
+        return _chief(explainer.drivers(self.now.history, self.now.features, usual), large_change)
+
+    def _moves(self, explainer: Explainer, baselines: Sequence[Baseline]) -> Table:
         forecast = chance_column("death", self.day)
-        earlier = [one for one in review.baselines if one.given is None or forecast in one.given]
-        if earlier:
-            found = Table.concat([moves(explainer, self.now, one, self.day) for one in earlier])
-            tables["moves"] = _largest_first(found.take(_size(found) >= SMALLEST_EFFECT))
-        return tables
+        earlier = [one for one in baselines if one.given is None or forecast in one.given]
+        if not earlier:
+            return Table()
+        found = Table.concat([moves(explainer, self.now, one, self.day) for one in earlier])
+        return _largest_first(found.take(_size(found) >= SMALLEST_EFFECT))
 
     def _forecast(self) -> Table:
         now = self.now

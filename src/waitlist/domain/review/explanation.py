@@ -97,8 +97,8 @@ class Explainer:
 
     def features_of_each(self, cases: Sequence[History | Table]) -> list[Table]:
         """The features of each history. A table is features already."""
-        histories, found = [one for one in cases if isinstance(one, History)], []
-        for group, rows in _in_groups(histories):
+        found: list[Table] = []
+        for group, rows in _in_groups([one for one in cases if isinstance(one, History)]):
             features = self.features(History.concat(group))
             found += map(features.take, rows)
         made = iter(found)
