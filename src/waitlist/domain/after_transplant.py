@@ -37,9 +37,11 @@ INPUTS = (
     *("on", "age", "female", "bmi", "diagnosis", "diabetes", "hcc", "hcv", "previous_transplant"),
     *("bilirubin", "inr", "creatinine", "sodium", "albumin", "dialysis", "median_lab_age"),
     *("ascites", "encephalopathy", "karnofsky", "medical_condition", "status_1", "exception"),
-    *("urgency_points", "severity_smoothed"),
+    *("urgency_points", "severity_smoothed", "lasting_score_rise", "days_waited"),
 )
 
+#: Registries ask for a visit each year, and it may come a little late.
+_LONGEST_BETWEEN_VISITS = 400
 _NEVER = np.datetime64("NaT", "D")
 
 
@@ -91,6 +93,18 @@ def transplants(history: History, on: date | None = None) -> Table:
             "followed": followed,
         }
     )
+
+
+def closing_day(operations: Table) -> date | None:
+    """The last day up to which four in five of the recipients who still attend have been seen.
+
+    A death is heard of at once, but the living only at their next visit. So the months after this
+    day hold their deaths and too few of their survivors, and are no fair sample to learn from.
+    """
+    living = operations.take(~operations["died"] & (operations["days"] > 0))
+    seen = np.sort(living["transplanted_on"] + living["days"])
+    recent = seen[seen >= seen[-1] - _LONGEST_BETWEEN_VISITS] if len(seen) else seen
+    return recent[len(recent) // 5].item() if len(recent) else None
 
 
 def at_operation(history: History, operations: Table) -> Table:

@@ -43,7 +43,14 @@ TERMS = {
     "age": Term(55, 10, 0.25, -0.1),
     "urgency_points": Term(20, 10, 0.03, 0.2, 0.15),
     "severity_smoothed": Term(20, 10),
+    "points_below_15": Term(0, -5),
+    "points_below_22": Term(0, -10),
     "points_above_30": Term(0, 10),
+    "lasting_score_rise": Term(0, 5, deviation=0.05),
+    "log_days_waited": Term(1, 1, deviation=0.05),
+    "log_years_beyond_one": Term(0, 1),
+    # A score says more of the lasting disease after a long wait than at listing.
+    "points_by_wait": Term(0, 10, deviation=0.05),
     "log_creatinine": Term(0.1, 1, 0.15, deviation=0.15),
     "log_bilirubin": Term(1.3, 1, deviation=0.05),
     "log_inr": Term(0.5, 1),
@@ -79,16 +86,22 @@ _POINTS = (6, 50)
 def terms_of(rows: Table) -> Floats:
     """In the shape (rows, terms). Rows that have no donor get 0 for the donor's terms."""
     points, on_dialysis = rows["urgency_points"].clip(*_POINTS), rows["dialysis"] == 1
+    waited, lab_age = (np.log1p(rows[name] / 30) for name in ("days_waited", "median_lab_age"))
     values = {
         **rows.columns,
         "level": np.ones(len(rows)),
         "urgency_points": points,
         "severity_smoothed": rows["severity_smoothed"].clip(*_POINTS),
+        "points_below_15": np.maximum(15 - points, 0),
+        "points_below_22": np.maximum(22 - points, 0),
+        "log_days_waited": waited,
+        "points_by_wait": (points - 20) * (waited - 1),
+        "log_years_beyond_one": np.log(np.maximum(rows["days_waited"] / DAYS_PER_YEAR, 1)),
         "points_above_30": np.maximum(points - 30, 0),
         "log_creatinine": np.log(np.where(on_dialysis, 4, rows["creatinine"].clip(0.6, 4))),
         "log_bilirubin": np.log(rows["bilirubin"].clip(1)),
         "log_inr": np.log(rows["inr"].clip(1, 6)),
-        "log_lab_age": np.log1p(rows["median_lab_age"] / 30),
+        "log_lab_age": lab_age,
         # A child's risk is not that of an adult carried on downward.
         "age": rows["age"].clip(18),
         "year": 1970 + rows["on"].astype(float) / DAYS_PER_YEAR,

@@ -8,7 +8,13 @@ import attrs
 import numpy as np
 
 from waitlist.application.training.validation import FOLDS, with_interval
-from waitlist.domain.after_transplant import INPUTS, PUBLISHED_SOURCE, at_operation, transplants
+from waitlist.domain.after_transplant import (
+    INPUTS,
+    PUBLISHED_SOURCE,
+    at_operation,
+    closing_day,
+    transplants,
+)
 from waitlist.domain.history import History
 from waitlist.domain.landmarks import TrainingRows, landmark_rows
 from waitlist.domain.ports.models import (
@@ -38,7 +44,7 @@ def with_life_after_transplant(
 ) -> tuple[CompetingRiskModel, dict[str, Any]]:
     """The model with one of death after transplant if the data allow, and what its card says."""
     others = [other for other in map(after_transplant_of, sources) if other]
-    operations = transplants(history)
+    operations = transplants(history, closing_day(transplants(history)))
     followed = (operations["days"] > 0) | operations["died"]
     count, pooled = int(followed.sum()), sum(other.recipients for other in others)
     if count + pooled < FEWEST_RECIPIENTS:
