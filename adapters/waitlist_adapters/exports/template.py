@@ -12,6 +12,7 @@ _COLUMNS = {
     "listings": (
         *("listing_id", "patient_id", "listed_on", "age", "sex", "blood_type", "height_cm"),
         *("weight_kg", "diagnosis", "diabetes", "karnofsky", "centre", "removed_on", "outcome"),
+        *("donor_age", "dcd", "last_seen_on", "graft_failed_on", "death_date"),
     ),
     "updates": (
         *("listing_id", "date", *LABS, "dialysis", "ascites", "encephalopathy"),
@@ -26,6 +27,10 @@ _NOTES = GRADES | {
     "date": "required; the day of the blood draw, with its time if there are two",
     "diagnosis": "MASH, alcohol, HCV, HCC or any other text",
     "removed_on": "a date; empty while still waiting",
+    "dcd": "yes if the donor gave after circulatory death",
+    "last_seen_on": "after a transplant, the last day on which the patient was known to be alive",
+    "graft_failed_on": "a date; empty while the graft works",
+    "death_date": "a date, on the list or after it",
     "dialysis": "yes if twice in the week before the labs, or for 24 hours on CVVHD",
 }
 

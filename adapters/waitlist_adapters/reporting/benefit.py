@@ -63,7 +63,7 @@ def _of_one(gain: dict[str, Any], days: Floats, grafted: Floats, waiting: Floats
         "curve_waiting": points(waiting),
         "crossing_words": _crossing(crossing),
         "crossing_mark": f"M{WIDTH * crossing / days[-1]:.1f} 0v{HEIGHT}" if crossing else None,
-        "unlike_recipients": gain["unlike_recipients"],
+        "benefit_flags": gain["benefit_flags"],
     }
 
 

@@ -94,10 +94,10 @@ class PiecewiseModel:
         for (name, words), (low, high) in zip(
             RANGED.items(), limits.transpose(1, 2, 0), strict=True
         ):
-            reasons[f"few recipients had so low {words}"] = rows[name] < low
-            reasons[f"few recipients had so high {words}"] = rows[name] > high
+            reasons[f"unlike the recipients: few had so low {words}"] = rows[name] < low
+            reasons[f"unlike the recipients: few had so high {words}"] = rows[name] > high
         for (name, words), seen in zip(TRAITS.items(), self.seen, strict=True):
-            reasons[f"few recipients had {words}"] = (rows[name] == 1) & ~seen
+            reasons[f"unlike the recipients: few had {words}"] = (rows[name] == 1) & ~seen
         return as_flags(reasons)
 
     @property

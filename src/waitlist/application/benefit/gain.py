@@ -10,6 +10,7 @@ from waitlist.application.models import LoadedModel
 from waitlist.application.score import More
 from waitlist.domain.errors import InvalidValue, NotFound, TooFewEvents
 from waitlist.domain.fields import AFTER_TRANSPLANT_FIELDS
+from waitlist.domain.flags import as_flags
 from waitlist.domain.forecast import as_days
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import AfterTransplantModel, HasPosterior, after_transplant_of
@@ -75,7 +76,7 @@ class Comparison:
     @classmethod
     def behind(cls, run: Table, loaded: LoadedModel | None) -> More | None:
         """What gave the `stored` columns of a run's forecasts, if it has them."""
-        if "unlike_recipients" not in run:
+        if "benefit_flags" not in run:
             return None
         (row,) = run.take(slice(1)).records()
         donor = DONORS[not row["living_donor"]]
@@ -93,7 +94,7 @@ class Comparison:
 
     def stored(self, features: Table) -> Table:
         """All that a run keeps of the comparison."""
-        return self.gains(features).assign(unlike_recipients=self.flags(features))
+        return self.gains(features).assign(benefit_flags=self.flags(features))
 
     def curves(self, features: Table) -> tuple[Floats, Floats]:
         """The chance of being alive on each of `steps`: with a graft now, and waiting."""
@@ -104,7 +105,9 @@ class Comparison:
 
     def flags(self, features: Table) -> Texts:
         """How each candidate, or the donor, is unlike those who were transplanted."""
-        return self.after.flags(self._with_donor(features))
+        narrow = np.full(len(features), not isinstance(self.loaded.model, HasPosterior))
+        reasons = {"the range is too narrow, as this kind of model gives none for waiting": narrow}
+        return as_flags(reasons, self.after.flags(self._with_donor(features)))
 
     @property
     def _ends(self) -> list[int]:
@@ -124,7 +127,6 @@ class Comparison:
         days_now, days_waiting = two_courses.mean_days(now, lengths), waiting.mean_days()
         gained, limits = days_now - days_waiting, {}
         if with_range:
-            # A model of the list that has no posterior adds nothing to the range.
             lists = incidence[:, None]
             if isinstance(model, HasPosterior):
                 lists = model.posterior_samples(rows, self._ends)

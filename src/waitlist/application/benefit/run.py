@@ -36,5 +36,5 @@ def benefit(
     run = score_list(
         work.store, loaded, on, days, keys, look_back=on < work.day(), more=comparison.stored
     )
-    flags = joined(run["unlike_recipients"], run["flags"])
+    flags = joined(run["benefit_flags"], run["flags"])
     return Run(run.assign(flags=flags).select(_GIVEN).columns, whole=_WHOLE, entry=run.entry)
