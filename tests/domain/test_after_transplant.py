@@ -6,9 +6,10 @@ import pytest
 
 import waitlist
 from waitlist.application.training.plan import TrainingPlan
-from waitlist.domain.after_transplant import transplants
+from waitlist.domain.after_transplant import closing_day, transplants
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import AFTER_TRANSPLANT_FIELDS
+from waitlist.domain.table import Table
 from waitlist.record.unstored import history_of
 from waitlist.research.simulation.simulated_list import simulate
 from waitlist_adapters.exports.layouts import write_extract
@@ -102,6 +103,15 @@ def test_news_of_recipients_gives_those_who_wait_no_further_days(centre):
     centre.ingest(csv(HEADER, *LISTINGS))
 
     assert centre.history().end.max() == np.datetime64("2020-03-13")  # the last removal
+
+
+def test_follow_up_closes_before_the_visits_that_most_have_yet_to_make():
+    # Of ten who still attend, eight were seen on day 930 or later. One was lost long before.
+    days = np.array([100, *range(910, 1010, 10), 1020])
+    operated = np.full(len(days), "2020-01-01", "datetime64[D]")
+    operations = Table({"transplanted_on": operated, "days": days, "died": days == 1020})
+
+    assert closing_day(operations) == (operated[0] + 930).item()
 
 
 def test_a_contact_in_the_future_is_refused(centre):

@@ -7,7 +7,7 @@ from itertools import compress
 import attrs
 import numpy as np
 
-from waitlist.application.benefit.gain import Comparison
+from waitlist.application.benefit.gain import IN_DAYS, Comparison
 from waitlist.application.models import ModelCache
 from waitlist.application.rows import Rows
 from waitlist.application.score import SHOWN, Run, forecast
@@ -165,7 +165,8 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     else:
         history = store.history(keys=stored["key"], batch=entry.batch)
     loaded = models.numbered(entry.model_id)
-    again = forecast(history, loaded, entry.on, entry.days, Comparison.behind(stored, loaded))
+    comparison = Comparison.behind(stored, loaded)
+    again = forecast(history, loaded, entry.on, entry.days, comparison)
     # A score that was added after the run was made cannot be compared.
     newer_scores = [name for name in SCORES if name not in stored]
     recomputed = again.rows.select([*SHOWN, *chance_names(again.rows)])
@@ -175,7 +176,9 @@ def replay(store: Store, models: ModelCache, run: int | Run) -> Replay:
     gap = np.where(row < 0, np.inf, 0.0)
     stored = stored.completed({name: column.dtype for name, column in recomputed.columns.items()})
     for name, column in recomputed.columns.items():
-        gap = np.maximum(gap, _gap(pick(stored[name], row), column))
+        # Mean days are compared as a share of their period, which puts them on a chance's scale.
+        scale = recomputed["within_days"] if comparison and name in IN_DAYS else 1
+        gap = np.maximum(gap, _gap(pick(stored[name], row), column) / scale)
     unexplained = stored["listing_id"][~np.isin(stored["key"], history.listings["key"])]
     differing = (*again.rows["listing_id"][gap > REPLAY_TOLERANCE], *unexplained)
     return Replay(entry, len(stored), float(gap.max(initial=0)), differing)

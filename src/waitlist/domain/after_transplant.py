@@ -16,6 +16,7 @@ from waitlist.domain.table import (
     NUMBER,
     Bools,
     Dates,
+    Floats,
     Ints,
     Table,
     blank,
@@ -93,6 +94,11 @@ def transplants(history: History, on: date | None = None) -> Table:
             "followed": followed,
         }
     )
+
+
+def published_hazard(days: Ints) -> Floats:
+    """The cumulative hazard of `PUBLISHED_SURVIVAL`, at a constant rate between its days."""
+    return np.interp(days, [0, *PUBLISHED_SURVIVAL], -np.log([1, *PUBLISHED_SURVIVAL.values()]))
 
 
 def closing_day(operations: Table) -> date | None:

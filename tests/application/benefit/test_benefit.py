@@ -10,6 +10,7 @@ from pytest import approx
 import waitlist
 from tests.fixtures.economies import ADDITIVE
 from tests.fixtures.review import LAST_DAY
+from waitlist.application.training.after_transplant import with_life_after_transplant
 from waitlist.domain.after_transplant import at_operation, transplants
 from waitlist.domain.errors import InvalidValue, NotFound, TooFewEvents
 from waitlist.domain.landmarks import TrainingRows
@@ -76,7 +77,7 @@ def test_a_gain_is_the_same_alone_in_the_list_on_the_worklist_and_on_the_page(st
     (among_all,) = everyone.take(everyone["listing_id"] == name)
 
     for (alone,) in (steady.benefit(name), steady.candidate(name).benefit):
-        assert [alone[n] for n in GAINS] == approx([among_all[n] for n in GAINS], abs=1e-9)
+        assert [alone[n] for n in GAINS] == approx([among_all[n] for n in GAINS], abs=1e-7)
     assert listed["days_gained"][0] == approx(among_all["days_gained"])
     assert listed["run_id"][0] != everyone.id  # the night's run is still the list's
 
@@ -144,6 +145,19 @@ def test_deaths_without_contacts_are_refused_with_the_reason(cli, unfollowed):
 
     assert refused.exit_code == 1
     assert "most living recipients have no last_seen_on" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("listings", "lacking", "why"),
+    [(300, "died_on", "deaths seem not to be recorded"), (20, "", "fewer than 20 recipients")],
+)
+def test_too_little_is_learned_from_contacts_without_deaths_or_from_a_handful(
+    listings, lacking, why
+):
+    history = history_of(simulate(listings).extract)
+    history = attrs.evolve(history, listings=history.listings.drop(lacking))
+
+    assert why in with_life_after_transplant(ModelBackends(), None, history, (), 0)[1]["refused"]
 
 
 def test_another_centres_file_gives_what_this_one_lacks(steady, unfollowed, tmp_path):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from waitlist.domain.after_transplant import PUBLISHED_SURVIVAL
+from waitlist.domain.after_transplant import published_hazard
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import Floats, Table
 
@@ -20,8 +20,7 @@ SHAPES = np.stack(
     [np.ones(len(EDGES) - 1), 1 / (1 + (EDGES[:-1] + EDGES[1:]) / 2 / _EARLY_HALVES_BY)]
 )
 
-_days, _alive = zip((0, 1), *PUBLISHED_SURVIVAL.items(), strict=True)
-PUBLISHED_LOG_RATES = np.log(np.diff(np.interp(EDGES, _days, -np.log(_alive))) / np.diff(EDGES))
+PUBLISHED_LOG_RATES = np.log(np.diff(published_hazard(EDGES)) / np.diff(EDGES))
 
 
 class Term(NamedTuple):

@@ -20,10 +20,17 @@ from waitlist.survival.hazards import hazards_of
 
 #: Three years.
 USUAL_DAYS = 1096
+#: The results that are mean days.
+IN_DAYS = (
+    *("days_gained", "days_gained_low", "days_gained_high"),
+    *("days_alive_transplanted", "days_alive_waiting"),
+)
 DONORS = ("living", "deceased")
 #: Like every range here, that of the gain holds the middle 90%.
 _RANGE_IN_DEVIATIONS = NormalDist().inv_cdf(0.95)
 _ROWS_AT_ONCE = 500
+#: Where hardly anyone still waits, hazards would be ratios of rounding errors. This keeps a few.
+_NEVER_ALL = 1 - 1e-5
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -157,7 +164,7 @@ class Comparison:
         Removals other than by death or transplant are censored: their hazard is left out.
         """
         now, later = self.after.rates(rows, two_courses.middles(self.steps), sample)
-        hazards = hazards_of(incidence)
+        hazards = hazards_of(incidence * _NEVER_ALL)
         death = hazards[:, Cause.DEATH - 1]
         donors = [cause - 1 for cause in (Cause.TRANSPLANT, Cause.LIVING_DONOR)]
         graft = hazards[:, [at for at in donors if at < hazards.shape[1]]].sum(axis=1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date
 
-from waitlist.application.benefit.gain import Comparison
+from waitlist.application.benefit.gain import IN_DAYS, Comparison
 from waitlist.application.score import Run, keys_named, score_list
 from waitlist.application.workspace import Workspace
 from waitlist.domain.flags import joined
@@ -11,8 +11,7 @@ from waitlist.domain.forecast import DEFAULT_DAYS
 
 _GIVEN = (
     *("run_id", "listing_id", "meld3", "alive_transplanted", "alive_waiting"),
-    *("days_gained", "days_gained_low", "days_gained_high"),
-    *("days_alive_transplanted", "days_alive_waiting", "within_days"),
+    *(*IN_DAYS, "within_days"),
     *("living_donor", "donor_age", "dcd", "flags", "on", "model_id", "source", "in_sample"),
 )
 _WHOLE = frozenset(["meld3", "within_days", "living_donor", "dcd", "model_id"])

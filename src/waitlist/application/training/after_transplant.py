@@ -13,6 +13,7 @@ from waitlist.domain.after_transplant import (
     PUBLISHED_SOURCE,
     at_operation,
     closing_day,
+    published_hazard,
     transplants,
 )
 from waitlist.domain.history import History
@@ -31,6 +32,8 @@ from waitlist.survival.metrics.intervals import Resamples
 
 #: With fewer recipients, a forecast would be the published survival and nothing of this centre's.
 FEWEST_RECIPIENTS = 20
+#: No programme has this many times fewer deaths than were published.
+_TIMES_FEWER = 10
 _DAYS = (91, 365, 1096)
 _MOST_WAITS, _REPLICATES = 30_000, 200
 
@@ -47,8 +50,8 @@ def with_life_after_transplant(
     operations = transplants(history, closing_day(transplants(history)))
     followed = (operations["days"] > 0) | operations["died"]
     count, pooled = int(followed.sum()), sum(other.recipients for other in others)
-    if count + pooled < FEWEST_RECIPIENTS:
-        return model, {"refused": _why_not(operations)}
+    if why := _why_not(operations, count + pooled):
+        return model, {"refused": why}
 
     inputs = at_operation(history, operations)
     recipients = TrainingRows(
@@ -73,8 +76,17 @@ def with_life_after_transplant(
     return backends.with_after_transplant(model, after), note
 
 
-def _why_not(operations: Table) -> str:
-    if len(operations) and not operations["followed"].all():
+def _why_not(operations: Table, recipients: int) -> str | None:
+    """Why survival cannot be learned from these transplants, and what to do about it."""
+    expected = published_hazard(operations["days"]).sum()
+    if expected >= _TIMES_FEWER and operations["died"].sum() * _TIMES_FEWER < expected:
+        return (
+            "the recipients have under a tenth of the deaths that published survival would give, "
+            "so their deaths seem not to be recorded. Add death_date to past listings"
+        )
+    if recipients >= FEWEST_RECIPIENTS:
+        return None
+    if not operations["followed"].all():
         return (
             "most living recipients have no last_seen_on, and deaths alone cannot give a chance "
             "of survival. Add that column, or if every death is known, say until when with "
