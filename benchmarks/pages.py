@@ -5,20 +5,18 @@ python -m benchmarks.pages [--listings 5000 17551]
 
 import argparse
 import itertools
-import re
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlencode
 
 import time_machine
 
 import waitlist
 from benchmarks.measuring import duration, print_table, seconds_of
 from benchmarks.stores import KINDS, databases
-from tests.adapters.http.server import Server
+from tests.adapters.http.server import Server, send, token_in
 
 TODAY, REPEATS, DECISIONS = date.today(), 9, 100
 PAGES = {
@@ -75,16 +73,15 @@ def page_times(server: Server, key: int) -> Iterator[float]:
         return page
 
     def save() -> None:
-        form = {"token": token, "form": "enter", "date": TODAY, "inr": 1 + next(values) / 100}
-        kind = {"Content_Type": "application/x-www-form-urlencoded"}
-        assert server.ask("POST", f"/candidates/{key}", urlencode(form), **kind).status == 303
+        form = {"form": "enter", "date": TODAY, "inr": 1 + next(values) / 100}
+        assert send(server, f"/candidates/{key}", form, "lab", token).status == 303
         get(server.headers["Location"])
 
     def today_after_a_change() -> float:
         save()
         return seconds_of(lambda: get("/"))
 
-    token = re.findall(r'name="token" value="(.*?)"', get("/"))[0]
+    token = token_in(get("/"))
     yield from (seconds_of(lambda path=path: get(path), REPEATS) for path in PAGES.values())
     yield seconds_of(save, REPEATS)
     yield sorted(today_after_a_change() for _ in range(REPEATS))[REPEATS // 2]

@@ -145,7 +145,7 @@ class Centre:
         *,
         accept: bool = False,
         discard: Iterable[int] = (),
-        only: Iterable[int] = (),
+        only: Sequence[int] | None = None,
         source: str | None = None,
         reason: str | None = None,
         author: str | None = None,
@@ -156,7 +156,7 @@ class Centre:
         With `only`, the answer is to the rows and questions that have those ids, and no others.
         """
         given = ReadOptions(mapping=mapping, accept=accept, source=source)
-        return importing.answer(self.workspace.by(author), given, list(discard), list(only), reason)
+        return importing.answer(self.workspace.by(author), given, list(discard), only, reason)
 
     def imports(self) -> Rows:
         """Every import with its batch and its extract date, oldest first."""

@@ -7,13 +7,22 @@ import attrs
 import numpy as np
 
 from waitlist.domain.contract import UNDECIDED
-from waitlist.domain.fields import FIELDS
+from waitlist.domain.fields import FIELDS, LABS, Kind
+from waitlist.domain.outcomes import Outcome
 from waitlist.domain.problems import Problems
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import Bools, Column, Ints
+from waitlist.domain.vocabulary import OTHER_TEST
 
 BAD_ROWS = "bad values"
 _MOST_WORDS_ASKED = 20
+#: What a word can mean, for the roles that are no field with levels of its own.
+_MEANINGS = {
+    **dict.fromkeys(["test", "code"], (*LABS, OTHER_TEST)),
+    **dict.fromkeys(["order", "specimen"], ("serum", "whole blood", "other")),
+    "status": ("active", "inactive", *map(str, Outcome)),
+    "result_status": ("final", "corrected", "preliminary", "cancelled"),
+}
 
 #: What is wrong with some cells, or with the cell of each row.
 _Why = str | Callable[[int], str]
@@ -97,11 +106,11 @@ class SourceRows:
     ) -> None:
         """Report the text and the fault that some `codes` have, asking once about each word."""
         asked = [code for code in faults if role and is_word(faults[code][0])][:_MOST_WORDS_ASKED]
-        levels = list(map(str, FIELDS[role].levels if role in FIELDS else ()))
+        levels = _MEANINGS.get(role) or _levels_of(role)
         for code in asked:
             word, fault = faults[code]
             choices = tuple(Choice(level, self._translating(role, word, level)) for level in levels)
-            blank = self._translating(role, word, UNDECIDED)
+            blank = None if choices else self._translating(role, word, UNDECIDED)
             self.flag(header, codes == code, fault, Question("", choices, blank=blank))
         if others := list(faults.keys() - asked):
             self.flag(header, np.isin(codes, others), lambda row: faults[codes[row]][1])
@@ -115,3 +124,11 @@ class SourceRows:
         """Report a fault of a whole column, which leaving out rows would not cure."""
         self.problems.refusals.append(f"{self.file}, {header}: {why}")
         self._marks[self.lines] = True
+
+
+def _levels_of(role: str) -> tuple[str, ...]:
+    if role not in FIELDS:
+        return ()
+    return (
+        ("yes", "no") if FIELDS[role].kind is Kind.YES_NO else tuple(map(str, FIELDS[role].levels))
+    )

@@ -29,7 +29,7 @@ _FILTERS: tuple[Callable[..., Any], ...] = (
     *(numbers.number, numbers.percent, numbers.interval, numbers.p_value),
     *(numbers.counted, numbers.listed, json_forms.packed),
     *(labels.label, labels.in_sentence, labels.unit, labels.with_unit, labels.in_words),
-    labels.grades,
+    *(labels.grades, labels.for_a_page),
     *(labels.level_in_words, labels.group_name, labels.group_in_sentence, labels.subgroup_name),
 )
 

@@ -1,5 +1,7 @@
 """The one table of what pages and terminals call things."""
 
+import re
+
 from waitlist.application.evaluation.result import ALL, UNKNOWN
 from waitlist.application.subgroups import POOLED, columns_behind
 from waitlist.domain.fields import FIELDS, Kind
@@ -74,6 +76,17 @@ _GRADES = {name: ("no", "yes") for name, field in FIELDS.items() if field.kind i
     "ascites": ("absent", "slight", "moderate"),
     "encephalopathy": ("none", "grade 1-2", "grade 3-4"),
 }
+
+#: The field of the upload form that stands for each option of `ingest`.
+_FIELDS_FOR = {
+    "--extracted-on": "Day of the export",
+    "--units": "Units of the labs",
+    "--date-order": "Order of dates",
+    "--decimal": "Decimal mark",
+}
+_FOR_A_TERMINAL = re.compile(
+    r"^\s.*(\s--[a-z]|`waitlist |run: waitlist|put in a mapping|, put \w+ = )"
+)
 
 
 def in_sentence(name: str) -> str:
@@ -158,3 +171,11 @@ def in_words(value: object, name: str) -> str:
     if name in _GRADES and value.is_integer():
         return _GRADES[name][int(value)]
     return f"{value:z,g} {unit(name).removesuffix('s' if value == 1 else '')}".strip()
+
+
+def for_a_page(message: str) -> str:
+    """A message for someone with no terminal. It names fields, and drops advice on commands."""
+    for option, field in _FIELDS_FOR.items():
+        message = message.replace(option, f"“{field}”")
+    sentences = re.split(r"(?<=[.?])(?=\s)", message)
+    return "".join(one for one in sentences if not _FOR_A_TERMINAL.search(one)).strip() or message

@@ -30,7 +30,7 @@ Row = dict[str, Any]
 
 _SI_UNITS = {"umol/L": "µmol/L", "g/L": "g/L"}
 _SIGNS = {-1.0: "<", 1.0: ">"}
-_COLUMN_IN_FLAG = re.compile(r"\w+_\w+|\b(inr|bmi|hbv|hcv|hcc|female|karnofsky|era)\b")
+_COLUMN_IN_FLAG = re.compile(r"\w+_\w+|\b(inr|bmi|hbv|hcv|hcc|female|karnofsky|era|active)\b")
 _OF_THE_RUN = re.compile(r".*_\d+|batch|model_id")
 _RECORDED = {*FIELDS, "days_waited", "lab_age"} - {"patient_id", "race", "referral"}
 _SCENARIOS = {

@@ -37,7 +37,7 @@ class Field:
 
     @property
     def limits(self) -> str:
-        return f"{self.low:g}-{self.high:g} {self.unit}".strip()
+        return f"{self.low:g}{' to ' if self.low < 0 else '-'}{self.high:g} {self.unit}".strip()
 
     def implausible(self, values: Floats) -> Bools:
         """Which values no patient could have. Missing values are plausible."""

@@ -30,7 +30,7 @@ def corrected_listings(standing: Table, said: Table, typed: Table) -> Table:
 
     A person's value stands until an extract of a later date gives a value that is new.
     """
-    standing = standing.completed({"alive_until": DATE})
+    standing = standing.drop(*TYPED_ONLY).completed({"alive_until": DATE})
     if not len(typed):
         return standing
     typed = typed.sorted_by(typed["serial"]).completed(TYPED_ONLY)

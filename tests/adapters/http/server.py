@@ -11,6 +11,7 @@ import threading
 import time
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
 import fastapi
 import uvicorn
@@ -20,6 +21,7 @@ import waitlist
 SECRETS = {"lab": "Zq3vN8xK1mT7bR5wY2cH9dLf", "ward": "pE6sU0gJ4aX8nV2kC7tB1yMw"}
 TOKENS = ",".join(f"{name}:{secret}" for name, secret in SECRETS.items())
 CSV, FHIR, HL7 = "text/csv", "application/fhir+json", "x-application/hl7-v2+er7"
+FORM = "application/x-www-form-urlencoded"
 
 
 class Reply(NamedTuple):
@@ -88,6 +90,16 @@ def mounted(centre, **options):
         finally:
             server.should_exit = True
             thread.join()
+
+
+def token_in(page):
+    return re.search(r'name="token" value="(.*?)"', page)[1]
+
+
+def send(site, path, fields, by="ward", token=None, **headers):
+    token = token or token_in(site.ask("GET", "/meetings", by=by, **headers).json)
+    body = urlencode({"token": token, **fields})
+    return site.ask("POST", path, body, by, Content_Type=FORM, **headers)
 
 
 def observation(patient_id, creatinine, moment):

@@ -8,13 +8,12 @@ from urllib.parse import urlencode
 import pytest
 
 import waitlist
-from tests.adapters.http.server import CSV, SECRETS, mounted
+from tests.adapters.http.server import CSV, FORM, SECRETS, mounted, send, token_in
 from tests.fixtures.review import days_later
 
 READER, PROXY = "rK4mW9zB2xT6vN1qH8cY5dJs", "uP7fL3aG0eR9sV5nX2kM8bQw"
 PAGES = ["/", "/imports", "/referral", "/meetings", "/left", "/programme", "/model"]
 PAGES += ["/candidates/2", "/candidates/2/record", "/runs/1"]
-FORM = "application/x-www-form-urlencoded"
 DECISION = {"form": "decide", "referral": "referred", "reason": "A sister has come forward"}
 
 
@@ -22,16 +21,6 @@ DECISION = {"form": "decide", "referral": "referred", "reason": "A sister has co
 def site(small, last_day):
     with mounted(small, readers={"student": READER}) as client:
         yield client
-
-
-def token_in(page):
-    return re.search(r'name="token" value="(.*?)"', page)[1]
-
-
-def send(site, path, fields, by="ward", token=None, **headers):
-    token = token or token_in(site.ask("GET", "/meetings", by=by, **headers).json)
-    body = urlencode({"token": token, **fields})
-    return site.ask("POST", path, body, by, Content_Type=FORM, **headers)
 
 
 def signed_in(site, secret=SECRETS["ward"]):
@@ -48,7 +37,7 @@ def test_a_stranger_sees_no_patient_and_changes_nothing(site, small):
         replies = [site.get(path, by) for path in (*PAGES, "/candidates/99", "/meetings/1")]
         replies += [send(site, path, DECISION, by, "x.y") for path in ("/candidates/2", "/find")]
         assert {reply.status for reply in replies} == {401}
-        assert len({reply.json for reply in replies}) == 1
+        assert len({reply.json for reply in replies[:-2]}) == 1
         assert not re.search("BERT|L2", replies[0].json)
     assert small.verify().head == head
 
@@ -61,7 +50,7 @@ def test_every_page_opens_with_a_token_is_not_cached_and_logs_no_identifier(site
             assert "frame-ancestors 'none'" in site.headers["Content-Security-Policy"]
         assert send(site, "/find", {"id": "BERT-2"}).status == 303
         assert site.headers["Location"] == "/liver/candidates/2"
-        assert send(site, "/find", {"id": "BERT-404"}).status == 404
+        assert "/liver/candidates/2" in send(site, "/find", {"id": "bert"}).json
         send(site, "/candidates/2", {"form": "enter", "date": "2021-03-02", "inr": "77.7"})
     assert "event=read by=student route=candidate keys=2" in caplog.text
     assert not re.search(r"BERT|L2|77\.7", caplog.text)

@@ -187,7 +187,7 @@ def test_a_lab_is_entered_corrected_and_withdrawn_by_keyboard_on_a_phone(page, t
     with waitlist.connect(tmp_path / "si.db") as centre, mounted(centre) as site:
         centre.ingest(listing + b"L1,2021-03-01,M,60,34.2,1.2,88.4,137,35\n", units="si")
         sign_in(page, site)
-        page.get_by_label("Listing or record number").fill("L1")
+        page.get_by_label("Name or number").fill("L1")
         send()
         page.get_by_text("Enter labs or status").press("Enter")
         type_into("INR", "45")

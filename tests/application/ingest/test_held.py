@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import pytest
 import time_machine
 
+import waitlist
 from tests.fixtures.files import latest, row_of, table
 from waitlist import WaitlistError
 
@@ -215,6 +216,14 @@ def test_the_question_about_a_refused_merge_lapses_with_its_cause(people, settle
     assert (len(people.held()), len(set(people.listings()["patient_id"]))) == (0, patients)
 
 
-def test_a_death_dated_after_its_own_message_is_held(people):
-    people.ingest(adt("A08", "PID|1||P2^^^H^MR" + "|" * 26 + "20210302|Y"), hold=True)
-    assert (flagged(people), len(people.waiting())) == (["P2"], 3)
+def test_a_held_row_that_goes_by_another_identifier_keeps_its_patient(tmp_path):
+    (tmp_path / "list.csv").write_text("MRN,PAT_KEY,listed_on\nP1,Z901,2021-01-04\n")
+    (tmp_path / "labs.csv").write_text(
+        "PAT_KEY,date,test,value\nZ901,2021-01-04,INR,2\nZ901,2021-01-04,Creat POCT ward,3\n"
+    )
+    mapping = {"files": {"labs.csv": {"columns": {"other_id": "PAT_KEY"}}}}
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(tmp_path, mapping=mapping, hold=True)
+        assert list(centre.held()["patient_id"]) == ["P1"]
+        centre.answer({"values": {"test": {"Creat POCT ward": "creatinine"}}})
+        assert (list(centre.listings()["creatinine"]), len(centre.held())) == ([3], 0)

@@ -1,6 +1,7 @@
 """One candidate's page with its forms, and the forecast of a referral who is not stored."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from datetime import date, datetime, time
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from fastapi import APIRouter, Path, Response
 from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.ingest.typed import correctable_results
 from waitlist.application.receiving import forecast_after
+from waitlist.application.review.course import listings_like
 from waitlist.application.review.referrals import referral_details
 from waitlist.domain.candidate import Listing, Patient, Update
 from waitlist.domain.errors import InvalidValue, NotFound
@@ -25,7 +27,8 @@ from waitlist.domain.fields import (
     UPDATE_FIELDS,
     Field,
 )
-from waitlist.domain.typed_values import as_moment, read_values
+from waitlist.domain.outcomes import Outcome
+from waitlist.domain.typed_values import as_date, as_moment, read_values
 from waitlist_adapters.http.pages.forms import Form
 from waitlist_adapters.http.pages.site import Done, PageRoute, SignedIn, Site
 
@@ -46,14 +49,14 @@ class _Candidate:
     source: str
     #: The unit of each lab that is typed without one.
     units: Mapping[str, str]
+    removed_on: date | None
 
     @classmethod
     def of(cls, site: Site, key: int) -> "_Candidate":
         store = site.centre.store
         for row in store.history(keys=np.array([key])).listings.records():
-            return cls(
-                site, key, row["listing_id"], row["source"], store.contract(row["source"]).units
-            )
+            units = store.contract(row["source"]).units
+            return cls(site, key, row["listing_id"], row["source"], units, row.get("removed_on"))
         raise NotFound("There is no such listing.")
 
     @property
@@ -76,16 +79,21 @@ class _Candidate:
         )
 
     def decide(self) -> Done:
+        self._require_waiting()
         values = _typed(self.form, EVENT_FIELDS, [REFERRAL.name], {})
         if not values:
             self.form.faults[REFERRAL.name] = "Choose a decision."
         return self._saved(self.site.centre.update, **values)
 
     def enter(self) -> Done:
+        self._require_waiting()
         day = self.form.read("date", self.site.centre.workspace.day, needed="Give the day.")
         clock = self.form.read("time", _time)
         moment = datetime.combine(day, clock) if day and clock else day
-        return self._saved(self.site.centre.update, date=moment, **self._update())
+        values, until = self._update(), self.form.read(EXCEPTION_UNTIL, as_date)
+        if day and until and until < day:
+            self.form.faults[EXCEPTION_UNTIL] = f"That is before {day}, when it would begin."
+        return self._saved(self.site.centre.update, date=moment, **values)
 
     def amend(self) -> Done:
         """Correct a stored result or, with the other button, withdraw it."""
@@ -105,9 +113,15 @@ class _Candidate:
         if self.form["withdraw"]:
             self.form.read("reason", needed="Say why, for the audit.")
             return self._saved(self.site.centre.withdraw, "outcome")
+        self._require_waiting()
         self.form.read("outcome", needed="Choose how the listing ended.")
         day = self.form.read("removed_on", self.site.centre.workspace.day, needed="Give the day.")
         values = _typed(self.form, LISTING_FIELDS, ["outcome"], {})
+        for _, update in correctable_results(self.site.centre.store, self.key)[:1]:
+            if day and self.form["outcome"] == Outcome.DEATH and day < as_date(update.date):
+                self.form.faults["removed_on"] = (
+                    f"They have a lab of {as_date(update.date)}, after that day. Correct either."
+                )
         return self._saved(self.site.centre.correct, removed_on=day, **values)
 
     def what_if(self) -> Any:
@@ -120,6 +134,11 @@ class _Candidate:
         day = self.form.read("on", self.site.centre.workspace.day, needed="Give a day.")
         self.form.check()
         return self.site.centre.known(self.listing_id, day, source=self.source)
+
+    def _require_waiting(self) -> None:
+        """The page may have been opened before someone else recorded a removal."""
+        if self.removed_on:
+            raise InvalidValue(f"This listing ended on {self.removed_on}, so that was not saved.")
 
     def _update(self) -> dict[str, Any]:
         values = _typed(self.form, UPDATE_FIELDS, _OF_AN_UPDATE, self.units)
@@ -169,8 +188,11 @@ def record(key: Key, site: SignedIn) -> Response:
 @routes.post("/find")
 def find(site: SignedIn) -> Response:
     """It is posted, so that no identifier stands in an address."""
-    (key,) = site.centre.workspace.keys(site.form["id"], site.source)
-    return site.go_to(f"/candidates/{key}")
+    with suppress(NotFound, InvalidValue):  # as for a name, or a number of two sources
+        (key,) = site.centre.workspace.keys(site.form["id"], site.source)
+        return site.go_to(f"/candidates/{key}")
+    found, simulated = listings_like(site.centre.store, site.form["id"])
+    return site.page("found", found, found["key"].tolist(), simulated=simulated)
 
 
 @routes.get("/referral")

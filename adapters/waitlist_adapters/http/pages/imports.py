@@ -1,6 +1,8 @@
 """Uploading the hospital's files, and answering what an import asks or has held."""
 
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,9 +53,9 @@ class Upload:
         given = given if isinstance(given, Mapping) else read_toml(Path(given))
         options["mapping"] = combined(given, self.mapping)
         with TemporaryDirectory() as folder:
-            form.saved_in(Path(folder))
+            paths = form.saved_in(Path(folder))
             return site.centre.ingest(
-                folder,
+                paths[0] if len(paths) == 1 else folder,
                 extracted_on=form.read("extracted_on", site.centre.workspace.day),
                 dry_run=dry_run,
                 hold=self.hold,
@@ -74,13 +76,15 @@ class Upload:
 @routes.get("/imports")
 def imports(site: SignedIn) -> Response:
     if not site.has_a_list:
-        return site.page("imports", [], matters=[])
-    return site.page("imports", site.centre.imports(), matters=matters_held(site.centre.store))
+        return site.page("imports", [], matters=[], contracts={})
+    centre, stored = site.centre, site.centre.imports()
+    contracts = {name: centre.contract(name) for name in sorted({row["source"] for row in stored})}
+    return site.page("imports", stored, matters=matters_held(centre.store), contracts=contracts)
 
 
 @routes.post("/imports")
 def imports_form(site: SignedIn) -> Response:
-    act = _answer_held if site.form.name.startswith("held") else _upload
+    act = {"upload": _upload, "forget": _forget}.get(site.form.name, _answer_held)
     return site.change(lambda: act(site), lambda: imports(site))
 
 
@@ -96,6 +100,19 @@ def _upload(site: Site) -> Done:
     return Done("/imports/upload", "")
 
 
+def _forget(site: Site) -> Done:
+    """Take one entry out of a source's contract. The form gives the path to it, as JSON."""
+    source = site.form["source"]
+    document = part = site.centre.contract(source).as_document()
+    with suppress(LookupError, TypeError, ValueError):  # it has been forgotten already
+        *path, name = json.loads(site.form["forget"])
+        for step in path:
+            part = part[step]
+        del part[name]
+    site.centre.answer(document, only=(), source=source)
+    return Done("/imports", f"Forgotten by {site.name}.")
+
+
 def _answer_held(site: Site) -> Done:
     form, centre = site.form, site.centre
     matter = next((m for m in matters_held(centre.store) if form.name == f"held-{m.name}"), None)
@@ -109,10 +126,10 @@ def _answer_held(site: Site) -> Done:
     mapping = _answer_to(matter.question, form, "answer")
     form.check()
     summaries = centre.answer(mapping or None, accept=not mapping, only=rows, **how)
-    return Done("/imports", f"Answered by {site.name}.", "\n\n".join(map(str, summaries)))
+    return Done("/imports", f"Answered by {site.name}.", summaries)
 
 
-def _answer_to(question: Question, form: Form, field: str) -> Mapping[str, Any]:
+def _answer_to(question: Question, form: Form, field: str) -> Mapping[str, Any] | None:
     """The part of a mapping that an answer gives. It is empty if only `accept` can give it."""
     chosen, typed = form[field], form[f"{field}-{_TYPED}"]
     if typed and question.takes_typed_answer:
@@ -121,7 +138,7 @@ def _answer_to(question: Question, form: Form, field: str) -> Mapping[str, Any]:
         if chosen == choice.label.strip():
             return choice.mapping
     form.faults[field] = "Give an answer."
-    return {}
+    return None
 
 
 @routes.get("/imports/upload")
@@ -144,14 +161,14 @@ def upload_form(site: SignedIn) -> Response:
             return Done("/imports", "Nothing was stored.")
         if form.name == "store":
             summary, visit.upload = waiting.ingest(site, dry_run=False), None
-            return Done("/", f"The files were imported by {site.name}.", str(summary))
-        if form["hold"]:
-            waiting.hold = True
-        else:
-            answers = [_answer_to(q, form, f"answer-{n}") for n, q in enumerate(waiting.questions)]
-            form.check()
-            waiting.mapping = reduce(combined, answers, waiting.mapping)
-            waiting.accept |= not all(answers)
+            return Done("/", f"The files were imported by {site.name}.", [summary])
+        answers = [_answer_to(q, form, f"answer-{n}") for n, q in enumerate(waiting.questions)]
+        if form["hold"]:  # what is not answered is then held
+            waiting.hold, form.faults = True, {}
+        form.check()
+        given = [answer for answer in answers if answer is not None]
+        waiting.mapping = reduce(combined, given, waiting.mapping)
+        waiting.accept |= not all(given)
         waiting.try_out(site)
         return Done("/imports/upload", "")
 

@@ -37,7 +37,7 @@ class Done:
 
     path: str
     message: str
-    #: An import's summary, or a forecast before and after a change.
+    #: The summaries of some imports, or a forecast before and after a change.
     details: Any = None
 
 

@@ -4,11 +4,13 @@ import numpy as np
 
 from waitlist.domain.fields import recorded
 from waitlist.domain.outcomes import Outcome
+from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import Bools, Column, Dates, Ints, Table, Texts, is_missing, pick
 from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED
 from waitlist_adapters.readers.centre import statuses
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.kinds import END_DATES, OWNERS
+from waitlist_adapters.readers.centre.samples import with_values
 from waitlist_adapters.readers.centre.statuses import TRANSPLANTED, has_ended, is_any
 from waitlist_adapters.readers.centre.table import CentreTable
 
@@ -106,12 +108,27 @@ def _transplant_days(table: CentreTable, listed_on: Dates | np.datetime64) -> Da
     return np.where(booked | (days < listed_on), _NEVER, days)
 
 
+def _columns_for_the_reason(table: CentreTable) -> tuple[Choice, ...]:
+    binding = table.binding
+    unread = [] if table.has_any("outcome", "reason") else with_values(binding.unread)
+    return tuple(
+        binding.choice(repr(one.header), columns={"outcome": one.header})
+        for one in unread
+        if one.shape != "dates"
+    )
+
+
 def _check(table: CentreTable, outcome: Texts, removed_on: Dates, removed: Bools) -> None:
     ended, dated, sound = ~is_missing(outcome), ~np.isnat(removed_on), ~table.bad
     role = table.first_of("outcome", "reason", "status", "outcome")
     table.flag("removed_on", ended & ~dated & sound, "is empty, but an outcome needs its date.")
-    why = "is empty or says waiting, but there is a removal date. Say why the listing ended."
-    table.flag(role, dated & ~ended & sound, why)
+    unexplained = dated & ~ended & sound
+    if unexplained.any() and (choices := _columns_for_the_reason(table)):
+        why = "gives no reason for a removal. Which column says why a listing ended?"
+        table.rows.flag(table[role].header, unexplained, why, Question("", choices))
+    else:
+        why = "gives no reason, but there is a removal date. Say why the listing ended."
+        table.flag(role, unexplained, why)
     why = "says that the listing ended. Say when and why."
     table.flag(table.first_of("status", role), removed & ~dated & ~ended & sound, why)
     dead = table["vital_status"].meanings("vital_status") == 1

@@ -69,7 +69,7 @@ def read_centre(bindings: Sequence[Binding], reading: Reading) -> Extract:
     for name in ("listings", "updates"):
         _check_kinds_agree([getattr(part, name) for part in parts], reading)
     listings = rows["listings"] = one_row_each(rows["listings"], listed)
-    report_unread(tables, reading)
+    report_unread([*listed, *others], reading)
     problems.raise_any()
 
     rows["deaths"] = Table.concat([*deaths, _deaths_apart(elsewhere, listings, reading)])
@@ -119,6 +119,8 @@ def _by_stored_identifier(table: CentreTable, listed: Sequence[CentreTable]) -> 
             # One that the listings lack must not pass for somebody's stored identifier.
             cells = given.replace_strict(stored_as, default=f"{other.header} " + given)
             return table.holding(**{**table.columns, role: own.holding(cells)})
+    if table.has_any(*OWNERS):  # as a held row has
+        return table
     table.reading.problems.refusals.append(
         f"{table.rows.file}: names patients by {own.header!r}, but they are stored by another "
         "identifier. Add that column, or give the listings too."

@@ -88,6 +88,8 @@ def _hold(table: CentreTable, name: str, faults: HeldFaults, columns: Iterable[C
         whose = dict(zip(theirs.lines.tolist(), placed.records(), strict=True))
         for line, row in zip(lines[held].tolist(), cells.to_dicts(), strict=True):
             (problem, question), own = faults[line], whose.get(line, {})
+            if "other_id" in table:  # it will be read again without the listings beside it
+                row |= {role: own.get(role) for role in owners}
             problems.held.append(
                 HeldRow(table=name, cells=row, problem=problem, question=question, **own)
             )

@@ -213,6 +213,8 @@ def _owners_among(binding: Binding, sample: Sample, others: Sequence[Binding]) -
         twin, long = twins.get(listings), min(map(len, sample.counts)) > 2
         theirs = [(role, listings.columns.get(role)) for role in reversed(OWNERS)]
         owners = {role: column for role, column in theirs if column and (long or column is twin)}
-        if twin and sample.says("id|key|ref|code") and twin.cells.is_unique().all():
+        # A column is another identifier only where the listings have one of their own.
+        is_another = listings.has_any(*OWNERS) and sample.says("id|key|ref|code")
+        if twin and is_another and twin.cells.is_unique().all():
             owners["other_id"] = twin
         yield from [role for role, column in owners.items() if sample.is_among(column)][:1]

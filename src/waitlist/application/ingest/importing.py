@@ -14,7 +14,7 @@ from waitlist.application.ingest.summary import ImportSummary
 from waitlist.application.rows import Rows
 from waitlist.application.workspace import Workspace
 from waitlist.domain.contract import Contract
-from waitlist.domain.errors import InvalidValue, NotFound
+from waitlist.domain.errors import BadInput, InvalidValue, NotFound
 from waitlist.domain.extract import ANSWER, DEFAULT_SOURCE, REDATED, REGISTRY_SOURCES, Extract
 from waitlist.domain.moments import HAPPENED_ON
 from waitlist.domain.ports.reader import ReadOptions
@@ -79,7 +79,7 @@ def answer(
     work: Workspace,
     given: ReadOptions,
     discard: Sequence[int],
-    only: Sequence[int],
+    only: Sequence[int] | None,
     reason: str | None,
 ) -> list[ImportSummary]:
     """Amend a source's contract, and apply the held rows that can now be read.
@@ -89,14 +89,14 @@ def answer(
     source, today = given.source or DEFAULT_SOURCE, work.adapters.today()
     with work.store.together(create=False), work.store.facts() as facts:
         waiting, contract = facts.held(source), facts.contract(source)
-        if unknown := {*discard, *only} - set(waiting["id"].tolist()):
+        if unknown := {*discard, *(only or ())} - set(waiting["id"].tolist()):
             raise NotFound(
                 f"No row {min(unknown)} is held. To see those that are, run: waitlist held"
             )
         answered = np.isin(waiting["id"], discard)
         dropped = held.as_discarded(waiting.take(answered))
         questions, merges = (waiting["form"] == held.QUESTION) & ~answered, Table()
-        if only:
+        if only is not None:
             questions &= np.isin(waiting["id"], only)
         if given.accept:
             mapping, merges = held.proposed(waiting.take(questions))
@@ -109,7 +109,7 @@ def answer(
         extract = Extract(source=source, format=ANSWER, contract=contract, reason=reason)
         summary = Import(facts, extract, Statements(merges=merges), today).run()
         given = attrs.evolve(given, today=today)
-        applied = _apply_held(work, facts, source, given, reason, only if given.accept else ())
+        applied = _apply_held(work, facts, source, given, reason, only if given.accept else None)
     return [summary, *applied] if summary.batch or not applied else applied
 
 
@@ -119,12 +119,12 @@ def _apply_held(
     source: str,
     given: ReadOptions,
     reason: str | None = None,
-    only: Sequence[int] = (),
+    only: Sequence[int] | None = None,
 ) -> list[ImportSummary]:
     """Each night's rows are stored as of that night. One that still fails is held again."""
     waiting, summaries = facts.held(source), []
     waiting = waiting.take((waiting["form"] != held.QUESTION) & (waiting["problem"] != DISCARDED))
-    if only:
+    if only is not None:
         waiting = waiting.take(np.isin(waiting["id"], only))
     for day in np.unique(waiting["extracted_on"]):
         rows = waiting.take(waiting["extracted_on"] == day)
@@ -139,7 +139,10 @@ def _apply_held(
         )
         extract = Extract(source=source, extracted_on=day.item())
         if len(cells := rows.take(rows["form"] == held.CELLS)):
-            extract = work.adapters.reader.read([cells], options)
+            try:
+                extract = work.adapters.reader.read([cells], options)
+            except BadInput:
+                continue  # They stay held, and must not stop the import or the answer.
         statements, people = held.statements_held(rows)
         extract = attrs.evolve(extract, reason=reason, simulated=None, people=people)
         again = _imported(facts, extract, options)

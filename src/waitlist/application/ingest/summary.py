@@ -69,6 +69,8 @@ class ImportSummary:
     keys: Ints = attrs.field(repr=False)
     #: The identifiers of the patients who have rows in it and no listing.
     unmatched: tuple[str, ...] = attrs.field(default=(), repr=False)
+    #: The listings whose row of the list differs from what stands, as after a typed correction.
+    contradicted: tuple[str, ...] = attrs.field(default=(), repr=False)
     #: The listings with a new value that differs from their last by the factor between two units.
     jumped: tuple[str, ...] = attrs.field(repr=False)
     #: The date of its latest lab, new or not.
@@ -115,6 +117,8 @@ class ImportSummary:
                 f"Not applied: values in {overruled:,} rows, which a later extract or a correction "
                 "contradicts. If this extract is the newer, give its date with --extracted-on."
             )
+        if self.contradicted:
+            yield f"Listings that stand otherwise than this list says: {_some(self.contradicted)}."
         if self.absent:
             yield f"Waiting but not in this extract, and now flagged: {self.absent:,} listings."
         elif self.lacking and self.list_kind is ListKind.PART:
@@ -177,10 +181,12 @@ def summarise(
     is_first = not len(arrival.stored.keys)
     former = recorded(changes.listings, FORMER_IDS)
     merged = unequal(former, recorded(changes.was, FORMER_IDS)) & ~is_missing(former)
+    contradicted = _overruled_listings(arrival, revision)
     return ImportSummary(
         format=extract.format,
         extracted_on=manifest.extracted_on,
-        listings=Counts(new, changed, unchanged, _overruled_listings(arrival, revision)),
+        listings=Counts(new, changed, unchanged, len(contradicted)),
+        contradicted=contradicted,
         updates=Counts(
             int(fresh.sum()),
             int((~fresh).sum()),
@@ -220,18 +226,18 @@ def _withdrawn_facts(revision: Revision) -> int:
     return int(facts + ((events["status"] == "cancelled").sum() if len(events) else 0))
 
 
-def _overruled_listings(arrival: Arrival, revision: Revision) -> int:
-    """How many rows of the list differ from what then stands."""
+def _overruled_listings(arrival: Arrival, revision: Revision) -> tuple[str, ...]:
+    """The listings whose rows of the list differ from what then stands."""
     register, said = revision.changes.after.register, arrival.said.listings
     if not len(said) or not len(revision.changes.before.listings):
-        return 0
+        return ()
     place = register.rows_of(revision.listing_keys)
     said, standing = said.take(place >= 0), register.listings.take(place[place >= 0])
     differs = (recorded(said, "outcome") == WAITING) & ~np.isnat(standing["removed_on"])
     differs |= ~np.isnat(recorded(said, "removed_on")) & np.isnat(standing["removed_on"])
     for name in said.select(AT_LISTING_FIELDS).drop("patient_id", "age").names:
         differs |= ~is_missing(said[name]) & unequal(said[name], recorded(standing, name))
-    return int((differs & np.isnan(standing["merged_into"])).sum())
+    return tuple(standing["listing_id"][differs & np.isnan(standing["merged_into"])].tolist())
 
 
 def _overruled_values(arrival: Arrival, revision: Revision) -> int:

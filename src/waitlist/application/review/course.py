@@ -1,5 +1,6 @@
-"""One listing's page, whether it still waits or has ended, and the list of those that have."""
+"""One listing's page, whether it still waits or has ended, and the ways to find one."""
 
+import unicodedata
 from datetime import date
 
 import attrs
@@ -101,3 +102,20 @@ def those_who_left(store: Store, today: date) -> tuple[Rows, bool]:
         **{name: recorded(history.listings, name) for name in (*_ENDING, "key")},
     )
     return ordered(table, -removed_on.astype(np.int64)), history.simulated
+
+
+def listings_like(store: Store, text: str) -> tuple[Rows, bool]:
+    """Those with every word of a text in their name or numbers; and if they are simulated."""
+    history, names = store.history(), ("listing_id", "patient_id", "name")
+    columns = {n: recorded(history.listings, n) for n in ("key", *names, "listed_on", *_ENDING)}
+    words = [word for word in map(_plain, text.split()) if word]
+    people = zip(*(columns[name] for name in names), strict=True)
+    known = (" ".join(_plain(part or "") for part in person) for person in people)
+    matches = [bool(words) and all(word in one for word in words) for one in known]
+    found = Table(columns).take(np.array(matches, bool))
+    return ordered(found, -found["listed_on"].astype(np.int64)), history.simulated
+
+
+def _plain(text: str) -> str:
+    """Without case, accents or punctuation, so that "obrien" finds O'Brien."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text))).casefold()

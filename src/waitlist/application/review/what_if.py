@@ -81,7 +81,7 @@ def _with_priority(given: Table, now: Table, meld3: float) -> Table:
     ):
         raise InvalidValue(
             "An exception acts through the score that it grants, so also give an allocation_score "
-            "above the candidate's MELD 3.0, as in exception=yes allocation_score=28."
+            "(the score on record) above the candidate's MELD 3.0."
         )
     implied = "allocation_score" in given and "exception" not in given and score > meld3
     return given.assign(exception=np.ones(1)) if implied and now["exception"][0] != 1 else given

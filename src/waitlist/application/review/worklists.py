@@ -26,14 +26,17 @@ from waitlist.application.review.scored_list import (
 from waitlist.application.rows import Rows
 from waitlist.application.workspace import Workspace
 from waitlist.domain.errors import NotFound
+from waitlist.domain.extract import TYPED
 from waitlist.domain.fields import LABS, recorded
-from waitlist.domain.flags import as_flags
+from waitlist.domain.flags import as_flags, joined
 from waitlist.domain.forecast import PUBLISHED_DAYS, chance_column
 from waitlist.domain.history import History
 from waitlist.domain.ledger import Meeting
+from waitlist.domain.ports.store import Store
 from waitlist.domain.review.explanation import TIME
 from waitlist.domain.review.rules import ReviewRules
 from waitlist.domain.scores import scores_of
+from waitlist.domain.state import last_recorded
 from waitlist.domain.table import (
     DATE,
     NUMBER,
@@ -44,8 +47,11 @@ from waitlist.domain.table import (
     Ints,
     Table,
     is_missing,
+    pick,
     positions,
 )
+
+UNCONFIRMED = "status was typed in, and no export has confirmed it"
 
 _WHO = ("patient_id", "name", "coordinator")
 _WHOLE = Rows().whole | {"meld3_at_decision", "raised_score"}
@@ -66,6 +72,8 @@ class ListReview:
     decided: Table = attrs.field(factory=Table)
     #: The meeting that saw `before`, if one did.
     last_meeting: Meeting | None = None
+    #: The keys of those whose status was typed in, and is not that of the exports since.
+    unconfirmed: Ints = attrs.field(factory=lambda: np.empty(0, np.int64))
 
     @classmethod
     def of(
@@ -81,7 +89,8 @@ class ListReview:
         now = list_to_show(work, run, on, rules.day, keys)
         meeting = meeting_before(work.store, run, now.on) if since is None else None
         before = list_to_compare(work, now, meeting or since, rules.day, keys)
-        return cls(now, before, rules, latest_decisions(work.store, now, rules.day), meeting)
+        decided = latest_decisions(work.store, now, rules.day)
+        return cls(now, before, rules, decided, meeting, _unconfirmed(work.store, now))
 
     @cached_property
     def baselines(self) -> list[Baseline]:
@@ -91,7 +100,7 @@ class ListReview:
     def table(self) -> Table:
         """A row for each candidate of `now`, in that order."""
         now, state = self.now, self.now.features
-        meld3 = now.forecasts["meld3"]
+        meld3, is_unconfirmed = now.forecasts["meld3"], np.isin(now.keys, self.unconfirmed)
         return Table(
             {
                 **now.forecasts.select(["listing_id", "meld3"]).columns,
@@ -100,7 +109,7 @@ class ListReview:
                 **self._chances(),
                 **person(state, now.history).columns,
                 **self.rules.lab_schedule(state, now.history).columns,
-                "flags": now.forecasts["flags"],
+                "flags": joined(as_flags({UNCONFIRMED: is_unconfirmed}), now.forecasts["flags"]),
                 **scores_of(state).drop("meld3").columns,
                 **now.forecasts.select(["run_id", "on", "source", "key"]).columns,
             }
@@ -217,6 +226,20 @@ class ListReview:
             "meld3_at_decision": decided["meld3"],
             "needs_decision": (reasons != "") & (is_missing(decision["decision"]) | risen),
         }
+
+
+def _unconfirmed(store: Store, now: ScoredList) -> Ints:
+    """A typed status stands until an export changes its own, which it may never do."""
+    history, rows = now.history, np.arange(len(now))
+    updates, last = history.updates, history.last_update(*history.each_on(now.on))
+    row = last_recorded(updates, "active", history.first_update[rows], last)
+    earlier = last_recorded(updates, "active", history.first_update[rows], row - 1)
+    active = recorded(updates, "active")
+    changed = (row >= 0) & (pick(active, row) != np.nan_to_num(pick(active, earlier), nan=1))
+    outlived = changed & (pick(updates["date"], row) < history.listings["followed_until"])
+    batches = recorded(updates, "batch")[row[outlived]].astype(np.int64)
+    typed = [one.id for one in store.batches(np.unique(batches).tolist()) if one.format == TYPED]
+    return now.keys[outlived][np.isin(batches, typed)]
 
 
 def is_absent(state: Table, history: History) -> Bools:
