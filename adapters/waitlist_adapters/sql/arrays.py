@@ -22,7 +22,7 @@ _BITS_OF_NO_NUMBER = np.float64(_NO_NUMBER).view(np.int64)
 
 def edges_of(*keys: Column) -> Ints:
     """Of the runs of rows that are equal in all of `keys`."""
-    return np.append(np.flatnonzero(run_starts(*keys)), len(keys[0]))
+    return np.concatenate([run_starts(*keys).nonzero()[0], [len(keys[0])]])
 
 
 def write_numbers(columns: Sequence[Column], edges: Ints) -> Texts:

@@ -6,31 +6,46 @@ for the first four days are in its own slots, and only those of later days have 
 """
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.table import NUMBER, TEXT, Column, Ints, Table, is_missing, pick, positions
+from waitlist.domain.table import (
+    NUMBER,
+    TEXT,
+    Column,
+    Ints,
+    Table,
+    distinct,
+    find_sorted,
+    is_missing,
+)
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.hashed import BY_VALUE
-from waitlist_adapters.sql.packing import lengths, split
+from waitlist_adapters.sql.packing import lengths, paired, split
 from waitlist_adapters.sql.tables import SLOTS, SLOTTED, chances, forecasts, listings, runs
 
-Queries = tuple[sa.Select[Any], sa.Select[Any]]
+
+class Queries(NamedTuple):
+    """Of some forecasts: their own rows, those that hold their inputs, and their later days."""
+
+    own: sa.Select[Any]
+    bases: sa.Select[Any]
+    later: sa.Select[Any]
+
 
 _INPUTS = ("input_texts", "input_numbers")
 _HASHED = [*BY_VALUE[forecasts.name].numbers, *BY_VALUE[forecasts.name].texts]
 #: What a row with a `base` leaves empty.
 _SHARED = [name for name in _HASHED if name not in ("run", "key", "lab_age")]
+_IN_SLOT = {slot: [f"{outcome}_{slot}" for outcome in SLOTTED] for slot in SLOTS}
 _CHANGE = np.dtype([("place", "<u2"), ("bits", "<u8")])
 #: Beyond this share of changed inputs, a row becomes the base of later ones.
 _MOST_CHANGED = 0.5
 
 _base = forecasts.alias("base")
-_IS_BASE = (_base.c.key == forecasts.c.key) & (
-    _base.c.run == sa.func.coalesce(forecasts.c.base, forecasts.c.run)
-)
 _last_base = sa.select(sa.func.max(_base.c.run)).where(
     _base.c.key == listings.c.key, _base.c.base.is_(None)
 )
@@ -52,14 +67,10 @@ STRAYS = (
     .outerjoin(runs, runs.c.id == forecasts.c.run)
     .where(
         sa.or_(
-            forecasts.c.base.is_not(None) & ~sa.exists().where(_IS_BASE, _base.c.base.is_(None)),
             forecasts.c.base.is_not(None) & _any_filled(*_SHARED),
             forecasts.c.base.is_(None) & _any_filled("changes"),
             forecasts.c.base >= forecasts.c.run,
-            *(
-                runs.c[f"day_{slot}"].is_(None) & _any_filled(*(f"{o}_{slot}" for o in SLOTTED))
-                for slot in SLOTS
-            ),
+            *(runs.c[f"day_{slot}"].is_(None) & _any_filled(*_IN_SLOT[slot]) for slot in SLOTS),
         )
     )
     .distinct()
@@ -113,17 +124,21 @@ def _compared(given: Table, bases: Table) -> tuple[Ints, Column]:
 
 def _bits(numbers: Column) -> Column:
     """Doubles as their bit patterns, in which NaN equals NaN."""
-    return np.frombuffer(b"".join(numbers), "<u8")
+    return np.frombuffer(b"".join(numbers.tolist()), "<u8")
 
 
 def queries(*wanted: sa.ColumnElement[bool], inputs: bool = True) -> Queries:
     """What `read` needs to find the forecasts that meet some conditions."""
-    names = [name for name in _HASHED if inputs or name not in _INPUTS]
-    columns = [(_base if name in _SHARED else forecasts).c[name] for name in names]
-    slots = [forecasts.c[f"{outcome}_{slot}"] for slot in SLOTS for outcome in SLOTTED]
-    own = sa.select(*columns, *slots, *[forecasts.c.changes] * inputs).where(_IS_BASE, *wanted)
+    own = forecasts.c["run", "key", "lab_age", *chain(*_IN_SLOT.values()), *["changes"] * inputs]
+    its_base = sa.func.coalesce(forecasts.c.base, forecasts.c.run).label("base")
+    shared = _base.c["run", "key", *(name for name in _SHARED if inputs or name not in _INPUTS)]
+    needed = sa.select(its_base, forecasts.c.key).where(*wanted)
     belongs = (chances.c.run == forecasts.c.run) & (chances.c.key == forecasts.c.key)
-    return own, sa.select(chances).where(belongs, *wanted)
+    return Queries(
+        own=sa.select(*own, its_base).where(*wanted),
+        bases=sa.select(*shared).where(sa.tuple_(*shared[:2]).in_(needed), _base.c.base.is_(None)),
+        later=sa.select(chances).where(belongs, *wanted),
+    )
 
 
 _SLOT_DAYS = (
@@ -133,41 +148,43 @@ _SLOT_DAYS = (
 )
 
 
-def read(connection: sa.Connection, of: Queries, **parameters: Any) -> tuple[Table, Table]:
-    """Forecasts in full, by run and key, and their chances with a row a day, in no order."""
-    rows = bulk.read(connection, of[0], **parameters)
+def read(connection: sa.Connection, of: Queries, **parameters: Any) -> dict[sa.Table, Table]:
+    """Forecasts in full, and their chances with a row a day, each in the order of its key."""
+    rows, bases, later = (bulk.read(connection, query, **parameters) for query in of)
     # Sorted here, because ORDER BY tempts SQLite to scan every run for one listing.
-    rows = rows.take(np.lexsort((rows["key"], rows["run"])))
-    days = bulk.read(connection, _SLOT_DAYS, ids=np.unique(rows["run"]))
-    by_day = [bulk.read(connection, of[1], **parameters)]
-    of_run = positions(rows["run"], days["id"])
-    days = Table({slot: pick(days[f"day_{slot}"], of_run) for slot in SLOTS})
-    for slot in SLOTS:
-        slotted = {outcome: rows[f"{outcome}_{slot}"] for outcome in SLOTTED}
-        held = rows.select(["run", "key"]).assign(day=days[slot], **slotted)
-        held = held.take(~np.isnan(days[slot]))
-        by_day.append(with_waiting(held.assign(day=held["day"].astype(np.int64))))
-        rows = rows.drop(*(f"{outcome}_{slot}" for outcome in SLOTTED))
+    rows, bases = (some.sorted_by(paired(some["run"], some["key"])) for some in (rows, bases))
+    base = find_sorted(paired(rows["base"], rows["key"]), paired(bases["run"], bases["key"]))
+    full = rows.assign(**bases.drop("run", "key").pick(base).columns)
     if "changes" in rows:
-        rows = rows.assign(input_numbers=_changed(rows["input_numbers"], rows["changes"]))
-    return rows.drop("changes"), Table.concat(by_day).select(chances.c.keys())
+        full = full.assign(input_numbers=_changed(full["input_numbers"], rows["changes"]))
+    full = full.select([*_HASHED, *full.drop("base", "changes", *chain(*_IN_SLOT.values())).names])
+
+    by_day = Table.concat([_in_slots(connection, rows), later]).select(chances.c.keys())
+    order = np.lexsort((by_day["day"], paired(by_day["run"], by_day["key"])))
+    return {forecasts: full, chances: by_day.take(order)}
 
 
-def read_parts(connection: sa.Connection, of: Queries, **parameters: Any) -> dict[sa.Table, Table]:
-    """The same rows in the order in which they are hashed."""
-    rows, by_day = read(connection, of, **parameters)
-    order = np.lexsort((by_day["day"], by_day["key"], by_day["run"]))
-    return {forecasts: rows, chances: by_day.take(order)}
+def _in_slots(connection: sa.Connection, rows: Table) -> Table:
+    """The chances that some forecasts hold in their own rows, with a row a day."""
+    days = bulk.read(connection, _SLOT_DAYS, ids=distinct(rows["run"]))
+    days = days.drop("id").pick(find_sorted(rows["run"], days["id"]))
+    by_day = Table(
+        {name: rows[name].repeat(len(SLOTS)) for name in ("run", "key")}
+        | {o: np.column_stack([rows[f"{o}_{slot}"] for slot in SLOTS]).ravel() for o in SLOTTED}
+        | {"day": np.column_stack(list(days.columns.values())).ravel()}
+    )
+    by_day = by_day.take(~np.isnan(by_day["day"]))
+    return with_waiting(by_day.assign(day=by_day["day"].astype(np.int64)))
 
 
 def parts_about(connection: sa.Connection, keys: Ints) -> dict[sa.Table, Table]:
-    return read_parts(connection, queries(bulk.among(forecasts.c.key, "keys")), keys=keys)
+    return read(connection, queries(bulk.among(forecasts.c.key, "keys")), keys=keys)
 
 
 def _changed(numbers: Column, changes: Column) -> Column:
-    rows = np.flatnonzero(changes)
+    rows = np.flatnonzero(changes.astype(bool) & ~is_missing(numbers))
     bits, edges = _bits(numbers[rows]).copy(), np.append(0, np.cumsum(lengths(numbers[rows])))
-    listed = np.frombuffer(b"".join(changes[rows]), _CHANGE)
+    listed = np.frombuffer(b"".join(changes[rows].tolist()), _CHANGE)
     starts = (edges[:-1] // 8).repeat(lengths(changes[rows]) // _CHANGE.itemsize)
     bits[starts + listed["place"]] = listed["bits"]
     numbers = numbers.copy()

@@ -7,10 +7,12 @@ a leaf cannot be tested against guesses.
 """
 
 import json
+from binascii import hexlify
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
 from functools import partial
 from hashlib import sha256
+from itertools import repeat
 from typing import Any
 
 import attrs
@@ -29,6 +31,8 @@ _ROWS_AT_A_TIME = 2_000
 
 #: The number of an entry, a key, and the digest of their rows in one table.
 Leaf = tuple[int, int, bytes]
+#: Gives, from the rows of some leaves and the edges between them, each part of their bytes.
+_Content = Callable[[Table, Ints], list[Column]]
 
 
 @attrs.frozen
@@ -54,44 +58,42 @@ class Hasher:
             yield from _leaves(rows.take(as_it_is), kind.name, salts, content)
 
 
-def _leaves(
-    rows: Table, entry: str, salts: Mapping[int, str], content: Callable[[Table, Ints], Column]
-) -> Iterator[Leaf]:
-    """`content` gives the bytes of a few leaves, from their rows and the edges between them."""
+def _leaves(rows: Table, entry: str, salts: Mapping[int, str], content: _Content) -> Iterator[Leaf]:
     rows = rows.sorted_by(rows[entry])
     edges, first = edges_of(rows[entry], rows["key"]), 0
     while first < len(edges) - 1:
-        last = max(first + 1, np.searchsorted(edges, edges[first] + _ROWS_AT_A_TIME, "right") - 1)
+        last = max(first + 1, edges.searchsorted(edges[first] + _ROWS_AT_A_TIME, "right") - 1)
         some, first = edges[first : last + 1], last
         numbers, keys = (rows[name][some[:-1]].tolist() for name in (entry, "key"))
-        pairs = zip(keys, content(rows.take(slice(some[0], some[-1])), some - some[0]), strict=True)
-        hashes = [sha256(salts.get(key, "").encode() + data).digest() for key, data in pairs]
+        parts = content(rows.take(slice(some[0], some[-1])), some - some[0])
+        salted = zip(map(str.encode, map(salts.get, keys, repeat(""))), *parts, strict=True)
+        hashes = [sha256(data).digest() for data in map(b"".join, salted)]
         yield from zip(numbers, keys, hashes, strict=True)
 
 
-def _as_stored(columns: Columns, rows: Table, edges: Ints) -> Column:
+def _as_stored(columns: Columns, rows: Table, edges: Ints) -> list[Column]:
     """Doubles for each row, and then the texts of all. This needs no decoding.
 
     The doubles are the leaf's number of rows, the row's numbers, and the length in bytes of each
     of its texts, or -1 for a missing one.
     """
-    cells = np.column_stack(_texts(columns.texts, rows)).ravel()
+    cells = np.array(_texts(columns.texts, rows), TEXT).T.ravel()
     texts = [cell.encode() if type(cell) is str else cell or b"" for cell in cells.tolist()]
-    sizes, counts = lengths(texts), np.diff(edges)
+    sizes, counts = lengths(texts), edges[1:] - edges[:-1]
     stated = np.where(is_missing(cells), -1, sizes).reshape(len(rows), -1)
     doubles = np.column_stack([counts.repeat(counts), _numbers(columns.numbers, rows), stated])
-    offsets = np.append(0, np.cumsum(sizes))[edges * len(columns.texts)]
+    offsets = np.append(0, sizes.cumsum())[edges * len(columns.texts)]
     numbers = split(doubles.astype("<f8").tobytes(), edges * 8 * doubles.shape[1])
-    return numbers + split(b"".join(texts), offsets)
+    return [numbers, split(b"".join(texts), offsets)]
 
 
-def _by_value(columns: Columns, rows: Table, edges: Ints) -> Column:
+def _by_value(columns: Columns, rows: Table, edges: Ints) -> list[Column]:
     """Each row as bytes of a fixed width: its numbers as doubles, then the hash of its texts."""
     hashes = np.zeros((len(rows), 32), np.uint8)
     if columns.texts:
         hashes = _text_hashes(_texts(columns.texts, rows))
     records = np.hstack([_numbers(columns.numbers, rows).view(np.uint8), hashes])
-    return split(records.tobytes(), edges * records.shape[1])
+    return [split(records.tobytes(), edges * records.shape[1])]
 
 
 def entry_digest(header: Mapping[str, Any], parts: Mapping[str, bytes]) -> str:
@@ -131,15 +133,15 @@ def _text_hashes(columns: list[Column]) -> Column:
     """32 bytes a row; zeros where it has no text. No UTF-8 holds 0xFF, which joins the parts."""
     rows = np.flatnonzero(~np.logical_and.reduce([is_missing(column) for column in columns]))
     parts = zip(*(_encoded(column[rows]) for column in columns), strict=True)
-    digests = b"".join([sha256(b"\xff".join(row)).digest() for row in parts])
+    digests = b"".join([sha256(data).digest() for data in map(b"\xff".join, parts)])
     hashes = np.zeros((len(columns[0]), 32), dtype=np.uint8)
     hashes[rows] = np.frombuffer(digests, np.uint8).reshape(-1, 32)
     return hashes
 
 
-def _encoded(column: Column) -> Iterator[bytes]:
+def _encoded(column: Column) -> list[bytes]:
     """Text as UTF-8, bytes as hexadecimal, and missing as 0xFE, which no UTF-8 holds either."""
-    values = column.tolist()
-    known = set(values) - {None}
-    code = {v: (v if isinstance(v, str) else v.hex()).encode() for v in known} | {None: b"\xfe"}
-    return map(code.__getitem__, values)
+    return [
+        b"\xfe" if value is None else value.encode() if isinstance(value, str) else hexlify(value)
+        for value in column.tolist()
+    ]

@@ -61,6 +61,7 @@ _IDENTITIES = _ALL.with_only_columns(
 ).where(listings.c.source.concat("") == sa.bindparam("source"))  # which no index must serve
 
 _UPDATE_ORDER = ("date", "batch", *BY_VALUE[updates.name].numbers)
+_PLACED = {"source", "listing_id"}.union(*BY_VALUE[listing_facts.name])
 _NAMES = sa.select(*listings.c["key", "source", "listing_id"]).order_by(listings.c.key)
 _LAST_KEY = sa.select(sa.func.max(listings.c.key))
 _LATEST_LAB = sa.select(sa.func.max(batches.c.latest_lab)).where(batches.c.latest_lab.is_not(None))
@@ -128,7 +129,7 @@ def standing_updates(connection: sa.Connection, keys: Ints | None, batch: int = 
     """The updates of some or all listings as they stood after `batch`, in order of their slots."""
     parts = map(_standing, _versions(connection, updates, keys, batch))
     rows = bulk.joined(parts, count_listings(connection) if keys is None else len(keys))
-    return rows.select([*_UPDATE_ORDER, *rows.names])
+    return rows.select([*_UPDATE_ORDER, *sorted(rows.names)])
 
 
 def _listings(
@@ -137,7 +138,9 @@ def _listings(
     parts = _by_listing(bulk.about(connection, query, keys, **given))
     latest = (decode(listing_facts, part.take(run_ends(part["key"]))) for part in parts)
     is_whole = keys is None and query is not _BY_DAY
-    return bulk.joined(latest, count_listings(connection) if is_whole else 0)
+    rows = bulk.joined(latest, count_listings(connection) if is_whole else 0)
+    # The columns of `extra` come last, in an order that does not depend on which part had them.
+    return rows.select([*(name for name in rows.names if name in _PLACED), *sorted(rows.names)])
 
 
 def versions(

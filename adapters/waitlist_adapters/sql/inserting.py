@@ -16,26 +16,40 @@ _CHUNK = 20_000
 #: So few rows are not worth the round trips of COPY, and so many are worth lifting a trigger.
 _FEW, _MANY = 10, 1_000
 _INDEX_CACHE_KIB = 256_000
+#: What any build of SQLite allows in a statement.
+_MOST_PARAMETERS = 999
 
 
 def insert(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
     """Append `rows`, whose columns are all columns of `table`."""
     if not len(rows):
         return
-    rows = Table({n: as_stored(c) for n, c in rows.columns.items() if not is_missing(c).all()})
+    if len(rows) > _FEW:
+        rows = rows.drop(*(name for name in rows.names if is_missing(rows[name]).all()))
+    rows = Table({name: as_stored(column) for name, column in rows.columns.items()})
     parts = (rows.take(slice(start, start + _CHUNK)) for start in range(0, len(rows), _CHUNK))
     if connection.dialect.name == "sqlite":
-        places = ", ".join("?" * len(rows.names))
-        statement = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES ({places})"
         with _in_bulk(connection, table) if len(rows) > _MANY else nullcontext():
-            for chunk in parts:  # SQLite stores NaN as NULL
-                columns = (column.tolist() for column in chunk.columns.values())
-                driver_of(connection).executemany(statement, zip(*columns, strict=True))
+            for chunk in parts:
+                _insert_values(connection, table, chunk)
     elif connection.dialect.driver == "psycopg" and len(rows) > _FEW:
         _copy(connection, table, rows.names, parts)
     else:
         for chunk in parts:
             connection.execute(_untyped_insert(table), list(chunk.records()))
+
+
+def _insert_values(connection: sa.Connection, table: sa.Table, rows: Table) -> None:
+    """Many rows to a statement, which is much quicker. SQLite stores NaN as NULL."""
+    width, driver = len(rows.names), driver_of(connection)
+    cells: list[object] = [None] * (width * len(rows))
+    for place, column in enumerate(rows.columns.values()):
+        cells[place::width] = column.tolist()
+    start = f"INSERT INTO {table.name} ({_quoted(rows.names)}) VALUES "
+    row, step = f"({','.join('?' * width)})", _MOST_PARAMETERS // width * width
+    for first in range(0, len(cells), step):
+        some = cells[first : first + step]
+        driver.execute(start + ",".join([row] * (len(some) // width)), some)
 
 
 @cache

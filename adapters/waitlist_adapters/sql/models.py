@@ -1,6 +1,8 @@
 """Storing and reading models, and which of them is current."""
 
 import json
+from functools import cache
+from typing import Any
 
 import attrs
 import sqlalchemy as sa
@@ -72,6 +74,12 @@ def _require(connection: sa.Connection, model_id: int) -> None:
 
 
 def _card(text: str) -> ModelCard:
+    card: ModelCard = _converter().loads(text, ModelCard)
+    return card
+
+
+@cache
+def _converter() -> Any:
     import cattrs.preconf.json  # only now, as most commands read no card
 
-    return cattrs.preconf.json.make_converter().loads(text, ModelCard)
+    return cattrs.preconf.json.make_converter()

@@ -43,7 +43,13 @@ def lengths(items: Sequence[Sequence[object]] | Column) -> Ints:
 
 def split(data: bytes, edges: Ints) -> Column:
     """A column of the bytes between each of `edges` and the next."""
-    return np.fromiter((data[a:b] for a, b in pairwise(edges.tolist())), TEXT, len(edges) - 1)
+    return np.fromiter([data[a:b] for a, b in pairwise(edges.tolist())], TEXT, len(edges) - 1)
+
+
+def rows_as_bytes(matrix: Column) -> Column:
+    """A column of the bytes in each row of a matrix."""
+    whole_row = np.dtype((np.void, matrix.shape[1] * matrix.itemsize))
+    return np.ascontiguousarray(matrix).view(whole_row).ravel().astype(TEXT)
 
 
 def pack_extra(rows: Table, placed: Collection[str]) -> Table:
@@ -102,8 +108,8 @@ def pack_inputs(inputs: Table) -> tuple[str, dict[str, Column]]:
     numbers = inputs.drop(*texts).names
     columns: dict[str, Column] = {}
     if numbers:
-        matrix = np.column_stack([inputs[name] for name in numbers]).astype("<f8")
-        columns["input_numbers"] = np.array(list(map(bytes, matrix)), dtype=TEXT)
+        matrix = np.array([inputs[name] for name in numbers], "<f8").T
+        columns["input_numbers"] = rows_as_bytes(matrix)
     if texts:
         codes, distinct = factorize(zip(*(inputs[name] for name in texts), strict=True))
         columns["input_texts"] = np.array(list(map(json.dumps, distinct)), dtype=TEXT)[codes]

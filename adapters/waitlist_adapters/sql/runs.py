@@ -15,6 +15,7 @@ from waitlist.domain.ledger import RunEntry, Stamp
 from waitlist.domain.ports.store import NewRun
 from waitlist.domain.table import DATE, Column, Ints, Table, run_starts
 from waitlist_adapters.sql import bulk, chain, compact_runs
+from waitlist_adapters.sql.encoding import unaltered
 from waitlist_adapters.sql.packing import pack_inputs, paired, unpack_inputs
 from waitlist_adapters.sql.tables import RUN, SLOTS, chances, forecasts, listings, runs
 
@@ -79,7 +80,7 @@ def read_forecasts(
 ) -> Table:
     asked = {"run": None if runs is None else np.array(runs, dtype=int), "key": keys}
     asked = {name: values for name, values in asked.items() if values is not None}
-    rows, by_day = compact_runs.read(connection, _queries(tuple(asked), inputs), **asked)
+    rows, by_day = compact_runs.read(connection, _queries(tuple(asked), inputs), **asked).values()
 
     numbers, run = np.unique(rows["run"], return_inverse=True)
     headers = connection.execute(_SOME_RUNS, {"ids": numbers.tolist()}).all()
@@ -102,7 +103,8 @@ def read_forecasts(
     if not inputs:
         return table
     names = np.array([header.input_names for header in headers], dtype=object)[run]
-    return Table(dict(table.columns) | dict(_inputs(names, rows).drop(*table.names).columns))
+    with unaltered():
+        return Table({**table.columns, **_inputs(names, rows).drop(*table.names).columns})
 
 
 def read_standing(connection: sa.Connection, keys: Ints, *, inputs: bool = False) -> Table:
@@ -119,9 +121,9 @@ def read_standing(connection: sa.Connection, keys: Ints, *, inputs: bool = False
 @cache
 def _queries(narrowed_by: tuple[str, ...], inputs: bool) -> compact_runs.Queries:
     wanted = [bulk.among(forecasts.c[name], name) for name in narrowed_by]
-    own, later = compact_runs.queries(*wanted, inputs=inputs)
-    named = own.add_columns(listings.c.source, listings.c.listing_id)
-    return named.where(listings.c.key == forecasts.c.key), later
+    found = compact_runs.queries(*wanted, inputs=inputs)
+    named = found.own.add_columns(listings.c.source, listings.c.listing_id)
+    return found._replace(own=named.where(listings.c.key == forecasts.c.key))
 
 
 def _by_day(found: Table, rows: Table) -> dict[str, Column]:

@@ -38,6 +38,8 @@ _TYPES = {dtype.kind: name for name, dtype in _DTYPES.items()} | {"U": "text"}
 #: together, and a layout, which erasure leaves, says nothing of any one patient's values.
 _FEWEST_NARROWED = 1_000
 _ROWS_IN_CACHE = 32_768
+#: In each narrow form, the lowest integer stands for a missing value.
+_MISSING = {code: np.iinfo(code).min for code in ("i1", "<i2", "<i4")}
 
 _IN_FULL = sa.select(statements).order_by(*statements.primary_key)
 _NUMBERS = _IN_FULL.with_only_columns(*statements.c["key", "batch", "kind", "numbers"])
@@ -76,16 +78,16 @@ class ColumnFormat(NamedTuple):
         return cls(name, "<i8" if name == "integer" else "<f8")
 
     def packed(self, column: Column) -> Column:
-        """In a narrow form, the lowest integer stands for a missing value."""
-        if self.code in ("<i8", "<f8"):
+        if self.code not in _MISSING:
             return as_stored(column)
         scaled = np.rint(as_stored(column) * float(self.scale))
         with np.errstate(invalid="ignore"):  # what does not fit comes back as another value
-            return np.fmax(scaled, np.iinfo(str(self.code)).min).astype(self.code)
+            return np.fmax(scaled, _MISSING[self.code]).astype(self.code)
 
     def unpacked(self, cells: Column) -> Column:
-        if self.code not in ("<i8", "<f8") and self.type in ("number", "date"):
-            cells = np.where(cells == np.iinfo(cells.dtype).min, np.nan, cells / self.scale)
+        if self.code in _MISSING and self.type in ("number", "date"):
+            missing, cells = cells == _MISSING[self.code], cells / self.scale
+            cells[missing] = np.nan
         return cells.astype(_DTYPES[self.type], copy=False)
 
 

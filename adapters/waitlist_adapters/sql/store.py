@@ -1,4 +1,7 @@
-"""The `RecordStore` port. Each method is one transaction."""
+"""The `RecordStore` port. Each method is one transaction.
+
+What few commands need is imported when it is called, so that the others start sooner.
+"""
 
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
@@ -22,8 +25,6 @@ from waitlist_adapters.sql import (
     barring,
     chain,
     contracts,
-    copying,
-    erasure,
     events,
     held,
     history,
@@ -37,8 +38,6 @@ from waitlist_adapters.sql.facts import SqlFacts
 from waitlist_adapters.sql.notes import read_notes
 from waitlist_adapters.sql.runs import add_run, read_forecasts, read_runs, read_standing
 from waitlist_adapters.sql.schema import Schema
-from waitlist_adapters.sql.scrubbing import scrub
-from waitlist_adapters.sql.verify import verify
 
 _MAY_INSERT = (
     "SELECT current_setting('transaction_read_only') = 'off' "
@@ -164,6 +163,8 @@ class SqlStore:
             return meetings.add_meeting(connection, run_id, rules, self.stamp())
 
     def erase(self, keys: Ints) -> Erasure:
+        from waitlist_adapters.sql import erasure
+
         self.schema.database.require_no_transaction()
         with self.schema.writing() as connection:
             done = erasure.erase(connection, keys, self.stamp())
@@ -181,10 +182,14 @@ class SqlStore:
             barring.readmit(connection, source, identifier, self.stamp())
 
     def scrub(self) -> None:
+        from waitlist_adapters.sql.scrubbing import scrub
+
         self.schema.require()
         scrub(self.schema.database)
 
     def verify(self, head: str | None = None, *, contents: bool = True) -> Verification:
+        from waitlist_adapters.sql.verify import verify
+
         with self.schema.reading(still=True) as connection:
             return verify(connection, head, contents=contents)
 
@@ -192,9 +197,13 @@ class SqlStore:
         return self.schema.upgrade(self.stamp)
 
     def backup(self, path: Path) -> None:
+        from waitlist_adapters.sql import copying
+
         copying.back_up(self.schema, path)
 
     def restore(self, path: Path) -> None:
+        from waitlist_adapters.sql import copying
+
         copying.restore(path, self.schema, self.stamp)
 
     def close(self) -> None:

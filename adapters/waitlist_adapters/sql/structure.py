@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from waitlist_adapters.sql.tables import ERASABLE, Day, entry_of, held, listings, metadata
+from waitlist_adapters.sql.tables import ERASABLE, entry_of, held, listings, metadata
 from waitlist_migrations import audit_views, guards, views
 
 _GUARDED = {name: table for name, table in metadata.tables.items() if table is not held}
@@ -73,8 +73,11 @@ def _misfit(column: sa.Column[Any], dialect: str) -> str | None:
         return f"{name} NOT IN (0, 1)"
     if kind is sa.Date:
         return f"{name} IS NOT date({name}, '+0 days')"
-    stored = {sa.Integer: "integer", Day: "integer", sa.Double: "real", sa.Text: "text"}
-    return f"typeof({name}) NOT IN ('{stored.get(kind, 'blob')}', 'null')"
+    # SQLite sorts numbers before texts and texts before blobs. A column converts what it can.
+    outside = {sa.Double: ">= ''", sa.Text: ">= x''", sa.LargeBinary: "< x''"}
+    if kind in outside:
+        return f"{name} {outside[kind]}"
+    return f"typeof({name}) NOT IN ('integer', 'null')"
 
 
 def _type(kind: Any, dialect: sa.Dialect) -> str:

@@ -106,16 +106,17 @@ def _original_leaves(
     for first in (forecasts,) if kind is RUN else kind.parts:
         for low, high in bulk.pieces(connection, first):
             if kind is RUN:
-                own, _ = compact_runs.queries(forecasts.c.run.between(low, high))
+                found = compact_runs.queries(forecasts.c.run.between(low, high))
                 later = sa.select(chances).where(chances.c.run.between(low, high))
-                piece = compact_runs.read_parts(connection, (own, later))
+                piece = compact_runs.read(connection, found._replace(later=later))
             else:
                 piece = {first: bulk.piece_of(connection, first, low, high)}
             for table, rows in piece.items():
                 leaves = list(hasher.leaves(table, rows))
-                originals = filter(None, map(earlier[table].get, leaves, leaves))
-                deleted = (leaf for leaf in gone[table] if low <= side(leaf) <= high)
-                yield table, sorted([*originals, *deleted])
+                if earlier[table]:
+                    leaves = list(filter(None, map(earlier[table].get, leaves, leaves)))
+                deleted = [leaf for leaf in gone[table] if low <= side(leaf) <= high]
+                yield table, sorted(leaves + deleted)
 
 
 def _stand_ins(

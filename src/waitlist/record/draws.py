@@ -58,8 +58,8 @@ def _values_of(name: str, parts: list[Table], slots: list[Ints]) -> tuple[Ints, 
         ]
     )
     values = values.sorted_by(values["slot"])
+    values = values.take(run_starts(values["slot"], values[name]))
     if not run_starts(values["slot"]).all():
-        values = values.take(run_starts(values["slot"], values[name]))
         place = rows_at(values["slot"])
         moment = moment_of(place)
         # Each draw comes after the one before it, and no earlier than its own number.

@@ -85,5 +85,9 @@ def _hashes(texts: Sequence[object]) -> Column:
 def _lasting_hashes(texts: Sequence[object]) -> Column:
     """The CRC-32 of each text forwards and backwards, which together make one of 64 bits."""
     codes, values = factorize(texts)
-    encoded = [str(value).encode(errors="surrogatepass") for value in values]
-    return np.array([crc32(one) << 32 | crc32(one[::-1]) for one in encoded], np.uint64)[codes]
+    encoded = [str(value).encode("utf-8", "surrogatepass") for value in values]
+    forwards, backwards = (
+        np.fromiter(map(crc32, some), np.uint64, len(encoded))
+        for some in (encoded, [one[::-1] for one in encoded])
+    )
+    return np.asarray(forwards << _HALF | backwards)[codes]

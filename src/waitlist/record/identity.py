@@ -135,7 +135,8 @@ class Register:
     @cached_property
     def successors(self) -> dict[str, str]:
         """The identifier that has taken the place of each retired one."""
-        merged = self.listings.take(~is_missing(self.listings[FORMER_IDS]))
+        merged = self.listings.select(["patient_id", FORMER_IDS])
+        merged = merged.take(merged.filled([FORMER_IDS]))
         pairs = zip(merged["patient_id"], merged[FORMER_IDS], strict=True)
         return {old: patient for patient, former in pairs for old in json.loads(former)}
 

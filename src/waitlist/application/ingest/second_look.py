@@ -16,7 +16,7 @@ from waitlist.domain.fields import LABS, SI_PER_US_UNIT, UPDATE_FIELDS, recorded
 from waitlist.domain.flags import jumps
 from waitlist.domain.moments import UNTIMED, day_of
 from waitlist.domain.questions import Choice, Question
-from waitlist.domain.table import TEXT, Ints, Table, distinct, is_missing, run_starts
+from waitlist.domain.table import TEXT, Ints, Table, distinct, run_starts
 from waitlist.domain.vocabulary import OTHER_UNIT
 from waitlist.record.changes import Changes
 from waitlist.record.corrections import TYPED_COLUMNS
@@ -276,6 +276,11 @@ def _returning_values(arrival: Arrival, revision: Revision) -> Iterator[Query]:
                 yield Query(question, adds=Statements(typed_values=adds), is_cautious=True)
 
 
+def _results_of(lab: str, updates: Table) -> Table:
+    rows = updates.select(["key", "date"]).assign(**{lab: recorded(updates, lab)})
+    return rows.take(rows.filled([lab]))
+
+
 def unit_jumps(extract: Extract, changes: Changes) -> Ints:
     """The keys of those whose new value of a lab jumps from their last, as if in another unit.
 
@@ -284,11 +289,9 @@ def unit_jumps(extract: Extract, changes: Changes) -> Ints:
     """
     before, found = changes.before.updates, []
     for lab in changes.updates.select(SI_PER_US_UNIT).names if len(before) else ():
-        given, held = (
-            rows.select(["key", "date"]).assign(**{lab: recorded(rows, lab)})
-            for rows in (changes.updates, before)
-        )
-        given, held = (rows.take(~is_missing(rows[lab])) for rows in (given, held))
+        if not len(given := _results_of(lab, changes.updates)):
+            continue
+        held = _results_of(lab, before)
         given = given.take(~shares(given, held, given.names))
         if not len(given := given.take(run_starts(given["key"]))):
             continue

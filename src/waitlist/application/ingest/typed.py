@@ -89,7 +89,7 @@ class Amendment:
 
     @contextmanager
     def _opened(self, moment: dt.date | None = None) -> Iterator["_Subject"]:
-        """Of the listing's updates, only those of the day of `moment` are looked at."""
+        """With a `moment`, the subject has the updates of its day and no facts of the listing."""
         with self.store.together(create=False), self.store.facts() as facts:
             (found,) = self.store.find([self.identifier], self.source).records()
             key, source = found["key"], found["source"]
@@ -98,7 +98,8 @@ class Amendment:
             own, day = own.take(own["key"] == key), np.datetime64(moment and as_date(moment), "D")
             updates = updates.take((updates["key"] == key) & (updates["date"] == day))
             updates = updates.drop("key", "draw").assign(listing=np.zeros(len(updates), np.int64))
-            person = patient_of(History(own, updates), stored.record.events)
+            shown = own.select(["key", "listing_id", "listed_on"]) if moment else own
+            person = patient_of(History(shown, updates), stored.record.events)
             yield _Subject(self, facts, source, key, person, Register(own).successors, stored)
 
     def update(self, moment: dt.date, values: Mapping[str, Any]) -> ImportSummary:
