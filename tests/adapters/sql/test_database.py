@@ -21,6 +21,8 @@ from tests.fixtures.files import LISTINGS, UPDATES, latest, table
 from waitlist import StoreError
 from waitlist.domain.errors import ReadOnlyStore
 
+pytestmark = pytest.mark.usefixtures("real_migrations")
+
 MARCH = date(2021, 3, 2)
 ORDER = sa.text("INSERT INTO orders VALUES (1)")
 

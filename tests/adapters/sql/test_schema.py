@@ -15,6 +15,8 @@ import waitlist_migrations
 from tests.fixtures.files import LISTINGS, UPDATES, table
 from waitlist_adapters.sql import schema, tables
 
+pytestmark = pytest.mark.usefixtures("real_migrations")
+
 MARCH = date(2021, 3, 2)
 TRIGGERS = {
     "sqlite": "SELECT name FROM sqlite_master WHERE type = 'trigger' ORDER BY 1",
