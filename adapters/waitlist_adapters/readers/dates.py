@@ -12,12 +12,12 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from waitlist.domain.moments import SECONDS_PER_DAY
 from waitlist.domain.table import DATE, NUMBER, Dates, Floats
 from waitlist.domain.vocabulary import Unreadable, tidy
 from waitlist_adapters.readers.cells import CellColumn, coded_text, distinct, each, shown, texts_in
 
 ORDERS = ("dmy", "mdy")
-SECONDS_PER_DAY = 86_400
 
 _NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: at for at, name in enumerate(_NAMES.split(), start=1) for n in range(3, 10)}

@@ -14,7 +14,6 @@ from waitlist.domain.fields import LABS, SI_PER_US_UNIT, Field
 from waitlist.domain.table import (
     DATE,
     NUMBER,
-    TEXT,
     Bools,
     Column,
     Dates,
@@ -22,6 +21,7 @@ from waitlist.domain.table import (
     Ints,
     Table,
     blank,
+    copies,
     is_missing,
 )
 from waitlist.domain.vocabulary import (
@@ -139,8 +139,7 @@ class Sheet:
 
     def placed(self, columns: Mapping[str, Column]) -> Table:
         """The columns as a table that says where each row came from."""
-        file = np.array([self.rows.file], dtype=TEXT).repeat(len(self))
-        return Table({**columns, "file": file, "line": self.lines})
+        return Table({**columns, "file": copies(self.rows.file, len(self)), "line": self.lines})
 
     def sound(self, columns: Mapping[str, Column], rows: Bools | bool = True) -> Table:
         """Like `placed`, with only those of `rows` in which no fault has been found."""

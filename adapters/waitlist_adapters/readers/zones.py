@@ -12,10 +12,10 @@ import polars as pl
 
 from waitlist.domain.contract import UNDECIDED
 from waitlist.domain.errors import BadInput
+from waitlist.domain.moments import SECONDS_PER_DAY
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import DATE, Bools, Floats, Table
 from waitlist_adapters.readers.cells import CellColumn, each
-from waitlist_adapters.readers.dates import SECONDS_PER_DAY
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
 

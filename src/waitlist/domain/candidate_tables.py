@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.candidate import Event, Listing, Patient, Update
 from waitlist.domain.errors import InvalidValue
-from waitlist.domain.extract import DEFAULT_SOURCE, Extract
+from waitlist.domain.extract import Extract
 from waitlist.domain.fields import ANNOUNCES_OUTCOME, BOOKKEEPING, LAB_NOTES, SCORE_UNDATED
 from waitlist.domain.history import History
 from waitlist.domain.moments import UNTIMED
@@ -24,7 +24,7 @@ _NOT_SHOWN = (
 )
 
 
-def extract_of(candidates: Iterable[Patient | Listing], source: str = DEFAULT_SOURCE) -> Extract:
+def extract_of(candidates: Iterable[Patient | Listing]) -> Extract:
     """Patients, and listings that have no patient, as columns."""
     listings: list[tuple[Listing, dict[str, Any]]] = []
     for candidate in candidates:
@@ -39,7 +39,6 @@ def extract_of(candidates: Iterable[Patient | Listing], source: str = DEFAULT_SO
         listings=table_of([{"listing_id": a.listing_id} | b | a.facts() for a, b in listings]),
         updates=table_of([own | update_row(u) for one, own in owners for u in one.updates]),
         events=table_of([own | event_row(e) for one, own in owners for e in one.events]),
-        source=source,
         format="objects",
         simulated=False,
     )

@@ -1,7 +1,7 @@
 """How a listing ends, and the competing causes that models group those endings into."""
 
 import enum
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -40,6 +40,10 @@ class Outcome(enum.StrEnum):
 #: The outcomes that are a transplant, from a donor of either kind.
 TRANSPLANTS = (Outcome.TRANSPLANT, Outcome.LIVING_DONOR)
 
+#: The listing field that marks a transplant which another centre did.
+ELSEWHERE = "transplanted_elsewhere"
+#: Two centres may date one transplant this far apart.
+DATES_MAY_DIFFER_BY = np.timedelta64(30, "D")
 #: What an extract gives as the outcome of a listing that it says has not ended. It is not stored.
 WAITING = "waiting"
 
@@ -87,7 +91,7 @@ def with_true_endings(listings: Table) -> Table:
     before the day of removal becomes the outcome, unless that outcome outranks it.
     """
     listed_on, outcome, died_on = (listings[name] for name in ("listed_on", "outcome", "died_on"))
-    transplanted = _has(outcome, [one for one in Outcome if one.is_transplant])
+    transplanted = is_transplant(outcome)
     operated = transplanted & (listings["transplanted_on"] >= listed_on)
     removed_on = listings["removed_on"]
     removed_on = np.where(operated, np.fmin(listings["transplanted_on"], removed_on), removed_on)
@@ -99,5 +103,9 @@ def with_true_endings(listings: Table) -> Table:
     )
 
 
-def _has(outcomes: Texts, wanted: list[Outcome]) -> Bools:
+def is_transplant(outcomes: Texts) -> Bools:
+    return _has(outcomes, TRANSPLANTS)
+
+
+def _has(outcomes: Texts, wanted: Iterable[Outcome]) -> Bools:
     return np.asarray(np.logical_or.reduce([outcomes == one.value for one in wanted]))

@@ -6,11 +6,8 @@ import numpy as np
 
 from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.outcomes import ELSEWHERE, Outcome
 from waitlist.domain.table import Ints, Table, is_missing, run_ends
-
-#: A transplant that another centre did is no part of this programme's own.
-ELSEWHERE = "transplanted_elsewhere"
 
 _ENDS_EVERY_LISTING = {*(one.value for one in Outcome if one.befalls_the_patient), ELSEWHERE}
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from waitlist.domain.fields import recorded
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.outcomes import ELSEWHERE, Outcome
 from waitlist.domain.questions import Choice, Question
 from waitlist.domain.table import Bools, Column, Dates, Ints, Table, Texts, is_missing, pick
-from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED
+from waitlist.domain.vocabulary.phrases import OPEN_STATUSES, REMOVED
 from waitlist_adapters.readers.centre import statuses
 from waitlist_adapters.readers.centre.headers import role_of
 from waitlist_adapters.readers.centre.kinds import END_DATES, OWNERS
@@ -96,7 +96,7 @@ def _earliest(endings: Table, listings: Table) -> tuple[Texts, Dates]:
     ends, earliest = listing_of(endings, listings), np.full(len(listings), -1)
     for at in np.lexsort((endings["removed_on"], is_missing(endings["outcome"])))[::-1]:
         earliest[ends[at] : ends[at] + 1] = at
-    how = np.where(recorded(endings, "transplanted_elsewhere") == 1, ELSEWHERE, endings["outcome"])
+    how = np.where(recorded(endings, ELSEWHERE) == 1, ELSEWHERE, endings["outcome"])
     return pick(how, earliest), pick(endings["removed_on"], earliest)
 
 

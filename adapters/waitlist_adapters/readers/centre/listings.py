@@ -8,7 +8,7 @@ import polars as pl
 from waitlist.domain import fields
 from waitlist.domain.extract import Extract
 from waitlist.domain.fields import AT_LISTING_FIELDS, LABS, LISTING_FIELDS, UPDATE_FIELDS, recorded
-from waitlist.domain.outcomes import WAITING, Outcome
+from waitlist.domain.outcomes import ELSEWHERE, WAITING, Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import (
     DATE,
@@ -45,7 +45,7 @@ from waitlist_adapters.readers.rows import (
 _SHORTEST_ADULTS_CM = 100
 _EXCEPTION = ["exception", "allocation_score"]
 _STAGES = ("status", "phase")
-_ENDING = ("removed_on", "outcome", "transplanted_elsewhere")
+_ENDING = ("removed_on", "outcome", ELSEWHERE)
 
 
 def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
@@ -56,12 +56,7 @@ def read_listings(table: CentreTable, elsewhere: Table) -> Extract:
     if "listing_id" in table:
         table.require("listing_id", identifiers)
 
-    names = [
-        *AT_LISTING_FIELDS,
-        *fields.AFTER_TRANSPLANT_FIELDS,
-        "removal_code",
-        "transplanted_elsewhere",
-    ]
+    names = [*AT_LISTING_FIELDS, *fields.AFTER_TRANSPLANT_FIELDS, "removal_code", ELSEWHERE]
     names = [name for name in names if not ("date" in table and name in UPDATE_FIELDS)]
     facts = _person(table, names) | ({} if "date" in table else table.kept())
     rows = table.placed({"listing_id": identifiers} | facts)

@@ -6,11 +6,11 @@ from collections.abc import Collection
 import numpy as np
 
 from waitlist.domain.contract import UNDECIDED, TableKind
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.outcomes import ELSEWHERE, Outcome
 from waitlist.domain.questions import Question
 from waitlist.domain.table import NUMBER, Bools, Column, Floats, Texts, is_missing
 from waitlist.domain.vocabulary import meaning
-from waitlist.domain.vocabulary.phrases import ELSEWHERE, OPEN_STATUSES, REMOVED, split_score
+from waitlist.domain.vocabulary.phrases import OPEN_STATUSES, REMOVED, split_score
 from waitlist_adapters.readers.centre.table import CentreTable
 
 OUTCOMES = [*(outcome.value for outcome in Outcome), ELSEWHERE]
@@ -85,7 +85,7 @@ def ending_columns(table: CentreTable, outcome: Texts) -> dict[str, Column]:
         grafted = outcome == TRANSPLANTED[0]
         living = table["donor_type"].take(grafted).meanings("donor_type") == "living"
         outcome[np.flatnonzero(grafted)[living]] = TRANSPLANTED[1]
-    place = {"transplanted_elsewhere": np.where(elsewhere, 1, np.nan)} if elsewhere.any() else {}
+    place = {ELSEWHERE: np.where(elsewhere, 1, np.nan)} if elsewhere.any() else {}
     return {"outcome": outcome, **place}
 
 

@@ -9,15 +9,16 @@ import numpy as np
 import polars as pl
 
 from waitlist.domain.contract import TableKind
+from waitlist.domain.moments import SECONDS_PER_DAY
 from waitlist.domain.questions import Question
-from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, is_missing
+from waitlist.domain.table import NUMBER, TEXT, Bools, Column, Table, copies, is_missing
 from waitlist.domain.vocabulary import YES_NO, key
 from waitlist_adapters.readers.cells import CellColumn, shown
 from waitlist_adapters.readers.centre.binding import Binding, said_of
 from waitlist_adapters.readers.centre.headers import known_roles
 from waitlist_adapters.readers.centre.kinds import END_DATES, KEPT, OWNERS, implied_by_name
 from waitlist_adapters.readers.centre.values import read_field, read_kept
-from waitlist_adapters.readers.dates import SECONDS_PER_DAY, has_days, second_of_day
+from waitlist_adapters.readers.dates import has_days, second_of_day
 from waitlist_adapters.readers.reading import Reading
 from waitlist_adapters.readers.rows import OFFSET
 from waitlist_adapters.readers.sheet import Sheet, TableNotes
@@ -49,7 +50,7 @@ class CentreTable(Sheet):
 
     def placed(self, columns: Mapping[str, Column]) -> Table:
         """Dated rows also have the table's name in the contract."""
-        name = np.array([self.binding.key], dtype=TEXT).repeat(len(self))
+        name = copies(self.binding.key, len(self))
         return super().placed({**columns, "table": name} if "date" in columns else columns)
 
     def dropping(self, *roles: str) -> Self:

@@ -9,6 +9,7 @@ from typing import Any
 from waitlist.domain import vocabulary
 from waitlist.domain.contract import TableContract
 from waitlist.domain.fields import FIELDS, LABS, SI_PER_US_UNIT
+from waitlist.domain.moments import SECONDS_PER_DAY
 from waitlist.domain.questions import Choice
 from waitlist.domain.result import OTHER_SPECIMEN, SERUM, WHOLE_BLOOD, Status
 from waitlist.domain.vocabulary import OTHER_TEST, Unreadable, key, word_key
@@ -306,7 +307,7 @@ def _times(
     offset = drawn.utcoffset() if drawn else None
     return {
         "date": drawn and drawn.date(),
-        "second": drawn and (_clock(drawn) % 86_400 // 1 or None),
+        "second": drawn and (_clock(drawn) % SECONDS_PER_DAY // 1 or None),
         OFFSET: None if offset is None else offset.total_seconds(),
         "issued": issued and _clock(issued),
         "changed": changed and changed.replace(tzinfo=changed.tzinfo or zone or UTC).timestamp(),

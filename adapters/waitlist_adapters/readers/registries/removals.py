@@ -8,14 +8,12 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.outcomes import DATES_MAY_DIFFER_BY, Outcome, is_transplant
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import TEXT, Bools, Column, Ints, Table, is_missing, positions
 from waitlist_adapters.readers.registries import codes
 from waitlist_adapters.readers.registries.table import RegistryTable
 
-#: How much later than another centre's removal a transplant may be dated and still be its cause.
-_DATES_MAY_DIFFER_BY = np.timedelta64(30, "D")
 _NO_DAY = np.datetime64("NaT", "D")
 
 
@@ -26,7 +24,7 @@ def read_removals(table: RegistryTable) -> dict[str, Column]:
         raise BadInput([f"The mapping: {min(wrong)!r} is not one of {', '.join(Outcome)}."])
     outcomes = {code: str(outcome) for code, outcome in {**codes.REMOVALS, **regrouped}.items()}
     outcome = table.decoded("removal_code", outcomes, TEXT)
-    living = _is_transplant(outcome) & (table.codes("donor_type") == "L")
+    living = is_transplant(outcome) & (table.codes("donor_type") == "L")
     outcome[living] = Outcome.LIVING_DONOR.value
     days = ("removed_on", "followed_until", "transplanted_on", "died_on")
     ends = {role: table.first_dates(role) for role in days}
@@ -50,7 +48,7 @@ def with_ends(rows: Table) -> tuple[Table, date | None]:
         outcome[~removed & (until < last)] = Outcome.CENSORED.value
 
     # A person's dates of transplant and death may belong to an earlier or a later registration.
-    transplanted = _is_transplant(outcome)
+    transplanted = is_transplant(outcome)
     event = np.where(transplanted, rows["transplanted_on"], died_on)
     while_listed = (event >= rows["listed_on"]) & ~(event > removed_on)
     while_listed &= ~np.isnat(removed_on) | ~removed | transplanted | (outcome == Outcome.DEATH)
@@ -60,10 +58,6 @@ def with_ends(rows: Table) -> tuple[Table, date | None]:
     died_on = np.where(died_on >= removed_on, died_on, _NO_DAY)
     rows = rows.drop("followed_until", "transplanted_on")
     return rows.assign(removed_on=removed_on, outcome=outcome, died_on=died_on), last.item()
-
-
-def _is_transplant(outcome: Column) -> Bools:
-    return (outcome == Outcome.TRANSPLANT.value) | (outcome == Outcome.LIVING_DONOR.value)
 
 
 def with_transfers_followed(listings: Table) -> Table:
@@ -91,12 +85,12 @@ def with_transplants_counted_once(listings: Table) -> Table:
     listed_on, code = listings["listed_on"], listings["removal_code"]
     outcome, removed_on = listings["outcome"].copy(), listings["removed_on"].copy()
     elsewhere = positions(code, np.array(codes.TRANSPLANTED_ELSEWHERE, TEXT)) >= 0
-    elsewhere &= _is_transplant(outcome)
-    counted = _is_transplant(outcome) & ~elsewhere
+    elsewhere &= is_transplant(outcome)
+    counted = is_transplant(outcome) & ~elsewhere
     for row, others in _same_person(listings, elsewhere):
         days = removed_on[others[counted[others]]]
         since_listing = (days > listed_on[row]) | (days == removed_on[row])
-        days = days[since_listing & (days <= removed_on[row] + _DATES_MAY_DIFFER_BY)]
+        days = days[since_listing & (days <= removed_on[row] + DATES_MAY_DIFFER_BY)]
         if len(days):
             outcome[row], removed_on[row] = Outcome.OTHER.value, min(days.min(), removed_on[row])
         else:

@@ -22,10 +22,10 @@ from waitlist.domain.after_transplant import transplants
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
-from waitlist.domain.outcomes import TRANSPLANTS, Outcome
+from waitlist.domain.outcomes import ELSEWHERE, TRANSPLANTS, Outcome
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import TEXT, Table, copies, is_missing, run_starts
-from waitlist.domain.time_at_risk import ELSEWHERE, time_at_risk, time_inactive
+from waitlist.domain.time_at_risk import time_at_risk, time_inactive
 from waitlist.domain.typed_values import as_date
 from waitlist.survival.rates import kaplan_meier
 

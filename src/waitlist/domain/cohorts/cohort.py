@@ -10,7 +10,13 @@ import numpy as np
 from waitlist.domain.cohorts.rules import Rule, facts_at_listing
 from waitlist.domain.fields import recorded
 from waitlist.domain.history import History
-from waitlist.domain.outcomes import DEFAULT_GROUPING, TRANSPLANTS, Grouping, Outcome
+from waitlist.domain.outcomes import (
+    DATES_MAY_DIFFER_BY,
+    DEFAULT_GROUPING,
+    Grouping,
+    Outcome,
+    is_transplant,
+)
 from waitlist.domain.table import (
     DATE,
     TEXT,
@@ -23,9 +29,6 @@ from waitlist.domain.table import (
     is_missing,
     run_starts,
 )
-
-#: Two centres may date one transplant this far apart.
-_DATES_MAY_DIFFER_BY = np.timedelta64(30, "D")
 
 
 @attrs.frozen(eq=False)
@@ -179,11 +182,11 @@ def _already_waiting(history: History, eligible: Bools) -> Bools:
 def _transplanted_elsewhere(history: History) -> Iterator[tuple[int, int]]:
     """Each listing closed as an other removal because of a transplant, and that transplant's."""
     outcome, listed_on = recorded(history.listings, "outcome"), history.listings["listed_on"]
-    transplanted, end = np.isin(outcome, np.array(TRANSPLANTS, TEXT)), history.end
+    transplanted, end = is_transplant(outcome), history.end
     for rows in _listings_by_patient(history):
         for row, there in product(rows[outcome[rows] == Outcome.OTHER], rows[transplanted[rows]]):
             together = listed_on[there] <= end[row] and listed_on[row] < end[there]
-            if together and end[there] <= end[row] + _DATES_MAY_DIFFER_BY:
+            if together and end[there] <= end[row] + DATES_MAY_DIFFER_BY:
                 yield row, there
 
 

@@ -8,13 +8,11 @@ import re
 from collections.abc import Mapping
 from functools import cache
 
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.outcomes import ELSEWHERE, Outcome
 from waitlist.domain.vocabulary.spelling import expanded, phrase
 
 #: The listing has ended, for a reason that is not given.
 REMOVED = "removed"
-#: It ended with a transplant at another centre.
-ELSEWHERE = "transplanted_elsewhere"
 #: The statuses of someone who is on the list. "waiting" does not say whether they are active.
 OPEN_STATUSES = ("waiting", "active", "exception", "status_1", "inactive")
 

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from waitlist.domain.fields import FIELDS, Kind
-from waitlist.domain.outcomes import Outcome
+from waitlist.domain.outcomes import ELSEWHERE, Outcome
 from waitlist.domain.vocabulary import phrases
 from waitlist.domain.vocabulary.diagnoses import diagnosis_of
 from waitlist.domain.vocabulary.spelling import (
@@ -110,7 +110,7 @@ def meaning(field: str, text: str) -> Any:
             if field != "outcome" or meant in set(Outcome):
                 return meant
             if meant != phrases.REMOVED:
-                return Outcome.TRANSPLANT.value if meant == phrases.ELSEWHERE else None
+                return Outcome.TRANSPLANT.value if meant == ELSEWHERE else None
     expected = GRADES.get(field) or (f"one of {', '.join(levels)}" if levels else "yes or no")
     raise Unreadable(f"is not {expected}.")
 
