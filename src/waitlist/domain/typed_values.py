@@ -9,7 +9,9 @@ import numpy as np
 from waitlist.domain import vocabulary
 from waitlist.domain.errors import InvalidValue
 from waitlist.domain.fields import EXCEPTION_UNTIL, FIELDS, LAB_NOTES, LABS, Field, Kind, kept
+from waitlist.domain.outcomes import ELSEWHERE, Outcome
 from waitlist.domain.table import is_blank
+from waitlist.domain.vocabulary.phrases import meaning_of
 
 _NOTE_FIELDS = {
     EXCEPTION_UNTIL: Field(EXCEPTION_UNTIL, Kind.DATE),
@@ -76,6 +78,8 @@ def _read(field: Field, value: Any, unit: str | None) -> dict[str, Any]:
     name = field.name
     if field.kind is Kind.DATE:
         return {name: as_date(value, name)}
+    if name == "outcome" and meaning_of("status", vocabulary.tidy(str(value))) == ELSEWHERE:
+        return {name: Outcome.TRANSPLANT.value, ELSEWHERE: 1.0}
     try:
         if vocabulary.takes_words(name):
             return {name: vocabulary.meaning(name, str(value))}

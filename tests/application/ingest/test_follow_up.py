@@ -259,3 +259,14 @@ def test_an_import_that_a_mistyped_fact_misdated_is_redated_once_that_is_withdra
     empty.redate(batch, MARCH)
 
     assert followed(empty)["W1"] == (MARCH, 0)
+
+
+def test_a_typed_transplant_at_another_centre_is_marked_until_it_is_corrected(centre):
+    def marked_after(outcome):
+        centre.correct("L2", outcome=outcome, removed_on=date(2021, 3, 1))
+        listings = centre.history().listings
+        row = next(row for row in listings.records() if row["listing_id"] == "L2")
+        return row["outcome"], row.get("transplanted_elsewhere")
+
+    assert marked_after("Transplanted at another centre") == ("transplant", 1)
+    assert marked_after("transplant") == ("transplant", None)

@@ -24,7 +24,8 @@ def _in_capitals(words: Codes) -> dict[str, object]:
 
 
 LISTED_IN_ERROR = "10"
-TRANSPLANTED_ELSEWHERE = ("14", "3")
+#: At another centre, or in another country.
+TRANSPLANTED_ELSEWHERE = ("14", "3", "22")
 
 #: A death during the operation (21, 23) is a transplant: the candidate's wait ended with an organ.
 REMOVALS = _table(

@@ -8,7 +8,7 @@ import numpy as np
 
 from waitlist.domain.errors import BadInput
 from waitlist.domain.fields import recorded
-from waitlist.domain.outcomes import DATES_MAY_DIFFER_BY, Outcome, is_transplant
+from waitlist.domain.outcomes import DATES_MAY_DIFFER_BY, ELSEWHERE, Outcome, is_transplant
 from waitlist.domain.state import DAYS_PER_YEAR
 from waitlist.domain.table import TEXT, Bools, Column, Ints, Table, is_missing, positions
 from waitlist_adapters.readers.registries import codes
@@ -81,6 +81,7 @@ def with_transplants_counted_once(listings: Table) -> Table:
     """A registration closed for a transplant that another one records ends as an other removal.
 
     It is not censored: the person can no longer die waiting, and censoring would say they could.
+    Where none records it, it stays a transplant, and is marked as another centre's.
     """
     listed_on, code = listings["listed_on"], listings["removal_code"]
     outcome, removed_on = listings["outcome"].copy(), listings["removed_on"].copy()
@@ -95,7 +96,8 @@ def with_transplants_counted_once(listings: Table) -> Table:
             outcome[row], removed_on[row] = Outcome.OTHER.value, min(days.min(), removed_on[row])
         else:
             counted[row] = True
-    return listings.assign(outcome=outcome, removed_on=removed_on)
+    marked = {ELSEWHERE: np.where(elsewhere & counted, 1, np.nan)} if elsewhere.any() else {}
+    return listings.assign(outcome=outcome, removed_on=removed_on, **marked)
 
 
 def other_organs_awaited(listings: Table, others: Table) -> tuple[Bools, Bools]:

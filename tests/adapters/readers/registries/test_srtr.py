@@ -220,6 +220,12 @@ def test_a_transplant_at_another_centre_counts_once_for_a_person(srtr):
     assert history_of(extract).patient.tolist() == [0, 0, 1]
 
 
+def test_a_transplant_at_another_centre_is_marked_as_not_this_programmes(srtr):
+    extract = srtr(removed(4), removed(14), removed(3), removed(22))
+    assert column(extract.listings, "outcome") == ["transplant"] * 4
+    assert (extract.listings["transplanted_elsewhere"] == 1).tolist() == [False, True, True, True]
+
+
 def test_an_earlier_transplant_does_not_hide_one_at_another_centre(srtr):
     first = removed(4, "05/20/2015", CAN_LISTING_DT="01/01/2015", PERS_ID=9)
     extract = srtr(first, removed(14, PERS_ID=9), removed(14, PERS_ID=9))
