@@ -10,11 +10,13 @@ from waitlist.application.audit import list_runs, run_entry, stored_forecasts
 from waitlist.application.workspace import Workspace
 from waitlist.domain.cohorts import Cohort
 from waitlist.domain.errors import InvalidValue
+from waitlist.domain.events import CONTACT, GRAFT_FAILURE
 from waitlist.domain.fields import (
     DEATHS_KNOWN_UNTIL,
     EVENT_FIELDS,
     FORMER_IDS,
     LISTED_AS,
+    LISTING_FIELDS,
     SCORE_UNDATED,
     SUPERSEDED,
     recorded,
@@ -47,7 +49,9 @@ def export(
         history, followed = history.take(cohort.members(history)), cohort.select(history).history
     keys = None if cohort is None else history.listings["key"]
     tables = {
-        "listings": history.listings.assign(follow_up_days=followed.days, cause=followed.cause),
+        "listings": _listings(history, store).assign(
+            follow_up_days=followed.days, cause=followed.cause
+        ),
         "updates": _updates(history, store, work.day()),
         "runs": entries,
         "forecasts": stored_forecasts(store, runs=entries["run_id"].tolist(), keys=keys),
@@ -55,6 +59,18 @@ def export(
     files = {folder / f"{n}.{suffix}": _for_export(t, history.simulated) for n, t in tables.items()}
     work.adapters.exports.write_export(files)
     return list(files)
+
+
+def _listings(history: History, store: Store) -> Table:
+    """In the order of the fields, with what contacts and graft failures say of follow-up."""
+    listings, keys = history.listings, history.listings["key"]
+    kinds = {CONTACT: ("last_seen_on", np.fmax), GRAFT_FAILURE: ("graft_failed_on", np.fmin)}
+    for kind, (name, choose) in kinds.items():
+        if len(events := store.events(keys, kind=kind.name)):
+            days = recorded(listings, name).copy()
+            choose.at(days, find_sorted(events["key"], keys), events["date"])
+            listings = listings.assign(**{name: days})
+    return listings.select(["source", "listing_id", "batch", *LISTING_FIELDS, *listings.names])
 
 
 def _updates(history: History, store: Store, today: date) -> Table:

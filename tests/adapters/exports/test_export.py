@@ -105,3 +105,17 @@ def test_the_runs_and_forecasts_beside_exported_facts_are_not_read_as_labs(tmp_p
         other.ingest(tmp_path)
         (listing,) = other.patient("A").listings
     assert (listing.updates, [event.text for event in listing.events]) == ((), ["referred"])
+
+
+def test_listings_are_exported_in_the_order_of_their_fields_with_their_follow_up(tmp_path):
+    with waitlist.connect(":memory:") as centre:
+        centre.ingest(
+            b"listing_id,listed_on,outcome,removed_on\nA,2021-01-04,transplant,2021-02-01"
+        )
+        for day in ("2021-09-01", "2021-05-01"):
+            centre.update("A", date=day, contact="clinic")
+        centre.update("A", date="2021-08-01", graft_failure="thrombosis")
+        centre.export(tmp_path)
+    (row,) = pl.read_csv(tmp_path / "listings.csv").to_dicts()
+    assert (row["last_seen_on"], row["graft_failed_on"]) == ("2021-09-01", "2021-08-01")
+    assert list(row)[3:8] == ["patient_id", "listed_on", "age", "birth_date", "sex"]
