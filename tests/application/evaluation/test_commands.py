@@ -112,6 +112,7 @@ def test_each_verdict_on_the_page_is_that_of_its_results(registry, tmp_path):
     assert found.difference("twin", "backwards", "auc", 91).verdict == "better"
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_without_intervals_the_comparison_is_still_shown(registry, tmp_path):
     with waitlist.connect(registry[0]) as stored:
         stored.evaluate(tmp_path, **SMALL | {"bootstrap": 0})
@@ -135,6 +136,7 @@ def test_the_held_out_forecasts_give_the_figures_again_elsewhere(cli, registry, 
     assert "L17" not in (tmp_path / "results.json").read_text()
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_weighted_figures_follow_from_the_held_out_forecasts_by_hand(simulated, centre, tmp_path):
     centre.ingest(simulated(200, seed=1))
     found = centre.evaluate(tmp_path, days=[91], folds=2, bootstrap=0, subgroups=[])
@@ -264,6 +266,7 @@ def test_the_page_and_the_terminal_name_each_group_that_is_off(cli, simulated, c
     assert "Diabetes: no" in page and "Diabetes: 0" not in page
 
 
+@pytest.mark.usefixtures("blank_charts")
 def test_with_other_causes_censored_the_page_says_why_calibration_is_missing(registry, tmp_path):
     with waitlist.connect(registry[0]) as stored:
         stored.evaluate(tmp_path, competing=False, subgroups=["sex"], **SMALL)
