@@ -1,10 +1,13 @@
 """The words and the shapes of each candidate's part of templates/review/benefit.html."""
 
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from waitlist.application.review.candidate import CandidateDetails
 from waitlist.domain.state import DAYS_PER_YEAR
-from waitlist.domain.table import Floats, Table
+from waitlist.domain.table import TEXT, Table
 from waitlist_adapters.reporting.numbers import counted
 
 #: The plot of the curves, and the distance between two of the 100 people, in the SVG's units.
@@ -24,6 +27,7 @@ def ticks(days: float) -> list[tuple[float, str]]:
     return [(0, "Today"), *((round(WIDTH * day / days, 1), period(day)) for day in marks or [days])]
 
 
+@cache
 def people(count: int) -> str:
     """A path whose dashes, each a dot, are the first `count` of ten rows of ten."""
     in_rows = (min(10, count - before) for before in range(0, count, 10))
@@ -38,18 +42,19 @@ def slots(found: CandidateDetails) -> Table:
         found.courses[name].reshape(len(found.benefit), -1)
         for name in ("day", "transplanted", "waiting")
     )
-    return Table.of_records(map(_of_one, found.benefit, days, grafted, waiting))
-
-
-def _of_one(gain: dict[str, Any], days: Floats, grafted: Floats, waiting: Floats) -> dict[str, Any]:
-    def points(alive: Floats) -> str:
-        places = zip(
-            (WIDTH * days / days[-1]).tolist(), (HEIGHT * (1 - alive)).tolist(), strict=True
+    line = " ".join(f"{WIDTH * day / days[0, -1]:.0f},%.1f" for day in days[0])
+    curves = {
+        f"curve_{course}": np.array(
+            [line % tuple(y) for y in (HEIGHT * (1 - alive)).tolist()], TEXT
         )
-        return " ".join(f"{x:.0f},{y:.1f}" for x, y in places)
+        for course, alive in {"transplanted": grafted, "waiting": waiting}.items()
+    }
+    return Table.of_records(map(_of_one, found.benefit)).assign(**curves)
 
+
+def _of_one(gain: dict[str, Any]) -> dict[str, Any]:
     gained, low, high = (round(gain[f"days_gained{end}"]) for end in ("", "_low", "_high"))
-    counts = [round(100 * alive[-1]) for alive in (grafted, waiting)]
+    counts = [round(100 * gain[f"alive_{course}"]) for course in ("transplanted", "waiting")]
     crossing = gain["crossing_day"]
     return {
         "gain_words": f"{abs(gained):,} {'fewer' if gained < 0 else 'more'} days",
@@ -59,10 +64,10 @@ def _of_one(gain: dict[str, Any], days: Floats, grafted: Floats, waiting: Floats
         "alive_waiting": counts[1],
         "people_transplanted": people(counts[0]),
         "people_waiting": people(counts[1]),
-        "curve_transplanted": points(grafted),
-        "curve_waiting": points(waiting),
         "crossing_words": _crossing(crossing),
-        "crossing_mark": f"M{WIDTH * crossing / days[-1]:.1f} 0v{HEIGHT}" if crossing else None,
+        "crossing_mark": f"M{WIDTH * crossing / gain['within_days']:.1f} 0v{HEIGHT}"
+        if crossing
+        else None,
         "benefit_flags": gain["benefit_flags"],
     }
 
