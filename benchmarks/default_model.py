@@ -5,7 +5,7 @@
 
 `--first-release` is an interpreter that has waitlist 0.1.0, whose default is then a peer. Slow
 results are kept in `--cache`; delete a file there to measure it again. The model was tuned on seed
-1 of variants of `mash`; `registry` with seed 11 also guided a few choices of design.
+1 of variants of `mash`; the three large lists also guided a few choices of design.
 """
 
 import argparse

@@ -27,9 +27,10 @@ from waitlist.record.unstored import history_of
 from waitlist.research.simulation import PRESETS, simulate
 from waitlist_adapters.models import ModelBackends
 
-TODAY, LISTINGS, PATHS = date(2021, 3, 2), 6000, 40
+#: Few who wait have a high score, so a list must be this long to show calibration among them.
+TODAY, LISTINGS, PATHS = date(2021, 3, 2), 36_000, 20
 #: By size, how many separate lists are averaged.
-SIZES = {300: 12, 700: 6, 1500: 3}
+SIZES = {300: 16, 700: 8, 1500: 6}
 CENTRES, EACH, POOLED_SEEDS = 12, 300, (31, 32)
 PROPORTIONAL_COX = {"model": "cox", "horizon": max(DAYS), "settings": {"windows": []}}
 BACKENDS = ModelBackends()

@@ -12,8 +12,9 @@ import numpy as np
 from waitlist.domain.table import NUMBER, TEXT, Column, Floats, Table, blank
 from waitlist_adapters.models.encoding import Encoding, Range, Term
 
-#: The centres that another list names are not this list's centres, whatever they are called.
-_NEVER_SHARED = {"centre", "region"}
+#: The centres that another list names are not this list's centres, whatever they are called. Nor
+#: does the supply of organs rise and fall in the same years everywhere.
+_NEVER_SHARED = {"centre", "region", "era"}
 _REFERENCE_ROWS = 3000
 #: This share of each reference column is spread over all its levels, or over its known range.
 _SPREAD_SHARE = 0.05
