@@ -354,8 +354,11 @@ def test_status_1_brings_an_organ_within_days_even_where_nobody_has_had_it(small
     history, _ = small_centre
     never = history.updates.assign(status_1=np.zeros(len(history.updates)))
     model = trained_on(attrs.evolve(history, updates=never))
-    usual, urgent = chances_now(model, candidates({"status_1": [0, 1]}))["transplant"][:, 0]
+    chances = chances_now(model, candidates({"status_1": [0, 1]}))
+    usual, urgent = chances["transplant"][:, 0]
     assert usual < 0.05 < 0.4 < urgent
+    usual, urgent = chances["death_without_transplant"][:, 0]
+    assert urgent > 1.5 * usual
 
 
 def test_an_age_far_beyond_the_oldest_patients_is_flagged(small_centre, registry):

@@ -28,6 +28,7 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
         "hcc": 0.2,
         "diabetes": 0.1,
         "active": -0.15,
+        "status_1": 0.7,
     },
     Cause.TRANSPLANT: {
         "allocation_priority": 0.15,
@@ -44,7 +45,7 @@ _STARTING_EFFECTS: dict[int, dict[str, float]] = {
 }
 #: The standard deviations, per unit, of the effects that are not shrunk along with the rest.
 _DEVIATIONS: dict[int, dict[str, float]] = {
-    Cause.DEATH: {"urgency_points": 0.03, "sodium_excess": 0.1},
+    Cause.DEATH: {"urgency_points": 0.03, "sodium_excess": 0.1, "status_1": 0.4},
     Cause.TRANSPLANT: {"allocation_priority": 0.03, "active": 0.7, "status_1": 0.4},
 }
 #: The same for the effects of time on death, per standard deviation of the feature.
