@@ -59,9 +59,10 @@ class World:
         today = np.full(len(made.waiting), TODAY, DATE)
         return cls(history, features_on(history, made.waiting, today, SEQUENCE), truth)
 
-    def errors(self, forecasts: np.ndarray) -> np.ndarray:
+    def errors(self, forecasts: np.ndarray, weight: np.ndarray | float = 1) -> np.ndarray:
         """The mean squared error of each outcome, over any leading axis too."""
-        return np.moveaxis((forecasts - self.truth) ** 2, -2, 0).reshape(len(OUTCOMES), -1).mean(1)
+        squares = weight * (forecasts - self.truth) ** 2
+        return np.moveaxis(squares, -2, 0).reshape(len(OUTCOMES), -1).mean(1)
 
 
 def train(history: History, **choices) -> CompetingRiskModel:
@@ -133,15 +134,16 @@ def _own_pooled_and_all(world: World) -> list[np.ndarray]:
     centre = world.history.listings["centre"][order]
     rows = {name: np.sort(order[centre == name][:EACH]) for name in sorted(set(centre))}
     models = {name: train(world.history.take(own)) for name, own in rows.items()}
-    own, pooled = np.zeros((2, *world.truth.shape))
+    own, pooled, weight = np.zeros((3, *world.truth.shape))
     for name, model in models.items():
         sources = tuple(other for other in models.values() if other is not model)
         here = world.now["centre"] == name
+        weight[here] = len(here) / here.sum() / len(models)  # each centre counts alike
         own[here] = forecast(model, world.now.take(here))
         joined = train(world.history.take(rows[name]), sources=sources)
         pooled[here] = forecast(joined, world.now.take(here))
     everyone = world.history.take(np.sort(np.concatenate(list(rows.values()))))
-    return [world.errors(each) for each in (own, pooled, forecast(train(everyone), world.now))]
+    return [world.errors(e, weight) for e in (own, pooled, forecast(train(everyone), world.now))]
 
 
 if __name__ == "__main__":

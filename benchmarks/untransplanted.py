@@ -20,7 +20,7 @@ from waitlist.survival.metrics.follow_up import Horizon
 
 DAY = 365
 #: By size, how many lists are averaged. One list's estimate is off by 10% to 20% through chance.
-LISTS = {700: 200, 6000: 60}
+LISTS = {700: 100, 6000: 40}
 
 
 def one_list(preset: str, size: int, seed: int) -> list[float]:

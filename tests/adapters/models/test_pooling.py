@@ -84,6 +84,20 @@ def test_a_centre_keeps_its_own_access_to_organs(models):
     assert pooled[:, 1].mean() == pytest.approx(truth[:, 1].mean(), abs=0.04)  # theirs is 0.26
 
 
+@pytest.mark.parametrize("here", [0, 1], ids=["with a programme", "without"])
+def test_a_centre_keeps_its_own_rate_of_living_donors(lists, here):
+    def with_programme(history, donors):
+        outcome = history.listings["outcome"].copy()
+        outcome[np.flatnonzero(outcome == "transplant")[:donors]] = "living_donor"
+        return changed(history, outcome=outcome)
+
+    mixed = [with_programme(each, (30, 1)[place % 2]) for place, each in enumerate(lists[:6])]
+    own = mixed.pop(here)
+    rows, pooled = listing_rows(own), trained(own, map(trained, mixed))
+    expected = pooled.incidence(rows.features(), [400])[:, Cause.LIVING_DONOR - 1].sum()
+    assert expected == pytest.approx((30, 1)[here], rel=0.2, abs=1)
+
+
 def test_centres_may_record_different_fields(lists, models):
     others = [trained(changed(each, MARKERS[n % 6])) for n, each in enumerate(lists[1:])]
     assert squared_error(trained(lists[0], others)) < 0.5 * squared_error(models[0])

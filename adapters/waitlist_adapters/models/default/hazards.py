@@ -86,17 +86,18 @@ class AdditiveHazards:
             self.improve(steps=2)
 
     def pool(self) -> None:
-        """Fit each cause again, under the prior that the other centres' summaries give."""
-        for cause, model in enumerate(self.models, 1):
-            if others := self._contributions(cause, model):
-                ours = Summary(
-                    model.score, model.information, model.values, self._events[cause - 1]
-                )
+        """Fit each cause again, under the prior that the other centres' summaries give.
+
+        A way off the list that is all but unknown here stays so, whatever its rate elsewhere.
+        """
+        for cause, (model, events) in enumerate(zip(self.models, self._events, strict=True), 1):
+            others = self._contributions(cause, model)
+            if others and (events >= FEWEST_PATIENTS or cause == Cause.DEATH):
+                ours = Summary(model.score, model.information, model.values, events)
                 own = Contribution.of(ours, np.eye(len(model.values)), self.design.fades)
                 between = knowledge.variance_between_centres(cause, model.prior)
-                model.prior, model.pooled = pooled_prior(
-                    model.prior, between, own, others, model.caution
-                )
+                model.prior, pooled = pooled_prior(model.prior, between, own, others, model.caution)
+                model.pooled = pooled.holding(~model.learned)
                 model.improve(self.design, steps=8)
 
     def add_death_without_transplant(self, last_x: Floats, intervals: Intervals) -> None:
@@ -123,12 +124,15 @@ class AdditiveHazards:
         return summary.stored(found)
 
     def _contributions(self, hazard: int, model: Additive) -> list[Contribution]:
-        """The other centres say nothing of the baseline's steps, or of a fixed parameter."""
+        """The other centres say nothing of the baseline's steps, or of a fixed parameter.
+
+        One with too few events gives only a rate, which cannot be set beside a fitted hazard's.
+        """
         steps, free = [SHARED] * (model.first_coefficient - SHARED), model.prior.variance > 0
         return [
             Contribution.of(theirs[hazard], np.insert(matrix, steps, 0, axis=1) * free, fades)
             for (matrix, fades), theirs in zip(self._translations, self._theirs, strict=True)
-            if hazard in theirs
+            if hazard in theirs and theirs[hazard].events
         ]
 
     @cached_property

@@ -92,8 +92,10 @@ _RATES_OF_DEATH, _RATES_OF_OTHERS = (0.2, 0.25, 0.25, 0.1, 1.5), (0, 0, 0, 0.3, 
 
 #: Before any data, the standard deviation of an effect between centres as a share of its prior's.
 _ALIKE_BETWEEN_CENTRES = 0.05
-#: The same in log hazards for the level of death, and the level and the index of other outcomes.
-_DEATH_BETWEEN, _LEVEL_BETWEEN, _INDEX_BETWEEN = 0.05, 0.3, 0.4
+#: The same in log hazards for the level of a cause, and for the index of any but death.
+#: Programmes of living donation differ far more than the rest.
+_LEVEL_BETWEEN, _INDEX_BETWEEN = 0.3, 0.4
+_OTHER_LEVELS_BETWEEN: dict[int, float] = {Cause.DEATH: 0.05, Cause.LIVING_DONOR: 1.0}
 
 
 def prior_of_terms(data: TrainingData, group: Ints, cause: int, deaths: int) -> Prior:
@@ -150,7 +152,7 @@ def _share_of_published(deaths: int) -> float:
 def variance_between_centres(cause: int, prior: Prior) -> Floats:
     """Of each parameter. Centres are supposed alike in who dies, and unlike in access to organs."""
     between = prior.variance * _ALIKE_BETWEEN_CENTRES**2 * (prior.kind != Kind.BASELINE_STEP)
-    between[LEVEL] = (_DEATH_BETWEEN if cause == Cause.DEATH else _LEVEL_BETWEEN) ** 2
+    between[LEVEL] = _OTHER_LEVELS_BETWEEN.get(cause, _LEVEL_BETWEEN) ** 2
     if cause != Cause.DEATH:
         between[OFFSETS.start] = _INDEX_BETWEEN**2
     return between * (prior.variance > 0)

@@ -132,6 +132,10 @@ class JointPrior:
         """That of the posterior, given the likelihood's."""
         return information + self.inverse_covariance
 
+    def holding(self, held: Bools) -> "JointPrior":
+        """With some parameters left at their means, however the others move."""
+        return JointPrior(self.mean, self.inverse_covariance * np.equal.outer(held, held))
+
 
 def _root_of_inverse(matrix: Floats) -> Floats:
     """The triangular R for which R'R is the inverse. It is several times quicker than inverting."""
