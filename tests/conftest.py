@@ -68,7 +68,8 @@ def database(request, tmp_path):
     """The URL of an empty database of each kind."""
     if request.param == "sqlite":
         return f"sqlite:///{tmp_path / 'centre.db'}"
-    return request.getfixturevalue("postgresql_cluster").new_database()
+    is_filled = "centre" in request.fixturenames and "real_migrations" not in request.fixturenames
+    return request.getfixturevalue("postgresql_cluster").new_database(with_tables=is_filled)
 
 
 def _train_and_score(path):

@@ -6,9 +6,12 @@ import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import sqlalchemy as sa
+
+import waitlist
 
 
 def programs():
@@ -33,10 +36,19 @@ class Cluster:
         with engine.connect() as connection:
             connection.exec_driver_sql(statement)
 
-    def new_database(self):
+    def new_database(self, *, with_tables=False):
+        """An empty database. Copying one `with_tables` is quicker than running the migrations."""
         name = f"centre_{next(self._numbers)}"
-        self.execute(f"CREATE DATABASE {name}")
+        template = self._with_tables if with_tables else "DEFAULT"
+        self.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
         return self.url(name)
+
+    @cached_property
+    def _with_tables(self):
+        self.execute("CREATE DATABASE with_tables")
+        with waitlist.connect(self.url("with_tables")) as centre:
+            centre.upgrade()
+        return "with_tables"
 
 
 @contextmanager

@@ -21,7 +21,7 @@ DAYS = (30, 91, 183, 365)
 LABS = {"bilirubin": 6, "inr": 1.5, "creatinine": 1.5, "sodium": 131, "albumin": 2.2}
 
 
-@pytest.mark.usefixtures("quick_training")
+@pytest.mark.usefixtures("quick_training", "blank_charts")
 def test_the_demo_runs_twice_and_leaves_the_users_database_alone(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("WAITLIST_DB", str(tmp_path / "real.db"))
     monkeypatch.setattr("waitlist_adapters.cli.commands.trial.LISTINGS", 600)
