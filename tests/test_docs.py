@@ -50,7 +50,7 @@ def readers_folder(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if steps(page)], ids=name_of)
-@pytest.mark.usefixtures("quick_training", "blank_charts")
+@pytest.mark.usefixtures("quick_training", "no_validation", "blank_charts")
 def test_a_pages_examples_run_in_order(page, readers_folder, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "work"))
     names = {}
@@ -91,7 +91,7 @@ def test_the_references_name_every_command_and_public_name():
     assert [name for name in (*waitlist.__all__, *methods) if f"`{name}" not in api] == []
 
 
-@pytest.mark.usefixtures("quick_training")
+@pytest.mark.usefixtures("quick_training", "no_validation")
 def test_the_embedding_example_reads_forecasts_back_through_sql(capsys):
     runpy.run_path(str(ROOT / "examples" / "embed_in_a_host.py"), run_name="__main__")
     assert capsys.readouterr().out.count("MELD 3.0") == 3

@@ -1,3 +1,5 @@
+import pytest
+
 import waitlist
 from examples import mayo_pbcseq, mayo_transplant
 
@@ -15,12 +17,8 @@ def test_the_transplant_list_goes_from_ingest_to_audit(tmp_path):
     assert chance["O"] < chance["A"]
 
 
-def test_on_pbcseq_later_visits_beat_the_first_alone_on_held_out_patients(tmp_path, monkeypatch):
-    # The example holds out its own patients, so the folds behind each model's card are skipped.
-    monkeypatch.setattr(
-        "waitlist.application.training.train.train_and_validate",
-        lambda _backends, rows, trainer, *_: (trainer(rows), {}),
-    )
+@pytest.mark.usefixtures("no_validation")  # the example holds out its own patients
+def test_on_pbcseq_later_visits_beat_the_first_alone_on_held_out_patients(tmp_path):
     evaluation = mayo_pbcseq.main(tmp_path)
 
     assert evaluation.difference("every visit", "first visit", "auc", 730).estimate > 0

@@ -51,6 +51,7 @@ def test_each_sample_folder_gives_the_expected_rows(samples, tmp_path, layout):
     assert found == list(csv.DictReader((samples / "expected.csv").read_text().splitlines()))
 
 
+@pytest.mark.usefixtures("no_validation")
 def test_a_simulated_list_gives_the_same_forecasts_through_each_layout(tmp_path):
     extract = simulate(300, seed=1, until=EXTRACTED_ON).extract
     forecasts = []
