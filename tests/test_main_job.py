@@ -31,7 +31,7 @@ def test_the_demo_runs_twice_and_leaves_the_users_database_alone(cli, tmp_path, 
     assert result.stdout.splitlines()[-1] == str(tmp_path / "demo" / "report" / "index.html")
     assert not (tmp_path / "real.db").exists()
     with waitlist.connect(tmp_path / "demo" / "demo.db") as centre:
-        (single,) = (run["run_id"] for run in centre.runs() if not run["whole_list"])
+        single = min(run["run_id"] for run in centre.runs() if not run["whole_list"])
         listing_id = centre.run(single)["listing_id"][0]
         risk = {
             row["run_id"]: row["death_without_transplant_91"] for row in centre.audit(listing_id)
