@@ -9,24 +9,33 @@ the databases to upgrade. Filling a disk mounts a small tmpfs, which needs root.
 import argparse
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
+from datetime import date
 from functools import partial
+from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
 
 import waitlist
-from benchmarks.measuring import WAITLIST, print_table, process_cost
+from benchmarks.measuring import WAITLIST, print_table, process_cost, seconds_of
 from benchmarks.stores import KINDS, ON, databases, simulated_files
 from tests import postgresql
+from tests.adapters.http.server import Server
 
 #: Fills the empty database at a URL, and gives the URL back.
 Prepare = Callable[[str], str]
+#: Works on the database at a URL until done, or until it is killed after some seconds. It gives
+#: the time that it took.
+Work = Callable[[str, float | None], float]
 
 RIVAL = f"""
 import sys, waitlist
@@ -66,35 +75,75 @@ def main() -> None:
 
 
 def kills(folder: Path, files: Path, released: Prepare, count: int) -> Iterator[list[object]]:
-    def trials(step: list[object], fresh: Callable[[], str]) -> tuple[list[object], str]:
+    def trials(work: Work, fresh: Callable[[], str], soonest: float) -> tuple[list[object], str]:
+        """The kills come after at least the share `soonest` of the time that the work takes."""
         before = entries(url := fresh())
-        seconds = process_cost(WAITLIST, *step, "--db", url)[0].seconds
-        # Most of the first half of a command is Python starting.
+        seconds = work(url, None)
         left = Counter(
-            killed(step, fresh(), seconds * random.uniform(0.5, 1)) for _ in range(count)
+            killed(work, fresh(), seconds * random.uniform(soonest, 1)) for _ in range(count)
         )
-        assert set(left) <= {before, entries(url)}, left
+        assert before != entries(url) and set(left) <= {before, entries(url)}, left
         return [kind, count, left[before], left[entries(url)]], url
 
+    # Most of the first half of a command is Python starting.
+    steps = {
+        "`ingest`": (partial(command, ["ingest", files]), 0.5),
+        "`train`": (partial(command, ["train", "--model", "meld3"]), 0.5),
+        "`score`": (partial(command, ["score", "--on", ON]), 0.5),
+        "`meetings --close`": (partial(command, ["meetings", "--close"]), 0.5),
+        "`serve`, saving a lab": (partial(saving_a_lab, folder / "serve.log"), 0),
+    }
     for kind in KINDS:
         with databases(kind, folder) as new:
-            yield ["`db upgrade`", *trials(["db", "upgrade"], lambda: released(new()))[0]]
+            upgrade = partial(command, ["db", "upgrade"])
+            yield ["`db upgrade`", *trials(upgrade, lambda: released(new()), 0.5)[0]]
             start = None
-            for step in (["ingest", files], ["train", "--model", "meld3"], ["score", "--on", ON]):
-                row, url = trials(step, partial(restored, new, start))
-                yield [f"`{step[0]}`", *row]
-                start = folder / f"{kind}-{step[0]}.backup"
+            for number, (name, (work, soonest)) in enumerate(steps.items()):
+                row, url = trials(work, partial(restored, new, start), soonest)
+                yield [name, *row]
+                start = folder / f"{kind}-{number}.backup"
                 process_cost(WAITLIST, "db", "backup", start, "--db", url)
+
+
+def command(step: list[object], url: str, kill_after: float | None) -> float:
+    arguments = [WAITLIST, *map(str, step), "--db", url]
+    if kill_after is None:
+        return process_cost(*arguments)[0].seconds
+    with subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        time.sleep(kill_after)
+        child.kill()
+    return kill_after
+
+
+def saving_a_lab(log: Path, url: str, kill_after: float | None) -> float:
+    """The form on a candidate's page, which stores the lab and a new forecast."""
+    with waitlist.connect(url) as centre:
+        (key,) = centre.workspace.keys(centre.run(1)["listing_id"][0], None)
+    with closing(Server(url, log)) as server:
+        token = re.findall(r'name="token" value="(.*?)"', server.get(f"/candidates/{key}").json)[0]
+        form = urlencode({"token": token, "form": "enter", "date": date.today(), "inr": 7.77})
+
+        def save() -> None:
+            kind = {"Content_Type": "application/x-www-form-urlencoded"}
+            assert server.ask("POST", f"/candidates/{key}", form, **kind).status == 303
+
+        if kill_after is None:
+            return seconds_of(save)
+        (timer := threading.Timer(kill_after, server.process.kill)).start()
+        with suppress(OSError, HTTPException):
+            save()
+        timer.join()
+    return kill_after
 
 
 def rivals(kind: str, folder: Path, released: Prepare, writers: int = 4) -> list[object]:
     """Each writer upgrades the same database, then updates and scores listings of its own."""
     with databases(kind, folder) as new:
         url = released(new())
-        commands = [
+        programs = [
             [sys.executable, "-c", RIVAL, url, str(n), str(writers)] for n in range(writers)
         ]
-        children = [subprocess.Popen(command) for command in commands]
+        children = [subprocess.Popen(program) for program in programs]
         assert not any([child.wait() for child in children])  # noqa: C419
         with waitlist.connect(url) as centre:
             runs = centre.runs()["run_id"][1:]
@@ -112,14 +161,11 @@ def restored(new: Callable[[], str], backup: Path | None) -> str:
     return url
 
 
-def killed(step: list[object], url: str, seconds: float) -> int | None:
-    """Kill a command, and give the entries that it left. A rerun must then succeed."""
-    command = [WAITLIST, *map(str, step), "--db", url]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-        time.sleep(seconds)
-        child.kill()
+def killed(work: Work, url: str, seconds: float) -> int | str | None:
+    """Kill some work, and give the entries that it left. A rerun must then succeed."""
+    work(url, seconds)
     left = entries(url)
-    process_cost(*command)
+    work(url, None)
     assert entries(url) is not None
     return left
 
