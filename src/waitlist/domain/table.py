@@ -238,7 +238,7 @@ class Table:
             del columns[name]
         return self._with(columns)
 
-    def assign(self, **columns: Column) -> Self:
+    def assign(self, /, **columns: Column) -> Self:
         """Add or replace columns."""
         return self._with({**self.columns, **columns})
 

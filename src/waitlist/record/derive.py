@@ -20,7 +20,7 @@ from waitlist.record.events import (
 from waitlist.record.identity import OWNERS, Register
 from waitlist.record.lab_values import stand_in, stated_values
 from waitlist.record.listings import in_order_of_rank, standing_fields
-from waitlist.record.placing import placed, placed_or_not
+from waitlist.record.placing import placed, placed_or_not, placed_panels
 from waitlist.record.results import standing_values
 from waitlist.record.statements import UNFILED, Statements, is_typed
 from waitlist.record.stays import identities, listed_as, stays_of
@@ -52,7 +52,7 @@ def derive_updates(
     statements: Statements, deliveries: Deliveries, contract: Contract, register: Register
 ) -> Record:
     """The updates and the events of the listings in `register`."""
-    panels = _without_names(placed(statements.panels, register))
+    panels = _without_names(placed_panels(statements.panels, register))
     results = _without_names(placed_or_not(statements.results, register))
     at_listing = later = events = Table()
     if len(statements.events):

@@ -11,7 +11,6 @@ from waitlist.domain.table import (
     Table,
     blank,
     distinct,
-    is_missing,
     rank_in_run,
     run_starts,
 )
@@ -51,23 +50,21 @@ def as_updates(parts: Sequence[Table]) -> Table:
 def _values_of(name: str, parts: list[Table], slots: list[Ints]) -> tuple[Ints, Table]:
     """One field's values with its notes, each in a slot of its own."""
     having = [(part, slot) for part, slot in zip(parts, slots, strict=True) if name in part]
-    values = Table.concat(
-        [
-            part.select(with_notes(name)).assign(slot=slot).take(~is_missing(part[name]))
-            for part, slot in having
-        ]
-    )
-    values = values.sorted_by(values["slot"])
-    values = values.take(run_starts(values["slot"], values[name]))
-    if not run_starts(values["slot"]).all():
-        place = rows_at(values["slot"])
+    values = Table.concat([part.select(with_notes(name)) for part, _ in having])
+    slot = np.concatenate([slot for _, slot in having])
+    rows = np.flatnonzero(values.filled([name]))
+    rows = rows[np.argsort(slot[rows], kind="stable")]
+    rows = rows[run_starts(slot[rows], values[name][rows])]
+    slot, values = slot[rows], values.take(rows)
+    if not run_starts(slot).all():
+        place = rows_at(slot)
         moment = moment_of(place)
         # Each draw comes after the one before it, and no earlier than its own number.
         step = rank_in_run(run_starts(moment))
         first = slot_at(moment, np.zeros(len(moment), np.int64))
         ahead = np.maximum.accumulate(first + np.maximum(place["draw"] - step, 0)) - first
-        values = values.assign(slot=slot_at(moment, step + ahead))
-    return values["slot"], values.drop("slot")
+        slot = slot_at(moment, step + ahead)
+    return slot, values
 
 
 def tidied(updates: Table) -> Table:

@@ -126,10 +126,10 @@ def _changes(
     stay, first = said["listing"], run_starts(said["listing"])
     if first.all() and not is_current:
         return
-    rows = said.select(["listing", "said_on", "batch", name]).assign(first=first)
-    rows = rows.take(is_current | ~(first & run_ends(stay)))
+    wanted = is_current | ~(first & run_ends(stay))
+    rows = said.select(["listing", "said_on", "batch", name]).take(wanted)
     filled = ~is_missing(rows[name])
-    if (blank_at_first := rows["first"] & ~filled).any():
+    if (blank_at_first := first[wanted] & ~filled).any():
         manifests = deliveries.numbered(rows["batch"][blank_at_first])
         with_column = [batch for batch, manifest in manifests.items() if name in manifest.fields]
         filled |= blank_at_first & np.isin(rows["batch"], with_column)

@@ -21,6 +21,11 @@ def placed(statements: Table, register: Register) -> Table:
     return _placed(statements, register)[0] if len(statements) else statements
 
 
+def placed_panels(panels: Table, register: Register) -> Table:
+    """Likewise. Any `test` or `kind` among their columns is a user's own."""
+    return _placed(panels, register, are_panels=True)[0] if len(panels) else panels
+
+
 def placed_or_not(versions: Table, register: Register) -> Table:
     """Likewise, and then those that reach no listing but have an identifier to take back."""
     if not len(versions):
@@ -35,9 +40,11 @@ def placed_or_not(versions: Table, register: Register) -> Table:
     return Table.concat([rows, strays])
 
 
-def _placed(statements: Table, register: Register) -> tuple[Table, Ints]:
+def _placed(
+    statements: Table, register: Register, *, are_panels: bool = False
+) -> tuple[Table, Ints]:
     row, listing, is_before = register.routes(statements)
-    subject = statements.select(["test", "kind"]).names
+    subject = [] if are_panels else statements.select(["test", "kind"]).names
     if subject and is_before.any():
         wanted = ~is_before
         wanted[is_before] = ~np.isin(statements[subject[0]][row[is_before]], _OF_ONE_STAY)

@@ -20,13 +20,15 @@ from waitlist.domain.table import (
 )
 from waitlist.domain.vocabulary import OTHER_TEST
 from waitlist.record.deliveries import Deliveries, date_of
-from waitlist.record.draws import PLACE, with_notes
+from waitlist.record.draws import PLACE
 from waitlist.record.fingerprints import among, fingerprints, is_repeated
 from waitlist.record.intake import RESULT_COLUMNS, is_revision
 from waitlist.record.placing import NO_LISTING
 from waitlist.record.versions import Version, what_stands
 
 _PROVENANCE = ["serial", "batch", "said_on", "patient"]
+#: The column of a field's value. Its own name may be a user's, such as "status" or "test".
+_CELL = "#cell"
 
 
 def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> list[Table]:
@@ -50,14 +52,18 @@ def standing_values(panels: Table, results: Table, deliveries: Deliveries) -> li
             continue
         has_rival = _has_rival(rows, name)
         disputed.append(rows.take(has_rival))
-        parts.append(rows.select([*PLACE, *with_notes(name)]).take(~has_rival & _counts(rows)))
+        parts.append(_as_part(rows, name).take(~has_rival & _counts(rows)))
     winners = judged([rows.completed(RESULT_COLUMNS) for rows in disputed], deliveries)
-    parts += [rows.select([*PLACE, *with_notes(rows["test"][0])]) for rows in winners]
+    parts += [_as_part(rows, rows["test"][0]) for rows in winners if _CELL in rows]
     return [panels.take(~shared), *parts]
 
 
+def _as_part(results: Table, name: str) -> Table:
+    return results.select([*PLACE, *NOTES.get(name, ())]).assign(**{name: results[_CELL]})
+
+
 def _by_test(results: Table) -> Iterator[tuple[str, Table]]:
-    """The placed results of each test, with their values and notes under that test's name."""
+    """The placed results of each test, with their notes under that test's name."""
     if not len(results):
         return
     results = results.assign(revised=has_other_versions(results))
@@ -65,7 +71,7 @@ def _by_test(results: Table) -> Iterator[tuple[str, Table]]:
     for code, test in enumerate(tests):
         if test not in (None, OTHER_TEST):
             rows = results.take((codes == code) & (results["key"] != NO_LISTING))
-            columns = {test: rows["value"]}
+            columns = {_CELL: rows["value"]}
             if test in LAB_NOTES:
                 bound, delay = LAB_NOTES[test]
                 days = rows["issued"] // SECONDS_PER_DAY - rows["date"].astype(np.int64)
@@ -106,7 +112,8 @@ def _at_shared_moments(panels: Table, results: Table) -> Bools:
 
 def _as_results(panels: Table, name: str) -> Table:
     count = len(panels)
-    return panels.select([*PLACE, *_PROVENANCE, *with_notes(name)]).assign(
+    return panels.select([*PLACE, *_PROVENANCE, *NOTES.get(name, ())]).assign(
+        **{_CELL: panels[name]},
         test=copies(name, count),
         status=copies(Status.FINAL.value, count),
         revised=np.zeros(count, dtype=bool),
@@ -122,7 +129,7 @@ def _has_rival(rows: Table, name: str) -> Bools:
     several = np.flatnonzero(is_repeated(moment))
     several = several[np.argsort(moment[several], kind="stable")]
     some, again = rows.take(several), ~run_starts(moment[several])
-    value = fingerprints(some, [*with_notes(name)[:2], "draw"])
+    value = fingerprints(some, [_CELL, *NOTES.get(name, ())[:1], "draw"])
     of_two_batches = among(moment[several], moment[several][again & run_starts(some["batch"])])
     differs = again & run_starts(value) & of_two_batches
     if "specimen" in some:
@@ -165,7 +172,7 @@ def _version(row: dict[str, Any], made_by: frozenset[tuple[date, int]]) -> Versi
     value: Hashable
     if is_event:
         value = row["value"], row["ends_on"], row["ends_second"], row["text"]
-    elif (value := row.get(test, row["value"])) is not None and test in NOTES:
+    elif (value := row.get(_CELL, row["value"])) is not None and test in NOTES:
         # A bound, or the end of an exception, is part of the value.
         value = (value, note) if (note := row.get(NOTES[test][0])) else value
     return Version(

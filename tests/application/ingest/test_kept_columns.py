@@ -58,3 +58,28 @@ def test_forecast_reads_a_models_kept_columns_without_being_told(cli, tmp_path):
     ).rows
     # The true chances are 1 - exp(-30 exp(frailty) / 400): 9% and 71%.
     assert (fit["death_30"], frail["death_30"]) == pytest.approx((0.09, 0.71), abs=0.1)
+
+
+def two_extracts(centre, name):
+    """A kept column in the table of labs, beside an INR that the second extract corrects."""
+    for day, inr in (("2021-02-01", 1.5), ("2021-02-02", 1.6)):
+        labs = f"listing_id,date,inr,{name}\nL1,2021-01-05,{inr},77\nL1,2021-01-06,2,78"
+        listed = table("listing_id,listed_on\nL1,2021-01-01")
+        centre.ingest(listed, table(labs), keep=name, extracted_on=day)
+
+
+@pytest.mark.parametrize("name", ["test", "kind", "slot", "revised", "self"])
+def test_a_column_may_have_a_name_that_results_use_too(name):
+    with waitlist.connect(":memory:") as centre:
+        two_extracts(centre, name)
+        updates = centre.history().updates
+    assert (updates["inr"].tolist(), updates[name].tolist()) == ([1.6, 2], [77, 78])
+
+
+@pytest.mark.parametrize("name", ["fingerprint", "into", "alive_until"])
+def test_a_column_is_refused_if_the_store_would_lose_it(name):
+    with (
+        waitlist.connect(":memory:") as centre,
+        pytest.raises(waitlist.BadInput, match="rename yours"),
+    ):
+        two_extracts(centre, name)

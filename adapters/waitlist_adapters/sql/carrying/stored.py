@@ -27,6 +27,7 @@ from waitlist_adapters.sql.packing import unpack_extra
 _TAKEN = (
     *("table", "said_on", "serial", "rank", "typed", "is_held", "is_carried", "alive_until"),
     *("withdrawn", "rejects", "through", "transplanted_on", "transplanted_elsewhere"),
+    *("fingerprint", "into"),
 )
 RENAMED = {name: f"kept_{name}" for name in _TAKEN}
 

@@ -23,7 +23,8 @@ from waitlist.record.statements import Statements
 #: Columns of results and of the store, beside which a kept column is shown or stored.
 _TAKEN = re.compile(
     r"extra|flags|run_id|model_id|in_sample|made_by|made_at|version|view|.*_trend"
-    r"|withdrawn|rejects|through|(death|transplant|deceased_donor|other|waiting)_\d+"
+    r"|withdrawn|rejects|through|alive_until|fingerprint|into"
+    r"|(death|transplant|deceased_donor|other|waiting)_\d+"
 )
 
 #: The kinds of statement that have a column for each field.

@@ -65,7 +65,7 @@ def _proposing(text: str, proposal: Choice, *others: Choice, about: Any = ()) ->
     return Question(text, (proposal, *others), proposal, about=tuple(about))
 
 
-def _some(names: Sequence[str]) -> str:
+def some_of(names: Sequence[str]) -> str:
     return ", ".join(names[:5]) + (" and others" if names[5:] else "")
 
 
@@ -162,7 +162,7 @@ def _old_copy(arrival: Arrival, revision: Revision) -> Iterator[Query]:
         names = undone["listing_id"].tolist()
         text = (
             f"The files have no extract date and end on {own}, but would undo later changes to "
-            f"{_some(names)}. If they are the newest, give their date with --extracted-on."
+            f"{some_of(names)}. If they are the newest, give their date with --extracted-on."
         )
         proposal = Choice(f"an old copy, of {own}: the later changes stand", {})
         yield Query(_proposing(text, proposal, about=names), ranks_on=own, is_cautious=True)
@@ -225,7 +225,7 @@ def _changed_numbers(arrival: Arrival, revision: Revision) -> Iterator[Query]:
             alike_ones[mark][side].append(name)
     pairs = [(old[0], now[0]) for old, now in alike_ones.values() if len(old) == len(now) == 1]
     if pairs:
-        shown = _some([f"{now} for {old}" for old, now in pairs])
+        shown = some_of([f"{now} for {old}" for old, now in pairs])
         text = (
             "A new record number has the birth date, sex and listing date of one that this list "
             f"lacks: {shown}. If they are two people, import "

@@ -7,6 +7,7 @@ import numpy as np
 
 from waitlist.application.ingest.resent import without_unconfirmed
 from waitlist.application.ingest.screening import Screen
+from waitlist.application.ingest.second_look import some_of
 from waitlist.domain.contract import Contract, TableContract, TableKind
 from waitlist.domain.fields import LABS, UPDATE_FIELDS, recorded
 from waitlist.domain.questions import Choice, Question
@@ -213,7 +214,7 @@ def _is_it_complete(table: str, gone: Table, register: Register) -> Question:
     value = f" of {first['value']:g}" if first["test"] in LABS else ""
     text = (
         f"{table} repeats a period, but no longer holds {len(gone):,} of the rows that it gave "
-        f"for it, of {', '.join(names[:5])}{' and others' if names[5:] else ''}. One is the "
+        f"for it, of {some_of(names)}. One is the "
         f"{'status' if first['test'] == 'active' else first['test']}{value} on {first['date']}. "
         "Does each delivery hold all of its patients' rows from its first day on?"
     )
