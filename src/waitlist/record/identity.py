@@ -23,6 +23,7 @@ from waitlist.domain.table import (
     Ints,
     Table,
     Texts,
+    addresses,
     factorize,
     find_sorted,
     is_missing,
@@ -92,7 +93,8 @@ class _Index:
 
     def pairs(self, names: Texts) -> tuple[Ints, Ints]:
         """Each position in `names`, once beside every listing that answers to it."""
-        starts = np.flatnonzero(run_starts(names))  # a file is mostly in order of its owners
+        # A file is mostly in order of its owners.
+        starts = np.flatnonzero(run_starts(addresses(names)))
         code = np.fromiter(map(self.codes.get, names[starts].tolist(), repeat(-1)), np.int64)
         lengths, counts = (
             np.diff(starts, append=len(names)),
