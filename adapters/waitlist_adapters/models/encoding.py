@@ -1,7 +1,7 @@
 """Columns of any kind as a matrix of numbers, by rules fixed on the training rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import Literal, Self
 
@@ -229,9 +229,10 @@ class Encoding:
         outside = (values < low) | (values > high + grace)
         raised = np.hstack([np.isnan(values), codes == _MISSING, outside])
         unseen: list[tuple[str, ...]] = [()] * len(rows)
+        shown = cache(_shown)  # a whole centre may be unseen
         for row, place in np.argwhere(codes == _UNSEEN).tolist():
             name = self.categories[place].name
-            unseen[row] += (f"{name} ({_shown(rows[name][row])})",)
+            unseen[row] += (f"{name} ({shown(rows[name][row])})",)
         pattern, patterns = factorize(zip(map(bytes, raised), unseen, strict=True))
         texts = ["; ".join(self._reasons(np.frombuffer(p, bool), new)) for p, new in patterns]
         return np.array(texts, dtype=TEXT)[pattern]

@@ -21,6 +21,7 @@ from waitlist.domain.table import (
     distinct,
     find_sorted,
     is_missing,
+    unequal,
 )
 from waitlist_adapters.sql import bulk
 from waitlist_adapters.sql.hashed import BY_VALUE
@@ -109,8 +110,7 @@ def _compared(given: Table, bases: Table) -> tuple[Ints, Column]:
     new, old = (np.where(is_missing(column), np.array(b"", TEXT), column) for column in (new, old))
     same = lengths(new) == lengths(old)
     for name in (name for name in _SHARED if name != "input_numbers"):
-        now, then = given[name], bases[name]
-        same &= (now == then) | ((now != now) & (then != then))
+        same &= ~unequal(given[name], bases[name])
     rows, width = np.flatnonzero(same), len(new[0]) // 8 if len(new) else 0
     now, then = (_bits(column[rows]).reshape(len(rows), width) for column in (new, old))
     moved = now != then

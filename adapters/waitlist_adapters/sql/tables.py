@@ -111,7 +111,6 @@ batches = _table(
     *_optional(sa.Date, "until", "snapshot_on", "latest_lab"),
     *_optional(sa.Text, "list_kind", "fields", "complete"),
     *_optional(sa.LargeBinary, "repeats", "measured"),
-    sa.Index("waitlist_batches_extracts", "typed", "extracted_on"),
     sa.Index("waitlist_batches_listed", "source", "extracted_on", "id"),  # where it lists any
     sa.Index("waitlist_batches_kept", "id"),  # where it has `kept`
     sa.Index("waitlist_batches_dates", "source", "extracted_on"),
@@ -218,7 +217,6 @@ results = _table(
     *_optional(sa.Double, "second", "value", "bound", "version", "changed", "issued"),
     *_required(sa.Integer, "turn"),
     *_optional(sa.Text, "specimen", "reference"),
-    sa.Index("waitlist_results_reference", "reference"),  # where there is one
 )
 forecasts = _table(
     "forecasts",

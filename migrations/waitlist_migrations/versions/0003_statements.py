@@ -49,6 +49,8 @@ def upgrade(op: Any = alembic.op) -> None:
         steps.copy_facts(op, _unpacked)
     _allow_redaction(op)
     steps.create_indexes(op, INDEXES)
+    for unused in ("batches_extracts", "results_reference"):
+        op.execute(f"DROP INDEX IF EXISTS waitlist_{unused}")
     for name, query in audit_views.views(op.get_bind().dialect.name).items():
         steps.create_private_view(op, name, query)
 
