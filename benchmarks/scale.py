@@ -46,8 +46,8 @@ import datetime, statistics, sys, time, waitlist
 centre, on = waitlist.connect(sys.argv[1]), datetime.date.fromisoformat(sys.argv[2])
 """
 ONE_UPDATE = """
-times = []
-for listing_id in centre.run(int(centre.runs()["run_id"][-1]))["listing_id"][:280:4]:
+times, waiting = [], centre.run(int(centre.runs()["run_id"][-1]))["listing_id"]
+for listing_id in waiting[:: len(waiting) // 70 + 1]:
     wall, cpu = time.perf_counter(), time.process_time()
     centre.update(listing_id, date=on, creatinine=2.43)
     centre.score([listing_id], on=on)

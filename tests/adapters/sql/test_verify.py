@@ -104,6 +104,9 @@ def test_a_value_that_reading_would_convert_back_shows(after):
         "runs SET whole_list = 2",
         "runs SET on_date = replace(on_date, '-', '')",
         "forecasts SET meld3 = CAST(meld3 AS BLOB)",
+        "forecasts SET meld3 = 'twenty'",
+        "listings SET salt = CAST(salt AS BLOB)",
+        "statements SET numbers = CAST(numbers AS TEXT)",
     ):
         assert "wrong type" in after(f"UPDATE waitlist_{edit}"), edit
 
@@ -116,6 +119,7 @@ def test_an_edit_names_its_entry(after):
         "UPDATE waitlist_listing_facts SET texts = replace(texts, '\"F\"', '\"M\"')": "batch 1 was",
         "UPDATE waitlist_forecasts SET death_without_transplant_b = 0 WHERE run = 3": "run 3 was",
         "UPDATE waitlist_forecasts SET meld3 = 6 WHERE run = 3": "run 3 was",
+        "INSERT INTO waitlist_forecasts (run, key, base) VALUES (3, 99, 2)": "run 3 was",
         "DELETE FROM waitlist_runs WHERE id = 1": "run 1 was",
         "UPDATE waitlist_ledger SET made_by = 'other' WHERE kind = 'run'": "breaks at run 1",
     }.items():
