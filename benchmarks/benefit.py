@@ -28,7 +28,9 @@ from waitlist.survival.two_courses import mean_days, time_in_intervals
 from waitlist_adapters.models.backends import ModelBackends
 
 END, DONOR_AGE = date(2024, 12, 31), 37
-SEEDS = {17_551: range(1, 4), 1_500: range(1, 9), 500: range(1, 13)}
+SEEDS = {17_551: range(1, 3), 1_500: range(1, 5), 500: range(1, 9)}
+#: Futures of each candidate, whose mean is the truth. Fewer would add their noise to both errors.
+PATHS = 400
 #: The second list's recipients die at these daily rates between these days, times their own risk.
 _EDGES, _RATES = np.array([0, 30, 180, 10**5]), np.array([9e-4, 2e-4, 0.9e-4])
 
@@ -52,10 +54,11 @@ def estimate(history, model, *, with_range=True):
 
 def own_list(preset, listings, seed):
     made = waitlist.simulate(listings, seed=seed, until=END, settings=PRESETS[preset])
-    return history_of(made.extract), made.days_gained_at_end(USUAL_DAYS, donor_age=DONOR_AGE)
+    truth = made.days_gained_at_end(USUAL_DAYS, donor_age=DONOR_AGE, paths=PATHS)
+    return history_of(made.extract), truth
 
 
-def second_list(_, listings, seed, paths=100):
+def second_list(_, listings, seed, paths=PATHS):
     """The second simulator, with log-linear hazards of its own after a transplant."""
     made = second_simulator.simulate(listings, seed=seed, until=END, centres=-(-listings // 600))
     rng, history, state = np.random.default_rng(seed), made.history, made.at_removal
@@ -120,7 +123,7 @@ def accuracy():
 
 
 def sham():
-    """The true gain is 0. Beside it is what the same lists give when transplants work."""
+    """The true gain is 0 for everyone."""
 
     def row(preset, listings):
         settings, found = attrs.evolve(PRESETS[preset], sham_transplants=True), []
