@@ -210,7 +210,8 @@ def speed():
             print(f"Centre.benefit for {count}: {time.process_time() - began:.2f} CPU seconds")
         for command in ("benefit", "score"):
             program = (sys.executable, "-c", "from waitlist_adapters.cli import main; main()")
-            print(command, process_cost(*program, command, "--db", database, "--format", "csv")[0])
+            cost, _ = process_cost(*program, command, "--db", database, "--format", "csv")
+            print(f"waitlist {command}: {cost.cpu:.2f} CPU seconds")
 
 
 if __name__ == "__main__":
