@@ -162,3 +162,17 @@ def test_nothing_after_the_operation_reaches_the_model_of_the_list(simulated):
     assert told.inputs.names == untold.inputs.names
     np.testing.assert_equal(dict(told.inputs.columns), dict(untold.inputs.columns))
     np.testing.assert_equal([told.days, told.cause], [untold.days, untold.cause])
+
+
+@pytest.mark.parametrize(("lost", "days", "died"), [(11, 365, False), (5, 730, True)])
+def test_deaths_count_only_while_most_of_the_living_are_still_seen(centre, lost, days, died):
+    visits = ["2016-01-01"] * lost + ["2020-01-01"] * (12 - lost)
+    rows = [f"L{n},2014-01-01,transplant,2015-01-01,,{day}" for n, day in enumerate(visits)]
+    header = "listing_id,listed_on,outcome,removed_on,death_date,last_seen_on"
+    late_death = "D,2014-01-01,transplant,2015-01-01,2016-12-31,2016-01-01"
+    centre.ingest(csv(header, *rows, late_death), extracted_on=date(2020, 2, 1), accept=True)
+
+    found = transplants(centre.history())
+    assert (found["days"][-1], found["died"][-1]) == (days, died)
+    # Five were seen for 365 days of the 1,826 − 400 that were due.
+    assert found["missed_days"].sum() == (5 * (1426 - 365) if died else 0)

@@ -57,8 +57,8 @@ def _of_one(gain: dict[str, Any]) -> dict[str, Any]:
     counts = [round(100 * gain[f"alive_{course}"]) for course in ("transplanted", "waiting")]
     crossing = gain["crossing_day"]
     return {
-        "gain_words": f"{abs(gained):,} {'fewer' if gained < 0 else 'more'} days",
-        "gain_range": f"{low:,} to {high:,}".replace("-", "−"),
+        "gain_words": f"{_more_or_fewer(gained)} days",
+        "gain_range": f"from {_more_or_fewer(low)} to {_more_or_fewer(high)}",
         "gain_unclear": "yes" if low <= 0 <= high else None,
         "alive_transplanted": counts[0],
         "alive_waiting": counts[1],
@@ -70,6 +70,10 @@ def _of_one(gain: dict[str, Any]) -> dict[str, Any]:
         else None,
         "benefit_flags": gain["benefit_flags"],
     }
+
+
+def _more_or_fewer(days: int) -> str:
+    return f"{abs(days):,} {'fewer' if days < 0 else 'more'}"
 
 
 def _crossing(day: float | None) -> str:

@@ -43,6 +43,7 @@ INPUTS = (
 
 #: Registries ask for a visit each year, and it may come a little late.
 _LONGEST_BETWEEN_VISITS = 400
+_FEWEST_TO_TELL, _A_LIFETIME = 10, 40_000
 _NEVER = np.datetime64("NaT", "D")
 
 
@@ -55,6 +56,7 @@ def transplants(history: History, on: date | None = None) -> Table:
     | `transplanted_on`, `living_donor`, `donor_age`, `dcd` | The operation |
     | `days`, `died` | Days to death, or else to the last day known alive |
     | `graft_days`, `graft_lost` | Likewise, to the first of failure, retransplant and death |
+    | `missed_days` | Days for which a living recipient should have been seen, and was not |
     | `followed` | False where the source does not follow its recipients |
 
     Nobody is alive beyond their last contact. Where the source declares its deaths complete until
@@ -78,7 +80,12 @@ def transplants(history: History, on: date | None = None) -> Table:
     end = np.where(
         np.isnat(declared), np.where(lived, seen_on, died_on), np.fmin(declared, died_on)
     )
-    end = np.where(followed & (end >= operated), np.fmin(end, last), operated)
+    end = np.where(followed & (end >= operated), end, operated)
+    missed = np.zeros(len(rows), np.int64)
+    for own in (np.isnat(declared) & (source == one) for one in np.unique(source)):
+        reach, missed[own & lived] = _reach(operated[own & lived], end[own & lived])
+        end[own] = np.minimum(end[own], operated[own] + reach)
+    end = np.fmin(end, last)
     died = followed & (died_on <= end)
     lost = died | (followed & (failed_on <= end))
     return Table(
@@ -92,8 +99,26 @@ def transplants(history: History, on: date | None = None) -> Table:
             "graft_days": days_between(operated, np.fmin(end, failed_on)).astype(np.int64),
             "graft_lost": lost,
             "followed": followed,
+            "missed_days": missed,
         }
     )
+
+
+def _reach(operated: Dates, seen_on: Dates) -> tuple[int, Ints]:
+    """The days after a transplant for which a source sees most of its living; and those missed.
+
+    Beyond that it would show its deaths and too few of its survivors, as if it saw nobody at all.
+    """
+    seen = (seen_on - operated).astype(np.int64)
+    due = (seen_on.max(initial=np.datetime64(0, "D")) - operated).astype(np.int64)
+    due -= _LONGEST_BETWEEN_VISITS
+    days = np.unique(seen[seen < due])
+    could, did = (
+        len(own) - np.searchsorted(np.sort(own), days, side="right")
+        for own in (due, np.minimum(seen, due))
+    )
+    reach = int(days[(2 * did < could) & (could >= _FEWEST_TO_TELL)].min(initial=_A_LIFETIME))
+    return reach, (np.minimum(due, reach) - seen).clip(0)
 
 
 def published_hazard(days: Ints) -> Floats:

@@ -27,6 +27,8 @@ from waitlist_adapters.models.default.network import (
 _LEAST_TIME = 0.1
 #: No factor touches this share of a hazard, so that every interval keeps some.
 _UNSCALED_SHARE = 0.1
+#: A tangent is measured over this part of a posterior sample's step.
+_SMALL_STEP = 0.01
 
 
 def hazards_from(log_hazards: Column) -> Column:
@@ -104,14 +106,25 @@ class Ensemble:
         return self._incidence(self.links[0, ..., 0], effects, outputs.mean(axis=0), days)
 
     def posterior_samples(self, x: Floats, days: Ints) -> Floats:
-        """The forecast under each posterior sample of the additive hazards, with one network."""
+        """The forecast under each posterior sample of the additive hazards, with one network.
+
+        A sample moves the log hazards along their tangent at the fit. The parameters can make up
+        for one another along curves, and a whole step in a straight line would leave those far.
+        """
         inputs, design = self.inputs(x), self.design(x)
         needed = locate(self.edges, days)[0].max() + 1
         outputs = self._outputs(inputs)[..., :needed]
         relearned = (self.additive_share[:, None] - 1) * inputs.effects[..., :needed]
         decays, samples = design.decays(self.edges[: needed + 1]), []
+        sampled = {
+            name: getattr(self, name) for name in ("links", "coefficients", "offsets", "rates")
+        }
+        near = attrs.evolve(
+            self, **{n: a[0] + _SMALL_STEP * (a - a[0]) for n, a in sampled.items()}
+        )
+        fitted = near._log_hazards(0, design, decays)
         for sample in range(1, len(self.links)):
-            additive = self._log_hazards(sample, design, decays)
+            additive = fitted + (near._log_hazards(sample, design, decays) - fitted) / _SMALL_STEP
             samples.append(
                 self._incidence(additive, relearned, outputs[sample % len(outputs)], days)
             )

@@ -29,6 +29,8 @@ DONORS = ("living", "deceased")
 #: Like every range here, that of the gain holds the middle 90%.
 _RANGE_IN_DEVIATIONS = NormalDist().inv_cdf(0.95)
 _ROWS_AT_ONCE = 500
+#: A source that misses more of its recipients' time may be hearing mostly of those who die.
+_MOST_MISSED = 0.2
 #: Where hardly anyone still waits, hazards would be ratios of rounding errors. This keeps a few.
 _NEVER_ALL = 1 - 1e-5
 
@@ -114,6 +116,9 @@ class Comparison:
         """How each candidate, or the donor, is unlike those who were transplanted."""
         narrow = np.full(len(features), not isinstance(self.loaded.model, HasPosterior))
         reasons = {"the range is too narrow, as this kind of model gives none for waiting": narrow}
+        missed = self.loaded.card.data["after_transplant"].get("share_missed", 0)
+        lost = "many recipients were lost to follow-up, so survival with a graft may be too low"
+        reasons[lost] = np.full(len(features), missed > _MOST_MISSED)
         return as_flags(reasons, self.after.flags(self._with_donor(features)))
 
     @property
@@ -141,8 +146,15 @@ class Comparison:
             for sample in range(self.after.samples):
                 rates, other = self._courses(rows, lists[:, sample % lists.shape[1]], 1 + sample)
                 samples.append(two_courses.mean_days(rates, lengths) - other.mean_days())
-            margin = _RANGE_IN_DEVIATIONS * np.std(samples, axis=0)
-            limits = {"days_gained_low": gained - margin, "days_gained_high": gained + margin}
+            # A gain is skewed, so each end has the deviation of the samples on its own side.
+            errors = np.array(samples) - np.median(samples, axis=0)
+            below, above = (
+                np.sqrt(2 * np.mean(e**2, axis=0)) for e in (errors.clip(max=0), errors.clip(0))
+            )
+            limits = {
+                "days_gained_low": np.maximum(gained - _RANGE_IN_DEVIATIONS * below, -self.days),
+                "days_gained_high": np.minimum(gained + _RANGE_IN_DEVIATIONS * above, self.days),
+            }
         return Table(
             {
                 "alive_transplanted": np.exp(-now @ lengths),

@@ -63,11 +63,13 @@ def with_life_after_transplant(
     recipients = recipients.in_canonical_order() if count else recipients
     train = partial(backends.train_after_transplant, sources=others, seed=seed)
     after = train(recipients, _waits(history, operations, inputs, seed))
+    missed = operations["missed_days"].sum()
     note = {
         "recipients": count,
         "deaths": int(recipients.cause.sum()),
         "living_donors": int(operations["living_donor"][followed].sum()),
         "not_followed": len(operations) - count,
+        "share_missed": round(float(missed / max(missed + operations["days"].sum(), 1)), 2),
         "pooled_recipients": pooled,
         "horizon": after.horizon,
         "starts_from": PUBLISHED_SOURCE,
