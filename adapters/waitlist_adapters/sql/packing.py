@@ -83,8 +83,8 @@ def _read_day(value: object) -> int | None:
         return None
 
 
-def unpack_extra(rows: Table) -> Table:
-    """The reverse of `pack_extra`."""
+def unpack_extra(rows: Table, *, as_written: Collection[str] = ()) -> Table:
+    """The reverse of `pack_extra`. Text under a name in `as_written` is not read as a date."""
     known = np.flatnonzero(rows["extra"])
     if not len(known):
         return rows.drop("extra")
@@ -94,7 +94,8 @@ def unpack_extra(rows: Table) -> Table:
     for name in sorted({name for one in objects for name in one}):
         values = [one.get(name) for one in objects]
         kinds = set(map(type, values))
-        dtype = DATE if list in kinds or name in _DATES else TEXT if str in kinds else NUMBER
+        is_date = list in kinds or (name in _DATES and name not in as_written)
+        dtype = DATE if is_date else TEXT if str in kinds else NUMBER
         if dtype == DATE:
             values = list(map(_read_day, values))
         columns[name] = blank(len(rows), dtype)

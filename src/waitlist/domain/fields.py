@@ -197,7 +197,7 @@ FORMER_IDS = "former_ids"
 #: The listing column that says under which keys the lists hold it, where a merge or a split has
 #: made that more than its own. It is a JSON list of each key, and the last date on which the key
 #: meant this listing, if it has since meant another.
-LISTED_AS = "listed_as"
+LISTED_AS = "listed_under_keys"
 
 #: The listing column that holds the day until which its source has every death, if it says.
 DEATHS_KNOWN_UNTIL = "deaths_known_until"

@@ -215,7 +215,7 @@ def test_a_trait_of_a_few_recipients_is_in_no_summary_and_is_flagged(recipients)
     model, place = learn(rows, 0.0005), list(TERMS).index("dcd")
 
     assert not model.information[place].any() and model.score[place] == 0
-    assert "few had a DCD donor" in model.flags(rows.take(slice(1)))[0]
+    assert "few or none had a DCD donor" in model.flags(rows.take(slice(1)))[0]
 
 
 def test_pooled_summaries_come_near_to_all_the_rows(recipients):

@@ -97,7 +97,7 @@ class PiecewiseModel:
             reasons[f"unlike the recipients: few had so low {words}"] = rows[name] < low
             reasons[f"unlike the recipients: few had so high {words}"] = rows[name] > high
         for (name, words), seen in zip(TRAITS.items(), self.seen, strict=True):
-            reasons[f"unlike the recipients: few had {words}"] = (rows[name] == 1) & ~seen
+            reasons[f"unlike the recipients: few or none had {words}"] = (rows[name] == 1) & ~seen
         return as_flags(reasons)
 
     @property

@@ -7,7 +7,12 @@ import attrs
 import numpy as np
 import sqlalchemy as sa
 
-from waitlist.domain.fields import FORMER_IDS
+from waitlist.domain.fields import (
+    AFTER_TRANSPLANT_FIELDS,
+    DEATHS_KNOWN_UNTIL,
+    FORMER_IDS,
+    SCORE_UNDATED,
+)
 from waitlist.domain.moments import slot_of
 from waitlist.domain.table import (
     NUMBER,
@@ -23,11 +28,12 @@ from waitlist_adapters.sql import bulk, encoding, tables
 from waitlist_adapters.sql.carrying.headers import Headers
 from waitlist_adapters.sql.packing import unpack_extra
 
-#: A user's own column could have one of these names, which statements now need for themselves.
+#: A user's own column could have one of these names, which the record now uses itself.
 _TAKEN = (
     *("table", "said_on", "serial", "rank", "typed", "is_held", "is_carried", "alive_until"),
     *("withdrawn", "rejects", "through", "transplanted_on", "transplanted_elsewhere"),
     *("fingerprint", "into"),
+    *(DEATHS_KNOWN_UNTIL, SCORE_UNDATED, *AFTER_TRANSPLANT_FIELDS),
 )
 RENAMED = {name: f"kept_{name}" for name in _TAKEN}
 
@@ -44,7 +50,9 @@ def read_versions(
         query = sa.select(table).where(bulk.among(table.c.key, "keys"))
         parts = bulk.chunks(connection, query.order_by(*table.primary_key), keys=listings["key"])
         if table is not tables.results:
-            parts = (unpack_extra(encoding.values_of(table, part)) for part in parts)
+            parts = (
+                unpack_extra(encoding.values_of(table, part), as_written=RENAMED) for part in parts
+            )
         rows = bulk.joined(parts, len(listings))
         return headers.stamped(Table({RENAMED.get(n, n): rows[n] for n in rows.names}))
 
