@@ -162,3 +162,16 @@ def test_a_field_that_returns_to_its_carried_value_keeps_the_one_between(from_fi
     history = from_first_release.history()
     days = (date(2021, month, 15) for month in (2, 3, 4))
     assert [on(history, day, "weight_kg") for day in days] == [80, 74, 80]
+
+
+def test_kept_columns_that_have_the_names_of_new_fields_stay_as_they_were_written(tmp_path):
+    """Release 0.2.0 made the file, keeping these four columns of three invented listings."""
+    with waitlist.connect(unzipped("0002-kept", tmp_path / "kept.db")) as centre:
+        centre.upgrade()
+        assert centre.patient("L1").listings[0].more == {
+            "kept_dcd": 0,
+            "kept_donor_age": "18-39",
+            "kept_last_seen_on": "01/06/2021",
+            "listed_as": "x",
+        }
+        assert centre.verify()
