@@ -110,8 +110,8 @@ def _reach(operated: Dates, seen_on: Dates) -> tuple[int, Ints]:
     Beyond that it would show its deaths and too few of its survivors, as if it saw nobody at all.
     """
     seen = (seen_on - operated).astype(np.int64)
-    due = (seen_on.max(initial=np.datetime64(0, "D")) - operated).astype(np.int64)
-    due -= _LONGEST_BETWEEN_VISITS
+    latest = seen_on.astype(np.int64).max(initial=0)
+    due = latest - operated.astype(np.int64) - _LONGEST_BETWEEN_VISITS
     days = np.unique(seen[seen < due])
     could, did = (
         len(own) - np.searchsorted(np.sort(own), days, side="right")

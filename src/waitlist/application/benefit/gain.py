@@ -116,7 +116,7 @@ class Comparison:
         """How each candidate, or the donor, is unlike those who were transplanted."""
         narrow = np.full(len(features), not isinstance(self.loaded.model, HasPosterior))
         reasons = {"the range is too narrow, as this kind of model gives none for waiting": narrow}
-        missed = self.loaded.card.data["after_transplant"].get("share_missed", 0)
+        missed = self.loaded.card.data.get("after_transplant", {}).get("share_missed", 0)
         lost = "many recipients were lost to follow-up, so survival with a graft may be too low"
         reasons[lost] = np.full(len(features), missed > _MOST_MISSED)
         return as_flags(reasons, self.after.flags(self._with_donor(features)))
