@@ -1,6 +1,7 @@
 """A trained model of any backend, behind the `CompetingRiskModel` port."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ from waitlist.domain.table import Floats, Ints, Table, Texts, as_numbers
 from waitlist_adapters.models import storage
 from waitlist_adapters.models.after_transplant.serving import PREFIX, PiecewiseModel
 from waitlist_adapters.models.backend import SUMMARY, Arrays, Predictor
+from waitlist_adapters.models.blas import one_blas_thread
 from waitlist_adapters.models.encoding import require_columns
 from waitlist_adapters.models.recalibrated import load_predictor
 from waitlist_adapters.models.registry import find
@@ -124,7 +126,8 @@ class EncodedModel:
         if len(rows) > _CHUNK:
             rows = rows.select(encoding.features) if encoding.features else rows
             chunks = [rows.take(slice(at, at + _CHUNK)) for at in range(0, len(rows), _CHUNK)]
-        found = np.concatenate([predict(encoding.apply(c), asked) for c in chunks]).clip(0, 1)
+        with one_blas_thread() if len(chunks) > 1 else nullcontext():
+            found = np.concatenate([predict(encoding.apply(c), asked) for c in chunks]).clip(0, 1)
         found[..., [cause - 1 for cause in self.header.unseen], :] = 0
         return found
 
