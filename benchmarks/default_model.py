@@ -1,6 +1,6 @@
 """The default model against its peers and the limit, on simulated lists with known true risks.
 
-    python -m benchmarks.default_model [large] [small] [recalibration] [ranges] [timing]
+    python -m benchmarks.default_model [large] [small] [recalibration] [timing]
         [--first-release PYTHON] [--cache FOLDER]
 
 `--first-release` is an interpreter that has waitlist 0.1.0, whose default is then a peer. Slow
@@ -29,7 +29,6 @@ from benchmarks.listing_rows import DAYS, Problem, draw
 from benchmarks.measuring import duration, print_table
 from waitlist.application.training.plan import TrainingPlan
 from waitlist.domain.features import SEQUENCE, features_on
-from waitlist.domain.forecast import chances_of
 from waitlist.domain.history import History
 from waitlist.domain.outcomes import Cause
 from waitlist.domain.ports.models import CompetingRiskModel
@@ -219,24 +218,6 @@ def _mean_errors(world: World, models, rows: Table) -> list[str]:
     return [f"{error:.4f}" for error in errors]
 
 
-def ranges() -> None:
-    """How often the 90% range holds the best forecast that the record allows."""
-
-    def row(world: World, size: int, models) -> list[str]:
-        held, rows = [], slice(None, None, 2)
-        for model in models:
-            drawn = chances_of(model.posterior_samples(world.now.take(rows), DAYS).swapaxes(1, 2))
-            low, high = np.quantile([drawn[name] for name in OUTCOMES[:2]], [0.05, 0.95], axis=2)
-            best = world.limit[rows, :2].swapaxes(0, 1)
-            held.append(np.mean((low <= best) & (best <= high), axis=(1, 2)))
-        return [str(world), f"{size:,}", *(f"{share:.0%}" for share in np.mean(held, axis=0))]
-
-    centre = CENTRES[0]
-    rows = [row(centre, n, map(train, centre.parts(n, k))) for n, k in ((500, 8), (1500, 4))]
-    rows += [row(world, LISTINGS, [world.default]) for world in LARGE]
-    print_table(["List", "Listings", "Death", "Transplant"], rows)
-
-
 def timing() -> None:
     """Processor time of `waitlist.fit` beside a forest's, and of serving."""
     problem, world = draw("mash", 12), LARGE[0]
@@ -268,7 +249,7 @@ def timing() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (large, small, recalibration, ranges, timing)}
+    parts = {part.__name__: part for part in (large, small, recalibration, timing)}
     parser = argparse.ArgumentParser()
     parser.add_argument("parts", nargs="*", metavar="|".join(parts))
     parser.add_argument("--first-release", metavar="PYTHON")

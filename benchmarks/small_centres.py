@@ -1,6 +1,6 @@
 """The default model at one centre, alone and pooled, on simulated lists with known true risks.
 
-    python -m benchmarks.small_centres [sizes] [pooling]
+    python -m benchmarks.small_centres [sizes] [ranges] [pooling]
 
 `registry` is the product's simulator, and `second` is benchmarks/second_simulator.py. Models
 forecast everyone who waits on the last day of a large list, and learn from parts of that list. The
@@ -115,6 +115,21 @@ def sizes() -> None:
     print_table(header, (row for name in names for row in rows(name)))
 
 
+def ranges() -> None:
+    """How often the 90% range holds the true chance, which also knows what the record does not."""
+
+    def row(name: str, size: int) -> list[str]:
+        world, held = worlds[name], []
+        for own in np.random.default_rng(0).permutation(LISTINGS)[: 4 * size].reshape(4, -1):
+            drawn = train(world.history.take(np.sort(own))).posterior_chances(world.now, DAYS)
+            low, high = np.quantile(np.stack([drawn[n] for n in OUTCOMES], 1), [0.05, 0.95], axis=2)
+            held.append(np.mean((low <= world.truth) & (world.truth <= high), axis=(0, 2)))
+        return [f"`{name}`, {size:,}", _listed(np.mean(held, axis=0), ".0%")]
+
+    worlds = {name: World.of(name, seed=30) for name in ("registry", "second")}
+    print_table(["List", "Holds the truth"], (row(n, s) for n in worlds for s in (300, 1500)))
+
+
 def pooling() -> None:
     """Twelve centres: each one's own model, its pooled model, and one model of all their rows."""
 
@@ -147,5 +162,5 @@ def _own_pooled_and_all(world: World) -> list[np.ndarray]:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ["sizes", "pooling"]:
-        {"sizes": sizes, "pooling": pooling}[part]()
+    for part in sys.argv[1:] or ["sizes", "ranges", "pooling"]:
+        {"sizes": sizes, "ranges": ranges, "pooling": pooling}[part]()
