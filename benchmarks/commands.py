@@ -46,6 +46,10 @@ DAILY = {
     "candidate": ("candidate {one} --run 2", "centre.candidate('{one}', run=2)"),
     "whatif": ("whatif {one} inr=3 --on {on}", "centre.what_if('{one}', inr=3, on='{on}')"),
     "record": ("record {one}", "centre.record('{one}')"),
+    "benefit": ("benefit --on {on} --format csv", "centre.benefit(on='{on}')"),
+    "benefit, of one": ("benefit {one} --on {on}", "centre.benefit('{one}', on='{on}')"),
+    "meetings --close": ("meetings --close --run 2", "centre.close_meeting(run=2)"),
+    "decisions": ("decisions --run 2", "centre.decisions(run=2)"),
     "programme": ("programme --out {out}", "centre.programme(out='{out}')"),
     "monitor": ("monitor", "centre.monitor()"),
     "card": ("card --out {out}", "centre.model_card(out='{out}')"),
@@ -126,9 +130,8 @@ def measured(jobs: dict, interface: str, url: str, files: Path, listings: int) -
                 if interface == "command":
                     arguments = shlex.split(command.format(**names, out=out))
                     stored = () if name in ("meld", "simulate") else ("--db", url)
-                    yield process_cost(WAITLIST, *arguments, *stored, codes=ALARMS.get(name, [0]))[
-                        0
-                    ]
+                    codes = ALARMS.get(name, [0])
+                    yield process_cost(WAITLIST, *arguments, *stored, codes=codes)[0]
                 else:
                     setup = SETUP.format(url=url)
                     yield call_cost(setup, call.format(**names, out=out)) if call else ""
