@@ -8,10 +8,6 @@ import pytest
 import waitlist
 from tests.adapters.sql.test_released import RELEASED, unzipped
 
-pytestmark = pytest.mark.skipif(
-    not (RELEASED / "0003.json").exists(), reason="released/make_0003.py has not been run"
-)
-
 
 @pytest.fixture
 def then():
