@@ -165,12 +165,14 @@ def test_a_field_that_returns_to_its_carried_value_keeps_the_one_between(from_fi
 
 
 def test_kept_columns_that_have_the_names_of_new_fields_stay_as_they_were_written(tmp_path):
-    """Release 0.2.0 made the file, keeping these four columns of three invented listings."""
+    """Release 0.2.0 made the file, keeping these six columns of three invented listings."""
     with waitlist.connect(unzipped("0002-kept", tmp_path / "kept.db")) as centre:
         centre.upgrade()
         assert centre.patient("L1").listings[0].more == {
             "kept_dcd": 0,
             "kept_donor_age": "18-39",
+            "kept_fingerprint": "ab",
+            "kept_growth_z": -1.5,
             "kept_last_seen_on": "01/06/2021",
             "listed_as": "x",
         }

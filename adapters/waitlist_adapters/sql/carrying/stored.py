@@ -32,7 +32,7 @@ from waitlist_adapters.sql.packing import unpack_extra
 _TAKEN = (
     *("table", "said_on", "serial", "rank", "typed", "is_held", "is_carried", "alive_until"),
     *("withdrawn", "rejects", "through", "transplanted_on", "transplanted_elsewhere"),
-    *("fingerprint", "into"),
+    *("fingerprint", "into", "growth_z"),
     *(DEATHS_KNOWN_UNTIL, SCORE_UNDATED, *AFTER_TRANSPLANT_FIELDS),
 )
 RENAMED = {name: f"kept_{name}" for name in _TAKEN}
