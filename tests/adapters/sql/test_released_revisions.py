@@ -131,7 +131,9 @@ def test_undated_labs_move_with_the_listing_date_and_are_mended_on_the_same_day(
     assert values(upgraded, "undated", "L2") == [("2021-01-04", 1.0), ("2021-02-08", 2.4)]
 
 
-def test_the_export_has_the_decisions_and_no_delayed_entry_for_an_earlier_date(upgraded, tmp_path):
+def test_the_export_has_the_decisions_and_survivors_enter_on_their_lists_date(upgraded, tmp_path):
+    """Each source's first list, of 1 February, holds nobody who had left."""
+
     def column(table, name):
         with (tmp_path / "export" / f"{table}.csv").open(encoding="utf-8-sig") as file:
             return [row[name] for row in csv.DictReader(file) if row.get(name)]
@@ -140,7 +142,7 @@ def test_the_export_has_the_decisions_and_no_delayed_entry_for_an_earlier_date(u
     upgraded.ingest(earlier, source="undated", extracted_on="2021-02-09")
     upgraded.export(tmp_path / "export")
     assert column("updates", "referral") == ["no donor"]
-    assert column("listings", "entered_on") == []
+    assert set(column("listings", "entered_on")) == {"2021-02-01"}
 
 
 def test_what_the_first_release_stored_or_cancelled_may_come_again(from_first_release):

@@ -11,9 +11,9 @@ from waitlist.domain.contract import Contract
 from waitlist.domain.extract import CARRIED_OVER
 from waitlist.domain.fields import recorded, value_names
 from waitlist.domain.ledger import Stamp
-from waitlist.domain.moments import EARLIEST_DATE, slot_of
+from waitlist.domain.moments import slot_of
 from waitlist.domain.table import Table, is_missing, run_ends
-from waitlist.record.follow_up import delayed_entry, follow_up
+from waitlist.record.follow_up import follow_up
 from waitlist.record.identity import Register
 from waitlist.record.lab_values import latest_lab
 from waitlist.record.left_truncation import first_day_covered
@@ -141,12 +141,9 @@ def _contract(headers: Headers, listings: Table, lists: list[Manifest]) -> Contr
 
 
 def _covers_from(headers: Headers, listings: Table, lists: list[Manifest]) -> date | None:
-    """Where 0.2.0 found no delayed entry and today's rule would, it is before any listing."""
+    """The day that was stated, or else the one that 0.2.0 inferred from the removals."""
     if stated := headers.last("covers_from"):
         return date.fromisoformat(stated)
     if not len(listings):
         return None
-    inferred = first_day_covered(listings, follow_up(listings, lists[::-1])[0])
-    if inferred or not delayed_entry(listings, lists, Contract()):
-        return inferred
-    return date.fromisoformat(str(EARLIEST_DATE))
+    return first_day_covered(listings, follow_up(listings, lists[::-1])[0])

@@ -91,8 +91,8 @@ def _why_not(operations: Table, recipients: int) -> str | None:
     if not operations["followed"].all():
         return (
             "most living recipients have no last_seen_on, and deaths alone cannot give a chance "
-            "of survival. Add that column, or if every death is known, say until when with "
-            "deaths_known_until in a --mapping file"
+            "of survival. Add that column, or name the one that holds it in a --mapping file. If "
+            "every death is known, say until when with deaths_known_until in that file"
         )
     return (
         f"fewer than {FEWEST_RECIPIENTS} recipients have any follow-up. Add death_date and "
